@@ -1,0 +1,79 @@
+PYTHON ?= python3
+BENCH ?= agent_run
+BIN := .venv/bin
+READY := .venv/ready
+WEB := services/api/web
+PAGES := services/api/sabar_api/static/index.html
+NPM := $(BIN)/python -m sabar.cli.local.node $(WEB)
+
+# Without bytecode, each process takes seconds longer to start. The sandbox cannot write its own.
+unexport PYTHONDONTWRITEBYTECODE
+
+.DEFAULT_GOAL := help
+.PHONY: help install web browser run test lint format proto bench chaos fuzz lock
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-8s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+$(BIN)/uv:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Sabar needs Python 3.11 or later: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+$(READY): pyproject.toml requirements.lock $(wildcard examples/*) | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --require-hashes -r requirements.lock
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --reinstall-package sabar -e .
+	@touch $@
+
+install: $(READY) ## Install Sabar and its tools in .venv
+
+$(PAGES): $(shell find $(WEB) -name node_modules -prune -o -type f ! -name '*.d.ts' -print) | $(READY)
+	$(NPM) build
+
+web: $(PAGES) ## Build the web app, fetching Node.js if needed
+
+browser: $(READY) ## Install Chromium for the tests, unless it is on PATH
+	@command -v chromium >/dev/null \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq --no-install-recommends chromium; } \
+		|| $(BIN)/playwright install chromium
+
+run: $(READY) $(PAGES) ## Start Sabar with a model and run an example (MODEL=name picks the model)
+	$(BIN)/sabar demo $(if $(MODEL),--model '$(MODEL)') $(ARGS)
+
+# A real model and a whole cluster each need every core: beside other tests they time out.
+test: $(READY) ## Run every check and test
+	$(MAKE) --no-print-directory -j 2 lint web browser
+	$(NPM) test
+	$(BIN)/pytest -n 3 --dist worksteal -m 'not (ollama or alone)'
+	$(BIN)/pytest -m 'ollama or alone'
+
+lint: $(READY) ## Check style, types and import layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(NPM) check
+
+format: $(READY) ## Format the code
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+	$(NPM) format
+
+proto: $(READY) ## Regenerate proto/ and the block reference from the code
+	$(BIN)/python proto/generate.py
+	$(BIN)/python proto/reference.py
+
+bench: $(READY) ## Measure the agent run, or BENCH=NAME from tests/bench (ARGS=--help lists the options)
+	$(BIN)/python -m tests.bench.$(BENCH) $(ARGS)
+
+chaos: $(READY) ## Break a cluster under load, and check that nothing is lost (ARGS=--help)
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+fuzz: $(READY) ## Fuzz the parsers and the API, for longer than the tests do
+	FUZZ_EXAMPLES=5000 $(BIN)/pytest -n 2 -m hypothesis tests/engine/test_placeholders.py \
+		tests/engine/test_source.py tests/engine/test_validation.py
+	$(BIN)/python -m tests.fuzz.api $(ARGS)
+
+lock: | $(BIN)/uv ## Pin the dependencies again
+	$(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.11 \
+		--extra dev pyproject.toml -o requirements.lock
