@@ -1,0 +1,1 @@
+"""One file per block type; `base` holds what a plug-in imports."""

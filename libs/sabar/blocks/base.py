@@ -1,0 +1,265 @@
+"""The kinds of block. A block's base class says which service runs it.
+
+A block is one pydantic class whose fields are its settings, registered under the
+`sabar.blocks` entry point group.
+"""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Annotated, Any, ClassVar, Protocol
+
+from pydantic import (
+    Field,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
+
+from sabar.blocks.rate_limit import RateLimit
+from sabar.blocks.settings import ConnectionOf, Fixed, Templated, Text
+from sabar.blocks.world import World as World
+from sabar.contracts.base import Json, UserInput
+from sabar.contracts.connections import Provider
+from sabar.contracts.guardrails import Guard
+from sabar.contracts.subjects import Queue
+from sabar.contracts.tools import Effect as Effect
+from sabar.contracts.transcript import ModelChoice
+from sabar.contracts.values import Output
+from sabar.contracts.web import WebhookResponse
+from sabar.contracts.workflow import DEFAULT_PORT
+
+
+@dataclass(frozen=True)
+class Input:
+    """A resource input: the kind that it takes, and how many."""
+
+    kind: str
+    least: int = 0
+    most: int | None = 1
+
+
+class Block(UserInput):
+    inputs: ClassVar[Mapping[str, Input]] = {}
+    templated: ClassVar[bool] = False
+    """Whether a setting with no marker takes placeholders."""
+
+    def ports(self) -> tuple[str, ...]:
+        return (DEFAULT_PORT,)
+
+    def connections(self) -> dict[str, tuple[Provider, ...]]:
+        """The settings that name a connection, with the providers that fit."""
+        return {
+            name: marker.providers
+            for name, info in type(self).model_fields.items()
+            for marker in info.metadata
+            if isinstance(marker, ConnectionOf) and getattr(self, name)
+        }
+
+    def parts(self) -> dict[tuple[str, ...], "Block"]:
+        """Blocks within its settings, whose connections are checked too."""
+        return {}
+
+    def mistake(self, providers: Mapping[str, Provider]) -> str | None:
+        """What is wrong with it, given the provider behind each setting that names a connection."""
+        return None
+
+    def conditions(self) -> dict[tuple[str, ...], str]:
+        """Its CEL conditions by their place in the settings, for publishing to check."""
+        return {}
+
+    @classmethod
+    @cache
+    def templates(cls) -> dict[str, Templated]:
+        """The settings that take placeholders."""
+        default = Templated() if cls.templated else Fixed()
+        markers = {
+            name: next((m for m in info.metadata if isinstance(m, Fixed | Templated)), default)
+            for name, info in cls.model_fields.items()
+        }
+        return {name: marker for name, marker in markers.items() if isinstance(marker, Templated)}
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _as_people_write_it(
+        cls, value: object, handler: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
+        try:
+            return handler(value)
+        except ValidationError as error:
+            problems = error.errors()
+            # Before a run, the context tells placeholders apart; they are judged once filled in.
+            deferred = info.context if info.field_name in cls.templates() else None
+            if deferred and all(deferred(problem["input"]) for problem in problems):
+                return value
+            if isinstance(value, str) and problems[0]["type"] == "literal_error":
+                choices = problems[0]["ctx"]["expected"]
+                for spelling in (value.strip().lower(), value.strip().upper()):
+                    if repr(spelling) in choices:
+                        return handler(spelling)
+            raise
+
+
+Catalog = Mapping[str, type[Block]]
+"""The installed blocks, by type."""
+
+
+class TriggerBlock(Block):
+    """Starts runs. Its settings are read by the trigger service."""
+
+    converses: ClassVar[bool] = False
+    """Each of its runs is a turn of a conversation."""
+    on_demand: ClassVar[bool] = False
+    """It is where another workflow starts this one."""
+    event_fields: ClassVar[tuple[str, ...]] = ()
+    """What its events hold beyond the usual."""
+
+    def route(self) -> str | None:
+        """The address that it answers at. No two triggers of an organisation share one."""
+        return None
+
+    def rate(self) -> RateLimit | None:
+        """How often requests may start it."""
+        return None
+
+    def input_shape(self) -> dict[str, Json] | None:
+        """The JSON Schema of its input, if it has one."""
+        return None
+
+    def check_input(self, value: Json) -> None:
+        """Raise a SabarError to refuse a run before it is stored."""
+
+
+class StepBlock(Block):
+    templated = True
+    steers: ClassVar[bool] = False
+    """It picks a port or a time, and gives the next node nothing new to read."""
+    responds: ClassVar[bool] = False
+    """It answers the webhook's caller."""
+
+    def only_steers(self) -> bool:
+        return self.steers
+
+
+@dataclass(frozen=True)
+class Outcome:
+    output: Output | None = None
+    """None passes on the output of the step before."""
+    ports: tuple[str, ...] = (DEFAULT_PORT,)
+    values: dict[str, Json] = field(default_factory=dict)
+    """Written to `state`."""
+    rebinds: bool = False
+    """The output is the current input for the nodes that follow."""
+    keeps_attachments: bool = False
+    """With `rebinds`: it is still the same message, so its files stay with it."""
+    response: WebhookResponse | None = None
+    aside: bool = False
+    """For the steps that follow and the run's last output, it is as if it were not there."""
+
+
+class Scene(Protocol):
+    """What an inline block may ask of its run."""
+
+    def holds(self, condition: str) -> bool: ...
+
+
+class InlineBlock(StepBlock):
+    """Evaluated by the orchestrator, so it must be pure and quick."""
+
+    @abstractmethod
+    def evaluate(self, scene: Scene) -> Outcome: ...
+
+
+class CalledBlock(StepBlock):
+    """Sent to a worker, as a step or as a tool."""
+
+    queue: ClassVar[Queue] = Queue.NETWORK
+    default_timeout: ClassVar[float] = 60
+
+    effect: Annotated[Effect | None, Fixed()] = None
+    """Whether it changes something outside the run. A write is never repeated after a crash."""
+    idempotent: Annotated[bool, Fixed()] = False
+    """Doing this write twice is harmless, so it may be repeated."""
+
+    def usual_effect(self) -> Effect:
+        return "write"
+
+
+class ActionBlock(CalledBlock):
+    """Run by the tool executor."""
+
+    @abstractmethod
+    async def run(self, world: World) -> Output:
+        """Raise a SabarError to fail; `Interrupted` if the effect may have happened."""
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What a pass begins with."""
+
+    instructions: str
+    message: str | None = None
+    """In place of the current input."""
+    history: bool = False
+    images: bool = False
+
+
+class AgentBlock(StepBlock):
+    """A loop of model and tool calls, driven by the engine."""
+
+    inputs: ClassVar[Mapping[str, Input]] = {"model": Input("model", least=1)}
+    message_setting: ClassVar[str]
+    """The setting that gives the model something other than the current input."""
+
+    @abstractmethod
+    def brief(self) -> Brief: ...
+
+    @abstractmethod
+    def most_model_calls(self) -> int: ...
+
+    def answer_schema(self) -> dict[str, Json] | None:
+        """For a block that needs JSON, whatever is linked to it."""
+        return None
+
+    def guarded(self) -> Guard | None:
+        return None
+
+    def conclude(self, answer: Output) -> Outcome:
+        return Outcome(answer)
+
+
+class ResourceBlock(Block):
+    """Configures the node that uses it, and never runs as a step."""
+
+    kind: ClassVar[str]
+    stands_alone: ClassVar[bool] = False
+    """No node is expected to use it."""
+
+    def ports(self) -> tuple[str, ...]:
+        return ()
+
+
+class ModelResource(ResourceBlock):
+    kind = "model"
+
+    @abstractmethod
+    def choices(self) -> tuple[ModelChoice, ...]:
+        """The model, then its fallbacks."""
+
+
+class MemoryResource(ResourceBlock):
+    kind = "memory"
+
+    key: Annotated[Text | None, Templated()] = None
+    """Whose history it is, such as `{event.body.customer}`. In a chat, the conversation's."""
+    window: Annotated[int, Field(ge=1, le=1000)] = 20
+    """The latest turns that the model sees. A turn is a message, its tool calls and its answer."""
+
+
+class OutputResource(ResourceBlock):
+    kind = "output"
+
+    @abstractmethod
+    def answer_schema(self) -> dict[str, Json]: ...

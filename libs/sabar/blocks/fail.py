@@ -1,0 +1,22 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from sabar.blocks.base import InlineBlock, Outcome, Scene
+from sabar.blocks.settings import Fixed, Text
+from sabar.contracts.failures import SabarError
+
+
+class Fail(InlineBlock):
+    """Fails on purpose."""
+
+    message: Text = "The workflow reached a `fail` node"
+    """The message of the run's error."""
+    code: Annotated[str, Field(pattern=r"^[\w.-]{1,100}$"), Fixed()] = "failed"
+    """The `code` of the run's error."""
+
+    def ports(self) -> tuple[str, ...]:
+        return ()
+
+    def evaluate(self, scene: Scene) -> Outcome:
+        raise SabarError(self.code, self.message)

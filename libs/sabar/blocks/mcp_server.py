@@ -1,0 +1,28 @@
+from typing import Annotated, Literal
+
+from sabar.blocks.rate_limit import RateLimit
+from sabar.blocks.settings import Editor, UrlPath
+from sabar.blocks.tools import ToolsTrigger
+
+
+class McpServer(ToolsTrigger):
+    """Serves the tools in `uses.tools` to MCP clients, at /mcp/ORGANISATION/PATH."""
+
+    path: UrlPath
+    """Unique among the organisation's MCP servers."""
+    auth: Literal["api_key", "none"] = "api_key"
+    """`api_key` takes a key that may run the workflow, as a bearer token."""
+    instructions: Annotated[str | None, Editor()] = None
+    """Tells the client's model what the server is for."""
+    rate_limit: RateLimit | None = None
+    """Calls of tools over it get 429."""
+
+    def rate(self) -> RateLimit | None:
+        return self.rate_limit
+
+    def route(self) -> str:
+        return self.route_to(self.path)
+
+    @staticmethod
+    def route_to(path: str) -> str:
+        return f"mcp/{path.strip('/')}"

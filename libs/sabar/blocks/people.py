@@ -1,0 +1,95 @@
+"""The settings of whatever waits for a person, and the kind of block that does only that."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from sabar.blocks.base import Block, Outcome, StepBlock
+from sabar.blocks.settings import Condition, ConnectionOf, Fixed
+from sabar.contracts.access import Role
+from sabar.contracts.approvals import (
+    USUAL_EXPIRY,
+    Approvers,
+    Ask,
+    Members,
+    Recipient,
+    Verdict,
+    listed,
+)
+from sabar.contracts.base import Duration, Json, UserInput
+from sabar.contracts.connections import Provider
+from sabar.contracts.values import Output
+
+Address = Annotated[str, Field(pattern=r"^[^\s@<>,;]+@[^\s@<>,;]+$", max_length=254)]
+
+
+class Notice(Block):
+    connection: Annotated[str, Field(min_length=1), ConnectionOf(("smtp", "signing"))]
+    """An `smtp` connection, or a `signing` one whose address takes a signed webhook."""
+    to: Annotated[tuple[Address, ...], BeforeValidator(listed), Field(max_length=20)] = ()
+    """For e-mail: who gets a link. Whoever holds the link can decide."""
+
+    def mistake(self, providers: Mapping[str, Provider]) -> str | None:
+        if providers["connection"] == ("smtp" if self.to else "signing"):
+            return None
+        return "a notice takes an `smtp` connection with `to`, or a `signing` one without"
+
+    def recipients(self) -> list[Recipient]:
+        return [Recipient(connection=self.connection, to=to) for to in self.to or [None]]
+
+
+Notices = Annotated[
+    tuple[Notice, ...],
+    BeforeValidator(lambda value: [value] if isinstance(value, dict) else value),
+    Field(max_length=10),
+]
+
+
+class Rights(UserInput):
+    """All that is given must hold."""
+
+    role: Role | None = None
+    """The least role of whoever started the run. A run that no key or member started has none."""
+    members: Members = ()
+    """Only runs that these started: members by their e-mail address, keys by their id."""
+    when: Condition | None = None
+    """Holds for the arguments, also those that an approver has edited."""
+
+
+class AsksPeople(Block):
+    approvers: Annotated[Approvers, Fixed()] = Approvers()
+    """Who may decide a request."""
+    expires: Annotated[Duration, Field(gt=0), Fixed()] = USUAL_EXPIRY
+    """How long a request waits. It never expires into an approval."""
+    notify: Annotated[Notices, Fixed()] = ()
+    """Who is told of a request."""
+
+    def parts(self) -> dict[tuple[str, ...], Block]:
+        return {("notify", str(index)): each for index, each in enumerate(self.notify)}
+
+    def addressed(self, ask: Ask) -> Ask:
+        recipients = tuple(each for notice in self.notify for each in notice.recipients())
+        return ask.model_copy(update={"approvers": self.approvers, "recipients": recipients})
+
+
+class PersonBlock(AsksPeople, StepBlock):
+    """A step that the approval service holds until a person decides."""
+
+    def post(self) -> str | None:
+        """What it says in the chat."""
+        return None
+
+    @abstractmethod
+    def ask(self) -> Ask | None:
+        """None if it waits for nobody."""
+
+    def conclude(self, ask: Ask, verdict: Verdict) -> Outcome:
+        decided: dict[str, Json] = {
+            "decision": verdict.status,
+            "comment": verdict.comment,
+            "by": verdict.by and verdict.by.name,
+            "arguments": verdict.arguments if verdict.edited else ask.arguments,
+        }
+        return Outcome(Output.of(decided), (verdict.status,))

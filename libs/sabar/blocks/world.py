@@ -1,0 +1,68 @@
+"""All that a block can reach. The service that runs it supplies these, and keeps the secrets."""
+
+from typing import Protocol
+
+from sabar.contracts.base import Json
+from sabar.contracts.documents import Findings, Query
+from sabar.contracts.limits import Limits
+from sabar.contracts.mcp import RemoteTool
+from sabar.contracts.sandbox import Program, Ran
+from sabar.contracts.servers import CommandResult
+from sabar.contracts.values import FileRef, Output
+from sabar.contracts.web import HttpRequest, HttpResponse
+
+
+class Files(Protocol):
+    """The organisation's stored files."""
+
+    async def at_hand(self) -> list[FileRef]:
+        """What came with this run or its conversation, and what the run has made. Oldest first."""
+
+    async def read(self, file: str) -> bytes: ...
+
+    async def save(self, name: str, content_type: str, content: bytes) -> FileRef:
+        """List it in the output's `files`, so that it is a file of the run."""
+
+
+class Mcp(Protocol):
+    """An MCP server. What comes from it is scrubbed of the connection's secret."""
+
+    async def tools(self) -> list[RemoteTool]: ...
+
+    async def call(self, tool: str, arguments: dict[str, Json]) -> Output:
+        """A result that is an error raises `tool_error`. Images and the like become files."""
+
+
+class Sandbox(Protocol):
+    """For a block on `Queue.SANDBOX`."""
+
+    async def run(self, program: Program) -> Ran:
+        """Raises if the program passes a limit, or if there is no isolation to be had."""
+
+
+class Search(Protocol):
+    async def find(self, query: Query) -> Findings:
+        """Passages of the workflow's documents and of the files at hand."""
+
+
+class World(Protocol):
+    @property
+    def limits(self) -> Limits: ...
+
+    @property
+    def files(self) -> Files: ...
+
+    def mcp(self, connection: str) -> Mcp: ...
+    @property
+    def sandbox(self) -> Sandbox: ...
+
+    @property
+    def search(self) -> Search: ...
+
+    async def ssh(
+        self, connection: str, command: str, stdin: str, most_bytes: int
+    ) -> CommandResult:
+        """Run a command on the connection's server, keeping this much of each output."""
+
+    async def http(self, request: HttpRequest) -> HttpResponse:
+        """Send a request under the egress policy, with the connection's secret added."""

@@ -1,0 +1,1 @@
+"""The types that services exchange and store."""

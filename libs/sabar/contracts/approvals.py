@@ -1,0 +1,122 @@
+"""What a run asks of a person, and what the person decides."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from sabar.contracts.access import Actor, Role
+from sabar.contracts.base import Contract, Json, UserInput
+from sabar.contracts.tools import Effect
+
+AskKind = Literal["tool", "step", "question", "outcome"]
+"""A tool's call or a step to approve, a question in a chat, or a write that may have happened."""
+Choice = Literal["approve", "reject", "answer", "retry", "done", "fail"]
+Ending = Literal["approved", "rejected", "answered", "retried", "done", "failed", "expired"]
+ApprovalStatus = Literal[Ending, "pending", "withdrawn"]
+
+CHOICES: dict[AskKind, dict[Choice, Ending]] = {
+    "tool": {"approve": "approved", "reject": "rejected"},
+    "step": {"approve": "approved", "reject": "rejected"},
+    "question": {"answer": "answered"},
+    # Words of their own, so that a script which approves everything repeats no write.
+    "outcome": {"retry": "retried", "done": "done", "fail": "failed"},
+}
+USUAL_EXPIRY = 7 * 86400
+
+
+def listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Members = Annotated[tuple[str, ...], BeforeValidator(listed), Field(max_length=200)]
+
+
+class Approvers(UserInput):
+    role: Role = Role.APPROVER
+    """The least role that may decide."""
+    members: Members = ()
+    """If given, only these: members by their e-mail address, keys by their id."""
+    visitor: bool = False
+    """Whoever started the run may decide too, even from a public chat."""
+
+
+class Recipient(Contract):
+    """Of the notice of a request: an address through an `smtp` connection, or a `signing` one."""
+
+    connection: str
+    to: str | None = None
+
+
+class Ask(Contract):
+    kind: AskKind
+    tool: str | None = None
+    effect: Effect | None = None
+    message: str = ""
+    arguments: Json = None
+    parameters: dict[str, Json] | None = None
+    """The JSON Schema that edited arguments must fit."""
+    choices: tuple[str, ...] = ()
+    """Answers to suggest."""
+    approvers: Approvers = Approvers()
+    recipients: tuple[Recipient, ...] = ()
+
+
+class Verdict(Contract):
+    status: Ending
+    by: Actor | None = None
+    edited: bool = False
+    arguments: Json = None
+    """Those that count, if they were edited."""
+    result: Json = None
+    """An answer, or what a write that was marked done gave."""
+    comment: str | None = None
+
+
+class PersonsDecision(UserInput):
+    decision: Annotated[
+        Choice,
+        BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text),
+    ]
+    """`approve` or `reject`. For a write whose outcome is unknown: `retry`, `done` or `fail`."""
+    arguments: Json = None
+    """With `approve`: in place of the request's."""
+    result: Json = None
+    """With `done` or `answer`: what the run goes on with."""
+    comment: Annotated[str, Field(max_length=2000)] | None = None
+    """The model reads it."""
+
+
+class NoticeView(Recipient):
+    status: Literal["pending", "sent", "failed"] = "pending"
+    error: str | None = None
+
+
+class ApprovalRequest(Contract):
+    id: str
+    kind: AskKind
+    status: ApprovalStatus
+    run_id: str
+    ancestors: tuple[str, ...] = ()
+    """The runs that wait for its run, the first of them first."""
+    workflow: str
+    step: str
+    node: str
+    call: str
+    tool: str | None = None
+    effect: Effect | None = None
+    message: str = ""
+    arguments: Json = None
+    parameters: dict[str, Json] | None = None
+    choices: tuple[str, ...] = ()
+    approvers: Approvers
+    started_by: Actor | None = None
+    notices: tuple[NoticeView, ...] = ()
+    verdict: Verdict | None = None
+    created_at: datetime
+    expires_at: datetime
+    decided_at: datetime | None = None
+
+    @property
+    def first_run(self) -> str:
+        return (*self.ancestors, self.run_id)[0]

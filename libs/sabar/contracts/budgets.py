@@ -1,0 +1,50 @@
+"""Limits on what model calls may use, and who is charged for a call."""
+
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from sabar.contracts.base import Contract, Name, UserInput
+
+Period = Literal["run", "day", "month"]
+
+
+class Budget(UserInput):
+    period: Period
+    """Each run with its children, or a day or month in UTC."""
+    workflow: Name | None = None
+    """By default, the whole organisation."""
+    tokens: Annotated[int, Field(ge=0, le=10**15, strict=True)] | None = None
+    """Input and output together."""
+    cost: Annotated[float, Field(ge=0, le=10**9, strict=True)] | None = None
+    """In US dollars."""
+
+    @model_validator(mode="after")
+    def _limits_something(self) -> Self:
+        if self.tokens is None and self.cost is None:
+            raise ValueError("a budget needs `tokens`, `cost` or both")
+        return self
+
+    def is_used_up(self, spent: "Spend") -> bool:
+        return (self.tokens is not None and spent.tokens >= self.tokens) or (
+            self.cost is not None and spent.cost >= self.cost
+        )
+
+
+class Spend(Contract):
+    tokens: int = 0
+    cost: float = 0
+
+
+class BudgetView(Budget):
+    spent: Spend | None = None
+    """In this day or month. Null for a budget per run."""
+    resets_at: datetime | None = None
+
+
+class Payer(Contract):
+    """A run that is charged for a call: the one that makes it, or an ancestor."""
+
+    run: str
+    workflow: str

@@ -1,0 +1,67 @@
+"""Conversations, and what agents remember."""
+
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field
+
+from sabar.contracts.base import Contract
+from sabar.contracts.runs import AwaitedCall, Post, RunError, RunStatus
+from sabar.contracts.transcript import ChatMessage
+from sabar.contracts.values import FileRef
+
+ConversationId = Annotated[str, Field(pattern=r"^[\w@+][\w@+.:=-]{0,199}$")]
+"""Chosen by the caller, within one workflow."""
+
+
+class Thread(Contract):
+    """Names a conversation within its organisation."""
+
+    workflow: str
+    conversation: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.workflow}/{self.conversation}"
+
+
+class Turn(Contract):
+    conversation: str
+    number: int
+
+
+class Recall(Contract):
+    """Where a pass's history is kept: under a memory node or, without one, in the conversation."""
+
+    memory: str | None
+    key: str
+    window: int
+
+
+class Conversation(Contract):
+    id: str
+    workflow: str
+    title: str
+    """The start of its first message."""
+    created_at: datetime
+    updated_at: datetime
+
+
+class TurnView(Contract):
+    turn: int
+    run_id: str
+    status: RunStatus
+    message: str
+    attachments: tuple[FileRef, ...] = ()
+    posts: tuple[Post, ...] = ()
+    awaiting: tuple[AwaitedCall, ...] = ()
+    reply: str | None = None
+    error: RunError | None = None
+    created_at: datetime
+
+
+class RememberedTurn(Contract):
+    run_id: str
+    key: str
+    messages: tuple[ChatMessage, ...]
+    created_at: datetime

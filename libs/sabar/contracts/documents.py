@@ -1,0 +1,53 @@
+"""A workflow's documents, and searching files."""
+
+from datetime import datetime
+from typing import Literal
+
+from sabar.contracts.base import Contract
+
+Source = Literal["documents", "files"]
+
+EMBEDDED_AT_ONCE = 64
+MAX_DIMENSIONS = 4096
+"""With these two, a request's vectors fit one NATS message."""
+
+
+class WorkflowDocument(Contract):
+    id: str
+    """Also the id of its file, which citations give and `/files/{id}` serves."""
+    name: str
+    content_type: str
+    size: int
+    uploaded_at: datetime
+    status: Literal["indexing", "ready", "failed"]
+    passages: int = 0
+    error: str | None = None
+    """Why it could not be read."""
+
+
+class EmbeddingModel(Contract):
+    connection: str
+    model: str
+
+
+class Query(Contract):
+    text: str
+    limit: int
+    sources: tuple[Source, ...]
+    name: str = ""
+    """Only files whose name holds this."""
+    embeddings: EmbeddingModel | None = None
+
+
+class Passage(Contract):
+    file: str
+    name: str
+    place: str
+    text: str
+
+
+class Findings(Contract):
+    passages: tuple[Passage, ...]
+    """The best first."""
+    notices: tuple[str, ...]
+    """What was not searched, and why."""

@@ -1,0 +1,344 @@
+"""What a run's log holds. A fact says enough to be folded without the workflow."""
+
+from operator import not_
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sabar.contracts.approvals import Ask, Verdict
+from sabar.contracts.base import Contract, Json
+from sabar.contracts.conversations import Recall
+from sabar.contracts.failures import Failure
+from sabar.contracts.guardrails import Flag, Question, Screen
+from sabar.contracts.messages import Action, Origin
+from sabar.contracts.runs import AwaitedCall, EndStatus
+from sabar.contracts.scores import Score
+from sabar.contracts.subjects import Queue
+from sabar.contracts.tools import Offer
+from sabar.contracts.transcript import ChatMessage, ModelReply, Usage, UserMessage
+from sabar.contracts.values import Output
+from sabar.contracts.web import WebhookResponse
+
+
+class Timed(Contract):
+    at: float
+
+
+class RunStarted(Timed):
+    """Also the trigger's step, whose output is the event's body."""
+
+    kind: Literal["run_started"] = "run_started"
+    origin: Origin
+    type: str
+
+
+class RunEnded(Timed):
+    kind: Literal["run_ended"] = "run_ended"
+    status: EndStatus
+    failure: Failure | None = None
+    erased: bool = Field(False, exclude_if=not_)
+    """A replica that still has the run's state forgets it."""
+
+
+class RunRetried(Timed):
+    kind: Literal["run_retried"] = "run_retried"
+    deadline: float | None = None
+
+
+class StepFact(Timed):
+    step: str
+
+
+FrameId = tuple[str, int]
+"""One item of a split or one iteration of a loop: that step, and the index."""
+TOP: FrameId = ("", 0)
+"""The frame of the steps that are in neither."""
+
+
+class StepReached(StepFact):
+    node: str
+    type: str
+    frame: FrameId = TOP
+
+
+class StepStarted(StepReached):
+    kind: Literal["step_started"] = "step_started"
+    rank: int
+    sources: tuple[str, ...]
+    """The steps whose links led here, and whose contexts this one inherits."""
+    deadline: float | None = None
+
+
+class StepSkipped(StepReached):
+    kind: Literal["step_skipped"] = "step_skipped"
+
+
+class StepPaused(StepFact):
+    """Something failed and will be tried again: one call, or the step under its own `retry`."""
+
+    kind: Literal["step_paused"] = "step_paused"
+    scope: Literal["call", "step"]
+    failure: Failure
+    until: float
+
+
+class StepSlept(StepFact):
+    """Nothing failed: its own timer, a connection's limit, or a pause in long inline work."""
+
+    kind: Literal["step_slept"] = "step_slept"
+    reason: Literal["timer", "throttled", "yielded"]
+    until: float
+
+
+class StepResumed(StepFact):
+    kind: Literal["step_resumed"] = "step_resumed"
+    deadline: float | None = None
+
+
+class StepEnded(StepFact):
+    """With no port, the step has failed its frame, or the run: a retry then goes on from it."""
+
+    kind: Literal["step_ended"] = "step_ended"
+    ports: tuple[str, ...]
+    output: Output | None = None
+    """None passes on what came before, so that a value is not logged again at each `if`."""
+    failure: Failure | None = None
+    values: dict[str, Json] = Field(default_factory=dict)
+    """Written to `state`."""
+    rebinds: bool = False
+    """The output is the current input from here on."""
+    keeps_attachments: bool = False
+    response: WebhookResponse | None = None
+    aside: bool = Field(False, exclude_if=not_)
+    """It leaves its context as it found it, so it never decides the run's last output."""
+    contained: bool = False
+    """A split or loop around the step deals with its failure."""
+    reused: bool = Field(False, exclude_if=not_)
+    """In a fork: it ended so in the source."""
+
+
+class RepetitionBegan(StepFact):
+    kind: Literal["repetition_began"] = "repetition_began"
+    items: tuple[Json, ...] | None = None
+    """None for a loop."""
+
+
+class FrameOpened(StepFact):
+    kind: Literal["frame_opened"] = "frame_opened"
+    index: int
+
+
+class FrameClosed(StepFact):
+    kind: Literal["frame_closed"] = "frame_closed"
+    index: int
+    sources: tuple[str, ...]
+    """The steps whose links led on to `collect`, or back to the loop."""
+
+
+class HistoryAsked(StepFact):
+    kind: Literal["history_asked"] = "history_asked"
+    recall: Recall
+
+
+class PassStarted(StepFact):
+    kind: Literal["pass_started"] = "pass_started"
+    instructions: str
+    message: UserMessage
+    history: tuple[ChatMessage, ...] = ()
+    memory: Recall | None = None
+    """Where the pass will be remembered."""
+    masks: str | None = None
+    """Under a mask or a guard: the table of its tokens."""
+    guards: tuple[str, ...] = ()
+    """What its guard is for."""
+
+
+class ScreeningBegan(StepFact):
+    """Until it ends, the step's calls are to the guardrail service and to the checks' models."""
+
+    kind: Literal["screening_began"] = "screening_began"
+    screen: Screen
+
+
+class QuestionsRaised(StepFact):
+    kind: Literal["questions_raised"] = "questions_raised"
+    questions: tuple[Question, ...]
+
+
+class QuestionAnswered(StepFact):
+    """The first of those that are open."""
+
+    kind: Literal["question_answered"] = "question_answered"
+    text: str
+
+
+class QuestionFailed(StepFact):
+    kind: Literal["question_failed"] = "question_failed"
+    failure: Failure
+
+
+class ScreeningEnded(StepFact):
+    kind: Literal["screening_ended"] = "screening_ended"
+    masked: tuple[Flag, ...] = ()
+    blocked: tuple[Flag, ...] = ()
+    restored: Json = None
+    """The arguments of the pass's first open tool call, with their values back."""
+    failure: Failure | None = None
+
+
+class PassScreened(StepFact):
+    """Replaces what the pass had not screened yet."""
+
+    kind: Literal["pass_screened"] = "pass_screened"
+    instructions: str | None = None
+    history: tuple[ChatMessage, ...] | None = None
+    messages: tuple[ChatMessage, ...]
+
+
+class CallSent(StepFact):
+    """With no action or ask, the pass gives its content: a model call, or a turn to remember."""
+
+    kind: Literal["call_sent"] = "call_sent"
+    call: str
+    attempt: int
+    node: str
+    """The step's own node, or the model or tool that it uses."""
+    queue: Queue | None
+    """None if the API's caller serves it."""
+    timeout: float
+    action: Action | None = None
+    ask: Ask | None = None
+    model: str | None = None
+    simulated: bool = Field(False, exclude_if=not_)
+    """It goes nowhere: the next fact is its result."""
+
+    @property
+    def writes(self) -> bool:
+        return self.action is not None and self.action.writes
+
+
+class CallResent(StepFact):
+    kind: Literal["call_resent"] = "call_resent"
+
+
+class CallDeferred(StepFact):
+    """No message stands for the call any more, so none can be lost. A signal will end it."""
+
+    kind: Literal["call_deferred"] = "call_deferred"
+    child: str | None = None
+    awaiting: tuple[AwaitedCall, ...] = ()
+    """The request, or what the child awaits."""
+
+
+class PersonDecided(StepFact):
+    kind: Literal["person_decided"] = "person_decided"
+    verdict: Verdict
+
+
+class Posted(StepFact):
+    kind: Literal["posted"] = "posted"
+    role: Literal["assistant", "user"]
+    text: str
+
+
+class CallAnswered(StepFact):
+    """Of the answers that were posted, this signal's is the one that counts."""
+
+    kind: Literal["call_answered"] = "call_answered"
+    call: str
+    signal: str
+
+
+class CallCharged(StepFact):
+    kind: Literal["call_charged"] = "call_charged"
+    usage: Usage
+    """Beyond what the call's earlier tries were charged."""
+    child: str | None = None
+
+
+class ToolsListed(StepFact):
+    kind: Literal["tools_listed"] = "tools_listed"
+    node: str
+    offers: tuple[Offer, ...]
+
+
+class ModelReplied(StepFact):
+    kind: Literal["model_replied"] = "model_replied"
+    reply: ModelReply
+    hosted_nodes: tuple[str, ...] = ()
+    """The tool node of each of its hosted calls."""
+
+
+class ModelSwitched(StepFact):
+    """A model failed, and the next of its fallbacks is tried."""
+
+    kind: Literal["model_switched"] = "model_switched"
+    failure: Failure
+
+
+class RepairAsked(StepFact):
+    """The answer does not fit its schema. Only an answer that was held to it counts."""
+
+    kind: Literal["repair_asked"] = "repair_asked"
+    text: str
+    counts: bool
+
+
+class ToolReturned(StepFact):
+    """The result of the pass's first open tool call, or the server's refusal of it."""
+
+    kind: Literal["tool_returned"] = "tool_returned"
+    output: Output | None = None
+    failure: Failure | None = None
+    shown: int | None = None
+    """How many characters the model sees."""
+    note: str = ""
+    """What the model is told beside the result: an approver's edit or comment."""
+
+
+class Scored(StepFact):
+    """Ends the pass of the step's current judge, if there is one."""
+
+    kind: Literal["scored"] = "scored"
+    scores: dict[str, Score]
+    judging: tuple[str, ...] = ()
+    """The metrics that a model has yet to judge."""
+    outputs: dict[str, Json] = Field(default_factory=dict)
+
+
+Fact = Annotated[
+    RunStarted
+    | RunEnded
+    | RunRetried
+    | StepStarted
+    | StepSkipped
+    | StepPaused
+    | StepSlept
+    | StepResumed
+    | StepEnded
+    | RepetitionBegan
+    | FrameOpened
+    | FrameClosed
+    | HistoryAsked
+    | PassStarted
+    | ScreeningBegan
+    | QuestionsRaised
+    | QuestionAnswered
+    | QuestionFailed
+    | ScreeningEnded
+    | PassScreened
+    | CallSent
+    | CallResent
+    | CallDeferred
+    | PersonDecided
+    | Posted
+    | CallAnswered
+    | CallCharged
+    | ToolsListed
+    | ModelReplied
+    | ModelSwitched
+    | RepairAsked
+    | Scored
+    | ToolReturned,
+    Field(discriminator="kind"),
+]

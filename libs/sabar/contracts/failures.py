@@ -1,0 +1,85 @@
+"""A failure is data. `SabarError` carries one up the stack."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from sabar.contracts.base import Contract
+
+OUTCOME_UNKNOWN = "outcome_unknown"
+"""A write that may or may not have happened. Only a person can settle it."""
+THROTTLED = "throttled"
+"""A connection's own limit held a call back. It is sent again, and that counts as no retry."""
+BUDGET_EXCEEDED = "budget_exceeded"
+"""No fallback or automatic retry follows it, and no model is told of it as a tool's error."""
+
+_MAX_MESSAGE = 4000
+
+
+class Failure(Contract):
+    code: str
+    message: str
+    node: str | None = None
+    retryable: bool = False
+    retry_after: float | None = None
+
+    def as_output(self) -> dict[str, Any]:
+        """What later nodes read of it."""
+        return {"error": self.model_dump(include={"code", "message", "node"})}
+
+
+class Finding(Contract):
+    """Something wrong, or doubtful, in a workflow file."""
+
+    message: str
+    node: str | None = None
+    setting: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        places = (
+            self.line and f"line {self.line}",
+            self.node and f"node '{self.node}'",
+            self.setting and f"setting '{self.setting}'",
+        )
+        place = ", ".join(part for part in places if part)
+        return f"{place}: {self.message}" if place else self.message
+
+
+class SabarError(Exception):
+    """An expected failure. Its message is shown to users, so it says how to proceed."""
+
+    def __init__(
+        self, code: str, message: str, *, retryable: bool = False, retry_after: float | None = None
+    ) -> None:
+        message = message if len(message) <= _MAX_MESSAGE else message[:_MAX_MESSAGE] + "…"
+        super().__init__(message)
+        self.failure = Failure(
+            code=code, message=message, retryable=retryable, retry_after=retry_after
+        )
+
+
+class Interrupted(SabarError):
+    """A request went out and no whole answer came back, so it may have taken effect."""
+
+
+class InvalidWorkflow(SabarError):
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        super().__init__("invalid_workflow", "; ".join(map(str, findings)))
+        self.findings = tuple(findings)
+
+
+def explain(problems: Iterable[Mapping[str, Any]]) -> str:
+    """What was refused and why, without the values: one may be a secret."""
+    return "; ".join(
+        f"{'.'.join(map(str, problem['loc']))}: ".removeprefix(": ")
+        + problem["msg"].removeprefix("Value error, ")
+        for problem in problems
+    )
+
+
+def invalid_settings(error: ValidationError) -> SabarError:
+    return SabarError(
+        "invalid_setting", f"With its placeholders filled in, {explain(error.errors())}"
+    )

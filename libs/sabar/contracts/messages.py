@@ -1,0 +1,385 @@
+"""What services send each other."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sabar.contracts.access import Actor
+from sabar.contracts.approvals import Ask, Verdict
+from sabar.contracts.base import FORMAT, Contract, Json
+from sabar.contracts.budgets import Payer
+from sabar.contracts.conversations import Recall, Turn
+from sabar.contracts.documents import EmbeddingModel
+from sabar.contracts.failures import Failure
+from sabar.contracts.forks import Fork
+from sabar.contracts.guardrails import Masking, Screen, Screened
+from sabar.contracts.models import ListedModel
+from sabar.contracts.pages import Page
+from sabar.contracts.runs import AwaitedCall, RunResult
+from sabar.contracts.scores import Trial
+from sabar.contracts.subjects import Queue
+from sabar.contracts.tools import Ancestor, Offer
+from sabar.contracts.transcript import ChatMessage, ModelChoice, ModelReply, ModelRequest, Usage
+from sabar.contracts.values import FileRef, Output
+from sabar.contracts.web import WebhookResponse
+
+
+class Message(Contract):
+    format: Literal[1] = FORMAT
+
+
+class RunMessage(Message):
+    org: str
+    run: str
+
+
+class Origin(Contract):
+    """What a run began with."""
+
+    workflow: str
+    version: int | None
+    """None for a draft."""
+    definition: str
+    """The digest of the stored, immutable definition."""
+    trigger: str
+    event: dict[str, Json]
+    traceparent: str
+    turn: Turn | None = None
+    history: tuple[ChatMessage, ...] | None = None
+    """From a caller who keeps the conversation itself. Agents then use no memory."""
+    ancestors: tuple[Ancestor, ...] = ()
+    """For a child run, its parent last."""
+    deadline: float | None = None
+    """Its parent's timeout."""
+    actor: Actor | None = None
+    """Who started it, or the first of its ancestors."""
+    thread: str | None = None
+    """The chat in which its questions are answered: its parent's, or else its own."""
+    masking: Masking | None = None
+    """The masks that were in force where its parent started it."""
+    fork: Fork | None = None
+    trial: Trial | None = None
+
+    @property
+    def place(self) -> Turn | None:
+        """The turn whose history it has."""
+        return self.fork.turn if self.fork else self.turn
+
+    @property
+    def trace_id(self) -> str:
+        return self.traceparent.split("-")[1]
+
+
+class StartRun(RunMessage):
+    kind: Literal["start_run"] = "start_run"
+    origin: Origin
+
+
+class CallFinished(RunMessage):
+    kind: Literal["call_finished"] = "call_finished"
+    step: str
+    call: str
+    attempt: int
+    seq: int = 0
+    """Its command's, so that a replica knows when its cache is behind."""
+    reply: ModelReply | None = None
+    output: Output | None = None
+    failure: Failure | None = None
+    offers: tuple[Offer, ...] = ()
+    usage: Usage | None = None
+    """All that this call has used so far, for one that is not a model call."""
+    child: str | None = None
+    deferred: float | None = None
+    """Not a result: the command sent at this time was taken, and a signal will follow."""
+    awaiting: tuple[AwaitedCall, ...] = ()
+    """With `deferred`: the request, or what the child run awaits from outside."""
+    verdict: Verdict | None = None
+    screened: Screened | None = None
+
+
+class WakeRun(RunMessage):
+    """Look at the run's timers, and at calls that a queue has lost."""
+
+    kind: Literal["wake_run"] = "wake_run"
+    drained: dict[Queue, float] = Field(default_factory=dict)
+    """For each queue, a time such that nothing sent earlier is still in it."""
+
+
+class Signal(RunMessage):
+    """Stored before it is confirmed, and resent until the run has taken it."""
+
+    id: str
+
+
+class CancelRun(Signal):
+    kind: Literal["cancel_run"] = "cancel_run"
+
+
+class RetryRun(Signal):
+    kind: Literal["retry_run"] = "retry_run"
+    retries: int
+    """How often the run had been retried, so that a late copy cannot retry a later failure."""
+    deadline: float | None = None
+
+
+class AnswerCall(Signal):
+    """The result of a call that the API's caller serves."""
+
+    kind: Literal["answer_call"] = "answer_call"
+    call: str
+    output: Output | None = None
+    failure: Failure | None = None
+
+
+class CheckCall(Signal):
+    """A deferred call is sent again, and reads the news. A late or repeated one does no harm."""
+
+    kind: Literal["check_call"] = "check_call"
+    call: str
+
+
+class FailRun(RunMessage):
+    """A worker gave up on one of the run's messages."""
+
+    kind: Literal["fail_run"] = "fail_run"
+    failure: Failure
+
+
+Inbound = Annotated[
+    StartRun | CallFinished | WakeRun | CancelRun | RetryRun | AnswerCall | CheckCall | FailRun,
+    Field(discriminator="kind"),
+]
+"""What the orchestrator receives."""
+
+
+class Action(Contract):
+    """An action block or a tool, its placeholders filled in."""
+
+    type: str
+    settings: dict[str, Json]
+    writes: bool = False
+    idempotent: bool = False
+    lists: bool = False
+    """A tool is asked what it offers."""
+    offer: str = ""
+    arguments: Json = None
+    model: ModelChoice | None = None
+    """For a tool that the gateway serves: the agent's."""
+    deadline: float | None = None
+    """For a child run."""
+
+
+class About(Contract):
+    """What an action may need to know of its run."""
+
+    workflow: str
+    turn: Turn | None = None
+    attachments: tuple[FileRef, ...] = ()
+    ancestors: tuple[Ancestor, ...] = ()
+    actor: Actor | None = None
+    thread: str | None = None
+    retried_at: float | None = None
+    masking: Masking | None = None
+    trial: Trial | None = None
+    """For a child run whose writes are to be simulated."""
+
+
+class Command(RunMessage):
+    step: str
+    node: str
+    call: str
+    attempt: int
+    timeout: float
+    seq: int
+    """The length of the run's log when this was sent."""
+    sent_at: float
+    resent: bool = False
+    payers: tuple[Payer, ...] = ()
+    """The run's ancestors from the first, then the run itself."""
+
+    def finished(
+        self,
+        *,
+        reply: ModelReply | None = None,
+        output: Output | None = None,
+        failure: Failure | None = None,
+        offers: tuple[Offer, ...] = (),
+        usage: Usage | None = None,
+    ) -> CallFinished:
+        return CallFinished(
+            org=self.org,
+            run=self.run,
+            step=self.step,
+            call=self.call,
+            attempt=self.attempt,
+            seq=self.seq,
+            reply=reply,
+            output=output,
+            failure=failure,
+            offers=offers,
+            usage=usage,
+        )
+
+    def deferred(
+        self, child: str | None = None, awaiting: tuple[AwaitedCall, ...] = ()
+    ) -> CallFinished:
+        news = {"deferred": self.sent_at, "child": child, "awaiting": awaiting}
+        return self.finished().model_copy(update=news)
+
+
+class CallModel(Command):
+    kind: Literal["call_model"] = "call_model"
+    request: ModelRequest
+    quiet: bool = False
+    """Its text is not streamed: a guard must read it first, or it is a check's own answer."""
+
+
+class ScreenText(Command):
+    kind: Literal["screen_text"] = "screen_text"
+    screen: Screen
+
+
+class RunAction(Command):
+    kind: Literal["run_action"] = "run_action"
+    action: Action
+    about: About
+
+
+class AskPerson(Command):
+    """Its timeout is how long the request waits."""
+
+    kind: Literal["ask_person"] = "ask_person"
+    ask: Ask
+    about: About
+
+
+class RememberTurn(Command):
+    kind: Literal["remember_turn"] = "remember_turn"
+    workflow: str
+    recall: Recall
+    messages: tuple[ChatMessage, ...]
+
+
+class RunAdvanced(Message):
+    kind: Literal["run_advanced"] = "run_advanced"
+
+
+class RunAnswered(Message):
+    """A run has ended, or has a response for its webhook. Either is left out when large."""
+
+    kind: Literal["run_answered"] = "run_answered"
+    result: RunResult | None = None
+    response: WebhookResponse | None = None
+    asks: bool = False
+    """It waits for its caller or for a person, so its caller should not go on waiting."""
+
+
+class TextStreamed(Message):
+    kind: Literal["text_streamed"] = "text_streamed"
+    step: str
+    call: str
+    attempt: int
+    began: float = 0
+    """When the gateway took the call. Of two deliveries of one attempt, the later counts."""
+    offset: int
+    text: str
+
+
+class Heard(Contract):
+    """How much a reader has of the delivery that began at this time."""
+
+    began: float
+    chars: int
+
+
+class TextAsked(RunMessage):
+    kind: Literal["text_asked"] = "text_asked"
+    heard: dict[str, Heard]
+    """By call and attempt."""
+
+
+class RunStopped(RunMessage):
+    seq: int
+
+
+class BacklogGrew(Message):
+    org: str
+    workflow: str
+
+
+class EmbedTexts(Message):
+    org: str
+    payers: tuple[Payer, ...]
+    by: EmbeddingModel
+    texts: list[str]
+    query: bool
+    """They are searched with, and not searched in."""
+    timeout: float
+    traceparent: str
+
+
+class TextsEmbedded(Message):
+    vectors: str = ""
+    """Base64 of little-endian half floats: a vector of length 1 for each text."""
+    space: str = ""
+    """Vectors can be compared only if this is the same."""
+    usage: Usage = Usage()
+    failure: Failure | None = None
+
+
+class Answer(Message):
+    """To a request made outside any run."""
+
+    failure: Failure | None = None
+
+
+class CheckServer(Message):
+    org: str
+    connection: str
+
+
+class ServerChecked(Answer):
+    host_key: str | None = None
+
+
+class ListModels(Message):
+    org: str
+    connection: str
+    cursor: str | None = None
+    limit: int
+    forget_refusals: bool = False
+    """Capabilities that calls found lacking become unverified again."""
+
+
+class ModelsListed(Answer):
+    page: Page[ListedModel] = Page[ListedModel](items=[])
+    total: int = 0
+
+
+class ListOffers(Message):
+    org: str
+    action: Action
+    skip: int = 0
+
+
+class OffersListed(Answer):
+    offers: tuple[Offer, ...] = ()
+    more: bool = False
+
+
+class AskModel(Message):
+    org: str
+    request: ModelRequest
+
+
+class ModelAnswered(Answer):
+    reply: ModelReply | None = None
+
+
+class TryCode(Message):
+    code: str
+    sample: Json
+
+
+class CodeTried(Answer):
+    output: Output = Output()

@@ -1,0 +1,185 @@
+"""What is said to a model and what it answers, in no provider's format."""
+
+from operator import not_
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sabar.contracts.base import Contract, Json
+from sabar.contracts.values import Citation, Output
+
+CUT_NOTICE = "\n[Cut: these are the first"
+
+
+class TextPart(Contract):
+    kind: Literal["text"] = "text"
+    text: str
+
+
+class ImagePart(Contract):
+    """A stored file, which the gateway reads, or the image itself."""
+
+    kind: Literal["image"] = "image"
+    media_type: str
+    file: str | None = None
+    data: str | None = None
+    """Base64."""
+
+
+class ToolCallPart(Contract):
+    kind: Literal["tool_call"] = "tool_call"
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them: the engine, not the provider's adapter, judges them."""
+
+
+class Native(Contract):
+    """A reply as its provider wants it back, signed or encrypted reasoning included."""
+
+    wire: str
+    data: Json
+
+
+class UserMessage(Contract):
+    role: Literal["user"] = "user"
+    parts: tuple[Annotated[TextPart | ImagePart, Field(discriminator="kind")], ...]
+    masks: str | None = Field(None, exclude_if=not_)
+    """In a history: the table that the tokens of this turn come from."""
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, TextPart))
+
+    @property
+    def images(self) -> tuple[ImagePart, ...]:
+        return tuple(part for part in self.parts if isinstance(part, ImagePart))
+
+
+class AssistantMessage(Contract):
+    role: Literal["assistant"] = "assistant"
+    parts: tuple[Annotated[TextPart | ToolCallPart, Field(discriminator="kind")], ...]
+    native: Native | None = None
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, TextPart))
+
+    @property
+    def tool_calls(self) -> tuple[ToolCallPart, ...]:
+        return tuple(part for part in self.parts if isinstance(part, ToolCallPart))
+
+
+class ToolMessage(Contract):
+    role: Literal["tool"] = "tool"
+    call_id: str
+    name: str
+    text: str
+    is_error: bool = False
+    images: tuple[ImagePart, ...] = ()
+    """Shown to a model that can see them. The text names them in any case."""
+
+    @property
+    def parts(self) -> tuple[TextPart | ImagePart, ...]:
+        return (TextPart(text=self.text), *self.images) if self.text.strip() else self.images
+
+    def cut(self, chars: int) -> "ToolMessage":
+        if len(self.text) <= chars:
+            return self
+        notice = f"{CUT_NOTICE} {chars:,} of {len(self.text):,} characters.]"
+        return self.model_copy(update={"text": self.text[:chars] + notice})
+
+
+ChatMessage = Annotated[UserMessage | AssistantMessage | ToolMessage, Field(discriminator="role")]
+
+
+class ToolSpec(Contract):
+    name: str
+    description: str
+    parameters: dict[str, Json]
+
+
+class HostedTool(Contract):
+    """A tool that the provider runs within a model call."""
+
+    kind: str
+    options: dict[str, Json] = Field(default_factory=dict)
+    name: str = ""
+    max_calls: int | None = None
+    """What is left of the pass's allowance."""
+
+
+class HostedCall(Contract):
+    name: str
+    input: Json = None
+    output: Output = Output()
+
+
+class ModelChoice(Contract):
+    """A model and its settings. One left at None is not sent."""
+
+    connection: str
+    model: str
+    reasoning: Literal["low", "medium", "high"] | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    max_tokens: int | None = None
+    context_window: int | None = None
+
+
+class ModelRequest(Contract):
+    choice: ModelChoice
+    instructions: str = ""
+    messages: tuple[ChatMessage, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    hosted: tuple[HostedTool, ...] = ()
+    output: dict[str, Json] | None = None
+    """The JSON Schema of the answer, as the author wrote it."""
+    answer_only: bool = False
+    """The model may call no tool this time."""
+    must_call: bool = False
+    """The model has to use its hosted tool."""
+
+    @property
+    def images(self) -> list[ImagePart]:
+        users = (message for message in self.messages if isinstance(message, UserMessage))
+        return [image for message in users for image in message.images]
+
+    @property
+    def tool_images(self) -> list[ImagePart]:
+        results = (message for message in self.messages if isinstance(message, ToolMessage))
+        return [image for message in results for image in message.images]
+
+
+class Usage(Contract):
+    input_tokens: int = 0
+    """Those read from or written to the provider's cache included."""
+    cached_tokens: int = 0
+    """The input tokens that were read from the provider's cache."""
+    output_tokens: int = 0
+    """Reasoning included."""
+    cost: float | None = 0
+    """In US dollars. None when the price of any of the calls is unknown."""
+
+    def __neg__(self) -> "Usage":
+        return Usage(**{name: amount and -amount for name, amount in self})
+
+    def __add__(self, other: "Usage") -> "Usage":
+        # Rounded, so that a sum does not depend on the order in which calls ended.
+        cost = None if self.cost is None or other.cost is None else round(self.cost + other.cost, 9)
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost=cost,
+        )
+
+
+class ModelReply(Contract):
+    message: AssistantMessage
+    usage: Usage = Usage()
+    stop: Literal["end", "length", "refusal"] = "end"
+    hosted_calls: tuple[HostedCall, ...] = ()
+    citations: tuple[Citation, ...] = ()
+    schema_withheld: bool = False
+    """The provider takes tools or an output schema but not both, and was given the tools."""

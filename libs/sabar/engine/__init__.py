@@ -1,0 +1,1 @@
+"""The pure run machine: no I/O, clock or randomness."""

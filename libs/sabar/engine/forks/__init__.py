@@ -1,0 +1,1 @@
+"""Starting a run from a step of another."""

@@ -1,0 +1,45 @@
+"""Folding a fork's edits of the state into the step that they are for."""
+
+from dataclasses import replace
+
+from sabar.engine.state import RunState, Step
+
+
+def edited(state: RunState, step_id: str) -> RunState:
+    """For a step that has just begun. The values count as its own first writes."""
+    fork = state.origin and state.origin.fork
+    for edit in fork.edits if fork else ():
+        step = state.steps[step_id]
+        if edit.node != step.node or edit.step not in (None, step_id):
+            continue
+        if edit.step is None:
+            loops = _loops_around(state, step)
+            # Set again at each iteration, a counter would never advance.
+            if any(_first_at(loop, step.node, index) < index for loop, index in loops):
+                continue
+            for loop, index in loops:
+                state = _with_step(state, _noting(loop, step.node, index))
+        written = {name: (step.rank, value) for name, value in edit.values.items()}
+        context = replace(step.context, written={**step.context.written, **written})
+        state = _with_step(state, replace(step, context=context))
+    return state
+
+
+def _loops_around(state: RunState, step: Step) -> list[tuple[Step, int]]:
+    around = state.around(step.frame)
+    return [(each, i) for each, i in around if each.repetition and each.repetition.items is None]
+
+
+def _first_at(loop: Step, node: str, index: int) -> int:
+    assert loop.repetition is not None
+    return loop.repetition.edited.get(node, index)
+
+
+def _noting(loop: Step, node: str, index: int) -> Step:
+    assert loop.repetition is not None
+    progress = replace(loop.repetition, edited={**loop.repetition.edited, node: index})
+    return replace(loop, repetition=progress)
+
+
+def _with_step(state: RunState, step: Step) -> RunState:
+    return replace(state, steps=state.steps.insert(step.id, step))

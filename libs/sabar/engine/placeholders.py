@@ -1,0 +1,195 @@
+"""Finding `{placeholders}` in settings and filling them in, in one pass."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from functools import lru_cache
+from typing import Final
+
+from sabar.blocks.base import Block
+from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError
+from sabar.contracts.limits import Limits
+from sabar.contracts.values import as_text, check_value, parse_json
+
+_ROOTS = "input|last_output_parsed|last_output|event|outputs|state|run|item|args"
+# Possessive and bounded throughout, so that scanning stays linear on any text.
+_QUOTED = r'"(?:[^"\\\n]|\\["\\/bfnrt]|\\u(?![dD][89a-fA-F])[0-9a-fA-F]{4}){0,1000}+"'
+_SEGMENT = rf'\.([^.\[\]{{}}?"\n]++)|\[(\d++|{_QUOTED})\]'
+_DEFAULT = rf"{_QUOTED}|'[^'\n]{{0,1000}}+'|\{{\}}|[^{{}}\n]*+"
+_PLACEHOLDER = re.compile(
+    rf"\{{(?P<root>{_ROOTS})(?P<path>(?:{_SEGMENT}){{0,100}}+)"
+    rf"(?: *+\?\? *+(?P<default>{_DEFAULT}) *+)?\}}"
+)
+_LOOKALIKE = re.compile(rf"\{{[{{ $]{{0,8}}+(?:{_ROOTS})(?:[.\[][^{{}}\n]*+| *+)\}}", re.IGNORECASE)
+_LONGEST_CACHED = 8192
+
+
+class Missing(Enum):
+    VALUE = "missing"
+
+
+MISSING: Final = Missing.VALUE
+
+Lookup = Callable[[str, tuple[str, ...]], Json]
+"""The value at a root and path, or MISSING."""
+
+
+@dataclass(frozen=True, slots=True)
+class Placeholder:
+    text: str
+    root: str
+    path: tuple[str, ...]
+    default: str | None
+
+    def fallback(self, limits: Limits) -> Json:
+        if self.default is None:
+            return MISSING
+        if self.default.startswith("'") and self.default.endswith("'"):
+            return self.default[1:-1]
+        return parse_json(self.default, limits, f"The default in {self.text}")
+
+
+def parse(text: str) -> tuple[str | Placeholder, ...]:
+    # The cache counts entries, so long texts would let it hold gigabytes.
+    return _cached_split(text) if len(text) <= _LONGEST_CACHED else _split(text)
+
+
+def _split(text: str) -> tuple[str | Placeholder, ...]:
+    pieces: list[str | Placeholder] = []
+    position = 0
+    for match in _PLACEHOLDER.finditer(text):
+        path = tuple(
+            name.strip() if name else json.loads(key, strict=False) if key[0] == '"' else key
+            for name, key in re.findall(_SEGMENT, match["path"])
+        )
+        placeholder = Placeholder(match[0], match["root"], path, match["default"])
+        pieces += (text[position : match.start()], placeholder)
+        position = match.end()
+    return tuple(piece for piece in (*pieces, text[position:]) if piece)
+
+
+_cached_split = lru_cache(maxsize=4096)(_split)
+
+
+def placeholders(text: str) -> list[Placeholder]:
+    return [piece for piece in parse(text) if isinstance(piece, Placeholder)]
+
+
+def around_placeholders(text: str) -> list[str]:
+    """The text before each placeholder, then that after the last."""
+    around = [""]
+    for piece in parse(text):
+        if isinstance(piece, str):
+            around[-1] = piece
+        else:
+            around.append("")
+    return around
+
+
+def has_placeholder(value: object) -> bool:
+    return isinstance(value, str) and bool(placeholders(value))
+
+
+def lookalikes(text: str) -> list[str]:
+    """What was probably meant as a placeholder, such as `{{ input }}` or `{Input}`."""
+    return [found for found in _LOOKALIKE.findall(text) if not _PLACEHOLDER.fullmatch(found)]
+
+
+def texts(value: Json, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Every string in a setting, with its place."""
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from texts(item, (*path, str(key)))
+
+
+def dig(value: Json, path: tuple[str, ...]) -> Json:
+    for key in path:
+        if isinstance(value, dict):
+            value = value.get(key, MISSING)
+        elif isinstance(value, list) and key.isdecimal() and len(key) < 10:
+            value = value[int(key)] if int(key) < len(value) else MISSING
+        else:
+            return MISSING
+    return value
+
+
+class _AbsentArgument(SabarError):
+    """Drops the key that holds the placeholder, where a key can be dropped."""
+
+
+class Renderer:
+    """Fills in one node's settings, within one size limit for them all."""
+
+    def __init__(self, lookup: Lookup, limits: Limits) -> None:
+        self._lookup = lookup
+        self._limits = limits
+        self._room = limits.max_value_bytes
+
+    def settings(self, block: type[Block], settings: Mapping[str, Json]) -> dict[str, Json]:
+        filled = dict(settings)
+        for name, template in block.templates().items():
+            if has_placeholder(default := block.model_fields[name].default):
+                filled.setdefault(name, default)
+            if name not in filled:
+                continue
+            try:
+                if template.compose and isinstance(text := filled[name], str):
+                    values = [self._resolve(found)[1] for found in placeholders(text)]
+                    filled[name] = template.compose(around_placeholders(text), values)
+                else:
+                    filled[name] = self.value(filled[name], template.encode)
+            except _AbsentArgument:
+                if block.model_fields[name].is_required():
+                    raise
+                del filled[name]
+            else:
+                check_value(filled[name], self._limits, f"The setting '{name}'")
+        return filled
+
+    def value(self, value: Json, encode: Callable[[str], str] | None = None) -> Json:
+        if isinstance(value, str):
+            return self._text(value, encode)
+        if isinstance(value, dict):
+            pairs = ((key, self._or_missing(item, encode)) for key, item in value.items())
+            return {key: item for key, item in pairs if item is not MISSING}
+        if isinstance(value, list):
+            items = (self._or_missing(item, encode) for item in value)
+            return [item for item in items if item is not MISSING]
+        return value
+
+    def resolve(self, placeholder: Placeholder) -> Json:
+        return self._resolve(placeholder)[0]
+
+    def _or_missing(self, value: Json, encode: Callable[[str], str] | None) -> Json:
+        try:
+            return self.value(value, encode)
+        except _AbsentArgument:
+            return MISSING
+
+    def _text(self, text: str, encode: Callable[[str], str] | None) -> Json:
+        pieces = parse(text)
+        if len(pieces) == 1 and isinstance(pieces[0], Placeholder):
+            return self.resolve(pieces[0])
+        guard = encode or str
+        return "".join(p if isinstance(p, str) else guard(self._resolve(p)[1]) for p in pieces)
+
+    def _resolve(self, placeholder: Placeholder) -> tuple[Json, str]:
+        value = self._lookup(placeholder.root, placeholder.path)
+        if value is MISSING or (value is None and placeholder.default is not None):
+            value = placeholder.fallback(self._limits)
+        if value is MISSING:
+            error = _AbsentArgument if placeholder.root == "args" else SabarError
+            hint = f'{placeholder.text[:-1]} ?? "none"}}'
+            raise error(
+                "missing_value", f"{placeholder.text} has no value. A default helps: {hint}"
+            )
+        text = as_text(value)
+        self._room -= len(text)
+        if self._room < 0:
+            raise self._limits.exceeded("max_value_bytes", f"With {placeholder.text}, the step")
+        return value, text

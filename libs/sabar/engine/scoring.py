@@ -1,0 +1,90 @@
+"""A step that scores a trial: at once for what needs no model, then one judge after another."""
+
+from contextlib import suppress
+
+from sabar.blocks import judges, metrics
+from sabar.blocks.base import Outcome
+from sabar.blocks.metrics import Metric
+from sabar.blocks.scoring import ScoringBlock
+from sabar.contracts import facts as f
+from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError
+from sabar.contracts.scores import Score
+from sabar.contracts.transcript import TextPart, UserMessage
+from sabar.contracts.values import as_text
+from sabar.engine import trials
+from sabar.engine.conditions import compiled
+from sabar.engine.decision import Decision
+from sabar.engine.lookup import lookup_for
+from sabar.engine.passages import protection_at, table_in
+from sabar.engine.placeholders import Renderer
+from sabar.engine.state import Step
+
+
+def advance(decision: Decision, step: Step, block: ScoringBlock) -> None:
+    if trials.trigger_of(decision.state, decision.plan) is None:
+        decision.succeed(step, Outcome(aside=True))
+    elif step.judging:
+        [metric] = (each for each in block.metrics if each.label == step.judging[0])
+        _ask_judge(decision, step, metric)
+    else:
+        due = [each for each in block.metrics if not _is_blank(decision, step, each.expected)]
+        scores = {each.label: _score(decision, step, each) for each in due if not each.judged}
+        judging = tuple(each.label for each in due if each.judged)
+        decision.score(step, scores, judging, _outputs(decision, step, block))
+
+
+def _renderer(decision: Decision, step: Step) -> Renderer:
+    return Renderer(lookup_for(decision.state, step), decision.limits)
+
+
+def _is_blank(decision: Decision, step: Step, expected: Json) -> bool:
+    """Whether the row leaves the expected value out, so that the metric is not for this row."""
+    assert decision.state.origin is not None
+    row, columns = decision.state.origin.event.get("body"), trials.columns_in(expected)
+    if not (columns and isinstance(row, dict)) or columns & row.keys():
+        return False
+    with suppress(SabarError):
+        return _renderer(decision, step).value(expected) is None
+    return True
+
+
+def _score(decision: Decision, step: Step, metric: Metric) -> Score:
+    filling = _renderer(decision, step)
+    try:
+        if metric.expression:
+            return metrics.number(compiled(metric.expression).value(filling.resolve))
+        expected = filling.value(metric.expected)
+        if metric.type == "tools_used":
+            return metrics.tools_used(decision.state.tools_used, expected)
+        compare = metrics.exact_match if metric.type == "exact_match" else metrics.similarity
+        return compare(filling.value(metric.actual), expected, ignore_case=metric.ignore_case)
+    except SabarError as error:
+        return Score(value=None, reason=error.failure.message)
+
+
+def _outputs(decision: Decision, step: Step, block: ScoringBlock) -> dict[str, Json]:
+    """One with no value blanks its cell, which would otherwise keep an earlier evaluation's."""
+    outputs: dict[str, Json] = dict.fromkeys(block.outputs)
+    filling = _renderer(decision, step)
+    for column, template in block.outputs.items():
+        with suppress(SabarError):
+            outputs[column] = filling.value(template)
+    return outputs
+
+
+def _ask_judge(decision: Decision, step: Step, metric: Metric) -> None:
+    """As a pass, so that masks, budgets, fallbacks and repairs hold for a judge too."""
+    state, filling = decision.state, _renderer(decision, step)
+    shown = {"question": metric.question, "expected": metric.expected, "answer": metric.actual}
+    shown = {name: filling.value(value) for name, value in shown.items() if value is not None}
+    decision.record(
+        f.PassStarted(
+            at=decision.now,
+            step=step.id,
+            instructions=judges.instructions(metric.type, as_text(filling.value(metric.guidance))),
+            message=UserMessage(parts=(TextPart(text=as_text(shown)),)),
+            masks=table_in(state) if protection_at(state, decision.plan, step.node).masks else None,
+        )
+    )
+    decision.ready.append(step.id)

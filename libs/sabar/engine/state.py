@@ -1,0 +1,298 @@
+"""A run's state: the fold of its log. Immutable, so a decision that loses a race leaves no mark."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from rpds import HashTrieMap, List
+
+from sabar.contracts.approvals import Verdict
+from sabar.contracts.base import Json
+from sabar.contracts.conversations import Recall
+from sabar.contracts.facts import TOP, CallSent, FrameId
+from sabar.contracts.failures import Failure
+from sabar.contracts.guardrails import Judge, Question, Screen
+from sabar.contracts.messages import Origin
+from sabar.contracts.runs import ENDED, AwaitedCall, Post, RunStatus, StepStatus
+from sabar.contracts.subjects import Queue
+from sabar.contracts.tools import Offer
+from sabar.contracts.transcript import (
+    AssistantMessage,
+    ChatMessage,
+    ModelChoice,
+    ToolCallPart,
+    Usage,
+)
+from sabar.contracts.values import Citation, FileRef, Output
+from sabar.contracts.web import WebhookResponse
+
+Rank = tuple[int, ...]
+"""A step's place in the declared order: its node's rank, after the rank and index of each frame."""
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What one branch has seen. Each entry keeps the rank of the step that wrote it."""
+
+    rank: Rank = ()
+    last: Output | None = None
+    written: Mapping[str, tuple[Rank, Json]] = field(default_factory=dict)
+    bound: tuple[Rank, Json, bool] | None = None
+    """The current input, once a block has rebound it, and whether it keeps its attachments."""
+
+    @property
+    def values(self) -> dict[str, Json]:
+        return {name: value for name, (_, value) in self.written.items()}
+
+    @staticmethod
+    def merged(contexts: list["Context"]) -> "Context":
+        if len(contexts) <= 1:
+            return contexts[0] if contexts else Context()
+        contexts = sorted(contexts, key=lambda context: context.rank)
+        written: dict[str, tuple[Rank, Json]] = {}
+        for context in contexts:
+            for name, entry in context.written.items():
+                if name not in written or entry[0] > written[name][0]:
+                    written[name] = entry
+        bindings = (context.bound for context in contexts if context.bound)
+        bound = max(bindings, key=lambda entry: entry[0], default=None)
+        return Context(contexts[-1].rank, contexts[-1].last, written, bound)
+
+
+@dataclass(frozen=True, slots=True)
+class Pass:
+    """One turn of an agent, from its user message to its answer."""
+
+    instructions: str
+    history: tuple[ChatMessage, ...]
+    transcript: tuple[ChatMessage, ...]
+    memory: Recall | None
+    open_calls: tuple[ToolCallPart, ...] = ()
+    model_calls: int = 0
+    tool_calls: Mapping[str, int] = field(default_factory=dict)
+    """By tool node."""
+    files: tuple[FileRef, ...] = ()
+    citations: tuple[Citation, ...] = ()
+    switches: int = 0
+    """Moves along the list of models, which wraps round. A pass stays with one that answers."""
+    failures: tuple[Failure, ...] = ()
+    """Those of the models tried since the last reply or pause."""
+    repairing_from: int | None = None
+    """Where the first answer that did not fit its schema is in the transcript."""
+    repairs: int = 0
+    held: bool = True
+    """The last reply was held to the answer's schema, if there is one."""
+    masks: str | None = None
+    """Under a mask or a guard: the table of its tokens."""
+    guards: tuple[str, ...] = ()
+    screened: int = 0
+    """How much of the transcript has been screened. With any of it, so has the history."""
+    restored: Json = None
+    """The arguments of the first open call, once they are unmasked."""
+
+    @property
+    def quiet(self) -> bool:
+        """What its model says is shown only once its guard has read it."""
+        return "answer" in self.guards
+
+    @property
+    def has_answer(self) -> bool:
+        return isinstance(self.transcript[-1], AssistantMessage) and not self.open_calls
+
+
+@dataclass(frozen=True, slots=True)
+class Screening:
+    screen: Screen
+    questions: tuple[Question, ...] = ()
+    """Those that a model has yet to answer."""
+    switches: int = 0
+
+    @property
+    def judge(self) -> Judge:
+        judge = self.screen.rules[self.questions[0].rule].judge
+        assert judge is not None
+        return judge
+
+    @property
+    def choice(self) -> ModelChoice:
+        return self.judge.choices[self.switches % len(self.judge.choices)]
+
+
+@dataclass(frozen=True, slots=True)
+class Repetition:
+    """The progress of a split or, without items, of a loop."""
+
+    items: tuple[Json, ...] | None
+    opened: int = 0
+    open: int = 0
+    results: "HashTrieMap[int, Json]" = field(default_factory=HashTrieMap)
+    size: int = 0
+    """Of the results, in characters."""
+    failed: int = 0
+    failure: Failure | None = None
+    """The first."""
+    left: bool = False
+    """An iteration did not lead back to the loop."""
+    gathered: Context = Context()
+    """What items wrote to `state`. They do not see each other's."""
+    edited: Mapping[str, int] = field(default_factory=dict)
+    """In a fork, by node: the iteration in which the state was edited there."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    id: str
+    node: str
+    rank: Rank
+    frame: FrameId
+    status: StepStatus
+    context: Context
+    """What it starts from and, once it has ended, what it leaves."""
+    ports: tuple[str, ...] = ()
+    repetition: Repetition | None = None
+    recall: Recall | None = None
+    """The history that it awaits."""
+    listed: Mapping[str, tuple[Offer, ...]] = field(default_factory=dict)
+    agent: Pass | None = None
+    screening: Screening | None = None
+    judging: tuple[str, ...] = ()
+    """The metrics that a model has yet to judge. Its pass is for the first."""
+    call: CallSent | None = None
+    """The one call that it awaits."""
+    deferred: bool = False
+    awaiting: tuple[AwaitedCall, ...] = ()
+    """While its call is deferred: its request, or what its child run awaits from outside."""
+    granted: Verdict | None = None
+    """The approval of its current tool call."""
+    charged: Usage | None = None
+    """What the child run of the current call has been counted for."""
+    calls_done: int = 0
+    attempts: int = 0
+    """Tries of the current call, over all retries."""
+    call_retries: int = 0
+    step_retries: int = 0
+    resume_at: float | None = None
+    deadline: float | None = None
+    ends_at: float | None = None
+    """For a timer."""
+    began_at: float = 0
+
+    @property
+    def holds_frames(self) -> bool:
+        return self.repetition is not None and self.repetition.open > 0
+
+    @property
+    def queue(self) -> Queue | None:
+        """Where its call's command or result now is."""
+        return self.call.queue if self.call and not self.deferred else None
+
+    @property
+    def asks_until(self) -> float | None:
+        """If the API's caller is to answer its call, by when."""
+        call = self.call
+        return call.at + call.timeout if call and call.queue is None else None
+
+    @property
+    def timer(self) -> float | None:
+        # A write in flight is awaited past the deadline: leaving it would lose its outcome.
+        # So are a container's steps and a child run, which have the deadline as their own.
+        call = self.call if self.asks_until is None else None
+        writes = call and (call.ask.kind == "outcome" if call.ask else call.writes)
+        patient = writes or (call and call.queue == Queue.CHILDREN)
+        deadline = None if patient or self.holds_frames else self.deadline
+        times = (self.resume_at, deadline, self.asks_until)
+        return min((time for time in times if time is not None), default=None)
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One item or iteration. Once it is closed, its steps are in the log alone."""
+
+    rank: Rank = ()
+    context: Context = Context()
+    outputs: "HashTrieMap[str, Output | None]" = field(default_factory=HashTrieMap)
+    """By node; None for one that was skipped."""
+    steps: tuple[str, ...] = ()
+    open: int = 0
+    failure: tuple[Rank, Failure] | None = None
+
+    def step_id(self, node_id: str) -> str:
+        return node_id + "".join(f"[{index}]" for index in self.rank[1::2])
+
+
+@dataclass(frozen=True, slots=True)
+class RunState:
+    org: str
+    run: str
+    status: RunStatus = "queued"
+    origin: Origin | None = None
+    steps: "HashTrieMap[str, Step]" = field(default_factory=HashTrieMap)
+    frames: "HashTrieMap[FrameId, Frame]" = field(default_factory=HashTrieMap)
+    open: tuple[str, ...] = ()
+    """The steps that have begun and lead nowhere yet, one that failed the run included."""
+    step_count: int = 0
+    usage: Usage = field(default_factory=Usage)
+    files: "HashTrieMap[str, FileRef]" = field(default_factory=HashTrieMap)
+    answers: "HashTrieMap[str, str]" = field(default_factory=HashTrieMap)
+    """For each call that the API's caller answered, the signal that counted."""
+    posts: "List[Post]" = field(default_factory=List)
+    """The latest first."""
+    tools_used: frozenset[str] = frozenset()
+    """Kept in a trial only."""
+    deadline: float | None = None
+    response: WebhookResponse | None = None
+    failure: Failure | None = None
+    retries: int = 0
+    retried_at: float | None = None
+    started_at: float | None = None
+    ended_at: float | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.status in ENDED
+
+    @property
+    def running(self) -> list[Step]:
+        return [] if self.ended else [self.steps[step_id] for step_id in self.open]
+
+    @property
+    def shown_status(self) -> RunStatus:
+        """`waiting` when only timers, people and the caller are awaited."""
+        if self.status != "running":
+            return self.status
+        steps = (self.steps[step_id] for step_id in self.open)
+        idle = all(s.ends_at or s.asks_until or s.awaiting or s.holds_frames for s in steps)
+        return "waiting" if idle else "running"
+
+    @property
+    def wake_at(self) -> float | None:
+        return min((t for step in self.running if (t := step.timer) is not None), default=None)
+
+    @property
+    def waits(self) -> dict[Queue, float]:
+        """For each queue, when the oldest call that is still awaited was last sent."""
+        sent = ((step.call.at, step.queue) for step in self.running if step.call and step.queue)
+        return {queue: at for at, queue in sorted(sent, reverse=True)}
+
+    @property
+    def asking(self) -> list[Step]:
+        return [step for step in self.running if step.asks_until]
+
+    @property
+    def awaits_person(self) -> bool:
+        """And can do nothing meanwhile."""
+        kinds = {each.kind for step in self.running for each in step.awaiting}
+        return bool(kinds - {"function"}) and self.shown_status == "waiting"
+
+    @property
+    def awaits_outside(self) -> bool:
+        """Whoever waits for its end had better be told what it needs."""
+        steps = self.running
+        functions = (each.kind == "function" for step in steps for each in step.awaiting)
+        return any(step.asks_until for step in steps) or any(functions) or self.awaits_person
+
+    def around(self, frame: FrameId) -> Iterator[tuple[Step, int]]:
+        """The splits and loops around a frame, innermost first, each with the index in it."""
+        while frame != TOP:
+            container = self.steps[frame[0]]
+            yield container, frame[1]
+            frame = container.frame

@@ -1,0 +1,45 @@
+"""Checking a workflow. Every finding names its node, its setting and its line."""
+
+from collections.abc import Mapping
+
+from sabar.blocks.base import Catalog
+from sabar.contracts.connections import Provider
+from sabar.contracts.limits import Limits
+from sabar.engine.plan import Plan
+from sabar.engine.source import Source
+from sabar.engine.validation.agents import check_agents
+from sabar.engine.validation.evaluations import check_evaluations
+from sabar.engine.validation.graph import check_graph
+from sabar.engine.validation.guardrails import check_guardrails
+from sabar.engine.validation.links import check_links
+from sabar.engine.validation.nodes import check_nodes
+from sabar.engine.validation.references import check_connections, check_placeholders
+from sabar.engine.validation.report import Report
+
+__all__ = ["Report", "validate"]
+
+
+def validate(
+    source: Source,
+    catalog: Catalog,
+    limits: Limits,
+    connections: Mapping[str, Provider] | None = None,
+) -> Report:
+    """Without `connections`, as when offline, those that the workflow names are not checked."""
+    report = Report(source)
+    workflow = check_nodes(report, catalog, limits)
+    if workflow is not None:
+        check_links(report, workflow, catalog)
+    if workflow is None or report.errors:
+        return report
+    plan = Plan(workflow, catalog)
+    if check_graph(report, plan):
+        check_placeholders(report, plan, limits)
+        check_agents(report, plan)
+        check_guardrails(report, plan)
+        check_evaluations(report, plan)
+    if connections is not None:
+        check_connections(report, plan, connections)
+    if not report.errors:
+        report.plan = plan
+    return report

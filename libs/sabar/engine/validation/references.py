@@ -1,0 +1,207 @@
+"""What settings refer to: values, through placeholders, and connections."""
+
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import dataclass
+
+from sabar.blocks.base import AgentBlock, Block, ResourceBlock, TriggerBlock
+from sabar.blocks.settings import Source
+from sabar.blocks.tools import CalledTool, ToolResource, WrappingTool
+from sabar.contracts.base import Json
+from sabar.contracts.connections import Provider
+from sabar.contracts.failures import SabarError
+from sabar.contracts.limits import Limits
+from sabar.engine.conditions import compiled
+from sabar.engine.placeholders import (
+    Placeholder,
+    around_placeholders,
+    has_placeholder,
+    lookalikes,
+    placeholders,
+    texts,
+)
+from sabar.engine.placing import Placed
+from sabar.engine.plan import Plan
+from sabar.engine.source import Path
+from sabar.engine.validation.reach import item_fields, readable_nodes
+from sabar.engine.validation.report import Report
+
+_FIELDS = {
+    "outputs": ("raw", "parsed", "files", "citations"),
+    "run": ("id", "started_at", "usage"),
+    "event": ("body", "headers", "query", "attachments", "conversation"),
+    "item": ("index", "count", "value", "iteration"),
+}
+_HOSTING = ("openai", "openai_compatible")
+
+
+@dataclass(frozen=True)
+class _Reach:
+    """What a node's placeholders can see."""
+
+    earlier: Set[str]
+    item: Set[str]
+    arguments: dict[str, Json] | None = None
+    event_only: bool = False
+
+
+def _blocks(plan: Plan) -> Iterator[tuple[Path, Placed]]:
+    for placed in plan.nodes.values():
+        yield ("nodes", placed.id), placed
+        if isinstance(placed.block, WrappingTool):
+            yield ("nodes", placed.id, placed.block.action_setting), plan.actions[placed.id]
+
+
+def check_connections(report: Report, plan: Plan, connections: Mapping[str, Provider]) -> None:
+    blocks: list[tuple[Path, Block]] = [(path, placed.block) for path, placed in _blocks(plan)]
+    parts = [((*path, *at), part) for path, block in blocks for at, part in block.parts().items()]
+    for path, block in blocks + parts:
+        for setting, providers in block.connections().items():
+            name = getattr(block, setting)
+            if name not in connections:
+                remedy = f"sabar connections add {name} --provider {providers[0]}"
+                report.error((*path, setting), f"there is no connection '{name}' ({remedy})")
+            elif connections[name] not in providers:
+                wanted = " or ".join(providers)
+                message = f"'{name}' is a connection to {connections[name]}; this needs {wanted}"
+                report.error((*path, setting), message)
+        found = {each: connections.get(getattr(block, each)) for each in block.connections()}
+        known = {setting: provider for setting, provider in found.items() if provider}
+        if known and known == found and (mistake := block.mistake(known)):
+            report.error(path, mistake)
+    _check_hosted(report, plan, connections)
+
+
+def _check_hosted(report: Report, plan: Plan, connections: Mapping[str, Provider]) -> None:
+    for agent in (each for each in plan.nodes.values() if isinstance(each.block, AgentBlock)):
+        used = (connections.get(choice.connection) for choice in plan.resources(agent.id).choices)
+        other = next((each for each in used if each not in (*_HOSTING, None)), None)
+        for tool in (plan.nodes[id_] for id_ in agent.node.uses.get("tools", ()) if other):
+            if isinstance(tool.block, CalledTool) and tool.block.hosted():
+                message = f"is required, as '{agent.id}' has a model at {other} and not at OpenAI"
+                report.error(("nodes", tool.id, "connection"), message)
+
+
+def check_placeholders(report: Report, plan: Plan, limits: Limits) -> None:
+    earlier, items = readable_nodes(plan), item_fields(plan)
+    for path, placed in _blocks(plan):
+        owner = plan.nodes[placed.id].block
+        reach = _Reach(
+            earlier.get(placed.id, plan.nodes.keys()),
+            items.get(placed.id, set(_FIELDS["item"])),
+            _parameters(owner) if isinstance(owner, ToolResource) else None,
+            isinstance(owner, TriggerBlock),
+        )
+        conditions = placed.block.conditions()
+        for place, text in conditions.items():
+            try:
+                compiled(text)
+            except SabarError as error:
+                report.error((*path, *place), error.failure.message)
+        for place, text in (*_templates(placed), *conditions.items()):
+            for lookalike in lookalikes(text):
+                message = f"{lookalike} is not a placeholder; one is written as in {{input.x}}"
+                report.warn((*path, *place), message)
+            for placeholder in placeholders(text):
+                _check(report, (*path, *place), placeholder, reach, plan, limits)
+        _check_composed(report, path, placed)
+        if not (isinstance(owner, ResourceBlock) and owner.stands_alone):
+            _check_fixed(report, path, placed, {place[0] for place in conditions})
+
+
+def _parameters(tool: ToolResource) -> dict[str, Json]:
+    offer = tool.offer()
+    return offer.parameters if offer else {"additionalProperties": True}
+
+
+def _templates(placed: Placed) -> Iterator[tuple[Path, str]]:
+    for name in placed.block.templates():
+        yield from texts(placed.node.settings.get(name), (name,))
+
+
+def _check_composed(report: Report, path: Path, placed: Placed) -> None:
+    for name, template in placed.block.templates().items():
+        if template.compose and isinstance(text := placed.node.settings.get(name), str):
+            try:
+                template.compose(around_placeholders(text), [""] * len(placeholders(text)))
+            except SabarError as error:
+                report.error((*path, name), error.failure.message)
+
+
+def _check_fixed(report: Report, path: Path, placed: Placed, conditions: Set[str]) -> None:
+    fields = type(placed.block).model_fields.items()
+    sources = [name for name, info in fields if Source() in info.metadata]
+    for name, value in placed.node.settings.items():
+        if name not in {*placed.block.templates(), *conditions, *sources} and has_placeholder(
+            value
+        ):
+            report.warn((*path, name), "takes no placeholder, so it is used as it is written")
+
+
+def _check(
+    report: Report, path: Path, found: Placeholder, reach: _Reach, plan: Plan, limits: Limits
+) -> None:
+    try:
+        found.fallback(limits)
+    except SabarError:
+        report.error(path, f'the default in {found.text} is not JSON; text needs quotes: ?? "none"')
+    if reach.event_only and found.root != "event":
+        report.error(path, f"{found.text} has no value before a run starts; use {{event.…}}")
+    elif found.root == "item":
+        _check_item(report, path, found, reach.item)
+    elif found.root == "args":
+        _check_argument(report, path, found, reach.arguments)
+    elif found.root == "outputs":
+        _check_output(report, path, found, reach, plan)
+    elif found.root == "run" and found.path and found.path[0] not in _FIELDS["run"]:
+        report.unknown(path, "field of a run", found.path[0], _FIELDS["run"])
+    elif found.root == "last_output" and found.path:
+        report.error(
+            path, f"{found.text}: `last_output` is text; fields are in `last_output_parsed`"
+        )
+    elif found.root == "event" and found.path:
+        added = (name for trigger in plan.triggers.values() for name in trigger.event_fields)
+        if found.path[0] not in (fields := dict.fromkeys((*_FIELDS["event"], *added))):
+            report.warn(path, f"{found.text}: an event has {', '.join(fields)}")
+
+
+def _check_item(report: Report, path: Path, found: Placeholder, fields: Set[str]) -> None:
+    name = found.path[0] if found.path else "index"
+    if name not in _FIELDS["item"] and "index" in fields:
+        inside = ".".join(found.path)
+        report.error(path, f"{found.text}: the item itself is {{input}}; write {{input.{inside}}}")
+    elif name not in fields:
+        place = "a `while`" if name == "iteration" else "a split"
+        report.error(path, f"{found.text} has a value only inside {place}")
+
+
+def _check_argument(
+    report: Report, path: Path, found: Placeholder, schema: dict[str, Json] | None
+) -> None:
+    if schema is None:
+        report.error(path, f"{found.text} has a value only in a tool's block")
+        return
+    # With anything but plain properties, the schema may declare an argument elsewhere.
+    plain = schema.keys().isdisjoint({"$ref", "allOf", "anyOf", "oneOf", "patternProperties"})
+    closed = plain and not schema.get("additionalProperties")
+    if closed and found.path and found.path[0] not in schema["properties"]:
+        report.unknown(path, "parameter", found.path[0], schema["properties"])
+
+
+def _check_output(
+    report: Report, path: Path, found: Placeholder, reach: _Reach, plan: Plan
+) -> None:
+    if not found.path:
+        report.error(path, "name a node, as in {outputs.NODE.raw}")
+    elif found.path[0] not in plan.nodes:
+        report.unknown(path, "node", found.path[0], plan.nodes)
+    elif found.path[0] not in reach.earlier:
+        outside = set(plan.layout.around(found.path[0])) - set(plan.layout.around(path[1]))
+        collect = next(filter(None, map(plan.layout.collects.get, sorted(outside))), None)
+        cause = (
+            f"runs for each item; read '{collect}'" if collect else "does not run before this node"
+        )
+        report.error(path, f"{found.text}: '{found.path[0]}' {cause}")
+    elif len(found.path) > 1 and found.path[1] not in _FIELDS["outputs"]:
+        report.unknown(path, "field of an output", found.path[1], _FIELDS["outputs"])
+    elif len(found.path) > 2 and found.path[1] == "raw":
+        report.error(path, f"{found.text}: `raw` is text; fields are in `parsed`")
