@@ -1,0 +1,1 @@
+"""The I/O that two or more services need."""

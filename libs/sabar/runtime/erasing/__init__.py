@@ -1,0 +1,1 @@
+"""Erasing runs and conversations from every store."""

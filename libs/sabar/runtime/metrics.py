@@ -1,0 +1,34 @@
+"""What Prometheus can read. Counts are this process's; gauges are the installation's."""
+
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+from sabar.contracts.transcript import Usage
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+_SECONDS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600)
+
+MESSAGES = Counter("sabar_messages", "Messages handled", ["queue", "outcome"])
+CALL_SECONDS = Histogram("sabar_call_seconds", "A step's call", ["queue"], buckets=_SECONDS)
+CALL_FAILURES = Counter("sabar_call_failures", "Tries of a call that failed", ["queue", "code"])
+RUNS_ENDED = Counter("sabar_runs_ended", "Runs that ended", ["status"])
+RUN_SECONDS = Histogram("sabar_run_seconds", "A run, waits included", buckets=_SECONDS)
+
+_TOKENS = Counter("sabar_tokens", "Tokens that providers counted", ["org", "model", "kind"])
+_COST = Counter("sabar_cost_dollars", "The cost of calls with a known price", ["org", "model"])
+_UNPRICED = Counter("sabar_unpriced_calls", "Calls with no known price", ["org", "model"])
+
+QUEUE_MESSAGES = Gauge("sabar_queue_messages", "Messages waiting or being handled", ["queue"])
+QUEUE_AGE = Gauge("sabar_queue_oldest_seconds", "The age of the oldest of them", ["queue"])
+BACKLOG = Gauge("sabar_backlog_runs", "Runs that have yet to start", ["org", "workflow"])
+APPROVALS = Gauge("sabar_approvals_pending", "Requests that wait for a person", ["org", "kind"])
+APPROVAL_AGE = Gauge("sabar_approval_oldest_seconds", "The age of the oldest", ["org", "kind"])
+
+
+def count_usage(org: str, model: str, usage: Usage) -> None:
+    _TOKENS.labels(org, model, "input").inc(max(usage.input_tokens, 0))
+    _TOKENS.labels(org, model, "output").inc(max(usage.output_tokens, 0))
+    if usage.cost is None:
+        _UNPRICED.labels(org, model).inc()
+    else:
+        _COST.labels(org, model).inc(max(usage.cost, 0))

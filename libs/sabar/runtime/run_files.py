@@ -1,0 +1,59 @@
+"""The files that a call can use, and those that it makes."""
+
+from sabar.contracts.conversations import Turn
+from sabar.contracts.messages import Command, RunAction
+from sabar.contracts.values import FileRef
+from sabar.runtime.outages import outlast
+from sabar.runtime.platform import Platform
+from sabar.runtime.stores.blobs import File
+
+_TURNS_SEARCHED = 200
+
+
+async def save_file(platform: Platform, command: Command, file: File) -> FileRef:
+    if (size := len(file.content)) > platform.settings.max_file_bytes:
+        raise platform.settings.exceeded("max_file_bytes", f"The file '{file.name}'")
+    stored = await outlast(lambda: platform.blobs.put(command.org, command.run, "file", file))
+    return FileRef(file=stored, name=file.name, content_type=file.content_type, size=size)
+
+
+async def attached_before(platform: Platform, org: str, workflow: str, turn: Turn) -> list[FileRef]:
+    turns = await platform.conversations.turns(
+        org, workflow, turn.conversation, turn.number, _TURNS_SEARCHED
+    )
+    return [file for each in reversed(turns.items) for file in each.attachments]
+
+
+class RunFiles:
+    """Each method waits out an outage of MongoDB, so that none interrupts a block."""
+
+    def __init__(self, platform: Platform, command: RunAction) -> None:
+        self._platform = platform
+        self._command = command
+
+    async def at_hand(self) -> list[FileRef]:
+        workspace = await outlast(lambda: self._platform.workspaces.of(self._command))
+        return list(dict.fromkeys((*await self.received(), *workspace.files)))
+
+    async def received(self) -> list[FileRef]:
+        """All but those that were made in the sandbox's workspace."""
+        return await outlast(self._received)
+
+    async def read(self, file: str) -> bytes:
+        blobs, org = self._platform.blobs, self._command.org
+        return (await outlast(lambda: blobs.get(org, file, "file"))).content
+
+    async def save(
+        self, name: str, content_type: str, content: bytes, *, in_workspace: bool = False
+    ) -> FileRef:
+        file = File(content, name, content_type, in_workspace)
+        return await save_file(self._platform, self._command, file)
+
+    async def _received(self) -> list[FileRef]:
+        org, about = self._command.org, self._command.about
+        if about.turn:
+            earlier = await attached_before(self._platform, org, about.workflow, about.turn)
+        else:
+            earlier = list((await self._platform.workspaces.of(self._command)).inherited)
+        own = await self._platform.blobs.files_of(org, self._command.run)
+        return list(dict.fromkeys((*earlier, *about.attachments, *own)))

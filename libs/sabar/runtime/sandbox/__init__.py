@@ -1,0 +1,1 @@
+"""Running users' and models' code in bubblewrap."""

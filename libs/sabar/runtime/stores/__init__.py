@@ -1,0 +1,1 @@
+"""MongoDB collections, one module each."""

@@ -1,0 +1,63 @@
+"""How many runs of each workflow are queued, near enough to refuse more past the limit."""
+
+import time
+from dataclasses import dataclass
+
+from cachetools import TTLCache
+
+from sabar.contracts.failures import SabarError
+from sabar.runtime.caching import Cache
+from sabar.runtime.database import Table
+
+_COUNTED_A_SECOND = 50_000
+"""Counting walks an index, so a longer backlog is counted less often."""
+
+
+@dataclass
+class _Count:
+    runs: int = 0
+    stale_at: float = 0
+
+
+def backlog_of(org: str, workflow: str) -> str:
+    return f"{org}/{workflow}"
+
+
+class Backlogs:
+    def __init__(self, runs: Table, most: int) -> None:
+        self._runs = runs.derived
+        self._most = most
+        self._counts: TTLCache[str, _Count] = TTLCache(10_000, 3600)
+        self._running = Cache(self._count_running)
+
+    async def running(self, org: str, workflow: str) -> int:
+        """Up to a second ago."""
+        return await self._running.get((org, workflow))
+
+    async def _count_running(self, key: tuple[str, str]) -> int:
+        query = {"org": key[0], "workflow": key[1], "status": "running"}
+        return await self._runs.count_documents(query)
+
+    async def make_room(self, org: str, workflow: str) -> None:
+        """For one more run. Other replicas' runs show at the next count, so it can overshoot."""
+        backlog, now = backlog_of(org, workflow), time.monotonic()
+        count = self._counts.setdefault(backlog, _Count())
+        if count.stale_at <= now:
+            # Requests that come during the count go by the last figure.
+            count.stale_at, before = now + 1 + count.runs / _COUNTED_A_SECOND, count.runs
+            stored = await self._runs.count_documents({"backlog": backlog}, limit=self._most)
+            count.runs += stored - before
+        if count.runs >= self._most:
+            raise SabarError(
+                "backlog_full",
+                f"The workflow already has {self._most:,} runs queued (SABAR_MAX_BACKLOG_RUNS). "
+                "Try again later",
+                retry_after=max(count.stale_at - now, 1),
+            )
+        count.runs += 1
+
+    async def sizes(self) -> dict[tuple[str, ...], int]:
+        """By organisation and workflow."""
+        queued = {"$match": {"backlog": {"$gt": ""}}}
+        groups = self._runs.aggregate([queued, {"$sortByCount": "$backlog"}])
+        return {tuple(each["_id"].split("/")): each["count"] async for each in groups}

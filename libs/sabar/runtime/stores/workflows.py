@@ -1,0 +1,98 @@
+"""What runs need of workflows: which version is published, and immutable definitions."""
+
+import hashlib
+from dataclasses import dataclass
+
+from pydantic_core import from_json, to_json
+
+from sabar.blocks.base import Catalog
+from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError
+from sabar.engine.plan import Plan
+from sabar.runtime.caching import Cache
+from sabar.runtime.database import Database, Document
+
+
+@dataclass(frozen=True)
+class Release:
+    """A workflow that can be run: a published version or, without a number, a draft."""
+
+    org: str
+    name: str
+    version: int | None
+    definition: str
+    plan: Plan
+
+    @property
+    def converses(self) -> bool:
+        return any(trigger.converses for trigger in self.plan.triggers.values())
+
+
+def digest_of(data: Json) -> str:
+    return hashlib.sha256(to_json(data)).hexdigest()
+
+
+class Workflows:
+    def __init__(self, database: Database, catalog: Catalog) -> None:
+        self.table = database.table("workflows")
+        self._definitions = database.table("definitions")
+        self._catalog = catalog
+        self._plans = Cache(self._load_plan, seconds=3600, size=1000)
+        self.cache = Cache(self._load_published)
+
+    async def prepare(self) -> None:
+        await self.table.everyone.create_index(["org", "name"])
+        await self.table.everyone.create_index(
+            ["org", "routes"], unique=True, partialFilterExpression={"routes": {"$gt": ""}}
+        )
+
+    async def define(self, org: str, data: Json) -> str:
+        """Store a definition under its digest, which runs then refer to."""
+        digest = digest_of(data)
+        document = {"_id": f"{org}/{digest}", "workflow": to_json(data).decode()}
+        await self._definitions.of(org).insert(document)
+        return digest
+
+    async def plan(self, org: str, definition: str) -> Plan:
+        return await self._plans.get((org, definition))
+
+    async def at_route(self, org: str, route: str) -> Release:
+        return await self.cache.get((org, "routes", route))
+
+    async def chat_named(self, org: str, name: str) -> Release:
+        release = await self.cache.get((org, "name", name))
+        if not release.converses:
+            raise SabarError("not_found", f"The workflow '{name}' has no chat_trigger")
+        return release
+
+    async def conversing(self, org: str, name: str | None = None) -> list[Document]:
+        """The published workflows that hold conversations, or the one of this name."""
+        query: Document = {"published.converses": True}
+        if name is not None:
+            query["name"] = name
+        return await self.table.of(org).find(query, {"draft": 0}, sort=[("name", 1)])
+
+    async def release(self, document: Document) -> Release:
+        org, name, published = document["org"], document["name"], document.get("published")
+        if published is None:
+            raise SabarError("not_published", f"The workflow '{name}' is only a draft: publish it")
+        plan = await self.plan(org, published["definition"])
+        return Release(org, name, published["version"], published["definition"], plan)
+
+    async def _load_published(self, key: tuple[str, str, str]) -> Release:
+        org, field, value = key
+        query = {field: value, "published": {"$exists": True}}
+        document = await self.table.of(org).get(query, {"draft": 0})
+        if document is None:
+            raise SabarError("not_found", "No published workflow answers at this address")
+        return await self.release(document)
+
+    async def source(self, org: str, definition: str) -> str:
+        """As JSON."""
+        document = await self._definitions.of(org).get({"_id": f"{org}/{definition}"})
+        if document is None:
+            raise SabarError("not_found", f"The workflow definition {definition} is gone")
+        return str(document["workflow"])
+
+    async def _load_plan(self, key: tuple[str, str]) -> Plan:
+        return Plan.load(from_json(await self.source(*key)), self._catalog)

@@ -1,0 +1,1 @@
+"""What every service that answers HTTP shares."""

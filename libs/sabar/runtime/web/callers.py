@@ -1,0 +1,68 @@
+"""Who sent a request: a key, or a browser that is signed in."""
+
+import hmac
+
+from fastapi import Request
+
+from sabar.contracts.access import ORGANISATION_HEADER, Principal
+from sabar.contracts.failures import SabarError
+from sabar.runtime.platform import Platform
+from sabar.runtime.stores.sessions import Session
+
+SESSION_COOKIE = "sabar_session"
+CSRF_HEADER = "X-CSRF-Token"
+_READING = frozenset({"GET", "HEAD"})
+
+
+async def identify(platform: Platform, request: Request) -> Principal:
+    """A request that sends a key is judged by it alone, whatever its cookies."""
+    authorization = request.headers.get("authorization", "")
+    # A proxy in front may have the browser add `Basic` credentials of its own.
+    if SESSION_COOKIE not in request.cookies or authorization.lower().startswith("bearer"):
+        caller = await platform.keys.authenticate(authorization)
+    elif principal := (await session_of(platform, request)).principal:
+        caller = principal
+    else:
+        raise SabarError("no_organisation", "Choose an organisation that you are a member of")
+    org = request.headers.get(ORGANISATION_HEADER) or caller.org
+    if org == caller.org:
+        return caller
+    if not caller.platform_admin:
+        raise SabarError("forbidden", "Only a platform administrator may name another organisation")
+    await platform.keys.check_organisation(org)
+    return caller.model_copy(update={"org": org})
+
+
+async def session_of(platform: Platform, request: Request) -> Session:
+    if not (token := request.cookies.get(SESSION_COOKIE)):
+        raise SabarError("unauthenticated", "Sign in first. This route takes no API key")
+    session = await platform.sessions.cache.get(token)
+    if request.method not in _READING:
+        refuse_other_sites(request)
+        sent = request.headers.get(CSRF_HEADER, "").encode()
+        if not hmac.compare_digest(sent, session.csrf_token.encode()):
+            # Another replica may have changed the session's organisation a moment ago.
+            platform.sessions.cache.forget(token)
+            session = await platform.sessions.cache.get(token)
+        if not hmac.compare_digest(sent, session.csrf_token.encode()):
+            message = f"Reload the page, or send the session's `csrf_token` as {CSRF_HEADER}"
+            raise SabarError("csrf_failed", message)
+    return session
+
+
+def refuse_other_sites(request: Request) -> None:
+    """A browser says where a request comes from. Other clients say nothing, and pass."""
+    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
+    if site:
+        ours = site in ("same-origin", "none")
+    else:
+        ours = origin is None or origin.partition("://")[2] == request.headers.get("host")
+    if not ours:
+        raise SabarError("csrf_failed", "The request came from a page of another site")
+
+
+def is_secure(request: Request) -> bool:
+    """Whether the browser uses HTTPS. Sabar itself is behind the proxy that ends it."""
+    return request.headers.get("origin", "").startswith("https://") or (
+        request.headers.get("x-forwarded-proto") == "https"
+    )

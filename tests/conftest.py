@@ -1,0 +1,75 @@
+import os
+import signal
+
+import pytest
+
+from sabar.cli.local import ports
+from tests.support.bare import bare_platform
+from tests.support.deployment import Deployment
+from tests.support.flows import look_up_then_answer
+from tests.support.provider import ScriptedProvider
+from tests.support.tools import ToolServer
+from tests.support.user import User
+
+# No test may reach a developer's own platform, provider or collector.
+for _name in list(os.environ):
+    if (
+        _name.startswith(("SABAR_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "OTEL_"))
+        and _name != "SABAR_CACHE_DIR"
+    ):
+        del os.environ[_name]
+
+# A port is chosen some time before it is used, so parallel tests choose among different ones.
+_place = int(os.getenv("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_count = int(os.getenv("PYTEST_XDIST_WORKER_COUNT", "1"))
+ports._PORTS = ports._PORTS[_place::_count]
+
+# A shell's background job ignores Ctrl-C, and so would every program that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session")
+def deployment(tmp_path_factory):
+    """One process with every service, shared by the tests that break nothing."""
+    with Deployment(tmp_path_factory.mktemp("shared")) as shared:
+        shared.all_in_one().start()
+        yield shared
+
+
+@pytest.fixture
+async def user(deployment):
+    async with User(deployment.services[0].url, deployment.admin_key) as member:
+        yield member
+
+
+@pytest.fixture
+async def model():
+    async with ScriptedProvider(look_up_then_answer) as provider:
+        yield provider
+
+
+@pytest.fixture
+async def shop():
+    async with ToolServer() as server:
+        yield server
+
+
+@pytest.fixture
+async def author(user, model, shop):
+    """A user with the example's two connections, `openai` and `shop`."""
+    await user.connect_model(model)
+    await user.connect("shop", "http", base_url=shop.url)
+    return user
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    """NATS and MongoDB with no service on them."""
+    with Deployment(tmp_path_factory.mktemp("bare")) as bare:
+        yield bare
+
+
+@pytest.fixture
+async def platform(servers):
+    async with bare_platform(servers) as bare:
+        yield bare

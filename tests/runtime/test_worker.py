@@ -1,0 +1,155 @@
+import asyncio
+
+from pydantic import TypeAdapter
+from pymongo.errors import AutoReconnect
+
+from sabar.contracts.messages import CancelRun
+from sabar.contracts.subjects import Queue
+from sabar.runtime.bus import ORG_HEADER, RUN_HEADER
+from sabar.runtime.outages import outlast
+from sabar.runtime.worker import RETRY_DELAYS, Worker
+from tests.support.bare import ORG, depth, queued, running
+from tests.support.waiting import until
+
+QUEUE = Queue.MODELS
+
+
+def worker(platform, handle, slots=None):
+    return Worker(platform, QUEUE, TypeAdapter(CancelRun), handle, slots).run
+
+
+async def send(platform, text="1"):
+    await platform.bus.send(QUEUE, CancelRun(org=ORG, run="run_1", id=text))
+
+
+async def emptied(platform):
+    async def empty():
+        return await depth(platform, QUEUE) == 0
+
+    await until(empty)
+
+
+async def test_a_worker_takes_no_more_messages_than_it_has_slots(platform):
+    release, busy, other = asyncio.Event(), [], []
+
+    async def hold(message, _):
+        busy.append(message.id)
+        await release.wait()
+
+    async def note(message, delivery):
+        other.append((message.id, delivery.count))
+
+    for number in range(10):
+        await send(platform, str(number))
+    async with running(worker(platform, hold, slots=3)):
+        await until(lambda: len(busy) == 3)
+        async with running(worker(platform, note)):
+            await until(lambda: len(other) == 7)
+        release.set()
+        await emptied(platform)
+    assert busy == ["0", "1", "2"]
+    assert other == [(str(number), 1) for number in range(3, 10)]
+
+
+async def test_a_message_that_always_fails_is_dropped_and_fails_its_run(platform):
+    tries = []
+
+    async def broken(message, _):
+        tries.append(message)
+        raise KeyError("a private detail")
+
+    await send(platform)
+    async with running(worker(platform, broken)):
+        await emptied(platform)
+    (notice,) = await queued(platform, Queue.RESULTS)
+    assert (notice.run, notice.failure.code, len(tries)) == (
+        "run_1",
+        "dead_letter",
+        len(RETRY_DELAYS) + 1,
+    )
+    assert "KeyError" in notice.failure.message
+    assert "private" not in notice.failure.message
+
+
+async def test_an_outage_never_counts_towards_a_dead_letter(platform):
+    tries = []
+
+    async def flaky(message, _):
+        tries.append(message)
+        if len(tries) <= len(RETRY_DELAYS) + 2:
+            raise AutoReconnect
+
+    await send(platform)
+    async with running(worker(platform, flaky)):
+        await emptied(platform)
+    assert (len(tries), await queued(platform, Queue.RESULTS)) == (len(RETRY_DELAYS) + 3, [])
+
+
+async def test_unreadable_messages_do_not_block_the_queue(platform):
+    handled = []
+
+    async def note(message, _):
+        handled.append(message.id)
+
+    publish = platform.bus.client.jetstream().publish
+    await publish(QUEUE.subject, b"\xff")
+    await publish(QUEUE.subject, b"{}", headers={ORG_HEADER: ORG, RUN_HEADER: "run_2"})
+    await send(platform)
+    async with running(worker(platform, note)):
+        await emptied(platform)
+    assert handled == ["1"]
+    assert [notice.run for notice in await queued(platform, Queue.RESULTS)] == ["run_2"]
+
+
+async def test_a_large_message_travels_by_reference_and_leaves_nothing_behind(platform):
+    sizes = []
+
+    async def measure(message, _):
+        sizes.append(len(message.id))
+
+    await send(platform, "x" * 3_000_000)
+    files = platform.database.table("blobs.files").everyone
+    assert await files.count_documents({}) == 1
+    async with running(worker(platform, measure)):
+        await emptied(platform)
+    assert (sizes, await files.count_documents({})) == ([3_000_000], 0)
+
+
+async def test_a_worker_carries_on_after_its_stream_is_deleted(platform):
+    handled = []
+
+    async def note(message, _):
+        handled.append(message.id)
+
+    async with running(worker(platform, note)):
+        await send(platform, "before")
+        await emptied(platform)
+        await platform.bus.client.jetstream().delete_stream(QUEUE.stream)
+        await outlast(lambda: send(platform, "after"))
+        await until(lambda: len(handled) == 2)
+    assert handled == ["before", "after"]
+
+
+async def test_a_second_delivery_of_a_message_in_hand_is_not_handled(platform):
+    release, handled = asyncio.Event(), []
+
+    async def hold(message, _):
+        handled.append(message.id)
+        await release.wait()
+
+    async def delivered_twice():
+        info = await platform.bus.client.jetstream().consumer_info(QUEUE.stream, "workers")
+        return info.delivered.consumer_seq >= 2
+
+    holder = Worker(platform, QUEUE, TypeAdapter(CancelRun), hold, slots=2)
+    await send(platform)
+    async with running(holder.run):
+        await until(lambda: handled)
+        [(message, _)] = holder._held.values()
+        await platform.bus.client.publish(message.reply, b"-NAK")
+        await until(delivered_twice)
+        await send(platform, "2")
+        await until(lambda: len(handled) == 2)
+        release.set()
+        await emptied(platform)
+    assert handled == ["1", "2"]

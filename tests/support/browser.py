@@ -1,0 +1,39 @@
+"""The API, as a browser uses it: with cookies and a CSRF token."""
+
+import secrets
+
+import httpx
+
+from tests.support.user import ok
+
+PASSWORD = "baobab under the rain"
+
+
+def new_address():
+    return f"{secrets.token_hex(4)}@example.com"
+
+
+def token_of(issued):
+    return issued["link"].partition("#")[2]
+
+
+class Browser(httpx.AsyncClient):
+    def __init__(self, url):
+        hooks = {"response": [self._keep_session]}
+        super().__init__(base_url=f"{url}/api/v1", timeout=90, trust_env=False, event_hooks=hooks)
+
+    async def sign_in(self, email, password=PASSWORD, **fields):
+        return await self.post(
+            "/auth/sign-in", json={"email": email, "password": password, **fields}
+        )
+
+    async def join(self, user, role, email=None):
+        """Be invited to `user`'s organisation, and accept."""
+        invitation = {"email": email or new_address(), "role": role}
+        token = token_of(ok(await user.api.post("/invitations", json=invitation)))
+        return ok(await self.post("/auth/join", json={"token": token, "password": PASSWORD}))
+
+    async def _keep_session(self, response):
+        is_auth = response.is_success and "/auth/" in response.url.path
+        if is_auth and b"csrf_token" in await response.aread():
+            self.headers["X-CSRF-Token"] = response.json()["csrf_token"]

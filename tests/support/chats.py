@@ -1,0 +1,81 @@
+"""Chat workflows, and ways to hold an answer halfway and to watch it."""
+
+import asyncio
+
+from tests.support.waiting import until
+
+MODEL = {"type": "chat_model", "connection": "openai", "model": "gpt-5.4-mini"}
+
+
+def agent(**settings):
+    return {"type": "agent", "uses": {"model": "mini"}, **settings}
+
+
+def chat(**settings):
+    """A chat trigger and one agent, `helper`."""
+    return {
+        "chat": {"type": "chat_trigger", "next": "helper"},
+        "helper": agent(**settings),
+        "mini": MODEL | {"retry": {"times": 2, "delay": 0}},
+    }
+
+
+def chat_with_tool(**tool):
+    lookup = {
+        "type": "tool",
+        "description": "Look up an order.",
+        "effect": "read",
+        "parameters": {"type": "object", "properties": {"id": {"type": "string"}}},
+        "block": {"type": "http", "connection": "shop", "url": "/orders/{args.id}"},
+    }
+    return chat(uses={"model": "mini", "tools": ["lookup"]}) | {"lookup": lookup | tool}
+
+
+def triage():
+    """A `classify` that leads to one of two agents, whose instructions are their names."""
+    ports = {"sales": "seller", "help": "helper"}
+    return chat(instructions="helper") | {
+        "chat": {"type": "chat_trigger", "next": "sort"},
+        "sort": agent(type="classify", categories=list(ports), next=ports),
+        "seller": agent(instructions="seller"),
+    }
+
+
+class Gate(asyncio.Event):
+    """For a `Wait`: tells whether the provider's stream got there, and whether it was hung up."""
+
+    reached = hung_up = False
+
+    async def wait(self):
+        self.reached = True
+        try:
+            return await super().wait()
+        except asyncio.CancelledError:
+            self.hung_up = True
+            raise
+
+
+class Screen:
+    """A client of the events that only ever appends text, or clears it when told to."""
+
+    def __init__(self, user, run_id):
+        self.user, self.run_id = user, run_id
+        self.text, self.last_id, self.events = "", "", []
+
+    async def follow(self):
+        async for event_id, kind, data in self.user.events(self.run_id, self.last_id):
+            self.last_id = event_id or self.last_id
+            self.events.append((kind, data))
+            if kind == "text.reset":
+                self.text = ""
+            elif kind == "text":
+                assert data["offset"] == len(self.text)
+                self.text += data["text"]
+
+    def connect(self):
+        self.connection = asyncio.create_task(self.follow())
+        return self
+
+    async def shows(self, text):
+        await until(lambda: self.text == text or self.connection.done())
+        assert self.text == text, self.connection

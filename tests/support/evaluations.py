@@ -1,0 +1,48 @@
+"""Evaluations, through the API."""
+
+from tests.support.user import ok
+from tests.support.waiting import until
+
+
+async def fill(user, rows, name="cases"):
+    ok(await user.api.put(f"/tables/{name}", json={"rows": rows}))
+
+
+async def begin(user, name="flow", **fields):
+    return ok(await user.api.post(f"/workflows/{name}/evaluations", json=fields))
+
+
+async def ended(user, evaluation, **patience):
+    async def read():
+        found = ok(await user.api.get(f"/evaluations/{evaluation['id']}"))
+        return found["ended_at"] and found
+
+    return await until(read, **patience)
+
+
+async def evaluated(user, name="flow", **fields):
+    return await ended(user, await begin(user, name, **fields))
+
+
+async def all_of(user, route):
+    items, cursor = [], ""
+    while cursor is not None:
+        page = ok(await user.api.get(route, params={"cursor": cursor, "limit": 400}))
+        items, cursor = items + page["items"], page["next"]
+    return items
+
+
+async def rows_of(user, evaluation):
+    return await all_of(user, f"/evaluations/{evaluation['id']}/rows")
+
+
+def echoing(trigger=None, **scoring):
+    """An agent that is asked the column `text`, and whose answer is compared with `expected`."""
+    metrics = [{"name": "match", "type": "exact_match", "expected": "{event.body.expected}"}]
+    return {
+        "start": {"type": "evaluation_trigger", "table": "cases", "input": "text", "next": "agent"}
+        | (trigger or {}),
+        "agent": {"type": "agent", "uses": {"model": "llm"}, "next": "score"},
+        "score": {"type": "evaluation", "metrics": metrics} | scoring,
+        "llm": {"type": "chat_model", "connection": "openai", "model": "small-1"},
+    }

@@ -1,0 +1,35 @@
+"""An SMTP server on loopback, with its own record of what it received."""
+
+import asyncio
+import email
+import email.policy
+
+from aiosmtpd.smtp import SMTP, AuthResult
+
+ACCOUNT = {"username": "sabar", "sender": "sabar@example.com"}
+
+
+class Mailbox:
+    """`answer` gives its reply to a letter."""
+
+    def __init__(self):
+        self.letters, self.logins = [], []
+        self.answer = lambda: "250 OK"
+
+    async def __aenter__(self):
+        options = {"hostname": "mail", "authenticator": self._login, "auth_require_tls": False}
+        loop = asyncio.get_running_loop()
+        self._server = await loop.create_server(lambda: SMTP(self, **options), "127.0.0.1")
+        self.url = f"smtp://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
+        return self
+
+    async def __aexit__(self, *_):
+        self._server.close()
+
+    async def handle_DATA(self, server, session, envelope):
+        self.letters.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        return self.answer()
+
+    def _login(self, server, session, envelope, mechanism, given):
+        self.logins.append((given.login, given.password))
+        return AuthResult(success=True)

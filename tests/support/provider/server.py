@@ -1,0 +1,190 @@
+"""The HTTP side: routing, the key, and writing out what the script answered."""
+
+import asyncio
+import inspect
+import json
+import re
+from contextlib import suppress
+from itertools import count
+
+from aiohttp import web
+
+from tests.support.provider import (
+    anthropic,
+    chat_completions,
+    embeddings,
+    gemini,
+    images,
+    lists,
+    ollama,
+    responses,
+)
+from tests.support.provider.checks import Rejected
+from tests.support.provider.script import Drop, Fail, Raw, Wait
+from tests.support.provider.turn import Turn
+
+KEY = "sk-test-4f9c2a7e1b8d60355e0a"
+
+_BY_NAME = {wire.NAME: wire for wire in (responses, chat_completions, anthropic, gemini, ollama)}
+_ENDPOINTS = (*_BY_NAME.values(), images)
+WIRES = tuple(_BY_NAME)
+PROVIDER_OF = {name: name for name in WIRES}
+PROVIDER_OF |= {"responses": "openai", "chat_completions": "openai_compatible"}
+
+
+class ScriptedProvider:
+    """With `key=None` it asks for no key. An exception in the script is raised on leaving."""
+
+    def __init__(self, script, key=KEY, *, record=True, port=0):
+        self.script = script
+        self.key = key
+        self.streams = True
+        """When false, `stream` is ignored and every answer is plain JSON."""
+        self.models = {"small-1": {}}
+        """What it lists: each id, with the capabilities that its metadata states, as booleans."""
+        self.loops = False
+        """When true, the last page of the list points back at the second."""
+        self.embed = embeddings.by_words
+        """From a request's texts to their vectors, a `Fail` or a `Raw`. It may be async."""
+        self.embedded = []
+        """The texts of each request for embeddings."""
+        self.requests = []
+        self.rejections = []
+        self._record = record
+        self._port = port
+        self._ids = count(1)
+        self._script_error = None
+
+    async def __aenter__(self):
+        server = web.Server(self._handle, handler_cancellation=True, access_log=None)
+        self._runner = web.ServerRunner(server, shutdown_timeout=0.05)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", self._port, backlog=4096).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        return self
+
+    async def __aexit__(self, *_):
+        await self._runner.cleanup()
+        if self._script_error:
+            raise self._script_error
+
+    def base_url(self, wire):
+        """What a connection's `base_url` is, for one of `WIRES`."""
+        return self.url + _BY_NAME[wire].BASE
+
+    async def _list(self, request):
+        wire = _BY_NAME[lists.wire_of(request)]
+        if self.key and _key(request, wire) != self.key:
+            return _failure(request, wire, Fail(401))
+        return web.json_response(await lists.answer(request, self.models, self.loops))
+
+    async def _embed(self, request):
+        wire = _BY_NAME[embeddings.wire_of(request)]
+        try:
+            if self.key and _key(request, wire) != self.key:
+                raise Rejected(None, status=401)
+            texts = embeddings.read(await request.json(), request)
+        except Rejected as no:
+            self.rejections.append(no.message or "wrong key")
+            return _failure(request, wire, Fail(no.status, message=no.message, code=no.code))
+        self.embedded.append(texts)
+        answer = self.embed(texts)
+        answer = await answer if inspect.isawaitable(answer) else answer
+        if isinstance(answer, Fail):
+            return _failure(request, wire, answer)
+        if isinstance(answer, Raw):
+            return web.Response(status=answer.status, body=answer.body)
+        return web.json_response(embeddings.reply(request, texts, answer))
+
+    async def _handle(self, request):
+        if embeddings.wire_of(request):
+            return await self._embed(request)
+        if lists.wire_of(request):
+            return await self._list(request)
+        return await self._answer(request)
+
+    async def _answer(self, request):
+        wire = next((w for w in _ENDPOINTS if re.fullmatch(w.PATH, request.path)), None)
+        if wire is None or request.method != "POST":
+            return web.Response(status=404, text="404 page not found")
+        raw = await request.content.read()
+        try:
+            seen = self._accept(request, wire, raw)
+        except Rejected as no:
+            if self._record:
+                self.rejections.append(no.message or "wrong key")
+            return _failure(request, wire, Fail(no.status, message=no.message, code=no.code))
+        try:
+            answer = self.script(seen)
+            answer = await answer if inspect.isawaitable(answer) else answer
+            if not isinstance(answer, Fail | Raw):
+                answer = Turn.of(answer, str(next(self._ids)), seen, len(raw) // 4)
+        except Exception as error:
+            self._script_error = self._script_error or error
+            # Not a 500, which the caller would retry.
+            answer = Fail(400, message=f"The provider's script failed: {error!r}")
+        if isinstance(answer, Fail):
+            return _failure(request, wire, answer, seen.model)
+        if isinstance(answer, Raw):
+            headers = {"Content-Type": answer.content_type, **answer.headers}
+            return web.Response(status=answer.status, body=answer.body, headers=headers)
+        if self.streams and seen.body.get("stream", wire.STREAMS_BY_DEFAULT):
+            return await _stream(request, wire, answer)
+        return web.json_response(wire.whole(answer))
+
+    def _accept(self, request, wire, raw):
+        if self.key and _key(request, wire) != self.key:
+            raise Rejected(None, status=401)
+        try:
+            seen = wire.read(json.loads(raw), request)
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise Rejected(f"We could not parse the body of your request: {error!r}") from None
+        seen.headers = request.headers
+        seen.peer = request.transport and request.transport.get_extra_info("peername")
+        if self._record:
+            self.requests.append(seen)
+        return seen
+
+
+def _key(request, wire):
+    if wire is gemini:
+        return request.headers.get("x-goog-api-key", "")
+    scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+    return key if scheme == "Bearer" else ""
+
+
+def _failure(request, wire, fail, model=""):
+    if wire is gemini and fail.status == 401:
+        return web.json_response(gemini.wrong_key(), status=400)
+    body = wire.error(fail.status, fail.message, fail.code, model=model, key=_key(request, wire))
+    headers = {}
+    if fail.retry_after is not None and wire is gemini:
+        gemini.with_delay(body, fail.retry_after)
+    elif fail.retry_after is not None:
+        headers["Retry-After"] = f"{fail.retry_after:g}"
+    return web.json_response(body, status=fail.status, headers=headers)
+
+
+async def _stream(request, wire, turn):
+    response = web.StreamResponse(headers={"Content-Type": wire.CONTENT_TYPE})
+    # The caller may have been killed on purpose.
+    with suppress(ConnectionError):
+        await response.prepare(request)
+        # Frames between two waits share one write, which keeps a benchmark's provider cheap.
+        ready = []
+        for frame in wire.frames(turn):
+            if isinstance(frame, Wait):
+                await response.write("".join(ready).encode())
+                ready.clear()
+                await frame.event.wait()
+            else:
+                ready.append(frame)
+        if turn.ends(Drop):
+            await response.write("".join(ready).encode())
+            # A client that learns of the cut together with the text may discard the text.
+            await asyncio.sleep(0.05)
+            if request.transport:
+                request.transport.close()
+        else:
+            await response.write_eof("".join(ready).encode())
+    return response
