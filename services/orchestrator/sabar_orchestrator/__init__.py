@@ -1,0 +1,1 @@
+"""Advances runs. Calls no model, tool or user code."""

@@ -1,0 +1,218 @@
+"""Advancing a run: append, publish the commands, update the summary. The worker acknowledges."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from cachetools import TTLCache
+from opentelemetry.trace import Tracer
+
+from sabar.contracts import facts as f
+from sabar.contracts import messages as m
+from sabar.contracts.conversations import Recall
+from sabar.contracts.subjects import Queue
+from sabar.contracts.transcript import ChatMessage
+from sabar.engine.apply import fold
+from sabar.engine.commands import command_for
+from sabar.engine.decide import Recalled, decide, stop
+from sabar.engine.plan import Plan
+from sabar.engine.state import RunState
+from sabar.runtime.bus import DEDUPLICATION_SECONDS
+from sabar.runtime.forking import finish_inheriting
+from sabar.runtime.outages import outlast
+from sabar.runtime.platform import Platform
+from sabar.runtime.stores.log import Head
+from sabar.runtime.telemetry import continuing, span_of_run
+from sabar_orchestrator.announcing import announce
+from sabar_orchestrator.children import tell_family, tell_parent
+from sabar_orchestrator.remembering import recall, remember_unfinished, remember_waiting
+from sabar_orchestrator.tracing import export_ended, traceparent_of
+from sabar_orchestrator.withdrawing import withdraw_dropped
+
+_CACHE_BYTES = 64 * 1024 * 1024
+_LONG_LOG = 100
+
+
+@dataclass
+class _Turn:
+    """The messages that one commit answers."""
+
+    messages: list[m.Inbound] = field(default_factory=list)
+    done: asyncio.Event = field(default_factory=asyncio.Event)
+    succeeded: bool = False
+
+
+@dataclass
+class _Decided:
+    facts: list[f.Fact]
+    state: RunState
+    ignored: list[m.Inbound]
+
+
+def _weight(head: Head) -> int:
+    # Capped, so that a very long run stays cached: folding it at each step would be quadratic.
+    return min(4 * head.size + 2048, _CACHE_BYTES // 4)
+
+
+class Driver:
+    def __init__(self, platform: Platform, tracer: Tracer) -> None:
+        self._platform = platform
+        self._tracer = tracer
+        self._heads: TTLCache[str, Head] = TTLCache(_CACHE_BYTES, 300, getsizeof=_weight)
+        self._current: dict[str, _Turn] = {}
+        self._next: dict[str, _Turn] = {}
+
+    async def handle(self, message: m.Inbound) -> None:
+        """One run's messages take turns, and those that wait together share a commit."""
+        run = message.run
+        while turn := self._next.get(run):
+            turn.messages.append(message)
+            await turn.done.wait()
+            if turn.succeeded:
+                return
+        turn = self._next[run] = _Turn([message])
+        try:
+            try:
+                if current := self._current.get(run):
+                    await current.done.wait()
+            finally:
+                del self._next[run]
+            self._current[run] = turn
+            await self._take_turn(message.org, run, turn.messages)
+            turn.succeeded = True
+        finally:
+            if self._current.get(run) is turn:
+                del self._current[run]
+            turn.done.set()
+
+    async def _take_turn(self, org: str, run: str, messages: list[m.Inbound]) -> None:
+        began = time.time_ns()
+        before, head, decided = await self._commit(org, run, messages)
+        if head.seq == 0:
+            return
+        state = head.state
+        # A person may take days. Only a long log is kept, as each decision would refold it.
+        if state.ended or (head.seq < _LONG_LOG and state.awaits_person):
+            self._heads.pop(run, None)
+        else:
+            self._heads[run] = head
+        export_ended(self._tracer, before, state)
+        parent = continuing(traceparent_of(state))
+        attributes = {"sabar.run.id": run, "sabar.message": messages[0].kind}
+        with span_of_run(self._tracer, "advance", attributes, parent=parent, began=began):
+            await self._publish(head, decided)
+            await withdraw_dropped(self._platform, before, head, decided.facts)
+            # Before the summary, which lets the conversation's next turn start.
+            await remember_waiting(self._platform, before, state, again=bool(decided.ignored))
+            if state.ended:
+                await remember_unfinished(self._platform, state)
+                await tell_family(self._platform, state)
+            else:
+                await tell_parent(self._platform, before, head, again=bool(decided.ignored))
+            if decided.ignored or not self._platform.summaries.can_lag(before, state):
+                await outlast(lambda: self._platform.summaries.advance(head))
+            await announce(self._platform.bus, before, head)
+            if decided.facts or state.ended:
+                await self._wake_next(state)
+        for signal in messages:
+            if isinstance(signal, m.Signal):
+                await self._platform.signals.taken(signal)
+
+    async def _commit(
+        self, org: str, run: str, messages: list[m.Inbound]
+    ) -> tuple[RunState, Head, _Decided]:
+        run_log = self._platform.log
+        head = self._heads.get(run) or Head(RunState(org, run))
+        sent_at = max(
+            (each.seq for each in messages if isinstance(each, m.CallFinished)), default=0
+        )
+        if sent_at > head.seq:
+            head = await run_log.reach(head, sent_at)
+        # A new run needs no read: if it is not new, its first commit collides.
+        current = head.seq == 0 and not isinstance(messages[0], m.StartRun)
+        if current:
+            head = await run_log.catch_up(head)
+        while True:
+            decided = await self._decide(head.state, messages)
+            # A stale cache can make an awaited result look late, so only the log may discard one.
+            if current or not decided.ignored:
+                if not decided.facts:
+                    return head.state, head, decided
+                if appended := await run_log.append(head, decided.facts, decided.state):
+                    return head.state, appended, decided
+            head, current = await run_log.catch_up(head), True
+
+    async def _decide(self, state: RunState, messages: Sequence[m.Inbound]) -> _Decided:
+        platform, now = self._platform, time.time()
+        origin = state.origin or next(
+            (each.origin for each in messages if isinstance(each, m.StartRun)), None
+        )
+        if origin is None and any(isinstance(each, m.WakeRun | m.RetryRun) for each in messages):
+            start = await platform.summaries.stored_start(state.org, state.run)
+            if start is not None and await finish_inheriting(platform, start):
+                origin, messages = start.origin, [*messages, start]
+        if state.origin is None and origin and origin.turn:
+            behind = await platform.conversations.is_behind(state.org, origin.workflow, origin.turn)
+            # The turn before it wakes it. Until then it can only be stopped.
+            origin = None if behind else origin
+        decided = _Decided([], state, [])
+        for message in messages:
+            facts: list[f.Fact] = []
+            if isinstance(message, m.CancelRun | m.FailRun):
+                facts = stop(decided.state, message, now)
+                decided.state = fold(decided.state, facts)
+            elif origin is not None:
+                plan = await platform.workflows.plan(state.org, origin.definition)
+                facts, decided.state = decide(decided.state, message, plan, platform.settings, now)
+            decided.facts += facts
+            if not facts:
+                decided.ignored.append(message)
+        if origin and any(isinstance(fact, f.HistoryAsked) for fact in decided.facts):
+            await self._recall(decided, await platform.workflows.plan(state.org, origin.definition))
+        return decided
+
+    async def _recall(self, decided: _Decided, plan: Plan) -> None:
+        """A read needs no call of its own: a pass has its history in the commit that starts it."""
+        platform = self._platform
+        known: dict[Recall, tuple[ChatMessage, ...]] = {}
+        while asking := [(step.id, step.recall) for step in decided.state.running if step.recall]:
+            for step, asked in asking:
+                state = decided.state
+                if asked not in known:
+                    known[asked] = await recall(platform, state, asked)
+                read = Recalled(step, known[asked])
+                facts, decided.state = decide(state, read, plan, platform.settings, time.time())
+                decided.facts += facts
+
+    async def _publish(self, head: Head, decided: _Decided) -> None:
+        state = head.state
+        if state.origin is None or state.ended:
+            return
+        first = {fact.step for fact in decided.facts if isinstance(fact, f.CallSent)}
+        due = first | {fact.step for fact in decided.facts if isinstance(fact, f.CallResent)}
+        if any(not isinstance(message, m.WakeRun) for message in decided.ignored):
+            # An earlier delivery may have died between its commit and its publishing. JetStream
+            # drops the copies; past its memory of them, the sweeper finds what is really lost.
+            since = time.time() - DEDUPLICATION_SECONDS + self._platform.settings.lease_seconds
+            due |= {step.id for step in state.running if step.call and step.call.at > since}
+        plan = await self._platform.workflows.plan(state.org, state.origin.definition)
+        for step in state.running:
+            if not (step.id in due and step.call and step.queue):
+                continue
+            command = command_for(state, plan, step, seq=head.seq, resent=step.id not in first)
+            message_id = f"{state.run}/{command.call}/{command.attempt}/{step.call.at}"
+            send, parent = self._platform.bus.send, traceparent_of(state, step)
+            await outlast(partial(send, step.queue, command, message_id, parent))
+
+    async def _wake_next(self, state: RunState) -> None:
+        """What is due now. The sweeper would find either, only later."""
+        run, origin = None, state.origin
+        if (state.wake_at or float("inf")) <= time.time():
+            run = state.run
+        elif origin and origin.turn and (state.ended or state.awaits_person):
+            conversations, turn = self._platform.conversations, origin.turn
+            run = await conversations.next_in_line(state.org, origin.workflow, turn.conversation)
+        if run is not None:
+            await self._platform.bus.send(Queue.RESULTS, m.WakeRun(org=state.org, run=run))

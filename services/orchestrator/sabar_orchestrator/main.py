@@ -1,0 +1,50 @@
+from pydantic import TypeAdapter
+
+from sabar.contracts import subjects
+from sabar.contracts.messages import BacklogGrew, Inbound, Message
+from sabar.contracts.subjects import Queue
+from sabar.runtime.platform import Platform, Service
+from sabar.runtime.worker import Delivery, Worker
+from sabar_orchestrator.admission import Admission
+from sabar_orchestrator.children import Children
+from sabar_orchestrator.driver import Driver
+from sabar_orchestrator.evaluator import Evaluator
+from sabar_orchestrator.gauges import measure_backlogs
+from sabar_orchestrator.keeper import Keeper
+from sabar_orchestrator.remembering import Rememberer
+from sabar_orchestrator.retention import RetentionSweeper
+from sabar_orchestrator.sweeper import Sweeper
+
+
+def build(platform: Platform) -> Service:
+    driver = Driver(platform, platform.telemetry.tracer("orchestrator"))
+    sweeper = Sweeper(platform)
+    admission = Admission(platform, driver)
+    platform.bus.on_hint(subjects.BACKLOG, BacklogGrew, admission.notice, group="orchestrator")
+    evaluator = Evaluator(platform)
+    platform.bus.on_hint(subjects.EVALUATION_DUE, Message, evaluator.notice, group="orchestrator")
+
+    async def handle(message: Inbound, _: Delivery) -> None:
+        await driver.handle(message)
+
+    schema: TypeAdapter[Inbound] = TypeAdapter(Inbound)
+    # Starts have their own queue and fewer slots, so the steps of started runs go first.
+    start_slots = max(1, platform.settings.slots // 4)
+    return Service(
+        loops=[
+            Worker(platform, Queue.RESULTS, schema, handle).run,
+            Worker(platform, Queue.STARTS, schema, handle, start_slots).run,
+            Rememberer(platform).worker.run,
+            Children(platform).worker.run,
+            Keeper(platform).run,
+            evaluator.run,
+            admission.run,
+            admission.watch_backlogs,
+            sweeper.watch_runs,
+            sweeper.watch_signals,
+            sweeper.watch_leftovers,
+            RetentionSweeper(platform).run,
+        ],
+        gauges=[lambda: measure_backlogs(platform)],
+        keeps_streams=True,
+    )

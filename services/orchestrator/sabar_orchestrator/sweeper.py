@@ -1,0 +1,89 @@
+"""Waking runs whose timer is due or whose message is lost. What follows is the engine's call."""
+
+import asyncio
+import time
+
+import nats.errors
+from pymongo import UpdateOne
+
+from sabar.contracts.messages import WakeRun
+from sabar.contracts.subjects import Queue
+from sabar.runtime.database import Document
+from sabar.runtime.outages import Outage, outlast
+from sabar.runtime.platform import Platform
+
+_TICK_SECONDS = 0.25
+_BATCH = 100
+_LONGEST_CHECKS = 8
+_FIELDS = dict.fromkeys(("org", "check_at", "waits", "wake_at", "woken_at"), 1)
+
+
+class Sweeper:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._runs = platform.summaries.table
+
+    async def watch_runs(self) -> None:
+        while True:
+            began = time.monotonic()
+            full = await outlast(self.sweep_runs) == _BATCH
+            # It rests as long as it worked, or it would slow a busy platform down further.
+            await asyncio.sleep(min(time.monotonic() - began, 1) if full else _TICK_SECONDS)
+
+    async def watch_signals(self) -> None:
+        while True:
+            await outlast(self.sweep_signals)
+            await asyncio.sleep(self._platform.settings.lease_seconds / 4)
+
+    async def watch_leftovers(self) -> None:
+        while True:
+            await outlast(self._platform.blobs.drop_abandoned_messages)
+            await outlast(self._platform.tables.sweep)
+            await asyncio.sleep(3600)
+
+    async def sweep_runs(self) -> int:
+        now = time.time()
+        query = {"check_at": {"$lte": now}}
+        found = self._runs.derived.find(query, _FIELDS, sort=[("check_at", 1)], limit=_BATCH)
+        due = await found.to_list(None)
+        if due:
+            times = await asyncio.gather(*map(self._drained, Queue))
+            drained = dict(zip(Queue, times, strict=True))
+            updates = await asyncio.gather(*(self._check(run, drained, now) for run in due))
+            await self._runs.update_each(updates)
+        return len(due)
+
+    async def sweep_signals(self) -> None:
+        drained = await self._drained(Queue.RESULTS)
+        while signal := await self._platform.signals.take_for_resend(drained):
+            await self._platform.bus.send(Queue.RESULTS, signal)
+
+    async def _drained(self, queue: Queue) -> float:
+        """What was sent before this time has left the queue, so a backlog is never multiplied."""
+        # The margin covers the way from a decision to its publishing, and clocks that differ.
+        try:
+            oldest = await self._platform.bus.oldest(queue)
+        except (Outage, nats.errors.Error):
+            if queue == Queue.RESULTS:
+                raise
+            return 0  # Nothing counts as lost in it, and the other queues' runs still recover.
+        return oldest - self._platform.settings.lease_seconds / 2
+
+    async def _check(self, run: Document, drained: dict[Queue, float], now: float) -> UpdateOne:
+        timer = run.get("wake_at") or float("inf")
+        lost = any(sent < drained.get(queue, 0) for queue, sent in run["waits"].items())
+        # A call that has long been in its queue is looked at less often. Otherwise each run of
+        # a backlog would cost a write every few seconds, and the backlog would feed itself.
+        usual, age = (
+            self._platform.settings.check_seconds,
+            now - min(run["waits"].values(), default=now),
+        )
+        later = now + (usual if lost else min(max(age / 2, usual), _LONGEST_CHECKS * usual))
+        changes = {"check_at": later if timer <= now else min(timer, later)}
+        if (lost or timer <= now) and run.get("woken_at", 0) < drained[Queue.RESULTS]:
+            wake = WakeRun(org=run["org"], run=run["_id"], drained=drained)
+            # Replicas that sweep at once send the same id, and JetStream keeps one.
+            await self._platform.bus.send(Queue.RESULTS, wake, f"{wake.run}/{run['check_at']}")
+            changes["woken_at"] = now
+        # If the run has moved on meanwhile, its own `check_at` stands.
+        return UpdateOne({"_id": run["_id"], "check_at": run["check_at"]}, {"$set": changes})

@@ -1,0 +1,169 @@
+"""A run's answer, whole or in chunks."""
+
+import time
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
+
+from sabar.contracts.base import Json
+from sabar.contracts.runs import RunEvent, TextEvent
+from sabar.contracts.values import as_text
+from sabar.engine.state import RunState
+from sabar.engine.views import awaited_by, result_of
+from sabar.runtime.append_only import AppendOnly
+from sabar.runtime.platform import Platform
+from sabar.runtime.signalling import cancel
+from sabar.runtime.watching import Logged, Watcher
+from sabar_trigger.completions.errors import ErrorBody
+from sabar_trigger.completions.questions import what_it_awaits
+
+_RESTARTED = ErrorBody.of(
+    502,
+    "answer_restarted",
+    "The model broke off, and its next try differs from the text already sent. Ask again",
+)
+
+
+class _Content:
+    """The answering agent's text. What it says before a tool call stays, as a paragraph."""
+
+    def __init__(self) -> None:
+        self._step = self._call = self._posted = ""
+        self._text = AppendOnly()
+        self._gap = ""
+
+    def take(self, event: Logged | TextEvent) -> str | None:
+        """What to send, or None if what was sent has turned out wrong."""
+        if isinstance(event, Logged):
+            return self._take_logged(event.event)
+        if not event.answer:
+            return ""
+        self._step, self._call = event.step, event.call
+        return self._spaced(self._text.add(event.offset, event.text))
+
+    def finish(self, state: RunState) -> str | None:
+        answer = (result_of(state).last_output or "") if state.ended else what_it_awaits(state)
+        if answer == self._posted:
+            return ""
+        return self._spaced(self._text.finish(answer)) if state.ended else self.paragraph(answer)
+
+    def paragraph(self, text: str) -> str:
+        """Text that no model streamed."""
+        gap = "\n\n" if self._text.shown else self._gap
+        self._step, self._text, self._gap, self._posted = "", AppendOnly(), "\n\n", text
+        return gap + text
+
+    def _take_logged(self, event: RunEvent) -> str | None:
+        if event.post and event.post.role == "assistant":
+            return self.paragraph(event.post.text)
+        call = event.call
+        if call is None or event.step != self._step:
+            return ""
+        if call.id == self._call:
+            return self._spaced(self._text.finish(call.output.raw)) if call.output else ""
+        self._gap = "\n\n" if self._text.shown else self._gap
+        self._step, self._text = "", AppendOnly()
+        return ""
+
+    def _spaced(self, new: str | None) -> str | None:
+        if not new:
+            return new
+        new, self._gap = self._gap + new, ""
+        return new
+
+
+class Answer:
+    def __init__(
+        self, platform: Platform, org: str, run: str, model: str, answered: str | None
+    ) -> None:
+        """With the id of a question that was just answered, this is what follows that."""
+        self._platform = platform
+        self._answered = answered
+        self._watcher = Watcher(platform, org, run)
+        self._about = {"id": f"chatcmpl-{run}", "created": int(time.time()), "model": model}
+
+    async def whole(self) -> dict[str, Json] | ErrorBody:
+        content, said = _Content(), ""
+        async with aclosing(self._events()) as events:
+            async for event in events:
+                if isinstance(event, Logged) and event.event.post:
+                    said += content.take(event) or ""
+        state = self._watcher.state
+        message = {"role": "assistant", "content": said + (content.finish(state) or "")}
+        choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}
+        completion = {"object": "chat.completion", "choices": [choice], "usage": _usage(state)}
+        return _failure(state) or self._about | completion
+
+    async def chunks(self, *, with_usage: bool) -> AsyncIterator[str]:
+        yield self._delta({"role": "assistant", "content": ""})
+        content = _Content()
+        new: str | None = ""
+        async with aclosing(self._events()) as events:
+            async for event in events:
+                if (new := content.take(event)) is None:
+                    await self.abandon()
+                    break
+                if new:
+                    yield self._delta({"content": new})
+        state = self._watcher.state
+        if new is not None and (failure := _failure(state)):
+            yield failure.model_dump_json()
+        elif new is None or (new := content.finish(state)) is None:
+            yield _RESTARTED.model_dump_json()
+        else:
+            if new:
+                yield self._delta({"content": new})
+            yield self._delta({}, "stop")
+            if with_usage:
+                yield self._chunk(choices=[], usage=_usage(state))
+            yield "[DONE]"
+
+    async def _events(self) -> AsyncGenerator[Logged | TextEvent]:
+        """Until the run ends, or waits for someone."""
+        past = self._answered is not None
+        async with aclosing(self._watcher.watch()) as events:
+            async for event in events:
+                awaiting = event.event.awaiting if isinstance(event, Logged) else None
+                if past:
+                    past = all(each.approval != self._answered for each in awaiting or ())
+                    continue
+                yield event
+                state = self._watcher.state
+                if state.awaits_outside and isinstance(event, Logged):
+                    ids = {each.approval for each in awaited_by(state)}
+                    if self._answered is None or self._answered not in ids:
+                        return
+
+    async def abandon(self) -> None:
+        """Nobody will read the rest."""
+        state = self._watcher.state
+        if not (state.ended or state.awaits_outside):
+            await cancel(self._platform, state.org, state.run)
+
+    def _delta(self, delta: dict[str, str], finish_reason: str | None = None) -> str:
+        choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish_reason}
+        return self._chunk(choices=[choice])
+
+    def _chunk(self, **fields: Json) -> str:
+        text = as_text(self._about | {"object": "chat.completion.chunk", **fields})
+        # Some clients split lines as Python's `splitlines` does.
+        return text.translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)})
+
+
+def _failure(state: RunState) -> ErrorBody | None:
+    if state.status == "succeeded" or not state.ended:
+        return None
+    if state.failure is None:
+        return ErrorBody.of(502, "cancelled", f"The run {state.run} was cancelled")
+    place = f" at '{state.failure.node}'" if state.failure.node else ""
+    message = f"The run {state.run} failed{place}: {state.failure.message}"
+    return ErrorBody.of(502, state.failure.code, message)
+
+
+def _usage(state: RunState) -> dict[str, Json]:
+    usage = state.usage
+    return {
+        "prompt_tokens": usage.input_tokens,
+        "completion_tokens": usage.output_tokens,
+        "total_tokens": usage.input_tokens + usage.output_tokens,
+        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
+    }

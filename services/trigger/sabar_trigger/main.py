@@ -1,0 +1,18 @@
+from sabar.runtime.platform import Platform, Service
+from sabar.runtime.web.shortcuts import Shortcut
+from sabar_trigger import webhooks
+from sabar_trigger.completions import routes as completions
+from sabar_trigger.mcp_server import routes as mcp_server
+from sabar_trigger.scheduler import Scheduler
+
+ROUTERS = [webhooks.router, completions.router, mcp_server.router]
+
+
+def build(platform: Platform) -> Service:
+    scheduler = Scheduler(platform)
+    return Service(
+        routers=ROUTERS,
+        shortcuts=[Shortcut(webhooks.PATH, webhooks.receive_webhook)],
+        prepare=[scheduler.prepare],
+        loops=[scheduler.run],
+    )

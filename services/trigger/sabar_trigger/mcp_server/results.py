@@ -1,0 +1,76 @@
+"""A run, as the result of an MCP call."""
+
+from base64 import b64encode
+from urllib.parse import quote
+
+from mcp import types
+from mcp.shared.exceptions import MCPError
+
+from sabar.contracts.runs import RunResult
+from sabar.contracts.values import FileRef
+from sabar.engine.views import answer_of
+from sabar.runtime.outages import is_outage
+from sabar.runtime.platform import Platform
+
+_RUN_KEY = "sabar/run_id"
+
+
+async def of_ended(platform: Platform, org: str, run: RunResult) -> types.CallToolResult:
+    if run.error and run.error.code == "unknown_tool":
+        raise MCPError(types.INVALID_PARAMS, run.error.message)
+    if run.error:
+        return _error(run.run_id, run.error.code, run.error.message)
+    if run.status == "cancelled":
+        return _error(run.run_id, "cancelled", f"The run {run.run_id} was cancelled")
+    content: list[types.ContentBlock] = []
+    if run.last_output or not run.files:
+        content.append(types.TextContent(text=run.last_output or ""))
+    room = platform.settings.max_value_bytes - len(run.last_output or "")
+    for file in run.files:
+        if (encoded := file.size * 4 // 3) <= room:
+            room -= encoded
+            content.append(_whole(file, (await platform.blobs.get(org, file.file, "file")).content))
+        else:
+            text = f"[The file {file.name} is too large to send: GET /api/v1/files/{file.file}]"
+            content.append(types.TextContent(text=text))
+    result = types.CallToolResult(content=content, _meta={_RUN_KEY: run.run_id})
+    # Before the revision of 2026, structured content could only be an object.
+    if isinstance(run.last_output_parsed, dict):
+        result.structured_content = run.last_output_parsed
+    return result
+
+
+async def of_unfinished(platform: Platform, org: str, run: str) -> types.CallToolResult:
+    code, state = "still_running", "has not finished yet"
+    try:
+        answer = answer_of(await platform.log.load(org, run))
+        if answer.result:
+            return await of_ended(platform, org, answer.result)
+        if answer.asks:
+            code, state = "awaiting_approval", "awaits approval, or another decision of a person"
+    except Exception as error:
+        # The run is stored, so an outage now must not look like a refusal.
+        if not is_outage(error):
+            raise
+    message = (
+        f"This call {state}. It goes on as the run {run}, and calling again would do it twice. "
+        f"Its result will be at /api/v1/runs/{run}"
+    )
+    return _error(run, code, message)
+
+
+def _error(run: str, code: str, message: str) -> types.CallToolResult:
+    text = types.TextContent(text=f"Error ({code}): {message}")
+    return types.CallToolResult(content=[text], is_error=True, _meta={_RUN_KEY: run})
+
+
+def _whole(file: FileRef, content: bytes) -> types.ContentBlock:
+    data, kind = b64encode(content).decode(), file.content_type
+    if kind.startswith("image/"):
+        return types.ImageContent(data=data, mime_type=kind)
+    if kind.startswith("audio/"):
+        return types.AudioContent(data=data, mime_type=kind)
+    uri = f"sabar://files/{file.file}/{quote(file.name, safe='')}"
+    return types.EmbeddedResource(
+        resource=types.BlobResourceContents(uri=uri, blob=data, mime_type=kind)
+    )

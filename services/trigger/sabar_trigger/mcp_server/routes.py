@@ -1,0 +1,58 @@
+"""POST /mcp/{org}/{path}."""
+
+import asyncio
+from importlib import import_module
+
+from fastapi import APIRouter, Request, Response
+from yarl import URL
+
+from sabar.blocks.mcp_server import McpServer
+from sabar.contracts.failures import SabarError
+from sabar.runtime.egress import origin
+from sabar.runtime.platform import Platform
+from sabar.runtime.web.bodies import read_body
+
+router = APIRouter(tags=["mcp"])
+
+_LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
+
+
+@router.post("/mcp/{org}/{path:path}")
+async def serve_mcp(org: str, path: str, request: Request) -> Response:
+    """One JSON-RPC message of MCP's Streamable HTTP transport, with no session."""
+    platform: Platform = request.app.state.platform
+    _check_origin(platform, request.headers.get("origin"))
+    route = McpServer.route_to(path)
+    release = await platform.workflows.at_route(org, route)
+    node_id, block = next(
+        pair for pair in release.plan.triggers.items() if pair[1].route() == route
+    )
+    assert isinstance(block, McpServer)
+    actor = None
+    if block.auth == "api_key":
+        caller = await platform.keys.authenticate(request.headers.get("authorization"))
+        if caller.org != org:
+            raise SabarError("unauthenticated", "The API key belongs to another organisation")
+        caller.require_start(release.name)
+        actor = caller.actor
+    body = await read_body(request, platform.settings)
+    # The SDK takes a second to import: only once it is needed, and not on the event loop.
+    await asyncio.to_thread(import_module, "sabar_trigger.mcp_server.exchange")
+    from sabar_trigger.mcp_server.exchange import Exchange
+    from sabar_trigger.mcp_server.tools import ServedTools
+
+    return Exchange(ServedTools(platform, release, node_id, request, actor), block, body)
+
+
+def _check_origin(platform: Platform, header: str | None) -> None:
+    """A page of another site can reach a local server through a name that it has rebound."""
+    if header is None:
+        return
+    own = platform.settings.trigger_url
+    try:
+        page = URL(header)
+        fits = page.host in _LOOPBACK or (own and origin(page) == origin(URL(str(own))))
+    except ValueError:
+        fits = False
+    if not fits:
+        raise SabarError("forbidden", "A web page of another origin may not call this MCP server")

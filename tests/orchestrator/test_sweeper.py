@@ -1,0 +1,105 @@
+import time
+
+import pytest
+
+from sabar.contracts.failures import Failure
+from sabar.contracts.messages import CancelRun
+from sabar.contracts.subjects import Queue
+from sabar_orchestrator.sweeper import Sweeper
+from tests.engine.simulation import http, start
+from tests.support.bare import ORG, accept, lose, queued
+from tests.support.waiting import until
+
+FLOW = {"start": start("a"), "a": http(retry={"times": 1, "delay": "1h", "max_delay": "1h"})}
+
+
+@pytest.fixture
+def sweep(platform):
+    """Waits until a run is due, sweeps, and gives the messages that await the orchestrator."""
+
+    async def once_due():
+        await until(Sweeper(platform).sweep_runs)
+        return await queued(platform, Queue.RESULTS)
+
+    return once_due
+
+
+async def test_a_run_that_was_stored_but_never_sent_is_started(platform, replica, sweep):
+    await accept(platform, FLOW)
+    (wake,) = await sweep()
+    await replica().handle(wake)
+    assert [command.step for command in await queued(platform, Queue.NETWORK)] == ["a"]
+
+
+async def test_a_call_is_left_alone_in_a_backlog_and_resent_once_it_is_lost(
+    platform, replica, sweep
+):
+    await replica().handle(await accept(platform, FLOW))
+    (sent,) = await queued(platform, Queue.NETWORK)
+    assert await sweep() == []
+
+    await lose(platform, Queue.NETWORK)
+    (wake,) = await sweep()
+    await replica().handle(wake)
+    (resent,) = await queued(platform, Queue.NETWORK)
+    assert (resent.call, resent.attempt, resent.resent) == (sent.call, sent.attempt, True)
+
+
+async def test_a_call_that_has_long_been_queued_is_looked_at_less_often(platform, replica):
+    begin, runs, now = await accept(platform, FLOW), platform.summaries.table.of(ORG), time.time()
+    await replica().handle(begin)
+    sweeper, run = Sweeper(platform), await runs.get({"_id": begin.run})
+    for age, pause in ((1, 1.5), (10, 5), (3600, 12)):
+        queued_since = run | {"waits": {Queue.NETWORK: now - age}}
+        await runs.update({"_id": begin.run}, {"$set": {"check_at": run["check_at"]}})
+        update = await sweeper._check(queued_since, dict.fromkeys(Queue, 0), now)
+        await platform.summaries.table.update_each([update])
+        assert (await runs.get({"_id": begin.run}))["check_at"] == pytest.approx(
+            now + pause, abs=0.01
+        )
+
+
+async def test_a_run_is_not_woken_again_while_its_wake_is_still_queued(platform, sweep):
+    await accept(platform, FLOW)
+    assert len(await sweep()) == len(await sweep()) == 1
+    await lose(platform, Queue.RESULTS)
+    assert len(await sweep()) == 1
+
+
+async def test_a_run_asleep_on_a_timer_is_not_looked_at_before_it(platform, replica):
+    begin = await accept(platform, FLOW)
+    await replica().handle(begin)
+    (sent,) = await queued(platform, Queue.NETWORK)
+    await replica().handle(sent.finished(failure=Failure(code="x", message="", retryable=True)))
+    summary = await platform.summaries.table.of(ORG).get({"_id": begin.run})
+    assert summary["check_at"] == summary["wake_at"] > time.time() + 3000
+
+
+async def test_a_cancel_is_resent_until_its_run_has_taken_it(platform, replica):
+    begin = await accept(platform, FLOW, bulk=True)
+    cancel = CancelRun(org=ORG, run=begin.run, id="1")
+    await platform.signals.keep(cancel)
+
+    async def resent():
+        await Sweeper(platform).sweep_signals()
+        return await queued(platform, Queue.RESULTS)
+
+    assert await until(resent) == [cancel]
+    await replica().handle(cancel)
+    assert await platform.signals.take_for_resend(float("inf")) is None
+
+
+async def test_sweeping_and_listing_read_an_index(platform):
+    await platform.prepare()
+    runs = platform.summaries.table.derived
+    newest = [("order", -1)]
+    for query, order in [
+        ({"check_at": {"$lte": 1}}, [("check_at", 1)]),
+        ({"backlog": "acme/flow"}, [("order", 1)]),
+        ({"org": ORG}, newest),
+        ({"org": ORG, "status": "failed"}, newest),
+        ({"org": ORG, "workflow": "flow", "status": "failed"}, newest),
+    ]:
+        plan = str((await runs.find(query, sort=order).explain())["queryPlanner"]["winningPlan"])
+        assert "IXSCAN" in plan
+        assert "'SORT'" not in plan

@@ -1,0 +1,106 @@
+import pytest
+from starlette.datastructures import Headers
+
+from sabar.contracts.failures import SabarError
+from sabar.contracts.limits import Limits
+from sabar_trigger.payloads import read_payload, stored_headers
+
+JSON = "application/json"
+FORM = "application/x-www-form-urlencoded"
+MULTIPART = "multipart/form-data; boundary=cut"
+PARTS = (
+    b'--cut\r\nContent-Disposition: form-data; name="a"\r\n\r\n1\r\n'
+    b'--cut\r\nContent-Disposition: form-data; name="a"\r\n\r\ncaf\xc3\xa9\r\n'
+    b"--cut--\r\n"
+)
+
+
+async def read(kind, content):
+    return await read_payload(Headers({"content-type": kind} if kind else {}), content, Limits())
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "body"),
+    [
+        (JSON, b'{"a": [1, null]}', {"a": [1, None]}),
+        (JSON, b'\xef\xbb\xbf{"a": 1}\r\n', {"a": 1}),
+        (JSON, b"", None),
+        (JSON, b" \n", None),
+        (JSON, b"0", 0),
+        ("Application/JSON ; Charset=UTF-8", b'"caf\xc3\xa9"', "café"),
+        (f"{JSON}; charset=utf-16", '{"a": "é"}'.encode("utf-16"), {"a": "é"}),
+        (f"{JSON}; charset=", b'{"a": 1}', {"a": 1}),
+        (f"{JSON}; charset=utf8mb4", b'{"a": "\xc3\xa9"}', {"a": "é"}),
+        ("application/vnd.github+json", b'{"a": 1}', {"a": 1}),
+        ("application/vnd.acme.order", b"id: 7", "id: 7"),
+        ("application/x-ndjson", b'{"a": 1}\n{"a": 2}\n', '{"a": 1}\n{"a": 2}\n'),
+        ("application/xml", b"<a>1</a>", "<a>1</a>"),
+        (None, b"", None),
+        (None, b"hello", "hello"),
+        (None, b'{"a": 1}', {"a": 1}),
+        ("text/plain", b"[urgent] call back", "[urgent] call back"),
+        ("text/plain", b"42", "42"),
+        ('text/plain; charset="ISO-8859-1"', b"caf\xe9", "café"),
+        ("text/plain; charset=shift_jis", "注文".encode("shift_jis"), "注文"),
+        ("text/plain; charset=unicode_escape", rb"a\nb", r"a\nb"),
+        ("text/plain; charset=utf-7", b"+2AA-", "+2AA-"),
+        ("text/plain; charset=punycode", b"caf-dma", "caf-dma"),
+        (FORM, b"a=1&b=x+y%26z&a=2&c=", {"a": ["1", "2"], "b": "x y&z", "c": ""}),
+        (f"{FORM}; charset=windows-1252", b"price=5%80", {"price": "5€"}),
+        (FORM, b'{"url": "/?a=1"}', {"url": "/?a=1"}),
+        (FORM, b"just words", "just words"),
+        (MULTIPART, PARTS, {"a": ["1", "café"]}),
+        (MULTIPART, PARTS.rstrip(), {"a": ["1", "café"]}),
+        (MULTIPART, b"--cut--\r\n", {}),
+    ],
+)
+async def test_a_body_is_read_as_its_sender_meant_it(kind, content, body):
+    payload = await read(kind, content)
+    assert (payload.body, payload.files) == (body, {})
+
+
+@pytest.mark.parametrize(
+    ("kind", "content"),
+    [
+        ("image/png", b"\x89PNG\r\n\x1a\n"),
+        (None, b"\xff\x00"),
+        ("text/plain", b"caf\xe9"),
+        (FORM, b"name=caf%E9"),
+    ],
+)
+async def test_a_body_that_is_not_text_is_kept_whole_as_a_file(kind, content):
+    payload = await read(kind, content)
+    assert payload.files[payload.body["file"]].content == content
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "code"),
+    [
+        (JSON, b'{"a": ', "malformed_json"),
+        (JSON, b'{"a": NaN}', "malformed_json"),
+        (JSON, b'{"a": 1e999}', "malformed_json"),
+        (JSON, b'"caf\xe9"', "malformed_json"),
+        (JSON, b"[" * 101 + b"]" * 101, "limit_exceeded"),
+        (JSON, b"[" * 5000, "limit_exceeded"),
+        ("multipart/form-data", PARTS, "malformed_body"),
+        (MULTIPART, b"no parts here", "malformed_body"),
+        (MULTIPART, PARTS[:-12], "malformed_body"),
+        (MULTIPART, PARTS[:20], "malformed_body"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+async def test_a_body_that_cannot_be_read_whole_is_refused(kind, content, code):
+    with pytest.raises(SabarError) as caught:
+        await read(kind, content)
+    assert caught.value.failure.code == code
+
+
+def test_headers_that_carry_credentials_are_left_out():
+    credentials = (
+        "authorization proxy-authorization cookie x-api-key apikey x-auth x-gitlab-token "
+        "x-hub-signature-256 stripe-signature x-shopify-hmac-sha256 x-webhook-secret "
+        "x-webhook-key x-app-key x-functions-key cf-access-jwt-assertion"
+    )
+    others = "x-github-event x-event-key idempotency-key webhook-id x-author x-session-id"
+    headers = Headers(dict.fromkeys(f"{credentials} {others}".split(), "x"))
+    assert " ".join(stored_headers(headers)) == others
