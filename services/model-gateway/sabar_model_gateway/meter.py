@@ -1,0 +1,125 @@
+"""The way to a provider for every call that costs: its connection's limits, then the budgets."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+
+from pydantic_core import to_json
+
+from sabar.contracts.base import Json
+from sabar.contracts.budgets import Payer, Spend
+from sabar.contracts.failures import BUDGET_EXCEEDED, SabarError
+from sabar.contracts.transcript import ModelRequest, Usage
+from sabar.runtime.outages import outlast
+from sabar.runtime.platform import Platform
+from sabar.runtime.stores.budgets import Account, accounts_of
+from sabar.runtime.stores.model_notes import ModelNotes
+from sabar_model_gateway.prices import Prices
+from sabar_model_gateway.providers.link import ANSWERING
+from sabar_model_gateway.throttle import Throttle
+
+_BYTES_A_TOKEN = 4
+
+
+@dataclass
+class Bill:
+    """One attempt at a call."""
+
+    org: str
+    payers: Sequence[Payer]
+    notes: ModelNotes
+    model: str
+    sent: object
+    """Its size stands in for the input tokens, if the provider does not count them."""
+    usage: Usage = field(default_factory=Usage)
+    received: object = ""
+    """Likewise for the output. The caller sets this and `usage` once it has the reply."""
+
+
+class Meter:
+    def __init__(self, platform: Platform, prices: Prices) -> None:
+        self._budgets = platform.budgets
+        self._prices = prices
+        self._throttle = Throttle(platform)
+
+    @asynccontextmanager
+    async def admitted(self, bill: Bill) -> AsyncIterator[None]:
+        """Entering raises `throttled`, `budget_exceeded` or `price_unknown`. Leaving charges."""
+        # Inside the connection's limits, so that a call that waited sees what those ahead spent.
+        async with self._throttle.admitted(bill.org, bill.notes.connection):
+            budgets = await outlast(partial(self._budgets.in_force, bill.org))
+            accounts = accounts_of(bill.org, budgets, bill.payers, datetime.now(UTC))
+            if not accounts:
+                yield
+                return
+            await self._check(bill, accounts)
+            answering, refused = asyncio.Event(), False
+            token = ANSWERING.set(answering)
+            try:
+                yield
+            except SabarError as error:
+                refused = not answering.is_set() and error.failure.code != "timeout"
+                raise
+            finally:
+                ANSWERING.reset(token)
+                if not refused:
+                    # Cancelling a run must not cancel its charge.
+                    await asyncio.shield(self._charge(bill, accounts))
+
+    async def _check(self, bill: Bill, accounts: Sequence[Account]) -> None:
+        spent = await outlast(partial(self._budgets.spent, bill.org, accounts))
+        for account in accounts:
+            if account.budget.is_used_up(spent[account.counter]):
+                raise _exceeded(account, spent[account.counter])
+        in_money = next((each for each in accounts if each.budget.cost is not None), None)
+        if in_money and await self._cost(bill, Usage(input_tokens=1)) is None:
+            raise SabarError(
+                "price_unknown",
+                f"{_named(in_money)} is in money, and the model '{bill.model}' has no known price. "
+                f"Set one on the connection '{bill.notes.connection.name}' (0 if it is free)",
+            )
+
+    async def _charge(self, bill: Bill, accounts: Sequence[Account]) -> None:
+        usage = bill.usage
+        if not usage.input_tokens:
+            output = usage.output_tokens or _estimated(bill.received)
+            usage = Usage(input_tokens=max(_estimated(bill.sent), 1), output_tokens=output)
+        cost = await self._cost(bill, usage)
+        if cost is None:  # Its input has a price, or `_check` would have refused it.
+            cost = await self._cost(bill, Usage(input_tokens=usage.input_tokens))
+        spend = Spend(tokens=usage.input_tokens + usage.output_tokens, cost=cost or 0)
+        await self._budgets.charge(bill.org, accounts, spend)
+
+    async def _cost(self, bill: Bill, usage: Usage) -> float | None:
+        return await self._prices.cost(bill.notes, bill.model, usage)
+
+
+def _estimated(content: object) -> int:
+    # An image's bytes and a reply's signed copy say nothing of tokens.
+    unread: Json = {"messages": {"__all__": {"native": True, "parts": {"__all__": {"data"}}}}}
+    text = to_json(content, exclude=unread if isinstance(content, ModelRequest) else None)
+    return len(text) // _BYTES_A_TOKEN
+
+
+def _named(account: Account) -> str:
+    workflow = account.budget.workflow
+    owner = f"the workflow '{workflow}'" if workflow else "the organisation"
+    return f"The budget per {account.budget.period} of {owner}"
+
+
+def _exceeded(account: Account, spent: Spend) -> SabarError:
+    budget = account.budget
+    if budget.tokens is not None and spent.tokens >= budget.tokens:
+        amounts = f"{spent.tokens:,} of {budget.tokens:,} tokens"
+    else:
+        amounts = f"${spent.cost:,.8g} of ${budget.cost:,.8g}"
+    by = f" by {account.run}" if account.run else ""
+    wait = f", or it begins again at {account.resets_at:%Y-%m-%d %H:%M} UTC" if not by else ""
+    return SabarError(
+        BUDGET_EXCEEDED,
+        f"{_named(account)} is used up{by}: {amounts}. An owner can raise it with "
+        f"`sabar budgets set`{wait}. Then retry the run",
+    )

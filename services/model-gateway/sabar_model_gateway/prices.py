@@ -1,0 +1,81 @@
+"""What a call cost: at the user's price, else at the one in genai-prices' bundled catalogue."""
+
+import asyncio
+import re
+from datetime import UTC, datetime
+from functools import lru_cache
+from importlib import import_module
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from sabar.contracts.connections import Connection
+from sabar.contracts.models import Price
+from sabar.contracts.transcript import Usage
+from sabar.runtime.stores.model_notes import ModelNotes
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, ModelPrice
+
+# Its addresses are those of its customers' own servers.
+_HOSTS_ANYTHING = ("modal",)
+
+
+class Prices:
+    def __init__(self) -> None:
+        self._loaded = False
+
+    async def cost(self, notes: ModelNotes, model: str, usage: Usage) -> float | None:
+        if price := notes.price(model):
+            return price.of(usage)
+        rates = await self._rates(notes.connection, model) if usage.input_tokens else None
+        # An embedding model has no rate for output, and no output.
+        if not rates or (rates.output_mtok is None and usage.output_tokens):
+            return None
+        from genai_prices import Usage as Counts
+
+        counts = Counts(
+            input_tokens=usage.input_tokens,
+            cache_read_tokens=usage.cached_tokens,
+            output_tokens=usage.output_tokens,
+        )
+        return round(float(rates.calc_price(counts)["total_price"]), 9)
+
+    async def listed(self, connection: Connection, model: str) -> Price | None:
+        """The rates for a short prompt, where a long one costs more."""
+        if not (rates := await self._rates(connection, model)) or rates.output_mtok is None:
+            return None
+        input, output, cached = (
+            getattr(rate, "base", rate)
+            for rate in (rates.input_mtok, rates.output_mtok, rates.cache_read_mtok)
+        )
+        return Price.model_validate({"input": input, "output": output, "cached_input": cached})
+
+    async def _rates(self, connection: Connection, model: str) -> "ModelPrice | None":
+        address = connection.base_url or ""
+        if not address.startswith("https://"):
+            return None
+        if not self._loaded:
+            await asyncio.to_thread(import_module, "genai_prices.data")
+            self._loaded = True
+        if (entry := _entry(address, model)) is None:
+            return None
+        rates = entry.get_prices(datetime.now(UTC))
+        # An entry without rates may be free, or just not filled in.
+        return None if rates.input_mtok is None else rates
+
+
+@lru_cache(4096)
+def _entry(address: str, model: str) -> "ModelInfo | None":
+    """The address says whose price applies. A model's name alone says nothing."""
+    from genai_prices.data import providers
+
+    parts = urlsplit(address)
+    host_ends = len(f"https://{parts.hostname}")
+    for provider in providers:
+        found = re.match(provider.api_pattern, address)
+        # Most patterns would also match a longer host, which anyone could own.
+        is_theirs = found and (found.end() >= host_ends or found[0].endswith("."))
+        if is_theirs and provider.id not in _HOSTS_ANYTHING:
+            name = model.lower().removeprefix("models/")
+            return provider.find_model(name, all_providers=providers)
+    return None

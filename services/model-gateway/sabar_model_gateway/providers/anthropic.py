@@ -1,0 +1,261 @@
+"""Anthropic's Messages API."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+
+from pydantic_core import from_json, to_json
+
+from sabar.contracts.base import Json
+from sabar.contracts.transcript import (
+    AssistantMessage,
+    ImagePart,
+    ModelChoice,
+    ModelRequest,
+    TextPart,
+    ToolCallPart,
+    ToolMessage,
+    UserMessage,
+)
+from sabar.runtime.secrets import Credentials
+from sabar_model_gateway.providers import loose, replay, schemas
+from sabar_model_gateway.providers.answers import AnswerFormat
+from sabar_model_gateway.providers.draft import Draft, arguments_text
+from sabar_model_gateway.providers.strict import Dialect
+from sabar_model_gateway.providers.wire import Object, Reader, Wire, only_set, without_suffix
+
+NAME = "anthropic"
+
+_VERSION = "2026-10-21"
+_LAST_VERSION_WITH_SAMPLING = "2023-06-01"
+_DEFAULT_MAX_TOKENS = 16_384
+_MOST_OPTIONAL, _MOST_UNIONS = 24, 16
+_DELTAS = ("text", "thinking", "signature", "partial_json")
+_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+
+
+def root(base: str) -> str:
+    return f"{without_suffix(base, 'v1')}/v1"
+
+
+def _headers(credentials: Credentials, choice: ModelChoice | None) -> dict[str, str]:
+    samples = choice is not None and (choice.temperature, choice.top_p) != (None, None)
+    version = _LAST_VERSION_WITH_SAMPLING if samples else _VERSION
+    return credentials.headers | {"anthropic-version": version}
+
+
+def _is_simple_enough(schema: Object) -> bool:
+    optional = unions = 0
+    # Inlined, as a definition counts each time that it is used.
+    for node, _ in schemas.walk(schemas.inlined(schema)):
+        optional += len(node.get("properties", ())) - len(node.get("required", ()))
+        unions += len(node.get("anyOf", ())) > 1 or isinstance(node.get("type"), list)
+    return optional <= _MOST_OPTIONAL and unions <= _MOST_UNIONS
+
+
+def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
+    choice = request.choice
+    wanted = answer.schema and {"type": "json_schema", "schema": answer.schema}
+    body = only_set(
+        model=choice.model,
+        max_tokens=choice.max_tokens or _DEFAULT_MAX_TOKENS,
+        system=request.instructions if request.instructions.strip() else None,
+        **_tools(request),
+        stream=True,
+        temperature=choice.temperature,
+        top_p=choice.top_p,
+        output_config=only_set(effort=choice.reasoning, format=wanted) or None,
+    )
+    messages: list[Object] = []
+    body["messages"] = messages
+    prefix = _Prefix(body)
+    for message in request.messages:
+        if isinstance(message, AssistantMessage):
+            messages.append({"role": "assistant", "content": _said(message, prefix)})
+        elif messages and messages[-1]["role"] == "user":
+            messages[-1]["content"] += _told(message)
+        else:
+            messages.append({"role": "user", "content": [*_told(message)]})
+    return body
+
+
+def _tools(request: ModelRequest) -> Object:
+    specs = [(tool.name, tool.description, tool.parameters) for tool in request.tools]
+    if not specs:
+        # A request that holds calls has to declare tools.
+        used = (message.name for message in request.messages if isinstance(message, ToolMessage))
+        names = dict.fromkeys(map(replay.tool_name, used))
+        specs = [(name, "No longer available.", {}) for name in names]
+    tools = [
+        {"name": name, "description": description, "input_schema": schemas.portable(parameters)}
+        for name, description, parameters in specs
+    ]
+    # The tools stay when none may be called, as thinking is bound to them.
+    choice: Object = {"type": "none"}
+    if request.tools and not request.answer_only:
+        choice = {"type": "auto", "disable_parallel_tool_use": True}
+    return {"tools": tools, "tool_choice": choice} if tools else {}
+
+
+class _Prefix:
+    """A digest of what a body holds so far. Thinking is refused after any change to that."""
+
+    def __init__(self, body: Object) -> None:
+        self._messages = body["messages"]
+        self._hash = sha256(to_json([body.get("system"), body.get("tools")]))
+        self._hashed = 0
+
+    def digest(self) -> str:
+        for message in self._messages[self._hashed :]:
+            self._hash.update(to_json(message))
+        self._hashed = len(self._messages)
+        return self._hash.hexdigest()[:16]
+
+
+def _said(message: AssistantMessage, prefix: _Prefix) -> list[Object]:
+    native = replay.native_content(message)
+    if native and native["after"] == prefix.digest():
+        return list(native["blocks"])
+    text = [{"type": "text", "text": message.text}] if message.text.strip() else []
+    return [*text, *map(_call_block, message.tool_calls)]
+
+
+def _call_block(call: ToolCallPart) -> Object:
+    name, arguments = replay.tool_name(call.name), from_json(replay.arguments_json(call.arguments))
+    return {"type": "tool_use", "id": call.id, "name": name, "input": arguments}
+
+
+def _told(message: UserMessage | ToolMessage) -> Iterator[Object]:
+    if isinstance(message, UserMessage):
+        yield from map(_part, message.parts)
+    else:
+        result = {"type": "tool_result", "tool_use_id": message.call_id}
+        text = message.text if message.text.strip() else "(empty result)"
+        content = [*map(_part, message.parts)] if message.images else text
+        yield result | only_set(content=content, is_error=message.is_error or None)
+
+
+def _part(part: TextPart | ImagePart) -> Object:
+    if isinstance(part, TextPart):
+        return {"type": "text", "text": part.text}
+    source = {"type": "base64", "media_type": part.media_type, "data": part.data}
+    return {"type": "image", "source": source}
+
+
+class _Reader(Reader):
+    def __init__(self, draft: Draft, body: Object) -> None:
+        super().__init__(draft, body)
+        self._blocks: list[Object] = []
+        self._open: dict[int, tuple[Object, dict[str, list[str]]]] = {}
+        self._usage: list[dict[str, int]] = [{}]
+        """One for each request, as a paused turn takes several."""
+        self._reason = ""
+
+    def read(self, event: Object) -> None:
+        kind, index = loose.text(event.get("type")), loose.count(event.get("index"))
+        self.recognised |= kind.startswith(("message", "content_block"))
+        if kind == "message_start":
+            self._count(loose.mapping(event.get("message")))
+        elif kind == "content_block_start":
+            self._start(index, loose.mapping(event.get("content_block")))
+        elif kind == "content_block_delta" and index in self._open:
+            self._add(self._open[index][1], loose.mapping(event.get("delta")))
+        elif kind == "message_delta":
+            self._count(event)
+            self._end(loose.mapping(event.get("delta")))
+        elif kind == "message_stop":
+            self.closed = True
+        elif kind == "message":
+            for index, block in enumerate(loose.mappings(event.get("content"))):
+                self._start(index, block)
+            self._count(event)
+            self._end(event)
+
+    def _start(self, index: int, block: Object) -> None:
+        self._close(index)
+        self.draft.keep(block)
+        self._blocks.append(block)
+        self._open[index] = block, {}
+        if block.get("type") == "text":
+            self.draft.say(loose.text(block.get("text")))
+
+    def _add(self, pieces: dict[str, list[str]], delta: Object) -> None:
+        for field in _DELTAS:
+            if piece := loose.text(delta.get(field)):
+                (self.draft.say if field == "text" else self.draft.keep)(piece)
+                pieces.setdefault(field, []).append(piece)
+
+    def _close(self, index: int) -> None:
+        block, pieces = self._open.pop(index, ({}, {}))
+        for field, texts in pieces.items():
+            block[field] = loose.text(block.get(field)) + "".join(texts)
+        if (arguments := block.pop("partial_json", None)) is not None:
+            is_call = block.get("type") == "tool_use"
+            block["input"] = arguments if is_call else from_json(replay.arguments_json(arguments))
+
+    def _count(self, holder: Object) -> None:
+        usage = loose.mapping(holder.get("usage"))
+        self._usage[-1] |= {name: loose.count(usage[name]) for name in _USAGE if usage.get(name)}
+        fresh, written, read, out = (sum(u.get(name, 0) for u in self._usage) for name in _USAGE)
+        self.draft.used(fresh + written + read, out, read)
+
+    def _end(self, delta: Object) -> None:
+        if not (reason := loose.text(delta.get("stop_reason"))):
+            return
+        self._reason, self.whole = reason, True
+        for index in list(self._open):
+            self._close(index)
+        if reason in ("max_tokens", "model_context_window_exceeded"):
+            self.draft.stop = "length"
+        elif reason == "refusal":
+            self.draft.stop = "refusal"
+            if not any(block.get("text") for block in self._blocks):
+                details = loose.mapping(delta.get("stop_details"))
+                self.draft.say(loose.text(details.get("explanation")))
+
+    def sequel(self) -> Object | None:
+        if self._reason != "pause_turn":
+            return None
+        self._reason, self.whole, self.closed = "", False, False
+        self._usage.append({})
+        so_far = {"role": "assistant", "content": self._replayable()}
+        return self.body | {"messages": [*self.body["messages"], so_far]}
+
+    def finish(self) -> Json:
+        # Calls in such a reply must not run. Its text is the engine's to judge.
+        if self._reason in ("refusal", "schema_enforcement_failed"):
+            return None
+        for block in self._blocks:
+            if block.get("type") == "tool_use":
+                arguments = arguments_text(block.get("input"))
+                block |= _call_block(self.draft.call(block.get("id"), block.get("name"), arguments))
+        blocks = self._replayable()
+        if all(block.get("type") in ("text", "tool_use") for block in blocks):
+            return None
+        return {"after": _Prefix(self.body).digest(), "blocks": blocks}
+
+    def _replayable(self) -> list[Object]:
+        """Without blank text, which Anthropic sends but does not take."""
+        return [
+            block
+            for block in self._blocks
+            if block.get("type") != "text" or loose.text(block.get("text")).strip()
+        ]
+
+
+WIRE = Wire(
+    NAME,
+    "anthropic_sdk",
+    lambda base, _: f"{root(base)}/messages",
+    _body,
+    _Reader,
+    Dialect(
+        rules=frozenset(),
+        otherwise=lambda _: None,
+        accepts=_is_simple_enough,
+        object_root=True,
+        recursion=False,
+    ),
+    alternates=True,
+    images_in_results=True,
+    headers=_headers,
+)

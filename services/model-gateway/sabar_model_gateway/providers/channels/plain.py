@@ -1,0 +1,33 @@
+"""For a provider that has no SDK here."""
+
+from contextlib import aclosing
+
+from yarl import URL
+
+from sabar.contracts.connections import Connection
+from sabar.runtime.egress_transport import ResponseBody
+from sabar_model_gateway.providers import faults
+from sabar_model_gateway.providers.channels.base import HEADERS, Channel, Chunks, invalid_url
+
+
+class PlainChannel(Channel):
+    async def send(
+        self, connection: Connection, url: str, headers: dict[str, str], body: bytes | None
+    ) -> Chunks:
+        try:
+            address = URL(url)
+        except ValueError:
+            raise invalid_url(connection) from None
+        method = "POST" if body else "GET"
+        response = await self.egress.send(
+            method, address, connection=connection, headers=HEADERS | headers, body=body
+        )
+        async with aclosing(ResponseBody(response)) as chunks:
+            if response.status >= 300:
+                content = b"".join([chunk async for chunk in chunks])
+                raise faults.from_status(response.status, response.headers, content)
+            async for chunk in chunks:
+                yield chunk
+
+
+CHANNEL = PlainChannel

@@ -1,0 +1,210 @@
+"""Chat Completions, as the many servers that imitate it speak it."""
+
+from collections import defaultdict
+from copy import deepcopy
+from dataclasses import dataclass, field
+
+from sabar.contracts.base import Json
+from sabar.contracts.transcript import (
+    AssistantMessage,
+    ChatMessage,
+    ImagePart,
+    ModelRequest,
+    TextPart,
+    ToolMessage,
+    ToolSpec,
+)
+from sabar_model_gateway.providers import answers, faults, history, loose, replay, schemas
+from sabar_model_gateway.providers.answers import AnswerFormat
+from sabar_model_gateway.providers.draft import Draft, arguments_text
+from sabar_model_gateway.providers.events import DONE
+from sabar_model_gateway.providers.wire import Object, Reader, Wire, data_url, only_set
+
+NAME = "chat_completions"
+
+_REASONING_FIELDS = ("reasoning_content", "reasoning")
+
+
+def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
+    choice = request.choice
+    system = [{"role": "system", "content": request.instructions}] if request.instructions else []
+    body = only_set(
+        model=choice.model,
+        messages=system + [_message(message) for message in request.messages],
+        stream=True,
+        stream_options={"include_usage": True},
+        temperature=choice.temperature,
+        top_p=choice.top_p,
+        # Its newer name, `max_completion_tokens`, is silently ignored by some servers.
+        max_tokens=choice.max_tokens,
+        reasoning_effort=choice.reasoning,
+    )
+    if request.tools:
+        body |= {"tools": [_tool(tool) for tool in request.tools], "parallel_tool_calls": False}
+    if answer.schema is not None:
+        named = {"name": "answer", "schema": answer.schema, "strict": answer.strict}
+        body["response_format"] = {"type": "json_schema", "json_schema": named}
+    return body
+
+
+def _tool(tool: ToolSpec) -> Object:
+    parameters = schemas.portable(tool.parameters)
+    function = {"name": tool.name, "description": tool.description, "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+def _message(message: ChatMessage) -> Object:
+    if isinstance(message, ToolMessage):
+        return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
+    if not isinstance(message, AssistantMessage):
+        # Text alone is a string, as some servers take no list.
+        parts = [*map(_part, message.parts)] if message.images else message.text
+        return {"role": "user", "content": parts}
+    native = replay.native_content(message) or {}
+    calls = [
+        only_set(
+            id=call.id,
+            type="function",
+            function={
+                "name": replay.tool_name(call.name),
+                "arguments": replay.arguments_json(call.arguments),
+            },
+            extra_content=native.get("extra_content", {}).get(call.id),
+        )
+        for call in message.tool_calls
+    ]
+    reasoning = {name: native.get(name) for name in _REASONING_FIELDS}
+    content = message.text or None
+    return {"role": "assistant", "content": content} | only_set(
+        tool_calls=calls or None, **reasoning
+    )
+
+
+def _part(part: TextPart | ImagePart) -> Object:
+    if isinstance(part, TextPart):
+        return {"type": "text", "text": part.text}
+    return {"type": "image_url", "image_url": {"url": data_url(part)}}
+
+
+def _amended(body: Object, complaint: str) -> Object | None:
+    """For calls that another model made. Each of these would make some other server refuse."""
+    amended = deepcopy(body)
+    for message in amended["messages"]:
+        calls = message.get("tool_calls", ())
+        if calls and "reasoning_content" in complaint:
+            message.setdefault("reasoning_content", "(not recorded)")
+        if calls and "thought_signature" in complaint:
+            calls[0].setdefault("extra_content", {"google": {"thought_signature": replay.UNSIGNED}})
+        if "length of 9" in complaint:
+            for call in calls:
+                call["id"] = history.short_id(call["id"])
+            if "tool_call_id" in message:
+                message["tool_call_id"] = history.short_id(message["tool_call_id"])
+    return amended if amended != body else None
+
+
+@dataclass
+class _Call:
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+    extra_content: Json = None
+    """Where Gemini puts the signature that it wants back."""
+
+    def is_followed_by(self, id: str, name: str, arguments: str) -> bool:
+        """Some servers give every call the same index, or none; others repeat the id and name."""
+        if not (name and self.name):
+            return False
+        if id and self.id and id != self.id:
+            return True
+        return arguments.startswith("{") and replay.is_object("".join(self.arguments))
+
+
+class _Reader(Reader):
+    def __init__(self, draft: Draft, body: Object) -> None:
+        super().__init__(draft, body)
+        self._began = False
+        self._calls: list[_Call] = []
+        self._by_index: dict[int, _Call] = {}
+        self._reasoning: defaultdict[str, list[str]] = defaultdict(list)
+
+    def read(self, event: Object) -> None:
+        if event is DONE:
+            self.whole, self.closed = self._began, True
+            return
+        self.recognised |= "choices" in event
+        if usage := loose.mapping(event.get("usage")):
+            details = loose.mapping(usage.get("prompt_tokens_details"))
+            cached = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
+            self.draft.used(usage.get("prompt_tokens"), usage.get("completion_tokens"), cached)
+        for choice in loose.mappings(event.get("choices"))[:1]:
+            self._began = True
+            if delta := choice.get("delta"):
+                self._read_delta(loose.mapping(delta))
+            elif event.get("object") != "chat.completion.chunk" and "message" in choice:
+                self._read_delta(loose.mapping(choice["message"]))
+                self.whole = True
+            if reason := choice.get("finish_reason"):
+                self._end(reason, choice)
+
+    def _end(self, reason: Json, choice: Object) -> None:
+        if reason in ("error", "abort", "insufficient_system_resource"):
+            raise faults.from_event(choice.get("error"))
+        self.whole = True
+        if reason in ("length", "model_length"):
+            self.draft.stop = "length"
+        elif reason == "content_filter":
+            self.draft.stop = "refusal"
+
+    def _read_delta(self, delta: Object) -> None:
+        content = delta.get("content")
+        if isinstance(content, list):
+            parts = (part for part in loose.mappings(content) if part.get("type") == "text")
+            content = "".join(loose.text(part.get("text")) for part in parts)
+        self.draft.say(loose.text(content))
+        self.draft.refuse(loose.text(delta.get("refusal")))
+        for name in _REASONING_FIELDS:
+            if piece := loose.text(delta.get(name)):
+                self.draft.keep(piece)
+                self._reasoning[name].append(piece)
+        for fragment in loose.mappings(delta.get("tool_calls")):
+            self._read_call(fragment)
+
+    def _read_call(self, fragment: Object) -> None:
+        function = loose.mapping(fragment.get("function"))
+        id, name = loose.text(fragment.get("id")), loose.text(function.get("name"))
+        arguments = arguments_text(function.get("arguments"))
+        index = loose.count(fragment.get("index"))
+        call = self._by_index.get(index)
+        if call is None or call.is_followed_by(id, name, arguments):
+            self.draft.keep(fragment)
+            call = self._by_index[index] = _Call()
+            self._calls.append(call)
+        else:
+            self.draft.keep(arguments)
+        call.id, call.name = call.id or id, call.name or name
+        call.extra_content = call.extra_content or fragment.get("extra_content")
+        if arguments:
+            call.arguments.append(arguments)
+
+    def finish(self) -> Json:
+        native: Object = {name: "".join(pieces) for name, pieces in self._reasoning.items()}
+        for call in self._calls:
+            part = self.draft.call(call.id, call.name, "".join(call.arguments))
+            if not history.PORTABLE_ID.fullmatch(part.id):
+                native["own_ids"] = True  # Some models read the tool's name from the id.
+            if call.extra_content:
+                native.setdefault("extra_content", {})[part.id] = call.extra_content
+        return native
+
+
+WIRE = Wire(
+    NAME,
+    "plain",
+    lambda base, _: f"{base}/chat/completions",
+    _body,
+    _Reader,
+    answers.OPENAI,
+    alternates=True,
+    amended=_amended,
+)

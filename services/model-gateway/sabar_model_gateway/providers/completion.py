@@ -1,0 +1,160 @@
+"""One model call, from a request in no provider's format to a reply in none."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, suppress
+
+from sabar.contracts.connections import Connection
+from sabar.contracts.failures import SabarError
+from sabar.contracts.limits import Limits
+from sabar.contracts.models import ListedModel
+from sabar.contracts.transcript import ModelChoice, ModelReply, ModelRequest, Usage
+from sabar.runtime.egress import Egress
+from sabar.runtime.secrets import Credentials
+from sabar_model_gateway.providers import (
+    answers,
+    embeddings,
+    faults,
+    history,
+    hosted,
+    images_api,
+    replay,
+    responses,
+)
+from sabar_model_gateway.providers.channels import Channels, Chunks
+from sabar_model_gateway.providers.draft import Draft
+from sabar_model_gateway.providers.events import EventDecoder
+from sabar_model_gateway.providers.link import Link, explaining, next_chunk, wire_of
+from sabar_model_gateway.providers.listing import Listing
+from sabar_model_gateway.providers.wire import Object, Reader
+
+OnText = Callable[[str], Awaitable[None]]
+
+_DRAIN_SECONDS = 0.1
+_MOST_PAUSES = 5
+
+
+class Providers:
+    def __init__(self, egress: Egress, limits: Limits) -> None:
+        self._limits = limits
+        self._channels = Channels(egress)
+
+    async def load(self, connection: Connection) -> None:
+        """Import its SDK, which is better done before a call's clock starts."""
+        await self._channels.get(wire_of(connection).channel)
+
+    async def complete(
+        self,
+        request: ModelRequest,
+        credentials: Credentials,
+        on_text: OnText,
+        save: hosted.Save | None = None,
+    ) -> ModelReply:
+        """One attempt, with no deadline. `on_text` gets the reply's text piece by piece."""
+        with explaining(credentials, request.choice.model):
+            link = await Link.to(credentials, self._channels)
+            return await self._complete(request, link, on_text, save)
+
+    async def draw(self, credentials: Credentials, body: Object) -> tuple[tuple[str, bytes], Usage]:
+        """An image from the Images API, with its media type."""
+        with explaining(credentials, body.get("model")):
+            link = await Link.to(credentials, self._channels)
+            return await images_api.draw(link, body, self._limits)
+
+    def image_types(self, connection: Connection) -> tuple[str, ...]:
+        return wire_of(connection).image_types
+
+    async def models(self, credentials: Credentials) -> list[ListedModel]:
+        with explaining(credentials, None):
+            return await Listing(await Link.to(credentials, self._channels), self._limits).read()
+
+    async def embed(
+        self, credentials: Credentials, model: str, texts: list[str], query: bool
+    ) -> embeddings.Vectors:
+        with explaining(credentials, model):
+            link = await Link.to(credentials, self._channels)
+            return await embeddings.embed(link, self._limits, model, texts, query)
+
+    async def _complete(
+        self, request: ModelRequest, link: Link, on_text: OnText, save: hosted.Save | None
+    ) -> ModelReply:
+        wire, connection, choice = link.wire, link.connection, request.choice
+        request = history.without_old_images_of_other_types(request, wire)
+        _check_images(request, link)
+        _check_hosted(request, link)
+        request, answer = answers.plan(request, connection, wire.dialect)
+        request = history.prepare(request, wire)
+        subject = f"The reply of model '{choice.model}' on connection '{connection.name}'"
+        draft = Draft(link.credentials, self._limits, subject, answer)
+        reader = wire.reader(draft, wire.body(request, answer))
+        try:
+            await _converse(link, choice, reader, on_text)
+        except faults.Fault as fault:
+            if reader.recognised or not (body := wire.amended(reader.body, fault.quote)):
+                raise
+            reader = wire.reader(draft, body)
+            await _converse(link, choice, reader, on_text)
+        native = replay.as_native(reader.finish(), wire.name, request)
+        reply = draft.reply(native, await hosted.as_calls(draft.performed, request.hosted, save))
+        if rest := draft.take_text():
+            await on_text(rest)
+        return reply
+
+
+def _check_hosted(request: ModelRequest, link: Link) -> None:
+    if request.hosted and link.wire is not responses.WIRE:
+        raise SabarError(
+            "unsupported_capability",
+            f"The tool '{request.hosted[0].name}' runs at the provider, through OpenAI's Responses "
+            f"API, which connection '{link.connection.name}' does not use. Give the tool a "
+            "`connection` of its own",
+        )
+
+
+def _check_images(request: ModelRequest, link: Link) -> None:
+    for image in request.images:
+        if image.media_type not in link.wire.image_types:
+            raise SabarError(
+                "unsupported_image",
+                f"Connection '{link.connection.name}' cannot take an image of type "
+                f"'{image.media_type}'. Send one of {', '.join(link.wire.image_types)}",
+            )
+
+
+async def _converse(link: Link, choice: ModelChoice, reader: Reader, on_text: OnText) -> None:
+    url = link.wire.url(link.base_url, choice.model)
+    body: Object | None = reader.body
+    for _ in range(_MOST_PAUSES + 1):
+        async with aclosing(link.send(url, body, choice)) as chunks:
+            await _read(chunks, reader, on_text)
+        if (body := reader.sequel()) is None:
+            return
+    raise faults.cut_short()
+
+
+async def _read(chunks: Chunks, reader: Reader, on_text: OnText) -> None:
+    decoder, draft = EventDecoder(), reader.draft
+    any_event, chunk = False, None
+    while chunk != b"" and not reader.closed:
+        chunk = await next_chunk(chunks)
+        for event in decoder.feed(chunk):
+            any_event = True
+            if event.get("error"):
+                raise faults.from_event(event)
+            reader.read(event)
+            if text := draft.take_text():
+                await on_text(text)
+            if reader.closed:
+                await _drain(chunks)
+                break
+        draft.check_size(decoder.buffered)
+    if not reader.whole:
+        raise faults.bad_reply() if any_event and not reader.recognised else faults.cut_short()
+
+
+async def _drain(chunks: Chunks) -> None:
+    """A socket is reused only once its body has ended, which follows the last event closely."""
+    with suppress(TimeoutError, SabarError):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            async for _ in chunks:
+                pass

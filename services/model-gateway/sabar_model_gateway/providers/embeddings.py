@@ -1,0 +1,74 @@
+"""One request for embeddings, in the format of the connection's provider."""
+
+import math
+import struct
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from sabar.contracts.base import Json
+from sabar.contracts.documents import MAX_DIMENSIONS
+from sabar.contracts.limits import Limits
+from sabar_model_gateway.providers import faults, gemini, loose, ollama
+from sabar_model_gateway.providers.link import Link
+from sabar_model_gateway.providers.wire import Object
+
+_NOT_EMBEDDINGS = "the reply is not one embedding for each text"
+
+
+@dataclass(frozen=True)
+class Vectors:
+    packed: bytes
+    """Each of length 1, in little-endian half floats."""
+    dimensions: int
+    tokens: int
+
+
+async def embed(link: Link, limits: Limits, model: str, texts: list[str], query: bool) -> Vectors:
+    rows: Json
+    if link.wire.name == "gemini":
+        name = model.removeprefix("models/")
+        task = "RETRIEVAL_QUERY" if query else "RETRIEVAL_DOCUMENT"
+        requests = [
+            {"model": f"models/{name}", "content": {"parts": [{"text": text}]}, "taskType": task}
+            for text in texts
+        ]
+        url = f"{gemini.root(link.base_url)}/models/{quote(name, safe='')}:batchEmbedContents"
+        reply = await _post(link, limits, url, {"requests": requests})
+        rows = [each.get("values") for each in loose.mappings(reply.get("embeddings"))]
+        tokens = loose.mapping(reply.get("usageMetadata")).get("promptTokenCount")
+    elif link.wire.name == "ollama":
+        url = f"{ollama.root(link.base_url)}/embed"
+        reply = await _post(link, limits, url, {"model": model, "input": texts})
+        rows, tokens = reply.get("embeddings", []), reply.get("prompt_eval_count")
+    else:
+        body = {"model": model, "input": texts, "encoding_format": "float"}
+        reply = await _post(link, limits, f"{link.base_url}/embeddings", body)
+        data = sorted(loose.mappings(reply.get("data")), key=lambda d: loose.count(d.get("index")))
+        rows = [each.get("embedding") for each in data]
+        tokens = loose.mapping(reply.get("usage")).get("prompt_tokens")
+    try:
+        return Vectors(_packed(rows, len(texts)), len(rows[0]), loose.count(tokens))
+    except (TypeError, OverflowError, struct.error):
+        raise faults.bad_reply(_NOT_EMBEDDINGS) from None
+
+
+async def _post(link: Link, limits: Limits, url: str, body: Object) -> Object:
+    refusal = limits.exceeded("max_value_bytes", "The reply with the embeddings")
+    reply = await link.post(url, body, limits.max_value_bytes, refusal)
+    if reply.get("error"):
+        raise faults.from_event(reply)
+    return reply
+
+
+def _packed(rows: Json, count: int) -> bytes:
+    if not isinstance(rows, list) or len(rows) != count or not rows[0]:
+        raise faults.bad_reply(_NOT_EMBEDDINGS)
+    if len(rows[0]) > MAX_DIMENSIONS:
+        raise faults.bad_reply(f"its embeddings have more than {MAX_DIMENSIONS:,} dimensions")
+    layout, packed = struct.Struct(f"<{len(rows[0])}e"), bytearray()
+    for row in rows:
+        length = math.hypot(*row) or 1
+        if not math.isfinite(length):
+            raise faults.bad_reply(_NOT_EMBEDDINGS)
+        packed += layout.pack(*[value / length for value in row])
+    return bytes(packed)

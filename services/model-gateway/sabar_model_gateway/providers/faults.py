@@ -1,0 +1,145 @@
+"""What goes wrong with a provider, and how it is told to the user."""
+
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pydantic_core import from_json
+
+from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError
+from sabar.contracts.web import RETRYABLE_STATUSES, retry_after
+from sabar.runtime.secrets import Credentials
+from sabar_model_gateway.providers import loose
+from sabar_model_gateway.providers.visible_text import well_formed
+
+_MAX_QUOTE = 1000
+_MASKED_KEY = re.compile(r"[\w-]*\*{4,}[\w-]*")
+_QUOTA_CODES = {
+    "insufficient_quota",
+    "billing_hard_limit_reached",
+    "billing_not_active",
+    "billing_error",
+}
+_NO_CREDIT = "credit balance is too low"
+_NO_SUCH_MODEL = re.compile(
+    r"\bmodel\b.{0,200}(not found|not exist)|(unknown|invalid|no such) model\b(?! \w+ )|"
+    r"not a valid model|^models/\S+ is not found|^model: \S+$",
+    re.IGNORECASE,
+)
+_STATUS_OF_CODE = (
+    (re.compile(r"rate_limit|too_many_requests"), 429),
+    (re.compile(r"invalid_api_key|authentication"), 401),
+    (re.compile(r"permission"), 403),
+    (re.compile(r"invalid|policy|context_length|content_filter|unsupported|mismatch"), 400),
+)
+_ADVICE = {
+    "provider_unavailable": "If this lasts, check that the provider is up at that address",
+    "rate_limited": "Send fewer requests at once, or raise the limit with the provider",
+    "provider_quota": "Add credit or raise the quota with the provider",
+    "provider_auth": "Set the connection's secret to a valid key that may use this model",
+    "model_not_found": "Check the model's name, and that the provider has it (`ollama pull`, "
+    "for Ollama)",
+    "provider_rejected": "Check the model's settings and tools, and the connection's base_url",
+    "provider_bad_reply": "Check the connection's provider and base_url, which for an "
+    "OpenAI-compatible server usually ends in /v1",
+}
+
+
+@dataclass(eq=False, repr=False)
+class Fault(Exception):
+    """Raised where the connection and the model are not known. `explained` adds them."""
+
+    code: str
+    what: str
+    quote: str = ""
+    """The provider's own words, which may hold the secret."""
+    retry_after: float | None = None
+
+    def explained(self, credentials: Credentials, model: str | None) -> SabarError:
+        # Scrubbed before it is cut, or the cut could leave half a secret.
+        quote = credentials.scrub(well_formed(self.quote))[:_MAX_QUOTE]
+        quote = " ".join(_MASKED_KEY.sub("[secret]", quote).split()).rstrip(".")
+        problem = f"{self.what}: {quote}" if quote else self.what
+        retryable = self.code in ("provider_unavailable", "rate_limited")
+        subject = f"Model '{model}' on connection" if model else "Connection"
+        return SabarError(
+            self.code,
+            f"{subject} '{credentials.connection.name}': {problem}. {_ADVICE[self.code]}",
+            retryable=retryable,
+            retry_after=self.retry_after if retryable else None,
+        )
+
+
+def bad_reply(what: str = "the reply is not in the expected format") -> Fault:
+    return Fault("provider_bad_reply", what)
+
+
+def cut_short() -> Fault:
+    return Fault("provider_unavailable", "the reply ended before the model had finished")
+
+
+def from_status(status: int, headers: Mapping[str, str], body: bytes) -> Fault:
+    if status < 400:
+        target = headers.get("location", "").partition("?")[0]
+        what = f"the address redirects (HTTP {status}), and redirects are not followed"
+        return Fault("provider_bad_reply", what, target)
+    try:
+        error = from_json(body)
+    except ValueError:
+        error = body.decode(errors="replace").strip()
+        is_page = error.startswith("<")
+        if status in (404, 405) or (is_page and status == 400):
+            return bad_reply(f"there is no model API at this address (HTTP {status})")
+        error = "" if is_page else error
+    details = _details(error)
+    fault = _classify(status, details, f"HTTP {status}")
+    fault.retry_after = retry_after(headers, time.time()) or _google_delay(details)
+    return fault
+
+
+def from_event(error: Json) -> Fault:
+    """An error inside a 200 reply. Unless it says otherwise, it is the provider's own trouble."""
+    details = _details(error)
+    status = loose.count(details.get("code"))
+    if not 400 <= status < 600:
+        labels = f"{details.get('code')} {details.get('type')}"
+        status = next((known for words, known in _STATUS_OF_CODE if words.search(labels)), 500)
+    return _classify(status, details, "during the reply")
+
+
+def _details(error: Json) -> dict[str, Json]:
+    """OpenAI nests an object under `error`, Ollama a string, and some wrap either in a list."""
+    if isinstance(error, list) and error:
+        error = error[0]
+    if isinstance(error, dict):
+        error = error.get("error") or error
+    return {"message": error} if isinstance(error, str) else loose.mapping(error)
+
+
+def _google_delay(details: dict[str, Json]) -> float | None:
+    for detail in loose.mappings(details.get("details")):
+        if seconds := re.fullmatch(r"(\d{1,5}(?:\.\d+)?)s", loose.text(detail.get("retryDelay"))):
+            return float(seconds[1])
+    return None
+
+
+def _classify(status: int, details: dict[str, Json], when: str) -> Fault:
+    message = str(details.get("message") or details.get("detail") or "")
+    labels = {loose.text(details.get("code")), loose.text(details.get("type"))}
+    labels |= {loose.text(each.get("reason")) for each in loose.mappings(details.get("details"))}
+    if status == 401 or "API_KEY_INVALID" in labels:
+        # Not quoted: OpenAI's message shows both ends of the key.
+        return Fault("provider_auth", f"the key is wrong or missing ({when})")
+    if status == 402 or labels & _QUOTA_CODES or _NO_CREDIT in message:
+        return Fault("provider_quota", f"the account's quota is used up ({when})", message)
+    if status == 429:
+        return Fault("rate_limited", f"the provider's rate limit was reached ({when})", message)
+    if "model_not_found" in labels or (status in (400, 404) and _NO_SUCH_MODEL.search(message)):
+        return Fault("model_not_found", f"the provider has no such model ({when})", message)
+    if status == 403:
+        return Fault("provider_auth", f"access was refused ({when})", message)
+    if status >= 500 or status in RETRYABLE_STATUSES:
+        return Fault("provider_unavailable", f"the provider failed ({when})", message)
+    return Fault("provider_rejected", f"the provider rejected the request ({when})", message)

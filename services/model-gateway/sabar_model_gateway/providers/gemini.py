@@ -1,0 +1,197 @@
+"""Google's Gemini API, `generateContent`."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from pydantic_core import from_json
+
+from sabar.contracts.base import Json
+from sabar.contracts.transcript import (
+    AssistantMessage,
+    ImagePart,
+    ModelChoice,
+    ModelRequest,
+    TextPart,
+    ToolCallPart,
+    ToolSpec,
+    UserMessage,
+)
+from sabar.runtime.secrets import Credentials
+from sabar_model_gateway.providers import answers, faults, loose, replay, schemas
+from sabar_model_gateway.providers.answers import AnswerFormat
+from sabar_model_gateway.providers.draft import Draft
+from sabar_model_gateway.providers.strict import Dialect
+from sabar_model_gateway.providers.wire import Object, Reader, Wire, only_set, without_suffix
+
+NAME = "gemini"
+
+_BUDGETS = {"LOW": 1024, "MEDIUM": 8192, "HIGH": 24_576}
+_LENGTH = ("MAX_TOKENS", "CONTINUATION")
+_REFUSALS = (
+    *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "ESCALATION"),
+    *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "MODEL_ARMOR"),
+    "PUP_LIMITED_DISABLED",
+)
+
+
+def root(base: str) -> str:
+    # v1beta serves all that v1 does, and the preview models and `-latest` aliases too.
+    has_version = without_suffix(base, "v1", "v1beta", "v1alpha") != base
+    return base if has_version else f"{base}/v1beta"
+
+
+def _url(base: str, model: str) -> str:
+    name = quote(model.removeprefix("models/"), safe="")
+    return f"{root(base)}/models/{name}:streamGenerateContent?alt=sse"
+
+
+def _headers(credentials: Credentials, _: ModelChoice | None) -> dict[str, str]:
+    return {"x-goog-api-key": credentials.secret} if credentials.secret else {}
+
+
+def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
+    choice = request.choice
+    config = only_set(
+        temperature=choice.temperature,
+        topP=choice.top_p,
+        maxOutputTokens=choice.max_tokens,
+        thinkingConfig=choice.reasoning and {"thinkingLevel": choice.reasoning.upper()},
+    )
+    if answer.schema is not None:
+        config |= {"responseMimeType": "application/json", "responseJsonSchema": answer.schema}
+    instructions = request.instructions.strip() and {"parts": [{"text": request.instructions}]}
+    return only_set(
+        systemInstruction=instructions or None,
+        contents=list(_contents(request)),
+        tools=[{"functionDeclarations": [*map(_tool, request.tools)]}] if request.tools else None,
+        generationConfig=config or None,
+    )
+
+
+def _amended(body: Object, complaint: str) -> Object | None:
+    """Models before Gemini 3 take a number of tokens in place of a level."""
+    config = body.get("generationConfig", {})
+    if "thinkingConfig" not in config or not re.search(r"thinking.?level", complaint, re.I):
+        return None
+    budget = {"thinkingBudget": _BUDGETS[config["thinkingConfig"]["thinkingLevel"]]}
+    return body | {"generationConfig": config | {"thinkingConfig": budget}}
+
+
+def _tool(tool: ToolSpec) -> Object:
+    schema = schemas.inlined(tool.parameters)
+    return {"name": tool.name, "description": tool.description, "parametersJsonSchema": schema}
+
+
+def _contents(request: ModelRequest) -> Iterator[Object]:
+    calls: list[Object] = []
+    results: list[Object] = []
+    for message in request.messages:
+        if isinstance(message, UserMessage):
+            yield {"role": "user", "parts": [*map(_part, message.parts)]}
+        elif isinstance(message, AssistantMessage):
+            parts = replay.native_content(message) or _said(message)
+            calls, results = [part["functionCall"] for part in parts if "functionCall" in part], []
+            yield {"role": "model", "parts": parts}
+        else:
+            call = calls[len(results)]
+            response = {"error" if message.is_error else "output": message.text}
+            result = only_set(id=call.get("id"), name=call["name"], response=response)
+            results.append({"functionResponse": result})
+            # The results of one reply's calls make one turn.
+            if len(results) == len(calls):
+                yield {"role": "user", "parts": results}
+
+
+def _said(message: AssistantMessage) -> list[Object]:
+    calls: list[Object] = [{"functionCall": _call(call)} for call in message.tool_calls]
+    if calls:
+        calls[0]["thoughtSignature"] = replay.UNSIGNED
+    return [{"text": message.text}, *calls] if message.text.strip() else calls
+
+
+def _call(call: ToolCallPart) -> Object:
+    arguments = from_json(replay.arguments_json(call.arguments))
+    return {"name": replay.tool_name(call.name), "args": arguments}
+
+
+def _part(part: TextPart | ImagePart) -> Object:
+    if isinstance(part, TextPart):
+        return {"text": part.text}
+    return {"inlineData": {"mimeType": part.media_type, "data": part.data}}
+
+
+class _Reader(Reader):
+    def __init__(self, draft: Draft, body: Object) -> None:
+        super().__init__(draft, body)
+        self._parts: list[Object] = []
+        self._text: list[str] = []
+
+    def read(self, event: Object) -> None:
+        self.recognised |= bool(event.keys() & {"candidates", "promptFeedback", "usageMetadata"})
+        if usage := loose.mapping(event.get("usageMetadata")):
+            output = (usage.get("candidatesTokenCount"), usage.get("thoughtsTokenCount"))
+            cached = usage.get("cachedContentTokenCount")
+            self.draft.used(usage.get("promptTokenCount"), sum(map(loose.count, output)), cached)
+        if loose.mapping(event.get("promptFeedback")).get("blockReason"):
+            self.whole, self.draft.stop = True, "refusal"
+        for candidate in loose.mappings(event.get("candidates"))[:1]:
+            for part in loose.mappings(loose.mapping(candidate.get("content")).get("parts")):
+                self._read_part(part)
+            if reason := loose.text(candidate.get("finishReason")):
+                self._end(reason, loose.text(candidate.get("finishMessage")))
+
+    def _read_part(self, part: Object) -> None:
+        text = loose.text(part.get("text"))
+        if not part.get("thought"):
+            self.draft.say(text)
+        if part.keys() <= {"text"}:
+            self._text.append(text)
+        else:
+            # A signed part is never merged with another.
+            self.draft.keep(part)
+            self._end_text()
+            self._parts.append(part)
+
+    def _end_text(self) -> None:
+        if text := "".join(self._text):
+            self._parts.append({"text": text})
+        self._text.clear()
+
+    def _end(self, reason: str, explanation: str) -> None:
+        if reason in _LENGTH:
+            self.draft.stop = "length"
+        elif reason in _REFUSALS:
+            self.draft.stop = "refusal"
+        elif reason == "FINISH_REASON_UNSPECIFIED":
+            return
+        elif reason != "STOP":
+            # Such as a malformed call, which another try seldom repeats.
+            what = "the model gave no usable reply"
+            raise faults.Fault("provider_unavailable", what, f"{reason} {explanation}")
+        self.whole = True
+
+    def finish(self) -> Json:
+        self._end_text()
+        is_marked = any(part.get("thoughtSignature") for part in self._parts)
+        for part in self._parts:
+            if "functionCall" in part:
+                made = loose.mapping(part["functionCall"])
+                call = self.draft.call(made.get("id"), made.get("name"), made.get("args", {}))
+                part["functionCall"] = made | _call(call)
+                is_marked |= "id" in made
+        return self._parts if is_marked else None
+
+
+WIRE = Wire(
+    NAME,
+    "gemini_sdk",
+    _url,
+    _body,
+    _Reader,
+    Dialect(rules=answers.BOUNDS, otherwise=schemas.spelled_out, recursion=False),
+    image_types=("image/png", "image/jpeg", "image/webp", "image/heic", "image/heif"),
+    alternates=True,
+    headers=_headers,
+    amended=_amended,
+)

@@ -1,0 +1,32 @@
+"""OpenAI's Images API, which other servers imitate."""
+
+from sabar.contracts.limits import Limits
+from sabar.contracts.transcript import Usage
+from sabar_model_gateway.providers import faults, hosted, loose
+from sabar_model_gateway.providers.link import Link
+from sabar_model_gateway.providers.wire import Object
+
+
+async def draw(link: Link, body: Object, limits: Limits) -> tuple[tuple[str, bytes], Usage]:
+    if link.connection.provider == "openai":
+        reply = await _post(link, body, limits)
+    else:
+        # Imitations answer with an address unless told. A proxy to OpenAI refuses to be told.
+        try:
+            reply = await _post(link, body | {"response_format": "b64_json"}, limits)
+        except faults.Fault as fault:
+            if "response_format" not in fault.quote:
+                raise
+            reply = await _post(link, body, limits)
+    if reply.get("error"):
+        raise faults.from_event(reply)
+    first = next(iter(loose.mappings(reply.get("data"))), {})
+    used = loose.mapping(reply.get("usage"))
+    counts = {name: loose.count(used.get(name)) for name in ("input_tokens", "output_tokens")}
+    return hosted.read_image(first.get("b64_json")), Usage(**counts)
+
+
+async def _post(link: Link, body: Object, limits: Limits) -> Object:
+    refusal = limits.exceeded("max_file_bytes", "The image")
+    most = limits.max_file_bytes * 4 // 3
+    return await link.post(f"{link.base_url}/images/generations", body, most, refusal)

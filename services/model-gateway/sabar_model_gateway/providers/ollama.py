@@ -1,0 +1,127 @@
+"""Ollama's own chat API, the only one of its APIs that can set the context's size."""
+
+from pydantic_core import from_json
+
+from sabar.contracts.base import Json
+from sabar.contracts.transcript import (
+    AssistantMessage,
+    ChatMessage,
+    ModelRequest,
+    ToolMessage,
+    ToolSpec,
+)
+from sabar_model_gateway.providers import answers, loose, replay, schemas
+from sabar_model_gateway.providers.answers import AnswerFormat
+from sabar_model_gateway.providers.draft import Draft
+from sabar_model_gateway.providers.strict import Dialect
+from sabar_model_gateway.providers.wire import Object, Reader, Wire, only_set, without_suffix
+
+NAME = "ollama"
+
+_DEFAULT_CONTEXT_WINDOW = 8192
+_DIALECT = Dialect(rules=answers.BOUNDS, otherwise=lambda schema: schema)
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/webp")
+
+
+def root(base: str) -> str:
+    return f"{without_suffix(base, 'v1', 'api')}/api"
+
+
+def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
+    choice = request.choice
+    system = [{"role": "system", "content": request.instructions}] if request.instructions else []
+    return only_set(
+        model=choice.model,
+        messages=system + [_message(message) for message in request.messages],
+        stream=True,
+        tools=[_tool(tool) for tool in request.tools] or None,
+        format=answer.schema,
+        think=choice.reasoning,
+        options=only_set(
+            # Ollama's own default is small, and it drops the messages that overflow it unsaid.
+            num_ctx=choice.context_window or _DEFAULT_CONTEXT_WINDOW,
+            temperature=choice.temperature,
+            top_p=choice.top_p,
+            num_predict=choice.max_tokens,
+        ),
+    )
+
+
+def _amended(body: Object, complaint: str) -> Object | None:
+    """Ollama cannot make a grammar of every schema. The instructions describe it all the same."""
+    if "invalid JSON schema" not in complaint:
+        return None
+    return {name: value for name, value in body.items() if name != "format"}
+
+
+def _tool(tool: ToolSpec) -> Object:
+    parameters = schemas.inlined(tool.parameters)
+    function = {"name": tool.name, "description": tool.description, "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+def _message(message: ChatMessage) -> Object:
+    if isinstance(message, ToolMessage):
+        return {
+            "role": "tool",
+            "tool_call_id": message.call_id,
+            "tool_name": replay.tool_name(message.name),
+            "content": message.text,
+        }
+    if not isinstance(message, AssistantMessage):
+        images = [image.data for image in message.images]
+        return only_set(role="user", content=message.text, images=images or None)
+    calls = [
+        {
+            "id": call.id,
+            "function": {
+                "name": replay.tool_name(call.name),
+                "arguments": from_json(replay.arguments_json(call.arguments)),
+            },
+        }
+        for call in message.tool_calls
+    ]
+    return only_set(
+        role="assistant",
+        content=message.text,
+        thinking=replay.native_content(message),
+        tool_calls=calls or None,
+    )
+
+
+class _Reader(Reader):
+    def __init__(self, draft: Draft, body: Object) -> None:
+        super().__init__(draft, body)
+        self._thinking: list[str] = []
+
+    def read(self, event: Object) -> None:
+        self.recognised |= "done" in event
+        message = loose.mapping(event.get("message"))
+        self.draft.say(loose.text(message.get("content")))
+        if piece := loose.text(message.get("thinking")):
+            self.draft.keep(piece)
+            self._thinking.append(piece)
+        for call in loose.mappings(message.get("tool_calls")):
+            self.draft.keep(call)
+            function = loose.mapping(call.get("function"))
+            self.draft.call(call.get("id"), function.get("name"), function.get("arguments"))
+        if event.get("done"):
+            self.whole = self.closed = True
+            self.draft.used(event.get("prompt_eval_count"), event.get("eval_count"))
+            if event.get("done_reason") == "length":
+                self.draft.stop = "length"
+
+    def finish(self) -> Json:
+        return "".join(self._thinking)
+
+
+WIRE = Wire(
+    NAME,
+    "plain",
+    lambda base, _: f"{root(base)}/chat",
+    _body,
+    _Reader,
+    _DIALECT,
+    _IMAGE_TYPES,
+    amended=_amended,
+)

@@ -1,0 +1,50 @@
+"""Sending a model's earlier replies back in a form that its provider accepts."""
+
+import re
+
+from pydantic_core import from_json
+
+from sabar.contracts.base import Json
+from sabar.contracts.transcript import AssistantMessage, ModelChoice, ModelRequest, Native
+from sabar_model_gateway.providers import loose
+
+UNSIGNED = "skip_thought_signature_validator"
+"""Google's stand-in for the signature of a call that another model made."""
+
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+
+
+def as_native(content: Json, wire: str, request: ModelRequest) -> Native | None:
+    if not content:
+        return None
+    origin = {"connection": request.choice.connection, "model": request.choice.model}
+    return Native(wire=wire, data=origin | {"content": content})
+
+
+def is_own(native: Native, wire: str, choice: ModelChoice) -> bool:
+    """Reasoning goes back only to where it came from: others cannot decrypt it, or refuse it."""
+    data = loose.mapping(native.data)
+    origin = native.wire, data.get("connection"), data.get("model")
+    return origin == (wire, choice.connection, choice.model)
+
+
+def native_content(message: AssistantMessage) -> Json:
+    return message.native.data["content"] if message.native else None
+
+
+def tool_name(name: str) -> str:
+    """A model can make up a name that its own provider refuses to read."""
+    name = _NOT_IN_A_NAME.sub("_", name) or "unnamed"
+    return (name if name[0].isalpha() or name[0] == "_" else f"_{name}")[:64]
+
+
+def is_object(arguments: str) -> bool:
+    try:
+        return isinstance(from_json(arguments, allow_inf_nan=False), dict)
+    except ValueError:
+        return False
+
+
+def arguments_json(arguments: str) -> str:
+    """Broken arguments go back as none, since many servers parse them. The result says why."""
+    return arguments if is_object(arguments) else "{}"

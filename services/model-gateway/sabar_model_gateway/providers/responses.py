@@ -1,0 +1,198 @@
+"""OpenAI's Responses API, with nothing stored at the provider."""
+
+from collections.abc import Iterator
+
+from sabar.contracts.base import Json
+from sabar.contracts.transcript import (
+    AssistantMessage,
+    ChatMessage,
+    ImagePart,
+    ModelRequest,
+    TextPart,
+    ToolCallPart,
+    ToolMessage,
+    ToolSpec,
+)
+from sabar_model_gateway.providers import answers, faults, hosted, loose, replay, schemas
+from sabar_model_gateway.providers.answers import AnswerFormat
+from sabar_model_gateway.providers.draft import Draft
+from sabar_model_gateway.providers.wire import Object, Reader, Wire, data_url, only_set
+
+NAME = "responses"
+
+
+def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
+    choice = request.choice
+    body = only_set(
+        model=choice.model,
+        instructions=request.instructions or None,
+        input=[item for message in request.messages for item in _items(message)],
+        stream=True,
+        store=False,
+        temperature=choice.temperature,
+        top_p=choice.top_p,
+        max_output_tokens=choice.max_tokens,
+    )
+    if choice.reasoning:
+        # OpenAI includes it unasked; servers that follow its earlier API do not.
+        body |= {
+            "reasoning": {"effort": choice.reasoning},
+            "include": ["reasoning.encrypted_content"],
+        }
+    if request.tools or request.hosted:
+        built_in = ({"type": tool.kind, **tool.options} for tool in request.hosted)
+        body |= {"tools": [*map(_tool, request.tools), *built_in], "parallel_tool_calls": False}
+        if request.answer_only or request.must_call:
+            body["tool_choice"] = "none" if request.answer_only else "required"
+    if caps := [tool.max_calls for tool in request.hosted if tool.max_calls is not None]:
+        body["max_tool_calls"] = min(caps)
+    if any(tool.kind == "web_search" for tool in request.hosted):
+        body["include"] = [*body.get("include", ()), "web_search_call.action.sources"]
+    if answer.schema is not None:
+        named = {"name": "answer", "schema": answer.schema, "strict": answer.strict}
+        body["text"] = {"format": {"type": "json_schema", **named}}
+    return body
+
+
+def _tool(tool: ToolSpec) -> Object:
+    parameters = schemas.portable(tool.parameters)
+    return {
+        "type": "function",
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": parameters,
+        # Left out, it counts as true, and the model then fills in every optional field.
+        "strict": schemas.is_strict(parameters),
+    }
+
+
+def _items(message: ChatMessage) -> Iterator[Object]:
+    if isinstance(message, ToolMessage):
+        output = [*map(_part, message.parts)] if message.images else message.text
+        yield {"type": "function_call_output", "call_id": message.call_id, "output": output}
+    elif not isinstance(message, AssistantMessage):
+        yield {"type": "message", "role": "user", "content": [*map(_part, message.parts)]}
+    elif native := replay.native_content(message):
+        yield from native
+    else:
+        if message.text:
+            yield {"type": "message", "role": "assistant", "content": message.text}
+        for call in message.tool_calls:
+            yield _call_item(call)
+
+
+def _part(part: TextPart | ImagePart) -> Object:
+    if isinstance(part, TextPart):
+        return {"type": "input_text", "text": part.text}
+    return {"type": "input_image", "image_url": data_url(part), "detail": "auto"}
+
+
+def _call_item(call: ToolCallPart) -> Object:
+    return {
+        "type": "function_call",
+        "call_id": call.id,
+        "name": replay.tool_name(call.name),
+        "arguments": replay.arguments_json(call.arguments),
+    }
+
+
+class _Reader(Reader):
+    def __init__(self, draft: Draft, body: Object) -> None:
+        super().__init__(draft, body)
+        self._items: list[Object] = []
+        self._streamed = False
+
+    def read(self, event: Object) -> None:
+        kind = loose.text(event.get("type"))
+        self.recognised |= kind.startswith("response.")
+        if kind == "response.output_text.delta":
+            self._streamed = True
+            self.draft.say(loose.text(event.get("delta")))
+        elif kind == "response.refusal.delta":
+            self._streamed = True
+            self.draft.refuse(loose.text(event.get("delta")))
+        elif kind == "response.output_item.added":
+            if self._streamed and loose.mapping(event.get("item")).get("type") == "message":
+                self.draft.say("\n\n")
+        elif kind == "response.output_item.done":
+            self.draft.keep(event.get("item"))
+            self._items.append(loose.mapping(event.get("item")))
+        elif kind in ("response.completed", "response.incomplete", "response.failed"):
+            self._end(loose.mapping(event.get("response")), kind.removeprefix("response."))
+        elif kind == "error":
+            raise faults.from_event(event)
+        elif not kind and "output" in event:
+            self._end(event, "completed")
+
+    def _end(self, response: Object, usual_status: str) -> None:
+        status = response.get("status") or usual_status
+        if response.get("error") or status not in ("completed", "incomplete"):
+            raise faults.from_event(response.get("error"))
+        self.recognised = self.whole = self.closed = True
+        output = loose.mappings(response.get("output"))
+        if len(output) > len(self._items):
+            self._items += output[len(self._items) :]
+        if not self._streamed:
+            self._say_all()
+        usage = loose.mapping(response.get("usage"))
+        cached = loose.mapping(usage.get("input_tokens_details")).get("cached_tokens")
+        self.draft.used(usage.get("input_tokens"), usage.get("output_tokens"), cached)
+        allowed = loose.count(response.get("max_output_tokens"))
+        # Ollama calls a response completed even when it stopped at the limit.
+        if status == "incomplete" or 0 < allowed <= loose.count(usage.get("output_tokens")):
+            reason = loose.mapping(response.get("incomplete_details")).get("reason")
+            self.draft.stop = "refusal" if reason == "content_filter" else "length"
+
+    def _say_all(self) -> None:
+        messages = [item for item in self._items if item.get("type") == "message"]
+        for index, message in enumerate(messages):
+            self.draft.say("\n\n" if index else "")
+            for part in loose.mappings(message.get("content")):
+                self.draft.say(loose.text(part.get("text")))
+                self.draft.refuse(loose.text(part.get("refusal")))
+
+    def finish(self) -> Json:
+        for item in self._items:
+            if item.get("type") == "function_call":
+                call = self.draft.call(item.get("call_id"), item.get("name"), item.get("arguments"))
+                item.update(_call_item(call))
+            elif item.get("type") in (hosted.SEARCH, hosted.IMAGE):
+                self.draft.perform(item)
+            else:
+                self.draft.cite(item)
+        items = _replayable(self._items)
+        is_marked = any(_is_reasoning(item) or item.get("phase") for item in items)
+        return items if is_marked or self.draft.performed else None
+
+
+def _is_reasoning(item: Object) -> bool:
+    return item.get("type") == "reasoning"
+
+
+def _replayable(items: list[Object]) -> list[Object]:
+    # Reasoning that nothing follows, as when the tokens ran out, is refused in a request.
+    while items and _is_reasoning(items[-1]):
+        items = items[:-1]
+    thoughts = filter(_is_reasoning, items)
+    drew = any(item.get("type") == hosted.IMAGE for item in items)
+    if not drew and all(item.get("encrypted_content") or item.get("content") for item in thoughts):
+        return items
+    # Without its content, reasoning is a reference to something that was never stored. The ids
+    # of the other items would make the provider ask for it. Nor can it go without its image.
+    others = (
+        hosted.recounted(item) if item.get("type") == hosted.IMAGE else item
+        for item in items
+        if item.get("type") not in ("reasoning", hosted.SEARCH)
+    )
+    return [{key: value for key, value in item.items() if key != "id"} for item in others]
+
+
+WIRE = Wire(
+    NAME,
+    "openai_sdk",
+    lambda base, _: f"{base}/responses",
+    _body,
+    _Reader,
+    answers.OPENAI,
+    images_in_results=True,
+)

@@ -1,0 +1,82 @@
+"""The part of a model's text that may be shown, decided as the pieces arrive."""
+
+from collections.abc import Callable
+
+from sabar.runtime.secrets import Credentials
+
+_OPEN, _CLOSE = "<think>", "</think>"
+_LONGEST_LEAD = 100
+# A shorter secret is a placeholder such as "ollama", which a model may say as an ordinary word.
+_SHORTEST_SECRET = 12
+
+
+def well_formed(text: str) -> str:
+    """Join surrogate pairs, and replace lone halves, which UTF-8 cannot hold."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+class VisibleText:
+    """Drops a leading think block and the secret, holding back what may be the start of either."""
+
+    def __init__(self, credentials: Credentials) -> None:
+        secret = credentials.secret or ""
+        self._secret = secret if len(secret) >= _SHORTEST_SECRET else ""
+        self._scrub = credentials.scrub
+        self._held = ""
+        self._state: Callable[[str], str] = self._starting
+
+    def clean(self, text: str) -> str:
+        text = well_formed(text)
+        return self._scrub(text) if self._secret else text
+
+    def add(self, piece: str) -> str:
+        text, self._held = self._held + piece, ""
+        return self._state(text)
+
+    def rest(self) -> str:
+        held, self._held = self._held, ""
+        return "" if self._state == self._thinking else self.clean(held)
+
+    def _starting(self, text: str) -> str:
+        start = text.lstrip()
+        if start.startswith(_OPEN):
+            self._state = self._thinking
+        elif _OPEN.startswith(start) and len(text) < _LONGEST_LEAD:
+            self._held = text
+            return ""
+        else:
+            self._state = self._answering
+        return self._state(text)
+
+    def _thinking(self, text: str) -> str:
+        _, closed, after = text.partition(_CLOSE)
+        if not closed:
+            self._held = text[-len(_CLOSE) :]
+            return ""
+        self._state = self._after_thinking
+        return self._state(after)
+
+    def _after_thinking(self, text: str) -> str:
+        if not (text := text.lstrip()):
+            return ""
+        self._state = self._answering
+        return self._state(text)
+
+    def _answering(self, text: str) -> str:
+        # The other half of a surrogate pair may be in the next piece.
+        half = text[-1] if "\ud800" <= text[-1:] <= "\udbff" else ""
+        text = self.clean(text.removesuffix(half))
+        end = self._start_of_secret(text)
+        self._held = text[end:] + half
+        return text[:end]
+
+    def _start_of_secret(self, text: str) -> int:
+        if secret := self._secret:
+            at = text.find(secret[0], max(0, len(text) - len(secret)))
+            while at >= 0:
+                if secret.startswith(text[at:]):
+                    return at
+                at = text.find(secret[0], at + 1)
+        return len(text)

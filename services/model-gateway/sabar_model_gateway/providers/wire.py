@@ -1,0 +1,79 @@
+"""What a wire format supplies."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sabar.contracts.base import Json
+from sabar.contracts.transcript import ImagePart, ModelChoice, ModelRequest
+from sabar.runtime.secrets import Credentials
+from sabar_model_gateway.providers.answers import AnswerFormat
+from sabar_model_gateway.providers.channels import ChannelName
+from sabar_model_gateway.providers.draft import Draft
+from sabar_model_gateway.providers.strict import Dialect
+
+Object = dict[str, Json]
+
+
+class Reader(ABC):
+    """Reads one reply. A server that ignores `stream` sends it as a single event."""
+
+    def __init__(self, draft: Draft, body: Object) -> None:
+        self.draft = draft
+        self.body = body
+        """What was sent."""
+        self.recognised = False
+        """Some event was of this wire, so a reply that stops early is an outage."""
+        self.whole = False
+        """The provider has said that the model is finished."""
+        self.closed = False
+        """No event of interest can follow."""
+
+    @abstractmethod
+    def read(self, event: Object) -> None: ...
+
+    def sequel(self) -> Object | None:
+        """What to send next, if the provider paused the reply. Its events are read here too."""
+        return None
+
+    @abstractmethod
+    def finish(self) -> Json:
+        """Complete the draft, and return what a replay needs beyond its parts, if anything."""
+
+
+def _bearer(credentials: Credentials, _: ModelChoice | None) -> dict[str, str]:
+    return credentials.headers
+
+
+@dataclass(frozen=True)
+class Wire:
+    name: str
+    channel: ChannelName
+    url: Callable[[str, str], str]
+    """The endpoint, from a connection's address and a model's name."""
+    body: Callable[[ModelRequest, AnswerFormat], Object]
+    reader: Callable[[Draft, Object], Reader]
+    dialect: Dialect
+    image_types: tuple[str, ...] = ("image/png", "image/jpeg", "image/webp", "image/gif")
+    alternates: bool = False
+    """The user and the model must take turns."""
+    images_in_results: bool = False
+    """A tool's result can hold images. If not, they follow in a user's message."""
+    headers: Callable[[Credentials, ModelChoice | None], dict[str, str]] = _bearer
+    amended: Callable[[Object, str], Object | None] = lambda body, complaint: None
+    """The body to send instead, when a refusal names a rule that only some models have."""
+
+
+def without_suffix(base: str, *words: str) -> str:
+    """An address without the last step of its path, if that is one of the words."""
+    root, _, last = base.rpartition("/")
+    # In "http://api", the last word is the host.
+    return root if last in words and not root.endswith("/") else base
+
+
+def data_url(image: ImagePart) -> str:
+    return f"data:{image.media_type};base64,{image.data}"
+
+
+def only_set(**settings: Json) -> Object:
+    return {name: value for name, value in settings.items() if value is not None}

@@ -1,0 +1,127 @@
+"""A provider's tool as an ordinary one: the server allows each call, which is then made alone."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from functools import partial
+
+from sabar.blocks.image_generation import ImageGeneration
+from sabar.blocks.tools import CalledTool
+from sabar.contracts.failures import THROTTLED, SabarError
+from sabar.contracts.messages import CallFinished, RunAction
+from sabar.contracts.subjects import Queue
+from sabar.contracts.transcript import ModelReply, ModelRequest, TextPart, UserMessage
+from sabar.contracts.values import Output
+from sabar.runtime.actions import block_of
+from sabar.runtime.calls import CallServer
+from sabar.runtime.metrics import count_usage
+from sabar.runtime.platform import Platform
+from sabar_model_gateway.images import save_image
+from sabar_model_gateway.meter import Bill, Meter
+from sabar_model_gateway.prices import Prices
+from sabar_model_gateway.providers import Providers
+
+_INSTRUCTIONS = {
+    "web_search": "Search the web for the user's query. Report and cite what the sources say.",
+    "image_generation": "Generate one image, exactly as the user describes it.",
+}
+
+
+async def _unheard(_: str) -> None:
+    """Its text is a tool's result, and no part of the agent's answer."""
+
+
+class SeparateCalls(CallServer[RunAction]):
+    def __init__(
+        self, platform: Platform, providers: Providers, prices: Prices, meter: Meter
+    ) -> None:
+        tracer = platform.telemetry.tracer("model-gateway")
+        super().__init__(platform, tracer, Queue.HOSTED, RunAction)
+        self._providers = providers
+        self._prices = prices
+        self._meter = meter
+
+    def describe(self, command: RunAction) -> tuple[str, dict[str, str]]:
+        tool = {"gen_ai.tool.name": command.node, "sabar.block": command.action.type}
+        return f"execute_tool {command.node}", {"gen_ai.operation.name": "execute_tool"} | tool
+
+    async def perform(self, command: RunAction) -> CallFinished:
+        try:
+            block = block_of(command.action, self.platform.catalog, CalledTool)
+            assert isinstance(block, CalledTool)
+            async with asyncio.timeout(command.timeout):
+                if isinstance(block, ImageGeneration) and block.connection:
+                    return await self._draw(command, block, block.connection)
+                return await self._ask_model(command, block)
+        except TimeoutError:
+            message = f"The provider did not finish within the timeout of {command.timeout:g} s"
+            return command.finished(failure=SabarError("timeout", message, retryable=True).failure)
+        except SabarError as error:
+            return command.finished(failure=error.failure)
+
+    async def _draw(self, command: RunAction, block: ImageGeneration, name: str) -> CallFinished:
+        credentials, notes = await self.platform.connections.for_models(command.org, name)
+        body = block.options() | {"prompt": command.action.arguments["prompt"]}
+        bill = Bill(command.org, command.payers, notes, block.model or "", body)
+        async with AsyncExitStack() as stack:
+            await self._admit(stack, bill)
+            image, bill.usage = await self._providers.draw(credentials, body)
+        file = await save_image(self.platform, command, *image)
+        cost = await self._prices.cost(notes, bill.model, bill.usage)
+        usage = bill.usage.model_copy(update={"cost": cost})
+        count_usage(command.org, bill.model, usage)
+        return command.finished(output=Output(files=(file,)), usage=usage)
+
+    async def _ask_model(self, command: RunAction, block: CalledTool) -> CallFinished:
+        tool, choice = block.hosted(), command.action.model
+        if tool is None or choice is None or tool.kind not in _INSTRUCTIONS:
+            raise SabarError("invalid_tool", f"No model provider serves '{command.node}' here")
+        [asked] = command.action.arguments.values()
+        most = 1 if tool.kind == "image_generation" else None
+        request = ModelRequest(
+            choice=choice,
+            instructions=_INSTRUCTIONS[tool.kind],
+            messages=(UserMessage(parts=(TextPart(text=asked),)),),
+            hosted=(tool.model_copy(update={"name": command.node, "max_calls": most}),),
+            must_call=True,
+        )
+        credentials, notes = await self.platform.connections.for_models(
+            command.org, choice.connection
+        )
+        save = partial(save_image, self.platform, command)
+        bill = Bill(command.org, command.payers, notes, choice.model, request)
+        async with AsyncExitStack() as stack:
+            await self._admit(stack, bill)
+            reply = await self._providers.complete(request, credentials, _unheard, save)
+            bill.usage, bill.received = reply.usage, reply.message.parts
+        # Providers charge for their tools apart from tokens, and do not say how much.
+        usage = reply.usage.model_copy(update={"cost": None})
+        count_usage(command.org, bill.model, usage)
+        if problem := _problem(reply):
+            return command.finished(failure=SabarError("tool_error", problem).failure, usage=usage)
+        return command.finished(output=_result(reply), usage=usage)
+
+    async def _admit(self, stack: AsyncExitStack, bill: Bill) -> None:
+        """Waits for the connection's limits here. Sent back, the refusal would go to the model."""
+        while True:
+            try:
+                return await stack.enter_async_context(self._meter.admitted(bill))
+            except SabarError as error:
+                if error.failure.code != THROTTLED:
+                    raise
+                await asyncio.sleep(error.failure.retry_after or 1)
+
+
+def _problem(reply: ModelReply) -> str | None:
+    errors = [(call.output.parsed or {}).get("error") for call in reply.hosted_calls]
+    if not all(errors):
+        return None
+    reason = errors[-1] if errors else reply.message.text or "it did not use the tool"
+    return f"The provider gave no result: {reason}"
+
+
+def _result(reply: ModelReply) -> Output:
+    if files := tuple(file for call in reply.hosted_calls for file in call.output.files):
+        return Output(files=files)
+    sources = [f"- {each.title}: {each.url}" for each in reply.citations]
+    text = "\n".join((reply.message.text, *(["", "Sources:"] if sources else ()), *sources))
+    return Output(raw=text, citations=reply.citations)

@@ -1,0 +1,106 @@
+"""Passing a model's text on to whoever watches the run, and again to one who missed some."""
+
+import asyncio
+import time
+from contextlib import suppress
+from weakref import WeakKeyDictionary
+
+import nats.errors
+from nats.aio.msg import Msg
+
+from sabar.contracts import subjects
+from sabar.contracts.messages import CallModel, TextAsked, TextStreamed
+from sabar.engine.commands import attempt_key
+from sabar.runtime.bus import Bus
+from sabar.runtime.outages import Outage
+
+_GATHER_SECONDS = 0.03
+_LONGEST_PIECE = 32_000
+
+
+class _OpenStreams:
+    """One subscription serves them all, so a run that nobody watches pays nothing for it."""
+
+    def __init__(self) -> None:
+        self.by_run: dict[str, set[TextStream]] = {}
+        self._listening = False
+
+    async def listen(self, bus: Bus) -> None:
+        if not self._listening:
+            with suppress(Outage, nats.errors.Error):
+                await bus.client.subscribe(subjects.TEXT_ASKED, cb=self._answer)
+                self._listening = True
+
+    async def _answer(self, message: Msg) -> None:
+        asked = TextAsked.model_validate_json(message.data)
+        for stream in list(self.by_run.get(asked.run, ())):
+            await stream.tell_again(asked)
+
+
+_OPEN: WeakKeyDictionary[Bus, _OpenStreams] = WeakKeyDictionary()
+
+
+class TextStream:
+    """The first text goes out at once. After that, a message per token would cost too much."""
+
+    def __init__(self, bus: Bus, command: CallModel) -> None:
+        self._bus = bus
+        self._command = command
+        self._open = _OPEN.get(bus) or _OPEN.setdefault(bus, _OpenStreams())
+        self._began = time.time()
+        self._pieces: list[str] = []
+        self._sent_pieces = 0
+        self._sent_chars = 0
+        self._timer: asyncio.Task[None] | None = None
+
+    async def __aenter__(self) -> "TextStream":
+        await self._open.listen(self._bus)
+        self._open.by_run.setdefault(self._command.run, set()).add(self)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        streams = self._open.by_run[self._command.run]
+        streams.remove(self)
+        if not streams:
+            del self._open.by_run[self._command.run]
+        if self._timer:
+            self._timer.cancel()
+        await self._send()
+
+    async def add(self, text: str) -> None:
+        if self._command.quiet:
+            return
+        self._pieces.append(text)
+        if self._sent_chars == 0:
+            await self._send()
+        elif self._timer is None:
+            self._timer = asyncio.create_task(self._send_soon())
+
+    async def tell_again(self, asked: TextAsked) -> None:
+        heard = asked.heard.get(attempt_key(self._command.call, self._command.attempt))
+        if heard is not None and heard.began <= self._began:
+            offset = heard.chars if heard.began == self._began else 0
+            await self._tell(offset, "".join(self._pieces[: self._sent_pieces])[offset:])
+
+    async def _send_soon(self) -> None:
+        await asyncio.sleep(_GATHER_SECONDS)
+        self._timer = None
+        await self._send()
+
+    async def _send(self) -> None:
+        offset, text = self._sent_chars, "".join(self._pieces[self._sent_pieces :])
+        self._sent_pieces, self._sent_chars = len(self._pieces), offset + len(text)
+        await self._tell(offset, text)
+
+    async def _tell(self, offset: int, text: str) -> None:
+        command = self._command
+        for start in range(0, len(text), _LONGEST_PIECE):
+            piece = TextStreamed(
+                step=command.step,
+                call=command.call,
+                attempt=command.attempt,
+                began=self._began,
+                offset=offset + start,
+                text=text[start : start + _LONGEST_PIECE],
+            )
+            await self._bus.hint(subjects.text(command.run), piece)

@@ -1,0 +1,174 @@
+"""Holding calls to a connection's concurrency and rate limits, across replicas.
+
+A few calls wait here, which costs only a worker's slot. The others go back to their runs, each
+with a time at which to return.
+"""
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from secrets import token_hex
+
+from sabar.contracts.connections import Connection
+from sabar.contracts.failures import THROTTLED, SabarError
+from sabar.runtime.outages import outlast
+from sabar.runtime.platform import Platform
+from sabar_model_gateway.traffic import Hold, Rules, Traffic
+
+_PATIENCE_SECONDS = 30
+_ROOM_SECONDS = 5
+"""As many calls wait as should begin within this time."""
+_POLL_SECONDS = 0.1
+_SHORTEST_ABSENCE = 0.25
+
+
+@dataclass(eq=False)
+class _Call:
+    arrived: float = field(default_factory=time.time)
+    started: float | None = None
+    verdict: "asyncio.Future[None]" = field(default_factory=asyncio.Future)
+
+
+class Throttle:
+    def __init__(self, platform: Platform) -> None:
+        self.platform = platform
+        self.table = platform.database.table("traffic")
+        self.replica = token_hex(8)
+        self.gates: dict[tuple[str, str], _Gate] = {}
+
+    def admitted(self, org: str, connection: Connection) -> AbstractAsyncContextManager[None]:
+        """Entering raises `throttled` when the call has to come back later."""
+        if not (connection.max_concurrency or connection.requests_per_minute):
+            return nullcontext()
+        return self._admitted(org, connection)
+
+    @asynccontextmanager
+    async def _admitted(self, org: str, connection: Connection) -> AsyncIterator[None]:
+        key, call = (org, connection.name), _Call()
+        if (gate := self.gates.get(key)) is None:
+            gate = self.gates[key] = _Gate(self, org, connection)
+        gate.arrive(call, connection)
+        try:
+            await call.verdict
+            yield
+        finally:
+            gate.leave(call)
+
+    def room(self, gate: "_Gate") -> int:
+        """How many slots a connection's waiting calls may take: an eighth, and half for all."""
+        slots = self.platform.settings.slots
+        others = sum(each.kept for each in self.gates.values() if each is not gate)
+        return 0 if self.platform.closing.is_set() else max(0, min(slots // 8, slots // 2 - others))
+
+
+class _Gate:
+    """One connection's calls on this replica. Each round settles them all with one write."""
+
+    def __init__(self, throttle: Throttle, org: str, connection: Connection) -> None:
+        self.kept = 0
+        self._throttle = throttle
+        self._key = org, connection.name
+        self._records = throttle.table.of(org)
+        self._where = {"_id": f"{org}/{connection.name}"}
+        self._lease = throttle.platform.settings.lease_seconds
+        self._connection = connection
+        self._calls: dict[_Call, None] = {}
+        self._durations: list[float] = []
+        self._stirred = asyncio.Event()
+        self._task = asyncio.create_task(self._run())
+
+    def arrive(self, call: _Call, connection: Connection) -> None:
+        self._calls[call], self._connection = None, connection
+        self._stirred.set()
+
+    def leave(self, call: _Call) -> None:
+        del self._calls[call]
+        if call.started is not None:
+            self._durations.append(time.time() - call.started)
+        self._stirred.set()
+
+    async def _run(self) -> None:
+        try:
+            while self._calls or self._stirred.is_set():
+                self._stirred.clear()
+                pause = await outlast(self._round)
+                if self._calls:
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._stirred.wait(), pause)
+        except Exception as error:
+            for call in self._waiting():
+                call.verdict.set_exception(error)
+            raise
+        finally:
+            del self._throttle.gates[self._key]
+
+    def _waiting(self) -> list[_Call]:
+        return [call for call in self._calls if not call.verdict.done()]
+
+    async def _round(self) -> float:
+        """Returns how long the next round can wait, if nothing happens on this replica."""
+        traffic = Traffic.model_validate(await self._records.get(self._where) or {})
+        recorded = traffic.holds.get(self._throttle.replica)
+        rules = Rules(self._connection, traffic, time.time())
+        finished, waiting = len(self._durations), self._waiting()
+        for seconds in self._durations:
+            rules.finished(seconds)
+        # Counted afresh each time, so that a write with an unknown outcome leaks nothing.
+        starts = [call.started for call in self._calls if call.started is not None]
+        self._hold(rules, starts)
+        admitted = waiting[: rules.start(len(waiting))]
+        self._hold(rules, starts := starts + [rules.now] * len(admitted))
+        delays = self._turn_away(rules, waiting[len(admitted) :])
+
+        renew_at = recorded.until - self._lease * 3 / 4 if recorded else math.inf
+        is_stale = len(starts) != (recorded.calls if recorded else 0) or rules.now >= renew_at
+        if (admitted or delays or finished or is_stale) and not await self._store(traffic):
+            self._stirred.set()  # Another replica wrote first.
+            return 0
+        del self._durations[:finished]
+        self._tell(admitted, delays, rules.now)
+        self.kept = len(waiting) - len(admitted) - len(delays)
+        return min(self._lease / 4, (rules.rate_wait or _POLL_SECONDS) if self.kept else math.inf)
+
+    def _hold(self, rules: Rules, starts: list[float]) -> None:
+        holds, replica = rules.traffic.holds, self._throttle.replica
+        if starts:
+            until = rules.now + self._lease
+            holds[replica] = Hold(calls=len(starts), since=min(starts), until=until)
+        else:
+            holds.pop(replica, None)
+
+    def _turn_away(self, rules: Rules, waiting: list[_Call]) -> dict[_Call, float]:
+        room = min(self._throttle.room(self), max(2, int(_ROOM_SECONDS / rules.pace)))
+        # It returns a little early, so as to be waiting when its turn comes.
+        lead = min(room * rules.pace, _ROOM_SECONDS) / 2
+        kept, delays = 0, {}
+        for call in waiting:
+            waited = rules.now + rules.rate_wait - call.arrived
+            if kept < room and waited < _PATIENCE_SECONDS:
+                kept += 1
+            else:
+                delays[call] = max(rules.send_away(kept) - lead, _SHORTEST_ABSENCE)
+        return delays
+
+    async def _store(self, traffic: Traffic) -> bool:
+        document = traffic.model_dump() | {"version": traffic.version + 1}
+        if traffic.version == 0:
+            return await self._records.insert(self._where | document)
+        unchanged = self._where | {"version": traffic.version}
+        return await self._records.update(unchanged, {"$set": document}) is not None
+
+    def _tell(self, admitted: list[_Call], delays: dict[_Call, float], now: float) -> None:
+        # A call may have been cancelled during the write.
+        for call in admitted:
+            if not call.verdict.done():
+                call.started = now
+                call.verdict.set_result(None)
+        message = f"Connection '{self._connection.name}' is at its limit, so the call waits"
+        for call, delay in delays.items():
+            if not call.verdict.done():
+                error = SabarError(THROTTLED, message, retryable=True, retry_after=round(delay, 3))
+                call.verdict.set_exception(error)
