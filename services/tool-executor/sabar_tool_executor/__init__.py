@@ -1,0 +1,1 @@
+"""Runs tools and action blocks."""

@@ -1,0 +1,96 @@
+"""Claims on writes: whoever holds one does the write, and everyone else gets its result."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+
+from sabar.contracts.failures import OUTCOME_UNKNOWN, Failure
+from sabar.contracts.messages import CallFinished, RunAction
+from sabar.runtime.batching import Batcher
+from sabar.runtime.database import Database, Document, stamped
+from sabar.runtime.outages import outlast
+from sabar.runtime.stores.blobs import Blobs
+
+Write = Callable[[RunAction], Awaitable[CallFinished]]
+
+
+def outcome_unknown(command: RunAction, cause: str) -> CallFinished:
+    message = (
+        f"{cause}, so the write of '{command.node}' may or may not have happened. Check the other "
+        "system before it is sent again. With `idempotent: true`, Sabar sends it again itself"
+    )
+    return command.finished(failure=Failure(code=OUTCOME_UNKNOWN, message=message))
+
+
+def _id(command: RunAction) -> str:
+    # The engine raises the attempt only once it has recorded how the previous one ended.
+    return f"{command.run}/{command.call}/{command.attempt}"
+
+
+class Claims:
+    def __init__(self, database: Database, blobs: Blobs, lease_seconds: float) -> None:
+        self._table = database.table("claims")
+        self._inserts = Batcher(self._table.insert_each)
+        self._blobs = blobs
+        self._lease = lease_seconds
+
+    async def once(self, command: RunAction, write: Write) -> CallFinished:
+        holder = secrets.token_hex(8)
+        claim: Document = {"_id": _id(command), "holder": holder, "result": None}
+        if not await outlast(
+            lambda: self._inserts.submit(stamped(command.org, claim | self._fresh()))
+        ):
+            result = await outlast(lambda: self._await_or_take_over(command, holder))
+            if result is not None:
+                return result
+        renewal = asyncio.create_task(self._renew(command, holder))
+        try:
+            result = await outlast(lambda: write(command))
+            return await outlast(lambda: self._settle(command, result))
+        finally:
+            renewal.cancel()
+
+    async def _await_or_take_over(self, command: RunAction, holder: str) -> CallFinished | None:
+        """The result of someone else's write, or None once the claim is ours."""
+        claims = self._table.of(command.org)
+        while True:
+            claim = await claims.get({"_id": _id(command)})
+            if claim and claim["result"] is not None:
+                return await self._result(command, claim)
+            if claim and claim["holder"] == holder:
+                return None
+            if claim is None and not await self._table.derived.find_one({"_id": _id(command)}):
+                return outcome_unknown(command, "Its run was erased")
+            if claim is None or claim["lease_until"] > time.time():
+                await asyncio.sleep(self._lease / 20)
+            elif not command.action.idempotent:
+                return await self._settle(command, outcome_unknown(command, "Its worker stopped"))
+            else:
+                dead = {key: claim[key] for key in ("_id", "holder", "lease_until", "result")}
+                await claims.update(dead, {"$set": {"holder": holder, **self._fresh()}})
+
+    async def _settle(self, command: RunAction, result: CallFinished) -> CallFinished:
+        """Stored before it is published. The first result stands, for every delivery."""
+        claims = self._table.of(command.org)
+        content = result.model_dump_json().encode()
+        packed = await self._blobs.pack(command.org, command.run, content)
+        if await claims.update({"_id": _id(command), "result": None}, {"$set": {"result": packed}}):
+            return result
+        await self._blobs.discard(packed)
+        claim = await self._table.derived.find_one({"_id": _id(command)})
+        # The claim is gone if the run was cancelled and erased meanwhile.
+        return await self._result(command, claim) if claim else result
+
+    async def _result(self, command: RunAction, claim: Document) -> CallFinished:
+        content = await self._blobs.unpack(command.org, claim["result"])
+        return CallFinished.model_validate_json(content)
+
+    async def _renew(self, command: RunAction, holder: str) -> None:
+        claims, ours = self._table.of(command.org), {"_id": _id(command), "holder": holder}
+        while True:
+            await asyncio.sleep(self._lease / 4)
+            await outlast(lambda: claims.update(ours, {"$set": self._fresh()}))
+
+    def _fresh(self) -> Document:
+        return {"lease_until": time.time() + self._lease}

@@ -1,0 +1,1 @@
+"""Indexing files, and finding passages in them."""

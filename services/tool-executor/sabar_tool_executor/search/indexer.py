@@ -1,0 +1,101 @@
+"""Indexing each file once, on whichever replica claims it.
+
+A file's parts depend only on its bytes and have fixed ids, so a replica that takes over after a
+crash writes the same ones. No search reads them until the record says `ready`.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from functools import partial
+from secrets import token_hex
+
+import structlog
+
+from sabar.contracts import subjects
+from sabar.contracts.failures import SabarError
+from sabar.contracts.messages import Message
+from sabar.runtime.database import Document, stamped
+from sabar.runtime.outages import outlast
+from sabar.runtime.platform import Platform
+from sabar_tool_executor.search.leases import renewed
+from sabar_tool_executor.search.reader import read_parts
+
+log = structlog.get_logger()
+
+_FILES_AT_ONCE = 2
+_PARTS_AT_ONCE = 8
+
+
+class Indexer:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._documents = platform.documents
+        self._lease = platform.settings.lease_seconds
+        self._stirred = asyncio.Event()
+        platform.bus.on_hint(subjects.INDEX_DUE, Message, lambda _: self._stirred.set())
+
+    async def run(self) -> None:
+        await asyncio.gather(*(self._work() for _ in range(_FILES_AT_ONCE)))
+
+    async def _work(self) -> None:
+        while True:
+            self._stirred.clear()
+            try:
+                if await self.take_one():
+                    continue
+            except Exception:
+                log.exception("indexing failed, and will be tried again")
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._lease / 2):
+                    await self._stirred.wait()
+
+    async def take_one(self) -> bool:
+        """False if nothing is due."""
+        holder = token_hex(8)
+        record = await outlast(
+            lambda: self._documents.records.everyone.find_one_and_update(
+                {"due": {"$lte": time.time()}},
+                {"$set": {"holder": holder, "due": time.time() + self._lease}},
+                sort=[("due", 1)],
+            )
+        )
+        if record is None:
+            return False
+        mine = {"_id": record["_id"], "holder": holder}
+        async with renewed(self._documents.records.of(record["org"]), mine, self._lease):
+            await outlast(partial(self._settle, record, mine))
+        return True
+
+    async def _settle(self, record: Document, mine: Document) -> None:
+        documents, org, file = self._documents, record["org"], record["file"]
+        records = documents.records.of(org)
+        if record["status"] == "removed":
+            await documents.purge(org, file)
+            await records.delete(mine)
+            return
+        if "workflow" in record:
+            # The upload may have been cut short before it removed the document that this replaces.
+            await documents.keep_latest(org, record["workflow"], record["name"])
+        try:
+            outcome = {"status": "ready", "passages": await self._index(org, file)}
+        except SabarError as error:
+            if error.failure.code == "not_found":
+                await documents.forget(org, [file])
+            if error.failure.code == "not_found" or error.failure.retryable:
+                return
+            outcome = {"status": "failed", "error": error.failure.message}
+        done = await records.update(mine, {"$set": outcome, "$unset": {"due": "", "holder": ""}})
+        if not done and not await records.count({"file": file, "status": {"$ne": "removed"}}):
+            await documents.purge(org, file)
+
+    async def _index(self, org: str, file: str) -> int:
+        stored = await self._platform.blobs.get(org, file, "file")
+        parts = [
+            stamped(org, part | {"_id": f"{org}/{file}/{number}", "file": file, "number": number})
+            for number, part in enumerate(await read_parts(stored, self._platform.settings))
+        ]
+        for start in range(0, len(parts), _PARTS_AT_ONCE):
+            some = parts[start : start + _PARTS_AT_ONCE]
+            await outlast(partial(self._documents.parts.insert_each, some))
+        return sum(len(part["passages"]) for part in parts)

@@ -1,0 +1,42 @@
+"""File search as a block reaches it."""
+
+import asyncio
+from importlib import import_module
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from sabar.contracts.documents import Findings, Query
+from sabar.contracts.messages import RunAction
+from sabar.contracts.transcript import Usage
+from sabar.runtime.outages import outlast
+from sabar.runtime.platform import Platform
+
+if TYPE_CHECKING:
+    from sabar_tool_executor.search.shelf import Shelf
+
+_SHELVES: "WeakKeyDictionary[Platform, Shelf]" = WeakKeyDictionary()
+
+
+class CallSearch:
+    def __init__(self, platform: Platform, command: RunAction) -> None:
+        self._platform = platform
+        self._command = command
+        self.usage: Usage | None = None
+        """Of the embeddings that this call asked for."""
+
+    async def find(self, query: Query) -> Findings:
+        platform = self._platform
+        if platform not in _SHELVES:
+            # NumPy takes time and memory to import, which a platform without searches saves.
+            await asyncio.to_thread(import_module, "sabar_tool_executor.search.finding")
+        from sabar_tool_executor.search.finding import Finding
+        from sabar_tool_executor.search.shelf import Shelf
+
+        if (shelf := _SHELVES.get(platform)) is None:
+            shelf = _SHELVES[platform] = Shelf(platform)
+        return await outlast(
+            lambda: Finding(platform, shelf, self._command, self._charge).find(query)
+        )
+
+    def _charge(self, usage: Usage) -> None:
+        self.usage = usage + (self.usage or Usage())

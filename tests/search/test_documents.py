@@ -1,0 +1,57 @@
+from sabar.contracts.limits import MB
+from tests.support.documents import names, search, searcher, upload
+from tests.support.user import ok, refusal
+
+ROUTE = "/workflows/flow/documents"
+
+
+async def listed(user):
+    return [(each["name"], each["status"]) for each in ok(await user.api.get(ROUTE))["items"]]
+
+
+async def test_a_form_is_taken_and_the_list_has_pages(librarian):
+    for name in ("b.txt", "../a.txt"):
+        ok(await librarian.api.post(ROUTE, params={"wait": True}, files={"file": (name, b"Hi")}))
+    first = ok(await librarian.api.get(ROUTE, params={"limit": 1}))
+    rest = ok(await librarian.api.get(ROUTE, params={"cursor": first["next"]}))
+    found = [(each["name"], each["passages"]) for each in first["items"] + rest["items"]]
+    assert found == [("a.txt", 1), ("b.txt", 1)]
+
+
+async def test_the_same_name_replaces_and_the_same_content_is_not_indexed_again(librarian):
+    first = await upload(librarian, "hours.txt", b"We open at nine")
+    assert await upload(librarian, "hours.txt", b"We open at nine") == first
+    await search(librarian, "open")
+    await upload(librarian, "hours.txt", b"We open at ten")
+    result, _ = await search(librarian, "open")
+    assert [each["text"] for each in result["passages"]] == ["We open at ten"]
+    assert await listed(librarian) == [("hours.txt", "ready")]
+    assert (await librarian.api.get(f"/files/{first['id']}")).status_code == 404
+
+
+async def test_a_removed_document_is_found_no_more(librarian):
+    document = await upload(librarian, "hours.txt", b"We open at nine")
+    assert names((await search(librarian, "open"))[0]) == ["hours.txt"]
+    ok(await librarian.api.delete(f"{ROUTE}/{document['id']}"))
+    assert names((await search(librarian, "open"))[0]) == []
+    assert refusal(await librarian.api.get(f"{ROUTE}/{document['id']}")) == (404, "not_found")
+    entries = ok(await librarian.api.get("/audit"))["items"]
+    actions = {each["action"] for each in entries if each["details"].get("name") == "hours.txt"}
+    assert actions == {"document.added", "document.removed"}
+
+
+async def test_a_new_workflow_does_not_inherit_a_deleted_ones_documents(librarian):
+    await upload(librarian, "hours.txt", b"We open at nine")
+    ok(await librarian.api.delete("/workflows/flow"))
+    await librarian.publish(searcher())
+    assert await listed(librarian) == []
+
+
+async def test_refusals(librarian):
+    post, named = librarian.api.post, {"file_name": "a.txt"}
+    missing = await post("/workflows/nope/documents", params=named, content=b"Hi")
+    assert refusal(missing) == (404, "not_found")
+    assert "file_name" in (await post(ROUTE, content=b"Hi")).json()["detail"]
+    assert refusal(await post(ROUTE, params=named)) == (422, "invalid_request")
+    assert refusal(await post(ROUTE, params=named, content=bytes(51 * MB))) == (413, "too_large")
+    assert await listed(librarian) == []

@@ -1,0 +1,138 @@
+"""Crashes, races and limits, a step at a time."""
+
+import asyncio
+
+import pytest
+
+from sabar.contracts.documents import Query
+from sabar.contracts.failures import SabarError
+from sabar.contracts.values import FileRef
+from sabar.runtime.stores import documents as store
+from sabar.runtime.stores.blobs import File
+from sabar_api.documents import _add
+from sabar_tool_executor.search import indexer
+from sabar_tool_executor.search.indexer import Indexer
+from sabar_tool_executor.search.service import CallSearch
+from tests.support.bare import ORG, Crash, bare_platform, crash_once, running
+from tests.support.documents import search_command
+from tests.support.waiting import until
+
+TEXT = "".join(f"# Part {n}\nNote {n}.\n" for n in range(200)).encode()
+
+
+async def add(platform, name="a.md", content=TEXT):
+    return await _add(platform, ORG, "flow", File(content, name, "text/plain"))
+
+
+async def held(platform):
+    """How many parts, vectors and files are stored."""
+    documents = platform.documents
+    tables = documents.parts, documents.vectors, platform.database.table("blobs.files")
+    return [await table.everyone.count_documents({}) for table in tables]
+
+
+async def find(platform, text, timeout=60):
+    query = Query(text=text, limit=1, sources=("documents", "files"))
+    return await CallSearch(platform, search_command(ORG, timeout)).find(query)
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The names of the files read. Each read first awaits `reads.meanwhile`."""
+
+    class Reads(list):
+        async def meanwhile(self): ...
+
+    seen, real = Reads(), indexer.read_parts
+
+    async def read_parts(file, limits):
+        seen.append(file.name)
+        await seen.meanwhile()
+        return await real(file, limits)
+
+    monkeypatch.setattr(indexer, "read_parts", read_parts)
+    return seen
+
+
+async def test_two_replicas_read_each_file_once_even_past_the_lease(platform, reads):
+    reads.meanwhile = lambda: asyncio.sleep(2.5 * platform.settings.lease_seconds)
+    for name in ("a.md", "b.md"):
+        await add(platform, name)
+    async with running(Indexer(platform).run, Indexer(platform).run):
+        assert (await find(platform, "150")).notices == ()
+    assert (sorted(reads), await held(platform)) == (["a.md", "b.md"], [8, 0, 2])
+
+
+async def test_a_crash_after_some_parts_is_finished_by_another_replica(platform, monkeypatch):
+    file = await add(platform)
+    monkeypatch.setattr(indexer, "_PARTS_AT_ONCE", 1)
+    crash_once(monkeypatch, platform.documents.parts, "insert_each", after=True)
+    with pytest.raises(Crash):
+        await Indexer(platform).take_one()
+    early = await find(platform, "3", timeout=0.1)
+    assert early.passages == ()
+    assert early.notices == ("'a.md' was not searched. It is still being indexed",)
+    await until(Indexer(platform).take_one)
+    assert (await platform.documents.get(ORG, "flow", file)).passages == 200
+    assert await held(platform) == [4, 0, 1]
+
+
+async def test_a_file_removed_while_it_is_read_leaves_nothing(platform, reads):
+    file = await add(platform)
+    reads.meanwhile = lambda: platform.documents.forget(ORG, [file])
+    await Indexer(platform).take_one()
+    assert (reads, await held(platform)) == (["a.md"], [0, 0, 0])
+
+
+async def test_a_removal_that_was_cut_short_is_finished(platform, monkeypatch):
+    file = await add(platform)
+    await Indexer(platform).take_one()
+    await platform.documents.vectors.of(ORG).insert({"file": file})
+    monkeypatch.setattr(store, "_SWEEP_SECONDS", 0)
+    crash_once(monkeypatch, platform.documents, "purge")
+    with pytest.raises(Crash):
+        await platform.documents.forget(ORG, [file])
+    assert (await find(platform, "150")).passages == ()
+    await Indexer(platform).take_one()
+    assert await held(platform) == [0, 0, 0]
+    assert await platform.documents.records.everyone.count_documents({}) == 0
+
+
+async def test_a_replacement_that_was_cut_short_is_finished(platform, monkeypatch):
+    await add(platform, content=b"Old")
+    await Indexer(platform).take_one()
+    crash_once(monkeypatch, platform.documents, "keep_latest")
+    with pytest.raises(Crash):
+        await add(platform, content=b"Newer")
+    await Indexer(platform).take_one()
+    [document] = (await platform.documents.page(ORG, "flow", None, 10)).items
+    assert (document.size, await held(platform)) == (5, [1, 0, 1])
+
+
+async def test_a_file_that_the_run_made_is_indexed_once_and_can_be_forgotten(platform, reads):
+    file = await platform.blobs.put(ORG, "r1", "file", File(TEXT, "made.md", "text/markdown"))
+    async with running(Indexer(platform).run):
+        for found in await asyncio.gather(*(find(platform, "150") for _ in range(3))):
+            assert found.passages[0].place == "section “Part 150”, lines 301-302"
+    await platform.documents.forget("another", [file])
+    assert (reads, await held(platform)) == (["made.md"], [4, 0, 1])
+    await platform.documents.forget(ORG, [file])
+    assert await held(platform) == [0, 0, 0]
+
+
+async def test_nothing_of_a_file_that_is_gone_is_kept(platform):
+    await platform.documents.add(ORG, FileRef(file="f", name="cv.pdf", content_type="", size=1))
+    await Indexer(platform).take_one()
+    assert "cv.pdf" not in str(await platform.documents.records.of(ORG).find({}))
+
+
+async def test_the_limits_on_documents_and_on_a_search_are_named(servers):
+    limits = {"max_documents": 2, "max_search_passages": 300, "search_cache_bytes": 1}
+    async with bare_platform(servers, **limits) as platform, running(Indexer(platform).run):
+        for name, content in (("a.md", b"Old"), ("b.md", TEXT), ("a.md", TEXT)):
+            await add(platform, name, content)
+        with pytest.raises(SabarError, match=r"2 documents \(SABAR_MAX_DOCUMENTS"):
+            await add(platform, "c.md")
+        found = await find(platform, "150")
+        assert len(found.passages) == 1
+        assert "SABAR_MAX_SEARCH_PASSAGES" in found.notices[0]

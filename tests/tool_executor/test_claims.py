@@ -1,0 +1,83 @@
+import asyncio
+
+import pytest
+from pymongo.errors import AutoReconnect
+
+from sabar.contracts.messages import CancelRun
+from sabar.contracts.subjects import Queue
+from sabar.contracts.values import Output
+from sabar_orchestrator.driver import Driver
+from sabar_tool_executor.claims import Claims
+from sabar_tool_executor.executor import Executor
+from tests.engine.simulation import Simulation, http, start
+from tests.support.bare import ORG, Crash, accept, crash_once, depth, queued, running
+from tests.support.waiting import until
+
+
+def command(**settings):
+    return Simulation({"start": start("a"), "a": http(method="POST", **settings)}).call("a")
+
+
+@pytest.fixture
+def claims(platform):
+    return Claims(platform.database, platform.blobs, platform.settings.lease_seconds)
+
+
+class Write:
+    def __init__(self, seconds=0.0, text="done"):
+        self.count, self.seconds, self.text = 0, seconds, text
+
+    async def __call__(self, sent):
+        self.count += 1
+        await asyncio.sleep(self.seconds)
+        return sent.finished(output=Output(raw=self.text))
+
+
+async def die(_):
+    raise Crash
+
+
+@pytest.mark.parametrize("text", ["done", "x" * 1_000_000], ids=["small", "large"])
+async def test_a_redelivery_gets_the_stored_result(claims, text):
+    write = Write(text=text)
+    results = [await claims.once(command(), write) for _ in range(2)]
+    assert ([each.output.raw for each in results], write.count) == ([text, text], 1)
+
+
+async def test_a_redelivery_waits_on_a_lease_that_is_being_renewed(claims):
+    write = Write(seconds=2.5)
+    results = await asyncio.gather(*(claims.once(command(), write) for _ in range(2)))
+    assert ([each.output.raw for each in results], write.count) == (["done", "done"], 1)
+
+
+@pytest.mark.parametrize(("idempotent", "writes"), [(False, 0), (True, 1)])
+async def test_a_dead_lease_is_taken_over_only_for_an_idempotent_write(claims, idempotent, writes):
+    sent, write = command(idempotent=idempotent), Write()
+    with pytest.raises(Crash):
+        await claims.once(sent, die)
+    results = await asyncio.gather(*(claims.once(sent, write) for _ in range(3)))
+    assert write.count == writes
+    assert {each.failure and each.failure.code for each in results} == {
+        None if idempotent else "outcome_unknown"
+    }
+
+
+async def test_a_claim_whose_confirmation_was_lost_is_still_ours(claims, monkeypatch):
+    crash_once(monkeypatch, claims._inserts, "submit", after=True, error=AutoReconnect)
+    assert (await claims.once(command(), Write())).output.raw == "done"
+
+
+@pytest.mark.parametrize("method", ["POST", "GET"])
+async def test_a_queued_call_of_a_run_that_has_ended_is_dropped(platform, shop, method):
+    begin = await accept(platform, {"start": start("a"), "a": http(method=method, url=shop.url)})
+    driver = Driver(platform, platform.telemetry.tracer("orchestrator"))
+    await driver.handle(begin)
+    await driver.handle(CancelRun(org=ORG, run=begin.run, id="1"))
+    await platform.bus._on_connected()  # As for a worker that starts after the call was sent.
+
+    async def taken():
+        return await depth(platform, Queue.NETWORK) == 0
+
+    async with running(Executor(platform, Queue.NETWORK).worker.run):
+        await until(taken)
+    assert await queued(platform, Queue.RESULTS) == []
