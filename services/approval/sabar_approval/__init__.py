@@ -1,0 +1,1 @@
+"""Owns everything that waits for a person: requests, their expiry, and notices of them."""

@@ -1,0 +1,22 @@
+"""How many requests wait for a person, and for how long."""
+
+import time
+
+from sabar.runtime import metrics
+from sabar.runtime.database import Document
+from sabar.runtime.platform import Platform
+
+_PENDING: list[Document] = [
+    # A pending request has a `check_at`, whose index holds little else.
+    {"$match": {"check_at": {"$gt": 0}, "status": "pending"}},
+    {"$group": {"_id": ["$org", "$kind"], "count": {"$sum": 1}, "first": {"$min": "$created_at"}}},
+]
+
+
+async def measure_requests(platform: Platform) -> None:
+    groups = await platform.approvals.table.derived.aggregate(_PENDING).to_list(None)
+    metrics.APPROVALS.clear()
+    metrics.APPROVAL_AGE.clear()
+    for group in groups:
+        metrics.APPROVALS.labels(*group["_id"]).set(group["count"])
+        metrics.APPROVAL_AGE.labels(*group["_id"]).set(time.time() - group["first"])

@@ -1,0 +1,118 @@
+"""The page behind a notice's link. GET only shows, as mail scanners open links; POST decides."""
+
+from html import escape
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse
+from pydantic import ValidationError
+
+from sabar.contracts.access import Actor
+from sabar.contracts.approvals import CHOICES, ApprovalRequest, PersonsDecision
+from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError, explain
+from sabar.contracts.values import parse_json
+from sabar.runtime.deciding import decide
+from sabar.runtime.platform import Platform
+from sabar.runtime.web.bodies import read_body
+from sabar.runtime.web.problems import problem_of
+from sabar_approval import wording
+
+router = APIRouter(prefix="/decide", include_in_schema=False)
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; "
+    "form-action 'self'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+    "X-Robots-Tag": "noindex",
+}
+_STYLE = """
+:root{color-scheme:light dark}body{font:16px/1.5 system-ui,sans-serif;max-width:42rem;
+margin:2rem auto;padding:0 1rem}h1{font-size:1.4rem}p,pre,dd,h1{overflow-wrap:anywhere}
+p,pre{white-space:pre-wrap}dl{display:grid;grid-template-columns:auto 1fr;gap:.2rem 1rem}
+dt{opacity:.7}dd{margin:0}label{display:block;margin:1rem 0}textarea,pre{box-sizing:border-box;
+width:100%;padding:.6rem;font:14px/1.4 ui-monospace,monospace;border:1px solid #8888;
+border-radius:6px}button{font:inherit;padding:.5rem 1.2rem;margin:0 .5rem .5rem 0}
+[role=alert]{border-left:4px solid #d97706;padding:.5rem 1rem;background:#d9770622}
+"""
+_BUTTONS = {"retry": "Run it again", "done": "Mark it done", "fail": "Fail the run"}
+
+
+@router.get("/{org}/{approval}")
+async def show_request(request: Request, org: str, approval: str, token: str = "") -> HTMLResponse:
+    try:
+        asked, _ = await request.app.state.platform.approvals.by_link(org, approval, token)
+    except SabarError as error:
+        return _page("No such request", _alert(str(error)), 404)
+    return _page(wording.title(asked), _body(asked, {}))
+
+
+@router.post("/{org}/{approval}")
+async def take_decision(request: Request, org: str, approval: str, token: str = "") -> HTMLResponse:
+    platform: Platform = request.app.state.platform
+    try:
+        asked, holder = await platform.approvals.by_link(org, approval, token)
+    except SabarError as error:
+        return _page("No such request", _alert(str(error)), 404)
+    form = dict(parse_qsl((await read_body(request, platform.settings)).decode(errors="replace")))
+    try:
+        actor = Actor(kind="link", id=holder, name=holder, role=None)
+        asked = await decide(platform, org, asked, actor, _decision(platform, form))
+    except SabarError as error:
+        asked = await platform.approvals.get(org, approval)
+        body = _alert(str(error)) + _body(asked, form)
+        return _page(wording.title(asked), body, problem_of(request, error).status)
+    return _page(wording.title(asked), _body(asked, {}))
+
+
+def _decision(platform: Platform, form: dict[str, str]) -> PersonsDecision:
+    fields: dict[str, Json] = {"decision": form.get("decision"), "comment": form.get("comment")}
+    if form.get("decision") == "approve" and "arguments" in form:
+        fields["arguments"] = parse_json(form["arguments"], platform.settings, "The arguments")
+    if form.get("decision") in ("done", "answer"):
+        fields["result"] = form.get("result")
+    try:
+        return PersonsDecision.model_validate(fields)
+    except ValidationError as error:
+        raise SabarError("invalid_request", explain(error.errors())) from None
+
+
+def _body(asked: ApprovalRequest, typed: dict[str, str]) -> str:
+    facts = "".join(f"<dt>{name}<dd>{escape(value)}" for name, value in wording.facts(asked))
+    top = f"<p>{escape(asked.message)}</p><dl>{facts}</dl>"
+    verdict = asked.verdict
+    counts = verdict.arguments if verdict and verdict.edited else asked.arguments
+    arguments = "" if counts is None else wording.exactly(counts)
+    shown = f"<pre>{escape(arguments)}</pre>" if arguments else ""
+    if asked.status != "pending":
+        by = f" by {verdict.by.name}" if verdict and verdict.by else ""
+        return _alert(f"{asked.status.capitalize()}{by}.") + top + shown
+    if arguments and "approve" in CHOICES[asked.kind]:
+        shown = _field("arguments", "Arguments, which you may edit", typed, arguments)
+    elif asked.kind in ("outcome", "question"):
+        shown += _field(
+            "result", "Answer" if asked.kind == "question" else "Result, if done", typed
+        )
+    buttons = "".join(
+        f"<button name=decision value={each}>{_BUTTONS.get(each, each.capitalize())}</button>"
+        for each in CHOICES[asked.kind]
+    )
+    return f"{top}<form method=post>{shown}{_field('comment', 'Comment', typed)}{buttons}</form>"
+
+
+def _field(name: str, label: str, typed: dict[str, str], usual: str = "") -> str:
+    text = typed.get(name, usual)
+    rows = min(max(text.count("\n") + 1 + len(text) // 70, 2), 40)
+    return f"<label>{label}<textarea name={name} rows={rows}>{escape(text)}</textarea></label>"
+
+
+def _alert(text: str) -> str:
+    return f"<p role=alert>{escape(text)}</p>"
+
+
+def _page(title: str, body: str, status: int = 200) -> HTMLResponse:
+    head = "<meta charset=utf-8><meta name=viewport content='width=device-width'>"
+    head += f"<title>{escape(title)}</title><style>{_STYLE}</style>"
+    html = f"<!doctype html><html lang=en>{head}<main><h1>{escape(title)}</h1>{body}</main>"
+    return HTMLResponse(html, status, _HEADERS)

@@ -1,0 +1,35 @@
+"""A request in words, for its e-mail and its page."""
+
+import json
+import unicodedata
+
+from sabar.contracts.approvals import ApprovalRequest
+from sabar.contracts.base import Json
+
+
+def title(request: ApprovalRequest) -> str:
+    titles = {
+        "tool": f"{request.workflow} asks to run {request.tool}",
+        "step": f"{request.workflow} asks for approval",
+        "question": f"{request.workflow} has a question",
+        "outcome": f"Did {request.tool} run in {request.workflow}?",
+    }
+    return " ".join(titles[request.kind].split())
+
+
+def facts(request: ApprovalRequest) -> list[tuple[str, str]]:
+    given = (
+        ("Tool", request.tool),
+        ("Effect", request.effect),
+        ("Workflow", request.workflow),
+        ("Run", request.run_id),
+        ("Expires", f"{request.expires_at:%Y-%m-%d %H:%M} UTC"),
+    )
+    return [(name, value) for name, value in given if value]
+
+
+def exactly(value: Json) -> str:
+    """Signs that are invisible, or that turn the text round, are spelt out."""
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    hidden = {sign for sign in set(text) if unicodedata.category(sign) in ("Cf", "Zl", "Zp")}
+    return text.translate({ord(sign): json.dumps(sign)[1:-1] for sign in hidden})

@@ -1,0 +1,1 @@
+"""The checks that need no model. Each takes time in proportion to its text."""

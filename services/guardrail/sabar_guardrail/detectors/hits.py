@@ -1,0 +1,73 @@
+"""What a detector gives, and the moves that detectors share."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from sabar.contracts.failures import SabarError
+
+END = r"(?![A-Za-z0-9]|[-.][0-9])"
+REFERENCE = re.compile(
+    r"(?:\b(?:order|commande|invoice|facture|r[ée]f(?:[ée]rence)?|isbn|sku|part|pièce|ticket|lot|id"
+    r"|dossier|contrat|colis|tracking|serial|s[ée]rie|account|compte|abonné|adhérent|member)|_id)"
+    r"(?:\W{1,3}(?:n°|no|number|num[ée]ro|is|est))*\W{0,6}$"
+)
+"""Words after which a number is a shop's own."""
+_CONTEXT_CHARS = 48
+_DEADLINE = ContextVar("deadline", default=float("inf"))
+
+
+class Hit(NamedTuple):
+    start: int
+    end: int
+    kind: str
+    key: str
+    """The same for every spelling of the value."""
+    elusive: bool = False
+    """Its context gave it away."""
+
+
+@contextmanager
+def within(seconds: float) -> Iterator[None]:
+    token = _DEADLINE.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _DEADLINE.reset(token)
+
+
+def keep_time() -> None:
+    """A thread cannot be stopped, and a pattern can make each of its matches read to the end."""
+    if time.monotonic() > _DEADLINE.get():
+        raise SabarError("timeout", "The checks did not finish in time")
+
+
+def shape(first: str, rest: str) -> re.Pattern[str]:
+    """A value that is no part of a longer one. With its first sign first, `re` skips quickly."""
+    return re.compile(rf"{first}(?<![A-Za-z0-9].)(?<![0-9][-.].)(?:{rest}){END}", re.ASCII)
+
+
+def scan(
+    pattern: re.Pattern[str], text: str, judge: Callable[[re.Match[str]], Hit | None]
+) -> Iterator[Hit]:
+    """A refused candidate may overlap a real value, so the search goes on from within it."""
+    position = 0
+    while match := pattern.search(text, position):
+        keep_time()
+        hit = judge(match)
+        position = max(hit.end if hit else 0, match.start() + 1)
+        if hit:
+            yield hit
+
+
+def follows(match: re.Match[str], words: re.Pattern[str]) -> bool:
+    """Whether one of the words comes shortly before."""
+    start = match.start()
+    return bool(words.search(match.string[max(0, start - _CONTEXT_CHARS) : start].lower()))
+
+
+def compact(text: str) -> str:
+    return re.sub(r"[ .()/-]", "", text).upper()

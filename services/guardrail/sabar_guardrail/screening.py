@@ -1,0 +1,205 @@
+"""One screening: the detectors, then each model, which reads only what is masked so far.
+
+Nothing is kept between rounds. A screening that comes back with answers is done again.
+"""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError
+from sabar.contracts.guardrails import Cleared, Flag, Passage, Question, Rule, Screen, Screened
+from sabar.contracts.limits import Limits
+from sabar.contracts.transcript import CUT_NOTICE
+from sabar.runtime.stores.masks import Masks, Value
+from sabar_guardrail import questions
+from sabar_guardrail.finding import Document, Span, replaced
+from sabar_guardrail.reading import fold
+from sabar_guardrail.tokens import adopt
+
+T = TypeVar("T")
+
+MOST_VALUES = 20_000
+LONGEST_VALUE = 100_000
+_INLINE_CHARS = 20_000
+_STUMP_CHARS = 48
+_WORD_BACKWARDS = re.compile(r"[^\s\",<>]{0,2000}")
+_CHECK_OF = {"name": "names", "address": "addresses"}
+
+
+@dataclass
+class _Work:
+    passage: Passage
+    text: str
+    masked: Counter[tuple[str, str]] = field(default_factory=Counter)
+    blocked: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    def cleared(self) -> Cleared:
+        text = None if self.text == self.passage.text else self.text
+        return Cleared(text=text, masked=_flags(self.masked), blocked=_flags(self.blocked))
+
+
+class _Unanswered(Exception):
+    def __init__(self, asked: Sequence[Question]) -> None:
+        self.asked = tuple(asked)
+
+
+class Screening:
+    def __init__(self, masks: Masks, limits: Limits, org: str, screen: Screen) -> None:
+        self._masks = masks
+        self._limits = limits
+        self._org = org
+        self._screen = screen
+        self._is_long = sum(len(passage.text) for passage in screen.passages) > _INLINE_CHARS
+
+    async def run(self) -> Screened:
+        screen, texts = self._screen, [passage.text for passage in self._screen.passages]
+        if masks := any(rule.mode == "mask" for rule in screen.rules):
+            texts = await adopt(self._masks, self._org, screen.table, screen.passages)
+        works = [_Work(*pair) for pair in zip(screen.passages, texts, strict=True)]
+        await self._computed(lambda: self._check(works))
+        if masks:
+            await self._mask_detected([work for work in works if self._rules(work, "mask")])
+        try:
+            for index, rule in enumerate(screen.rules):
+                ruled = [w for w in works if index in w.passage.rules and not w.blocked]
+                if rule.mode == "mask" and (rule.checks.names or rule.checks.addresses):
+                    await self._mask_listed(index, rule, ruled)
+                self._judge(index, rule, ruled)
+        except _Unanswered as unanswered:
+            return Screened(questions=unanswered.asked)
+        return Screened(passages=tuple(work.cleared() for work in works))
+
+    def _check(self, works: list[_Work]) -> None:
+        for work in works:
+            if rules := self._rules(work, "check"):
+                document = Document(work.text)
+                found = [span for rule in rules for span in document.find(rule.checks)]
+                work.blocked.update(_kinds(document.settle(found)))
+
+    async def _mask_detected(self, works: list[_Work]) -> None:
+        known = await self._masks.known(self._org, self._screen.table)
+
+        def find() -> list[list[Span]]:
+            documents = [Document(work.text) for work in works]
+            found = [
+                [span for rule in self._rules(work, "mask") for span in document.find(rule.checks)]
+                for work, document in zip(works, documents, strict=True)
+            ]
+            # What a context gave away in one place must go from the others too.
+            values = {*known, *(s.value for spans in found for s in spans if s.value.elusive)}
+            return [
+                self._settled(work, document, [*spans, *document.find_values(values, "known")])
+                for work, document, spans in zip(works, documents, found, strict=True)
+            ]
+
+        await self._replace(works, await self._computed(find))
+        for work in works:
+            work.text = _without_stump(work.text)
+
+    async def _mask_listed(self, index: int, rule: Rule, works: list[_Work]) -> None:
+        """A model reads each text once, however many turns it then stays in the history."""
+        org, table, checks = self._org, self._screen.table, rule.checks
+        label = f"{checks.names}/{checks.addresses}/"
+        unread = await self._masks.unread(org, table, [label + work.text for work in works])
+        text = "\n\n".join(each.removeprefix(label) for each in unread)
+        asked = questions.to_list(checks, index, text)
+        if not asked:
+            return
+        values = self._listed(rule, self._answers(asked))
+
+        def find() -> list[list[Span]]:
+            documents = (Document(work.text) for work in works)
+            return [
+                self._settled(work, document, _located(document, values))
+                for work, document in zip(works, documents, strict=True)
+            ]
+
+        await self._replace(works, await self._computed(find))
+        await self._masks.mark_read(org, table, [label + work.text for work in works])
+
+    def _judge(self, index: int, rule: Rule, works: list[_Work]) -> None:
+        asked = []
+        for work in works:
+            judging = questions.to_judge(rule.checks, index, work.text)
+            listing = questions.to_list(rule.checks, index, work.text)
+            asked.append((work, judging, listing if rule.mode == "check" else []))
+        self._answers([each for _, judging, listing in asked for each in (*judging, *listing)])
+        for work, judging, listing in asked:
+            flags = questions.flags_in(rule.checks, self._answers(judging))
+            work.blocked.update((flag.check, flag.kind) for flag in flags)
+            if values := self._listed(rule, self._answers(listing)):
+                document = Document(work.text)
+                work.blocked.update(_kinds(document.settle(_located(document, values))))
+
+    def _answers(self, asked: Sequence[Question]) -> list[dict[str, Json]]:
+        answers = self._screen.answers
+        if unanswered := [question for question in asked if question.id not in answers]:
+            raise _Unanswered(unanswered)
+        return [questions.read(question, answers[question.id], self._limits) for question in asked]
+
+    def _listed(self, rule: Rule, answers: list[dict[str, Json]]) -> list[Value]:
+        allowed = set(map(fold, rule.checks.allow))
+        values = (value for answer in answers for value in questions.values_in(answer))
+        return [value for value in dict.fromkeys(values) if fold(value.text or "") not in allowed]
+
+    def _settled(self, work: _Work, document: Document, spans: list[Span]) -> list[Span]:
+        if spans and work.passage.authored:
+            authored = Document(work.passage.authored)
+            own = {span.value for span in authored.find_values({s.value for s in spans}, "")}
+            # Whole: the author's `support@acme.com` does not clear a customer's `port@acme.com`.
+            spans = [span for span in spans if span.value not in own]
+        return document.settle(spans)
+
+    async def _replace(self, works: list[_Work], found: list[list[Span]]) -> None:
+        values = list(dict.fromkeys(span.value for spans in found for span in spans))
+        if len(values) > MOST_VALUES:
+            message = f"The text is over the limit of {MOST_VALUES:,} different values to mask"
+            raise SabarError("limit_exceeded", message)
+        if any(len(value.text or "") > LONGEST_VALUE for value in values):
+            message = f"A value to mask is over the limit of {LONGEST_VALUE:,} characters"
+            raise SabarError("limit_exceeded", message)
+        tokens = await self._masks.tokens(self._org, self._screen.table, values)
+        token_of = dict(zip(values, tokens, strict=True))
+        for work, spans in zip(works, found, strict=True):
+            work.text = replaced(work.text, spans, [token_of[span.value] for span in spans])
+            work.masked.update(_kinds(spans))
+
+    def _rules(self, work: _Work, mode: str) -> list[Rule]:
+        rules = (self._screen.rules[index] for index in work.passage.rules)
+        return [rule for rule in rules if rule.mode == mode]
+
+    async def _computed(self, compute: Callable[[], T]) -> T:
+        """A long text must not hold up the other calls of this process."""
+        return await asyncio.to_thread(compute) if self._is_long else compute()
+
+
+def _located(document: Document, values: Iterable[Value]) -> list[Span]:
+    return [
+        span for value in values for span in document.find_values([value], _CHECK_OF[value.kind])
+    ]
+
+
+def _kinds(spans: Iterable[Span]) -> list[tuple[str, str]]:
+    return [(span.check, span.value.kind) for span in spans]
+
+
+def _flags(counts: Counter[tuple[str, str]]) -> tuple[Flag, ...]:
+    return tuple(Flag(check=check, kind=kind, count=n) for (check, kind), n in counts.items())
+
+
+def _without_stump(text: str) -> str:
+    """A tool's result may have been cut in the middle of a value, which no detector then knows."""
+    kept, notice, rest = text.rpartition(CUT_NOTICE)
+    if not notice and text.startswith("Error (") and text.endswith("…"):
+        kept, rest = text[:-1], ""
+    elif not notice or kept.endswith("…"):
+        return text
+    kept = kept[:-_STUMP_CHARS]
+    word = _WORD_BACKWARDS.match(kept[:-2001:-1])
+    kept = kept[: len(kept) - (word.end() if word else 0)].removesuffix("<")
+    return f"{kept}…{notice}{rest}"

@@ -1,0 +1,109 @@
+"""Notices of a request, and the page that their link leads to."""
+
+import json
+import re
+
+import pytest
+from aiohttp import web
+from standardwebhooks import Webhook
+
+from tests.support.approvals import pending, refunds, request
+from tests.support.mail import ACCOUNT, Mailbox
+from tests.support.provider import Call, Say
+from tests.support.tools import ToolServer
+from tests.support.user import ok, refusal
+from tests.support.waiting import until
+
+SECRET = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
+BY_MAIL = {"connection": "mail", "to": "lead@example.com"}
+
+
+@pytest.fixture
+async def mailbox(author):
+    async with Mailbox() as box:
+        await author.connect("mail", "smtp", base_url=box.url, secret="mail-password", **ACCOUNT)
+        yield box
+
+
+async def mailed(author, mailbox, **tool):
+    await author.publish(refunds(notify=BY_MAIL, **tool))
+    run = await author.run("Refund me")
+    [letter] = await until(lambda: mailbox.letters)
+    return run, letter, re.search(r"http\S+", letter.get_content())[0]
+
+
+async def test_a_mail_links_to_a_page_where_only_a_post_decides(author, mailbox, shop):
+    run, letter, link = await mailed(author, mailbox)
+    assert (letter["To"], mailbox.logins) == ("lead@example.com", [(b"sabar", b"mail-password")])
+    assert '"amount": 30' in letter.get_content()
+
+    page = await author.anonymous.get(f"{link}&decision=approve")
+    assert (page.status_code, "refund" in page.text) == (200, True)
+    asked = await pending(author, run["id"])
+    assert asked["status"] == "pending"
+
+    wrong = await author.anonymous.post(link, data={"decision": "approve", "arguments": "{"})
+    assert (wrong.status_code, "<form" in wrong.text) == (400, True)
+    form = {"decision": "approve", "arguments": '{"amount": 9}', "comment": ""}
+    assert "Approved by lead@example.com" in (await author.anonymous.post(link, data=form)).text
+    await author.ended(run["id"])
+    assert (await author.anonymous.post(link, data=form)).status_code == 409
+    assert shop.paths == ["/refunds/9"]
+
+
+async def test_a_link_with_another_token_shows_and_decides_nothing(author, mailbox):
+    run, _, link = await mailed(author, mailbox)
+    for url in (link[:-2], link.partition("?")[0]):
+        assert (await author.anonymous.get(url)).status_code == 404
+        assert (await author.anonymous.post(url, data={"decision": "approve"})).status_code == 404
+    assert (await pending(author, run["id"]))["status"] == "pending"
+
+
+async def test_what_a_model_wrote_stays_text_in_the_page(author, mailbox, model):
+    note = "</textarea><script>alert(1)</script>\u202e"
+    model.script = lambda seen: (
+        Say("Done") if seen.tool_results else Call("refund", {"amount": 1, "note": note})
+    )
+    _, _, link = await mailed(author, mailbox, parameters={"properties": {"amount": {}}})
+    page = await author.anonymous.get(link)
+    assert ("<script" in page.text, "\u202e" in page.text) == (False, False)
+    assert "&lt;script&gt;" in page.text
+    assert "default-src 'none'" in page.headers["content-security-policy"]
+
+
+@pytest.mark.parametrize(
+    ("allowance", "cause"),
+    [({"http": True}, "private address"), ({"private": True}, "STARTTLS")],
+)
+async def test_mail_keeps_to_the_egress_policy(author, mailbox, allowance, cause):
+    await author.allow("mail", allowance)
+    await author.publish(refunds(notify=BY_MAIL))
+    asked = await pending(author, (await author.run("Refund me"))["id"])
+
+    async def error():
+        return (await request(author, asked["id"]))["notices"][0]["error"]
+
+    assert cause in await until(error)
+    assert (mailbox.letters, mailbox.logins) == ([], [])
+
+
+async def test_a_signed_webhook_is_sent_again_until_it_is_taken(author):
+    async with ToolServer() as hook:
+        hook.answer = lambda _: {} if hook.received[1:] else web.Response(status=503)
+        await author.connect("pager", "signing", base_url=f"{hook.url}/in", secret=SECRET)
+        ok(await author.api.put("/approval-notices", json={"notify": {"connection": "pager"}}))
+        await author.publish(refunds())
+        run = await author.run("Refund me")
+        await until(lambda: hook.received[1:])
+    first, second = hook.received
+    assert first.headers["webhook-id"] == second.headers["webhook-id"]
+    data = Webhook(SECRET).verify(second.body, second.headers)["data"]
+    assert (data["run_id"], data["arguments"]) == (run["id"], {"amount": 30})
+    assert (await author.anonymous.get(json.loads(first.body)["data"]["link"])).status_code == 200
+
+
+async def test_publishing_refuses_a_mail_to_nobody(author, mailbox):
+    ok(await author.save(refunds(notify={"connection": "mail"})))
+    response = await author.api.post("/workflows/flow/publish")
+    assert refusal(response) == (422, "invalid_workflow")
+    assert "`to`" in response.json()["detail"]
