@@ -1,0 +1,86 @@
+"""Requests that wait for a person, and who is told of them."""
+
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import BeforeValidator
+
+from sabar.blocks.people import Notices
+from sabar.contracts.approvals import (
+    ApprovalRequest,
+    ApprovalStatus,
+    AskKind,
+    PersonsDecision,
+    Recipient,
+)
+from sabar.contracts.base import UserInput
+from sabar.contracts.failures import SabarError
+from sabar.contracts.pages import Page
+from sabar.runtime.deciding import decide, may_decide
+from sabar_api.routing import PAGE_SIZE, Cursor, Limit, Owner, ThePlatform, Viewer, api_router
+
+router = api_router("approvals")
+
+_OR_ANY = BeforeValidator(lambda text: text or None)
+
+
+class UsualNotices(UserInput):
+    notify: Notices
+
+
+@router.get("/approvals")
+async def list_approvals(
+    platform: ThePlatform,
+    caller: Viewer,
+    status: Annotated[ApprovalStatus | None, _OR_ANY] = None,
+    kind: Annotated[AskKind | None, _OR_ANY, Query(description="By default, no question")] = None,
+    workflow: str | None = None,
+    run: Annotated[str | None, Query(description="With those of its child runs")] = None,
+    cursor: Cursor = None,
+    limit: Limit = PAGE_SIZE,
+) -> Page[ApprovalRequest]:
+    """Newest first."""
+    filters = status, kind, workflow, run
+    return await platform.approvals.page(caller.org, *filters, cursor or None, limit)
+
+
+@router.get("/approvals/{approval}")
+async def get_approval(platform: ThePlatform, caller: Viewer, approval: str) -> ApprovalRequest:
+    return await platform.approvals.get(caller.org, approval)
+
+
+@router.post("/approvals/{approval}")
+async def decide_approval(
+    platform: ThePlatform, caller: Viewer, approval: str, given: PersonsDecision
+) -> ApprovalRequest:
+    """For those whom its `approvers` name. The first decision stands, and a second gets 409."""
+    request = await platform.approvals.get(caller.org, approval)
+    if not may_decide(caller.actor, request):
+        named = request.approvers.members
+        who = ", ".join(named) if named else f"a member with the role {request.approvers.role}"
+        raise SabarError("forbidden", f"This request is for {who} to decide")
+    return await decide(platform, caller.org, request, caller.actor, given)
+
+
+@router.get("/approval-notices")
+async def list_approval_notices(platform: ThePlatform, caller: Viewer) -> Page[Recipient]:
+    """Who is told of every request, beside those whom its node names."""
+    return Page(items=list(await platform.approvals.recipients(caller.org)))
+
+
+@router.put("/approval-notices")
+async def set_approval_notices(
+    platform: ThePlatform, caller: Owner, given: UsualNotices
+) -> Page[Recipient]:
+    """Each of them gets a link that decides, so this is an owner's to set."""
+    for notice in given.notify:
+        connection = await platform.connections.get(caller.org, notice.connection)
+        if mistake := notice.mistake({"connection": connection.provider}):
+            raise SabarError("invalid_request", mistake)
+    recipients = [each for notice in given.notify for each in notice.recipients()]
+    await platform.approvals.set_recipients(caller.org, recipients)
+    details = {"recipients": [each.to or each.connection for each in recipients]}
+    await platform.audit.record(
+        caller.org, caller.actor, "approval_notices.set", caller.org, details
+    )
+    return Page(items=recipients)

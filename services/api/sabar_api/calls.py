@@ -1,0 +1,85 @@
+"""Posting what a run awaits from its caller: a function's result, or a question's answer."""
+
+import secrets
+from typing import Annotated, Self
+
+from fastapi import Response
+from pydantic import Field, model_validator
+
+from sabar.contracts.access import Actor
+from sabar.contracts.approvals import PersonsDecision
+from sabar.contracts.base import Json, UserInput
+from sabar.contracts.failures import SabarError
+from sabar.contracts.messages import AnswerCall
+from sabar.contracts.runs import Run
+from sabar.contracts.values import Output
+from sabar.engine.state import RunState
+from sabar.engine.views import awaited_by, view_of
+from sabar.runtime.deciding import decide
+from sabar.runtime.platform import Platform
+from sabar.runtime.signalling import send_signal
+from sabar_api.routing import Caller, ThePlatform, api_router
+
+router = api_router("runs")
+
+
+class CallResult(UserInput):
+    result: Json = None
+    error: Annotated[str, Field(min_length=1)] | None = None
+    """Tells the model that the function failed, in place of a result."""
+
+    @model_validator(mode="after")
+    def _is_one_or_the_other(self) -> Self:
+        if ("result" in self.model_fields_set) == (self.error is not None):
+            raise ValueError("give either `result` or `error`")
+        return self
+
+
+@router.post(
+    "/runs/{run_id}/calls/{call}",
+    responses={202: {"model": Run, "description": "Stored, and still to be taken"}},
+)
+async def answer_call(
+    platform: ThePlatform,
+    caller: Caller,
+    run_id: str,
+    call: str,
+    given: CallResult,
+    response: Response,
+) -> Run:
+    """The call is one of the run's `awaiting`. Of several results, the first counts."""
+
+    def awaits(state: RunState) -> bool:
+        return any(step.call and step.call.call == call for step in state.asking)
+
+    summary = await platform.summaries.get(caller.org, run_id)
+    state = await platform.log.load(caller.org, run_id)
+    if any(each.kind == "question" and each.call == call for each in awaited_by(state)):
+        await _answer_question(platform, caller.org, caller.actor, state, call, given)
+        return view_of(await platform.log.load(caller.org, run_id), summary)
+    signal = AnswerCall(
+        org=caller.org,
+        run=run_id,
+        id=secrets.token_hex(12),
+        call=call,
+        output=None if given.error else Output.of(given.result),
+        failure=SabarError("function_failed", given.error).failure if given.error else None,
+    )
+    if awaits(state):
+        state = await send_signal(platform, signal, lambda state: not awaits(state))
+    if awaits(state):
+        response.status_code = 202
+    elif call not in state.answers:
+        raise SabarError("conflict", f"The run is not waiting for the call '{call}'")
+    elif state.answers[call] != signal.id:
+        raise SabarError("conflict", f"The call '{call}' already has its result")
+    return view_of(state, summary)
+
+
+async def _answer_question(
+    platform: Platform, org: str, actor: Actor, state: RunState, call: str, given: CallResult
+) -> None:
+    awaited = next(e for e in awaited_by(state) if e.kind == "question" and e.call == call)
+    question = await platform.approvals.get(org, awaited.approval or "")
+    answer = PersonsDecision(decision="answer", result=given.result)
+    await decide(platform, org, question, actor, answer)

@@ -1,0 +1,153 @@
+"""Who is on a chat page: a member of the organisation or, if the page is public, a visitor."""
+
+import hmac
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from fastapi import Depends, Request, Response
+
+from sabar.blocks.chat_trigger import ChatTrigger
+from sabar.contracts.access import Actor
+from sabar.contracts.failures import SabarError
+from sabar.runtime.platform import Platform
+from sabar.runtime.rate_limits import address_of, buckets_of
+from sabar.runtime.secrets import digest_of, new_token
+from sabar.runtime.stores.rates import Bucket
+from sabar.runtime.stores.workflows import Release
+from sabar.runtime.web.callers import CSRF_HEADER, is_secure, refuse_other_sites, session_of
+from sabar_api.routing import SessionRoute
+
+VISITOR_COOKIE = "sabar_visitor"
+VISITORS_PER_MINUTE = 60
+"""From one address, unless the trigger has a limit that a new cookie does not escape."""
+_VISITOR_SECONDS = 90 * 86400
+_TOKEN = re.compile(r"[0-9a-f]{64}")
+
+
+@dataclass(frozen=True)
+class Guest:
+    release: Release
+    node: str
+    trigger: ChatTrigger
+    actor: Actor
+    csrf_token: str
+    cookie: str | None = None
+    """A visitor's."""
+
+    @property
+    def org(self) -> str:
+        return self.release.org
+
+    @property
+    def mark(self) -> str:
+        """Begins the id of each of their conversations, so they can name nobody else's."""
+        return f"page-{digest_of(f'{self.actor.kind}/{self.actor.id}')[:32]}-"
+
+    def buckets(self, request: Request, conversation: str | None = None) -> list[Bucket]:
+        if self.cookie is None:
+            return buckets_of(self.release, self.node, self.actor.id, conversation)
+        # Anyone can have a new cookie, so a visitor is counted by address.
+        limit = self.trigger.rate_limit
+        address = address_of(request, limit)
+        buckets = buckets_of(self.release, self.node, address, conversation)
+        if not (limit and (limit.requests or limit.per_caller)):
+            owner = self.release.name, self.node, address
+            buckets.append(Bucket(self.org, owner, "per_caller", VISITORS_PER_MINUTE, 60.0))
+        return buckets
+
+    def upload_buckets(self, request: Request) -> list[Bucket]:
+        """Apart from the messages', or a file could use up the turn of the message it goes with."""
+        return [replace(each, owner=(*each.owner, "files")) for each in self.buckets(request)]
+
+    def remember(self, request: Request, response: Response) -> None:
+        if self.cookie:
+            response.set_cookie(
+                VISITOR_COOKIE,
+                self.cookie,
+                _VISITOR_SECONDS,
+                path="/api/v1/chat",
+                secure=is_secure(request),
+                httponly=True,
+                samesite="lax",
+            )
+
+
+class ChatRoute(SessionRoute):
+    """Takes cookies, and never a key: a key's role must not be outdone by coming this way."""
+
+    def audience(self) -> str:
+        return "chat"
+
+    async def authorise(self, request: Request, platform: Platform) -> None:
+        guest = await _admitted(platform, request, may_be_new=self.name == "open_chat")
+        request.state.guest, request.state.caller = guest, guest.actor
+
+    async def admit(self, request: Request, platform: Platform) -> Request:
+        # An upload is read by its route, within the limit on files.
+        return await super().admit(request, platform) if self.body_field else request
+
+    async def is_still_allowed(self, request: Request) -> bool:
+        try:
+            guest = await _admitted(request.app.state.platform, request, may_be_new=False)
+        except SabarError:
+            return False
+        return bool(guest.mark == request.state.guest.mark)
+
+
+async def _admitted(platform: Platform, request: Request, *, may_be_new: bool) -> Guest:
+    """Only a member can tell a page for members from one that does not exist."""
+    org, name = request.path_params["org"], request.path_params["name"]
+    page = await _page(platform, org, name)
+    try:
+        session = await session_of(platform, request)
+        if session.principal is None or session.principal.org != org:
+            raise SabarError("forbidden", f"This chat is for the members of '{org}'")
+    except SabarError:
+        if page is None or page[2].audience != "public":
+            raise
+        token = _visitor_token(request, may_be_new=may_be_new)
+        # With the organisation in it, two of them cannot tell that they had the same visitor.
+        actor = Actor(kind="visitor", id=f"vis_{digest_of(f'{org}/{token}')[:32]}", name="Visitor")
+        return Guest(*page, actor, _csrf_token(token), token)
+    if page is None:
+        raise SabarError("not_found", f"No published workflow '{name}' has a chat_trigger")
+    return Guest(*page, session.principal.actor, session.csrf_token)
+
+
+async def _page(platform: Platform, org: str, name: str) -> tuple[Release, str, ChatTrigger] | None:
+    """Of several chat triggers, the first in the file makes the page."""
+    with suppress(SabarError):
+        release = await platform.workflows.chat_named(org, name)
+        for node, trigger in release.plan.triggers.items():
+            if isinstance(trigger, ChatTrigger):
+                return release, node, trigger
+    return None
+
+
+def _visitor_token(request: Request, *, may_be_new: bool) -> str:
+    token = request.cookies.get(VISITOR_COOKIE, "")
+    if not _TOKEN.fullmatch(token):
+        if may_be_new:
+            return new_token()
+        raise SabarError("unauthenticated", "Reload the page. It needs its cookie")
+    if request.method != "GET":
+        refuse_other_sites(request)
+        sent = request.headers.get(CSRF_HEADER, "")
+        if not hmac.compare_digest(sent.encode(), _csrf_token(token).encode()):
+            message = f"Reload the page, or send its `csrf_token` as {CSRF_HEADER}"
+            raise SabarError("csrf_failed", message)
+    return token
+
+
+def _csrf_token(cookie: str) -> str:
+    return digest_of(f"csrf:{cookie}")
+
+
+async def _guest(request: Request, org: str, name: str) -> Guest:
+    guest: Guest = request.state.guest
+    return guest
+
+
+TheGuest = Annotated[Guest, Depends(_guest)]

@@ -1,0 +1,185 @@
+"""A run as its chat shows it. What is not copied here never reaches the page."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from datetime import datetime
+from typing import Literal
+
+from sabar.contracts.approvals import ApprovalRequest, ApprovalStatus, AskKind
+from sabar.contracts.base import Contract, Json
+from sabar.contracts.runs import RunEvent, RunStatus, TextEvent
+from sabar.contracts.values import Citation, FileRef, Output
+from sabar.engine.history import History
+from sabar.engine.state import RunState
+from sabar.engine.views import reply_of
+from sabar.runtime.deciding import may_decide
+from sabar.runtime.outages import outlast
+from sabar.runtime.platform import Platform
+from sabar.runtime.watching import Logged, Watcher
+from sabar_api.chat.guests import Guest
+
+
+class ChatPost(Contract):
+    type: Literal["post"]
+    role: Literal["assistant", "user"]
+    text: str
+
+
+class ChatToolUse(Contract):
+    type: Literal["tool"]
+    name: str
+    status: Literal["running", "done", "failed"]
+
+
+class ChatRequest(Contract):
+    type: Literal["request"]
+    id: str
+    kind: AskKind
+    status: ApprovalStatus
+    tool: str | None
+    expires_at: datetime
+    yours: bool
+    """The reader may decide it. Only then has it the fields below."""
+    message: str = ""
+    arguments: Json = None
+    choices: tuple[str, ...] = ()
+
+
+ChatPart = ChatPost | ChatToolUse | ChatRequest
+
+
+class ChatProgress(Contract):
+    """All that has come of a message so far."""
+
+    type: Literal["progress"]
+    status: RunStatus
+    parts: tuple[ChatPart, ...]
+    reply: str | None
+    files: tuple[FileRef, ...]
+    citations: tuple[Citation, ...]
+
+
+class ChatText(Contract):
+    """A piece of the answer. With `offset` 0, it replaces the pieces before it."""
+
+    type: Literal["text"]
+    offset: int
+    text: str
+
+
+class ChatTurn(Contract):
+    run_id: str
+    message: str
+    attachments: tuple[FileRef, ...]
+    progress: ChatProgress
+
+
+def shown_request(guest: Guest, request: ApprovalRequest, *, ended: bool = False) -> ChatRequest:
+    verdict, yours = request.verdict, may_decide(guest.actor, request)
+    details: dict[str, Json] = {}
+    # The message of an `outcome` is the failure's own, and its arguments may be a step's settings.
+    if yours and request.kind != "outcome":
+        details = request.model_dump(include={"message", "choices", "arguments"})
+        details |= {"arguments": verdict.arguments} if verdict and verdict.edited else {}
+    return ChatRequest(
+        type="request",
+        status="withdrawn" if ended and request.status == "pending" else request.status,
+        yours=yours,
+        **request.model_dump(include={"id", "kind", "tool", "expires_at"}),
+        **details,
+    )
+
+
+class TurnReader:
+    def __init__(self, platform: Platform, guest: Guest, run: str) -> None:
+        self._platform, self._guest, self._run = platform, guest, run
+        self._state = RunState(guest.org, run)
+        self._seq = 0
+        # A request is kept as its id: its status is read when it is shown.
+        self._parts: list[ChatPost | ChatToolUse | str] = []
+        self._tools: dict[str, tuple[str | None, int]] = {}
+
+    async def load(self) -> ChatProgress:
+        history = History(self._state)
+        async for commit in self._platform.log.read(self._guest.org, self._run):
+            self._seq = commit.seq
+            for fact in commit.facts:
+                for event in history.read(fact):
+                    self._read(event)
+        self._state = history.state
+        return await self._progress()
+
+    async def follow(self, shown: ChatProgress) -> AsyncGenerator[ChatProgress | ChatText]:
+        """What comes after `shown`, which `load` gave."""
+        platform = self._platform
+        if self._state.ended:
+            return
+        watcher = Watcher(platform, self._guest.org, self._run, (self._seq + 1, -1))
+        async with aclosing(watcher.watch(platform.closing)) as watched:
+            async for each in watched:
+                if isinstance(each, TextEvent) and each.answer:
+                    yield ChatText(type="text", offset=each.offset, text=each.text)
+                elif isinstance(each, Logged):
+                    self._state, changed = watcher.state, self._read(each.event)
+                    if self._state.ended and each.event.type != "run.ended":
+                        continue  # The end is shown once, after the rest of its commit.
+                    if changed or self._state.shown_status != shown.status:
+                        shown = await outlast(self._progress)
+                        yield shown
+
+    def _read(self, event: RunEvent) -> bool:
+        """Whether the page has something new to show."""
+        step, call = event.step or "", event.call
+        if event.post:
+            self._parts.append(ChatPost(type="post", role=event.post.role, text=event.post.text))
+        elif event.awaiting is not None:
+            asks = [each.approval for each in event.awaiting if each.approval]
+            self._parts += [each for each in asks if each not in self._parts]
+        elif call and call.kind == "tool" and call.name and event.type != "call.waiting":
+            known, at = self._tools.get(step, (None, len(self._parts)))
+            if event.type == "call.started" and (call.id is None or call.id != known):
+                at = len(self._parts)
+            self._tools[step] = call.id, at
+            ended: Literal["done", "failed"] = "failed" if call.error else "done"
+            use = ChatToolUse(
+                type="tool", name=call.name, status=ended if call.ended_at else "running"
+            )
+            self._parts[at : at + 1] = [use]
+        else:
+            return call is not None and call.kind == "person"
+        return True
+
+    async def _progress(self) -> ChatProgress:
+        guest, state = self._guest, self._state
+        parts: list[ChatPart] = []
+        for part in self._parts:
+            if not isinstance(part, str):
+                parts.append(part)
+                continue
+            request = await self._platform.approvals.get(guest.org, part)
+            shown = shown_request(guest, request, ended=state.ended)
+            if shown.yours:
+                # It shows its message itself.
+                _drop_post(parts, shown.message)
+            parts.append(shown)
+        reply = reply_of(state) or Output()
+        if parts[-1:] == [ChatPost(type="post", role="assistant", text=reply.raw)]:
+            parts.pop()
+        citations = reply.citations
+        if guest.actor.kind == "visitor":
+            # A passage was quoted to them. The whole document was not published.
+            citations = tuple(each.model_copy(update={"file": None}) for each in citations)
+        return ChatProgress(
+            type="progress",
+            status=state.shown_status,
+            parts=tuple(parts),
+            reply=reply.raw or None,
+            files=reply.files,
+            citations=citations,
+        )
+
+
+def _drop_post(parts: list[ChatPart], text: str) -> None:
+    post = ChatPost(type="post", role="assistant", text=text)
+    if found := [at for at, part in enumerate(parts) if part == post]:
+        del parts[found[-1]]

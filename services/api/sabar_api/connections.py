@@ -1,0 +1,78 @@
+"""Connections and their allowances."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from sabar.contracts.connections import Allowance, Connection, ConnectionChange, NewConnection
+from sabar.contracts.pages import Page
+from sabar_api.routing import (
+    PAGE_SIZE,
+    Administrator,
+    Caller,
+    Cursor,
+    Limit,
+    ThePlatform,
+    api_router,
+)
+
+router = api_router("connections")
+
+
+@router.get("/connections")
+async def list_connections(
+    platform: ThePlatform, caller: Caller, cursor: Cursor = None, limit: Limit = PAGE_SIZE
+) -> Page[Connection]:
+    return await platform.connections.page(caller.org, cursor, limit)
+
+
+@router.post("/connections", status_code=201)
+async def create_connection(
+    platform: ThePlatform, caller: Caller, new: NewConnection
+) -> Connection:
+    connection = await platform.connections.create(caller.org, new)
+    details = connection.model_dump(include={"provider", "base_url", "has_secret"})
+    await platform.audit.record(caller.org, caller, "connection.created", new.name, details)
+    return connection
+
+
+@router.get("/connections/{name}")
+async def get_connection(platform: ThePlatform, caller: Caller, name: str) -> Connection:
+    return await platform.connections.get(caller.org, name)
+
+
+@router.patch("/connections/{name}")
+async def change_connection(
+    platform: ThePlatform, caller: Caller, name: str, change: ConnectionChange
+) -> Connection:
+    """Change the fields that are given. A new address drops the secret and the allowance."""
+    connection = await platform.connections.change(caller.org, name, change)
+    details = connection.model_dump(include={"base_url", "has_secret", "allowance"})
+    details["changed"] = sorted(change.model_fields_set)
+    await platform.audit.record(caller.org, caller, "connection.changed", name, details)
+    await platform.announce_change()
+    return connection
+
+
+@router.delete("/connections/{name}", status_code=204)
+async def delete_connection(platform: ThePlatform, caller: Caller, name: str) -> None:
+    await platform.connections.delete(caller.org, name)
+    await platform.audit.record(caller.org, caller, "connection.deleted", name)
+    await platform.announce_change()
+
+
+@router.put("/connections/{name}/allowance")
+async def set_allowance(
+    platform: ThePlatform,
+    administrator: Administrator,
+    name: str,
+    allowance: Allowance,
+    org: Annotated[str | None, Query(description="By default, the key's own")] = None,
+) -> Connection:
+    """Let a connection use a private address or plain HTTP. Platform administrators only."""
+    org = org or administrator.org
+    connection = await platform.connections.allow(org, name, allowance)
+    details = allowance.model_dump() | {"base_url": connection.base_url}
+    await platform.audit.record(org, administrator, "allowance.set", name, details)
+    await platform.announce_change()
+    return connection

@@ -1,0 +1,106 @@
+"""The documents that a workflow's `file_search` reads."""
+
+import asyncio
+import hashlib
+import time
+from typing import Annotated
+
+from fastapi import Query, Request
+
+from sabar.contracts import subjects
+from sabar.contracts.documents import WorkflowDocument
+from sabar.contracts.messages import Message
+from sabar.contracts.pages import Page
+from sabar.contracts.values import FileRef
+from sabar.runtime.platform import Platform
+from sabar.runtime.stores.blobs import File
+from sabar_api.drafts import Drafts
+from sabar_api.files import UPLOAD_BODY, uploaded
+from sabar_api.routing import PAGE_SIZE, Caller, Cursor, KeyedRoute, Limit, ThePlatform, api_router
+
+router = api_router("documents", KeyedRoute)
+
+_WAIT_SECONDS = 30
+_POLL_SECONDS = 0.1
+
+Wait = Annotated[bool, Query(description=f"Wait up to {_WAIT_SECONDS} s for it to be indexed")]
+
+
+@router.post("/workflows/{name}/documents", status_code=201, openapi_extra=UPLOAD_BODY)
+async def upload_document(
+    platform: ThePlatform,
+    caller: Caller,
+    request: Request,
+    name: str,
+    file_name: Annotated[str, Query(description="By default, the name in the form")] = "",
+    wait: Wait = False,
+) -> WorkflowDocument:
+    """Store the part `file` of a form, or else the whole body, in place of any of that name."""
+    await Drafts(platform).get(caller.org, name)
+    file = await uploaded(request, platform.settings, file_name, needs="?file_name=")
+    stored = await _add(platform, caller.org, name, file)
+    details = {"document": stored, "name": file.name}
+    await platform.audit.record(caller.org, caller, "document.added", name, details)
+    return await _read(platform, caller.org, name, stored, wait)
+
+
+@router.get("/workflows/{name}/documents")
+async def list_documents(
+    platform: ThePlatform,
+    caller: Caller,
+    name: str,
+    cursor: Cursor = None,
+    limit: Limit = PAGE_SIZE,
+) -> Page[WorkflowDocument]:
+    await Drafts(platform).get(caller.org, name)
+    return await platform.documents.page(caller.org, name, cursor, limit)
+
+
+@router.get("/workflows/{name}/documents/{document_id}")
+async def get_document(
+    platform: ThePlatform, caller: Caller, name: str, document_id: str, wait: Wait = False
+) -> WorkflowDocument:
+    return await _read(platform, caller.org, name, document_id, wait)
+
+
+@router.delete("/workflows/{name}/documents/{document_id}", status_code=204)
+async def delete_document(
+    platform: ThePlatform, caller: Caller, name: str, document_id: str
+) -> None:
+    """Delete its file, its passages and their embeddings."""
+    document = await platform.documents.get(caller.org, name, document_id)
+    await platform.documents.forget(caller.org, [document.id])
+    details = {"document": document.id, "name": document.name}
+    await platform.audit.record(caller.org, caller, "document.removed", name, details)
+
+
+async def _add(platform: Platform, org: str, workflow: str, file: File) -> str:
+    documents, limits = platform.documents, platform.settings
+    records = documents.records.of(org)
+    digest = (await asyncio.to_thread(hashlib.sha256, file.content)).hexdigest()
+    same = {"digest": digest, "content_type": file.content_type, "status": {"$ne": "failed"}}
+    if unchanged := await records.get({"workflow": workflow, "name": file.name, **same}):
+        return str(unchanged["file"])
+    others = await records.count({"workflow": workflow, "name": {"$ne": file.name}})
+    if others >= limits.max_documents:
+        raise limits.exceeded("max_documents", f"With '{file.name}', the workflow")
+    stored = await platform.blobs.put(org, "", "file", file)
+    about = FileRef(
+        file=stored, name=file.name, content_type=file.content_type, size=len(file.content)
+    )
+    await documents.add(org, about, workflow, digest)
+    await platform.bus.hint(subjects.INDEX_DUE, Message())
+    await documents.keep_latest(org, workflow, file.name)
+    return stored
+
+
+async def _read(
+    platform: Platform, org: str, workflow: str, file: str, wait: bool
+) -> WorkflowDocument:
+    deadline = time.monotonic() + (_WAIT_SECONDS if wait else 0)
+    while True:
+        document = await platform.documents.get(org, workflow, file)
+        done = document.status != "indexing" or platform.closing.is_set()
+        if done or time.monotonic() >= deadline:
+            return document
+        await asyncio.sleep(_POLL_SECONDS)

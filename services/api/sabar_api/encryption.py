@@ -1,0 +1,48 @@
+"""Rotating the key that encrypts connections' secrets."""
+
+from collections import Counter
+
+from sabar.contracts.access import PLATFORM
+from sabar.contracts.base import Contract
+from sabar.contracts.failures import SabarError
+from sabar.runtime.secrets import Keyring, sealed_by
+from sabar_api.routing import Administrator, ThePlatform, api_router
+
+router = api_router("encryption")
+
+
+class Encryption(Contract):
+    keys: list[str]
+    """The ids of this replica's keys. The first encrypts."""
+    secrets: dict[str, int]
+    """How many secrets each key protects, by its id."""
+
+
+class Resealed(Encryption):
+    resealed: int
+    unreadable: list[str]
+    """As ORG/NAME, the connections whose secret no key opens. They are left as they are."""
+
+
+@router.get("/platform/encryption")
+async def get_encryption(platform: ThePlatform, _: Administrator) -> Encryption:
+    counts = Counter([sealed_by(each["secret"]) async for each in platform.connections.sealed()])
+    return Encryption(keys=Keyring(platform.settings.keys).ids, secrets=counts)
+
+
+@router.post("/platform/encryption/reseal")
+async def reseal_secrets(platform: ThePlatform, caller: Administrator) -> Resealed:
+    """Encrypt every secret with the first key. It can be interrupted and repeated."""
+    if not (keys := Keyring(platform.settings.keys).ids):
+        raise SabarError("no_encryption_key", "Set SABAR_ENCRYPTION_KEYS first")
+    resealed, unreadable = 0, []
+    async for each in platform.connections.sealed():
+        if sealed_by(each["secret"]) != keys[0]:
+            try:
+                resealed += await platform.connections.reseal(each)
+            except SabarError:
+                unreadable.append(each["_id"])
+    details = {"resealed": resealed, "unreadable": len(unreadable)}
+    await platform.audit.record(PLATFORM, caller, "encryption.resealed", keys[0], details)
+    now = await get_encryption(platform, caller)
+    return Resealed(**now.model_dump(), resealed=resealed, unreadable=unreadable)

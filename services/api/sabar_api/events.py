@@ -1,0 +1,45 @@
+"""A run's events as server-sent events. They come from the log, so any replica can resume them."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from typing import Annotated
+
+from fastapi import Header
+from sse_starlette import EventSourceResponse, ServerSentEvent
+
+from sabar.contracts.runs import RunEvent, TextEvent
+from sabar.runtime.platform import Platform
+from sabar.runtime.watching import Logged, Watcher
+from sabar_api.routing import Caller, ThePlatform, api_router
+
+router = api_router("runs")
+
+
+@router.get(
+    "/runs/{run_id}/events",
+    response_class=EventSourceResponse,
+    status_code=200,
+    responses={200: {"model": RunEvent | TextEvent, "content": {"text/event-stream": {}}}},
+)
+async def stream_events(
+    platform: ThePlatform,
+    caller: Caller,
+    run_id: str,
+    last_event_id: Annotated[str, Header(pattern=r"^([0-9]{1,9}\.[0-9]{1,9})?$")] = "",
+) -> EventSourceResponse:
+    """Every event so far, then new ones until the run ends. A model's text arrives as `text`."""
+    await platform.summaries.get(caller.org, run_id)
+    seq, _, index = (last_event_id or "0.0").partition(".")
+    watcher = Watcher(platform, caller.org, run_id, (int(seq), int(index)))
+    return EventSourceResponse(_events(platform, watcher))
+
+
+async def _events(platform: Platform, watcher: Watcher) -> AsyncIterator[ServerSentEvent]:
+    async with aclosing(watcher.watch(platform.closing)) as watched:
+        async for each in watched:
+            if isinstance(each, Logged):
+                (seq, index), event = each
+                data = event.model_dump_json(exclude_none=True)
+                yield ServerSentEvent(data, event=event.type, id=f"{seq}.{index}")
+            else:
+                yield ServerSentEvent(each.model_dump_json(), event=each.type)

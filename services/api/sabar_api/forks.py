@@ -1,0 +1,129 @@
+"""Forking a run, and comparing two."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import Header, Request, Response
+from pydantic import Field, StrictBool
+
+from sabar.contracts.access import Principal
+from sabar.contracts.base import Duration, Json, UserInput
+from sabar.contracts.failures import SabarError
+from sabar.contracts.forks import Comparison, Fork, ForkPreview
+from sabar.contracts.pages import Page
+from sabar.contracts.runs import Run, RunSummary
+from sabar.engine.forks.comparing import compare
+from sabar.engine.forks.cut import Cut
+from sabar.engine.forks.fit import check_fit
+from sabar.engine.forks.keeping import fork_at
+from sabar.engine.forks.past import Past
+from sabar.engine.forks.preview import preview
+from sabar.engine.state import RunState
+from sabar.runtime.erasing.eraser import any_of
+from sabar.runtime.forking import ForkRequest, start_fork
+from sabar.runtime.platform import Platform
+from sabar.runtime.rate_limits import buckets_of
+from sabar.runtime.starting import DEFAULT_WAIT_SECONDS, wait_for
+from sabar.runtime.stores.summaries import new_run_id
+from sabar.runtime.stores.workflows import Release
+from sabar_api.drafts import Drafts
+from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
+from sabar_api.runs import UNFINISHED, get_run, list_steps
+
+router = api_router("runs")
+
+
+class NewFork(UserInput):
+    from_node: Annotated[str, Field(min_length=1, max_length=1000)]
+    """The first node to run again or, inside a split or loop, one step such as `send[3]`."""
+    state: dict[str, Json] | None = None
+    """Values to set in the state there. The others stay."""
+    draft: bool = False
+    """Go on with the current draft in place of the run's own version."""
+    wait: StrictBool | Annotated[Duration, Field(le=3600)] = False
+    """Answer once the fork has ended, or after this long (60 seconds for `true`)."""
+
+
+@router.post("/runs/{run_id}/fork", responses=UNFINISHED)
+async def fork_run(
+    platform: ThePlatform,
+    caller: Caller,
+    run_id: str,
+    new: NewFork,
+    request: Request,
+    response: Response,
+    idempotency_key: Annotated[str | None, Header()] = None,
+) -> Run:
+    """Start a new run that reuses the steps before a node, and calls nothing for them."""
+    release, cut, fork = await _prepared(platform, caller, run_id, new)
+    source = cut.past.origin
+    await platform.rates.take(buckets_of(release, source.trigger, caller.id))
+    run = new_run_id(caller.org, run_id, idempotency_key) if idempotency_key else new_run_id()
+    traceparent = request.headers.get("traceparent")
+    await start_fork(platform, ForkRequest(release, run, source, fork, caller.actor, traceparent))
+    if seconds := DEFAULT_WAIT_SECONDS if new.wait is True else new.wait:
+        await wait_for(platform, caller.org, run, seconds)
+    view = await get_run(platform, caller, run)
+    response.status_code = 200 if view.ended_at else 202
+    return view
+
+
+@router.post("/runs/{run_id}/fork/preview")
+async def preview_fork(
+    platform: ThePlatform, caller: Caller, run_id: str, new: NewFork
+) -> ForkPreview:
+    """What that fork would reuse, and the writes that it could make. Nothing starts."""
+    _, cut, _ = await _prepared(platform, caller, run_id, new)
+    return await asyncio.to_thread(preview, cut, new.state or {})
+
+
+@router.get("/runs/{run_id}/forks")
+async def list_forks(
+    platform: ThePlatform,
+    caller: Caller,
+    run_id: str,
+    cursor: Cursor = None,
+    limit: Limit = PAGE_SIZE,
+) -> Page[RunSummary]:
+    """Newest first."""
+    await platform.summaries.get(caller.org, run_id)
+    query = {"forked_from.run": any_of([run_id])}
+    return await platform.summaries.listed(caller.org, query, cursor or None, limit)
+
+
+@router.get("/runs/{run_id}/compare/{other_id}")
+async def compare_runs(
+    platform: ThePlatform, caller: Caller, run_id: str, other_id: str
+) -> Comparison:
+    """Any two runs, step by step. Steps are matched by their ids."""
+    left, right = [await platform.summaries.get(caller.org, id_) for id_ in (run_id, other_id)]
+    steps = [(await list_steps(platform, caller, id_)).items for id_ in (run_id, other_id)]
+    return Comparison(left=left, right=right, steps=await asyncio.to_thread(compare, *steps))
+
+
+async def _prepared(
+    platform: Platform, caller: Principal, run_id: str, new: NewFork
+) -> tuple[Release, Cut, Fork]:
+    org, drafts = caller.org, Drafts(platform)
+    summary = await platform.summaries.get(org, run_id)
+    document = await drafts.get(org, summary.workflow)
+    facts = [fact async for commit in platform.log.read(org, run_id) for fact in commit.facts]
+    if not any(fact.kind == "run_started" for fact in facts):
+        raise SabarError("conflict", "The run has not begun, so it has no step to fork from")
+    # A long log takes seconds, which the runs that share this process must not wait for.
+    past = await asyncio.to_thread(Past, RunState(org, run_id), facts)
+    origin = past.origin
+    source = await platform.workflows.plan(org, origin.definition)
+    release = Release(org, origin.workflow, origin.version, origin.definition, source)
+    if new.draft:
+        release, _ = await drafts.frozen(document)
+
+    def cut_out() -> tuple[Release, Cut, Fork]:
+        cut = Cut(past, source, release.plan, new.from_node)
+        check_fit(cut)
+        fork = fork_at(cut, new.state or {})
+        if len(fork.model_dump_json().encode()) > platform.settings.max_fork_bytes:
+            raise platform.settings.exceeded("max_fork_bytes", "What the fork would reuse")
+        return release, cut, fork
+
+    return await asyncio.to_thread(cut_out)

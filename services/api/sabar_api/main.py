@@ -1,0 +1,73 @@
+from sabar.contracts.access import DEFAULT_ORGANISATION, Role
+from sabar.runtime.platform import Platform, Service
+from sabar_api import (
+    access,
+    approvals,
+    audit,
+    blocks,
+    budgets,
+    calls,
+    connections,
+    conversations,
+    documents,
+    encryption,
+    events,
+    examples,
+    files,
+    forks,
+    mcp_tools,
+    models,
+    retention,
+    runs,
+    statistics,
+    transforms,
+    webapp,
+    workflows,
+)
+from sabar_api.chat import routes as chat
+from sabar_api.drafts import Drafts
+from sabar_api.evaluations import routes as evaluations
+from sabar_api.people import main as people
+from sabar_api.tables import main as tables
+
+ROUTERS = [
+    feature.router
+    for feature in (
+        runs,
+        forks,
+        statistics,
+        calls,
+        approvals,
+        events,
+        workflows,
+        evaluations,
+        examples,
+        blocks,
+        budgets,
+        retention,
+        conversations,
+        chat,
+        connections,
+        files,
+        documents,
+        models,
+        mcp_tools,
+        transforms,
+        access,
+        audit,
+        encryption,
+        webapp,
+    )
+] + people.ROUTERS
+ROUTERS += tables.ROUTERS
+
+
+def build(platform: Platform) -> Service:
+    async def prepare_access() -> None:
+        await people.prepare(platform)
+        if key := platform.settings.admin_key:
+            await platform.keys.add_organisation(DEFAULT_ORGANISATION)
+            secret = key.get_secret_value().strip()
+            await platform.keys.add(DEFAULT_ORGANISATION, "admin", secret, Role.PLATFORM_ADMIN)
+
+    return Service(routers=ROUTERS, prepare=[Drafts(platform).prepare, prepare_access])

@@ -1,0 +1,1 @@
+"""Users: signing in, joining organisations, and their administration."""

@@ -1,0 +1,117 @@
+"""One-time links: set-up, invitations and new passwords. Only a token's digest is stored."""
+
+import secrets
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import SecretStr
+from pymongo.errors import DuplicateKeyError
+
+from sabar.contracts.access import Actor, Role
+from sabar.contracts.base import Contract
+from sabar.contracts.failures import SabarError
+from sabar.contracts.pages import Page
+from sabar.runtime.database import Document
+from sabar.runtime.platform import Platform
+from sabar.runtime.secrets import digest_of, new_token
+
+Kind = Literal["setup", "join", "reset"]
+"""Also the name of the web app's page."""
+
+_DAYS: dict[Kind, int] = {"setup": 1, "join": 7, "reset": 1}
+
+
+class Link(Contract):
+    id: str
+    kind: Kind
+    org: str
+    """Empty, except for an invitation."""
+    email: str | None
+    role: Role | None
+    created_by: Actor
+    expires_at: datetime
+
+
+class IssuedLink(Link):
+    link: str
+    """Shown this once. Only a path if the platform does not know its own address."""
+
+
+class Links:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._table = platform.database.table("links")
+
+    async def prepare(self) -> None:
+        await self._table.everyone.create_index("digest")
+        await self._table.everyone.create_index(["org", "email"])
+        await self._table.everyone.create_index("drop_at", expireAfterSeconds=0)
+
+    async def issue(
+        self, kind: Kind, org: str, by: Actor, email: str | None = None, role: Role | None = None
+    ) -> IssuedLink:
+        """It replaces any earlier link of its kind for that address."""
+        token, end = new_token(), time.time() + _DAYS[kind] * 86400
+        fields = {
+            "id": f"lnk_{secrets.token_hex(8)}",
+            "digest": digest_of(token),
+            "kind": kind,
+            "email": email,
+            "role": role and role.value,
+            "created_by": by.actor.model_dump(mode="json"),
+            "expires_at": end,
+            "drop_at": datetime.fromtimestamp(end, UTC),
+        }
+        stored = None
+        while stored is None:
+            with suppress(DuplicateKeyError):
+                stored = await self._table.of(org).update(
+                    {"_id": f"{org}/{kind}/{email}"}, {"$set": fields}, upsert=True
+                )
+        address = str(self._platform.settings.public_url or "").rstrip("/")
+        # A browser sends no fragment, so the token reaches no proxy's log and no Referer.
+        return IssuedLink.model_validate({**stored, "link": f"{address}/{kind}#{token}"})
+
+    async def read(self, token: SecretStr, kind: Kind | None = None) -> Link:
+        query = _live({"digest": digest_of(token.get_secret_value().strip())})
+        stored = await self._table.everyone.find_one(query)
+        if stored is None or kind not in (None, stored["kind"]):
+            raise spent()
+        return Link.model_validate(stored)
+
+    async def spend(self, link: Link) -> None:
+        """Of several who try at once, one succeeds."""
+        if not await self._table.of(link.org).delete({"id": link.id}):
+            raise spent()
+
+    async def invitations(self, org: str, after: str | None, limit: int) -> Page[Link]:
+        found, cursor = await self._table.of(org).page(
+            _live({}), None, by="email", after=after, limit=limit
+        )
+        return Page(items=[Link.model_validate(each) for each in found], next=cursor)
+
+    async def withdraw(self, org: str, invitation: str) -> Link:
+        """By its id, or by the address."""
+        query = {"email": invitation.lower()} if "@" in invitation else {"id": invitation}
+        stored = await self._table.of(org).get(query)
+        if stored is None or not await self._table.of(org).delete({"id": stored["id"]}):
+            raise SabarError("not_found", f"There is no invitation '{invitation}'")
+        return Link.model_validate(stored)
+
+    async def void_made_by(self, user: str) -> None:
+        await self._table.everyone.delete_many({"created_by.id": user})
+
+    async def void(self, org: str, query: Document) -> None:
+        await self._table.of(org).delete(query)
+
+
+def _live(query: Document) -> Document:
+    return {**query, "expires_at": {"$gt": time.time()}}
+
+
+def spent() -> SabarError:
+    return SabarError(
+        "invalid_link", "This link was used, replaced or has expired. Ask for another"
+    )

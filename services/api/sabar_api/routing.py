@@ -1,0 +1,200 @@
+"""What every route under /api/v1 shares: the caller's rights, the limits on a body, and paging."""
+
+from codecs import BOM_UTF8
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Callable,
+    Coroutine,
+    Iterator,
+)
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.dependencies.models import Dependant
+from fastapi.routing import APIRoute
+from fastapi.security import APIKeyCookie, HTTPBearer
+from sse_starlette import EventSourceResponse
+from starlette.datastructures import MutableHeaders
+
+from sabar.contracts.access import Principal, Role
+from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError
+from sabar.contracts.values import parse_json
+from sabar.runtime.outages import outlast
+from sabar.runtime.platform import Platform
+from sabar.runtime.stores.sessions import Session
+from sabar.runtime.web.bodies import chunks_of, read_body
+from sabar.runtime.web.callers import SESSION_COOKIE, identify, refuse_other_sites, session_of
+from sabar_api.scopes import check_scope
+
+T = TypeVar("T")
+
+_OPEN_BODY_BYTES = 16 * 1024
+
+
+class _ReadRequest(Request):
+    content = b""
+    value: Json = None
+
+    async def body(self) -> bytes:
+        return self.content
+
+    async def json(self) -> Json:
+        return self.value
+
+
+_Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+
+class KeyedRoute(APIRoute):
+    """Checks the caller and their role before any of the body is read."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        stated = set(_stated_roles(self.dependant))
+        usual = Role.VIEWER if self.methods == {"GET"} else Role.EDITOR
+        self.least = next((role for role in reversed(Role) if role in stated), usual)
+        self.openapi_extra = {**(self.openapi_extra or {}), "x-role": self.audience()}
+
+    def get_route_handler(self) -> _Handler:
+        handle = super().get_route_handler()
+
+        async def guarded(request: Request) -> Response:
+            platform = await _platform(request)
+            await self.authorise(request, platform)
+            response = await handle(await self.admit(request, platform))
+            # Unlike an answer to a key, one to a cookie could be kept by a proxy for others.
+            response.headers.setdefault("cache-control", "no-store")
+            if isinstance(response, EventSourceResponse) and hasattr(request.state, "caller"):
+                response.body_iterator = self._while_allowed(request, response.body_iterator)
+            return response
+
+        return guarded
+
+    def audience(self) -> str:
+        return self.least.value
+
+    async def authorise(self, request: Request, platform: Platform) -> None:
+        caller = request.state.caller = await identify(platform, request)
+        caller.require(self.least)
+        await check_scope(platform, caller, self.name, request)
+
+    async def admit(self, request: Request, platform: Platform) -> Request:
+        return request
+
+    async def _while_allowed(self, request: Request, events: AsyncIterable[T]) -> AsyncIterator[T]:
+        """A stream can outlast the key or the session that opened it."""
+        try:
+            async for event in events:
+                if not await outlast(lambda: self.is_still_allowed(request)):
+                    return  # The reader reconnects, and is told why.
+                yield event
+        finally:
+            if isinstance(events, AsyncGenerator):
+                await events.aclose()
+
+    async def is_still_allowed(self, request: Request) -> bool:
+        try:
+            caller = await identify(await _platform(request), request)
+        except SabarError:
+            return False
+        return caller.org == request.state.caller.org and caller.may(self.least)
+
+
+class _BoundedRoute(KeyedRoute):
+    """Also reads the body, within the limits."""
+
+    async def admit(self, request: Request, platform: Platform) -> Request:
+        content = await self.read(request, platform)
+        read = _ReadRequest(request.scope, request.receive)
+        read.content = content
+        if self.body_field and content:
+            read.value = parse_json(content.removeprefix(BOM_UTF8), platform.settings, "The body")
+            # It is JSON, whatever `curl -d` called it.
+            MutableHeaders(scope=read.scope)["content-type"] = "application/json"
+        return read
+
+    async def read(self, request: Request, platform: Platform) -> bytes:
+        return await read_body(request, platform.settings)
+
+
+class SessionRoute(_BoundedRoute):
+    """For a browser that is signed in, even if its user is in no organisation."""
+
+    def audience(self) -> str:
+        return "signed_in"
+
+    async def authorise(self, request: Request, platform: Platform) -> None:
+        request.state.session = await session_of(platform, request)
+
+
+class OpenRoute(_BoundedRoute):
+    """For anyone. The route itself checks a password or a token."""
+
+    def audience(self) -> str:
+        return "anyone"
+
+    async def authorise(self, request: Request, platform: Platform) -> None:
+        refuse_other_sites(request)
+
+    async def read(self, request: Request, platform: Platform) -> bytes:
+        refusal = SabarError("too_large", f"This route takes at most {_OPEN_BODY_BYTES:,} bytes")
+        return b"".join([chunk async for chunk in chunks_of(request, _OPEN_BODY_BYTES, refusal)])
+
+
+def api_router(tag: str, route_class: type[KeyedRoute] = _BoundedRoute) -> APIRouter:
+    # These only put the schemes in the OpenAPI document.
+    bearer = Depends(HTTPBearer(auto_error=False))
+    cookie = Depends(APIKeyCookie(name=SESSION_COOKIE, auto_error=False))
+    own: dict[type[KeyedRoute], list[Any]] = {OpenRoute: [], SessionRoute: [cookie]}
+    schemes = own.get(route_class, [bearer, cookie])
+    return APIRouter(prefix="/api/v1", tags=[tag], route_class=route_class, dependencies=schemes)
+
+
+async def _session(request: Request) -> Session:
+    session: Session = request.state.session
+    return session
+
+
+async def _platform(request: Request) -> Platform:
+    platform: Platform = request.app.state.platform
+    return platform
+
+
+async def _caller(request: Request) -> Principal:
+    caller: Principal = request.state.caller
+    return caller
+
+
+@dataclass(frozen=True)
+class _AtLeast:
+    """States a role. `KeyedRoute` enforces it."""
+
+    role: Role
+
+    async def __call__(self, request: Request) -> Principal:
+        return await _caller(request)
+
+
+def _stated_roles(dependant: Dependant) -> Iterator[Role]:
+    for each in dependant.dependencies:
+        if isinstance(each.call, _AtLeast):
+            yield each.call.role
+        yield from _stated_roles(each)
+
+
+ThePlatform = Annotated[Platform, Depends(_platform)]
+TheSession = Annotated[Session, Depends(_session)]
+Caller = Annotated[Principal, Depends(_caller)]
+"""A viewer on a GET route, and an editor on any other. The names below state another role."""
+Viewer = Annotated[Principal, Depends(_AtLeast(Role.VIEWER))]
+Approver = Annotated[Principal, Depends(_AtLeast(Role.APPROVER))]
+Editor = Annotated[Principal, Depends(_AtLeast(Role.EDITOR))]
+Owner = Annotated[Principal, Depends(_AtLeast(Role.OWNER))]
+Administrator = Annotated[Principal, Depends(_AtLeast(Role.PLATFORM_ADMIN))]
+Limit = Annotated[int, Query(ge=1, le=500)]
+Cursor = Annotated[str | None, Query(description="The `next` of the previous page")]
+PAGE_SIZE = 50

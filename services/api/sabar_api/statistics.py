@@ -1,0 +1,75 @@
+"""Volume, failures, duration and spend over time."""
+
+import time
+from datetime import datetime
+from typing import Literal
+
+from sabar.contracts.base import Contract
+from sabar.contracts.failures import SabarError
+from sabar.contracts.pages import Page
+from sabar.runtime.database import Document
+from sabar.runtime.stores.summaries import order_at
+from sabar_api.routing import Caller, ThePlatform, api_router
+
+router = api_router("runs")
+
+Period = Literal["hour", "day", "week", "month"]
+_SPANS: dict[Period, tuple[int, int]] = {
+    "hour": (30, 120),
+    "day": (24, 3600),
+    "week": (28, 6 * 3600),
+    "month": (30, 86400),
+}
+"""How many, and of how many seconds."""
+
+
+class Span(Contract):
+    """The runs that began in it."""
+
+    start: datetime
+    runs: int = 0
+    failed: int = 0
+    median_seconds: float | None = None
+    """Of those that have ended, waits included. Approximate."""
+    p95_seconds: float | None = None
+    tokens: int = 0
+    cost: float = 0
+    unpriced: int = 0
+    """Runs whose cost is unknown, and left out of `cost`."""
+
+
+@router.get("/statistics")
+async def get_statistics(
+    platform: ThePlatform, caller: Caller, period: Period = "day", workflow: str | None = None
+) -> Page[Span]:
+    """Oldest first. Over all workflows, a child run counts only within its parent."""
+    count, seconds = _SPANS[period]
+    first = (int(time.time()) // seconds - count + 1) * seconds
+    query: Document = {"order": {"$gte": order_at(first)}}
+    query |= {"workflow": workflow} if workflow else {"parent": None}
+    groups = await platform.summaries.table.latest(caller.org).group(query, _figures(seconds))
+    if groups is None:
+        raise SabarError(
+            "limit_exceeded",
+            f"The last {period} has too many runs to add up. Choose a shorter period or one "
+            "workflow, or read the Prometheus metrics",
+        )
+    found = {
+        each["_id"]: each | dict(zip(("median_seconds", "p95_seconds"), each["took"], strict=True))
+        for each in groups
+    }
+    starts = range(first, first + count * seconds, seconds)
+    return Page(items=[Span.model_validate(found.get(at, {}) | {"start": at}) for at in starts])
+
+
+def _figures(seconds: int) -> Document:
+    took = {"$subtract": ["$ended_at", "$created_at"]}
+    return {
+        "_id": {"$multiply": [{"$floor": {"$divide": ["$created_at", seconds]}}, seconds]},
+        "runs": {"$sum": 1},
+        "failed": {"$sum": {"$toInt": {"$eq": ["$status", "failed"]}}},
+        "took": {"$percentile": {"input": took, "p": [0.5, 0.95], "method": "approximate"}},
+        "tokens": {"$sum": {"$add": ["$usage.input_tokens", "$usage.output_tokens"]}},
+        "cost": {"$sum": "$usage.cost"},
+        "unpriced": {"$sum": {"$toInt": {"$eq": [{"$type": "$usage.cost"}, "null"]}}},
+    }

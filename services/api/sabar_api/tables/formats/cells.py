@@ -1,0 +1,76 @@
+"""One cell's text, and the mark that keeps it text.
+
+As in a spreadsheet, an apostrophe in front says "the rest is text". An export adds it to whatever
+would be read as something else, a formula above all, and an import takes it off only there.
+"""
+
+import re
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass
+
+from pydantic_core import from_json
+
+from sabar.contracts.base import Json
+from sabar_api.tables.formats import dates, numbers
+
+MARK = "'"
+
+_SIGN = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"
+_FORMULA = re.compile(rf"\s*{_SIGN}")
+_INNER_FORMULA = re.compile(rf"""(?<=[;\r\n])(?=['" \t]*{_SIGN})""")
+_INNER_MARK = re.compile(rf"""(?<=[;\r\n])'(?=['" \t]*{_SIGN})""")
+_KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
+"""How some programs keep Excel from dropping leading zeros."""
+_TRUTH = {"true": True, "false": False}
+_SPREADSHEET_TRUTH = {"VRAI": True, "FAUX": False, "WAHR": True, "FALSCH": False}
+
+
+@dataclass(frozen=True, slots=True)
+class Known:
+    """A value that needs no more reading."""
+
+    value: Json
+
+
+Cell = str | Known
+"""Empty text is a blank cell."""
+
+
+def tidied(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n"))
+
+
+def cell_of(text: str) -> Cell:
+    if text.startswith(MARK) and needs_mark(text):
+        return Known(text[1:])
+    text = tidied(text)
+    return Known(kept[1]) if (kept := _KEPT_AS_TEXT.fullmatch(text)) else text
+
+
+def marked_inside(text: str) -> str:
+    """A spreadsheet that expects semicolons ignores the quotes, and starts a cell at each one."""
+    return _INNER_FORMULA.sub(MARK, text)
+
+
+def unmarked_inside(text: str) -> str:
+    return _INNER_MARK.sub("", text)
+
+
+def truth_or_json(text: str) -> Json:
+    """None if it is neither."""
+    if text.startswith(("{", "[")):
+        with suppress(ValueError):
+            return from_json(text, allow_inf_nan=False)
+    return _TRUTH.get(text[:6].lower(), _SPREADSHEET_TRUTH.get(text))
+
+
+def needs_mark(text: str) -> bool:
+    text = text.lstrip(MARK)
+    return bool(
+        _FORMULA.match(text)
+        or text != tidied(text)
+        or truth_or_json(text) is not None
+        or numbers.readings(text)
+        or set(dates.readings(text).values()) - {text}
+    )

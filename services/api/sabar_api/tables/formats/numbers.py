@@ -1,0 +1,70 @@
+"""Numbers, as people and spreadsheets write them."""
+
+import math
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+
+Number = int | float
+
+EXACT_DIGITS = 15
+"""What a spreadsheet and a browser keep of a number. More digits than that are an identifier."""
+
+_LONGEST = 400
+_DIGIT = re.compile(r"\d")
+_SPELLINGS = {
+    mark: re.compile(
+        rf"(?P<sign>[-\u2212]?)(?P<whole>0|[1-9]\d*|(?=\.\d)|[1-9]\d{{0,2}}"
+        rf"(?P<group>[{other} \xa0\u202f'\u2019])\d{{3}}(?:(?P=group)\d{{3}})*)"
+        rf"(?:[{mark}](?P<fraction>\d+))?(?P<power>[eE][-+]\d{{1,3}})?",
+        re.ASCII,
+    )
+    for mark, other in (".,", ",.")
+}
+_ADDRESS_OR_PHONE = re.compile(r"([12]\d\d\.){3}[12]\d\d|\d{3}( \d{3}){2,}")
+
+
+def readings(text: str, *, grouped: bool = True) -> dict[str, Number]:
+    """What it means under each decimal mark that fits it. `1,234` has two, and `007` none."""
+    if len(text) > _LONGEST or _ADDRESS_OR_PHONE.fullmatch(text):
+        return {}
+    found = {mark: spelling.fullmatch(text) for mark, spelling in _SPELLINGS.items()}
+    fitting = {
+        mark: each for mark, each in found.items() if each and (grouped or not each["group"])
+    }
+    return {mark: value for mark, each in fitting.items() if (value := _value(each)) is not None}
+
+
+def _value(found: re.Match[str]) -> Number | None:
+    whole = found["whole"].replace(found["group"] or " ", "")
+    sign, fraction, power = "-" * len(found["sign"]), found["fraction"] or "", found["power"] or ""
+    if not (fraction or power) and len(whole) > EXACT_DIGITS:
+        return None
+    if not (fraction.strip("0") or power):
+        return int(f"{sign}0{whole}")
+    exact = Decimal(f"{sign}0{whole}.{fraction}{power}")
+    value = float(exact)
+    if not math.isfinite(value) or (exact and not value) or len((whole + fraction).strip("0")) > 17:
+        return None
+    return int(value) if value.is_integer() and abs(value) < 10**EXACT_DIGITS else value
+
+
+def is_digits(text: str) -> bool:
+    return text.isascii() and text.isdecimal()
+
+
+def figures_among(texts: Iterable[str]) -> list[str]:
+    """Those that have a digit. A `n/a` says nothing about the other cells."""
+    return [text for text in texts if _DIGIT.search(text)]
+
+
+def codes_among(texts: Iterable[str]) -> set[str]:
+    """Beside the postcode 01210, 75001 is a postcode too."""
+    digits = set(filter(is_digits, texts))
+    return set() if all(map(readings, digits)) else digits
+
+
+def is_amount(text: str) -> bool:
+    """A number with a currency, a percent sign or an accountant's minus."""
+    bare = text.strip("$€£¥%()- \xa0\u202f")
+    return bare != text and bool(readings(bare))

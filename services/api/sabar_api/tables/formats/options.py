@@ -1,0 +1,33 @@
+"""What a person can say about a file that does not speak for itself."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from sabar.contracts.base import UserInput
+from sabar.contracts.failures import SabarError
+
+Format = Literal["csv", "xlsx", "jsonl"]
+
+
+class ReadingOptions(UserInput):
+    sheet: str | None = None
+    """Needed if a workbook has several."""
+    header_row: int | None = Field(None, ge=1)
+    """The row that names the columns, counted from 1."""
+    separator: Literal["comma", "semicolon", "tab", "pipe", "none"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    dates: Literal["dmy", "mdy"] | None = None
+    """Whether the day or the month comes first."""
+    encoding: str = Field("utf-8", max_length=40)
+    text: list[str] = Field(default_factory=list)
+    """Columns to keep as they are written, with no numbers, dates or JSON read in them."""
+
+
+def unreadable(message: str) -> SabarError:
+    return SabarError("unreadable", message)
+
+
+def ambiguous(message: str) -> SabarError:
+    """The message names the option that settles it."""
+    return SabarError("ambiguous", message)

@@ -1,0 +1,68 @@
+"""A past run as a row."""
+
+import re
+
+from sabar.contracts.base import Contract, Json, UserInput
+from sabar.contracts.failures import SabarError
+from sabar.contracts.tables import Row, is_blank
+from sabar.engine.views import reply_of
+from sabar_api.routing import Caller, ThePlatform, api_router
+from sabar_api.tables.adding import add_to
+from sabar_api.tables.routes import NewName
+
+router = api_router("tables")
+
+# The end of a name, so that `max_tokens` and `secretary` stay.
+_CREDENTIAL = re.compile(
+    r"(password|passwd|passphrase|secret|token|jwt|authorization|cookie|credentials?"
+    r"|(api|access|auth|client|private|secret|signing)[-_ ]?key)$",
+    re.IGNORECASE,
+)
+
+
+class RunToAdd(UserInput):
+    run: str
+    expected: bool = False
+    """Also put its output in the column `expected`."""
+
+
+class AddedRun(Contract):
+    row: Row
+    left_out: list[str]
+    """Fields whose names say that they hold a credential."""
+
+
+@router.post("/tables/{name}/runs", status_code=201)
+async def add_run(platform: ThePlatform, caller: Caller, name: NewName, new: RunToAdd) -> AddedRun:
+    """Its event's body, and never its headers or query. Makes the table if there is none."""
+    await platform.summaries.get(caller.org, new.run)
+    # In this order: the stored start is dropped only once the log has it.
+    start = await platform.summaries.stored_start(caller.org, new.run)
+    state = await platform.log.load(caller.org, new.run)
+    if not (origin := start.origin if start else state.origin):
+        raise SabarError("not_found", f"There is no run '{new.run}'")
+    body = origin.event.get("body")
+    cells = dict(body) if isinstance(body, dict) else {"input": body}
+    if new.expected:
+        if not (output := reply_of(state)):
+            message = f"The run has no output to expect: its status is {state.shown_status}"
+            raise SabarError("conflict", message)
+        cells["expected"] = output.value
+    left_out: set[str] = set()
+    cells = _without_credentials(cells, left_out)
+    if all(map(is_blank, cells.values())):
+        raise SabarError("invalid_input", "The run has no input to make a row of")
+    [row] = await add_to(platform.tables, caller.org, name, (), [cells], new.run)
+    await platform.audit.record(caller.org, caller, "table.run_added", name, {"run": new.run})
+    return AddedRun(row=row, left_out=sorted(left_out))
+
+
+def _without_credentials(value: Json, left_out: set[str]) -> Json:
+    if isinstance(value, list):
+        return [_without_credentials(each, left_out) for each in value]
+    if not isinstance(value, dict):
+        return value
+    secret = {name for name in value if _CREDENTIAL.search(name)}
+    left_out |= secret
+    kept = {name: each for name, each in value.items() if name not in secret}
+    return {name: _without_credentials(each, left_out) for name, each in kept.items()}
