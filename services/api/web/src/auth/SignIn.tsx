@@ -1,0 +1,45 @@
+import "./auth.css";
+import type { ReactNode } from "react";
+import { api, read } from "../api/client";
+import { Appearance } from "../ui/Appearance";
+import { Field } from "../ui/controls";
+import { Form } from "../ui/dialogs";
+import logo from "../ui/logo.svg";
+import { enter } from "./session";
+import { useWords } from "./words";
+
+export function Doorway({ title, children }: { title: string; children: ReactNode }) {
+  return (
+    <main className="doorway stack">
+      <title>{`${title} · Sabar`}</title>
+      <div className="row">
+        <img src={logo} alt="" width={32} height={32} />
+        <strong className="grow">Sabar</strong>
+        <Appearance />
+      </div>
+      <div className="card stack">
+        <h1>{title}</h1>
+        {children}
+      </div>
+    </main>
+  );
+}
+
+export function SignIn({ org }: { org?: string }) {
+  const words = useWords();
+  const signIn = ({ email = "", password = "" }: Record<string, string>) =>
+    read(api.POST("/api/v1/auth/sign-in", { body: { email, password, org } })).then(enter);
+  return (
+    <Doorway title={words.signIn}>
+      <Form action={words.signIn} onSubmit={signIn}>
+        <Field label={words.email}>
+          <input name="email" type="email" autoComplete="username" required />
+        </Field>
+        <Field label={words.password}>
+          <input name="password" type="password" autoComplete="current-password" required />
+        </Field>
+      </Form>
+      <p className="muted">{words.firstTime}</p>
+    </Doorway>
+  );
+}

@@ -1,0 +1,103 @@
+import { MessagesSquare } from "lucide-react";
+import { useCallback, useRef, useState } from "react";
+import { api, Problem } from "../api/client";
+import { queries, useList } from "../api/queries";
+import { Button } from "../ui/controls";
+import { Empty, Failure, Loading } from "../ui/states";
+import { Composer, type Message, randomId } from "./Composer";
+import { Thread } from "./pieces";
+import { place, routes } from "./place";
+import { type Progress, Turn } from "./Turn";
+import { useWords } from "./words";
+
+/** A browser keeps six connections to a host, and each turn that is followed holds one. */
+const FOLLOWED_OF_EACH = 2;
+
+export function Conversation({ person, id }: { person: string; id: string }) {
+  const words = useWords();
+  const next = useRef(randomId());
+  const [sent, setSent] = useState(0);
+  const [live, setLive] = useState<Record<string, Progress>>({});
+  const query = useList(["chat", person, "turns", id], async (cursor) => {
+    const none = { data: { items: [] } };
+    const path = { ...place, conversation: id };
+    const params = { path, query: { cursor: cursor ? Number(cursor) : undefined } };
+    if (!id) return none;
+    return api
+      .GET("/api/v1/chat/{org}/{name}/conversations/{conversation}/turns", { params })
+      .catch((error) => {
+        // As when the link is someone else's: it begins a conversation of the reader's own.
+        if (error instanceof Problem && error.status === 404) return none;
+        throw error;
+      });
+  });
+  const onProgress = useCallback((run: string, progress: Progress) => {
+    setLive((known) => ({ ...known, [run]: progress }));
+  }, []);
+
+  const turns = (query.data ?? []).toReversed().map((turn) => {
+    const progress = (isOpen(turn.progress) && live[turn.run_id]) || turn.progress;
+    return { ...turn, progress };
+  });
+  const open = turns.filter((each) => isOpen(each.progress));
+  const followed = [
+    ...open.filter((each) => each.progress.status !== "waiting").slice(0, FOLLOWED_OF_EACH),
+    ...open.filter((each) => each.progress.status === "waiting").slice(-FOLLOWED_OF_EACH),
+  ];
+  async function refresh() {
+    await queries.invalidateQueries({ queryKey: ["chat", person] });
+  }
+
+  async function send({ text, files, key }: Message) {
+    const conversation = id || next.current;
+    await api.POST("/api/v1/chat/{org}/{name}/messages", {
+      params: { path: place, header: { "idempotency-key": key } },
+      body: { conversation, text, attachments: files.map((each) => each.file) },
+    });
+    if (!id) {
+      next.current = randomId();
+      location.assign(`#${conversation}`);
+    }
+    setSent(sent + 1);
+    void refresh();
+  }
+  async function stop() {
+    const params = { path: { ...place, conversation: id } };
+    await api.POST("/api/v1/chat/{org}/{name}/conversations/{conversation}/stop", { params });
+    await refresh();
+  }
+
+  return (
+    <>
+      <Thread pin={`${id}/${sent}`}>
+        {query.hasNextPage && (
+          <Button
+            look="quiet"
+            busy={query.isFetchingNextPage}
+            onClick={() => query.fetchNextPage()}
+          >
+            {words.earlier}
+          </Button>
+        )}
+        {query.isPending && <Loading />}
+        {query.data?.length === 0 && (
+          <Empty icon={MessagesSquare} title={words.greeting} hint={words.greetingHint} />
+        )}
+        {turns.map((turn) => (
+          <Turn
+            key={turn.run_id}
+            turn={turn}
+            followed={followed.includes(turn)}
+            onProgress={onProgress}
+          />
+        ))}
+        {query.error && <Failure error={query.error} onRetry={() => query.refetch()} />}
+      </Thread>
+      <Composer uploads={`${routes}/files`} onSend={send} onStop={open.length ? stop : undefined} />
+    </>
+  );
+}
+
+function isOpen({ status }: Progress): boolean {
+  return status === "queued" || status === "running" || status === "waiting";
+}

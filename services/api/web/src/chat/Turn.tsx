@@ -1,0 +1,136 @@
+import { Hourglass, LoaderCircle, Wrench } from "lucide-react";
+import { useDeferredValue, useEffect, useState } from "react";
+import { api, read, type Schemas } from "../api/client";
+import { followRun } from "../api/events";
+import { ApprovalCard, type Decision } from "../approvals/ApprovalCard";
+import { useWords as useApprovalWords } from "../approvals/words";
+import { CopyButton } from "../ui/controls";
+import { Failure } from "../ui/states";
+import { Markdown } from "./Markdown";
+import { Choices, Files, Said, Sources, Working } from "./pieces";
+import { place, routes } from "./place";
+import { useWords } from "./words";
+
+export type Progress = Schemas["ChatProgress"];
+type Props = {
+  turn: Schemas["ChatTurn"];
+  followed: boolean;
+  onProgress: (run: string, progress: Progress) => void;
+};
+
+export function Turn({ turn, followed, onProgress }: Props) {
+  const words = useWords();
+  const { run_id: run, progress } = turn;
+  const { status, parts, reply } = progress;
+  // `after` is the number of parts before it. What was said ahead of a tool call is not the answer.
+  const [streamed, setStreamed] = useState({ text: "", after: 0 });
+  const [failure, setFailure] = useState<Error>();
+
+  useEffect(() => {
+    if (!followed) return;
+    const leaving = new AbortController();
+    let after = 0;
+    const take = (event: Progress | Schemas["ChatText"]) => {
+      if (event.type === "text") {
+        const at = after;
+        setStreamed(({ text }) => ({ text: (event.offset ? text : "") + event.text, after: at }));
+      } else {
+        after = event.parts.length;
+        onProgress(run, event);
+      }
+    };
+    followRun(`${routes}/runs/${run}/events`, take, leaving.signal).catch(setFailure);
+    return () => leaving.abort();
+  }, [run, followed, onProgress]);
+
+  async function decide(approval: string, body: Decision) {
+    const params = { path: { ...place, approval } };
+    await read(api.POST("/api/v1/chat/{org}/{name}/approvals/{approval}", { params, body }));
+    // A turn that is not followed hears of it no other way. At work again, it will be.
+    if (!followed) onProgress(run, { ...progress, status: "running" });
+  }
+
+  const isCurrent = streamed.after === parts.length && status !== "failed";
+  const answer = useDeferredValue(reply ?? (isCurrent ? streamed.text : ""));
+  const address = (file: string) => `${routes}/runs/${run}/files/${file}`;
+  const atWork = status === "queued" || status === "running";
+  const asks = parts.some((each) => each.type === "request" && each.status === "pending");
+  const usesTool = parts.some((each) => each.type === "tool" && each.status === "running");
+  const isEmpty = !reply && !parts.length && !progress.files.length;
+  return (
+    <article className="stack" aria-busy={atWork}>
+      <Files files={turn.attachments} address={address} sent />
+      <Said text={turn.message} />
+      {parts.map((part, at) => (
+        <Part
+          key={part.type === "request" ? part.id : at}
+          part={part}
+          goesOn={atWork || status === "waiting"}
+          onDecide={decide}
+        />
+      ))}
+      {answer && <Markdown text={answer} />}
+      <Files files={progress.files} address={address} />
+      <Sources citations={progress.citations} address={address} />
+      {(atWork || (status === "waiting" && !asks)) && !answer && !usesTool && <Working />}
+      {status === "cancelled" && <p className="muted">{words.stopped}</p>}
+      {status === "failed" && <p className="callout bad">{words.failed}</p>}
+      {status === "succeeded" && isEmpty && <p className="muted">{words.silent}</p>}
+      {failure && <Failure error={failure} onRetry={() => location.reload()} />}
+      {reply && (
+        <div className="chat-copy muted">
+          <CopyButton text={reply} />
+        </div>
+      )}
+    </article>
+  );
+}
+
+type PartProps = {
+  part: Progress["parts"][number];
+  goesOn: boolean;
+  onDecide: (id: string, decision: Decision) => Promise<unknown>;
+};
+
+function Part({ part, goesOn, onDecide }: PartProps) {
+  const words = useWords();
+  const { statuses } = useApprovalWords();
+  if (part.type === "post") {
+    return part.role === "user" ? <Said text={part.text} /> : <Markdown text={part.text} />;
+  }
+  if (part.type === "tool") {
+    const status = part.status === "running" && !goesOn ? "failed" : part.status;
+    return (
+      <p className="chat-note row muted">
+        {status === "running" ? <LoaderCircle className="spin" /> : <Wrench />}
+        {words.tool[status]} <code className="clip">{part.name}</code>
+      </p>
+    );
+  }
+  const isOpen = part.status === "pending";
+  if (!part.yours) {
+    return (
+      <p className="chat-note row wrap muted">
+        <Hourglass />
+        {part.tool && <code className="clip">{part.tool}</code>}
+        {isOpen ? words.waits : statuses[part.status]}
+      </p>
+    );
+  }
+  if (part.kind !== "question") {
+    return (
+      <ApprovalCard
+        request={{ ...part, effect: null }}
+        onDecide={(decision) => onDecide(part.id, decision)}
+      />
+    );
+  }
+  const answer = (result: string) => onDecide(part.id, { decision: "answer", result });
+  return (
+    <>
+      <Markdown text={part.message ?? ""} />
+      {isOpen && <Choices choices={part.choices} onChoose={answer} />}
+      {!isOpen && part.status !== "answered" && <p className="muted">{statuses[part.status]}</p>}
+    </>
+  );
+}

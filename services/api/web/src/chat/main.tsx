@@ -1,0 +1,4 @@
+import { mount } from "../ui/mount";
+import { Entrance } from "./Entrance";
+
+mount(<Entrance />);

@@ -1,0 +1,133 @@
+/** What the chat page and the editor's test panel both show. */
+import "./pieces.css";
+import { useMutation } from "@tanstack/react-query";
+import { FileText, LoaderCircle } from "lucide-react";
+import { type ReactNode, useLayoutEffect, useRef } from "react";
+import type { Schemas } from "../api/client";
+import { Button } from "../ui/controls";
+import { usePreferences } from "../ui/preferences";
+import { OutsideLink } from "./Markdown";
+import { useWords } from "./words";
+
+export type FileRef = Schemas["FileRef"];
+type Address = (file: string) => string;
+
+const PICTURE = /^image\/(png|jpeg|gif|webp)\b/;
+const NEAR_THE_END = 60;
+
+/** Keeps its end in view as it grows, unless the reader has scrolled up since `pin` changed. */
+export function Thread({ pin, children }: { pin: unknown; children: ReactNode }) {
+  const words = useWords();
+  const box = useRef<HTMLDivElement>(null);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a new `pin` goes back to the end
+  useLayoutEffect(() => {
+    const element = box.current as HTMLDivElement;
+    let follows = true;
+    let top = 0;
+    const scrolled = () => {
+      const left = element.scrollHeight - element.scrollTop - element.clientHeight;
+      follows = left < NEAR_THE_END || (follows && element.scrollTop >= top);
+      top = element.scrollTop;
+    };
+    const growth = new ResizeObserver(() => follows && element.scrollTo(0, element.scrollHeight));
+    growth.observe(element);
+    growth.observe(element.firstElementChild as Element);
+    element.addEventListener("scroll", scrolled);
+    return () => {
+      growth.disconnect();
+      element.removeEventListener("scroll", scrolled);
+    };
+  }, [pin]);
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it
+    <div ref={box} className="thread" role="log" aria-label={words.conversation} tabIndex={0}>
+      <div className="stack">{children}</div>
+    </div>
+  );
+}
+
+export function Said({ text }: { text: string }) {
+  return text ? <p className="said">{text}</p> : null;
+}
+
+export function Working() {
+  const words = useWords();
+  return (
+    <p className="row muted">
+      <LoaderCircle className="spin" /> {words.working}
+    </p>
+  );
+}
+
+export function Files(props: { files?: FileRef[]; address: Address; sent?: boolean }) {
+  const language = usePreferences((each) => each.language);
+  if (!props.files?.length) return null;
+  const size = (bytes: number) => {
+    const [unit, per] = bytes < 1e6 ? ["kilobyte", 1e3] : ["megabyte", 1e6];
+    const options = { style: "unit", unit, maximumFractionDigits: 1 } as const;
+    return Math.max(bytes / per, 0.1).toLocaleString(language, options);
+  };
+  return (
+    <div className={`files row wrap${props.sent ? " sent" : ""}`}>
+      {props.files.map(({ file, name, content_type, size: bytes }) =>
+        PICTURE.test(content_type) ? (
+          <a key={file} href={props.address(file)} download={name}>
+            <img src={props.address(file)} alt={name} />
+          </a>
+        ) : (
+          <a key={file} className="file-chip" href={props.address(file)} download={name}>
+            <FileText />
+            <span className="clip">{name}</span>
+            <small className="muted">{size(bytes)}</small>
+          </a>
+        ),
+      )}
+    </div>
+  );
+}
+
+export function Sources(props: { citations?: Schemas["Citation"][]; address: Address }) {
+  const words = useWords();
+  if (!props.citations?.length) return null;
+  return (
+    <div className="sources">
+      <h3 className="muted">{words.sources}</h3>
+      <ol>
+        {props.citations.map(({ title, url, file, place }) => (
+          <li key={[title, url, file, place].join()}>
+            {file ? (
+              <a href={props.address(file)} download>
+                {title}
+              </a>
+            ) : (
+              <OutsideLink href={url}>{title || url}</OutsideLink>
+            )}
+            {place && <span className="muted">, {place}</span>}
+          </li>
+        ))}
+      </ol>
+    </div>
+  );
+}
+
+export function Choices(props: {
+  choices?: string[];
+  onChoose: (one: string) => Promise<unknown>;
+}) {
+  const words = useWords();
+  const choose = useMutation({ mutationFn: props.onChoose });
+  if (!props.choices?.length) return null;
+  return (
+    <fieldset
+      className="suggestions row wrap"
+      aria-label={words.choices}
+      disabled={choose.isPending}
+    >
+      {[...new Set(props.choices)].map((choice) => (
+        <Button key={choice} onClick={() => choose.mutate(choice)}>
+          {choice}
+        </Button>
+      ))}
+    </fieldset>
+  );
+}

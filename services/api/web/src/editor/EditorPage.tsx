@@ -1,0 +1,93 @@
+import "./editor.css";
+import { useQuery } from "@tanstack/react-query";
+import { ReactFlowProvider } from "@xyflow/react";
+import { SearchX } from "lucide-react";
+import { lazy, Suspense, useEffect, useEffectEvent, useState } from "react";
+import { Link, useParams } from "react-router";
+import { toast } from "sonner";
+import { Problem } from "../api/client";
+import { useSession } from "../auth/session";
+import { Empty, Loaded, Loading } from "../ui/states";
+import { type Catalog, useCatalog } from "./blocks";
+import { Canvas } from "./canvas/Canvas";
+import { useDraft } from "./draft";
+import { SaveTrouble } from "./SaveTrouble";
+import { SidePanel } from "./SidePanel";
+import { begin, fetchDraft, type Stored } from "./saving";
+import { TopBar } from "./TopBar";
+import { useView } from "./view";
+import { useWords } from "./words";
+
+const YamlView = lazy(() => import("./YamlView"));
+
+export function EditorPage() {
+  const words = useWords();
+  const name = useParams().name as string;
+  const catalog = useCatalog();
+  // Read once for each visit. From then on, `saving` keeps up with the server.
+  const draft = useQuery({
+    queryKey: ["draft", name],
+    queryFn: () => fetchDraft(name, true),
+    staleTime: "static",
+    gcTime: 0,
+  });
+  if (draft.error instanceof Problem && draft.error.status === 404) {
+    return (
+      <Empty icon={SearchX} title={words.missing}>
+        <Link to="/workflows">{words.workflows}</Link>
+      </Empty>
+    );
+  }
+  return (
+    <Loaded query={catalog}>
+      {(blocks) => (
+        <Loaded query={draft}>
+          {(stored) => <Editor key={name} stored={stored} catalog={blocks} />}
+        </Loaded>
+      )}
+    </Loaded>
+  );
+}
+
+function Editor({ stored, catalog }: { stored: Stored; catalog: Catalog }) {
+  const words = useWords();
+  const { org, may } = useSession();
+  const readOnly = !may("editor");
+  const [isOpen, setOpen] = useState(false);
+  const { yaml, yamlUsed } = useView();
+  const onTheirs = useEffectEvent(() => toast(words.refreshed));
+  useEffect(() => {
+    const end = begin(org, stored, readOnly, onTheirs);
+    useView.setState(useView.getInitialState());
+    // A lone agent is what its author came for.
+    const agents = Object.entries(useDraft.getState().nodes).filter(([, n]) => n.type === "agent");
+    if (agents.length === 1) useDraft.setState({ selected: agents.map(([id]) => id) });
+    setOpen(true);
+    return end;
+  }, [org, stored, readOnly]);
+  if (!isOpen) return null;
+  return (
+    <div className="editor">
+      <title>{`${stored.name} · Sabar`}</title>
+      <TopBar />
+      <SaveTrouble />
+      <div className="editor-body">
+        <div className="editor-stage">
+          <div inert={yaml}>
+            <ReactFlowProvider>
+              <Canvas catalog={catalog} />
+            </ReactFlowProvider>
+          </div>
+          {yamlUsed && (
+            <div className="editor-yaml" hidden={!yaml}>
+              <Suspense fallback={<Loading />}>
+                <YamlView />
+              </Suspense>
+            </div>
+          )}
+        </div>
+        <SidePanel />
+      </div>
+    </div>
+  );
+}

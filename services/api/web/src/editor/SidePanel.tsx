@@ -1,0 +1,92 @@
+import { Play, SlidersHorizontal } from "lucide-react";
+import { Tabs } from "radix-ui";
+import type { KeyboardEvent } from "react";
+import { useDraft } from "./draft";
+import { Findings } from "./Findings";
+import { saved } from "./saving";
+import { NodePanel } from "./settings/NodePanel";
+import { TestPanel } from "./trial/TestPanel";
+import { SETTINGS_ID, showNode, useView } from "./view";
+import { useWords } from "./words";
+
+const MOD = /Mac|iPhone|iPad/.test(navigator.userAgent) ? "⌘" : "Ctrl";
+
+export function SidePanel() {
+  const words = useWords();
+  const tab = useView((each) => each.tab);
+  const readOnly = useDraft((each) => each.readOnly);
+  const selected = useDraft((each) => each.selected);
+  const id = selected.length === 1 ? selected[0] : undefined;
+  const back = (event: KeyboardEvent) => {
+    const isHere = event.currentTarget.contains(event.target as Node);
+    if (event.key === "Escape" && id && isHere && !event.defaultPrevented) showNode(id);
+  };
+  return (
+    <Tabs.Root
+      asChild
+      value={tab}
+      onValueChange={(chosen) => useView.setState({ tab: chosen as typeof tab })}
+    >
+      <aside className="editor-side" aria-label={words.panel}>
+        <Tabs.List>
+          <Tabs.Trigger value="settings" aria-controls={SETTINGS_ID}>
+            <SlidersHorizontal />
+            {words.settings}
+          </Tabs.Trigger>
+          {!readOnly && (
+            <Tabs.Trigger value="test">
+              <Play />
+              {words.test}
+            </Tabs.Trigger>
+          )}
+        </Tabs.List>
+        <Tabs.Content value="settings" id={SETTINGS_ID} onKeyDown={back}>
+          {id ? <NodePanel id={id} /> : <Summary count={selected.length} />}
+        </Tabs.Content>
+        {/* It stays mounted, so that a run goes on while a setting is changed. */}
+        <Tabs.Content value="test" forceMount hidden={tab !== "test"}>
+          {!readOnly && <TestPanel saved={saved} />}
+        </Tabs.Content>
+      </aside>
+    </Tabs.Root>
+  );
+}
+
+function Summary({ count }: { count: number }) {
+  const words = useWords();
+  const readOnly = useDraft((each) => each.readOnly);
+  const keys = [
+    [words.keys.add, "/"],
+    [words.keys.walk, "Tab"],
+    [words.keys.enter, "↵"],
+    [words.keys.back, "Esc"],
+    [words.keys.move, "← ↑ → ↓"],
+    [words.keys.several, `⇧ ${words.drag}`],
+    [words.keys.copy, `${MOD} C X V`],
+    [words.duplicate, `${MOD} D`],
+    [words.rename, "F2"],
+    [words.keys.undo, `${MOD} Z Y`],
+  ];
+  return (
+    <div className="editor-summary stack">
+      <p className="muted">{count > 1 ? words.several(count) : words.select}</p>
+      <h2>{words.problems}</h2>
+      <Findings />
+      {!readOnly && (
+        <>
+          <h2>{words.shortcuts}</h2>
+          <dl>
+            {keys.map(([what, pressed]) => (
+              <div key={what} className="row">
+                <dt className="grow muted">{what}</dt>
+                <dd>
+                  <kbd>{pressed}</kbd>
+                </dd>
+              </div>
+            ))}
+          </dl>
+        </>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,207 @@
+import {
+  NodeToolbar,
+  type OnEdgesChange,
+  type OnNodesChange,
+  Panel,
+  SelectionMode,
+  useReactFlow,
+} from "@xyflow/react";
+import { CopyPlus, LayoutGrid, PencilLine, Plus, Trash2, Zap } from "lucide-react";
+import { useCallback, useMemo, useRef, useState } from "react";
+import { toast } from "sonner";
+import { Button, IconButton } from "../../ui/controls";
+import { Empty } from "../../ui/states";
+import type { Catalog } from "../blocks";
+import { useDraft } from "../draft";
+import { textOf } from "../Findings";
+import { blockOf, type Link, own, targetsOf } from "../links";
+import { focusSettings, showNode, useView } from "../view";
+import { useWords } from "../words";
+import { Board, FIT } from "./Board";
+import { add, copy, erase, move, paste, type Spot, tidy } from "./commands";
+import { type Card, type Problem, useElements, type Wire } from "./elements";
+import { GRID, type Places } from "./layout";
+import { useLinking } from "./linking";
+import { OnOutlet } from "./NodeCard";
+import { Palette } from "./Palette";
+import { RenameDialog } from "./RenameDialog";
+import { useShortcuts } from "./shortcuts";
+import { useSight } from "./sight";
+
+const SNAP: [number, number] = [GRID, GRID];
+const MULTIPLE = ["Control", "Meta"];
+
+function useProblems(): Map<string, Problem> {
+  const errors = useDraft((each) => each.errors);
+  const warnings = useDraft((each) => each.warnings);
+  return useMemo(() => {
+    const problems = new Map<string, Problem>();
+    for (const finding of [...errors, ...warnings]) {
+      if (!finding.node) continue;
+      const tone = errors.includes(finding) ? "bad" : "warn";
+      const problem = problems.get(finding.node) ?? { tone, lines: [] };
+      problem.lines.push(textOf(finding));
+      problems.set(finding.node, problem);
+    }
+    return problems;
+  }, [errors, warnings]);
+}
+
+function toggled(ids: string[], changes: { id: string; selected: boolean }[]): string[] {
+  const chosen = new Set(ids);
+  for (const { id, selected } of changes) chosen[selected ? "add" : "delete"](id);
+  return [...chosen];
+}
+
+export function Canvas({ catalog }: { catalog: Catalog }) {
+  const words = useWords();
+  const flow = useReactFlow();
+  const frame = useRef<HTMLDivElement>(null);
+  const nodes = useDraft((each) => each.nodes);
+  const selected = useDraft((each) => each.selected);
+  const progress = useDraft((each) => each.progress);
+  const readOnly = useDraft((each) => each.readOnly);
+  const problems = useProblems();
+  const [selectedLinks, selectLinks] = useState<string[]>([]);
+  const [held, hold] = useState<Places>();
+  const [spot, openPalette] = useState<Spot>();
+  const [renamed, setRenamed] = useState<string>();
+  const drawing = { nodes, catalog, progress, selected, selectedLinks, problems, held };
+  const { cards, wires } = useElements(drawing);
+  const { connect, ...linking } = useLinking(catalog, openPalette);
+  const only = selected.length === 1 ? selected[0] : undefined;
+  useSight(frame, cards);
+
+  const onNodesChange: OnNodesChange<Card> = (changes) => {
+    const choices = changes.getByType("select");
+    if (choices.length) useDraft.setState((now) => ({ selected: toggled(now.selected, choices) }));
+    const moves = changes.getByType("position");
+    const places: Places = new Map(moves.flatMap((m) => (m.position ? [[m.id, m.position]] : [])));
+    if (!places.size) return;
+    // The file is written once, when the nodes are let go.
+    if (moves.some((each) => each.dragging)) return hold(places);
+    move(catalog, places, held ? "" : "arrows");
+    hold(undefined);
+  };
+  const onEdgesChange: OnEdgesChange<Wire> = (changes) =>
+    selectLinks((ids) => toggled(ids, changes.getByType("select")));
+
+  const onOutlet = useCallback(
+    (outlet: Omit<Link, "to">) => {
+      const now = useDraft.getState().nodes;
+      const [first] = targetsOf(now, outlet).filter((id) => own(now, id));
+      const input = own(blockOf(now, catalog, outlet.from)?.inputs ?? {}, outlet.port);
+      if (first && outlet.key === "uses" && input?.most === 1) showNode(first);
+      else openPalette({ outlet });
+    },
+    [catalog],
+  );
+
+  function choose({ type, id }: { type: string; id?: string }) {
+    const box = (frame.current as HTMLElement).getBoundingClientRect();
+    const centre = flow.screenToFlowPosition({
+      x: box.x + box.width / 2,
+      y: box.y + box.height / 2,
+    });
+    if (id !== undefined && spot?.outlet) connect({ ...spot.outlet, to: id });
+    selectLinks([]);
+    showNode(id ?? add(catalog, type, spot ?? {}, centre));
+    openPalette(undefined);
+  }
+
+  function insert(text: string) {
+    if (readOnly) return;
+    const ids = paste(catalog, text);
+    if (!ids.length) return void toast(words.notNodes);
+    showNode(ids[0] as string);
+    useDraft.setState({ selected: ids });
+  }
+
+  const actions = {
+    search: () => openPalette({}),
+    settings: focusSettings,
+    selectAll: () => useDraft.setState({ selected: Object.keys(nodes) }),
+    rename: () => setRenamed(readOnly ? undefined : only),
+    copy: () => (selected.length ? copy(catalog, selected) : undefined),
+    paste: insert,
+    duplicate: () => void (selected.length && insert(copy(catalog, selected))),
+    erase() {
+      const links = wires.flatMap((wire) => (wire.selected && wire.data ? [wire.data.link] : []));
+      erase(catalog, selected, links);
+      selectLinks([]);
+      frame.current?.focus();
+    },
+  };
+  useShortcuts(actions);
+
+  function closeDialog() {
+    openPalette(undefined);
+    setRenamed(undefined);
+    const [id, other] = useDraft.getState().selected;
+    if (id !== undefined && other === undefined) useView.setState({ sought: { id } });
+  }
+
+  return (
+    <div className="editor-canvas" ref={frame} tabIndex={-1}>
+      {!readOnly && (
+        <Panel position="top-left" className="card tools">
+          <Button look="quiet" icon={Plus} onClick={actions.search}>
+            {words.add}
+          </Button>
+          <IconButton
+            label={words.tidy}
+            icon={LayoutGrid}
+            onClick={() => {
+              tidy();
+              flow.fitView(FIT);
+            }}
+          />
+        </Panel>
+      )}
+      <OnOutlet value={readOnly ? null : onOutlet}>
+        <Board
+          nodes={cards}
+          edges={wires}
+          onNodesChange={onNodesChange}
+          onEdgesChange={onEdgesChange}
+          onNodeDoubleClick={focusSettings}
+          nodesDraggable={!readOnly}
+          nodesConnectable={!readOnly}
+          snapToGrid
+          snapGrid={SNAP}
+          selectionMode={SelectionMode.Partial}
+          multiSelectionKeyCode={MULTIPLE}
+          {...linking}
+        >
+          {!readOnly && selected.length > 0 && !held && (
+            <NodeToolbar
+              nodeId={selected}
+              isVisible
+              offset={selected.some((id) => problems.has(id)) ? 32 : 12}
+              className="card tools small nopan"
+            >
+              {only !== undefined && (
+                <IconButton label={words.rename} icon={PencilLine} onClick={actions.rename} />
+              )}
+              <IconButton label={words.duplicate} icon={CopyPlus} onClick={actions.duplicate} />
+              <IconButton label={words.remove} icon={Trash2} onClick={actions.erase} />
+            </NodeToolbar>
+          )}
+        </Board>
+      </OnOutlet>
+      {!cards.length && (
+        <Empty icon={Zap} title={words.empty} hint={words.emptyHint}>
+          {!readOnly && (
+            <Button look="primary" icon={Plus} onClick={actions.search}>
+              {words.groups.trigger}
+            </Button>
+          )}
+        </Empty>
+      )}
+      {spot && (
+        <Palette catalog={catalog} outlet={spot.outlet} onChoose={choose} onClose={closeDialog} />
+      )}
+      {renamed !== undefined && <RenameDialog id={renamed} onClose={closeDialog} />}
+    </div>
+  );
+}

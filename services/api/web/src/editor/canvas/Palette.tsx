@@ -1,0 +1,148 @@
+import { type KeyboardEvent, useEffect, useId, useState } from "react";
+import { Dialog } from "../../ui/dialogs";
+import type { BlockType, Catalog } from "../blocks";
+import { useDraft } from "../draft";
+import { blockOf, iconOf, type Link, own, refusalOf } from "../links";
+import { useTitles } from "../titles";
+import { useWords } from "../words";
+import { DEFAULT_PORT } from "../workflow";
+import { useWords as useCanvasWords } from "./words";
+
+const GROUPS = ["trigger", "agent", "action", "flow", "tool", "resource", "existing"] as const;
+const MOST_NODES = 30;
+
+type Choice = { type: string; id?: string };
+type Option = Choice & {
+  title: string;
+  hint: string;
+  kind?: string;
+  group: (typeof GROUPS)[number];
+};
+type PaletteProps = {
+  catalog: Catalog;
+  /** Only what can be linked from there is offered. */
+  outlet?: Omit<Link, "to">;
+  onChoose: (choice: Choice) => void;
+  onClose: () => void;
+};
+
+const plain = (text: string) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+
+function groupOf({ kind, is_resource }: BlockType): Option["group"] {
+  return GROUPS.find((group) => group === kind) ?? (is_resource ? "resource" : "flow");
+}
+
+function useOptions({ catalog, outlet }: PaletteProps, query: string): Option[] {
+  const { title, hint } = useTitles();
+  const { nodes, readOnly } = useDraft.getState();
+  const input = outlet && own(blockOf(nodes, catalog, outlet.from)?.inputs ?? {}, outlet.port);
+  const fits = (block: BlockType) =>
+    outlet?.key === "uses"
+      ? block.is_resource && block.kind === input?.kind
+      : !outlet || !(block.is_resource || block.kind === "trigger");
+  const blocks = Object.values(catalog)
+    .filter((block) => !readOnly && fits(block))
+    .map((block) => ({
+      ...block,
+      title: title(block.type),
+      hint: hint(block),
+      group: groupOf(block),
+    }))
+    .sort((a, b) => a.title.localeCompare(b.title));
+  const existing = Object.entries(nodes).map(([id, { type }]) => {
+    const kind = own(catalog, type)?.kind;
+    return { id, type, kind, title: id, hint: title(type), group: "existing" as const };
+  });
+  const terms = plain(query).split(/\s+/).filter(Boolean);
+  const matches = (text: string) => terms.every((term) => plain(text).includes(term));
+  const rank = (option: Option) => {
+    if (!terms.length) return 0;
+    if ([option.title, option.id ?? option.type].map(plain).includes(terms.join(" "))) return 0;
+    return matches(`${option.title} ${option.id ?? option.type}`) ? 1 : 2;
+  };
+  const isFound = (option: Option) => matches(`${option.title} ${option.type} ${option.hint}`);
+  const linkable = existing
+    .filter(isFound)
+    .filter(({ id }) => !outlet || !refusalOf(nodes, catalog, { ...outlet, to: id }));
+  const best = (a: Option, b: Option) =>
+    rank(a) - rank(b) || GROUPS.indexOf(a.group) - GROUPS.indexOf(b.group);
+  return [...blocks.filter(isFound), ...linkable.sort(best).slice(0, MOST_NODES)].sort(best);
+}
+
+/** Blocks to add, and nodes to go to or link. */
+export function Palette(props: PaletteProps) {
+  const { outlet, onChoose, onClose } = props;
+  const words = useWords();
+  const { inputs } = useCanvasWords();
+  const list = useId();
+  const [query, setQuery] = useState("");
+  const [active, setActive] = useState(0);
+  const options = useOptions(props, query);
+  useEffect(() => {
+    document.getElementById(`${list}-${active}`)?.scrollIntoView({ block: "nearest" });
+  }, [list, active]);
+  const onKeyDown = (event: KeyboardEvent) => {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    const option = options[active];
+    if (!option || event.nativeEvent.isComposing || (!step && event.key !== "Enter")) return;
+    event.preventDefault();
+    if (step) setActive((active + step + options.length) % options.length);
+    else onChoose(option);
+  };
+  let title = words.add;
+  if (outlet?.key === "uses") title = `${outlet.from} · ${own(inputs, outlet.port) ?? outlet.port}`;
+  else if (outlet) {
+    title = words.after(outlet.from) + (outlet.port === DEFAULT_PORT ? "" : ` · ${outlet.port}`);
+  }
+  return (
+    <Dialog title={title} onClose={onClose}>
+      <input
+        role="combobox"
+        aria-expanded
+        aria-controls={list}
+        aria-activedescendant={options.length ? `${list}-${active}` : undefined}
+        aria-label={words.search}
+        placeholder={words.search}
+        value={query}
+        onKeyDown={onKeyDown}
+        onChange={(event) => {
+          setQuery(event.target.value);
+          setActive(0);
+        }}
+      />
+      <div className="palette" id={list} role="listbox" aria-label={title}>
+        {options.map((option, at) => {
+          const Icon = iconOf(option.type);
+          return (
+            <div key={`${option.type}/${option.id}`} role="presentation">
+              {option.group !== options[at - 1]?.group && (
+                <div className="group" aria-hidden>
+                  {words.groups[option.group]}
+                </div>
+              )}
+              {/* biome-ignore lint/a11y: the search field takes the keys for it */}
+              <div
+                id={`${list}-${at}`}
+                role="option"
+                aria-selected={at === active}
+                className="row"
+                data-kind={option.kind}
+                onPointerMove={() => setActive(at)}
+                onClick={() => onChoose(option)}
+              >
+                <span className="block-icon">
+                  <Icon />
+                </span>
+                <span className="grow">
+                  <b className="clip">{option.title}</b>
+                  <small className="clip muted">{option.hint}</small>
+                </span>
+              </div>
+            </div>
+          );
+        })}
+        {!options.length && <p className="group">{words.nothing}</p>}
+      </div>
+    </Dialog>
+  );
+}

@@ -1,0 +1,71 @@
+/** Drawing a link with the pointer. */
+import { type Connection, type Edge, type OnConnectEnd, useReactFlow } from "@xyflow/react";
+import { toast } from "sonner";
+import type { Catalog } from "../blocks";
+import { useDraft } from "../draft";
+import { blockOf, type Link, link, own, portsOf, refusalOf } from "../links";
+import { DEFAULT_PORT } from "../workflow";
+import { change, type Spot } from "./commands";
+import { outletOf } from "./elements";
+import { useWords } from "./words";
+
+export function useLinking(catalog: Catalog, openPalette: (spot: Spot) => void) {
+  const words = useWords();
+  const flow = useReactFlow();
+
+  /** Says why not, if the link is wrong. */
+  function allows(wanted: Link): boolean {
+    const { nodes } = useDraft.getState();
+    const refusal = refusalOf(nodes, catalog, wanted);
+    if (!refusal) return true;
+    const most = own(blockOf(nodes, catalog, wanted.from)?.inputs ?? {}, wanted.port)?.most ?? 0;
+    const input = own(words.inputs, wanted.port) ?? wanted.port;
+    toast.error(words.refusals[refusal]({ ...wanted, input, most }), { id: "link" });
+    return false;
+  }
+
+  function connect(wanted: Link) {
+    if (allows(wanted)) change(catalog, (nodes) => link(nodes, wanted));
+  }
+
+  /** For a link that is dropped on a node's body: the input of its kind, or the first port. */
+  function outletFor(from: string, to: string): Omit<Link, "to"> {
+    const { nodes } = useDraft.getState();
+    const [source, target] = [blockOf(nodes, catalog, from), blockOf(nodes, catalog, to)];
+    const input = Object.entries(source?.inputs ?? {}).find(
+      ([, { kind }]) => kind === target?.kind,
+    );
+    if (input) return { key: "uses", from, port: input[0] };
+    return {
+      key: "next",
+      from,
+      port: portsOf(nodes[from] ?? { type: "" }, source)[0] ?? DEFAULT_PORT,
+    };
+  }
+
+  const onConnectEnd: OnConnectEnd = (event, { fromHandle: start, toHandle: end }) => {
+    if (!start) return;
+    const { clientX: x, clientY: y } =
+      "changedTouches" in event ? (event.changedTouches[0] as Touch) : event;
+    const under = document.elementFromPoint(x, y);
+    const other = end?.nodeId ?? under?.closest<HTMLElement>(".react-flow__node")?.dataset.id;
+    if (other === start.nodeId) return;
+    if (end?.type === start.type) return void toast.error(words.sameSide, { id: "link" });
+    if (start.type === "target") {
+      if (!other) return;
+      const outlet = end ? outletOf(other, end.id as string) : outletFor(other, start.nodeId);
+      return connect({ ...outlet, to: start.nodeId });
+    }
+    const outlet = outletOf(start.nodeId, start.id as string);
+    if (other) connect({ ...outlet, to: other });
+    else if (under?.closest(".board"))
+      openPalette({ outlet, at: flow.screenToFlowPosition({ x, y }) });
+  };
+
+  function isValidConnection({ source, sourceHandle, target }: Connection | Edge) {
+    const wanted = { ...outletOf(source, sourceHandle as string), to: target };
+    return !refusalOf(useDraft.getState().nodes, catalog, wanted);
+  }
+
+  return { connect, onConnectEnd, isValidConnection };
+}

@@ -1,0 +1,103 @@
+import type { Document } from "yaml";
+import { create } from "zustand";
+import type { Schemas } from "../api/client";
+import { apply, type Change, nodesIn, parse, print } from "./file";
+import type { Nodes } from "./workflow";
+
+export { type Change, nodesIn, type Path, parse } from "./file";
+
+export type Progress = Record<string, Schemas["StepView"]["status"] | "waiting">;
+
+type Draft = {
+  name: string;
+  /** The file. Edits are made in it, so that its comments and its order stay. */
+  source: string;
+  /** A node that did not change stays the same object. */
+  nodes: Nodes;
+  past: string[];
+  future: string[];
+  selected: string[];
+  errors: Schemas["Finding"][];
+  warnings: Schemas["Finding"][];
+  /** Of the test run, by node. */
+  progress: Progress;
+  readOnly: boolean;
+};
+
+const EMPTY = { past: [], future: [], selected: [], errors: [], warnings: [], progress: {} };
+const MOST_UNDOS = 200;
+const MERGE_MS = 1500;
+
+export const useDraft = create<Draft>(() => ({
+  ...EMPTY,
+  name: "",
+  source: "",
+  nodes: {},
+  readOnly: true,
+}));
+
+let file: Document = parse("");
+let lastEdit = { group: "", at: 0 };
+
+export function open(name: string, source: string, readOnly: boolean) {
+  file = parse(source);
+  lastEdit = { group: "", at: 0 };
+  useDraft.setState({ ...EMPTY, name, source, nodes: nodesIn(file), readOnly });
+}
+
+/** One step of the history. Quick edits in one `group`, such as a field's keystrokes, share it. */
+export function edit(changes: Change[], group = "") {
+  if (changes.length) rewrite((document) => apply(document, changes), group);
+}
+
+/** For what `edit` cannot say, such as renaming a key in place. */
+export function rewrite(change: (document: Document) => void, group = "") {
+  const { readOnly, source } = useDraft.getState();
+  if (readOnly) return;
+  try {
+    change(file);
+    commit(print(file), group);
+  } catch (error) {
+    // Half a change must not go out with the next one.
+    file = parse(source);
+    throw error;
+  }
+}
+
+/** An import or a rollback, which can be undone like any edit. */
+export function replaceSource(source: string, group = "") {
+  if (useDraft.getState().readOnly) return;
+  file = parse(source);
+  commit(source, group);
+}
+
+export function undo() {
+  const { past, future, source } = useDraft.getState();
+  if (past.length) travel(past.at(-1) as string, past.slice(0, -1), [...future, source]);
+}
+
+export function redo() {
+  const { past, future, source } = useDraft.getState();
+  if (future.length) travel(future.at(-1) as string, [...past, source], future.slice(0, -1));
+}
+
+function travel(source: string, past: string[], future: string[]) {
+  file = parse(source);
+  lastEdit = { group: "", at: 0 };
+  show(source, past, future);
+}
+
+function commit(source: string, group: string) {
+  const { past, source: before } = useDraft.getState();
+  if (source === before) return;
+  const merges = group !== "" && group === lastEdit.group && Date.now() - lastEdit.at < MERGE_MS;
+  lastEdit = { group, at: Date.now() };
+  show(source, merges ? past : [...past.slice(-MOST_UNDOS), before], []);
+}
+
+function show(source: string, past: string[], future: string[]) {
+  const state = useDraft.getState();
+  const nodes = nodesIn(file, state.nodes);
+  const selected = state.selected.filter((id) => Object.hasOwn(nodes, id));
+  useDraft.setState({ source, nodes, past, future, selected });
+}

@@ -1,0 +1,185 @@
+/** Changes to a workflow's graph. Each gives what `edit` takes, and changes nothing itself. */
+import { type Document, isMap as isYamlMap, Scalar } from "yaml";
+import type { BlockType, Catalog } from "./blocks";
+import { apply, type Change, detach, nodesIn, type Path } from "./file";
+import {
+  DEFAULT_PORT,
+  freeId,
+  isMap,
+  type Nodes,
+  nextOf,
+  usesOf,
+  type WorkflowNode,
+} from "./workflow";
+
+export { iconOf } from "./icons";
+
+/** With `next`, from an output port to a step. With `uses`, from an input to a resource. */
+export type Link = { key: "next" | "uses"; from: string; port: string; to: string };
+
+export const ERROR_PORT = "error";
+const LOOP_PORT = "loop";
+const KEYS = ["next", "uses"] as const;
+
+export function own<Value>(map: Record<string, Value>, key: string): Value | undefined {
+  return Object.hasOwn(map, key) ? map[key] : undefined;
+}
+
+export function blockOf(nodes: Nodes, catalog: Catalog, id: string): BlockType | undefined {
+  return own(catalog, own(nodes, id)?.type ?? "");
+}
+
+function linked(node: WorkflowNode | undefined, key: Link["key"]): Record<string, string[]> {
+  return node ? (key === "next" ? nextOf(node) : usesOf(node)) : {};
+}
+
+export function targetsOf(nodes: Nodes, { key, from, port }: Omit<Link, "to">): string[] {
+  return own(linked(own(nodes, from), key), port) ?? [];
+}
+
+/** Those that end at a node that exists. */
+export function linksOf(nodes: Nodes): Link[] {
+  return Object.entries(nodes).flatMap(([from, node]) =>
+    KEYS.flatMap((key) =>
+      Object.entries(linked(node, key)).flatMap(([port, ids]) =>
+        [...new Set(ids)].filter((to) => own(nodes, to)).map((to) => ({ key, from, port, to })),
+      ),
+    ),
+  );
+}
+
+/** The output ports that a node's settings give it. */
+export function portsOf(node: WorkflowNode, block: BlockType | undefined): string[] {
+  if (!block) return [DEFAULT_PORT];
+  const settings = (block.schema.properties ?? {}) as Record<string, { "x-ports"?: string | true }>;
+  const named = Object.entries(settings).flatMap(([setting, { "x-ports": field }]) => {
+    const value = field ? node[setting] : undefined;
+    if (!Array.isArray(value)) return isMap(value) ? Object.keys(value) : [];
+    return value.map((item) => String((isMap(item) ? item[String(field)] : item) ?? ""));
+  });
+  const varied = block.ports_when?.find((each) => node[each.setting] === each.value);
+  const failing = node.on_error === "branch" && !block.is_resource ? [ERROR_PORT] : [];
+  return [...new Set([...named, ...(varied ?? block).ports, ...failing])].filter(Boolean);
+}
+
+export function addNode(nodes: Nodes, type: string, settings: Record<string, unknown> = {}) {
+  // A dot would end the id in a placeholder.
+  const id = freeId(type.replace(/[_.]/g, "-"), nodes);
+  return { id, changes: [[["nodes", id], { type, ...settings }]] as Change[] };
+}
+
+export function link(nodes: Nodes, { key, from, port, to }: Link): Change[] {
+  const ports = linked(own(nodes, from), key);
+  const ids = new Set([...(own(ports, port) ?? []), to]);
+  return [written(nodes, from, key, { ...ports, [port]: [...ids] })];
+}
+
+export function unlink(nodes: Nodes, ...links: Link[]): Change[] {
+  const gone = new Set(links.map(linkId));
+  return relink(nodes, (each) => (gone.has(linkId(each)) ? undefined : each.to));
+}
+
+/** Nodes and every link to them, with any other `links`. */
+export function remove(nodes: Nodes, ids: string[], links: Link[] = []): Change[] {
+  const gone = new Set(links.map(linkId));
+  const kept = (each: Link) => !ids.includes(each.to) && !gone.has(linkId(each));
+  return [
+    ...relink(nodes, (each) => (kept(each) ? each.to : undefined)),
+    ...ids.map((id): Change => [["nodes", id], undefined]),
+  ];
+}
+
+export function linkId({ key, from, port, to }: Link): string {
+  return JSON.stringify([key, from, port, to]);
+}
+
+/** Gives each link the end that `end` names for it, or drops it. */
+export function relink(nodes: Nodes, end: (link: Link) => string | undefined): Change[] {
+  return Object.entries(nodes).flatMap(([from, node]) =>
+    KEYS.flatMap((key) => {
+      const before = Object.entries(linked(node, key));
+      const after = before.map(([port, ids]) => [
+        port,
+        ids.flatMap((to) => end({ key, from, port, to }) ?? []),
+      ]);
+      const same = JSON.stringify(before) === JSON.stringify(after);
+      return same ? [] : [written(nodes, from, key, Object.fromEntries(after))];
+    }),
+  );
+}
+
+/** In the shortest form, but for a list that the author wrote. */
+function written(nodes: Nodes, id: string, key: Link["key"], ports: Record<string, string[]>) {
+  const old = own(nodes, id)?.[key];
+  const entries = Object.entries(ports)
+    .filter(([, ids]) => ids.length)
+    .map(([port, ids]) => {
+      const isList = port === "tools" || Array.isArray(isMap(old) ? old[port] : old);
+      return [port, ids.length > 1 || isList ? ids : ids[0]] as const;
+    });
+  const [first, second] = entries;
+  const isPlain = key === "next" && !second && first?.[0] === DEFAULT_PORT;
+  const value = isPlain ? first[1] : first && Object.fromEntries(entries);
+  return [["nodes", id, key], value] as Change;
+}
+
+/** For `rewrite`. The node keeps its place in the file; links and placeholders follow it. */
+export function rename(document: Document, from: string, to: string) {
+  const nodes = nodesIn(document);
+  const named = /^[^.[\]{}?"\s]([^.[\]{}?"]*[^.[\]{}?"\s])?$/.test(to);
+  const placeholder = /\{outputs(?:\.([^.[\]{}?"\n]+?)(?= *[.[}?])|\[(\d+|"(?:[^"\\\n]|\\.)*")\])/g;
+  const follow = (whole: string, dotted?: string, key?: string) =>
+    dotted?.trim() === from || key === from || key === JSON.stringify(from)
+      ? `{outputs${named ? `.${to}` : `[${JSON.stringify(to)}]`}`
+      : whole;
+  const texts = (value: unknown, path: Path): Change[] => {
+    if (typeof value === "string") {
+      const text = value.replace(placeholder, follow);
+      return text === value ? [] : [[path, text]];
+    }
+    if (Array.isArray(value)) return value.flatMap((item, at) => texts(item, [...path, at]));
+    const entries = Object.entries(isMap(value) ? value : {});
+    return entries.flatMap(([key, item]) => texts(item, [...path, key]));
+  };
+  apply(document, [
+    ...relink(nodes, (each) => (each.to === from ? to : each.to)),
+    ...texts(nodes, ["nodes"]),
+  ]);
+  detach(document, ["nodes", from, "type"]);
+  const listed = document.get("nodes", true);
+  for (const pair of isYamlMap(listed) ? listed.items : []) {
+    if (String(pair.key) !== from) continue;
+    const { comment, commentBefore, spaceBefore } = pair.key as Scalar;
+    pair.key = Object.assign(new Scalar(to), { comment, commentBefore, spaceBefore });
+  }
+}
+
+export type Refusal = "itself" | "twice" | "trigger" | "resource" | "cycle" | "kind" | "full";
+
+/** Why a link cannot be made. The server has the last word, when the draft is saved. */
+export function refusalOf(nodes: Nodes, catalog: Catalog, wanted: Link): Refusal | undefined {
+  const { key, from, port, to } = wanted;
+  const target = blockOf(nodes, catalog, to);
+  const present = targetsOf(nodes, wanted);
+  if (from === to) return "itself";
+  if (present.includes(to)) return "twice";
+  if (key === "uses") {
+    const input = own(blockOf(nodes, catalog, from)?.inputs ?? {}, port);
+    if (!input || !target?.is_resource || target.kind !== input.kind) return "kind";
+    const count = present.filter((id) => own(nodes, id)).length;
+    return count >= (input.most ?? Number.POSITIVE_INFINITY) ? "full" : undefined;
+  }
+  if (target?.is_resource) return "resource";
+  if (target?.kind === "trigger") return "trigger";
+  return !target?.ports.includes(LOOP_PORT) && leadsTo(nodes, to, from) ? "cycle" : undefined;
+}
+
+function leadsTo(nodes: Nodes, start: string, goal: string): boolean {
+  const reached = new Set([start]);
+  for (const id of reached) {
+    for (const [port, ids] of Object.entries(linked(own(nodes, id), "next"))) {
+      if (port !== LOOP_PORT) for (const each of ids) reached.add(each);
+    }
+  }
+  return reached.has(goal);
+}

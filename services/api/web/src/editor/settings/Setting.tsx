@@ -1,0 +1,136 @@
+import { Braces, X } from "lucide-react";
+import { type ComponentType, type ReactNode, useState } from "react";
+import { IconButton } from "../../ui/controls";
+import { isMap } from "../workflow";
+import { ActionInput, ListInput, MapInput, ObjectInput, UnionInput } from "./collections";
+import { FieldsInput, notationOf } from "./FieldsInput";
+import { Described, Frame } from "./Frame";
+import { type ControlProps, isUnder, useForm, useNotes } from "./form";
+import { ChoiceInput, ChoicesInput, NameInput, Switch, TextInput, YamlInput } from "./inputs";
+import { ModelPicker, pickerOf } from "./pickers";
+import { fits, type Kind, kindOf, resolve, type Schema, variantOf } from "./schema";
+import { useWords } from "./words";
+
+type Control = ComponentType<ControlProps>;
+
+function SwitchInput({ schema, path, value, label, aria }: ControlProps) {
+  const { set } = useForm();
+  const on = Boolean(value ?? schema.default);
+  return <Switch {...{ label, aria, on }} onChange={(next) => set(path, next)} />;
+}
+
+function PortInput({ path, value, label, aria }: ControlProps) {
+  const { set } = useForm();
+  return (
+    <NameInput {...{ label, aria }} value={`${value ?? ""}`} onCommit={(to) => set(path, to)} />
+  );
+}
+
+/** Undefined when only YAML can show the value. */
+function controlOf(props: ControlProps): Control | undefined {
+  const { schema, value } = props;
+  const notation = notationOf(props);
+  if (notation) return notation.read(value) ? FieldsInput : undefined;
+  if (!fits(schema, value)) {
+    return typeof value === "string" && schema["x-placeholders"] ? TextInput : undefined;
+  }
+  // Such as a sample: JSON that is pasted there must not become a text.
+  const isData = kindOf(schema) === "any" && !schema["x-placeholders"];
+  if (isData && value == null) return undefined;
+  if (schema["x-editor"] === "action") return ActionInput;
+  if (schema["x-ports"] && kindOf(schema) === "text") return PortInput;
+  const controls: Record<Kind, Control> = {
+    text: TextInput,
+    number: TextInput,
+    any: TextInput,
+    switch: SwitchInput,
+    choice: ChoiceInput,
+    choices: ChoicesInput,
+    object: ObjectInput,
+    list: ListInput,
+    map: MapInput,
+    union: UnionInput,
+  };
+  return pickerOf(props) ?? controls[kindOf(schema)];
+}
+
+/** A union of mere spellings, such as a list or a map, is drawn as the one that is written. */
+function narrowed(schema: Schema, value: unknown): Schema {
+  const { anyOf, ...rest } = schema;
+  const asks = anyOf?.some((each) => ["choice", "switch"].includes(kindOf(each)));
+  const variant = kindOf(schema) === "union" && !asks && variantOf(schema, value);
+  return variant ? { ...variant, ...rest } : schema;
+}
+
+/** The keys whose own controls show their errors. */
+function keysDrawn(Control: Control | undefined, { schema, value }: ControlProps): string[] {
+  if (Control === ListInput || Control === MapInput) return Object.keys(value ?? {});
+  const drawn = Control === UnionInput && isMap(value) ? variantOf(schema, value) : schema;
+  const isObject = Control === ObjectInput || Control === UnionInput;
+  return isObject && isMap(value) ? Object.keys({ ...drawn?.properties, ...value }) : [];
+}
+
+type Props = ControlProps & {
+  hint?: ReactNode;
+  /** With no label or hint in sight. */
+  bare?: boolean;
+  /** The block has no such setting. */
+  isUnknown?: boolean;
+};
+
+/** One setting, of any depth, with the control that its schema and its value call for. */
+export function Setting({ hint, bare, isUnknown, ...given }: Props) {
+  const words = useWords();
+  const { id, definitions, set } = useForm();
+  const [asYaml, setAsYaml] = useState(false);
+  const { path, value, label, required } = given;
+  const schema = narrowed(resolve(given.schema, definitions), value);
+  const props = { ...given, schema };
+  const Fitting = controlOf(props);
+  const Control = asYaml ? undefined : Fitting;
+  const drawn = keysDrawn(Control, props);
+  const depth = path.join(".").length + 1;
+  const isAction = Control === ActionInput && isMap(value);
+  const notes = useNotes(id)
+    .filter((note) => isUnder(note, path) && !drawn.some((key) => isUnder(note, [...path, key])))
+    .map((note) => ({ ...note, inner: note.setting.slice(depth) }))
+    .filter(({ inner }) => !isAction || !inner || inner === "type")
+    .map((note) => (note.inner ? { ...note, message: `${note.inner}: ${note.message}` } : note));
+  const kind = kindOf(schema);
+  const isSimple = ["text", "number", "switch", "choice", "choices"].includes(kind);
+  const isRemovable = isUnknown || (kind === "object" && !required && value != null);
+  const tools = (
+    <>
+      {(!isSimple || !Control) && (
+        <IconButton
+          label={words.asYaml}
+          icon={Braces}
+          aria-pressed={!Control}
+          disabled={!Fitting}
+          onClick={() => setAsYaml(!asYaml)}
+        />
+      )}
+      {isRemovable && (
+        <IconButton label={words.remove(label)} icon={X} onClick={() => set(path, undefined)} />
+      )}
+    </>
+  );
+  const about = hint ?? (schema.description && <Described text={schema.description} />);
+  return (
+    <Frame
+      label={bare ? undefined : label}
+      hint={!bare && Control !== ModelPicker && about}
+      inline={Control === SwitchInput}
+      tall={!isSimple && kind !== "any"}
+      {...{ notes, tools }}
+    >
+      {(aria) =>
+        Control ? (
+          <Control {...props} aria={aria} />
+        ) : (
+          <YamlInput {...props} aria={aria} onTyping={() => setAsYaml(true)} />
+        )
+      }
+    </Frame>
+  );
+}

@@ -1,0 +1,148 @@
+/** A list of named fields, to and from a JSON Schema and an `output_format`'s `fields`. */
+import { isMap } from "../workflow";
+
+export const TYPES = ["str", "num", "int", "bool", "enum", "obj", "arr"] as const;
+
+export type Shape = {
+  type: (typeof TYPES)[number];
+  description?: string;
+  values?: (string | number)[];
+  fields?: Field[];
+  items?: Shape;
+  /** Keywords that the builder does not show, and keeps. */
+  rest?: Record<string, unknown>;
+};
+
+export type Field = Shape & { name: string; required: boolean };
+
+/** `read` gives undefined for what fields cannot say. */
+export type Notation = {
+  types: readonly Shape["type"][];
+  read: (value: unknown) => Field[] | undefined;
+  write: (fields: Field[], before: unknown) => unknown;
+};
+
+const JSON_TYPES = {
+  str: "string",
+  num: "number",
+  int: "integer",
+  bool: "boolean",
+  obj: "object",
+  arr: "array",
+} as const;
+
+class Unshowable extends Error {}
+
+function need(holds: unknown): asserts holds {
+  if (!holds) throw new Unshowable();
+}
+
+function attempt(read: () => Field[] | undefined) {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof Unshowable)) throw error;
+  }
+}
+
+function listed(values: unknown): (string | number)[] {
+  need(Array.isArray(values));
+  // They are typed on one line, between commas.
+  const isPlain = (value: unknown) =>
+    typeof value === "number" ||
+    (typeof value === "string" && /^[^,\s]([^,\n]*[^,\s])?$/.test(value));
+  need(values.every(isPlain));
+  return values;
+}
+
+const named = (fields: Field[] = []) => fields.filter((field) => field.name);
+
+function fromSchema(schema: unknown): Shape {
+  need(isMap(schema));
+  const { type: given, description, enum: values, properties, required, items, ...rest } = schema;
+  need(description === undefined || typeof description === "string");
+  if (values) return { type: "enum", description, values: listed(values), rest };
+  const type = TYPES.find((each) => each !== "enum" && JSON_TYPES[each] === given);
+  need(type);
+  if (type === "arr") return { type, description, items: fromSchema(items), rest };
+  if (type !== "obj") return { type, description, rest };
+  const [all, needed] = [properties ?? {}, required ?? []];
+  need(isMap(all) && Array.isArray(needed) && needed.every((name) => Object.hasOwn(all, name)));
+  const fields = Object.entries(all).map(([name, each]) => ({
+    ...fromSchema(each),
+    name,
+    required: needed.includes(name),
+  }));
+  return { type, description, fields, rest };
+}
+
+function toSchema({ type, description, values = [], fields, items, rest }: Shape): object {
+  const about = { ...(description && { description }), ...rest };
+  if (type === "enum") {
+    const isText = values.every((value) => typeof value === "string");
+    return { ...(isText && { type: "string" }), enum: values, ...about };
+  }
+  if (type === "arr") return { type: "array", items: toSchema(items ?? { type: "str" }), ...about };
+  if (type !== "obj") return { type: JSON_TYPES[type], ...about };
+  const required = [...new Set(named(fields).flatMap((each) => (each.required ? each.name : [])))];
+  const properties = Object.fromEntries(named(fields).map((each) => [each.name, toSchema(each)]));
+  return { type: "object", properties, ...(required.length > 0 && { required }), ...about };
+}
+
+const asObject = (schema: unknown) => {
+  need(schema == null || isMap(schema));
+  return fromSchema({ type: "object", ...schema });
+};
+
+export const JSON_SCHEMA: Notation = {
+  types: TYPES,
+  read: (schema) => attempt(() => asObject(schema).fields),
+  write: (fields, before) => toSchema({ ...asObject(before), fields }),
+};
+
+function fromShape(given: unknown): Shape {
+  const shape = typeof given === "string" ? { type: given } : given;
+  need(isMap(shape));
+  const { type: written, description, values, fields, items, name, required, ...rest } = shape;
+  const type = FIELDS.types.find((each) => each === written);
+  need(type && (description === undefined || typeof description === "string"));
+  const about = { type, description, rest };
+  if (type === "enum") return { ...about, values: listed(values ?? []) };
+  if (type === "obj") return { ...about, fields: fromFields(fields) };
+  if (type !== "arr") return about;
+  return { ...about, items: fromShape(items ?? (fields && { type: "obj", fields })) };
+}
+
+function fromFields(fields: unknown): Field[] {
+  const all = fields ?? [];
+  need(Array.isArray(all));
+  return all.map((each) => {
+    need(isMap(each) && typeof each.name === "string");
+    return { ...fromShape(each), name: each.name, required: each.required !== false };
+  });
+}
+
+function toShape({ type, description, values = [], fields, items, rest }: Shape): object {
+  return {
+    type,
+    ...(description && { description }),
+    ...(type === "enum" && { values }),
+    ...(type === "obj" && { fields: toFields(fields) }),
+    ...(type === "arr" && { items: toShape(items ?? { type: "str" }) }),
+    ...rest,
+  };
+}
+
+function toFields(fields?: Field[]): object[] {
+  return named(fields).map(({ name, required, ...shape }) => ({
+    name,
+    ...toShape(shape),
+    ...(!required && { required }),
+  }));
+}
+
+export const FIELDS: Notation = {
+  types: TYPES.filter((type) => type !== "int"),
+  read: (fields) => attempt(() => fromFields(fields)),
+  write: (fields) => toFields(fields),
+};

@@ -1,0 +1,66 @@
+/** What every control of one node's form shares. */
+import { createContext, use, useState } from "react";
+import type { Catalog } from "../blocks";
+import { type Path, useDraft } from "../draft";
+import type { Definitions, Schema } from "./schema";
+
+export type NodeForm = {
+  id: string;
+  catalog: Catalog;
+  definitions: Definitions;
+  set: (path: Path, value: unknown, typing?: boolean) => void;
+};
+
+export const FormContext = createContext<NodeForm | undefined>(undefined);
+
+export function useForm(): NodeForm {
+  return use(FormContext) as NodeForm;
+}
+
+export type ControlProps = {
+  schema: Schema;
+  path: Path;
+  value: unknown;
+  label: string;
+  required?: boolean;
+  /** In a list or a map, where an emptied value keeps its place. */
+  isItem?: boolean;
+  /** The object that holds it, and the schemas of all its settings. */
+  around?: Record<string, unknown>;
+  siblings?: Record<string, Schema>;
+  aria?: { id?: string; "aria-describedby"?: string; "aria-invalid"?: boolean };
+};
+
+export type Note = { setting: string; message: string; tone: "bad" | "warn" };
+
+export function useNotes(id: string): Note[] {
+  const errors = useDraft((each) => each.errors);
+  const warnings = useDraft((each) => each.warnings);
+  return [...errors, ...warnings]
+    .filter((finding) => finding.node === id)
+    .map((finding) => ({
+      setting: finding.setting ?? "",
+      message: finding.message,
+      tone: errors.includes(finding) ? "bad" : "warn",
+    }));
+}
+
+export function isUnder({ setting }: Note, path: Path): boolean {
+  return `${setting}.`.startsWith(`${path.join(".")}.`);
+}
+
+/** The same for equal values, whatever the order of their keys. */
+function mark(value: unknown): string {
+  return JSON.stringify(value ?? null, (_, each) => {
+    if (typeof each === "bigint") return Number(each);
+    const isObject = each && typeof each === "object" && !Array.isArray(each);
+    return isObject ? Object.entries(each).sort(([one], [other]) => (one < other ? -1 : 1)) : each;
+  });
+}
+
+/** What is being typed, such as `1.`, for as long as the value is the one that it gave. */
+export function useTyped<Typed>(value: unknown, show: () => Typed) {
+  const [held, hold] = useState<{ typed: Typed; gave: string }>();
+  const typed = held?.gave === mark(value) ? held.typed : show();
+  return [typed, (next: Typed, gave: unknown) => hold({ typed: next, gave: mark(gave) })] as const;
+}

@@ -1,0 +1,157 @@
+/** The controls whose choices come from the server. */
+import { Check, CircleHelp, Plus, Sparkles, X } from "lucide-react";
+import { type ComponentType, useState } from "react";
+import { ConnectionDialog } from "../../connections/ConnectionDialog";
+import type { Provider } from "../../connections/providers";
+import { useWords as useConnectionWords } from "../../connections/words";
+import { Button } from "../../ui/controls";
+import { Failure } from "../../ui/states";
+import { useCommonWords } from "../../ui/words";
+import { type ControlProps, useForm } from "./form";
+import { type Option, Select, TextInput } from "./inputs";
+import { useConnections, useModels, useRemoteTools, useTables, useWorkflows } from "./lists";
+import { useWords } from "./words";
+
+const SUGGESTED = { model: "gpt-5.4-mini", reasoning: "low" };
+const STATES = {
+  confirmed: ["good", Check],
+  unsupported: ["bad", X],
+  unverified: ["", CircleHelp],
+} as const;
+/** No name holds a line break. */
+const TYPED = "\n";
+
+export function pickerOf({ schema, path, siblings }: ControlProps) {
+  const providers = siblings?.connection?.["x-providers"] ?? [];
+  const pickers: Record<string, ComponentType<ControlProps> | false> = {
+    model: providers.length > 0 && Boolean(siblings?.reasoning) && ModelPicker,
+    tool: providers.includes("mcp") && ToolPicker,
+    table: Boolean(siblings?.really_run) && TablePicker,
+    workflow: WorkflowPicker,
+  };
+  if (schema["x-providers"]) return ConnectionPicker;
+  const key = String(path.at(-1));
+  const isName = siblings && schema.type === "string" && Object.hasOwn(pickers, key);
+  return (isName && pickers[key]) || undefined;
+}
+
+type Listing = { error: Error | null; isLoading: boolean; refetch: () => unknown };
+type PickerProps = ControlProps & { names?: string[]; query: Listing; takesAny?: boolean };
+
+/** A name that is not listed stays. With `takesAny`, one can be typed. */
+function Picker({ names, query, takesAny, ...props }: PickerProps) {
+  const { path, label, aria, required } = props;
+  const words = useWords();
+  const common = useCommonWords();
+  const { set } = useForm();
+  const [isTyped, setTyped] = useState(false);
+  const value = String(props.value ?? "");
+  const options = (names ?? []).map((name): Option => [name, name]);
+  if (value && !names?.includes(value))
+    options.push([value, names ? words.unlisted(value) : value]);
+  const empty = query.isLoading ? common.loading : required ? words.choose : words.none;
+  if (!value || !required) options.unshift(["", empty]);
+  if (takesAny) options.push([TYPED, words.another]);
+  const onChange = (name: string) => {
+    setTyped(name === TYPED);
+    if (name !== TYPED) set(path, name || undefined);
+  };
+  return (
+    <>
+      <Select {...{ label, aria, options, onChange }} value={isTyped ? TYPED : value} />
+      {isTyped && <TextInput {...props} aria={undefined} label={`${label}: ${words.name}`} />}
+      {query.error && <Failure error={query.error} onRetry={() => query.refetch()} />}
+    </>
+  );
+}
+
+function ConnectionPicker(props: ControlProps) {
+  const words = useWords();
+  const { set } = useForm();
+  const [isAdding, setAdding] = useState(false);
+  const query = useConnections();
+  const providers = props.schema["x-providers"] as Provider[];
+  const names = query.data?.flatMap((each) => (providers.includes(each.provider) ? each.name : []));
+  return (
+    <div className="connection">
+      <Picker {...props} {...{ names, query }} />
+      <Button
+        icon={Plus}
+        aria-label={words.newConnection}
+        title={words.newConnection}
+        onClick={() => setAdding(true)}
+      >
+        {words.new}
+      </Button>
+      {isAdding && (
+        <ConnectionDialog
+          providers={providers}
+          onClose={() => setAdding(false)}
+          onSaved={(name) => set(props.path, name)}
+        />
+      )}
+    </div>
+  );
+}
+
+export function ModelPicker(props: ControlProps) {
+  const { path, value, around } = props;
+  const words = useWords();
+  const { capabilities, states } = useConnectionWords();
+  const { set } = useForm();
+  const query = useModels(around?.connection);
+  const connection = useConnections().data?.find((each) => each.name === around?.connection);
+  const names = query.data?.map((model) => model.id);
+  const chosen = query.data?.find((model) => model.id === value);
+  const suggests = !chosen && connection?.provider === "openai" && names?.includes(SUGGESTED.model);
+  const follow = () => set(path.slice(0, -1), { ...around, ...SUGGESTED });
+  return (
+    <>
+      <Picker {...props} {...{ names, query }} takesAny />
+      {suggests && (
+        <Button className="add suggestion" icon={Sparkles} onClick={follow}>
+          {words.suggest(SUGGESTED.model)}
+        </Button>
+      )}
+      {chosen && (
+        <ul className="row wrap capabilities" aria-label={words.capabilities}>
+          {(["tools", "json_schema", "images"] as const).map((each) => {
+            const state = chosen.capabilities[each] ?? "unverified";
+            const [tone, Icon] = STATES[state];
+            return (
+              <li key={each} className={`badge ${tone}`} title={states[state]}>
+                <Icon />
+                {capabilities[each]}
+                <span className="unseen">{`: ${states[state]}`}</span>
+              </li>
+            );
+          })}
+        </ul>
+      )}
+    </>
+  );
+}
+
+function ToolPicker(props: ControlProps) {
+  const words = useWords();
+  const query = useRemoteTools(props.around?.connection);
+  const chosen = query.data?.find((tool) => tool.name === props.value);
+  const takes = Object.keys(chosen?.parameters.properties ?? {});
+  return (
+    <>
+      <Picker {...props} names={query.data?.map((tool) => tool.name)} query={query} takesAny />
+      {chosen?.description && <small className="brief">{chosen.description}</small>}
+      {takes.length > 0 && <small>{words.takes(takes.join(", "))}</small>}
+    </>
+  );
+}
+
+function TablePicker(props: ControlProps) {
+  const query = useTables();
+  return <Picker {...props} names={query.data?.map((each) => each.name)} query={query} takesAny />;
+}
+
+function WorkflowPicker(props: ControlProps) {
+  const query = useWorkflows();
+  return <Picker {...props} names={query.data?.map((each) => each.name)} query={query} takesAny />;
+}

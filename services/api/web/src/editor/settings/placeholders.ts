@@ -1,0 +1,75 @@
+/** The placeholders that make sense in a node's settings, the likeliest first. */
+import { own } from "../links";
+import { isMap, type Nodes, nextOf, usesOf, type WorkflowNode } from "../workflow";
+
+const ALWAYS = ["last_output", "last_output_parsed.", "event.body.", "event.headers."];
+const RARE = ["event.query.", "run.id", "run.started_at", "run.usage"];
+
+export function usersOf(nodes: Nodes, id: string): string[] {
+  const uses = (node: WorkflowNode) => Object.values(usesOf(node)).flat().includes(id);
+  return Object.entries(nodes).flatMap(([other, node]) => (uses(node) ? other : []));
+}
+
+/** The nearest first. A resource sees what the nodes that use it see. */
+function upstreamOf(nodes: Nodes, id: string): string[] {
+  const found = new Set<string>();
+  const reached = new Set([id, ...usersOf(nodes, id)]);
+  const links = Object.entries(nodes).map(
+    ([from, node]) => [from, Object.values(nextOf(node)).flat()] as const,
+  );
+  for (const each of reached) {
+    for (const [from, targets] of links) {
+      if (targets.includes(each)) reached.add(from) && found.add(from);
+    }
+  }
+  return [...found];
+}
+
+function step(key: string): string {
+  return /^[^.[\]{}?"\s]+$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`;
+}
+
+function paths(entries: [string, unknown][], below: (value: unknown) => string[]): string[] {
+  return entries.flatMap(([key, value]) => ["", ...below(value)].map((end) => step(key) + end));
+}
+
+const inValue = (value: unknown): string[] =>
+  isMap(value) ? paths(Object.entries(value), inValue) : [];
+
+const inSchema = (schema: unknown): string[] =>
+  isMap(schema) && isMap(schema.properties)
+    ? paths(Object.entries(schema.properties), inSchema)
+    : [];
+
+function inFields(shape: unknown): string[] {
+  if (!isMap(shape) || shape.type === "arr" || !Array.isArray(shape.fields)) return [];
+  const fields = shape.fields.filter(isMap);
+  return paths(
+    fields.map((field) => [String(field.name), field]),
+    inFields,
+  );
+}
+
+function parsedOf(nodes: Nodes, node: WorkflowNode): string[] {
+  if (node.type === "classify") return [".classification"];
+  if (node.type === "transform") return inValue(node.value);
+  const format = own(nodes, usesOf(node).output?.[0] ?? "");
+  if (format) return [...inFields(format), ...inSchema(format.schema), ""];
+  return node.type === "agent" ? [] : [""];
+}
+
+export function placeholdersOf(nodes: Nodes, id: string): string[] {
+  const before = upstreamOf(nodes, id).map((each) => [each, nodes[each] as WorkflowNode] as const);
+  const under = (root: string, ends: string[]) => ends.map((end) => root + end);
+  const known = before.flatMap(([each, node]) => {
+    if (node.type === "set_state") return under("state", inValue(node.values));
+    if (node.type === "split") return ["item.index"];
+    const parsed = under(".parsed", parsedOf(nodes, node));
+    return [
+      ...under("event.body", [...inSchema(node.input_schema), ...inValue(node.payload)]),
+      ...under(`outputs${step(each)}`, [".raw", ...parsed]),
+    ];
+  });
+  const args = under("args", inSchema(own(nodes, id)?.parameters));
+  return [...new Set([...args, "input", ...known, ...ALWAYS, ...RARE])];
+}

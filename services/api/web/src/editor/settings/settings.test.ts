@@ -1,0 +1,89 @@
+import { describe, expect, test } from "vitest";
+import type { Catalog } from "../blocks";
+import { open, useDraft } from "../draft";
+import type { Nodes } from "../workflow";
+import { renameKey, write } from "./changes";
+import { FIELDS, JSON_SCHEMA } from "./fields";
+import { placeholdersOf } from "./placeholders";
+import { arranged, fits, kindOf, numberOrText, resolve } from "./schema";
+
+describe("a schema", () => {
+  test("is read through references and nulls, even when it refers to itself", () => {
+    const definitions = {
+      Role: { enum: ["a"] },
+      Tree: { type: "array", items: { $ref: "#/Tree" } },
+    };
+    const role = resolve({ anyOf: [{ $ref: "#/$defs/Role" }, { type: "null" }] }, definitions);
+    expect([kindOf(role), fits(role, "a"), fits(role, "b")]).toEqual(["choice", true, false]);
+    expect(kindOf(resolve({ $ref: "#/Tree" }, definitions))).toBe("list");
+  });
+
+  test("keeps every required setting in sight, and folds what does not fit", () => {
+    const properties = Object.fromEntries([..."abcdefgh"].map((key) => [key, {}]));
+    expect(arranged({ properties, required: ["h"] })).toEqual({
+      main: [..."abcdeh"],
+      folded: [..."fg"],
+    });
+  });
+
+  test("takes a number only where there is no doubt", () => {
+    const typed = ["0,5", "1.", "1,000", "10m", "{input}", "12345678901234567890"];
+    expect(typed.map(numberOrText)).toEqual([0.5, 1, ...typed.slice(2)]);
+  });
+});
+
+describe("fields", () => {
+  test("keep the keywords that they do not show", () => {
+    const line = { type: "object", properties: { size: { enum: [1, 2] } } };
+    const schema = {
+      type: "object",
+      additionalProperties: false,
+      properties: { id: { type: "integer", minimum: 1 }, lines: { type: "array", items: line } },
+      required: ["id"],
+    };
+    expect(JSON_SCHEMA.write(JSON_SCHEMA.read(schema) ?? [], schema)).toEqual(schema);
+  });
+
+  test.each([{ anyOf: [] }, { type: ["string", "null"] }, { enum: ["a, b"] }, true])(
+    "leave %j to YAML",
+    (a) => expect(JSON_SCHEMA.read({ properties: { a } })).toBeUndefined(),
+  );
+
+  test("read an output format's short forms", () => {
+    const fields = FIELDS.read([{ name: "tags", type: "arr", items: "str", required: false }]);
+    expect(FIELDS.write(fields ?? [], undefined)).toEqual([
+      { name: "tags", type: "arr", items: { type: "str" }, required: false },
+    ]);
+  });
+});
+
+test("a tool is offered its arguments and what comes before its agent", () => {
+  const nodes: Nodes = {
+    first: { type: "agent", uses: { output: "shape" }, next: "keep" },
+    shape: { type: "output_format", fields: [{ name: "a.b", type: "str" }] },
+    keep: { type: "set_state", values: { city: "Dakar" }, next: "agent" },
+    agent: { type: "agent", uses: { tools: ["find"] }, next: "later" },
+    find: { type: "tool", parameters: { properties: { id: {} } } },
+    later: { type: "transform" },
+  };
+  const offered = placeholdersOf(nodes, "find");
+  expect(offered.slice(0, 5)).toEqual([
+    "args.id",
+    "input",
+    "state.city",
+    "outputs.first.raw",
+    'outputs.first.parsed["a.b"]',
+  ]);
+  expect(offered.join()).not.toMatch(/later|outputs\.agent/);
+});
+
+test("a renamed port keeps its place and its links, and a removed one loses them", () => {
+  const schema = { properties: { categories: { "x-ports": true } } };
+  const catalog = { classify: { ports: [], schema } } as unknown as Catalog;
+  const node = "{type: classify, categories: {a: x, b: y}, next: {a: one, b: two}}";
+  open("flow", `nodes:\n  sort: ${node}\n`, false);
+  renameKey(catalog, "sort", ["categories"], "a", "c");
+  expect(useDraft.getState().source).toContain("{c: x, b: y}");
+  write(catalog, "sort", ["categories", "b"], undefined);
+  expect(useDraft.getState().nodes.sort?.next).toEqual({ c: "one" });
+});

@@ -1,0 +1,119 @@
+import { useQuery } from "@tanstack/react-query";
+import { useEffect, useState } from "react";
+import { api, read } from "../../api/client";
+import { followRun } from "../../api/events";
+import { type FileRef, Files, Said, Sources, Working } from "../../chat/pieces";
+import { Badge, Failure, type Tone } from "../../ui/states";
+import { useFormats } from "../../ui/words";
+import { EntryView, Reply, Trouble } from "./Entries";
+import { type Entry, Journal, type Trace } from "./journal";
+import { useWords } from "./words";
+
+export type Started = { run: string; said: string; files: FileRef[]; inChat: boolean };
+type Props = Started & { followed: boolean; onTrace: (run: string, trace: Trace) => void };
+
+const REDRAW_MS = 50;
+const MOST_SHOWN = 200;
+const TONES: Partial<Record<Trace["status"], Tone>> = {
+  succeeded: "good",
+  failed: "bad",
+  waiting: "warn",
+};
+const address = (file: string) => `/api/v1/files/${file}`;
+
+export function hasEnded(status: Trace["status"]): boolean {
+  return ["succeeded", "failed", "cancelled"].includes(status);
+}
+
+function useTrace({ run, followed, onTrace }: Props) {
+  const [trace, setTrace] = useState(() => new Journal().trace());
+  const [failure, setFailure] = useState<Error>();
+  useEffect(() => {
+    if (!followed) return;
+    const [journal, leaving] = [new Journal(), new AbortController()];
+    let timer = 0;
+    const redraw = () => {
+      timer = 0;
+      const now = journal.trace();
+      setTrace(now);
+      onTrace(run, now);
+    };
+    followRun(
+      `/api/v1/runs/${run}/events`,
+      (event) => {
+        journal.read(event);
+        timer ||= window.setTimeout(redraw, REDRAW_MS);
+      },
+      leaving.signal,
+    ).catch(setFailure);
+    return () => {
+      leaving.abort();
+      clearTimeout(timer);
+    };
+  }, [run, followed, onTrace]);
+  return { ...trace, failure };
+}
+
+/** One test run, as it goes. */
+export function Trial(props: Props) {
+  const { run, inChat } = props;
+  const words = useWords();
+  const formats = useFormats();
+  const { entries, status, failure } = useTrace(props);
+  const ended = hasEnded(status);
+  const { data: result } = useQuery({
+    queryKey: ["trial", run],
+    enabled: ended,
+    staleTime: Number.POSITIVE_INFINITY,
+    queryFn: () => read(api.GET("/api/v1/runs/{run_id}", { params: { path: { run_id: run } } })),
+  });
+  // A request shows its own message.
+  const asking = new Set(entries.map((each) => each.kind === "ask" && each.step));
+  const shown = entries.filter(
+    (each) => !(each.kind === "post" && each.post.role === "assistant" && asking.has(each.step)),
+  );
+  const told = new Set(entries.map(textOf));
+  const output = status === "succeeded" && result?.last_output;
+  const { input_tokens = 0, output_tokens = 0, cost } = result?.usage ?? {};
+
+  return (
+    <article className="stack" aria-busy={status === "running"}>
+      <Said text={props.said} />
+      <Files files={props.files} address={address} sent />
+      {shown.length > MOST_SHOWN && (
+        <small className="muted">{words.hidden(shown.length - MOST_SHOWN)}</small>
+      )}
+      {shown.slice(-MOST_SHOWN).map((entry) => (
+        <EntryView key={entry.key} entry={entry} run={run} ended={ended} inChat={inChat} />
+      ))}
+      {output && !told.has(output) && <Reply node={words.output} text={output} />}
+      {result?.error && status === "failed" && !told.has(result.error.message) && (
+        <Trouble error={result.error} />
+      )}
+      <Files files={result?.files} address={address} />
+      <Sources citations={result?.citations} address={address} />
+      {failure && <Failure error={failure} />}
+      <footer className="row wrap muted">
+        {status === "running" || status === "queued" ? (
+          <Working />
+        ) : (
+          <Badge tone={TONES[status]}>{words.statuses[status]}</Badge>
+        )}
+        <span className="grow">
+          {input_tokens + output_tokens > 0 &&
+            words.tokens(formats.number(input_tokens + output_tokens))}
+          {cost ? ` · ${formats.cost(cost)}` : ""}
+        </span>
+        <a href={`/runs/${run}`} target="_blank" rel="noreferrer">
+          {words.open}
+        </a>
+      </footer>
+    </article>
+  );
+}
+
+function textOf(entry: Entry): string | undefined {
+  if (entry.kind === "text") return entry.text;
+  if (entry.kind === "post") return entry.post.text;
+  return entry.kind === "error" ? entry.error.message : undefined;
+}

@@ -1,0 +1,26 @@
+import { isMap } from "../workflow";
+
+const BLANKS: Record<string, unknown> = { string: "", number: 0, integer: 0, boolean: false };
+
+/** A value to start from, in the shape of a JSON Schema. */
+export function sampleOf(schema: unknown): unknown {
+  if (!isMap(schema)) return {};
+  const [suggested] = [schema.default, schema.const, schema.examples, schema.enum]
+    .map((each, at) => (at > 1 && Array.isArray(each) ? each[0] : each))
+    .filter((each) => each !== undefined);
+  if (suggested !== undefined) return suggested;
+  if (schema.type === "array") return [sampleOf(schema.items)];
+  if (!isMap(schema.properties)) return BLANKS[String(schema.type)] ?? {};
+  return Object.fromEntries(Object.entries(schema.properties).map(([k, v]) => [k, sampleOf(v)]));
+}
+
+/** What was typed, as JSON text. It is not written anew: JavaScript would round large numbers. */
+export function asJson(typed: string, notJson: string): string {
+  try {
+    JSON.parse(typed);
+    return typed;
+  } catch {
+    if (/^\s*[[{]/.test(typed)) throw new Error(notJson);
+    return typed.trim() ? JSON.stringify(typed) : "null";
+  }
+}

@@ -1,0 +1,85 @@
+import { type ReactNode, useState } from "react";
+import { Link } from "react-router";
+import type { Schemas } from "../api/client";
+import { StatusBadge } from "../runs/parts";
+import { Scores, ScoreValue } from "../runs/Scores";
+import { Part } from "../runs/StepDetails";
+import { useWords } from "./words";
+
+type Row = Schemas["EvaluatedRow"];
+
+const textOf = (cell: unknown) => (typeof cell === "string" ? cell : JSON.stringify(cell));
+
+type Props = { row: Row; openAtFirst?: boolean; brief: ReactNode; children: ReactNode };
+
+/** One line for a row, which opens on its cells and on what `children` says of it. */
+export function RowFold({ row, openAtFirst = false, brief, children }: Props) {
+  const words = useWords();
+  const [open, setOpen] = useState(openAtFirst);
+  const cells = Object.values(row.cells).map(textOf).join(" · ").slice(0, 300);
+  return (
+    <details open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>
+        <span className="row evaluated-row">
+          <strong>{words.rowNumber(row.index + 1)}</strong>
+          <span className="grow clip muted">{cells}</span>
+          {brief}
+        </span>
+      </summary>
+      {open && (
+        <div className="stack">
+          <Part title={words.row} value={row.cells} />
+          {children}
+        </div>
+      )}
+    </details>
+  );
+}
+
+/** Each metric's score. With `before`, only those that changed, from what to what. */
+export function BriefScores({ row, before }: { row: Row; before?: Row }) {
+  const [scores, earlier] = [
+    new Map(Object.entries(row.scores ?? {})),
+    new Map(Object.entries(before?.scores ?? {})),
+  ];
+  const names = [...new Set([...scores.keys(), ...earlier.keys()])];
+  const changed = (name: string) => scores.get(name)?.value !== earlier.get(name)?.value;
+  return (
+    <>
+      {names.filter(changed).map((name) => (
+        <small key={name}>
+          <span className="muted">{name} </span>
+          {before && (
+            <>
+              <ScoreValue of={earlier.get(name)} />
+              {" → "}
+            </>
+          )}
+          <ScoreValue of={scores.get(name)} />
+        </small>
+      ))}
+      {row.status !== "succeeded" && <StatusBadge status={row.status} />}
+    </>
+  );
+}
+
+export function Outcome({ row }: { row: Row }) {
+  const { answer, error, outputs = {}, scores = {}, unwritten, run } = row;
+  const words = useWords();
+  return (
+    <div className="stack">
+      {error && (
+        <p className="callout bad">
+          <code>{error.code}</code> {error.message}
+        </p>
+      )}
+      {answer && <Part title={words.answer} value={answer} />}
+      <Scores scores={scores} />
+      {unwritten && <p className="callout warn">{unwritten}</p>}
+      {!unwritten && Object.keys(outputs).length > 0 && (
+        <Part title={words.written} value={outputs} />
+      )}
+      {run && <Link to={`/runs/${run}`}>{words.seeRun}</Link>}
+    </div>
+  );
+}

@@ -1,0 +1,56 @@
+import type { Schemas } from "../api/client";
+import { useFormats } from "../ui/words";
+import { useWords } from "./words";
+
+type Estimate = Schemas["Estimate"];
+
+type RangeProps = { of: Estimate; from: number; to: number; tone?: string; zero?: boolean };
+
+/** A mean on its 95% range. The figures stand beside it, so it is for the eye alone. */
+export function Range({ of: { mean, low, high }, from, to, tone = "accent", zero }: RangeProps) {
+  const share = (value: number) => (100 * (value - from)) / (to - from || 1);
+  return (
+    <div className="range" style={{ color: `var(--${tone})` }} aria-hidden>
+      {zero && <u style={{ left: `${share(0)}%` }} />}
+      <i style={{ left: `${share(low)}%`, right: `${100 - share(high)}%` }} />
+      <b style={{ left: `${share(mean)}%` }} />
+    </div>
+  );
+}
+
+/** A metric's mean with its range, and how many rows have each score. */
+export function MetricCard({ metric }: { metric: Schemas["MetricTotal"] }) {
+  const { name, score, scored, missing, bins } = metric;
+  const words = useWords();
+  const formats = useFormats();
+  const most = Math.max(1, ...bins.map((bin) => bin.rows));
+  const remarks = [
+    score && words.range(formats.figure(score.low), formats.figure(score.high)),
+    score ? words.scoredOn(scored) : words.noScore,
+    metric.lower_is_better && words.lowerIsBetter,
+  ];
+  return (
+    <figure className="card field metric" aria-label={name}>
+      <figcaption className="row">
+        <h2 className="grow clip">{name}</h2>
+        {missing > 0 && <span className="badge warn">{words.missingOn(missing)}</span>}
+        <strong>{score ? formats.figure(score.mean) : "–"}</strong>
+      </figcaption>
+      <small>{remarks.filter(Boolean).join(" · ")}</small>
+      {score && (
+        <>
+          <Range of={score} from={bins[0]?.start ?? 0} to={bins.at(-1)?.end ?? 1} />
+          <ol>
+            {bins.map(({ start, end, rows }) => (
+              <li key={start} title={[...new Set([start, end])].map(formats.figure).join(" – ")}>
+                <small className="muted">{rows > 0 && formats.number(rows)}</small>
+                <b style={{ height: (64 * rows) / most }} />
+                <small className="clip">{formats.figure(start)}</small>
+              </li>
+            ))}
+          </ol>
+        </>
+      )}
+    </figure>
+  );
+}

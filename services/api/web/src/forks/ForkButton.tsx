@@ -1,0 +1,28 @@
+import { GitFork } from "lucide-react";
+import { lazy, Suspense, useState } from "react";
+import type { Schemas } from "../api/client";
+import { useSession } from "../auth/session";
+import { Button } from "../ui/controls";
+import { useWords } from "./words";
+
+// It brings the code editor, which the page of a run does not otherwise need.
+const ForkDialog = lazy(() => import("./ForkDialog"));
+
+export function ForkButton({ run, step }: { run: string; step: Schemas["StepView"] }) {
+  const words = useWords();
+  const { may } = useSession();
+  // The page may move on to another step while the dialog is open.
+  const [from, setFrom] = useState<Schemas["StepView"]>();
+  return (
+    <>
+      {may("editor") && step.status !== "skipped" && (
+        <Button icon={GitFork} onClick={() => setFrom(step)}>
+          {words.fork}
+        </Button>
+      )}
+      <Suspense>
+        {from && <ForkDialog run={run} step={from} onClose={() => setFrom(undefined)} />}
+      </Suspense>
+    </>
+  );
+}

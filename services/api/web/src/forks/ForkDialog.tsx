@@ -1,0 +1,84 @@
+import "./forks.css";
+import { useQuery } from "@tanstack/react-query";
+import { useId, useState } from "react";
+import { useNavigate } from "react-router";
+import { api, read, type Schemas } from "../api/client";
+import { CodeEditor } from "../ui/CodeEditor";
+import { FormDialog } from "../ui/dialogs";
+import { Failure, Loading } from "../ui/states";
+import { exactJson } from "../ui/Value";
+import { Preview } from "./Preview";
+import { editsIn } from "./state";
+import { useWords } from "./words";
+
+type Props = { run: string; step: Schemas["StepView"]; onClose: () => void };
+
+function usePreview(run: string, body: Schemas["NewFork"]) {
+  const params = { path: { run_id: run } };
+  return useQuery({
+    queryKey: ["fork-preview", run, body],
+    queryFn: () => read(api.POST("/api/v1/runs/{run_id}/fork/preview", { params, body })),
+    gcTime: 0,
+  });
+}
+
+export default function ForkDialog({ run, step, onClose }: Props) {
+  const words = useWords();
+  const navigate = useNavigate();
+  const hint = useId();
+  const [draft, setDraft] = useState(false);
+  const [everyStep, setEveryStep] = useState(false);
+  const [typed, setTyped] = useState<string>();
+  const body = { from_node: everyStep ? step.node : step.id, draft };
+  const preview = usePreview(run, body);
+  const found = usePreview(run, { from_node: step.id, draft: false }).data?.state;
+  const state = found && typed !== undefined ? editsIn(typed, found) : {};
+
+  async function start() {
+    const params = { path: { run_id: run } };
+    const fork = await read(
+      api.POST("/api/v1/runs/{run_id}/fork", { params, body: { ...body, state } }),
+    );
+    await navigate(`/runs/${fork.id}`);
+  }
+
+  return (
+    <FormDialog
+      wide
+      title={words.title(body.from_node)}
+      action={words.start}
+      disabled={!(preview.isSuccess && state)}
+      onSubmit={start}
+      onClose={onClose}
+    >
+      <p className="muted">{words.hint}</p>
+      <label className="row">
+        <input type="checkbox" checked={draft} onChange={() => setDraft(!draft)} />
+        {words.draft}
+      </label>
+      {step.parent && (
+        <label className="row">
+          <input type="checkbox" checked={everyStep} onChange={() => setEveryStep(!everyStep)} />
+          {words.everyStep(step.node)}
+        </label>
+      )}
+      {found && (
+        <div className="field fork-state">
+          <h3>{words.state}</h3>
+          <CodeEditor
+            language="json"
+            label={words.state}
+            value={typed ?? exactJson(found)}
+            onChange={setTyped}
+            invalid={!state}
+            describedBy={hint}
+          />
+          <small id={hint}>{state ? words.stateHint : words.badState}</small>
+        </div>
+      )}
+      {preview.isPending && <Loading />}
+      {preview.isError && <Failure error={preview.error} onRetry={() => preview.refetch()} />}
+      {preview.isSuccess && <Preview of={preview.data} />}
+    </FormDialog>
+  );
+}

@@ -1,0 +1,117 @@
+import { diffWordsWithSpace } from "diff";
+import { useMemo, useState } from "react";
+import type { Schemas } from "../api/client";
+import { StatusBadge } from "../runs/parts";
+import { Exchange } from "../runs/StepDetails";
+import { Badge } from "../ui/states";
+import { exactJson, Value } from "../ui/Value";
+import { useWords } from "./words";
+
+type StepPair = Schemas["StepPair"];
+type Step = Schemas["StepView"];
+type Aspect = StepPair["differs"][number];
+
+const SIDES = ["left", "right"] as const;
+const MARKS = { left: ["del", "added"], right: ["ins", "removed"] } as const;
+const LONGEST_MARKED = 20_000;
+
+export function differs(pair: StepPair): boolean {
+  return pair.change !== "same" && pair.change !== "reused";
+}
+
+export function Pair({ pair, openAtFirst }: { pair: StepPair; openAtFirst: boolean }) {
+  const words = useWords();
+  const [toggled, setOpen] = useState<boolean>();
+  const open = toggled ?? openAtFirst;
+  return (
+    <details open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>
+        <span className="row">
+          <strong className="clip">{pair.id}</strong>
+          <span className="grow muted">{(pair.right ?? pair.left)?.type}</span>
+          <Badge tone={differs(pair) ? "warn" : undefined}>{words.changes[pair.change]}</Badge>
+        </span>
+      </summary>
+      {open && (
+        <div className="stack">
+          {pair.differs.length ? (
+            pair.differs.map((aspect) => <Difference key={aspect} pair={pair} aspect={aspect} />)
+          ) : (
+            <div className="sides">
+              {SIDES.map((side) => (
+                <Whole key={side} step={pair[side]} />
+              ))}
+            </div>
+          )}
+        </div>
+      )}
+    </details>
+  );
+}
+
+function Whole({ step }: { step: Step | null }) {
+  const words = useWords();
+  if (!step) return <p className="muted">{words.absent}</p>;
+  return (
+    <div className="stack">
+      <div>
+        <StatusBadge status={step.status} />
+      </div>
+      <Exchange of={step} />
+    </div>
+  );
+}
+
+function Difference({ pair, aspect }: { pair: StepPair; aspect: Aspect }) {
+  const label = useWords().aspects[aspect];
+  const [left = "", right = ""] = SIDES.map((side) => textOf(pair[side] as Step, aspect));
+  const parts = useMemo(
+    () =>
+      left.length + right.length < LONGEST_MARKED &&
+      diffWordsWithSpace(left, right, { maxEditLength: 300 }),
+    [left, right],
+  );
+  return (
+    <div className="field">
+      <h3>{label}</h3>
+      <div className="sides">
+        {SIDES.map((side) => {
+          const [Mark, hidden] = MARKS[side];
+          return (
+            <div key={side}>
+              {aspect === "status" ? (
+                <StatusBadge status={(pair[side] as Step).status} />
+              ) : parts ? (
+                // biome-ignore lint/a11y: it scrolls, so the keyboard must reach it
+                <pre className="value" role="group" aria-label={label} tabIndex={0}>
+                  {parts
+                    .filter((part) => !part[hidden])
+                    .map(({ added, removed, value }, at) =>
+                      // biome-ignore lint/suspicious/noArrayIndexKey: words have no other identity
+                      added || removed ? <Mark key={at}>{value}</Mark> : value,
+                    )}
+                </pre>
+              ) : (
+                <Value value={side === "left" ? left : right} label={label} />
+              )}
+            </div>
+          );
+        })}
+      </div>
+    </div>
+  );
+}
+
+function textOf(step: Step, aspect: Aspect): string {
+  const { output, error } = step;
+  const given = output?.parsed ?? output?.raw;
+  const files = output?.files?.map(({ name, size }) => ({ name, size }));
+  const value = {
+    ...step,
+    ports: step.ports.join(", "),
+    output: files ? { output: given, files } : given,
+    error: error && `${error.code}: ${error.message}`,
+    calls: step.calls.map((call) => ({ [call.kind]: call.model ?? call.name, input: call.input })),
+  }[aspect];
+  return typeof value === "string" ? value : value == null ? "" : exactJson(value);
+}

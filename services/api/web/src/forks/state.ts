@@ -1,0 +1,17 @@
+type State = Record<string, unknown>;
+
+/** Only what differs, so that each item of a split keeps its own values. Null if it is no object. */
+export function editsIn(text: string, found: State): State | null {
+  let typed: unknown;
+  try {
+    typed = JSON.parse(text);
+  } catch {
+    return null;
+  }
+  if (typeof typed !== "object" || typed === null || Array.isArray(typed)) return null;
+  const removed = Object.keys(found).map((name) => [name, null]);
+  const all = Object.entries({ ...Object.fromEntries(removed), ...typed });
+  return Object.fromEntries(
+    all.filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(found[name])),
+  );
+}

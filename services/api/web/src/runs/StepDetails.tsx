@@ -1,0 +1,106 @@
+import { type ReactNode, useState } from "react";
+import { Link } from "react-router";
+import type { Schemas } from "../api/client";
+import { Badge } from "../ui/states";
+import { Value } from "../ui/Value";
+import { useFormats } from "../ui/words";
+import { StatusBadge, secondsBetween, tokensOf } from "./parts";
+import { Scores } from "./Scores";
+import { useWords } from "./words";
+
+type Step = Schemas["StepView"];
+type Call = Schemas["CallView"];
+
+export function StepDetails({ step, action }: { step: Step; action: ReactNode }) {
+  const words = useWords();
+  return (
+    <section className="card stack step" aria-label={step.id}>
+      <div className="row wrap">
+        <h2>{step.id}</h2>
+        <Badge>{step.type}</Badge>
+        <StatusBadge status={step.status} />
+        {step.reused && <Badge tone="accent">{words.reused}</Badge>}
+        <span className="grow" />
+        <Costs of={step} />
+        {action}
+      </div>
+      <Scores scores={step.scores ?? {}} />
+      <Exchange key={step.id} of={step} />
+      {step.calls.length > 0 && <h3>{words.calls}</h3>}
+      <div key={`calls ${step.id}`}>
+        {step.calls.map((call, index) => (
+          // biome-ignore lint/suspicious/noArrayIndexKey: calls are only added, and some have no id
+          <CallRow key={index} call={call} />
+        ))}
+      </div>
+    </section>
+  );
+}
+
+function CallRow({ call }: { call: Call }) {
+  const words = useWords();
+  const [open, setOpen] = useState(false);
+  const kinds: Record<string, string> = words.kinds;
+  return (
+    <details onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>
+        <span className="row">
+          <Badge tone={call.error ? "bad" : undefined}>{kinds[call.kind] ?? call.kind}</Badge>
+          <span className="grow clip">
+            {call.model ?? call.name} {call.attempt > 1 && `(${words.attempt(call.attempt)})`}
+          </span>
+          {call.simulated && <Badge tone="warn">{words.simulated}</Badge>}
+          <Costs of={call} />
+        </span>
+      </summary>
+      {open && (
+        <div className="stack">
+          {call.child && <Link to={`/runs/${call.child}`}>{words.child}</Link>}
+          <Exchange of={call} />
+        </div>
+      )}
+    </details>
+  );
+}
+
+function Costs({ of: { usage, started_at, ended_at } }: { of: Step | Call }) {
+  const words = useWords();
+  const formats = useFormats();
+  const tokens = usage ? tokensOf(usage) : 0;
+  const parts = [
+    tokens > 0 && `${formats.number(tokens)} ${words.tokens.toLowerCase()}`,
+    tokens > 0 && usage?.cost != null && formats.cost(usage.cost),
+    ended_at && formats.duration(secondsBetween(started_at, ended_at)),
+  ];
+  return <small className="muted">{parts.filter(Boolean).join(" · ")}</small>;
+}
+
+export function Exchange({ of: { input, output, error } }: { of: Step | Call }) {
+  const words = useWords();
+  const given = output?.parsed ?? output?.raw;
+  return (
+    <>
+      {error && (
+        <p className="callout bad">
+          <code>{error.code}</code> {error.message}
+        </p>
+      )}
+      {input != null && <Part title={words.input} value={input} />}
+      {given != null && given !== "" && <Part title={words.output} value={given} />}
+      {output?.files?.map((file) => (
+        <a key={file.file} href={`/api/v1/files/${encodeURIComponent(file.file)}`}>
+          {file.name}
+        </a>
+      ))}
+    </>
+  );
+}
+
+export function Part({ title, value }: { title: string; value: unknown }) {
+  return (
+    <div className="stack" style={{ gap: 4 }}>
+      <h3>{title}</h3>
+      <Value value={value} label={title} />
+    </div>
+  );
+}

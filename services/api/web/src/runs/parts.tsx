@@ -1,0 +1,46 @@
+import { useQuery } from "@tanstack/react-query";
+import { api, type Schemas } from "../api/client";
+import { everyPage } from "../api/queries";
+import { Filter } from "../ui/Filter";
+import { Badge, type Tone } from "../ui/states";
+import { useWords } from "./words";
+
+type Status = Schemas["Run"]["status"] | Schemas["StepView"]["status"];
+
+export const TONES: Partial<Record<Status, Tone>> = {
+  running: "accent",
+  waiting: "warn",
+  succeeded: "good",
+  failed: "bad",
+};
+
+export function StatusBadge({ status }: { status: Status }) {
+  return <Badge tone={TONES[status]}>{useWords().statuses[status]}</Badge>;
+}
+
+export function secondsBetween(from: string, to?: string | null): number {
+  return Math.max(0, (to ? Date.parse(to) : Date.now()) - Date.parse(from)) / 1000;
+}
+
+export function tokensOf(usage: Schemas["Usage"]): number {
+  return usage.input_tokens + usage.output_tokens;
+}
+
+export function useWorkflowNames(): string[] {
+  const { data } = useQuery({
+    queryKey: ["workflows", "names"],
+    queryFn: () =>
+      everyPage((cursor) =>
+        api.GET("/api/v1/workflows", { params: { query: { cursor, limit: 500 } } }),
+      ),
+  });
+  return data?.map((each) => each.name) ?? [];
+}
+
+export function WorkflowFilter() {
+  const words = useWords();
+  const names = useWorkflowNames().map((name): [string, string] => [name, name]);
+  return (
+    <Filter name="workflow" label={words.workflow} options={[["", words.allWorkflows], ...names]} />
+  );
+}

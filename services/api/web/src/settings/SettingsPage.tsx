@@ -1,0 +1,38 @@
+import { Navigate, NavLink, useParams } from "react-router";
+import { useSession } from "../auth/session";
+import { Page } from "../ui/Page";
+import { Account } from "./Account";
+import { Audit } from "./Audit";
+import { Budgets } from "./Budgets";
+import { Keys } from "./Keys";
+import { Members } from "./Members";
+import { useWords } from "./words";
+
+const TABS = [
+  { name: "members", least: "viewer", Content: Members },
+  { name: "keys", least: "owner", Content: Keys },
+  { name: "budgets", least: "viewer", Content: Budgets },
+  { name: "audit", least: "owner", Content: Audit },
+  { name: "account", least: "viewer", Content: Account },
+] as const;
+
+export function Component() {
+  const words = useWords();
+  const { may } = useSession();
+  const { tab } = useParams();
+  const tabs = TABS.filter((each) => may(each.least));
+  const shown = tabs.find((each) => each.name === tab);
+  if (!shown) return <Navigate to="/settings/members" replace />;
+  return (
+    <Page title={words.title}>
+      <nav className="tabs" aria-label={words.title}>
+        {tabs.map(({ name }) => (
+          <NavLink key={name} to={`/settings/${name}`}>
+            {words.tabs[name]}
+          </NavLink>
+        ))}
+      </nav>
+      <shown.Content />
+    </Page>
+  );
+}

@@ -1,0 +1,28 @@
+import {
+  Activity,
+  ChartColumn,
+  ClipboardCheck,
+  Inbox,
+  type LucideIcon,
+  Plug,
+  Settings,
+  Table2,
+  Workflow,
+} from "lucide-react";
+import type { ComponentType } from "react";
+import { PendingCount } from "../approvals/PendingCount";
+import type { useWords } from "./words";
+
+type Section = { name: keyof ReturnType<typeof useWords>; icon: LucideIcon; Count?: ComponentType };
+
+/** Each is also a first part of a path, which `sabar_api/webapp.py` must serve. */
+export const SECTIONS: Section[] = [
+  { name: "workflows", icon: Workflow },
+  { name: "runs", icon: Activity },
+  { name: "approvals", icon: Inbox, Count: PendingCount },
+  { name: "tables", icon: Table2 },
+  { name: "evaluations", icon: ClipboardCheck },
+  { name: "overview", icon: ChartColumn },
+  { name: "connections", icon: Plug },
+  { name: "settings", icon: Settings },
+];

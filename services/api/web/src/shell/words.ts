@@ -1,0 +1,36 @@
+import { defineWords } from "../ui/words";
+
+export const useWords = defineWords(
+  {
+    overview: "Overview",
+    workflows: "Workflows",
+    runs: "Runs",
+    approvals: "Approvals",
+    tables: "Tables",
+    evaluations: "Evaluations",
+    connections: "Connections",
+    settings: "Settings",
+    sections: "Sections",
+    skip: "Skip to the content",
+    account: "Account",
+    signOut: "Sign out",
+    notFound: "There is no such page",
+    home: "Go to the first page",
+  },
+  {
+    overview: "Vue d’ensemble",
+    workflows: "Workflows",
+    runs: "Exécutions",
+    approvals: "Approbations",
+    tables: "Tables",
+    evaluations: "Évaluations",
+    connections: "Connexions",
+    settings: "Paramètres",
+    sections: "Rubriques",
+    skip: "Aller au contenu",
+    account: "Compte",
+    signOut: "Se déconnecter",
+    notFound: "Cette page n’existe pas",
+    home: "Aller à l’accueil",
+  },
+);

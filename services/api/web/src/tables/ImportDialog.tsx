@@ -1,0 +1,144 @@
+import { useState } from "react";
+import { useNavigate } from "react-router";
+import { api, Problem, read, type Schemas } from "../api/client";
+import { refreshing } from "../api/queries";
+import { Button, Field } from "../ui/controls";
+import { Dialog, Form } from "../ui/dialogs";
+import { NameField } from "./NameField";
+import { useWords } from "./words";
+
+const ENCODINGS = [
+  "windows-1252",
+  "utf-16",
+  "macintosh",
+  "iso-8859-15",
+  "windows-1251",
+  "shift_jis",
+];
+
+function nameFor(file: File) {
+  const plain = file.name
+    .replace(/\.\w+$/, "")
+    .normalize("NFD")
+    .replace(/\p{M}/gu, "");
+  return plain
+    .replace(/[^\w.-]+/g, "-")
+    .replace(/^[_.-]+|-$/g, "")
+    .slice(0, 100);
+}
+
+/** Without `into`, it makes a new table. */
+export function ImportDialog({ into, onClose }: { into?: string; onClose: () => void }) {
+  const words = useWords();
+  const navigate = useNavigate();
+  const [file, setFile] = useState<File>();
+  const [typed, setTyped] = useState<string>();
+  const [detailed, setDetailed] = useState(false);
+  const [done, setDone] = useState<Schemas["Imported"]>();
+
+  const finish = ({ table }: Schemas["Imported"]) =>
+    into ? onClose() : navigate(`/tables/${table.name}`);
+
+  async function submit({ name = into ?? "", text = "", ...options }: Record<string, string>) {
+    const query = {
+      mode: "create" as const,
+      ...Object.fromEntries(Object.entries(options).filter(([, value]) => value)),
+      text: text.split(",").flatMap((each) => each.trim() || []),
+    };
+    const form = new FormData();
+    form.set("file", file as File);
+    const imported = await read(
+      api.POST("/api/v1/tables/{name}/import", {
+        params: { path: { name }, query },
+        body: { file: "" },
+        bodySerializer: () => form,
+      }),
+    ).catch((error) => {
+      if (error instanceof Problem && error.message.includes("option")) setDetailed(true);
+      throw error;
+    });
+    await refreshing("tables")();
+    if (imported.notes.length) setDone(imported);
+    else await finish(imported);
+  }
+
+  if (done) {
+    return (
+      <Dialog key="done" title={words.imported(done.rows)} onClose={() => finish(done)}>
+        <p>{words.check}</p>
+        {done.notes.map((note) => (
+          <p key={note} className="callout" lang="en">
+            {note}
+          </p>
+        ))}
+        <div className="actions">
+          <Button look="primary" onClick={() => finish(done)}>
+            {words.see}
+          </Button>
+        </div>
+      </Dialog>
+    );
+  }
+  return (
+    <Dialog title={words.importTitle} onClose={onClose}>
+      <Form action={words.import} onSubmit={submit} onCancel={onClose}>
+        <Field label={words.file} hint={words.fileHint}>
+          <input type="file" required onChange={(event) => setFile(event.target.files?.[0])} />
+        </Field>
+        {into ? (
+          <Choice name="mode" label={words.mode} choices={words.modes} />
+        ) : (
+          <NameField
+            value={typed ?? (file ? nameFor(file) : "")}
+            onChange={(event) => setTyped(event.target.value)}
+          />
+        )}
+        <details open={detailed} onToggle={(event) => setDetailed(event.currentTarget.open)}>
+          <summary>{words.options}</summary>
+          <Options />
+        </details>
+      </Form>
+    </Dialog>
+  );
+}
+
+function Options() {
+  const words = useWords();
+  const found = { "": words.automatic };
+  const encodings = { "": "utf-8", ...Object.fromEntries(ENCODINGS.map((each) => [each, each])) };
+  return (
+    <div className="import-options">
+      <Choice name="decimal" label={words.decimal} choices={{ ...found, ...words.decimals }} />
+      <Choice name="dates" label={words.dates} choices={{ ...found, ...words.orders }} />
+      <Choice
+        name="separator"
+        label={words.separator}
+        choices={{ ...found, ...words.separators }}
+      />
+      <Choice name="encoding" label={words.encoding} choices={encodings} />
+      <Field label={words.headerRow}>
+        <input name="header_row" type="number" min={1} placeholder={words.automatic} />
+      </Field>
+      <Field label={words.sheet}>
+        <input name="sheet" autoComplete="off" />
+      </Field>
+      <Field label={words.text} hint={words.textHint}>
+        <input name="text" autoComplete="off" />
+      </Field>
+    </div>
+  );
+}
+
+function Choice(props: { name: string; label: string; choices: Record<string, string> }) {
+  return (
+    <Field label={props.label}>
+      <select name={props.name}>
+        {Object.entries(props.choices).map(([value, label]) => (
+          <option key={value} value={value}>
+            {label}
+          </option>
+        ))}
+      </select>
+    </Field>
+  );
+}

@@ -1,0 +1,51 @@
+/** A cell's value and the text that a person types for it. */
+
+type Source = { source?: string };
+const { rawJSON } = JSON as { rawJSON?: (text: string) => unknown };
+
+const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?$/;
+const EXACT_DIGITS = 15;
+const MARK = "'";
+
+/** Keeps integers that a JavaScript number would round, where the browser can. */
+export function parseExactly(text: string): unknown {
+  return JSON.parse(text, (_, value, { source }: Source = {}) =>
+    Number.isInteger(value) && !Number.isSafeInteger(value) && rawJSON && source
+      ? rawJSON(source)
+      : value,
+  );
+}
+
+/** As in a spreadsheet, an apostrophe in front keeps `42` or `true` as text. */
+export function typedValue(text: string, decimalComma: boolean): unknown {
+  if (text.startsWith(MARK)) return needsMark(text, decimalComma) ? text.slice(1) : text;
+  const bare = text.trim();
+  const number = decimalComma ? bare.replace(",", ".") : bare;
+  if (NUMBER.test(number) && number.replace(/\..*|-/g, "").length <= EXACT_DIGITS) {
+    return Number(number);
+  }
+  if (/^(true|false)$/i.test(bare)) return bare.toLowerCase() === "true";
+  try {
+    return /^[[{]/.test(bare) ? parseExactly(bare) : text;
+  } catch {
+    return text;
+  }
+}
+
+function needsMark(text: string, decimalComma: boolean): boolean {
+  return typeof typedValue(text.replace(/^'+/, ""), decimalComma) !== "string";
+}
+
+export function shownText(value: unknown): string {
+  return typeof value === "string" ? value : value == null ? "" : JSON.stringify(value);
+}
+
+export function editedText(value: unknown, decimalComma: boolean): string {
+  const marked = typeof value === "string" && needsMark(value, decimalComma);
+  return (marked ? MARK : "") + shownText(value);
+}
+
+/** A column may be named `constructor`. */
+export function cellOf(cells: Record<string, unknown>, column: string): unknown {
+  return Object.hasOwn(cells, column) ? cells[column] : undefined;
+}

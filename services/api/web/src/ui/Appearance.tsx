@@ -1,0 +1,57 @@
+import { Languages, Monitor, Moon, Sun, SunMoon } from "lucide-react";
+import { IconButton, Menu, MenuItem } from "./controls";
+import { usePreferences } from "./preferences";
+import { defineWords } from "./words";
+
+const useWords = defineWords(
+  { language: "Language", theme: "Theme", system: "As the system", light: "Light", dark: "Dark" },
+  {
+    language: "Langue",
+    theme: "Thème",
+    system: "Comme le système",
+    light: "Clair",
+    dark: "Sombre",
+  },
+);
+
+const LANGUAGES = [
+  ["en", "English"],
+  ["fr", "Français"],
+] as const;
+const THEMES = [
+  ["system", Monitor],
+  ["light", Sun],
+  ["dark", Moon],
+] as const;
+
+export function Appearance() {
+  const words = useWords();
+  const chosen = usePreferences();
+  return (
+    <>
+      <Menu button={<IconButton label={words.language} icon={Languages} />}>
+        {LANGUAGES.map(([language, name]) => (
+          <MenuItem
+            key={language}
+            chosen={language === chosen.language}
+            onSelect={() => usePreferences.setState({ language })}
+          >
+            {name}
+          </MenuItem>
+        ))}
+      </Menu>
+      <Menu button={<IconButton label={words.theme} icon={SunMoon} />}>
+        {THEMES.map(([theme, icon]) => (
+          <MenuItem
+            key={theme}
+            icon={icon}
+            chosen={theme === chosen.theme}
+            onSelect={() => usePreferences.setState({ theme })}
+          >
+            {words[theme]}
+          </MenuItem>
+        ))}
+      </Menu>
+    </>
+  );
+}

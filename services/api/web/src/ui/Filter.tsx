@@ -1,0 +1,28 @@
+import { useSearchParams } from "react-router";
+
+type Props = { name: string; label: string; options: [value: string, text: string][] };
+
+/** A choice that lives in the address, so that a filtered list can be shared. The first is usual. */
+export function Filter({ name, label, options }: Props) {
+  const [params, setParams] = useSearchParams();
+  function choose(value: string) {
+    const changed = new URLSearchParams(params);
+    if (value === options[0]?.[0]) changed.delete(name);
+    else changed.set(name, value);
+    setParams(changed, { replace: true });
+  }
+  return (
+    <select
+      aria-label={label}
+      style={{ width: "auto", maxWidth: 240 }}
+      value={params.get(name) ?? options[0]?.[0]}
+      onChange={(event) => choose(event.target.value)}
+    >
+      {options.map(([value, text]) => (
+        <option key={value} value={value}>
+          {text}
+        </option>
+      ))}
+    </select>
+  );
+}

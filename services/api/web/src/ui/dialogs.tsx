@@ -1,0 +1,81 @@
+import { useMutation } from "@tanstack/react-query";
+import { X } from "lucide-react";
+import { Dialog as Base } from "radix-ui";
+import type { ReactNode } from "react";
+import { Button, IconButton } from "./controls";
+import { Failure } from "./states";
+import { useCommonWords } from "./words";
+
+type DialogProps = { title: string; onClose: () => void; wide?: boolean; children: ReactNode };
+
+/** Open for as long as it is rendered. */
+export function Dialog({ title, onClose, wide, children }: DialogProps) {
+  const words = useCommonWords();
+  return (
+    <Base.Root open onOpenChange={onClose}>
+      <Base.Portal>
+        <Base.Overlay className="overlay">
+          <Base.Content
+            className={`card dialog stack${wide ? " wide" : ""}`}
+            aria-describedby={undefined}
+          >
+            {children}
+            {/* Last, so that the first field gets the focus. */}
+            <div className="row" style={{ order: -1 }}>
+              <Base.Title className="grow">{title}</Base.Title>
+              <IconButton label={words.close} icon={X} onClick={onClose} />
+            </div>
+          </Base.Content>
+        </Base.Overlay>
+      </Base.Portal>
+    </Base.Root>
+  );
+}
+
+type FormProps = {
+  action: string;
+  danger?: boolean;
+  disabled?: boolean;
+  onSubmit: (fields: Record<string, string>) => Promise<unknown>;
+  onCancel?: () => void;
+  children: ReactNode;
+};
+
+/** Shows a refusal in place, and keeps what was typed. */
+export function Form({ action, danger, disabled, onSubmit, onCancel, children }: FormProps) {
+  const words = useCommonWords();
+  const submit = useMutation({ mutationFn: onSubmit, meta: { showsFailure: true } });
+  return (
+    <form
+      className="stack"
+      onSubmit={(event) => {
+        event.preventDefault();
+        const fields = [...new FormData(event.currentTarget)];
+        submit.mutate(Object.fromEntries(fields.map(([name, value]) => [name, String(value)])));
+      }}
+    >
+      {children}
+      {submit.error && <Failure error={submit.error} />}
+      <div className="actions">
+        {onCancel && <Button onClick={onCancel}>{words.cancel}</Button>}
+        <Button
+          type="submit"
+          look={danger ? "danger" : "primary"}
+          busy={submit.isPending}
+          disabled={disabled}
+        >
+          {action}
+        </Button>
+      </div>
+    </form>
+  );
+}
+
+/** Closes once `onSubmit` has succeeded. With only text in it, it asks for a confirmation. */
+export function FormDialog({ title, onClose, wide, ...form }: DialogProps & FormProps) {
+  return (
+    <Dialog title={title} onClose={onClose} wide={wide}>
+      <Form {...form} onCancel={onClose} onSubmit={(given) => form.onSubmit(given).then(onClose)} />
+    </Dialog>
+  );
+}

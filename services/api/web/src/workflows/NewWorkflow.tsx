@@ -1,0 +1,124 @@
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { Bot, LibraryBig, Plus, Upload } from "lucide-react";
+import { useState } from "react";
+import { useNavigate } from "react-router";
+import { api, Problem, read } from "../api/client";
+import { parse, withName } from "../editor/file";
+import { iconOf } from "../editor/icons";
+import { putDraft } from "../editor/saving";
+import { chooseFile, useChecked } from "../editor/transfer";
+import { Field } from "../ui/controls";
+import { Dialog, FormDialog } from "../ui/dialogs";
+import { Loaded } from "../ui/states";
+import { BLANK, newAgent } from "./starts";
+import { useWords } from "./words";
+
+export type Start = { title: string; name: string; source: () => string | Promise<string> };
+
+export function Starts({ onStart }: { onStart: (start: Start) => void }) {
+  const words = useWords();
+  const checked = useChecked();
+  const [browsing, browse] = useState(false);
+  const importing = useMutation({
+    mutationFn: async (file: File) => {
+      const source = checked(await file.text());
+      const name = String(parse(source).get("name") ?? file.name.replace(/\.\w+$/, ""));
+      onStart({ title: words.import, name, source: () => source });
+    },
+  });
+  const agent = {
+    title: words.agent,
+    name: "my-agent",
+    source: () => newAgent(words.instructions),
+  };
+  const blank = { title: words.blank, name: "my-workflow", source: () => BLANK };
+  const ways = [
+    [Bot, words.agent, words.agentHint, () => onStart(agent)],
+    [Plus, words.blank, words.blankHint, () => onStart(blank)],
+    [LibraryBig, words.example, words.exampleHint, () => browse(true)],
+    [Upload, words.import, words.importHint, () => chooseFile(importing.mutate)],
+  ] as const;
+  return (
+    <div className="starts ways">
+      {ways.map(([Icon, title, hint, onClick]) => (
+        <button type="button" className="card" key={title} onClick={onClick}>
+          <span className="icons">
+            <Icon />
+          </span>
+          <b>{title}</b>
+          <small className="muted">{hint}</small>
+        </button>
+      ))}
+      {browsing && (
+        <Dialog title={words.example} onClose={() => browse(false)} wide>
+          <Examples
+            onStart={(start) => {
+              browse(false);
+              onStart(start);
+            }}
+          />
+        </Dialog>
+      )}
+    </div>
+  );
+}
+
+function Examples({ onStart }: { onStart: (start: Start) => void }) {
+  const words = useWords();
+  const examples = useQuery({
+    queryKey: ["examples"],
+    queryFn: () => read(api.GET("/api/v1/examples")),
+  });
+  return (
+    <Loaded query={examples}>
+      {({ items }) => (
+        <div className="starts">
+          {items.map(({ name, description, blocks, source }) => (
+            <button
+              type="button"
+              className="card"
+              key={name}
+              onClick={() => onStart({ title: words.example, name, source: () => source })}
+            >
+              <span className="icons">
+                {blocks.slice(0, 7).map((type) => {
+                  const Icon = iconOf(type);
+                  return <Icon key={type} />;
+                })}
+              </span>
+              <b>{name}</b>
+              <small className="muted" lang="en">
+                {description}
+              </small>
+            </button>
+          ))}
+        </div>
+      )}
+    </Loaded>
+  );
+}
+
+export function NameDialog({ start, onClose }: { start: Start; onClose: () => void }) {
+  const words = useWords();
+  const navigate = useNavigate();
+  const create = async ({ name = "" }: Record<string, string>) => {
+    await putDraft(name, withName(await start.source(), name), 0).catch((error) => {
+      throw error instanceof Problem && error.code === "conflict" ? new Error(words.taken) : error;
+    });
+    await navigate(`/workflows/${name}`);
+  };
+  return (
+    <FormDialog title={start.title} action={words.create} onClose={onClose} onSubmit={create}>
+      <Field label={words.name} hint={words.nameHint}>
+        <input
+          name="name"
+          defaultValue={start.name}
+          required
+          autoComplete="off"
+          pattern="[A-Za-z0-9][A-Za-z0-9_.\-]{0,99}"
+          title={words.nameHint}
+        />
+      </Field>
+    </FormDialog>
+  );
+}

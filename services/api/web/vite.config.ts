@@ -1,0 +1,22 @@
+import react from "@vitejs/plugin-react";
+import { defineConfig } from "vite";
+
+const platform = process.env.SABAR_URL ?? "http://127.0.0.1:8080";
+
+export default defineConfig({
+  plugins: [react()],
+  build: {
+    outDir: "../sabar_api/static",
+    emptyOutDir: true,
+    // The content security policy takes no font or script as a data URL.
+    assetsInlineLimit: 0,
+    chunkSizeWarningLimit: 800,
+    rolldownOptions: {
+      // Two pages, so that a chat's visitor loads nothing of the editor.
+      input: ["index.html", "chat.html"],
+      // React Flow carries a directive that is meant for React's compiler.
+      checks: { moduleLevelDirective: false },
+    },
+  },
+  server: { proxy: { "/api": platform } },
+});

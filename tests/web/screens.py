@@ -1,0 +1,64 @@
+"""What every page must hold to, whatever a test does on it."""
+
+import os
+import shutil
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from playwright.async_api import async_playwright, expect
+
+from tests.support.flows import ROOT
+
+_AXE = ROOT / "services" / "api" / "web" / "node_modules" / "axe-core" / "axe.min.js"
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+@asynccontextmanager
+async def launched():
+    async with async_playwright() as playwright:
+        # Without one on PATH, `make test` has fetched Playwright's own.
+        path = shutil.which("chromium")
+        browser = await playwright.chromium.launch(executable_path=path, args=_QUIET)
+        yield browser
+        await browser.close()
+
+
+@asynccontextmanager
+async def watched(chromium, url, **options):
+    usual = {"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"}
+    context = await chromium.new_context(base_url=url, **usual | options)
+    page, faults = await context.new_page(), []
+
+    async def refuse(route):
+        faults.append(f"a request to {route.request.url}")
+        await route.abort()
+
+    await context.route(lambda address: not address.startswith(f"{url}/"), refuse)
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+    yield page
+    await context.close()
+    assert faults == []
+
+
+async def look_over(page, name):
+    """Checks accessibility in both themes. With SCREENSHOTS set to a folder, saves pictures too."""
+    await page.evaluate(_AXE.read_text())
+    for theme in ("dark", "light"):
+        await page.emulate_media(color_scheme=theme)
+        if folder := os.getenv("SCREENSHOTS"):
+            await page.screenshot(path=Path(folder) / f"{name}-{theme}.png")
+        found = await page.evaluate("axe.run({resultTypes: ['violations']})")
+        serious = [
+            (each["id"], [node["html"][:200] for node in each["nodes"]])
+            for each in found["violations"]
+            if each["impact"] in ("serious", "critical")
+        ]
+        assert not serious, f"{name}, {theme}: {serious}"
+
+
+async def say(page, text):
+    field = page.get_by_role("textbox", name="Message", exact=True)
+    await field.fill(text)
+    await page.get_by_role("button", name="Send").click()
+    await expect(field).to_have_value("")

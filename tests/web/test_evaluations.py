@@ -1,0 +1,105 @@
+"""Evaluations: setting one up, following it, and comparing two."""
+
+import asyncio
+
+from playwright.async_api import expect
+
+from tests.support.evaluations import echoing, evaluated, fill
+from tests.support.provider import Fail, Say
+from tests.support.user import ok
+from tests.web.canvas import button, field, saved_nodes, show
+from tests.web.screens import look_over
+
+MARKUP = '<img src="http://images.invalid/x.png" onerror="throw 1">'
+ROWS = [{"text": text, "expected": text} for text in (MARKUP, *(f"Case {n}" for n in range(11)))]
+
+
+def answering(seen):
+    if not seen.output:
+        is_wrong = "Shout" in seen.instructions and "Case 1" not in seen.user
+        return Say("Oops" if is_wrong else seen.user)
+    return Fail(400) if "Case 3" in seen.user else Say('{"reason": "It helps", "score": 4}')
+
+
+async def test_a_draft_is_evaluated_and_its_worse_rows_come_first(page, author, model):
+    model.script = answering
+    await fill(author, ROWS)
+    nodes = echoing(uses={"model": "llm"})
+    nodes["score"]["metrics"].append({"type": "helpfulness"})
+    await author.publish(nodes)
+    await evaluated(author, label="plain")
+    nodes["agent"]["instructions"] = "Shout."
+    ok(await author.save(nodes))
+
+    await page.goto("/workflows/flow")
+    await button(page, "More actions").click()
+    await page.get_by_role("menuitem", name="Evaluations").click()
+    await button(page, "New evaluation").click()
+    await expect(page.get_by_role("dialog")).to_contain_text("No write will really happen")
+    await field(page, "Label").fill("loud")
+    await look_over(page, "evaluation-start")
+    await button(page, "Start").click()
+    await expect(page.get_by_role("figure", name="match")).to_contain_text("match0.17")
+    judged = page.get_by_role("figure", name="helpfulness")
+    await expect(judged.get_by_text("missing on 1")).to_be_visible()
+    await expect(judged.locator("strong")).to_have_text("4")
+    await page.get_by_text("Row 5", exact=True).click()
+    await expect(page.locator(".score").last).to_contain_text("helpfulness missing")
+    await look_over(page, "evaluation")
+
+    await button(page, "Compare with…").click()
+    await page.get_by_role("menuitem", name="plain").click()
+    await expect(page.get_by_role("group", name="agent.instructions: After")).to_have_text("Shout.")
+    await expect(page.get_by_role("row", name="match")).to_contain_text("Worse")
+    await expect(page.get_by_role("row", name="helpfulness")).to_contain_text("No clear change")
+    await expect(page.locator("summary").first).to_contain_text(MARKUP)
+    await expect(page.locator("summary").first).to_contain_text("match 1 → 0Worse")
+    await expect(page.locator("summary").last).to_contain_text("Same")
+    await look_over(page, "evaluation-comparison")
+
+    await page.get_by_role("link", name="See its run").nth(1).click()
+    await expect(page.locator(".score").first).to_contain_text("match 0 Expected")
+    await page.get_by_role("link", name="Evaluation", exact=True).click()
+    await expect(page.get_by_role("heading", level=1)).to_have_text("loud")
+    await page.get_by_role("link", name="Evaluations").click()
+    await look_over(page, "evaluations")
+    await button(page, "Delete plain").click()
+    await button(page, "Delete").click()
+    await expect(page.get_by_role("row")).to_have_count(2)
+
+
+async def test_one_is_set_up_in_the_editor_then_followed_and_cancelled(page, author, model):
+    never = asyncio.Event()
+
+    async def first_only(seen):
+        if seen.user != MARKUP:
+            await never.wait()
+        return Say(seen.user)
+
+    model.script = first_only
+    await fill(author, ROWS)
+    nodes = echoing(metrics=[])
+    del nodes["start"]["table"]
+    ok(await author.save(nodes))
+    await page.goto("/workflows/flow")
+    await show(page, "start")
+    await field(page, "Table").select_option("cases")
+    await show(page, "score")
+    await button(page, "Add: Metrics").click()
+    await field(page, "Type").select_option("exact_match")
+    await field(page, "Expected").fill("{event.body.expected}")
+    saved = await saved_nodes(page, author)
+    assert saved["score"]["metrics"] == [
+        {"type": "exact_match", "expected": "{event.body.expected}"}
+    ]
+    await look_over(page, "form-evaluation")
+
+    await page.goto("/evaluations")
+    await button(page, "New evaluation").click()
+    await button(page, "Start").click()
+    await expect(page.get_by_text("1/12")).to_be_visible()
+    await look_over(page, "evaluation-running")
+    await button(page, "Cancel the evaluation").click()
+    await expect(page.get_by_role("figure", name="exact_match")).to_contain_text("1 scored")
+    await expect(page.locator("summary").last).to_contain_text("Cancelled")
+    never.set()
