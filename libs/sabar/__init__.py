@@ -1,0 +1,1 @@
+"""Sabar: durable AI-agent workflows."""

@@ -1,0 +1,3 @@
+from sabar.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""`sabar eval` and `sabar evaluations`."""

@@ -1,0 +1,1 @@
+"""The programs that `sabar up` and `sabar demo` run on this machine."""

@@ -1,0 +1,102 @@
+"""The private NATS and MongoDB of `sabar up`, closed to the machine's other users."""
+
+import hashlib
+import os
+import re
+import secrets
+import socket
+import stat
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from sabar.cli.local.data_folder import DataFolder
+from sabar.cli.local.ports import LOOPBACK, stable_port
+from sabar.cli.local.processes import Process
+from sabar.cli.local.programs import ensure_program
+from sabar.contracts.failures import SabarError
+
+_NATS_CONFIG = """\
+listen: "{host}:{port}"
+authorization {{ user: sabar, password: "{password}" }}
+"""
+
+# A socket's path holds about 100 bytes, and mongod and its clients split addresses at punctuation.
+_USABLE_SOCKET_PATH = re.compile(r"[\w./-]{1,100}", re.ASCII)
+
+
+class NatsServer(Process):
+    def __init__(self, folder: DataFolder) -> None:
+        program = ensure_program("nats-server")
+        home = folder.subfolder("nats")
+        password = folder.secret("nats/password", lambda: secrets.token_hex(24))
+        self._port = stable_port(folder, "nats")
+        settings = _NATS_CONFIG.format(host=LOOPBACK, port=self._port, password=password)
+        config = folder.write("nats/nats.conf", settings)
+        self.url = f"nats://sabar:{password}@{LOOPBACK}:{self._port}"
+        self.store = home / "jetstream"
+        super().__init__(
+            "nats",
+            [program, "--config", config, "--jetstream", "--store_dir", home],
+            log=folder.log_file("nats"),
+            ready=self._greets,
+        )
+
+    def _greets(self) -> bool:
+        with suppress(OSError), socket.create_connection((LOOPBACK, self._port), 1) as client:
+            return client.recv(4096).startswith(b"INFO")
+        return False
+
+
+class MongoServer(Process):
+    """Has no password and no TCP port: only the owner can enter the folder of its socket."""
+
+    def __init__(self, folder: DataFolder) -> None:
+        program = ensure_program("mongod")
+        self._home = folder.subfolder("mongo")
+        self.socket = _socket_path(self._home)
+        self.url = f"mongodb://{quote(str(self.socket), safe='')}"
+        command: list[str | Path] = [
+            program,
+            *("--dbpath", self._home),
+            *("--bind_ip", self.socket),
+            "--nounixsocket",  # Its default second socket, in /tmp.
+            *("--wiredTigerCacheSizeGB", "0.25"),
+            *("--setParameter", "diagnosticDataCollectionEnabled=false"),
+            "--quiet",
+        ]
+        super().__init__(
+            "mongo", command, log=folder.log_file("mongo"), ready=self._accepts, grace=30.0
+        )
+
+    def wait_stopped(self) -> None:
+        super().wait_stopped()
+        if self.socket.parent != self._home:
+            with suppress(OSError):
+                self.socket.parent.rmdir()
+
+    def _prepare(self) -> None:
+        place = self.socket.parent
+        place.mkdir(0o700, exist_ok=True)
+        # Anyone can take a name in /tmp first.
+        found = place.lstat()
+        if found.st_uid != os.geteuid() or found.st_mode & 0o077 or not stat.S_ISDIR(found.st_mode):
+            raise SabarError(
+                "start_failed",
+                f"MongoDB's socket belongs in {place}, which is not a private folder of yours. "
+                "Remove it, or give --data a shorter path.",
+            )
+
+    def _accepts(self) -> bool:
+        with socket.socket(socket.AF_UNIX) as client:
+            client.settimeout(1)
+            return client.connect_ex(str(self.socket)) == 0
+
+
+def _socket_path(home: Path) -> Path:
+    beside_data = home / "mongo.sock"
+    if _USABLE_SOCKET_PATH.fullmatch(str(beside_data)):
+        return beside_data
+    # Not TMPDIR, which may be as long, and may differ at the next start.
+    digest = hashlib.sha256(bytes(home)).hexdigest()[:16]
+    return Path(f"/tmp/sabar-{os.geteuid()}-{digest}/mongo.sock")

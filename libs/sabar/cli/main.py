@@ -1,0 +1,87 @@
+"""The command line's entry point."""
+
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pkgutil import resolve_name
+from typing import Annotated
+
+import typer
+
+from sabar.cli.output import complain
+from sabar.contracts.failures import SabarError
+
+_COMMANDS = {
+    "up": ("serving:up", "Run the whole platform on this machine."),
+    "demo": ("demo:demo", "Start the platform with a model, and run an example."),
+    "serve": ("serving:serve", "Run one service."),
+    "validate": ("workflows:validate", "Check workflow files, without a server."),
+    "apply": ("workflows:apply", "Save and publish workflow files."),
+    "transform": ("transform:transform", "Have a model write an ai_transform's code."),
+    "run": ("runs:run", "Run a workflow and show its steps as they happen."),
+    "chat": ("chat:chat", "Talk to a workflow."),
+    "runs": ("forks:app", "List, show, cancel, retry, fork, compare or delete runs."),
+    "eval": ("evaluating.running:evaluate", "Run a workflow on a table's rows, and score it."),
+    "evaluations": ("evaluating.managing:app", "List, show, compare or cancel evaluations."),
+    "conversations": ("retention:conversations", "List or erase conversations."),
+    "retention": ("retention:retention", "Show or set how long runs and files are kept."),
+    "approvals": ("approvals:app", "List or decide the requests that wait for a person."),
+    "budgets": ("budgets:app", "List, set or remove budgets in tokens and money."),
+    "files": ("files:app", "Upload or download a file."),
+    "documents": ("documents:app", "Add, list or remove a workflow's documents."),
+    "tables": ("tables:app", "List, show, import, export or delete data tables."),
+    "connections": ("connections:app", "List, add, change, allow or remove connections."),
+    "keys": ("access:keys", "List, make or revoke API keys."),
+    "members": ("people:members", "List, invite or remove members, or change their roles."),
+    "users": ("people:users", "Administer accounts: passwords and platform administrators."),
+    "organisations": ("access:organisations", "List or add organisations."),
+    "whoami": ("access:whoami", "Show the key in use, its organisation and its role."),
+    "audit": ("access:audit", "Read the audit log."),
+    "encryption": ("encryption:app", "Show or rotate the keys that encrypt secrets."),
+    "backup": ("backups:backup", "Save the whole database to a file."),
+    "restore": ("backups:restore", "Fill an empty installation from such a file."),
+    "doctor": ("doctor:doctor", "Check this machine and the platform."),
+}
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"sabar {version('sabar')}")
+        raise typer.Exit
+
+
+def sabar(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Durable AI-agent workflows.
+
+    Commands reach the platform at SABAR_URL with SABAR_API_KEY or, without them, the one that
+    `sabar up` runs on this machine.
+    """
+
+
+def _app(words: Sequence[str]) -> typer.Typer:
+    """Imports only the commands that `words` name: all of them take twice as long to start."""
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(sabar)
+    for name, (target, summary) in _COMMANDS.items():
+        # The shell's completion passes no words, and needs every command's options.
+        command = resolve_name(f"sabar.cli.{target}") if name in words or not words else _unused
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, short_help=summary)
+        else:
+            app.command(name, short_help=summary)(command)
+    return app
+
+
+def _unused() -> None: ...
+
+
+def main() -> None:
+    try:
+        _app(sys.argv[1:])()
+    except SabarError as error:
+        complain(f"error ({error.failure.code}): {error}")
+        sys.exit(1)

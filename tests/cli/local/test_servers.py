@@ -1,0 +1,100 @@
+import stat
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import nats
+import psutil
+import pymongo
+import pytest
+
+from sabar.cli.local.data_folder import DataFolder
+from sabar.cli.local.servers import MongoServer, NatsServer
+from sabar.contracts.failures import SabarError
+
+
+@contextmanager
+def started(server):
+    server.start()
+    try:
+        yield server
+    finally:
+        server.stop()
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+async def test_nats_keeps_its_streams_and_url_after_a_kill(tmp_path):
+    with started(NatsServer(DataFolder(tmp_path))) as first:
+        async with await nats.connect(first.url) as client:
+            await client.jetstream().add_stream(name="work", subjects=["work"])
+            await client.jetstream().publish("work", b"kept")
+        first.kill()
+
+    with started(NatsServer(DataFolder(tmp_path))) as second:
+        assert second.url == first.url
+        assert any(second.store.rglob("work"))
+        async with await nats.connect(second.url) as client:
+            assert (await client.jetstream().get_msg("work", 1)).data == b"kept"
+
+
+async def test_nats_refuses_a_client_without_the_password(tmp_path):
+    with started(NatsServer(DataFolder(tmp_path))) as server:
+        client = nats.NATS()
+        with pytest.raises(nats.errors.Error, match="Authorization Violation"):
+            await client.connect(
+                f"nats://127.0.0.1:{urlsplit(server.url).port}", allow_reconnect=False
+            )
+        await client.close()
+
+
+def test_nats_listens_on_loopback_and_keeps_its_password_private(tmp_path):
+    with started(NatsServer(DataFolder(tmp_path))) as server:
+        address, process = urlsplit(server.url), psutil.Process(server.pid)
+        listeners = [c.laddr for c in process.net_connections() if c.status == "LISTEN"]
+        assert listeners == [("127.0.0.1", address.port)]
+        assert address.password not in " ".join(process.cmdline())
+    files = [file for file in tmp_path.rglob("*") if file.is_file()]
+    assert {mode(file) for file in files if address.password in file.read_text()} == {0o600}
+
+
+def test_nats_moves_when_its_port_has_been_taken(tmp_path):
+    folder = DataFolder(tmp_path)
+    with started(NatsServer(folder)) as holder:
+        assert NatsServer(folder).url != holder.url
+
+
+def test_mongo_keeps_journaled_writes_after_a_kill(tmp_path):
+    with started(MongoServer(DataFolder(tmp_path))) as server:
+        with pymongo.MongoClient(server.url, journal=True) as client:
+            client.shop.orders.insert_one({"_id": "A-1"})
+        server.kill()
+        server.start()
+        with pymongo.MongoClient(server.url) as client:
+            assert client.shop.orders.find_one() == {"_id": "A-1"}
+
+
+@pytest.mark.parametrize("name", ["d", "long" * 40, "My data, é"], ids=["short", "long", "odd"])
+def test_mongo_listens_only_on_a_private_socket(tmp_path_factory, name):
+    path = tmp_path_factory.mktemp("m") / name
+    with started(MongoServer(DataFolder(path))) as server:
+        sockets = psutil.Process(server.pid).net_connections("all")
+        assert {each.laddr for each in sockets if each.laddr} == {str(server.socket)}
+        assert mode(server.socket.parent) == 0o700
+        with pymongo.MongoClient(server.url) as client:
+            cache = client.admin.command("serverStatus")["wiredTiger"]["cache"]
+        assert cache["maximum bytes configured"] == 256 * 2**20
+    assert MongoServer(DataFolder(path)).url == server.url
+    assert not (path / "mongo" / "diagnostic.data").exists()
+
+
+def test_mongo_refuses_a_socket_folder_that_others_can_enter(tmp_path):
+    server = MongoServer(DataFolder(tmp_path / ("long" * 40)))
+    server.socket.parent.mkdir()
+    server.socket.parent.chmod(0o755)
+    try:
+        with pytest.raises(SabarError, match="not a private folder"):
+            server.start()
+    finally:
+        server.stop()
