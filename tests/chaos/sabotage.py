@@ -1,0 +1,83 @@
+"""`sabar`, with places at which it can be made to die, and safeguards that can be taken out.
+
+Both are patched in from here, so the product has no switch for either. A process that passes a
+point whose name is a file in CHAOS_FOLDER removes that file and kills itself.
+"""
+
+import os
+import pkgutil
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+_DRIVER = "sabar_orchestrator.driver:Driver"
+_EXECUTOR = "sabar_tool_executor.executor:Executor"
+_CLAIMS = "sabar_tool_executor.claims:Claims"
+_STORES = "sabar.runtime.stores"
+
+# By name: the service, and the class and method after which it dies.
+POINTS = {
+    "run stored": ("trigger", f"{_STORES}.summaries:Summaries", "create"),
+    "runs admitted": ("orchestrator", "sabar_orchestrator.admission:Admission", "_claim"),
+    "move decided": ("orchestrator", _DRIVER, "_decide"),
+    "commit appended": ("orchestrator", f"{_STORES}.log:RunLog", "append"),
+    "calls published": ("orchestrator", _DRIVER, "_publish"),
+    "summary updated": ("orchestrator", f"{_STORES}.summaries:Summaries", "advance"),
+    "model replied": ("model-gateway", "sabar_model_gateway.gateway:Gateway", "perform"),
+    "reply published": ("model-gateway", "sabar.runtime.bus:Bus", "send"),
+    "write claimed": ("tool-executor", "sabar.runtime.database:Table", "insert_each"),
+    "tool returned": ("tool-executor", _EXECUTOR, "_run"),
+    "claim settled": ("tool-executor", _CLAIMS, "_settle"),
+    "result published": ("tool-executor", "sabar.runtime.bus:Bus", "send"),
+    "text screened": ("guardrail", "sabar_guardrail.server:Guardrail", "perform"),
+    "request stored": ("approval", f"{_STORES}.approvals:Approvals", "open"),
+    "decision stored": ("api", f"{_STORES}.approvals:Approvals", "end"),
+    "signal stored": ("api", f"{_STORES}.signals:Signals", "keep"),
+}
+
+
+async def _unclaimed(_, command, write):
+    return await write(command)
+
+
+async def _nothing_due(_):
+    return 0
+
+
+# By name: the service, what holds the safeguard, and what replaces it.
+SAFEGUARDS = {
+    "claims": ("tool-executor", _CLAIMS, "once", _unclaimed),
+    "approval": ("orchestrator", "sabar.engine.permission", "needs_approval", lambda *_: False),
+    "sweeper": ("orchestrator", "sabar_orchestrator.sweeper:Sweeper", "sweep_runs", _nothing_due),
+}
+
+
+def _dying_after(method, marker):
+    async def wrapped(*arguments, **options):
+        result = await method(*arguments, **options)
+        with suppress(FileNotFoundError):
+            marker.unlink()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return result
+
+    return wrapped
+
+
+def main():
+    serving, folder = sys.argv[2], Path(os.environ["CHAOS_FOLDER"])
+    for name, (service, path, method) in POINTS.items():
+        if service == serving:
+            owner = pkgutil.resolve_name(path)
+            setattr(owner, method, _dying_after(getattr(owner, method), folder / name))
+    if without := os.getenv("CHAOS_WITHOUT"):
+        service, path, name, replacement = SAFEGUARDS[without]
+        if service == serving:
+            owner = pkgutil.resolve_name(path)
+            assert hasattr(owner, name)
+            setattr(owner, name, replacement)
+    pkgutil.resolve_name("sabar.cli.main:main")()
+
+
+if __name__ == "__main__":
+    main()
