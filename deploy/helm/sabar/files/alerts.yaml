@@ -1,0 +1,44 @@
+groups:
+  - name: sabar
+    rules:
+      - alert: SabarOrchestratorAbsent
+        expr: absent(sabar_queue_messages)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No orchestrator reports, so no run advances. Accepted runs wait.
+      - alert: SabarQueueStalled
+        expr: max by (queue) (sabar_queue_oldest_seconds) > 900
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A message has been in {{ $labels.queue }} for 15 minutes. Check or scale its service.
+      - alert: SabarBacklogNearLimit
+        expr: max by (org, workflow) (sabar_backlog_runs) > 200000
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.org }}/{{ $labels.workflow }} nears the backlog at which webhooks get 429."
+      - alert: SabarRunsFailing
+        expr: >-
+          sum(rate(sabar_runs_ended_total{status="failed"}[10m]))
+          / sum(rate(sabar_runs_ended_total[10m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over a tenth of runs fail. sabar_call_failures_total has the codes.
+      - alert: SabarDeadLetters
+        expr: sum by (queue) (increase(sabar_messages_total{outcome="dead_letter"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Sabar gave up on a message in {{ $labels.queue }}. That service's log has the cause.
+      - alert: SabarWriteOutcomeUnknown
+        expr: max by (org) (sabar_approval_oldest_seconds{kind="outcome"}) > 900
+        labels: {severity: warning}
+        annotations:
+          summary: A write in {{ $labels.org }} was cut off, and waits for `sabar approvals settle`.
+      - alert: SabarApprovalOverdue
+        expr: max by (org) (sabar_approval_oldest_seconds{kind!="question"}) > 86400
+        labels: {severity: info}
+        annotations:
+          summary: A request in {{ $labels.org }} has waited for a day.

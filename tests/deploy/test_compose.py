@@ -1,0 +1,218 @@
+"""docker-compose.yml, as Compose renders it."""
+
+import asyncio
+import json
+import secrets
+import subprocess
+
+import nats
+import pytest
+from pymongo import MongoClient
+
+from sabar.cli.local.programs import ensure_program
+from sabar.contracts import subjects
+from sabar.contracts.subjects import Queue
+from tests.cli.terminal import Terminal
+from tests.deploy.containers import DEPLOY, Machine, answers, new_secrets, output_of
+from tests.deploy.jaeger import Jaeger
+from tests.deploy.journey import refund
+from tests.mcp_blocks.flows import served
+from tests.support.chats import chat
+from tests.support.collector import Collector
+from tests.support.deployment import start
+from tests.support.flows import ROOT, order_help
+from tests.support.provider import Say, Wait
+from tests.support.user import User, ok
+from tests.support.waiting import until
+
+SIX = {"trigger", "orchestrator", "model-gateway", "tool-executor", "guardrail", "approval"}
+
+
+@pytest.fixture(scope="module")
+def services(tmp_path_factory):
+    file = tmp_path_factory.mktemp("secrets") / "env"
+    new_secrets(file)
+    command = ensure_program("docker-compose"), "--env-file", file, "config", "--format", "json"
+    return json.loads(output_of(*command, cwd=ROOT))["services"]
+
+
+def mounted(machine, name, service, own):
+    """Copies its files, and gives its command."""
+    home = machine.folder.subfolder(name)
+    own |= {"/etc/sabar": home, "/tmp/": f"{home}/", '"/data"': f'"{home}"'}
+    for volume in service["volumes"]:
+        if volume["type"] == "bind":
+            text = machine.here((ROOT / volume["source"]).read_text(), own)
+            (home / volume["target"].rpartition("/")[2]).write_text(text)
+    program, *arguments = service["command"]
+    return [ensure_program(program), *(machine.here(word, own) for word in arguments)]
+
+
+def start_servers(machine, services):
+    monitor, mongo = machine.address("nats:8222"), machine.places["mongo:27017"]
+    own = {"0.0.0.0:4222": machine.places["nats:4222"], "127.0.0.1:8222": monitor}
+    command = mounted(machine, "nats", services["nats"], own)
+    healthy = machine.here(services["nats"]["healthcheck"]["test"][-1], own)
+    bus = machine.program(
+        "nats", command, lambda: answers(healthy), services["nats"]["environment"]
+    )
+    command = mounted(machine, "mongo", services["mongo"], {})
+    command += ["--auth", "--port", mongo.rpartition(":")[2], "--nounixsocket"]
+    start(
+        bus,
+        machine.program(
+            "mongo", [*command, "--dbpath", machine.folder.path / "mongo"], lambda: True
+        ),
+    )
+    # As the image's entry point does.
+    root = services["mongo"]["environment"]
+    with MongoClient(mongo) as client:
+        name, password = root["MONGO_INITDB_ROOT_USERNAME"], root["MONGO_INITDB_ROOT_PASSWORD"]
+        client.admin.command("createUser", name, pwd=password, roles=["root"])
+
+
+@pytest.fixture(scope="module")
+def machine(tmp_path_factory, services):
+    ours = {name: each for name, each in services.items() if each["image"] == "sabar"}
+    with Machine(tmp_path_factory.mktemp("compose")) as machine:
+        names = ("nats:4222", "mongo:27017", "jaeger:4318", *(f"{name}:8080" for name in ours))
+        machine.places = {name: machine.address(name) for name in (*names, "localhost:8080")}
+        start_servers(machine, services)
+        soon = {"OTEL_BSP_SCHEDULE_DELAY": "100"}
+        start(
+            *(
+                machine.sabar(name, each["command"], each["environment"] | soon, "/readyz")
+                for name, each in ours.items()
+            )
+        )
+        door = machine.places["localhost:8080"]
+        own = {"0.0.0.0:8080": door, "127.0.0.11:53": machine.address("dns")}
+        # Run by root, nginx would change to a user who may not exist. Others ignore this.
+        own["daemon off;"] = "daemon off; user root;"
+        command = mounted(machine, "door", services["door"], own)
+        machine.url = f"http://{door}"
+        machine.program("door", command, lambda: answers(f"{machine.url}/readyz")).start()
+        yield machine
+        # Only the test of that made any, as another client.
+        assert "ermissions" not in machine.logs().replace(
+            machine.processes["nats"].log.read_text(), ""
+        )
+
+
+@pytest.fixture
+async def user(machine, services):
+    async with User(machine.url, services["api"]["environment"]["SABAR_ADMIN_KEY"]) as member:
+        yield member
+
+
+def test_any_worker_scales_each_is_checked_and_only_some_hold_keys(services):
+    assert {name for name, each in services.items() if "ports" in each} == {"door", "jaeger"}
+    assert all("healthcheck" in each and "container_name" not in each for each in services.values())
+    holders = {
+        key: {name for name, each in services.items() if key in each.get("environment", ())}
+        for key in ("SABAR_ENCRYPTION_KEYS", "SABAR_ADMIN_KEY")
+    }
+    assert holders == {
+        "SABAR_ENCRYPTION_KEYS": {"api", "trigger", "model-gateway", "tool-network", "approval"},
+        "SABAR_ADMIN_KEY": {"api"},
+    }
+    assert list(services["tool-sandbox"]["networks"]) == ["inside"]
+
+
+def test_secrets_are_private_and_never_replaced(tmp_path):
+    made = new_secrets(file := tmp_path / "env")
+    assert len(set(made.values())) == len(made)
+    assert file.stat().st_mode & 0o077 == 0
+    again = subprocess.run([DEPLOY / "new-secrets.sh", file], capture_output=True, check=False)
+    assert (again.returncode, made["MONGO_PASSWORD"] in file.read_text()) == (1, True)
+
+
+async def test_a_run_is_one_connected_trace_of_six_services_in_jaeger(machine, user, model, shop):
+    jaeger, trace, caller = Jaeger(machine), secrets.token_hex(16), secrets.token_hex(8)
+    await asyncio.to_thread(jaeger.process.start)
+    async with Collector(port=int(machine.places["jaeger:4318"].rpartition(":")[2])) as receiver:
+        run = await refund(user, model, shop, headers={"traceparent": f"00-{trace}-{caller}-01"})
+
+        def ours():
+            spans = [span for span in receiver.spans() if span.trace_id == trace]
+            known = {caller, *(span.id for span in spans)}
+            whole = {"await_person refund", "execute_tool shout"} <= {each.name for each in spans}
+            return whole and all(span.parent in known for span in spans) and spans
+
+        sent = await until(ours)
+    jaeger.receive(sent)
+    await until(lambda: len(jaeger.spans(run["trace_id"])) == len(sent))
+    spans = {span["spanID"]: span for span in jaeger.spans(run["trace_id"])}
+    assert {span["service"] for span in spans.values()} == {f"sabar-{name}" for name in SIX}
+    names = {caller: "the caller"} | {id_: span["operationName"] for id_, span in spans.items()}
+    assert {
+        (names[each["references"][0]["spanID"]], names[id_]) for id_, each in spans.items()
+    } == {
+        ("the caller", "start refunds"),
+        ("start refunds", "invoke_workflow refunds"),
+        *(
+            ("invoke_workflow refunds", name)
+            for name in ("advance", "screen hide", "invoke_agent helper", "execute_tool shout")
+        ),
+        *(
+            ("invoke_agent helper", name)
+            for name in ("screen helper", "chat gpt-5.4-mini", "approval refund")
+        ),
+        ("invoke_agent helper", "execute_tool refund"),
+        ("approval refund", "await_person refund"),
+    }
+    assert not any(b"Refund the order" in each.body for each in receiver.received)
+
+
+async def test_the_door_streams_reaches_each_service_and_hides_metrics(machine, author, model):
+    rest = asyncio.Event()
+    model.script = lambda _: [Say("Hello"), Wait(rest), Say(" there")]
+    await author.publish(chat() | served({"lookup": order_help()["lookup"]}))
+    body = {"model": "flow", "stream": True, "messages": [{"role": "user", "content": "Hi"}]}
+    async with author.api.stream("POST", f"{machine.url}/v1/chat/completions", json=body) as reply:
+        async for line in reply.aiter_lines():
+            if "Hello" in line:
+                rest.set()
+    assert rest.is_set()
+    listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    accept = {"accept": "application/json, text/event-stream"}
+    url = f"{machine.url}/mcp/{author.org}/desk"
+    assert "lookup" in (await author.api.post(url, json=listing, headers=accept)).text
+    assert "items" in ok(await author.api.get("/connections/openai/models"))
+    assert "no request" in (await author.anonymous.get("/decide/acme/none?token=x")).text
+    assert "/assets/" in (await author.anonymous.get("/")).text
+    assert (await author.anonymous.get("/metrics")).status_code == 404
+
+
+async def test_the_health_check_and_the_first_administrator_s_link_work(
+    machine, services, tmp_path
+):
+    api, own = machine.processes["api"], {"127.0.0.1:8080": machine.places["api:8080"]}
+    _, _, *check = services["api"]["healthcheck"]["test"]
+    output_of(ROOT / ".venv/bin/python", *(machine.here(word, own) for word in check))
+    assert f"{machine.url}/setup#" in (await Terminal(tmp_path, **api.env)("users", "setup")).out
+
+
+async def test_the_sandbox_s_nats_user_reaches_nothing_of_the_others(machine, services):
+    refusals, env = asyncio.Queue(), services["tool-sandbox"]["environment"]
+    client = await nats.connect(
+        f"nats://{machine.places['nats:4222']}",
+        user=env["SABAR_NATS_USER"],
+        password=env["SABAR_NATS_PASSWORD"],
+        error_cb=refusals.put,
+    )
+    models = Queue.MODELS
+    for subject in (models.subject, f"$JS.API.CONSUMER.MSG.NEXT.{models.stream}.workers"):
+        await client.publish(subject)
+        assert subject.lower() in str(await refusals.get()).lower()
+    for subject in (models.subject, subjects.all_about("*"), "_INBOX.model-gateway.>"):
+        await client.subscribe(subject)
+        assert subject.lower() in str(await refusals.get()).lower()
+    await client.close()
+
+
+def test_every_subject_has_a_sender_and_a_receiver():
+    granted = (DEPLOY / "nats-users.conf").read_text()
+    named = [each for name, each in vars(subjects).items() if name.isupper()]
+    assert [each for each in named if granted.count(f'"{each}"') < 2] == []
+    assert [each for each in Queue if f"NEXT.{each.stream}.workers" not in granted] == []
