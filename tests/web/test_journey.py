@@ -109,6 +109,7 @@ async def test_an_agent_is_built_tried_published_talked_to_and_inspected(
 
     await page.goto("/runs?status=succeeded")
     await page.get_by_role("row").filter(has_text="draft").get_by_role("link").click()
-    await expect(page.get_by_role("group", name="Output")).to_contain_text("is refunded.")
+    output = page.get_by_role("group", name="Output", exact=True)
+    await expect(output).to_contain_text("is refunded.")
     await expect(node(page, "memory")).to_be_visible()
     await look_over(page, "journey-run")
