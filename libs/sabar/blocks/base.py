@@ -66,6 +66,10 @@ class Block(UserInput):
         """What is wrong with it, given the provider behind each setting that names a connection."""
         return None
 
+    def setting_warnings(self) -> dict[tuple[str, ...], str]:
+        """What is doubtful in its settings, by their place. They may still hold placeholders."""
+        return {}
+
     def conditions(self) -> dict[tuple[str, ...], str]:
         """Its CEL conditions by their place in the settings, for publishing to check."""
         return {}

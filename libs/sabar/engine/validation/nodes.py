@@ -59,10 +59,13 @@ def _check_block(report: Report, path: Path, node: Node, catalog: Catalog) -> Bl
         report.unknown((*path, "type"), "block type", node.type, catalog)
         return None
     try:
-        return place(path[1], node, catalog).block
+        block = place(path[1], node, catalog).block
     except ValidationError as error:
         report.rejected(path, error, catalog[node.type], Node.model_fields)
         return None
+    for setting, message in block.setting_warnings().items():
+        report.warn((*path, *setting), message)
+    return block
 
 
 def _check_tool(report: Report, path: Path, tool: ToolResource, catalog: Catalog) -> None:
