@@ -88,3 +88,11 @@ class Workflow(UserInput):
     name: Name
     description: str | None = None
     nodes: dict[NodeId, Node]
+
+
+def workflow_key(name: str, generation: int) -> str:
+    """Tells a workflow apart from the deleted ones that had its name.
+
+    The first workflow under a name is of generation 0, and each later one of the next.
+    """
+    return f"{name}#{generation}" if generation else name

@@ -40,6 +40,7 @@ from sabar.runtime.stores.sessions import Sessions
 from sabar.runtime.stores.signals import Signals
 from sabar.runtime.stores.summaries import Summaries
 from sabar.runtime.stores.tables import Tables
+from sabar.runtime.stores.tombstones import Tombstones
 from sabar.runtime.stores.users import Users
 from sabar.runtime.stores.workflows import Workflows
 from sabar.runtime.stores.workspaces import Workspaces
@@ -94,6 +95,7 @@ class Platform:
         self.retentions = Retentions(self.database)
         self.connections = Connections(self.database, Keyring(settings.keys))
         self.workflows = Workflows(self.database, self.catalog)
+        self.tombstones = Tombstones(self.database)
         self.bus = Bus(nats_options(settings), settings.nats_replicas, self.blobs)
         self.bus.on_hint(subjects.CHANGED, Message, lambda _: self._clear_caches())
         self.services: set[str] = set()
@@ -120,13 +122,14 @@ class Platform:
             await outlast(store.prepare)
         await outlast(self.documents.prepare)
         await outlast(self.workspaces.prepare)
+        await outlast(self.tombstones.prepare)
 
     async def announce_change(self) -> None:
         self._clear_caches()
         await self.bus.hint(subjects.CHANGED, Message())
 
     def _clear_caches(self) -> None:
-        for store in (self.keys, self.sessions, self.connections, self.workflows):
+        for store in (self.keys, self.sessions, self.connections, self.workflows, self.tombstones):
             store.cache.clear()
         self.budgets.changed()
 

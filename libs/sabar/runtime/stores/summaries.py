@@ -20,6 +20,7 @@ from sabar.runtime.database import Database, Document, stamped
 from sabar.runtime.stores.backlogs import backlog_of
 from sabar.runtime.stores.blobs import Blobs
 from sabar.runtime.stores.log import Head
+from sabar.runtime.stores.tombstones import since_generation
 
 _LIGHT = {"start": 0, "said": 0, "reply": 0, "files": 0}
 _OF_FORKS = ("forked_from.run", "fork_thread")
@@ -179,9 +180,10 @@ class Summaries:
         status: RunStatus | None,
         after: str | None,
         limit: int,
+        first_generation: int = 0,
     ) -> Page[RunSummary]:
         query = {k: value for k, value in (("workflow", workflow), ("status", status)) if value}
-        return await self.listed(org, query, after, limit)
+        return await self.listed(org, query | since_generation(first_generation), after, limit)
 
     async def listed(
         self, org: str, query: Document, after: str | None, limit: int

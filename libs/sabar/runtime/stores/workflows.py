@@ -8,6 +8,7 @@ from pydantic_core import from_json, to_json
 from sabar.blocks.base import Catalog
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
+from sabar.contracts.workflow import workflow_key
 from sabar.engine.plan import Plan
 from sabar.runtime.caching import Cache
 from sabar.runtime.database import Database, Document
@@ -22,6 +23,13 @@ class Release:
     version: int | None
     definition: str
     plan: Plan
+    generation: int = 0
+    """How many deleted workflows had its name before it."""
+
+    @property
+    def key(self) -> str:
+        """Its name in a run's id, where a deleted workflow's run must not count as a repeat."""
+        return workflow_key(self.name, self.generation)
 
     @property
     def converses(self) -> bool:
@@ -77,7 +85,8 @@ class Workflows:
         if published is None:
             raise SabarError("not_published", f"The workflow '{name}' is only a draft: publish it")
         plan = await self.plan(org, published["definition"])
-        return Release(org, name, published["version"], published["definition"], plan)
+        generation = document.get("generation", 0)
+        return Release(org, name, published["version"], published["definition"], plan, generation)
 
     async def _load_published(self, key: tuple[str, str, str]) -> Release:
         org, field, value = key

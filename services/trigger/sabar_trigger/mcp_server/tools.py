@@ -99,7 +99,7 @@ class ServedTools:
         # With the call itself, since many clients can only send one set of headers for all calls.
         # And with the caller, who must not get a result that took another's rights.
         call = json.dumps([key, body, self.actor and self.actor.id], sort_keys=True)
-        return new_run_id(self.release.org, self.release.name, self.node, call)
+        return new_run_id(self.release.org, self.release.key, self.node, call)
 
     async def _offers(self, placed: Placed) -> tuple[Offer, ...]:
         platform, org = self.platform, self.release.org
