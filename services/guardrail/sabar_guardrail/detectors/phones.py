@@ -12,26 +12,30 @@ from phonenumbers import (
     PhoneMetadata,
     PhoneNumber,
     PhoneNumberFormat,
+    PhoneNumberType,
     ValidationResult,
 )
 
-from sabar_guardrail.detectors.hits import REFERENCE, Hit, follows, scan, shape
+from sabar_guardrail.detectors.hits import Hit, scan, shape
+from sabar_guardrail.detectors.phone_context import Hints, is_named, is_reference, is_timestamp
+
+_Groups = list[re.Match[str]]
 
 _CANDIDATE = shape("[+(0-9]", r"(?:\+?[0-9]|(?<=1)[ .-])(?:[ .()/-]{0,3}+[0-9]){6,16}")
 _GROUP = re.compile("[0-9]+")
 _DATE = re.compile(r"\d\d?([./-])\d\d?\1(?:19|20)\d\d|(?:19|20)\d\d([./-])\d\d?\2\d\d?(?!\d)")
 _AMOUNT = re.compile(r"\+(?:\d{4,}\.\d+|\d+\.\d{1,8})")
-_PHONE_WORDS = re.compile(
-    r"(?:phone|\bt[ée]l|mobile|portable|\bcell|\bfax|\bcall|\bappel|rappel|joi[ng]|whatsapp|\bsms)"
-    r"[^0-9]{0,30}$"
-)
+_SHORTEST_WITH_COUNTRY = 10
 
 
 def phones(text: str, regions: Sequence[str]) -> Iterator[Hit]:
-    return scan(_CANDIDATE, text, partial(_phone, regions))
+    hints = Hints(text)
+    for hit in scan(_CANDIDATE, text, partial(_phone, regions, hints)):
+        hints.last_end = hit.end
+        yield hit
 
 
-def _phone(regions: Sequence[str], match: re.Match[str]) -> Hit | None:
+def _phone(regions: Sequence[str], hints: Hints, match: re.Match[str]) -> Hit | None:
     written = match[0]
     if _DATE.match(written) or (written[0] == "(" and ")" not in written):
         return None
@@ -40,16 +44,62 @@ def _phone(regions: Sequence[str], match: re.Match[str]) -> Hit | None:
     readings = [groups[:count] for count in range(len(groups), 0, -1)]
     if written.lstrip("(").startswith(("+", "00")):
         return _international(match, [reading[-1].end() for reading in readings])
-    named = follows(match, _PHONE_WORDS)
-    # Unless a word names it, it has its trunk prefix, or is grouped as its country does.
+    named = is_named(match)
+    return _as_dialled(match, readings, regions, named) or _without_prefix(
+        match, readings, regions, named, hints
+    )
+
+
+def _as_dialled(
+    match: re.Match[str], readings: list[_Groups], regions: Sequence[str], named: bool
+) -> Hit | None:
+    """A national number. Unless a word names it, it has its trunk prefix or its usual groups."""
+    groups = readings[0]
     plausible = groups[0][0][0] == "0" or (len(groups) > 2 and len(groups[2][0]) > 1)
-    if not named and (not plausible or follows(match, REFERENCE)):
+    if not named and (not plausible or is_reference(match)):
         return None
     for reading, region in product(readings, regions):
         digits = [group[0] for group in reading]
         number = _national("".join(digits), region)
-        if number and (named or _is_usual(number, digits, region)):
+        if not number or not (named or _is_usual(number, digits, region)):
+            continue
+        if not is_timestamp(match, digits[0], is_valid=phonenumbers.is_valid_number(number)):
             return Hit(match.start(), reading[-1].end(), "phone", _key(number), elusive=named)
+    return None
+
+
+def _without_prefix(
+    match: re.Match[str], readings: list[_Groups], regions: Sequence[str], named: bool, hints: Hints
+) -> Hit | None:
+    """A valid number with no `+` before its country's code, or no 0 before its national digits.
+
+    That is how WhatsApp and SMS gateways write one, and what a JSON number keeps of one.
+    """
+    if match[0].startswith("0") or is_reference(match):
+        return None
+    hinted = named or hints.point_to(match)
+    alone = hints.is_all_of_the_text(match)
+    codes = [phonenumbers.country_code_for_region(region) for region in regions]
+    for reading in readings:
+        digits = "".join(group[0] for group in reading)
+        # With no hint, it takes a region's code and a mobile range to tell it from an id.
+        has_code = digits.startswith(tuple(map(str, codes)))
+        numbers = [_with_country(digits) if hinted or has_code else None]
+        if (hinted or alone) and len(digits) >= 8:
+            national = [PhoneNumber(code, int(digits)) for code in codes]
+            numbers = [*numbers, *national] if has_code else [*national, *numbers]
+        for number in filter(None, numbers):
+            kind = phonenumbers.number_type(number)
+            fits = kind != PhoneNumberType.UNKNOWN if hinted else kind == PhoneNumberType.MOBILE
+            if fits and not is_timestamp(match, reading[0][0], is_valid=hinted):
+                return Hit(match.start(), reading[-1].end(), "phone", _key(number), elusive=True)
+    return None
+
+
+def _with_country(digits: str) -> PhoneNumber | None:
+    if _SHORTEST_WITH_COUNTRY <= len(digits) <= 15:
+        with suppress(NumberParseException):
+            return phonenumbers.parse(f"+{digits}")
     return None
 
 
