@@ -1,4 +1,5 @@
 # Each weekday morning: sums up every new review, then posts one digest.
+# Each digest starts where the last good one ended, so a failed morning loses no review.
 # Needs two connections: `openai` and `shop` (http).
 format: 1
 name: review-digest
@@ -7,12 +8,13 @@ nodes:
     type: schedule
     cron: 0 8 * * mon-fri
     timezone: Africa/Dakar
+    overlap: queue
     next: fetch
   fetch:
     type: http
     connection: shop
     url: /reviews
-    query: {since: "{event.previous_at}"}
+    query: {since: "{event.last_success_at}", until: "{event.scheduled_at}"}
     retry: 3
     next: each
   each:

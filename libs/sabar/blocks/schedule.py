@@ -1,44 +1,23 @@
+import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
 from importlib.resources import files
 from itertools import takewhile
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from cronsim import CronSim, CronSimError
+from cronsim import CronSim
 from pydantic import AfterValidator, Field
 
+from sabar.blocks import cron as cron_lines
 from sabar.blocks.base import TriggerBlock
 from sabar.contracts.base import Json
 
 MISSED_AFTER_SECONDS = 60
 
-_SHORTHANDS = {
-    "@hourly": "0 * * * *",
-    "@daily": "0 0 * * *",
-    "@midnight": "0 0 * * *",
-    "@weekly": "0 0 * * 0",
-    "@monthly": "0 0 1 * *",
-    "@yearly": "0 0 1 1 *",
-    "@annually": "0 0 1 1 *",
-}
-_ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 _LONGEST_CLOCK_CHANGE = 2 * 3600
-
-
-def _cron_line(written: str) -> str:
-    line = _SHORTHANDS.get(written.strip().lower(), " ".join(written.split()))
-    try:
-        next(CronSim(line, _ANY_TIME))
-    except CronSimError as error:
-        raise ValueError(
-            f"{str(error).lower()} in the cron line. It has the minute, hour, day of the month, "
-            "month and day of the week, as in '30 8 * * MON-FRI'"
-        ) from None
-    except StopIteration:
-        raise ValueError("this cron line matches no date") from None
-    return line
+_WITHOUT_SUMMER_TIME = {"EST": "America/New_York", "MST": "America/Denver"}
 
 
 @cache
@@ -56,9 +35,9 @@ def _zone(written: str) -> str:
 class Schedule(TriggerBlock):
     """Starts one run at each time that a cron line plans."""
 
-    event_fields = ("scheduled_at", "previous_at")
+    event_fields = ("scheduled_at", "previous_at", "last_success_at")
 
-    cron: Annotated[str, Field(max_length=500), AfterValidator(_cron_line)]
+    cron: Annotated[str, Field(max_length=500), AfterValidator(cron_lines.checked)]
     """Five fields, as in `30 8 * * MON-FRI`; six, the second first; or such as `@daily`."""
     timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
     """An IANA name, such as `Europe/Paris`."""
@@ -66,15 +45,26 @@ class Schedule(TriggerBlock):
     """The event's body."""
     missed: Literal["latest", "skip"] = "latest"
     """Of the times that Sabar is over a minute late for, whether the latest runs, or none."""
+    overlap: Literal["allow", "skip", "queue"] = "allow"
+    """While a run has not ended, whether the next starts anyway, is skipped, or waits for it."""
 
-    def event(self, at: int, last_fired: int | None) -> dict[str, Json]:
+    def setting_warnings(self) -> dict[tuple[str, ...], str]:
+        found = {"cron": ". ".join(cron_lines.doubts(self.cron)), "timezone": self._zone_doubt()}
+        return {(setting,): message for setting, message in found.items() if message}
+
+    def event(
+        self, at: int, last_fired: int | None, last_success: int | None = None
+    ) -> dict[str, Json]:
         previous = self.latest_by(at - 1) if last_fired is None else last_fired
+        # A run by hand may have succeeded after the time that a late run was planned for.
+        since = min(at, previous if last_success is None else last_success)
         return {
             "body": self.payload,
             "headers": {},
             "query": {},
             "scheduled_at": self._local(at).isoformat(),
             "previous_at": self._local(previous).isoformat(),
+            "last_success_at": self._local(since).isoformat(),
         }
 
     def due(self, first: int, now: int) -> list[int]:
@@ -86,7 +76,7 @@ class Schedule(TriggerBlock):
 
     def times_after(self, moment: int) -> Iterator[int]:
         # cronsim follows cron's rules for clock changes on five fields only, so seconds are ours.
-        seconds = sorted(CronSim(self.cron, _ANY_TIME).seconds)
+        seconds = sorted(CronSim(cron_lines.translated(self.cron), cron_lines.ANY_TIME).seconds)
         for minute in CronSim(self._minutes, self._local(moment - 60)):
             start = int(minute.timestamp())
             yield from (start + second for second in seconds if start + second > moment)
@@ -99,7 +89,16 @@ class Schedule(TriggerBlock):
 
     @property
     def _minutes(self) -> str:
-        return " ".join(self.cron.split()[-5:])
+        return cron_lines.translated(self.cron).partition(" ")[2]
+
+    def _zone_doubt(self) -> str:
+        zone = self.timezone
+        if found := re.fullmatch(r"Etc/GMT([+-])([1-9]\d?)", zone):
+            side = "behind" if found[1] == "+" else "ahead of"
+            return f"{zone} is {found[2]} h {side} UTC. Name a city, as in Europe/Paris"
+        if city := _WITHOUT_SUMMER_TIME.get(zone):
+            return f"{zone} has no summer time. To follow the clocks, name a city, as in {city}"
+        return ""
 
     def _local(self, moment: int) -> datetime:
         return datetime.fromtimestamp(moment, ZoneInfo(self.timezone))

@@ -24,6 +24,7 @@ from sabar.contracts.web import WebhookResponse
 from sabar.engine.state import RunState
 from sabar.engine.trials import trial_of
 from sabar.engine.views import answer_of
+from sabar.runtime.database import Document
 from sabar.runtime.outages import is_outage
 from sabar.runtime.platform import Platform
 from sabar.runtime.stores.log import Head
@@ -55,6 +56,8 @@ class RunRequest:
     thread: str | None = None
     """The chat in which its questions are answered, if that is not its own conversation."""
     trial: Trial | None = None
+    schedule: str | None = None
+    """The id of the schedule state that it counts for."""
 
 
 def thread_of(workflow: str, conversation: str) -> str:
@@ -95,7 +98,8 @@ async def start_run(platform: Platform, service: str, request: RunRequest) -> bo
         )
         start = StartRun(org=release.org, run=run, origin=origin)
         if conversation is None:
-            return await _launch(platform, start, bulk=request.bulk)
+            more = {"schedule": request.schedule} if request.schedule else None
+            return await _launch(platform, start, more, bulk=request.bulk)
         if turn := await platform.conversations.add_turn(start, conversation):
             await send_stored(platform, Queue.STARTS, turn)
         return turn is not None
@@ -177,8 +181,10 @@ async def wait_for(platform: Platform, org: str, run: str, seconds: float) -> No
                     await asyncio.wait_for(hints.get(), REREAD_SECONDS)
 
 
-async def _launch(platform: Platform, start: StartRun, *, bulk: bool) -> bool:
-    if not await platform.summaries.create(start, bulk=bulk):
+async def _launch(
+    platform: Platform, start: StartRun, more: Document | None, *, bulk: bool
+) -> bool:
+    if not await platform.summaries.create(start, bulk=bulk, more=more):
         return False
     if bulk:
         hint = BacklogGrew(org=start.org, workflow=start.origin.workflow)

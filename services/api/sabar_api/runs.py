@@ -1,13 +1,11 @@
 """Starting, reading, cancelling and retrying runs."""
 
 import secrets
-import time
 from typing import Annotated
 
 from fastapi import Header, Request, Response
 from pydantic import BeforeValidator, Field, StrictBool
 
-from sabar.blocks.schedule import Schedule
 from sabar.contracts.access import Actor
 from sabar.contracts.base import Contract, Duration, Json, UserInput
 from sabar.contracts.conversations import ConversationId
@@ -19,10 +17,8 @@ from sabar.contracts.values import as_text
 from sabar.engine.history import History
 from sabar.engine.state import RunState
 from sabar.engine.views import view_of
-from sabar.runtime.database import Document
 from sabar.runtime.deciding import answer_open_question
 from sabar.runtime.rate_limits import buckets_of
-from sabar.runtime.schedules import progress_in
 from sabar.runtime.signalling import cancel, send_signal
 from sabar.runtime.starting import (
     DEFAULT_WAIT_SECONDS,
@@ -31,8 +27,10 @@ from sabar.runtime.starting import (
     start_run,
     wait_for,
 )
+from sabar.runtime.stores.log import Head
 from sabar.runtime.stores.summaries import new_run_id
 from sabar.runtime.stores.workflows import Release
+from sabar_api import schedules
 from sabar_api.drafts import Drafts
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
 
@@ -89,7 +87,7 @@ async def create_run(
     run = (
         new_run_id(caller.org, name, trigger, idempotency_key) if idempotency_key else new_run_id()
     )
-    event = _event(document, release, trigger, new.input)
+    event: dict[str, Json] = {"body": new.input, "headers": {}, "query": {}}
     if new.attachments:
         files = [await platform.blobs.describe(caller.org, file) for file in new.attachments]
         event["attachments"] = [file.model_dump() for file in files]
@@ -101,6 +99,7 @@ async def create_run(
     wanted = RunRequest(
         release, run, trigger, event, traceparent, bulk, new.conversation, actor=caller.actor
     )
+    wanted = await schedules.by_hand(platform, document, wanted)
     seconds = DEFAULT_WAIT_SECONDS if new.wait is True else new.wait
     if asking := await answer_open_question(platform, wanted):
         run = asking
@@ -178,24 +177,17 @@ async def cancel_run(platform: ThePlatform, caller: Caller, run_id: str, respons
 async def retry_run(platform: ThePlatform, caller: Caller, run_id: str, response: Response) -> Run:
     """Go on from the failed step, on the same version. Nothing that finished runs again."""
     summary = await platform.summaries.get(caller.org, run_id)
-    failed = await platform.log.load(caller.org, run_id)
+    head = await platform.log.catch_up(Head(RunState(caller.org, run_id)))
+    failed = head.state
     if failed.status != "failed":
         raise SabarError(
             "conflict", f"Only a failed run can be retried; this one is {failed.status}"
         )
+    await schedules.claim_for_retry(platform, head)
     retry = RetryRun(org=caller.org, run=run_id, id=secrets.token_hex(12), retries=failed.retries)
     state = await send_signal(platform, retry, lambda state: state.retries > failed.retries)
     response.status_code = 200 if state.retries > failed.retries else 202
     return view_of(state, summary)
-
-
-def _event(workflow: Document, release: Release, node: str, given: Json) -> dict[str, Json]:
-    trigger = release.plan.triggers[node]
-    if not isinstance(trigger, Schedule):
-        return {"body": given, "headers": {}, "query": {}}
-    progress = progress_in(workflow).get(node)
-    event = trigger.event(int(time.time()), progress.last_fired if progress else None)
-    return event if given is None else event | {"body": given}
 
 
 def _trigger(release: Release, new: NewRun) -> str:

@@ -9,14 +9,26 @@ from sabar.blocks.schedule import Schedule
 from sabar.runtime.database import Document
 from sabar.runtime.outages import is_outage, outlast
 from sabar.runtime.platform import Platform
+from sabar.runtime.schedule_states import (
+    CLAIM_SECONDS,
+    Claim,
+    ScheduleState,
+    ScheduleStates,
+    scheduled_run_id,
+    states_in,
+)
 from sabar.runtime.schedules import Progress, progress_in
 from sabar.runtime.starting import RunRequest, start_run
-from sabar.runtime.stores.summaries import new_run_id
 from sabar.runtime.stores.workflows import Release
+from sabar_trigger.schedule_turns import after_publishing, with_due_times
 
 log = structlog.get_logger()
 
 _AT_ONCE = 64
+
+
+def due_query(now: int) -> Document:
+    return {"$or": [{"schedules.next_at": {"$lte": now}}, {"schedule_states.queued": {"$gt": 0}}]}
 
 
 class Scheduler:
@@ -26,6 +38,10 @@ class Scheduler:
 
     async def prepare(self) -> None:
         await self._workflows.everyone.create_index("schedules.next_at", sparse=True)
+        await self._workflows.everyone.create_index("schedule_states.queued", sparse=True)
+        await self._platform.summaries.table.everyone.create_index(
+            ["schedule", "status"], partialFilterExpression={"schedule": {"$gt": ""}}
+        )
 
     async def run(self) -> None:
         while True:
@@ -33,29 +49,56 @@ class Scheduler:
             await asyncio.sleep(1.01 - time.time() % 1)
 
     async def fire_due(self, now: int) -> None:
-        due = self._workflows.everyone.find({"schedules.next_at": {"$lte": now}}, {"draft": 0})
+        due = self._workflows.everyone.find(due_query(now), {"draft": 0})
         while workflows := await due.to_list(_AT_ONCE):
             await asyncio.gather(*(self._fire_workflow(workflow, now) for workflow in workflows))
 
     async def _fire_workflow(self, workflow: Document, now: int) -> None:
         try:
             release = await self._platform.workflows.release(workflow)
-            for progress in progress_in(workflow).values():
-                if progress.next_at <= now:
-                    await self._fire(release, progress, now)
+            states, published = ScheduleStates(self._platform, release.org), progress_in(workflow)
+            for node, progress in published.items():
+                state = await states.ensure(workflow, release, node)
+                if state and (progress.next_at <= now or state.queued):
+                    await self._fire(release, progress, state, now)
+            for node, state in states_in(workflow).items():
+                if state.queued and node not in published:
+                    await states.replace(release.name, state, after_publishing(state, None))
         except Exception as error:
             # It stays due, and must not hold up the others.
             if not is_outage(error):
                 log.exception("a schedule did not fire", workflow=workflow["_id"])
 
-    async def _fire(self, release: Release, progress: Progress, now: int) -> None:
+    async def _fire(
+        self, release: Release, progress: Progress, old: ScheduleState, now: int
+    ) -> None:
+        """A write that finds the state changed ends the attempt, and the next second repeats it."""
         node, last_fired = progress.node, progress.last_fired
         schedule = release.plan.triggers[node]
         assert isinstance(schedule, Schedule)
-        for at in schedule.due(progress.next_at, now):
-            run = new_run_id(release.org, release.name, node, "scheduled", str(at))
-            request = RunRequest(release, run, node, schedule.event(at, last_fired), bulk=True)
-            await start_run(self._platform, "trigger", request)
+        states, allows = ScheduleStates(self._platform, release.org), schedule.overlap == "allow"
+        holder = None if allows else await states.holder(old, now)
+        state = after_publishing(old, schedule)
+        state = with_due_times(state, schedule, progress.next_at, now, holder)
+        run = scheduled_run_id(release, node, state.queued[0]) if state.queued else None
+        # The turn is taken before the run is stored, as replicas may differ on whether it is free.
+        if run and holder is None:
+            claim = Claim(run=run, expires=now + CLAIM_SECONDS, planned_at=state.queued[0])
+            holder, state = run, state.model_copy(update={"claim": claim})
+        if state != old:
+            if (stored := await states.replace(release.name, old, state)) is None:
+                return
+            state = stored
+            _log_skip(release, old, state)
+        if run and holder == run:
+            at = state.queued[0]
+            await self._start(release, schedule, state, at, state.previous(last_fired))
+            started = state.model_copy(update={"queued": state.queued[1:], "last_started": at})
+            await states.replace(release.name, state, started)
+        if progress.next_at > now:
+            return
+        for at in schedule.due(progress.next_at, now) if allows else ():
+            await self._start(release, schedule, state, at, state.previous(last_fired))
             last_fired = at
         # After the runs are stored, so a crash in between repeats their ids and loses none.
         # It matches nothing if another replica or a changed schedule has moved the entry on.
@@ -65,3 +108,22 @@ class Scheduler:
             {"name": release.name, "schedules": {"$elemMatch": same}},
             {"$set": {f"schedules.$.{name}": value for name, value in moved.items()}},
         )
+
+    async def _start(
+        self,
+        release: Release,
+        schedule: Schedule,
+        state: ScheduleState,
+        at: int,
+        previous: int | None,
+    ) -> None:
+        run = scheduled_run_id(release, state.node, at)
+        event = schedule.event(at, previous, state.since)
+        request = RunRequest(release, run, state.node, event, bulk=True, schedule=state.id)
+        await start_run(self._platform, "trigger", request)
+
+
+def _log_skip(release: Release, old: ScheduleState, new: ScheduleState) -> None:
+    if new.skipped != old.skipped:
+        about = {"org": release.org, "workflow": release.name, "node": new.node}
+        log.warning("a schedule skipped a time", **about, reason=new.skipped[0].reason)

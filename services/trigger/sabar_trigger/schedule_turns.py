@@ -1,0 +1,48 @@
+"""Deciding which of a schedule's due times run, wait or are skipped. It does no I/O."""
+
+from sabar.blocks.schedule import MISSED_AFTER_SECONDS, Schedule
+from sabar.runtime.schedule_states import ScheduleState, rule_of
+
+MAX_QUEUED = 100
+
+
+def after_publishing(state: ScheduleState, schedule: Schedule | None) -> ScheduleState:
+    """A schedule that is changed or removed drops the times that it had queued."""
+    rule = rule_of(schedule) if schedule else state.rule
+    if schedule and rule == state.rule:
+        return state
+    # The run of a time that has the turn may be stored already.
+    kept = 1 if schedule and state.claim and state.claim.planned_at in state.queued else 0
+    state = state.skipping(state.queued[kept:], "republished")
+    return state.model_copy(update={"rule": rule, "queued": state.queued[:kept]})
+
+
+def with_due_times(
+    state: ScheduleState, schedule: Schedule, next_at: int, now: int, holder: str | None
+) -> ScheduleState:
+    """With each time from `next_at` to now queued or noted as skipped, unless it is already.
+
+    `holder` is the run that has the turn. Under `overlap: allow` the caller starts the due times.
+    """
+    if next_at <= state.seen_until:
+        next_at = next(schedule.times_after(state.seen_until))
+    if next_at > now:
+        return state
+    due, before = schedule.due(next_at, now), state
+    if schedule.overlap == "skip" and not (holder or state.queued):
+        due = due[-1:]  # One would hold up the rest, and the latest covers most.
+    if not due or next_at < due[0]:
+        last = schedule.latest_by(due[0] - 1 if due else now - MISSED_AFTER_SECONDS - 1)
+        state = state.skipping([next_at, last], "missed")
+    if schedule.overlap == "allow" and state is before:
+        return state
+    queued = state.queued
+    if schedule.overlap == "skip" and (holder or queued):
+        state = state.skipping(due, "overlap", holder)
+    elif schedule.overlap != "allow":
+        queued += tuple(due)
+        # The first may be about to start.
+        dropped = queued[1 : max(1, len(queued) - MAX_QUEUED + 1)]
+        state = state.skipping(dropped, "queue_full", holder)
+        queued = queued[:1] + queued[1 + len(dropped) :]
+    return state.model_copy(update={"queued": queued, "seen_until": now})
