@@ -1,7 +1,8 @@
 """Conditions: CEL in which each placeholder is a variable, so that no value can become code."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -9,7 +10,10 @@ from typing import Any
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.values import as_text
+from sabar.engine.big_integers import BigIntegers
+from sabar.engine.cel_rewrite import with_checks, without_big_literals
 from sabar.engine.placeholders import Placeholder, parse
+from sabar.engine.type_mismatches import MISMATCH, Mismatches
 
 _MARK = re.compile(r"\x00(\d+)\x00")
 _LITERAL = re.compile(r"""\b[rR]"[^"]*"|\b[rR]'[^']*'|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
@@ -28,6 +32,9 @@ _FUNCTIONS = frozenset(
         *("getDate", "getDayOfWeek", "getFullYear", "getHours", "getMinutes", "getMonth"),
     }
 )
+_CONVERSIONS = "Convert one side with int(), double() or string()"
+# The checks repeat each operand, so comparisons of comparisons make the source grow.
+_LONGEST_CHECKED = 50_000
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class Condition:
     text: str
     program: Any
     found: tuple[Placeholder, ...]
+    literals: Mapping[str, int]
+    """By variable, the integers that are too large for CEL to parse."""
 
     def holds(self, resolve: Callable[[Placeholder], Json]) -> bool:
         result = self.value(resolve)
@@ -43,9 +52,7 @@ class Condition:
         return result
 
     def value(self, resolve: Callable[[Placeholder], Json]) -> Json:
-        import cel
-
-        values: dict[str, Json] = {}
+        values: dict[str, Json] = dict(self.literals)
         missing: list[SabarError] = []
         names = self.program.variables()
         for index, placeholder in enumerate(self.found):
@@ -59,26 +66,49 @@ class Condition:
             if f"_t{index}" in names:
                 values[f"_t{index}"] = as_text(value)
         try:
-            return self.program.execute(cel.Context(values, _OURS))
+            big = BigIntegers(values.values())
+        except OverflowError:
+            raise self._failed("a number has over 308 digits; put it in quotes, as text") from None
+        try:
+            return self.program.execute(_context(values, big))
         except Exception as error:
             if missing and "Undefined variable" in str(error):
                 raise missing[0] from None
             raise self._failed(self._cause(error, values)) from None
 
     def _cause(self, error: Exception, values: dict[str, Json]) -> str:
-        if isinstance(error, KeyError):
-            return f"a value has no field {error}"
-        if not isinstance(error, TypeError):
-            return str(error)[:300]
         kinds = {
             f"{each.text} is {_kind(values[f'_v{index}'])}": None
             for index, each in enumerate(self.found)
             if f"_v{index}" in values
         }
+        if isinstance(error, KeyError) and (key := str(error.args[0])).startswith(MISMATCH):
+            other = key.removeprefix(MISMATCH)[:20]
+            fix = 'Write "true" or "false" in quotes' if "bool" in other else _CONVERSIONS
+            known = f" ({', '.join(kinds)})" if kinds else ""
+            return f"text is compared with {other} that it spells, but never equals{known}. {fix}"
+        if isinstance(error, KeyError):
+            return f"a value has no field {error}"
+        if not isinstance(error, TypeError):
+            return str(error)[:300]
         return f"types do not fit ({', '.join(kinds)}); int(), double() and string() convert"
 
     def _failed(self, cause: str) -> SabarError:
         return SabarError("condition_failed", f"Cannot evaluate `{self.text}`: {cause}")
+
+
+def _context(values: dict[str, Json], big: BigIntegers) -> Any:
+    """With the names that `with_checks` adds to the source."""
+    import cel
+
+    mismatches = Mismatches(big.exact)
+    checks: dict[str, Callable[..., Json]] = {
+        "_between": mismatches.between,
+        "_among": mismatches.among,
+        "_is_kept": mismatches.is_kept,
+        "_digits": big.digits,
+    }
+    return cel.Context({**big.as_doubles(values), "_false": {"": False}}, _OURS | checks)
 
 
 @lru_cache(maxsize=4096)
@@ -92,7 +122,7 @@ def compiled(text: str) -> Condition:
         if isinstance(piece, Placeholder):
             found.append(piece)
         marked += piece if isinstance(piece, str) else f"\x00{len(found) - 1}\x00"
-    source = _MARK.sub(r" _v\1 ", _LITERAL.sub(_joined, marked))
+    source, literals = without_big_literals(_MARK.sub(r" _v\1 ", _LITERAL.sub(_joined, marked)))
     try:
         program = cel.compile(source)
     except ValueError as error:
@@ -100,14 +130,18 @@ def compiled(text: str) -> Condition:
         detail = re.sub(r"_[vt](\d+)", "{…}", cause[1]) if cause else "it is too deeply nested"
         raise _invalid(f"{detail}. Operators are written ==, !=, &&, || and !") from None
     known = {f"_{kind}{index}" for index in range(len(found)) for kind in "vt"}
-    known |= _TYPES | _loop_variables(_LITERAL.sub('""', source))
+    known |= _TYPES | literals.keys() | _loop_variables(_LITERAL.sub('""', source))
     for name in program.variables():
         if name not in known:
             raise _invalid(f"'{name}' is unknown: write a value as {{input.x}}, and text in quotes")
     for name in program.functions():
         if name[0].isalpha() and name not in _FUNCTIONS:
             raise _invalid(f"there is no function '{name}'")
-    return Condition(text, program, tuple(found))
+    # One that is nested almost as deep as CEL allows has no room for checks, and must still run.
+    with suppress(ValueError, RecursionError):
+        if len(checked := with_checks(source)) <= _LONGEST_CHECKED:
+            program = cel.compile(checked)
+    return Condition(text, program, tuple(found), literals)
 
 
 def _joined(literal: re.Match[str]) -> str:
