@@ -58,6 +58,14 @@ def renderer(limits=None, **roots):
         ("{input.nothing ?? 7}", 7),
         ("{state.zero ?? 7}", 0),
         ('{state.y ?? "{input}"}', "{input}"),
+        ("{state.y ?? input.x}", 1),
+        ("{state.zero??input.x}", 0),
+        ("{input.nothing ?? last_output }", "done"),
+        ("{state.y ?? input.nothing}", None),
+        ('{state.y ?? input.nothing ?? input["a.b"] ?? 3}', "dotted"),
+        ("{state.y ?? input.first name ?? run.id}", "Awa"),
+        ('{state.y ?? last_output_parsed.z ?? "a ?? input.x}"}', "a ?? input.x}"),
+        ("{state.y ?? input.y ?? null}", None),
     ],
 )
 def test_a_placeholder_gives_its_value_and_alone_keeps_its_type(text, expected):
@@ -71,7 +79,9 @@ def test_json_and_other_braces_need_no_escaping():
     assert filled == 'Reply {"foo": "bar"} {name} {inputs} {} to {"q": {state.x}}'
 
 
-@pytest.mark.parametrize("text", ["{state.y}", "{input.x.y}", "{last_output_parsed.x.1}"])
+@pytest.mark.parametrize(
+    "text", ["{state.y}", "{input.nothing ?? state.y}", "{input.x.y}", "{last_output_parsed.x.1}"]
+)
 def test_a_missing_value_fails_and_names_its_path(text):
     with pytest.raises(SabarError) as refusal:
         renderer().value({"key": [f"see {text}"]})
@@ -84,6 +94,13 @@ def test_an_absent_argument_drops_the_key_that_holds_it():
     assert renderer().settings(Http, settings) == {"url": "/", "query": {"b": [1]}}
     with pytest.raises(SabarError, match=r"\{args.a\} has no value"):
         renderer().settings(Http, {"url": "/orders/{args.a}"})
+
+
+def test_the_last_path_decides_whether_an_absent_value_drops_its_key():
+    query = {"a": "{state.y ?? args.a}", "b": "{args.b ?? state.x}"}
+    assert renderer().value(query) == {"b": "s"}
+    with pytest.raises(SabarError, match="has no value"):
+        renderer().value({"a": "{args.a ?? state.y}"})
 
 
 def test_a_value_is_encoded_in_a_url_and_kept_out_of_fixed_settings():

@@ -15,12 +15,15 @@ from sabar.contracts.limits import Limits
 from sabar.contracts.values import as_text, check_value, parse_json
 
 _ROOTS = "input|last_output_parsed|last_output|event|outputs|state|run|item|args"
+ROOTS = tuple(_ROOTS.split("|"))
 # Possessive and bounded throughout, so that scanning stays linear on any text.
 _QUOTED = r'"(?:[^"\\\n]|\\["\\/bfnrt]|\\u(?![dD][89a-fA-F])[0-9a-fA-F]{4}){0,1000}+"'
 _SEGMENT = rf'\.([^.\[\]{{}}?"\n]++)|\[(\d++|{_QUOTED})\]'
 _DEFAULT = rf"{_QUOTED}|'[^'\n]{{0,1000}}+'|\{{\}}|[^{{}}\n]*+"
+_PATH = rf"(?:{_ROOTS})(?:{_SEGMENT}){{0,100}}+"
+_ROOT_AND_PATH = re.compile(rf"(?P<root>{_ROOTS})(?P<path>(?:{_SEGMENT}){{0,100}}+)")
 _PLACEHOLDER = re.compile(
-    rf"\{{(?P<root>{_ROOTS})(?P<path>(?:{_SEGMENT}){{0,100}}+)"
+    rf"\{{(?P<paths>{_PATH}(?: *+\?\? *+{_PATH} *+(?=\?\?|\}})){{0,20}}+)"
     rf"(?: *+\?\? *+(?P<default>{_DEFAULT}) *+)?\}}"
 )
 _LOOKALIKE = re.compile(rf"\{{[{{ $]{{0,8}}+(?:{_ROOTS})(?:[.\[][^{{}}\n]*+| *+)\}}", re.IGNORECASE)
@@ -38,11 +41,22 @@ Lookup = Callable[[str, tuple[str, ...]], Json]
 
 
 @dataclass(frozen=True, slots=True)
-class Placeholder:
+class Reference:
+    """One path in a placeholder."""
+
     text: str
+    """As written, in braces of its own."""
     root: str
     path: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Placeholder:
+    text: str
+    references: tuple[Reference, ...]
+    """Its path, then those after each `??`."""
     default: str | None
+    """The JSON after the last `??`."""
 
     def fallback(self, limits: Limits) -> Json:
         if self.default is None:
@@ -61,14 +75,19 @@ def _split(text: str) -> tuple[str | Placeholder, ...]:
     pieces: list[str | Placeholder] = []
     position = 0
     for match in _PLACEHOLDER.finditer(text):
-        path = tuple(
-            name.strip() if name else json.loads(key, strict=False) if key[0] == '"' else key
-            for name, key in re.findall(_SEGMENT, match["path"])
-        )
-        placeholder = Placeholder(match[0], match["root"], path, match["default"])
+        paths = tuple(map(_reference, _ROOT_AND_PATH.finditer(match["paths"])))
+        placeholder = Placeholder(match[0], paths, match["default"])
         pieces += (text[position : match.start()], placeholder)
         position = match.end()
     return tuple(piece for piece in (*pieces, text[position:]) if piece)
+
+
+def _reference(match: re.Match[str]) -> Reference:
+    path = tuple(
+        name.strip() if name else json.loads(key, strict=False) if key[0] == '"' else key
+        for name, key in re.findall(_SEGMENT, match["path"])
+    )
+    return Reference(f"{{{match[0].rstrip()}}}", match["root"], path)
 
 
 _cached_split = lru_cache(maxsize=4096)(_split)
@@ -76,6 +95,17 @@ _cached_split = lru_cache(maxsize=4096)(_split)
 
 def placeholders(text: str) -> list[Placeholder]:
     return [piece for piece in parse(text) if isinstance(piece, Placeholder)]
+
+
+def references(value: Json) -> list[Reference]:
+    """Every path that a setting may read."""
+    found = (each for _, text in texts(value) for each in placeholders(text))
+    return [reference for each in found for reference in each.references]
+
+
+def unquoted_keys(reference: Reference) -> list[str]:
+    """The keys of its path that follow a dot, as opposed to those in brackets."""
+    return [name.strip() for name, _ in re.findall(_SEGMENT, reference.text) if name]
 
 
 def around_placeholders(text: str) -> list[str]:
@@ -179,11 +209,14 @@ class Renderer:
         return "".join(p if isinstance(p, str) else guard(self._resolve(p)[1]) for p in pieces)
 
     def _resolve(self, placeholder: Placeholder) -> tuple[Json, str]:
-        value = self._lookup(placeholder.root, placeholder.path)
+        for reference in placeholder.references:
+            value = self._lookup(reference.root, reference.path)
+            if value is not MISSING and value is not None:
+                break
         if value is MISSING or (value is None and placeholder.default is not None):
             value = placeholder.fallback(self._limits)
         if value is MISSING:
-            error = _AbsentArgument if placeholder.root == "args" else SabarError
+            error = _AbsentArgument if reference.root == "args" else SabarError
             hint = f'{placeholder.text[:-1]} ?? "none"}}'
             raise error(
                 "missing_value", f"{placeholder.text} has no value. A default helps: {hint}"

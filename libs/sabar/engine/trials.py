@@ -5,7 +5,7 @@ from sabar.contracts.base import Json
 from sabar.contracts.evaluations import Measure
 from sabar.contracts.messages import Action
 from sabar.contracts.scores import Trial
-from sabar.engine.placeholders import MISSING, placeholders, texts
+from sabar.engine.placeholders import MISSING, references
 from sabar.engine.plan import Plan
 from sabar.engine.state import RunState
 
@@ -39,8 +39,7 @@ def expected_columns(plan: Plan, trigger: str) -> set[str]:
 
 
 def columns_in(value: Json) -> set[str]:
-    found = (each for _, text in texts(value) for each in placeholders(text))
-    paths = (each.path for each in found if each.root == "event")
+    paths = (each.path for each in references(value) if each.root == "event")
     return {path[1] for path in paths if path[:1] == ("body",) and len(path) > 1}
 
 

@@ -3,7 +3,7 @@
 from sabar.blocks.base import AgentBlock, MemoryResource, StepBlock
 from sabar.blocks.control import CollectBlock, SplitBlock
 from sabar.blocks.screens import ScreenBlock
-from sabar.engine.placeholders import placeholders, texts
+from sabar.engine.placeholders import references
 from sabar.engine.placing import Placed
 from sabar.engine.plan import Plan
 from sabar.engine.validation.report import Report
@@ -26,7 +26,7 @@ def check_agents(report: Report, plan: Plan) -> None:
 
 
 def _check_reads_previous(report: Report, agent: Placed, setting: str, plan: Plan) -> None:
-    roots = {found.root for _, text in texts(agent.node.settings) for found in placeholders(text)}
+    roots = {found.root for found in references(agent.node.settings)}
     reads = roots & {"outputs", "last_output", "last_output_parsed", "state"}
     if setting not in agent.node.settings and not reads and (ignored := _previous(agent.id, plan)):
         report.warn(

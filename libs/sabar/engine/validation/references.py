@@ -13,6 +13,7 @@ from sabar.contracts.limits import Limits
 from sabar.engine.conditions import compiled
 from sabar.engine.placeholders import (
     Placeholder,
+    Reference,
     around_placeholders,
     has_placeholder,
     lookalikes,
@@ -102,7 +103,9 @@ def check_placeholders(report: Report, plan: Plan, limits: Limits) -> None:
                 message = f"{lookalike} is not a placeholder; one is written as in {{input.x}}"
                 report.warn((*path, *place), message)
             for placeholder in placeholders(text):
-                _check(report, (*path, *place), placeholder, reach, plan, limits)
+                _check_default(report, (*path, *place), placeholder, limits)
+                for reference in placeholder.references:
+                    _check(report, (*path, *place), reference, reach, plan)
         _check_composed(report, path, placed)
         if not (isinstance(owner, ResourceBlock) and owner.stands_alone):
             _check_fixed(report, path, placed, {place[0] for place in conditions})
@@ -137,13 +140,15 @@ def _check_fixed(report: Report, path: Path, placed: Placed, conditions: Set[str
             report.warn((*path, name), "takes no placeholder, so it is used as it is written")
 
 
-def _check(
-    report: Report, path: Path, found: Placeholder, reach: _Reach, plan: Plan, limits: Limits
-) -> None:
+def _check_default(report: Report, path: Path, found: Placeholder, limits: Limits) -> None:
     try:
         found.fallback(limits)
     except SabarError:
-        report.error(path, f'the default in {found.text} is not JSON; text needs quotes: ?? "none"')
+        message = f"the default in {found.text} is neither JSON nor a path such as input.x"
+        report.error(path, f'{message}; text needs quotes: ?? "none"')
+
+
+def _check(report: Report, path: Path, found: Reference, reach: _Reach, plan: Plan) -> None:
     if reach.event_only and found.root != "event":
         report.error(path, f"{found.text} has no value before a run starts; use {{event.…}}")
     elif found.root == "item":
@@ -164,7 +169,7 @@ def _check(
             report.warn(path, f"{found.text}: an event has {', '.join(fields)}")
 
 
-def _check_item(report: Report, path: Path, found: Placeholder, fields: Set[str]) -> None:
+def _check_item(report: Report, path: Path, found: Reference, fields: Set[str]) -> None:
     name = found.path[0] if found.path else "index"
     if name not in _FIELDS["item"] and "index" in fields:
         inside = ".".join(found.path)
@@ -175,7 +180,7 @@ def _check_item(report: Report, path: Path, found: Placeholder, fields: Set[str]
 
 
 def _check_argument(
-    report: Report, path: Path, found: Placeholder, schema: dict[str, Json] | None
+    report: Report, path: Path, found: Reference, schema: dict[str, Json] | None
 ) -> None:
     if schema is None:
         report.error(path, f"{found.text} has a value only in a tool's block")
@@ -187,9 +192,7 @@ def _check_argument(
         report.unknown(path, "parameter", found.path[0], schema["properties"])
 
 
-def _check_output(
-    report: Report, path: Path, found: Placeholder, reach: _Reach, plan: Plan
-) -> None:
+def _check_output(report: Report, path: Path, found: Reference, reach: _Reach, plan: Plan) -> None:
     if not found.path:
         report.error(path, "name a node, as in {outputs.NODE.raw}")
     elif found.path[0] not in plan.nodes:
