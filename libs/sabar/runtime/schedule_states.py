@@ -80,7 +80,7 @@ class ScheduleState(Contract):
 
 
 def scheduled_run_id(release: Release, node: str, at: int) -> str:
-    return new_run_id(release.org, release.name, node, "scheduled", str(at))
+    return new_run_id(release.org, release.key, node, "scheduled", str(at))
 
 
 def rule_of(schedule: Schedule) -> str:

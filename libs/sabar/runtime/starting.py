@@ -83,6 +83,7 @@ async def start_run(platform: Platform, service: str, request: RunRequest) -> bo
     ):
         origin = Origin(
             workflow=release.name,
+            generation=release.generation,
             version=release.version,
             definition=release.definition,
             trigger=request.trigger,

@@ -32,6 +32,7 @@ from sabar.runtime.stores.summaries import new_run_id
 from sabar.runtime.stores.workflows import Release
 from sabar_api import schedules
 from sabar_api.drafts import Drafts
+from sabar_api.generations import first_generation_seen, refuse_if_deleted
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
 
 router = api_router("runs")
@@ -85,7 +86,9 @@ async def create_run(
     trigger = _trigger(release, new)
     await platform.rates.take(buckets_of(release, trigger, caller.id, new.conversation))
     run = (
-        new_run_id(caller.org, name, trigger, idempotency_key) if idempotency_key else new_run_id()
+        new_run_id(caller.org, release.key, trigger, idempotency_key)
+        if idempotency_key
+        else new_run_id()
     )
     event: dict[str, Json] = {"body": new.input, "headers": {}, "query": {}}
     if new.attachments:
@@ -123,7 +126,8 @@ async def list_runs(
     limit: Limit = PAGE_SIZE,
 ) -> Page[RunSummary]:
     """Newest first."""
-    return await platform.summaries.page(caller.org, workflow, status, cursor or None, limit)
+    first = await first_generation_seen(platform, caller, workflow)
+    return await platform.summaries.page(caller.org, workflow, status, cursor or None, limit, first)
 
 
 @router.get("/runs/{run_id}")
@@ -183,6 +187,7 @@ async def retry_run(platform: ThePlatform, caller: Caller, run_id: str, response
         raise SabarError(
             "conflict", f"Only a failed run can be retried; this one is {failed.status}"
         )
+    await refuse_if_deleted(platform, caller.org, summary.workflow, run_id)
     await schedules.claim_for_retry(platform, head)
     retry = RetryRun(org=caller.org, run=run_id, id=secrets.token_hex(12), retries=failed.retries)
     state = await send_signal(platform, retry, lambda state: state.retries > failed.retries)
