@@ -23,6 +23,7 @@ from sabar.runtime.bus import DEDUPLICATION_SECONDS
 from sabar.runtime.forking import finish_inheriting
 from sabar.runtime.outages import outlast
 from sabar.runtime.platform import Platform
+from sabar.runtime.schedule_states import record_success
 from sabar.runtime.stores.log import Head
 from sabar.runtime.telemetry import continuing, span_of_run
 from sabar_orchestrator.announcing import announce
@@ -108,6 +109,7 @@ class Driver:
             await remember_waiting(self._platform, before, state, again=bool(decided.ignored))
             if state.ended:
                 await remember_unfinished(self._platform, state)
+                await record_success(self._platform, state)
                 await tell_family(self._platform, state)
             else:
                 await tell_parent(self._platform, before, head, again=bool(decided.ignored))
