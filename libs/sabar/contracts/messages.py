@@ -1,5 +1,6 @@
 """What services send each other."""
 
+from operator import not_
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -22,6 +23,7 @@ from sabar.contracts.tools import Ancestor, Offer
 from sabar.contracts.transcript import ChatMessage, ModelChoice, ModelReply, ModelRequest, Usage
 from sabar.contracts.values import FileRef, Output
 from sabar.contracts.web import WebhookResponse
+from sabar.contracts.workflow import workflow_key
 
 
 class Message(Contract):
@@ -59,6 +61,13 @@ class Origin(Contract):
     """The masks that were in force where its parent started it."""
     fork: Fork | None = None
     trial: Trial | None = None
+    generation: int = Field(0, exclude_if=not_)
+    """How many deleted workflows had its workflow's name before."""
+
+    @property
+    def workflow_key(self) -> str:
+        """What its workflow's memories are stored under."""
+        return workflow_key(self.workflow, self.generation)
 
     @property
     def place(self) -> Turn | None:
@@ -182,6 +191,7 @@ class About(Contract):
     masking: Masking | None = None
     trial: Trial | None = None
     """For a child run whose writes are to be simulated."""
+    generation: int = Field(0, exclude_if=not_)
 
 
 class Command(RunMessage):

@@ -43,7 +43,7 @@ async def recall(platform: Platform, state: RunState, asked: Recall) -> tuple[Ch
         return own
     if asked.memory is not None:
         before = fork.began if fork else None
-        return await memories.recall(state.org, origin.workflow, asked, room, before) + own
+        return await memories.recall(state.org, origin.workflow_key, asked, room, before) + own
     assert origin.place is not None
     return await platform.conversations.transcript(
         state.org, origin.workflow, origin.place, asked.window, room

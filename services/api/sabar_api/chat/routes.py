@@ -131,7 +131,7 @@ async def send_chat_message(
     if new.attachments:
         files = [await platform.blobs.describe(guest.org, f, guest.mark) for f in new.attachments]
         event["attachments"] = [file.model_dump() for file in files]
-    identity = (guest.org, release.name, conversation, idempotency_key) if idempotency_key else ()
+    identity = (guest.org, release.key, conversation, idempotency_key) if idempotency_key else ()
     run = new_run_id("page", *identity) if identity else new_run_id()
     wanted = RunRequest(
         release, run, guest.node, event, conversation=conversation, actor=guest.actor
