@@ -57,6 +57,7 @@ def test_a_file_saved_on_windows_keeps_its_values_and_lines(as_json):
         ("a: 1\nb:\n\tc: 1", 3, "indentation takes spaces"),
         ("a: 1\nb: {input} please", 2, "needs quotes"),
         ("a: 1\nb: {{ input }}", 2, "needs quotes"),
+        ("a: 1\ncron: */5 * * * *", 2, "* or @, or holds ': ', needs quotes"),
         ("a: 1\nb:\xa02\nc: 3", 2, "no-break space"),
         ('// A note\n{\n"a": 1}', 1, "not valid JSON"),
         ("a: 1\na: 2", 2, "'a' is written twice"),

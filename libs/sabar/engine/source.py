@@ -16,21 +16,28 @@ from ruamel.yaml.reader import ReaderError
 from sabar.contracts.base import Json
 from sabar.contracts.failures import Finding, InvalidWorkflow, SabarError
 from sabar.contracts.limits import Limits
+from sabar.engine import yaml_surprises
 from sabar.engine.json_nodes import TAG, compose_json
 from sabar.engine.placeholders import has_placeholder
+from sabar.engine.yaml_surprises import Surprise
 
 Path = tuple[str, ...]
 _JSON_START = re.compile(r'\s*+(//|\{\s*+("|//))')
 _PASTED_SPACE = re.compile(r"^ *+(?:[\w-]++:)?\xa0", re.MULTILINE)
 # Deeper keys share their parent's line, or a path for each could take a gigabyte.
 _DEEPEST_LINE = 12
-_QUOTE_HINT = "Text that starts with '{' or holds ': ' needs quotes, and indentation takes spaces"
+_MOST_SURPRISES = 10_000
+_QUOTE_HINT = (
+    "Text that starts with a sign such as {, * or @, or holds ': ', needs quotes, "
+    "and indentation takes spaces"
+)
 
 
 @dataclass(frozen=True)
 class Source:
     data: dict[str, Json]
     lines: dict[Path, int]
+    surprises: tuple[Surprise, ...] = ()
 
     def line(self, path: Sequence[str]) -> int:
         """The line of a key or, when it is absent, of the nearest one above it."""
@@ -54,11 +61,11 @@ def read(text: str, limits: Limits) -> Source:
     roots = _compose(text, yaml, limits)
     if len(roots) > 1:
         _refuse("a file holds one workflow, and a second starts here", roots[1].start_mark.line)
-    builder = _Builder(yaml, limits)
+    builder = _Builder(text, yaml, limits)
     data = builder.build(roots[0], ()) if roots else None
     if not isinstance(data, dict):
         _refuse("a workflow is a map with `format`, `name` and `nodes`", 0)
-    return Source(data, builder.lines)
+    return Source(data, builder.lines, tuple(builder.surprises))
 
 
 def _compose(text: str, yaml: YAML, limits: Limits) -> list[Node]:
@@ -98,8 +105,10 @@ def _refuse(message: str, line_index: int) -> NoReturn:
 class _Builder:
     """Turns YAML's nodes into JSON. Aliases count as often as they are used."""
 
-    def __init__(self, yaml: YAML, limits: Limits) -> None:
+    def __init__(self, text: str, yaml: YAML, limits: Limits) -> None:
         self.lines: dict[Path, int] = {}
+        self.surprises: list[Surprise] = []
+        self._file = text
         self._yaml = yaml
         self._limits = limits
         self._room = limits.max_workflow_bytes
@@ -116,12 +125,24 @@ class _Builder:
                 self._child(item, item, (*path, str(index)), depth)
                 for index, item in enumerate(node.value)
             ]
-        return _unquoted_placeholder(node) or self._mapping(node, path, depth)
+        if placeholder := _unquoted_placeholder(node):
+            return placeholder
+        mapping = self._mapping(node, path, depth)
+        self._note(yaml_surprises.in_flow_map(self._file, node, path))
+        return mapping
 
     def _child(self, key: Node, value: Node, path: Path, depth: int) -> Json:
         if depth < _DEEPEST_LINE:
             self.lines[path] = key.start_mark.line + 1
-        return self.build(value, path, depth + 1)
+        built = self.build(value, path, depth + 1)
+        # JSON's nodes have no end mark, and JSON no unquoted text.
+        if isinstance(value, ScalarNode) and value.end_mark:
+            self._note(yaml_surprises.in_scalar(self._file, key, value, built, path))
+        return built
+
+    def _note(self, surprise: Surprise | None) -> None:
+        if surprise and len(self.surprises) < _MOST_SURPRISES:
+            self.surprises.append(surprise)
 
     def _mapping(self, node: Node, path: Path, depth: int) -> dict[str, Json]:
         merged: dict[str, Json] = {}
@@ -175,6 +196,23 @@ def _unquoted_placeholder(node: Node) -> str | None:
             text = f"{{{key.value}}}"
             return text if has_placeholder(text) else None
     return None
+
+
+def with_quoted_placeholders(text: str) -> str:
+    """Readable YAML, changed so that other readers take a bare `{input}` for text too."""
+    spans: dict[int, tuple[int, str]] = {}
+    pending = list(YAML(typ="safe", pure=True).compose_all(text))
+    while pending:
+        node = pending.pop()
+        if placeholder := _unquoted_placeholder(node):
+            spans[text.index("{", node.start_mark.index)] = node.end_mark.index, placeholder
+        elif isinstance(node, MappingNode):
+            pending += (value for _, value in node.value)
+        elif isinstance(node, SequenceNode):
+            pending += node.value
+    for start, (end, placeholder) in sorted(spans.items(), reverse=True):
+        text = text[:start] + json.dumps(placeholder, ensure_ascii=False) + text[end:]
+    return text
 
 
 def findings_of(error: SabarError) -> tuple[Finding, ...]:

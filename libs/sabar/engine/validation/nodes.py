@@ -16,6 +16,7 @@ from sabar.contracts.workflow import Node, Workflow
 from sabar.engine.placing import inner_node, place
 from sabar.engine.source import Path
 from sabar.engine.validation.report import Report
+from sabar.engine.validation.spellings import check_spellings
 
 
 def check_nodes(report: Report, catalog: Catalog, limits: Limits) -> Workflow | None:
@@ -23,6 +24,7 @@ def check_nodes(report: Report, catalog: Catalog, limits: Limits) -> Workflow | 
     if isinstance(nodes, dict) and len(nodes) > limits.max_nodes:
         report.error(("nodes",), str(limits.exceeded("max_nodes", "the workflow")))
         return None
+    check_spellings(report, catalog)
     try:
         workflow = Workflow.model_validate(report.source.data)
     except ValidationError as error:

@@ -16,15 +16,17 @@ from sabar.engine.placeholders import (
     Reference,
     around_placeholders,
     has_placeholder,
-    lookalikes,
     placeholders,
     texts,
 )
 from sabar.engine.placing import Placed
 from sabar.engine.plan import Plan
 from sabar.engine.source import Path
+from sabar.engine.validation.braces import doubtful_braces
+from sabar.engine.validation.paths import check_paths
 from sabar.engine.validation.reach import item_fields, readable_nodes
 from sabar.engine.validation.report import Report
+from sabar.engine.validation.shapes import Shapes
 
 _FIELDS = {
     "outputs": ("raw", "parsed", "files", "citations"),
@@ -84,6 +86,7 @@ def _check_hosted(report: Report, plan: Plan, connections: Mapping[str, Provider
 
 def check_placeholders(report: Report, plan: Plan, limits: Limits) -> None:
     earlier, items = readable_nodes(plan), item_fields(plan)
+    shapes = Shapes(plan, earlier)
     for path, placed in _blocks(plan):
         owner = plan.nodes[placed.id].block
         reach = _Reach(
@@ -99,16 +102,26 @@ def check_placeholders(report: Report, plan: Plan, limits: Limits) -> None:
             except SabarError as error:
                 report.error((*path, *place), error.failure.message)
         for place, text in (*_templates(placed), *conditions.items()):
-            for lookalike in lookalikes(text):
-                message = f"{lookalike} is not a placeholder; one is written as in {{input.x}}"
-                report.warn((*path, *place), message)
-            for placeholder in placeholders(text):
-                _check_default(report, (*path, *place), placeholder, limits)
-                for reference in placeholder.references:
-                    _check(report, (*path, *place), reference, reach, plan)
+            _check_text(report, (*path, *place), text, reach, plan, shapes, limits)
         _check_composed(report, path, placed)
         if not (isinstance(owner, ResourceBlock) and owner.stands_alone):
             _check_fixed(report, path, placed, {place[0] for place in conditions})
+
+
+def _check_text(
+    report: Report, path: Path, text: str, reach: _Reach, plan: Plan, shapes: Shapes, limits: Limits
+) -> None:
+    arguments = (reach.arguments or {}).get("properties", {}).keys()
+    names = plan.nodes.keys(), shapes.setters.keys(), arguments
+    for doubt in doubtful_braces(text, *names, is_url=path[-1] == "url"):
+        report.warn(path, doubt)
+    for placeholder in dict.fromkeys(placeholders(text)):
+        errors = len(report.errors)
+        _check_default(report, path, placeholder, limits)
+        for reference in placeholder.references:
+            _check(report, path, reference, reach, plan)
+        if len(report.errors) == errors:
+            check_paths(report, path, placeholder, plan, shapes)
 
 
 def _parameters(tool: ToolResource) -> dict[str, Json]:

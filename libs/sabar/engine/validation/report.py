@@ -32,20 +32,19 @@ class Report:
     def error(self, path: Path, message: str) -> None:
         self._add(self.errors, path, message)
 
-    def warn(self, path: Path, message: str) -> None:
-        self._add(self.warnings, path, message)
+    def warn(self, path: Path, message: str, line: int | None = None) -> None:
+        self._add(self.warnings, path, message, line)
+
+    def hint(self, name: str, known: Iterable[str]) -> str:
+        """The end of a warning about an unknown name."""
+        return _suggestion(name, known) if len(self.warnings) < MOST_FINDINGS else ""
 
     def unknown(self, path: Path, what: str, name: str, known: Iterable[str]) -> None:
         # A suggestion is slow to find, so none is sought for a finding that would be dropped.
         if len(self.errors) >= MOST_FINDINGS or (path, what, name) in self._unknown:
             return
         self._unknown.add((path, what, name))
-        names = {candidate.lower(): candidate for candidate in known}
-        if close := get_close_matches(name[:100].lower(), names, n=1):
-            hint = f"; did you mean '{names[close[0]]}'?"
-        else:
-            hint = f"; there is: {', '.join(names.values())}" if 0 < len(names) <= 25 else ""
-        self.error(path, f"unknown {what} '{name}'{hint}")
+        self.error(path, f"unknown {what} '{name}'{_suggestion(name, known)}")
 
     def rejected(
         self, path: Path, error: ValidationError, model: type[BaseModel], also: Iterable[str] = ()
@@ -70,12 +69,23 @@ class Report:
                 written = (*written, key)
         return written
 
-    def _add(self, findings: list[Finding], path: Path, message: str) -> None:
+    def _add(
+        self, findings: list[Finding], path: Path, message: str, line: int | None = None
+    ) -> None:
         node = path[1] if path[:1] == ("nodes",) and len(path) > 1 else None
         setting = ".".join(path if node is None else path[2:]) or None
-        finding = Finding(message=message, node=node, setting=setting, line=self.source.line(path))
+        finding = Finding(
+            message=message, node=node, setting=setting, line=line or self.source.line(path)
+        )
         if len(findings) < MOST_FINDINGS and finding not in findings:
             findings.append(finding)
+
+
+def _suggestion(name: str, known: Iterable[str]) -> str:
+    names = {candidate.lower(): candidate for candidate in known}
+    if close := get_close_matches(name[:100].lower(), names, n=1):
+        return f"; did you mean '{names[close[0]]}'?"
+    return f"; there is: {', '.join(names.values())}" if 0 < len(names) <= 25 else ""
 
 
 def _in_plain_words(problem: ErrorDetails) -> str:
