@@ -4,10 +4,11 @@ import io
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, ScalarNode
+from ruamel.yaml.resolver import VersionedResolver
 from ruamel.yaml.scalarstring import LiteralScalarString
 from ruamel.yaml.util import load_yaml_guess_indent
 
@@ -77,6 +78,15 @@ def _sample(path: Path, limits: Limits) -> Json:
     return parse_json(text, limits, str(path)) if path.suffix.lower() == ".json" else text
 
 
+class _AsWritten(VersionedResolver):
+    """Takes every unquoted value for text, so that a number or a date keeps its spelling."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        if kind is ScalarNode and value not in ("", "<<"):
+            return self.DEFAULT_SCALAR_TAG
+        return super().resolve(kind, value, implicit)
+
+
 def _with_code(text: str, node: str, written: Json, limits: Limits) -> str:
     """The file's text with the code in it. YAML keeps its comments, quotes and indentation."""
     source.read(text, limits)
@@ -86,7 +96,8 @@ def _with_code(text: str, node: str, written: Json, limits: Limits) -> str:
         _settings_of(workflow, node).update({"code": written["code"], **stamp})
         return json.dumps(workflow, indent=2, ensure_ascii=False) + "\n"
     yaml, output = YAML(), io.StringIO()
-    yaml.preserve_quotes, yaml.width = True, 10_000
+    yaml.preserve_quotes, yaml.width, yaml.Resolver = True, 10_000, _AsWritten
+    text = source.with_quoted_placeholders(text)
     workflow, indent, offset = load_yaml_guess_indent(text, yaml=yaml)
     yaml.indent(mapping=workflow["nodes"].lc.col or 2, sequence=indent, offset=offset)
     code = written["code"]
