@@ -69,6 +69,21 @@ async def test_a_file_is_imported_edited_with_the_keyboard_and_exported(page, us
     assert saved.splitlines() == ['"input","prix","day"', '"007","","\'42"', '"\'=1+1","",""']
 
 
+async def test_a_typed_code_stays_text_and_a_lost_zero_is_mentioned(page, user):
+    ok(
+        await user.api.put(
+            "/tables/t", json={"columns": ["cp", "v"], "rows": [{"cp": "01210"}, {}]}
+        )
+    )
+    await page.goto("/tables/t")
+    await page.get_by_role("gridcell").nth(2).click()
+    await page.keyboard.type("75002")
+    await page.keyboard.press("Tab")
+    await page.keyboard.type("3.10\n")
+    await expect(page.get_by_text("3.10 was saved as the number 3.1")).to_be_visible()
+    await holds(user, "t", [{"cp": "01210"}, {"cp": "75002", "v": 3.1}])
+
+
 async def test_a_long_table_is_shown_by_pages_and_a_refused_edit_stays(page, user):
     rows = [{"n": n, "question": f"Where is order {n}?"} for n in range(1, 10_001)]
     ok(await user.api.put("/tables/long", json={"rows": rows}))

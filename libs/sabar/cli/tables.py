@@ -80,7 +80,9 @@ def import_file(
     separator: Annotated[str, typer.Option(metavar="comma|semicolon|tab|pipe|none")] = "",
     decimal: Annotated[str, typer.Option(metavar="point|comma", help="The decimal mark.")] = "",
     dates: Annotated[str, typer.Option(metavar="dmy|mdy", help="Day or month first.")] = "",
-    encoding: Annotated[str, typer.Option(help="If not UTF-8, such as windows-1252.")] = "",
+    encoding: Annotated[
+        str, typer.Option(help="If neither UTF-8 nor Windows-1252, such as macintosh.")
+    ] = "",
     text: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Keep this column as written. May be repeated."),

@@ -16,7 +16,7 @@ from sabar.runtime.apart import run_apart
 from sabar.runtime.stores.blobs import File
 from sabar_api.files import UPLOAD_BODY, download, uploaded
 from sabar_api.routing import Caller, KeyedRoute, ThePlatform, api_router
-from sabar_api.tables.adding import add_to, columns_named_like
+from sabar_api.tables.adding import add_to, columns_named_like, columns_of_codes
 from sabar_api.tables.formats.options import Format, ReadingOptions
 from sabar_api.tables.routes import NewName
 
@@ -56,10 +56,12 @@ async def import_table(
     """Read CSV, .xlsx or JSON Lines, from the part `file` of a form or else the whole body."""
     tables, org = platform.tables, caller.org
     file = await uploaded(request, platform.settings, options.file_name)
-    job = {
+    job: dict[str, Json] = {
         "name": file.name,
         "options": options.model_dump(include=set(ReadingOptions.model_fields)),
     }
+    if options.mode == "append":
+        job["code_columns"] = await columns_of_codes(tables, org, name)
     about, lines = await _converted(job, file.content, platform.settings)
     columns = about["columns"]
     if options.mode == "append":

@@ -24,7 +24,8 @@ def _line(value: object) -> bytes:
 def _read(job: dict[str, Any], limits: Limits) -> list[bytes]:
     options = ReadingOptions.model_validate(job["options"])
     try:
-        table = read_table(sys.stdin.buffer.read(), job["name"], options, limits)
+        codes = job.get("code_columns", ())
+        table = read_table(sys.stdin.buffer.read(), job["name"], options, limits, codes)
         return [_line({"columns": table.columns, "notes": table.notes}), *map(_line, table.rows)]
     except (SabarError, MemoryError):
         raise

@@ -7,7 +7,7 @@ would be read as something else, a formula above all, and an import takes it off
 import re
 import unicodedata
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic_core import from_json
 
@@ -31,6 +31,12 @@ class Known:
     """A value that needs no more reading."""
 
     value: Json
+    shown: str = field(default="", compare=False)
+    """How its file shows it, for a column that is kept as written."""
+
+
+class TextCell(Known):
+    """A figure in a cell that a workbook formats as Text."""
 
 
 Cell = str | Known

@@ -1,17 +1,20 @@
 """From cells to values. A column, and then the whole file, settle what one cell leaves open."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from sabar.contracts.base import Json
-from sabar_api.tables.formats import dates, numbers
-from sabar_api.tables.formats.cells import Cell, Known, truth_or_json
+from sabar.contracts.failures import SabarError
+from sabar_api.tables.formats import dates, headings, numbers
+from sabar_api.tables.formats.cells import Cell, Known, TextCell, truth_or_json
 from sabar_api.tables.formats.options import ReadingOptions, ambiguous
 
 Readings = Mapping[str, Json]
 """A text's meanings, by the convention that gives each."""
 
+_LETTER = re.compile(r"[^\d\s.,'\u2019-]")
 _MARKS = {"point": ".", "comma": ","}
 
 
@@ -19,6 +22,9 @@ _MARKS = {"point": ".", "comma": ","}
 class Column:
     name: str
     is_text: bool
+    has_decimal_option: bool = False
+    joins_codes: bool = False
+    """It is appended to a column whose figures are text."""
     cells: dict[int, Cell] = field(default_factory=dict)
     """Those that are filled, by the number of their row."""
 
@@ -28,16 +34,57 @@ class Column:
         return [] if self.is_text else numbers.figures_among(texts)
 
     @cached_property
+    def _with_text_cells(self) -> list[str]:
+        formatted = (cell.value for cell in self.cells.values() if isinstance(cell, TextCell))
+        return [*self.figures, *formatted]
+
+    @cached_property
+    def codes(self) -> set[str]:
+        """The figures that stay text for the sake of their neighbours."""
+        if self.joins_codes:
+            return numbers.dotted_among(self.figures) | set(filter(numbers.is_digits, self.figures))
+        return numbers.codes_among(self._with_text_cells) | self.labels
+
+    @cached_property
+    def may_hold_labels(self) -> bool:
+        return not (self.has_decimal_option or headings.names_amounts(self.name))
+
+    @cached_property
+    def labels(self) -> set[str]:
+        """Versions or section numbers, if reading them as numbers would change one."""
+        dotted = numbers.dotted_among(self._with_text_cells)
+        if not (self.may_hold_labels and any(map(numbers.has_final_zero, dotted))):
+            return set()
+        # Where a column has gaps, pandas writes the id 12 as 12.0.
+        are_whole = all(text.endswith(".0") for text in dotted) and "vers" not in self.name.lower()
+        is_named = headings.names_labels(self.name) and not are_whole
+        is_shown = len(dotted) == len(set(self._with_text_cells)) and numbers.are_versions(dotted)
+        return dotted if is_named or is_shown else set()
+
+    @cached_property
     def as_numbers(self) -> dict[str, Readings]:
-        """Empty unless every figure is one: beside `1,2,3`, `1,2` is a list too."""
+        """Empty if a figure may be a list, as `1,2` is beside `1,2,3`, or if most are words."""
         found: dict[str, Readings] = {text: numbers.readings(text) for text in self.figures}
-        whole = all(each or numbers.is_digits(text) for text, each in found.items())
-        return found if whole else {}
+        odd = [text for text, each in found.items() if not (each or numbers.is_digits(text))]
+        return found if self._are_strays(odd) and all(map(_LETTER.search, odd)) else {}
 
     @cached_property
     def as_dates(self) -> dict[str, Readings]:
         found: dict[str, Readings] = {text: dates.readings(text) for text in self.figures}
-        return found if all(found.values()) else {}
+        odd = [text for text, each in found.items() if not each]
+        return {text: each for text, each in found.items() if each} if self._are_strays(odd) else {}
+
+    @cached_property
+    def is_mixed(self) -> bool:
+        """Some of its figures, such as `about 30`, are neither numbers nor dates like the rest."""
+        are_numbers = (self.as_numbers.get(t) or numbers.is_digits(t) for t in self.figures)
+        return len(self.as_dates) < len(self.figures) and not all(are_numbers)
+
+    def _are_strays(self, odd: list[str]) -> bool:
+        """Whether they fill at most half of the cells that hold a figure."""
+        strays, figures = set(odd), set(self.figures)
+        texts = [cell for cell in self.cells.values() if isinstance(cell, str) and cell in figures]
+        return sum(text in strays for text in texts) * 2 <= len(texts)
 
 
 def _shown_by(found: Iterable[Readings]) -> set[str]:
@@ -47,34 +94,42 @@ def _shown_by(found: Iterable[Readings]) -> set[str]:
 
 class Reader:
     def __init__(self, columns: Sequence[Column], options: ReadingOptions, separator: str) -> None:
-        self.notes: list[str] = []
         self._options = options
-        self._marks = _shown_by(each for column in columns for each in column.as_numbers.values())
-        self._orders = _shown_by(each for column in columns for each in column.as_dates.values())
+        pure = [column for column in columns if not column.is_mixed]
+        self._marks = _shown_by(each for column in pure for each in column.as_numbers.values())
+        self._orders = _shown_by(each for column in pure for each in column.as_dates.values())
         # Spreadsheets save with semicolons where the comma is the decimal mark.
         self._usual_mark = "," if separator == ";" else "."
 
     def values(self, column: Column) -> dict[int, Json]:
-        codes = numbers.codes_among(column.figures)
         given = self._options.decimal and {_MARKS[self._options.decimal]}
         marks = given or _shown_by(column.as_numbers.values()) or self._marks
         given = self._options.dates and {self._options.dates}
         orders = given or _shown_by(column.as_dates.values()) or self._orders
         values: dict[int, Json] = {}
+        as_shown = column.is_text or column.joins_codes
         for row, cell in column.cells.items():
             if isinstance(cell, Known):
-                values[row] = cell.value
-            elif column.is_text or cell in codes:
+                values[row] = cell.shown if cell.shown and as_shown else cell.value
+            elif column.is_text or cell in column.codes:
                 values[row] = cell
-            elif cell in column.as_dates:
-                values[row] = self._date(column, row, cell, orders)
             elif (value := truth_or_json(cell)) is not None:
                 values[row] = value
             else:
-                values[row] = self._number(column, row, cell, marks)
-        self._note_respelling(column, values)
-        self._note_amounts(column, values)
+                values[row] = self._figure(column, row, cell, marks, orders)
         return values
+
+    def _figure(
+        self, column: Column, row: int, text: str, marks: set[str], orders: set[str]
+    ) -> Json:
+        try:
+            if text in column.as_dates:
+                return self._date(column, row, text, orders)
+            return self._number(column, row, text, marks)
+        except SabarError:
+            if not column.is_mixed:
+                raise
+            return text  # The column holds text anyway, and a note says so.
 
     def _date(self, column: Column, row: int, text: str, orders: set[str]) -> Json:
         found = column.as_dates[text]
@@ -111,27 +166,6 @@ class Reader:
             f"{max(found.values(), key=abs)}. Set the option `decimal` to point or comma, "
             "or name the column in the option `text`"
         )
-
-    def _note_respelling(self, column: Column, values: dict[int, Json]) -> None:
-        for row, cell in column.cells.items():
-            if not isinstance(cell, str):
-                continue
-            is_open = len(set(column.as_numbers.get(cell, {}).values())) > 1
-            if (is_open or cell in column.as_dates) and cell != str(values[row]):
-                self.notes.append(
-                    f"In the column {column.name!r}, {cell} was read as {values[row]}"
-                )
-                return
-
-    def _note_amounts(self, column: Column, values: dict[int, Json]) -> None:
-        """Where numbers were probably meant."""
-        left = [
-            cell
-            for row, cell in column.cells.items()
-            if isinstance(cell, str) and isinstance(values[row], str) and numbers.is_amount(cell)
-        ]
-        if left and not column.is_text:
-            self.notes.append(f"In the column {column.name!r}, {left[0]} is text and not a number")
 
 
 def _place(column: Column, row: int) -> str:

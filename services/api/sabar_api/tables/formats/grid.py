@@ -1,6 +1,6 @@
 """From the rows of a CSV file or a sheet to a table: its header, and the cells under each name."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, dropwhile, islice
 
@@ -10,6 +10,7 @@ from sabar.contracts.values import as_text
 from sabar_api.tables.formats import dates, numbers
 from sabar_api.tables.formats.cells import Cell, Known
 from sabar_api.tables.formats.columns import Column, Reader
+from sabar_api.tables.formats.notes import notes_on
 from sabar_api.tables.formats.options import ReadingOptions, ambiguous, unreadable
 
 _ROWS_SAMPLED = 50
@@ -36,9 +37,13 @@ class _Line:
 
 
 def read_grid(
-    rows: Iterable[list[Cell]], options: ReadingOptions, limits: Limits, separator: str = ""
+    rows: Iterable[list[Cell]],
+    options: ReadingOptions,
+    limits: Limits,
+    separator: str = "",
+    code_columns: Collection[str] = (),
 ) -> Contents:
-    """Without a separator, the rows are a sheet's."""
+    """Without a separator, the rows are a sheet's. In `code_columns`, figures stay text."""
     lines = dropwhile(lambda line: line.number < (options.header_row or 1), _lines(rows, limits))
     if not (first := list(islice(lines, _ROWS_SAMPLED))):
         where = f" from row {options.header_row} on" if options.header_row else ""
@@ -49,7 +54,7 @@ def read_grid(
         notes.append(f"Row {header.number} names the columns. What is above it was left out")
     if not options.header_row:
         notes += _doubts_about(header)
-    columns, kept = _columns(header, options), []
+    columns, kept = _columns(header, options, code_columns), []
     for line in chain(first[at + 1 :], lines):
         if line.cells == header.cells and len(header.cells) > 1:
             notes.append(f"Row {line.number} repeats the header, and is now a row of the table")
@@ -67,7 +72,8 @@ def read_grid(
     reader = Reader(ordered, options, separator)
     values = [reader.values(column) for column in ordered]
     table = [[column.get(number) for column in values] for number in kept]
-    return Contents([column.name for column in ordered], table, notes[:20] + reader.notes)
+    notes = notes[:20] + notes_on(ordered, values, kept[0] if kept else 0)
+    return Contents([column.name for column in ordered], table, notes)
 
 
 def _lines(rows: Iterable[list[Cell]], limits: Limits) -> Iterator[_Line]:
@@ -130,11 +136,12 @@ def _doubts_about(header: _Line) -> list[str]:
     ]
 
 
-def _column(name: str, options: ReadingOptions) -> Column:
-    return Column(name, name.casefold() in {each.casefold() for each in options.text})
+def _column(name: str, options: ReadingOptions, code_columns: Collection[str] = ()) -> Column:
+    is_text = name.casefold() in {each.casefold() for each in options.text}
+    return Column(name, is_text, options.decimal == "point", name.casefold() in code_columns)
 
 
-def _columns(header: _Line, options: ReadingOptions) -> dict[int, Column]:
+def _columns(header: _Line, options: ReadingOptions, codes: Collection[str]) -> dict[int, Column]:
     names = {position: _text(cell).strip() for position, cell in header.cells.items()}
     seen: dict[str, int] = {}
     for position, name in names.items():
@@ -146,7 +153,7 @@ def _columns(header: _Line, options: ReadingOptions) -> dict[int, Column]:
     known = {name.casefold() for name in seen}
     if unknown := [name for name in options.text if name.casefold() not in known]:
         raise unreadable(f"The option `text` names {unknown[0]!r}, which is no column of the file")
-    return {position: _column(name, options) for position, name in names.items()}
+    return {position: _column(name, options, codes) for position, name in names.items()}
 
 
 def _unnamed(

@@ -21,6 +21,9 @@ _SPELLINGS = {
     )
     for mark, other in (".,", ",.")
 }
+_DOTTED = re.compile(r"\d{1,6}(?:\.\d{1,4})*", re.ASCII)
+_FINAL_ZERO = re.compile(r"\d{1,6}\.\d{0,3}0", re.ASCII)
+_LIKE_VERSION = re.compile(r"\d{1,3}\.[1-9]\d?0|20\d\d\.10", re.ASCII)
 _ADDRESS_OR_PHONE = re.compile(r"([12]\d\d\.){3}[12]\d\d|\d{3}( \d{3}){2,}")
 
 
@@ -62,6 +65,33 @@ def codes_among(texts: Iterable[str]) -> set[str]:
     """Beside the postcode 01210, 75001 is a postcode too."""
     digits = set(filter(is_digits, texts))
     return set() if all(map(readings, digits)) else digits
+
+
+def is_plain(text: str) -> bool:
+    """Whether it is a number in its shortest spelling, so that reading it as one loses nothing."""
+    return text in map(str, readings(text).values())
+
+
+def has_final_zero(text: str) -> bool:
+    return bool(_FINAL_ZERO.fullmatch(text))
+
+
+def is_like_version(text: str) -> bool:
+    """Such as 3.10, which as a number would be 3.1."""
+    return bool(_LIKE_VERSION.fullmatch(text))
+
+
+def dotted_among(texts: Iterable[str]) -> set[str]:
+    """Those that can be a version or a section's number: 3, 3.9 or 3.10.2."""
+    return set(filter(_DOTTED.fullmatch, texts))
+
+
+def are_versions(dotted: set[str]) -> bool:
+    """Whether 3.10 stands beside 3.9 or 3.9.1. Numbers would all be padded alike, or none."""
+    parts = [text.split(".") for text in dotted]
+    short = {each[0] for each in parts if len(each) == 2 and len(each[1]) == 1}
+    padded = {text.partition(".")[0] for text in dotted if is_like_version(text)}
+    return bool(padded & short or (padded and any(len(each) > 2 for each in parts)))
 
 
 def is_amount(text: str) -> bool:

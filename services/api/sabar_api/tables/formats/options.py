@@ -19,7 +19,8 @@ class ReadingOptions(UserInput):
     decimal: Literal["point", "comma"] | None = None
     dates: Literal["dmy", "mdy"] | None = None
     """Whether the day or the month comes first."""
-    encoding: str = Field("utf-8", max_length=40)
+    encoding: str | None = Field(None, max_length=40)
+    """By default UTF-8, or else Windows-1252. A byte-order mark goes before it."""
     text: list[str] = Field(default_factory=list)
     """Columns to keep as they are written, with no numbers, dates or JSON read in them."""
 

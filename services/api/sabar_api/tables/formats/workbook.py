@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from datetime import date, datetime, time, timedelta
 from typing import Any
@@ -15,18 +15,23 @@ from openpyxl.styles import Font
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
-from sabar_api.tables.formats.cells import Cell, Known, cell_of
+from sabar_api.tables.formats import dates, numbers
+from sabar_api.tables.formats.cells import Cell, Known, TextCell, cell_of
 from sabar_api.tables.formats.grid import Contents, read_grid
+from sabar_api.tables.formats.merges import Merges
 from sabar_api.tables.formats.numbers import EXACT_DIGITS
 from sabar_api.tables.formats.options import ReadingOptions, ambiguous, unreadable
 
 _LONGEST_CELL = 32_767
 _PADDED = re.compile(r"0[0 \-]*0")
+_DECIMALS = re.compile(r"(?:#,##)?0\.(0+)")
 _ESCAPED = re.compile(r"_x(00[0-9A-Fa-f]{2}|FFF[EF])_")
 _TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
-def read_workbook(content: bytes, options: ReadingOptions, limits: Limits) -> Contents:
+def read_workbook(
+    content: bytes, options: ReadingOptions, limits: Limits, code_columns: Collection[str] = ()
+) -> Contents:
     with ZipFile(io.BytesIO(content)) as archive:
         if sum(part.file_size for part in archive.infolist()) > limits.max_table_unpacked_bytes:
             raise limits.exceeded("max_table_unpacked_bytes", "Unpacked, the workbook")
@@ -34,7 +39,8 @@ def read_workbook(content: bytes, options: ReadingOptions, limits: Limits) -> Co
             raise unreadable("It is not an .xlsx workbook. Save it as .xlsx or as CSV")
         # Programs that cannot calculate ask Excel to, and may store 0 until then.
         zero_is_unknown = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
-    sheet = _chosen(_opened(content, data_only=True).worksheets, options.sheet)
+        sheet = _chosen(_opened(content, data_only=True).worksheets, options.sheet)
+        merges = Merges(archive.read(sheet._worksheet_path))
     doubtful: set[str] = set()
 
     def rows() -> Iterator[list[Cell]]:
@@ -45,7 +51,8 @@ def read_workbook(content: bytes, options: ReadingOptions, limits: Limits) -> Co
                     doubtful.add(cell.coordinate)
             yield [_read(cell) for cell in row]
 
-    contents = read_grid(rows(), options, limits)
+    contents = read_grid(merges.filled(rows()), options, limits, code_columns=code_columns)
+    contents.notes += merges.notes
     for row in _rows(_opened(content, data_only=False)[sheet.title]) if doubtful else ():
         for cell in row:
             if cell.data_type == "f" and cell.coordinate in doubtful:
@@ -94,7 +101,7 @@ def _read(cell: Any) -> Cell:
             return ""
         case str():
             text = _ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)
-            return Known(text) if text and cell.style_array.quotePrefix else cell_of(text)
+            return Known(text) if text and cell.style_array.quotePrefix else _text(text, cell)
         case bool():
             return Known(value)
         case datetime():
@@ -108,10 +115,22 @@ def _read(cell: Any) -> Cell:
     return _number(value, cell.number_format)
 
 
+def _text(text: str, cell: Any) -> Cell:
+    read = cell_of(text)
+    if cell.number_format != "@" or not isinstance(read, str):
+        return read
+    is_figure = numbers.readings(read) or set(dates.readings(read).values()) - {read}
+    return TextCell(read) if is_figure else read
+
+
 def _number(value: float, number_format: str) -> Cell:
-    if value % 1 or abs(value) >= 1e21:
+    decimals = _DECIMALS.fullmatch(number_format)
+    if value % 1 or abs(value) >= 1e21 or (decimals and abs(value) < 10**EXACT_DIGITS):
         # Excel's own precision: 0.3, and not 0.30000000000000004.
-        return Known(float(f"{value:.{EXACT_DIGITS}g}"))
+        exact = float(f"{value:.{EXACT_DIGITS}g}")
+        shown = f"{exact:.{len(decimals[1])}f}" if decimals else str(exact)
+        number = exact if value % 1 or not decimals else int(value)
+        return Known(number, shown if float(shown) == exact else str(exact))
     digits, mask = str(int(value)), re.sub(r'[\\"]', "", number_format)
     if value < 0 or not _PADDED.fullmatch(mask) or len(digits) >= mask.count("0"):
         return digits

@@ -10,7 +10,7 @@ from sabar.contracts.base import Json
 from sabar.contracts.values import as_text
 from sabar_api.tables.formats.cells import MARK, Cell, Known, marked_inside, needs_mark
 from sabar_api.tables.formats.grid import Contents
-from sabar_api.tables.formats.numbers import EXACT_DIGITS, codes_among
+from sabar_api.tables.formats.numbers import EXACT_DIGITS, is_digits
 from sabar_api.tables.formats.options import Format
 
 
@@ -21,7 +21,7 @@ def write_table(table: Contents, kind: Format) -> bytes:
     if kind == "xlsx":
         from sabar_api.tables.formats.workbook import write_workbook
 
-        return write_workbook(_cells(table))
+        return write_workbook(_cells(table, marks_codes=True))
     text = io.StringIO()
     # With all text in quotes, no separator inside a cell can be taken for the file's.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
@@ -38,29 +38,31 @@ def _in_csv(cell: Cell) -> Json:
     return as_text(cell.value) if isinstance(cell.value, bool) else cell.value
 
 
-def _cells(table: Contents) -> Iterator[list[Cell]]:
+def _cells(table: Contents, *, marks_codes: bool = False) -> Iterator[list[Cell]]:
+    """A number beside codes would be read back as one, unless the codes are marked or quoted."""
     yield [_cell(name, False) for name in table.columns]
-    beside_codes = [_has_codes(column) for column in zip(*table.rows, strict=True)]
+    marked = [marks_codes and _has_numbers(column) for column in zip(*table.rows, strict=True)]
     for row in table.rows:
-        yield [_cell(*each) for each in zip(row, beside_codes, strict=True)]
+        yield [_cell(*each) for each in zip(row, marked, strict=True)]
 
 
-def _has_codes(column: tuple[Json, ...]) -> bool:
-    texts = (each for each in column if isinstance(each, str) and not needs_mark(each))
-    return bool(codes_among(texts))
+def _has_numbers(column: tuple[Json, ...]) -> bool:
+    return any(type(each) in (int, float) for each in column)
 
 
-def _cell(value: Json, beside_codes: bool) -> Cell:
+def _cell(value: Json, marks_code: bool) -> Cell:
     match value:
         case None:
             return ""
         case str():
-            return Known(value) if needs_mark(value) else value
+            return Known(value) if needs_mark(value) or (marks_code and is_digits(value)) else value
         case bool():
             return Known(value)
         case dict() | list():
             return as_text(value)
-    if abs(value) >= 10**EXACT_DIGITS or (beside_codes and not value % 1):
+    if abs(value) >= 10**EXACT_DIGITS:
         # Digits alone would be read back as a code.
         return f"{value}.0" if isinstance(value, int) else repr(value)
+    if not value % 1:
+        return Known(int(value))
     return Known(value) if float(f"{value:.{EXACT_DIGITS}g}") == value else repr(value)

@@ -8,6 +8,7 @@ import { NameField } from "./NameField";
 import { useWords } from "./words";
 
 const ENCODINGS = [
+  "utf-8",
   "windows-1252",
   "utf-16",
   "macintosh",
@@ -105,7 +106,7 @@ export function ImportDialog({ into, onClose }: { into?: string; onClose: () => 
 function Options() {
   const words = useWords();
   const found = { "": words.automatic };
-  const encodings = { "": "utf-8", ...Object.fromEntries(ENCODINGS.map((each) => [each, each])) };
+  const encodings = { ...found, ...Object.fromEntries(ENCODINGS.map((each) => [each, each])) };
   return (
     <div className="import-options">
       <Choice name="decimal" label={words.decimal} choices={{ ...found, ...words.decimals }} />

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { cellOf, editedText, typedValue } from "./cells";
+import { cellOf, editedText, lostItsZero, typedValue, valueAmong } from "./cells";
 
 test.each([
   ["42", 42],
@@ -26,6 +26,21 @@ test.each(["42", "'42", "true", "[1]", "12,5", 42, false, { a: "1" }])(
     }
   },
 );
+
+test.each([
+  [["01210", 75001], "75002", "75002"],
+  [["3.9", undefined], "3.10", "3.10"],
+  [["01210"], "true", true],
+  [["42", 7], "8", 8],
+  [["Paris"], "8", 8],
+] as [unknown[], string, unknown][])("beside %o, typing %s gives %o", (column, text, value) => {
+  expect(valueAmong(column, text, false)).toBe(value);
+});
+
+test("a lost final zero is noticed, unless the column holds numbers", () => {
+  expect(lostItsZero(["x"], "3.10", 3.1)).toBe(true);
+  expect(lostItsZero([2.5], "3.10", 3.1)).toBe(false);
+});
 
 test("a blank cell is blank whatever its column's name", () => {
   expect(cellOf({}, "constructor")).toBeUndefined();

@@ -4,6 +4,8 @@ type Source = { source?: string };
 const { rawJSON } = JSON as { rawJSON?: (text: string) => unknown };
 
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?$/;
+const FIGURE = /^\d+(\.\d+)*$/;
+const LIKE_VERSION = /^\d{1,3}\.[1-9]\d?0$/;
 const EXACT_DIGITS = 15;
 const MARK = "'";
 
@@ -30,6 +32,29 @@ export function typedValue(text: string, decimalComma: boolean): unknown {
   } catch {
     return text;
   }
+}
+
+export function isPadded(value: unknown): boolean {
+  return typeof value === "string" && /^0\d+$/.test(value);
+}
+
+/** Whether a column's figures are text, as postcodes and versions are. */
+function holdsCodes(values: unknown[]): boolean {
+  const figures = values.filter((each) => typeof each === "string" && FIGURE.test(each));
+  const hasNumbers = values.some((each) => typeof each === "number");
+  return figures.some((each) => !hasNumbers || isPadded(each));
+}
+
+/** As `typedValue`, but 75002 is text beside 01210. */
+export function valueAmong(column: unknown[], text: string, decimalComma: boolean): unknown {
+  const bare = text.trim();
+  return FIGURE.test(bare) && holdsCodes(column) ? bare : typedValue(text, decimalComma);
+}
+
+/** Whether 3.10 became 3.1 in a column where no other number shows that it was meant as one. */
+export function lostItsZero(column: unknown[], text: string, value: unknown): boolean {
+  const isFirst = !column.some((each) => typeof each === "number");
+  return typeof value === "number" && isFirst && LIKE_VERSION.test(text.trim());
 }
 
 function needsMark(text: string, decimalComma: boolean): boolean {

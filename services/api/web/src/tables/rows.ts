@@ -1,10 +1,12 @@
 /** One page of a table's rows, and the edits on their way to the server. */
 import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
 import { useCallback, useEffect, useState } from "react";
+import { toast } from "sonner";
 import { api, read, type Schemas } from "../api/client";
 import { queries } from "../api/queries";
 import { usePreferences } from "../ui/preferences";
-import { parseExactly, typedValue } from "./cells";
+import { cellOf, isPadded, lostItsZero, parseExactly, valueAmong } from "./cells";
+import { useWords } from "./words";
 
 export type Row = Schemas["Row"];
 export type Edit = { row: string; column: string; text: string; failed?: boolean };
@@ -28,20 +30,36 @@ export function useRows(name: string, offset: number, limit: number) {
   });
 }
 
+/** A column's values in the rows that have been loaded. */
+function loaded(name: string, column: string, edited: string): unknown[] {
+  return queries
+    .getQueriesData<{ rows: Row[] }>({ queryKey: ["tables", name, "rows"] })
+    .flatMap(([, page]) => page?.rows ?? [])
+    .flatMap(({ id, cells }) => {
+      const value = cellOf(cells, column);
+      // Taking the apostrophe off a column's only '42 must make it a number.
+      return id !== edited || isPadded(value) ? [value] : [];
+    });
+}
+
 /** An edit shows at once. If it is refused it stays, marked, so that nothing typed is lost. */
 export function useEdits(name: string) {
   const decimalComma = useDecimalComma();
+  const words = useWords();
   const [edits, setEdits] = useState<Edit[]>([]);
   const { mutate } = useMutation({
     scope: { id: `table ${name}` },
     async mutationFn({ row, column, text }: Edit) {
+      const others = loaded(name, column, row);
+      const value = valueAmong(others, text, decimalComma);
       const answer = await read(
         api.PATCH(`${ROWS}/{row_id}`, {
           params: { path: { name, row_id: row } },
-          body: { cells: { [column]: typedValue(text, decimalComma) } },
+          body: { cells: { [column]: value } },
           parseAs: "text",
         }),
       );
+      if (lostItsZero(others, text, value)) toast(words.readAsNumber(text.trim(), `${value}`));
       return parseExactly(answer) as Row;
     },
     onSuccess(saved, edit) {

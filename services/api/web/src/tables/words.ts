@@ -28,6 +28,8 @@ export const useWords = defineWords(
     cell: (column: string, row: number) => `${column}, row ${row}`,
     itsRun: "The run that it was made from",
     notSaved: "Not saved. Press Enter twice to try again.",
+    readAsNumber: (text: string, number: string) =>
+      `${text} was saved as the number ${number}. To keep it as written, type '${text}`,
     goTo: "Go to row",
     range: ([first, last, all]: string[]) => `${first}–${last} of ${all}`,
     previous: "Previous page",
@@ -91,6 +93,8 @@ export const useWords = defineWords(
     cell: (column, row) => `${column}, ligne ${row}`,
     itsRun: "L’exécution dont elle provient",
     notSaved: "Non enregistrée. Appuyez deux fois sur Entrée pour réessayer.",
+    readAsNumber: (text, number) =>
+      `${text} a été enregistré comme le nombre ${number}. Pour le garder tel quel, tapez '${text}`,
     goTo: "Aller à la ligne",
     range: ([first, last, all]) => `${first}–${last} sur ${all}`,
     previous: "Page précédente",
