@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from textwrap import indent, shorten
 
-from sabar.cli.local import apt, conda_forge
+from sabar.cli.local import apt, conda_forge, nats_release
 from sabar.cli.local.cache import cache_folder, fetching
 from sabar.contracts.failures import SabarError
 
@@ -23,7 +23,7 @@ class _Program:
 
 _PROGRAMS = {
     "nats-server": _Program(
-        (partial(apt.unpack, "nats-server"), partial(conda_forge.install, "nats-server")),
+        (partial(apt.unpack, "nats-server"), nats_release.unpack),
         "install nats-server 2.9 or later on PATH (`apt install nats-server` or "
         "`brew install nats-server`), or set SABAR_NATS_URL to a NATS with JetStream",
     ),
