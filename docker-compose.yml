@@ -166,6 +166,8 @@ services:
     restart: unless-stopped
     stop_grace_period: 60s
     environment:
+      # The image sets 0, with which MongoDB 8 exits on Linux 6.19 to 7.0.13 (SERVER-121912).
+      GLIBC_TUNABLES: glibc.pthread.rseq=1
       MONGO_INITDB_ROOT_USERNAME: sabar
       MONGO_INITDB_ROOT_PASSWORD: ${MONGO_PASSWORD:?}
     volumes: ["mongo:/data/db"]

@@ -58,14 +58,11 @@ def start_servers(machine, services):
     )
     command = mounted(machine, "mongo", services["mongo"], {})
     command += ["--auth", "--port", mongo.rpartition(":")[2], "--nounixsocket"]
-    start(
-        bus,
-        machine.program(
-            "mongo", [*command, "--dbpath", machine.folder.path / "mongo"], lambda: True
-        ),
-    )
+    command += ["--dbpath", machine.folder.path / "mongo"]
+    # Over the image's own.
+    root = {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"} | services["mongo"]["environment"]
+    start(bus, machine.program("mongo", command, lambda: True, root))
     # As the image's entry point does.
-    root = services["mongo"]["environment"]
     with MongoClient(mongo) as client:
         name, password = root["MONGO_INITDB_ROOT_USERNAME"], root["MONGO_INITDB_ROOT_PASSWORD"]
         client.admin.command("createUser", name, pwd=password, roles=["root"])
@@ -117,6 +114,10 @@ def test_any_worker_scales_each_is_checked_and_only_some_hold_keys(services):
         "SABAR_ADMIN_KEY": {"api"},
     }
     assert list(services["tool-sandbox"]["networks"]) == ["inside"]
+
+
+def test_mongo_has_the_tunable_that_recent_kernels_need(services):
+    assert services["mongo"]["environment"]["GLIBC_TUNABLES"] == "glibc.pthread.rseq=1"
 
 
 def test_secrets_are_private_and_never_replaced(tmp_path):

@@ -75,6 +75,14 @@ def test_mongo_keeps_journaled_writes_after_a_kill(tmp_path):
             assert client.shop.orders.find_one() == {"_id": "A-1"}
 
 
+def test_mongo_starts_under_the_tunable_that_its_manual_advises(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.pthread.rseq=0:glibc.malloc.arena_max=2")
+    with started(MongoServer(DataFolder(tmp_path))) as server:
+        assert server.env["GLIBC_TUNABLES"] == "glibc.malloc.arena_max=2:glibc.pthread.rseq=1"
+        with pymongo.MongoClient(server.url) as client:
+            assert not client.admin.command("serverStatus")["tcmalloc"]["usingPerCPUCaches"]
+
+
 @pytest.mark.parametrize("name", ["d", "long" * 40, "My data, é"], ids=["short", "long", "odd"])
 def test_mongo_listens_only_on_a_private_socket(tmp_path_factory, name):
     path = tmp_path_factory.mktemp("m") / name

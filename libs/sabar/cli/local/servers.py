@@ -66,7 +66,12 @@ class MongoServer(Process):
             "--quiet",
         ]
         super().__init__(
-            "mongo", command, log=folder.log_file("mongo"), ready=self._accepts, grace=30.0
+            "mongo",
+            command,
+            env={"GLIBC_TUNABLES": _tunables()},
+            log=folder.log_file("mongo"),
+            ready=self._accepts,
+            grace=30.0,
         )
 
     def wait_stopped(self) -> None:
@@ -91,6 +96,17 @@ class MongoServer(Process):
         with socket.socket(socket.AF_UNIX) as client:
             client.settimeout(1)
             return client.connect_ex(str(self.socket)) == 0
+
+
+def _tunables() -> str:
+    """The user's, with glibc's restartable sequences on.
+
+    MongoDB advises turning them off for speed, but it then crashes or refuses to start from
+    Linux 6.19 on (SERVER-121912).
+    """
+    theirs = os.environ.get("GLIBC_TUNABLES", "").split(":")
+    kept = [each for each in theirs if each and not each.startswith("glibc.pthread.rseq=")]
+    return ":".join([*kept, "glibc.pthread.rseq=1"])
 
 
 def _socket_path(home: Path) -> Path:
