@@ -1,15 +1,22 @@
 import asyncio
 import json
+import re
 from types import SimpleNamespace
 
 import httpx
 import pytest
 
+from sabar.cli.client import Client
 from sabar.cli.demo import model as choosing
+from sabar.cli.demo import run_example
 from sabar.contracts.failures import SabarError
-from tests.support.provider import Call, Say
+from sabar.contracts.limits import Limits
+from sabar.engine import source
+from tests.support.flows import EXAMPLES
+from tests.support.provider import PROVIDER_OF, Call, Fail, Say
 from tests.support.tools import ToolServer
 from tests.support.up import Up
+from tests.support.user import ok
 from tests.support.waiting import until
 
 
@@ -101,10 +108,70 @@ async def test_other_providers_keys_are_used(choose, monkeypatch, asked, key, ot
     assert await choose(asked, key, ["able"]) == expected
 
 
-def test_without_a_name_the_cheapest_listed_model_is_taken():
-    prices = {"a": None, "b": {"input": 3, "output": 15}, "c": {"input": 1, "output": 5}}
-    listed = [{"id": id, "price": price} for id, price in prices.items()]
-    assert choosing.cheapest_model(SimpleNamespace(items=lambda *_, **__: listed), "main") == "c"
+def order_of(prices, unable=()):
+    listed = [
+        {
+            "id": id,
+            "price": price and {"input": price, "output": 4 * price},
+            "capabilities": {"tools": "unsupported" if id in unable else "unverified"},
+        }
+        for id, price in prices.items()
+    ]
+    client = SimpleNamespace(items=lambda *_, **__: listed)
+    return list(choosing.candidates(client, "main", choosing.Chosen(None, {})))
+
+
+def test_without_a_name_the_cheapest_listed_model_that_may_call_tools_is_first():
+    assert order_of({"a": None, "b": 3, "c": 1, "d": 0.5}, unable="d") == ["c", "b", "a"]
+
+
+def test_geminis_aliases_go_before_its_cheaper_models():
+    wanted = {
+        "gemini-flash-lite-latest": 0.3,
+        "gemini-flash-latest": 0.5,
+        "gemini-2.0-flash-lite": 0.07,
+        "gemini-3.1-flash-lite": 0.25,
+        "gemini-3-flash-preview": 0.1,
+    }
+    others = ("gemma-3-1b-it", "gemini-2.5-flash-preview-tts", "gemini-flash-native-audio-latest")
+    assert order_of(dict(sorted(wanted.items())) | dict.fromkeys(others, 0.01)) == list(wanted)
+
+
+RETIRED = Fail(404, message="This model models/x is no longer available to new users.")
+NO_QUOTA = Fail(429, message="Quota exceeded for metric: free_tier_requests, limit: 0")
+LISTED = ("gemini-2.0-flash", "gemini-flash-latest", "gemini-flash-lite-latest")
+
+
+@pytest.mark.parametrize(
+    ("wire", "name", "is_guess", "failures", "tried", "status"),
+    [
+        ("gemini", None, False, [], [2], "succeeded"),
+        ("gemini", None, False, [RETIRED, Fail(404)], [2, 1, 0], "succeeded"),
+        ("gemini", None, False, [NO_QUOTA], [2, 1], "succeeded"),
+        ("gemini", None, False, [RETIRED] * 3, [2, 1, 0], "failed"),
+        ("gemini", None, False, [Fail(400)], [2], "failed"),
+        ("gemini", LISTED[0], False, [RETIRED], [0], "failed"),
+        ("chat_completions", LISTED[0], True, [Fail(404)], [0, 2], "succeeded"),
+    ],
+    ids=["alias", "retired", "no quota", "all retired", "other fault", "asked for", "guessed"],
+)
+async def test_a_model_that_the_key_cannot_use_gives_way_to_the_next(
+    deployment, user, model, shop, capsys, wire, name, is_guess, failures, tried, status
+):
+    names = [LISTED[index] for index in tried]
+    failing = dict(zip(names, failures, strict=False))
+    model.models = {id: {} for id in LISTED}
+    model.script = lambda seen: failing.get(seen.model) or Say("Friday")
+    connection = {"provider": PROVIDER_OF[wire], "base_url": model.base_url(wire)}
+    chosen = choosing.Chosen(name, connection | {"secret": model.key}, is_guess)
+    example = source.read((EXAMPLES / "order-help.yaml").read_text(), Limits()).data
+    client = Client(user.url, deployment.admin_key, user.org)
+
+    await asyncio.to_thread(run_example, client, example, chosen, shop.url)
+    assert list(dict.fromkeys(seen.model for seen in model.requests)) == names
+    assert re.findall(r"^Run \S+ (\w+)", capsys.readouterr().out, re.M) == [status]
+    published = json.loads(ok(await user.api.get("/workflows/demo-order-help"))["source"])
+    assert published["nodes"]["mini"]["model"] == names[-1]
 
 
 async def test_a_model_that_nothing_offers_is_refused(choose):

@@ -11,10 +11,11 @@ from typing import Annotated
 import typer
 
 from sabar.cli.client import Client
-from sabar.cli.demo.model import cheapest_model, choose_model
+from sabar.cli.demo.model import Chosen, candidates, choose_model, is_unavailable
 from sabar.cli.demo.shop import shop
 from sabar.cli.following import follow, show_outcome
 from sabar.cli.home import DEFAULT_PORT, default_data
+from sabar.cli.local.progress import say
 from sabar.cli.output import show
 from sabar.cli.serving import Data, Port, announce
 from sabar.cli.stack import running
@@ -48,33 +49,43 @@ def demo(
     """
     packaged = files("sabar_examples") / "order-help.yaml"
     example = source.read(packaged.read_text("utf-8"), Limits()).data
-    nodes = example["nodes"]
     with (
         running(data or default_data(), "127.0.0.1", port, 1, quiet=True) as stack,
         shop(stack.folder) as shop_url,
     ):
-        client = stack.client
-        chosen = choose_model(stack, model, usual=nodes["mini"]["model"])
-        _connect(client, _MODEL, chosen.connection)
-        model = chosen.name or cheapest_model(client, _MODEL)
-        _connect(client, _SHOP, {"provider": "http", "base_url": shop_url})
-        nodes["hook"]["path"] = "demo/orders"
-        nodes["mini"] |= {"connection": _MODEL, "model": model}
-        nodes["lookup"]["block"]["connection"] = _SHOP
-        text = json.dumps(example | {"name": _WORKFLOW}, indent=2)
-        hook = publish(client, _WORKFLOW, text)["urls"][0]
-
-        show(f"\nAsking {model}: {_QUESTION['question']}\n")
-        run = client.call("POST", "workflows", _WORKFLOW, "runs", json={"input": _QUESTION})["id"]
-        follow(client, run)
-        show_outcome(client.call("GET", "runs", run))
+        chosen = choose_model(stack, model, usual=example["nodes"]["mini"]["model"])
+        hook = run_example(stack.client, example, chosen, shop_url)
 
         show()
         announce(stack)
         again = json.dumps(_QUESTION).replace("A-1001", "A-1002")
-        show(f"\nNext, in another terminal:\n  curl {client.url}{hook} -d '{again}'")
+        show(f"\nNext, in another terminal:\n  curl {stack.client.url}{hook} -d '{again}'")
         show(f"  {_command()} runs\n  {_command()} apply YOUR-WORKFLOW.yaml")
         threading.Event().wait()
+
+
+def run_example(client: Client, example: Json, chosen: Chosen, shop_url: str) -> str:
+    """Publish and run it on the first model that the provider serves. Gives its webhook's path."""
+    _connect(client, _MODEL, chosen.connection)
+    _connect(client, _SHOP, {"provider": "http", "base_url": shop_url})
+    nodes = example["nodes"]
+    nodes["hook"]["path"] = "demo/orders"
+    nodes["lookup"]["block"]["connection"] = _SHOP
+    for model in candidates(client, _MODEL, chosen):
+        if model != chosen.name:
+            say(f"Trying {model}; --model picks another.")
+        nodes["mini"] |= {"connection": _MODEL, "model": model}
+        text = json.dumps(example | {"name": _WORKFLOW}, indent=2)
+        hook: str = publish(client, _WORKFLOW, text)["urls"][0]
+
+        show(f"\nAsking {model}: {_QUESTION['question']}\n")
+        run = client.call("POST", "workflows", _WORKFLOW, "runs", json={"input": _QUESTION})["id"]
+        follow(client, run)
+        ended = client.call("GET", "runs", run)
+        if not is_unavailable(ended["error"]):
+            break
+    show_outcome(ended)
+    return hook
 
 
 def _connect(client: Client, name: str, connection: dict[str, Json]) -> None:

@@ -1,6 +1,10 @@
 """Finding the demo a model that can call tools."""
 
+import math
 import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from sabar.cli.client import Client
@@ -8,17 +12,28 @@ from sabar.cli.local.models import DEMO_MODEL, ensure_model
 from sabar.cli.local.ollama import OllamaServer, running_ollama, tool_models
 from sabar.cli.local.progress import say
 from sabar.cli.stack import Stack
+from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 
 _OTHER_KEYS = {"anthropic": "ANTHROPIC_API_KEY", "gemini": "GEMINI_API_KEY"}
 _FAMILIES = {"claude": "anthropic", "gemini": "gemini"}
+_MOST_TRIED = 10
+# Google keeps listing the models that it has retired. These names follow the current ones.
+_ALIAS = re.compile(r"gemini-[a-z-]+-latest")
+# Lists do not say which models chat and call tools.
+_OTHER_PURPOSE = re.compile(
+    r"tts|audio|image|live|realtime|transcribe|embed|moderation|search|robotics|computer-use|"
+    r"^gemma|^lyria|banana"
+)
 
 
 @dataclass(frozen=True)
 class Chosen:
     name: str | None
-    """None leaves the choice to `cheapest_model`, as no name is built in for that provider."""
+    """None leaves the choice to the provider's list, as no name is built in for it."""
     connection: dict[str, str]
+    is_guess: bool = False
+    """Nobody asked for this name, and the provider may lack it."""
 
 
 def choose_model(stack: Stack, asked: str | None, *, usual: str) -> Chosen:
@@ -33,7 +48,8 @@ def choose_model(stack: Stack, asked: str | None, *, usual: str) -> Chosen:
     if key and (address or "/" not in (asked or "")):
         say("Using OPENAI_API_KEY, which is stored encrypted as a connection.")
         elsewhere = {"provider": "openai_compatible", "base_url": address} if address else {}
-        return Chosen(asked or usual, {"provider": "openai", "secret": key, **elsewhere})
+        connection = {"provider": "openai", "secret": key, **elsewhere}
+        return Chosen(asked or usual, connection, is_guess=not asked)
     if ollama and local and not asked:
         return _from_ollama(ollama, local[0])
     if asked and "/" not in asked:
@@ -48,14 +64,45 @@ def choose_model(stack: Stack, asked: str | None, *, usual: str) -> Chosen:
     return Chosen(name, {"provider": "ollama", "base_url": server.url})
 
 
-def cheapest_model(client: Client, connection: str) -> str:
+def candidates(client: Client, connection: str, chosen: Chosen) -> Iterator[str]:
+    """The models to try in turn, until the provider serves one. At least one."""
+    if chosen.name is None:
+        yield from _listed(client, connection)
+        return
+    yield chosen.name
+    if chosen.is_guess:
+        with suppress(SabarError):  # The run has shown what is wrong.
+            yield from (name for name in _listed(client, connection) if name != chosen.name)
+
+
+def is_unavailable(error: Json) -> bool:
+    """Whether a run's error says that this key cannot use its model, though it may use another."""
+    if error is None:
+        return False
+    from_provider = error["code"].startswith(("provider_", "rate_limited"))
+    said = from_provider and re.search(r"\(HTTP 404\)|\blimit: 0\b", error["message"])
+    return bool(said or error["code"] == "model_not_found")
+
+
+def _listed(client: Client, connection: str) -> list[str]:
     listed = list(client.items("connections", connection, "models", limit=500))
+    able = [
+        model
+        for model in listed
+        if model["capabilities"]["tools"] != "unsupported"
+        and not _OTHER_PURPOSE.search(model["id"])
+    ]
     if not listed:
         raise SabarError("model_not_found", "The provider lists no model. Name one with --model")
-    priced = [model for model in listed if model["price"]]
-    best = min(priced, key=lambda m: m["price"]["input"] + m["price"]["output"], default=listed[0])
-    say(f"Using {best['id']}; --model picks another.")
-    return str(best["id"])
+    return [model["id"] for model in sorted(able or listed, key=_preference)[:_MOST_TRIED]]
+
+
+def _preference(model: Json) -> tuple[bool, bool, float, bool]:
+    """Aliases, then stable models, each from the cheapest."""
+    name, price = model["id"], model["price"]
+    cost = price["input"] + price["output"] if price else math.inf
+    is_preview = bool(re.search(r"preview|-exp\b", name))
+    return not _ALIAS.fullmatch(name), is_preview, cost, "lite" not in name
 
 
 def _from_another_key(asked: str | None, *, has_openai: bool) -> Chosen | None:
