@@ -6,24 +6,9 @@ import pytest
 from aiohttp import web
 
 from sabar.contracts.limits import MB
-from tests.support.flows import one_step
 from tests.support.tools import ToolServer
 
 AWKWARD = "a/b?c=d&e#f +%41é;"
-
-
-@pytest.fixture
-def call(user, shop):
-    """Runs one `http` step against the shop."""
-
-    async def run(value=None, *, secret=None, base="", **settings):
-        await user.connect("shop", "http", base_url=shop.url + base, secret=secret)
-        await user.publish(
-            one_step(**{"type": "http", "connection": "shop", "url": "/"} | settings)
-        )
-        return await user.run(value)
-
-    return run
 
 
 def redirect(to, status=302):
@@ -127,7 +112,9 @@ async def test_a_secret_that_the_server_escapes_is_not_in_the_parsed_result(call
         ("text/plain; charset=nonsense", b"caf\xc3\xa9", "café"),
         ("text/plain; charset=base64", b"caf\xc3\xa9", "café"),
         ("text/plain; charset=utf-7", b"+2AA-", "+2AA-"),
-        ("image/png", b"\x89PNG\x00", "\ufffdPNG\x00"),
+        ("text/csv", b"Zo\xe9;5 \x80", "Zoé;5 €"),
+        ("text/html", b"<meta charset=koi8-r>\xc4\xc1", "<meta charset=koi8-r>да"),
+        ("application/octet-stream", b"caf\xc3\xa9", "café"),
     ],
 )
 async def test_a_response_is_read_in_its_charset(call, shop, kind, content, text):

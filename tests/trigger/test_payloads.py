@@ -13,6 +13,12 @@ PARTS = (
     b'--cut\r\nContent-Disposition: form-data; name="a"\r\n\r\ncaf\xc3\xa9\r\n'
     b"--cut--\r\n"
 )
+LATIN_XML = '<?xml version="1.0" encoding="ISO-8859-1"?><ville>Thiès</ville>'
+
+
+def part(header, content):
+    start = b'--cut\r\nContent-Disposition: form-data; name="a"\r\n'
+    return start + header + b"\r\n\r\n" + content + b"\r\n--cut--\r\n"
 
 
 async def read(kind, content):
@@ -49,6 +55,18 @@ async def read(kind, content):
         (f"{FORM}; charset=windows-1252", b"price=5%80", {"price": "5€"}),
         (FORM, b'{"url": "/?a=1"}', {"url": "/?a=1"}),
         (FORM, b"just words", "just words"),
+        (FORM, b'<a b="1"/>', '<a b="1"/>'),
+        (FORM, b"name=caf%E9&price=5%80", {"name": "café", "price": "5€"}),
+        (FORM, b"a=caf\xc3\xa9&b=caf%C3%A9", {"a": "café", "b": "café"}),
+        (FORM, b"_charset_=koi8-r&a=%C4%C1", {"_charset_": "koi8-r", "a": "да"}),
+        ("text/plain", b"caf\xe9", "café"),
+        ("application/xml", LATIN_XML.encode("latin-1"), LATIN_XML),
+        (JSON, b'"caf\xe9"', "café"),
+        (JSON, b'{"a": NaN, "b": 1}', {"a": None, "b": 1}),
+        (JSON, b'{"a": "cut \\ud83d", "b": 1}', {"a": "cut \ufffd", "b": 1}),
+        (f"{JSON}; charset=utf-8", b'["\xc3\xa9", "\xf0\x9f"]', ["é", "\ufffd"]),
+        (MULTIPART, PARTS.replace(b"\xc3\xa9", b"\xe9 \x80"), {"a": ["1", "café €"]}),
+        (MULTIPART, part(b"Content-Type: text/plain; charset=koi8-r", b"\xc4\xc1"), {"a": "да"}),
         (MULTIPART, PARTS, {"a": ["1", "café"]}),
         (MULTIPART, PARTS.rstrip(), {"a": ["1", "café"]}),
         (MULTIPART, b"--cut--\r\n", {}),
@@ -64,8 +82,11 @@ async def test_a_body_is_read_as_its_sender_meant_it(kind, content, body):
     [
         ("image/png", b"\x89PNG\r\n\x1a\n"),
         (None, b"\xff\x00"),
-        ("text/plain", b"caf\xe9"),
-        (FORM, b"name=caf%E9"),
+        ("application/pdf", b"%PDF-1.4 only ASCII"),
+        ("application/octet-stream", b"caf\xe9"),
+        ("application/octet-stream", b"\x00\x01"),
+        ("text/plain", b"%PDF-1.7\n%\xe2\xe3"),
+        (FORM, b"\xff\xd8\xff\xe0\x00\x10JFIF=a"),
     ],
 )
 async def test_a_body_that_is_not_text_is_kept_whole_as_a_file(kind, content):
@@ -77,9 +98,7 @@ async def test_a_body_that_is_not_text_is_kept_whole_as_a_file(kind, content):
     ("kind", "content", "code"),
     [
         (JSON, b'{"a": ', "malformed_json"),
-        (JSON, b'{"a": NaN}', "malformed_json"),
-        (JSON, b'{"a": 1e999}', "malformed_json"),
-        (JSON, b'"caf\xe9"', "malformed_json"),
+        (JSON, b'{"a": NaN, ', "malformed_json"),
         (JSON, b"[" * 101 + b"]" * 101, "limit_exceeded"),
         (JSON, b"[" * 5000, "limit_exceeded"),
         ("multipart/form-data", PARTS, "malformed_body"),
@@ -93,6 +112,16 @@ async def test_a_body_that_cannot_be_read_whole_is_refused(kind, content, code):
     with pytest.raises(SabarError) as caught:
         await read(kind, content)
     assert caught.value.failure.code == code
+
+
+async def test_a_binary_part_without_a_file_name_is_a_file_too():
+    payload = await read(MULTIPART, part(b"Content-Type: image/png", b"\x89PNG\x00"))
+    assert payload.files[payload.body["a"]["file"]].content == b"\x89PNG\x00"
+
+
+def test_a_header_keeps_its_accents():
+    headers = Headers(raw=[(b"x-name", "Zoé".encode()), (b"x-town", b"Thi\xe8s")])
+    assert stored_headers(headers) == {"x-name": "Zoé", "x-town": "Thiès"}
 
 
 def test_headers_that_carry_credentials_are_left_out():

@@ -2,25 +2,37 @@ import re
 from contextlib import suppress
 from functools import partial
 from typing import Annotated, Literal, Self
-from urllib.parse import quote, unquote, urlencode
+from urllib.parse import quote, unquote
 
 from pydantic import Field, model_validator
-from pydantic_core import to_json
 
 from sabar.blocks.base import ActionBlock, Effect, World
-from sabar.blocks.settings import ConnectionOf, Templated, Text
+from sabar.blocks.bodies import (
+    Nested,
+    Place,
+    body_warnings,
+    fields,
+    names_a_file,
+    nesting_warnings,
+)
+from sabar.blocks.body_templates import Escape, declared_type, fill_body, fill_field
+from sabar.blocks.http_content import Content, FilesAs
+from sabar.blocks.settings import ConnectionOf, Fixed, Templated, Text
 from sabar.contracts.base import Json
 from sabar.contracts.connections import HEADER_NAME
 from sabar.contracts.failures import SabarError
-from sabar.contracts.values import Output, as_text, parse_json
-from sabar.contracts.web import RETRYABLE_STATUSES, HttpRequest
+from sabar.contracts.lenient_json import parse_lenient_json
+from sabar.contracts.media_types import FORM, MULTIPART, media_type
+from sabar.contracts.values import Output, as_text
+from sabar.contracts.web import RETRYABLE_STATUSES, HttpRequest, HttpResponse, ReadAs
 
 _QUOTED_CHARS = 1000
 _FRAMING_HEADERS = frozenset({"host", "content-length", "transfer-encoding"})
+_MOVED = 301
 
 
 class Http(ActionBlock):
-    """Sends an HTTP request. The output is the response's body."""
+    """Sends an HTTP request. The output is the response's body, as text or as a file."""
 
     connection: Annotated[str | None, ConnectionOf(("http",))] = None
     """Gives the base address and the secret. The URL must stay on its origin."""
@@ -28,16 +40,24 @@ class Http(ActionBlock):
     """The request's method."""
     url: Annotated[str, Templated(encode=partial(quote, safe=""))]
     """Whole, or a path under the connection's address. Placeholders in it are percent-encoded."""
-    query: dict[str, Json] = Field(default_factory=dict)
+    query: Annotated[dict[str, Json], Templated(fill=fill_field)] = Field(default_factory=dict)
     """A list repeats its key."""
     headers: dict[Annotated[str, Field(pattern=HEADER_NAME)], Text] = Field(default_factory=dict)
     """The request's headers."""
-    body: Json = None
-    """Text is sent as it is, anything else as JSON."""
-    form: dict[str, Json] | None = None
-    """A URL-encoded body, in place of `body`."""
+    body: Annotated[Json, Templated(fill=fill_body)] = None
+    """Text or a file is sent as it is. A map or a list goes as JSON, or as its type says."""
+    form: Annotated[dict[str, Json] | None, Templated(fill=fill_field)] = None
+    """A form, in place of `body`. It is URL-encoded, or multipart if it holds a file."""
     allow_status: list[Annotated[int, Field(ge=100, le=599)]] = Field(default_factory=list)
-    """Statuses outside 2xx that are not a failure."""
+    """Statuses outside 2xx that are not a failure. A redirect that is listed is not followed."""
+    nested: Annotated[Nested | None, Fixed()] = None
+    """How a map goes in a form or a query: as JSON text, the default, or as `name[key]`."""
+    escape: Annotated[Escape | None, Fixed()] = None
+    """How values are escaped in a `body` typed as text. By default, as its type requires."""
+    files_as: Annotated[FilesAs | None, Fixed()] = None
+    """How files are sent. By default as bytes, but inside JSON as their descriptors."""
+    read_as: Annotated[ReadAs, Fixed()] = "auto"
+    """Whether the response becomes text or a file. With `auto`, what is not text is a file."""
 
     @model_validator(mode="after")
     def _is_one_request(self) -> Self:
@@ -50,22 +70,35 @@ class Http(ActionBlock):
     def usual_effect(self) -> Effect:
         return "read" if self.method in ("GET", "HEAD") else "write"
 
-    async def run(self, world: World) -> Output:
-        response = await world.http(self._request())
-        if response.status // 100 != 2 and response.status not in self.allow_status:
-            quoted = response.text[:_QUOTED_CHARS] + "…" * (len(response.text) > _QUOTED_CHARS)
-            raise SabarError(
-                "http_status",
-                f"The server answered {response.status}: {quoted}",
-                retryable=response.status in RETRYABLE_STATUSES,
-                retry_after=response.retry_after,
+    def setting_warnings(self) -> dict[Place, str]:
+        media = declared_type(self.headers)
+        is_form = media.kind in (FORM, MULTIPART)
+        found = {} if self.escape else body_warnings(self.body, media)
+        if not self.nested:
+            found |= nesting_warnings("query", self.query) | nesting_warnings("form", self.form)
+            found |= nesting_warnings("body", self.body) if is_form else {}
+        if not (self.files_as or is_form) and names_a_file(self.body):
+            found["body",] = (
+                "holds a file, of which JSON carries only the descriptor; send it in `form`, "
+                "or set `files_as` to base64 or descriptor"
             )
+        if self.form is not None and media.kind and not is_form:
+            found["form",] = f"goes as a form, though its Content-Type says {media.kind}"
+        return found
+
+    async def run(self, world: World) -> Output:
+        response = await world.http(await self._request(world))
+        if response.status // 100 != 2 and response.status not in self.allow_status:
+            raise _failure(response)
+        if found := response.download:
+            file = await world.files.save(found.name, found.content_type, found.content)
+            return Output.of(file.model_dump()).model_copy(update={"files": (file,)})
         with suppress(SabarError):
-            parsed = parse_json(response.text, world.limits, "The response")
+            parsed = parse_lenient_json(response.text, world.limits, "The response")
             return Output(raw=response.text, parsed=parsed)
         return Output(raw=response.text)
 
-    def _request(self) -> HttpRequest:
+    async def _request(self, world: World) -> HttpRequest:
         # Percent-encoding leaves dots alone, so a value of ".." would climb out of its path.
         path = re.split(r"[?#]", self.url)[0]
         if {".", ".."} & set(re.split(r"[/\\]", unquote(path))):
@@ -77,25 +110,38 @@ class Http(ActionBlock):
             if not value.replace("\t", " ").isprintable():
                 message = f"The header '{name}' holds a line break or another control character"
                 raise SabarError("invalid_header", message)
-        body, content_type = self._content()
-        if content_type:
-            headers.setdefault("content-type", content_type)
+        body = await self._content(world, headers)
+        query = tuple((name, as_text(value)) for name, value in fields(self.query, self.nested))
+        # Followed, it would become a GET: the run would succeed, and nothing be written.
+        stop_at = frozenset(self.allow_status) | ({_MOVED} if self.method == "POST" else set())
         return HttpRequest(
-            self.method, self.url, self.connection, _pairs(self.query), headers, body
+            self.method, self.url, self.connection, query, headers, body, stop_at, self.read_as
         )
 
-    def _content(self) -> tuple[bytes | None, str | None]:
-        if self.form is not None:
-            return urlencode(_pairs(self.form)).encode(), "application/x-www-form-urlencoded"
-        if isinstance(self.body, str):
-            return self.body.encode(), "text/plain; charset=utf-8"
-        return (None, None) if self.body is None else (to_json(self.body), "application/json")
+    async def _content(self, world: World, headers: dict[str, str]) -> bytes | None:
+        """Also sets the Content-Type, where the author has not or cannot."""
+        if self.form is None and self.body is None:
+            return None
+        media = media_type(headers.get("content-type"))
+        content = Content(world, media, self.nested, self.files_as)
+        body, kind = await (
+            content.of_body(self.body) if self.form is None else content.of_form(self.form)
+        )
+        if not media.kind or kind.startswith(f"{MULTIPART}; boundary="):
+            headers["content-type"] = kind
+        return body
 
 
-def _pairs(values: dict[str, Json]) -> tuple[tuple[str, str], ...]:
-    return tuple(
-        (name, as_text(item))
-        for name, value in values.items()
-        for item in (value if isinstance(value, list) else [value])
-        if item is not None
+def _failure(response: HttpResponse) -> SabarError:
+    if response.status == _MOVED and response.location:
+        said = f"it has moved to {response.location[:_QUOTED_CHARS]}. Send the request there"
+    elif response.download:
+        said = f"a file of type {response.download.content_type}"
+    else:
+        said = response.text[:_QUOTED_CHARS] + "…" * (len(response.text) > _QUOTED_CHARS)
+    return SabarError(
+        "http_status",
+        f"The server answered {response.status}: {said}",
+        retryable=response.status in RETRYABLE_STATUSES,
+        retry_after=response.retry_after,
     )

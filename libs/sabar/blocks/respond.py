@@ -1,12 +1,22 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
 from sabar.blocks.base import InlineBlock, Outcome, Scene
-from sabar.blocks.settings import Text
+from sabar.blocks.bodies import (
+    Nested,
+    Place,
+    body_as_text,
+    body_warnings,
+    encoded,
+    nesting_warnings,
+)
+from sabar.blocks.body_templates import Escape, declared_type, fill_body
+from sabar.blocks.settings import Fixed, Templated, Text
 from sabar.contracts.base import Json
 from sabar.contracts.connections import HEADER_NAME
-from sabar.contracts.values import Output
+from sabar.contracts.media_types import FORM
+from sabar.contracts.values import Output, described_file
 from sabar.contracts.web import WebhookResponse
 
 # Webhooks share an origin with the API, so a workflow may not speak for that origin.
@@ -43,12 +53,28 @@ class Respond(InlineBlock):
         Annotated[Text, Field(max_length=8192), AfterValidator(_one_line)],
     ] = Field(default_factory=dict)
     """Cookies, framing and the origin's security headers cannot be set."""
-    body: Json = None
-    """Text is sent as it is, anything else as JSON."""
+    body: Annotated[Json, Templated(fill=fill_body)] = None
+    """Text or a file is sent as it is. A map or a list goes as JSON, or as its type says."""
+    nested: Annotated[Nested | None, Fixed()] = None
+    """How a map goes in a form's field: as JSON text, the default, or as `name[key]`."""
+    escape: Annotated[Escape | None, Fixed()] = None
+    """How values are escaped in a `body` typed as text. By default, as its type requires."""
+    files_as: Annotated[Literal["bytes", "descriptor"], Fixed()] = "bytes"
+    """What is sent of a file that is the whole `body`."""
+
+    def setting_warnings(self) -> dict[Place, str]:
+        media = declared_type(self.headers)
+        found = {} if self.escape else body_warnings(self.body, media)
+        is_nested_form = media.kind == FORM and not self.nested
+        return found | (nesting_warnings("body", self.body) if is_nested_form else {})
 
     def evaluate(self, scene: Scene) -> Outcome:
-        output = Output.of(None if self.status in (204, 304) else self.body)
-        kind = "text/plain; charset=utf-8" if output.parsed is None else "application/json"
-        headers = {"content-type": kind} | self.headers
-        response = WebhookResponse(status=self.status, headers=headers, body=output.raw)
-        return Outcome(output, response=response)
+        body = None if self.status in (204, 304) else self.body
+        media = declared_type(self.headers)
+        file = described_file(body) if self.files_as == "bytes" else None
+        text, kind = body_as_text("" if body is None else body, media, self.nested)
+        headers = {"content-type": file.content_type if file else kind} | self.headers
+        if not file:
+            encoded(text, declared_type(headers))  # The step fails, and not only the answer.
+        response = WebhookResponse(status=self.status, headers=headers, body=text, file=file)
+        return Outcome(Output.of(body), response=response)

@@ -1,6 +1,6 @@
 """Markers and types for a block's settings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -30,6 +30,11 @@ class Fixed:
     """Takes no placeholder: the server must know it before any run."""
 
 
+Fill = Callable[[Sequence[str], Sequence[Json], Mapping[str, Json], bool], str]
+"""Takes the author's texts, the values between them, the settings (with those declared earlier
+filled in), and whether the text is the whole setting."""
+
+
 @dataclass(frozen=True)
 class Templated:
     """Takes placeholders. `encode` guards a value that lands inside other text."""
@@ -37,6 +42,8 @@ class Templated:
     encode: Callable[[str], str] | None = None
     compose: Callable[[Sequence[str], Sequence[str]], str] | None = None
     """Builds the text, where a guard depends on the author's texts around the values."""
+    fill: Fill | None = None
+    """Like `compose`, for each text in a setting of any shape, and given the other settings."""
 
 
 @dataclass(frozen=True)

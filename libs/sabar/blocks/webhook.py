@@ -5,6 +5,7 @@ from pydantic import model_validator
 from sabar.blocks.base import TriggerBlock
 from sabar.blocks.rate_limit import RateLimit
 from sabar.blocks.settings import ConnectionOf, Templated, UrlPath
+from sabar.contracts.web import ReadAs
 
 Scheme = Literal["standard", "github", "stripe"]
 
@@ -26,6 +27,8 @@ class Webhook(TriggerBlock):
     """Text with `{event.…}` placeholders. Deliveries with the same key share one run."""
     rate_limit: RateLimit | None = None
     """Requests over it get 429."""
+    read_as: ReadAs = "auto"
+    """`auto` reads the body by its type. `text` leaves it unparsed, and `file` keeps its bytes."""
 
     @model_validator(mode="after")
     def _signs_or_not(self) -> Self:

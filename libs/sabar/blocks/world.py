@@ -20,6 +20,9 @@ class Files(Protocol):
 
     async def read(self, file: str) -> bytes: ...
 
+    async def read_held(self, file: str) -> bytes:
+        """For an id that came in a value. Raises `file_not_held` unless it is the run's file."""
+
     async def save(self, name: str, content_type: str, content: bytes) -> FileRef:
         """List it in the output's `files`, so that it is a file of the run."""
 

@@ -18,6 +18,7 @@ from sabar.cli.output import complain, show
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.runtime.append_only import AppendOnly
+from sabar.runtime.text import decode_text
 
 _PAST_TURNS = 20
 _KEYS = "/attach FILE adds a file to the next message. Ctrl-C stops an answer, and Ctrl-D leaves."
@@ -57,7 +58,7 @@ def chat(
 
 def _piped() -> Iterator[str]:
     """Piped text may be anyone's, so no line of it is a command."""
-    lines = (line.decode("utf-8-sig", "replace").strip() for line in sys.stdin.buffer)
+    lines = (decode_text(line).strip() for line in sys.stdin.buffer)
     return filter(None, lines)
 
 

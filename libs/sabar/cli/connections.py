@@ -9,7 +9,7 @@ from typing import Annotated, get_args
 import typer
 
 from sabar.cli.client import Client
-from sabar.cli.output import AsJson, show, show_json, show_table
+from sabar.cli.output import AsJson, complain, show, show_json, show_table
 from sabar.contracts.base import Json
 from sabar.contracts.connections import Provider
 from sabar.contracts.failures import SabarError
@@ -27,7 +27,9 @@ Secret = Annotated[
 SecretEnv = Annotated[str | None, typer.Option(help="A variable that holds the secret.")]
 AuthHeader = Annotated[str | None, typer.Option(help="For http, mcp: the header for the secret.")]
 Api = Annotated[str | None, typer.Option(help="For openai_compatible: `responses`.")]
-Username = Annotated[str | None, typer.Option(help="For smtp, ssh: the account.")]
+Username = Annotated[
+    str | None, typer.Option(help="The account. For http, mcp: Basic authentication.")
+]
 HostKey = Annotated[str | None, typer.Option(help="For ssh: the fingerprint to pin, SHA256:….")]
 Sender = Annotated[str | None, typer.Option(help="For smtp: the From address.")]
 Concurrency = Annotated[int | None, typer.Option(help="The most model calls at once; 0: no limit.")]
@@ -235,3 +237,6 @@ def _table(items: list[Json]) -> None:
         for each in items
     )
     show_table(("NAME", "PROVIDER", "ADDRESS", "SECRET", "ALLOWANCE", "LIMITS"), rows)
+    for each in items:
+        for warning in each.get("warnings", ()):
+            complain(f"{each['name']}: warning: {warning}")

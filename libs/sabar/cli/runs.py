@@ -13,8 +13,10 @@ from sabar.cli.following import follow, show_outcome
 from sabar.cli.output import AsJson, complain, show, show_json, show_table
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
+from sabar.contracts.media_types import media_type
 from sabar.contracts.values import parse_json
 from sabar.runtime.settings import load_settings
+from sabar.runtime.text import body_text
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -66,9 +68,11 @@ def read_input(given: str | None, subject: str) -> Json:
     if given.startswith("@"):
         try:
             content = sys.stdin.buffer.read() if given == "@-" else Path(given[1:]).read_bytes()
-            given = content.decode("utf-8-sig")
-        except (OSError, UnicodeError) as error:
+        except OSError as error:
             raise SabarError("invalid_input", f"Cannot read {given[1:]}: {error}") from None
+        if (text := body_text(content, media_type("text/plain"))) is None:
+            raise SabarError("invalid_input", f"Cannot read {given[1:]}: it is not text")
+        given = text
     # Broken JSON is a mistake to report, not a text to pass on.
     is_json = given.lstrip().startswith(("{", "[", '"'))
     return parse_json(given, load_settings(), subject) if is_json else given

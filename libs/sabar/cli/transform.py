@@ -21,6 +21,7 @@ from sabar.contracts.sandbox import MOST_TRIALS, TRIAL_WAIT_SECONDS, WRITING_SEC
 from sabar.contracts.values import parse_json
 from sabar.engine import source
 from sabar.runtime.settings import load_settings
+from sabar.runtime.text import decode_text
 
 _SECONDS = MOST_TRIALS * (WRITING_SECONDS + TRIAL_WAIT_SECONDS + 10)
 
@@ -74,7 +75,7 @@ def _settings_of(workflow: Json, node: str) -> Json:
 
 
 def _sample(path: Path, limits: Limits) -> Json:
-    text = _read(path).decode("utf-8-sig", errors="replace")
+    text = decode_text(_read(path))
     return parse_json(text, limits, str(path)) if path.suffix.lower() == ".json" else text
 
 

@@ -40,6 +40,14 @@ DEFAULT_ADDRESSES: dict[Provider, str] = {
 HEADER_NAME = r"^[!#$%&'*+.^_`|~0-9A-Za-z-]+$"
 _WEB = ("https", "http")
 _SCHEMES: dict[Provider, tuple[str, ...]] = {"smtp": ("smtp", "smtps"), "ssh": ("ssh",)}
+_BASIC: tuple[Provider, ...] = ("http", "mcp", "searxng")
+_USED_BY: dict[str, tuple[Provider, ...]] = {
+    "username": (*_BASIC, "smtp", "ssh"),
+    "auth_header": (*_BASIC, *(each for each in MODEL_PROVIDERS if each != "gemini")),
+    "api": ("openai_compatible",),
+    "host_key": ("ssh",),
+    "sender": ("smtp",),
+}
 Ceiling = Annotated[int, Field(ge=1, le=1_000_000, strict=True)]
 
 
@@ -79,7 +87,7 @@ class ConnectionChange(UserInput):
     api: Literal["chat_completions", "responses"] | None = None
     """For `openai_compatible`: the wire format, Chat Completions by default."""
     username: Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$", max_length=254)] | None = None
-    """For `smtp` and `ssh`: the account whose password or key is the secret."""
+    """The account whose password or key is the secret. Over HTTP, it means Basic authentication."""
     host_key: Annotated[str, Field(max_length=4000), AfterValidator(fingerprint)] | None = None
     """For `ssh`: the server's SHA-256 fingerprint, or its public key."""
     sender: Annotated[str, Field(pattern=r"^[^\x00-\x1f]+@[^\s]+$", max_length=400)] | None = None
@@ -136,3 +144,19 @@ class Connection(Contract):
     requests_per_minute: int | None = None
     has_secret: bool = False
     allowance: Allowance = Allowance()
+    warnings: tuple[str, ...] = ()
+    """About fields that were given and have no effect."""
+
+    def uses_basic_auth(self) -> bool:
+        return bool(self.username) and self.provider in _BASIC and not self.auth_header
+
+    def unused_fields(self) -> tuple[str, ...]:
+        """A sentence for each field that is set to no effect."""
+        found = [
+            f"`{name}` has no effect on a connection to {self.provider}"
+            for name, providers in _USED_BY.items()
+            if getattr(self, name) and self.provider not in providers
+        ]
+        if self.username and self.auth_header and self.provider in _BASIC:
+            found.append("`username` has no effect beside `auth_header`: remove one of them")
+        return tuple(found)

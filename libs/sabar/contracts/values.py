@@ -1,6 +1,9 @@
 """Users' JSON: reading it within limits, and writing it as text."""
 
 import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from operator import not_
 
 from pydantic import Field
@@ -9,6 +12,10 @@ from pydantic_core import from_json, to_json
 from sabar.contracts.base import Contract, Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
+from sabar.contracts.media_types import BYTES, PLAIN_TYPE
+
+_FILE_ID = re.compile("[0-9a-f]{32}")
+_LONGEST_DESCRIPTOR = 4096
 
 
 class FileRef(Contract):
@@ -47,6 +54,31 @@ class Output(Contract):
     @property
     def value(self) -> Json:
         return self.raw if self.parsed is None else self.parsed
+
+
+def described_file(value: Json) -> FileRef | None:
+    """The file that a value describes, as a map or as that map's text.
+
+    Anyone can write a descriptor, so it does not show that the run holds the file.
+    """
+    with suppress(ValueError):
+        if isinstance(value, str) and value.startswith('{"file":'):
+            value = from_json(value[:_LONGEST_DESCRIPTOR])
+        if isinstance(value, dict) and value.keys() == FileRef.model_fields.keys():
+            file = FileRef.model_validate(value)
+            if _FILE_ID.fullmatch(file.file):
+                plain = PLAIN_TYPE.fullmatch(file.content_type.lower())
+                return file if plain else file.model_copy(update={"content_type": BYTES})
+    return None
+
+
+def described_files(value: Json) -> Iterator[FileRef]:
+    """Each file that is described anywhere in a value."""
+    if file := described_file(value):
+        yield file
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from described_files(item)
 
 
 def as_text(value: Json) -> str:

@@ -3,10 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
+from operator import not_
+from typing import Literal
+
+from pydantic import Field
 
 from sabar.contracts.base import Contract
+from sabar.contracts.values import FileRef
 
 RETRYABLE_STATUSES = frozenset({408, 425, 429, 500, 502, 503, 504, 529})
+
+ReadAs = Literal["auto", "text", "file"]
+"""What a body becomes. With `auto`, what is not text becomes a file."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +26,18 @@ class HttpRequest:
     query: tuple[tuple[str, str], ...] = ()
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes | None = None
+    stop_at: frozenset[int] = frozenset()
+    """Redirects with these statuses are not followed."""
+    read_as: ReadAs = "text"
+
+
+@dataclass(frozen=True, slots=True)
+class Download:
+    """A response's body that is a file. `world.files.save` makes it a file of the run."""
+
+    name: str
+    content_type: str
+    content: bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +45,9 @@ class HttpResponse:
     status: int
     text: str
     retry_after: float | None = None
+    download: Download | None = None
+    """In place of `text`, if the request's `read_as` allows it."""
+    location: str | None = None
 
 
 class WebhookResponse(Contract):
@@ -33,6 +56,8 @@ class WebhookResponse(Contract):
     status: int
     headers: dict[str, str]
     body: str
+    file: FileRef | None = Field(None, exclude_if=not_)
+    """Its bytes are sent in place of `body`."""
 
 
 def retry_after(headers: Mapping[str, str], now: float) -> float | None:

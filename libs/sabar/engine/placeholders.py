@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Final
 
 from sabar.blocks.base import Block
+from sabar.blocks.settings import Fill
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
@@ -137,6 +139,21 @@ def texts(value: Json, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, 
             yield from texts(item, (*path, str(key)))
 
 
+def is_filled_key(key: str) -> bool:
+    """Whether a map's key takes placeholders. A bare `{state}` is another template's, and stays."""
+    found = placeholders(key) if "{" in key else []
+    return bool(found) and all(each.path or each.root in ("input", "last_output") for each in found)
+
+
+def filled_keys(value: Json, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Every key in a setting that takes placeholders, with its place."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if is_filled_key(str(key)):
+                yield (*path, str(key)), str(key)
+            yield from filled_keys(item, (*path, str(key)))
+
+
 def dig(value: Json, path: tuple[str, ...]) -> Json:
     for key in path:
         if isinstance(value, dict):
@@ -171,6 +188,9 @@ class Renderer:
                 if template.compose and isinstance(text := filled[name], str):
                     values = [self._resolve(found)[1] for found in placeholders(text)]
                     filled[name] = template.compose(around_placeholders(text), values)
+                elif template.fill:
+                    fill = partial(self._fitted, fill=template.fill, settings=filled, name=name)
+                    filled[name] = self._filled(filled[name], fill)
                 else:
                     filled[name] = self.value(filled[name], template.encode)
             except _AbsentArgument:
@@ -182,24 +202,44 @@ class Renderer:
         return filled
 
     def value(self, value: Json, encode: Callable[[str], str] | None = None) -> Json:
-        if isinstance(value, str):
-            return self._text(value, encode)
-        if isinstance(value, dict):
-            pairs = ((key, self._or_missing(item, encode)) for key, item in value.items())
-            return {key: item for key, item in pairs if item is not MISSING}
-        if isinstance(value, list):
-            items = (self._or_missing(item, encode) for item in value)
-            return [item for item in items if item is not MISSING]
-        return value
+        return self._filled(value, lambda text: self._text(text, encode))
 
     def resolve(self, placeholder: Placeholder) -> Json:
         return self._resolve(placeholder)[0]
 
-    def _or_missing(self, value: Json, encode: Callable[[str], str] | None) -> Json:
-        try:
-            return self.value(value, encode)
-        except _AbsentArgument:
-            return MISSING
+    def _filled(self, value: Json, fill: Callable[[str], Json]) -> Json:
+        if isinstance(value, str):
+            return fill(value)
+        if isinstance(value, dict):
+            return self._filled_map(value, fill)
+        if isinstance(value, list):
+            items: list[Json] = []
+            for item in value:
+                with suppress(_AbsentArgument):
+                    items.append(self._filled(item, fill))
+            return items
+        return value
+
+    def _filled_map(self, value: dict[str, Json], fill: Callable[[str], Json]) -> dict[str, Json]:
+        filled: dict[str, Json] = {}
+        for written, item in value.items():
+            with suppress(_AbsentArgument):
+                key = as_text(self._text(written, None)) if is_filled_key(written) else written
+                if key in filled:
+                    message = (
+                        f"With its placeholders filled in, a map has the key '{key[:200]}' twice"
+                    )
+                    raise SabarError("invalid_setting", message)
+                filled[key] = self._filled(item, fill)
+        return filled
+
+    def _fitted(self, text: str, fill: Fill, settings: Mapping[str, Json], name: str) -> Json:
+        if not (values := [self.resolve(found) for found in placeholders(text)]):
+            return text
+        around = around_placeholders(text)
+        if around == ["", ""] and not isinstance(values[0], str):
+            return values[0]
+        return fill(around, values, settings, isinstance(settings[name], str))
 
     def _text(self, text: str, encode: Callable[[str], str] | None) -> Json:
         pieces = parse(text)

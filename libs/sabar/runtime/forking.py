@@ -12,7 +12,7 @@ from sabar.contracts.forks import Fork
 from sabar.contracts.messages import CancelRun, Origin, StartRun
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import UserMessage
-from sabar.contracts.values import FileRef
+from sabar.contracts.values import FileRef, described_files
 from sabar.engine.trials import trial_of
 from sabar.runtime.database import Document
 from sabar.runtime.erasing.eraser import Eraser
@@ -117,7 +117,9 @@ async def _belongings(platform: Platform, org: str, source: Origin, fork: Fork) 
     attached = [FileRef.model_validate(each) for each in source.event.get("attachments", ())]
     reused = set(_made(fork))
     redone = set(_made(source.fork)) - reused if source.fork else set()
-    made = [file for file in await platform.blobs.files_of(org, run) if file in reused]
+    # A webhook's files belong to its run, and only the event's body names them.
+    kept = {file.file for file in (*reused, *described_files(source.event.get("body")))}
+    made = [file for file in await platform.blobs.files_of(org, run) if file.file in kept]
     files = (*(file for file in earlier if file not in redone), *attached, *made)
     return _Belongings(changes, list(dict.fromkeys(files)))
 

@@ -1,8 +1,10 @@
 """The files that a call can use, and those that it makes."""
 
 from sabar.contracts.conversations import Turn
+from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import Command, RunAction
 from sabar.contracts.values import FileRef
+from sabar.engine.state import RunState
 from sabar.runtime.outages import outlast
 from sabar.runtime.platform import Platform
 from sabar.runtime.stores.blobs import File
@@ -24,6 +26,36 @@ async def attached_before(platform: Platform, org: str, workflow: str, turn: Tur
     return [file for each in reversed(turns.items) for file in each.attachments]
 
 
+async def read_held(platform: Platform, org: str, run: str, file: str) -> bytes:
+    """Read a file that the run, or a run that started it, received or made."""
+    state = await platform.log.load(org, run)
+    above = state.origin.ancestors if state.origin else ()
+    holds = await _holds(platform, state, file)
+    for ancestor in reversed(above):
+        holds = holds or await _holds(platform, await platform.log.load(org, ancestor.run), file)
+    if not holds:
+        message = (
+            f"The file '{file}' is not this run's, so it is not sent. A run holds the files that "
+            "came with its request or as `attachments`, and those that its steps made"
+        )
+        raise SabarError("file_not_held", message)
+    return (await platform.blobs.get(org, file, "file")).content
+
+
+async def _holds(platform: Platform, state: RunState, file: str) -> bool:
+    org, origin = state.org, state.origin
+    attached = origin.event.get("attachments", ()) if origin else ()
+    if file in state.files or any(each["file"] == file for each in attached):
+        return True
+    others = [
+        *await platform.blobs.files_of(org, state.run),
+        *await platform.workspaces.inherited(org, state.run),
+    ]
+    if origin and origin.turn:
+        others += await attached_before(platform, org, origin.workflow, origin.turn)
+    return any(each.file == file for each in others)
+
+
 class RunFiles:
     """Each method waits out an outage of MongoDB, so that none interrupts a block."""
 
@@ -42,6 +74,12 @@ class RunFiles:
     async def read(self, file: str) -> bytes:
         blobs, org = self._platform.blobs, self._command.org
         return (await outlast(lambda: blobs.get(org, file, "file"))).content
+
+    async def read_held(self, file: str) -> bytes:
+        if any(each.file == file for each in await self.at_hand()):
+            return await self.read(file)
+        platform, command = self._platform, self._command
+        return await outlast(lambda: read_held(platform, command.org, command.run, file))
 
     async def save(
         self, name: str, content_type: str, content: bytes, *, in_workspace: bool = False

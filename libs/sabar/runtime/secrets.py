@@ -103,6 +103,8 @@ class Credentials:
 
     @property
     def headers(self) -> dict[str, str]:
+        if self._basic:
+            return {"Authorization": f"Basic {base64.b64encode(self._basic.encode()).decode()}"}
         if not self.secret:
             return {}
         if self.connection.auth_header:
@@ -114,11 +116,31 @@ class Credentials:
             text = spelling.sub("[secret]", text)
         return text
 
+    def check_file(self, content: bytes) -> None:
+        """Refuse a file that holds the secret. Scrubbing it would damage it."""
+        # Latin-1 gives every byte a character of its own.
+        text, plain = content.decode("latin-1"), (self.secret or "").encode()
+        if self._spellings and (plain in content or any(s.search(text) for s in self._spellings)):
+            name = self.connection.name
+            message = f"The server sent a file that holds the secret of '{name}', so it is not kept"
+            raise SabarError("secret_in_file", message)
+
+    @property
+    def _basic(self) -> str | None:
+        connection = self.connection
+        return (
+            f"{connection.username}:{self.secret or ''}" if connection.uses_basic_auth() else None
+        )
+
     @cached_property
     def _spellings(self) -> list[re.Pattern[str]]:
         """The forms in which a server is likely to echo the secret, longest first."""
         whole = self.secret or ""
         forms: list[str] = []
+        if self._basic and whole:
+            forms.append(
+                _however_escaped(base64.b64encode(self._basic.encode()).decode().rstrip("="))
+            )
         # With `auth_header`, a secret may start with a scheme: "Basic dXNlcg==".
         for secret in (whole, whole.rpartition(" ")[2]):
             if len(secret) >= _SHORTEST_SCRUBBED:

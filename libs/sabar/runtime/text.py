@@ -1,26 +1,17 @@
-"""Turning bytes from outside into text."""
+"""Turning bytes from outside into text, and telling text from a file."""
 
 import codecs
+import re
 
 from bs4.dammit import EncodingDetector, UnicodeDammit
 
-# Python's codecs include some that are no charset of the web: these take quadratic time,
-# or give half characters, which JSON cannot hold.
-_NOT_CHARSETS = frozenset({"idna", "punycode", "raw-unicode-escape", "unicode-escape", "utf-7"})
-# Who names these means Windows-1252, which adds € and œ. Browsers read them so too.
-_WINDOWS = frozenset({"ascii", "iso8859-1"})
+from sabar.contracts.media_types import MediaType, codec_name
+from sabar.contracts.web import ReadAs
+
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _HEAD_BYTES = 2048
-
-
-def codec_name(charset: str | None) -> str | None:
-    """Python's name for a charset, or None if it names no codec that is safe to use."""
-    try:
-        name = codecs.lookup(charset or "").name
-        "".encode(name)  # Refuses codecs that are not for text, such as base64.
-    except (LookupError, ValueError):
-        return None
-    return None if name in _NOT_CHARSETS else "cp1252" if name in _WINDOWS else name
+_FILE_KINDS = re.compile(r"(image|audio|video|font)/|application/(pdf|zip|gzip|vnd\.openxml)")
+_CONTROL = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 
 
 def decode_text(content: bytes, charset: str | None = None) -> str:
@@ -36,3 +27,22 @@ def decode_text(content: bytes, charset: str | None = None) -> str:
     # UTF-8 goes first, for JSON that quotes a page. Latin-1 takes what Windows-1252 lacks.
     order = ["utf-8", own or "utf-8", "windows-1252", "latin-1"]
     return (UnicodeDammit(content, user_encodings=order).unicode_markup or "") if content else ""
+
+
+def body_text(content: bytes, media: MediaType, read_as: ReadAs = "auto") -> str | None:
+    """An HTTP body as text, or None if it is to be kept as a file."""
+    if not content or read_as == "text":
+        return decode_text(content, media.charset)
+    if read_as == "file" or content.startswith(b"%PDF-"):
+        return None
+    if not media.is_text and _FILE_KINDS.match(media.kind):
+        return None
+    text = decode_text(content, media.charset)
+    if media.is_text:
+        # `curl --data-binary` calls a photo a form. JSON with one stray NUL is still text.
+        return None if "\0" in text and text.encode() != content else text
+    if media.charset and not _CONTROL.search(text.encode()):
+        return text if "\ufffd" not in text else None
+    # Nothing says that it is text, so it is text only if writing it back gives the same bytes.
+    marked = "\ufeff" * content.startswith(codecs.BOM_UTF8) + text
+    return marked if marked.encode() == content and not _CONTROL.search(content) else None

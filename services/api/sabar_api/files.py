@@ -1,8 +1,5 @@
 """Uploaded files, and those that came with a run."""
 
-import mimetypes
-import re
-from pathlib import PurePosixPath
 from typing import Annotated
 from urllib.parse import quote
 
@@ -11,31 +8,16 @@ from starlette.datastructures import UploadFile
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
+from sabar.contracts.media_types import BYTES, MULTIPART, media_type
 from sabar.contracts.values import FileRef
+from sabar.runtime.file_names import file_type, plain_name
 from sabar.runtime.stores.blobs import UPLOAD, File
 from sabar.runtime.web.bodies import chunks_of, multipart_form
-from sabar.runtime.web.media_types import media_type
 from sabar_api.routing import Caller, KeyedRoute, ThePlatform, api_router
 
 router = api_router("files", KeyedRoute)
 
-_BYTES = "application/octet-stream"
-# The last is what curl calls any body, unless told otherwise.
-_GENERIC = frozenset({_BYTES, "binary/octet-stream", "application/x-www-form-urlencoded"})
-_MEDIA_TYPE = re.compile(r"[a-z0-9][\w!#$&^.+-]{0,126}/[a-z0-9][\w!#$&^.+-]{0,126}", re.ASCII)
-_OFFICE = "application/vnd.openxmlformats-officedocument"
-# Python's own table and not the machine's, so that replicas agree.
-_BY_SUFFIX = mimetypes.MimeTypes().types_map[True] | {
-    ".docx": f"{_OFFICE}.wordprocessingml.document",
-    ".pptx": f"{_OFFICE}.presentationml.presentation",
-    ".xlsx": f"{_OFFICE}.spreadsheetml.sheet",
-    ".md": "text/markdown",
-    ".webp": "image/webp",
-    ".yaml": "application/yaml",
-    ".yml": "application/yaml",
-}
 _FORM_OVERHEAD_BYTES = 16 * 1024
-_LONGEST_NAME = 255
 
 _BINARY = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
@@ -84,9 +66,7 @@ def download(file: File) -> Response:
         "X-Content-Type-Options": "nosniff",
     }
     plain = file.content_type.isascii() and file.content_type.isprintable()
-    return Response(
-        file.content, headers=headers, media_type=file.content_type if plain else _BYTES
-    )
+    return Response(file.content, headers=headers, media_type=file.content_type if plain else BYTES)
 
 
 async def uploaded(request: Request, limits: Limits, name: str, needs: str = "") -> File:
@@ -94,14 +74,14 @@ async def uploaded(request: Request, limits: Limits, name: str, needs: str = "")
     sent = await _receive(request, limits)
     if needs and not (name or sent.name):
         raise SabarError("invalid_request", f"Give the file's name in the form, or as {needs}")
-    name = _plain_name(name or sent.name)
-    return File(sent.content, name, _content_type(sent.content_type, name))
+    name = plain_name(name or sent.name)
+    return File(sent.content, name, file_type(sent.content_type, name))
 
 
 async def _receive(request: Request, limits: Limits) -> File:
     most, refusal = limits.max_file_bytes, limits.exceeded("max_file_bytes", "The file")
     declared = request.headers.get("content-type", "")
-    if media_type(declared).kind.lower() != "multipart/form-data":
+    if media_type(declared).kind != MULTIPART:
         content = b"".join([chunk async for chunk in chunks_of(request, most, refusal)])
         if not content:
             raise SabarError("invalid_request", "Send the file as the body, or as the part `file`")
@@ -115,17 +95,3 @@ async def _receive(request: Request, limits: Limits) -> File:
         if (part.size or 0) > most:
             raise refusal
         return File(await part.read(), part.filename or "", part.content_type or "")
-
-
-def _plain_name(name: str) -> str:
-    """Without its folders. A long one keeps its end, which says what kind of file it is."""
-    last = re.split(r"[/\\]", name)[-1][-_LONGEST_NAME:]
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", "", last).strip() or "file"
-
-
-def _content_type(declared: str, name: str) -> str:
-    kind, charset = media_type(declared)
-    kind = kind.lower()
-    if kind in _GENERIC or not _MEDIA_TYPE.fullmatch(kind):
-        return _BY_SUFFIX.get(PurePosixPath(name).suffix.lower(), _BYTES)
-    return kind if charset == "utf-8" else f"{kind}; charset={charset}"

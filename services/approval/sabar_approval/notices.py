@@ -16,6 +16,7 @@ from sabar.runtime.database import Document
 from sabar.runtime.platform import Platform
 from sabar.runtime.secrets import Credentials
 from sabar.runtime.telemetry import continuing, mark_failed
+from sabar.runtime.urls import as_written
 from sabar_approval.mail import letter, send_mail
 
 log = structlog.get_logger()
@@ -97,7 +98,7 @@ class Notifier:
         }
         response = await self._platform.egress.send(
             "POST",
-            URL(connection.base_url),
+            as_written(connection.base_url),
             connection=connection,
             headers=headers,
             body=body.encode(),

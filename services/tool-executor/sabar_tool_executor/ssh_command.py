@@ -1,6 +1,7 @@
 """Running one command over SSH, on a connection of its own."""
 
 import asyncio
+import re
 from contextlib import suppress
 
 import asyncssh
@@ -9,10 +10,12 @@ from sabar.contracts.failures import Interrupted, SabarError
 from sabar.contracts.servers import CommandResult
 from sabar.runtime.egress import Egress
 from sabar.runtime.secrets import Credentials
+from sabar.runtime.text import decode_text
 from sabar_tool_executor.ssh_login import log_in
 
 # Read past the cut, so that a secret which straddles it is still recognised.
 _MARGIN = 64 * 1024
+_LAST_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]{0,3}\Z")
 
 
 async def check(egress: Egress, credentials: Credentials) -> None:
@@ -69,7 +72,9 @@ async def _head(stream: asyncssh.SSHReader[bytes], kept: int) -> bytes:
 
 
 def _text(content: bytes, credentials: Credentials, most_bytes: int) -> str:
-    text = credentials.scrub(content.decode(errors="replace"))
+    # Output that was cut may end in half a character, which would make all of it seem not UTF-8.
+    is_cut = len(content) == most_bytes + _MARGIN
+    text = credentials.scrub(decode_text(_LAST_CHARACTER.sub(b"", content) if is_cut else content))
     return text.encode()[:most_bytes].decode(errors="ignore") if len(content) > most_bytes else text
 
 

@@ -1,6 +1,7 @@
 """Turning a request into a run's event."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,19 +12,20 @@ from starlette.datastructures import Headers
 
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
+from sabar.contracts.lenient_json import parse_lenient_json
 from sabar.contracts.limits import Limits
-from sabar.contracts.values import parse_json
+from sabar.contracts.media_types import BYTES, FORM, MULTIPART, MediaType, media_type
+from sabar.contracts.web import ReadAs
+from sabar.runtime.file_names import file_type
 from sabar.runtime.stores.blobs import File, new_blob_id
+from sabar.runtime.text import body_text, decode_text
 from sabar.runtime.web.bodies import multipart_form
-from sabar.runtime.web.media_types import media_type
 
 _CREDENTIAL = re.compile(
     r"authorization|authentication|cookie|signature|secret|password|credential|token|jwt|hmac"
     r"|(api|app|access|auth|client|functions|hook|private|shared|subscription)[-_]?key"
     r"|(^|[-_])auth($|[-_])"
 )
-_FORM = "application/x-www-form-urlencoded"
-_BYTES = "application/octet-stream"
 
 
 @dataclass
@@ -48,7 +50,8 @@ def stored_headers(headers: Headers) -> dict[str, str]:
     kept: dict[str, str] = {}
     for name, value in headers.items():
         if not _is_credential(name):
-            kept[name] = f"{kept[name]}, {value}" if name in kept else value
+            text = _recoded(value)
+            kept[name] = f"{kept[name]}, {text}" if name in kept else text
     return kept
 
 
@@ -60,36 +63,45 @@ def grouped(pairs: Iterable[tuple[str, Json]]) -> dict[str, Json]:
     return {name: values[0] if len(values) == 1 else values for name, values in groups.items()}
 
 
-async def read_payload(headers: Headers, content: bytes, limits: Limits) -> Payload:
-    payload = Payload()
+def form_fields(content: bytes, charset: str | None = None) -> dict[str, Json]:
+    """The fields of a URL-encoded form or of a query."""
+    # Latin-1 hands each byte on, escaped or not, so that the charset is applied once.
+    pairs = parse_qsl(content.decode("latin-1"), keep_blank_values=True, encoding="latin-1")
+    charset = charset or dict(pairs).get("_charset_")
+    return grouped((_recoded(name, charset), _recoded(text, charset)) for name, text in pairs)
+
+
+def _recoded(latin: str, charset: str | None = None) -> str:
+    return latin if latin.isascii() else decode_text(latin.encode("latin-1"), charset)
+
+
+async def read_payload(
+    headers: Headers, content: bytes, limits: Limits, read_as: ReadAs = "auto"
+) -> Payload:
+    payload, declared = Payload(), headers.get("content-type", "")
     if not content:
         return payload
-    kind, charset = media_type(headers.get("content-type"))
-    if kind == "multipart/form-data":
+    media = media_type(declared)
+    if media.kind == MULTIPART and read_as == "auto":
         payload.body = grouped(await _parts(payload, headers, content, limits))
-        return payload
-    is_json = kind.endswith(("/json", "+json"))
-    try:
-        text = content.decode(charset).removeprefix("\ufeff")
-        payload.body = _parsed(text, kind, charset, limits, is_json=is_json)
-    except UnicodeError:
-        if is_json:
-            message = f"The body is not {charset} text: name its charset in Content-Type"
-            raise SabarError("malformed_json", message) from None
-        payload.body = payload.attach("body", kind or _BYTES, content)
+    elif (text := body_text(content, media, read_as)) is None:
+        payload.body = payload.attach("body", file_type(declared, ""), content)
+    else:
+        payload.body = text if read_as == "text" else _parsed(text, content, media, limits)
     return payload
 
 
-def _parsed(text: str, kind: str, charset: str, limits: Limits, *, is_json: bool) -> Json:
-    if is_json:
-        return parse_json(text, limits, "The body") if text.strip() else None
+def _parsed(text: str, content: bytes, media: MediaType, limits: Limits) -> Json:
+    if media.is_json:
+        return parse_lenient_json(text, limits, "The body") if text.strip() else None
     # `curl -d` and browsers' `fetch` send JSON under these types unless told otherwise.
-    if kind in ("", "text/plain", _FORM) and text.lstrip()[:1] in ("{", "["):
+    if media.kind in ("", "text/plain", FORM) and text.lstrip("\ufeff \t\r\n")[:1] in ("{", "["):
         with suppress(SabarError):
-            return parse_json(text, limits, "The body")
+            return parse_lenient_json(text, limits, "The body")
         return text
-    if kind == _FORM and "=" in text:
-        return grouped(parse_qsl(text, keep_blank_values=True, encoding=charset, errors="strict"))
+    # XML that `curl -d` sends would be cut at each of its attributes.
+    if media.kind == FORM and "=" in text and not text.lstrip().startswith("<"):
+        return form_fields(content.removeprefix(BOM_UTF8), media.charset)
     return text
 
 
@@ -105,6 +117,6 @@ async def _parts(
             if isinstance(part, str):
                 parts.append((name, part))
             else:
-                kind = part.content_type or _BYTES
+                kind = part.content_type or BYTES
                 parts.append((name, payload.attach(part.filename or name, kind, await part.read())))
     return parts

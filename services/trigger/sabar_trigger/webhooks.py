@@ -2,6 +2,8 @@
 
 from fastapi import APIRouter, Request, Response
 
+from sabar.blocks.bodies import encoded
+from sabar.blocks.body_templates import declared_type
 from sabar.blocks.webhook import Webhook
 from sabar.contracts.access import Actor
 from sabar.contracts.base import Contract, Json
@@ -13,12 +15,13 @@ from sabar.engine.lookup import in_event
 from sabar.engine.placeholders import Renderer
 from sabar.runtime.platform import Platform
 from sabar.runtime.rate_limits import address_of, buckets_of
+from sabar.runtime.run_files import read_held
 from sabar.runtime.starting import DEFAULT_WAIT_SECONDS, RunRequest, start_and_wait, start_run
 from sabar.runtime.stores.summaries import new_run_id
 from sabar.runtime.stores.workflows import Release
 from sabar.runtime.web.bodies import read_body
 from sabar_trigger import signatures
-from sabar_trigger.payloads import grouped, read_payload, stored_headers
+from sabar_trigger.payloads import form_fields, read_payload, stored_headers
 
 router = APIRouter(tags=["webhooks"])
 PATH = "/hooks/{org}/{path:path}"
@@ -52,11 +55,11 @@ async def receive_webhook(org: str, path: str, request: Request) -> Response:
     waits = hook.respond == "result" or node_id in release.plan.responding
     if not waits:
         await platform.backlogs.make_room(org, release.name)
-    payload = await read_payload(request.headers, content, platform.settings)
+    payload = await read_payload(request.headers, content, platform.settings, hook.read_as)
     event = {
         "body": payload.body,
         "headers": stored_headers(request.headers),
-        "query": grouped(request.query_params.multi_items()),
+        "query": form_fields(request.scope["query_string"]),
     }
     delivery = _delivery_id(platform, hook, event)
     run = new_run_id(org, release.name, node_id, delivery) if delivery else new_run_id()
@@ -69,16 +72,25 @@ async def receive_webhook(org: str, path: str, request: Request) -> Response:
     wanted = RunRequest(release, run, node_id, event, traceparent, not waits, actor=actor)
     if not waits:
         await start_run(platform, "trigger", wanted)
-        return _answer(run, None)
+        return _result(run, None)
     timeout = release.plan.nodes[node_id].node.timeout or DEFAULT_WAIT_SECONDS
-    return _answer(run, await start_and_wait(platform, "trigger", wanted, timeout, respond=True))
-
-
-def _answer(run: str, answer: RunResult | WebhookResponse | None) -> Response:
+    answer = await start_and_wait(platform, "trigger", wanted, timeout, respond=True)
     if isinstance(answer, WebhookResponse):
-        # Its body may quote the caller or a model, so a browser must run nothing in it.
-        ours = {"content-security-policy": "sandbox", "x-content-type-options": "nosniff"}
-        return Response(answer.body, answer.status, answer.headers | ours | {"sabar-run-id": run})
+        return await _response(platform, org, run, answer)
+    return _result(run, answer)
+
+
+async def _response(platform: Platform, org: str, run: str, answer: WebhookResponse) -> Response:
+    # Its body may quote the caller or a model, so a browser must run nothing in it.
+    ours = {"content-security-policy": "sandbox", "x-content-type-options": "nosniff"}
+    if answer.file:
+        content = await read_held(platform, org, run, answer.file.file)
+    else:
+        content = encoded(answer.body, declared_type(answer.headers))
+    return Response(content, answer.status, answer.headers | ours | {"sabar-run-id": run})
+
+
+def _result(run: str, answer: RunResult | None) -> Response:
     body = (answer or Accepted(run_id=run)).model_dump_json()
     return Response(body, 200 if answer else 202, media_type="application/json")
 

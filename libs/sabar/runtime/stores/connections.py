@@ -178,7 +178,8 @@ class Connections:
 
 
 def _shown(document: Document) -> Connection:
-    return Connection.model_validate({**document, "has_secret": bool(document["secret"])})
+    shown = Connection.model_validate({**document, "has_secret": bool(document["secret"])})
+    return shown.model_copy(update={"warnings": shown.unused_fields()})
 
 
 def _notes(document: Document) -> ModelNotes:

@@ -2,14 +2,17 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
+from io import BytesIO
 
 from fastapi import Request
 from python_multipart.exceptions import FormParserError
-from starlette.datastructures import FormData, Headers
+from starlette.datastructures import FormData, Headers, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
+from sabar.contracts.media_types import MediaType, media_type
+from sabar.runtime.text import body_text
 
 
 async def read_body(request: Request, limits: Limits) -> bytes:
@@ -33,9 +36,22 @@ async def chunks_of(request: Request, most: int, refusal: SabarError) -> AsyncGe
 
 
 class _PartsParser(MultiPartParser):
-    """Starlette alone would silently drop the last part of a body that is cut short."""
+    """Starlette's parser, which alone would drop the last part of a body that is cut short,
+    and read each part that has no file name as UTF-8 or Latin-1, even a picture."""
 
     ended = False
+
+    def on_part_end(self) -> None:
+        part = self._current_part
+        if part.file is not None:
+            super().on_part_end()
+            return
+        content, headers = bytes(part.data), Headers(raw=part.item_headers)
+        own = media_type(headers.get("content-type"))
+        charset = own.charset or media_type(self.headers["content-type"]).charset
+        text = body_text(content, MediaType(own.kind or "text/plain", charset))
+        file = UploadFile(BytesIO(content), size=len(content), headers=headers)
+        self.items.append((part.field_name, file if text is None else text))
 
     def on_end(self) -> None:
         self.ended = True

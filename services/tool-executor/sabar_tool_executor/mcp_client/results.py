@@ -10,11 +10,12 @@ from mcp import types
 
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
+from sabar.contracts.lenient_json import parse_lenient_json
 from sabar.contracts.mcp import RemoteTool
-from sabar.contracts.values import FileRef, Output, as_text, check_value, parse_json
+from sabar.contracts.media_types import BYTES, media_type
+from sabar.contracts.values import FileRef, Output, as_text, check_value
+from sabar.runtime.text import body_text
 from sabar_tool_executor.mcp_client import McpLink
-
-_BYTES = "application/octet-stream"
 
 
 def remote_tool(tool: types.Tool, link: McpLink) -> RemoteTool:
@@ -37,7 +38,7 @@ async def output_of(result: types.CallToolResult, tool: str, link: McpLink) -> O
         raise SabarError("tool_error", text or f"The tool '{tool}' failed, and gave no reason")
     if parsed is None:
         with suppress(SabarError):
-            parsed = parse_json(text, link.limits, "The result")
+            parsed = parse_lenient_json(text, link.limits, "The result")
     files: list[FileRef] = []
     for part in result.content:
         if file := await _saved(part, f"{tool}-{len(files) + 1}", link):
@@ -62,7 +63,7 @@ async def _saved(part: types.ContentBlock, stem: str, link: McpLink) -> FileRef 
         case types.ImageContent() | types.AudioContent():
             data, kind, name = part.data, part.mime_type, ""
         case types.EmbeddedResource(resource=types.BlobResourceContents() as resource):
-            data, kind = resource.blob, resource.mime_type or _BYTES
+            data, kind = resource.blob, resource.mime_type or BYTES
             name = scrub(resource.uri).partition("?")[0].rpartition("/")[2]
         case _:
             return None
@@ -72,8 +73,10 @@ async def _saved(part: types.ContentBlock, stem: str, link: McpLink) -> FileRef 
         raise SabarError("mcp_bad_reply", "The tool ran, but its file is not base64") from None
     kind = scrub(kind).partition(";")[0].strip().lower()[:100]
     name = name if "." in name else stem + (mimetypes.guess_extension(kind) or "")
-    # Latin-1 gives every byte back as it was.
-    content = scrub(content.decode("latin-1")).encode("latin-1")
+    if media_type(kind).is_text or (kind == BYTES and body_text(content, media_type(kind))):
+        # Latin-1 gives every byte back as it was.
+        content = scrub(content.decode("latin-1")).encode("latin-1")
+    link.credentials.check_file(content)
     return await link.files.save(re.sub(r"[^\w.-]", "_", name)[-100:], kind, content)
 
 

@@ -24,6 +24,7 @@ export function ConnectionDialog({ existing, providers, onClose, onSaved }: Prop
     existing?.provider ?? providers?.[0] ?? "openai",
   );
   const about = PROVIDERS[provider];
+  const isBasic = provider !== "ssh" && provider !== "smtp";
   const created = useRef<string>(undefined);
 
   async function save(given: Record<string, string>) {
@@ -95,7 +96,7 @@ export function ConnectionDialog({ existing, providers, onClose, onSaved }: Prop
         )}
       </Field>
       {about.extras?.map((each) => (
-        <Field key={each} label={words.extras[each]}>
+        <Field key={each} label={words.extras[each]} hint={each === "username" && isBasic ? words.basic : undefined}>
           {each === "api" ? (
             <select name={each} defaultValue={existing?.api ?? ""}>
               <option value="">Chat Completions</option>

@@ -84,6 +84,11 @@ function ConnectionCard({ connection }: { connection: Schemas["Connection"] }) {
           </>
         )}
       </div>
+      {connection.warnings.map((warning) => (
+        <p key={warning} className="callout warn">
+          {warning}
+        </p>
+      ))}
       {test.error && <Failure error={test.error} />}
       {test.data && (
         <p className="callout good" role="status">

@@ -31,13 +31,13 @@ export const PROVIDERS: Record<Provider, About> = {
   http: {
     address: "https://api.example.com",
     needsAddress: true,
-    extras: ["auth_header"],
+    extras: ["username", "auth_header"],
   },
   mcp: {
     address: "https://example.com/mcp",
     needsAddress: true,
     testable: true,
-    extras: ["auth_header"],
+    extras: ["username", "auth_header"],
   },
   ssh: {
     address: "ssh://server.example.com:22",
@@ -45,7 +45,7 @@ export const PROVIDERS: Record<Provider, About> = {
     testable: true,
     extras: ["username", "host_key"],
   },
-  searxng: { address: "https://search.example.com", needsAddress: true },
+  searxng: { address: "https://search.example.com", needsAddress: true, extras: ["username"] },
   signing: { address: "https://example.com/hook" },
   smtp: {
     address: "smtp://mail.example.com:587",

@@ -32,6 +32,7 @@ export const useWords = defineWords(
     secret: "Secret",
     secretHint: "An API key, a token or a password.",
     kept: "Leave it empty to keep the stored one.",
+    basic: "Only for Basic authentication. The secret is then the password.",
     extras: {
       auth_header: "Header for the secret",
       api: "Format",
@@ -81,6 +82,7 @@ export const useWords = defineWords(
     secret: "Secret",
     secretHint: "Une clé d’API, un jeton ou un mot de passe.",
     kept: "Laissez vide pour garder le secret enregistré.",
+    basic: "Seulement pour l’authentification Basic. Le secret est alors le mot de passe.",
     extras: {
       auth_header: "En-tête du secret",
       api: "Format",

@@ -2,10 +2,9 @@
 
 from contextlib import aclosing
 
-from yarl import URL
-
 from sabar.contracts.connections import Connection
 from sabar.runtime.egress_transport import ResponseBody
+from sabar.runtime.urls import as_written
 from sabar_model_gateway.providers import faults
 from sabar_model_gateway.providers.channels.base import HEADERS, Channel, Chunks, invalid_url
 
@@ -15,7 +14,7 @@ class PlainChannel(Channel):
         self, connection: Connection, url: str, headers: dict[str, str], body: bytes | None
     ) -> Chunks:
         try:
-            address = URL(url)
+            address = as_written(url)
         except ValueError:
             raise invalid_url(connection) from None
         method = "POST" if body else "GET"

@@ -1,0 +1,124 @@
+"""Filling placeholders into a body typed as text, so that each value stays a value."""
+
+import html
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Literal
+from urllib.parse import quote_plus
+
+from pydantic_core import from_json, to_json
+
+from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError
+from sabar.contracts.media_types import FORM, MediaType, media_type
+from sabar.contracts.values import as_text
+
+Escape = Literal["json", "xml", "html", "form", "none"]
+
+_JSON_SIGNS = re.compile(r'\\.|"', re.DOTALL)
+_XML_SIGNS = re.compile(r"<!\[CDATA\[|\]\]>|[<>]")
+_XML_DOCUMENT = re.compile(r"\s*(<\?xml\s|<([\w:.-]++)[\s>].*</\2>\s*\Z)", re.DOTALL)
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_IN_XML_TEXT = {ord("\r"): "&#13;"}
+_IN_XML_TAG = {ord(sign): f"&#{ord(sign)};" for sign in "\r\n\t"}
+
+
+def declared_type(headers: Json) -> MediaType:
+    named = headers.items() if isinstance(headers, dict) else ()
+    found = (as_text(value) for name, value in named if name.lower() == "content-type")
+    return media_type(next(found, None))
+
+
+def fill_body(
+    around: Sequence[str], values: Sequence[Json], settings: Mapping[str, Json], is_whole: bool
+) -> str:
+    """Put the values between the author's texts, escaped for the body's type."""
+    if not is_whole:
+        return fill_field(around, values, settings, is_whole)
+    escape = _chosen(settings) or _escape_for(declared_type(settings.get("headers")), around)
+    if not any(around):  # The value is the whole document.
+        text = "".join(map(as_text, values))
+        is_words = text.lstrip("\ufeff \t\r\n")[:1] not in ("{", "[", "") and not _is_json(text)
+        return to_json(text).decode() if escape == "json" and is_words else text
+    return _joined(around, _ESCAPERS.get(escape, _as_they_are)(around, values))
+
+
+def fill_field(
+    around: Sequence[str], values: Sequence[Json], settings: Mapping[str, Json], is_whole: bool
+) -> str:
+    """For a text inside a map, which its encoder escapes, unless that text is JSON of its own."""
+    escapes = _chosen(settings) != "none" and spells_json(around)
+    return _joined(around, (_in_json if escapes else _as_they_are)(around, values))
+
+
+def spells_json(around: Sequence[str]) -> bool:
+    """True if these texts make a JSON map or list, once values stand between them."""
+    sample = "1".join(around).strip()
+    # Without a quote, "[{input.level}]" is more likely a label than a list.
+    return sample[:1] in ("{", "[") and '"' in sample and _is_json(sample)
+
+
+def _chosen(settings: Mapping[str, Json]) -> str:
+    return str(settings.get("escape") or "").strip().lower()
+
+
+def _escape_for(media: MediaType, around: Sequence[str]) -> Escape:
+    if media.is_json or media.is_json_lines or (not media.kind and spells_json(around)):
+        return "json"
+    if media.is_xml or (not media.kind and _XML_DOCUMENT.match("1".join(around))):
+        return "xml"
+    return "html" if media.kind == "text/html" else "form" if media.kind == FORM else "none"
+
+
+def _joined(around: Sequence[str], values: Iterator[str]) -> str:
+    return "".join(chain(*zip(around, (*values, ""), strict=True)))
+
+
+def _is_json(text: str) -> bool:
+    try:
+        from_json(text, allow_inf_nan=False)
+    except ValueError:
+        return False
+    return True
+
+
+def _as_they_are(around: Sequence[str], values: Sequence[Json]) -> Iterator[str]:
+    return map(as_text, values)
+
+
+def _in_json(around: Sequence[str], values: Sequence[Json]) -> Iterator[str]:
+    quoted = False
+    for before, value, after in zip(around, values, around[1:], strict=False):
+        quoted ^= _JSON_SIGNS.findall(before).count('"') % 2 == 1
+        text = as_text(value)
+        if quoted:
+            yield to_json(text).decode()[1:-1]
+            continue
+        # Text that is one JSON value, or all the items of its list, cannot reach beyond its place.
+        fills_a_list = before.rstrip().endswith("[") and after.lstrip().startswith("]")
+        fits = _is_json(f"[{text}]" if fills_a_list else text)
+        yield text if fits else to_json(text).decode()
+
+
+def _in_xml(around: Sequence[str], values: Sequence[Json]) -> Iterator[str]:
+    last = ">"
+    for before, text in zip(around, map(as_text, values), strict=False):
+        for sign in _XML_SIGNS.findall(before):
+            last = sign if last != "<![CDATA[" or sign == "]]>" else last
+        if found := _NOT_IN_XML.search(text):
+            message = f"A value holds the character U+{ord(found[0]):04X}, which XML cannot carry"
+            raise SabarError("invalid_body", message)
+        if last == "<![CDATA[":
+            # A new section begins wherever "]]>" could form, also with the author's text.
+            yield re.sub(r"(?<=\]\])(?=>)|(?<=\])\Z|\A(?=\]?>|\Z)", "]]><![CDATA[", text)
+        else:
+            yield html.escape(text).translate(_IN_XML_TAG if last == "<" else _IN_XML_TEXT)
+
+
+_ESCAPERS: dict[str, Callable[[Sequence[str], Sequence[Json]], Iterator[str]]] = {
+    "json": _in_json,
+    "xml": _in_xml,
+    "html": lambda _, values: (html.escape(as_text(value)) for value in values),
+    "form": lambda _, values: (quote_plus(as_text(value)) for value in values),
+}
