@@ -214,6 +214,7 @@ async def test_a_character_that_the_charset_lacks_fails_the_step():
         ({"body": '{"a": "{input}", "b": {input.b}}'}, "body", "text/plain", {"headers": JSON}),
         ({"body": {"a": 1}, "headers": XML}, "body", "XML", {"body": "<a/>"}),
         ({"body": {"a": "{event.attachments.0}"}}, "body", "descriptor", {"files_as": "base64"}),
+        ({"form": {"{outputs.no.raw}": 1}}, "form.{outputs.no.raw}", "'no'", {"form": {}}),
         ({"form": {"a": 1}, "headers": JSON}, "form", "application/json", {"headers": {}}),
     ],
 )

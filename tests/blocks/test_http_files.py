@@ -169,11 +169,7 @@ async def test_an_attachment_is_sent(author, shop):
 
 async def test_a_fork_sends_the_file_that_its_sources_webhook_received(forward, author, shop):
     source = (await forward(body="{input.scan}"))["run_id"]
-    fork = ok(
-        await author.api.post(
-            f"/runs/{source}/fork", json={"from_node": "send"}
-        )
-    )
+    fork = ok(await author.api.post(f"/runs/{source}/fork", json={"from_node": "send"}))
     assert (await author.ended(fork["id"]))["status"] == "succeeded"
     assert [each.body for each in shop.received] == [PNG, PNG]
 

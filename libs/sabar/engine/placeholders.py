@@ -101,7 +101,9 @@ def placeholders(text: str) -> list[Placeholder]:
 
 def references(value: Json) -> list[Reference]:
     """Every path that a setting may read."""
-    found = (each for _, text in texts(value) for each in placeholders(text))
+    found = (
+        each for _, text in (*texts(value), *filled_keys(value)) for each in placeholders(text)
+    )
     return [reference for each in found for reference in each.references]
 
 
@@ -141,7 +143,7 @@ def texts(value: Json, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, 
 
 def is_filled_key(key: str) -> bool:
     """Whether a map's key takes placeholders. A bare `{state}` is another template's, and stays."""
-    found = placeholders(key) if "{" in key else []
+    found = references(key) if "{" in key else []
     return bool(found) and all(each.path or each.root in ("input", "last_output") for each in found)
 
 

@@ -62,7 +62,7 @@ async def receive_webhook(org: str, path: str, request: Request) -> Response:
         "query": form_fields(request.scope["query_string"]),
     }
     delivery = _delivery_id(platform, hook, event)
-    run = new_run_id(org, release.name, node_id, delivery) if delivery else new_run_id()
+    run = new_run_id(org, release.key, node_id, delivery) if delivery else new_run_id()
     # A repeated delivery's event is dropped, so nothing would refer to its files.
     if payload.files and not await platform.summaries.table.of(org).count({"_id": run}):
         for file_id, file in payload.files.items():

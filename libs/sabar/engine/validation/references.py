@@ -15,6 +15,7 @@ from sabar.engine.placeholders import (
     Placeholder,
     Reference,
     around_placeholders,
+    filled_keys,
     has_placeholder,
     placeholders,
     texts,
@@ -103,6 +104,13 @@ def check_placeholders(report: Report, plan: Plan, limits: Limits) -> None:
                 report.error((*path, *place), error.failure.message)
         for place, text in (*_templates(placed), *conditions.items()):
             _check_text(report, (*path, *place), text, reach, plan, shapes, limits)
+        for name in placed.block.templates():
+            for place, key in filled_keys(placed.node.settings.get(name), (name,)):
+                # Only a warning: in format 1, any key is valid.
+                apart = Report(report.source)
+                _check_text(apart, (*path, *place), key, reach, plan, shapes, limits)
+                for finding in (*apart.errors, *apart.warnings):
+                    report.warn((*path, *place), finding.message)
         _check_composed(report, path, placed)
         if not (isinstance(owner, ResourceBlock) and owner.stands_alone):
             _check_fixed(report, path, placed, {place[0] for place in conditions})

@@ -12,10 +12,11 @@ from pydantic_core import from_json
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
+from sabar.contracts.media_types import codec_name
 from sabar.contracts.tables import is_blank
 from sabar.contracts.values import check_value
 from sabar.runtime.delimited import ONE_COLUMN, split_rows
-from sabar.runtime.text import codec_name, decode_text
+from sabar.runtime.text import decode_text
 from sabar_api.tables.formats.cells import Cell, Known, cell_of, unmarked_inside
 from sabar_api.tables.formats.grid import Contents, read_grid
 from sabar_api.tables.formats.numbers import codes_among, is_digits

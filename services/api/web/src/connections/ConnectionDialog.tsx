@@ -96,7 +96,11 @@ export function ConnectionDialog({ existing, providers, onClose, onSaved }: Prop
         )}
       </Field>
       {about.extras?.map((each) => (
-        <Field key={each} label={words.extras[each]} hint={each === "username" && isBasic ? words.basic : undefined}>
+        <Field
+          key={each}
+          label={words.extras[each]}
+          hint={each === "username" && isBasic ? words.basic : undefined}
+        >
           {each === "api" ? (
             <select name={each} defaultValue={existing?.api ?? ""}>
               <option value="">Chat Completions</option>

@@ -110,7 +110,9 @@ const LAST = ["effect", "approval"];
 const SELDOM = new Set(
   `idempotent workspace rate_limit temperature top_p max_tokens context_window fallbacks form
   allow_status allow_exit max_output_bytes dedupe_key width height embeddings guard unmask rights
-  max_calls max_result_chars phone_regions patterns allow trigger nested escape files_as read_as`.split(/\s+/),
+  max_calls max_result_chars phone_regions patterns allow trigger nested escape files_as read_as`.split(
+    /\s+/,
+  ),
 );
 const SELDOM_IN_A_TOOL = ["approvers", "expires", "notify"];
 const MOST_IN_SIGHT = 6;
