@@ -1,12 +1,13 @@
 """Conversations, and what agents remember."""
 
 from datetime import datetime
+from operator import not_
 from typing import Annotated
 
 from pydantic import Field
 
 from sabar.contracts.base import Contract
-from sabar.contracts.runs import AwaitedCall, Post, RunError, RunStatus
+from sabar.contracts.runs import AwaitedCall, Post, RunError, RunStatus, Write
 from sabar.contracts.transcript import ChatMessage
 from sabar.contracts.values import FileRef
 
@@ -36,6 +37,9 @@ class Recall(Contract):
     memory: str | None
     key: str
     window: int
+    """0 for a pass that reads no history, and only waits for its turn."""
+    stored_as: str | None = Field(None, exclude_if=not_)
+    """The name that the memory's turns are stored under, if its node was renamed."""
 
 
 class Conversation(Contract):
@@ -56,6 +60,10 @@ class TurnView(Contract):
     posts: tuple[Post, ...] = ()
     awaiting: tuple[AwaitedCall, ...] = ()
     reply: str | None = None
+    partial_reply: str | None = None
+    """What had been streamed of its answer when it was stopped."""
+    writes: tuple[Write, ...] = ()
+    """What a turn that failed or was stopped had already done."""
     error: RunError | None = None
     created_at: datetime
 
@@ -64,4 +72,6 @@ class RememberedTurn(Contract):
     run_id: str
     key: str
     messages: tuple[ChatMessage, ...]
+    note: str | None = None
+    """For a turn that failed or was stopped: what the model is told after its messages."""
     created_at: datetime

@@ -76,6 +76,15 @@ class Post(Contract):
     text: str
 
 
+class Write(Contract):
+    """A change that a run made outside itself, through a tool or a step."""
+
+    name: str
+    outcome: Literal["done", "unknown"]
+    """`unknown` if it is under way, was cut off, or failed in a way that may have left it done."""
+    count: int = 1
+
+
 class Run(RunSummary):
     outputs: dict[str, Output]
     state: dict[str, Json]
@@ -87,6 +96,10 @@ class Run(RunSummary):
     """The sources of the last output."""
     awaiting: tuple[AwaitedCall, ...] = ()
     posts: tuple[Post, ...] = ()
+    writes: tuple[Write, ...] = ()
+    """If it failed or was stopped: what it had already done."""
+    partial_reply: str | None = None
+    """What had been streamed of its answer when it was stopped."""
 
 
 class RunResult(Contract):
@@ -150,6 +163,7 @@ EventType = Literal[
     "step.started",
     "step.paused",
     "step.waiting",
+    "step.queued",
     "step.resumed",
     "step.ended",
     "call.started",
