@@ -128,7 +128,8 @@ async def test_a_turn_stopped_during_a_tool_call_is_remembered_and_repaired(auth
     await until(lambda: shop.received)
     ok(await author.api.post(f"/runs/{run['id']}/cancel"))
     await say(author, "Never mind")
-    assert [role for role, _ in model.requests[-1].history] == ["user", "assistant", "tool", "user"]
+    roles = [role for role, _ in model.requests[-1].history]
+    assert roles == ["user", "assistant", "tool", "assistant", "user"]
     assert "may or may not have run" in model.requests[-1].tool_results[0]
 
 

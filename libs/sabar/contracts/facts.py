@@ -11,7 +11,7 @@ from sabar.contracts.conversations import Recall
 from sabar.contracts.failures import Failure
 from sabar.contracts.guardrails import Flag, Question, Screen
 from sabar.contracts.messages import Action, Origin
-from sabar.contracts.runs import AwaitedCall, EndStatus
+from sabar.contracts.runs import AwaitedCall, EndStatus, Post
 from sabar.contracts.scores import Score
 from sabar.contracts.subjects import Queue
 from sabar.contracts.tools import Offer
@@ -38,6 +38,8 @@ class RunEnded(Timed):
     failure: Failure | None = None
     erased: bool = Field(False, exclude_if=not_)
     """A replica that still has the run's state forgets it."""
+    partial_reply: Post | None = Field(None, exclude_if=not_)
+    """What had been streamed of the answer when the run was stopped."""
 
 
 class RunRetried(Timed):
@@ -138,6 +140,10 @@ class FrameClosed(StepFact):
 class HistoryAsked(StepFact):
     kind: Literal["history_asked"] = "history_asked"
     recall: Recall
+    queued: bool = Field(False, exclude_if=not_)
+    """Another pass is at work under the memory's key, and this one waits for its turn."""
+    deadline: float | None = Field(None, exclude_if=not_)
+    """The step's while it is queued, since that wait does not count towards its own timeout."""
 
 
 class PassStarted(StepFact):

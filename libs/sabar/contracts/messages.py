@@ -306,6 +306,14 @@ class TextAsked(RunMessage):
     kind: Literal["text_asked"] = "text_asked"
     heard: dict[str, Heard]
     """By call and attempt."""
+    stop: str | None = None
+    """A call and attempt whose text is to go no further. Its gateway replies `TextStopped`."""
+
+
+class TextStopped(Message):
+    kind: Literal["text_stopped"] = "text_stopped"
+    text: str
+    """All that readers were sent."""
 
 
 class RunStopped(RunMessage):

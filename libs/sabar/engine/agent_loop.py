@@ -44,8 +44,13 @@ def advance(decision: Decision, step: Step, block: AgentBlock | ScoringBlock) ->
         decision.send(step, resources.model.id, Queue.MODELS, timeout, model=model)
 
 
-def start_pass(decision: Decision, step: Step, recalled: tuple[ChatMessage, ...] | None) -> None:
-    """If the pass needs a stored history, this asks for it and is called again with it."""
+def start_pass(
+    decision: Decision,
+    step: Step,
+    recalled: tuple[ChatMessage, ...] | None,
+    stored_as: str | None = None,
+) -> None:
+    """If the pass needs a memory or a stored history, this asks for it and is called again."""
     state, placed = decision.state, decision.plan.nodes[step.node]
     assert isinstance(placed.block, AgentBlock)
     assert state.origin is not None
@@ -71,7 +76,7 @@ def start_pass(decision: Decision, step: Step, recalled: tuple[ChatMessage, ...]
             instructions=instructions,
             message=message,
             history=as_history(history, images=brief.images),
-            memory=memory,
+            memory=memory and memory.model_copy(update={"stored_as": stored_as}),
             masks=table_in(state) if protection.masks or protection.own else None,
             guards=protection.on,
         )
@@ -113,7 +118,7 @@ def _memory(decision: Decision, step: Step) -> Recall | None:
 def _recall(decision: Decision, brief: Brief, memory: Recall | None) -> Recall | None:
     turn = decision.state.origin and decision.state.origin.place
     if not brief.history:
-        return None
+        return memory and memory.model_copy(update={"window": 0})
     if memory or not turn or turn.number == 1:
         return memory
     return Recall(memory=None, key=turn.conversation, window=_TRANSCRIPT_TURNS)
@@ -121,6 +126,8 @@ def _recall(decision: Decision, brief: Brief, memory: Recall | None) -> Recall |
 
 def _model_failed(decision: Decision, step: Step, agent: Pass, failure: Failure) -> None:
     resources = decision.plan.resources(step.node)
+    if failure.code == "timeout":
+        decision.cut_off([step])
     if failure.code == THROTTLED:
         decision.sleep(step, "throttled", decision.now + (failure.retry_after or 1))
     elif failure.code == BUDGET_EXCEEDED:

@@ -12,6 +12,7 @@ from sabar.engine import frames
 from sabar.engine.forks.edits import edited
 from sabar.engine.progress import OfScreening, Progress, in_screening, progressed
 from sabar.engine.state import Context, Frame, RunState, Step
+from sabar.engine.writes import with_writes
 
 
 def fold(state: RunState, facts: Iterable[f.Fact]) -> RunState:
@@ -24,6 +25,9 @@ def apply(state: RunState, fact: f.Fact) -> RunState:
             return edited(_started(state, fact), fact.origin.trigger)
         case f.RunEnded():
             state = RunState(state.org, state.run) if fact.erased else state
+            state = (
+                replace(state, partial_reply=fact.partial_reply) if fact.partial_reply else state
+            )
             return replace(state, status=fact.status, failure=fact.failure, ended_at=fact.at)
         case f.RunRetried():
             return replace(_retried(state), deadline=fact.deadline, retried_at=fact.at)
@@ -32,6 +36,7 @@ def apply(state: RunState, fact: f.Fact) -> RunState:
         case f.StepSkipped():
             return _step_skipped(state, fact)
         case f.StepEnded():
+            state = _with_failed_pass(with_writes(state, state.steps[fact.step], fact), fact)
             return _step_ended(state, fact) if fact.ports else _step_failed(state, fact)
         case f.FrameOpened():
             return frames.opened(state, fact)
@@ -60,9 +65,22 @@ def _progressed(state: RunState, fact: Progress | OfScreening) -> RunState:
         usage += fact.usage
     elif isinstance(fact, f.ToolReturned):
         state = _with_files(state, fact.output)
+    elif isinstance(fact, f.PassStarted) and fact.memory and fact.memory.memory:
+        state = replace(state, memories=state.memories.insert(fact.memory.memory, step.id))
+    if isinstance(fact, f.CallSent | f.ToolReturned | f.StepPaused):
+        state = with_writes(state, step, fact)
     if step.agent and state.origin and state.origin.trial:
         state = replace(state, tools_used=state.tools_used.union(tools_in(fact)))
     return replace(state, steps=state.steps.insert(step.id, step), usage=usage)
+
+
+def _with_failed_pass(state: RunState, fact: f.StepEnded) -> RunState:
+    """Keep a failed pass whose step is closing, so that its memory can still be told of it."""
+    step = state.steps[fact.step]
+    if not (fact.failure and (fact.ports or fact.contained) and step.agent and step.agent.memory):
+        return state
+    kept = replace(step, agent=replace(step.agent, history=()), context=Context())
+    return replace(state, failed_passes=state.failed_passes.push_front(kept))
 
 
 def tools_in(fact: f.StepFact) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from sabar.contracts.approvals import Ask, Verdict
 from sabar.contracts.base import Json
 from sabar.contracts.failures import Failure, SabarError, invalid_settings
 from sabar.contracts.limits import Limits
+from sabar.contracts.runs import Post
 from sabar.contracts.transcript import ChatMessage
 from sabar.contracts.values import Output
 from sabar.engine import (
@@ -30,7 +31,7 @@ from sabar.engine import (
     simulating,
     tool_calls,
 )
-from sabar.engine.decision import Decision
+from sabar.engine.decision import Decision, unknown_costs
 from sabar.engine.forks.recalling import with_kept
 from sabar.engine.forks.replay import replays
 from sabar.engine.placing import Placed
@@ -44,10 +45,19 @@ class Recalled:
 
     step: str
     messages: tuple[ChatMessage, ...]
+    stored_as: str | None = None
+    """As in `Recall`."""
+
+
+@dataclass(frozen=True)
+class Queued:
+    """In place of `Recalled`: another pass is at work under the key that the step asked for."""
+
+    step: str
 
 
 def decide(
-    state: RunState, message: m.Inbound | Recalled, plan: Plan, limits: Limits, now: float
+    state: RunState, message: m.Inbound | Recalled | Queued, plan: Plan, limits: Limits, now: float
 ) -> tuple[list[f.Fact], RunState]:
     """The facts that follow, and the state once they are applied. None for a stale message."""
     decision = Decision(state, plan, limits, now)
@@ -56,7 +66,7 @@ def decide(
             _start(decision, message.origin)
         case m.CallFinished() if not state.ended:
             _take_result(decision, message)
-        case Recalled() if not state.ended:
+        case Recalled() | Queued() if not state.ended:
             _take_history(decision, message)
         case m.WakeRun():
             _wake(decision, message)
@@ -73,13 +83,18 @@ def decide(
     return decision.facts, decision.state
 
 
-def stop(state: RunState, message: m.CancelRun | m.FailRun, now: float) -> list[f.Fact]:
+def stop(
+    state: RunState, message: m.CancelRun | m.FailRun, now: float, partial_reply: Post | None = None
+) -> list[f.Fact]:
     """Needs no plan, so that even a run whose workflow cannot be loaded can be ended."""
     if state.ended:
         return []
     if isinstance(message, m.CancelRun):
-        return [f.RunEnded(at=now, status="cancelled")]
-    return [f.RunEnded(at=now, status="failed", failure=message.failure)]
+        end = f.RunEnded(at=now, status="cancelled", partial_reply=partial_reply)
+    else:
+        end = f.RunEnded(at=now, status="failed", failure=message.failure)
+    # The children of a failed run go on, and a retry counts what they used.
+    return [*unknown_costs(state.running, now, children=end.status == "cancelled"), end]
 
 
 def _start(decision: Decision, origin: m.Origin) -> None:
@@ -94,10 +109,21 @@ def _start(decision: Decision, origin: m.Origin) -> None:
         tool_calls.start_for_caller(decision, origin.trigger, origin.event["body"]["tool"])
 
 
-def _take_history(decision: Decision, history: Recalled) -> None:
-    step = decision.state.steps[history.step]
+def _take_history(decision: Decision, history: Recalled | Queued) -> None:
+    step, now = decision.state.steps[history.step], decision.now
+    assert step.recall is not None
+    if isinstance(history, Queued):
+        outer = decision.outer_deadline(step.frame)
+        decision.record(
+            f.HistoryAsked(at=now, step=step.id, recall=step.recall, queued=True, deadline=outer)
+        )
+        return
+    if step.queued:
+        deadline = decision.deadline(step.node, step.frame)
+        decision.record(f.StepResumed(at=now, step=step.id, deadline=deadline))
     with _failing(decision, step):
-        agent_loop.start_pass(decision, step, with_kept(decision.state, step, history.messages))
+        messages = with_kept(decision.state, step, history.messages)
+        agent_loop.start_pass(decision, step, messages, history.stored_as)
 
 
 def _take_result(decision: Decision, result: m.CallFinished) -> None:
@@ -222,6 +248,7 @@ def _make_moves(decision: Decision) -> None:
         elif replays(decision, step):
             continue
         elif decision.is_overdue(step) and not step.holds_frames:
+            decision.cut_off([step])
             decision.fail(step, decision.timed_out(step).failure)
         elif step.resume_at is None:
             with _failing(decision, step):

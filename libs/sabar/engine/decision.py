@@ -15,6 +15,7 @@ from sabar.contracts.limits import Limits
 from sabar.contracts.messages import Action
 from sabar.contracts.scores import Score
 from sabar.contracts.subjects import Queue
+from sabar.contracts.transcript import Usage
 from sabar.contracts.values import Output
 from sabar.contracts.workflow import DEFAULT_PORT, ERROR_PORT, Retry
 from sabar.engine.apply import apply
@@ -65,7 +66,7 @@ class Decision:
 
     def deadline(self, node_id: str, frame: f.FrameId) -> float | None:
         """An action's timeout is the worker's to enforce, so time in a queue does not count."""
-        placed, outer = self.plan.nodes[node_id], self._outer_deadline(frame)
+        placed, outer = self.plan.nodes[node_id], self.outer_deadline(frame)
         if placed.node.timeout is None or isinstance(placed.block, CalledBlock | ToolResource):
             return outer
         return min(self.now + placed.node.timeout, outer or float("inf"))
@@ -84,7 +85,7 @@ class Decision:
         message = f"{subject} did not finish within its timeout of {seconds:g} s"
         return SabarError("timeout", message, retryable=owner is step)
 
-    def _outer_deadline(self, frame: f.FrameId) -> float | None:
+    def outer_deadline(self, frame: f.FrameId) -> float | None:
         return self.state.deadline if frame == f.TOP else self.state.steps[frame[0]].deadline
 
     def send(
@@ -138,7 +139,7 @@ class Decision:
         # Runs that failed together must not all return together.
         spread = 1 + _digest(f"{self.state.run}/{step.id}/{step.attempts}")[0] / 1024
         delay = max(min(retry.delay * 2**used * spread, retry.max_delay), asked)
-        until = min(self.now + delay, self._outer_deadline(step.frame) or float("inf"))
+        until = min(self.now + delay, self.outer_deadline(step.frame) or float("inf"))
         self.record(
             f.StepPaused(at=self.now, step=step.id, scope=scope, failure=failure, until=until)
         )
@@ -192,8 +193,13 @@ class Decision:
 
     def abort(self, step: Step, failure: Failure) -> None:
         """Fail the run, whatever any `retry` or `on_error` says."""
+        self.cut_off(each for each in self.state.running if each.id != step.id)
         self.record(f.StepEnded(at=self.now, step=step.id, ports=(), failure=failure))
         self.record(f.RunEnded(at=self.now, status="failed", failure=failure))
+
+    def cut_off(self, steps: Iterable[Step]) -> None:
+        for fact in unknown_costs(steps, self.now):
+            self.record(fact)
 
     def _retry(self, placed: Placed) -> Retry | None:
         """A split's or loop's `retry` is for the steps inside it that have none."""
@@ -277,6 +283,17 @@ class Decision:
             )
         )
         self.ready.append(step_id)
+
+
+def unknown_costs(steps: Iterable[Step], now: float, *, children: bool = False) -> list[f.Fact]:
+    """Charge an unknown cost for each call that is dropped while a provider may be billing it."""
+    billed = (Queue.MODELS, Queue.HOSTED, *([Queue.CHILDREN] if children else ()))
+    return [
+        f.CallCharged(at=now, step=step.id, usage=Usage(cost=None))
+        for step in steps
+        if step.call and step.call.queue in billed
+        if not (step.call.action and step.call.action.lists)
+    ]
 
 
 def call_id(step: Step) -> str:

@@ -60,6 +60,7 @@ class History:
             case f.RunRetried():
                 self._emit("run.retried", at)
             case f.RunEnded():
+                self._keep_partial_reply(fact.partial_reply)
                 self._emit("run.ended", at, status=fact.status, error=RunError.of(fact.failure))
             case f.StepStarted():
                 self._open(fact.step, fact.node, fact.type, at, frame=fact.frame)
@@ -74,6 +75,10 @@ class History:
         self.state = apply(self.state, fact)
         return self._events
 
+    def _keep_partial_reply(self, said: Post | None) -> None:
+        if said and self._calls[said.step][-1].ended_at is None:
+            self._change(self.state.steps[said.step], output=Output(raw=said.text))
+
     def _read_call(self, step: Step, fact: f.StepFact, at: datetime) -> None:
         match fact:
             case f.CallSent() if fact.queue != Queue.RECORDS:
@@ -86,7 +91,8 @@ class History:
             case f.PersonDecided():
                 self._end_call(step, at, Output.of(fact.verdict.model_dump(mode="json")), None)
             case f.CallCharged():
-                self._change(step, usage=fact.usage, child=fact.child)
+                child = fact.child or self._calls[step.id][-1].child
+                self._change(step, usage=fact.usage, child=child)
             case f.ToolsListed():
                 names = [offer.name or fact.node for offer in fact.offers]
                 self._end_call(step, at, Output.of(names), None)
@@ -133,6 +139,8 @@ class History:
                 given = {"instructions": fact.instructions, "message": fact.message.text}
                 counts = {"images": len(fact.message.images), "history": len(fact.history)}
                 self._update(step.id, input=given | {k: n for k, n in counts.items() if n})
+            case f.HistoryAsked() if fact.queued:
+                self._emit("step.queued", at, step.id)
             case f.StepSlept() if fact.reason != "yielded":
                 self._end_call(step, at, None, _HELD_BACK)
                 self._emit("step.waiting", at, step.id, until=moment(fact.until))

@@ -37,7 +37,8 @@ def progressed(step: Step, fact: Progress) -> Step:
         case f.RepetitionBegan():
             return replace(step, repetition=Repetition(fact.items))
         case f.HistoryAsked():
-            return replace(step, recall=fact.recall)
+            deadline = fact.deadline if fact.queued else step.deadline
+            return replace(step, recall=fact.recall, queued=fact.queued, deadline=deadline)
         case f.PassStarted():
             agent = Pass(
                 fact.instructions,
@@ -47,7 +48,7 @@ def progressed(step: Step, fact: Progress) -> Step:
                 masks=fact.masks,
                 guards=fact.guards,
             )
-            return replace(step, agent=agent, recall=None)
+            return replace(step, agent=agent, recall=None, queued=False)
         case f.StepPaused():
             return _paused(step, fact)
         case f.StepSlept():
@@ -154,7 +155,8 @@ def _paused(step: Step, fact: f.StepPaused) -> Step:
     agent = step.agent
     if agent and agent.failures:
         agent = replace(agent, switches=0, failures=())
-    step = replace(step, agent=agent, call=None, awaiting=(), recall=None, resume_at=fact.until)
+    step = replace(step, agent=agent, call=None, awaiting=(), resume_at=fact.until)
+    step = replace(step, recall=None, queued=False)
     if fact.scope == "call":
         return replace(step, call_retries=step.call_retries + 1)
     agent = agent and replace(agent, repairs=0)

@@ -22,9 +22,8 @@ _DATA_URL = re.compile(
     r"data:(image/[\w.+-]{1,40})(?:;[\w=.-]{1,80}){0,4};base64,([A-Za-z0-9+/]++={0,2})", re.I
 )
 _REMEMBERED_RESULT_CHARS = 4000
-_NO_RESULT = "Error: the turn ended before this call's result came. It may or may not have run."
-WAITING = "No result yet: this call is waiting for a person. Do not make it again."
-NOT_APPROVED = "This call did not run: the turn ended before anyone approved it."
+_FAILED_MESSAGE_CHARS = 4000
+NO_RESULT = "Error: the turn ended before this call's result came. It may or may not have run."
 
 
 def user_message(
@@ -82,7 +81,7 @@ def as_history(messages: Iterable[ChatMessage], *, images: bool) -> tuple[ChatMe
 
     def settle() -> None:
         history.extend(
-            ToolMessage(call_id=call.id, name=call.name, text=_NO_RESULT, is_error=True)
+            ToolMessage(call_id=call.id, name=call.name, text=NO_RESULT, is_error=True)
             for call in unanswered.values()
         )
 
@@ -102,26 +101,31 @@ def as_history(messages: Iterable[ChatMessage], *, images: bool) -> tuple[ChatMe
     return tuple(history)
 
 
-def remembered(agent: Pass, open_calls: str | None = None) -> tuple[ChatMessage, ...]:
-    """The turn without its repairs, its inline images or any provider's private reasoning.
-
-    `open_calls` stands as the result of each call that has none.
-    """
+def remembered(agent: Pass) -> tuple[ChatMessage, ...]:
+    """The turn without its repairs, its inline images or any provider's private reasoning."""
     turn = agent.transcript
     if agent.masks:
-        # Of a pass that was cut short, a result that is not screened yet is not kept.
-        unread = (each for each in turn[agent.screened :] if not isinstance(each, ToolMessage))
+        # Of a pass that was cut short, a result that is not screened yet is not shown.
+        unread = (withheld(m) if isinstance(m, ToolMessage) else m for m in turn[agent.screened :])
         turn = (*turn[: agent.screened], *unread) if "tool_results" in agent.guards else turn
         turn = (turn[0].model_copy(update={"masks": agent.masks}), *turn[1:])
     if agent.repairing_from is not None:
         answer = turn[-1:] if isinstance(turn[-1], AssistantMessage) else ()
         turn = turn[: agent.repairing_from] + answer
-    if open_calls:
-        turn += tuple(
-            ToolMessage(call_id=call.id, name=call.name, text=open_calls)
-            for call in agent.open_calls
-        )
     return tuple(map(_portable, turn))
+
+
+def withheld(result: ToolMessage) -> ToolMessage:
+    """Replace a result that no guard has read by whether the call succeeded."""
+    what = "The call failed" if result.is_error else "The call succeeded"
+    return result.model_copy(update={"text": f"{what}. Its result is not shown.", "images": ()})
+
+
+def shortened(message: UserMessage) -> UserMessage:
+    """Cut the message of a failed turn, whose length or image could fail the next turn too."""
+    text = message.text[:_FAILED_MESSAGE_CHARS] + "…" * (len(message.text) > _FAILED_MESSAGE_CHARS)
+    parts = (TextPart(text=text), *message.images)
+    return _keeping(message.model_copy(update={"parts": parts}), ())
 
 
 def _portable(message: ChatMessage) -> ChatMessage:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from rpds import HashTrieMap, List
 
@@ -20,6 +21,7 @@ from sabar.contracts.transcript import (
     ChatMessage,
     ModelChoice,
     ToolCallPart,
+    ToolMessage,
     Usage,
 )
 from sabar.contracts.values import Citation, FileRef, Output
@@ -151,6 +153,8 @@ class Step:
     repetition: Repetition | None = None
     recall: Recall | None = None
     """The history that it awaits."""
+    queued: bool = False
+    """It awaits that history behind another pass under the same key."""
     listed: Mapping[str, tuple[Offer, ...]] = field(default_factory=dict)
     agent: Pass | None = None
     screening: Screening | None = None
@@ -220,6 +224,42 @@ class Frame:
 
 
 @dataclass(frozen=True, slots=True)
+class OpenWrite:
+    """A write that was sent, and whose outcome is not known yet."""
+
+    name: str
+    doubted: bool = False
+    """An earlier try may have done it, so a refusal of this one proves nothing."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolWrite:
+    """A write as the agent that asked for it saw it."""
+
+    agent: str
+    call: ToolCallPart
+    result: ToolMessage
+
+
+@dataclass(frozen=True, slots=True)
+class Writes:
+    """What a run has changed outside itself."""
+
+    counts: 'HashTrieMap[tuple[str, Literal["done", "unknown"]], int]' = field(
+        default_factory=HashTrieMap
+    )
+    open: "HashTrieMap[str, OpenWrite]" = field(default_factory=HashTrieMap)
+    """By step."""
+    by_tools: tuple[ToolWrite, ...] = ()
+    """The latest ones, kept in a chat only."""
+    before_failure: bool = False
+    """A step failed after one of them and the run went on, so its answer may not tell of them."""
+
+    def __bool__(self) -> bool:
+        return bool(self.counts or self.open)
+
+
+@dataclass(frozen=True, slots=True)
 class RunState:
     org: str
     run: str
@@ -236,6 +276,12 @@ class RunState:
     """For each call that the API's caller answered, the signal that counted."""
     posts: "List[Post]" = field(default_factory=List)
     """The latest first."""
+    writes: Writes = field(default_factory=Writes)
+    partial_reply: Post | None = None
+    memories: "HashTrieMap[str, str]" = field(default_factory=HashTrieMap)
+    """For each memory node, the last step that began a pass with it."""
+    failed_passes: "List[Step]" = field(default_factory=List)
+    """Those with a memory that the run went on without, the latest first."""
     tools_used: frozenset[str] = frozenset()
     """Kept in a trial only."""
     deadline: float | None = None
@@ -256,11 +302,13 @@ class RunState:
 
     @property
     def shown_status(self) -> RunStatus:
-        """`waiting` when only timers, people and the caller are awaited."""
+        """`waiting` when only timers, people, the caller and other passes are awaited."""
         if self.status != "running":
             return self.status
         steps = (self.steps[step_id] for step_id in self.open)
-        idle = all(s.ends_at or s.asks_until or s.awaiting or s.holds_frames for s in steps)
+        idle = all(
+            s.ends_at or s.asks_until or s.awaiting or s.holds_frames or s.queued for s in steps
+        )
         return "waiting" if idle else "running"
 
     @property

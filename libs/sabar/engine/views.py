@@ -15,6 +15,7 @@ from sabar.contracts.runs import (
 )
 from sabar.contracts.values import FileRef, Output
 from sabar.engine.state import Context, Frame, RunState, Step
+from sabar.engine.writes import writes_left_by
 
 _UNCHANGING = {"id", "workflow", "version", "trace_id", "conversation", "parent", "created_at"}
 _UNCHANGING |= {"forked_from", "evaluation"}
@@ -32,6 +33,10 @@ def left_by(state: RunState) -> Context:
 
 def reply_of(state: RunState) -> Output | None:
     return left_by(state).last if state.status == "succeeded" else None
+
+
+def partial_reply_of(state: RunState) -> str | None:
+    return state.partial_reply.text if state.partial_reply else None
 
 
 def result_of(state: RunState) -> RunResult:
@@ -101,4 +106,6 @@ def view_of(state: RunState, summary: RunSummary) -> Run:
         citations=context.last.citations if context.last else (),
         awaiting=awaited_by(state),
         posts=posts_of(state),
+        writes=writes_left_by(state),
+        partial_reply=partial_reply_of(state),
     )

@@ -6,16 +6,19 @@ from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 import nats.errors
+from cachetools import TTLCache
 from nats.aio.msg import Msg
 
 from sabar.contracts import subjects
-from sabar.contracts.messages import CallModel, TextAsked, TextStreamed
+from sabar.contracts.messages import CallModel, TextAsked, TextStopped, TextStreamed
 from sabar.engine.commands import attempt_key
 from sabar.runtime.bus import Bus
 from sabar.runtime.outages import Outage
 
 _GATHER_SECONDS = 0.03
 _LONGEST_PIECE = 32_000
+_LONGEST_STOPPED = 100_000
+"""Characters, so that the reply fits one NATS message."""
 
 
 class _OpenStreams:
@@ -23,6 +26,8 @@ class _OpenStreams:
 
     def __init__(self) -> None:
         self.by_run: dict[str, set[TextStream]] = {}
+        self.just_ended: TTLCache[tuple[str, str], str] = TTLCache(4_000_000, 10, getsizeof=len)
+        """By run and attempt. A stop can overtake the result of a call whose text was all read."""
         self._listening = False
 
     async def listen(self, bus: Bus) -> None:
@@ -33,8 +38,17 @@ class _OpenStreams:
 
     async def _answer(self, message: Msg) -> None:
         asked = TextAsked.model_validate_json(message.data)
-        for stream in list(self.by_run.get(asked.run, ())):
+        streams = list(self.by_run.get(asked.run, ()))
+        for stream in streams:
             await stream.tell_again(asked)
+        if asked.stop is None:
+            return
+        texts = [each.stop() for each in streams if each.key == asked.stop]
+        text = max(texts, key=len) if texts else self.just_ended.get((asked.run, asked.stop))
+        if text is not None:
+            with suppress(nats.errors.Error):
+                reply = TextStopped(text=text[:_LONGEST_STOPPED])
+                await message.respond(reply.model_dump_json().encode())
 
 
 _OPEN: WeakKeyDictionary[Bus, _OpenStreams] = WeakKeyDictionary()
@@ -46,6 +60,8 @@ class TextStream:
     def __init__(self, bus: Bus, command: CallModel) -> None:
         self._bus = bus
         self._command = command
+        self.key = attempt_key(command.call, command.attempt)
+        self._silent = command.quiet
         self._open = _OPEN.get(bus) or _OPEN.setdefault(bus, _OpenStreams())
         self._began = time.time()
         self._pieces: list[str] = []
@@ -58,17 +74,25 @@ class TextStream:
         self._open.by_run.setdefault(self._command.run, set()).add(self)
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, error: type[BaseException] | None, *_: object) -> None:
         streams = self._open.by_run[self._command.run]
         streams.remove(self)
         if not streams:
             del self._open.by_run[self._command.run]
         if self._timer:
             self._timer.cancel()
+        if error is None and self._pieces:
+            text = "".join(self._pieces)[:_LONGEST_STOPPED]
+            self._open.just_ended[self._command.run, self.key] = text
         await self._send()
 
+    def stop(self) -> str:
+        """Take no more text, and give all that readers were or are about to be sent."""
+        self._silent = True
+        return "".join(self._pieces)
+
     async def add(self, text: str) -> None:
-        if self._command.quiet:
+        if self._silent:
             return
         self._pieces.append(text)
         if self._sent_chars == 0:
@@ -77,7 +101,7 @@ class TextStream:
             self._timer = asyncio.create_task(self._send_soon())
 
     async def tell_again(self, asked: TextAsked) -> None:
-        heard = asked.heard.get(attempt_key(self._command.call, self._command.attempt))
+        heard = asked.heard.get(self.key)
         if heard is not None and heard.began <= self._began:
             offset = heard.chars if heard.began == self._began else 0
             await self._tell(offset, "".join(self._pieces[: self._sent_pieces])[offset:])

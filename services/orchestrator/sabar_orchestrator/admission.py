@@ -85,7 +85,9 @@ class Admission:
                 "$unset": {"backlog": ""},
             },
         )
-        return await self._runs.find({"_id": {"$in": ids}, "admitter": token}).to_list(None)
+        # In the order of arrival, in which their passes then queue under a memory key.
+        claimed = await self._runs.find({"_id": {"$in": ids}, "admitter": token}).to_list(None)
+        return sorted(claimed, key=lambda run: run["order"])
 
     async def _start(self, run: Document) -> None:
         try:

@@ -16,11 +16,11 @@ from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import ChatMessage
 from sabar.engine.apply import fold
 from sabar.engine.commands import command_for
-from sabar.engine.decide import Recalled, decide, stop
-from sabar.engine.plan import Plan
-from sabar.engine.state import RunState
+from sabar.engine.decide import Queued, Recalled, decide, stop
+from sabar.engine.state import RunState, Step
 from sabar.runtime.bus import DEDUPLICATION_SECONDS
 from sabar.runtime.forking import finish_inheriting
+from sabar.runtime.memory_names import MemoryNames
 from sabar.runtime.outages import outlast
 from sabar.runtime.platform import Platform
 from sabar.runtime.schedule_states import record_success
@@ -28,12 +28,17 @@ from sabar.runtime.stores.log import Head
 from sabar.runtime.telemetry import continuing, span_of_run
 from sabar_orchestrator.announcing import announce
 from sabar_orchestrator.children import tell_family, tell_parent
-from sabar_orchestrator.remembering import recall, remember_unfinished, remember_waiting
+from sabar_orchestrator.memory_turns import take_turn, update_tickets
+from sabar_orchestrator.partial_replies import stop_streaming
+from sabar_orchestrator.remembering import note_ending, recall, remember_unfinished
 from sabar_orchestrator.tracing import export_ended, traceparent_of
 from sabar_orchestrator.withdrawing import withdraw_dropped
 
 _CACHE_BYTES = 64 * 1024 * 1024
 _LONG_LOG = 100
+
+_Histories = dict[tuple[Recall, str], tuple[ChatMessage, ...]]
+"""By what was asked for, and by which agent."""
 
 
 @dataclass
@@ -50,6 +55,8 @@ class _Decided:
     facts: list[f.Fact]
     state: RunState
     ignored: list[m.Inbound]
+    joined: set[str]
+    """The steps that took a ticket under a memory key, in this try at the commit or an earlier."""
 
 
 def _weight(head: Head) -> int:
@@ -57,11 +64,16 @@ def _weight(head: Head) -> int:
     return min(4 * head.size + 2048, _CACHE_BYTES // 4)
 
 
+def _asks(due: set[str], step: Step) -> bool:
+    return step.recall is not None and (not step.queued or step.id in due)
+
+
 class Driver:
     def __init__(self, platform: Platform, tracer: Tracer) -> None:
         self._platform = platform
         self._tracer = tracer
         self._heads: TTLCache[str, Head] = TTLCache(_CACHE_BYTES, 300, getsizeof=_weight)
+        self._memory_names = MemoryNames(platform.workflows)
         self._current: dict[str, _Turn] = {}
         self._next: dict[str, _Turn] = {}
 
@@ -106,9 +118,9 @@ class Driver:
             await self._publish(head, decided)
             await withdraw_dropped(self._platform, before, head, decided.facts)
             # Before the summary, which lets the conversation's next turn start.
-            await remember_waiting(self._platform, before, state, again=bool(decided.ignored))
+            await self._remember(before, head, decided)
             if state.ended:
-                await remember_unfinished(self._platform, state)
+                await self._platform.conversations.note_writes(state)
                 await record_success(self._platform, state)
                 await tell_family(self._platform, state)
             else:
@@ -121,6 +133,17 @@ class Driver:
         for signal in messages:
             if isinstance(signal, m.Signal):
                 await self._platform.signals.taken(signal)
+
+    async def _remember(self, before: RunState, head: Head, decided: _Decided) -> None:
+        platform, again = self._platform, bool(decided.ignored)
+        await remember_unfinished(platform, before, head, again=again)
+        await note_ending(platform, self._memory_names, before, head)
+        if decided.joined or head.state.memories or any(step.queued for step in before.running):
+            ends = (fact for fact in decided.facts if isinstance(fact, f.StepEnded))
+            stored = {end.step for end in ends if end.failure is None}
+            await update_tickets(
+                platform, before, head, joined=decided.joined, stored=stored, again=again
+            )
 
     async def _commit(
         self, org: str, run: str, messages: list[m.Inbound]
@@ -136,17 +159,21 @@ class Driver:
         current = head.seq == 0 and not isinstance(messages[0], m.StartRun)
         if current:
             head = await run_log.catch_up(head)
+        joined: set[str] = set()
         while True:
-            decided = await self._decide(head.state, messages)
+            decided = await self._decide(head.state, messages, joined)
             # A stale cache can make an awaited result look late, so only the log may discard one.
             if current or not decided.ignored:
+                await self._start_passes(decided, head.seq + 1, messages)
                 if not decided.facts:
                     return head.state, head, decided
                 if appended := await run_log.append(head, decided.facts, decided.state):
                     return head.state, appended, decided
             head, current = await run_log.catch_up(head), True
 
-    async def _decide(self, state: RunState, messages: Sequence[m.Inbound]) -> _Decided:
+    async def _decide(
+        self, state: RunState, messages: Sequence[m.Inbound], joined: set[str]
+    ) -> _Decided:
         platform, now = self._platform, time.time()
         origin = state.origin or next(
             (each.origin for each in messages if isinstance(each, m.StartRun)), None
@@ -159,11 +186,13 @@ class Driver:
             behind = await platform.conversations.is_behind(state.org, origin.workflow, origin.turn)
             # The turn before it wakes it. Until then it can only be stopped.
             origin = None if behind else origin
-        decided = _Decided([], state, [])
+        decided = _Decided([], state, [], joined)
         for message in messages:
             facts: list[f.Fact] = []
             if isinstance(message, m.CancelRun | m.FailRun):
-                facts = stop(decided.state, message, now)
+                cancels = isinstance(message, m.CancelRun)
+                said = await stop_streaming(platform, decided.state) if cancels else None
+                facts = stop(decided.state, message, now, said)
                 decided.state = fold(decided.state, facts)
             elif origin is not None:
                 plan = await platform.workflows.plan(state.org, origin.definition)
@@ -171,22 +200,42 @@ class Driver:
             decided.facts += facts
             if not facts:
                 decided.ignored.append(message)
-        if origin and any(isinstance(fact, f.HistoryAsked) for fact in decided.facts):
-            await self._recall(decided, await platform.workflows.plan(state.org, origin.definition))
         return decided
 
-    async def _recall(self, decided: _Decided, plan: Plan) -> None:
+    async def _start_passes(
+        self, decided: _Decided, seq: int, messages: Sequence[m.Inbound]
+    ) -> None:
         """A read needs no call of its own: a pass has its history in the commit that starts it."""
-        platform = self._platform
-        known: dict[Recall, tuple[ChatMessage, ...]] = {}
-        while asking := [(step.id, step.recall) for step in decided.state.running if step.recall]:
-            for step, asked in asking:
-                state = decided.state
-                if asked not in known:
-                    known[asked] = await recall(platform, state, asked)
-                read = Recalled(step, known[asked])
-                facts, decided.state = decide(state, read, plan, platform.settings, time.time())
-                decided.facts += facts
+        platform, state = self._platform, decided.state
+        woken = any(isinstance(each, m.WakeRun) for each in messages)
+        if not (woken or any(isinstance(fact, f.HistoryAsked) for fact in decided.facts)):
+            return
+        due: set[str] = set()
+        if woken and any(step.queued for step in state.running):
+            due = await platform.memories.queues.holding(state.org, state.run)
+        known: _Histories = {}
+        while step := next(filter(partial(_asks, due), decided.state.running), None):
+            state = decided.state
+            assert state.origin is not None
+            plan = await platform.workflows.plan(state.org, state.origin.definition)
+            read = await self._history(decided, step, seq, known)
+            facts, decided.state = decide(state, read, plan, platform.settings, time.time())
+            decided.facts += facts
+
+    async def _history(
+        self, decided: _Decided, step: Step, seq: int, known: _Histories
+    ) -> Recalled | Queued:
+        platform, state = self._platform, decided.state
+        assert state.origin is not None
+        assert step.recall is not None
+        asked = await self._memory_names.resolved(state.org, state.origin, step.recall)
+        if asked.memory is not None:
+            decided.joined.add(step.id)
+            if not (step.queued or await take_turn(platform, state, step.id, asked, seq)):
+                return Queued(step.id)
+        if asked.window and (asked, step.node) not in known:
+            known[asked, step.node] = await recall(platform, state, asked, step.node)
+        return Recalled(step.id, known.get((asked, step.node), ()), asked.stored_as)
 
     async def _publish(self, head: Head, decided: _Decided) -> None:
         state = head.state

@@ -1,14 +1,25 @@
-"""Reading the history that a pass asks for, and storing its turn."""
+"""Reading the history that a pass asks for, and storing its turn, finished or not."""
+
+from contextlib import suppress
+
+from pydantic import ValidationError
 
 from sabar.contracts.conversations import Recall
+from sabar.contracts.facts import TOP
+from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import CallFinished, RememberTurn
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import ChatMessage
+from sabar.engine import unfinished
 from sabar.engine.forks.recalling import kept_history, shelf_of
-from sabar.engine.prompts import NOT_APPROVED, WAITING, remembered
 from sabar.engine.state import RunState, Step
 from sabar.runtime.calls import CallServer
+from sabar.runtime.memory_names import MemoryNames
 from sabar.runtime.platform import Platform
+from sabar.runtime.stores.log import Head
+from sabar.runtime.stores.memories import Entry
+from sabar.runtime.stores.memory_queues import queue_of
+from sabar_orchestrator.memory_turns import pass_turn
 
 
 class Rememberer(CallServer[RememberTurn]):
@@ -22,19 +33,18 @@ class Rememberer(CallServer[RememberTurn]):
         return f"remember {command.node}", {}
 
     async def perform(self, command: RememberTurn) -> CallFinished:
-        await self.platform.memories.remember(
-            command.org,
-            command.run,
-            command.step,
-            command.workflow,
-            command.recall,
-            command.messages,
-            whole=True,
-        )
+        org, memories = command.org, self.platform.memories
+        entry = Entry(command.run, command.step, command.workflow, command.recall)
+        await memories.remember(org, entry, command.messages)
+        queue = queue_of(org, command.workflow, command.recall)
+        await memories.queues.leave(org, queue, command.run, command.step)
+        await pass_turn(self.platform, queue)
         return command.finished()
 
 
-async def recall(platform: Platform, state: RunState, asked: Recall) -> tuple[ChatMessage, ...]:
+async def recall(
+    platform: Platform, state: RunState, asked: Recall, agent: str
+) -> tuple[ChatMessage, ...]:
     origin, room = state.origin, platform.settings.max_history_chars
     assert origin is not None
     fork, memories = origin.fork, platform.memories
@@ -46,47 +56,83 @@ async def recall(platform: Platform, state: RunState, asked: Recall) -> tuple[Ch
         return await memories.recall(state.org, origin.workflow_key, asked, room, before) + own
     assert origin.place is not None
     return await platform.conversations.transcript(
-        state.org, origin.workflow, origin.place, asked.window, room
+        state.org, origin.workflow, origin.place, asked.window, room, agent
     )
 
 
-async def remember_waiting(
-    platform: Platform, before: RunState, state: RunState, *, again: bool
+async def remember_unfinished(
+    platform: Platform, before: RunState, head: Head, *, again: bool
 ) -> None:
-    """The chat goes on while a turn waits. Told nothing, a model would ask for the same again."""
-    waited, waits = _waiting(before), _waiting(state)
-    for step in waited - waits:
-        await platform.memories.forget_unfinished(state.org, state.run, step)
-    for step in waits if again else waits - waited:
-        await _remember(platform, state, state.steps[step], WAITING)
+    """Store each pass that a commit left waiting, failed or stopped, for the next pass to read.
 
-
-async def remember_unfinished(platform: Platform, state: RunState) -> None:
-    """The next turn must know what a stopped one was asked, and what a failed one already did.
-
-    A failed turn that called no tool is forgotten: its message could fail the next one too.
+    With `again`, an earlier delivery may have died after its commit, so all of them are stored.
     """
-    for step in (state.steps[step_id] for step_id in state.open):
-        if not (state.origin and step.agent and step.agent.memory):
-            continue
-        acted = step.agent.tool_calls or (step.agent.open_calls and step.attempts)
-        unapproved = step.call and step.call.ask and step.call.ask.kind == "tool"
-        if state.status == "cancelled" or acted:
-            await _remember(platform, state, step, NOT_APPROVED if unapproved else None)
-        else:
-            await platform.memories.forget_unfinished(state.org, state.run, step.id)
+    state = head.state
+    if not state.memories:
+        return
+    new = len(state.failed_passes) - (0 if again else len(before.failed_passes))
+    for step in reversed(list(state.failed_passes)[:new] if new else ()):
+        await _remember_ended(platform, head, step)
+    if state.ended:
+        for step in (state.steps[id_] for id_ in state.open):
+            if step.agent and step.agent.memory:
+                await _remember_ended(platform, head, step)
+        return
+    waited = set() if again else {(s.id, s.call.call) for s in before.running if s.call}
+    for step in filter(unfinished.waits_outside, state.running):
+        is_new = step.call and (step.id, step.call.call) not in waited
+        if is_new and step.agent and step.agent.memory:
+            await _remember(platform, head, step)
 
 
-def _waiting(state: RunState) -> set[str]:
-    """The agents with a memory that wait for a person, be it through a child run."""
-    steps = (step for step in state.running if step.agent and step.agent.memory)
-    return {step.id for step in steps if any(each.kind != "function" for each in step.awaiting)}
+async def note_ending(platform: Platform, names: MemoryNames, before: RunState, head: Head) -> None:
+    """Tell the memories that have no unfinished pass of a run that it failed or was stopped."""
+    state, memories = head.state, platform.memories
+    retried = state.retries != before.retries or (state.retries and state.ended)
+    if retried and (state.memories or state.writes):
+        await memories.withdraw_notes(state.org, state.run, [*state.memories.values()])
+    if state.origin is None or state.status not in ("failed", "cancelled"):
+        return
+    ended = (state.steps.get(id_) for id_ in state.memories.values() if id_ not in state.open)
+    if steps := [step.id for step in ended if step and step.frame == TOP]:
+        await memories.annotate(state.org, state.run, steps, unfinished.note_on(state))
+    if state.origin.turn and state.writes:
+        # A run can be ended though its workflow cannot be loaded.
+        with suppress(SabarError, ValidationError):
+            await _note_unreached(platform, names, head)
 
 
-async def _remember(platform: Platform, state: RunState, step: Step, note: str | None) -> None:
+async def _note_unreached(platform: Platform, names: MemoryNames, head: Head) -> None:
+    """For a chat turn that wrote, and ended before an agent had begun."""
+    state, origin = head.state, head.state.origin
+    assert origin is not None
+    plan = await platform.workflows.plan(state.org, origin.definition)
+    for memory in unfinished.unreached_memories(state, plan, platform.settings):
+        named = await names.resolved(state.org, origin, memory)
+        entry = Entry(state.run, f"/{memory.memory}", shelf_of(state), named)
+        turn = (unfinished.chat_message(state, plan),)
+        note = unfinished.note_on(state)
+        await platform.memories.remember(state.org, entry, turn, note, until_after=head.seq)
+
+
+async def _remember_ended(platform: Platform, head: Head, step: Step) -> None:
+    """A failed pass that did nothing is forgotten: its message could fail the next one too."""
+    state = head.state
+    stopped = state.status == "cancelled" and step.id in state.open
+    if stopped or unfinished.has_acted(state, step):
+        await _remember(platform, head, step)
+    else:
+        await platform.memories.forget_unfinished(state.org, state.run, step.id, head.seq)
+
+
+async def _remember(platform: Platform, head: Head, step: Step) -> None:
+    state = head.state
     assert step.agent is not None
     assert step.agent.memory is not None
-    workflow, turn = shelf_of(state), remembered(step.agent, note)
     await platform.memories.remember(
-        state.org, state.run, step.id, workflow, step.agent.memory, turn, whole=False
+        state.org,
+        Entry(state.run, step.id, shelf_of(state), step.agent.memory),
+        unfinished.unfinished_pass(state, step),
+        unfinished.note_on(state, step),
+        until_after=head.seq if step.id in state.open else None,
     )

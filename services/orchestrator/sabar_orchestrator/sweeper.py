@@ -8,9 +8,13 @@ from pymongo import UpdateOne
 
 from sabar.contracts.messages import WakeRun
 from sabar.contracts.subjects import Queue
+from sabar.engine.state import RunState
 from sabar.runtime.database import Document
 from sabar.runtime.outages import Outage, outlast
 from sabar.runtime.platform import Platform
+from sabar.runtime.stores.log import Head
+from sabar_orchestrator.memory_turns import drop_unused_tickets, pass_turn, wake
+from sabar_orchestrator.remembering import remember_unfinished
 
 _TICK_SECONDS = 0.25
 _BATCH = 100
@@ -35,6 +39,11 @@ class Sweeper:
             await outlast(self.sweep_signals)
             await asyncio.sleep(self._platform.settings.lease_seconds / 4)
 
+    async def watch_memory_queues(self) -> None:
+        while True:
+            await outlast(self.sweep_memory_queues)
+            await asyncio.sleep(self._platform.settings.check_seconds)
+
     async def watch_leftovers(self) -> None:
         while True:
             await outlast(self._platform.blobs.drop_abandoned_messages)
@@ -57,6 +66,21 @@ class Sweeper:
         drained = await self._drained(Queue.RESULTS)
         while signal := await self._platform.signals.take_for_resend(drained):
             await self._platform.bus.send(Queue.RESULTS, signal)
+
+    async def sweep_memory_queues(self) -> None:
+        """Move on each queue that a crash or a lost message left stuck. Reads only its holder."""
+        platform = self._platform
+        for queue in await platform.memories.queues.with_waiters():
+            holder = await pass_turn(platform, queue)
+            if holder is None or time.time() - holder.since < platform.settings.lease_seconds:
+                continue
+            head = await platform.log.catch_up(Head(RunState(holder.org, holder.run)))
+            step = next((each for each in head.state.running if each.id == holder.step), None)
+            if step and step.queued:
+                await wake(platform, holder.org, holder.run)
+            else:
+                await remember_unfinished(platform, head.state, head, again=True)
+                await drop_unused_tickets(platform, head)
 
     async def _drained(self, queue: Queue) -> float:
         """What was sent before this time has left the queue, so a backlog is never multiplied."""

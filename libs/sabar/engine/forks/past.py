@@ -105,7 +105,7 @@ class Past:
                 if fact.writes or (fact.queue == Queue.CHILDREN and not fact.action.lists):
                     self._writes.add((step.id, fact.call))
                     past.wrote["/".join(filter(None, (fact.node, fact.action.offer)))] += 1
-            case f.PassStarted() if step.recall:
+            case f.PassStarted() if step.recall and step.recall.window:
                 self.readings[key_of(step.recall)].append(Reading(step.id, fact.at, fact.history))
             case f.StepEnded() if fact.ports or fact.contained:
                 past.ending = Ending.model_validate(fact, from_attributes=True)

@@ -16,8 +16,11 @@ from sabar.contracts.messages import StartRun
 from sabar.contracts.pages import Page
 from sabar.contracts.transcript import AssistantMessage, ChatMessage, TextPart, UserMessage
 from sabar.contracts.values import Output
-from sabar.engine.prompts import user_message
-from sabar.engine.views import awaited_by, posts_of
+from sabar.engine.prompts import shortened, user_message
+from sabar.engine.state import RunState
+from sabar.engine.unfinished import note_on, spoken, tool_writes, with_note
+from sabar.engine.views import awaited_by, partial_reply_of, posts_of
+from sabar.engine.writes import writes_left_by
 from sabar.runtime.database import Database, Document
 from sabar.runtime.stores.blobs import Blobs
 from sabar.runtime.stores.log import RunLog
@@ -92,29 +95,41 @@ class Conversations:
         return [run["_id"] for run in [run for run in runs if "awaits_person" not in run] or runs]
 
     async def transcript(
-        self, org: str, workflow: str, before: Turn, window: int, room: int
+        self, org: str, workflow: str, before: Turn, window: int, room: int, agent: str
     ) -> tuple[ChatMessage, ...]:
-        """The latest whole turns that fit. A failed one is left out: it could fail the next."""
+        """The latest whole turns that fit, as the given agent is to read them.
+
+        A failed turn is left out unless it wrote, since its message could fail the next too.
+        """
         query = {
             "workflow": workflow,
             "conversation": before.conversation,
             "turn": {"$lt": before.number},
-            "status": {"$ne": "failed"},
+            "$nor": [{"status": "failed", "left_writes": False}],
         }
         newest_first: list[ChatMessage] = []
         async for run in self._runs.latest(org).each(query, "turn", window):
-            turn = await self._view(run)
-            said = _after_the_message(turn)
-            room -= len(turn.message) + sum(len(each.text) for each in said)
+            state = await self._state(run)
+            said = _messages(await self._view(run, state), state, agent)
+            room -= sum(map(_length, said))
             if room < 0:
                 break
-            files = [file.model_dump() for file in turn.attachments]
-            for each in (*reversed(said), user_message(turn.message, files, images=True)):
+            for each in reversed(said):
                 # A turn that a masked run started has the tokens of that run's table.
                 if "masks" in run and isinstance(each, UserMessage):
                     each = each.model_copy(update={"masks": run["masks"]})
                 newest_first.append(each)
         return tuple(reversed(newest_first))
+
+    async def note_writes(self, state: RunState) -> None:
+        """Mark whether an ended turn has writes that no answer tells of, to spare reading its log.
+
+        Call it before the summary says that the turn has ended.
+        """
+        left = bool(state.writes) and (state.status == "failed" or state.writes.before_failure)
+        if state.origin and state.origin.turn and (left or state.status == "failed"):
+            query = {"_id": state.run, "left_writes": {"$ne": True}}
+            await self._runs.latest(state.org).update_all(query, {"$set": {"left_writes": left}})
 
     async def get(self, org: str, workflow: str, conversation: str) -> Conversation:
         document = await self._table.of(org).get({"_id": f"{org}/{workflow}/{conversation}"})
@@ -140,7 +155,8 @@ class Conversations:
         found, cursor = await self._runs.latest(org).page(
             query, {"start": 0}, by="turn", after=after, limit=limit, descending=True
         )
-        return Page(items=[await self._view(run) for run in found], next=cursor)
+        items = [await self._view(run, await self._state(run)) for run in found]
+        return Page(items=items, next=cursor)
 
     async def erase(self, org: str, threads: Sequence[Thread]) -> None:
         ids = [f"{org}/{thread.key}" for thread in threads]
@@ -169,22 +185,41 @@ class Conversations:
             query = {"_id": f"{org}/{workflow}/{conversation}"}
             await self._table.of(org).update(query, change, upsert=True)
 
-    async def _view(self, run: Document) -> TurnView:
+    async def _state(self, run: Document) -> RunState | None:
+        """None for a turn of which the summary says all."""
+        # A failed turn with no mark was stored by a release that made none.
+        left_writes = run.get("left_writes", run["status"] == "failed")
+        if left_writes or run.get("posted") or run["status"] not in ("succeeded", "failed"):
+            return await self._log.load(run["org"], run["_id"])
+        return None
+
+    async def _view(self, run: Document, state: RunState | None) -> TurnView:
         said = from_json(await self._blobs.unpack(run["org"], run["said"]))
         reply = run.get("reply") and from_json(await self._blobs.unpack(run["org"], run["reply"]))
-        if run.get("posted") or run["status"] == "waiting":
-            state = await self._log.load(run["org"], run["_id"])
+        if state:
             said |= {"posts": posts_of(state), "awaiting": awaited_by(state)}
+            said |= {"partial_reply": partial_reply_of(state), "writes": writes_left_by(state)}
         return TurnView.model_validate({**run, **said, "run_id": run["_id"], "reply": reply})
 
 
-def _after_the_message(turn: TurnView) -> list[ChatMessage]:
-    # Told nothing of a turn that still waits, a model would ask for the same thing again.
-    waits = any(each.kind != "question" for each in turn.awaiting)
-    last = turn.reply or ("(This is waiting for approval.)" if waits else None)
-    said = [*((post.role, post.text) for post in turn.posts), ("assistant", last)]
-    return [
-        (UserMessage if role == "user" else AssistantMessage)(parts=(TextPart(text=text),))
-        for role, text in said
-        if text
-    ]
+def _messages(turn: TurnView, state: RunState | None, agent: str) -> tuple[ChatMessage, ...]:
+    failed = turn.status == "failed"
+    if failed and not (state and state.writes):
+        return ()
+    message = user_message(turn.message, [f.model_dump() for f in turn.attachments], images=True)
+    posts = (
+        (UserMessage if post.role == "user" else AssistantMessage)(
+            parts=(TextPart(text=post.text),)
+        )
+        for post in turn.posts
+        if post.text
+    )
+    note = note_on(state) if state else None
+    calls = tool_writes(state, agent) if state and note else ()
+    said = shortened(message) if failed else message, *posts, *calls, *spoken(turn.reply)
+    return with_note(said, note)
+
+
+def _length(message: ChatMessage) -> int:
+    calls = message.tool_calls if isinstance(message, AssistantMessage) else ()
+    return len(message.text) + sum(len(call.arguments) for call in calls)
