@@ -13,7 +13,7 @@ import typer
 
 from sabar.cli import files
 from sabar.cli.client import Client
-from sabar.cli.following import call_line, failure_line, how_to_decide, progress_line
+from sabar.cli.following import call_line, failure_line, how_to_decide, progress_line, write_lines
 from sabar.cli.output import complain, show
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
@@ -116,7 +116,11 @@ class _Talk:
             complain(" ".join((">", turn["message"], *names)))
             for post in turn["posts"]:
                 complain(f"> {post['text']}" if post["role"] == "user" else post["text"])
+            if turn.get("partial_reply"):
+                complain(turn["partial_reply"])
             complain(f"({turn['status']})" if turn["reply"] is None else turn["reply"])
+            for line in write_lines(turn):
+                complain(line)
 
     def say(self, message: str) -> bool:
         """Whether it was answered."""
@@ -176,7 +180,7 @@ class _Reply:
             self._end_line()
             self._posted = event["post"]["text"]
             show(self._posted)
-        elif kind in ("step.waiting", "step.paused") and not self._mid_line:
+        elif kind in ("step.waiting", "step.paused", "step.queued") and not self._mid_line:
             self._note(progress_line(kind, event))
 
     def finish(self, run: Json) -> None:
@@ -194,6 +198,8 @@ class _Reply:
                 self._note(" / ".join(each["choices"]) if asks else f"  {how_to_decide(each)}")
         else:
             self._note(failure_line(run["error"]) if run and run["error"] else "(stopped)")
+            for line in write_lines(run) if run else ():
+                self._note(line)
 
     def _write(self, new: str | None, whole: str) -> None:
         if new is None:

@@ -102,6 +102,8 @@ def _end_of(event: Json) -> str:
 
 
 def progress_line(kind: str, event: Json) -> str | None:
+    if kind == "step.queued":
+        return "  waiting for another pass under the same memory key"
     words = {"step.paused": "trying again at", "step.waiting": "waiting until"}.get(kind)
     if words is None:
         return None
@@ -148,6 +150,16 @@ def failure_line(error: Json) -> str:
     return f"{error['code']}{place}: {error['message']}"
 
 
+def write_lines(ended: Json) -> list[str]:
+    """What a run or turn that failed or was stopped had already done."""
+    words = {"done": "already done", "unknown": "may have been done"}
+    return [
+        f"  {words[each['outcome']]}: {each['name']}"
+        + (f" ({each['count']} times)" if each["count"] > 1 else "")
+        for each in ended.get("writes", ())
+    ]
+
+
 def show_outcome(run: Json) -> None:
     usage = run["usage"]
     facts = [f"{usage['input_tokens'] + usage['output_tokens']} tokens", _cost(usage["cost"])]
@@ -158,6 +170,8 @@ def show_outcome(run: Json) -> None:
         show(failure_line(run["error"]))
     elif run["status"] == "succeeded":
         show(run["last_output"] or "")
+    for line in write_lines(run):
+        show(line)
 
 
 def _cost(dollars: float | None) -> str:

@@ -7,16 +7,20 @@ from typing import Literal
 
 from sabar.contracts.approvals import ApprovalRequest, ApprovalStatus, AskKind
 from sabar.contracts.base import Contract, Json
-from sabar.contracts.runs import RunEvent, RunStatus, TextEvent
+from sabar.contracts.failures import OUTCOME_UNKNOWN
+from sabar.contracts.runs import CallView, RunEvent, RunStatus, TextEvent, Write
 from sabar.contracts.values import Citation, FileRef, Output
 from sabar.engine.history import History
 from sabar.engine.state import RunState
-from sabar.engine.views import reply_of
+from sabar.engine.views import partial_reply_of, reply_of
+from sabar.engine.writes import writes_left_by
 from sabar.runtime.deciding import may_decide
 from sabar.runtime.outages import outlast
 from sabar.runtime.platform import Platform
 from sabar.runtime.watching import Logged, Watcher
 from sabar_api.chat.guests import Guest
+
+ToolStatus = Literal["running", "done", "failed", "unknown"]
 
 
 class ChatPost(Contract):
@@ -28,7 +32,8 @@ class ChatPost(Contract):
 class ChatToolUse(Contract):
     type: Literal["tool"]
     name: str
-    status: Literal["running", "done", "failed"]
+    status: ToolStatus
+    """`unknown` for a write that may or may not have been done."""
 
 
 class ChatRequest(Contract):
@@ -57,6 +62,10 @@ class ChatProgress(Contract):
     reply: str | None
     files: tuple[FileRef, ...]
     citations: tuple[Citation, ...]
+    partial_reply: str | None = None
+    """What had been streamed of the answer when it was stopped."""
+    writes: tuple[Write, ...] = ()
+    """What a turn that failed or was stopped had already done."""
 
 
 class ChatText(Contract):
@@ -140,10 +149,7 @@ class TurnReader:
             if event.type == "call.started" and (call.id is None or call.id != known):
                 at = len(self._parts)
             self._tools[step] = call.id, at
-            ended: Literal["done", "failed"] = "failed" if call.error else "done"
-            use = ChatToolUse(
-                type="tool", name=call.name, status=ended if call.ended_at else "running"
-            )
+            use = ChatToolUse(type="tool", name=call.name, status=_status_of(call))
             self._parts[at : at + 1] = [use]
         else:
             return call is not None and call.kind == "person"
@@ -152,7 +158,12 @@ class TurnReader:
     async def _progress(self) -> ChatProgress:
         guest, state = self._guest, self._state
         parts: list[ChatPart] = []
+        writes = writes_left_by(state)
+        doubtful = {each.name for each in writes if each.outcome == "unknown"}
         for part in self._parts:
+            if isinstance(part, ChatToolUse) and part.status != "done" and part.name in doubtful:
+                parts.append(part.model_copy(update={"status": "unknown"}))
+                continue
             if not isinstance(part, str):
                 parts.append(part)
                 continue
@@ -176,7 +187,15 @@ class TurnReader:
             reply=reply.raw or None,
             files=reply.files,
             citations=citations,
+            partial_reply=partial_reply_of(state),
+            writes=writes,
         )
+
+
+def _status_of(call: CallView) -> ToolStatus:
+    if call.error:
+        return "unknown" if call.error.code == OUTCOME_UNKNOWN else "failed"
+    return "done" if call.ended_at else "running"
 
 
 def _drop_post(parts: list[ChatPart], text: str) -> None:

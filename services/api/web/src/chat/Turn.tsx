@@ -9,6 +9,7 @@ import { Failure } from "../ui/states";
 import { Markdown } from "./Markdown";
 import { Choices, Files, Said, Sources, Working } from "./pieces";
 import { place, routes } from "./place";
+import { Writes } from "./Writes";
 import { useWords } from "./words";
 
 export type Progress = Schemas["ChatProgress"];
@@ -51,7 +52,7 @@ export function Turn({ turn, followed, onProgress }: Props) {
   }
 
   const isCurrent = streamed.after === parts.length && status !== "failed";
-  const answer = useDeferredValue(reply ?? (isCurrent ? streamed.text : ""));
+  const answer = useDeferredValue(reply ?? progress.partial_reply ?? (isCurrent ? streamed.text : ""));
   const address = (file: string) => `${routes}/runs/${run}/files/${file}`;
   const atWork = status === "queued" || status === "running";
   const asks = parts.some((each) => each.type === "request" && each.status === "pending");
@@ -74,7 +75,10 @@ export function Turn({ turn, followed, onProgress }: Props) {
       <Sources citations={progress.citations} address={address} />
       {(atWork || (status === "waiting" && !asks)) && !answer && !usesTool && <Working />}
       {status === "cancelled" && <p className="muted">{words.stopped}</p>}
-      {status === "failed" && <p className="callout bad">{words.failed}</p>}
+      {status === "failed" && (
+        <p className="callout bad">{progress.writes?.length ? words.brokeOff : words.failed}</p>
+      )}
+      <Writes writes={progress.writes} />
       {status === "succeeded" && isEmpty && <p className="muted">{words.silent}</p>}
       {failure && <Failure error={failure} onRetry={() => location.reload()} />}
       {reply && (

@@ -3,6 +3,7 @@ import { useEffect, useState } from "react";
 import { api, read } from "../../api/client";
 import { followRun } from "../../api/events";
 import { type FileRef, Files, Said, Sources, Working } from "../../chat/pieces";
+import { Writes } from "../../chat/Writes";
 import { Badge, Failure, type Tone } from "../../ui/states";
 import { useFormats } from "../../ui/words";
 import { EntryView, Reply, Trouble } from "./Entries";
@@ -75,6 +76,10 @@ export function Trial(props: Props) {
   const told = new Set(entries.map(textOf));
   const output = status === "succeeded" && result?.last_output;
   const { input_tokens = 0, output_tokens = 0, cost } = result?.usage ?? {};
+  const spent = [
+    input_tokens + output_tokens > 0 && words.tokens(formats.number(input_tokens + output_tokens)),
+    cost === null ? words.costUnknown : cost && formats.cost(cost),
+  ];
 
   return (
     <article className="stack" aria-busy={status === "running"}>
@@ -90,6 +95,7 @@ export function Trial(props: Props) {
       {result?.error && status === "failed" && !told.has(result.error.message) && (
         <Trouble error={result.error} />
       )}
+      <Writes writes={result?.writes} />
       <Files files={result?.files} address={address} />
       <Sources citations={result?.citations} address={address} />
       {failure && <Failure error={failure} />}
@@ -100,9 +106,7 @@ export function Trial(props: Props) {
           <Badge tone={TONES[status]}>{words.statuses[status]}</Badge>
         )}
         <span className="grow">
-          {input_tokens + output_tokens > 0 &&
-            words.tokens(formats.number(input_tokens + output_tokens))}
-          {cost ? ` · ${formats.cost(cost)}` : ""}
+          {spent.filter(Boolean).join(" · ")}
         </span>
         <a href={`/runs/${run}`} target="_blank" rel="noreferrer">
           {words.open}

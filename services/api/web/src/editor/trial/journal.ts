@@ -68,6 +68,7 @@ export class Journal {
       case "step.resumed":
         return mark("running");
       case "step.waiting":
+      case "step.queued":
         return mark("waiting");
       case "step.paused":
         if (event.error) put(fresh, { kind: "error", error: event.error, again: true });

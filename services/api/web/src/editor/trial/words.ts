@@ -23,6 +23,7 @@ export const useWords = defineWords(
     again: "It will be tried again.",
     hidden: (count: number) => `${count} earlier entries are on the run’s page.`,
     tokens: (count: string) => `${count} tokens`,
+    costUnknown: "cost unknown",
     statuses: {
       queued: "Queued",
       running: "Running",
@@ -54,6 +55,7 @@ export const useWords = defineWords(
     again: "Un nouvel essai va suivre.",
     hidden: (count) => `${count} entrées antérieures figurent sur la page de l’exécution.`,
     tokens: (count) => `${count} jetons`,
+    costUnknown: "coût inconnu",
     statuses: {
       queued: "En file",
       running: "En cours",
