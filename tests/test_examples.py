@@ -13,7 +13,7 @@ from sabar.engine.validation import validate
 from tests.support.approvals import decide, pending
 from tests.support.documents import pdf, upload
 from tests.support.flows import EXAMPLES
-from tests.support.provider import Call, Say, in_order
+from tests.support.provider import Call, Fail, Say, in_order
 from tests.support.user import ok
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(40)
@@ -67,6 +67,18 @@ async def test_review_digest(author, model, shop, reviews):
     run = await author.run(name="review-digest")
     posted = [json.loads(each.body)["text"] for each in shop.received if each.method == "POST"]
     assert (run["error"], posted) == (None, ['["LATE","GREAT","BROKEN"]'] if reviews else [])
+
+
+async def test_review_digest_covers_the_window_of_a_failed_run(author, model, shop):
+    shop.answer = lambda _: {"reviews": ["late"]}
+    await apply(author, "review-digest")
+    statuses = []
+    for answer in (Fail(400), Say("Late."), Say("Late.")):
+        model.script = lambda _, answer=answer: answer
+        statuses.append((await author.run(name="review-digest"))["status"])
+    failed, second, third = (each.request.query for each in shop.received if each.method == "GET")
+    assert statuses == ["failed", "succeeded", "succeeded"]
+    assert (second["since"], third["since"]) == (failed["since"], second["until"])
 
 
 async def test_receipt(author, model):

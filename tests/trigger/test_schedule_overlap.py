@@ -6,10 +6,13 @@ import random
 import pytest
 
 from sabar.contracts.failures import Failure
-from sabar.contracts.messages import CancelRun, FailRun
+from sabar.contracts.messages import CancelRun, FailRun, RetryRun
+from sabar.engine.state import RunState
 from sabar.runtime.erasing.asked import delete_run
 from sabar.runtime.schedule_states import ScheduleStates, statuses_in
+from sabar.runtime.stores.log import Head
 from sabar_api.drafts import Drafts
+from sabar_api.schedules import claim_for_retry
 from sabar_orchestrator.driver import Driver
 from sabar_trigger import schedule_turns, scheduler
 from sabar_trigger.scheduler import Scheduler, due_query
@@ -175,6 +178,19 @@ async def test_a_success_is_recorded_before_the_run_shows_as_ended(daily, monkey
     assert await daily.tick(2.1) == []
     await daily.succeed(1)
     assert await daily.tick(2.2) == [(1, 2)]
+
+
+@pytest.mark.parametrize("is_stored", [True, False], ids=["stored", "its request died"])
+async def test_a_retry_holds_the_turn_for_as_long_as_it_may_still_come(daily, is_stored):
+    await daily.publish("queue")
+    await daily.tick(1)
+    await daily.fail(1)
+    run, platform = daily.starts[1].run, daily.platform
+    head = await platform.log.catch_up(Head(RunState(ORG, run)))
+    await claim_for_retry(platform, head)
+    if is_stored:
+        await platform.signals.keep(RetryRun(org=ORG, run=run, id="again", retries=0))
+    assert await daily.tick(2) == ([] if is_stored else [(0, 2)])
 
 
 async def test_erasing_the_last_successful_run_changes_nothing(daily):

@@ -24,6 +24,7 @@ from sabar.runtime.stores.workflows import Release
 CLAIM_SECONDS = 60
 _SKIPS_KEPT = 10
 _TIMES_LOOKED_BACK = 30
+_YEAR = 366 * 86400
 
 
 class Claim(Contract):
@@ -129,6 +130,8 @@ class ScheduleStates:
     def __init__(self, platform: Platform, org: str) -> None:
         self._workflows = platform.workflows.table.of(org)
         self._runs = platform.summaries.table.latest(org)
+        self._signals = platform.signals
+        self._org = org
 
     async def id_for(self, run: str) -> str | None:
         summary = await self._runs.get({"_id": run}, {"schedule": 1})
@@ -173,13 +176,19 @@ class ScheduleStates:
     async def holder(self, state: ScheduleState, now: float) -> str | None:
         """The run that has the schedule's turn: one that has not ended, or is about to start."""
         # The claim first: a run that starts between the two reads is then seen by the second.
-        if (claim := state.claim) and claim.expires > now:
+        if (claim := state.claim) and await self._stands(claim, now):
             summary = await self._runs.get({"_id": claim.run}, {"seq": 1, "erased": 1})
             if not summary or (not summary.get("erased") and summary["seq"] <= claim.after_seq):
                 return claim.run
         unfinished = {"schedule": {"$eq": state.id, "$gt": ""}, "status": {"$nin": list(ENDED)}}
         summary = await self._runs.get(unfinished, {"_id": 1})
         return summary["_id"] if summary else None
+
+    async def _stands(self, claim: Claim, now: float) -> bool:
+        """It lapses in case its maker has died, but not while a retry is on its way."""
+        if claim.expires > now:
+            return True
+        return claim.after_seq >= 0 and await self._signals.any_for(self._org, claim.run)
 
     async def _first_state(
         self, workflow: Document, release: Release, schedule: Schedule, progress: Progress
@@ -191,7 +200,7 @@ class ScheduleStates:
         if progress.last_fired is not None:
             # It fired before it had a state. Its latest runs are found by their ids.
             began_at, times = progress.last_fired, [progress.last_fired]
-            while len(times) < _TIMES_LOOKED_BACK:
+            while len(times) < _TIMES_LOOKED_BACK and times[0] - times[-1] < _YEAR:
                 times.append(schedule.latest_by(times[-1] - 1))
             planned = {scheduled_run_id(release, node, at): at for at in times}
             theirs = {"_id": {"$in": list(planned)}, "erased": None}

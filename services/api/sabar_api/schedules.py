@@ -48,6 +48,8 @@ async def by_hand(platform: Platform, workflow: Document, request: RunRequest) -
 async def claim_for_retry(platform: Platform, head: Head) -> None:
     """Take the turn for a failed run, if it is of a schedule whose runs must not overlap."""
     org, run, origin = head.state.org, head.state.run, head.state.origin
+    if origin is None and (start := await platform.summaries.stored_start(org, run)):
+        origin = start.origin  # It failed before it began.
     if not (origin and "scheduled_at" in origin.event):
         return
     state_id = await ScheduleStates(platform, org).id_for(run)

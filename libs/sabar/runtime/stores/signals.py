@@ -25,6 +25,9 @@ class Signals:
     async def taken(self, signal: Signal) -> None:
         await self._table.of(signal.org).delete({"_id": signal.id})
 
+    async def any_for(self, org: str, run: str) -> bool:
+        return await self._table.of(org).get({"run": run}, {"_id": 1}) is not None
+
     async def erase(self, org: str, runs: Sequence[str]) -> None:
         await self._table.of(org).delete({"run": {"$in": list(runs)}})
 
