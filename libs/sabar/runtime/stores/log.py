@@ -21,6 +21,8 @@ from sabar.runtime.stores.blobs import Blobs
 _FACTS = TypeAdapter(list[Fact])
 _PAGE = 200
 _FEW = 20
+_SKEW_SECONDS = 60
+"""More than replicas' clocks differ by, and less than the hour for which an erased id is held."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +75,8 @@ class RunLog:
             "facts": await self._blobs.pack(org, run, content),
             "closes": sorted(closed),
         }
+        if seq == 1:
+            document["began"] = time.time()
         if await outlast(lambda: self._insert(org, document)):
             return Head(state, seq, head.size + len(content))
         await self._blobs.discard(document["facts"])
@@ -129,10 +133,18 @@ class RunLog:
         return (await self.catch_up(Head(RunState(org, run)))).state
 
     async def is_closed(self, command: Command) -> bool:
-        """Whether the run has stopped awaiting this call since it was sent."""
-        key = attempt_key(command.call, command.attempt)
-        query = {**_after(command.run, command.seq), "closes": key}
-        return await self._table.of(command.org).get(query, {"_id": 1}) is not None
+        """Whether the run has stopped awaiting this call since it was sent, or has been erased.
+
+        A call is sent only once its commit is stored, so a missing log was erased. A log that began
+        after the call is that of a later run, which the same idempotency key gave the same id.
+        """
+        first, key = _id(command.run, 1), attempt_key(command.call, command.attempt)
+        own = {"_id": first, "began": {"$not": {"$gt": command.sent_at + _SKEW_SECONDS}}}
+        closing = {**_after(command.run, command.seq), "closes": key}
+        # As written: a commit whose confirmation was lost may not have reached a majority yet.
+        commits = self._table.latest(command.org)
+        found = await commits.find({"$or": [own, closing]}, {"_id": 1}, limit=2)
+        return [commit["_id"] for commit in found] != [first]
 
     async def seal(self, org: str, heads: Mapping[str, int]) -> list[str]:
         """Close each log for good after the given commit. Gives those that had no later one."""
