@@ -99,6 +99,7 @@ def _about(state: RunState) -> About:
         actor=origin.actor,
         thread=origin.thread,
         retried_at=state.retried_at,
+        generation=origin.generation,
     )
 
 

@@ -10,18 +10,20 @@ from opentelemetry.trace import SpanKind, Tracer
 from pydantic import TypeAdapter
 
 from sabar.contracts import subjects
-from sabar.contracts.messages import CallFinished, Command, RunStopped
+from sabar.contracts.messages import AskPerson, CallFinished, Command, RunAction, RunStopped
 from sabar.contracts.subjects import Queue
 from sabar.runtime.metrics import CALL_FAILURES, CALL_SECONDS
 from sabar.runtime.outages import outlast
 from sabar.runtime.platform import Platform
+from sabar.runtime.signalling import cancel_for_deletion
 from sabar.runtime.telemetry import mark_failed, span_of_run
 from sabar.runtime.worker import Delivery, Worker
 
 C = TypeVar("C", bound=Command)
 log = structlog.get_logger()
 
-_FRESH_SECONDS = 2
+FRESH_SECONDS = 2
+"""A message older than this may have outlived what it is about."""
 
 
 class CallServer(ABC, Generic[C]):
@@ -59,6 +61,9 @@ class CallServer(ABC, Generic[C]):
     async def _serve(self, command: C, delivery: Delivery) -> None:
         if self._in_doubt(command, delivery) and await self.platform.log.is_closed(command):
             return
+        if self.writes(command) and await self._is_of_deleted_workflow(command):
+            await cancel_for_deletion(self.platform, command.org, command.run)
+            return
         name, attributes = self.describe(command)
         about = {"sabar.run.id": command.run, "sabar.node": command.node}
         about["sabar.attempt"] = str(command.attempt)
@@ -78,9 +83,15 @@ class CallServer(ABC, Generic[C]):
     def _in_doubt(self, command: C, delivery: Delivery) -> bool:
         """Whether the run may have its result already, or have ended. Most calls skip that read."""
         # NATS can forget both a delivery and its acknowledgement when it is killed.
-        trusted_since = max(self.platform.bus.connected_at, time.time() - _FRESH_SECONDS)
+        trusted_since = max(self.platform.bus.connected_at, time.time() - FRESH_SECONDS)
         repeated = command.resent or delivery.count > 1 or delivery.sent_at < trusted_since
         return repeated or self._has_few_slots or self.writes(command)
+
+    async def _is_of_deleted_workflow(self, command: Command) -> bool:
+        if not isinstance(command, RunAction | AskPerson):
+            return False
+        about, tombstones = command.about, self.platform.tombstones
+        return await tombstones.is_deleted(command.org, about.workflow, about.generation)
 
     async def _until_stopped(self, command: C) -> CallFinished | None:
         if self.writes(command):

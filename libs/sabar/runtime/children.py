@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from sabar.blocks.tools import ChildTool
 from sabar.contracts.base import Json
-from sabar.contracts.failures import SabarError
 from sabar.contracts.tools import ChildRun, Offer
+from sabar.engine.dependencies import trigger_for
 from sabar.runtime.stores.workflows import Release, Workflows
 
 _LONE = "input"
@@ -36,25 +36,8 @@ class Entrance:
 
 
 async def entrance(workflows: Workflows, org: str, child: ChildRun) -> Entrance:
-    document = await workflows.table.of(org).get({"name": child.workflow}, {"draft": 0})
-    if document is None:
-        raise SabarError("not_found", f"There is no workflow '{child.workflow}'")
-    release = await workflows.release(document)
-    triggers = release.plan.triggers
-    if child.trigger is not None:
-        fitting = [id_ for id_ in triggers if id_ == child.trigger]
-    elif child.chats:
-        fitting = [id_ for id_, trigger in triggers.items() if trigger.converses]
-    else:
-        fitting = [id_ for id_, trigger in triggers.items() if trigger.on_demand]
-        fitting = fitting or release.plan.usual_triggers
-    if len(fitting) == 1:
-        return Entrance(release, fitting[0])
-    if child.chats:
-        message = f"'{child.workflow}' needs exactly one `chat_trigger` to be sent a message"
-    else:
-        message = f"Name the `trigger` of '{child.workflow}' to start at: {', '.join(triggers)}"
-    raise SabarError("invalid_setting", message)
+    release = await workflows.release(await workflows.get(org, child.workflow, {"draft": 0}))
+    return Entrance(release, trigger_for(release.plan, child))
 
 
 async def offer_of(workflows: Workflows, org: str, tool: ChildTool) -> Offer:

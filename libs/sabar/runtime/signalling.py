@@ -30,6 +30,11 @@ async def keep_and_send(platform: Platform, signal: Signal) -> None:
     await send_stored(platform, Queue.RESULTS, signal)
 
 
+async def cancel_for_deletion(platform: Platform, org: str, run: str) -> None:
+    """Cancel a run because a workflow was deleted. Repeats share one stored signal."""
+    await keep_and_send(platform, CancelRun(org=org, run=run, id=f"{run}/deleted"))
+
+
 async def once_taken(
     platform: Platform,
     org: str,

@@ -2,10 +2,11 @@
 
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import Query, Response
 
 from sabar.contracts.connections import Allowance, Connection, ConnectionChange, NewConnection
 from sabar.contracts.pages import Page
+from sabar_api.dependents import WARNS, get_connection_dependents, warn_of
 from sabar_api.routing import (
     PAGE_SIZE,
     Administrator,
@@ -54,8 +55,11 @@ async def change_connection(
     return connection
 
 
-@router.delete("/connections/{name}", status_code=204)
-async def delete_connection(platform: ThePlatform, caller: Caller, name: str) -> None:
+@router.delete("/connections/{name}", status_code=204, responses=WARNS)
+async def delete_connection(
+    platform: ThePlatform, caller: Caller, name: str, response: Response
+) -> None:
+    warn_of(response, await get_connection_dependents(platform, caller, name))
     await platform.connections.delete(caller.org, name)
     await platform.audit.record(caller.org, caller, "connection.deleted", name)
     await platform.announce_change()

@@ -8,6 +8,7 @@ from fastapi import Query, Response
 from sabar.contracts.conversations import Conversation, RememberedTurn, TurnView
 from sabar.contracts.pages import Page
 from sabar.contracts.runs import Run
+from sabar.contracts.workflow import workflow_key
 from sabar.engine.views import view_of
 from sabar.runtime.platform import Platform
 from sabar.runtime.signalling import cancel
@@ -87,7 +88,8 @@ async def read_memory(
     limit: Limit = PAGE_SIZE,
 ) -> Page[RememberedTurn]:
     """The turns that a memory node holds, the latest first."""
-    return await platform.memories.page(caller.org, name, node, key, cursor or None, limit)
+    workflow = await _workflow_key(platform, caller.org, name)
+    return await platform.memories.page(caller.org, workflow, node, key, cursor or None, limit)
 
 
 @router.delete("/workflows/{name}/memories/{node:path}", status_code=204)
@@ -95,4 +97,9 @@ async def erase_memory(
     platform: ThePlatform, caller: Caller, name: str, node: str, key: Key = None
 ) -> None:
     """No later pass sees these turns. The runs that they came from stay as they are."""
-    await platform.memories.erase(caller.org, name, node, key)
+    workflow = await _workflow_key(platform, caller.org, name)
+    await platform.memories.erase(caller.org, workflow, node, key)
+
+
+async def _workflow_key(platform: Platform, org: str, name: str) -> str:
+    return workflow_key(name, await platform.tombstones.generation(org, name))

@@ -2,34 +2,31 @@
 
 import asyncio
 import time
-from contextlib import suppress
 
 from pymongo.errors import DuplicateKeyError
 
 from sabar.contracts.failures import InvalidWorkflow, SabarError
 from sabar.engine import source
+from sabar.engine.dependencies import dependencies_of
 from sabar.engine.plan import Plan
 from sabar.engine.validation import Report, validate
-from sabar.runtime.database import Document
+from sabar.runtime.database import Document, stamped
+from sabar.runtime.erasing.workflows import delete_workflow, free_name
 from sabar.runtime.platform import Platform
 from sabar.runtime.schedules import on_publishing
+from sabar.runtime.stores.tombstones import before_generation, since_generation
 from sabar.runtime.stores.workflows import Release, digest_of
+from sabar_api.surroundings import check_surroundings
 
 
 class Drafts:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._workflows = platform.workflows.table
-        self.versions = platform.database.table("versions")
-
-    async def prepare(self) -> None:
-        await self.versions.everyone.create_index(["org", "name", "version"])
+        self.versions = platform.workflows.versions
 
     async def get(self, org: str, name: str) -> Document:
-        document = await self._workflows.of(org).get({"name": name})
-        if document is None:
-            raise SabarError("not_found", f"There is no workflow '{name}'")
-        return document
+        return await self._platform.workflows.get(org, name)
 
     async def check(self, org: str, text: str) -> Report:
         limits, catalog = self._platform.settings, self._platform.catalog
@@ -49,26 +46,34 @@ class Drafts:
             report.error(("name",), f"differs from the name that it is saved under, '{name}'")
             raise InvalidWorkflow(report.errors)
         draft = {"draft": text, "digest": digest_of(report.source.data), "saved_at": time.time()}
-        change = {"$set": {"name": name, **draft}, "$inc": {"revision": 1}}
-        query: Document = {"_id": f"{org}/{name}"}
-        if revision is not None:
-            query["revision"] = revision
-        document = None
-        while document is None:
-            # Of two first saves at once, one loses the insert and then updates.
-            with suppress(DuplicateKeyError):
-                document = await self._workflows.of(org).update(query, change, upsert=not revision)
-            if document is None and revision is not None:
-                raise _overtaken(name, revision)
+        document = await self._store(org, name, draft, revision)
+        await check_surroundings(self._platform, document, report)
         return document, report
+
+    async def _store(self, org: str, name: str, draft: Document, revision: int | None) -> Document:
+        workflows, id_ = self._workflows.of(org), f"{org}/{name}"
+        change = {"$set": draft, "$inc": {"revision": 1}}
+        expected = {} if revision is None else {"revision": revision}
+        while True:
+            # A workflow that has a tombstone is deleted, even if a crash has left its document.
+            living = since_generation(await self._platform.tombstones.generation(org, name))
+            if document := await workflows.update({"_id": id_} | living | expected, change):
+                return document
+            if revision or (revision == 0 and await workflows.count({"_id": id_} | living)):
+                raise _overtaken(name, revision)
+            generation = await free_name(self._platform, org, name)
+            document = {"_id": id_, "name": name, "generation": generation, "revision": 1} | draft
+            # Of two first saves at once, one loses the insert and then updates.
+            if await workflows.insert(document):
+                return stamped(org, document)
 
     async def frozen(self, document: Document) -> tuple[Release, Report]:
         """The draft as it is now, stored so that a run can keep to it."""
-        org = document["org"]
+        org, generation = document["org"], document.get("generation", 0)
         report = await self.check(org, document["draft"])
         plan = report.valid_plan()
-        definition = await self._platform.workflows.define(org, report.source.data)
-        return Release(org, document["name"], None, definition, plan), report
+        definition = await self._platform.workflows.define(org, report.source.data, generation)
+        return Release(org, document["name"], None, definition, plan, generation), report
 
     async def publish(
         self, org: str, name: str, revision: int | None = None
@@ -78,6 +83,7 @@ class Drafts:
         if revision not in (None, document["revision"]):
             raise _overtaken(name, revision)
         release, report = await self.frozen(document)
+        await check_surroundings(self._platform, document, report)
         if document.get("published", {}).get("definition") == release.definition:
             return document, report
         version, added = await self._version_of(release, document["draft"])
@@ -88,28 +94,32 @@ class Drafts:
                 "definition": release.definition,
                 "at": now,
                 "converses": release.converses,
+                "uses": dependencies_of(release.plan),
             },
             "routes": list(_routes(release.plan)),
             "schedules": on_publishing(document, release.plan, int(now)),
         }
+        same = {"name": name} | before_generation(release.generation + 1)
         try:
             # Of two publishers at once, the higher version is served.
             await self._workflows.of(org).update(
-                {"name": name, "published.version": {"$not": {"$gt": version}}}, {"$set": served}
+                same | {"published.version": {"$not": {"$gt": version}}}, {"$set": served}
             )
         except DuplicateKeyError:
             if added:
                 await self.versions.of(org).delete({"name": name, "version": version})
             raise await self._route_taken(release, report) from None
         await self._platform.announce_change()
-        return await self.get(org, name), report
+        document = await self.get(org, name)
+        if document.get("generation", 0) != release.generation:
+            raise SabarError(
+                "conflict", f"The workflow '{name}' was deleted and made again meanwhile"
+            )
+        return document, report
 
     async def delete(self, org: str, name: str) -> None:
-        """Its documents go. Its versions and runs stay, and runs in flight finish."""
-        await self.get(org, name)
-        await self._platform.documents.forget_workflow(org, name)
-        await self._workflows.of(org).delete({"name": name})
-        await self._platform.announce_change()
+        """Its documents and memories go, and its runs stop. Its versions and ended runs stay."""
+        await delete_workflow(self._platform, await self.get(org, name))
 
     async def _version_of(self, release: Release, text: str) -> tuple[int, bool]:
         """The version's number, and whether this call added it."""
@@ -119,7 +129,8 @@ class Drafts:
                 {"name": name}, {"source": 0}, sort=[("version", -1)], limit=1
             )
             # Another publisher of the same draft got here first, or was cut off after this.
-            if last and last[0]["definition"] == release.definition:
+            own = last and last[0].get("generation", 0) == release.generation
+            if own and last[0]["definition"] == release.definition:
                 return last[0]["version"], False
             version: int = last[0]["version"] + 1 if last else 1
             document = {
@@ -127,6 +138,7 @@ class Drafts:
                 "name": name,
                 "version": version,
                 "definition": release.definition,
+                "generation": release.generation,
                 "source": text,
                 "published_at": time.time(),
             }

@@ -27,6 +27,7 @@ from sabar.runtime.starting import DEFAULT_WAIT_SECONDS, wait_for
 from sabar.runtime.stores.summaries import new_run_id
 from sabar.runtime.stores.workflows import Release
 from sabar_api.drafts import Drafts
+from sabar_api.generations import refuse_if_deleted
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
 from sabar_api.runs import UNFINISHED, get_run, list_steps
 
@@ -107,6 +108,7 @@ async def _prepared(
     org, drafts = caller.org, Drafts(platform)
     summary = await platform.summaries.get(org, run_id)
     document = await drafts.get(org, summary.workflow)
+    await refuse_if_deleted(platform, org, summary.workflow, run_id)
     facts = [fact async for commit in platform.log.read(org, run_id) for fact in commit.facts]
     if not any(fact.kind == "run_started" for fact in facts):
         raise SabarError("conflict", "The run has not begun, so it has no step to fork from")
@@ -114,7 +116,9 @@ async def _prepared(
     past = await asyncio.to_thread(Past, RunState(org, run_id), facts)
     origin = past.origin
     source = await platform.workflows.plan(org, origin.definition)
-    release = Release(org, origin.workflow, origin.version, origin.definition, source)
+    release = Release(
+        org, origin.workflow, origin.version, origin.definition, source, origin.generation
+    )
     if new.draft:
         release, _ = await drafts.frozen(document)
 

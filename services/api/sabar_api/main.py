@@ -9,6 +9,7 @@ from sabar_api import (
     calls,
     connections,
     conversations,
+    dependents,
     documents,
     encryption,
     events,
@@ -25,7 +26,6 @@ from sabar_api import (
     workflows,
 )
 from sabar_api.chat import routes as chat
-from sabar_api.drafts import Drafts
 from sabar_api.evaluations import routes as evaluations
 from sabar_api.people import main as people
 from sabar_api.tables import main as tables
@@ -48,6 +48,7 @@ ROUTERS = [
         conversations,
         chat,
         connections,
+        dependents,
         files,
         documents,
         models,
@@ -70,4 +71,4 @@ def build(platform: Platform) -> Service:
             secret = key.get_secret_value().strip()
             await platform.keys.add(DEFAULT_ORGANISATION, "admin", secret, Role.PLATFORM_ADMIN)
 
-    return Service(routers=ROUTERS, prepare=[Drafts(platform).prepare, prepare_access])
+    return Service(routers=ROUTERS, prepare=[prepare_access])

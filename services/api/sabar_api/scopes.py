@@ -7,6 +7,7 @@ from fastapi import Request
 from sabar.contracts.access import Principal
 from sabar.contracts.failures import SabarError
 from sabar.runtime.platform import Platform
+from sabar_api.generations import first_generation_seen, generation_of_run
 
 _Check = Callable[[Platform, Principal, Request], Awaitable[bool]]
 
@@ -25,7 +26,10 @@ async def _filtered(platform: Platform, caller: Principal, request: Request) -> 
 
 async def _its_run(platform: Platform, caller: Principal, request: Request) -> bool:
     summary = await platform.summaries.get(caller.org, request.path_params["run_id"])
-    return caller.reaches(summary.workflow)
+    if not caller.reaches(summary.workflow):
+        return False
+    first = await first_generation_seen(platform, caller, summary.workflow)
+    return not first or await generation_of_run(platform, caller.org, summary.id) >= first
 
 
 # A file's id cannot be guessed, and such a key learns only those of its own workflows' runs.

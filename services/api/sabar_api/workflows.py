@@ -3,18 +3,22 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import Path, Query, Request
+from fastapi import Path, Query, Request, Response
 
 from sabar.contracts.base import NAME_PATTERN, Contract, Json
 from sabar.contracts.failures import Finding, SabarError
 from sabar.contracts.pages import Page
+from sabar.contracts.schedules import ScheduleStatus
 from sabar.engine import source
 from sabar.engine.validation import Report
 from sabar.runtime.database import Document
 from sabar.runtime.platform import Platform
+from sabar.runtime.schedule_states import statuses_in
 from sabar.runtime.schedules import progress_in
+from sabar_api.dependents import WARNS, get_workflow_dependents, warn_of
 from sabar_api.drafts import Drafts
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
+from sabar_api.surroundings import check_surroundings
 
 router = api_router("workflows")
 
@@ -56,6 +60,8 @@ class WorkflowSummary(Contract):
     """What goes before those paths: empty for this API's own address, and null if unknown."""
     schedules: dict[str, datetime]
     """When each `schedule` node of the published version next fires."""
+    schedule_status: dict[str, ScheduleStatus]
+    """The last success and the queued and skipped times of each that has fired."""
 
 
 class WorkflowDraft(WorkflowSummary):
@@ -103,6 +109,7 @@ async def get_workflow(
     if check:
         try:
             report = await drafts.check(caller.org, document["draft"])
+            await check_surroundings(platform, document, report)
             fields |= {"errors": report.errors, "warnings": report.warnings}
         except SabarError as error:
             # A limit was lowered since it was saved. It must still open, to be mended.
@@ -123,8 +130,12 @@ async def save_draft(
     return _checked(platform, *await Drafts(platform).save(caller.org, name, text, revision))
 
 
-@router.delete("/workflows/{name}", status_code=204)
-async def delete_workflow(platform: ThePlatform, caller: Caller, name: str) -> None:
+@router.delete("/workflows/{name}", status_code=204, responses=WARNS)
+async def delete_workflow(
+    platform: ThePlatform, caller: Caller, name: str, response: Response
+) -> None:
+    """Erase its draft, documents and memories, and stop its runs and evaluations."""
+    warn_of(response, await get_workflow_dependents(platform, caller, name))
     await Drafts(platform).delete(caller.org, name)
     await platform.audit.record(caller.org, caller, "workflow.deleted", name)
 
@@ -191,6 +202,7 @@ def _fields(platform: Platform, document: Document) -> dict[str, Json]:
         "urls": [f"/{kind}/{document['org']}/{path}" for kind, _, path in routes],
         "trigger_url": _trigger_url(platform),
         "schedules": {node: each.next_at for node, each in progress_in(document).items()},
+        "schedule_status": statuses_in(document),
     }
 
 

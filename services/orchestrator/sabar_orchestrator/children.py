@@ -50,6 +50,8 @@ class Children(CallServer[m.RunAction]):
             run = new_run_id(command.run, command.call, str(command.attempt))
             child = await self.platform.log.load(org, run)
         elif child.status == "failed" and _is_to_retry(command, child):
+            if deleted := await self._deleted_workflow_of(child):
+                return _result(command, child, deleted)
             # From its failed step, so that what it has done is not done again.
             retry = m.RetryRun(
                 org=org,
@@ -60,11 +62,24 @@ class Children(CallServer[m.RunAction]):
             )
             await keep_and_send(self.platform, retry)
             return command.deferred(run)
+        if child.status == "cancelled":
+            return _result(command, child, await self._deleted_workflow_of(child))
         if child.ended:
             return _result(command, child)
         if child.origin is None:
             await self._start(command, block, run)
         return command.deferred(run, awaited_by(child))
+
+    async def _deleted_workflow_of(self, child: RunState) -> Failure | None:
+        """The cause to give its parent, if the child's workflow has been deleted."""
+        origin = await _origin(self.platform, child)
+        tombstones = self.platform.tombstones
+        if origin and await tombstones.is_deleted(child.org, origin.workflow, origin.generation):
+            message = f"Its workflow, '{origin.workflow}', has been deleted"
+            return Failure(
+                code=child.failure.code if child.failure else "cancelled", message=message
+            )
+        return None
 
     async def _start(self, command: m.RunAction, block: StartsChild, run: str) -> None:
         platform, about, action = self.platform, command.about, command.action
@@ -109,11 +124,11 @@ def _is_to_retry(command: m.RunAction, child: RunState) -> bool:
     return child.retries < command.attempt - 1 or (starved and retried_since)
 
 
-def _result(command: m.RunAction, child: RunState) -> m.CallFinished:
+def _result(command: m.RunAction, child: RunState, cause: Failure | None = None) -> m.CallFinished:
     about = {"child": child.run, "usage": child.usage}
     if child.status == "succeeded":
         return command.finished(output=output_of(child)).model_copy(update=about)
-    cause = child.failure or Failure(code="cancelled", message="It was cancelled")
+    cause = cause or child.failure or Failure(code="cancelled", message="It was cancelled")
     place = f" at '{cause.node}'" if cause.node else ""
     failure = Failure(
         code=cause.code,
@@ -148,9 +163,13 @@ async def tell_parent(platform: Platform, before: RunState, head: Head, *, again
         await keep_and_send(platform, signal)
 
 
+async def _origin(platform: Platform, state: RunState) -> m.Origin | None:
+    if state.origin is not None:
+        return state.origin
+    start = await platform.summaries.stored_start(state.org, state.run)  # It ended before it began.
+    return start.origin if start else None
+
+
 async def _parent(platform: Platform, state: RunState) -> Ancestor | None:
-    origin = state.origin
-    if origin is None:  # It ended before it began.
-        start = await platform.summaries.stored_start(state.org, state.run)
-        origin = start.origin if start else None
+    origin = await _origin(platform, state)
     return origin.ancestors[-1] if origin and origin.ancestors else None

@@ -78,8 +78,11 @@ class Evaluator:
             await store.delete(org, id_)
             return 0
         evaluation = evaluation_of(stored)
-        plan = await self._platform.workflows.plan(org, stored["definition"])
-        release = Release(org, evaluation.workflow, evaluation.version, stored["definition"], plan)
+        definition, generation = stored["definition"], stored.get("generation", 0)
+        plan = await self._platform.workflows.plan(org, definition)
+        release = Release(
+            org, evaluation.workflow, evaluation.version, definition, plan, generation
+        )
         trigger, cancelled = plan.triggers[evaluation.trigger], evaluation.status == "cancelling"
         assert isinstance(trigger, TableTrigger)
         if cancelled:

@@ -7,10 +7,12 @@ from sabar.runtime.platform import Platform, Service
 from sabar.runtime.worker import Delivery, Worker
 from sabar_orchestrator.admission import Admission
 from sabar_orchestrator.children import Children
+from sabar_orchestrator.deletions import DeletionSweeper
 from sabar_orchestrator.driver import Driver
 from sabar_orchestrator.evaluator import Evaluator
 from sabar_orchestrator.gauges import measure_backlogs
 from sabar_orchestrator.keeper import Keeper
+from sabar_orchestrator.late_messages import drop_if_erased
 from sabar_orchestrator.remembering import Rememberer
 from sabar_orchestrator.retention import RetentionSweeper
 from sabar_orchestrator.sweeper import Sweeper
@@ -24,8 +26,9 @@ def build(platform: Platform) -> Service:
     evaluator = Evaluator(platform)
     platform.bus.on_hint(subjects.EVALUATION_DUE, Message, evaluator.notice, group="orchestrator")
 
-    async def handle(message: Inbound, _: Delivery) -> None:
-        await driver.handle(message)
+    async def handle(message: Inbound, delivery: Delivery) -> None:
+        if not await drop_if_erased(platform, message, delivery):
+            await driver.handle(message)
 
     schema: TypeAdapter[Inbound] = TypeAdapter(Inbound)
     # Starts have their own queue and fewer slots, so the steps of started runs go first.
@@ -44,6 +47,7 @@ def build(platform: Platform) -> Service:
             sweeper.watch_signals,
             sweeper.watch_leftovers,
             RetentionSweeper(platform).run,
+            DeletionSweeper(platform).run,
         ],
         gauges=[lambda: measure_backlogs(platform)],
         keeps_streams=True,

@@ -7,6 +7,7 @@ from collections import defaultdict
 import structlog
 
 from sabar.runtime.database import Document
+from sabar.runtime.erasing.definitions import expire_definitions
 from sabar.runtime.erasing.eraser import BATCH, FIELDS, IS_OVER, LEASE_SECONDS, Eraser
 from sabar.runtime.outages import outlast
 from sabar.runtime.platform import Platform
@@ -49,19 +50,22 @@ class RetentionSweeper:
         return bool(by_org)
 
     async def sweep_expired(self) -> bool:
-        """One batch of one organisation: of its runs or, past the last, of its uploads."""
+        """One batch of one organisation: of its runs, then of its uploads, then of definitions."""
         retentions = self._platform.retentions
         if (claimed := await retentions.claim(LEASE_SECONDS)) is None:
             return False
         org, place = claimed["org"], claimed["place"]
         before = time.time() - claimed["days"] * 86400
-        if "upload" not in place:
+        if "definition" in place:
+            after = await expire_definitions(self._platform, org, before, place["definition"])
+            place = {"definition": after} if after else {}
+        elif "upload" not in place:
             after = await self._expire_runs(org, before, place.get("run"))
             place = {"run": after} if after else {"upload": ""}
         else:
             files = await self._platform.blobs.uploads(org, before, place["upload"], BATCH)
             await Eraser(self._platform, org).erase_uploads(files)
-            place = {"upload": files[-1]} if len(files) == BATCH else {}
+            place = {"upload": files[-1]} if len(files) == BATCH else {"definition": ""}
         await retentions.release(claimed, place, 0 if place else _PASS_SECONDS)
         return True
 

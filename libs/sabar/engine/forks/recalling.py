@@ -17,7 +17,8 @@ def key_of(recall: Recall) -> str:
 def shelf_of(state: RunState) -> str:
     """The name that a run's turns are remembered under. No workflow's holds a slash."""
     assert state.origin is not None
-    return f"{state.origin.workflow}/{state.run}" if state.origin.fork else state.origin.workflow
+    workflow = state.origin.workflow_key
+    return f"{workflow}/{state.run}" if state.origin.fork else workflow
 
 
 def kept_history(fork: Fork, recall: Recall) -> KeptHistory:

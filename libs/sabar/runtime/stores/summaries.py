@@ -85,6 +85,7 @@ class Summaries:
             "trace_id": origin.trace_id,
             "created_at": now,
             "start": packed,
+            **({"generation": origin.generation} if origin.generation else {}),
             **({"files": files} if files else {}),
             **(more or {}),
             **({"parent": origin.ancestors[-1].run} if origin.ancestors else {}),

@@ -1,14 +1,19 @@
 """What runs need of workflows: which version is published, and immutable definitions."""
 
 import hashlib
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 
+from pydantic import ValidationError
 from pydantic_core import from_json, to_json
+from pymongo.errors import DuplicateKeyError
 
 from sabar.blocks.base import Catalog
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.workflow import workflow_key
+from sabar.engine.dependencies import DependencyKind, dependencies_of
 from sabar.engine.plan import Plan
 from sabar.runtime.caching import Cache
 from sabar.runtime.database import Database, Document
@@ -43,23 +48,56 @@ def digest_of(data: Json) -> str:
 class Workflows:
     def __init__(self, database: Database, catalog: Catalog) -> None:
         self.table = database.table("workflows")
-        self._definitions = database.table("definitions")
+        self.versions = database.table("versions")
+        self.definitions = database.table("definitions")
         self._catalog = catalog
         self._plans = Cache(self._load_plan, seconds=3600, size=1000)
         self.cache = Cache(self._load_published)
 
     async def prepare(self) -> None:
         await self.table.everyone.create_index(["org", "name"])
+        await self.versions.everyone.create_index(["org", "name", "version"])
         await self.table.everyone.create_index(
             ["org", "routes"], unique=True, partialFilterExpression={"routes": {"$gt": ""}}
         )
 
-    async def define(self, org: str, data: Json) -> str:
+    async def define(self, org: str, data: Json, generation: int = 0) -> str:
         """Store a definition under its digest, which runs then refer to."""
         digest = digest_of(data)
-        document = {"_id": f"{org}/{digest}", "workflow": to_json(data).decode()}
-        await self._definitions.of(org).insert(document)
+        # Retention spares what a living workflow uses, even if a deleted one stored it first.
+        change = {
+            "$setOnInsert": {"name": data["name"], "workflow": to_json(data).decode()},
+            "$max": {"generation": generation, "used_at": time.time()},
+        }
+        with suppress(DuplicateKeyError):  # Someone else stored it this very moment.
+            await self.definitions.of(org).update({"_id": f"{org}/{digest}"}, change, upsert=True)
         return digest
+
+    async def get(self, org: str, name: str, fields: Document | None = None) -> Document:
+        document = await self.table.of(org).get({"name": name}, fields)
+        if document is None:
+            raise SabarError("not_found", f"There is no workflow '{name}'")
+        return document
+
+    async def using(self, org: str, kind: DependencyKind, name: str) -> list[Document]:
+        """The workflows whose published version names this connection, workflow or table."""
+        workflows, fields = self.table.of(org), {"org": 1, "name": 1, "published": 1}
+        # What the first release published has no list of what it uses, and gets one here.
+        unlisted = {"published": {"$exists": True}, "published.uses": None}
+        for each in await workflows.find(unlisted, fields):
+            if plan := await self.plan_if_loadable(each):
+                same = {"_id": each["_id"], "published.definition": each["published"]["definition"]}
+                await workflows.update_all(
+                    same, {"$set": {"published.uses": dependencies_of(plan)}}
+                )
+        return await workflows.find({f"published.uses.{kind}": name}, fields, sort=[("name", 1)])
+
+    async def plan_if_loadable(self, workflow: Document) -> Plan | None:
+        """Its published plan, or None if a plug-in that it needs was removed or has changed."""
+        try:
+            return await self.plan(workflow["org"], workflow["published"]["definition"])
+        except (SabarError, ValidationError):
+            return None
 
     async def plan(self, org: str, definition: str) -> Plan:
         return await self._plans.get((org, definition))
@@ -98,7 +136,7 @@ class Workflows:
 
     async def source(self, org: str, definition: str) -> str:
         """As JSON."""
-        document = await self._definitions.of(org).get({"_id": f"{org}/{definition}"})
+        document = await self.definitions.of(org).get({"_id": f"{org}/{definition}"})
         if document is None:
             raise SabarError("not_found", f"The workflow definition {definition} is gone")
         return str(document["workflow"])

@@ -95,7 +95,7 @@ async def begin(platform: Platform, caller: Principal, name: str, new: NewEvalua
         created_at=datetime.now(UTC),
         ended_at=None,
     )
-    await store.begin(org, evaluation, release.definition)
+    await store.begin(org, evaluation, release.definition, release.generation)
     await platform.bus.hint(subjects.EVALUATION_DUE, Message())
     return evaluation
 
@@ -110,13 +110,15 @@ async def _release(platform: Platform, org: str, name: str, new: NewEvaluation) 
             if not new.settings:
                 return published
             text = await platform.workflows.source(org, published.definition)
-    release, _ = await drafts.frozen({"org": org, "name": name, "draft": text})
+    generation = await platform.tombstones.generation(org, name)
+    workflow = {"org": org, "name": name, "generation": generation}
+    release, _ = await drafts.frozen(workflow | {"draft": text})
     if release.plan.workflow.name != name:
         message = f"The source is of '{release.plan.workflow.name}', and not of '{name}'"
         raise SabarError("invalid_request", message)
     if new.settings:
         text = _changed(await platform.workflows.source(org, release.definition), new.settings)
-        release, _ = await drafts.frozen({"org": org, "name": name, "draft": text})
+        release, _ = await drafts.frozen(workflow | {"draft": text})
     return release
 
 
