@@ -9,6 +9,7 @@ from typing import Annotated, get_args
 import typer
 
 from sabar.cli.client import Client
+from sabar.cli.dependents import Yes, delete_after_warning
 from sabar.cli.output import AsJson, complain, show, show_json, show_table
 from sabar.contracts.base import Json
 from sabar.contracts.connections import Provider
@@ -109,9 +110,9 @@ def allow(
 
 
 @app.command()
-def remove(name: str) -> None:
-    """Delete a connection and its secret."""
-    Client.configured().call("DELETE", "connections", name)
+def remove(name: str, yes: Yes = False) -> None:
+    """Delete a connection and its secret, after naming the workflows that use it."""
+    delete_after_warning(Client.configured(), "connections", name, yes=yes)
     show(f"Removed {name}")
 
 

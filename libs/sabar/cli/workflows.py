@@ -1,6 +1,7 @@
-"""`sabar validate` and `sabar apply`."""
+"""`sabar validate`, `sabar apply` and `sabar delete`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sabar.blocks.catalog import installed_blocks
+from sabar.cli.dependents import Yes, delete_after_warning
 from sabar.cli.output import AsJson, complain, show, show_json
 from sabar.contracts.base import Json
 from sabar.contracts.failures import Finding, SabarError
@@ -40,7 +42,33 @@ def apply(files: Files, as_json: AsJson = False) -> None:
                 # Not raised, which would hide that the files before this one are published.
                 result["errors"] = _dumped(source.findings_of(error))
         results.append(result)
+    for result in results[:-1]:
+        if "version" in result and result["warnings"]:
+            result["warnings"] = _remaining_warnings(client, result)
     _report(results, as_json, client.url)
+
+
+def delete(workflow: Annotated[str, typer.Argument(metavar="WORKFLOW")], yes: Yes = False) -> None:
+    """Delete a workflow with its documents and memories, and stop its runs. Ended runs stay."""
+    from sabar.cli.client import Client
+
+    delete_after_warning(Client.configured(), "workflows", workflow, yes=yes)
+    show(f"Deleted {workflow}")
+
+
+def _remaining_warnings(client: "Client", published: dict[str, Json]) -> list[Json]:
+    """A later file may have brought the workflow that this one calls."""
+    warnings: list[Json] = published["warnings"]
+    with suppress(SabarError):
+        now = client.call("GET", "workflows", published["name"], params={"check": True})
+        # Some of the other warnings are given only by the publishing itself.
+        warnings = [each for each in warnings if not _is_about_a_call(each)]
+        warnings += filter(_is_about_a_call, now["warnings"])
+    return warnings
+
+
+def _is_about_a_call(warning: dict[str, Json]) -> bool:
+    return warning["setting"] in ("workflow", "block.workflow", "nodes")
 
 
 def publish(client: "Client", name: str, text: str) -> dict[str, Json]:

@@ -80,7 +80,7 @@ function ConnectionCard({ connection }: { connection: Schemas["Connection"] }) {
               </Button>
             )}
             <IconButton label={words.edit(name)} icon={Pencil} onClick={() => setOpen("edit")} />
-            <Removal name={name} warning={words.removal} onRemove={remove} />
+            <Removal kind="connections" name={name} warning={words.removal} onRemove={remove} />
           </>
         )}
       </div>

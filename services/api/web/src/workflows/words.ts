@@ -30,7 +30,8 @@ export const useWords = defineWords(
     version: (number: number) => `Version ${number}`,
     changed: "Unpublished changes",
     delete: (name: string) => `Delete ${name}?`,
-    deleteHint: "It stops answering at once, and its draft and documents go. Its runs stay.",
+    deleteHint:
+      "It stops answering at once, and its unfinished runs are stopped. Its draft, documents and memories are erased. Its past runs stay.",
     none: "No workflow yet",
     noneHint: "What is made in this organisation is listed here.",
     noMatch: "No workflow matches",
@@ -66,7 +67,7 @@ export const useWords = defineWords(
     changed: "Modifications non publiées",
     delete: (name) => `Supprimer ${name} ?`,
     deleteHint:
-      "Il cesse aussitôt de répondre ; son brouillon et ses documents disparaissent. Ses exécutions restent.",
+      "Il cesse aussitôt de répondre, et ses exécutions non terminées sont arrêtées. Son brouillon, ses documents et ses mémoires sont effacés. Ses exécutions passées restent.",
     none: "Aucun workflow pour l’instant",
     noneHint: "Ce qui est créé dans cette organisation apparaît ici.",
     noMatch: "Aucun workflow ne correspond",

@@ -1,0 +1,73 @@
+import { useQuery } from "@tanstack/react-query";
+import { Link } from "react-router";
+import { api, read } from "../api/client";
+import { Failure, Loading } from "./states";
+import { defineWords, useFormats } from "./words";
+
+export type Subject = { kind: "workflows" | "connections" | "tables"; name: string };
+
+const useWords = defineWords(
+  {
+    workflows: "These published workflows call it, and those calls will fail:",
+    connections: "These published workflows use it, and will fail:",
+    tables: "These published workflows name it for their evaluations, which will not start:",
+    runs: (count: string) => `Unfinished runs that will be stopped: ${count}`,
+    evaluations: (count: string) => `Evaluations that will be cancelled: ${count}`,
+    keys: (count: string) =>
+      `API keys that will also reach the next workflow of this name: ${count}`,
+    notices: "The organisation’s notices of approval requests go through it, and will fail.",
+  },
+  {
+    workflows: "Ces workflows publiés l’appellent, et ces appels échoueront :",
+    connections: "Ces workflows publiés l’utilisent, et échoueront :",
+    tables: "Ces workflows publiés l’utilisent pour leurs évaluations, qui ne démarreront plus :",
+    runs: (count) => `Exécutions non terminées qui seront arrêtées : ${count}`,
+    evaluations: (count) => `Évaluations qui seront annulées : ${count}`,
+    keys: (count) => `Clés d’API qui donneront aussi accès au prochain workflow de ce nom : ${count}`,
+    notices: "Les avis de demande d’approbation de l’organisation passent par elle, et échoueront.",
+  },
+);
+
+/** What deleting the subject would affect. Read afresh each time, as others may have published. */
+export function useDependents(subject: Subject | undefined) {
+  return useQuery({
+    queryKey: ["dependents", subject],
+    queryFn: () => {
+      const { kind, name } = subject as Subject;
+      return read(api.GET(`/api/v1/${kind}/{name}/dependents`, { params: { path: { name } } }));
+    },
+    enabled: subject !== undefined,
+    gcTime: 0,
+  });
+}
+
+type Props = { kind: Subject["kind"]; query: ReturnType<typeof useDependents> };
+
+export function Dependents({ kind, query }: Props) {
+  const words = useWords();
+  const formats = useFormats();
+  if (query.error) return <Failure error={query.error} onRetry={() => query.refetch()} />;
+  if (!query.data) return <Loading />;
+  const { workflows, unfinished_runs, running_evaluations, keys, notices, warnings } = query.data;
+  if (!warnings.length) return null;
+  return (
+    <div className="callout warn stack" role="alert">
+      {workflows.length > 0 && (
+        <div>
+          <p>{words[kind]}</p>
+          <div className="row wrap">
+            {workflows.map((name) => (
+              <Link key={name} to={`/workflows/${name}`}>
+                {name}
+              </Link>
+            ))}
+          </div>
+        </div>
+      )}
+      {unfinished_runs > 0 && <p>{words.runs(formats.number(unfinished_runs))}</p>}
+      {running_evaluations > 0 && <p>{words.evaluations(formats.number(running_evaluations))}</p>}
+      {keys > 0 && <p>{words.keys(formats.number(keys))}</p>}
+      {notices && <p>{words.notices}</p>}
+    </div>
+  );
+}
