@@ -10,6 +10,7 @@ from sabar.contracts.pages import Page
 from sabar.contracts.runs import Run
 from sabar.contracts.workflow import workflow_key
 from sabar.engine.views import view_of
+from sabar.runtime.memory_names import stored_name
 from sabar.runtime.platform import Platform
 from sabar.runtime.signalling import cancel
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
@@ -89,6 +90,7 @@ async def read_memory(
 ) -> Page[RememberedTurn]:
     """The turns that a memory node holds, the latest first."""
     workflow = await _workflow_key(platform, caller.org, name)
+    node = await stored_name(platform.workflows, caller.org, name, node)
     return await platform.memories.page(caller.org, workflow, node, key, cursor or None, limit)
 
 
@@ -98,6 +100,7 @@ async def erase_memory(
 ) -> None:
     """No later pass sees these turns. The runs that they came from stay as they are."""
     workflow = await _workflow_key(platform, caller.org, name)
+    node = await stored_name(platform.workflows, caller.org, name, node)
     await platform.memories.erase(caller.org, workflow, node, key)
 
 

@@ -12,6 +12,7 @@ from sabar.engine.plan import Plan
 from sabar.engine.validation import Report, validate
 from sabar.runtime.database import Document, stamped
 from sabar.runtime.erasing.workflows import delete_workflow, free_name
+from sabar.runtime.memory_names import names_on_publishing
 from sabar.runtime.platform import Platform
 from sabar.runtime.schedules import on_publishing
 from sabar.runtime.stores.tombstones import before_generation, since_generation
@@ -87,6 +88,9 @@ class Drafts:
         if document.get("published", {}).get("definition") == release.definition:
             return document, report
         version, added = await self._version_of(release, document["draft"])
+        memories = await names_on_publishing(
+            self._platform.workflows, document, release.plan, report
+        )
         now = time.time()
         served = {
             "published": {
@@ -94,6 +98,7 @@ class Drafts:
                 "definition": release.definition,
                 "at": now,
                 "converses": release.converses,
+                "memories": memories,
                 "uses": dependencies_of(release.plan),
             },
             "routes": list(_routes(release.plan)),

@@ -46,6 +46,7 @@ def build(platform: Platform) -> Service:
             sweeper.watch_runs,
             sweeper.watch_signals,
             sweeper.watch_leftovers,
+            sweeper.watch_memory_queues,
             RetentionSweeper(platform).run,
             DeletionSweeper(platform).run,
         ],
