@@ -41,6 +41,7 @@ export function Findings({ onGo }: { onGo?: () => void }) {
                 </button>
               )}
               {textOf(finding)}
+              {finding.line && <span className="muted">{` (${words.line(finding.line)})`}</span>}
             </span>
           </li>
         );

@@ -10,6 +10,7 @@ import {
   Link2,
   Redo2,
   Rocket,
+  TriangleAlert,
   Undo2,
   Upload,
 } from "lucide-react";
@@ -37,6 +38,7 @@ export function TopBar() {
   const { name, version, changed } = useSaving((each) => each.stored);
   const readOnly = useDraft((each) => each.readOnly);
   const errors = useDraft((each) => each.errors.length);
+  const warnings = useDraft((each) => each.warnings.length);
   const canUndo = useDraft((each) => each.past.length > 0);
   const canRedo = useDraft((each) => each.future.length > 0);
   const yaml = useView((each) => each.yaml);
@@ -45,7 +47,11 @@ export function TopBar() {
   const publishing = useMutation({
     mutationFn: publish,
     meta: { showsFailure: true },
-    onSuccess: () => show("addresses"),
+    onSuccess() {
+      show("addresses");
+      const { length } = useDraft.getState().warnings;
+      if (length) toast.warning(words.publishedWith(words.warnings(length)));
+    },
     onError(error) {
       if (error instanceof Problem && error.findings.length) {
         useDraft.setState({ errors: error.findings });
@@ -125,6 +131,11 @@ export function TopBar() {
           {words.errors(errors)}
         </Button>
       )}
+      {!errors && warnings > 0 && (
+        <Button icon={TriangleAlert} onClick={() => show("errors")}>
+          {words.warnings(warnings)}
+        </Button>
+      )}
       {!readOnly && (
         <Button
           look="primary"
@@ -138,7 +149,7 @@ export function TopBar() {
       {shown === "addresses" && <Addresses onClose={close} />}
       {shown === "history" && <History onClose={close} onPublish={publishing.mutate} />}
       {shown === "errors" && (
-        <Dialog title={readOnly ? words.problems : words.cannotPublish} onClose={close}>
+        <Dialog title={readOnly || !errors ? words.problems : words.cannotPublish} onClose={close}>
           <Findings onGo={close} />
         </Dialog>
       )}

@@ -1,7 +1,8 @@
 import type { Document } from "yaml";
 import { create } from "zustand";
 import type { Schemas } from "../api/client";
-import { apply, type Change, nodesIn, parse, print } from "./file";
+import { apply, type Change, nodesIn, type Path, parse, print } from "./file";
+import { asWritten } from "./spelling";
 import type { Nodes } from "./workflow";
 
 export { type Change, nodesIn, type Path, parse } from "./file";
@@ -43,6 +44,12 @@ export function open(name: string, source: string, readOnly: boolean) {
   file = parse(source);
   lastEdit = { group: "", at: 0 };
   useDraft.setState({ ...EMPTY, name, source, nodes: nodesIn(file), readOnly });
+}
+
+/** A setting of a node, with its numbers as they are spelled in the file. */
+export function writtenAt(id: string, path: Path): unknown {
+  const inside = (value: unknown, key: Path[number]) => (value as Record<string, unknown>)?.[key];
+  return path.reduce(inside, asWritten(file.getIn(["nodes", id], true), file));
 }
 
 /** One step of the history. Quick edits in one `group`, such as a field's keystrokes, share it. */

@@ -12,6 +12,7 @@ import {
   visit,
   type YAMLMap,
 } from "yaml";
+import { asWritten, keepingSpelling, respell } from "./spelling";
 import { isMap, type Nodes, type WorkflowNode } from "./workflow";
 
 export type Path = (string | number)[];
@@ -21,12 +22,15 @@ export type Change = [path: Path, value: unknown];
 const BARE_PLACEHOLDER =
   /^(input|last_output_parsed|last_output|event|outputs|state|run|item|args)($|[.[]| *\?\?)/;
 /** Text here, but a number to the server's reader. */
-const NUMBER_THERE = /^[-+]?(0b[01_]+|[\d.][\w.+-]*_[\w.+-]*)$/;
+const NUMBER_THERE =
+  /^[-+]?(0b[01_]+|0o[0-7]+|0x[\da-fA-F]+|[\d.][\w.+-]*_[\w.+-]*)$|^[-+]_[\d_]*$/;
 const READING = { maxAliasCount: 10_000 };
+export const WRITING = { customTags: keepingSpelling };
 
 export function parse(source: string): Document {
   // Text keys, as the server reads them, and whole numbers that keep all their digits.
-  const document = parseDocument(source, { stringKeys: true, intAsBigInt: true, merge: true });
+  const options = { ...WRITING, stringKeys: true, intAsBigInt: true, merge: true };
+  const document = parseDocument(source, options);
   // Once edited, JSON is written as YAML.
   const isJson = isYamlMap(document.contents) && document.contents.flow;
   visit(document, (_, node) => {
@@ -98,7 +102,7 @@ export function apply(document: Document, changes: Change[]) {
 
 /** Writes out the aliases to and from what is at `path`, so that a change to it stays there. */
 export function detach(document: Document, path: Path) {
-  const copy = (node: Node) => document.createNode(node.toJS(document, READING), NO_ALIASES);
+  const copy = (node: Node) => document.createNode(asWritten(node, document), NO_ALIASES);
   const touched = new Set<unknown>();
   let node: unknown = document.contents;
   for (const key of path) {
@@ -122,10 +126,10 @@ const NO_ALIASES = { aliasDuplicateObjects: false };
 function inherit(document: Document, map: YAMLMap, key: string) {
   const merge = map.items.find((pair) => isScalar(pair.key) && pair.key.source === "<<");
   if (!isNode(merge?.value)) return;
-  const bases = [merge.value.toJS(document, READING)].flat();
+  const bases = [asWritten(merge.value, document)].flat();
   if (!bases.some((base) => isMap(base) && Object.hasOwn(base, key))) return;
   map.items.splice(map.items.indexOf(merge), 1);
-  for (const [name, value] of bases.flatMap(Object.entries)) {
+  for (const [name, value] of bases.filter(isMap).flatMap(Object.entries)) {
     if (!map.has(name)) map.add(document.createPair(name, value, NO_ALIASES));
   }
 }
@@ -143,14 +147,12 @@ function setIn(document: Document, path: Path, value: unknown) {
     else if (isYamlMap(parent) && !parent.items.length) parent.flow = false;
   }
   const old = document.getIn(path, true);
-  if (isYamlMap(old) && isMap(value)) {
+  if (isYamlMap(old) && isMap(value) && !isNode(value)) {
     // Key by key, so that the comments among them stay.
     const kept = old.toJS(document, READING);
     for (const key of new Set([...Object.keys(kept), ...Object.keys(value)])) {
       setIn(document, [...path, key], Object.hasOwn(value, key) ? value[key] : undefined);
     }
-  } else if (isScalar(old) && typeof old.value === "bigint" && Number(old.value) === value) {
-    // Unchanged, though a number cannot hold all its digits.
   } else {
     document.setIn(path, written(document, path, value, old));
   }
@@ -158,6 +160,7 @@ function setIn(document: Document, path: Path, value: unknown) {
 
 function written(document: Document, path: Path, value: unknown, old: unknown): Node {
   const node = document.createNode(value, NO_ALIASES);
+  respell(node, old);
   if (isNode(old)) Object.assign(node, { comment: old.comment, commentBefore: old.commentBefore });
   if (isScalar(node) && isScalar(old) && typeof value === "string" && value) node.type = old.type;
   if (isCollection(node) && isCollection(old) && old.items.length) node.flow = old.flow;

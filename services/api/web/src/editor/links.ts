@@ -127,14 +127,18 @@ function written(nodes: Nodes, id: string, key: Link["key"], ports: Record<strin
 export function rename(document: Document, from: string, to: string) {
   const nodes = nodesIn(document);
   const named = /^[^.[\]{}?"\s]([^.[\]{}?"]*[^.[\]{}?"\s])?$/.test(to);
-  const placeholder = /\{outputs(?:\.([^.[\]{}?"\n]+?)(?= *[.[}?])|\[(\d+|"(?:[^"\\\n]|\\.)*")\])/g;
+  const placeholder =
+    /\{(?:input|last_output|event|outputs|state|run|item|args)(?:"(?:[^"\\\n]|\\.)*"|[^{}\n"])*\}/g;
+  // A default in quotes is matched whole, so that nothing inside it is.
+  const output =
+    /\?\? *(?:"(?:[^"\\\n]|\\.)*"|'[^'\n]*')|(?<=^\{|\?\? *)outputs(?:\.([^.[\]{}?"\n]+?)(?= *[.[}?])|\[(\d+|"(?:[^"\\\n]|\\.)*")\])/g;
   const follow = (whole: string, dotted?: string, key?: string) =>
     dotted?.trim() === from || key === from || key === JSON.stringify(from)
-      ? `{outputs${named ? `.${to}` : `[${JSON.stringify(to)}]`}`
+      ? `outputs${named ? `.${to}` : `[${JSON.stringify(to)}]`}`
       : whole;
   const texts = (value: unknown, path: Path): Change[] => {
     if (typeof value === "string") {
-      const text = value.replace(placeholder, follow);
+      const text = value.replace(placeholder, (found) => found.replace(output, follow));
       return text === value ? [] : [[path, text]];
     }
     if (Array.isArray(value)) return value.flatMap((item, at) => texts(item, [...path, at]));

@@ -2,7 +2,7 @@
 import { Document, isMap, isScalar, type Pair, visit, type YAMLMap } from "yaml";
 import type { Catalog } from "../blocks";
 import { edit, rewrite, useDraft } from "../draft";
-import { apply, type Change, detach, faultIn, nodesIn, parse, print } from "../file";
+import { apply, type Change, detach, faultIn, nodesIn, parse, print, WRITING } from "../file";
 import { addNode, type Link, link, own, relink, remove, rename } from "../links";
 import { freeId, type Nodes } from "../workflow";
 import {
@@ -95,7 +95,7 @@ export function copy(catalog: Catalog, ids: string[]): string {
   );
   const listed = document.get("nodes", true) as YAMLMap;
   listed.items = listed.items.filter((pair) => ids.includes(String(pair.key)));
-  return print(new Document({ nodes: listed }));
+  return print(new Document({ nodes: listed }, WRITING));
 }
 
 /** Takes copied nodes or a whole workflow file. Gives the new ids: none for any other text. */

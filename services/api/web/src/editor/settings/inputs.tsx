@@ -2,8 +2,9 @@
 import { useState } from "react";
 import { stringify } from "yaml";
 import { CodeEditor } from "../../ui/CodeEditor";
-import { parse, useDraft } from "../draft";
-import { faultIn } from "../file";
+import { parse, useDraft, writtenAt } from "../draft";
+import { faultIn, WRITING } from "../file";
+import { asWritten, cutText } from "../spelling";
 import { type ControlProps, useForm, useTyped } from "./form";
 import { useLabels } from "./labels";
 import { placeholdersOf } from "./placeholders";
@@ -87,24 +88,23 @@ export function NameInput({ value, label, aria, taken = [], onCommit }: NameProp
   );
 }
 
-const exact = (_: unknown, value: unknown) =>
-  typeof value === "bigint" && Number.isSafeInteger(Number(value)) ? Number(value) : value;
-
 /** Any value at all. A text that cannot be read stays in the field, and out of the draft. */
 export function YamlInput(props: ControlProps & { onTyping: () => void }) {
   const { path, value, isItem } = props;
   const words = useWords();
-  const { set } = useForm();
+  const { id, set } = useForm();
   const editor = useEditor(props);
+  const shown = () => stringify(writtenAt(id, path) ?? value, { ...WRITING, lineWidth: 0 });
   const [{ text, fault }, hold] = useTyped<{ text: string; fault?: string }>(value, () => ({
-    text: value === undefined ? "" : stringify(value, { lineWidth: 0 }).replace(/^(.*)\n$/, "$1"),
+    text: value === undefined ? "" : shown().replace(/^(.*)\n$/, "$1"),
   }));
   const onChange = (typed: string) => {
     props.onTyping();
     const file = parse(typed);
-    const found = faultIn(file);
+    const cut = cutText(file);
+    const found = faultIn(file) ?? (cut && words.cutText(cut));
     if (found) return hold({ text: typed, fault: found }, value);
-    const next = typed.trim() || isItem ? file.toJS({ reviver: exact }) : undefined;
+    const next = typed.trim() || isItem ? asWritten(file.contents, file) : undefined;
     hold({ text: typed }, next);
     set(path, next, true);
   };

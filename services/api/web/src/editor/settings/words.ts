@@ -9,6 +9,7 @@ export const useWords = defineWords(
     another: "Another name…",
     answerSchema: "Schema of the answer",
     asYaml: "Edit as YAML",
+    cutText: (rest: string) => `“${rest}” would be dropped as a comment. Put the text in quotes.`,
     backTo: (name: string) => `Back to ${name}`,
     byDefault: "Default",
     capabilities: "Capabilities",
@@ -85,6 +86,8 @@ export const useWords = defineWords(
     another: "Un autre nom…",
     answerSchema: "Schéma de la réponse",
     asYaml: "Modifier en YAML",
+    cutText: (rest) =>
+      `« ${rest} » serait pris pour un commentaire. Mettez le texte entre guillemets droits.`,
     backTo: (name) => `Retour à ${name}`,
     byDefault: "Par défaut",
     capabilities: "Capacités",

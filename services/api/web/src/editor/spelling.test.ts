@@ -1,0 +1,74 @@
+import { expect, test } from "vitest";
+import type { Catalog } from "./blocks";
+import { copy } from "./canvas/commands";
+import { edit, open, rewrite, useDraft, writtenAt } from "./draft";
+import { parse } from "./file";
+import { rename } from "./links";
+import { asWritten, cutText } from "./spelling";
+
+const NUMBERS = "0612345678, +221770000001, 2.10, 12e3, 0x1F, 1_0, 5., 12345678901234567890123";
+const FILE = `nodes:
+  a:
+    type: step
+    list: &numbers [${NUMBERS}]
+    base: &base {zip: 01210, other: 1}
+    text: Your order #42 is ready
+    channel: #general
+    at: {now}
+    cut: {text: Hello, world}
+  b:
+    type: step
+    list: *numbers
+    merged:
+      <<: *base
+`;
+const source = () => useDraft.getState().source;
+const setting = (...path: string[]) => ["nodes", ...path];
+
+test("an edit elsewhere leaves doubtful values as they were written, for the server to warn of", () => {
+  open("flow", FILE, false);
+  edit([[setting("b", "label"), "B"]]);
+  expect(source()).toBe(`${FILE}    label: B\n`);
+  expect(copy({} as Catalog, ["a"])).toContain(NUMBERS);
+});
+
+test("numbers keep their spelling when their list, alias or merged map is written out", () => {
+  open("flow", FILE.replace(" 1_0,", ""), false);
+  const list = useDraft.getState().nodes.a?.list as unknown[];
+  edit([
+    [setting("a", "list"), [...list, 3]],
+    [setting("b", "merged", "other"), 2],
+  ]);
+  const { a, b } = parse(source()).toJS().nodes;
+  expect([a.list.length, b.list.length, b.merged.other]).toEqual([8, 7, 2n]);
+  for (const number of [...NUMBERS.replace(" 1_0,", "").split(", "), "zip: 01210"]) {
+    expect(source().split(number)).toHaveLength(3);
+  }
+});
+
+test("a number that is typed as YAML is written as typed, and a text is quoted", () => {
+  open("flow", FILE, false);
+  const typed = parse("{zip: 1210, phone: +221770000002}");
+  edit([
+    [setting("a", "base"), asWritten(typed.contents, typed)],
+    [setting("a", "at"), writtenAt("b", ["merged", "zip"])],
+    [setting("b", "texts"), ["007", "-0x1F", "a #1"]],
+  ]);
+  expect(source()).toContain("{zip: 1210, phone: +221770000002}");
+  expect(source()).toContain("at: 01210");
+  expect(source()).toMatch(/- "007"\s+- "-0x1F"\s+- "a #1"/);
+});
+
+test("a comment that cuts a typed text is told from an ordinary one", () => {
+  expect(cutText(parse("Your order #42 is ready"))).toBe("#42 is ready");
+  expect(cutText(parse("a: #general"))).toBe("#general");
+  expect(cutText(parse('a: b # why\nc: "d #1"'))).toBeUndefined();
+});
+
+test("a rename reaches a path that is a default", () => {
+  const text = (id: string) =>
+    `{input.x ?? outputs.${id}.raw ?? "?? outputs.a.raw"} {outputs.${id}.raw??outputs.${id}} ?? outputs.a.raw`;
+  open("flow", `nodes: {a: {type: step}, b: {text: '${text("a")}'}}`, false);
+  rewrite((document) => rename(document, "a", "c"));
+  expect(useDraft.getState().nodes.b?.text).toBe(text("c"));
+});

@@ -1,0 +1,76 @@
+/** Keeps numbers as they were written: `0612345678` may be a phone number that wants quotes. */
+import {
+  type Document,
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  type Node,
+  Scalar,
+  type ScalarTag,
+  type Tags,
+  visit,
+} from "yaml";
+
+/** For a document's `customTags`. A number that has a `source` is printed as that. */
+export function keepingSpelling(tags: Tags): Tags {
+  return tags.map((tag) => {
+    if (typeof tag === "string" || !/:(int|float)$/.test(tag.tag)) return tag;
+    const usual = tag as Required<ScalarTag>;
+    const stringify: typeof usual.stringify = (node, ...rest) =>
+      node.source ?? usual.stringify(node, ...rest);
+    return { ...usual, stringify };
+  });
+}
+
+export function isNumber(node: unknown): node is Scalar<number | bigint> {
+  return isScalar(node) && ["number", "bigint"].includes(typeof node.value);
+}
+
+/** A node as plain values, but for its numbers, which stay nodes that know their spelling. */
+export function asWritten(node: unknown, document: Document): unknown {
+  if (isAlias(node)) return asWritten(node.resolve(document), document);
+  if (isNumber(node)) return Object.assign(new Scalar(node.value), { source: node.source });
+  if (isSeq(node)) return node.items.map((item) => asWritten(item, document));
+  if (!isMap(node)) return isScalar(node) ? node.value : node;
+  const entries = new Map<string, unknown>();
+  for (const { key, value } of node.items) {
+    const given = asWritten(value, document);
+    const isMerge = isScalar(key) && key.source === "<<" && key.type === Scalar.PLAIN;
+    if (!isMerge) entries.set(String(key), given);
+    for (const [name, item] of isMerge ? [given].flat().flatMap((each) => entriesOf(each)) : []) {
+      if (!entries.has(name)) entries.set(name, item);
+    }
+  }
+  return Object.fromEntries(entries);
+}
+
+const entriesOf = (value: unknown) => Object.entries(value ?? {});
+
+/** Gives the plain numbers of a rewritten value the spelling and the digits that they had. */
+export function respell(node: Node, old: unknown) {
+  const earlier = new Map<number, Scalar[]>();
+  if (!isNode(old)) return;
+  visit(old, (_, each) => {
+    if (!isNumber(each)) return;
+    const same = earlier.get(Number(each.value)) ?? [];
+    same.push(each);
+    earlier.set(Number(each.value), same);
+  });
+  visit(node, (_, each) => {
+    if (!isNumber(each) || each.source !== undefined) return;
+    const was = earlier.get(Number(each.value))?.shift();
+    if (was) Object.assign(each, { value: was.value, source: was.source });
+  });
+}
+
+/** The first comment that is probably the rest of a text, as in `Your order #42`. */
+export function cutText(document: Document): string | undefined {
+  let cut: string | undefined;
+  visit(document, (_, node) => {
+    const isPlain = isScalar(node) && node.type === Scalar.PLAIN;
+    if (isPlain && /^[\p{L}\p{N}{]/u.test(node.comment ?? "")) cut ??= `#${node.comment}`;
+  });
+  return cut;
+}
