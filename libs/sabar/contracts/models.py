@@ -14,6 +14,8 @@ CAPABILITIES: tuple[Capability, ...] = get_args(Capability)
 MAX_MODEL_NAME = 300
 LISTING_SECONDS = 20
 """How long a provider has to give its whole list."""
+CACHE_WRITE_RATE = 1.25
+"""The price of input that a provider writes to its cache, as a multiple of other input's."""
 
 Rate = Annotated[float, Field(ge=0, le=1_000_000)]
 
@@ -31,10 +33,9 @@ class Price(UserInput):
         if not usage.input_tokens and (self.input or self.output):
             return None
         cached = self.input if self.cached_input is None else self.cached_input
-        fresh = usage.input_tokens - usage.cached_tokens
-        total = (
-            fresh * self.input + usage.cached_tokens * cached + usage.output_tokens * self.output
-        )
+        fresh = usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens
+        input = (fresh + usage.cache_write_tokens * CACHE_WRITE_RATE) * self.input
+        total = input + usage.cached_tokens * cached + usage.output_tokens * self.output
         return round(total / 1_000_000, 9)
 
 

@@ -9,6 +9,8 @@ from sabar.contracts.base import Contract, Json
 from sabar.contracts.values import Citation, Output
 
 CUT_NOTICE = "\n[Cut: these are the first"
+THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
+"""The tags that open models put around their reasoning."""
 
 
 class TextPart(Contract):
@@ -156,6 +158,8 @@ class Usage(Contract):
     """Those read from or written to the provider's cache included."""
     cached_tokens: int = 0
     """The input tokens that were read from the provider's cache."""
+    cache_write_tokens: int = Field(default=0, exclude_if=not_)
+    """The input tokens that were written to the provider's cache. Left out when there are none."""
     output_tokens: int = 0
     """Reasoning included."""
     cost: float | None = 0
@@ -170,6 +174,7 @@ class Usage(Contract):
         return Usage(
             input_tokens=self.input_tokens + other.input_tokens,
             cached_tokens=self.cached_tokens + other.cached_tokens,
+            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
             cost=cost,
         )
@@ -183,3 +188,5 @@ class ModelReply(Contract):
     citations: tuple[Citation, ...] = ()
     schema_withheld: bool = False
     """The provider takes tools or an output schema but not both, and was given the tools."""
+    stated_cost: float | None = Field(default=None, exclude=True)
+    """What the provider says that the call cost. The gateway turns it into `usage.cost`."""

@@ -65,9 +65,11 @@ class Embedding:
         async with self._meter.admitted(bill):
             vectors = await self._providers.embed(credentials, model, asked.texts, asked.query)
             usage = bill.usage = Usage(input_tokens=vectors.tokens)
+            bill.stated_cost = vectors.stated_cost
+        cost = await self._prices.cost(notes, model, usage, vectors.stated_cost)
         space = f"{connection.provider} {connection.base_url} {model} {vectors.dimensions}"
         return TextsEmbedded(
             vectors=b64encode(vectors.packed).decode(),
             space=hashlib.sha256(space.encode()).hexdigest()[:16],
-            usage=usage.model_copy(update={"cost": await self._prices.cost(notes, model, usage)}),
+            usage=usage.model_copy(update={"cost": cost}),
         )

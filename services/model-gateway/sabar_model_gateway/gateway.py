@@ -70,17 +70,12 @@ class Gateway(CallServer[CallModel]):
             bill = Bill(org, payers, notes, choice.model, request)
             async with self._meter.admitted(bill):
                 reply = await call(credentials, notes)
-                bill.usage, bill.received = reply.usage, reply.message.parts
+                bill.note(reply)
         except SabarError as error:
             await self._capabilities.failed(org, request, notes, error.failure)
             raise
         await self._capabilities.succeeded(org, request, notes, reply)
-        # Providers charge for their tools apart from tokens, and do not say how much.
-        cost = (
-            None
-            if reply.hosted_calls
-            else await self._prices.cost(notes, choice.model, reply.usage)
-        )
+        cost = await self._prices.of_reply(notes, choice.model, reply)
         reply = reply.model_copy(update={"usage": reply.usage.model_copy(update={"cost": cost})})
         count_usage(org, choice.model, reply.usage)
         note_reply(reply)

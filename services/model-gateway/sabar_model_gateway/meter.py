@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from sabar.contracts.base import Json
 from sabar.contracts.budgets import Payer, Spend
 from sabar.contracts.failures import BUDGET_EXCEEDED, SabarError
-from sabar.contracts.transcript import ModelRequest, Usage
+from sabar.contracts.transcript import ModelReply, ModelRequest, Usage
 from sabar.runtime.outages import outlast
 from sabar.runtime.platform import Platform
 from sabar.runtime.stores.budgets import Account, accounts_of
@@ -37,6 +37,11 @@ class Bill:
     usage: Usage = field(default_factory=Usage)
     received: object = ""
     """Likewise for the output. The caller sets this and `usage` once it has the reply."""
+    stated_cost: float | None = None
+
+    def note(self, reply: ModelReply) -> None:
+        self.usage, self.received = reply.usage, reply.message.parts
+        self.stated_cost = reply.stated_cost
 
 
 class Meter:
@@ -87,7 +92,7 @@ class Meter:
         if not usage.input_tokens:
             output = usage.output_tokens or _estimated(bill.received)
             usage = Usage(input_tokens=max(_estimated(bill.sent), 1), output_tokens=output)
-        cost = await self._cost(bill, usage)
+        cost = await self._prices.cost(bill.notes, bill.model, usage, bill.stated_cost)
         if cost is None:  # Its input has a price, or `_check` would have refused it.
             cost = await self._cost(bill, Usage(input_tokens=usage.input_tokens))
         spend = Spend(tokens=usage.input_tokens + usage.output_tokens, cost=cost or 0)

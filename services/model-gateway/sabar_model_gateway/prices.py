@@ -1,4 +1,4 @@
-"""What a call cost: at the user's price, else at the one in genai-prices' bundled catalogue."""
+"""What a call cost: at the user's price, else as the provider states, else by genai-prices."""
 
 import asyncio
 import re
@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from sabar.contracts.connections import Connection
 from sabar.contracts.models import Price
-from sabar.contracts.transcript import Usage
+from sabar.contracts.transcript import ModelReply, Usage
 from sabar.runtime.stores.model_notes import ModelNotes
 
 if TYPE_CHECKING:
@@ -24,9 +24,14 @@ class Prices:
     def __init__(self) -> None:
         self._loaded = False
 
-    async def cost(self, notes: ModelNotes, model: str, usage: Usage) -> float | None:
-        if price := notes.price(model):
-            return price.of(usage)
+    async def cost(
+        self, notes: ModelNotes, model: str, usage: Usage, stated: float | None = None
+    ) -> float | None:
+        price = notes.price(model)
+        if price and (cost := price.of(usage)) is not None:
+            return cost
+        if stated is not None:
+            return round(stated, 9)
         rates = await self._rates(notes.connection, model) if usage.input_tokens else None
         # An embedding model has no rate for output, and no output.
         if not rates or (rates.output_mtok is None and usage.output_tokens):
@@ -36,9 +41,16 @@ class Prices:
         counts = Counts(
             input_tokens=usage.input_tokens,
             cache_read_tokens=usage.cached_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
             output_tokens=usage.output_tokens,
         )
         return round(float(rates.calc_price(counts)["total_price"]), 9)
+
+    async def of_reply(self, notes: ModelNotes, model: str, reply: ModelReply) -> float | None:
+        if reply.hosted_calls:
+            # Providers charge for their tools apart from tokens, and few say how much.
+            return reply.stated_cost
+        return await self.cost(notes, model, reply.usage, reply.stated_cost)
 
     async def listed(self, connection: Connection, model: str) -> Price | None:
         """The rates for a short prompt, where a long one costs more."""

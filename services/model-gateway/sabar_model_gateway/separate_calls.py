@@ -92,9 +92,9 @@ class SeparateCalls(CallServer[RunAction]):
         async with AsyncExitStack() as stack:
             await self._admit(stack, bill)
             reply = await self._providers.complete(request, credentials, _unheard, save)
-            bill.usage, bill.received = reply.usage, reply.message.parts
-        # Providers charge for their tools apart from tokens, and do not say how much.
-        usage = reply.usage.model_copy(update={"cost": None})
+            bill.note(reply)
+        # Providers charge for their tools apart from tokens, and few say how much.
+        usage = reply.usage.model_copy(update={"cost": reply.stated_cost})
         count_usage(command.org, bill.model, usage)
         if problem := _problem(reply):
             return command.finished(failure=SabarError("tool_error", problem).failure, usage=usage)

@@ -7,6 +7,7 @@ async with ScriptedProvider(in_order(Call("weather", {"city": "Dakar"}), Say("Su
 from tests.support.provider.script import (
     Cached,
     Call,
+    Comment,
     Crash,
     Draw,
     Drop,
@@ -30,6 +31,7 @@ __all__ = [
     "WIRES",
     "Cached",
     "Call",
+    "Comment",
     "Crash",
     "Draw",
     "Drop",

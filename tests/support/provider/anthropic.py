@@ -69,6 +69,10 @@ def read(body, request):
             seen.tools = []
     config = body.get("output_config", {})
     check_fields(config, {"effort", "format"}, at="output_config.")
+    has_effort = "effort" in config and "haiku-4-5" in body["model"]
+    require(not has_effort, "This model does not support the effort parameter.")
+    if thinking := body.get("thinking"):
+        _check_thinking(body, thinking)
     if wanted := config.get("format"):
         check_fields(wanted, {"type", "schema"}, ("type", "schema"), "output_config.format.")
         seen.output = wanted["schema"]
@@ -77,6 +81,14 @@ def read(body, request):
         require(unions <= 16, "Schemas contains too many parameters with union types")
     _read_messages(body, seen)
     return seen
+
+
+def _check_thinking(body, thinking):
+    check_fields(thinking, {"type", "budget_tokens"}, ("type", "budget_tokens"), "thinking.")
+    require(thinking["budget_tokens"] >= 1024, "budget_tokens: must be at least 1024")
+    require(thinking["budget_tokens"] < body["max_tokens"], "`max_tokens` must exceed the budget")
+    require(body.get("temperature", 1) == 1, "`temperature` may only be 1 when thinking is enabled")
+    require(body.get("top_p", 1) >= 0.95, "`top_p` must be at least 0.95 when thinking is enabled")
 
 
 def _check_schema(node, root, within):
@@ -173,7 +185,8 @@ def whole(turn):
     reason = "tool_use" if turn.calls else "end_turn"
     reason = "max_tokens" if turn.ends(Truncate) else "refusal" if turn.ends(Refuse) else reason
     usage = {
-        "input_tokens": turn.input_tokens - turn.cached_tokens,
+        "input_tokens": turn.input_tokens - turn.cached_tokens - turn.written_tokens,
+        "cache_creation_input_tokens": turn.written_tokens,
         "cache_read_input_tokens": turn.cached_tokens,
         "output_tokens": turn.output_tokens,
     }

@@ -130,7 +130,10 @@ def _finish_reason(turn):
 def _usage(turn):
     return {
         "prompt_tokens": turn.input_tokens,
-        "prompt_tokens_details": {"cached_tokens": turn.cached_tokens},
+        "prompt_tokens_details": {
+            "cached_tokens": turn.cached_tokens,
+            "cache_write_tokens": turn.written_tokens,
+        },
         "completion_tokens": turn.output_tokens,
         "total_tokens": turn.input_tokens + turn.output_tokens,
     }

@@ -143,6 +143,10 @@ def _output(turn):
         items.append(
             {"id": id, "type": "reasoning", "summary": summary, "encrypted_content": _sealed(id)}
         )
+    if turn.commentary:
+        part = {"type": "output_text", "text": turn.commentary, "annotations": [], "logprobs": []}
+        head = {"id": turn.make_id("msg", 1), "type": "message", "role": "assistant"}
+        items.append(head | {"status": "completed", "content": [part], "phase": "commentary"})
     items += hosted.items(turn)
     if turn.pieces:
         notes = hosted.annotations(turn)
@@ -154,7 +158,7 @@ def _output(turn):
             "status": "incomplete" if turn.ends(Truncate) else "completed",
             "content": [{"type": "refusal", "refusal": turn.text} if turn.ends(Refuse) else part],
         }
-        if turn.reasoning:
+        if turn.reasoning or turn.commentary:
             message["phase"] = "commentary" if turn.calls else "final_answer"
         items.append(message)
     return items + [
@@ -184,7 +188,10 @@ def whole(turn):
         output=_output(turn),
         usage={
             "input_tokens": turn.input_tokens,
-            "input_tokens_details": {"cached_tokens": turn.cached_tokens},
+            "input_tokens_details": {
+                "cached_tokens": turn.cached_tokens,
+                "cache_write_tokens": turn.written_tokens,
+            },
             "output_tokens": turn.output_tokens,
             "output_tokens_details": {"reasoning_tokens": len(turn.reasoning.split())},
             "total_tokens": turn.input_tokens + turn.output_tokens,
@@ -228,12 +235,12 @@ def _reasoning_events(turn, item, at):
 
 def _message_events(turn, item, at):
     part, at = item["content"][0], at | {"content_index": 0}
-    key = "refusal" if turn.ends(Refuse) else "text"
+    key = "refusal" if part["type"] == "refusal" else "text"
     yield "content_part.added", at | {"part": part | {key: ""}}
-    for piece in turn.pieces:
+    for piece in halves(turn.commentary) if item["id"] == turn.make_id("msg", 1) else turn.pieces:
         yield piece if isinstance(piece, Wait) else (f"{part['type']}.delta", at | {"delta": piece})
     if not turn.ends(Drop, Unfinished, Crash):
-        yield f"{part['type']}.done", at | {key: turn.text}
+        yield f"{part['type']}.done", at | {key: part[key]}
         yield "content_part.done", at | {"part": part}
 
 

@@ -89,6 +89,15 @@ class Cached:
     """Says that this many of the input tokens came from the provider's cache."""
 
     tokens: int
+    written: int = 0
+    """And this many were written to it."""
+
+
+@dataclass
+class Comment:
+    """A Responses message of the phase `commentary`, ahead of the final answer or the calls."""
+
+    text: str
 
 
 @dataclass

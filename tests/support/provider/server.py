@@ -40,6 +40,8 @@ class ScriptedProvider:
         self.key = key
         self.streams = True
         """When false, `stream` is ignored and every answer is plain JSON."""
+        self.vendor = None
+        """One of `vendors`, to speak Chat Completions as that vendor does."""
         self.models = {"small-1": {}}
         """What it lists: each id, with the capabilities that its metadata states, as booleans."""
         self.loops = False
@@ -107,6 +109,7 @@ class ScriptedProvider:
         wire = next((w for w in _ENDPOINTS if re.fullmatch(w.PATH, request.path)), None)
         if wire is None or request.method != "POST":
             return web.Response(status=404, text="404 page not found")
+        wire = self.vendor if wire is chat_completions and self.vendor else wire
         raw = await request.content.read()
         try:
             seen = self._accept(request, wire, raw)
@@ -125,6 +128,8 @@ class ScriptedProvider:
             answer = Fail(400, message=f"The provider's script failed: {error!r}")
         if isinstance(answer, Fail):
             return _failure(request, wire, answer, seen.model)
+        if isinstance(answer, Turn) and wire is self.vendor and not self.streams:
+            answer = wire.screened(answer)
         if isinstance(answer, Raw):
             headers = {"Content-Type": answer.content_type, **answer.headers}
             return web.Response(status=answer.status, body=answer.body, headers=headers)

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from tests.support.provider.script import Cached, Call, Draw, Say, Search, Think, Wait
+from tests.support.provider.script import Cached, Call, Comment, Draw, Say, Search, Think, Wait
 
 THOUGHT = "_t"
 """Ends the ids of what follows reasoning, so that a replay is checked without keeping state."""
@@ -20,6 +20,8 @@ class Turn:
     request: dict
     input_tokens: int
     cached_tokens: int = 0
+    written_tokens: int = 0
+    commentary: str = ""
     reasoning: str = ""
     pieces: list[str | Wait] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
@@ -38,7 +40,9 @@ class Turn:
                 case Think():
                     turn.reasoning += step.text
                 case Cached():
-                    turn.cached_tokens = step.tokens
+                    turn.cached_tokens, turn.written_tokens = step.tokens, step.written
+                case Comment():
+                    turn.commentary += step.text
                 case Call():
                     turn.calls.append(step)
                 case Search() | Draw():

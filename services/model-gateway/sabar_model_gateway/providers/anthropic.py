@@ -20,6 +20,7 @@ from sabar.runtime.secrets import Credentials
 from sabar_model_gateway.providers import loose, replay, schemas
 from sabar_model_gateway.providers.answers import AnswerFormat
 from sabar_model_gateway.providers.draft import Draft, arguments_text
+from sabar_model_gateway.providers.rules import Rule, without
 from sabar_model_gateway.providers.strict import Dialect
 from sabar_model_gateway.providers.wire import Object, Reader, Wire, only_set, without_suffix
 
@@ -28,6 +29,7 @@ NAME = "anthropic"
 _VERSION = "2026-10-21"
 _LAST_VERSION_WITH_SAMPLING = "2023-06-01"
 _DEFAULT_MAX_TOKENS = 16_384
+_BUDGETS = {"low": 1024, "medium": 4096, "high": 12_288}
 _MOST_OPTIONAL, _MOST_UNIONS = 24, 16
 _DELTAS = ("text", "thinking", "signature", "partial_json")
 _USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
@@ -76,6 +78,29 @@ def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
         else:
             messages.append({"role": "user", "content": [*_told(message)]})
     return body
+
+
+def _with_thinking_budget(body: Object) -> Object:
+    """Models such as Haiku 4.5 take a number of tokens to think in place of an effort."""
+    config, least = body.get("output_config", {}), _BUDGETS["low"]
+    samples = body.get("temperature", 1) != 1 or body.get("top_p", 1) < 0.95
+    if "effort" not in config or samples or body["max_tokens"] <= least:
+        return body
+    # Thinking counts towards `max_tokens`, and the answer needs room too.
+    budget = min(_BUDGETS[config["effort"]], max(least, body["max_tokens"] * 3 // 4))
+    return without(body, "output_config") | only_set(
+        thinking={"type": "enabled", "budget_tokens": budget},
+        output_config=without(config, "effort") or None,
+    )
+
+
+_NO_EFFORT = Rule(
+    r"not support (?:the |reasoning )?effort",
+    _with_thinking_budget,
+    adds="thinking.type",
+    advice="This model reasons only with `max_tokens` above 1,024 and with no `temperature` or "
+    "`top_p`. Change those, or remove the model's `reasoning`",
+)
 
 
 def _tools(request: ModelRequest) -> Object:
@@ -177,6 +202,8 @@ class _Reader(Reader):
         self._open[index] = block, {}
         if block.get("type") == "text":
             self.draft.say(loose.text(block.get("text")))
+        elif block.get("type") == "thinking":
+            self.draft.reasoned()
 
     def _add(self, pieces: dict[str, list[str]], delta: Object) -> None:
         for field in _DELTAS:
@@ -196,7 +223,7 @@ class _Reader(Reader):
         usage = loose.mapping(holder.get("usage"))
         self._usage[-1] |= {name: loose.count(usage[name]) for name in _USAGE if usage.get(name)}
         fresh, written, read, out = (sum(u.get(name, 0) for u in self._usage) for name in _USAGE)
-        self.draft.used(fresh + written + read, out, read)
+        self.draft.used(fresh + written + read, out, read, written)
 
     def _end(self, delta: Object) -> None:
         if not (reason := loose.text(delta.get("stop_reason"))):
@@ -258,4 +285,5 @@ WIRE = Wire(
     alternates=True,
     images_in_results=True,
     headers=_headers,
+    rules=(_NO_EFFORT,),
 )

@@ -1,7 +1,6 @@
 """Chat Completions, as the many servers that imitate it speak it."""
 
 from collections import defaultdict
-from copy import deepcopy
 from dataclasses import dataclass, field
 
 from sabar.contracts.base import Json
@@ -14,10 +13,21 @@ from sabar.contracts.transcript import (
     ToolMessage,
     ToolSpec,
 )
-from sabar_model_gateway.providers import answers, faults, history, loose, replay, schemas
+from sabar_model_gateway.providers import (
+    answers,
+    chat_rules,
+    faults,
+    history,
+    loose,
+    openai_usage,
+    replay,
+    schemas,
+)
 from sabar_model_gateway.providers.answers import AnswerFormat
 from sabar_model_gateway.providers.draft import Draft, arguments_text
 from sabar_model_gateway.providers.events import DONE
+from sabar_model_gateway.providers.failed_calls import attempted_call
+from sabar_model_gateway.providers.reasoning_details import ReasoningDetails
 from sabar_model_gateway.providers.wire import Object, Reader, Wire, data_url, only_set
 
 NAME = "chat_completions"
@@ -73,7 +83,7 @@ def _message(message: ChatMessage) -> Object:
         )
         for call in message.tool_calls
     ]
-    reasoning = {name: native.get(name) for name in _REASONING_FIELDS}
+    reasoning = {name: native.get(name) for name in (*_REASONING_FIELDS, "reasoning_details")}
     content = message.text or None
     return {"role": "assistant", "content": content} | only_set(
         tool_calls=calls or None, **reasoning
@@ -84,23 +94,6 @@ def _part(part: TextPart | ImagePart) -> Object:
     if isinstance(part, TextPart):
         return {"type": "text", "text": part.text}
     return {"type": "image_url", "image_url": {"url": data_url(part)}}
-
-
-def _amended(body: Object, complaint: str) -> Object | None:
-    """For calls that another model made. Each of these would make some other server refuse."""
-    amended = deepcopy(body)
-    for message in amended["messages"]:
-        calls = message.get("tool_calls", ())
-        if calls and "reasoning_content" in complaint:
-            message.setdefault("reasoning_content", "(not recorded)")
-        if calls and "thought_signature" in complaint:
-            calls[0].setdefault("extra_content", {"google": {"thought_signature": replay.UNSIGNED}})
-        if "length of 9" in complaint:
-            for call in calls:
-                call["id"] = history.short_id(call["id"])
-            if "tool_call_id" in message:
-                message["tool_call_id"] = history.short_id(message["tool_call_id"])
-    return amended if amended != body else None
 
 
 @dataclass
@@ -127,22 +120,23 @@ class _Reader(Reader):
         self._calls: list[_Call] = []
         self._by_index: dict[int, _Call] = {}
         self._reasoning: defaultdict[str, list[str]] = defaultdict(list)
+        self._details = ReasoningDetails(draft)
 
     def read(self, event: Object) -> None:
         if event is DONE:
             self.whole, self.closed = self._began, True
             return
         self.recognised |= "choices" in event
-        if usage := loose.mapping(event.get("usage")):
-            details = loose.mapping(usage.get("prompt_tokens_details"))
-            cached = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
-            self.draft.used(usage.get("prompt_tokens"), usage.get("completion_tokens"), cached)
+        if usage := event.get("usage") or loose.mapping(event.get("x_groq")).get("usage"):
+            openai_usage.read(
+                loose.mapping(usage), self.draft, "prompt_tokens", "completion_tokens"
+            )
         for choice in loose.mappings(event.get("choices"))[:1]:
             self._began = True
             if delta := choice.get("delta"):
                 self._read_delta(loose.mapping(delta))
             elif event.get("object") != "chat.completion.chunk" and "message" in choice:
-                self._read_delta(loose.mapping(choice["message"]))
+                self._read_delta(loose.mapping(choice["message"]), is_fragment=False)
                 self.whole = True
             if reason := choice.get("finish_reason"):
                 self._end(reason, choice)
@@ -156,17 +150,22 @@ class _Reader(Reader):
         elif reason == "content_filter":
             self.draft.stop = "refusal"
 
-    def _read_delta(self, delta: Object) -> None:
+    def _read_delta(self, delta: Object, *, is_fragment: bool = True) -> None:
         content = delta.get("content")
         if isinstance(content, list):
+            if any(part.get("type") == "thinking" for part in loose.mappings(content)):
+                self.draft.reasoned()
             parts = (part for part in loose.mappings(content) if part.get("type") == "text")
             content = "".join(loose.text(part.get("text")) for part in parts)
-        self.draft.say(loose.text(content))
-        self.draft.refuse(loose.text(delta.get("refusal")))
         for name in _REASONING_FIELDS:
             if piece := loose.text(delta.get(name)):
                 self.draft.keep(piece)
+                self.draft.reasoned()
                 self._reasoning[name].append(piece)
+        for detail in loose.mappings(delta.get("reasoning_details")):
+            self._details.add(detail, is_fragment=is_fragment)
+        self.draft.say(loose.text(content))
+        self.draft.refuse(loose.text(delta.get("refusal")))
         for fragment in loose.mappings(delta.get("tool_calls")):
             self._read_call(fragment)
 
@@ -187,8 +186,23 @@ class _Reader(Reader):
         if arguments:
             call.arguments.append(arguments)
 
+    def recover(self, fault: faults.Fault) -> bool:
+        """Groq checks calls and JSON itself. The engine does too, and tells the model its slip."""
+        if not (generation := fault.generation.strip()):
+            return False
+        if "tool_use_failed" in fault.labels and "tools" in self.body:
+            name, arguments = attempted_call(generation)
+            self._calls = [_Call(name=name, arguments=[arguments_text(arguments)])]
+            return True
+        if "json_validate_failed" in fault.labels:
+            self.draft.say("" if self.draft.has_text else generation)
+            return True
+        return False
+
     def finish(self) -> Json:
         native: Object = {name: "".join(pieces) for name, pieces in self._reasoning.items()}
+        if details := self._details.whole():
+            native["reasoning_details"] = details
         for call in self._calls:
             part = self.draft.call(call.id, call.name, "".join(call.arguments))
             if not history.PORTABLE_ID.fullmatch(part.id):
@@ -206,5 +220,5 @@ WIRE = Wire(
     _Reader,
     answers.OPENAI,
     alternates=True,
-    amended=_amended,
+    rules=chat_rules.RULES,
 )

@@ -21,11 +21,14 @@ from sabar_model_gateway.providers import (
     replay,
     responses,
 )
+from sabar_model_gateway.providers.answer_text import AnswerText
 from sabar_model_gateway.providers.channels import Channels, Chunks
 from sabar_model_gateway.providers.draft import Draft
 from sabar_model_gateway.providers.events import EventDecoder
 from sabar_model_gateway.providers.link import Link, explaining, next_chunk, wire_of
 from sabar_model_gateway.providers.listing import Listing
+from sabar_model_gateway.providers.quirks import Quirks, key_of, may_serve_open_models
+from sabar_model_gateway.providers.rules import Amendments
 from sabar_model_gateway.providers.wire import Object, Reader
 
 OnText = Callable[[str], Awaitable[None]]
@@ -38,6 +41,7 @@ class Providers:
     def __init__(self, egress: Egress, limits: Limits) -> None:
         self._limits = limits
         self._channels = Channels(egress)
+        self._quirks = Quirks()
 
     async def load(self, connection: Connection) -> None:
         """Import its SDK, which is better done before a call's clock starts."""
@@ -85,20 +89,41 @@ class Providers:
         request, answer = answers.plan(request, connection, wire.dialect)
         request = history.prepare(request, wire)
         subject = f"The reply of model '{choice.model}' on connection '{connection.name}'"
-        draft = Draft(link.credentials, self._limits, subject, answer)
-        reader = wire.reader(draft, wire.body(request, answer))
-        try:
-            await _converse(link, choice, reader, on_text)
-        except faults.Fault as fault:
-            if reader.recognised or not (body := wire.amended(reader.body, fault.quote)):
-                raise
-            reader = wire.reader(draft, body)
-            await _converse(link, choice, reader, on_text)
+        key = key_of(link.credentials, choice.model)
+        text = AnswerText(
+            request,
+            possible=may_serve_open_models(link.base_url),
+            expected=self._quirks.reasons_in_its_text(key),
+        )
+        draft = Draft(link.credentials, self._limits, subject, answer, text)
+        reader = await self._send(link, choice, wire.body(request, answer), draft, on_text)
         native = replay.as_native(reader.finish(), wire.name, request)
         reply = draft.reply(native, await hosted.as_calls(draft.performed, request.hosted, save))
+        if text.had_reasoning or reply.message.text:
+            self._quirks.note_reply(key, reasoned_in_its_text=text.had_reasoning)
         if rest := draft.take_text():
             await on_text(rest)
         return reply
+
+    async def _send(
+        self, link: Link, choice: ModelChoice, body: Object, draft: Draft, on_text: OnText
+    ) -> Reader:
+        """Send the request, and again after each refusal that names a rule of the server's."""
+        key = key_of(link.credentials, choice.model)
+        amendments = Amendments(body, link.wire.rules, self._quirks.rules(key))
+        while True:
+            reader = link.wire.reader(draft, amendments.body)
+            try:
+                await _converse(link, choice, reader, on_text)
+            except faults.Fault as fault:
+                if reader.recover(fault):
+                    return reader
+                if reader.recognised or not amendments.amend(fault):
+                    raise
+                # At once: on a tight rate limit, only the next attempt has room for the new body.
+                self._quirks.note_rules(key, amendments.rules)
+            else:
+                return reader
 
 
 def _check_hosted(request: ModelRequest, link: Link) -> None:

@@ -20,6 +20,7 @@ from sabar.contracts.transcript import (
 from sabar.contracts.values import Citation, check_value
 from sabar.runtime.secrets import Credentials
 from sabar_model_gateway.providers import hosted, loose
+from sabar_model_gateway.providers.answer_text import AnswerText
 from sabar_model_gateway.providers.answers import AnswerFormat
 from sabar_model_gateway.providers.visible_text import VisibleText
 
@@ -32,17 +33,24 @@ def arguments_text(arguments: Json) -> str:
 
 class Draft:
     def __init__(
-        self, credentials: Credentials, limits: Limits, subject: str, answer: AnswerFormat
+        self,
+        credentials: Credentials,
+        limits: Limits,
+        subject: str,
+        answer: AnswerFormat,
+        text: AnswerText,
     ) -> None:
         self.stop: Literal["end", "length", "refusal"] = "end"
         self.performed: list[hosted.Performed] = []
+        self.stated_cost: float | None = None
+        self._credentials = credentials
         self._citations: list[Citation] = []
         self._answer = answer
         self._limits = limits
         self._subject = subject
         self._visible = VisibleText(credentials)
-        self._text: list[str] = []
-        self._taken = 0
+        self._text = text
+        self._corrected: str | None = None
         self._is_final = False
         self._calls: dict[str, ToolCallPart] = {}
         self._usage = Usage()
@@ -53,7 +61,22 @@ class Draft:
             self._said += len(piece)
             self.check_size(self._said)
             if shown := self._visible.add(piece):
-                self._text.append(shown)
+                if self._visible.had_think_block:
+                    self._text.reasoned_apart()
+                self._text.add(shown)
+
+    @property
+    def has_text(self) -> bool:
+        return self._said > 0
+
+    def reasoned(self) -> None:
+        """Note that the model's reasoning comes apart from its text."""
+        self._text.reasoned_apart()
+
+    def correct(self, text: str) -> None:
+        """Make this the answer, in place of what was said."""
+        visible = VisibleText(self._credentials)
+        self._corrected = visible.add(text) + visible.rest()
 
     def refuse(self, piece: str) -> None:
         if piece:
@@ -80,11 +103,14 @@ class Draft:
         for title, url in hosted.citations(message):
             self._citations.append(Citation(title=self._cleaned(title), url=self._cleaned(url)))
 
-    def used(self, input_tokens: Json, output_tokens: Json, cached_tokens: Json = 0) -> None:
+    def used(self, input: Json, output: Json, cached: Json = 0, cache_written: Json = 0) -> None:
+        input = loose.count(input)
+        cached = min(loose.count(cached), input)
         self._usage = Usage(
-            input_tokens=loose.count(input_tokens),
-            cached_tokens=min(loose.count(cached_tokens), loose.count(input_tokens)),
-            output_tokens=loose.count(output_tokens),
+            input_tokens=input,
+            cached_tokens=cached,
+            cache_write_tokens=min(loose.count(cache_written), input - cached),
+            output_tokens=loose.count(output),
         )
 
     def keep(self, value: Json) -> None:
@@ -100,19 +126,18 @@ class Draft:
         """The text that is new since the last time. One that will be rewritten waits."""
         if self._answer.rewrites and not self._is_final:
             return ""
-        start, self._taken = self._taken, len(self._text)
-        return "".join(self._text[start:])
+        return self._text.take()
 
     def reply(self, native: Native | None, hosted_calls: tuple[HostedCall, ...] = ()) -> ModelReply:
-        self._text.append(self._visible.rest())
+        self._text.add(self._visible.rest())
+        text = self._text.finish(has_calls=bool(self._calls), truncated=self.stop == "length")
+        text = text if self._corrected is None else self._corrected
         drawn = [file.name for call in hosted_calls for file in call.output.files]
-        if drawn and not (self._calls or "".join(self._text).strip()):
+        if drawn and not (self._calls or text.strip()):
             # An empty answer would leave no trace in the conversation's history.
-            self._text.append(f"[Image: {', '.join(drawn)}]")
-        text = "".join(self._text)
-        if self._answer.rewrites:
-            self._text = [text := self._visible.clean(self._answer.restore(text))]
-        text, self._is_final = self._visible.clean(text), True
+            text += f"[Image: {', '.join(drawn)}]"
+        text, self._is_final = self._visible.clean(self._answer.restore(text)), True
+        self._text.settle(text)
         if native:
             check_value(native.data, self._limits, self._subject)
             native = Native(wire=native.wire, data=self._cleaned(native.data))
@@ -126,6 +151,7 @@ class Draft:
             hosted_calls=hosted_calls,
             citations=tuple(dict.fromkeys(self._citations)),
             schema_withheld=self._answer.withheld,
+            stated_cost=self.stated_cost,
         )
 
     def _cleaned(self, value: Json) -> Json:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from sabar.contracts.base import Json
 from sabar.contracts.documents import MAX_DIMENSIONS
 from sabar.contracts.limits import Limits
-from sabar_model_gateway.providers import faults, gemini, loose, ollama
+from sabar_model_gateway.providers import faults, gemini, loose, ollama, openai_usage
 from sabar_model_gateway.providers.link import Link
 from sabar_model_gateway.providers.wire import Object
 
@@ -21,6 +21,7 @@ class Vectors:
     """Each of length 1, in little-endian half floats."""
     dimensions: int
     tokens: int
+    stated_cost: float | None = None
 
 
 async def embed(link: Link, limits: Limits, model: str, texts: list[str], query: bool) -> Vectors:
@@ -46,8 +47,9 @@ async def embed(link: Link, limits: Limits, model: str, texts: list[str], query:
         data = sorted(loose.mappings(reply.get("data")), key=lambda d: loose.count(d.get("index")))
         rows = [each.get("embedding") for each in data]
         tokens = loose.mapping(reply.get("usage")).get("prompt_tokens")
+    cost = openai_usage.stated_cost(loose.mapping(reply.get("usage")))
     try:
-        return Vectors(_packed(rows, len(texts)), len(rows[0]), loose.count(tokens))
+        return Vectors(_packed(rows, len(texts)), len(rows[0]), loose.count(tokens), cost)
     except (TypeError, OverflowError, struct.error):
         raise faults.bad_reply(_NOT_EMBEDDINGS) from None
 

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from pydantic_core import from_json
@@ -23,8 +24,12 @@ _QUOTA_CODES = {
     "billing_error",
 }
 _NO_CREDIT = "credit balance is too low"
+_NO_ALLOWANCE = re.compile(r"\blimit: 0(?!\.?\d)")
+_NEVER_FITS = "Request too large"
+_MODEL_MISTAKES = {"tool_use_failed", "json_validate_failed", "output_parse_failed"}
 _NO_SUCH_MODEL = re.compile(
-    r"\bmodel\b.{0,200}(not found|not exist)|(unknown|invalid|no such) model\b(?! \w+ )|"
+    r"\bmodel\b.{0,200}(not found|not exist|no longer available)|"
+    r"(unknown|invalid|no such) model\b(?! \w+ )|"
     r"not a valid model|^models/\S+ is not found|^model: \S+$",
     re.IGNORECASE,
 )
@@ -56,6 +61,11 @@ class Fault(Exception):
     quote: str = ""
     """The provider's own words, which may hold the secret."""
     retry_after: float | None = None
+    advice: str = ""
+    """In place of the usual advice for its code."""
+    labels: frozenset[str] = frozenset()
+    generation: str = ""
+    """What the model wrote, if the provider refused that."""
 
     def explained(self, credentials: Credentials, model: str | None) -> SabarError:
         # Scrubbed before it is cut, or the cut could leave half a secret.
@@ -63,10 +73,11 @@ class Fault(Exception):
         quote = " ".join(_MASKED_KEY.sub("[secret]", quote).split()).rstrip(".")
         problem = f"{self.what}: {quote}" if quote else self.what
         retryable = self.code in ("provider_unavailable", "rate_limited")
+        advice = self.advice or _ADVICE[self.code]
         subject = f"Model '{model}' on connection" if model else "Connection"
         return SabarError(
             self.code,
-            f"{subject} '{credentials.connection.name}': {problem}. {_ADVICE[self.code]}",
+            f"{subject} '{credentials.connection.name}': {problem}. {advice}",
             retryable=retryable,
             retry_after=self.retry_after if retryable else None,
         )
@@ -102,7 +113,7 @@ def from_status(status: int, headers: Mapping[str, str], body: bytes) -> Fault:
 def from_event(error: Json) -> Fault:
     """An error inside a 200 reply. Unless it says otherwise, it is the provider's own trouble."""
     details = _details(error)
-    status = loose.count(details.get("code"))
+    status = loose.count(details.get("code")) or loose.count(details.get("status_code"))
     if not 400 <= status < 600:
         labels = f"{details.get('code')} {details.get('type')}"
         status = next((known for words, known in _STATUS_OF_CODE if words.search(labels)), 500)
@@ -110,12 +121,35 @@ def from_event(error: Json) -> Fault:
 
 
 def _details(error: Json) -> dict[str, Json]:
+    """Return an error's fields. OpenRouter's give way to those of the provider behind it."""
+    details = _unwrapped(error)
+    metadata = loose.mapping(details.get("metadata"))
+    if not (raw := metadata.get("raw")):
+        return details
+    with suppress(TypeError, ValueError):
+        raw = from_json(raw)
+    theirs = _unwrapped(raw)
+    source = loose.text(metadata.get("provider_name")) or "The provider"
+    words = f"{source} said: {theirs.get('message') or theirs.get('detail') or raw}"
+    if lead := loose.text(details.get("message")).rstrip("."):
+        words = f"{lead}. {words}"
+    return theirs | {"code": details.get("code"), "upstream": theirs.get("code"), "message": words}
+
+
+def _unwrapped(error: Json) -> dict[str, Json]:
     """OpenAI nests an object under `error`, Ollama a string, and some wrap either in a list."""
     if isinstance(error, list) and error:
         error = error[0]
     if isinstance(error, dict):
         error = error.get("error") or error
     return {"message": error} if isinstance(error, str) else loose.mapping(error)
+
+
+def _has_no_allowance(details: dict[str, Json], message: str) -> bool:
+    """True for Google's 429 about a quota of zero, which suggests a delay all the same."""
+    notes = (loose.mapping(each.get("metadata")) for each in loose.mappings(details.get("details")))
+    is_zero = any(note.get("quota_limit_value") == "0" for note in notes)
+    return is_zero or bool(_NO_ALLOWANCE.search(message))
 
 
 def _google_delay(details: dict[str, Json]) -> float | None:
@@ -127,13 +161,30 @@ def _google_delay(details: dict[str, Json]) -> float | None:
 
 def _classify(status: int, details: dict[str, Json], when: str) -> Fault:
     message = str(details.get("message") or details.get("detail") or "")
-    labels = {loose.text(details.get("code")), loose.text(details.get("type"))}
+    labels = {loose.text(details.get(name)) for name in ("code", "type", "upstream")}
     labels |= {loose.text(each.get("reason")) for each in loose.mappings(details.get("details"))}
     if status == 401 or "API_KEY_INVALID" in labels:
         # Not quoted: OpenAI's message shows both ends of the key.
         return Fault("provider_auth", f"the key is wrong or missing ({when})")
     if status == 402 or labels & _QUOTA_CODES or _NO_CREDIT in message:
         return Fault("provider_quota", f"the account's quota is used up ({when})", message)
+    if labels & _MODEL_MISTAKES:
+        return Fault(
+            "provider_unavailable",
+            f"the model gave no usable reply ({when})",
+            message,
+            advice="If this lasts, choose another model",
+            labels=frozenset(labels),
+            generation=loose.text(details.get("failed_generation")),
+        )
+    if status == 429 and _has_no_allowance(details, message):
+        what = f"the account has no quota for this model ({when})"
+        advice = "Choose another model, or turn on billing with the provider"
+        return Fault("provider_quota", what, message, advice=advice)
+    if status == 429 and _NEVER_FITS in message:
+        what = f"the request alone is over the provider's rate limit ({when})"
+        advice = "Send less, lower `max_tokens`, or raise the limit with the provider"
+        return Fault("provider_rejected", what, message, advice=advice)
     if status == 429:
         return Fault("rate_limited", f"the provider's rate limit was reached ({when})", message)
     if "model_not_found" in labels or (status in (400, 404) and _NO_SUCH_MODEL.search(message)):

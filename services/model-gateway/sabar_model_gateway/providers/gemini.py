@@ -1,6 +1,5 @@
 """Google's Gemini API, `generateContent`."""
 
-import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
@@ -21,6 +20,7 @@ from sabar.runtime.secrets import Credentials
 from sabar_model_gateway.providers import answers, faults, loose, replay, schemas
 from sabar_model_gateway.providers.answers import AnswerFormat
 from sabar_model_gateway.providers.draft import Draft
+from sabar_model_gateway.providers.rules import Rule
 from sabar_model_gateway.providers.strict import Dialect
 from sabar_model_gateway.providers.wire import Object, Reader, Wire, only_set, without_suffix
 
@@ -69,11 +69,11 @@ def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
     )
 
 
-def _amended(body: Object, complaint: str) -> Object | None:
+def _with_thinking_budget(body: Object) -> Object:
     """Models before Gemini 3 take a number of tokens in place of a level."""
     config = body.get("generationConfig", {})
-    if "thinkingConfig" not in config or not re.search(r"thinking.?level", complaint, re.I):
-        return None
+    if "thinkingConfig" not in config:
+        return body
     budget = {"thinkingBudget": _BUDGETS[config["thinkingConfig"]["thinkingLevel"]]}
     return body | {"generationConfig": config | {"thinkingConfig": budget}}
 
@@ -193,5 +193,5 @@ WIRE = Wire(
     image_types=("image/png", "image/jpeg", "image/webp", "image/heic", "image/heif"),
     alternates=True,
     headers=_headers,
-    amended=_amended,
+    rules=(Rule(r"thinking.?level", _with_thinking_budget, adds="thinking_budget"),),
 )

@@ -13,6 +13,7 @@ from sabar.contracts.transcript import (
 from sabar_model_gateway.providers import answers, loose, replay, schemas
 from sabar_model_gateway.providers.answers import AnswerFormat
 from sabar_model_gateway.providers.draft import Draft
+from sabar_model_gateway.providers.rules import Rule, without
 from sabar_model_gateway.providers.strict import Dialect
 from sabar_model_gateway.providers.wire import Object, Reader, Wire, only_set, without_suffix
 
@@ -21,6 +22,8 @@ NAME = "ollama"
 _DEFAULT_CONTEXT_WINDOW = 8192
 _DIALECT = Dialect(rules=answers.BOUNDS, otherwise=lambda schema: schema)
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/webp")
+# Ollama cannot make a grammar of every schema. The instructions describe it all the same.
+_NO_GRAMMAR = Rule("invalid JSON schema", lambda body: without(body, "format"), lasting=False)
 
 
 def root(base: str) -> str:
@@ -45,13 +48,6 @@ def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
             num_predict=choice.max_tokens,
         ),
     )
-
-
-def _amended(body: Object, complaint: str) -> Object | None:
-    """Ollama cannot make a grammar of every schema. The instructions describe it all the same."""
-    if "invalid JSON schema" not in complaint:
-        return None
-    return {name: value for name, value in body.items() if name != "format"}
 
 
 def _tool(tool: ToolSpec) -> Object:
@@ -100,6 +96,7 @@ class _Reader(Reader):
         self.draft.say(loose.text(message.get("content")))
         if piece := loose.text(message.get("thinking")):
             self.draft.keep(piece)
+            self.draft.reasoned()
             self._thinking.append(piece)
         for call in loose.mappings(message.get("tool_calls")):
             self.draft.keep(call)
@@ -123,5 +120,5 @@ WIRE = Wire(
     _Reader,
     _DIALECT,
     _IMAGE_TYPES,
-    amended=_amended,
+    rules=(_NO_GRAMMAR,),
 )

@@ -13,12 +13,23 @@ from sabar.contracts.transcript import (
     ToolMessage,
     ToolSpec,
 )
-from sabar_model_gateway.providers import answers, faults, hosted, loose, replay, schemas
+from sabar_model_gateway.providers import (
+    answers,
+    faults,
+    hosted,
+    loose,
+    openai_usage,
+    replay,
+    schemas,
+)
 from sabar_model_gateway.providers.answers import AnswerFormat
 from sabar_model_gateway.providers.draft import Draft
 from sabar_model_gateway.providers.wire import Object, Reader, Wire, data_url, only_set
 
 NAME = "responses"
+
+_COMMENTARY, _FINAL = "commentary", "final_answer"
+_GAP = "\n\n"
 
 
 def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
@@ -100,20 +111,22 @@ class _Reader(Reader):
     def __init__(self, draft: Draft, body: Object) -> None:
         super().__init__(draft, body)
         self._items: list[Object] = []
-        self._streamed = False
+        self._streamed: list[str] = []
+        self._phase: Json = None
+        """That of the message that is being streamed."""
+        self._has_final = False
+        self._withheld: list[str] = []
 
     def read(self, event: Object) -> None:
         kind = loose.text(event.get("type"))
         self.recognised |= kind.startswith("response.")
         if kind == "response.output_text.delta":
-            self._streamed = True
-            self.draft.say(loose.text(event.get("delta")))
+            self._stream(loose.text(event.get("delta")))
         elif kind == "response.refusal.delta":
-            self._streamed = True
-            self.draft.refuse(loose.text(event.get("delta")))
+            self._streamed.append(loose.text(event.get("delta")))
+            self.draft.refuse(self._streamed[-1])
         elif kind == "response.output_item.added":
-            if self._streamed and loose.mapping(event.get("item")).get("type") == "message":
-                self.draft.say("\n\n")
+            self._begin(loose.mapping(event.get("item")))
         elif kind == "response.output_item.done":
             self.draft.keep(event.get("item"))
             self._items.append(loose.mapping(event.get("item")))
@@ -124,6 +137,29 @@ class _Reader(Reader):
         elif not kind and "output" in event:
             self._end(event, "completed")
 
+    def _begin(self, item: Object) -> None:
+        if item.get("type") == "message":
+            self._phase = item.get("phase")
+            self._has_final |= self._phase == _FINAL
+            if self._streamed if self._is_live() else self._withheld:
+                self._stream(_GAP)
+        elif _is_reasoning(item):
+            self.draft.reasoned()
+
+    def _is_live(self) -> bool:
+        return bool(self._phase == _FINAL or not (self._has_final or self._phase == _COMMENTARY))
+
+    def _stream(self, piece: str) -> None:
+        """Commentary waits, as it is the reply's text only if no answer follows it."""
+        if not piece:
+            return
+        if self._is_live():
+            self._streamed.append(piece)
+            self.draft.say(piece)
+        else:
+            self._withheld.append(piece)
+            self.draft.keep(piece)
+
     def _end(self, response: Object, usual_status: str) -> None:
         status = response.get("status") or usual_status
         if response.get("error") or status not in ("completed", "incomplete"):
@@ -132,24 +168,31 @@ class _Reader(Reader):
         output = loose.mappings(response.get("output"))
         if len(output) > len(self._items):
             self._items += output[len(self._items) :]
-        if not self._streamed:
-            self._say_all()
+        self._say_the_answer()
         usage = loose.mapping(response.get("usage"))
-        cached = loose.mapping(usage.get("input_tokens_details")).get("cached_tokens")
-        self.draft.used(usage.get("input_tokens"), usage.get("output_tokens"), cached)
+        openai_usage.read(usage, self.draft, "input_tokens", "output_tokens")
         allowed = loose.count(response.get("max_output_tokens"))
         # Ollama calls a response completed even when it stopped at the limit.
         if status == "incomplete" or 0 < allowed <= loose.count(usage.get("output_tokens")):
             reason = loose.mapping(response.get("incomplete_details")).get("reason")
             self.draft.stop = "refusal" if reason == "content_filter" else "length"
 
-    def _say_all(self) -> None:
+    def _say_the_answer(self) -> None:
         messages = [item for item in self._items if item.get("type") == "message"]
-        for index, message in enumerate(messages):
-            self.draft.say("\n\n" if index else "")
-            for part in loose.mappings(message.get("content")):
-                self.draft.say(loose.text(part.get("text")))
-                self.draft.refuse(loose.text(part.get("refusal")))
+        answers = _answers(messages)
+        if not self._streamed:
+            for index, message in enumerate(answers):
+                self.draft.say(_GAP if index else "")
+                for part in loose.mappings(message.get("content")):
+                    self.draft.say(loose.text(part.get("text")))
+                    self.draft.refuse(loose.text(part.get("refusal")))
+            if not (self.draft.has_text or self._has_final):
+                self.draft.say("".join(self._withheld))
+        elif len(answers) < len(messages) and self.draft.stop != "refusal":
+            # Some servers name a message's phase only when it is done, after its text went out.
+            text = _GAP.join(map(_text_of, answers))
+            if text and text != "".join(self._streamed):
+                self.draft.correct(text)
 
     def finish(self) -> Json:
         for item in self._items:
@@ -158,11 +201,21 @@ class _Reader(Reader):
                 item.update(_call_item(call))
             elif item.get("type") in (hosted.SEARCH, hosted.IMAGE):
                 self.draft.perform(item)
-            else:
-                self.draft.cite(item)
+        for message in _answers([item for item in self._items if item.get("type") == "message"]):
+            self.draft.cite(message)
         items = _replayable(self._items)
         is_marked = any(_is_reasoning(item) or item.get("phase") for item in items)
         return items if is_marked or self.draft.performed else None
+
+
+def _answers(messages: list[Object]) -> list[Object]:
+    """Return the final answer if there is one, and commentary only if there is nothing else."""
+    final = [message for message in messages if message.get("phase") == _FINAL]
+    return final or [each for each in messages if each.get("phase") != _COMMENTARY] or messages
+
+
+def _text_of(message: Object) -> str:
+    return "".join(loose.text(part.get("text")) for part in loose.mappings(message.get("content")))
 
 
 def _is_reasoning(item: Object) -> bool:

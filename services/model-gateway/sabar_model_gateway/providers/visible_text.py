@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from sabar.contracts.transcript import THINK_CLOSE, THINK_OPEN
 from sabar.runtime.secrets import Credentials
 
-_OPEN, _CLOSE = "<think>", "</think>"
 _LONGEST_LEAD = 100
 # A shorter secret is a placeholder such as "ollama", which a model may say as an ordinary word.
 _SHORTEST_SECRET = 12
@@ -24,6 +24,7 @@ class VisibleText:
         secret = credentials.secret or ""
         self._secret = secret if len(secret) >= _SHORTEST_SECRET else ""
         self._scrub = credentials.scrub
+        self.had_think_block = False
         self._held = ""
         self._state: Callable[[str], str] = self._starting
 
@@ -41,9 +42,9 @@ class VisibleText:
 
     def _starting(self, text: str) -> str:
         start = text.lstrip()
-        if start.startswith(_OPEN):
-            self._state = self._thinking
-        elif _OPEN.startswith(start) and len(text) < _LONGEST_LEAD:
+        if start.startswith(THINK_OPEN):
+            self._state, self.had_think_block = self._thinking, True
+        elif THINK_OPEN.startswith(start) and len(text) < _LONGEST_LEAD:
             self._held = text
             return ""
         else:
@@ -51,9 +52,9 @@ class VisibleText:
         return self._state(text)
 
     def _thinking(self, text: str) -> str:
-        _, closed, after = text.partition(_CLOSE)
+        _, closed, after = text.partition(THINK_CLOSE)
         if not closed:
-            self._held = text[-len(_CLOSE) :]
+            self._held = text[-len(THINK_CLOSE) :]
             return ""
         self._state = self._after_thinking
         return self._state(after)

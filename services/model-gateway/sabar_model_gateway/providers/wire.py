@@ -10,6 +10,8 @@ from sabar.runtime.secrets import Credentials
 from sabar_model_gateway.providers.answers import AnswerFormat
 from sabar_model_gateway.providers.channels import ChannelName
 from sabar_model_gateway.providers.draft import Draft
+from sabar_model_gateway.providers.faults import Fault
+from sabar_model_gateway.providers.rules import Rule
 from sabar_model_gateway.providers.strict import Dialect
 
 Object = dict[str, Json]
@@ -36,6 +38,10 @@ class Reader(ABC):
         """What to send next, if the provider paused the reply. Its events are read here too."""
         return None
 
+    def recover(self, fault: Fault) -> bool:
+        """Take an error as the reply, if it reports a mistake that the model can repair."""
+        return False
+
     @abstractmethod
     def finish(self) -> Json:
         """Complete the draft, and return what a replay needs beyond its parts, if anything."""
@@ -60,8 +66,7 @@ class Wire:
     images_in_results: bool = False
     """A tool's result can hold images. If not, they follow in a user's message."""
     headers: Callable[[Credentials, ModelChoice | None], dict[str, str]] = _bearer
-    amended: Callable[[Object, str], Object | None] = lambda body, complaint: None
-    """The body to send instead, when a refusal names a rule that only some models have."""
+    rules: tuple[Rule, ...] = ()
 
 
 def without_suffix(base: str, *words: str) -> str:
