@@ -3,9 +3,11 @@
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
+from secrets import token_hex
 
 from sabar.contracts.base import Json
 from sabar.contracts.runs import RunEvent, TextEvent
+from sabar.contracts.transcript import THINK_CLOSE, Usage
 from sabar.contracts.values import as_text
 from sabar.engine.state import RunState
 from sabar.engine.views import awaited_by, result_of
@@ -30,6 +32,7 @@ class _Content:
         self._step = self._call = self._posted = ""
         self._text = AppendOnly()
         self._gap = ""
+        self._attempt = 0
 
     def take(self, event: Logged | TextEvent) -> str | None:
         """What to send, or None if what was sent has turned out wrong."""
@@ -37,7 +40,9 @@ class _Content:
             return self._take_logged(event.event)
         if not event.answer:
             return ""
-        self._step, self._call = event.step, event.call
+        if (event.call, event.attempt, event.offset) == (self._call, self._attempt, 0):
+            self._skip_preamble(event.text)
+        self._step, self._call, self._attempt = event.step, event.call, event.attempt
         return self._spaced(self._text.add(event.offset, event.text))
 
     def finish(self, state: RunState) -> str | None:
@@ -52,6 +57,13 @@ class _Content:
         self._step, self._text, self._gap, self._posted = "", AppendOnly(), "\n\n", text
         return gap + text
 
+    def _skip_preamble(self, answer: str) -> None:
+        """Accept reasoning or commentary that went out before it could be told from the answer."""
+        preamble = self._text.shown.removesuffix(answer)
+        is_apart = preamble.endswith("\n\n") or preamble.rstrip().endswith(THINK_CLOSE)
+        if is_apart and preamble != self._text.shown:
+            self._text.shown = answer
+
     def _take_logged(self, event: RunEvent) -> str | None:
         if event.post and event.post.role == "assistant":
             return self.paragraph(event.post.text)
@@ -59,7 +71,12 @@ class _Content:
         if call is None or event.step != self._step:
             return ""
         if call.id == self._call:
-            return self._spaced(self._text.finish(call.output.raw)) if call.output else ""
+            if call.output is None:
+                return ""
+            if not call.output.raw and self._text.shown.rstrip().endswith(THINK_CLOSE):
+                # Reasoning, and then only a tool call.
+                self._gap, self._text = "\n\n", AppendOnly()
+            return self._spaced(self._text.finish(call.output.raw))
         self._gap = "\n\n" if self._text.shown else self._gap
         self._step, self._text = "", AppendOnly()
         return ""
@@ -88,9 +105,7 @@ class Answer:
                 if isinstance(event, Logged) and event.event.post:
                     said += content.take(event) or ""
         state = self._watcher.state
-        message = {"role": "assistant", "content": said + (content.finish(state) or "")}
-        choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}
-        completion = {"object": "chat.completion", "choices": [choice], "usage": _usage(state)}
+        completion = _completion(said + (content.finish(state) or ""), state.usage)
         return _failure(state) or self._about | completion
 
     async def chunks(self, *, with_usage: bool) -> AsyncIterator[str]:
@@ -114,7 +129,7 @@ class Answer:
                 yield self._delta({"content": new})
             yield self._delta({}, "stop")
             if with_usage:
-                yield self._chunk(choices=[], usage=_usage(state))
+                yield self._chunk(choices=[], usage=_usage(state.usage))
             yield "[DONE]"
 
     async def _events(self) -> AsyncGenerator[Logged | TextEvent]:
@@ -149,6 +164,17 @@ class Answer:
         return text.translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)})
 
 
+def without_a_run(model: str, text: str) -> dict[str, Json]:
+    about = {"id": f"chatcmpl-{token_hex(12)}", "created": int(time.time()), "model": model}
+    return about | _completion(text, Usage())
+
+
+def _completion(text: str, usage: Usage) -> dict[str, Json]:
+    message = {"role": "assistant", "content": text}
+    choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}
+    return {"object": "chat.completion", "choices": [choice], "usage": _usage(usage)}
+
+
 def _failure(state: RunState) -> ErrorBody | None:
     if state.status == "succeeded" or not state.ended:
         return None
@@ -159,11 +185,11 @@ def _failure(state: RunState) -> ErrorBody | None:
     return ErrorBody.of(502, state.failure.code, message)
 
 
-def _usage(state: RunState) -> dict[str, Json]:
-    usage = state.usage
+def _usage(usage: Usage) -> dict[str, Json]:
+    written = {"cache_write_tokens": usage.cache_write_tokens} if usage.cache_write_tokens else {}
     return {
         "prompt_tokens": usage.input_tokens,
         "completion_tokens": usage.output_tokens,
         "total_tokens": usage.input_tokens + usage.output_tokens,
-        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
+        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens} | written,
     }

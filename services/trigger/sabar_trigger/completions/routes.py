@@ -4,19 +4,17 @@ import asyncio
 from base64 import b64decode
 from typing import Literal
 
+import structlog
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.security import HTTPBearer
 from sse_starlette import EventSourceResponse
 from starlette.requests import ClientDisconnect
 
-from sabar.blocks.base import ActionBlock
-from sabar.blocks.tools import ToolResource
 from sabar.contracts.access import Role
 from sabar.contracts.base import Contract, Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.transcript import ImagePart
 from sabar.contracts.values import FileRef, as_text
-from sabar.engine.plan import Plan
 from sabar.runtime.database import Document
 from sabar.runtime.platform import Platform
 from sabar.runtime.rate_limits import buckets_of
@@ -25,11 +23,14 @@ from sabar.runtime.stores.blobs import File
 from sabar.runtime.stores.summaries import new_run_id
 from sabar.runtime.stores.workflows import Release
 from sabar.runtime.web.bodies import read_body
-from sabar_trigger.completions.answers import Answer
+from sabar_trigger.completions import open_webui
+from sabar_trigger.completions.answers import Answer, without_a_run
+from sabar_trigger.completions.effects import can_ask_people, can_write
 from sabar_trigger.completions.errors import ErrorBody, OpenAIRoute, error_response
 from sabar_trigger.completions.messages import Dialogue, dialogue_of, read_request
 from sabar_trigger.completions.questions import answer_question, threads_of
 
+log = structlog.get_logger()
 router = APIRouter(
     prefix="/v1",
     tags=["openai"],
@@ -97,6 +98,10 @@ async def complete_chat(request: Request) -> Response:
     request.state.key.require_start(asked.model)
     dialogue = dialogue_of(asked, platform.settings)
     release = await _release(platform, request.state.key.org, asked.model)
+    has_effects = can_write(release.plan) or can_ask_people(release.plan)
+    if has_effects and (text := open_webui.stand_in(asked, dialogue)):
+        log.warning(open_webui.NOTICE, org=release.org, workflow=release.name)
+        return Response(as_text(without_a_run(release.name, text)), media_type="application/json")
     run, answered = await _start(platform, request, release, dialogue)
     answer = Answer(platform, release.org, run, release.name, answered)
     if asked.stream:
@@ -140,13 +145,13 @@ async def _start(
     await platform.rates.take(buckets_of(release, trigger, request.state.key.id))
     key = headers.get("idempotency-key")
     # The client also repeats a request whose connection failed, which no header of ours can stop.
-    if not key and headers.get("x-stainless-retry-count", "0") != "0" and _writes(release.plan):
+    if not key and headers.get("x-stainless-retry-count", "0") != "0" and can_write(release.plan):
         raise SabarError(
             "unsafe_retry",
             "The client repeated this request by itself, and the first may already have made this "
             "workflow's writes. Check its runs. With an Idempotency-Key, a repeat joins the first",
         )
-    run = new_run_id(org, release.name, trigger, "completion", key) if key else new_run_id()
+    run = new_run_id(org, release.key, trigger, "completion", key) if key else new_run_id()
     if key and await platform.summaries.table.of(org).count({"_id": run}):
         return run, None
     actor = request.state.key.actor
@@ -162,14 +167,6 @@ async def _start(
         platform, "trigger", RunRequest(release, run, trigger, event, traceparent, **about)
     )
     return run, None
-
-
-def _writes(plan: Plan) -> bool:
-    return any(
-        (isinstance(block, ToolResource) and block.effect == "write")
-        or (isinstance(block, ActionBlock) and (block.effect or block.usual_effect()) == "write")
-        for block in (placed.block for placed in plan.nodes.values())
-    )
 
 
 async def _stored(platform: Platform, org: str, run: str, image: ImagePart) -> Json:
