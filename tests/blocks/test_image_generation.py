@@ -75,7 +75,7 @@ async def test_any_model_draws_by_the_images_api_and_sees_the_result(user, model
     [
         (Fail(400, message="This model does not support images."), True),
         (Fail(500, message="image input is not supported - hint: provide the mmproj"), True),
-        (Fail(400, message="Unexpected role 'user' after role 'tool'"), False),
+        (Fail(400, message="The request could not be processed"), False),
     ],
 )
 async def test_a_model_that_refuses_a_tools_image_gets_the_text(user, model, refusal, learnt):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from sabar.contracts.transcript import ImagePart
 from tests.model_gateway.caller import WEATHER, answered, user
 from tests.model_gateway.test_chat_completions import call, delta, stream
 from tests.model_gateway.test_history import result, said
@@ -108,6 +109,13 @@ async def test_mistral_takes_a_turn_that_ended_on_a_tool_s_result(provider, call
     seen = provider.requests[0]
     assert [role for role, _ in seen.history] == ["user", "assistant", "tool", "assistant", "user"]
     assert (seen.tool_results, seen.user) == (["Refunded"], "When do you open?")
+
+
+async def test_mistral_is_shown_a_tool_s_image(provider, caller):
+    provider.vendor, provider.script = Mistral(), in_order(Say("A dot"))
+    drawn = result("call_1", "Drawn", images=(ImagePart(media_type="image/png", data="ZG90"),))
+    await caller.ask(said("", "call_1"), drawn)
+    assert provider.requests[0].images == [("image/png", b"dot")]
 
 
 async def test_a_rule_is_kept_when_the_resend_meets_a_rate_limit(provider, caller):
