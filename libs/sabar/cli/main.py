@@ -21,6 +21,7 @@ _COMMANDS = {
     "run": ("runs:run", "Run a workflow and show its steps as they happen."),
     "chat": ("chat:chat", "Talk to a workflow."),
     "runs": ("forks:app", "List, show, cancel, retry, fork, compare or delete runs."),
+    "schedules": ("schedules:schedules", "List schedules, and their queued and skipped times."),
     "eval": ("evaluating.running:evaluate", "Run a workflow on a table's rows, and score it."),
     "evaluations": ("evaluating.managing:app", "List, show, compare or cancel evaluations."),
     "conversations": ("retention:conversations", "List or erase conversations."),

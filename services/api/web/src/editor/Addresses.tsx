@@ -1,14 +1,13 @@
 import { MessageCircle } from "lucide-react";
+import { Schedules } from "../schedules/Schedules";
 import { CopyButton } from "../ui/controls";
 import { Dialog } from "../ui/dialogs";
-import { useFormats } from "../ui/words";
 import { useSaving } from "./saving";
 import { useWords } from "./words";
 
 /** Where the published version answers. */
 export function Addresses({ onClose }: { onClose: () => void }) {
   const words = useWords();
-  const formats = useFormats();
   const { org, stored } = useSaving();
   const chat = `${location.origin}/chat/${org}/${stored.name}`;
   // Null when triggers are served apart, at an address that this service was not told.
@@ -31,12 +30,7 @@ export function Addresses({ onClose }: { onClose: () => void }) {
           url={base + path}
         />
       ))}
-      {Object.entries(stored.schedules).map(([node, at]) => (
-        <div key={node}>
-          <h3>{words.nextRun(node)}</h3>
-          {formats.time(at)}
-        </div>
-      ))}
+      <Schedules workflow={stored} />
       <Address
         label={words.apiRun}
         url={`${location.origin}/api/v1/workflows/${stored.name}/runs`}

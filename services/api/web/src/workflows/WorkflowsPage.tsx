@@ -9,6 +9,7 @@ import { useSession } from "../auth/session";
 import { fetchDraft } from "../editor/saving";
 import { download } from "../editor/transfer";
 import { freeId } from "../editor/workflow";
+import { ScheduleBadge } from "../schedules/Schedules";
 import { IconButton, Menu, MenuItem } from "../ui/controls";
 import { FormDialog } from "../ui/dialogs";
 import { Page } from "../ui/Page";
@@ -130,6 +131,7 @@ function Row({ workflow, onStart }: { workflow: Summary; onStart: (start: Start)
             <code key={url}>{url}</code>
           ))}
           {Object.keys(schedules).length > 0 && words.schedule}
+          <ScheduleBadge workflow={workflow} />
         </div>
       </td>
       <td className="muted" title={formats.time(saved_at)}>

@@ -3,6 +3,7 @@ import { own } from "../links";
 import { isMap, type Nodes, nextOf, usesOf, type WorkflowNode } from "../workflow";
 
 const ALWAYS = ["last_output", "last_output_parsed.", "event.body.", "event.headers."];
+const SCHEDULE_TIMES = ["event.scheduled_at", "event.last_success_at", "event.previous_at"];
 const RARE = ["event.query.", "run.id", "run.started_at", "run.usage"];
 
 export function usersOf(nodes: Nodes, id: string): string[] {
@@ -64,8 +65,10 @@ export function placeholdersOf(nodes: Nodes, id: string): string[] {
   const known = before.flatMap(([each, node]) => {
     if (node.type === "set_state") return under("state", inValue(node.values));
     if (node.type === "split") return ["item.index"];
+    const times = node.type === "schedule" ? SCHEDULE_TIMES : [];
     const parsed = under(".parsed", parsedOf(nodes, node));
     return [
+      ...times,
       ...under("event.body", [...inSchema(node.input_schema), ...inValue(node.payload)]),
       ...under(`outputs${step(each)}`, [".raw", ...parsed]),
     ];
