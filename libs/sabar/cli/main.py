@@ -17,6 +17,7 @@ _COMMANDS = {
     "serve": ("serving:serve", "Run one service."),
     "validate": ("workflows:validate", "Check workflow files, without a server."),
     "apply": ("workflows:apply", "Save and publish workflow files."),
+    "delete": ("workflows:delete", "Delete a workflow, and stop its runs."),
     "transform": ("transform:transform", "Have a model write an ai_transform's code."),
     "run": ("runs:run", "Run a workflow and show its steps as they happen."),
     "chat": ("chat:chat", "Talk to a workflow."),

@@ -11,8 +11,8 @@ import { download } from "../editor/transfer";
 import { freeId } from "../editor/workflow";
 import { ScheduleBadge } from "../schedules/Schedules";
 import { IconButton, Menu, MenuItem } from "../ui/controls";
-import { FormDialog } from "../ui/dialogs";
 import { Page } from "../ui/Page";
+import { RemovalDialog } from "../ui/Removal";
 import { Badge, Empty, Loaded } from "../ui/states";
 import { useCommonWords, useFormats } from "../ui/words";
 import { NameDialog, type Start, Starts } from "./NewWorkflow";
@@ -160,15 +160,14 @@ function Row({ workflow, onStart }: { workflow: Summary; onStart: (start: Start)
           )}
         </Menu>
         {deleting && (
-          <FormDialog
+          <RemovalDialog
+            kind="workflows"
+            name={name}
             title={words.delete(name)}
-            action={common.delete}
-            danger
+            warning={words.deleteHint}
             onClose={() => setDeleting(false)}
-            onSubmit={erase}
-          >
-            <p>{words.deleteHint}</p>
-          </FormDialog>
+            onRemove={erase}
+          />
         )}
       </td>
     </tr>
