@@ -39,6 +39,8 @@ class AnswerText:
         self._judged = 0
         """How many tags have turned out to be quoted."""
         self._undecided = False
+        self._awaited = 0
+        """How many more characters it takes to judge the undecided tag."""
 
     def reasoned_apart(self) -> None:
         """Note that the reply's reasoning came in a field or a block of its own."""
@@ -48,8 +50,10 @@ class AnswerText:
         self._pieces.append(piece)
         if self._watching:
             self._first = self._first or piece.lstrip()[:1]
-            self._tail = self._tail[-len(THINK_CLOSE) - _LOOKAHEAD :] + piece
-            if THINK_CLOSE in self._tail or (self._undecided and piece.strip()):
+            self._tail = self._tail[1 - len(THINK_CLOSE) :] + piece
+            self._awaited -= len(piece)
+            is_due = self._awaited <= 0 and piece.strip()
+            if is_due if self._undecided else THINK_CLOSE in self._tail:
                 self._judge("".join(self._pieces), ended=False)
 
     def take(self) -> str:
@@ -80,7 +84,7 @@ class AnswerText:
         self._undecided = False
         for before, after in islice(_splits(text), self._judged, None):
             if not ended and (len(after) < _LOOKAHEAD or after.isspace()):
-                self._undecided = True
+                self._undecided, self._awaited = True, _LOOKAHEAD - len(after)
                 return
             if (may_be_empty or after.strip()) and self._ends_reasoning(before, after):
                 self._watching, self.had_reasoning = False, bool(before.strip())
