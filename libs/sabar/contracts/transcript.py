@@ -4,6 +4,7 @@ from operator import not_
 from typing import Annotated, Literal
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from sabar.contracts.base import Contract, Json
 from sabar.contracts.values import Citation, Output
@@ -188,5 +189,5 @@ class ModelReply(Contract):
     citations: tuple[Citation, ...] = ()
     schema_withheld: bool = False
     """The provider takes tools or an output schema but not both, and was given the tools."""
-    stated_cost: float | None = Field(default=None, exclude=True)
+    stated_cost: SkipJsonSchema[float | None] = Field(default=None, exclude=True)
     """What the provider says that the call cost. The gateway turns it into `usage.cost`."""
