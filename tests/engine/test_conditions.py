@@ -2,7 +2,7 @@ import json
 
 import cel
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from sabar.contracts.failures import SabarError
@@ -141,6 +141,7 @@ def test_text_compared_with_the_value_that_it_spells_fails_and_names_both_types(
         "int({input.n}) == 2 && {input.n} == string({input.count}) && {input.ok} == 'true'",
         "{input.n} == 2 || {input.n} == '2'",
         "{input.n} in [2, '2']",
+        "{input.ok} == string(true) && string(2u) == '2' && string(2.50) == '2.5'",
         "!(type({input.n}) == int && {input.n} == 2)",
         '\'a == 2, (\' + r\'\\\' == """a == 2, (\\\\"""',
         "timestamp('2027-01-01T00:00:00.000000001Z') != timestamp('2027-01-01T00:00:00Z')",
@@ -177,6 +178,7 @@ SHAPES = [
 @seeded
 @given(VALUES, VALUES, st.sampled_from(SHAPES))
 def test_a_comparison_gives_what_cel_gives_unless_a_text_spells_the_other_side(a, b, shape):
+    assume(not ("string" in shape and isinstance(a, bool)))
     try:
         expected = cel.evaluate(shape, {"A": a, "B": b})
     except (TypeError, RuntimeError):

@@ -140,7 +140,11 @@ nodes:
     instructions: Be brief  #1 rule
     message: Say {input} #TODO shorten
     #max_steps: 3
-    next: keep
+    next: gate
+  gate:
+    type: if
+    condition: 1 > 0 #always
+    next: {then: keep}
   llm:
     type: chat_model
     connection: openai #1
@@ -153,6 +157,7 @@ nodes:
       007: [0, -3, 2.5, 1.0, .5, 0.00001, 1e-7, 1.5e3, True, ~, 12:30, 1.2.3, 2026-01-02]
       quoted: ["2.10", '007', !!float 2.10, "order #42", C#, a#b, 12345678901234567890123]
       request: {temperature: 0.70, empty: , other: null}
+      link: https://a.test/b #their page
       list: #some items
         - a # one
       block: |
@@ -207,6 +212,7 @@ def text_warnings(text):
         ("Say {output.step.raw}.", "did you mean {outputs.step.raw}?"),
         ("Say {start.parsed.x}.", "did you mean {outputs.start.parsed.x}?"),
         ("Say {body.x}.", "{event.body."),
+        ("{run.usage.input_token ?? 0}", "did you mean 'input_tokens'?"),
         ("{customer}", "stays as text"),
         ("{input.a ?? {input.b}}", "a default with no braces"),
         ('{input.a ?? "{input.b}"}', "a default in quotes is plain text"),
@@ -291,7 +297,16 @@ def test_state_from_a_loop_a_split_or_an_unknown_map_gets_no_warning():
     split = {"type": "split", "items": "{input}"}
     steps = split, setting({"a": "{input}"}), {"type": "collect"}, reading("{state.a.b}")
     assert warnings_of(chain(*steps)) == []
-    assert warnings_of(chain(setting("{input}"), reading("{state.any}"))) == []
+    for values in ("{input}", {"{input.name}": 1}):
+        assert warnings_of(chain(setting(values), reading("{state.any}"))) == []
+
+
+def test_a_field_that_a_transform_does_not_write_gets_a_warning():
+    built = reading({"to": "{input}", "cc": {"name": "a"}})
+    [warning] = warnings_of(
+        chain(built, reading("{outputs.n0.parsed.to.x} {last_output_parsed.cc.x}"))
+    )
+    assert warning.startswith("{last_output_parsed.cc.x}: the output of 'n0' has no field 'x'")
 
 
 def test_state_may_come_from_a_plug_in():

@@ -1,13 +1,14 @@
-from sabar.blocks.base import InlineBlock, Outcome, Scene
+from sabar.blocks.values import ValueBlock
 from sabar.contracts.base import Json
-from sabar.contracts.values import Output
 
 
-class SetState(InlineBlock):
+class SetState(ValueBlock):
     """Writes values that later nodes read as `{state.name}`."""
+
+    sets_state = True
 
     values: dict[str, Json]
     """By name, what later nodes read as `{state.NAME}`."""
 
-    def evaluate(self, scene: Scene) -> Outcome:
-        return Outcome(Output.of(self.values), values=self.values)
+    def written(self) -> Json:
+        return self.values

@@ -1,13 +1,12 @@
-from sabar.blocks.base import InlineBlock, Outcome, Scene
+from sabar.blocks.values import ValueBlock
 from sabar.contracts.base import Json
-from sabar.contracts.values import Output
 
 
-class Transform(InlineBlock):
+class Transform(ValueBlock):
     """Builds a text or a JSON value."""
 
     value: Json
     """Anything, with placeholders at any depth."""
 
-    def evaluate(self, scene: Scene) -> Outcome:
-        return Outcome(Output.of(self.value))
+    def written(self) -> Json:
+        return self.value

@@ -36,11 +36,6 @@ class BigIntegers:
         """The integer that a double stands for. Any other value is returned as it is."""
         return self._integers.get(value, value) if isinstance(value, float) else value
 
-    def digits(self, value: Json) -> Json:
-        """Like `exact`, with the integer as text."""
-        number = self.exact(value)
-        return value if number is value else str(number)
-
 
 def _big_in(values: Iterable[Json]) -> Iterator[int]:
     pending = list(values)

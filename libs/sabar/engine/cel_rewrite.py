@@ -108,7 +108,7 @@ class _Rewriter:
         is_string = opening == "(" and before[-1:] == ("string",) and before[0] != "."
         # A time would lose its nanoseconds on the way through Python.
         if is_string and _TIMES.isdisjoint(inner.tokens):
-            inner = _Code(inner.tokens, f"_digits({inner.checked})")
+            inner = _Code(inner.tokens, f"_for_string({inner.checked})")
         return _plain(opening) + inner + _plain(_CLOSING[opening])
 
     def _compared(self, left: _Code, relation: str, right: _Code, variable: str | None) -> _Code:

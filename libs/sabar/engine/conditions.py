@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from sabar.contracts.base import Json
@@ -32,7 +32,6 @@ _FUNCTIONS = frozenset(
         *("getDate", "getDayOfWeek", "getFullYear", "getHours", "getMinutes", "getMonth"),
     }
 )
-_CONVERSIONS = "Convert one side with int(), double() or string()"
 # The checks repeat each operand, so comparisons of comparisons make the source grow.
 _LONGEST_CHECKED = 50_000
 
@@ -84,9 +83,10 @@ class Condition:
         }
         if isinstance(error, KeyError) and (key := str(error.args[0])).startswith(MISMATCH):
             other = key.removeprefix(MISMATCH)[:20]
-            fix = 'Write "true" or "false" in quotes' if "bool" in other else _CONVERSIONS
+            fix = "string()" if "bool" in other else "int(), double() or string()"
             known = f" ({', '.join(kinds)})" if kinds else ""
-            return f"text is compared with {other} that it spells, but never equals{known}. {fix}"
+            cause = f"text is compared with {other}, which it spells but cannot equal{known}"
+            return f"{cause}; convert one side with {fix}"
         if isinstance(error, KeyError):
             return f"a value has no field {error}"
         if not isinstance(error, TypeError):
@@ -106,9 +106,15 @@ def _context(values: dict[str, Json], big: BigIntegers) -> Any:
         "_between": mismatches.between,
         "_among": mismatches.among,
         "_is_kept": mismatches.is_kept,
-        "_digits": big.digits,
+        "_for_string": partial(_for_string, big),
     }
     return cel.Context({**big.as_doubles(values), "_false": {"": False}}, _OURS | checks)
+
+
+def _for_string(big: BigIntegers, *arguments: Json) -> Json:
+    """CEL's own `string` would round a huge integer, and takes no boolean."""
+    value = big.exact(arguments[0]) if len(arguments) == 1 else None
+    return as_text(value) if isinstance(value, int) else value
 
 
 @lru_cache(maxsize=4096)

@@ -33,7 +33,7 @@ class Surprise:
     text: str | None = None
     """What was probably meant. It matters only in a setting that would take this text."""
     only_in_free_text: bool = False
-    """After a name, such as a model's or a node's, it is a comment."""
+    """After a model's name or a condition, for example, it is a comment."""
 
 
 def in_scalar(
@@ -46,9 +46,9 @@ def in_scalar(
     return _cut(file, key, node, value, path) or _converted(node, value, path)
 
 
-def in_flow_map(file: str, node: MappingNode, path: tuple[str, ...]) -> Surprise | None:
+def in_flow_map(file: str, node: Node, path: tuple[str, ...]) -> Surprise | None:
     """A word with no colon after it is a key whose value is null."""
-    for key, value in node.value if node.flow_style else ():
+    for key, value in node.value if isinstance(node, MappingNode) and node.flow_style else ():
         has_colon = ":" in file[key.end_mark.index : value.end_mark.index]
         if key.style or value.value != "" or has_colon:
             continue
@@ -94,6 +94,9 @@ def _cut(
         return None
     if node.value and not isinstance(value, str) and not rest[1:].split()[0].isdecimal():
         return None
+    is_word, is_one_word = rest[1].isalpha(), " " not in node.value
+    if is_word and is_one_word and "/" in node.value:
+        return None
     whole = f"{node.value} {rest}".strip()
     kept = node.value if len(node.value) <= _LONGEST_QUOTED else f"…{node.value[-_LONGEST_QUOTED:]}"
     fixed = json.dumps(f"{kept} {_short(rest)}".strip(), ensure_ascii=False)
@@ -103,8 +106,8 @@ def _cut(
     )
     if not rest.startswith("# "):
         message += "; otherwise put a space after the #"
-    after_a_name = bool(node.value) and " " not in node.value
-    return Surprise(path, line + 1, message, whole, only_in_free_text=after_a_name)
+    may_be_a_comment = bool(node.value) and (is_word or is_one_word)
+    return Surprise(path, line + 1, message, whole, only_in_free_text=may_be_a_comment)
 
 
 def _short(text: str) -> str:

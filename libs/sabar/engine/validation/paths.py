@@ -9,7 +9,7 @@ from sabar.engine.placeholders import ROOTS, Placeholder, Reference, has_placeho
 from sabar.engine.plan import Plan
 from sabar.engine.source import Path
 from sabar.engine.validation.report import Report
-from sabar.engine.validation.shapes import NO_JSON, Gap, Shapes, declared_keys, gap_in
+from sabar.engine.validation.shapes import NO_JSON, USAGE, Gap, Shapes, declared_keys, gap_in
 
 _ROOT = rf"(?:{'|'.join(ROOTS)})\b"
 # A column may be named `Price - EUR`, `Amount (EUR)`, `Yes/No` or `+1`.
@@ -32,7 +32,7 @@ def check_paths(report: Report, path: Path, found: Placeholder, plan: Plan, shap
 def _doubt(report: Report, found: Reference, reader: str, plan: Plan, shapes: Shapes) -> str | None:
     nodes: list[str] = []
     schemas: list[Json] = []
-    inside, known = found.path, set()
+    inside, known, subject = found.path, set(), "what `set_state` writes"
     if found.root == "state" and inside:
         schemas = list(shapes.setters.get(inside[0], {}).values())
         inside, known = inside[1:], {inside[0]} if schemas else set()
@@ -41,6 +41,8 @@ def _doubt(report: Report, found: Reference, reader: str, plan: Plan, shapes: Sh
         inside, known = inside[2:], {inside[0]}
     elif found.root == "last_output_parsed":
         nodes = shapes.previous(reader)
+    elif found.root == "run" and inside[:1] == ("usage",):
+        schemas, inside, subject = [USAGE], inside[1:], "a run's usage"
     schemas += (schema for node in nodes for schema in shapes.parsed(node))
     known |= declared_keys(schemas, inside) | _declared_by_callers(found, reader, plan)
     if doubt := _is_computed([key for key in unquoted_keys(found) if key not in known], found):
@@ -53,7 +55,7 @@ def _doubt(report: Report, found: Reference, reader: str, plan: Plan, shapes: Sh
     if nodes and all(schema is NO_JSON for schema in schemas):
         return f"'{nodes[0]}' has no output format, so its answer is only text. Link one to it"
     gap = gap_in(schemas, inside)
-    subject = f"the answer of '{nodes[0]}'" if nodes else "what `set_state` writes"
+    subject = f"the output of '{nodes[0]}'" if nodes else subject
     return f"{subject} has no field '{gap.key}'{_instead(report, gap)}" if gap else None
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from sabar.blocks.base import AgentBlock, InlineBlock
 from sabar.blocks.control import TimerBlock
-from sabar.blocks.set_state import SetState
+from sabar.blocks.values import ValueBlock
 from sabar.contracts.base import Json
+from sabar.contracts.transcript import Usage
 from sabar.engine.placeholders import dig, has_placeholder
 from sabar.engine.placing import Placed
 from sabar.engine.plan import Plan
@@ -17,6 +18,7 @@ _OPENING = ("patternProperties", "additionalProperties", "unevaluatedProperties"
 _FAILURE = {"properties": {"error": True}}
 NO_JSON: Json = {"type": "null"}
 """The shape of an answer that has no `parsed`."""
+USAGE: Json = {"properties": dict.fromkeys(Usage.model_fields, True)}
 
 
 @dataclass(frozen=True)
@@ -116,15 +118,18 @@ class Shapes:
 
     def __init__(self, plan: Plan, readable: Mapping[str, Set[str]]) -> None:
         self._plan, self._readable = plan, readable
+        self._parsed: dict[str, list[Json]] = {}
         self._previous: dict[str, list[str]] = {}
         self.setters: defaultdict[str, dict[str, Json]] = defaultdict(dict)
         """By state name: the nodes that write it, with the shape that each gives it."""
         self.sets_any_state = False
         for placed in plan.nodes.values():
-            if not isinstance(placed.block, SetState):
-                may_write = isinstance(placed.block, InlineBlock | AgentBlock)
-                self.sets_any_state |= may_write and not _is_built_in(placed)
-            elif not isinstance(values := placed.node.settings["values"], dict):
+            block = placed.block
+            if not _is_built_in(placed):
+                self.sets_any_state |= isinstance(block, InlineBlock | AgentBlock)
+            elif not (isinstance(block, ValueBlock) and block.sets_state):
+                continue
+            elif not isinstance(values := block.written(), dict):
                 self.sets_any_state = True
             else:
                 self.sets_any_state |= any(map(has_placeholder, values))
@@ -142,11 +147,20 @@ class Shapes:
         )
 
     def parsed(self, node_id: str) -> list[Json]:
+        if node_id not in self._parsed:
+            self._parsed[node_id] = self._outputs(node_id)
+        return self._parsed[node_id]
+
+    def _outputs(self, node_id: str) -> list[Json]:
         placed = self._plan.nodes.get(node_id)
-        if not (placed and isinstance(placed.block, AgentBlock) and _is_built_in(placed)):
+        if not (placed and _is_built_in(placed)):
             return [True]
-        answer = self._plan.resources(node_id).answer
-        own = answer.written if answer else NO_JSON
+        own: Json = True
+        if isinstance(placed.block, AgentBlock):
+            answer = self._plan.resources(node_id).answer
+            own = answer.written if answer else NO_JSON
+        elif isinstance(placed.block, ValueBlock):
+            own = _shape_of(placed.block.written())
         return [own] if placed.node.on_error == "fail" else [own, _FAILURE]
 
     def previous(self, node_id: str) -> list[str]:
@@ -156,7 +170,8 @@ class Shapes:
         return self._previous[node_id]
 
     def _walked_back(self, node_id: str) -> list[str]:
-        layout, found = self._plan.layout, []
+        layout = self._plan.layout
+        found: list[str] = []
         pending, seen = [node_id], {node_id}
         while pending:
             current = pending.pop()

@@ -1,0 +1,23 @@
+"""The kind of block whose output is written out in its settings."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+from sabar.blocks.base import InlineBlock, Outcome, Scene
+from sabar.contracts.base import Json
+from sabar.contracts.values import Output
+
+
+class ValueBlock(InlineBlock):
+    """Validation can therefore tell which fields it gives."""
+
+    sets_state: ClassVar[bool] = False
+    """Its output is a map, which is also written to `state`."""
+
+    @abstractmethod
+    def written(self) -> Json:
+        """Its output. Before a run, that still holds placeholders."""
+
+    def evaluate(self, scene: Scene) -> Outcome:
+        value = self.written()
+        return Outcome(Output.of(value), values=value if self.sets_state else {})
