@@ -24,7 +24,6 @@ from sabar.engine.placeholders import MISSING, Renderer, references
 from sabar.engine.plan import Plan
 from sabar.engine.prompts import NO_RESULT, remembered, shortened
 from sabar.engine.state import RunState, Step
-from sabar.engine.views import awaited_by
 from sabar.engine.writes import writes_of
 
 NO_ANSWER = "[This turn has no answer.]"
@@ -76,7 +75,7 @@ def _how_it_stands(state: RunState) -> str | None:
             return _FAILED
         case "succeeded":
             return "A step of this turn failed." if state.writes.before_failure else None
-    kinds = {each.kind for each in awaited_by(state)}
+    kinds = {kind for step in state.running for kind in asked_of_people(step)}
     if kinds & {"tool", "step"}:
         return "This is waiting for approval."
     return None if kinds == {"question"} and not state.writes else "This turn is still under way."
@@ -159,11 +158,18 @@ def waits_outside(step: Step) -> bool:
     return call.queue in (None, Queue.APPROVALS, Queue.CHILDREN)
 
 
+def asked_of_people(step: Step) -> frozenset[str]:
+    """The kinds of request that a step, or its child run, waits on."""
+    if step.call and step.call.ask:
+        return frozenset({step.call.ask.kind})
+    return frozenset(each.kind for each in step.awaiting) - {"function"}
+
+
 def _open_calls(state: RunState, step: Step) -> Iterator[tuple[ToolCallPart, ToolMessage]]:
     assert step.agent is not None
     asks = step.call.ask if step.call else None
     if not state.ended and step.id in state.open:
-        first = later = _WAITING if asks else _UNDER_WAY
+        first = later = _WAITING if asked_of_people(step) else _UNDER_WAY
     elif _call_was_sent(step):
         first, later = NO_RESULT, _NOT_RUN
     else:

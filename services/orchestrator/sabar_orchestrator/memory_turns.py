@@ -24,16 +24,16 @@ async def take_turn(
     """Queue a step under its key, ahead of commit `seq`. True if the turn is its own."""
     queue = queue_of(state.org, shelf_of(state), asked)
     await platform.memories.queues.join(state.org, queue, state.run, step, seq)
-    holder = await pass_turn(platform, queue, awake=(state.run, step))
+    holder = await pass_turn(platform, queue, asker=(state.run, step))
     return holder is not None and (holder.run, holder.step) == (state.run, step)
 
 
 async def pass_turn(
-    platform: Platform, queue: str, awake: tuple[str, str] | None = None
+    platform: Platform, queue: str, asker: tuple[str, str] | None = None
 ) -> Holder | None:
-    """If the turn is free, give it to the next pass and wake its run, unless that is `awake`."""
-    holder = await platform.memories.queues.holder(queue)
-    if holder and holder.is_new and (holder.run, holder.step) != awake:
+    """If the turn is free, give it to the next pass and wake its run, unless that is `asker`."""
+    holder = await platform.memories.queues.holder(queue, asker)
+    if holder and holder.is_asleep:
         await wake(platform, holder.org, holder.run)
     return holder
 
@@ -67,7 +67,7 @@ async def update_tickets(
             queue = queue_of(state.org, shelf_of(state), step.agent.memory)
             tickets = platform.memories.queues
             await tickets.join(state.org, queue, state.run, step.id, head.seq, ahead=True)
-            await pass_turn(platform, queue, awake=(state.run, step.id))
+            await pass_turn(platform, queue, asker=(state.run, step.id))
     # Another replica may have given it the turn, and woken it, before this commit said it waits.
     queued = {step.id for step in has.values() if step.queued and step.id in joined}
     if queued and queued & await platform.memories.queues.holding(state.org, state.run):

@@ -78,11 +78,19 @@ async def remember_unfinished(
             if step.agent and step.agent.memory:
                 await _remember_ended(platform, head, step)
         return
-    waited = set() if again else {(s.id, s.call.call) for s in before.running if s.call}
-    for step in filter(unfinished.waits_outside, state.running):
-        is_new = step.call and (step.id, step.call.call) not in waited
-        if is_new and step.agent and step.agent.memory:
-            await _remember(platform, head, step)
+    waited = {} if again else _waits(before)
+    for id_, wait in _waits(state).items():
+        if wait != waited.get(id_):
+            await _remember(platform, head, state.steps[id_])
+
+
+def _waits(state: RunState) -> dict[str, tuple[str, frozenset[str]]]:
+    """For each pass with a memory that waits outside its run: its call, and what it asks."""
+    return {
+        step.id: (step.call.call, unfinished.asked_of_people(step))
+        for step in state.running
+        if step.call and step.agent and step.agent.memory and unfinished.waits_outside(step)
+    }
 
 
 async def note_ending(platform: Platform, names: MemoryNames, before: RunState, head: Head) -> None:

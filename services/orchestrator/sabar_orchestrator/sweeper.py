@@ -70,7 +70,7 @@ class Sweeper:
     async def sweep_memory_queues(self) -> None:
         """Move on each queue that a crash or a lost message left stuck. Reads only its holder."""
         platform = self._platform
-        for queue in await platform.memories.queues.with_waiters():
+        for queue in await platform.memories.queues.to_check():
             holder = await pass_turn(platform, queue)
             if holder is None or time.time() - holder.since < platform.settings.lease_seconds:
                 continue

@@ -14,6 +14,9 @@ from sabar.runtime.batching import Batcher
 from sabar.runtime.database import Database, Document, stamped
 from sabar.runtime.stores.summaries import in_time_order
 
+_UNWATCHED_SECONDS = 300
+"""For a pass that got the turn at once, and so needs no wake. Most are over long before."""
+
 
 def queue_of(org: str, workflow: str, recall: Recall) -> str:
     """A digest, since a key may be personal data."""
@@ -29,8 +32,8 @@ class Holder:
     run: str
     step: str
     since: float
-    is_new: bool
-    """The call that found it gave it the turn, and must wake its run."""
+    is_asleep: bool
+    """It has just been given the turn and does not know, so the caller must wake its run."""
 
 
 class MemoryQueues:
@@ -48,6 +51,7 @@ class MemoryQueues:
             [
                 IndexModel(["queue"], unique=True, partialFilterExpression={"holds": True}),
                 IndexModel([("queue", 1), ("holds", -1), ("order", 1)]),
+                IndexModel(["check_at", "queue"]),
                 IndexModel(["run"]),
             ]
         )
@@ -58,22 +62,27 @@ class MemoryQueues:
         """Add a ticket, unless the pass has one. `seq` is the commit that tells of the pass."""
         id_, order = f"{run}/{step}/{queue}", "" if ahead else in_time_order()
         ticket = {"_id": id_, "queue": queue, "run": run, "step": step, "seq": seq}
-        ticket |= {"order": order, "holds": False}
+        ticket |= {"order": order, "holds": False, "check_at": 0}
         while not await self._inserts.submit(stamped(org, ticket)):
             if await self._table.of(org).update({"_id": id_}, {"$max": {"seq": seq}}):
                 return
 
-    async def holder(self, queue: str) -> Holder | None:
-        """Find the pass whose turn it is. If none has the turn, give it to the first in line."""
+    async def holder(self, queue: str, asker: tuple[str, str] | None = None) -> Holder | None:
+        """Find the pass whose turn it is. If none has the turn, give it to the first in line.
+
+        `asker` is the run and step that will learn of its turn from the answer.
+        """
         tickets, order = self._table.derived, [("holds", -1), ("order", 1)]
         while first := await tickets.find_one({"queue": queue}, sort=order):
             if first["holds"]:
-                return _holder(first, is_new=False)
-            given = {"holds": True, "since": time.time()}
+                return _holder(first, is_asleep=False)
+            now, is_asleep = time.time(), (first["run"], first["step"]) != asker
+            check_at = 0 if is_asleep else now + _UNWATCHED_SECONDS
+            given = {"holds": True, "since": now, "check_at": check_at}
             with suppress(DuplicateKeyError):  # Another replica has just given it.
                 query = {"_id": first["_id"], "holds": False}
                 if (await tickets.update_one(query, {"$set": given})).modified_count:
-                    return _holder(first | given, is_new=True)
+                    return _holder(first | given, is_asleep=is_asleep)
         return None
 
     async def holding(self, org: str, run: str) -> set[str]:
@@ -96,12 +105,13 @@ class MemoryQueues:
             await tickets.delete(query)
         return queues
 
-    async def with_waiters(self) -> list[str]:
-        return await self._table.derived.distinct("queue", {"holds": False})
+    async def to_check(self) -> list[str]:
+        """The queues in which a pass waits, had to be woken, or has long had the turn."""
+        return await self._table.derived.distinct("queue", {"check_at": {"$lte": time.time()}})
 
     async def erase(self, org: str, runs: Sequence[str]) -> None:
         await self._table.of(org).delete({"run": {"$in": list(runs)}})
 
 
-def _holder(ticket: Document, *, is_new: bool) -> Holder:
-    return Holder(ticket["org"], ticket["run"], ticket["step"], ticket["since"], is_new)
+def _holder(ticket: Document, *, is_asleep: bool) -> Holder:
+    return Holder(ticket["org"], ticket["run"], ticket["step"], ticket["since"], is_asleep)

@@ -52,7 +52,9 @@ export function Turn({ turn, followed, onProgress }: Props) {
   }
 
   const isCurrent = streamed.after === parts.length && status !== "failed";
-  const answer = useDeferredValue(reply ?? progress.partial_reply ?? (isCurrent ? streamed.text : ""));
+  const answer = useDeferredValue(
+    reply ?? progress.partial_reply ?? (isCurrent ? streamed.text : ""),
+  );
   const address = (file: string) => `${routes}/runs/${run}/files/${file}`;
   const atWork = status === "queued" || status === "running";
   const asks = parts.some((each) => each.type === "request" && each.status === "pending");

@@ -64,7 +64,12 @@ export const useWords = defineWords(
     times: (count) => `(${count} fois)`,
     checkFirst: "Vérifiez avant de le redemander, sinon cela pourrait être fait deux fois.",
     silent: "Terminé, sans réponse.",
-    tool: { running: "Utilise", done: "A utilisé", failed: "N’a pas pu utiliser", unknown: "A peut-être utilisé" },
+    tool: {
+      running: "Utilise",
+      done: "A utilisé",
+      failed: "N’a pas pu utiliser",
+      unknown: "A peut-être utilisé",
+    },
     waits: "En attente de la décision d’une autre personne.",
     tooMany: "Trop de messages ou de fichiers. Patientez un instant, puis réessayez.",
     missing: "Il n’y a pas de chat à cette adresse",

@@ -105,9 +105,7 @@ export function Trial(props: Props) {
         ) : (
           <Badge tone={TONES[status]}>{words.statuses[status]}</Badge>
         )}
-        <span className="grow">
-          {spent.filter(Boolean).join(" · ")}
-        </span>
+        <span className="grow">{spent.filter(Boolean).join(" · ")}</span>
         <a href={`/runs/${run}`} target="_blank" rel="noreferrer">
           {words.open}
         </a>
