@@ -75,6 +75,8 @@ class Evaluation(Contract):
     workflow: str
     version: int | None
     """None for a draft, a file, or a version with changed settings."""
+    generation: int = 0
+    """How many deleted workflows had the name before the one that it ran on."""
     trigger: str
     table: str
     columns: tuple[str, ...]

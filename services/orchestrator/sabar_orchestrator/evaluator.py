@@ -78,7 +78,7 @@ class Evaluator:
             await store.delete(org, id_)
             return 0
         evaluation = evaluation_of(stored)
-        definition, generation = stored["definition"], stored.get("generation", 0)
+        definition, generation = stored["definition"], evaluation.generation
         plan = await self._platform.workflows.plan(org, definition)
         release = Release(
             org, evaluation.workflow, evaluation.version, definition, plan, generation

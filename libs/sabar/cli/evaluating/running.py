@@ -76,6 +76,9 @@ def evaluate(
     evaluation = _followed(client, Evaluation.model_validate(begun), thresholds)
     rows = rows_of(client, evaluation.id)
     compared = comparison_of(client, baseline, evaluation.id) if baseline else None
+    before = compared[0].before if compared else evaluation
+    if before.workflow == name and before.generation < evaluation.generation:
+        complain(f"warning: the baseline {before.id} ran on a deleted workflow of this name")
     checks = list(checks_of(evaluation, thresholds, max_errors, compared[0] if compared else None))
     passed = all(check.passed for check in checks)
     whole = with_rows(evaluation, rows) | {"passed": passed, "checks": [*map(asdict, checks)]}

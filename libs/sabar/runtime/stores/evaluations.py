@@ -89,11 +89,9 @@ class Evaluations:
         )
         await self._rows.insert_each([stamped(org, each) for each in documents])
 
-    async def begin(
-        self, org: str, evaluation: Evaluation, definition: str, generation: int = 0
-    ) -> None:
+    async def begin(self, org: str, evaluation: Evaluation, definition: str) -> None:
         fields = evaluation.model_dump(mode="json", exclude={"id"})
-        fields |= {"definition": definition, "generation": generation, "check_at": time.time()}
+        fields |= {"definition": definition, "check_at": time.time()}
         await self.table.of(org).update({"_id": evaluation.id}, {"$set": fields})
 
     async def stored(self, org: str, id_: str) -> Document:

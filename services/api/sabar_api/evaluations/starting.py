@@ -83,6 +83,7 @@ async def begin(platform: Platform, caller: Principal, name: str, new: NewEvalua
         label=new.label,
         workflow=name,
         version=release.version,
+        generation=release.generation,
         trigger=node,
         table=table.name,
         columns=columns,
@@ -95,7 +96,7 @@ async def begin(platform: Platform, caller: Principal, name: str, new: NewEvalua
         created_at=datetime.now(UTC),
         ended_at=None,
     )
-    await store.begin(org, evaluation, release.definition, release.generation)
+    await store.begin(org, evaluation, release.definition)
     await platform.bus.hint(subjects.EVALUATION_DUE, Message())
     return evaluation
 

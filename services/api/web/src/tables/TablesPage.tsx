@@ -38,7 +38,12 @@ export function Component() {
       title: "",
       cell: ({ name }) =>
         may("editor") && (
-          <Removal kind="tables" name={name} warning={words.removal} onRemove={() => remove(name)} />
+          <Removal
+            kind="tables"
+            name={name}
+            warning={words.removal}
+            onRemove={() => remove(name)}
+          />
         ),
     },
   ];

@@ -23,7 +23,8 @@ const useWords = defineWords(
     tables: "Ces workflows publiés l’utilisent pour leurs évaluations, qui ne démarreront plus :",
     runs: (count) => `Exécutions non terminées qui seront arrêtées : ${count}`,
     evaluations: (count) => `Évaluations qui seront annulées : ${count}`,
-    keys: (count) => `Clés d’API qui donneront aussi accès au prochain workflow de ce nom : ${count}`,
+    keys: (count) =>
+      `Clés d’API qui donneront aussi accès au prochain workflow de ce nom : ${count}`,
     notices: "Les avis de demande d’approbation de l’organisation passent par elle, et échoueront.",
   },
 );
