@@ -228,6 +228,14 @@ async def test_a_limited_key_goes_on_with_a_warning_and_sees_no_run_of_the_delet
     assert [run["id"] for run in listed] == [new["id"]]
 
 
+async def test_an_editor_left_open_cannot_replace_the_next_workflow_s_draft(user):
+    stale = ok(await user.save(ECHO))["revision"]
+    await delete(user)
+    ok(await user.api.put("/workflows/flow?revision=0", json=workflow(WAITS)))
+    response = await user.api.put(f"/workflows/flow?revision={stale}", json=workflow(ECHO))
+    assert refusal(response) == (409, "conflict")
+
+
 async def test_deletes_and_saves_at_once_leave_a_workflow_that_works(user):
     await user.publish(ECHO)
     for _ in range(3):

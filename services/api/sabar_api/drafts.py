@@ -62,8 +62,8 @@ class Drafts:
                 return document
             if revision or (revision == 0 and await workflows.count({"_id": id_} | living)):
                 raise _overtaken(name, revision)
-            generation = await free_name(self._platform, org, name)
-            document = {"_id": id_, "name": name, "generation": generation, "revision": 1} | draft
+            numbers = await free_name(self._platform, org, name)
+            document = {"_id": id_, "name": name} | numbers | draft
             # Of two first saves at once, one loses the insert and then updates.
             if await workflows.insert(document):
                 return stamped(org, document)

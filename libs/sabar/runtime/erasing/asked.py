@@ -33,9 +33,9 @@ async def erase_conversation(platform: Platform, org: str, thread: Thread) -> bo
     """Cancels what is at work in it. False if that is still to happen, and the erasing with it."""
     runs, eraser = platform.summaries.table.latest(org), Eraser(platform, org)
     turns = await runs.find(thread.model_dump(), {"status": 1, "parent": 1}, sort=[("turn", -1)])
-    # A fork of a turn is in no conversation, but holds what was said in one.
+    # Forks, and a deleted workflow's turns, are in no conversation but hold what was said in one.
     forks = {"fork_thread": any_of([thread.key])}
-    turns += await runs.find(forks, {"status": 1})
+    turns += await runs.find(forks, {"status": 1, "parent": 1})
     if not turns:
         await platform.conversations.get(org, thread.workflow, thread.conversation)
         await platform.conversations.erase(org, [thread])

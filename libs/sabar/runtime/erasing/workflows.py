@@ -33,22 +33,24 @@ _UPDATED_AT_ONCE = 2000
 
 async def delete_workflow(platform: Platform, workflow: Document) -> None:
     """Returns within a few seconds. An orchestrator cancels the runs that are left by then."""
-    org, name, generation = workflow["org"], workflow["name"], workflow.get("generation", 0)
-    tombstone = await platform.tombstones.add(org, name, generation, LEASE_SECONDS)
+    tombstone = await platform.tombstones.add(workflow, LEASE_SECONDS)
     await Deletion(platform, tombstone).advance()
 
 
-async def free_name(platform: Platform, org: str, name: str) -> int:
-    """Make a name ready for a new workflow, and give that workflow's generation."""
+async def free_name(platform: Platform, org: str, name: str) -> Document:
+    """Make a name ready for a new workflow, and give that workflow's generation and revision.
+
+    Revisions count on, so that an editor left open on the deleted draft cannot replace the new one.
+    """
     tombstone = await platform.tombstones.get(org, name)
     if tombstone is None and await _was_deleted_without_tombstone(platform, org, name):
-        tombstone = await platform.tombstones.add(org, name, 0, LEASE_SECONDS)
+        tombstone = await platform.tombstones.add({"org": org, "name": name}, LEASE_SECONDS)
     if tombstone is None:
-        return 0
+        return {"generation": 0, "revision": 1}
     deletion = Deletion(platform, tombstone)
     await deletion.advance(grace=False)
     await deletion.detach_conversations()
-    return int(tombstone["generation"]) + 1
+    return {"generation": tombstone["generation"] + 1, "revision": tombstone["revision"] + 1}
 
 
 async def _was_deleted_without_tombstone(platform: Platform, org: str, name: str) -> bool:
@@ -96,7 +98,10 @@ class Deletion:
         query = self._own | {"conversation": {"$gt": ""}}
         fields = {"workflow": 1, "conversation": 1}
         thread = {"$concat": ["$workflow", "/", "$conversation"]}
-        detach = [{"$set": {"fork_thread": thread}}, {"$unset": ["conversation", "turn"]}]
+        detach: list[Document] = [
+            {"$set": {"fork_thread": thread}},
+            {"$unset": ["conversation", "turn"]},
+        ]
         while turns := await self._runs.find(query, fields, limit=_UPDATED_AT_ONCE):
             if await self._is_name_taken():
                 return  # Whoever took it has done this, and the conversations are now its own.

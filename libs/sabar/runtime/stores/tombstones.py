@@ -42,10 +42,12 @@ class Tombstones:
         """Reads a cache, so it can learn of a deletion up to a second late."""
         return generation < await self.cache.get((org, name))
 
-    async def add(self, org: str, name: str, generation: int, lease: float) -> Document:
+    async def add(self, workflow: Document, lease: float) -> Document:
         """Mark a workflow as deleted. If the caller dies, an orchestrator goes on after `lease`."""
-        now = time.time()
-        fields = {"name": name, "generation": generation, "deleted_at": now, "due": now + lease}
+        org, name, now = workflow["org"], workflow["name"], time.time()
+        generation, revision = workflow.get("generation", 0), workflow.get("revision", 0)
+        fields = {"name": name, "generation": generation, "revision": revision}
+        fields |= {"deleted_at": now, "due": now + lease}
         query = {"_id": f"{org}/{name}", "generation": {"$lt": generation}}
         with suppress(DuplicateKeyError):  # Someone else has deleted it already.
             await self._table.of(org).update(query, {"$set": fields}, upsert=True)
