@@ -144,6 +144,28 @@ async def test_a_turn_that_waits_for_approval_tells_what_it_has_done_so_far(auth
     await author.ended(asked["run_id"])
 
 
+async def test_a_turn_that_failed_with_its_approval_not_given_is_known_to_have_done_nothing(
+    author, model, memory
+):
+    nodes = refunding(memory=memory, approval="always")
+    nodes["start"]["next"] = ["helper", "ask"]
+    nodes |= {"ask": {"type": "approval", "message": "Go on?", "next": {"rejected": "broken"}}}
+    model.script = in_order(REFUND_30)
+    await author.publish(nodes | {"broken": BROKEN})
+    run = (await author.start("Refund me", conversation="c"))["id"]
+
+    async def both():
+        awaiting = (await author.get(run))["awaiting"]
+        return len(awaiting) == 2 and next(each for each in awaiting if each["kind"] == "step")
+
+    ok(await decide(author, {"id": (await until(both))["approval"]}, "reject"))
+    await author.ended(run)
+    assert await next_history(author, model, memory) == [
+        ("user", "Refund me"),
+        ("assistant", "[This turn failed before it was finished. It changed nothing.]"),
+    ]
+
+
 async def test_a_stopped_answer_keeps_what_was_read_and_has_an_unknown_cost(author, model, memory):
     never = Gate()
     model.script = in_order([Say("I will refund "), Wait(never), Say("you")])
@@ -197,7 +219,7 @@ async def test_turns_that_the_last_release_stored_are_told_too(author, model, me
 
     await until(has_ended)
     with MongoClient(deployment.mongo.url) as client:
-        client.sabar.runs.update_one({"_id": run["id"]}, {"$unset": {"left_writes": ""}})
+        client.sabar.runs.update_one({"_id": run["id"]}, {"$unset": {"needs_note": ""}})
         client.sabar.memories.update_many({"run": run["id"]}, {"$unset": {"note": "", "seq": ""}})
     history = await next_history(author, model, memory)
     assert [role for role, _ in history] == ["user", "assistant", "tool", "assistant"]

@@ -6,6 +6,7 @@ from sabar.contracts.conversations import Turn
 from sabar.contracts.transcript import ToolMessage
 from sabar.engine.decide import Queued, Recalled, decide
 from sabar.engine.unfinished import note_on, tool_writes, unfinished_pass
+from sabar.engine.writes import with_what_was_done
 from tests.engine.simulation import Simulation, agent_flow, asks, http, split, start, tool
 from tests.engine.test_prompts import remembering
 
@@ -67,6 +68,8 @@ def test_a_splits_writes_are_counted_after_their_items_have_closed():
     sim.cancel()
     assert writes(sim) == [("pay", "done", 2), ("pay", "unknown", 1)]
     assert "done again: pay (2 times)." in note_on(sim.state)
+    told = with_what_was_done("Stopped.", sim.state)
+    assert told == "Stopped. Already done: pay (2 times). May have been done: pay"
 
 
 def test_a_call_whose_approval_expired_is_no_write():

@@ -112,6 +112,8 @@ class RunResult(Contract):
     error: RunError | None
     files: tuple[FileRef, ...] = Field((), exclude_if=not_)
     citations: tuple[Citation, ...] = Field((), exclude_if=not_)
+    writes: tuple[Write, ...] = Field((), exclude_if=not_)
+    """If it failed or was stopped: what it had already done."""
 
 
 class CallView(Contract):

@@ -24,7 +24,7 @@ from sabar.engine.placeholders import MISSING, Renderer, references
 from sabar.engine.plan import Plan
 from sabar.engine.prompts import NO_RESULT, remembered, shortened
 from sabar.engine.state import RunState, Step
-from sabar.engine.writes import writes_of
+from sabar.engine.writes import listed, writes_of
 
 NO_ANSWER = "[This turn has no answer.]"
 
@@ -59,9 +59,8 @@ def note_on(state: RunState, step: Step | None = None) -> str | None:
 def _with_writes(how: str, state: RunState) -> str:
     sentences, writes = [how], writes_of(state)
     for outcome, opening in _LISTED.items():
-        alike = (each for each in writes if each.outcome == outcome)
-        if names := [w.name + (f" ({w.count} times)" if w.count > 1 else "") for w in alike]:
-            sentences.append(f"{opening}{', '.join(names)}.")
+        if names := listed(writes, outcome):
+            sentences.append(f"{opening}{names}.")
     if state.ended and not writes:
         sentences.append("It changed nothing.")
     return f"[{' '.join(sentences)}]"
@@ -95,11 +94,14 @@ def with_note(turn: tuple[ChatMessage, ...], note: str | None) -> tuple[ChatMess
     return (*turn, *spoken(note or NO_ANSWER))
 
 
-def has_acted(state: RunState, step: Step) -> bool:
-    """Whether a failed pass is worth remembering, though its message could fail the next too."""
-    assert step.agent is not None
-    own = step.agent.tool_calls or _call_was_sent(step)
-    return bool(own or (state.writes and step.frame == TOP))
+def leaves_a_mark(state: RunState) -> bool:
+    """Whether later turns must hear of a failed one, though its message could fail them too."""
+    return bool(state.writes) or state.writes.asked_approval
+
+
+def is_worth_keeping(state: RunState, step: Step) -> bool:
+    """Likewise for a failed pass and its memory."""
+    return _has_called(step) or (step.frame == TOP and leaves_a_mark(state))
 
 
 def unfinished_pass(state: RunState, step: Step) -> tuple[ChatMessage, ...]:
@@ -107,8 +109,9 @@ def unfinished_pass(state: RunState, step: Step) -> tuple[ChatMessage, ...]:
     assert step.agent is not None
     first, *rest = remembered(step.agent)
     assert isinstance(first, UserMessage)
-    if not rest and state.status != "cancelled":
-        first = shortened(first)
+    failed = state.status == "failed" or step.id not in state.open
+    if failed and not _has_called(step):
+        return (shortened(first),)
     return first, *rest, *(result for _, result in _open_calls(state, step))
 
 
@@ -178,6 +181,10 @@ def _open_calls(state: RunState, step: Step) -> Iterator[tuple[ToolCallPart, Too
         text = later if index else first
         error = text == NO_RESULT
         yield call, ToolMessage(call_id=call.id, name=call.name, text=text, is_error=error)
+
+
+def _has_called(step: Step) -> bool:
+    return bool(step.agent and step.agent.tool_calls) or _call_was_sent(step)
 
 
 def _call_was_sent(step: Step) -> bool:

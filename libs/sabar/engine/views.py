@@ -49,6 +49,7 @@ def result_of(state: RunState) -> RunResult:
         error=RunError.of(state.failure),
         files=_files(state),
         citations=last.citations if last else (),
+        writes=writes_left_by(state),
     )
 
 

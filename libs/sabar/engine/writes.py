@@ -1,6 +1,7 @@
 """Tracking which writes a run has made, and which it may have made."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal
 
@@ -45,6 +46,21 @@ def writes_left_by(state: RunState) -> tuple[Write, ...]:
     return writes_of(state) if state.status in ("failed", "cancelled") else ()
 
 
+def listed(writes: Iterable[Write], outcome: str) -> str:
+    """Name those with the given outcome, as in `refund, mail (2 times)`."""
+    alike = (each for each in writes if each.outcome == outcome)
+    return ", ".join(w.name + (f" ({w.count} times)" if w.count > 1 else "") for w in alike)
+
+
+def with_what_was_done(message: str, state: RunState) -> str:
+    """Add a run's writes to the message of its failure, for a client that shows only that."""
+    writes = writes_left_by(state)
+    for outcome, opening in (("done", "Already done"), ("unknown", "May have been done")):
+        if names := listed(writes, outcome):
+            message = f"{message.removesuffix('.')}. {opening}: {names}"
+    return message
+
+
 def with_writes(state: RunState, step: Step, fact: f.CallSent | _Ending) -> RunState:
     """Fold a fact into the run's writes. `step` already has a tool's result, and `state` not."""
     writes = state.writes
@@ -58,6 +74,8 @@ def with_writes(state: RunState, step: Step, fact: f.CallSent | _Ending) -> RunS
 
 
 def _sent(writes: Writes, call: f.CallSent) -> Writes:
+    if call.ask and call.ask.kind in ("tool", "step"):
+        return replace(writes, asked_approval=True)
     if not (call.action and call.writes) or call.simulated:
         return writes
     name = "/".join(filter(None, (call.node, call.action.offer)))

@@ -120,7 +120,7 @@ class Driver:
             # Before the summary, which lets the conversation's next turn start.
             await self._remember(before, head, decided)
             if state.ended:
-                await self._platform.conversations.note_writes(state)
+                await self._platform.conversations.mark_ended(state)
                 await record_success(self._platform, state)
                 await tell_family(self._platform, state)
             else:
@@ -213,6 +213,9 @@ class Driver:
         due: set[str] = set()
         if woken and any(step.queued for step in state.running):
             due = await platform.memories.queues.holding(state.org, state.run)
+        if any(step.queued and step.id in due for step in state.running):
+            # The wake has an effect after all, so it is no sign of an earlier crash.
+            decided.ignored = [each for each in decided.ignored if not isinstance(each, m.WakeRun)]
         known: _Histories = {}
         while step := next(filter(partial(_asks, due), decided.state.running), None):
             state = decided.state

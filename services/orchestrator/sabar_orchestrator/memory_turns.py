@@ -80,9 +80,9 @@ async def drop_unused_tickets(platform: Platform, head: Head) -> None:
         await pass_turn(platform, queue)
 
 
+def has_ticket(step: Step) -> bool:
+    return step.queued or bool(step.agent and step.agent.memory and not waits_outside(step))
+
+
 def _ticketed(state: RunState) -> dict[str, Step]:
-    return {
-        step.id: step
-        for step in state.running
-        if step.queued or (step.agent and step.agent.memory and not waits_outside(step))
-    }
+    return {step.id: step for step in state.running if has_ticket(step)}

@@ -1,6 +1,7 @@
 """Reading the history that a pass asks for, and storing its turn, finished or not."""
 
 from contextlib import suppress
+from itertools import islice
 
 from pydantic import ValidationError
 
@@ -70,8 +71,8 @@ async def remember_unfinished(
     state = head.state
     if not state.memories:
         return
-    new = len(state.failed_passes) - (0 if again else len(before.failed_passes))
-    for step in reversed(list(state.failed_passes)[:new] if new else ()):
+    new = max(len(state.failed_passes) - (0 if again else len(before.failed_passes)), 0)
+    for step in reversed(list(islice(state.failed_passes, new))):
         await _remember_ended(platform, head, step)
     if state.ended:
         for step in (state.steps[id_] for id_ in state.open):
@@ -127,7 +128,7 @@ async def _remember_ended(platform: Platform, head: Head, step: Step) -> None:
     """A failed pass that did nothing is forgotten: its message could fail the next one too."""
     state = head.state
     stopped = state.status == "cancelled" and step.id in state.open
-    if stopped or unfinished.has_acted(state, step):
+    if stopped or unfinished.is_worth_keeping(state, step):
         await _remember(platform, head, step)
     else:
         await platform.memories.forget_unfinished(state.org, state.run, step.id, head.seq)

@@ -4,17 +4,20 @@ import asyncio
 import time
 
 import nats.errors
+import structlog
 from pymongo import UpdateOne
 
 from sabar.contracts.messages import WakeRun
 from sabar.contracts.subjects import Queue
 from sabar.engine.state import RunState
 from sabar.runtime.database import Document
-from sabar.runtime.outages import Outage, outlast
+from sabar.runtime.outages import Outage, is_outage, outlast
 from sabar.runtime.platform import Platform
 from sabar.runtime.stores.log import Head
-from sabar_orchestrator.memory_turns import drop_unused_tickets, pass_turn, wake
+from sabar_orchestrator.memory_turns import drop_unused_tickets, has_ticket, pass_turn, wake
 from sabar_orchestrator.remembering import remember_unfinished
+
+log = structlog.get_logger()
 
 _TICK_SECONDS = 0.25
 _BATCH = 100
@@ -69,18 +72,26 @@ class Sweeper:
 
     async def sweep_memory_queues(self) -> None:
         """Move on each queue that a crash or a lost message left stuck. Reads only its holder."""
+        for queue in await self._platform.memories.queues.to_check():
+            try:
+                await self._check_queue(queue)
+            except Exception as error:
+                if is_outage(error):
+                    raise
+                log.exception("a memory's queue was not checked")  # The others still are.
+
+    async def _check_queue(self, queue: str) -> None:
         platform = self._platform
-        for queue in await platform.memories.queues.to_check():
-            holder = await pass_turn(platform, queue)
-            if holder is None or time.time() - holder.since < platform.settings.lease_seconds:
-                continue
-            head = await platform.log.catch_up(Head(RunState(holder.org, holder.run)))
-            step = next((each for each in head.state.running if each.id == holder.step), None)
-            if step and step.queued:
-                await wake(platform, holder.org, holder.run)
-            else:
-                await remember_unfinished(platform, head.state, head, again=True)
-                await drop_unused_tickets(platform, head)
+        holder = await pass_turn(platform, queue)
+        if holder is None or time.time() - holder.since < platform.settings.lease_seconds:
+            return
+        head = await platform.log.catch_up(Head(RunState(holder.org, holder.run)))
+        step = next((each for each in head.state.running if each.id == holder.step), None)
+        if step and step.queued:
+            await wake(platform, holder.org, holder.run)
+        elif not (step and has_ticket(step)):
+            await remember_unfinished(platform, head.state, head, again=True)
+            await drop_unused_tickets(platform, head)
 
     async def _drained(self, queue: Queue) -> float:
         """What was sent before this time has left the queue, so a backlog is never multiplied."""

@@ -18,7 +18,7 @@ from sabar.contracts.transcript import AssistantMessage, ChatMessage, TextPart, 
 from sabar.contracts.values import Output
 from sabar.engine.prompts import shortened, user_message
 from sabar.engine.state import RunState
-from sabar.engine.unfinished import note_on, spoken, tool_writes, with_note
+from sabar.engine.unfinished import leaves_a_mark, note_on, spoken, tool_writes, with_note
 from sabar.engine.views import awaited_by, partial_reply_of, posts_of
 from sabar.engine.writes import writes_left_by
 from sabar.runtime.database import Database, Document
@@ -99,13 +99,14 @@ class Conversations:
     ) -> tuple[ChatMessage, ...]:
         """The latest whole turns that fit, as the given agent is to read them.
 
-        A failed turn is left out unless it wrote, since its message could fail the next too.
+        A failed turn is left out, since its message could fail the next too, unless it wrote or
+        asked for an approval.
         """
         query = {
             "workflow": workflow,
             "conversation": before.conversation,
             "turn": {"$lt": before.number},
-            "$nor": [{"status": "failed", "left_writes": False}],
+            "$nor": [{"status": "failed", "needs_note": False}],
         }
         newest_first: list[ChatMessage] = []
         async for run in self._runs.latest(org).each(query, "turn", window):
@@ -121,15 +122,16 @@ class Conversations:
                 newest_first.append(each)
         return tuple(reversed(newest_first))
 
-    async def note_writes(self, state: RunState) -> None:
-        """Mark whether an ended turn has writes that no answer tells of, to spare reading its log.
+    async def mark_ended(self, state: RunState) -> None:
+        """Mark whether later turns need a note on a turn with a failure, to spare reading its log.
 
         Call it before the summary says that the turn has ended.
         """
-        left = bool(state.writes) and (state.status == "failed" or state.writes.before_failure)
-        if state.origin and state.origin.turn and (left or state.status == "failed"):
-            query = {"_id": state.run, "left_writes": {"$ne": True}}
-            await self._runs.latest(state.org).update_all(query, {"$set": {"left_writes": left}})
+        failed = state.status == "failed"
+        needed = leaves_a_mark(state) if failed else state.writes.before_failure
+        if state.origin and state.origin.turn and (needed or failed):
+            query = {"_id": state.run, "needs_note": {"$ne": True}}
+            await self._runs.latest(state.org).update_all(query, {"$set": {"needs_note": needed}})
 
     async def get(self, org: str, workflow: str, conversation: str) -> Conversation:
         document = await self._table.of(org).get({"_id": f"{org}/{workflow}/{conversation}"})
@@ -188,8 +190,8 @@ class Conversations:
     async def _state(self, run: Document) -> RunState | None:
         """None for a turn of which the summary says all."""
         # A failed turn with no mark was stored by a release that made none.
-        left_writes = run.get("left_writes", run["status"] == "failed")
-        if left_writes or run.get("posted") or run["status"] not in ("succeeded", "failed"):
+        needs_note = run.get("needs_note", run["status"] == "failed")
+        if needs_note or run.get("posted") or run["status"] not in ("succeeded", "failed"):
             return await self._log.load(run["org"], run["_id"])
         return None
 
@@ -204,7 +206,7 @@ class Conversations:
 
 def _messages(turn: TurnView, state: RunState | None, agent: str) -> tuple[ChatMessage, ...]:
     failed = turn.status == "failed"
-    if failed and not (state and state.writes):
+    if failed and not (state and leaves_a_mark(state)):
         return ()
     message = user_message(turn.message, [f.model_dump() for f in turn.attachments], images=True)
     posts = (
