@@ -11,6 +11,7 @@ from sabar.contracts.transcript import THINK_CLOSE, Usage
 from sabar.contracts.values import as_text
 from sabar.engine.state import RunState
 from sabar.engine.views import awaited_by, result_of
+from sabar.engine.writes import with_what_was_done
 from sabar.runtime.append_only import AppendOnly
 from sabar.runtime.platform import Platform
 from sabar.runtime.signalling import cancel
@@ -179,10 +180,11 @@ def _failure(state: RunState) -> ErrorBody | None:
     if state.status == "succeeded" or not state.ended:
         return None
     if state.failure is None:
-        return ErrorBody.of(502, "cancelled", f"The run {state.run} was cancelled")
+        message = with_what_was_done(f"The run {state.run} was cancelled", state)
+        return ErrorBody.of(502, "cancelled", message)
     place = f" at '{state.failure.node}'" if state.failure.node else ""
     message = f"The run {state.run} failed{place}: {state.failure.message}"
-    return ErrorBody.of(502, state.failure.code, message)
+    return ErrorBody.of(502, state.failure.code, with_what_was_done(message, state))
 
 
 def _usage(usage: Usage) -> dict[str, Json]:
