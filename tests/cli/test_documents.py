@@ -21,6 +21,18 @@ async def test_a_folder_is_added_and_each_bad_file_is_named(sabar, author, tmp_p
     assert [each["name"] for each in listed] == ["été.pdf"]
 
 
+async def test_notes_and_a_failed_replacement_are_reported(sabar, author, tmp_path):
+    await author.publish(searcher())
+    (tmp_path / "menu.txt").write_bytes("CafÃ©".encode())
+    assert (
+        "note: menu.txt: Some accents" in (await sabar("documents", "add", "flow", "menu.txt")).err
+    )
+    (tmp_path / "menu.txt").write_bytes(b"\0\1")
+    failed = await sabar("documents", "add", "flow", "menu.txt", status=1)
+    assert "The earlier document of this name stays" in failed.err
+    assert "A later upload failed" in (await sabar("documents", "list", "flow")).err
+
+
 async def test_two_files_of_one_name_are_refused_before_either_is_sent(sabar, tmp_path):
     for folder in ("a", "b"):
         (tmp_path / folder).mkdir()

@@ -1,5 +1,5 @@
 from sabar.contracts.limits import MB
-from tests.support.documents import names, search, searcher, upload
+from tests.support.documents import names, pdf, search, searcher, upload
 from tests.support.user import ok, refusal
 
 ROUTE = "/workflows/flow/documents"
@@ -27,6 +27,34 @@ async def test_the_same_name_replaces_and_the_same_content_is_not_indexed_again(
     assert [each["text"] for each in result["passages"]] == ["We open at ten"]
     assert await listed(librarian) == [("hours.txt", "ready")]
     assert (await librarian.api.get(f"/files/{first['id']}")).status_code == 404
+
+
+async def test_an_unreadable_upload_leaves_the_good_document_of_its_name(librarian):
+    content = pdf("We open at nine")
+    good = await upload(librarian, "hours.pdf", content)
+    for cut in (100, 200):
+        bad = await upload(librarian, "hours.pdf", content[:cut])
+        assert (bad["status"], bad["kept_earlier"]) == ("failed", True)
+    result, _ = await search(librarian, "open")
+    assert [each["text"] for each in result["passages"]] == ["We open at nine"]
+    assert "the latest could not be read" in result["notices"][0]
+    assert ok(await librarian.api.get(ROUTE))["items"] == [
+        good | {"replacement_error": bad["error"]}
+    ]
+
+    ok(await librarian.api.delete(f"{ROUTE}/{bad['id']}"))
+    assert ok(await librarian.api.get(ROUTE))["items"] == [good]
+    await upload(librarian, "hours.pdf", content[:100])
+    assert await upload(librarian, "hours.pdf", content) == good
+
+
+async def test_either_reading_of_a_cut_word_is_found_and_notes_reach_the_model(librarian):
+    await upload(librarian, "a.pdf", pdf("A third-\nparty tool", "An eco-\nconscious plan"))
+    noted = await upload(librarian, "b.txt", "CafÃ© crÃ¨me".encode())
+    for query, page in {"party": 1, "thirdparty": 1, "conscious": 2, "ecoconscious": 2}.items():
+        result, _ = await search(librarian, query)
+        assert [each["place"] for each in result["passages"]] == [f"page {page}"]
+    assert result["notices"] == [f"'b.txt': {noted['notes'][0]}"]
 
 
 async def test_a_removed_document_is_found_no_more(librarian):

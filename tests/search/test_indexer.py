@@ -109,6 +109,62 @@ async def test_a_replacement_that_was_cut_short_is_finished(platform, monkeypatc
     assert (document.size, await held(platform)) == (5, [1, 0, 1])
 
 
+async def texts(platform):
+    found = await find(platform, "open", timeout=0.1)
+    return [passage.text for passage in found.passages], " ".join(found.notices)
+
+
+async def test_the_old_text_is_searched_until_the_new_is_ready_even_past_a_crash(
+    platform, monkeypatch, reads
+):
+    await add(platform, content=b"Open at nine")
+    await Indexer(platform).take_one()
+    await add(platform, content=b"Open at ten")
+    found, notices = await texts(platform)
+    assert found == ["Open at nine"]
+    assert "the latest is still being indexed" in notices
+    crash_once(monkeypatch, platform.documents, "keep_latest")
+    with pytest.raises(Crash):
+        await Indexer(platform).take_one()
+    assert await texts(platform) == (["Open at ten"], "")
+    await until(Indexer(platform).take_one)
+    assert (len(reads), await held(platform)) == (2, [1, 0, 1])
+
+
+@pytest.mark.parametrize(
+    ("later", "left"),
+    [([b"Open at ten", b"\0\1"], "Open at ten"), ([b"Open at ten", b"Open"], "Open")],
+)
+async def test_of_uploads_in_a_row_the_last_readable_one_wins(platform, later, left):
+    await add(platform, content=b"Open")
+    await Indexer(platform).take_one()
+    for content in later:
+        await add(platform, content=content)
+    while await Indexer(platform).take_one():
+        pass
+    assert (await texts(platform))[0] == [left]
+
+
+async def test_removing_a_document_that_is_being_replaced_removes_both(platform):
+    await add(platform, content=b"Open at nine")
+    await Indexer(platform).take_one()
+    await add(platform, content=b"Open at ten")
+    [document] = (await platform.documents.page(ORG, "flow", None, 10)).items
+    await platform.documents.remove(ORG, "flow", document)
+    assert await held(platform) == [0, 0, 0]
+
+
+async def test_a_document_of_the_last_release_opens_and_is_read_again_if_uploaded_again(platform):
+    old = await add(platform)
+    await Indexer(platform).take_one()
+    await platform.documents.records.of(ORG).update_all({}, {"$unset": {"reader": 1, "notes": 1}})
+    assert (await platform.documents.get(ORG, "flow", old)).status == "ready"
+    assert (await find(platform, "150")).passages
+    new = await add(platform)
+    await Indexer(platform).take_one()
+    assert old != new == await add(platform)
+
+
 async def test_a_file_that_the_run_made_is_indexed_once_and_can_be_forgotten(platform, reads):
     file = await platform.blobs.put(ORG, "r1", "file", File(TEXT, "made.md", "text/markdown"))
     async with running(Indexer(platform).run):

@@ -128,6 +128,18 @@ def test_merged_cells_give_their_value_to_each_of_their_rows():
     assert "Merged cells, such as A4:A5" in table.notes[-1]
 
 
+def test_a_header_of_two_rows_gets_a_note_and_either_can_be_chosen():
+    saved = io.BytesIO()
+    with xlsxwriter.Workbook(saved) as book:
+        sheet = book.add_worksheet()
+        for merged, text in {"A1:A2": "zone", "B1:C1": "délai", "D1:D2": "note"}.items():
+            sheet.merge_range(merged, text)
+        sheet.write_row("B2", ["colis", "lettre"])
+        sheet.write_row("A3", ["Nord", "lent", "vite", "x"])
+    assert "Row 2 may name columns too" in contents(saved.getvalue()).notes[0]
+    assert contents(saved.getvalue(), header_row=2).columns == ["zone", "colis", "lettre", "note"]
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
 def test_french_excels_csv_is_read_in_each_of_its_encodings(encoding):
     table = contents("prénom;prix\r\nZoé, sœur à 5 €;12,5\r\n".encode(encoding))

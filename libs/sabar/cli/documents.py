@@ -25,7 +25,7 @@ def add(
     wait: Annotated[bool, typer.Option(help="Wait until each is indexed.")] = True,
     as_json: AsJson = False,
 ) -> None:
-    """Upload documents. Each replaces the one of the same name."""
+    """Upload documents. Each replaces the one of the same name, if it can be read."""
     client, files = Client.configured(), [file for path in paths for file in _files_in(path)]
     if not files:
         raise SabarError("invalid_input", "There is no file in that folder")
@@ -55,6 +55,8 @@ def list_documents(workflow: str, as_json: AsJson = False) -> None:
     columns = ("name", "status", "passages", "size", "id", "error")
     rows = ([each[column] for column in columns] for each in documents)
     show_table([column.upper() for column in columns], rows)
+    for document in documents:
+        _report_notes(document)
 
 
 @app.command()
@@ -72,12 +74,21 @@ def remove(
         show(f"Removed {name}")
 
 
+def _report_notes(document: Json) -> None:
+    for note in document.get("notes", ()):
+        complain(f"note: {document['name']}: {note}")
+    if error := document.get("replacement_error"):
+        complain(f"note: {document['name']}: A later upload failed, so this one stays. {error}")
+
+
 def _report(document: Json) -> None:
     if document["status"] == "failed":
-        complain(f"{document['name']}: {document['error']}")
+        kept = ". The earlier document of this name stays" * document.get("kept_earlier", False)
+        complain(f"{document['name']}: {document['error']}{kept}")
     elif document["status"] == "ready":
         count = document["passages"]
         show(f"{document['name']}: {count:,} passage{'s' * (count != 1)}")
+        _report_notes(document)
     else:
         show(f"{document['name']}: being indexed")
 

@@ -23,6 +23,12 @@ class WorkflowDocument(Contract):
     passages: int = 0
     error: str | None = None
     """Why it could not be read."""
+    notes: tuple[str, ...] = ()
+    """What was left out of it, or may be misread."""
+    replacement_error: str | None = None
+    """Why a later upload under its name could not be read, and so did not replace it."""
+    kept_earlier: bool = False
+    """It failed, and the document that it was to replace is still searched."""
 
 
 class EmbeddingModel(Contract):

@@ -12,8 +12,10 @@ from sabar.contracts.documents import WorkflowDocument
 from sabar.contracts.messages import Message
 from sabar.contracts.pages import Page
 from sabar.contracts.values import FileRef
+from sabar.runtime.database import Document
 from sabar.runtime.platform import Platform
 from sabar.runtime.stores.blobs import File
+from sabar.runtime.stores.documents import READER, current
 from sabar_api.drafts import Drafts
 from sabar_api.files import UPLOAD_BODY, uploaded
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, KeyedRoute, Limit, ThePlatform, api_router
@@ -35,7 +37,10 @@ async def upload_document(
     file_name: Annotated[str, Query(description="By default, the name in the form")] = "",
     wait: Wait = False,
 ) -> WorkflowDocument:
-    """Store the part `file` of a form, or else the whole body, in place of any of that name."""
+    """Store the part `file` of a form, or else the whole body.
+
+    It replaces the document of that name once it has been read, and not if it cannot be.
+    """
     await Drafts(platform).get(caller.org, name)
     file = await uploaded(request, platform.settings, file_name, needs="?file_name=")
     stored = await _add(platform, caller.org, name, file)
@@ -69,20 +74,20 @@ async def delete_document(
 ) -> None:
     """Delete its file, its passages and their embeddings."""
     document = await platform.documents.get(caller.org, name, document_id)
-    await platform.documents.forget(caller.org, [document.id])
+    await platform.documents.remove(caller.org, name, document)
     details = {"document": document.id, "name": document.name}
     await platform.audit.record(caller.org, caller, "document.removed", name, details)
 
 
 async def _add(platform: Platform, org: str, workflow: str, file: File) -> str:
     documents, limits = platform.documents, platform.settings
-    records = documents.records.of(org)
     digest = (await asyncio.to_thread(hashlib.sha256, file.content)).hexdigest()
-    same = {"digest": digest, "content_type": file.content_type, "status": {"$ne": "failed"}}
-    if unchanged := await records.get({"workflow": workflow, "name": file.name, **same}):
-        return str(unchanged["file"])
-    others = await records.count({"workflow": workflow, "name": {"$ne": file.name}})
-    if others >= limits.max_documents:
+    uploads = await documents.uploads(org, workflow, file.name)
+    if uploads and _is_same(kept := current(uploads), digest, file.content_type):
+        failed = [each["file"] for each in uploads if each["status"] == "failed"]
+        await documents.forget(org, failed)
+        return str(kept["file"])
+    if len({*await documents.names(org, workflow), file.name}) - 1 >= limits.max_documents:
         raise limits.exceeded("max_documents", f"With '{file.name}', the workflow")
     stored = await platform.blobs.put(org, "", "file", file)
     about = FileRef(
@@ -92,6 +97,14 @@ async def _add(platform: Platform, org: str, workflow: str, file: File) -> str:
     await platform.bus.hint(subjects.INDEX_DUE, Message())
     await documents.keep_latest(org, workflow, file.name)
     return stored
+
+
+def _is_same(record: Document, digest: str, content_type: str) -> bool:
+    """Whether reading the upload would give what this record has or will have."""
+    is_fresh = record["status"] == "indexing" or (
+        record["status"] == "ready" and record.get("reader", 1) >= READER
+    )
+    return is_fresh and (record["digest"], record["content_type"]) == (digest, content_type)
 
 
 async def _read(

@@ -12,15 +12,19 @@ from sabar.contracts.values import FileRef
 from sabar.runtime.database import Document
 from sabar.runtime.platform import Platform
 from sabar.runtime.run_files import RunFiles
+from sabar.runtime.stores.documents import by_name
 from sabar_tool_executor.search.meanings import Meanings
 from sabar_tool_executor.search.ranking import Part, rank
 from sabar_tool_executor.search.shelf import Shelf, Vectors
 from sabar_tool_executor.search.terms import folded
 
 _NO_TEXT = ("image/", "audio/", "video/")
-_FIELDS = dict.fromkeys(("file", "name", "status", "passages", "error"), 1) | {"_id": 0}
+_FIELDS = {"_id": 0} | dict.fromkeys(
+    ("file", "name", "status", "passages", "error", "notes", "workflow", "uploaded_at"), 1
+)
 _POLL_SECONDS = 0.1
 _MOST_NAMED = 20
+_MOST_NOTES = 5
 # Shares of the call's timeout. What is not done by then is left out, so that there is an answer.
 _INDEXED_BY, _EMBEDDING_BEGUN_BY, _EMBEDDED_BY = 0.4, 0.6, 0.85
 
@@ -87,7 +91,7 @@ class Finding:
             await asyncio.sleep(_POLL_SECONDS)
             changed = {"file": {"$in": pending}, "status": {"$ne": "indexing"}}
             records |= {each["file"]: each for each in await table.find(changed, _FIELDS)}
-        return [each for each in records.values() if each["status"] != "removed"]
+        return _one_of_each([each for each in records.values() if each["status"] != "removed"])
 
     async def _enlisted(self, files: Sequence[FileRef]) -> list[Document]:
         documents, org = self._platform.documents, self._command.org
@@ -104,11 +108,12 @@ class Finding:
     def _searchable(self, records: Sequence[Document]) -> dict[str, str]:
         """Each file's name, by its id."""
         limits = self._platform.settings
-        names, left_out, room = {}, [], limits.max_search_passages
+        names, left_out, noted, room = {}, [], [], limits.max_search_passages
         for record in records:
             if record["status"] == "ready" and record["passages"] <= room:
                 names[record["file"]] = record["name"]
                 room -= record["passages"]
+                noted += [f"'{record['name']}': {note}" for note in record.get("notes", ())]
                 continue
             why = record.get("error", "It is still being indexed")
             if record["status"] == "ready":
@@ -117,6 +122,7 @@ class Finding:
         self._notices += left_out[:_MOST_NAMED]
         if unnamed := left_out[_MOST_NAMED:]:
             self._notices.append(f"More files that were not searched: {len(unnamed):,}")
+        self._notices += noted[:_MOST_NOTES]
         return names
 
     async def _passage(self, part: Part, row: int, names: dict[str, str]) -> Passage | None:
@@ -129,6 +135,20 @@ class Finding:
             return None
         [(place, text)] = stored["passages"]
         return Passage(file=part.file, name=names[part.file], place=place, text=text)
+
+
+def _one_of_each(records: Sequence[Document]) -> list[Document]:
+    """The run's files, and of each document the latest upload that can be searched."""
+    chosen = [each for each in records if "workflow" not in each]
+    for uploads in by_name(each for each in records if "workflow" in each).values():
+        ready = next((each for each in uploads if each["status"] == "ready"), uploads[0])
+        if ready is not uploads[0]:
+            why = "could not be read" if "error" in uploads[0] else "is still being indexed"
+            note = f"An earlier version was searched, since the latest {why}"
+            ready = ready | {"notes": [note, *ready.get("notes", ())]}
+        chosen.append(ready)
+    # At the limit on passages, the run's files and then the oldest documents go first.
+    return sorted(chosen, key=lambda each: each["uploaded_at"] if "workflow" in each else 0)
 
 
 def _may_hold_text(file: FileRef) -> bool:

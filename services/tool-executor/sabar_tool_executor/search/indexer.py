@@ -18,6 +18,7 @@ from sabar.contracts.messages import Message
 from sabar.runtime.database import Document, stamped
 from sabar.runtime.outages import outlast
 from sabar.runtime.platform import Platform
+from sabar.runtime.stores.documents import READER
 from sabar_tool_executor.search.leases import renewed
 from sabar_tool_executor.search.reader import read_parts
 
@@ -74,28 +75,33 @@ class Indexer:
             await documents.purge(org, file)
             await records.delete(mine)
             return
-        if "workflow" in record:
-            # The upload may have been cut short before it removed the document that this replaces.
-            await documents.keep_latest(org, record["workflow"], record["name"])
         try:
-            outcome = {"status": "ready", "passages": await self._index(org, file)}
+            # If it is settled, its last holder died while deleting what it replaces.
+            is_settled = record["status"] != "indexing"
+            outcome = {"status": record["status"]} if is_settled else await self._index(org, file)
         except SabarError as error:
             if error.failure.code == "not_found":
                 await documents.forget(org, [file])
             if error.failure.code == "not_found" or error.failure.retryable:
                 return
             outcome = {"status": "failed", "error": error.failure.message}
+        # It stays due until what it replaces is gone, so that another replica can finish that.
+        if "workflow" in record and await records.update(mine, {"$set": outcome}):
+            await documents.keep_latest(org, record["workflow"], record["name"])
         done = await records.update(mine, {"$set": outcome, "$unset": {"due": "", "holder": ""}})
         if not done and not await records.count({"file": file, "status": {"$ne": "removed"}}):
             await documents.purge(org, file)
 
-    async def _index(self, org: str, file: str) -> int:
+    async def _index(self, org: str, file: str) -> Document:
         stored = await self._platform.blobs.get(org, file, "file")
+        read = await read_parts(stored, self._platform.settings)
+        notes = read[0].pop("notes", [])
         parts = [
             stamped(org, part | {"_id": f"{org}/{file}/{number}", "file": file, "number": number})
-            for number, part in enumerate(await read_parts(stored, self._platform.settings))
+            for number, part in enumerate(read)
         ]
         for start in range(0, len(parts), _PARTS_AT_ONCE):
             some = parts[start : start + _PARTS_AT_ONCE]
             await outlast(partial(self._documents.parts.insert_each, some))
-        return sum(len(part["passages"]) for part in parts)
+        passages = sum(len(part["passages"]) for part in parts)
+        return {"status": "ready", "passages": passages, "notes": notes, "reader": READER}

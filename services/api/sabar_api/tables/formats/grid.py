@@ -54,6 +54,7 @@ def read_grid(
         notes.append(f"Row {header.number} names the columns. What is above it was left out")
     if not options.header_row:
         notes += _doubts_about(header)
+        notes += _second_header(header, first[at + 1 : at + 2])
     columns, kept = _columns(header, options, code_columns), []
     for line in chain(first[at + 1 :], lines):
         if line.cells == header.cells and len(header.cells) > 1:
@@ -133,6 +134,17 @@ def _doubts_about(header: _Line) -> list[str]:
     return [
         f"Row {header.number} was taken as the columns' names, {each} included"
         for each in values[:1]
+    ]
+
+
+def _second_header(header: _Line, below: list[_Line]) -> list[str]:
+    """A name that is merged over two rows is in both, and the others differ."""
+    return [
+        f"Row {line.number} may name columns too, but is now a row of the table. To take its "
+        "names, give its number in the option `header_row`"
+        for line in below
+        if line.cells != header.cells
+        and any(cell == header.cells.get(at) for at, cell in line.cells.items())
     ]
 
 

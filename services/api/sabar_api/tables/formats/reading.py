@@ -126,7 +126,7 @@ def _numbers_beside_codes(text: str, limits: Limits) -> set[tuple[int, int]]:
         return set()
     typed = csv.reader(io.StringIO(text, newline=""), quoting=csv.QUOTE_NONNUMERIC)
     both = zip(typed, csv.reader(io.StringIO(text, newline="")), strict=True)
-    bare, with_codes = set(), set()
+    bare, with_codes = set[tuple[int, int]](), set[int]()
     try:
         for number, (values, texts) in enumerate(islice(both, limits.max_table_rows + 1)):
             for at, (value, written) in enumerate(zip(values, texts, strict=True)):

@@ -1,4 +1,7 @@
-"""Reads a job and a file on standard input, and writes BSON: the index's parts, or one error."""
+"""Reads a job and a file on standard input, and writes BSON: the index's parts, or one error.
+
+The first part also carries the `notes` on the whole file.
+"""
 
 import struct
 import sys
@@ -13,6 +16,7 @@ import bson
 from sabar.runtime.apart import take_job
 from sabar_tool_executor.search.reading.formats import pieces
 from sabar_tool_executor.search.reading.passages import Piece, Unreadable, passages
+from sabar_tool_executor.search.reading.remarks import Remarks
 from sabar_tool_executor.search.terms import Terms, words
 
 
@@ -27,12 +31,14 @@ def _within(most: int, found: Iterable[Piece]) -> Iterator[Piece]:
         yield piece
 
 
-def _part(some: list[tuple[str, str]], title: list[str], terms: Terms) -> dict[str, Any]:
+def _part(
+    some: list[tuple[str, str]], title: list[str], terms: Terms, remarks: Remarks
+) -> dict[str, Any]:
     """`starts` says where each of the sorted `terms` has its passages in `rows` and `counts`."""
     postings: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
     lengths = []
     for row, (_, text) in enumerate(some):
-        held = words(text) + title
+        held = words(text) + words(remarks.other_spellings(text)) + title
         lengths.append(len(held))
         for term, count in Counter(chain.from_iterable(map(terms.of, held))).items():
             postings[term].append((row, min(count, 255)))
@@ -49,14 +55,18 @@ def _part(some: list[tuple[str, str]], title: list[str], terms: Terms) -> dict[s
 
 
 def _parts(job: dict[str, Any], content: bytes) -> list[bytes]:
-    found = passages(_within(job["chars"], pieces(content, job["name"], job["content_type"])))
+    remarks = Remarks()
+    read = pieces(content, job["name"], job["content_type"], remarks)
+    found = passages(_within(job["chars"], read))
     title, terms, parts = words(PurePosixPath(job["name"]).stem), Terms(), list[bytes]()
     while some := list(islice(found, job["part"])):
         if len(parts) * job["part"] + len(some) > job["passages"]:
             return [bson.encode({"limit": "max_search_passages"})]
-        parts.append(bson.encode(_part(some, title, terms)))
+        parts.append(bson.encode(_part(some, title, terms, remarks)))
     if not parts:
         raise Unreadable("It holds no text. If it is a scan, run text recognition (OCR) on it")
+    if remarks.notes:
+        parts[0] = bson.encode(bson.decode(parts[0]) | {"notes": remarks.notes})
     return parts
 
 

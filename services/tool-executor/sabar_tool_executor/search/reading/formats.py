@@ -1,133 +1,111 @@
 """A reader for each kind of file."""
 
 import io
-import re
 from collections.abc import Callable, Iterator
-from pathlib import PurePosixPath
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from sabar_tool_executor.search.reading import tables
-from sabar_tool_executor.search.reading.passages import Area, Piece, Unreadable, named
+from sabar_tool_executor.search.reading import escapes, grids, plain_text, tables
+from sabar_tool_executor.search.reading.kinds import kind_of
+from sabar_tool_executor.search.reading.legibility import legible_text
+from sabar_tool_executor.search.reading.passages import Area, Piece, Unreadable
+from sabar_tool_executor.search.reading.remarks import Remarks
 
-_KINDS = "Sabar reads PDF, Word (.docx), Excel, PowerPoint (.pptx), HTML, CSV and text"
-_OFFICE = "application/vnd.openxmlformats-officedocument"
-_SUFFIX_OF = {
-    "application/pdf": ".pdf",
-    f"{_OFFICE}.wordprocessingml.document": ".docx",
-    f"{_OFFICE}.presentationml.presentation": ".pptx",
-    f"{_OFFICE}.spreadsheetml.sheet": ".xlsx",
-    "application/vnd.ms-excel": ".xls",
-    "text/html": ".html",
-    "text/csv": ".csv",
-    "text/markdown": ".md",
-    "text/plain": ".txt",
-}
-_TO_CONVERT = {".doc": ".docx", ".odt": ".docx", ".rtf": ".docx", ".ppt": ".pptx", ".odp": ".pptx"}
-_CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
-_CHARS_SAMPLED = 100_000
-_MARKDOWN_HEADING = re.compile(r"#{1,6} +(\S.*)")
+_DEEPEST = 4
 
 
-def pieces(content: bytes, name: str, content_type: str) -> Iterator[Piece]:
-    """The name goes before the media type, since browsers on Windows call a CSV an Excel file."""
-    suffix = PurePosixPath(name).suffix.lower()
-    kind, _, charset = content_type.partition("; charset=")
-    if suffix in _TO_CONVERT:
-        raise Unreadable(f"Sabar does not read {suffix} files. Save it as {_TO_CONVERT[suffix]}")
-    if suffix not in _BINARY and suffix not in _TEXTUAL:
-        suffix = _SUFFIX_OF.get(kind, ".txt")
-    if suffix in _BINARY:
-        return _BINARY[suffix](content)
-    return _TEXTUAL[suffix](_decoded(content, charset))
+def pieces(
+    content: bytes, name: str, content_type: str, remarks: Remarks | None = None
+) -> Iterator[Piece]:
+    """The file's text, in order. `remarks` is complete once all of it has been taken."""
+    remarks = remarks or Remarks()
+    for area, number, text in _read(content, name, content_type, remarks=remarks, depth=0):
+        yield area, number, escapes.without_blobs(text, remarks)
 
 
-def _decoded(content: bytes, charset: str) -> str:
-    from bs4.dammit import UnicodeDammit
+def _read(
+    content: bytes, name: str, content_type: str, *, remarks: Remarks, depth: int
+) -> Iterator[Piece]:
+    if depth > _DEEPEST:
+        raise Unreadable(f"It is wrapped in more than {_DEEPEST} other files or encodings")
+    media_type, _, charset = content_type.partition("; charset=")
+    read_inner = partial(_read, remarks=remarks, depth=depth + 1)
+    if inner := plain_text.unwrapped(content):
+        return read_inner(inner, name, content_type)
+    kind = kind_of(content, name, media_type)
+    if kind == "mail":
+        from sabar_tool_executor.search.reading.mail import read_mail
 
-    declared, usual = [charset] if charset else [], ["utf-8", "windows-1252"]
-    text = UnicodeDammit(content, declared, user_encodings=usual).unicode_markup or ""
-    # Exports leave the odd control character in text. Many of them mean a binary file.
-    if len(_CONTROL.findall(text, 0, _CHARS_SAMPLED)) * 20 > min(len(text), _CHARS_SAMPLED):
-        raise Unreadable(f"It is not text. {_KINDS}")
-    return text
-
-
-def _lines(text: str) -> Iterator[tuple[int, str]]:
-    # Not `splitlines`, which counts form feeds as no editor does.
-    return enumerate(io.StringIO(text, newline=None), 1)
-
-
-def _text(text: str) -> Iterator[Piece]:
-    area = Area(unit="line")
-    return ((area, number, line) for number, line in _lines(text))
+        return read_mail(content, read_inner, remarks)
+    if kind in _BINARY:
+        return _BINARY[kind](content, remarks)
+    return _TEXTUAL[kind](legible_text(content, charset, remarks), remarks)
 
 
-def _markdown(text: str) -> Iterator[Piece]:
-    area, fenced = Area(unit="line"), False
-    for number, line in _lines(text):
-        fenced ^= line.lstrip().startswith(("```", "~~~"))
-        if not fenced and (heading := _MARKDOWN_HEADING.match(line)):
-            area = Area(named("section", heading[1]), "line", line.strip())
-        yield area, number, line
+def _pdf(content: bytes, remarks: Remarks) -> Iterator[Piece]:
+    from sabar_tool_executor.search.reading.pdf import read_pdf
+
+    return read_pdf(content, remarks)
 
 
-def _pdf(content: bytes) -> Iterator[Piece]:
-    from pypdfium2 import PdfDocument
-
-    for number, page in enumerate(PdfDocument(content), 1):
-        yield Area(f"page {number}"), 0, page.get_textpage().get_text_bounded()
-        page.close()
-
-
-def _html(content: bytes) -> Iterator[Piece]:
+def _html(text: str, _: Remarks) -> Iterator[Piece]:
     from sabar_tool_executor.search.reading.markup import read_html
 
-    return read_html(content)
+    return read_html(text)
 
 
-def _word(content: bytes) -> Iterator[Piece]:
-    import mammoth
+def _word(content: bytes, remarks: Remarks) -> Iterator[Piece]:
+    from sabar_tool_executor.search.reading.word import read_word
 
-    html = mammoth.convert_to_html(
-        io.BytesIO(content),
-        style_map="p[style-name='Title'] => h1:fresh",
-        include_embedded_style_map=False,
-        convert_image=lambda _: [],
-    )
-    return _html(html.value.encode())
+    return read_word(content, remarks)
 
 
-def _slides(content: bytes) -> Iterator[Piece]:
+def _slides(content: bytes, _: Remarks) -> Iterator[Piece]:
     from pptx import Presentation
 
     for number, slide in enumerate(Presentation(io.BytesIO(content)).slides, 1):
         texts = list(_shape_texts(slide.shapes))
         if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame):
-            texts.append(notes.text)
+            texts.append((notes.text, ""))
         title = slide.shapes.title
         area = Area(f"slide {number}", lead=title.text if title else "")
-        yield from ((area, index, text) for index, text in enumerate(texts))
+        for index, (text, header) in enumerate(texts):
+            yield replace(area, header=header), index, text
 
 
-def _shape_texts(shapes: Any) -> Iterator[str]:
+def _shape_texts(shapes: Any) -> Iterator[tuple[str, str]]:
+    """Each paragraph, and each row of a table with its header."""
     for shape in shapes:
         if shape.has_text_frame:
-            yield from (paragraph.text for paragraph in shape.text_frame.paragraphs)
+            yield from ((paragraph.text, "") for paragraph in shape.text_frame.paragraphs)
         elif getattr(shape, "has_table", False):
-            yield from (" | ".join(cell.text for cell in row.cells) for row in shape.table.rows)
+            yield from ((line.text, line.header) for line in grids.lines(_grid(shape.table)))
         else:
             yield from _shape_texts(getattr(shape, "shapes", ()))
 
 
-_BINARY: dict[str, Callable[[bytes], Iterator[Piece]]] = {
-    ".pdf": _pdf,
-    **dict.fromkeys((".docx", ".docm"), _word),
-    **dict.fromkeys((".pptx", ".pptm"), _slides),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), tables.read_workbook),
-    **dict.fromkeys((".html", ".htm", ".xhtml"), _html),
+def _grid(table: Any) -> list[list[str]]:
+    rows = [list(row.cells) for row in table.rows]
+    spans = (
+        grids.Span(y, x, cell.span_height, cell.span_width)
+        for y, row in enumerate(rows)
+        for x, cell in enumerate(row)
+        if cell.is_merge_origin
+    )
+    return grids.unmerged([["" if c.is_spanned else c.text for c in row] for row in rows], spans)
+
+
+_BINARY: dict[str, Callable[[bytes, Remarks], Iterator[Piece]]] = {
+    "pdf": _pdf,
+    "word": _word,
+    "slides": _slides,
+    "workbook": tables.read_workbook,
 }
-_TEXTUAL: dict[str, Callable[[str], Iterator[Piece]]] = {
-    **dict.fromkeys((".csv", ".tsv"), tables.read_csv),
-    **dict.fromkeys((".md", ".markdown"), _markdown),
-    ".txt": _text,
+_TEXTUAL: dict[str, Callable[[str, Remarks], Iterator[Piece]]] = {
+    "html": _html,
+    "csv": tables.read_csv,
+    "markdown": plain_text.read_markdown,
+    "notebook": plain_text.read_notebook,
+    "text": plain_text.read_text,
 }

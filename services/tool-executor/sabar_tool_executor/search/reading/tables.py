@@ -1,27 +1,72 @@
 """CSV files and spreadsheets. Each passage repeats the header row, and gives its rows' numbers."""
 
 import io
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from xml.etree.ElementTree import iterparse
+from zipfile import ZipFile
 
 from sabar.runtime.delimited import split_rows
+from sabar_tool_executor.search.reading import escapes, grids
+from sabar_tool_executor.search.reading.cell_formats import shown_cells
+from sabar_tool_executor.search.reading.grids import Span
 from sabar_tool_executor.search.reading.passages import Area, Piece, named
+from sabar_tool_executor.search.reading.remarks import Remarks
 
-_ROWS_SAMPLED = 50
-
-
-def read_csv(text: str) -> Iterator[Piece]:
-    _, rows = split_rows(text)
-    return _table("", rows)
+_ODF = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
-def read_workbook(content: bytes) -> Iterator[Piece]:
+def read_csv(text: str, _: Remarks) -> Iterator[Piece]:
+    return _table("", (list(map(_unescaped, row)) for row in split_rows(text)[1]))
+
+
+def _unescaped(cell: str) -> str:
+    """A database's export has cells of JSON and of HTML."""
+    cell = escapes.json_unescaped(cell) if cell.startswith(("{", "[")) else cell
+    return escapes.entities_decoded(cell) if "&" in cell else cell
+
+
+def read_workbook(content: bytes, remarks: Remarks) -> Iterator[Piece]:
     from python_calamine import load_workbook
 
     workbook = load_workbook(io.BytesIO(content))
+    open_document = _open_document_spans(content) if b"opendocument" in content[:100] else None
+    formatted = shown_cells(content, remarks)
     for name in workbook.sheet_names:
-        rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-        yield from _table(named("sheet", name), ([_shown(cell) for cell in row] for row in rows))
+        sheet = workbook.get_sheet_by_name(name)
+        rows = [list(map(_shown, row)) for row in sheet.to_python(skip_empty_area=False)]
+        for (y, x), text in formatted.get(name, {}).items():
+            rows[y][x] = text
+        ranges = sheet.merged_cell_ranges
+        spans = [Span(y, x, y2 - y + 1, x2 - x + 1) for (y, x), (y2, x2) in ranges or ()]
+        if open_document is not None:
+            spans = open_document[name]
+        elif ranges is None and rows:
+            remarks.note(
+                "In this format, a merged cell is read in its first row only. If it has any, "
+                "save it as .xlsx"
+            )
+        yield from _table(named("sheet", name), grids.unmerged(rows, spans))
+
+
+def _open_document_spans(content: bytes) -> dict[str, list[Span]]:
+    """An .ods file's merged cells by sheet, which calamine does not give."""
+    spans: defaultdict[str, list[Span]] = defaultdict(list)
+    held, row, column = list[Span](), 0, 0
+    for _, element in iterparse(io.BytesIO(ZipFile(io.BytesIO(content)).read("content.xml"))):
+        rows, columns, rows_alike, columns_alike = (
+            int(element.get(f"{_ODF}number-{count}", 1))
+            for count in ("rows-spanned", "columns-spanned", "rows-repeated", "columns-repeated")
+        )
+        if element.tag in (f"{_ODF}table-cell", f"{_ODF}covered-table-cell"):
+            held += [Span(row, column, rows, columns)] if rows * columns > 1 else []
+            column += columns_alike
+        elif element.tag == f"{_ODF}table-row":
+            row, column = row + rows_alike, 0
+        elif element.tag == f"{_ODF}table":
+            spans[element.get(f"{_ODF}name", "")], held, row = held, [], 0
+        element.clear()
+    return spans
 
 
 def _shown(cell: object) -> str:
@@ -30,19 +75,5 @@ def _shown(cell: object) -> str:
 
 
 def _table(place: str, rows: Iterable[Sequence[str]]) -> Iterator[Piece]:
-    lines = ((number, row) for number, row in enumerate(rows, 1) if _filled(row))
-    first = list(islice(lines, _ROWS_SAMPLED))
-    # The header is the first row that is more than half full, so a title above it is not.
-    most = max((_filled(row) for _, row in first), default=0)
-    header_at, header = next(((n, row) for n, row in first if _filled(row) * 2 > most), (0, []))
-    above, below = Area(place, "row"), Area(place, "row", _line(header))
-    for number, row in chain(first, lines):
-        yield above if number < header_at else below, number, _line(row)
-
-
-def _filled(row: Sequence[str]) -> int:
-    return sum(1 for cell in row if cell.strip())
-
-
-def _line(row: Sequence[str]) -> str:
-    return " | ".join(row).rstrip("| ")
+    for number, text, header in grids.lines(rows):
+        yield Area(place, "row", header=header), number, text

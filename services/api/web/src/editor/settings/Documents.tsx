@@ -6,7 +6,7 @@ import { everyPage, refreshing } from "../../api/queries";
 import { Button, IconButton } from "../../ui/controls";
 import { FormDialog } from "../../ui/dialogs";
 import { Badge, Loaded } from "../../ui/states";
-import { useCommonWords } from "../../ui/words";
+import { defineWords, useCommonWords } from "../../ui/words";
 import { useDraft } from "../draft";
 import { Frame } from "./Frame";
 import { useWords } from "./words";
@@ -14,9 +14,15 @@ import { useWords } from "./words";
 const ROUTE = "/api/v1/workflows/{name}/documents";
 const TONES = { indexing: "accent", ready: "good", failed: "bad" } as const;
 
+const useDocumentWords = defineWords(
+  { notReplaced: "The new file could not be read, so this earlier one is still searched." },
+  { notReplaced: "Le nouveau fichier est illisible : la recherche garde donc celui-ci." },
+);
+
 /** The workflow's documents, which all its `file_search` nodes share. */
 export function Documents() {
   const words = useWords();
+  const own = useDocumentWords();
   const common = useCommonWords();
   const name = useDraft((each) => each.name);
   const chooser = useRef<HTMLInputElement>(null);
@@ -70,6 +76,16 @@ export function Documents() {
                     />
                   </div>
                   {each.error && <p className="note bad">{each.error}</p>}
+                  {each.replacement_error && (
+                    <p className="note bad">
+                      {own.notReplaced} <span lang="en">{each.replacement_error}</span>
+                    </p>
+                  )}
+                  {each.notes?.map((note) => (
+                    <p key={note} className="note" lang="en">
+                      {note}
+                    </p>
+                  ))}
                 </div>
               ))
             }
