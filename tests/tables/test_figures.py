@@ -176,3 +176,10 @@ async def test_appended_codes_are_text_like_those_of_the_table(user):
     ok(await user.api.patch(f"/tables/t/rows/{first['id']}", json={"cells": {"cp": 69003}}))
     lines = (await user.api.get("/tables/t/export")).text.splitlines()
     assert lines[1].startswith("69003,")
+
+
+async def test_an_uploads_charset_is_its_encoding(user):
+    declared = {"content-type": "text/csv; charset=windows-1251"}
+    file = "a\n" + "Привет"
+    ok(await user.api.post("/tables/t/import", content=file.encode("cp1251"), headers=declared))
+    assert await cells(user) == [{"a": "Привет"}]

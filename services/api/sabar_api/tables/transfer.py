@@ -11,6 +11,7 @@ from pydantic_core import from_json, to_json
 from sabar.contracts.base import Contract, Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
+from sabar.contracts.media_types import media_type
 from sabar.contracts.tables import DataTable
 from sabar.runtime.apart import run_apart
 from sabar.runtime.stores.blobs import File
@@ -56,10 +57,9 @@ async def import_table(
     """Read CSV, .xlsx or JSON Lines, from the part `file` of a form or else the whole body."""
     tables, org = platform.tables, caller.org
     file = await uploaded(request, platform.settings, options.file_name)
-    job: dict[str, Json] = {
-        "name": file.name,
-        "options": options.model_dump(include=set(ReadingOptions.model_fields)),
-    }
+    reading = options.model_dump(include=set(ReadingOptions.model_fields))
+    reading["encoding"] = options.encoding or media_type(file.content_type).charset
+    job: dict[str, Json] = {"name": file.name, "options": reading}
     if options.mode == "append":
         job["code_columns"] = await columns_of_codes(tables, org, name)
     about, lines = await _converted(job, file.content, platform.settings)
