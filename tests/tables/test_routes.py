@@ -3,6 +3,7 @@ import pytest
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar_api.tables.transfer import _converted
+from tests.support import evaluations
 from tests.support.flows import one_step
 from tests.support.user import ok, refusal
 from tests.tables.files import workbook
@@ -106,3 +107,9 @@ async def test_a_run_becomes_a_row_without_its_credentials(user):
 
     ok(await user.api.delete(f"/runs/{run}"))
     assert [row["run"] for row in await rows(user)] == [None, failed["run"]]
+
+
+async def test_deleting_a_table_that_a_workflow_evaluates_warns(author):
+    await evaluations.fill(author, [{"text": "a", "expected": "A"}])
+    await author.publish(evaluations.echoing())
+    assert "flow" in (await author.api.delete("/tables/cases")).headers["sabar-warning"]

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from sabar.cli.client import Client
+from sabar.cli.dependents import Yes, delete_after_warning
 from sabar.cli.files import Output, save
 from sabar.cli.listing import moment, show_items
 from sabar.cli.output import AsJson, brief, complain, show, show_json, show_table
@@ -152,9 +153,9 @@ def add_run(
 
 
 @app.command()
-def delete(name: str, as_json: AsJson = False) -> None:
+def delete(name: str, as_json: AsJson = False, yes: Yes = False) -> None:
     """Delete a table and its rows."""
-    Client.configured().call("DELETE", "tables", name)
+    delete_after_warning(Client.configured(), "tables", name, yes=yes)
     if as_json:
         show_json({"deleted": name})
     else:

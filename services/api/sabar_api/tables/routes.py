@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import Path, Query
+from fastapi import Path, Query, Response
 from pydantic import Field
 
 from sabar.contracts.base import NAME_PATTERN, Json, UserInput
 from sabar.contracts.pages import Page
 from sabar.contracts.tables import DataTable, Row
+from sabar_api.dependents import WARNS, get_table_dependents, warn_of
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
 
 router = api_router("tables")
@@ -63,8 +64,11 @@ async def save_table(
     return await platform.tables.get(caller.org, name)
 
 
-@router.delete("/tables/{name}", status_code=204)
-async def delete_table(platform: ThePlatform, caller: Caller, name: str) -> None:
+@router.delete("/tables/{name}", status_code=204, responses=WARNS)
+async def delete_table(
+    platform: ThePlatform, caller: Caller, name: str, response: Response
+) -> None:
+    warn_of(response, await get_table_dependents(platform, caller, name))
     await platform.tables.delete(caller.org, name)
     await platform.audit.record(caller.org, caller, "table.deleted", name)
 
