@@ -72,6 +72,7 @@ async def test_a_table_that_a_trigger_names_is_missed(author):
     await evaluations.fill(author, [{"text": "a", "expected": "A"}])
     assert (await author.publish(evaluations.echoing()))["warnings"] == []
     assert ok(await author.api.get("/tables/cases/dependents"))["workflows"] == ["flow"]
-    ok(await author.api.delete("/tables/cases"))
+    response = await author.api.delete("/tables/cases")
+    assert response.headers["sabar-warning"].endswith("which will not start: flow")
     [warning] = await warnings_of(author)
     assert warning.startswith("there is no table 'cases'")
