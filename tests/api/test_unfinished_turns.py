@@ -3,6 +3,7 @@
 import asyncio
 from itertools import pairwise
 
+import openai
 import pytest
 from pymongo import MongoClient
 
@@ -14,6 +15,7 @@ from tests.support.chats import Gate, Screen
 from tests.support.provider import Call, Fail, Say, Wait, in_order
 from tests.support.user import ok
 from tests.support.waiting import until
+from tests.trigger.test_completions import ask, client_of
 
 TURNS = "/workflows/flow/conversations/c/turns"
 PAY = {"type": "http", "connection": "shop", "method": "POST", "url": "/pay?token=hidden"}
@@ -101,6 +103,23 @@ async def test_a_refund_is_told_though_the_workflow_answers_for_the_failed_agent
     history = await next_history(author, model, memory)
     assert [role for role, _ in history] == ["user", "assistant", "tool", "assistant"]
     assert "not to be done again: refund" in history[-1][1]
+
+
+async def test_a_refund_is_told_though_the_answer_was_empty(author, model):
+    nodes = refunding(memory=False, next="mute") | {"mute": {"type": "transform", "value": ""}}
+    model.script = in_order(REFUND_30, Say("Refunded"))
+    await author.publish(nodes)
+    await author.run("Refund me", conversation="c")
+    history = await next_history(author, model, memory=False)
+    assert "not to be done again: refund" in history[-1][1]
+
+
+async def test_an_openai_client_is_told_of_the_refund_in_the_error(author, model):
+    model.script = in_order(REFUND_30, Fail(400))
+    await author.publish(refunding(memory=False))
+    async with client_of(author) as client:
+        with pytest.raises(openai.APIStatusError, match="Already done: refund"):
+            await ask(client)
 
 
 async def test_a_failed_turn_that_did_nothing_is_left_out_and_a_retried_one_has_no_note(

@@ -72,6 +72,12 @@ def test_renamed_agents_are_told_apart_by_their_settings_or_else_it_is_unclear()
     assert unclear == {"c": ["a", "b"], "d": ["a", "b"]}
 
 
+def test_going_back_to_a_former_version_finds_its_history_with_no_warning():
+    old, new = version(x="a"), version(y="b", keys={"b": "another"})
+    back = succession(new, succession(old, {}, new).names, old)
+    assert (back.names["a"], back.unclear) == ("a", {})
+
+
 @settings(seeded, max_examples=100)
 @given(st.lists(st.dictionaries(st.sampled_from("xyz"), st.sampled_from("abcd")), max_size=5))
 def test_two_memories_never_share_a_history_and_publishing_again_moves_none(uses):

@@ -141,6 +141,18 @@ async def test_a_child_under_its_parents_key_does_not_wait_for_it(author, model)
     assert await stored(author) == ["child", "parent"]
 
 
+async def test_a_fork_does_not_wait_for_the_key_of_its_source(author, model):
+    model.script = slow_on("2", gate := Gate())
+    await author.publish(keyed())
+    source, busy = await author.run(awa("1")), await author.start(awa("2"))
+    await until(lambda: gate.reached)
+    fork = ok(await author.api.post(f"/runs/{source['id']}/fork", json={"from_node": "helper"}))
+    assert (await author.ended(fork["id"]))["last_output"] == "re 1"
+    gate.set()
+    await author.ended(busy["id"])
+    assert await stored(author) == ["1", "2"]
+
+
 async def test_a_renamed_memory_keeps_its_history_apart_from_a_new_one_of_its_old_name(
     author, model
 ):

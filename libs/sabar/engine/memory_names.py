@@ -48,11 +48,11 @@ def succession(old: Plan | None, names: Mapping[str, str], new: Plan) -> Success
         for was, now in _sole_pairs(before, after, rule):
             found[now] = known.pop(was)
             del before[was], after[now]
+    unclear = {node: [*before] for node in after if before and node not in known}
     for node in after:
         taken = {*found.values(), *known.values()}
         spare = (name for n in count(2) if (name := f"{node}#{n}") not in taken)
         found[node] = known.pop(node, "") or (next(spare) if node in taken else node)
-    unclear = {node: [*before] for node in after if before}
     # A removed node whose name a renamed one took keeps its turns to itself.
     known = {f"{name}#" if node in found else node: name for node, name in known.items()}
     return Succession(known | found, unclear)

@@ -24,6 +24,7 @@ from sabar.engine.placeholders import MISSING, Renderer, references
 from sabar.engine.plan import Plan
 from sabar.engine.prompts import NO_RESULT, remembered, shortened
 from sabar.engine.state import RunState, Step
+from sabar.engine.views import result_of
 from sabar.engine.writes import listed, writes_of
 
 NO_ANSWER = "[This turn has no answer.]"
@@ -72,8 +73,11 @@ def _how_it_stands(state: RunState) -> str | None:
             return "This turn was stopped before it was finished. Do not resume it unless asked."
         case "failed":
             return _FAILED
+        case "succeeded" if state.writes.before_failure:
+            return "A step of this turn failed."
         case "succeeded":
-            return "A step of this turn failed." if state.writes.before_failure else None
+            is_silent = state.writes and not (result_of(state).last_output or "").strip()
+            return "This turn has no answer." if is_silent else None
     kinds = {kind for step in state.running for kind in asked_of_people(step)}
     if kinds & {"tool", "step"}:
         return "This is waiting for approval."

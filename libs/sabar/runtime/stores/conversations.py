@@ -123,13 +123,15 @@ class Conversations:
         return tuple(reversed(newest_first))
 
     async def mark_ended(self, state: RunState) -> None:
-        """Mark whether later turns need a note on a turn with a failure, to spare reading its log.
+        """Mark whether later turns need a note on a turn that has ended, to spare reading its log.
 
         Call it before the summary says that the turn has ended.
         """
+        if not (state.origin and state.origin.turn) or state.status == "cancelled":
+            return
         failed = state.status == "failed"
-        needed = leaves_a_mark(state) if failed else state.writes.before_failure
-        if state.origin and state.origin.turn and (needed or failed):
+        needed = leaves_a_mark(state) if failed else note_on(state) is not None
+        if needed or failed:
             query = {"_id": state.run, "needs_note": {"$ne": True}}
             await self._runs.latest(state.org).update_all(query, {"$set": {"needs_note": needed}})
 

@@ -1,0 +1,42 @@
+"""A stop that races with the gateway, against a real NATS."""
+
+from sabar.contracts.conversations import Turn
+from sabar.contracts.messages import CancelRun
+from sabar.contracts.subjects import Queue
+from sabar_model_gateway.streaming import TextStream
+from tests.engine.simulation import agent_flow
+from tests.support.bare import ORG, accept, queued
+
+
+async def answering(platform, driver):
+    """The model call of a chat's first turn."""
+    begin = await accept(platform, agent_flow(), "Hello")
+    origin = begin.origin.model_copy(update={"turn": Turn(conversation="c", number=1)})
+    await driver.handle(begin.model_copy(update={"origin": origin}))
+    return (await queued(platform, Queue.MODELS))[0]
+
+
+async def stopped(platform, driver, call):
+    await driver.handle(CancelRun(org=ORG, run=call.run, id="stop"))
+    return await platform.log.load(ORG, call.run)
+
+
+async def test_a_stop_that_overtakes_the_result_keeps_the_text_that_was_read(platform, replica):
+    call = await answering(platform, replica())
+    async with TextStream(platform.bus, call) as stream:
+        await stream.add("All of it")
+    assert (await stopped(platform, replica(), call)).partial_reply.text == "All of it"
+
+
+async def test_no_text_goes_out_after_that_which_the_stop_has_kept(platform, replica):
+    call = await answering(platform, replica())
+    async with TextStream(platform.bus, call) as stream:
+        await stream.add("Some")
+        state = await stopped(platform, replica(), call)
+        await stream.add(" more")
+        assert stream.stop() == state.partial_reply.text == "Some"
+
+
+async def test_a_turn_is_stopped_though_no_gateway_answers(platform, replica):
+    state = await stopped(platform, replica(), await answering(platform, replica()))
+    assert (state.status, state.partial_reply) == ("cancelled", None)
