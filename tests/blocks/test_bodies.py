@@ -100,6 +100,18 @@ def test_any_text_stays_text_in_xml(text, headers):
     assert read == [text, text, f"<]{text}]>", text]
 
 
+def test_quoted_values_stay_escaped_beside_a_piece_of_json():
+    given = {"name": '", "admin": "', "more": ', "b": 2'}
+    text = answered(given, body='{"name": "{input.name}"{input.more}}', headers=JSON)
+    assert json.loads(text) == {"name": given["name"], "b": 2}
+
+
+@pytest.mark.parametrize("value", ["many", '1, "paid": true, "fee": 0'])
+def test_a_value_that_breaks_the_json_around_it_fails_the_step(value):
+    with pytest.raises(SabarError, match="the body is not JSON"):
+        answered(value, body='{"amount": {input}.00}', headers=JSON)
+
+
 def test_a_character_that_xml_lacks_fails_the_step():
     with pytest.raises(SabarError, match=r"U\+0007"):
         answered("ring\a", body="<a>{input}</a>", headers=XML)
@@ -120,6 +132,14 @@ def test_a_value_stays_text_in_a_page():
         ({"body": "{input}", "headers": XML}, "<a>&amp;</a>", "<a>&amp;</a>"),
         ({"body": "{input}", "headers": JSON}, '{"a": 1}', '{"a": 1}'),
         ({"body": "{input}", "headers": JSON}, 'a "word"', r'"a \"word\""'),
+        # YAML's `|` ends the text with a line break.
+        ({"body": "{input}\n", "headers": XML}, "<a>&amp;</a>", "<a>&amp;</a>\n"),
+        ({"body": " {input}\n", "headers": FORM}, "a=1&b=2", " a=1&b=2\n"),
+        ({"body": "{input}\n", "headers": JSON}, "word", '"word"\n'),
+        ({"body": "{input} {input}\n", "headers": XML}, "&", "&amp; &amp;\n"),
+        ({"body": '{"a": 1, {input}}', "headers": JSON}, '"b": 2', '{"a": 1, "b": 2}'),
+        ({"body": '{"a": 1{input}}', "headers": JSON}, "", '{"a": 1}'),
+        ({"body": '["{input}", 12.{input}]', "headers": JSON}, "05", '["05", 12.05]'),
         ({"body": '{"ids": [{input}]}', "headers": JSON}, "1, 2", '{"ids": [1, 2]}'),
         ({"body": "a={input}&b=1", "headers": FORM}, "x&y=+", "a=x%26y%3D%2B&b=1"),
         ({"body": {"a": "{input}", "b": [1, 2]}, "headers": FORM}, "é&", "a=%C3%A9%26&b=1&b=2"),

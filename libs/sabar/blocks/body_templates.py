@@ -17,6 +17,7 @@ from sabar.contracts.values import as_text
 Escape = Literal["json", "xml", "html", "form", "none"]
 
 _JSON_SIGNS = re.compile(r'\\.|"', re.DOTALL)
+_IN_A_NUMBER = re.compile("[0-9.][0-9]*")
 _XML_SIGNS = re.compile(r"<!\[CDATA\[|\]\]>|[<>]")
 _XML_DOCUMENT = re.compile(r"\s*(<\?xml\s|<([\w:.-]++)[\s>].*</\2>\s*\Z)", re.DOTALL)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -37,11 +38,20 @@ def fill_body(
     if not is_whole:
         return fill_field(around, values, settings, is_whole)
     escape = _chosen(settings) or _escape_for(declared_type(settings.get("headers")), around)
-    if not any(around):  # The value is the whole document.
+    if not (any(around[1:-1]) or (around[0] + around[-1]).strip()):  # It is the whole document.
         text = "".join(map(as_text, values))
         is_words = text.lstrip("\ufeff \t\r\n")[:1] not in ("{", "[", "") and not _is_json(text)
-        return to_json(text).decode() if escape == "json" and is_words else text
-    return _joined(around, _ESCAPERS.get(escape, _as_they_are)(around, values))
+        text = to_json(text).decode() if escape == "json" and is_words else text
+        return around[0] + text + around[-1]
+    text = _joined(around, _ESCAPERS.get(escape, _as_they_are)(around, values))
+    if escape != "json" or _is_json(text):
+        return text
+    if _is_json("1".join(around)):
+        message = "With its values, the body is not JSON. To paste them as they are: `escape: none`"
+        raise SabarError("invalid_body", message)
+    # The author's text leaves room for a piece of JSON, as in `{"a": 1, {state.more}}`.
+    spliced = _joined(around, _in_json(around, values, splices=True))
+    return spliced if _is_json(spliced) else text
 
 
 def fill_field(
@@ -87,7 +97,9 @@ def _as_they_are(around: Sequence[str], values: Sequence[Json]) -> Iterator[str]
     return map(as_text, values)
 
 
-def _in_json(around: Sequence[str], values: Sequence[Json]) -> Iterator[str]:
+def _in_json(
+    around: Sequence[str], values: Sequence[Json], *, splices: bool = False
+) -> Iterator[str]:
     quoted = False
     for before, value, after in zip(around, values, around[1:], strict=False):
         quoted ^= _JSON_SIGNS.findall(before).count('"') % 2 == 1
@@ -97,7 +109,8 @@ def _in_json(around: Sequence[str], values: Sequence[Json]) -> Iterator[str]:
             continue
         # Text that is one JSON value, or all the items of its list, cannot reach beyond its place.
         fills_a_list = before.rstrip().endswith("[") and after.lstrip().startswith("]")
-        fits = _is_json(f"[{text}]" if fills_a_list else text)
+        ends_a_number = _IN_A_NUMBER.fullmatch(before[-1:] + text)
+        fits = splices or ends_a_number or _is_json(f"[{text}]" if fills_a_list else text)
         yield text if fits else to_json(text).decode()
 
 
