@@ -216,6 +216,12 @@ def test_a_huge_integer_is_a_double_in_arithmetic():
     assert "over 308 digits" in refusal("{input.n} > 1", {"n": 10**400}).message
 
 
+@pytest.mark.parametrize("digits", [309, 5000])
+def test_a_literal_too_large_for_a_double_does_not_compile(digits):
+    with pytest.raises(SabarError, match="invalid int literal"):
+        compiled("9" * digits + " > 1")
+
+
 PIECES = [
     *("{input.n}", "{input.name}", "{input.tags}", "{input.x ?? 1}", "{input}", "\x00", "_v9"),
     *"()[]{}'\"\\.,?:!-+*/%<r ",

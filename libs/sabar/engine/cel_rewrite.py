@@ -27,6 +27,8 @@ _LOOSER = {"&&", "||", "?", ":", ","}
 _MACROS = {"all", "exists", "exists_one", "existsOne", "filter"}
 _TIMES = {"timestamp", "duration"}
 _LARGEST_LITERAL = 2**63 - 1
+# A longer one may not fit in a double, and is left for CEL to refuse.
+_INTEGER = re.compile("[0-9]{1,308}")
 
 
 def without_big_literals(source: str) -> tuple[str, dict[str, int]]:
@@ -34,7 +36,7 @@ def without_big_literals(source: str) -> tuple[str, dict[str, int]]:
     literals: dict[str, int] = {}
     tokens: list[str] = []
     for token in _tokens(source):
-        if not (token.isascii() and token.isdecimal() and int(token) > _LARGEST_LITERAL):
+        if not (_INTEGER.fullmatch(token) and int(token) > _LARGEST_LITERAL):
             tokens.append(token)
             continue
         before = tokens[-2] if len(tokens) > 1 else "("
