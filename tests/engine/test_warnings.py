@@ -13,7 +13,8 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.values import as_text
 from sabar.engine import source, trials
-from sabar.engine.validation import validate
+from sabar.engine.validation import shapes, validate
+from sabar.engine.validation.report import MOST_FINDINGS
 from tests.engine.strategies import made_of, seeded
 from tests.support.flows import agent_with, one_step
 from tests.support.user import workflow
@@ -394,3 +395,27 @@ def test_a_default_counts_as_reading_a_column_or_the_previous_node():
     agent = {"type": "agent", "uses": {"model": "llm"}, "instructions": "{input.a ?? last_output}"}
     llm = {"type": "chat_model", "connection": "openai", "model": "m"}
     assert warnings_of(chain(reading("a"), agent) | {"llm": llm}) == []
+
+
+@pytest.fixture
+def schemas_read(monkeypatch):
+    read, fields = [], shapes._fields
+    monkeypatch.setattr(shapes, "_fields", lambda schema: read.append(schema) or fields(schema))
+    return read
+
+
+@pytest.mark.parametrize("written", [" ".join, dict.fromkeys])
+def test_no_path_is_looked_up_for_a_warning_that_would_be_dropped(schemas_read, written):
+    def work(count):
+        schemas_read.clear()
+        paths = written(f"{{last_output_parsed.x{n}}}" for n in range(count))
+        assert len(warnings_of(chain(reading({"a": 1}), reading(paths)))) == MOST_FINDINGS
+        return len(schemas_read)
+
+    assert work(200) == work(400)
+
+
+def test_a_schema_of_very_many_alternatives_is_not_searched_whole(schemas_read):
+    many = {"anyOf": [{"properties": {f"k{n}": True}} for n in range(5000)]}
+    assert shapes.gap_in([many], ("k4999",)) is None
+    assert len(schemas_read) < 1000

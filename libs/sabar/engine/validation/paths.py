@@ -8,7 +8,7 @@ from sabar.contracts.base import Json
 from sabar.engine.placeholders import ROOTS, Placeholder, Reference, has_placeholder, unquoted_keys
 from sabar.engine.plan import Plan
 from sabar.engine.source import Path
-from sabar.engine.validation.report import Report
+from sabar.engine.validation.report import Report, suggestion
 from sabar.engine.validation.shapes import NO_JSON, USAGE, Gap, Shapes, declared_keys, gap_in
 
 _ROOT = rf"(?:{'|'.join(ROOTS)})\b"
@@ -22,14 +22,14 @@ _SIZE = "Only a condition can count, as in size({input.items}), or else a `code`
 
 def check_paths(report: Report, path: Path, found: Placeholder, plan: Plan, shapes: Shapes) -> None:
     for reference in found.references:
-        if doubt := _doubt(report, reference, path[1], plan, shapes):
+        if doubt := _doubt(reference, path[1], plan, shapes):
             report.warn(path, f"{reference.text}: {doubt}")
     if has_placeholder(found.default):
         message = "a default in quotes is plain text. For another value, write as in ?? input.x"
         report.warn(path, f"{found.text}: {message}")
 
 
-def _doubt(report: Report, found: Reference, reader: str, plan: Plan, shapes: Shapes) -> str | None:
+def _doubt(found: Reference, reader: str, plan: Plan, shapes: Shapes) -> str | None:
     nodes: list[str] = []
     schemas: list[Json] = []
     inside, known, subject = found.path, set(), "what `set_state` writes"
@@ -50,13 +50,13 @@ def _doubt(report: Report, found: Reference, reader: str, plan: Plan, shapes: Sh
     if found.root == "state" and found.path:
         if shapes.sets_any_state:
             return None
-        if doubt := _is_unset(report, found.path[0], reader, shapes):
+        if doubt := _is_unset(found.path[0], reader, shapes):
             return doubt
     if nodes and all(schema is NO_JSON for schema in schemas):
         return f"'{nodes[0]}' has no output format, so its answer is only text. Link one to it"
     gap = gap_in(schemas, inside)
     subject = f"the output of '{nodes[0]}'" if nodes else subject
-    return f"{subject} has no field '{gap.key}'{_instead(report, gap)}" if gap else None
+    return f"{subject} has no field '{gap.key}'{_instead(gap)}" if gap else None
 
 
 def _declared_by_callers(found: Reference, reader: str, plan: Plan) -> set[str]:
@@ -84,10 +84,10 @@ def _is_computed(keys: list[str], found: Reference) -> str | None:
     return None
 
 
-def _is_unset(report: Report, name: str, reader: str, shapes: Shapes) -> str | None:
+def _is_unset(name: str, reader: str, shapes: Shapes) -> str | None:
     setters = shapes.setters.get(name)
     if not setters:
-        return f"no `set_state` node sets '{name}'{report.hint(name, shapes.setters)}"
+        return f"no `set_state` node sets '{name}'{suggestion(name, shapes.setters)}"
     if any(shapes.may_precede(setter, reader) for setter in setters):
         return None
     return (
@@ -96,7 +96,7 @@ def _is_unset(report: Report, name: str, reader: str, shapes: Shapes) -> str | N
     )
 
 
-def _instead(report: Report, gap: Gap) -> str:
+def _instead(gap: Gap) -> str:
     if gap.in_list and not gap.fields:
         return "; it is a list there, whose items are .0, .1 and so on"
-    return report.hint(gap.key, gap.fields)
+    return suggestion(gap.key, gap.fields)

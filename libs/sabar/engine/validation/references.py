@@ -106,6 +106,8 @@ def check_placeholders(report: Report, plan: Plan, limits: Limits) -> None:
             _check_text(report, (*path, *place), text, reach, plan, shapes, limits)
         for name in placed.block.templates():
             for place, key in filled_keys(placed.node.settings.get(name), (name,)):
+                if not report.takes_warnings:
+                    break
                 # Only a warning: in format 1, any key is valid.
                 apart = Report(report.source)
                 _check_text(apart, (*path, *place), key, reach, plan, shapes, limits)
@@ -128,7 +130,7 @@ def _check_text(
         _check_default(report, path, placeholder, limits)
         for reference in placeholder.references:
             _check(report, path, reference, reach, plan)
-        if len(report.errors) == errors:
+        if len(report.errors) == errors and report.takes_warnings:
             check_paths(report, path, placeholder, plan, shapes)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import islice
 from typing import get_args
 
 from pydantic import BaseModel, ValidationError
@@ -13,6 +14,7 @@ from sabar.engine.plan import Plan
 from sabar.engine.source import Path, Source
 
 MOST_FINDINGS = 100
+_MOST_CANDIDATES = 1000
 
 
 @dataclass
@@ -35,16 +37,17 @@ class Report:
     def warn(self, path: Path, message: str, line: int | None = None) -> None:
         self._add(self.warnings, path, message, line)
 
-    def hint(self, name: str, known: Iterable[str]) -> str:
-        """The end of a warning about an unknown name."""
-        return _suggestion(name, known) if len(self.warnings) < MOST_FINDINGS else ""
+    @property
+    def takes_warnings(self) -> bool:
+        """False once any further one would be dropped, so that slow checks can be skipped."""
+        return len(self.warnings) < MOST_FINDINGS
 
     def unknown(self, path: Path, what: str, name: str, known: Iterable[str]) -> None:
         # A suggestion is slow to find, so none is sought for a finding that would be dropped.
         if len(self.errors) >= MOST_FINDINGS or (path, what, name) in self._unknown:
             return
         self._unknown.add((path, what, name))
-        self.error(path, f"unknown {what} '{name}'{_suggestion(name, known)}")
+        self.error(path, f"unknown {what} '{name}'{suggestion(name, known)}")
 
     def rejected(
         self, path: Path, error: ValidationError, model: type[BaseModel], also: Iterable[str] = ()
@@ -81,8 +84,9 @@ class Report:
             findings.append(finding)
 
 
-def _suggestion(name: str, known: Iterable[str]) -> str:
-    names = {candidate.lower(): candidate for candidate in known}
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of a finding about an unknown name."""
+    names = {candidate.lower(): candidate for candidate in islice(known, _MOST_CANDIDATES)}
     if close := get_close_matches(name[:100].lower(), names, n=1):
         return f"; did you mean '{names[close[0]]}'?"
     return f"; there is: {', '.join(names.values())}" if 0 < len(names) <= 25 else ""

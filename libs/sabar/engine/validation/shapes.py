@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
+from itertools import islice
 
 from sabar.blocks.base import AgentBlock, InlineBlock
 from sabar.blocks.control import TimerBlock
@@ -15,6 +16,8 @@ from sabar.engine.plan import Plan
 from sabar.engine.source import Path
 
 _OPENING = ("patternProperties", "additionalProperties", "unevaluatedProperties", "then", "else")
+# Past this a value counts as having any shape, since each placeholder searches them all.
+_MOST_ALTERNATIVES = 50
 _FAILURE = {"properties": {"error": True}}
 NO_JSON: Json = {"type": "null"}
 """The shape of an answer that has no `parsed`."""
@@ -63,11 +66,15 @@ def _alternatives(level: list[tuple[Json, Json]]) -> Iterator[tuple[Json, Json]]
         if id(schema) in seen:
             continue
         seen.add(id(schema))
+        if len(seen) + len(pending) > _MOST_ALTERNATIVES:
+            yield {}, root
+            return
         if not isinstance(schema, dict):
             yield {}, root
             continue
         lists = (schema.get(name) for name in ("allOf", "anyOf", "oneOf"))
-        parts = [part for each in lists if isinstance(each, list) for part in each]
+        found = (part for each in lists if isinstance(each, list) for part in each)
+        parts = list(islice(found, _MOST_ALTERNATIVES))
         if isinstance(target := schema.get("$ref"), str):
             is_pointer = target == "#" or target.startswith("#/")
             parts.append(dig(root, tuple(target.split("/")[1:])) if is_pointer else True)
