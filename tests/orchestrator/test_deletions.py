@@ -147,6 +147,21 @@ async def test_a_save_finishes_it_too_and_the_sweeper_spares_the_new_workflow(
     assert "due" not in stored.tombstones.find_one()
 
 
+async def test_only_the_api_announces_a_deletion(platform, stored, monkeypatch):
+    """No other NATS user in `deploy/nats-users.conf` may."""
+    announced = []
+
+    async def announce():
+        announced.append(stored.workflows.distinct("name"))
+
+    _, crashed = [await publish(platform, name=name) for name in ("flow", "crashed")]
+    monkeypatch.setattr(platform, "announce_change", announce)
+    await Drafts(platform).delete(ORG, "flow")
+    await platform.tombstones.add(crashed, lease=0)
+    assert await DeletionSweeper(platform).sweep()
+    assert (announced, stored.workflows.count_documents({})) == ([["crashed"]], 0)
+
+
 async def test_a_run_at_work_has_a_minute(platform, replica, stored):
     await publish(platform)
     await replica().handle(await accept(platform, fetching("GET")))

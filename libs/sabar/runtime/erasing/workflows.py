@@ -34,7 +34,11 @@ _UPDATED_AT_ONCE = 2000
 async def delete_workflow(platform: Platform, workflow: Document) -> None:
     """Returns within a few seconds. An orchestrator cancels the runs that are left by then."""
     tombstone = await platform.tombstones.add(workflow, LEASE_SECONDS)
-    await Deletion(platform, tombstone).advance()
+    deletion = Deletion(platform, tombstone)
+    await deletion.remove_workflow()
+    # Not in `advance`: an orchestrator may not announce changes, and caches lapse without it.
+    await platform.announce_change()
+    await deletion.advance()
 
 
 async def free_name(platform: Platform, org: str, name: str) -> Document:
@@ -78,7 +82,7 @@ class Deletion:
         """Work for a few seconds at most, and note on the tombstone when to go on."""
         recent = time.time() < self._tombstone["deleted_at"] + GRACE_SECONDS
         deadline = time.monotonic() + _WORK_SECONDS
-        await self._remove_workflow()
+        await self.remove_workflow()
         await self._platform.evaluations.table.of(self._org).update_all(
             self._own | {"status": "running"}, {"$set": {"status": "cancelling"}}
         )
@@ -117,10 +121,9 @@ class Deletion:
             # Last, as a repeat after a crash learns the conversations from these.
             await platform.summaries.table.of(org).update_all(query | {"_id": {"$in": ids}}, detach)
 
-    async def _remove_workflow(self) -> None:
+    async def remove_workflow(self) -> None:
         workflows, own = self._platform.workflows, {"name": self._name} | self._deleted
-        if await workflows.table.of(self._org).delete(own):
-            await self._platform.announce_change()
+        await workflows.table.of(self._org).delete(own)
         deleted = {"$set": {"deleted_at": self._tombstone["deleted_at"]}}
         await workflows.versions.of(self._org).update_all(own | {"deleted_at": None}, deleted)
 
