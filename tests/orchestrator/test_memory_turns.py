@@ -4,9 +4,12 @@ import asyncio
 
 import pytest
 
+from sabar.contracts.conversations import Turn
+from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import CancelRun, WakeRun
 from sabar.contracts.subjects import Queue
 from sabar.engine.commands import command_for
+from sabar.runtime.stores.backlogs import Backlogs
 from sabar_orchestrator.remembering import Rememberer
 from sabar_orchestrator.sweeper import Sweeper
 from tests.engine.simulation import reply
@@ -19,6 +22,7 @@ from tests.support.provider import Call, Fail, Say, Wait
 from tests.support.user import ok
 from tests.support.waiting import until
 
+REMEMBERS = {"model": "mini", "memory": "notes"}
 KEYED = remembering(memory={"key": "awa"})
 
 
@@ -252,3 +256,72 @@ async def test_the_sweeper_wakes_a_pass_whose_wake_was_lost(platform, replica, t
     )
     await lose(platform, Queue.RESULTS)
     await swept(platform, driver, ["first", "second"])
+
+
+async def test_runs_that_wait_for_a_key_fill_the_backlog_until_they_begin(platform, replica, two):
+    driver = replica()
+    for begin in two:
+        await driver.handle(begin)
+    with pytest.raises(SabarError, match="already has 1 runs queued"):
+        await Backlogs(platform.summaries.table, 1).make_room(ORG, "flow")
+    assert await platform.backlogs.sizes() == {(ORG, "flow"): 1}
+    assert await platform.backlogs.running(ORG, "flow", up_to=5) == 2
+
+    await driver.handle(CancelRun(org=ORG, run=two[0].run, id="stop"))
+    await swept(platform, driver, ["first", "second"])
+    await Backlogs(platform.summaries.table, 1).make_room(ORG, "flow")
+    assert await platform.backlogs.sizes() == {}
+
+
+async def test_counting_the_backlog_reads_no_run_that_has_ended(platform):
+    await platform.summaries.prepare()
+    runs = platform.summaries.table.derived
+    await runs.insert_many({"org": ORG, "workflow": "flow", "status": "failed"} for _ in range(50))
+    await runs.database.command("profile", 2)
+    await platform.backlogs.make_room(ORG, "flow")
+    await platform.backlogs.running(ORG, "flow", up_to=5)
+    await runs.database.command("profile", 0)
+    reads = await runs.database["system.profile"].find({"command.aggregate": "runs"}).to_list(None)
+    assert [each["keysExamined"] + each["docsExamined"] < 5 for each in reads] == [True, True]
+
+
+async def test_passing_a_turn_on_reads_no_more_in_a_long_queue(platform):
+    await platform.memories.prepare()
+    queues, database = platform.memories.queues, platform.summaries.table.derived.database
+    runs = [f"run_{n}" for n in range(300)]
+    await asyncio.gather(*(queues.join(ORG, "key", run, "helper", 1) for run in runs))
+    await database.command("profile", 2)
+    for run in runs[:20]:
+        assert (await queues.holder("key")).run == run
+        assert await queues.holding(ORG, run) == {"helper"}
+        assert await queues.leave_all_but(ORG, run, (), 1) == ["key"]
+    await database.command("profile", 0)
+    reads = await database["system.profile"].find({"keysExamined": {"$gt": 0}}).to_list(None)
+    assert max(each["keysExamined"] + each["docsExamined"] for each in reads) < 10
+
+
+ASKS = {"type": "approval", "message": "Go on?", "next": {"approved": "helper"}}
+CHATS = {
+    "alone": ("helper", {}),
+    "after a transform": ("tidy", {"tidy": {"type": "transform", "value": "Hi", "next": "helper"}}),
+    "after a person": ("ask", {"ask": ASKS}),
+    "in a split": ("each", {"each": {"type": "split", "items": ["a", "b"], "next": "helper"}}),
+    "beside another": (["helper", "other"], {"other": agent(uses=REMEMBERS)}),
+    "under its own key": ("helper", {"notes": {"type": "memory", "key": "awa"}}),
+}
+
+
+@pytest.mark.parametrize("case", CHATS)
+async def test_a_pass_takes_no_ticket_where_its_conversation_orders_it(platform, replica, case):
+    first, more = CHATS[case]
+    nodes = {"start": {"type": "chat_trigger", "next": first}, "helper": agent(uses=REMEMBERS)}
+    nodes |= {"mini": MODEL, "notes": {"type": "memory"}} | more
+    if case == "after a person":  # Another trigger's pass would start at any time.
+        nodes["start"]["next"], nodes["late"] = "helper", {"type": "manual", "next": "ask"}
+    await platform.memories.prepare()
+    begin = await accept(platform, nodes, "Hello")
+    origin = begin.origin.model_copy(update={"turn": Turn(conversation="c", number=1)})
+    await replica().handle(begin.model_copy(update={"origin": origin}))
+    assert len(await at_work(platform)) == 1
+    has_ticket = bool(await platform.memories.queues.holding(ORG, begin.run))
+    assert has_ticket == (case not in ("alone", "after a transform"))

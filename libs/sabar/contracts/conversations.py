@@ -40,6 +40,8 @@ class Recall(Contract):
     """0 for a pass that reads no history, and only waits for its turn."""
     stored_as: str | None = Field(None, exclude_if=not_)
     """The name that the memory's turns are stored under, if its node was renamed."""
+    ordered: bool = Field(False, exclude_if=not_)
+    """The conversation already makes this memory's passes take turns, so they need no queue."""
 
 
 class Conversation(Contract):

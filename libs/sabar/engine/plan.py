@@ -1,11 +1,13 @@
 """A workflow made ready to run: its blocks built, its links indexed, its nodes in order."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
 from sabar.blocks.base import (
     AgentBlock,
     Catalog,
+    InlineBlock,
     ModelResource,
     OutputResource,
     StepBlock,
@@ -13,6 +15,7 @@ from sabar.blocks.base import (
 )
 from sabar.blocks.control import SplitBlock
 from sabar.blocks.scoring import ScoringBlock, TableTrigger
+from sabar.blocks.screens import ScreenBlock
 from sabar.blocks.tools import ToolResource, WrappingTool
 from sabar.contracts.base import Json
 from sabar.contracts.schemas import Schema
@@ -106,6 +109,23 @@ class Plan:
         }
         return {id_ for id_ in self.triggers if nodes and nodes & self.downstream(id_)}
 
+    @cached_property
+    def single_pass_memories(self) -> set[str]:
+        """The memories that have at most one pass in a run, begun before the run can go idle.
+
+        A chat's turn starts only when the earlier ones have ended or are idle, so such passes
+        never overlap within a conversation.
+        """
+        holding_up = (id_ for id_, placed in self.nodes.items() if _may_hold_up(placed))
+        late = {id_ for each in holding_up for id_ in self.downstream(each)}
+        links = [
+            (id_, memory)
+            for id_, placed in self.nodes.items()
+            for memory in placed.node.uses.get("memory", ())
+        ]
+        agents = Counter(memory for _, memory in links)
+        return {memory for id_, memory in links if agents[memory] == 1 and id_ not in late}
+
     def resources(self, node_id: str) -> Resources:
         if node_id not in self._resources:
             self._resources[node_id] = self._gathered(self.nodes[node_id])
@@ -140,3 +160,10 @@ class Plan:
         block = self.nodes[node_id].block
         assert isinstance(block, ToolResource)
         return block
+
+
+def _may_hold_up(placed: Placed) -> bool:
+    """Whether what follows a node may start after a wait, or more than once."""
+    if isinstance(placed.block, AgentBlock):
+        return bool(placed.node.uses.get("tools"))
+    return not isinstance(placed.block, TriggerBlock | InlineBlock | ScreenBlock)

@@ -334,6 +334,11 @@ class RunState:
         return bool(kinds - {"function"}) and self.shown_status == "waiting"
 
     @property
+    def awaits_memory(self) -> bool:
+        """True if the run is idle and a pass of it waits for its turn under a memory key."""
+        return any(step.queued for step in self.running) and self.shown_status == "waiting"
+
+    @property
     def awaits_outside(self) -> bool:
         """Whoever waits for its end had better be told what it needs."""
         steps = self.running

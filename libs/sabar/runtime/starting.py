@@ -148,7 +148,7 @@ async def _counted(platform: Platform, request: RunRequest) -> AsyncIterator[Run
     key, cap = (release.org, release.name), platform.settings.workflow_concurrency
     # Callers who gave up left their runs going. Twice the cap, as queued runs may fill it once.
     if release.version and (
-        await platform.backlogs.running(*key) >= 2 * cap or waiters[key] >= cap
+        await platform.backlogs.running(*key, up_to=2 * cap) >= 2 * cap or waiters[key] >= cap
     ):
         await platform.backlogs.make_room(*key)
         request = replace(request, bulk=True)

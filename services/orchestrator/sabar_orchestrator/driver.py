@@ -232,7 +232,7 @@ class Driver:
         assert state.origin is not None
         assert step.recall is not None
         asked = await self._memory_names.resolved(state.org, state.origin, step.recall)
-        if asked.memory is not None:
+        if asked.memory is not None and not asked.ordered:
             decided.joined.add(step.id)
             if not (step.queued or await take_turn(platform, state, step.id, asked, seq)):
                 return Queued(step.id)

@@ -2,6 +2,7 @@
 
 A pass has a ticket from when it asks for its history until its turn is stored, but for while it
 waits for a person, a function or a child run. So whoever has the turn waits for no other run.
+A pass that its conversation already orders has none.
 """
 
 from collections.abc import Collection
@@ -81,7 +82,8 @@ async def drop_unused_tickets(platform: Platform, head: Head) -> None:
 
 
 def has_ticket(step: Step) -> bool:
-    return step.queued or bool(step.agent and step.agent.memory and not waits_outside(step))
+    memory = step.agent and step.agent.memory
+    return step.queued or bool(memory and not memory.ordered and not waits_outside(step))
 
 
 def _ticketed(state: RunState) -> dict[str, Step]:

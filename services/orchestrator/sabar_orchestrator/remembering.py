@@ -37,9 +37,10 @@ class Rememberer(CallServer[RememberTurn]):
         org, memories = command.org, self.platform.memories
         entry = Entry(command.run, command.step, command.workflow, command.recall)
         await memories.remember(org, entry, command.messages)
-        queue = queue_of(org, command.workflow, command.recall)
-        await memories.queues.leave(org, queue, command.run, command.step)
-        await pass_turn(self.platform, queue)
+        if not command.recall.ordered:
+            queue = queue_of(org, command.workflow, command.recall)
+            await memories.queues.leave(org, queue, command.run, command.step)
+            await pass_turn(self.platform, queue)
         return command.finished()
 
 

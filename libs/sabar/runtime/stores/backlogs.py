@@ -1,13 +1,21 @@
-"""How many runs of each workflow are queued, near enough to refuse more past the limit."""
+"""How many runs of each workflow are queued, near enough to refuse more past the limit.
+
+A run is queued while it waits to start, and while it waits for its turn under a memory key. Those
+take no place under the workflow's cap, or a flood under one key would hold up every other key.
+"""
 
 import time
+from collections import Counter
 from dataclasses import dataclass
 
 from cachetools import TTLCache
 
 from sabar.contracts.failures import SabarError
 from sabar.runtime.caching import Cache
-from sabar.runtime.database import Table
+from sabar.runtime.database import Document, Table
+
+QUEUED_IN = "backlog", "memory_backlog"
+"""The summary's fields that name a run's backlog, for each of those two waits."""
 
 _COUNTED_A_SECOND = 50_000
 """Counting walks an index, so a longer backlog is counted less often."""
@@ -30,13 +38,15 @@ class Backlogs:
         self._counts: TTLCache[str, _Count] = TTLCache(10_000, 3600)
         self._running = Cache(self._count_running)
 
-    async def running(self, org: str, workflow: str) -> int:
-        """Up to a second ago."""
-        return await self._running.get((org, workflow))
+    async def running(self, org: str, workflow: str, up_to: int) -> int:
+        """Count the runs at work or waiting for a memory key, as of up to a second ago."""
+        return await self._running.get((org, workflow, up_to))
 
-    async def _count_running(self, key: tuple[str, str]) -> int:
-        query = {"org": key[0], "workflow": key[1], "status": "running"}
-        return await self._runs.count_documents(query)
+    async def _count_running(self, key: tuple[str, str, int]) -> int:
+        org, workflow, up_to = key
+        at_work = {"org": org, "workflow": workflow, "status": "running"}
+        query = {"$or": [at_work, {"memory_backlog": backlog_of(org, workflow)}]}
+        return await self._runs.count_documents(query, limit=up_to)
 
     async def make_room(self, org: str, workflow: str) -> None:
         """For one more run. Other replicas' runs show at the next count, so it can overshoot."""
@@ -45,7 +55,8 @@ class Backlogs:
         if count.stale_at <= now:
             # Requests that come during the count go by the last figure.
             count.stale_at, before = now + 1 + count.runs / _COUNTED_A_SECOND, count.runs
-            stored = await self._runs.count_documents({"backlog": backlog}, limit=self._most)
+            query = {"$or": [{field: backlog} for field in QUEUED_IN]}
+            stored = await self._runs.count_documents(query, limit=self._most)
             count.runs += stored - before
         if count.runs >= self._most:
             raise SabarError(
@@ -58,6 +69,12 @@ class Backlogs:
 
     async def sizes(self) -> dict[tuple[str, ...], int]:
         """By organisation and workflow."""
-        queued = {"$match": {"backlog": {"$gt": ""}}}
-        groups = self._runs.aggregate([queued, {"$sortByCount": "$backlog"}])
-        return {tuple(each["_id"].split("/")): each["count"] async for each in groups}
+        sizes = Counter[tuple[str, ...]]()
+        for field in QUEUED_IN:
+            steps: list[Document] = [
+                {"$match": {field: {"$gt": ""}}},
+                {"$sortByCount": f"${field}"},
+            ]
+            async for each in self._runs.aggregate(steps):
+                sizes[tuple(each["_id"].split("/"))] += each["count"]
+        return sizes

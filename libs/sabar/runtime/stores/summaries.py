@@ -17,7 +17,7 @@ from sabar.engine.state import RunState
 from sabar.engine.views import result_of
 from sabar.runtime.batching import Batcher
 from sabar.runtime.database import Database, Document, stamped
-from sabar.runtime.stores.backlogs import backlog_of
+from sabar.runtime.stores.backlogs import QUEUED_IN, backlog_of
 from sabar.runtime.stores.blobs import Blobs
 from sabar.runtime.stores.log import Head
 from sabar.runtime.stores.tombstones import since_generation
@@ -61,12 +61,11 @@ class Summaries:
                 IndexModel(["parent", "status"], partialFilterExpression={"parent": {"$gt": ""}}),
                 *(
                     IndexModel([by, "order"], partialFilterExpression={by: {"$gt": ""}})
-                    for by in _OF_FORKS
+                    for by in (*_OF_FORKS, *QUEUED_IN)
                 ),
                 IndexModel(["check_at"], sparse=True),
                 IndexModel(["erase_at"], sparse=True),
                 IndexModel(["files"], partialFilterExpression={"files": {"$gt": ""}}),
-                IndexModel(["backlog", "order"], partialFilterExpression={"backlog": {"$gt": ""}}),
             ]
         )
 
@@ -134,6 +133,10 @@ class Summaries:
             changes["reply"] = await self._blobs.pack(state.org, state.run, reply)
         dropped = ["backlog", "woken_at", *(["start"] if state.origin else [])]
         dropped += (name for name, holds in flags.items() if not holds)
+        if state.origin and state.awaits_memory:
+            changes["memory_backlog"] = backlog_of(state.org, state.origin.workflow)
+        else:
+            dropped.append("memory_backlog")
         checks = [state.wake_at, time.time() + self._check_seconds if state.waits else None]
         if due := [check for check in checks if check is not None]:
             changes["check_at"] = min(due)
