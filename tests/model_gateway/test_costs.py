@@ -9,8 +9,8 @@ from sabar.runtime.stores.model_notes import ModelNotes
 from sabar_model_gateway.prices import Prices
 from tests.model_gateway.test_budgets import limit, spent
 from tests.model_gateway.test_chat_completions import delta, stream
-from tests.support.chats import MODEL, chat
-from tests.support.provider import Cached, Say, Think, in_order
+from tests.support.chats import MODEL, Gate, chat
+from tests.support.provider import Cached, Crash, Drop, Fail, Say, Think, Wait, in_order
 from tests.support.provider.vendors import CompatibleGemini, OpenRouter
 from tests.support.user import ok
 
@@ -88,3 +88,15 @@ async def test_a_stated_cost_reaches_the_run_and_its_budget_unless_a_price_is_se
     price = {"input": 0, "output": 1000}
     ok(await user.api.put(f"/connections/openai/prices/{MODEL['model']}", json=price))
     assert (await user.run("Hi"))["usage"]["cost"] == 0.001
+
+
+@pytest.mark.parametrize("fault", ["dropped", "crashed", "slow", "refused"])
+async def test_a_reply_that_breaks_off_has_an_unknown_cost(author, model, fault):
+    first = {"dropped": Drop("Hel"), "crashed": Crash("Hel"), "slow": Wait(Gate())}
+    model.script = in_order(first.get(fault, Fail(503)), Say("Hello"))
+    patience = {"retry": {"times": 3, "delay": 0.01}} | ({"timeout": 1} if fault == "slow" else {})
+    await author.publish(chat() | {"mini": MODEL | patience})
+    price = {"input": 1, "output": 1}
+    ok(await author.api.put(f"/connections/openai/prices/{MODEL['model']}", json=price))
+    run = await author.run("Hi")
+    assert (run["last_output"], run["usage"]["cost"] is None) == ("Hello", fault != "refused")

@@ -112,7 +112,8 @@ def _memory(decision: Decision, step: Step) -> Recall | None:
     if token := TOKEN.search(key):
         message = f"The `key` of '{placed.id}' holds {token[0]}, which is someone else in each run"
         raise SabarError("invalid_setting", f"{message}. Take it from {{event.…}}")
-    return Recall(memory=placed.id, key=key, window=memory.window)
+    ordered = not own and placed.id in decision.plan.single_pass_memories
+    return Recall(memory=placed.id, key=key, window=memory.window, ordered=ordered)
 
 
 def _recall(decision: Decision, brief: Brief, memory: Recall | None) -> Recall | None:
@@ -126,8 +127,6 @@ def _recall(decision: Decision, brief: Brief, memory: Recall | None) -> Recall |
 
 def _model_failed(decision: Decision, step: Step, agent: Pass, failure: Failure) -> None:
     resources = decision.plan.resources(step.node)
-    if failure.code == "timeout":
-        decision.cut_off([step])
     if failure.code == THROTTLED:
         decision.sleep(step, "throttled", decision.now + (failure.retry_after or 1))
     elif failure.code == BUDGET_EXCEEDED:

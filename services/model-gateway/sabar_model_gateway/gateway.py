@@ -18,7 +18,7 @@ from sabar.runtime.secrets import Credentials
 from sabar.runtime.stores.model_notes import ModelNotes
 from sabar_model_gateway.capabilities import CapabilityWatch
 from sabar_model_gateway.images import save_image, with_image_data, with_tool_images
-from sabar_model_gateway.meter import Bill, Meter
+from sabar_model_gateway.meter import Bill, Meter, failed
 from sabar_model_gateway.prices import Prices
 from sabar_model_gateway.providers import Providers
 from sabar_model_gateway.shares import Shares
@@ -51,7 +51,7 @@ class Gateway(CallServer[CallModel]):
                 reply = await self.reply(command.org, command.payers, command.request, call)
             return command.finished(reply=reply)
         except SabarError as error:
-            return command.finished(failure=error.failure)
+            return failed(command, error)
 
     async def reply(
         self,

@@ -12,6 +12,7 @@ from pydantic_core import to_json
 from sabar.contracts.base import Json
 from sabar.contracts.budgets import Payer, Spend
 from sabar.contracts.failures import BUDGET_EXCEEDED, SabarError
+from sabar.contracts.messages import CallFinished, Command
 from sabar.contracts.transcript import ModelReply, ModelRequest, Usage
 from sabar.runtime.outages import outlast
 from sabar.runtime.platform import Platform
@@ -44,6 +45,20 @@ class Bill:
         self.stated_cost = reply.stated_cost
 
 
+class BrokenOff(SabarError):
+    """A failure after the provider accepted the call, which it may bill without saying how much."""
+
+    def __init__(self, error: SabarError) -> None:
+        super().__init__(error.failure.code, error.failure.message)
+        self.failure = error.failure
+
+
+def failed(command: Command, error: SabarError) -> CallFinished:
+    """The result of a call that failed, with an unknown cost if it broke off."""
+    usage = Usage(cost=None) if isinstance(error, BrokenOff) else None
+    return command.finished(failure=error.failure, usage=usage)
+
+
 class Meter:
     def __init__(self, platform: Platform, prices: Prices) -> None:
         self._budgets = platform.budgets
@@ -57,20 +72,20 @@ class Meter:
         async with self._throttle.admitted(bill.org, bill.notes.connection):
             budgets = await outlast(partial(self._budgets.in_force, bill.org))
             accounts = accounts_of(bill.org, budgets, bill.payers, datetime.now(UTC))
-            if not accounts:
-                yield
-                return
-            await self._check(bill, accounts)
+            if accounts:
+                await self._check(bill, accounts)
             answering, refused = asyncio.Event(), False
             token = ANSWERING.set(answering)
             try:
                 yield
             except SabarError as error:
                 refused = not answering.is_set() and error.failure.code != "timeout"
-                raise
+                if refused:
+                    raise
+                raise BrokenOff(error) from None
             finally:
                 ANSWERING.reset(token)
-                if not refused:
+                if accounts and not refused:
                     # Cancelling a run must not cancel its charge.
                     await asyncio.shield(self._charge(bill, accounts))
 

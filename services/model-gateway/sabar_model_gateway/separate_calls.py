@@ -16,7 +16,7 @@ from sabar.runtime.calls import CallServer
 from sabar.runtime.metrics import count_usage
 from sabar.runtime.platform import Platform
 from sabar_model_gateway.images import save_image
-from sabar_model_gateway.meter import Bill, Meter
+from sabar_model_gateway.meter import Bill, BrokenOff, Meter, failed
 from sabar_model_gateway.prices import Prices
 from sabar_model_gateway.providers import Providers
 
@@ -54,9 +54,9 @@ class SeparateCalls(CallServer[RunAction]):
                 return await self._ask_model(command, block)
         except TimeoutError:
             message = f"The provider did not finish within the timeout of {command.timeout:g} s"
-            return command.finished(failure=SabarError("timeout", message, retryable=True).failure)
+            return failed(command, BrokenOff(SabarError("timeout", message, retryable=True)))
         except SabarError as error:
-            return command.finished(failure=error.failure)
+            return failed(command, error)
 
     async def _draw(self, command: RunAction, block: ImageGeneration, name: str) -> CallFinished:
         credentials, notes = await self.platform.connections.for_models(command.org, name)
