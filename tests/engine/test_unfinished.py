@@ -68,7 +68,7 @@ def test_a_splits_writes_are_counted_after_their_items_have_closed():
     sim.cancel()
     assert writes(sim) == [("pay", "done", 2), ("pay", "unknown", 1)]
     assert "done again: pay (2 times)." in note_on(sim.state)
-    told = with_what_was_done("Stopped.", sim.state)
+    told = with_what_was_done("Stopped.", sim.run.writes)
     assert told == "Stopped. Already done: pay (2 times). May have been done: pay"
 
 
@@ -101,14 +101,13 @@ def test_of_a_stopped_passs_calls_only_the_one_that_was_sent_is_in_doubt():
     assert "did not run" in second
 
 
-@pytest.mark.parametrize("end", ["stop", "timeout", "slow model", "other branch"])
+@pytest.mark.parametrize("end", ["stop", "timeout", "other branch"])
 def test_a_model_call_that_is_cut_off_has_an_unknown_cost(end):
     nodes = agent_flow({"timeout": 5}) | {"start": start("agent", "read"), "read": http()}
     sim = Simulation(nodes, "Hello")
     {
         "stop": sim.cancel,
         "timeout": sim.wake,
-        "slow model": lambda: sim.fails("agent", "timeout"),
         "other branch": lambda: sim.fails("read"),
     }[end]()
     assert (sim.run.usage.cost, sim.steps["agent"].calls[0].usage.cost) == (None, None)

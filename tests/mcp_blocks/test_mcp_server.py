@@ -5,9 +5,10 @@ import json
 from base64 import b64encode
 
 import pytest
+from aiohttp import web
 
 from tests.mcp_blocks.flows import address, mcp_tool, served, step
-from tests.support.approvals import refund_then_report, refunds
+from tests.support.approvals import REFUND, refund_then_report, refunds
 from tests.support.flows import one_step, order_help
 from tests.support.mcp_peers import node_command, output_of
 from tests.support.user import User, ok, refusal
@@ -190,6 +191,19 @@ async def test_a_cancelled_run_answers_its_caller(author, shop):
     [run] = await until(author.runs)
     ok(await author.api.post(f"/runs/{run['id']}/cancel"))
     assert said(await calling).startswith("Error (cancelled)")
+
+
+@pytest.mark.parametrize("end", ["cancelled", "http_status"])
+async def test_a_call_that_ends_badly_names_its_writes(author, shop, end):
+    shop.answer = lambda _: asyncio.Future() if end == "cancelled" else web.Response(status=500)
+    await author.publish(served({"refund": REFUND | {"approval": "never"}}))
+    calling = asyncio.create_task(call(author, "refund", {"amount": 30}))
+    await until(lambda: shop.received)
+    if end == "cancelled":
+        ok(await author.api.post(f"/runs/{(await author.runs())[0]['id']}/cancel"))
+    answer = said(await calling)
+    assert answer.startswith(f"Error ({end})")
+    assert answer.endswith(". May have been done: refund")
 
 
 async def test_a_repeated_idempotency_key_repeats_only_the_same_call(author, shop):

@@ -1,7 +1,7 @@
 """Tracking which writes a run has made, and which it may have made."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Literal
 
@@ -52,9 +52,8 @@ def listed(writes: Iterable[Write], outcome: str) -> str:
     return ", ".join(w.name + (f" ({w.count} times)" if w.count > 1 else "") for w in alike)
 
 
-def with_what_was_done(message: str, state: RunState) -> str:
+def with_what_was_done(message: str, writes: Collection[Write]) -> str:
     """Add a run's writes to the message of its failure, for a client that shows only that."""
-    writes = writes_left_by(state)
     for outcome, opening in (("done", "Already done"), ("unknown", "May have been done")):
         if names := listed(writes, outcome):
             message = f"{message.removesuffix('.')}. {opening}: {names}"

@@ -11,7 +11,7 @@ from sabar.contracts.transcript import THINK_CLOSE, Usage
 from sabar.contracts.values import as_text
 from sabar.engine.state import RunState
 from sabar.engine.views import awaited_by, result_of
-from sabar.engine.writes import with_what_was_done
+from sabar.engine.writes import with_what_was_done, writes_left_by
 from sabar.runtime.append_only import AppendOnly
 from sabar.runtime.platform import Platform
 from sabar.runtime.signalling import cancel
@@ -179,12 +179,13 @@ def _completion(text: str, usage: Usage) -> dict[str, Json]:
 def _failure(state: RunState) -> ErrorBody | None:
     if state.status == "succeeded" or not state.ended:
         return None
+    writes = writes_left_by(state)
     if state.failure is None:
-        message = with_what_was_done(f"The run {state.run} was cancelled", state)
+        message = with_what_was_done(f"The run {state.run} was cancelled", writes)
         return ErrorBody.of(502, "cancelled", message)
     place = f" at '{state.failure.node}'" if state.failure.node else ""
     message = f"The run {state.run} failed{place}: {state.failure.message}"
-    return ErrorBody.of(502, state.failure.code, with_what_was_done(message, state))
+    return ErrorBody.of(502, state.failure.code, with_what_was_done(message, writes))
 
 
 def _usage(usage: Usage) -> dict[str, Json]:

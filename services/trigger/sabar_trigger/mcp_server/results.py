@@ -9,6 +9,7 @@ from mcp.shared.exceptions import MCPError
 from sabar.contracts.runs import RunResult
 from sabar.contracts.values import FileRef
 from sabar.engine.views import answer_of
+from sabar.engine.writes import with_what_was_done
 from sabar.runtime.outages import is_outage
 from sabar.runtime.platform import Platform
 
@@ -19,9 +20,10 @@ async def of_ended(platform: Platform, org: str, run: RunResult) -> types.CallTo
     if run.error and run.error.code == "unknown_tool":
         raise MCPError(types.INVALID_PARAMS, run.error.message)
     if run.error:
-        return _error(run.run_id, run.error.code, run.error.message)
+        return _error(run.run_id, run.error.code, with_what_was_done(run.error.message, run.writes))
     if run.status == "cancelled":
-        return _error(run.run_id, "cancelled", f"The run {run.run_id} was cancelled")
+        message = with_what_was_done(f"The run {run.run_id} was cancelled", run.writes)
+        return _error(run.run_id, "cancelled", message)
     content: list[types.ContentBlock] = []
     if run.last_output or not run.files:
         content.append(types.TextContent(text=run.last_output or ""))
