@@ -17,7 +17,7 @@ from tests.deploy.containers import DEPLOY, Machine, answers, new_secrets, outpu
 from tests.deploy.jaeger import Jaeger
 from tests.deploy.journey import refund
 from tests.mcp_blocks.flows import served
-from tests.support.chats import chat
+from tests.support.chats import Gate, Screen, chat
 from tests.support.collector import Collector
 from tests.support.deployment import start
 from tests.support.flows import ROOT, order_help
@@ -183,6 +183,16 @@ async def test_the_door_streams_reaches_each_service_and_hides_metrics(machine, 
     assert "no request" in (await author.anonymous.get("/decide/acme/none?token=x")).text
     assert "/assets/" in (await author.anonymous.get("/")).text
     assert (await author.anonymous.get("/metrics")).status_code == 404
+
+
+async def test_the_orchestrator_s_nats_user_may_ask_for_a_stopped_answer(machine, author, model):
+    model.script = lambda _: [Say("Hello"), Wait(Gate())]
+    await author.publish(chat())
+    screen = Screen(author, (await author.start("Hi", conversation="c"))["id"]).connect()
+    await screen.shows("Hello")
+    [stopped] = ok(await author.api.post("/workflows/flow/conversations/c/stop"))["items"]
+    await screen.connection
+    assert stopped["partial_reply"] == "Hello"
 
 
 async def test_the_health_check_and_the_first_administrator_s_link_work(
