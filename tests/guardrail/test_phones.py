@@ -35,6 +35,15 @@ def phones_masked(text, regions=REGIONS):
         ("https://wa.me/2348031234567?text=Hi", "https://wa.me/P?text=Hi"),
         ("msisdn=2250707123456&amount=5000", "msisdn=P&amount=5000"),
         ("tél 771234567 ou 781234567", "tél P ou P"),
+        ("+221 77 123 45 67, 781234567", "P, P"),
+        ("tél:\n771234567\n781234567", "tél:\nP\nP"),
+        ("Envoie au tél 771234567 5000 FCFA", "Envoie au tél P 5000 FCFA"),
+        ("Awa;0612345678;150000000", "Awa;P;150000000"),
+        ("+33612345678\n4155552672,shipped", "P\n4155552672,shipped"),
+        (
+            "name,phone,sum\nAwa,771234567,775000000",
+            "name,phone,sum\nAwa,P,775000000",
+        ),
         ('{"wa_id": 221770000001, "n": 2}', '{"wa_id": "P", "n": 2}'),
         ('{"contact_tel": 612345678}', '{"contact_tel": "P"}'),
         ('{"phone": 771234567.0}', '{"phone": "P"}'),
@@ -71,6 +80,12 @@ def test_a_whatsapp_message_keeps_all_but_its_numbers():
         "it grew from 771234567 to 781234567",
         "mon numéro c'est 12345678",
         "SIREN 771234567",
+        "Ci-joint la facture de 775000000 FCFA",
+        "Mobile money: 775000000 € reçus",
+        "Revenue: $33612345678",
+        "total 33612345678.50",
+        "lat 33.612345678, lon 22.1770000001",
+        "Tell me about 4915112345678",
     ],
 )
 def test_references_and_amounts_are_left(text):

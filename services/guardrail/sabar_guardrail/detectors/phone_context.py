@@ -1,16 +1,18 @@
-"""What the text around a run of digits says of it: that it is a phone number, or a time."""
+"""What the text around a run of digits says of it: a phone number, an amount or a time."""
 
 import re
 from bisect import bisect_right
 from functools import cached_property
 
-from sabar_guardrail.detectors.hits import REFERENCE, follows, keep_time
+from sabar_guardrail.detectors.hits import REFERENCE, Hit, follows, keep_time
 
 _WORDS = (
     r"phone|(?<![^\W_])(?:t[ée]l|cell|gsm)|mobile|portable|\bfax|\bcall|\bappel|rappel|joi[ng]"
     r"|whatsapp|\bsms|msisdn|\bwa_?id|\bwa\.me/"
 )
 _PHONE_WORDS = re.compile(rf"(?:{_WORDS})[^0-9]{{0,30}}$")
+_WHOLE_WORDS = re.compile(rf"(?!tell|t[ée]l[ée]com|joint|cells)(?:{_WORDS})[^0-9]{{0,30}}$")
+"""Without the common words that merely begin like one."""
 _WHATSAPP_ID = re.compile(r"(?:wa_?|whatsapp\W?_?|recipient_?)id\W*$")
 _NUMBER = r"(?:num[ée]ro|num|number|contact|ligne|fixe|line)"
 _OWN_NUMBER = rf"(?:[mts]on|ma|[nv]otre|leur|my|his|her|y?our|their)(?: new| nouveau)? {_NUMBER}"
@@ -24,6 +26,12 @@ _HINT = re.compile(
 )
 _HINT_AFTER = re.compile(rf"(?:\W{{1,3}}{_LINK}){{1,2}} {_OWN_NUMBER}(?! d[e'u])", re.IGNORECASE)
 _LISTED = re.compile(r"[\s,;/]{0,40}(?:(?:ou|or|et|and)(?: le| au| on| at)? )?")
+_BARE_SEPARATOR = re.compile(r"\s*[,;]|[,;]?\s*\n|\s+")
+_CURRENCY_SIGNS = tuple("$€£¥")
+_CURRENCY_AFTER = re.compile(
+    r"(?:[.,]\d\d)?[ \xa0]?(?:[$€£¥](?!\s?\d)|(?:F ?)?CFA\b|(?:XOF|XAF|EUR|USD|GBP)\b"
+    r"|(?:euros|francs|dollars)\b)"
+)
 _HEADING = re.compile(
     r"\b(?:t[ée]l|(?:t[ée]l[ée])?phones?|mobile|portable|cell|gsm|fax|whatsapp|msisdn|wa id)\b"
 )
@@ -45,6 +53,11 @@ def is_reference(match: re.Match[str]) -> bool:
     return follows(match, REFERENCE) and not follows(match, _WHATSAPP_ID)
 
 
+def is_amount(text: str, start: int, end: int) -> bool:
+    """Whether a currency stands beside it."""
+    return bool(_CURRENCY_AFTER.match(text, end)) or text.endswith(_CURRENCY_SIGNS, 0, start)
+
+
 def is_timestamp(match: re.Match[str], digits: str, *, is_valid: bool) -> bool:
     """Digits that are both a time and a valid phone number are a time only if called one."""
     return bool(_TIMESTAMP.fullmatch(digits)) and (not is_valid or follows(match, _TIME_WORDS))
@@ -55,17 +68,30 @@ class Hints:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self.last_end: int | None = None
-        """Where the last phone number ended, since the next in a list is one too."""
+        self.last: Hit | None = None
+        """The last phone number, since the next in a list is one too."""
 
     def point_to(self, match: re.Match[str]) -> bool:
-        text, start = self._text, match.start()
         return bool(
-            follows(match, _HINT)
-            or _HINT_AFTER.match(text, match.end())
-            or (self.last_end is not None and _LISTED.fullmatch(text, self.last_end, start))
-            or bisect_right(self._cell_edges, start) % 2
+            follows(match, _WHOLE_WORDS)
+            or follows(match, _HINT)
+            or _HINT_AFTER.match(self._text, match.end())
+            or self._is_under_heading(match.start())
+            or self._is_listed(match)
         )
+
+    def _is_under_heading(self, position: int) -> bool:
+        return bool(bisect_right(self._cell_edges, position) % 2)
+
+    def _is_listed(self, match: re.Match[str]) -> bool:
+        """Whether it follows a phone number in a list, and not as the next cell of a table."""
+        last = self.last
+        if last is None or not (gap := _LISTED.fullmatch(self._text, last.end, match.start())):
+            return False
+        if not _BARE_SEPARATOR.fullmatch(gap[0]):
+            return True
+        is_alike = len(match[0]) == last.end - last.start
+        return is_alike and not self._is_under_heading(last.start)
 
     def is_all_of_the_text(self, match: re.Match[str]) -> bool:
         """As when someone answers a question with their number."""

@@ -17,7 +17,13 @@ from phonenumbers import (
 )
 
 from sabar_guardrail.detectors.hits import Hit, scan, shape
-from sabar_guardrail.detectors.phone_context import Hints, is_named, is_reference, is_timestamp
+from sabar_guardrail.detectors.phone_context import (
+    Hints,
+    is_amount,
+    is_named,
+    is_reference,
+    is_timestamp,
+)
 
 _Groups = list[re.Match[str]]
 
@@ -25,13 +31,14 @@ _CANDIDATE = shape("[+(0-9]", r"(?:\+?[0-9]|(?<=1)[ .-])(?:[ .()/-]{0,3}+[0-9]){
 _GROUP = re.compile("[0-9]+")
 _DATE = re.compile(r"\d\d?([./-])\d\d?\1(?:19|20)\d\d|(?:19|20)\d\d([./-])\d\d?\2\d\d?(?!\d)")
 _AMOUNT = re.compile(r"\+(?:\d{4,}\.\d+|\d+\.\d{1,8})")
+_DECIMAL = re.compile(r"\d+\.\d*[1-9]\d*")
 _SHORTEST_WITH_COUNTRY = 10
 
 
 def phones(text: str, regions: Sequence[str]) -> Iterator[Hit]:
     hints = Hints(text)
     for hit in scan(_CANDIDATE, text, partial(_phone, regions, hints)):
-        hints.last_end = hit.end
+        hints.last = hit
         yield hit
 
 
@@ -44,17 +51,15 @@ def _phone(regions: Sequence[str], hints: Hints, match: re.Match[str]) -> Hit | 
     readings = [groups[:count] for count in range(len(groups), 0, -1)]
     if written.lstrip("(").startswith(("+", "00")):
         return _international(match, [reading[-1].end() for reading in readings])
-    named = is_named(match)
-    return _as_dialled(match, readings, regions, named) or _without_prefix(
-        match, readings, regions, named, hints
-    )
+    hit = _as_dialled(match, readings, regions) or _without_prefix(match, readings, regions, hints)
+    return None if hit and written[0] != "0" and is_amount(match.string, *hit[:2]) else hit
 
 
 def _as_dialled(
-    match: re.Match[str], readings: list[_Groups], regions: Sequence[str], named: bool
+    match: re.Match[str], readings: list[_Groups], regions: Sequence[str]
 ) -> Hit | None:
     """A national number. Unless a word names it, it has its trunk prefix or its usual groups."""
-    groups = readings[0]
+    groups, named = readings[0], is_named(match)
     plausible = groups[0][0][0] == "0" or (len(groups) > 2 and len(groups[2][0]) > 1)
     if not named and (not plausible or is_reference(match)):
         return None
@@ -69,7 +74,7 @@ def _as_dialled(
 
 
 def _without_prefix(
-    match: re.Match[str], readings: list[_Groups], regions: Sequence[str], named: bool, hints: Hints
+    match: re.Match[str], readings: list[_Groups], regions: Sequence[str], hints: Hints
 ) -> Hit | None:
     """A valid number with no `+` before its country's code, or no 0 before its national digits.
 
@@ -77,7 +82,9 @@ def _without_prefix(
     """
     if match[0].startswith("0") or is_reference(match):
         return None
-    hinted = named or hints.point_to(match)
+    hinted = hints.point_to(match)
+    if not hinted and _DECIMAL.fullmatch(match[0]):
+        return None
     alone = hints.is_all_of_the_text(match)
     codes = [phonenumbers.country_code_for_region(region) for region in regions]
     for reading in readings:
