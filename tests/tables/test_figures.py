@@ -39,6 +39,22 @@ def test_versions_and_section_numbers_stay_as_written(name, texts):
     assert "were kept as text" in notes
 
 
+@pytest.mark.parametrize(
+    ("name", "texts"),
+    [
+        ("Prices", ["4.5", "4.20", "12"]),
+        ("Débit", ["12.5", "12.10"]),
+        ("PU", ["4.5", "4.20", "9.99"]),
+        ("Temp", ["21.5", "21.10", "22.05"]),
+        ("Section length (m)", ["3.10", "4.25"]),
+        ("Article margin", ["3.10", "4.25"]),
+        ("No of hours", ["1.50", "2.25"]),
+    ],
+)
+def test_prices_and_measures_are_not_taken_for_versions(name, texts):
+    assert column(name, *texts)[0] == [float(text) for text in texts]
+
+
 def test_a_final_zero_is_dropped_with_a_note_unless_it_is_an_amounts():
     values, notes = column("expected", "3.10", "4.25")
     assert values == [3.1, 4.25]

@@ -24,6 +24,7 @@ _SPELLINGS = {
 _DOTTED = re.compile(r"\d{1,6}(?:\.\d{1,4})*", re.ASCII)
 _FINAL_ZERO = re.compile(r"\d{1,6}\.\d{0,3}0", re.ASCII)
 _LIKE_VERSION = re.compile(r"\d{1,3}\.[1-9]\d?0|20\d\d\.10", re.ASCII)
+_LIKE_CENTS = re.compile(r"\d+\.[05-9]\d", re.ASCII)
 _ADDRESS_OR_PHONE = re.compile(r"([12]\d\d\.){3}[12]\d\d|\d{3}( \d{3}){2,}")
 
 
@@ -87,11 +88,16 @@ def dotted_among(texts: Iterable[str]) -> set[str]:
 
 
 def are_versions(dotted: set[str]) -> bool:
-    """Whether 3.10 stands beside 3.9 or 3.9.1. Numbers would all be padded alike, or none."""
+    """Whether 3.10 stands beside 3.9 or 3.9.1.
+
+    Typed prices also mix 4.5 with 4.20, but have cents such as .05 or .99, which few versions do.
+    """
     parts = [text.split(".") for text in dotted]
     short = {each[0] for each in parts if len(each) == 2 and len(each[1]) == 1}
     padded = {text.partition(".")[0] for text in dotted if is_like_version(text)}
-    return bool(padded & short or (padded and any(len(each) > 2 for each in parts)))
+    if padded and any(len(each) > 2 for each in parts):
+        return True
+    return bool(padded & short) and not any(map(_LIKE_CENTS.fullmatch, dotted))
 
 
 def is_amount(text: str) -> bool:
