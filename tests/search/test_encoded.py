@@ -202,3 +202,18 @@ def test_a_pdfs_gibberish_is_refused_or_its_pages_are_named():
     assert [place for place, _ in found] == ["page 2"]
     assert "The text of page 1 was left out" in notes
     assert "pictures and no text on page 3" in notes
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("Café··········2,50\nThé···········2,00",) * 2,
+        (
+            "status=200 id=42\nsubject=Caf=C3=A9 size=41\nstatus=404 user=\nend",
+            "status=200 id=42\nsubject=Café size=41\nstatus=404 user=\nend",
+        ),
+    ],
+    ids=["a menu with leaders", "a log that quotes an e-mail"],
+)
+def test_ordinary_text_is_not_taken_for_an_encoding(text, found):
+    assert read(text, "a.txt")[1] == found

@@ -15,6 +15,7 @@ _JSON_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+("?)')
 _UNICODE_ESCAPES = re.compile(r"(?:\\{1,2}u[0-9a-fA-F]{4})++")
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|(\w{1,32}));")
 _QUOTED_BYTES = re.compile(r"(?:=[0-9A-F]{2})++")
+_SURELY_QUOTED = re.compile(r"(?:=[0-9A-F]{2}){2,}+|=3D|=(?:20|09)$")
 _DATA_URL = re.compile(
     r"data:([\w.+/-]{0,100})(?:;[\w=.-]{1,50}){0,3};base64,([\w+/]*+=*+)", re.ASCII
 )
@@ -59,8 +60,10 @@ def entities_decoded(text: str, declared: dict[str, str] | None = None) -> str:
     return _ENTITY.sub(read, text)
 
 
-def unquoted_printable(text: str) -> str:
-    return _QUOTED_BYTES.sub(lambda run: decode_text(binascii.a2b_qp(run[0])), text)
+def unquoted_printable(line: str) -> str:
+    """Decode a line's `=C3=A9`. Unless it names the encoding, the `=42` of `id=42` stays."""
+    quoted = _QUOTED_BYTES if "ENCODING=QUOTED-PRINTABLE" in line else _SURELY_QUOTED
+    return quoted.sub(lambda run: decode_text(binascii.a2b_qp(run[0])), line)
 
 
 def looks_like_base64(text: str) -> bool:

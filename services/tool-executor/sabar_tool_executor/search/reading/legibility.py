@@ -11,7 +11,9 @@ _CHARS_SAMPLED = 100_000
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
 _HIGH = "\x80-\xff\u0152\u0153\u0160\u0161\u0178\u017d\u017e\u0192\u02c6\u02dc\u2020-\u2022\u2030"
 # What Russian, Greek, Arabic or Japanese looks like in Windows-1252. French has two in a row.
-_MISREAD_WORD = re.compile(f"([{_HIGH}])(?!\\1)[{_HIGH}]{{3,}}")
+_MISREAD_WORD = re.compile(f"[{_HIGH}]{{4,}}")
+_SPACING = re.compile(f"\xa0|([{_HIGH}])\\1{{2,}}")
+"""A no-break space, a ruled line or a row of dots."""
 _ASCII_LETTER = re.compile("[A-Za-z]")
 _TWICE_ENCODED = re.compile("\xc3[\xa7-\xab\xae\xaf\xb4\xb9\xbb\xbc]|\xe2\u20ac\u2122")
 
@@ -24,7 +26,7 @@ def is_binary(text: str) -> bool:
 def is_misread(text: str) -> bool:
     """Whether much of it is another alphabet's bytes, shown as accented Latin letters."""
     sample = text[:_CHARS_SAMPLED]
-    odd = sum(len(word[0]) for word in _MISREAD_WORD.finditer(sample.replace("\xa0", " ")))
+    odd = sum(len(word[0]) for word in _MISREAD_WORD.finditer(_SPACING.sub(" ", sample)))
     return odd >= 6 and odd * 5 > len(_ASCII_LETTER.findall(sample))
 
 

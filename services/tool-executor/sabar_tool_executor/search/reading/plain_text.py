@@ -25,7 +25,8 @@ _CARD_ESCAPE = re.compile(r"\\([nN,;\\])")
 # An accented letter's two bytes, or the name of the encoding.
 _QUOTED_PRINTABLE = re.compile(r"=C[235]=[89AB][0-9A-F]|=E2=80|ENCODING=QUOTED-PRINTABLE")
 _BASE64_LINE = re.compile(r"\s*[A-Za-z0-9+/]+={0,2}\s*")
-_BASE64_LINE_CHARS = 60
+_FULL_LINE_CHARS = 60
+"""Encoders cut their lines at between this and 76."""
 _BASE64_FILE = re.compile(rb"[A-Za-z0-9+/]{60}[A-Za-z0-9+/\r\n]*+=*+\s*")
 
 
@@ -97,12 +98,13 @@ def _lines(text: str) -> Lines:
 
 
 def _unquoted(lines: Lines) -> Lines:
-    """In quoted-printable, a line that ends with `=` goes on in the next."""
+    """In quoted-printable, a full line that ends with `=` goes on in the next."""
     held: list[str] = []
     number = 0
     for number, line in lines:
-        held.append(line.removesuffix("=\n"))
-        if not line.endswith("=\n"):
+        goes_on = len(line) > _FULL_LINE_CHARS and line.endswith("=\n")
+        held.append(line[:-2] if goes_on else line)
+        if not goes_on:
             yield number + 1 - len(held), escapes.unquoted_printable("".join(held))
             held = []
     yield number, escapes.unquoted_printable("".join(held))
@@ -129,7 +131,7 @@ def _base64_decoded(lines: Lines, remarks: Remarks) -> Lines:
         width = max(len(line.strip()) for _, line in block)
         full = [at for at, (_, line) in enumerate(block) if len(line.strip()) == width]
         start, end = full[0], full[-1] + 1
-        if width >= _BASE64_LINE_CHARS and len(full) == end - start:
+        if width >= _FULL_LINE_CHARS and len(full) == end - start:
             # Its last line is shorter, unless that is a word of the text that follows.
             last = block[end][1].strip() if block[end:] and "=" not in block[end - 1][1] else "?"
             end += len(last) % 4 == 0 and not (last.isalpha() and last[1:].islower())
