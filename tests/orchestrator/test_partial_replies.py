@@ -37,6 +37,13 @@ async def test_no_text_goes_out_after_that_which_the_stop_has_kept(platform, rep
         assert stream.stop() == state.partial_reply.text == "Some"
 
 
+async def test_reasoning_that_was_streamed_is_not_kept_as_the_answer(platform, replica):
+    call = await answering(platform, replica())
+    async with TextStream(platform.bus, call) as stream:
+        await stream.add("Five? No.</think>\n\nFour, si")
+        assert (await stopped(platform, replica(), call)).partial_reply.text == "Four, si"
+
+
 async def test_a_turn_is_stopped_though_no_gateway_answers(platform, replica):
     state = await stopped(platform, replica(), await answering(platform, replica()))
     assert (state.status, state.partial_reply) == ("cancelled", None)

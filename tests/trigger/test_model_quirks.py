@@ -1,5 +1,6 @@
 """What a client of /v1 gets when the model comments, reasons in its text, or slips."""
 
+from sabar.cli.chat import _Reply
 from tests.support.chats import MODEL, Gate, chat, chat_with_tool
 from tests.support.provider import Call, Comment, Say, Wait, in_order
 from tests.support.provider.vendors import DeepSeek, Groq
@@ -27,6 +28,14 @@ async def test_reasoning_goes_out_once_at_most_and_breaks_no_stream(author, mode
         assert "".join(await pieces(client)) == "Four"
     runs = [await author.get(run["id"]) for run in await author.runs()]
     assert [run["last_output"] for run in runs] == ["Four", "Four"]
+
+
+def test_a_terminal_prints_the_answer_once_after_reasoning_that_went_out(capsys):
+    reply, about = _Reply(), {"step": "a", "call": "c", "attempt": 1, "answer": True, "offset": 0}
+    for text in ("Five? No.</think>\n\nFour", "Four"):
+        reply.take("text", about | {"text": text})
+    reply.finish({"status": "succeeded", "last_output": "Four", "files": []})
+    assert tuple(capsys.readouterr()) == ("Five? No.</think>\n\nFour\n", "")
 
 
 async def test_reasoning_before_a_tool_call_breaks_no_stream(author, model):

@@ -1,5 +1,7 @@
 """A turn that fails or is stopped, on the chat page and in the editor's test panel."""
 
+import re
+
 import pytest
 from playwright.async_api import expect
 
@@ -36,6 +38,20 @@ async def test_a_visitor_sees_what_was_done_and_what_was_read_after_a_reload_too
             await expect(thread.get_by_text(text)).to_have_count(1)
         await expect(thread).not_to_contain_text(try_again)
         await look_over(page, f"chat-endings-{language}")
+
+
+async def test_a_visitor_is_not_left_waiting_for_a_chat_that_was_deleted(chromium, author, model):
+    model.script = in_order(REFUND_30)
+    await author.publish(public(refunding(memory=False, approval="always")))
+    async with watched(chromium, author.url, locale="fr") as page:
+        await page.goto(f"/chat/{author.org}/flow")
+        await page.get_by_role("textbox").fill("Refund me")
+        await page.get_by_role("textbox").press("Enter")
+        thread = page.get_by_role("log")
+        await expect(thread).to_contain_text("En attente")
+        await author.api.delete("/workflows/flow")
+        await expect(thread).to_contain_text(re.compile("Ce chat a été fermé|Arrêté"))
+        await expect(thread).not_to_contain_text("En attente")
 
 
 async def test_the_test_panel_shows_what_was_done_and_an_unknown_cost(page, author, model):

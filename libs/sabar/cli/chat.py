@@ -13,7 +13,14 @@ import typer
 
 from sabar.cli import files
 from sabar.cli.client import Client
-from sabar.cli.following import call_line, failure_line, how_to_decide, progress_line, write_lines
+from sabar.cli.following import (
+    call_line,
+    failure_line,
+    file_lines,
+    how_to_decide,
+    progress_line,
+    write_lines,
+)
 from sabar.cli.output import complain, show
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
@@ -161,12 +168,15 @@ class _Reply:
     def __init__(self) -> None:
         self._step = self._call = self._posted = ""
         self._text = AppendOnly()
+        self._attempt = 0
         self._mid_line = False
 
     def take(self, kind: str, event: Json) -> None:
         if kind == "text" and event["answer"]:
-            self._step, self._call = event["step"], event["call"]
             offset, text = event["offset"], event["text"]
+            if (event["call"], event["attempt"], offset) == (self._call, self._attempt, 0):
+                self._text.skip_preamble(text)
+            self._step, self._call, self._attempt = event["step"], event["call"], event["attempt"]
             self._write(self._text.add(offset, text), self._text.shown[:offset] + text)
         elif kind in ("call.started", "call.ended"):
             call = event["call"]
@@ -189,6 +199,8 @@ class _Reply:
             if answer != self._posted:
                 self._write(self._text.finish(answer), answer)
             self._end_line()
+            for line in (*file_lines(run), *write_lines(run)):
+                self._note(line)
         elif run and run["awaiting"]:
             self._end_line()
             for each in run["awaiting"]:

@@ -160,6 +160,13 @@ def write_lines(ended: Json) -> list[str]:
     ]
 
 
+def file_lines(run: Json) -> list[str]:
+    return [
+        f"  file {each['name']}: sabar files download {each['file']}"
+        for each in run.get("files", ())
+    ]
+
+
 def show_outcome(run: Json) -> None:
     usage = run["usage"]
     facts = [f"{usage['input_tokens'] + usage['output_tokens']} tokens", _cost(usage["cost"])]
@@ -170,7 +177,7 @@ def show_outcome(run: Json) -> None:
         show(failure_line(run["error"]))
     elif run["status"] == "succeeded":
         show(run["last_output"] or "")
-    for line in write_lines(run):
+    for line in (*file_lines(run), *write_lines(run)):
         show(line)
 
 

@@ -14,6 +14,7 @@ from sabar.contracts.messages import CallModel, TextAsked, TextStopped, TextStre
 from sabar.engine.commands import attempt_key
 from sabar.runtime.bus import Bus
 from sabar.runtime.outages import Outage
+from sabar_model_gateway.providers.answer_text import without_reasoning
 
 _GATHER_SECONDS = 0.03
 _LONGEST_PIECE = 32_000
@@ -82,14 +83,16 @@ class TextStream:
         if self._timer:
             self._timer.cancel()
         if error is None and self._pieces:
-            text = "".join(self._pieces)[:_LONGEST_STOPPED]
-            self._open.just_ended[self._command.run, self.key] = text
+            self._open.just_ended[self._command.run, self.key] = self._said()[:_LONGEST_STOPPED]
         await self._send()
 
     def stop(self) -> str:
-        """Take no more text, and give all that readers were or are about to be sent."""
+        """Take no more text, and give the answer that readers were or are about to be sent."""
         self._silent = True
-        return "".join(self._pieces)
+        return self._said()
+
+    def _said(self) -> str:
+        return without_reasoning(self._command.request, "".join(self._pieces))
 
     async def add(self, text: str) -> None:
         if self._silent:

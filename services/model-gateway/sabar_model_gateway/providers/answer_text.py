@@ -103,6 +103,13 @@ class AnswerText:
         return self._expected or not _mentions_the_tag(self._request)
 
 
+def without_reasoning(request: ModelRequest, streamed: str) -> str:
+    """Return what a reply that was cut short had said of its answer."""
+    text = AnswerText(request, possible=True, expected=False)
+    text.add(streamed)
+    return text.finish(has_calls=False, truncated=True)
+
+
 def _splits(text: str) -> Iterator[tuple[str, str]]:
     """Yield the text before and after each of the first closing tags."""
     for tag in islice(re.finditer(THINK_CLOSE, text), _MOST_TAGS):

@@ -42,7 +42,7 @@ class _Content:
         if not event.answer:
             return ""
         if (event.call, event.attempt, event.offset) == (self._call, self._attempt, 0):
-            self._skip_preamble(event.text)
+            self._text.skip_preamble(event.text)
         self._step, self._call, self._attempt = event.step, event.call, event.attempt
         return self._spaced(self._text.add(event.offset, event.text))
 
@@ -57,13 +57,6 @@ class _Content:
         gap = "\n\n" if self._text.shown else self._gap
         self._step, self._text, self._gap, self._posted = "", AppendOnly(), "\n\n", text
         return gap + text
-
-    def _skip_preamble(self, answer: str) -> None:
-        """Accept reasoning or commentary that went out before it could be told from the answer."""
-        preamble = self._text.shown.removesuffix(answer)
-        is_apart = preamble.endswith("\n\n") or preamble.rstrip().endswith(THINK_CLOSE)
-        if is_apart and preamble != self._text.shown:
-            self._text.shown = answer
 
     def _take_logged(self, event: RunEvent) -> str | None:
         if event.post and event.post.role == "assistant":

@@ -5,7 +5,6 @@ import { followRun } from "../api/events";
 import { ApprovalCard, type Decision } from "../approvals/ApprovalCard";
 import { useWords as useApprovalWords } from "../approvals/words";
 import { CopyButton } from "../ui/controls";
-import { Failure } from "../ui/states";
 import { Markdown } from "./Markdown";
 import { Choices, Files, Said, Sources, Working } from "./pieces";
 import { place, routes } from "./place";
@@ -56,33 +55,40 @@ export function Turn({ turn, followed, onProgress }: Props) {
     reply ?? progress.partial_reply ?? (isCurrent ? streamed.text : ""),
   );
   const address = (file: string) => `${routes}/runs/${run}/files/${file}`;
-  const atWork = status === "queued" || status === "running";
+  const atWork = !failure && (status === "queued" || status === "running");
+  const waits = !failure && status === "waiting";
   const asks = parts.some((each) => each.type === "request" && each.status === "pending");
   const usesTool = parts.some((each) => each.type === "tool" && each.status === "running");
+  // Once the turn cannot be followed, what was open may have ended either way.
+  const shownParts = failure ? parts.flatMap(asLastKnown) : parts;
   const isEmpty = !reply && !parts.length && !progress.files.length;
   return (
     <article className="stack" aria-busy={atWork}>
       <Files files={turn.attachments} address={address} sent />
       <Said text={turn.message} />
-      {parts.map((part, at) => (
+      {shownParts.map((part, at) => (
         <Part
           key={part.type === "request" ? part.id : at}
           part={part}
-          goesOn={atWork || status === "waiting"}
+          goesOn={atWork || waits}
           onDecide={decide}
         />
       ))}
       {answer && <Markdown text={answer} />}
       <Files files={progress.files} address={address} />
       <Sources citations={progress.citations} address={address} />
-      {(atWork || (status === "waiting" && !asks)) && !answer && !usesTool && <Working />}
+      {(atWork || (waits && !asks)) && !answer && !usesTool && <Working />}
       {status === "cancelled" && <p className="muted">{words.stopped}</p>}
       {status === "failed" && (
         <p className="callout bad">{progress.writes?.length ? words.brokeOff : words.failed}</p>
       )}
       <Writes writes={progress.writes} />
       {status === "succeeded" && isEmpty && <p className="muted">{words.silent}</p>}
-      {failure && <Failure error={failure} onRetry={() => location.reload()} />}
+      {failure && (
+        <p className="callout bad" role="alert">
+          {words.cutOff}
+        </p>
+      )}
       {reply && (
         <div className="chat-copy muted">
           <CopyButton text={reply} />
@@ -90,6 +96,13 @@ export function Turn({ turn, followed, onProgress }: Props) {
       )}
     </article>
   );
+}
+
+function asLastKnown(part: Progress["parts"][number]): Progress["parts"] {
+  if (part.type === "request" && part.status === "pending") return [];
+  return [
+    part.type === "tool" && part.status === "running" ? { ...part, status: "unknown" } : part,
+  ];
 }
 
 type PartProps = {

@@ -27,6 +27,8 @@ export const useWords = defineWords(
     outcomes: { done: "Already done:", unknown: "May have been done:" },
     times: (count: number) => `(${count} times)`,
     checkFirst: "Check before you ask for it again, or it could be done twice.",
+    cutOff:
+      "This chat was closed, or you were signed out, so the end of this turn cannot be shown.",
     silent: "Done, with nothing to say.",
     tool: { running: "Using", done: "Used", failed: "Could not use", unknown: "May have used" },
     waits: "Waiting for someone else to decide.",
@@ -63,6 +65,8 @@ export const useWords = defineWords(
     outcomes: { done: "Déjà effectué :", unknown: "Peut-être effectué :" },
     times: (count) => `(${count} fois)`,
     checkFirst: "Vérifiez avant de le redemander, sinon cela pourrait être fait deux fois.",
+    cutOff:
+      "Ce chat a été fermé, ou votre session a expiré : la fin de cet échange ne peut pas être affichée.",
     silent: "Terminé, sans réponse.",
     tool: {
       running: "Utilise",
