@@ -242,3 +242,12 @@ def test_a_doubtful_body_gets_a_warning_until_it_is_settled(written, setting, sa
     node = {"type": "http", "url": "https://shop.test", "method": "POST"} | written
     assert said in warnings(**node)[setting]
     assert warnings(**node | remedy) == {}
+
+
+@pytest.mark.parametrize("charset", ["ISO-8859-1", "US-ASCII", "windows-1252", "UTF-8"])
+async def test_an_xml_parser_reads_back_what_its_charset_lacks(charset):
+    text = "l\u2019œuf à 2 €, ł]"
+    head = f'<?xml version="1.0" encoding="{charset}"?>'
+    body = head + "<o><a>{input}</a><b><![CDATA[<{input}]]></b></o>"
+    root = ElementTree.fromstring((await sent(text, body=body, headers=XML)).body)
+    assert [each.text for each in root] == [text, f"<{text}"]

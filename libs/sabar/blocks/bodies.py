@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlencode
@@ -17,6 +18,8 @@ Nested = Literal["json", "brackets"]
 Place = tuple[str, ...]
 
 _XML_ENCODING = re.compile(r"""\s*<\?xml[^>]{0,200}?encoding=["']([\w.-]{1,40})["']""")
+_CDATA = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)", re.DOTALL)
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _PLACEHOLDER = re.compile(r"\{[a-z_]+(?:[.\[ ][^{}\n]*)?\}")
 _A_FILE = re.compile(r"\{(event\.attachments|outputs\.[^.{}]+\.files)(\.\d+|\[\d+\])?\}")
 
@@ -89,14 +92,25 @@ def encoded(text: str, media: MediaType) -> bytes:
     """The text in the charset that its type or its XML declaration names, or else in UTF-8."""
     own = _XML_ENCODING.match(text) if media.is_xml else None
     charset = media.charset or (own and own[1])
-    is_markup = media.is_xml or media.kind == "text/html"
+    codec = codec_name(charset)
+    if charset and codec and media.is_xml:
+        # Unlike a browser, an XML parser does not read ISO-8859-1 or ASCII as Windows-1252.
+        return _xml_in(text, charset)
     try:
         return text.encode(
-            codec_name(charset) or "utf-8", "xmlcharrefreplace" if is_markup else "strict"
+            codec or "utf-8", "xmlcharrefreplace" if media.kind == "text/html" else "strict"
         )
     except UnicodeEncodeError as error:
         message = f"The body holds '{text[error.start]}', which its charset, {charset}, lacks"
         raise SabarError("invalid_body", message) from None
+
+
+def _xml_in(text: str, charset: str) -> bytes:
+    """Write what the charset lacks as references, which count only outside a CDATA section."""
+    with suppress(UnicodeEncodeError):
+        return text.encode(charset)
+    split = _CDATA.sub(lambda section: _NOT_ASCII.sub(r"]]>\g<0><![CDATA[", section[0]), text)
+    return split.encode(charset, "xmlcharrefreplace")
 
 
 def body_warnings(body: Json, media: MediaType) -> dict[Place, str]:
