@@ -27,17 +27,10 @@ _SHAPE = (
     "It has the minute, hour, day of the month, month and day of the week, as in '30 8 * * MON-FRI'"
 )
 _DAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
-_MONTHS: tuple[str, ...] = (
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
+_MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
 )
-_MONTHS += ("September", "October", "November", "December")
 _RANGE = re.compile(r"([0-9]+)-([0-9]+)(?:/([0-9]+))?")
 _STEP = re.compile(r"(\*|[0-9]+)(?:-([0-9]+))?/([0-9]+)")
 _NUMBERED_DAY = re.compile(r"(^|[,-])[0-9]")
