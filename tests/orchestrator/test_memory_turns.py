@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from aiohttp import web
 
 from sabar.contracts.conversations import Turn
 from sabar.contracts.failures import SabarError
@@ -102,6 +103,24 @@ async def test_a_pass_that_ends_badly_frees_its_key(author, model, end):
     await author.ended(third)
     expected = {"stopped": "123", "failed": "23", "waiter stopped": "13"}[end]
     assert asked(model.requests[-1]) == list(expected)
+
+
+async def test_a_run_that_failed_while_its_pass_was_queued_queues_again_when_retried(
+    author, model, shop
+):
+    model.script = slow_on("1", gate := Gate())
+    shop.answer = lambda _: web.Response(status=404) if len(shop.received) == 2 else {}
+    nodes = keyed() | {"read": {"type": "http", "connection": "shop", "url": "/"}}
+    await author.publish(nodes | {"start": {"type": "manual", "next": ["helper", "read"]}})
+    await author.start(awa("1"))
+    await until(lambda: gate.reached and shop.received)
+    second = await author.run(awa("2"))
+    assert second["status"] == "failed"
+    ok(await author.api.post(f"/runs/{second['id']}/retry"))
+    await waits(author, second["id"])
+    gate.set()
+    assert (await author.ended(second["id"]))["status"] == "succeeded"
+    assert await stored(author) == ["1", "2"]
 
 
 @pytest.mark.parametrize("awaits", ["person", "function"])
