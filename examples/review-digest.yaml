@@ -21,6 +21,7 @@ nodes:
     type: split
     items: "{outputs.fetch.parsed.reviews}"
     concurrency: 5
+    failed_items: fail
     next: summarise
   summarise:
     type: agent

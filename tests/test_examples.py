@@ -70,11 +70,11 @@ async def test_review_digest(author, model, shop, reviews):
 
 
 async def test_review_digest_covers_the_window_of_a_failed_run(author, model, shop):
-    shop.answer = lambda _: {"reviews": ["late"]}
+    shop.answer = lambda _: {"reviews": ["fine", "late"]}
     await apply(author, "review-digest")
     statuses = []
     for answer in (Fail(400), Say("Late."), Say("Late.")):
-        model.script = lambda _, answer=answer: answer
+        model.script = lambda seen, answer=answer: answer if seen.user == "late" else Say("Fine.")
         statuses.append((await author.run(name="review-digest"))["status"])
     failed, second, third = (each.request.query for each in shop.received if each.method == "GET")
     assert statuses == ["failed", "succeeded", "succeeded"]

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import openai
 import pytest
+from aiohttp import web
 from pymongo import MongoClient
 
 from tests.api.test_chat_page import arrive, public  # noqa: F401
@@ -120,6 +121,28 @@ async def test_an_openai_client_is_told_of_the_refund_in_the_error(author, model
     async with client_of(author) as client:
         with pytest.raises(openai.APIStatusError, match="Already done: refund"):
             await ask(client)
+
+
+@pytest.mark.parametrize(("ending", "said"), [(Fail(400), "Sorry\n\n"), (Say(""), "")])
+async def test_an_apology_or_a_silence_does_not_hide_the_refund(author, model, ending, said):
+    model.script = lambda seen: ending if seen.tool_results else REFUND_30
+    nodes = refunding(memory=False, on_error="branch", next={"error": "sorry"})
+    await author.publish(nodes | {"sorry": {"type": "transform", "value": "Sorry"}})
+    run = await author.run("Refund me", conversation="c")
+    assert (run["status"], [each["name"] for each in run["writes"]]) == ("succeeded", ["refund"])
+    async with client_of(author) as client:
+        answer = (await ask(client)).choices[0].message.content
+    assert answer == f"{said}[This turn was not answered in full. Already done: refund.]"
+
+
+async def test_an_openai_client_is_told_of_a_file_that_a_tool_fetched(author, model, shop):
+    shop.answer = lambda _: web.Response(body=b"%PDF-1.4", content_type="application/pdf")
+    model.script = in_order(REFUND_30, Say("Here it is"))
+    await author.publish(refunding(memory=False))
+    async with client_of(author) as client:
+        said, route = (await ask(client)).choices[0].message.content.split(": /api/v1")
+    assert said == "Here it is\n\n[File 30.pdf"
+    assert (await author.api.get(route.removesuffix("]"))).content == b"%PDF-1.4"
 
 
 async def test_a_failed_turn_that_did_nothing_is_left_out_and_a_retried_one_has_no_note(

@@ -204,8 +204,8 @@ LATIN_XML = '<?xml version="1.0" encoding="ISO-8859-1"?><a>é</a>'
         ({"body": LATIN_XML, "headers": XML}, LATIN_XML.encode("latin-1")),
         ({"body": LATIN_XML}, LATIN_XML.encode()),
         (
-            {"body": "<a>ł</a>", "headers": {"content-type": "text/xml; charset=latin1"}},
-            b"<a>&#322;</a>",
+            {"body": "<a>ł€é</a>", "headers": {"content-type": "text/xml; charset=latin1"}},
+            b"<a>&#322;&#8364;\xe9</a>",
         ),
         (
             {

@@ -38,6 +38,8 @@ async def test_a_url_goes_under_the_connection_s_path(call, shop, url, path):
     ("settings", "value", "code"),
     [
         ({"url": "/orders/{input}/notes"}, "..", "invalid_url"),
+        ({"url": "/orders/{input.id}/?x=1", "method": "DELETE"}, {"id": ""}, "invalid_url"),
+        ({"url": "/orders/{input.id}", "method": "put"}, {"id": None}, "invalid_url"),
         ({"url": "{input}"}, "/orders/%2e%2E/keys", "invalid_url"),
         ({"url": "{input}"}, "http://[", "invalid_url"),
         ({"headers": {"X-Note": "{input}"}}, "a\r\nX-Admin: 1", "invalid_header"),
@@ -127,6 +129,17 @@ async def test_a_response_is_read_in_its_charset(call, shop, kind, content, text
 async def test_a_result_of_2_mb_arrives_whole(call, shop, method):
     shop.answer = lambda _: {"text": "x" * 2 * MB}
     assert len((await call(method=method))["last_output_parsed"]["text"]) == 2 * MB
+
+
+@pytest.mark.parametrize(("missing", "code"), [(0, None), (20, "connection_lost")])
+async def test_a_compressed_answer_arrives_whole_or_not_at_all(call, shop, missing, code):
+    rows = "".join(f"{n};row\n" for n in range(500))
+    content = gzip.compress(rows.encode())
+    shop.answer = lambda _: web.Response(
+        body=content[: len(content) - missing], headers={"Content-Encoding": "gzip"}
+    )
+    run = await call()
+    assert (run["error"] and run["error"]["code"], run["last_output"] == rows) == (code, not code)
 
 
 @pytest.mark.parametrize("encoding", ["identity", "gzip"])

@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sabar_tool_executor.search.reading.formats import pieces
+from sabar_tool_executor.search.reading.passages import Unreadable
 from sabar_tool_executor.search.reading.remarks import Remarks
 from tests.search.test_reading import read
 from tests.tables.files import workbook
@@ -191,3 +192,19 @@ def test_no_cell_is_lost_whatever_its_spans(rows):
             page += f'<td rowspan="{down}" colspan="{across}">c{y}{x}'
             names.add(f"c{y}{x}")
     assert names <= {word for _, text in read(page.encode(), "a.html") for word in text.split()}
+
+
+def test_formatting_that_changes_a_figure_is_kept():
+    document, saved = docx.Document(), io.BytesIO()
+    price, volume = document.add_paragraph(), document.add_paragraph("10")
+    price.add_run("50").font.strike = True
+    price.add_run("40 €")
+    volume.add_run("3").font.superscript = True
+    document.save(saved)
+    texts = [text for _, _, text in pieces(saved.getvalue(), "a.docx", "")]
+    assert texts == ["[struck out: 50] 40 €", "10^3"]
+
+
+def test_an_error_page_saved_as_a_document_is_refused():
+    with pytest.raises(Unreadable, match="web page"):
+        list(pieces(b"<html><h1>403 Forbidden</h1>", "rh.docx", ""))

@@ -192,3 +192,8 @@ def test_a_file_over_a_limit_is_refused_by_its_name(file, limit):
 
 def test_codes_are_all_text_beside_one_with_a_letter():
     assert contents(b"code\n01210\n75001\n2A004").rows == [["01210"], ["75001"], ["2A004"]]
+
+
+def test_a_number_in_the_french_telephone_format_keeps_its_zero():
+    sheet = [["tel"], [(612345678, '0#" "##" "##" "##" "##')]]
+    assert read(workbook(a=sheet)) == [{"tel": "06 12 34 56 78"}]

@@ -62,6 +62,7 @@ async def read(kind, content):
         ("text/plain", b"caf\xe9", "café"),
         ("application/xml", LATIN_XML.encode("latin-1"), LATIN_XML),
         (JSON, b'"caf\xe9"', "café"),
+        (JSON, b'["Ren\xc3\xa9e", "caf\xc3", "Zo\xe9"]', ["Renée", "cafÃ", "Zoé"]),
         (JSON, b'{"a": NaN, "b": 1}', {"a": None, "b": 1}),
         (JSON, b'{"a": "cut \\ud83d", "b": 1}', {"a": "cut \ufffd", "b": 1}),
         (f"{JSON}; charset=utf-8", b'["\xc3\xa9", "\xf0\x9f"]', ["é", "\ufffd"]),

@@ -1,11 +1,11 @@
-"""Filling placeholders into a body typed as text, so that each value stays a value."""
+"""Filling placeholders into a URL or a body typed as text, so that each value stays a value."""
 
 import html
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Literal
-from urllib.parse import quote_plus
+from urllib.parse import quote, quote_plus
 
 from pydantic_core import from_json, to_json
 
@@ -60,6 +60,22 @@ def fill_field(
     """For a text inside a map, which its encoder escapes, unless that text is JSON of its own."""
     escapes = _chosen(settings) != "none" and spells_json(around)
     return _joined(around, (_in_json if escapes else _as_they_are)(around, values))
+
+
+def fill_url(
+    around: Sequence[str], values: Sequence[Json], settings: Mapping[str, Json], is_whole: bool
+) -> str:
+    """Percent-encode each value, unless it is the whole URL."""
+    if list(around) == ["", ""]:
+        return as_text(values[0])
+    method = str(settings.get("method")).strip().upper()
+    if method in ("DELETE", "PUT", "PATCH"):
+        # Without its id, `/clients/{input.id}` would name all the clients.
+        marked = _joined(around, ("\0" if value in ("", None) else "x" for value in values))
+        if marked.partition("?")[0].rstrip("/").endswith("/\0"):
+            message = f"The value that ends the URL's path is empty, so this {method} is not sent"
+            raise SabarError("invalid_url", message)
+    return _joined(around, (quote(as_text(value), safe="") for value in values))
 
 
 def spells_json(around: Sequence[str]) -> bool:

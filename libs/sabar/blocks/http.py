@@ -1,8 +1,7 @@
 import re
 from contextlib import suppress
-from functools import partial
 from typing import Annotated, Literal, Self
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from pydantic import Field, model_validator
 
@@ -15,7 +14,7 @@ from sabar.blocks.bodies import (
     names_a_file,
     nesting_warnings,
 )
-from sabar.blocks.body_templates import Escape, declared_type, fill_body, fill_field
+from sabar.blocks.body_templates import Escape, declared_type, fill_body, fill_field, fill_url
 from sabar.blocks.http_content import Content, FilesAs
 from sabar.blocks.settings import ConnectionOf, Fixed, Templated, Text
 from sabar.contracts.base import Json
@@ -38,7 +37,7 @@ class Http(ActionBlock):
     """Gives the base address and the secret. The URL must stay on its origin."""
     method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"] = "GET"
     """The request's method."""
-    url: Annotated[str, Templated(encode=partial(quote, safe=""))]
+    url: Annotated[str, Templated(fill=fill_url)]
     """Whole, or a path under the connection's address. Placeholders in it are percent-encoded."""
     query: Annotated[dict[str, Json], Templated(fill=fill_field)] = Field(default_factory=dict)
     """A list repeats its key."""

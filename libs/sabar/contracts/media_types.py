@@ -17,8 +17,6 @@ PLAIN_TYPE = re.compile(
 # Python's codecs include some that are no charset of the web: these take quadratic time,
 # or give half characters, which JSON cannot hold.
 _NOT_CHARSETS = frozenset({"idna", "punycode", "raw-unicode-escape", "unicode-escape", "utf-7"})
-# Who names these means Windows-1252, which adds € and œ. Browsers read them so too.
-_WINDOWS = frozenset({"ascii", "iso8859-1"})
 _JSON_LINES = ("ndjson", "jsonl", "jsonlines")
 _OTHER_TEXT = ("yaml", "javascript", "csv", "graphql", "toml", "/sql")
 
@@ -62,4 +60,4 @@ def codec_name(charset: str | None) -> str | None:
         "".encode(name)  # Refuses codecs that are not for text, such as base64.
     except (LookupError, ValueError):
         return None
-    return None if name in _NOT_CHARSETS else "cp1252" if name in _WINDOWS else name
+    return None if name in _NOT_CHARSETS else name

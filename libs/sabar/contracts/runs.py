@@ -97,7 +97,7 @@ class Run(RunSummary):
     awaiting: tuple[AwaitedCall, ...] = ()
     posts: tuple[Post, ...] = ()
     writes: tuple[Write, ...] = ()
-    """If it failed or was stopped: what it had already done."""
+    """What it had already done, if it failed, was stopped or did not answer in full."""
     partial_reply: str | None = None
     """What had been streamed of its answer when it was stopped."""
 
@@ -113,7 +113,7 @@ class RunResult(Contract):
     files: tuple[FileRef, ...] = Field((), exclude_if=not_)
     citations: tuple[Citation, ...] = Field((), exclude_if=not_)
     writes: tuple[Write, ...] = Field((), exclude_if=not_)
-    """If it failed or was stopped: what it had already done."""
+    """What it had already done, if it failed, was stopped or did not answer in full."""
 
 
 class CallView(Contract):

@@ -254,6 +254,8 @@ class Writes:
     """The latest ones, kept in a chat only."""
     before_failure: bool = False
     """A step failed after one of them and the run went on, so its answer may not tell of them."""
+    before_agent_failure: bool = False
+    """That step was an agent, so the person who asked has not been told of them either."""
     asked_approval: bool = False
     """A later turn may have been told that this one waits, and must then learn how it ended."""
 

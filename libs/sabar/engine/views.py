@@ -12,10 +12,11 @@ from sabar.contracts.runs import (
     RunError,
     RunResult,
     RunSummary,
+    Write,
 )
 from sabar.contracts.values import FileRef, Output
 from sabar.engine.state import Context, Frame, RunState, Step
-from sabar.engine.writes import writes_left_by
+from sabar.engine.writes import writes_of
 
 _UNCHANGING = {"id", "workflow", "version", "trace_id", "conversation", "parent", "created_at"}
 _UNCHANGING |= {"forked_from", "evaluation"}
@@ -37,6 +38,17 @@ def reply_of(state: RunState) -> Output | None:
 
 def partial_reply_of(state: RunState) -> str | None:
     return state.partial_reply.text if state.partial_reply else None
+
+
+def writes_left_by(state: RunState) -> tuple[Write, ...]:
+    """The writes of which no answer tells: the run or an agent failed, or a chat got no answer."""
+    if not (state.ended and state.writes):
+        return ()
+    reply, origin = reply_of(state) or Output(), state.origin
+    is_chat = bool(origin and (origin.turn or origin.history is not None))
+    is_silent = is_chat and not (reply.raw.strip() or reply.files)
+    untold = state.status != "succeeded" or state.writes.before_agent_failure or is_silent
+    return writes_of(state) if untold else ()
 
 
 def result_of(state: RunState) -> RunResult:

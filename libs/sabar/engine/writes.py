@@ -41,11 +41,6 @@ def writes_of(state: RunState) -> tuple[Write, ...]:
     )
 
 
-def writes_left_by(state: RunState) -> tuple[Write, ...]:
-    """The writes of a run that failed or was stopped, of which no answer tells."""
-    return writes_of(state) if state.status in ("failed", "cancelled") else ()
-
-
 def listed(writes: Iterable[Write], outcome: str) -> str:
     """Name those with the given outcome, as in `refund, mail (2 times)`."""
     alike = (each for each in writes if each.outcome == outcome)
@@ -68,7 +63,8 @@ def with_writes(state: RunState, step: Step, fact: f.CallSent | _Ending) -> RunS
     elif step.id in writes.open:
         writes = _ended(state, step, fact)
     if isinstance(fact, f.StepEnded) and fact.failure and (fact.ports or fact.contained) and writes:
-        writes = replace(writes, before_failure=True)
+        of_agent = writes.before_agent_failure or bool(step.agent and step.frame == f.TOP)
+        writes = replace(writes, before_failure=True, before_agent_failure=of_agent)
     return state if writes is state.writes else replace(state, writes=writes)
 
 

@@ -125,6 +125,7 @@ class Egress:
         headers: Mapping[str, str],
         body: bytes | None,
         once: bool = False,
+        decompress: bool = True,
     ) -> aiohttp.ClientResponse:
         """One hop: redirects are the caller's to follow, through here again.
 
@@ -141,7 +142,12 @@ class Egress:
         with network_errors(url):
             try:
                 return await session.request(
-                    method, url, headers=headers, data=body, allow_redirects=False
+                    method,
+                    url,
+                    headers=headers,
+                    data=body,
+                    allow_redirects=False,
+                    auto_decompress=decompress,
                 )
             except aiohttp.ClientConnectorError as error:
                 if not isinstance(error.os_error, _AddressRefused):

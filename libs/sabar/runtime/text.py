@@ -10,6 +10,7 @@ from sabar.contracts.web import ReadAs
 
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _HEAD_BYTES = 2048
+_MOST_PIECES = 20_000
 _FILE_KINDS = re.compile(r"(image|audio|video|font)/|application/(pdf|zip|gzip|vnd\.openxml)")
 _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 
@@ -20,13 +21,19 @@ def decode_text(content: bytes, charset: str | None = None) -> str:
     Text that declares nothing is UTF-8, or else Windows-1252. It never fails, so a caller tells
     binary content apart itself.
     """
-    if (declared := codec_name(charset)) and not content.startswith(_MARKS):
+    if (declared := _meant(charset)) and not content.startswith(_MARKS):
         # A stray byte then spoils one character, and not the reading of all the others.
         return content.decode(declared, "replace")
-    own = codec_name(EncodingDetector.find_declared_encoding(content[:_HEAD_BYTES], is_html=True))
+    own = _meant(EncodingDetector.find_declared_encoding(content[:_HEAD_BYTES], is_html=True))
     # UTF-8 goes first, for JSON that quotes a page. Latin-1 takes what Windows-1252 lacks.
     order = ["utf-8", own or "utf-8", "windows-1252", "latin-1"]
     return (UnicodeDammit(content, user_encodings=order).unicode_markup or "") if content else ""
+
+
+def _meant(charset: str | None) -> str | None:
+    """Who names Latin-1 or ASCII often sends Windows-1252, so browsers read them so too."""
+    name = codec_name(charset)
+    return "cp1252" if name in ("ascii", "iso8859-1") else name
 
 
 def body_text(content: bytes, media: MediaType, read_as: ReadAs = "auto") -> str | None:
@@ -38,6 +45,11 @@ def body_text(content: bytes, media: MediaType, read_as: ReadAs = "auto") -> str
     if not media.is_text and _FILE_KINDS.match(media.kind):
         return None
     text = decode_text(content, media.charset)
+    if media.is_json and not (
+        media.charset or content.startswith(_MARKS) or text.encode() == content
+    ):
+        # String by string, or one cut character would have all the others read as Windows-1252.
+        text = '"'.join(map(decode_text, content.split(b'"', _MOST_PIECES)))
     if media.is_text:
         # `curl --data-binary` calls a photo a form. JSON with one stray NUL is still text.
         return None if "\0" in text and text.encode() != content else text

@@ -1,7 +1,10 @@
 """Sending a block's HTTP request: its address, its redirects, and reading the response."""
 
 import time
+import zlib
 from dataclasses import dataclass, replace
+from gzip import GzipFile
+from io import BytesIO
 from urllib.parse import urljoin
 
 from aiohttp import ClientResponse
@@ -75,7 +78,8 @@ class HttpClient:
         self, request: HttpRequest, url: URL, credentials: Credentials | None
     ) -> ClientResponse:
         connection = credentials.connection if credentials else None
-        headers = dict(request.headers)
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        headers["accept-encoding"] = "gzip"
         if credentials:
             headers |= {name.lower(): value for name, value in credentials.headers.items()}
         return await self.egress.send(
@@ -85,6 +89,7 @@ class HttpClient:
             headers=headers,
             body=request.body,
             once=self.idempotency_key is not None,
+            decompress=False,
         )
 
     async def _read(self, response: ClientResponse, read_as: ReadAs) -> HttpResponse:
@@ -99,7 +104,9 @@ class HttpClient:
                     received += chunk
                     if len(received) > most:
                         raise self.limits.exceeded(limit, subject)
-        content = bytes(received)
+        content = _decompressed(bytes(received), response.headers.get("content-encoding", ""), most)
+        if len(content) > most:
+            raise self.limits.exceeded(limit, subject)
         text = body_text(content, media, read_as)
         if text is not None and len(content) > self.limits.max_value_bytes:
             raise self.limits.exceeded("max_value_bytes", subject)
@@ -119,6 +126,23 @@ class HttpClient:
         name = plain_name(self._scrub(given or response.url.name))
         kind = file_type(self._scrub(response.headers.get("content-type", "")), name)
         return Download(with_suffix(name, kind), kind, content)
+
+
+def _decompressed(content: bytes, encoding: str, most: int) -> bytes:
+    """Up to one byte more than `most`. aiohttp would pass a gzip stream that is cut short."""
+    try:
+        match encoding.strip().lower() if content else "":
+            case "gzip" | "x-gzip":
+                return GzipFile(fileobj=BytesIO(content)).read(most + 1)
+            case "deflate" | "br" | "zstd" | "compress":
+                message = (
+                    f"The response is compressed with {encoding}, though only gzip was accepted"
+                )
+                raise SabarError("unsupported_encoding", message)
+    except (EOFError, OSError, zlib.error):
+        message = "The response's compressed content is cut short or damaged"
+        raise Interrupted("connection_lost", message, retryable=True) from None
+    return content
 
 
 def _address(request: HttpRequest, credentials: Credentials | None) -> URL:

@@ -19,8 +19,7 @@ from sabar.contracts.values import Output
 from sabar.engine.prompts import shortened, user_message
 from sabar.engine.state import RunState
 from sabar.engine.unfinished import leaves_a_mark, note_on, spoken, tool_writes, with_note
-from sabar.engine.views import awaited_by, partial_reply_of, posts_of
-from sabar.engine.writes import writes_left_by
+from sabar.engine.views import awaited_by, partial_reply_of, posts_of, writes_left_by
 from sabar.runtime.database import Database, Document
 from sabar.runtime.stores.blobs import Blobs
 from sabar.runtime.stores.log import RunLog

@@ -12,8 +12,7 @@ from sabar.contracts.runs import CallView, RunEvent, RunStatus, TextEvent, Write
 from sabar.contracts.values import Citation, FileRef, Output
 from sabar.engine.history import History
 from sabar.engine.state import RunState
-from sabar.engine.views import partial_reply_of, reply_of
-from sabar.engine.writes import writes_left_by
+from sabar.engine.views import partial_reply_of, reply_of, writes_left_by
 from sabar.runtime.deciding import may_decide
 from sabar.runtime.outages import outlast
 from sabar.runtime.platform import Platform

@@ -10,8 +10,8 @@ from sabar.contracts.runs import RunEvent, TextEvent
 from sabar.contracts.transcript import THINK_CLOSE, Usage
 from sabar.contracts.values import as_text
 from sabar.engine.state import RunState
-from sabar.engine.views import awaited_by, result_of
-from sabar.engine.writes import with_what_was_done, writes_left_by
+from sabar.engine.views import awaited_by, reply_of, result_of, writes_left_by
+from sabar.engine.writes import with_what_was_done
 from sabar.runtime.append_only import AppendOnly
 from sabar.runtime.platform import Platform
 from sabar.runtime.signalling import cancel
@@ -48,9 +48,11 @@ class _Content:
 
     def finish(self, state: RunState) -> str | None:
         answer = (result_of(state).last_output or "") if state.ended else what_it_awaits(state)
-        if answer == self._posted:
-            return ""
-        return self._spaced(self._text.finish(answer)) if state.ended else self.paragraph(answer)
+        if not state.ended:
+            return "" if answer == self._posted else self.paragraph(answer)
+        rest = "" if answer == self._posted else self._spaced(self._text.finish(answer))
+        notes = _notes(state)
+        return rest + self.paragraph(notes) if notes and rest is not None else rest
 
     def paragraph(self, text: str) -> str:
         """Text that no model streamed."""
@@ -167,6 +169,17 @@ def _completion(text: str, usage: Usage) -> dict[str, Json]:
     message = {"role": "assistant", "content": text}
     choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}
     return {"object": "chat.completion", "choices": [choice], "usage": _usage(usage)}
+
+
+def _notes(state: RunState) -> str:
+    """What the format has no field for. The client's history then has it, for the next turn."""
+    reply = reply_of(state)
+    if reply is None or reply.parsed is not None:
+        return ""
+    notes = [f"[File {file.name}: /api/v1/files/{file.file}]" for file in reply.files]
+    if writes := writes_left_by(state):
+        notes.append(f"[{with_what_was_done('This turn was not answered in full', writes)}.]")
+    return "\n".join(notes)
 
 
 def _failure(state: RunState) -> ErrorBody | None:

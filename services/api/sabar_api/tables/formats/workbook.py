@@ -15,6 +15,7 @@ from openpyxl.styles import Font
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
+from sabar.runtime.number_formats import zero_padded
 from sabar_api.tables.formats import dates, numbers
 from sabar_api.tables.formats.cells import Cell, Known, TextCell, cell_of
 from sabar_api.tables.formats.grid import Contents, read_grid
@@ -23,7 +24,6 @@ from sabar_api.tables.formats.numbers import EXACT_DIGITS
 from sabar_api.tables.formats.options import ReadingOptions, ambiguous, unreadable
 
 _LONGEST_CELL = 32_767
-_PADDED = re.compile(r"0[0 \-]*0")
 _DECIMALS = re.compile(r"(?:#,##)?0\.(0+)")
 _ESCAPED = re.compile(r"_x(00[0-9A-Fa-f]{2}|FFF[EF])_")
 _TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
@@ -131,12 +131,9 @@ def _number(value: float, number_format: str) -> Cell:
         shown = f"{exact:.{len(decimals[1])}f}" if decimals else str(exact)
         number = exact if value % 1 or not decimals else int(value)
         return Known(number, shown if float(shown) == exact else str(exact))
-    digits, mask = str(int(value)), re.sub(r'[\\"]', "", number_format)
-    if value < 0 or not _PADDED.fullmatch(mask) or len(digits) >= mask.count("0"):
-        return digits
-    # A postcode or a telephone number, whose leading zeros are only in the cell's format.
-    padded = iter(digits.zfill(mask.count("0")))
-    return re.sub("0", lambda _: next(padded), mask)
+    shown = zero_padded(value, number_format) or ""
+    # Only a leading zero shows that it is a code, and not a figure.
+    return shown if shown.startswith("0") and len(shown) > 1 else str(int(value))
 
 
 def write_workbook(rows: Iterable[list[Cell]]) -> bytes:

@@ -5,13 +5,12 @@ import re
 from collections import defaultdict
 from zipfile import ZipFile
 
+from sabar.runtime.number_formats import zero_padded
 from sabar_tool_executor.search.reading.remarks import Remarks
 
 Shown = dict[tuple[int, int], str]
 """By row and column, counted from 0."""
 
-_PADDED = re.compile(r"0[0 .\-]*0")
-_DECIMALS = re.compile(r"0+\.0+")
 # Formats 9 and 10 are the built-in percentages.
 _WORTH_READING = re.compile(rb'<xf [^>]*numFmtId="(?:9|10)"|formatCode="(?:00|0#|[^"]*%)')
 _NO_RESULT = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
@@ -68,9 +67,4 @@ def _shown(value: float, number_format: str) -> str:
     # A percent sign in quotes is only text, and does not multiply.
     if "%" in re.sub(r'"[^"]*"|\\.', "", number_format):
         return f"{value * 100:.15g}%"
-    mask = re.sub(r'[\\"]', "", number_format).replace("#", "0" if "0#" in number_format else "#")
-    if value < 0 or value % 1 or not _PADDED.fullmatch(mask) or _DECIMALS.fullmatch(mask):
-        return ""
-    digits = str(int(value)).zfill(mask.count("0"))
-    padded = iter(digits)
-    return re.sub("0", lambda _: next(padded), mask) if len(digits) == mask.count("0") else ""
+    return zero_padded(value, number_format) or ""

@@ -90,6 +90,9 @@ def kind_of(content: bytes, name: str, media_type: str) -> str:
     kind = _by_content(content, named) or named
     if kind in _REFUSALS:
         raise Unreadable(_REFUSALS[kind])
+    # Programs export pages as .xls and .doc, but under these names a page is a failed download.
+    if kind == "html" and suffix in (".pdf", ".docx", ".xlsx", ".pptx"):
+        raise Unreadable(f"It is a web page, not a {suffix} file. Its download may have failed")
     return kind
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -17,6 +18,9 @@ _BLOCKS = _HEADINGS | {
     *("section", "article", "aside", "header", "footer", "main", "nav", "form", "fieldset"),
     *("ul", "ol", "table", "figure", "figcaption", "details", "summary", "hr", "center"),
 }
+_STRUCK = frozenset({"s", "del", "strike"})
+_EXPONENT = re.compile(r"[-\u2212]?\d+\s*")
+_MARK_DEPTH = 4
 _COUNT = re.compile(r"\s*(\d{1,5})")
 _WIDEST = 1000
 """Past this column, no cell is merged."""
@@ -47,7 +51,7 @@ def _blocks(root: LexborNode | None, *, in_cell: bool = False) -> Iterator[_Bloc
         elif isinstance(node, list):
             yield from (("tr", line.text, line.header) for line in grids.lines(_grid(node)))
         elif node.is_text_node:
-            held.append(node.text_content or "")
+            held.append(_marked(node))
         elif node.tag == "table" and not in_cell and (rows := _rows_of_data(node)):
             stack += [rows, *(each for each in node.iter() if each.tag == "caption"), ""]
         elif node.is_element_node and node.tag not in _UNSEEN:
@@ -59,6 +63,20 @@ def _blocks(root: LexborNode | None, *, in_cell: bool = False) -> Iterator[_Bloc
                 edge = ", " if in_cell and held else " | "
                 held.append(edge if node.tag in _CELLS else " " if spaced else "")
                 stack += children
+
+
+def _marked(node: LexborNode) -> str:
+    """A text with the formatting that changes what it says: 10³ is not 103."""
+    text, around = node.text_content or "", islice(_ancestors(node), _MARK_DEPTH)
+    tags = {each.tag for each in around}
+    if text.strip() and tags & _STRUCK:
+        return f" [struck out: {text.strip()}] "
+    return f"^{text}" if "sup" in tags and _EXPONENT.fullmatch(text) else text
+
+
+def _ancestors(node: LexborNode) -> Iterator[LexborNode]:
+    while node.parent is not None:
+        yield (node := node.parent)
 
 
 def _fills_a_cell(node: LexborNode) -> bool:
