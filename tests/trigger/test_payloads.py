@@ -115,6 +115,11 @@ async def test_a_body_that_cannot_be_read_whole_is_refused(kind, content, code):
     assert caught.value.failure.code == code
 
 
+@pytest.mark.parametrize("field", [b"a=%E9&", b"a=%C3%A9&"])
+async def test_a_huge_form_is_read_in_its_charset_too(field):
+    assert (await read(FORM, field * 10_001)).body == {"a": ["é"] * 10_001}
+
+
 async def test_a_binary_part_without_a_file_name_is_a_file_too():
     payload = await read(MULTIPART, part(b"Content-Type: image/png", b"\x89PNG\x00"))
     assert payload.files[payload.body["a"]["file"]].content == b"\x89PNG\x00"

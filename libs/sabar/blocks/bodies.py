@@ -93,9 +93,8 @@ def encoded(text: str, media: MediaType) -> bytes:
     own = _XML_ENCODING.match(text) if media.is_xml else None
     charset = media.charset or (own and own[1])
     codec = codec_name(charset)
-    if charset and codec and media.is_xml:
-        # Unlike a browser, an XML parser does not read ISO-8859-1 or ASCII as Windows-1252.
-        return _xml_in(text, charset)
+    if codec and media.is_xml:
+        return _xml_in(text, codec)
     try:
         return text.encode(
             codec or "utf-8", "xmlcharrefreplace" if media.kind == "text/html" else "strict"

@@ -79,7 +79,8 @@ class HttpClient:
     ) -> ClientResponse:
         connection = credentials.connection if credentials else None
         headers = {name.lower(): value for name, value in request.headers.items()}
-        headers["accept-encoding"] = "gzip"
+        if headers.get("accept-encoding") != "identity":
+            headers["accept-encoding"] = "gzip"
         if credentials:
             headers |= {name.lower(): value for name, value in credentials.headers.items()}
         return await self.egress.send(

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote_to_bytes
 
 from starlette.datastructures import Headers
 
@@ -26,6 +26,8 @@ _CREDENTIAL = re.compile(
     r"|(api|app|access|auth|client|functions|hook|private|shared|subscription)[-_]?key"
     r"|(^|[-_])auth($|[-_])"
 )
+
+_MOST_FIELDS_APART = 10_000
 
 
 @dataclass
@@ -68,6 +70,10 @@ def form_fields(content: bytes, charset: str | None = None) -> dict[str, Json]:
     # Latin-1 hands each byte on, escaped or not, so that the charset is applied once.
     pairs = parse_qsl(content.decode("latin-1"), keep_blank_values=True, encoding="latin-1")
     charset = charset or dict(pairs).get("_charset_")
+    if not charset and len(pairs) > _MOST_FIELDS_APART:
+        # Field by field, a flaw spoils only its own, but a huge form would take seconds.
+        whole = unquote_to_bytes(content)
+        charset = "utf-8" if decode_text(whole).encode() == whole else "cp1252"
     return grouped((_recoded(name, charset), _recoded(text, charset)) for name, text in pairs)
 
 
