@@ -3,6 +3,7 @@ from collections import Counter
 
 from pymongo import MongoClient
 
+from sabar.contracts.access import ORGANISATION_HEADER
 from tests.support.browser import PASSWORD, new_address, token_of
 from tests.support.user import ok, refusal
 
@@ -121,3 +122,25 @@ async def test_a_user_chooses_among_their_organisations(user, neighbour, browser
     assert refusal(await browser.get("/runs")) == (403, "no_organisation")
     assert ok(await browser.get("/auth/session"))["org"] is None
     assert ok(await browser.patch("/auth/session", json=choice))["role"] == "owner"
+
+
+async def test_a_request_that_names_an_organisation_acts_there_with_its_role(
+    user, neighbour, browser
+):
+    first = await browser.join(user, "editor")
+    await browser.join(neighbour, "owner", first["user"]["email"])
+    named = {ORGANISATION_HEADER: user.org}
+    session = ok(await browser.get("/auth/session", headers=named))
+    assert (session["org"], session["role"]) == (user.org, "editor")
+    assert refusal(await browser.get("/keys", headers=named)) == (403, "forbidden")
+    file = ok(await browser.post("/files", content=b"x", headers=named))["file"]
+    assert (await user.api.get(f"/files/{file}")).content == b"x"
+    assert refusal(await browser.get(f"/files/{file}")) == (404, "not_found")
+    assert (await browser.get(f"/files/{file}", params={"organisation": user.org})).content == b"x"
+    forged = named | {"X-CSRF-Token": "guess"}
+    assert refusal(await browser.post("/files", content=b"x", headers=forged))[1] == "csrf_failed"
+
+    ok(await user.api.delete(f"/members/{first['user']['email']}"))
+    assert refusal(await browser.get("/runs", headers=named)) == (403, "forbidden")
+    assert ok(await browser.get("/auth/session", headers=named))["org"] is None
+    assert ok(await browser.get("/me"))["org"] == neighbour.org

@@ -30,6 +30,7 @@ from sabar.runtime.stores.connections import Connections
 from sabar.runtime.stores.conversations import Conversations
 from sabar.runtime.stores.documents import Documents
 from sabar.runtime.stores.evaluations import Evaluations
+from sabar.runtime.stores.idempotency import IdempotentRequests
 from sabar.runtime.stores.keys import Keys
 from sabar.runtime.stores.log import RunLog
 from sabar.runtime.stores.masks import Masks
@@ -96,6 +97,7 @@ class Platform:
         self.connections = Connections(self.database, Keyring(settings.keys))
         self.workflows = Workflows(self.database, self.catalog)
         self.tombstones = Tombstones(self.database)
+        self.idempotent_requests = IdempotentRequests(self.database)
         self.bus = Bus(nats_options(settings), settings.nats_replicas, self.blobs)
         self.bus.on_hint(subjects.CHANGED, Message, lambda _: self._clear_caches())
         self.services: set[str] = set()
@@ -123,6 +125,7 @@ class Platform:
         await outlast(self.documents.prepare)
         await outlast(self.workspaces.prepare)
         await outlast(self.tombstones.prepare)
+        await outlast(self.idempotent_requests.prepare)
 
     async def announce_change(self) -> None:
         self._clear_caches()

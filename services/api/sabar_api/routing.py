@@ -28,6 +28,7 @@ from sabar.runtime.platform import Platform
 from sabar.runtime.stores.sessions import Session
 from sabar.runtime.web.bodies import chunks_of, read_body
 from sabar.runtime.web.callers import SESSION_COOKIE, identify, refuse_other_sites, session_of
+from sabar_api import idempotency
 from sabar_api.scopes import check_scope
 
 T = TypeVar("T")
@@ -58,6 +59,9 @@ class KeyedRoute(APIRoute):
         usual = Role.VIEWER if self.methods == {"GET"} else Role.EDITOR
         self.least = next((role for role in reversed(Role) if role in stated), usual)
         self.openapi_extra = {**(self.openapi_extra or {}), "x-role": self.audience()}
+        if self.methods == {"POST"} and self.status_code == 201 and self.audience() == self.least:
+            self.openapi_extra |= idempotency.CREATES
+        self.creates = self.openapi_extra.get("parameters") == idempotency.CREATES["parameters"]
 
     def get_route_handler(self) -> _Handler:
         handle = super().get_route_handler()
@@ -65,7 +69,12 @@ class KeyedRoute(APIRoute):
         async def guarded(request: Request) -> Response:
             platform = await _platform(request)
             await self.authorise(request, platform)
-            response = await handle(await self.admit(request, platform))
+            admitted = await self.admit(request, platform)
+            if self.creates and request.headers.get(idempotency.HEADER):
+                body = admitted.content if isinstance(admitted, _ReadRequest) else None
+                response = await idempotency.once(platform, admitted, body, handle)
+            else:
+                response = await handle(admitted)
             # Unlike an answer to a key, one to a cookie could be kept by a proxy for others.
             response.headers.setdefault("cache-control", "no-store")
             if isinstance(response, EventSourceResponse) and hasattr(request.state, "caller"):

@@ -18,7 +18,7 @@ class Session:
     token: str = field(repr=False)
     account: Account = field(repr=False)
     principal: Principal | None
-    """None while the user has no place in the chosen organisation."""
+    """None while the user has no place in the organisation."""
 
     @property
     def csrf_token(self) -> str:
@@ -32,7 +32,8 @@ class Sessions:
         self._table = database.table("sessions")
         self._sessions = self._table.of(PLATFORM)
         self._users = users
-        self.cache = Cache(self._load)
+        self.cache: Cache[tuple[str, str | None], Session] = Cache(lambda key: self._load(*key))
+        """By cookie, and by the organisation that the request names, if it names one."""
 
     async def prepare(self) -> None:
         await self._table.everyone.create_index("drop_at", expireAfterSeconds=0)
@@ -57,13 +58,13 @@ class Sessions:
     async def end(self, token: str) -> None:
         await self._sessions.delete({"_id": digest_of(token)})
 
-    async def _load(self, token: str) -> Session:
+    async def _load(self, token: str, named: str | None = None) -> Session:
         query = {"_id": digest_of(token), "expires_at": {"$gt": time.time()}}
         stored = await self._sessions.get(query)
         account = await self._users.find(stored["user"]) if stored else None
         if not stored or not account or account.epoch != stored["epoch"]:
             raise SabarError("unauthenticated", "The session is over. Sign in again")
-        org = stored["chosen"]
+        org = named or stored["chosen"]
         member = await self._users.member(org, account.id) if org else None
         actor = account.acting(member.role if member else None)
         principal = Principal(**actor.model_dump(), org=org) if org and actor.role else None

@@ -18,12 +18,9 @@ async def identify(platform: Platform, request: Request) -> Principal:
     """A request that sends a key is judged by it alone, whatever its cookies."""
     authorization = request.headers.get("authorization", "")
     # A proxy in front may have the browser add `Basic` credentials of its own.
-    if SESSION_COOKIE not in request.cookies or authorization.lower().startswith("bearer"):
-        caller = await platform.keys.authenticate(authorization)
-    elif principal := (await session_of(platform, request)).principal:
-        caller = principal
-    else:
-        raise SabarError("no_organisation", "Choose an organisation that you are a member of")
+    if SESSION_COOKIE in request.cookies and not authorization.lower().startswith("bearer"):
+        return await _signed_in(platform, request)
+    caller = await platform.keys.authenticate(authorization)
     org = request.headers.get(ORGANISATION_HEADER) or caller.org
     if org == caller.org:
         return caller
@@ -33,21 +30,42 @@ async def identify(platform: Platform, request: Request) -> Principal:
     return caller.model_copy(update={"org": org})
 
 
+async def _signed_in(platform: Platform, request: Request) -> Principal:
+    caller, named = (await session_of(platform, request)).principal, _named_organisation(request)
+    if caller is None and named:
+        raise SabarError("forbidden", f"You are not a member of an organisation '{named}'")
+    if caller is None:
+        raise SabarError("no_organisation", "Choose an organisation that you are a member of")
+    if named and caller.platform_admin:
+        await platform.keys.check_organisation(named)
+    return caller
+
+
+def _named_organisation(request: Request) -> str | None:
+    # A link or a picture cannot send a header.
+    linked = request.query_params.get("organisation") if request.method in _READING else None
+    return request.headers.get(ORGANISATION_HEADER) or linked
+
+
 async def session_of(platform: Platform, request: Request) -> Session:
+    """The browser's session, in the organisation that the request names or else the chosen one."""
     if not (token := request.cookies.get(SESSION_COOKIE)):
         raise SabarError("unauthenticated", "Sign in first. This route takes no API key")
-    session = await platform.sessions.cache.get(token)
-    if request.method not in _READING:
-        refuse_other_sites(request)
-        sent = request.headers.get(CSRF_HEADER, "").encode()
-        if not hmac.compare_digest(sent, session.csrf_token.encode()):
-            # Another replica may have changed the session's organisation a moment ago.
-            platform.sessions.cache.forget(token)
-            session = await platform.sessions.cache.get(token)
-        if not hmac.compare_digest(sent, session.csrf_token.encode()):
-            message = f"Reload the page, or send the session's `csrf_token` as {CSRF_HEADER}"
-            raise SabarError("csrf_failed", message)
-    return session
+    cache = platform.sessions.cache
+    session = await cache.get((token, _named_organisation(request)))
+    if request.method in _READING:
+        return session
+    refuse_other_sites(request)
+    sent = request.headers.get(CSRF_HEADER, "").encode()
+    if hmac.compare_digest(sent, session.csrf_token.encode()):
+        return session
+    # The chosen organisation's token is good too. Another replica may have just changed it.
+    cache.forget((token, None))
+    chosen = await cache.get((token, None))
+    if not hmac.compare_digest(sent, chosen.csrf_token.encode()):
+        message = f"Reload the page, or send the session's `csrf_token` as {CSRF_HEADER}"
+        raise SabarError("csrf_failed", message)
+    return session if _named_organisation(request) else chosen
 
 
 def refuse_other_sites(request: Request) -> None:

@@ -13,6 +13,7 @@ from sabar.contracts.pages import Page
 from sabar.runtime.platform import Platform
 from sabar_api.evaluations.comparing import Pairing, Side, changed_settings
 from sabar_api.evaluations.starting import NewEvaluation, begin
+from sabar_api.idempotency import CREATES
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
 
 router = api_router("evaluations")
@@ -27,7 +28,7 @@ class EvaluatedSource(Contract):
     """The workflow, as JSON."""
 
 
-@router.post("/workflows/{name}/evaluations", status_code=202)
+@router.post("/workflows/{name}/evaluations", status_code=202, openapi_extra=CREATES)
 async def create_evaluation(
     platform: ThePlatform,
     caller: Caller,

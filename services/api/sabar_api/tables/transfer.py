@@ -16,6 +16,7 @@ from sabar.contracts.tables import DataTable
 from sabar.runtime.apart import run_apart
 from sabar.runtime.stores.blobs import File
 from sabar_api.files import UPLOAD_BODY, download, uploaded
+from sabar_api.idempotency import CREATES
 from sabar_api.routing import Caller, KeyedRoute, ThePlatform, api_router
 from sabar_api.tables.adding import add_to, columns_named_like, columns_of_codes
 from sabar_api.tables.formats.options import Format, ReadingOptions
@@ -46,7 +47,7 @@ class Imported(Contract):
     """What Sabar decided in reading it, such as which row is the header."""
 
 
-@router.post("/tables/{name}/import", openapi_extra=UPLOAD_BODY)
+@router.post("/tables/{name}/import", openapi_extra=UPLOAD_BODY | CREATES)
 async def import_table(
     platform: ThePlatform,
     caller: Caller,
