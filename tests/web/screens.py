@@ -62,3 +62,18 @@ async def say(page, text):
     await field.fill(text)
     await page.get_by_role("button", name="Send").click()
     await expect(field).to_have_value("")
+
+
+async def lose_reply(page, pattern):
+    """The next such request reaches the server, and its reply does not come back."""
+
+    async def lose(route):
+        await route.fetch()
+        await route.abort()
+
+    await page.route(pattern, lose, times=1)
+
+
+async def come_back(page):
+    """As when the person returns from another window."""
+    await page.evaluate("dispatchEvent(new Event('focus'))")

@@ -1,4 +1,8 @@
 import createClient from "openapi-fetch";
+import { usePreferences } from "../ui/preferences";
+import { commonWords } from "../ui/words";
+import { keyFor, settle, settleAfterChange } from "./idempotency";
+import { parseJson } from "./json";
 import type { components, paths } from "./schema";
 
 export type Schemas = components["schemas"];
@@ -15,26 +19,71 @@ export class Problem extends Error {
   }
 }
 
+const unreachable = (status = 0) => new Problem(status, "unreachable", commonWords().unreachable);
+
+const ORGANISATION = "sabar.organisation";
 let csrfToken = "";
 
 export function setCsrfToken(token: string) {
   csrfToken = token;
 }
 
-/** Throws a `Problem` for anything but a success. */
-export async function send(request: Request): Promise<Response> {
-  if (request.method !== "GET") request.headers.set("X-CSRF-Token", csrfToken);
-  const response = await fetch(request).catch((error: Error) => {
-    throw request.signal.aborted ? error : new Problem(0, "unreachable", error.message);
-  });
-  if (response.ok) return response;
-  // A proxy in front may answer in its own words.
-  const body: Partial<Schemas["Problem"]> = await response.json().catch(() => ({}));
-  const detail = body.detail ?? response.statusText;
-  throw new Problem(response.status, body.code ?? "unreachable", detail, body.errors ?? []);
+/** Every request of this window names it, whatever another window chooses. It outlasts a reload. */
+export function setOrganisation(org: string | null | undefined) {
+  if (org) sessionStorage.setItem(ORGANISATION, org);
+  else sessionStorage.removeItem(ORGANISATION);
 }
 
-export const api = createClient<paths>({ fetch: send });
+/** For a link or a picture, which cannot send a header. */
+export function fileAddress(file: string): string {
+  const query = new URLSearchParams({ organisation: sessionStorage.getItem(ORGANISATION) ?? "" });
+  return `/api/v1/files/${encodeURIComponent(file)}?${query}`;
+}
+
+/** Carries the window's organisation and language and, for a POST, an idempotency key. */
+export class ApiRequest extends Request {
+  constructor(url: RequestInfo | URL, init: RequestInit = {}) {
+    super(url, init);
+    const { headers, method } = this;
+    const org = sessionStorage.getItem(ORGANISATION);
+    if (org) headers.set("Sabar-Organisation", org);
+    headers.set("Accept-Language", usePreferences.getState().language);
+    if (method !== "GET") headers.set("X-CSRF-Token", csrfToken);
+    if (method === "POST" && !headers.has("Idempotency-Key")) {
+      headers.set("Idempotency-Key", keyFor(this.url, init.body));
+    }
+  }
+}
+
+/** Throws a `Problem` for anything but a success. A JSON body is read whole, and exactly. */
+export async function send(request: ApiRequest): Promise<Response> {
+  const lost = (error: Error): never => {
+    throw request.signal.aborted ? error : unreachable();
+  };
+  const response = await fetch(request).catch(lost);
+  const isJson = /^application\/(problem\+)?json\b(?!-)/.test(
+    response.headers.get("Content-Type") ?? "",
+  );
+  const text = isJson ? await response.text().catch(lost) : "";
+  if (response.status < 500) settle(request.headers.get("Idempotency-Key"));
+  if (!response.ok) throw problemOf(response.status, text);
+  if (!["GET", "POST"].includes(request.method)) settleAfterChange(request.url);
+  if (!text) return response;
+  const read = new Response(text, response);
+  // Without a length, openapi-fetch would pass over `json` and round the numbers.
+  read.headers.set("Content-Length", String(text.length));
+  return Object.assign(read, { json: async () => parseJson(text) });
+}
+
+function problemOf(status: number, text: string): Problem {
+  const { code, detail, errors } = parseJson<Partial<Schemas["Problem"]>>(text || "{}");
+  if (code && detail) return new Problem(status, code, detail, errors ?? []);
+  // A proxy in front answered in its own words.
+  if (status === 413) return new Problem(status, "too_large", commonWords().tooLargeForProxy);
+  return unreachable(status);
+}
+
+export const api = createClient<paths>({ fetch: send, Request: ApiRequest });
 
 /** The body of a call's answer: `await read(api.GET("/api/v1/runs"))`. */
 export async function read<Data>(call: Promise<{ data?: Data }>): Promise<Data> {

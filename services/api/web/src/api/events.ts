@@ -1,5 +1,6 @@
 import { EventSourceParserStream } from "eventsource-parser/stream";
-import { Problem, type Schemas, send } from "./client";
+import { ApiRequest, Problem, type Schemas, send } from "./client";
+import { parseJson } from "./json";
 
 export type RunEvent = Schemas["RunEvent"] | Schemas["TextEvent"];
 
@@ -16,7 +17,7 @@ export async function followRun<Event = RunEvent>(
     let ended = false;
     try {
       const response = await send(
-        new Request(url, { headers: { "Last-Event-ID": lastId }, signal }),
+        new ApiRequest(url, { headers: { "Last-Event-ID": lastId }, signal }),
       );
       const reader = (response.body as ReadableStream)
         .pipeThrough(new TextDecoderStream())
@@ -26,7 +27,7 @@ export async function followRun<Event = RunEvent>(
         lastId = next.value.id ?? lastId;
         // A run that was retried goes on after its first end.
         ended = next.value.event === "run.ended";
-        onEvent(JSON.parse(next.value.data));
+        onEvent(parseJson(next.value.data));
       }
       if (ended) return;
     } catch (error) {

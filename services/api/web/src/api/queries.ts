@@ -1,4 +1,5 @@
 import {
+  focusManager,
   MutationCache,
   QueryCache,
   QueryClient,
@@ -10,9 +11,15 @@ import { Problem, read } from "./client";
 
 export const SESSION = ["session"];
 
-/** The session may have ended, or another tab may have changed its organisation. */
+/** How often a page that is in view reads again what others can change. */
+export const POLL_MS = 10_000;
+
+// Of two windows side by side, neither is ever hidden.
+addEventListener("focus", () => focusManager.onFocus());
+
+/** The session may have ended, or its role may have changed. */
 function checkSession(error: Error) {
-  if (error instanceof Problem && ["unauthenticated", "csrf_failed"].includes(error.code)) {
+  if (error instanceof Problem && [401, 403].includes(error.status)) {
     queries.invalidateQueries({ queryKey: SESSION }, { cancelRefetch: false });
   }
 }
@@ -22,6 +29,10 @@ export const queries: QueryClient = new QueryClient({
   mutationCache: new MutationCache({
     onError(error, _variables, _result, mutation) {
       checkSession(error);
+      // Someone else changed the thing, or the change may have been made though no answer came.
+      if (error instanceof Problem && [0, 404, 409].includes(error.status)) {
+        queries.invalidateQueries({ predicate: (query) => query.meta?.live === true });
+      }
       if (!mutation.meta?.showsFailure) toast.error(error.message);
     },
   }),
@@ -36,15 +47,19 @@ export const queries: QueryClient = new QueryClient({
   },
 });
 
+/** For a query's options: it follows what others change, and is read again after a conflict. */
+export const LIVE = { refetchInterval: POLL_MS, meta: { live: true } };
+
 type Page<Item> = { items: Item[]; next?: string | null };
 
 /** A list of the API, a page at a time. Its `data` holds the items so far. */
 export function useList<Item>(
   queryKey: QueryKey,
   page: (cursor: string | undefined) => Promise<{ data?: Page<Item> }>,
-  refetchInterval?: number,
+  refetchInterval: number | false = POLL_MS,
 ) {
   return useInfiniteQuery({
+    meta: refetchInterval ? LIVE.meta : undefined,
     queryKey,
     queryFn: ({ pageParam }) => read(page(pageParam)),
     initialPageParam: undefined as string | undefined,

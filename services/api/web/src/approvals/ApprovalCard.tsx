@@ -2,6 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { Pencil } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { Schemas } from "../api/client";
+import { parseJson } from "../api/json";
 import { Button, Field } from "../ui/controls";
 import { Badge, Failure, type Tone } from "../ui/states";
 import { exactJson, Value } from "../ui/Value";
@@ -77,8 +78,9 @@ function Choices({ request, onDecide }: Required<Omit<Props, "children">>) {
 
   function editedArguments() {
     try {
-      // Untouched arguments are not sent back: JavaScript would round their large numbers.
-      return edited === null || edited === asked ? undefined : JSON.parse(edited);
+      return edited === null || edited === asked
+        ? undefined
+        : parseJson<Decision["arguments"]>(edited);
     } catch {
       throw new Error(words.notJson);
     }

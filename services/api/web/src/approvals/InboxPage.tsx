@@ -42,8 +42,10 @@ export function Component() {
     limit: 20,
   };
   // Not polled: a card that moved under the pointer could get a decision meant for another.
-  const requests = useList(["approvals", "list", query], (cursor) =>
-    api.GET("/api/v1/approvals", { params: { query: { ...query, cursor } } }),
+  const requests = useList(
+    ["approvals", "list", query],
+    (cursor) => api.GET("/api/v1/approvals", { params: { query: { ...query, cursor } } }),
+    false,
   );
   const statuses: [string, string][] = [
     ["pending", words.pending],

@@ -1,27 +1,33 @@
 import { useQuery } from "@tanstack/react-query";
-import { api, Problem, read, type Schemas, setCsrfToken } from "../api/client";
-import { queries, SESSION } from "../api/queries";
+import { api, Problem, read, type Schemas, setCsrfToken, setOrganisation } from "../api/client";
+import { POLL_MS, queries, SESSION } from "../api/queries";
 
 export type Session = Schemas["SignedIn"];
 export type Role = Schemas["Role"];
 
 const ROLES: Role[] = ["viewer", "approver", "editor", "owner", "platform_admin"];
 
-async function fetchSession(): Promise<Session | null> {
-  const session = await read(api.GET("/api/v1/auth/session")).catch((error) => {
+async function fetchSession({ signal }: { signal: AbortSignal }): Promise<Session | null> {
+  const session = await read(api.GET("/api/v1/auth/session", { signal })).catch((error) => {
     if (error instanceof Problem && error.status === 401) return null;
     throw error;
   });
   const known = queries.getQueryData<Session | null>(SESSION);
-  // Another tab chose another organisation: what this one shows must not be saved there.
-  if (known && session && known.org !== session.org) location.assign("/");
-  else setCsrfToken(session?.csrf_token ?? "");
+  // Someone else signed in from another window, and must not see what the last person read.
+  if (known && session && known.user.id !== session.user.id) forgetQueries();
+  setCsrfToken(session?.csrf_token ?? "");
+  if (session?.org) setOrganisation(session.org);
   return session;
 }
 
 /** Its `data` is null when nobody is signed in. */
 export function useSessionQuery() {
-  return useQuery({ queryKey: SESSION, queryFn: fetchSession, staleTime: 10_000 });
+  return useQuery({
+    queryKey: SESSION,
+    queryFn: fetchSession,
+    staleTime: 2000,
+    refetchInterval: POLL_MS,
+  });
 }
 
 /** For the pages behind the sign-in. `may` only hides what the server would refuse. */
@@ -34,6 +40,13 @@ export function useSession() {
 /** After any change of user or organisation. Nothing that was read before stays. */
 export function enter(session: Session | null) {
   setCsrfToken(session?.csrf_token ?? "");
-  queries.removeQueries({ predicate: (query) => query.queryKey[0] !== SESSION[0] });
+  setOrganisation(session?.org);
+  // A poll on its way names the previous organisation.
+  queries.cancelQueries({ queryKey: SESSION, exact: true });
+  forgetQueries();
   queries.setQueryData(SESSION, session);
+}
+
+function forgetQueries() {
+  queries.removeQueries({ predicate: (query) => query.queryKey[0] !== SESSION[0] });
 }

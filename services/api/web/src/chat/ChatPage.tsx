@@ -59,10 +59,13 @@ export function ChatPage({ page }: { page: Schemas["ChatPage"] }) {
 function Past(props: { person: string; current: string; onChoose?: () => void }) {
   const words = useWords();
   const formats = useFormats();
-  const query = useList(["chat", props.person, "conversations"], (cursor) =>
-    api.GET("/api/v1/chat/{org}/{name}/conversations", {
-      params: { path: place, query: { cursor } },
-    }),
+  const query = useList(
+    ["chat", props.person, "conversations"],
+    (cursor) =>
+      api.GET("/api/v1/chat/{org}/{name}/conversations", {
+        params: { path: place, query: { cursor } },
+      }),
+    false,
   );
   return (
     <nav className="chat-past stack" aria-label={words.conversations}>

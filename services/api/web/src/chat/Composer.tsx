@@ -1,7 +1,8 @@
 import { useMutation } from "@tanstack/react-query";
 import { ArrowUp, Paperclip, Square, X } from "lucide-react";
 import { type KeyboardEvent, useRef, useState } from "react";
-import { Problem, send } from "../api/client";
+import { ApiRequest, Problem, send } from "../api/client";
+import { randomId } from "../api/idempotency";
 import { IconButton } from "../ui/controls";
 import { Failure } from "../ui/states";
 import type { FileRef } from "./pieces";
@@ -17,12 +18,6 @@ type Props = {
   /** Given while an answer is under way. */
   onStop?: () => Promise<unknown>;
 };
-
-/** `crypto.randomUUID` exists only on HTTPS and on this machine. */
-export function randomId(): string {
-  const bytes = crypto.getRandomValues(new Uint8Array(12));
-  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
-}
 
 export function Composer({ uploads, onSend, onStop }: Props) {
   const words = useWords();
@@ -135,6 +130,6 @@ export function Composer({ uploads, onSend, onStop }: Props) {
 async function upload(url: string, file: File): Promise<FileRef> {
   const body = new FormData();
   body.set("file", file);
-  const response = await send(new Request(url, { method: "POST", body }));
+  const response = await send(new ApiRequest(url, { method: "POST", body }));
   return response.json();
 }

@@ -1,10 +1,11 @@
 import { MessagesSquare } from "lucide-react";
 import { useCallback, useRef, useState } from "react";
 import { api, Problem } from "../api/client";
+import { randomId } from "../api/idempotency";
 import { queries, useList } from "../api/queries";
 import { Button } from "../ui/controls";
 import { Empty, Failure, Loading } from "../ui/states";
-import { Composer, type Message, randomId } from "./Composer";
+import { Composer, type Message } from "./Composer";
 import { Thread } from "./pieces";
 import { place, routes } from "./place";
 import { type Progress, Turn } from "./Turn";
@@ -18,19 +19,23 @@ export function Conversation({ person, id }: { person: string; id: string }) {
   const next = useRef(randomId());
   const [sent, setSent] = useState(0);
   const [live, setLive] = useState<Record<string, Progress>>({});
-  const query = useList(["chat", person, "turns", id], async (cursor) => {
-    const none = { data: { items: [] } };
-    const path = { ...place, conversation: id };
-    const params = { path, query: { cursor: cursor ? Number(cursor) : undefined } };
-    if (!id) return none;
-    return api
-      .GET("/api/v1/chat/{org}/{name}/conversations/{conversation}/turns", { params })
-      .catch((error) => {
-        // As when the link is someone else's: it begins a conversation of the reader's own.
-        if (error instanceof Problem && error.status === 404) return none;
-        throw error;
-      });
-  });
+  const query = useList(
+    ["chat", person, "turns", id],
+    async (cursor) => {
+      const none = { data: { items: [] } };
+      const path = { ...place, conversation: id };
+      const params = { path, query: { cursor: cursor ? Number(cursor) : undefined } };
+      if (!id) return none;
+      return api
+        .GET("/api/v1/chat/{org}/{name}/conversations/{conversation}/turns", { params })
+        .catch((error) => {
+          // As when the link is someone else's: it begins a conversation of the reader's own.
+          if (error instanceof Problem && error.status === 404) return none;
+          throw error;
+        });
+    },
+    false,
+  );
   const onProgress = useCallback((run: string, progress: Progress) => {
     setLive((known) => ({ ...known, [run]: progress }));
   }, []);

@@ -20,8 +20,14 @@ export function ModelsDialog({ name, onClose }: { name: string; onClose: () => v
   const { cost } = useFormats();
   const { may } = useSession();
   const [pricing, setPricing] = useState<Model>();
-  const models = useList(["connections", name, "model-pages"], (cursor) =>
-    api.GET("/api/v1/connections/{name}/models", { params: { path: { name }, query: { cursor } } }),
+  const models = useList(
+    ["connections", name, "model-pages"],
+    (cursor) =>
+      api.GET("/api/v1/connections/{name}/models", {
+        params: { path: { name }, query: { cursor } },
+      }),
+    // Each reading asks the provider.
+    false,
   );
   const columns: Column<Model>[] = [
     { title: words.model, cell: (model) => model.id },

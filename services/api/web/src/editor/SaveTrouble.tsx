@@ -1,8 +1,8 @@
-import { useEffect, useState } from "react";
-import { useBlocker } from "react-router";
+import { useState } from "react";
 import { Button } from "../ui/controls";
-import { Dialog, Form } from "../ui/dialogs";
+import { Dialog } from "../ui/dialogs";
 import { Failure } from "../ui/states";
+import { useUnsaved } from "../ui/Unsaved";
 import { Diff } from "./Diff";
 import { useDraft } from "./draft";
 import { discard, isUnsaved, saved, settle, useSaving } from "./saving";
@@ -14,16 +14,9 @@ const shownHere = () => {};
 /** Says why the draft is not saved, and holds back whoever would leave it so. */
 export function SaveTrouble() {
   const { failure, theirs } = useSaving();
-  return (
-    <>
-      {theirs !== undefined ? (
-        <Conflict theirs={theirs?.source} />
-      ) : (
-        failure && <Failure error={failure} onRetry={() => saved().catch(shownHere)} />
-      )}
-      <Leaving />
-    </>
-  );
+  useUnsaved({ isUnsaved, save: saved, discard });
+  if (theirs !== undefined) return <Conflict theirs={theirs?.source} />;
+  return failure && <Failure error={failure} onRetry={() => saved().catch(shownHere)} />;
 }
 
 function Conflict({ theirs }: { theirs: string | undefined }) {
@@ -50,43 +43,5 @@ function Conflict({ theirs }: { theirs: string | undefined }) {
         </Dialog>
       )}
     </div>
-  );
-}
-
-function Leaving() {
-  const words = useWords();
-  const blocker = useBlocker(isUnsaved);
-  const [asking, ask] = useState(false);
-  useEffect(() => {
-    if (blocker.state === "blocked") saved().then(blocker.proceed, () => ask(true));
-  }, [blocker]);
-  useEffect(() => {
-    const warn = (event: Event) => {
-      if (!isUnsaved()) return;
-      event.preventDefault();
-      saved().catch(shownHere);
-    };
-    window.addEventListener("beforeunload", warn);
-    return () => window.removeEventListener("beforeunload", warn);
-  }, []);
-  if (!asking || blocker.state !== "blocked") return null;
-  const stay = () => {
-    ask(false);
-    blocker.reset();
-  };
-  return (
-    <Dialog title={words.leaveTitle} onClose={stay}>
-      <Form
-        action={words.leave}
-        danger
-        onCancel={stay}
-        onSubmit={async () => {
-          discard();
-          blocker.proceed();
-        }}
-      >
-        <p>{words.leaveHint}</p>
-      </Form>
-    </Dialog>
   );
 }

@@ -97,8 +97,20 @@ export function TopBar() {
       </fieldset>
       {!readOnly && (
         <div>
-          <IconButton label={words.undo} icon={Undo2} disabled={!canUndo} onClick={undo} />
-          <IconButton label={words.redo} icon={Redo2} disabled={!canRedo} onClick={redo} />
+          <IconButton
+            label={words.undo}
+            icon={Undo2}
+            disabled={!canUndo}
+            onClick={undo}
+            data-repeats
+          />
+          <IconButton
+            label={words.redo}
+            icon={Redo2}
+            disabled={!canRedo}
+            onClick={redo}
+            data-repeats
+          />
         </div>
       )}
       <div>

@@ -41,7 +41,7 @@ function EvaluationView({ evaluation }: { evaluation: Evaluation }) {
       api.GET("/api/v1/evaluations/{evaluation}/rows", {
         params: { path: { evaluation: id }, query: { cursor } },
       }),
-    ended_at ? undefined : 2000,
+    ended_at ? false : 2000,
   );
   return (
     <Page title={title} actions={<Actions evaluation={evaluation} />}>

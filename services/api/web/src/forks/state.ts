@@ -1,14 +1,16 @@
+import { isRecord, parseJson } from "../api/json";
+
 type State = Record<string, unknown>;
 
 /** Only what differs, so that each item of a split keeps its own values. Null if it is no object. */
 export function editsIn(text: string, found: State): State | null {
   let typed: unknown;
   try {
-    typed = JSON.parse(text);
+    typed = parseJson(text);
   } catch {
     return null;
   }
-  if (typeof typed !== "object" || typed === null || Array.isArray(typed)) return null;
+  if (!isRecord(typed)) return null;
   const removed = Object.keys(found).map((name) => [name, null]);
   const all = Object.entries({ ...Object.fromEntries(removed), ...typed });
   return Object.fromEntries(

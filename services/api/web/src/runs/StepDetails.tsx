@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from "react";
 import { Link } from "react-router";
-import type { Schemas } from "../api/client";
+import { fileAddress, type Schemas } from "../api/client";
 import { Badge } from "../ui/states";
 import { Value } from "../ui/Value";
 import { useFormats } from "../ui/words";
@@ -88,7 +88,7 @@ export function Exchange({ of: { input, output, error } }: { of: Step | Call }) 
       {input != null && <Part title={words.input} value={input} />}
       {given != null && given !== "" && <Part title={words.output} value={given} />}
       {output?.files?.map((file) => (
-        <a key={file.file} href={`/api/v1/files/${encodeURIComponent(file.file)}`}>
+        <a key={file.file} href={fileAddress(file.file)}>
           {file.name}
         </a>
       ))}

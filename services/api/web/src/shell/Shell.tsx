@@ -10,6 +10,7 @@ import { Appearance } from "../ui/Appearance";
 import { Button, Menu, MenuItem } from "../ui/controls";
 import logo from "../ui/logo.svg";
 import { Empty, Failure, Loaded } from "../ui/states";
+import { mayLeave, UnsavedGuard } from "../ui/Unsaved";
 import { SECTIONS } from "./sections";
 import { useWords } from "./words";
 
@@ -35,7 +36,8 @@ function SignedIn({ session }: { session: Session }) {
     );
   }
   return (
-    <div className={narrow ? "shell narrow" : "shell"} key={session.org}>
+    <div className={narrow ? "shell narrow" : "shell"} key={`${session.user.id} ${session.org}`}>
+      <UnsavedGuard />
       <a className="button skip" href="#main">
         {words.skip}
       </a>
@@ -69,7 +71,7 @@ function Account({ session }: { session: Session }) {
   const choose = useMutation({
     mutationFn: (org: string) => read(api.PATCH("/api/v1/auth/session", { body: { org } })),
     onSuccess: async (chosen) => {
-      await navigate("/");
+      await navigate("/", { state: { mayLeave: true } });
       enter(chosen);
     },
   });
@@ -95,12 +97,12 @@ function Account({ session }: { session: Session }) {
           key={org}
           icon={Building2}
           chosen={org === session.org}
-          onSelect={() => choose.mutate(org)}
+          onSelect={async () => (await mayLeave()) && choose.mutate(org)}
         >
           {org}
         </MenuItem>
       ))}
-      <MenuItem icon={LogOut} onSelect={() => signOut.mutate()}>
+      <MenuItem icon={LogOut} onSelect={async () => (await mayLeave()) && signOut.mutate()}>
         {words.signOut}
       </MenuItem>
     </Menu>

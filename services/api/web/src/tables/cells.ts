@@ -1,22 +1,12 @@
 /** A cell's value and the text that a person types for it. */
 
-type Source = { source?: string };
-const { rawJSON } = JSON as { rawJSON?: (text: string) => unknown };
+import { parseJson } from "../api/json";
 
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?$/;
 const FIGURE = /^\d+(\.\d+)*$/;
 const LIKE_VERSION = /^\d{1,3}\.[1-9]\d?0$/;
 const EXACT_DIGITS = 15;
 const MARK = "'";
-
-/** Keeps integers that a JavaScript number would round, where the browser can. */
-export function parseExactly(text: string): unknown {
-  return JSON.parse(text, (_, value, { source }: Source = {}) =>
-    Number.isInteger(value) && !Number.isSafeInteger(value) && rawJSON && source
-      ? rawJSON(source)
-      : value,
-  );
-}
 
 /** As in a spreadsheet, an apostrophe in front keeps `42` or `true` as text. */
 export function typedValue(text: string, decimalComma: boolean): unknown {
@@ -28,7 +18,7 @@ export function typedValue(text: string, decimalComma: boolean): unknown {
   }
   if (/^(true|false)$/i.test(bare)) return bare.toLowerCase() === "true";
   try {
-    return /^[[{]/.test(bare) ? parseExactly(bare) : text;
+    return /^[[{]/.test(bare) ? parseJson(bare) : text;
   } catch {
     return text;
   }

@@ -1,11 +1,12 @@
 /** One page of a table's rows, and the edits on their way to the server. */
 import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
-import { useCallback, useEffect, useState } from "react";
+import { useCallback, useState } from "react";
 import { toast } from "sonner";
 import { api, read, type Schemas } from "../api/client";
 import { queries } from "../api/queries";
 import { usePreferences } from "../ui/preferences";
-import { cellOf, isPadded, lostItsZero, parseExactly, valueAmong } from "./cells";
+import { useUnsaved } from "../ui/Unsaved";
+import { cellOf, isPadded, lostItsZero, valueAmong } from "./cells";
 import { useWords } from "./words";
 
 export type Row = Schemas["Row"];
@@ -22,11 +23,9 @@ export function useRows(name: string, offset: number, limit: number) {
     queryKey: ["tables", name, "rows", offset, limit],
     queryFn: async () => {
       const params = { path: { name }, query: { offset, limit } };
-      const text = await read(api.GET(ROWS, { params, parseAs: "text" }));
-      return { offset, rows: (parseExactly(text) as { items: Row[] }).items };
+      return { offset, rows: (await read(api.GET(ROWS, { params }))).items };
     },
     placeholderData: keepPreviousData,
-    structuralSharing: false,
   });
 }
 
@@ -56,11 +55,10 @@ export function useEdits(name: string) {
         api.PATCH(`${ROWS}/{row_id}`, {
           params: { path: { name, row_id: row } },
           body: { cells: { [column]: value } },
-          parseAs: "text",
         }),
       );
       if (lostItsZero(others, text, value)) toast(words.readAsNumber(text.trim(), `${value}`));
-      return parseExactly(answer) as Row;
+      return answer;
     },
     onSuccess(saved, edit) {
       const pages = { queryKey: ["tables", name, "rows"] };
@@ -83,12 +81,6 @@ export function useEdits(name: string) {
     },
     [mutate],
   );
-  const unsaved = edits.length > 0;
-  useEffect(() => {
-    if (!unsaved) return;
-    const warn = (event: Event) => event.preventDefault();
-    addEventListener("beforeunload", warn);
-    return () => removeEventListener("beforeunload", warn);
-  }, [unsaved]);
+  useUnsaved({ isUnsaved: () => edits.length > 0 });
   return { edits, save };
 }

@@ -1,7 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { X } from "lucide-react";
 import { Dialog as Base } from "radix-ui";
-import type { ReactNode } from "react";
+import { type ReactNode, useRef } from "react";
 import { Button, IconButton } from "./controls";
 import { Failure } from "./states";
 import { useCommonWords } from "./words";
@@ -18,6 +18,8 @@ export function Dialog({ title, onClose, wide, children }: DialogProps) {
           <Base.Content
             className={`card dialog stack${wide ? " wide" : ""}`}
             aria-describedby={undefined}
+            // A stray click must not throw away what was typed, or a secret that is shown once.
+            onInteractOutside={(event) => event.preventDefault()}
           >
             {children}
             {/* Last, so that the first field gets the focus. */}
@@ -44,12 +46,24 @@ type FormProps = {
 /** Shows a refusal in place, and keeps what was typed. */
 export function Form({ action, danger, disabled, onSubmit, onCancel, children }: FormProps) {
   const words = useCommonWords();
-  const submit = useMutation({ mutationFn: onSubmit, meta: { showsFailure: true } });
+  // `isPending` follows a render later, by when a second Enter has come.
+  const isBusy = useRef(false);
+  const submit = useMutation({
+    mutationFn: onSubmit,
+    meta: { showsFailure: true },
+    onSettled() {
+      isBusy.current = false;
+    },
+  });
   return (
     <form
       className="stack"
       onSubmit={(event) => {
         event.preventDefault();
+        // React passes a nested dialog's submit up through its portal.
+        event.stopPropagation();
+        if (isBusy.current) return;
+        isBusy.current = true;
         const fields = [...new FormData(event.currentTarget)];
         submit.mutate(Object.fromEntries(fields.map(([name, value]) => [name, String(value)])));
       }}

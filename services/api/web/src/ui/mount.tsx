@@ -4,13 +4,20 @@ import { type ReactNode, StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { Toaster } from "sonner";
 import { queries } from "../api/queries";
-import { usePreferences } from "./preferences";
+import { followPreferences, usePreferences } from "./preferences";
+import { ignoreRepeats } from "./repeats";
 
 function Toasts() {
   return <Toaster theme={usePreferences((each) => each.theme)} position="bottom-center" />;
 }
 
 export function mount(page: ReactNode) {
+  followPreferences();
+  ignoreRepeats();
+  // The server words its help and its errors in the language that was asked for.
+  usePreferences.subscribe((now, before) => {
+    if (now.language !== before.language) queries.invalidateQueries();
+  });
   createRoot(document.getElementById("root") as HTMLElement).render(
     <StrictMode>
       <QueryClientProvider client={queries}>

@@ -20,5 +20,7 @@ function applyToPage({ language, theme }: Preferences) {
   document.documentElement.dataset.theme = theme;
 }
 
-applyToPage(usePreferences.getState());
-usePreferences.subscribe(applyToPage);
+export function followPreferences() {
+  applyToPage(usePreferences.getState());
+  usePreferences.subscribe(applyToPage);
+}

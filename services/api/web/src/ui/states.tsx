@@ -1,6 +1,5 @@
 import { LoaderCircle, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
-import { Problem } from "../api/client";
 import { Button } from "./controls";
 import { useCommonWords } from "./words";
 
@@ -35,10 +34,9 @@ export function Empty({ icon: Icon, title, hint, children }: EmptyProps) {
 
 export function Failure({ error, onRetry }: { error: Error; onRetry?: () => void }) {
   const words = useCommonWords();
-  const unreachable = error instanceof Problem && error.code === "unreachable";
   return (
     <div className="callout bad row" role="alert">
-      <span className="grow">{unreachable ? words.unreachable : error.message}</span>
+      <span className="grow">{error.message}</span>
       {onRetry && <Button onClick={onRetry}>{words.retry}</Button>}
     </div>
   );

@@ -1,12 +1,17 @@
 import { useMemo } from "react";
 import { usePreferences } from "./preferences";
 
-/** A hook for one part's texts. The type checker refuses a French set that lacks one. */
-export function defineWords<Words>(en: Words, fr: NoInfer<Words>): () => Words {
+/**
+ * A hook for one part's texts, whose `now` gives them outside a component. The type checker refuses
+ * a French set that lacks one.
+ */
+export function defineWords<Words>(en: Words, fr: NoInfer<Words>) {
+  const words = { en, fr };
   // biome-ignore lint/correctness/noComponentHookFactories: called once, as a module loads
-  return function useWords() {
-    return usePreferences((each) => each.language) === "fr" ? fr : en;
-  };
+  function useWords(): Words {
+    return words[usePreferences((each) => each.language)];
+  }
+  return Object.assign(useWords, { now: (): Words => words[usePreferences.getState().language] });
 }
 
 export const useCommonWords = defineWords(
@@ -16,8 +21,13 @@ export const useCommonWords = defineWords(
     copied: "Copied",
     copy: "Copy",
     delete: "Delete",
+    leave: "Leave",
+    leaveHint: "Your last changes are not saved, and will be lost.",
+    leaveTitle: "Leave without saving?",
     loading: "Loading…",
     more: "Show more",
+    oldBrowser: "This browser would round a long number here. Update it, or use another.",
+    tooLargeForProxy: "The proxy in front of Sabar refused this as too large.",
     retry: "Try again",
     save: "Save",
     unknown: "unknown",
@@ -29,14 +39,21 @@ export const useCommonWords = defineWords(
     copied: "Copié",
     copy: "Copier",
     delete: "Supprimer",
+    leave: "Quitter",
+    leaveHint: "Vos derniers changements ne sont pas enregistrés et seront perdus.",
+    leaveTitle: "Quitter sans enregistrer ?",
     loading: "Chargement…",
     more: "Afficher plus",
+    oldBrowser: "Ce navigateur arrondirait un nombre long. Mettez-le à jour, ou changez-en.",
+    tooLargeForProxy: "Le proxy placé devant Sabar a refusé cet envoi, trop volumineux.",
     retry: "Réessayer",
     save: "Enregistrer",
     unknown: "inconnu",
     unreachable: "Sabar est injoignable. Vérifiez la connexion, puis réessayez.",
   },
 );
+
+export const commonWords = useCommonWords.now;
 
 const UNITS = [
   ["day", 86400],

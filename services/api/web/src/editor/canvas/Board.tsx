@@ -76,8 +76,8 @@ function Zoom() {
   const flow = useReactFlow();
   return (
     <Panel position="bottom-left" className="card tools">
-      <IconButton label={words.zoomOut} icon={Minus} onClick={() => flow.zoomOut()} />
-      <IconButton label={words.zoomIn} icon={Plus} onClick={() => flow.zoomIn()} />
+      <IconButton label={words.zoomOut} icon={Minus} onClick={() => flow.zoomOut()} data-repeats />
+      <IconButton label={words.zoomIn} icon={Plus} onClick={() => flow.zoomIn()} data-repeats />
       <IconButton label={words.fit} icon={Maximize} onClick={() => flow.fitView(FIT)} />
     </Panel>
   );

@@ -10,7 +10,7 @@ import { Form } from "../../ui/dialogs";
 import { Value } from "../../ui/Value";
 import { useFormats } from "../../ui/words";
 import type { Awaited, Entry } from "./journal";
-import { asJson } from "./sample";
+import { typedInput } from "./sample";
 import { useWords } from "./words";
 
 type Props = { entry: Entry; run: string; ended: boolean; inChat: boolean };
@@ -110,11 +110,9 @@ function Asked({ ask, open, inChat }: { ask: Awaited; open: boolean; inChat: boo
 function FunctionResult({ ask, run }: { ask: Awaited; run: string }) {
   const words = useWords();
   const give = async ({ result = "" }: Record<string, string>) => {
-    const text = `{"result": ${asJson(result, words.notJson)}}`;
     await api.POST("/api/v1/runs/{run_id}/calls/{call}", {
       params: { path: { run_id: run, call: ask.call } },
-      body: {},
-      bodySerializer: () => text,
+      body: { result: typedInput(result, words.notJson) },
     });
   };
   return (

@@ -3,7 +3,8 @@ import { useMutation } from "@tanstack/react-query";
 import { FlaskConical, RotateCcw, Square, Zap } from "lucide-react";
 import { useCallback, useEffect, useState } from "react";
 import { api, Problem, read } from "../../api/client";
-import { Composer, type Message, randomId } from "../../chat/Composer";
+import { randomId } from "../../api/idempotency";
+import { Composer, type Message } from "../../chat/Composer";
 import { type FileRef, Thread } from "../../chat/pieces";
 import { Button, Field, IconButton } from "../../ui/controls";
 import { Form } from "../../ui/dialogs";
@@ -11,7 +12,7 @@ import { Empty } from "../../ui/states";
 import { useCatalog } from "../blocks";
 import { useDraft } from "../draft";
 import type { Trace } from "./journal";
-import { asJson, sampleOf } from "./sample";
+import { sampleOf, typedInput } from "./sample";
 import { hasEnded, type Started, Trial } from "./Trial";
 import { useWords } from "./words";
 
@@ -46,9 +47,10 @@ function Panel({ name, saved }: { name: string; saved: () => Promise<void> }) {
   }, []);
   useEffect(() => () => useDraft.setState({ progress: {} }), []);
 
-  async function start(json: string, said: string, key: string, files: FileRef[] = []) {
+  async function start(input: unknown, said: string, key?: string, files: FileRef[] = []) {
     await saved();
     const body = {
+      input,
       draft: true,
       trigger,
       conversation: inChat ? `test-${conversation}` : undefined,
@@ -58,7 +60,6 @@ function Panel({ name, saved }: { name: string; saved: () => Promise<void> }) {
       api.POST("/api/v1/workflows/{name}/runs", {
         params: { path: { name }, header: { "idempotency-key": key } },
         body,
-        bodySerializer: () => `{"input": ${json}, ${JSON.stringify(body).slice(1)}`,
       }),
     ).catch(showFindings);
     // The answer to a question goes on with the run that asked it.
@@ -66,9 +67,9 @@ function Panel({ name, saved }: { name: string; saved: () => Promise<void> }) {
       known.some((each) => each.run === run) ? known : [...known, { run, said, files, inChat }],
     );
   }
-  const say = ({ text, key, files }: Message) => start(JSON.stringify(text), text, key, files);
+  const say = ({ text, key, files }: Message) => start(text, text, key, files);
   const fire = async ({ sample = "" }: Record<string, string>) =>
-    start(asJson(sample, words.notJson), "", randomId());
+    start(typedInput(sample, words.notJson), "");
 
   async function stop() {
     for (const run_id of going.toReversed()) {

@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
-import { api, read } from "../../api/client";
+import { api, fileAddress, read } from "../../api/client";
 import { followRun } from "../../api/events";
 import { type FileRef, Files, Said, Sources, Working } from "../../chat/pieces";
 import { Writes } from "../../chat/Writes";
@@ -20,7 +20,6 @@ const TONES: Partial<Record<Trace["status"], Tone>> = {
   failed: "bad",
   waiting: "warn",
 };
-const address = (file: string) => `/api/v1/files/${file}`;
 
 export function hasEnded(status: Trace["status"]): boolean {
   return ["succeeded", "failed", "cancelled"].includes(status);
@@ -84,7 +83,7 @@ export function Trial(props: Props) {
   return (
     <article className="stack" aria-busy={status === "running"}>
       <Said text={props.said} />
-      <Files files={props.files} address={address} sent />
+      <Files files={props.files} address={fileAddress} sent />
       {shown.length > MOST_SHOWN && (
         <small className="muted">{words.hidden(shown.length - MOST_SHOWN)}</small>
       )}
@@ -96,8 +95,8 @@ export function Trial(props: Props) {
         <Trouble error={result.error} />
       )}
       <Writes writes={result?.writes} />
-      <Files files={result?.files} address={address} />
-      <Sources citations={result?.citations} address={address} />
+      <Files files={result?.files} address={fileAddress} />
+      <Sources citations={result?.citations} address={fileAddress} />
       {failure && <Failure error={failure} />}
       <footer className="row wrap muted">
         {status === "running" || status === "queued" ? (

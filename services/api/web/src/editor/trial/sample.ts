@@ -1,3 +1,4 @@
+import { parseJson } from "../../api/json";
 import { isMap } from "../workflow";
 
 const BLANKS: Record<string, unknown> = { string: "", number: 0, integer: 0, boolean: false };
@@ -14,13 +15,12 @@ export function sampleOf(schema: unknown): unknown {
   return Object.fromEntries(Object.entries(schema.properties).map(([k, v]) => [k, sampleOf(v)]));
 }
 
-/** What was typed, as JSON text. It is not written anew: JavaScript would round large numbers. */
-export function asJson(typed: string, notJson: string): string {
+/** What was typed, read as JSON or else as text. */
+export function typedInput(typed: string, notJson: string): unknown {
   try {
-    JSON.parse(typed);
-    return typed;
+    return parseJson(typed);
   } catch {
     if (/^\s*[[{]/.test(typed)) throw new Error(notJson);
-    return typed.trim() ? JSON.stringify(typed) : "null";
+    return typed.trim() ? typed : null;
   }
 }
