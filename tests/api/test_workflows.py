@@ -49,6 +49,16 @@ async def test_an_invalid_draft_is_kept_as_written_and_replaces_nothing(user):
     assert refusal(response) == (422, "invalid_workflow")
 
 
+async def test_a_change_of_comments_alone_makes_a_version(user):
+    await user.publish(says("one"))
+    text = "# Says a word.\n" + ok(await user.api.get("/workflows/flow"))["source"]
+    for changed in (True, False):
+        assert ok(await user.api.put("/workflows/flow", content=text))["changed"] is changed
+        assert ok(await user.api.post("/workflows/flow/publish"))["changed"] is False
+    assert (await served(user), await versions(user)) == ((2, "one"), [2, 1])
+    assert ok(await user.api.get("/workflows/flow/versions/2"))["source"] == text
+
+
 async def test_a_path_has_one_owner_until_it_is_given_up(user):
     await user.publish(says("first"), "first")
     ok(await user.save(says("second"), "second"))

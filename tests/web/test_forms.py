@@ -86,7 +86,7 @@ async def test_an_agent_with_a_tool_memory_and_json_is_built_in_its_panel(page, 
     await field(page, "Output format").select_option("text")
     await page.get_by_role("switch", name="Include the chat history").uncheck()
     saved = await saved_nodes(page, author)
-    assert set(saved) == {*nodes, "chat-model", "memory"}
+    assert set(saved) == {*nodes, "chat-model", "memory", "output-format"}
     assert saved["agent"]["uses"] == {"model": "chat-model", "memory": "memory"}
     assert (saved["agent"]["context_mode"], saved["agent"]["allow_images"]) == ("input", True)
 

@@ -46,10 +46,29 @@ class Drafts:
             report.errors.clear()
             report.error(("name",), f"differs from the name that it is saved under, '{name}'")
             raise InvalidWorkflow(report.errors)
-        draft = {"draft": text, "digest": digest_of(report.source.data), "saved_at": time.time()}
-        document = await self._store(org, name, draft, revision)
+        draft = {
+            "draft": text,
+            "digest": digest_of(report.source.data),
+            "source_digest": digest_of(text),
+            "saved_at": time.time(),
+        }
+        document = await self._with_source_digest(await self._store(org, name, draft, revision))
         await check_surroundings(self._platform, document, report)
         return document, report
+
+    async def _with_source_digest(self, document: Document) -> Document:
+        """Add the digest of the published text, which earlier releases did not store."""
+        published = document.get("published")
+        if not published or "source_digest" in published:
+            return document
+        org, name, number = document["org"], document["name"], published["version"]
+        version = await self.versions.of(org).get({"name": name, "version": number})
+        digest = digest_of(version["source"]) if version else None
+        await self._workflows.of(org).update(
+            {"name": name, "published.version": number},
+            {"$set": {"published.source_digest": digest}},
+        )
+        return document | {"published": published | {"source_digest": digest}}
 
     async def _store(self, org: str, name: str, draft: Document, revision: int | None) -> Document:
         workflows, id_ = self._workflows.of(org), f"{org}/{name}"
@@ -79,13 +98,14 @@ class Drafts:
     async def publish(
         self, org: str, name: str, revision: int | None = None
     ) -> tuple[Document, Report]:
-        """Publishing what is already published makes no new version."""
-        document = await self.get(org, name)
+        """Publishing what is already published makes no new version. A comment is a change."""
+        document = await self._with_source_digest(await self.get(org, name))
         if revision not in (None, document["revision"]):
             raise _overtaken(name, revision)
         release, report = await self.frozen(document)
         await check_surroundings(self._platform, document, report)
-        if document.get("published", {}).get("definition") == release.definition:
+        text = {"definition": release.definition, "source_digest": digest_of(document["draft"])}
+        if text.items() <= document.get("published", {}).items():
             return document, report
         version, added = await self._version_of(release, document["draft"])
         memories = await names_on_publishing(
@@ -95,7 +115,7 @@ class Drafts:
         served = {
             "published": {
                 "version": version,
-                "definition": release.definition,
+                **text,
                 "at": now,
                 "converses": release.converses,
                 "memories": memories,
@@ -130,12 +150,10 @@ class Drafts:
         """The version's number, and whether this call added it."""
         versions, name = self.versions.of(release.org), release.name
         while True:
-            last = await versions.find(
-                {"name": name}, {"source": 0}, sort=[("version", -1)], limit=1
-            )
+            last = await versions.find({"name": name}, sort=[("version", -1)], limit=1)
             # Another publisher of the same draft got here first, or was cut off after this.
             own = last and last[0].get("generation", 0) == release.generation
-            if own and last[0]["definition"] == release.definition:
+            if own and (last[0]["definition"], last[0]["source"]) == (release.definition, text):
                 return last[0]["version"], False
             version: int = last[0]["version"] + 1 if last else 1
             document = {

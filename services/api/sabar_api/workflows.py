@@ -51,7 +51,7 @@ class WorkflowSummary(Contract):
     version: int | None
     """The published version."""
     changed: bool
-    """Whether publishing the draft would change what is served."""
+    """Whether publishing the draft would make a new version, if only for a comment."""
     chat: bool
     """Whether the published version holds conversations."""
     urls: list[str]
@@ -189,6 +189,16 @@ def _trigger_url(platform: Platform) -> str | None:
     return "" if "trigger" in platform.services else None
 
 
+def _is_changed(document: Document) -> bool:
+    if not (published := document.get("published")):
+        return True
+    if document.get("digest") not in (None, published["definition"]):
+        return True
+    # What an earlier release saved or published has no digest of its text.
+    texts = {document.get("source_digest"), published.get("source_digest")}
+    return len(texts - {None}) > 1
+
+
 def _fields(platform: Platform, document: Document) -> dict[str, Json]:
     routes = (route.partition("/") for route in document.get("routes", ()))
     published = document.get("published", {})
@@ -197,7 +207,7 @@ def _fields(platform: Platform, document: Document) -> dict[str, Json]:
         "revision": document["revision"],
         "saved_at": document["saved_at"],
         "version": published.get("version"),
-        "changed": not published or document.get("digest") not in (None, published["definition"]),
+        "changed": _is_changed(document),
         "chat": published.get("converses", False),
         "urls": [f"/{kind}/{document['org']}/{path}" for kind, _, path in routes],
         "trigger_url": _trigger_url(platform),

@@ -63,7 +63,9 @@ export function rewrite(change: (document: Document) => void, group = "") {
   if (readOnly) return;
   try {
     change(file);
-    commit(print(file), group);
+    const printed = print(file);
+    file = parse(printed);
+    commit(printed, group);
   } catch (error) {
     // Half a change must not go out with the next one.
     file = parse(source);

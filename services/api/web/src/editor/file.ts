@@ -11,8 +11,11 @@ import {
   Scalar,
   visit,
   type YAMLMap,
+  type YAMLSeq,
 } from "yaml";
-import { asWritten, keepingSpelling, respell } from "./spelling";
+import { endsInBlankLine, printMap } from "./printer";
+import { measure } from "./spans";
+import { asWritten, isSame, respell, WRITING } from "./spelling";
 import { isMap, type Nodes, type WorkflowNode } from "./workflow";
 
 export type Path = (string | number)[];
@@ -24,13 +27,17 @@ const BARE_PLACEHOLDER =
 /** Text here, but a number to the server's reader. */
 const NUMBER_THERE =
   /^[-+]?(0b[01_]+|0o[0-7]+|0x[\da-fA-F]+|[\d.][\w.+-]*_[\w.+-]*)$|^[-+]_[\d_]*$/;
+const IN_BRACKETS = ["position", "next", "uses"];
 const READING = { maxAliasCount: 10_000 };
-export const WRITING = { customTags: keepingSpelling };
+/** The text that each document was parsed from. */
+const sources = new WeakMap<Document, string>();
+
+export { WRITING };
 
 export function parse(source: string): Document {
   // Text keys, as the server reads them, and whole numbers that keep all their digits.
   const options = { ...WRITING, stringKeys: true, intAsBigInt: true, merge: true };
-  const document = parseDocument(source, options);
+  const document = parseDocument(source, { ...options, keepSourceTokens: true });
   // Once edited, JSON is written as YAML.
   const isJson = isYamlMap(document.contents) && document.contents.flow;
   visit(document, (_, node) => {
@@ -39,6 +46,10 @@ export function parse(source: string): Document {
     if (isJson && isCollection(node)) node.flow = false;
     if (isJson && isScalar(node) && !NUMBER_THERE.test(String(node.value))) node.type = undefined;
   });
+  sources.set(document, source);
+  if (!isJson && !document.errors.length) {
+    measure(document.contents, source.endsWith("\n") ? source : `${source}\n`);
+  }
   return document;
 }
 
@@ -47,11 +58,31 @@ function barePlaceholder(map: YAMLMap): Scalar | undefined {
   const [pair, other] = map.items;
   if (!map.flow || other || !isScalar(pair?.key) || pair.value !== null) return;
   if (pair.key.type !== Scalar.PLAIN || !BARE_PLACEHOLDER.test(String(pair.key.value))) return;
-  return Object.assign(new Scalar(`{${pair.key.value}}`), { comment: map.comment });
+  return Object.assign(new Scalar(`{${pair.key.value}}`), {
+    comment: map.comment,
+    range: map.range,
+  });
 }
 
+/** The document's text, in which all that was not changed is as it was written. */
 export function print(document: Document): string {
-  return document.toString({ lineWidth: 0, flowCollectionPadding: false });
+  const source = sources.get(document) ?? "";
+  const { contents } = document;
+  const ending = source.includes("\r\n") ? "\r\n" : "\n";
+  const isMixed = ending !== "\n" && /(?<!\r)\n/.test(source);
+  const ended = (text: string) => (isMixed ? text : text.replace(/\r?\n/g, ending));
+  if (isYamlMap(contents) && !contents.flow && !contents.srcToken?.type.startsWith("flow")) {
+    const text = ended(printMap(contents));
+    const texts = /[^\n]$/.test(source) ? [text.replace(/\r?\n$/, ""), text] : [text];
+    const meant = asWritten(contents, document);
+    const faithful = texts.find((each) => {
+      const read = parse(each);
+      return !faultIn(read) && isSame(asWritten(read.contents, read), meant);
+    });
+    if (faithful) return faithful;
+  }
+  // JSON, or syntax so rare that copying it would change its meaning.
+  return ended(document.toString({ lineWidth: 0, flowCollectionPadding: false }));
 }
 
 /** Why a text cannot be edited as a workflow, if it cannot. */
@@ -92,28 +123,54 @@ export function withName(source: string, name: string): string {
 }
 
 export function apply(document: Document, changes: Change[]) {
-  const aliases: unknown[] = [];
-  visit(document, { Alias: (_, alias) => void aliases.push(alias) });
-  for (const [path, value] of changes) {
-    if (aliases.length) detach(document, path);
-    setIn(document, path, value);
-  }
+  let shares = false;
+  visit(document, (_, node) => {
+    shares ||= isAlias(node) || (isScalar(node) && node.source === "<<");
+  });
+  const unshare = (path: Path) => shares && detach(document, path);
+  for (const [path, value] of changes) setIn({ document, unshare }, path, value);
 }
 
-/** Writes out the aliases to and from what is at `path`, so that a change to it stays there. */
-export function detach(document: Document, path: Path) {
+/** Gives a key of the map at `path` another name, in its place. */
+export function renameIn(document: Document, path: Path, from: string, to: string) {
+  detach(document, [...path, from], false);
+  const map = document.getIn(path, true);
+  const pair = isYamlMap(map) ? map.items.find((each) => String(each.key) === from) : undefined;
+  if (!pair) return;
+  const { comment, commentBefore, spaceBefore } = pair.key as Scalar;
+  const type = NUMBER_THERE.test(to) ? Scalar.QUOTE_DOUBLE : undefined;
+  pair.key = Object.assign(new Scalar(to), { comment, commentBefore, spaceBefore, type });
+}
+
+/** What is at `path`, through aliases and merges, with its numbers as they are spelled. */
+function writtenIn(document: Document, path: Path): unknown {
+  let [node, depth]: [unknown, number] = [document.contents, 0];
+  while (depth < path.length && isCollection(node) && node.has(path[depth])) {
+    node = node.get(path[depth++], true);
+  }
+  const inside = (value: unknown, key: Path[number]) =>
+    isNode(value) ? undefined : new Map(Object.entries(value ?? {})).get(String(key));
+  return path.slice(depth).reduce(inside, asWritten(node, document));
+}
+
+/**
+ * Writes out the aliases to and from what is at `path`, so that a change to it stays there.
+ * Unless `whole`, only those of what holds it.
+ */
+export function detach(document: Document, path: Path, whole = true) {
   const copy = (node: Node) => document.createNode(asWritten(node, document), NO_ALIASES);
   const touched = new Set<unknown>();
   let node: unknown = document.contents;
-  for (const key of path) {
+  for (const [at, key] of path.entries()) {
     if (!isCollection(node)) break;
     touched.add(node);
     if (isYamlMap(node)) inherit(document, node, String(key));
+    if (!whole && at === path.length - 1) break;
     const child: unknown = node.get(key, true);
     if (isAlias(child)) node.set(key, copy(child));
     node = node.get(key, true);
   }
-  if (isNode(node)) visit(node, (_, inner) => void touched.add(inner));
+  if (whole && isNode(node)) visit(node, (_, inner) => void touched.add(inner));
   visit(document, {
     Alias: (_, alias) =>
       touched.has(alias) || touched.has(alias.resolve(document)) ? copy(alias) : undefined,
@@ -134,7 +191,18 @@ function inherit(document: Document, map: YAMLMap, key: string) {
   }
 }
 
-function setIn(document: Document, path: Path, value: unknown) {
+type Editing = { document: Document; unshare: (path: Path) => void };
+
+/** Changes only the entries that differ, so that the others keep their text and their comments. */
+function setIn(editing: Editing, path: Path, value: unknown) {
+  const { document, unshare } = editing;
+  const before = writtenIn(document, path);
+  if (isSame(before, value)) return;
+  const isPlainMap = (each: unknown): each is Record<string, unknown> =>
+    isMap(each) && !isNode(each);
+  if (isPlainMap(before) && isPlainMap(value)) return setKeys(editing, path, before, value);
+  if (Array.isArray(before) && Array.isArray(value)) return setItems(editing, path, before, value);
+  unshare(path);
   if (value === undefined) {
     if (document.hasIn(path)) document.deleteIn(path);
     return;
@@ -143,26 +211,74 @@ function setIn(document: Document, path: Path, value: unknown) {
     const above = path.slice(0, depth);
     const parent = document.getIn(above, true);
     // `uses:` with nothing after it is a null, which cannot take a key.
-    if (isScalar(parent)) document.setIn(above, document.createNode({}));
+    if (!isCollection(parent)) document.setIn(above, document.createNode({}));
     else if (isYamlMap(parent) && !parent.items.length) parent.flow = false;
   }
-  const old = document.getIn(path, true);
-  if (isYamlMap(old) && isMap(value) && !isNode(value)) {
-    // Key by key, so that the comments among them stay.
-    const kept = old.toJS(document, READING);
-    for (const key of new Set([...Object.keys(kept), ...Object.keys(value)])) {
-      setIn(document, [...path, key], Object.hasOwn(value, key) ? value[key] : undefined);
-    }
-  } else {
-    document.setIn(path, written(document, path, value, old));
+  document.setIn(path, written(document, path, value, document.getIn(path, true)));
+}
+
+type Keyed = Record<string, unknown>;
+
+function setKeys(editing: Editing, path: Path, before: Keyed, value: Keyed) {
+  const given = new Map(Object.entries(value).filter(([, item]) => item !== undefined));
+  const gone = Object.keys(before).filter((key) => !given.has(key));
+  const come = [...given.keys()].filter((key) => !Object.hasOwn(before, key));
+  // One key in place of another is a new name.
+  if (gone.length === 1 && come.length === 1) {
+    renameIn(editing.document, path, gone.pop() as string, come[0] as string);
   }
+  for (const [key, item] of given) setIn(editing, [...path, key], item);
+  for (const key of gone) setIn(editing, [...path, key], undefined);
+}
+
+function setItems(editing: Editing, path: Path, before: unknown[], value: unknown[]) {
+  const { document, unshare } = editing;
+  const origins = originsOf(before, value);
+  unshare([...path, before.length]);
+  const staying = origins.filter((origin) => origin !== undefined);
+  const ordered = staying.toSorted((one, other) => one - other);
+  for (const at of before.keys()) {
+    // An alias must not come before its anchor, nor outlive it.
+    if (!staying.includes(at) || staying.indexOf(at) !== ordered.indexOf(at))
+      unshare([...path, at]);
+  }
+  const list = document.getIn(path, true) as YAMLSeq;
+  const old = list.items;
+  if (!old.length && !IN_BRACKETS.includes(String(path[2]))) list.flow = false;
+  list.items = origins.map((origin, at) => {
+    if (origin !== undefined) return old[origin];
+    const [item, last] = [written(document, [...path, at], value[at], undefined), old.at(-1)];
+    if (isCollection(item) && isCollection(last) && last.items.length) item.flow = last.flow;
+    return item;
+  });
+  for (const [at, item] of value.entries()) setIn(editing, [...path, at], item);
+}
+
+/** The index that each item had: that of an equal item, or else of one that is left over. */
+function originsOf(before: unknown[], value: unknown[]): (number | undefined)[] {
+  const origins: (number | undefined)[] = value.map(() => undefined);
+  const free = new Set(before.keys());
+  const rules = [
+    (from: number, to: number) =>
+      from === to && before.length <= value.length && isSame(before[from], value[to]),
+    (from: number, to: number) => isSame(before[from], value[to]),
+    () => true,
+  ];
+  for (const fits of rules) {
+    for (const to of value.keys()) {
+      origins[to] ??= [...free].find((from) => fits(from, to));
+      free.delete(origins[to] as number);
+    }
+  }
+  return origins;
 }
 
 function written(document: Document, path: Path, value: unknown, old: unknown): Node {
   const node = document.createNode(value, NO_ALIASES);
   respell(node, old);
   if (isNode(old)) Object.assign(node, { comment: old.comment, commentBefore: old.commentBefore });
-  if (isScalar(node) && isScalar(old) && typeof value === "string" && value) node.type = old.type;
+  const keepsStyle = isScalar(old) && !endsInBlankLine(old.value);
+  if (isScalar(node) && keepsStyle && typeof value === "string" && value) node.type = old.type;
   if (isCollection(node) && isCollection(old) && old.items.length) node.flow = old.flow;
   visit(node, (_, inner, above) => {
     if (isScalar(inner) && typeof inner.value === "string" && NUMBER_THERE.test(inner.value)) {
@@ -170,8 +286,7 @@ function written(document: Document, path: Path, value: unknown, old: unknown): 
     }
     const pair = above.at(-1) as { key?: Scalar } | undefined;
     const key = inner === node ? path[2] : pair?.key?.value;
-    if (isCollection(inner) && ["position", "next", "uses"].includes(String(key)))
-      inner.flow = true;
+    if (isCollection(inner) && IN_BRACKETS.includes(String(key))) inner.flow = true;
   });
   return node;
 }

@@ -1,10 +1,11 @@
 /** Changes to a workflow's graph. Each gives what `edit` takes, and changes nothing itself. */
-import { type Document, isMap as isYamlMap, Scalar } from "yaml";
+import type { Document } from "yaml";
 import type { BlockType, Catalog } from "./blocks";
-import { apply, type Change, detach, nodesIn, type Path } from "./file";
+import { apply, type Change, nodesIn, type Path, renameIn } from "./file";
 import {
   DEFAULT_PORT,
   freeId,
+  idsOf,
   isMap,
   type Nodes,
   nextOf,
@@ -114,7 +115,9 @@ function written(nodes: Nodes, id: string, key: Link["key"], ports: Record<strin
   const entries = Object.entries(ports)
     .filter(([, ids]) => ids.length)
     .map(([port, ids]) => {
-      const isList = port === "tools" || Array.isArray(isMap(old) ? old[port] : old);
+      const was = isMap(old) ? old[port] : old;
+      if (JSON.stringify(idsOf(was)) === JSON.stringify(ids)) return [port, was] as const;
+      const isList = port === "tools" || Array.isArray(was);
       return [port, ids.length > 1 || isList ? ids : ids[0]] as const;
     });
   const [first, second] = entries;
@@ -149,13 +152,7 @@ export function rename(document: Document, from: string, to: string) {
     ...relink(nodes, (each) => (each.to === from ? to : each.to)),
     ...texts(nodes, ["nodes"]),
   ]);
-  detach(document, ["nodes", from, "type"]);
-  const listed = document.get("nodes", true);
-  for (const pair of isYamlMap(listed) ? listed.items : []) {
-    if (String(pair.key) !== from) continue;
-    const { comment, commentBefore, spaceBefore } = pair.key as Scalar;
-    pair.key = Object.assign(new Scalar(to), { comment, commentBefore, spaceBefore });
-  }
+  renameIn(document, ["nodes"], from, to);
 }
 
 export type Refusal = "itself" | "twice" | "trigger" | "resource" | "cycle" | "kind" | "full";

@@ -14,7 +14,7 @@ import {
 } from "yaml";
 
 /** For a document's `customTags`. A number that has a `source` is printed as that. */
-export function keepingSpelling(tags: Tags): Tags {
+function keepingSpelling(tags: Tags): Tags {
   return tags.map((tag) => {
     if (typeof tag === "string" || !/:(int|float)$/.test(tag.tag)) return tag;
     const usual = tag as Required<ScalarTag>;
@@ -23,6 +23,8 @@ export function keepingSpelling(tags: Tags): Tags {
     return { ...usual, stringify };
   });
 }
+
+export const WRITING = { customTags: keepingSpelling };
 
 export function isNumber(node: unknown): node is Scalar<number | bigint> {
   return isScalar(node) && ["number", "bigint"].includes(typeof node.value);
@@ -47,6 +49,23 @@ export function asWritten(node: unknown, document: Document): unknown {
 }
 
 const entriesOf = (value: unknown) => Object.entries(value ?? {});
+
+/** Whether `value` says what `written`, from `asWritten`, says. A plain number may be rounded. */
+export function isSame(written: unknown, value: unknown): boolean {
+  if (isNumber(written)) {
+    if (isNumber(value)) {
+      return value.source ? written.source === value.source : isSame(written, value.value);
+    }
+    return Object.is(Number(written.value), value) || written.value === value;
+  }
+  if (!written || !value || typeof written !== "object" || typeof value !== "object") {
+    return written === value;
+  }
+  if (isNode(value) || Array.isArray(written) !== Array.isArray(value)) return false;
+  const given = new Map(entriesOf(value).filter(([, item]) => item !== undefined));
+  const held = entriesOf(written);
+  return held.length === given.size && held.every(([key, item]) => isSame(item, given.get(key)));
+}
 
 /** Gives the plain numbers of a rewritten value the spelling and the digits that they had. */
 export function respell(node: Node, old: unknown) {

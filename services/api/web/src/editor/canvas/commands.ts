@@ -1,5 +1,5 @@
 /** What the canvas does to the draft. Each command is one step of the history. */
-import { Document, isMap, isScalar, type Pair, visit, type YAMLMap } from "yaml";
+import { Document, isMap, isScalar, type Pair, visit, YAMLMap } from "yaml";
 import type { Catalog } from "../blocks";
 import { edit, rewrite, useDraft } from "../draft";
 import { apply, type Change, detach, faultIn, nodesIn, parse, print, WRITING } from "../file";
@@ -93,8 +93,9 @@ export function copy(catalog: Catalog, ids: string[]): string {
     document,
     pinned(nodes, catalog).filter(([path]) => ids.includes(path[1] as string)),
   );
-  const listed = document.get("nodes", true) as YAMLMap;
-  listed.items = listed.items.filter((pair) => ids.includes(String(pair.key)));
+  const { items } = document.get("nodes", true) as YAMLMap;
+  const listed = new YAMLMap();
+  listed.items = items.filter((pair) => ids.includes(String(pair.key)));
   return print(new Document({ nodes: listed }, WRITING));
 }
 

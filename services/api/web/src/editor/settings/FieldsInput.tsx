@@ -47,9 +47,9 @@ function Fields({ fields, types, label, onChange }: FieldsProps) {
                 autoFocus={!field.name}
                 aria-label={words.name}
                 aria-invalid={Boolean(isTaken)}
-                placeholder={words.name}
+                placeholder={field.lastName || words.name}
                 value={field.name}
-                onChange={(event) => change({ name: event.target.value })}
+                onChange={(event) => change({ name: event.target.value, lastName: field.name })}
               />
               <TypeSelect shape={field} types={types} label={words.type} onChange={change} />
               <input
@@ -98,8 +98,7 @@ function TypeSelect({ shape, types, label, onChange }: ShapeProps) {
       label={label}
       value={shape.type}
       options={types.map((type) => [type, words.types[type]])}
-      // Its other keywords were about the type that it had.
-      onChange={(type) => onChange({ type: type as Shape["type"], rest: undefined })}
+      onChange={(type) => onChange({ type: type as Shape["type"] })}
     />
   );
 }

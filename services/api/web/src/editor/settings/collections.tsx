@@ -2,11 +2,11 @@
 import { ArrowUp, Plus, X } from "lucide-react";
 import type { ReactNode } from "react";
 import { Button, IconButton } from "../../ui/controls";
-import type { Path } from "../draft";
+import { type Path, writtenAt } from "../draft";
 import { own } from "../links";
 import { useTitles } from "../titles";
 import { isMap } from "../workflow";
-import { renameKey } from "./changes";
+import { choose, renameKey } from "./changes";
 import { Fold } from "./Frame";
 import { type ControlProps, FormContext, isUnder, useForm, useNotes } from "./form";
 import { ChoicesInput, NameInput, type Option, Select } from "./inputs";
@@ -108,7 +108,7 @@ export function ObjectInput({ schema, path, value, label, required, isItem }: Co
 
 export function ListInput({ schema, path, value, label, required }: ControlProps) {
   const words = useWords();
-  const { set } = useForm();
+  const { id, set } = useForm();
   const list: unknown[] = [value ?? schema.default].find(Array.isArray) ?? [];
   const items = { ...within(schema, schema.items), "x-ports": schema["x-ports"] };
   if (value == null && list.length) {
@@ -121,7 +121,11 @@ export function ListInput({ schema, path, value, label, required }: ControlProps
     const isUnneeded = list.length === 1 && !required && !String(schema.default ?? "");
     set(isUnneeded ? path : [...path, at], undefined);
   };
-  const raise = (at: number) => set(path, list.with(at, list[at - 1]).with(at - 1, list[at]));
+  const raise = (at: number) => {
+    // As written, since two long numbers may look alike once rounded.
+    const all = writtenAt(id, path) as unknown[];
+    set(path, all.with(at, all[at - 1]).with(at - 1, all[at]));
+  };
   return (
     <>
       {list.map((item, at) => {
@@ -191,7 +195,7 @@ export function UnionInput(props: ControlProps) {
   const { schema, path, value, label, aria } = props;
   const words = useWords();
   const labels = useLabels();
-  const { set } = useForm();
+  const { id, catalog, set } = useForm();
   const offers = (schema.anyOf ?? []).flatMap((variant) => {
     const plain = kindOf(variant) === "switch" ? [true, false] : variant.enum;
     const key = variant.required?.[0];
@@ -211,13 +215,18 @@ export function UnionInput(props: ControlProps) {
   const inner = current &&
     !isPlain && { ...props, aria: undefined, schema: within(schema, current) };
   const Inner = inner && INNER[kindOf(inner.schema)];
+  const onChange = (to: string) => {
+    const choice = { from: String(at), to, blank: offers[Number(to)]?.value };
+    // A resource that its first setting will make has no id yet.
+    if (id) choose(catalog, id, path, choice);
+    else set(path, choice.blank);
+  };
   return (
     <>
       <Select
-        {...{ label, aria }}
+        {...{ label, aria, onChange }}
         value={String(at)}
         options={[["-1", words.byDefault], ...options]}
-        onChange={(chosen) => set(path, offers[Number(chosen)]?.value)}
       />
       {inner && (Inner ? <Inner {...inner} required /> : <Setting {...inner} bare isItem />)}
     </>
@@ -250,7 +259,9 @@ export function ActionInput({ path, value, label, aria }: ControlProps) {
       <Select
         {...{ label, aria, options }}
         value={type}
-        onChange={(chosen) => form.set(path, { type: chosen })}
+        onChange={(to) =>
+          choose(form.catalog, form.id, path, { from: type, to, blank: { type: to } })
+        }
       />
       {schema && (
         <FormContext value={{ ...form, definitions: schema.$defs ?? {} }}>

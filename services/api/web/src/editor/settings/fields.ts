@@ -11,9 +11,16 @@ export type Shape = {
   items?: Shape;
   /** Keywords that the builder does not show, and keeps. */
   rest?: Record<string, unknown>;
+  /** What it was read from, and the type that it had there. */
+  origin?: { type: Shape["type"]; written: unknown };
 };
 
-export type Field = Shape & { name: string; required: boolean };
+export type Field = Shape & {
+  name: string;
+  required: boolean;
+  /** Its name in the file while its name is being typed anew. */
+  lastName?: string;
+};
 
 /** `read` gives undefined for what fields cannot say. */
 export type Notation = {
@@ -55,9 +62,38 @@ function listed(values: unknown): (string | number)[] {
   return values;
 }
 
-const named = (fields: Field[] = []) => fields.filter((field) => field.name);
+const named = (fields: Field[] = []) =>
+  fields
+    .map((field) => ({ ...field, name: field.name || (field.lastName ?? "") }))
+    .filter((field) => field.name);
 
-function fromSchema(schema: unknown): Shape {
+const isEqual = (one: unknown, other: unknown) => JSON.stringify(one) === JSON.stringify(other);
+
+function withOrigin(shape: Shape, written: unknown): Shape {
+  return { ...shape, origin: { type: shape.type, written } };
+}
+
+/** Writes a shape, leaving the keywords that did not change as their author wrote them. */
+function keeping(shape: Shape, read: (given: unknown) => Shape, write: (shape: Shape) => object) {
+  const { origin } = shape;
+  // Its other keywords are about the type that it had, and come back with it.
+  if (origin?.type !== shape.type) return write({ ...shape, rest: undefined });
+  const was = read(origin.written);
+  const [before, after] = [write(was), write(shape)] as Record<string, unknown>[];
+  if (isEqual(before, after)) return origin.written;
+  if (!isMap(origin.written) || !isEqual(was.values, shape.values)) return after;
+  const changed = Object.keys({ ...before, ...after })
+    .filter((key) => !isEqual(before?.[key], after?.[key]))
+    .map((key) => [key, after?.[key]]);
+  return { ...origin.written, ...Object.fromEntries(changed) };
+}
+
+const fromSchema = (schema: unknown): Shape => withOrigin(readSchema(schema), schema);
+const toSchema = (shape: Shape): unknown => keeping(shape, readSchema, writeSchema);
+const fromShape = (given: unknown): Shape => withOrigin(readShape(given), given);
+const toShape = (shape: Shape): unknown => keeping(shape, readShape, writeShape);
+
+function readSchema(schema: unknown): Shape {
   need(isMap(schema));
   const { type: given, description, enum: values, properties, required, items, ...rest } = schema;
   need(description === undefined || typeof description === "string");
@@ -76,7 +112,7 @@ function fromSchema(schema: unknown): Shape {
   return { type, description, fields, rest };
 }
 
-function toSchema({ type, description, values = [], fields, items, rest }: Shape): object {
+function writeSchema({ type, description, values = [], fields, items, rest }: Shape): object {
   const about = { ...(description && { description }), ...rest };
   if (type === "enum") {
     const isText = values.every((value) => typeof value === "string");
@@ -97,10 +133,13 @@ const asObject = (schema: unknown) => {
 export const JSON_SCHEMA: Notation = {
   types: TYPES,
   read: (schema) => attempt(() => asObject(schema).fields),
-  write: (fields, before) => toSchema({ ...asObject(before), fields }),
+  write: (fields, before) => {
+    const shape = { ...asObject(before), fields };
+    return before == null ? writeSchema(shape) : toSchema(shape);
+  },
 };
 
-function fromShape(given: unknown): Shape {
+function readShape(given: unknown): Shape {
   const shape = typeof given === "string" ? { type: given } : given;
   need(isMap(shape));
   const { type: written, description, values, fields, items, name, required, ...rest } = shape;
@@ -122,7 +161,7 @@ function fromFields(fields: unknown): Field[] {
   });
 }
 
-function toShape({ type, description, values = [], fields, items, rest }: Shape): object {
+function writeShape({ type, description, values = [], fields, items, rest }: Shape): object {
   return {
     type,
     ...(description && { description }),
@@ -134,11 +173,11 @@ function toShape({ type, description, values = [], fields, items, rest }: Shape)
 }
 
 function toFields(fields?: Field[]): object[] {
-  return named(fields).map(({ name, required, ...shape }) => ({
-    name,
-    ...toShape(shape),
-    ...(!required && { required }),
-  }));
+  return named(fields).map(({ name, required, ...shape }) => {
+    const { required: said, ...written } = toShape(shape) as Record<string, unknown>;
+    const says = !required || said === true;
+    return Object.assign({ name }, written, { name }, says && { required });
+  });
 }
 
 export const FIELDS: Notation = {

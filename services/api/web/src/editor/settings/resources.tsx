@@ -9,7 +9,7 @@ import { iconOf, own, targetsOf } from "../links";
 import { useTitles } from "../titles";
 import { focusSettings } from "../view";
 import type { WorkflowNode } from "../workflow";
-import { addResource, dropResource, write } from "./changes";
+import { addResource, dropResource, switchOff, switchOn, write } from "./changes";
 import { Properties } from "./collections";
 import { Frame, Notes } from "./Frame";
 import { FIELDS, JSON_SCHEMA } from "./fields";
@@ -35,6 +35,8 @@ function useInput(port: string) {
     notes: useNotes(id).filter((note) => isUnder(note, ["uses", port])),
     add: (type: string) => addResource(catalog, id, port, type),
     drop: (to: string) => dropResource(catalog, id, port, to),
+    turn: (type: string) =>
+      ids[0] ? switchOff(catalog, id, port, ids[0]) : switchOn(catalog, id, port, type),
   };
 }
 
@@ -160,9 +162,9 @@ function Chips({ port, kind, most }: { port: string; kind: string; most?: number
 
 function Memory({ port }: { port: string }) {
   const words = useWords();
-  const { ids, node, notes, add, drop } = useInput(port);
+  const { ids, node, notes, turn } = useInput(port);
   const [id] = ids;
-  const onChange = () => (id ? drop(id) : add("memory"));
+  const onChange = () => turn("memory");
   const tools = id && node && <Open id={id} />;
   return (
     <Frame inline label={words.memory} hint={words.memoryHint} {...{ notes, tools }}>
@@ -202,13 +204,12 @@ export function AnswerShape({ schema, node }: { schema: Schema; node: WorkflowNo
 
 function Output({ port }: { port: string }) {
   const words = useWords();
-  const { ids, node, notes, add, drop } = useInput(port);
+  const { ids, node, notes, turn } = useInput(port);
   const [id] = ids;
   const [isOpen, setOpen] = useState(false);
   const inner = useNotes(id ?? "");
   const onChange = (format: string) => {
-    if (format === "json") add("output_format");
-    else drop(id as string);
+    if ((format === "json") !== Boolean(id)) turn("output_format");
     setOpen(format === "json");
   };
   const edit = () => (node?.type === "output_format" ? setOpen(true) : openSettings(id as string));

@@ -51,8 +51,9 @@ describe("fields", () => {
 
   test("read an output format's short forms", () => {
     const fields = FIELDS.read([{ name: "tags", type: "arr", items: "str", required: false }]);
+    expect(fields).toMatchObject([{ items: { type: "str" }, required: false }]);
     expect(FIELDS.write(fields ?? [], undefined)).toEqual([
-      { name: "tags", type: "arr", items: { type: "str" }, required: false },
+      { name: "tags", type: "arr", items: "str", required: false },
     ]);
   });
 });
