@@ -10,7 +10,7 @@ NPM := $(BIN)/python -m sabar.cli.local.node $(WEB)
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help install web browser run test lint format proto bench chaos fuzz lock
+.PHONY: help install web browser run test lint format proto messages bench chaos fuzz lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-8s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -62,6 +62,9 @@ format: $(READY) ## Format the code
 proto: $(READY) ## Regenerate proto/ and the block reference from the code
 	$(BIN)/python proto/generate.py
 	$(BIN)/python proto/reference.py
+
+messages: $(READY) ## Add new messages to the French catalogue, and drop those that are gone
+	$(BIN)/python -m tests.i18n.messages
 
 bench: $(READY) ## Measure the agent run, or BENCH=NAME from tests/bench (ARGS=--help lists the options)
 	$(BIN)/python -m tests.bench.$(BENCH) $(ARGS)

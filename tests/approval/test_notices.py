@@ -51,6 +51,18 @@ async def test_a_mail_links_to_a_page_where_only_a_post_decides(author, mailbox,
     assert shop.paths == ["/refunds/9"]
 
 
+async def test_the_page_is_in_the_browser_s_language(author, mailbox):
+    _, _, link = await mailed(author, mailbox)
+    french = {"Accept-Language": "fr"}
+    page = (await author.anonymous.get(link, headers=french)).text
+    for words in ("lang=fr", "demande à exécuter refund", "value=approve>Approuver", "<dt>Outil"):
+        assert words in page
+    form = {"decision": "approve", "arguments": "{"}
+    assert "pas du JSON" in (await author.anonymous.post(link, data=form, headers=french)).text
+    decided = await author.anonymous.post(link, data={"decision": "reject"}, headers=french)
+    assert "Rejetée par lead@example.com" in decided.text
+
+
 async def test_a_link_with_another_token_shows_and_decides_nothing(author, mailbox):
     run, _, link = await mailed(author, mailbox)
     for url in (link[:-2], link.partition("?")[0]):

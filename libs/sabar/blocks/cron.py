@@ -100,7 +100,8 @@ def checked(written: str) -> str:
         try:
             field.values(field.translated(text))
         except (CronSimError, TypeError, AssertionError):  # The last two for such as `1#2/3`.
-            raise ValueError(f"'{text}' is a bad {field.name} in the cron line. {_SHAPE}") from None
+            part = field.name
+            raise ValueError(f"'{text}' is a bad {part} in the cron line. {_SHAPE}") from None
     with suppress(CronSimError, StopIteration):
         next(CronSim(translated(line), ANY_TIME))
         return line
@@ -147,8 +148,9 @@ def doubts(line: str) -> Iterator[str]:
     yield from _absent_days(written[_DAY], fields)
     for small, large in ((_SECOND, _MINUTE), (_MINUTE, _HOUR)):
         if fields[small] == "*" and re.fullmatch(r"[0-9,]+|\*/(?!1$)[0-9]+", fields[large]):
+            part, cycle = small.name, large.name
             yield (
-                f"With '*' as the {small.name}, it runs 60 times in each planned {large.name}. "
+                f"With '*' as the {part}, it runs 60 times in each planned {cycle}. "
                 "Write 0 there to run once, or 0-59 if that is meant"
             )
     if not (fields[_DAY].startswith("*") or fields[_WEEKDAY].startswith("*")):
@@ -193,8 +195,8 @@ def _absent_days(written: str, fields: dict[_Field, str]) -> Iterator[str]:
         return
     day = max([_DAY.values(fields[_DAY])[0], *(int(term) for term in terms if term.isdigit())])
     if short := [n for n in _MONTH.values(fields[_MONTH]) if monthrange(2001, n)[1] < day]:
-        but = " except in leap years" if day == 29 else ""
         yield (
-            f"There is no day {day} in {_MONTH.listed(short)}{but}, so that run is left out. "
-            "For the last day of each month, write L"
+            f"There is no day {day} in {_MONTH.listed(short)}"
+            + (" except in leap years" if day == 29 else "")
+            + ", so that run is left out. For the last day of each month, write L"
         )

@@ -132,15 +132,18 @@ class Http(ActionBlock):
 
 
 def _failure(response: HttpResponse) -> SabarError:
-    if response.status == _MOVED and response.location:
-        said = f"it has moved to {response.location[:_QUOTED_CHARS]}. Send the request there"
+    status = response.status
+    if status == _MOVED and response.location:
+        place = response.location[:_QUOTED_CHARS]
+        message = f"The server answered {status}: it has moved to {place}. Send the request there"
     elif response.download:
-        said = f"a file of type {response.download.content_type}"
+        message = f"The server answered {status}: a file of type {response.download.content_type}"
     else:
         said = response.text[:_QUOTED_CHARS] + "…" * (len(response.text) > _QUOTED_CHARS)
+        message = f"The server answered {status}: {said}"
     return SabarError(
         "http_status",
-        f"The server answered {response.status}: {said}",
+        message,
         retryable=response.status in RETRYABLE_STATUSES,
         retry_after=response.retry_after,
     )

@@ -1,10 +1,13 @@
 """The installed blocks, for a palette and its forms."""
 
+from sabar.blocks.base import Block
 from sabar.blocks.describing import describe
 from sabar.contracts.blocks import BlockType
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
+from sabar.i18n.languages import ENGLISH
 from sabar_api.routing import ThePlatform, api_router
+from sabar_api.translation import reader, translated_schema
 
 router = api_router("blocks")
 
@@ -12,11 +15,22 @@ router = api_router("blocks")
 @router.get("/blocks")
 async def list_blocks(platform: ThePlatform) -> Page[BlockType]:
     """All of them, by type, in one page."""
-    return Page(items=[describe(name, block) for name, block in platform.catalog.items()])
+    return Page(items=[_described(name, block) for name, block in platform.catalog.items()])
 
 
 @router.get("/blocks/{type}")
 async def get_block(platform: ThePlatform, type: str) -> BlockType:
     if type not in platform.catalog:
         raise SabarError("not_found", f"No block '{type[:100]}' is installed")
-    return describe(type, platform.catalog[type])
+    return _described(type, platform.catalog[type])
+
+
+def _described(name: str, block: type[Block]) -> BlockType:
+    described, translator = describe(name, block), reader.get()
+    if translator is ENGLISH:
+        return described
+    words = {
+        "description": translator.term("schema description", described.description),
+        "settings_schema": translated_schema(described.settings_schema, translator),
+    }
+    return described.model_copy(update=words)

@@ -11,6 +11,7 @@ from sabar.contracts.runs import RunEvent, TextEvent
 from sabar.runtime.platform import Platform
 from sabar.runtime.watching import Logged, Watcher
 from sabar_api.routing import Caller, ThePlatform, api_router
+from sabar_api.translation import reader, translated
 
 router = api_router("runs")
 
@@ -39,7 +40,7 @@ async def _events(platform: Platform, watcher: Watcher) -> AsyncIterator[ServerS
         async for each in watched:
             if isinstance(each, Logged):
                 (seq, index), event = each
-                data = event.model_dump_json(exclude_none=True)
+                data = translated(event, reader.get()).model_dump_json(exclude_none=True)
                 yield ServerSentEvent(data, event=event.type, id=f"{seq}.{index}")
             else:
                 yield ServerSentEvent(each.model_dump_json(), event=each.type)

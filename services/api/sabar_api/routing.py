@@ -28,8 +28,10 @@ from sabar.runtime.platform import Platform
 from sabar.runtime.stores.sessions import Session
 from sabar.runtime.web.bodies import chunks_of, read_body
 from sabar.runtime.web.callers import SESSION_COOKIE, identify, refuse_other_sites, session_of
+from sabar.runtime.web.language import label_language, translator_of
 from sabar_api import idempotency
 from sabar_api.scopes import check_scope
+from sabar_api.translation import reader, translating
 
 T = TypeVar("T")
 
@@ -53,8 +55,8 @@ _Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 class KeyedRoute(APIRoute):
     """Checks the caller and their role before any of the body is read."""
 
-    def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options)
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        super().__init__(path, translating(endpoint), **options)
         stated = set(_stated_roles(self.dependant))
         usual = Role.VIEWER if self.methods == {"GET"} else Role.EDITOR
         self.least = next((role for role in reversed(Role) if role in stated), usual)
@@ -67,6 +69,7 @@ class KeyedRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
+            reader.set(translator := translator_of(request))
             platform = await _platform(request)
             await self.authorise(request, platform)
             admitted = await self.admit(request, platform)
@@ -79,6 +82,7 @@ class KeyedRoute(APIRoute):
             response.headers.setdefault("cache-control", "no-store")
             if isinstance(response, EventSourceResponse) and hasattr(request.state, "caller"):
                 response.body_iterator = self._while_allowed(request, response.body_iterator)
+            label_language(response, translator)
             return response
 
         return guarded

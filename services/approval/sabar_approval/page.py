@@ -12,9 +12,11 @@ from sabar.contracts.approvals import CHOICES, ApprovalRequest, PersonsDecision
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError, explain
 from sabar.contracts.values import parse_json
+from sabar.i18n.translator import Translator
 from sabar.runtime.deciding import decide
 from sabar.runtime.platform import Platform
 from sabar.runtime.web.bodies import read_body
+from sabar.runtime.web.language import label_language, translator_of
 from sabar.runtime.web.problems import problem_of
 from sabar_approval import wording
 
@@ -41,29 +43,31 @@ _BUTTONS = {"retry": "Run it again", "done": "Mark it done", "fail": "Fail the r
 
 @router.get("/{org}/{approval}")
 async def show_request(request: Request, org: str, approval: str, token: str = "") -> HTMLResponse:
+    reader = translator_of(request)
     try:
         asked, _ = await request.app.state.platform.approvals.by_link(org, approval, token)
     except SabarError as error:
-        return _page("No such request", _alert(str(error)), 404)
-    return _page(wording.title(asked), _body(asked, {}))
+        return _page(reader, "No such request", _alert(reader.say(str(error))), 404)
+    return _page(reader, wording.title(asked), _body(reader, asked, {}))
 
 
 @router.post("/{org}/{approval}")
 async def take_decision(request: Request, org: str, approval: str, token: str = "") -> HTMLResponse:
     platform: Platform = request.app.state.platform
+    reader = translator_of(request)
     try:
         asked, holder = await platform.approvals.by_link(org, approval, token)
     except SabarError as error:
-        return _page("No such request", _alert(str(error)), 404)
+        return _page(reader, "No such request", _alert(reader.say(str(error))), 404)
     form = dict(parse_qsl((await read_body(request, platform.settings)).decode(errors="replace")))
     try:
         actor = Actor(kind="link", id=holder, name=holder, role=None)
         asked = await decide(platform, org, asked, actor, _decision(platform, form))
     except SabarError as error:
         asked = await platform.approvals.get(org, approval)
-        body = _alert(str(error)) + _body(asked, form)
-        return _page(wording.title(asked), body, problem_of(request, error).status)
-    return _page(wording.title(asked), _body(asked, {}))
+        body = _alert(reader.say(str(error))) + _body(reader, asked, form)
+        return _page(reader, wording.title(asked), body, problem_of(request, error).status)
+    return _page(reader, wording.title(asked), _body(reader, asked, {}))
 
 
 def _decision(platform: Platform, form: dict[str, str]) -> PersonsDecision:
@@ -78,27 +82,35 @@ def _decision(platform: Platform, form: dict[str, str]) -> PersonsDecision:
         raise SabarError("invalid_request", explain(error.errors())) from None
 
 
-def _body(asked: ApprovalRequest, typed: dict[str, str]) -> str:
-    facts = "".join(f"<dt>{name}<dd>{escape(value)}" for name, value in wording.facts(asked))
-    top = f"<p>{escape(asked.message)}</p><dl>{facts}</dl>"
+def _body(reader: Translator, asked: ApprovalRequest, typed: dict[str, str]) -> str:
+    def word(english: str) -> str:
+        return reader.say(reader.term("notice page", english))
+
+    facts = "".join(
+        f"<dt>{word(name)}<dd>{escape(word(value) if name == 'Effect' else value)}"
+        for name, value in wording.facts(asked)
+    )
+    message = reader.say(asked.message) if asked.kind == "outcome" else asked.message
+    top = f"<p>{escape(message)}</p><dl>{facts}</dl>"
     verdict = asked.verdict
     counts = verdict.arguments if verdict and verdict.edited else asked.arguments
     arguments = "" if counts is None else wording.exactly(counts)
     shown = f"<pre>{escape(arguments)}</pre>" if arguments else ""
     if asked.status != "pending":
-        by = f" by {verdict.by.name}" if verdict and verdict.by else ""
-        return _alert(f"{asked.status.capitalize()}{by}.") + top + shown
+        by = f" {word('by')} {verdict.by.name}" if verdict and verdict.by else ""
+        return _alert(f"{word(asked.status.capitalize())}{by}.") + top + shown
     if arguments and "approve" in CHOICES[asked.kind]:
-        shown = _field("arguments", "Arguments, which you may edit", typed, arguments)
+        shown = _field("arguments", word("Arguments, which you may edit"), typed, arguments)
     elif asked.kind in ("outcome", "question"):
         shown += _field(
-            "result", "Answer" if asked.kind == "question" else "Result, if done", typed
+            "result", word("Answer" if asked.kind == "question" else "Result, if done"), typed
         )
     buttons = "".join(
-        f"<button name=decision value={each}>{_BUTTONS.get(each, each.capitalize())}</button>"
+        f"<button name=decision value={each}>{word(_BUTTONS.get(each, each.capitalize()))}</button>"
         for each in CHOICES[asked.kind]
     )
-    return f"{top}<form method=post>{shown}{_field('comment', 'Comment', typed)}{buttons}</form>"
+    comment = _field("comment", word("Comment"), typed)
+    return f"{top}<form method=post>{shown}{comment}{buttons}</form>"
 
 
 def _field(name: str, label: str, typed: dict[str, str], usual: str = "") -> str:
@@ -111,8 +123,12 @@ def _alert(text: str) -> str:
     return f"<p role=alert>{escape(text)}</p>"
 
 
-def _page(title: str, body: str, status: int = 200) -> HTMLResponse:
+def _page(reader: Translator, title: str, body: str, status: int = 200) -> HTMLResponse:
+    title = reader.say(title)
     head = "<meta charset=utf-8><meta name=viewport content='width=device-width'>"
     head += f"<title>{escape(title)}</title><style>{_STYLE}</style>"
-    html = f"<!doctype html><html lang=en>{head}<main><h1>{escape(title)}</h1>{body}</main>"
-    return HTMLResponse(html, status, _HEADERS)
+    html = f"<!doctype html><html lang={reader.language}>{head}"
+    html += f"<main><h1>{escape(title)}</h1>{body}</main>"
+    response = HTMLResponse(html, status, _HEADERS)
+    label_language(response, reader)
+    return response

@@ -55,13 +55,13 @@ def _needed(request: ModelRequest) -> list[Capability]:
     return [capability for capability, used in uses.items() if used]
 
 
-def _unsupported(request: ModelRequest, capability: Capability, said: str = "") -> SabarError:
+def _unsupported(request: ModelRequest, capability: Capability, quote: str = "") -> SabarError:
     (thing, remedy), choice = _WORDS[capability], request.choice
     return SabarError(
         "unsupported_capability",
         f"Model '{choice.model}' on connection '{choice.connection}' does not support {thing}. "
         f"Choose another model, or {remedy}. If the provider has changed, run "
-        f"`sabar connections test {choice.connection}`{said}",
+        f"`sabar connections test {choice.connection}`{quote}",
     )
 
 

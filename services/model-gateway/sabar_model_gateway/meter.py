@@ -136,10 +136,15 @@ def _exceeded(account: Account, spent: Spend) -> SabarError:
         amounts = f"{spent.tokens:,} of {budget.tokens:,} tokens"
     else:
         amounts = f"${spent.cost:,.8g} of ${budget.cost:,.8g}"
-    by = f" by {account.run}" if account.run else ""
-    wait = f", or it begins again at {account.resets_at:%Y-%m-%d %H:%M} UTC" if not by else ""
-    return SabarError(
-        BUDGET_EXCEEDED,
-        f"{_named(account)} is used up{by}: {amounts}. An owner can raise it with "
-        f"`sabar budgets set`{wait}. Then retry the run",
-    )
+    if account.run:
+        message = (
+            f"{_named(account)} is used up by {account.run}: {amounts}. An owner can raise it "
+            "with `sabar budgets set`. Then retry the run"
+        )
+    else:
+        message = (
+            f"{_named(account)} is used up: {amounts}. An owner can raise it with `sabar budgets "
+            f"set`, or it begins again at {account.resets_at:%Y-%m-%d %H:%M} UTC. "
+            "Then retry the run"
+        )
+    return SabarError(BUDGET_EXCEEDED, message)

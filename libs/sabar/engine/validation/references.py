@@ -224,9 +224,11 @@ def _check_output(report: Report, path: Path, found: Reference, reach: _Reach, p
         outside = set(plan.layout.around(found.path[0])) - set(plan.layout.around(path[1]))
         collect = next(filter(None, map(plan.layout.collects.get, sorted(outside))), None)
         cause = (
-            f"runs for each item; read '{collect}'" if collect else "does not run before this node"
+            f"'{found.path[0]}' runs for each item; read '{collect}'"
+            if collect
+            else f"'{found.path[0]}' does not run before this node"
         )
-        report.error(path, f"{found.text}: '{found.path[0]}' {cause}")
+        report.error(path, f"{found.text}: {cause}")
     elif len(found.path) > 1 and found.path[1] not in _FIELDS["outputs"]:
         report.unknown(path, "field of an output", found.path[1], _FIELDS["outputs"])
     elif len(found.path) > 2 and found.path[1] == "raw":

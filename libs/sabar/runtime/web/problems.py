@@ -14,7 +14,9 @@ from starlette.requests import ClientDisconnect
 
 from sabar.contracts.base import Contract
 from sabar.contracts.failures import Finding, InvalidWorkflow, SabarError, explain
+from sabar.i18n.translator import Translator
 from sabar.runtime.outages import Outage, is_outage
+from sabar.runtime.web.language import label_language, translator_of
 
 log = structlog.get_logger()
 
@@ -93,17 +95,32 @@ def retry_after_of(error: Exception) -> dict[str, str]:
     return {"Retry-After": str(math.ceil(seconds))} if seconds else {}
 
 
+def _translated(problem: Problem, translator: Translator) -> Problem:
+    findings = tuple(
+        each.model_copy(update={"message": translator.say(each.message)})
+        for each in problem.errors or ()
+    )
+    # By its number, since Python's own phrases change between versions.
+    title = translator.term("status phrase", str(problem.status), problem.title)
+    # The framework's own refusals have their title for a detail.
+    detail = title if problem.detail == problem.title else translator.say(problem.detail)
+    return problem.model_copy(update={"title": title, "detail": detail, "errors": findings or None})
+
+
 async def answer_problem(request: Request, error: Exception) -> Response:
-    problem = problem_of(request, error)
+    translator = translator_of(request)
+    problem = _translated(problem_of(request, error), translator)
     own = error.headers if isinstance(error, HTTPException) else None
     if problem.status == 429:
         own = retry_after_of(error)
-    return Response(
+    response = Response(
         problem.model_dump_json(exclude=None if problem.errors else {"errors"}),
         problem.status,
         own or headers_for(problem.status),
         media_type="application/problem+json",
     )
+    label_language(response, translator)
+    return response
 
 
 def answer_with_problems(app: FastAPI) -> None:

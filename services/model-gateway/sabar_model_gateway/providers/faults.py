@@ -74,10 +74,11 @@ class Fault(Exception):
         problem = f"{self.what}: {quote}" if quote else self.what
         retryable = self.code in ("provider_unavailable", "rate_limited")
         advice = self.advice or _ADVICE[self.code]
-        subject = f"Model '{model}' on connection" if model else "Connection"
+        name = credentials.connection.name
+        subject = f"Model '{model}' on connection '{name}'" if model else f"Connection '{name}'"
         return SabarError(
             self.code,
-            f"{subject} '{credentials.connection.name}': {problem}. {advice}",
+            f"{subject}: {problem}. {advice}",
             retryable=retryable,
             retry_after=self.retry_after if retryable else None,
         )
@@ -130,7 +131,8 @@ def _details(error: Json) -> dict[str, Json]:
         raw = from_json(raw)
     theirs = _unwrapped(raw)
     source = loose.text(metadata.get("provider_name")) or "The provider"
-    words = f"{source} said: {theirs.get('message') or theirs.get('detail') or raw}"
+    said = theirs.get("message") or theirs.get("detail") or raw
+    words = f"{source} said: {said}"
     if lead := loose.text(details.get("message")).rstrip("."):
         words = f"{lead}. {words}"
     return theirs | {"code": details.get("code"), "upstream": theirs.get("code"), "message": words}

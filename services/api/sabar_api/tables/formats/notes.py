@@ -110,8 +110,8 @@ def _left_as_text(column: Column, values: Values) -> Iterator[str]:
     for kind, is_one in (("number", _is_number), ("date", _is_date)):
         if left and sum(map(is_one, values.values())) >= len(left):
             (row, text), more = left[0], len(left) - 1
-            others = f", like {more:,} more cell{'s' * (more > 1)}" if more else ""
-            yield f"{text[:40]} in row {row} is text and not a {kind}{others}"
+            note = f"{text[:40]} in row {row} is text and not a {kind}"
+            yield f"{note}, like {more:,} more {'cells' if more > 1 else 'cell'}" if more else note
 
 
 def _serials(column: Column, values: Values) -> Iterator[str]:
