@@ -177,13 +177,15 @@ function untouched(source: string, paths: Path[]): string[] {
       const merge = items.find((each) => source.startsWith("<<", each.key?.range[0]));
       if (!item && merge) touch(merge.key?.range[0] as number, merge.value?.range[2] as number);
       if (!item) break;
+      const holderLine = lines[lineAt(head)] as string;
       head = (item.key ?? item).range[0] as number;
       node = item.key ? (item.value ?? item.key) : item;
       if (!isLast) continue;
       const start = item.key ? head : source.lastIndexOf("-", head - 1);
       const end = node.range[1] as number;
-      // The comments that are indented under an entry are part of it.
-      const deeper = start - source.lastIndexOf("\n", start);
+      // The comments that are indented under an entry are part of it, or of its emptied holder.
+      const deeper =
+        items.length < 2 ? holderLine.search(/\S/) + 1 : start - source.lastIndexOf("\n", start);
       const under = new RegExp(`^.*(\\s*\\n {${deeper},}#.*)*`).exec(source.slice(end - 1));
       touch(start, end - 1 + Math.max(1, under?.[0].length ?? 0));
       // The entry after one that stood beside a dash takes its place there.
