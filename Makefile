@@ -33,8 +33,9 @@ $(PAGES): $(shell find $(WEB) -name node_modules -prune -o -type f ! -name '*.d.
 web: $(PAGES) ## Build the web app, fetching Node.js if needed
 
 browser: $(READY) ## Install Chromium for the tests, unless it is on PATH
-	@command -v chromium >/dev/null \
-		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq --no-install-recommends chromium; } \
+	@command -v chromium-headless-shell >/dev/null \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq --no-install-recommends chromium-headless-shell; } \
+		|| command -v chromium >/dev/null \
 		|| $(BIN)/playwright install chromium
 
 run: $(READY) $(PAGES) ## Start Sabar with a model and run an example (MODEL=name picks the model)

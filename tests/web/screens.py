@@ -16,8 +16,9 @@ _QUIET = ["--disable-background-networking", "--disable-component-update", "--di
 @asynccontextmanager
 async def launched():
     async with async_playwright() as playwright:
-        # Without one on PATH, `make test` has fetched Playwright's own.
-        path = shutil.which("chromium")
+        # The shell takes less CPU than the whole browser.
+        # Without either on PATH, `make test` has fetched Playwright's own.
+        path = shutil.which("chromium-headless-shell") or shutil.which("chromium")
         browser = await playwright.chromium.launch(executable_path=path, args=_QUIET)
         yield browser
         await browser.close()
