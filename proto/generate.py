@@ -206,9 +206,10 @@ CHANNELS = {
     ),
     "text-asked": Channel(
         subjects.TEXT_ASKED,
-        "A reader may have missed some of a model's reply.",
-        (m.TextAsked,),
-        _ENTRANCES,
+        "A reader may have missed some of a model's reply. With `stop`, it is a request: the "
+        "gateway ends that reply, and says what readers were sent.",
+        (m.TextAsked, m.TextStopped),
+        (*_ENTRANCES, *_ORCHESTRATOR),
         ("model-gateway",),
     ),
 }

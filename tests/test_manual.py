@@ -22,7 +22,9 @@ from tests.test_docs import DOCS, PAGES, WORKFLOWS
 # By workflow: its input, and part of its last output.
 CASES = {
     "intent": ("I want one", '"buy"'),
+    "new-orders": (None, "shipped"),
     "order-status": ({"id": "A-1"}, "shipped"),
+    "pass-on": ({"scan": "A scan", "order": "A-1"}, "shipped"),
     "total": ({"lines": [{"price": 2}, {"price": 3}]}, "5"),
     "until-ready": ({"id": "A-1"}, "shipped"),
 }

@@ -133,7 +133,7 @@ async def test_a_private_address_needs_an_allowance(operator, server):
 async def test_long_output_is_cut_and_the_command_finishes(operator, server):
     command = "yes é | head -c 20000000; printf '\\377' >&2; touch made"
     found = (await run(operator, command, max_output_bytes=1000))["last_output_parsed"]
-    assert found == {"exit_code": 0, "stdout": "é\n" * 333, "stderr": "\ufffd", "truncated": True}
+    assert found == {"exit_code": 0, "stdout": "é\n" * 333, "stderr": "ÿ", "truncated": True}
     assert (server.home / "made").exists()
 
 
