@@ -91,9 +91,13 @@ async def test_a_retry_takes_its_turn_and_its_success_counts(author, shop):
     for route in (f"/runs/{first['id']}/retry", "/workflows/flow/runs"):
         assert second["id"] in (await author.api.post(route)).json()["detail"]
     released.set()
-    await author.ended(second["id"])
-    until_ = shop.received[-1].request.query["until"]
-    assert (await status_of(author))["last_success_at"][:19] == until_[:19]
+
+    async def last_success():
+        # It is written just after the run's log says that it has ended.
+        return (await status_of(author))["last_success_at"]
+
+    assert (await until(last_success))[:19] == shop.received[-1].request.query["until"][:19]
+    assert (await author.get(second["id"]))["status"] == "succeeded"
 
 
 @pytest.mark.parametrize(
