@@ -1,4 +1,5 @@
 /** Reading and changing a workflow file in place, so that its comments and its order stay. */
+
 import {
   type Document,
   isAlias,
@@ -13,10 +14,11 @@ import {
   type YAMLMap,
   type YAMLSeq,
 } from "yaml";
+import { isRecord } from "../api/json";
 import { endsInBlankLine, printMap } from "./printer";
 import { measure } from "./spans";
 import { asWritten, isSame, respell, WRITING } from "./spelling";
-import { isMap, type Nodes, type WorkflowNode } from "./workflow";
+import type { Nodes, WorkflowNode } from "./workflow";
 
 export type Path = (string | number)[];
 /** An `undefined` value removes the key. */
@@ -98,8 +100,8 @@ export function faultIn(document: Document): string | undefined {
 export function nodesIn(document: Document, before: Nodes = {}): Nodes {
   const reviver = (_: unknown, value: unknown) => (typeof value === "bigint" ? +`${value}` : value);
   const listed: unknown = document.toJS({ ...READING, reviver })?.nodes;
-  const entries = Object.entries(isMap(listed) ? listed : {}).map(([id, given]) => {
-    const node = { ...(isMap(given) ? given : {}) } as WorkflowNode;
+  const entries = Object.entries(isRecord(listed) ? listed : {}).map(([id, given]) => {
+    const node = { ...(isRecord(given) ? given : {}) } as WorkflowNode;
     node.type = String(node.type ?? "").toLowerCase();
     return [id, JSON.stringify(before[id]) === JSON.stringify(node) ? before[id] : node];
   });
@@ -184,9 +186,9 @@ function inherit(document: Document, map: YAMLMap, key: string) {
   const merge = map.items.find((pair) => isScalar(pair.key) && pair.key.source === "<<");
   if (!isNode(merge?.value)) return;
   const bases = [asWritten(merge.value, document)].flat();
-  if (!bases.some((base) => isMap(base) && Object.hasOwn(base, key))) return;
+  if (!bases.some((base) => isRecord(base) && Object.hasOwn(base, key))) return;
   map.items.splice(map.items.indexOf(merge), 1);
-  for (const [name, value] of bases.filter(isMap).flatMap(Object.entries)) {
+  for (const [name, value] of bases.filter(isRecord).flatMap(Object.entries)) {
     if (!map.has(name)) map.add(document.createPair(name, value, NO_ALIASES));
   }
 }
@@ -199,7 +201,7 @@ function setIn(editing: Editing, path: Path, value: unknown) {
   const before = writtenIn(document, path);
   if (isSame(before, value)) return;
   const isPlainMap = (each: unknown): each is Record<string, unknown> =>
-    isMap(each) && !isNode(each);
+    isRecord(each) && !isNode(each);
   if (isPlainMap(before) && isPlainMap(value)) return setKeys(editing, path, before, value);
   if (Array.isArray(before) && Array.isArray(value)) return setItems(editing, path, before, value);
   unshare(path);

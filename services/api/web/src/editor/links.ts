@@ -1,12 +1,13 @@
 /** Changes to a workflow's graph. Each gives what `edit` takes, and changes nothing itself. */
+
 import type { Document } from "yaml";
+import { isRecord } from "../api/json";
 import type { BlockType, Catalog } from "./blocks";
 import { apply, type Change, nodesIn, type Path, renameIn } from "./file";
 import {
   DEFAULT_PORT,
   freeId,
   idsOf,
-  isMap,
   type Nodes,
   nextOf,
   usesOf,
@@ -55,8 +56,8 @@ export function portsOf(node: WorkflowNode, block: BlockType | undefined): strin
   const settings = (block.schema.properties ?? {}) as Record<string, { "x-ports"?: string | true }>;
   const named = Object.entries(settings).flatMap(([setting, { "x-ports": field }]) => {
     const value = field ? node[setting] : undefined;
-    if (!Array.isArray(value)) return isMap(value) ? Object.keys(value) : [];
-    return value.map((item) => String((isMap(item) ? item[String(field)] : item) ?? ""));
+    if (!Array.isArray(value)) return isRecord(value) ? Object.keys(value) : [];
+    return value.map((item) => String((isRecord(item) ? item[String(field)] : item) ?? ""));
   });
   const varied = block.ports_when?.find((each) => node[each.setting] === each.value);
   const failing = node.on_error === "branch" && !block.is_resource ? [ERROR_PORT] : [];
@@ -115,7 +116,7 @@ function written(nodes: Nodes, id: string, key: Link["key"], ports: Record<strin
   const entries = Object.entries(ports)
     .filter(([, ids]) => ids.length)
     .map(([port, ids]) => {
-      const was = isMap(old) ? old[port] : old;
+      const was = isRecord(old) ? old[port] : old;
       if (JSON.stringify(idsOf(was)) === JSON.stringify(ids)) return [port, was] as const;
       const isList = port === "tools" || Array.isArray(was);
       return [port, ids.length > 1 || isList ? ids : ids[0]] as const;
@@ -145,7 +146,7 @@ export function rename(document: Document, from: string, to: string) {
       return text === value ? [] : [[path, text]];
     }
     if (Array.isArray(value)) return value.flatMap((item, at) => texts(item, [...path, at]));
-    const entries = Object.entries(isMap(value) ? value : {});
+    const entries = Object.entries(isRecord(value) ? value : {});
     return entries.flatMap(([key, item]) => texts(item, [...path, key]));
   };
   apply(document, [

@@ -1,5 +1,7 @@
 /** The workflow file, as far as the editor reads it. A draft may hold anything else. */
 
+import { isRecord } from "../api/json";
+
 export type Ids = string | number | (string | number)[] | null;
 
 export type WorkflowNode = {
@@ -15,23 +17,19 @@ export type Nodes = Record<string, WorkflowNode>;
 
 export const DEFAULT_PORT = "out";
 
-export function isMap(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
 export function idsOf(ids: unknown): string[] {
   return ids == null ? [] : [ids].flat().map(String);
 }
 
 /** Data links by output port. */
 export function nextOf(node: WorkflowNode): Record<string, string[]> {
-  const ports = isMap(node.next) ? node.next : { [DEFAULT_PORT]: node.next };
+  const ports = isRecord(node.next) ? node.next : { [DEFAULT_PORT]: node.next };
   return Object.fromEntries(Object.entries(ports).map(([port, ids]) => [port, idsOf(ids)]));
 }
 
 /** Resource links by input. */
 export function usesOf(node: WorkflowNode): Record<string, string[]> {
-  const inputs = isMap(node.uses) ? Object.entries(node.uses) : [];
+  const inputs = isRecord(node.uses) ? Object.entries(node.uses) : [];
   return Object.fromEntries(inputs.map(([input, ids]) => [input, idsOf(ids)]));
 }
 

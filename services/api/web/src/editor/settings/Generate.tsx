@@ -2,12 +2,13 @@ import { useMutation } from "@tanstack/react-query";
 import { Sparkles } from "lucide-react";
 import { create } from "zustand";
 import { api, read, type Schemas } from "../../api/client";
+import { isRecord } from "../../api/json";
 import { Button } from "../../ui/controls";
 import { Failure } from "../../ui/states";
 import { Value } from "../../ui/Value";
 import { edit, type Path, useDraft } from "../draft";
 import { own } from "../links";
-import { isMap, type WorkflowNode } from "../workflow";
+import type { WorkflowNode } from "../workflow";
 import { Properties } from "./collections";
 import { Frame } from "./Frame";
 import { FormContext, useForm } from "./form";
@@ -20,7 +21,7 @@ type Writer = Pick<Schemas["TransformWanted"], "connection" | "model" | "reasoni
 const useWriter = create<Partial<Writer>>(() => ({}));
 
 function choose([key]: Path, value: unknown) {
-  useWriter.setState(key ? { [key]: value } : isMap(value) ? value : {});
+  useWriter.setState(key ? { [key]: value } : isRecord(value) ? value : {});
 }
 
 /** Has a model write an `ai_transform`'s code, which the server tries on the sample. */

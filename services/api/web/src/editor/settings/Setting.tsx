@@ -1,7 +1,7 @@
 import { Braces, X } from "lucide-react";
 import { type ComponentType, type ReactNode, useState } from "react";
+import { isRecord } from "../../api/json";
 import { IconButton } from "../../ui/controls";
-import { isMap } from "../workflow";
 import { ActionInput, ListInput, MapInput, ObjectInput, UnionInput } from "./collections";
 import { FieldsInput, notationOf } from "./FieldsInput";
 import { Described, Frame } from "./Frame";
@@ -65,9 +65,9 @@ function narrowed(schema: Schema, value: unknown): Schema {
 /** The keys whose own controls show their errors. */
 function keysDrawn(Control: Control | undefined, { schema, value }: ControlProps): string[] {
   if (Control === ListInput || Control === MapInput) return Object.keys(value ?? {});
-  const drawn = Control === UnionInput && isMap(value) ? variantOf(schema, value) : schema;
+  const drawn = Control === UnionInput && isRecord(value) ? variantOf(schema, value) : schema;
   const isObject = Control === ObjectInput || Control === UnionInput;
-  return isObject && isMap(value) ? Object.keys({ ...drawn?.properties, ...value }) : [];
+  return isObject && isRecord(value) ? Object.keys({ ...drawn?.properties, ...value }) : [];
 }
 
 type Props = ControlProps & {
@@ -90,7 +90,7 @@ export function Setting({ hint, bare, isUnknown, ...given }: Props) {
   const Control = asYaml ? undefined : Fitting;
   const drawn = keysDrawn(Control, props);
   const depth = path.join(".").length + 1;
-  const isAction = Control === ActionInput && isMap(value);
+  const isAction = Control === ActionInput && isRecord(value);
   const notes = useNotes(id)
     .filter((note) => isUnder(note, path) && !drawn.some((key) => isUnder(note, [...path, key])))
     .map((note) => ({ ...note, inner: note.setting.slice(depth) }))

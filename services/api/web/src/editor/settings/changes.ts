@@ -1,10 +1,10 @@
 /** What a form does to the draft. */
+import { isRecord } from "../../api/json";
 import type { Catalog } from "../blocks";
 import { add, change, erase } from "../canvas/commands";
 import { edit, nodesIn, type Path, rewrite, useDraft, writtenAt } from "../draft";
 import { apply, renameIn } from "../file";
 import { type Link, link, own, portsOf, targetsOf, unlink } from "../links";
-import { isMap } from "../workflow";
 import { usersOf } from "./placeholders";
 
 type File = Parameters<typeof apply>[0];
@@ -22,7 +22,7 @@ function withPorts(catalog: Catalog, id: string, edited: (file: File) => void) {
     const gone = before.filter((port) => !after.includes(port));
     const come = after.filter((port) => !before.includes(port));
     const isRename = gone.length === 1 && come.length === 1;
-    if (isRename && isMap(old.next) && !Object.hasOwn(old.next, come[0] as string)) {
+    if (isRename && isRecord(old.next) && !Object.hasOwn(old.next, come[0] as string)) {
       return renameIn(file, ["nodes", id, "next"], gone[0] as string, come[0] as string);
     }
     const links = gone.flatMap((port) => {

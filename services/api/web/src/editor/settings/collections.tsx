@@ -1,11 +1,12 @@
 /** The controls of values that hold others. */
+
 import { ArrowUp, Plus, X } from "lucide-react";
 import type { ReactNode } from "react";
+import { isRecord } from "../../api/json";
 import { Button, IconButton } from "../../ui/controls";
 import { type Path, writtenAt } from "../draft";
 import { own } from "../links";
 import { useTitles } from "../titles";
-import { isMap } from "../workflow";
 import { choose, renameKey } from "./changes";
 import { Fold } from "./Frame";
 import { type ControlProps, FormContext, isUnder, useForm, useNotes } from "./form";
@@ -101,7 +102,7 @@ export function ObjectInput({ schema, path, value, label, required, isItem }: Co
   }
   return (
     <fieldset className="stack nested" aria-label={label}>
-      <Settings schema={schema} path={path} value={isMap(value) ? value : {}} />
+      <Settings schema={schema} path={path} value={isRecord(value) ? value : {}} />
     </fieldset>
   );
 }
@@ -151,7 +152,7 @@ export function ListInput({ schema, path, value, label, required }: ControlProps
 export function MapInput({ schema, path, value, label, required }: ControlProps) {
   const words = useWords();
   const { id, catalog, definitions, set } = useForm();
-  const map = isMap(value) ? value : {};
+  const map = isRecord(value) ? value : {};
   const keys = Object.keys(map);
   const values = resolve(within(schema, valuesOf(schema)), definitions);
   const add = () => {
@@ -245,7 +246,7 @@ export function ActionInput({ path, value, label, aria }: ControlProps) {
   const words = useWords();
   const titles = useTitles();
   const form = useForm();
-  const given = isMap(value) ? value : {};
+  const given = isRecord(value) ? value : {};
   const type = String(given.type ?? "").toLowerCase();
   const schema = own(form.catalog, type)?.schema as Schema | undefined;
   const options = Object.values(form.catalog)

@@ -1,5 +1,6 @@
 /** A list of named fields, to and from a JSON Schema and an `output_format`'s `fields`. */
-import { isMap } from "../workflow";
+
+import { isRecord } from "../../api/json";
 
 export const TYPES = ["str", "num", "int", "bool", "enum", "obj", "arr"] as const;
 
@@ -81,7 +82,7 @@ function keeping(shape: Shape, read: (given: unknown) => Shape, write: (shape: S
   const was = read(origin.written);
   const [before, after] = [write(was), write(shape)] as Record<string, unknown>[];
   if (isEqual(before, after)) return origin.written;
-  if (!isMap(origin.written) || !isEqual(was.values, shape.values)) return after;
+  if (!isRecord(origin.written) || !isEqual(was.values, shape.values)) return after;
   const changed = Object.keys({ ...before, ...after })
     .filter((key) => !isEqual(before?.[key], after?.[key]))
     .map((key) => [key, after?.[key]]);
@@ -94,7 +95,7 @@ const fromShape = (given: unknown): Shape => withOrigin(readShape(given), given)
 const toShape = (shape: Shape): unknown => keeping(shape, readShape, writeShape);
 
 function readSchema(schema: unknown): Shape {
-  need(isMap(schema));
+  need(isRecord(schema));
   const { type: given, description, enum: values, properties, required, items, ...rest } = schema;
   need(description === undefined || typeof description === "string");
   if (values) return { type: "enum", description, values: listed(values), rest };
@@ -103,7 +104,7 @@ function readSchema(schema: unknown): Shape {
   if (type === "arr") return { type, description, items: fromSchema(items), rest };
   if (type !== "obj") return { type, description, rest };
   const [all, needed] = [properties ?? {}, required ?? []];
-  need(isMap(all) && Array.isArray(needed) && needed.every((name) => Object.hasOwn(all, name)));
+  need(isRecord(all) && Array.isArray(needed) && needed.every((name) => Object.hasOwn(all, name)));
   const fields = Object.entries(all).map(([name, each]) => ({
     ...fromSchema(each),
     name,
@@ -126,7 +127,7 @@ function writeSchema({ type, description, values = [], fields, items, rest }: Sh
 }
 
 const asObject = (schema: unknown) => {
-  need(schema == null || isMap(schema));
+  need(schema == null || isRecord(schema));
   return fromSchema({ type: "object", ...schema });
 };
 
@@ -141,7 +142,7 @@ export const JSON_SCHEMA: Notation = {
 
 function readShape(given: unknown): Shape {
   const shape = typeof given === "string" ? { type: given } : given;
-  need(isMap(shape));
+  need(isRecord(shape));
   const { type: written, description, values, fields, items, name, required, ...rest } = shape;
   const type = FIELDS.types.find((each) => each === written);
   need(type && (description === undefined || typeof description === "string"));
@@ -156,7 +157,7 @@ function fromFields(fields: unknown): Field[] {
   const all = fields ?? [];
   need(Array.isArray(all));
   return all.map((each) => {
-    need(isMap(each) && typeof each.name === "string");
+    need(isRecord(each) && typeof each.name === "string");
     return { ...fromShape(each), name: each.name, required: each.required !== false };
   });
 }

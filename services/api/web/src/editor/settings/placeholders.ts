@@ -1,6 +1,7 @@
 /** The placeholders that make sense in a node's settings, the likeliest first. */
+import { isRecord } from "../../api/json";
 import { own } from "../links";
-import { isMap, type Nodes, nextOf, usesOf, type WorkflowNode } from "../workflow";
+import { type Nodes, nextOf, usesOf, type WorkflowNode } from "../workflow";
 
 const ALWAYS = ["last_output", "last_output_parsed.", "event.body.", "event.headers."];
 const SCHEDULE_TIMES = ["event.scheduled_at", "event.last_success_at", "event.previous_at"];
@@ -35,16 +36,16 @@ function paths(entries: [string, unknown][], below: (value: unknown) => string[]
 }
 
 const inValue = (value: unknown): string[] =>
-  isMap(value) ? paths(Object.entries(value), inValue) : [];
+  isRecord(value) ? paths(Object.entries(value), inValue) : [];
 
 const inSchema = (schema: unknown): string[] =>
-  isMap(schema) && isMap(schema.properties)
+  isRecord(schema) && isRecord(schema.properties)
     ? paths(Object.entries(schema.properties), inSchema)
     : [];
 
 function inFields(shape: unknown): string[] {
-  if (!isMap(shape) || shape.type === "arr" || !Array.isArray(shape.fields)) return [];
-  const fields = shape.fields.filter(isMap);
+  if (!isRecord(shape) || shape.type === "arr" || !Array.isArray(shape.fields)) return [];
+  const fields = shape.fields.filter(isRecord);
   return paths(
     fields.map((field) => [String(field.name), field]),
     inFields,

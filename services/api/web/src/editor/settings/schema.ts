@@ -1,5 +1,6 @@
 /** What a form needs to know of a JSON Schema. */
-import { isMap } from "../workflow";
+
+import { isRecord } from "../../api/json";
 
 export type Schema = {
   type?: string | string[];
@@ -73,7 +74,7 @@ export function fits(schema: Schema, value: unknown): boolean {
       return Array.isArray(value);
     case "object":
     case "map":
-      return isMap(value);
+      return isRecord(value);
     case "union":
       return Boolean(variantOf(schema, value));
     case "any":
@@ -85,7 +86,7 @@ export function fits(schema: Schema, value: unknown): boolean {
 export function variantOf({ anyOf = [] }: Schema, value: unknown): Schema | undefined {
   if (value != null) {
     const fitting = anyOf.filter((each) => fits(each, value));
-    const has = (key: string) => isMap(value) && key in value;
+    const has = (key: string) => isRecord(value) && key in value;
     return fitting.find((each) => each.required?.every(has)) ?? fitting[0];
   }
   const of = (kind: Kind) => anyOf.find((each) => kindOf(each) === kind);
