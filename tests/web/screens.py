@@ -10,6 +10,7 @@ from playwright.async_api import async_playwright, expect
 from tests.support.flows import ROOT
 
 _AXE = ROOT / "services" / "api" / "web" / "node_modules" / "axe-core" / "axe.min.js"
+_LAYOUT = Path(__file__).with_name("layout_faults.js")
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
@@ -56,6 +57,20 @@ async def look_over(page, name):
             if each["impact"] in ("serious", "critical")
         ]
         assert not serious, f"{name}, {theme}: {serious}"
+
+
+async def look_on_phone(page, name):
+    """Checks that at 390 px nothing overlaps, leaves the screen or scrolls sideways.
+
+    What is meant to scroll sideways, such as a grid, says so with `data-scrolls`.
+    """
+    size = page.viewport_size
+    await page.set_viewport_size({"width": 390, "height": 844})
+    faults = await page.evaluate(_LAYOUT.read_text())
+    if folder := os.getenv("SCREENSHOTS"):
+        await page.screenshot(path=Path(folder) / f"{name}-phone.png")
+    await page.set_viewport_size(size)
+    assert not faults, f"{name}, on a phone: {faults}"
 
 
 async def say(page, text):

@@ -14,7 +14,7 @@ export function Filter({ name, label, options }: Props) {
   return (
     <select
       aria-label={label}
-      style={{ width: "auto", maxWidth: 240 }}
+      className="filter"
       value={params.get(name) ?? options[0]?.[0]}
       onChange={(event) => choose(event.target.value)}
     >

@@ -9,11 +9,12 @@ export type Column<Row> = {
 
 type Props<Row> = { label: string; rows: Row[]; id: (row: Row) => string; columns: Column<Row>[] };
 
+/** On a phone each row is a list of its cells, each beside its column's title. */
 export function Table<Row>({ label, rows, id, columns }: Props<Row>) {
   const look = (column: Column<Row>) => (column.number || !column.title ? "number" : undefined);
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it
-    <section className="card table" aria-label={label} tabIndex={0}>
+    <section className="card table records" aria-label={label} tabIndex={0}>
       <table>
         <thead>
           <tr>
@@ -28,7 +29,7 @@ export function Table<Row>({ label, rows, id, columns }: Props<Row>) {
           {rows.map((row) => (
             <tr key={id(row)}>
               {columns.map((column) => (
-                <td key={column.title} className={look(column)}>
+                <td key={column.title} className={look(column)} data-title={column.title}>
                   {column.cell(row)}
                 </td>
               ))}
