@@ -6,6 +6,7 @@ import { useUnsaved } from "../ui/Unsaved";
 import { Diff } from "./Diff";
 import { useDraft } from "./draft";
 import { discard, isUnsaved, saved, settle, useSaving } from "./saving";
+import { hasUnapplied, useUnapplied } from "./unapplied";
 import { useWords } from "./words";
 
 // A failure is in the store, from where it is shown here.
@@ -15,6 +16,7 @@ const shownHere = () => {};
 export function SaveTrouble() {
   const { failure, theirs } = useSaving();
   useUnsaved({ isUnsaved, save: saved, discard });
+  useUnsaved({ isUnsaved: hasUnapplied, discard: () => useUnapplied.setState({ texts: [] }) });
   if (theirs !== undefined) return <Conflict theirs={theirs?.source} />;
   return failure && <Failure error={failure} onRetry={() => saved().catch(shownHere)} />;
 }

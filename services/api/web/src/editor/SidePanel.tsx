@@ -3,7 +3,7 @@ import { Tabs } from "radix-ui";
 import type { KeyboardEvent } from "react";
 import { useDraft } from "./draft";
 import { Findings } from "./Findings";
-import { saved } from "./saving";
+import { savedWhole } from "./saving";
 import { NodePanel } from "./settings/NodePanel";
 import { TestPanel } from "./trial/TestPanel";
 import { SETTINGS_ID, showNode, useView } from "./view";
@@ -45,7 +45,7 @@ export function SidePanel() {
         </Tabs.Content>
         {/* It stays mounted, so that a run goes on while a setting is changed. */}
         <Tabs.Content value="test" forceMount hidden={tab !== "test"}>
-          {!readOnly && <TestPanel saved={saved} />}
+          {!readOnly && <TestPanel saved={() => savedWhole(words.unappliedRefusal)} />}
         </Tabs.Content>
       </aside>
     </Tabs.Root>

@@ -28,7 +28,9 @@ import { withName } from "./file";
 import { History } from "./History";
 import { publish, useSaving, useUnsaved } from "./saving";
 import { chooseFile, download, useChecked } from "./transfer";
-import { useView } from "./view";
+import { UnappliedDialog } from "./UnappliedDialog";
+import { useUnapplied } from "./unapplied";
+import { showYaml, useView } from "./view";
 import { useWords } from "./words";
 
 export function TopBar() {
@@ -42,10 +44,10 @@ export function TopBar() {
   const canUndo = useDraft((each) => each.past.length > 0);
   const canRedo = useDraft((each) => each.future.length > 0);
   const yaml = useView((each) => each.yaml);
-  const [shown, show] = useState<"addresses" | "history" | "errors">();
+  const [shown, show] = useState<"addresses" | "history" | "errors" | "unapplied">();
   const close = () => show(undefined);
   const publishing = useMutation({
-    mutationFn: publish,
+    mutationFn: () => publish(words.unappliedRefusal),
     meta: { showsFailure: true },
     onSuccess() {
       show("addresses");
@@ -53,7 +55,8 @@ export function TopBar() {
       if (length) toast.warning(words.publishedWith(words.warnings(length)));
     },
     onError(error) {
-      if (error instanceof Problem && error.findings.length) {
+      if (error instanceof Problem && error.code === "unapplied") show("unapplied");
+      else if (error instanceof Problem && error.findings.length) {
         useDraft.setState({ errors: error.findings });
         show("errors");
       } else toast.error(error.message);
@@ -77,7 +80,11 @@ export function TopBar() {
           {version ? words.version(version) : words.draft}
         </Badge>
         {version !== null && changed && <Badge tone="warn">{words.changed}</Badge>}
-        {readOnly ? <Badge>{words.readOnly}</Badge> : <SaveState />}
+        {readOnly ? (
+          <Badge>{words.readOnly}</Badge>
+        ) : (
+          <SaveState onShow={() => show("unapplied")} />
+        )}
       </div>
       <fieldset className="segments" aria-label={words.view}>
         <button
@@ -87,11 +94,7 @@ export function TopBar() {
         >
           {words.canvas}
         </button>
-        <button
-          type="button"
-          aria-pressed={yaml}
-          onClick={() => useView.setState({ yaml: true, yamlUsed: true })}
-        >
+        <button type="button" aria-pressed={yaml} onClick={showYaml}>
           YAML
         </button>
       </fieldset>
@@ -160,6 +163,7 @@ export function TopBar() {
       )}
       {shown === "addresses" && <Addresses onClose={close} />}
       {shown === "history" && <History onClose={close} onPublish={publishing.mutate} />}
+      {shown === "unapplied" && <UnappliedDialog onClose={close} />}
       {shown === "errors" && (
         <Dialog title={readOnly || !errors ? words.problems : words.cannotPublish} onClose={close}>
           <Findings onGo={close} />
@@ -169,10 +173,20 @@ export function TopBar() {
   );
 }
 
-function SaveState() {
+function SaveState({ onShow }: { onShow: () => void }) {
   const words = useWords();
   const unsaved = useUnsaved();
   const failed = useSaving((each) => each.failure !== undefined);
+  const isUnapplied = useUnapplied((each) => each.texts.length > 0);
+  if (isUnapplied) {
+    return (
+      <span className="save-state row" role="status">
+        <button type="button" onClick={onShow}>
+          {words.unapplied}
+        </button>
+      </span>
+    );
+  }
   return (
     <span className="save-state row muted" role="status">
       {!unsaved && !failed && <Check />}

@@ -1,39 +1,82 @@
-import { useState } from "react";
+import { useMemo, useState } from "react";
 import { CodeEditor } from "../ui/CodeEditor";
 import { Button } from "../ui/controls";
-import { replaceSource, useDraft } from "./draft";
+import { Dialog } from "../ui/dialogs";
+import { Diff } from "./Diff";
+import { parse, replaceSource, retract, useDraft } from "./draft";
+import { merge } from "./merge";
+import { cutTexts } from "./spelling";
 import { useChecked } from "./transfer";
+import { hold, release, useCheckpoint, useUnapplied } from "./unapplied";
 import { useWords } from "./words";
 
 /** Each keystroke reaches the draft, unless it leaves a text that cannot be read. */
 export default function YamlView() {
   const words = useWords();
   const checked = useChecked();
-  const source = useDraft((each) => each.source);
+  const checkpointOf = useCheckpoint();
+  const source = useDraft((each) => each.source).replaceAll("\r\n", "\n");
   const readOnly = useDraft((each) => each.readOnly);
-  const [broken, setBroken] = useState<{ text: string; fault: string }>();
-  const onChange = (text: string) => {
+  const held = useUnapplied(({ texts }) => texts.find((each) => each.node === undefined));
+  // The draft goes on changing under a text that waits: on the canvas, or in another window.
+  const merged = useMemo(
+    () => (held ? merge(held.base, held.text, source) : source),
+    [held, source],
+  );
+  const text = merged ?? held?.text ?? source;
+  const [comparing, compare] = useState(false);
+
+  const faultOf = (typed: string) => {
     try {
-      replaceSource(checked(text), "yaml");
-      setBroken(undefined);
+      const cuts = cutTexts(parse(checked(typed)));
+      const known = cuts.length ? cutTexts(parse(source)) : [];
+      const cut = cuts.length > known.length && cuts.find((each) => !known.includes(each));
+      return cut ? words.cutText(cut) : undefined;
     } catch (error) {
-      setBroken({ text, fault: (error as Error).message });
+      return (error as Error).message;
     }
   };
+  const take = (typed: string, checkpoint: string) => {
+    const fault = faultOf(typed);
+    if (!fault) {
+      replaceSource(typed, "yaml");
+      return release(held);
+    }
+    if (checkpoint !== source) retract(checkpoint);
+    hold({ path: [], label: words.yaml, text: typed, fault, base: checkpoint }, held);
+  };
+  const onChange = (typed: string) => {
+    if (held && merged === undefined) hold({ ...held, text: typed, fault: words.overlaps }, held);
+    else take(typed, checkpointOf(text, typed, source));
+  };
+  const keep = () => {
+    compare(false);
+    take(text, source);
+  };
+  const fault = held && (merged === undefined ? words.overlaps : faultOf(text));
   return (
     <>
       <CodeEditor
         language="yaml"
+        numbered
         label={words.yaml}
-        readOnly={readOnly}
-        value={broken?.text ?? source}
-        onChange={onChange}
+        {...{ readOnly, onChange }}
+        value={text}
       />
-      {broken && (
-        <div className="callout bad row" role="alert">
-          <span className="grow">{`${words.notApplied} ${broken.fault}`}</span>
-          <Button onClick={() => setBroken(undefined)}>{words.discard}</Button>
+      {held && (
+        <div className="callout bad row wrap" role="alert">
+          <span className="grow">{`${words.notApplied} ${fault ?? words.mended}`}</span>
+          {merged === undefined && <Button onClick={() => compare(true)}>{words.compare}</Button>}
+          {!readOnly && (merged === undefined || !fault) && (
+            <Button onClick={keep}>{words.keepText}</Button>
+          )}
+          <Button onClick={() => release(held)}>{words.discard}</Button>
         </div>
+      )}
+      {comparing && (
+        <Dialog title={words.draftToText} onClose={() => compare(false)} wide>
+          <Diff before={source} after={text} label={words.draftToText} />
+        </Dialog>
       )}
     </>
   );

@@ -80,6 +80,13 @@ export function replaceSource(source: string, group = "") {
   commit(source, group);
 }
 
+/** Takes back the edits made since `source`, so that Undo does not lead to them. */
+export function retract(source: string) {
+  const { past } = useDraft.getState();
+  const at = past.lastIndexOf(source);
+  travel(source, at < 0 ? past : past.slice(0, at), []);
+}
+
 export function undo() {
   const { past, future, source } = useDraft.getState();
   if (past.length) travel(past.at(-1) as string, past.slice(0, -1), [...future, source]);

@@ -3,6 +3,7 @@ import { create } from "zustand";
 import { api, Problem, read, type Schemas } from "../api/client";
 import { queries, SESSION } from "../api/queries";
 import { open, replaceSource, useDraft } from "./draft";
+import { hasUnapplied, type Unapplied, useUnapplied } from "./unapplied";
 
 export type Stored = Schemas["WorkflowDraft"];
 type Saving = {
@@ -24,6 +25,7 @@ let queue: Promise<unknown> = Promise.resolve();
 const unanswered = new Set<string>();
 /** Changes that were still unsaved when the page went, as when a sign-in ended. */
 const left = new Map<string, { source: string; stored: Stored }>();
+const leftUnapplied = new Map<string, Unapplied[]>();
 
 export function fetchDraft(name: string, check: boolean): Promise<Stored> {
   return read(
@@ -59,6 +61,7 @@ export function begin(org: string, stored: Stored, readOnly: boolean, onTheirs: 
   const kept = left.get(key);
   left.delete(key);
   unanswered.clear();
+  useUnapplied.setState({ texts: leftUnapplied.get(key) ?? [] });
   open(stored.name, stored.source, readOnly);
   useSaving.setState({ org, failure: undefined, theirs: undefined });
   adopt(kept && !readOnly ? kept.stored : stored);
@@ -81,6 +84,7 @@ export function begin(org: string, stored: Stored, readOnly: boolean, onTheirs: 
     clearTimeout(timer);
     clearInterval(looking);
     window.removeEventListener("focus", look);
+    leftUnapplied.set(key, useUnapplied.getState().texts);
     const { source } = useDraft.getState();
     if (isUnsaved()) left.set(key, { source, stored: useSaving.getState().stored });
   };
@@ -104,8 +108,15 @@ export function saved(): Promise<void> {
   });
 }
 
-export async function publish() {
-  await saved();
+/** For publishing and testing, which must not go on without a text that the author typed. */
+export async function savedWhole(refusal: string): Promise<void> {
+  if (!hasUnapplied()) await saved();
+  // Asked again: the author may have typed on during the save.
+  if (hasUnapplied()) throw new Problem(0, "unapplied", refusal);
+}
+
+export async function publish(refusal: string) {
+  await savedWhole(refusal);
   await inTurn(async () => {
     const { stored } = useSaving.getState();
     const params = { path: { name: stored.name }, query: { revision: stored.revision } };

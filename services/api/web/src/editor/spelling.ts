@@ -84,12 +84,16 @@ export function respell(node: Node, old: unknown) {
   });
 }
 
-/** The first comment that is probably the rest of a text, as in `Your order #42`. */
-export function cutText(document: Document): string | undefined {
-  let cut: string | undefined;
+/** The comments that are probably the rest of a text, as in `Your order #42`. */
+export function cutTexts(document: Document): string[] {
+  const cuts: string[] = [];
   visit(document, (_, node) => {
     const isPlain = isScalar(node) && node.type === Scalar.PLAIN;
-    if (isPlain && /^[\p{L}\p{N}{]/u.test(node.comment ?? "")) cut ??= `#${node.comment}`;
+    if (isPlain && /^[\p{L}\p{N}{]/u.test(node.comment ?? "")) cuts.push(`#${node.comment}`);
   });
-  return cut;
+  return cuts;
+}
+
+export function cutText(document: Document): string | undefined {
+  return cutTexts(document)[0];
 }

@@ -5,7 +5,7 @@ import { useDraft } from "./draft";
 type View = {
   tab: "settings" | "test";
   yaml: boolean;
-  /** Once opened, the YAML view stays mounted, so that a half-typed text is kept. */
+  /** Once opened, the YAML view stays mounted, so that its caret and its undo history are kept. */
   yamlUsed: boolean;
   /** A node that the canvas is asked to bring into sight and focus. */
   sought?: { id: string };
@@ -21,6 +21,10 @@ export const useView = create<View>(() => ({
 export function showNode(id: string) {
   useDraft.setState({ selected: [id] });
   useView.setState({ tab: "settings", sought: { id } });
+}
+
+export function showYaml() {
+  useView.setState({ yaml: true, yamlUsed: true });
 }
 
 export const SETTINGS_ID = "editor-settings";

@@ -25,6 +25,8 @@ type Props = {
   language: string;
   label: string;
   readOnly?: boolean;
+  /** With line numbers, which Python always has. */
+  numbered?: boolean;
   placeholder?: string;
   describedBy?: string;
   invalid?: boolean;
@@ -55,7 +57,7 @@ const marking = ViewPlugin.define(
 );
 
 function writing(language: string): Extension {
-  if (language === "python") return [python(), indentUnit.of("    "), lineNumbers()];
+  if (language === "python") return [python(), indentUnit.of("    ")];
   if (language === "yaml") return yaml();
   if (language === "json") return json();
   const enter = language === "line" ? () => true : insertNewline;
@@ -82,6 +84,15 @@ function completing(suggest: () => string[]): Extension {
   ];
 }
 
+/** Only what differs is replaced, so that the caret and the scroll stay. */
+function changeBetween(old: string, text: string) {
+  const most = Math.min(old.length, text.length);
+  let [from, tail] = [0, 0];
+  while (from < most && old[from] === text[from]) from++;
+  while (from + tail < most && old.at(-1 - tail) === text.at(-1 - tail)) tail++;
+  return { from, to: old.length - tail, insert: text.slice(from, text.length - tail) };
+}
+
 const settings = new Compartment();
 
 /** Tab leaves it, as it does any field. Ctrl+] and Ctrl+[ indent. */
@@ -91,6 +102,7 @@ export function CodeEditor(props: Props) {
   const view = useRef<EditorView>(undefined);
   const changed = useEffectEvent(props.onChange);
   const suggest = useEffectEvent(() => props.suggest?.() ?? []);
+  const numbered = props.numbered || language === "python";
   const suggests = Boolean(props.suggest);
 
   useLayoutEffect(() => {
@@ -115,7 +127,7 @@ export function CodeEditor(props: Props) {
     const doc = view.current?.state.doc;
     if (!doc || doc.toString() === value) return;
     view.current?.dispatch({
-      changes: { from: 0, to: doc.length, insert: value },
+      changes: changeBetween(doc.toString(), value),
       annotations: [Transaction.remote.of(true), Transaction.addToHistory.of(false)],
     });
   }, [value]);
@@ -123,6 +135,7 @@ export function CodeEditor(props: Props) {
   useEffect(() => {
     const effects = settings.reconfigure([
       writing(language),
+      numbered ? lineNumbers() : [],
       suggests ? completing(() => suggest()) : [],
       placeholder ? shownWhenEmpty(placeholder) : [],
       EditorState.readOnly.of(readOnly),
@@ -134,7 +147,7 @@ export function CodeEditor(props: Props) {
       }),
     ]);
     view.current?.dispatch({ effects });
-  }, [language, label, readOnly, placeholder, describedBy, invalid, suggests]);
+  }, [language, numbered, label, readOnly, placeholder, describedBy, invalid, suggests]);
 
   return <div ref={parent} className="code-editor" data-language={language} />;
 }
