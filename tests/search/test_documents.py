@@ -1,3 +1,5 @@
+import asyncio
+
 from sabar.contracts.limits import MB
 from tests.support.documents import names, pdf, search, searcher, upload
 from tests.support.user import ok, refusal
@@ -46,6 +48,31 @@ async def test_an_unreadable_upload_leaves_the_good_document_of_its_name(librari
     assert ok(await librarian.api.get(ROUTE))["items"] == [good]
     await upload(librarian, "hours.pdf", content[:100])
     assert await upload(librarian, "hours.pdf", content) == good
+
+
+async def test_an_empty_or_truncated_file_leaves_the_good_document(librarian):
+    content = b'{"hours": ["We open at nine", "We close at five"]}'
+    good = await upload(librarian, "hours.json", content)
+    for cut, cause in ((0, "It is empty"), (30, "Its end is missing")):
+        form = {"file": ("hours.json", content[:cut])}
+        bad = ok(await librarian.api.post(ROUTE, params={"wait": True}, files=form))
+        assert (bad["error"].partition(".")[0], bad["kept_earlier"]) == (cause, True)
+    assert [each["id"] for each in ok(await librarian.api.get(ROUTE))["items"]] == [good["id"]]
+
+
+async def test_an_upload_replaces_only_the_document_that_it_names(librarian):
+    async def send(content, replaces):
+        params = {"file_name": "a.txt", "replaces": replaces, "wait": True}
+        return await librarian.api.post(ROUTE, params=params, content=content)
+
+    first = ok(await send(b"One", ""))
+    assert ok(await send(b"One", "")) == first
+    assert refusal(await send(b"Two", "")) == (409, "already_exists")
+    second = ok(await send(b"Two", first["id"]))
+    assert refusal(await send(b"Three", first["id"])) == (409, "already_exists")
+    assert ok(await librarian.api.get(ROUTE))["items"] == [second]
+    rivals = await asyncio.gather(*(send(text, second["id"]) for text in (b"Four", b"Five")))
+    assert 409 in [each.status_code for each in rivals]
 
 
 async def test_either_reading_of_a_cut_word_is_found_and_notes_reach_the_model(librarian):

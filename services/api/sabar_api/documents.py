@@ -9,6 +9,7 @@ from fastapi import Query, Request
 
 from sabar.contracts import subjects
 from sabar.contracts.documents import WorkflowDocument
+from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import Message
 from sabar.contracts.pages import Page
 from sabar.contracts.values import FileRef
@@ -26,6 +27,10 @@ _WAIT_SECONDS = 30
 _POLL_SECONDS = 0.1
 
 Wait = Annotated[bool, Query(description=f"Wait up to {_WAIT_SECONDS} s for it to be indexed")]
+Replaces = Annotated[
+    str | None,
+    Query(description="The id of the only document that it may replace, or empty for none"),
+]
 
 
 @router.post("/workflows/{name}/documents", status_code=201, openapi_extra=UPLOAD_BODY)
@@ -36,6 +41,7 @@ async def upload_document(
     name: str,
     file_name: Annotated[str, Query(description="By default, the name in the form")] = "",
     wait: Wait = False,
+    replaces: Replaces = None,
 ) -> WorkflowDocument:
     """Store the part `file` of a form, or else the whole body.
 
@@ -43,7 +49,7 @@ async def upload_document(
     """
     await Drafts(platform).get(caller.org, name)
     file = await uploaded(request, platform.settings, file_name, needs="?file_name=")
-    stored = await _add(platform, caller.org, name, file)
+    stored = await _add(platform, caller.org, name, file, replaces)
     details = {"document": stored, "name": file.name}
     await platform.audit.record(caller.org, caller, "document.added", name, details)
     return await _read(platform, caller.org, name, stored, wait)
@@ -79,7 +85,9 @@ async def delete_document(
     await platform.audit.record(caller.org, caller, "document.removed", name, details)
 
 
-async def _add(platform: Platform, org: str, workflow: str, file: File) -> str:
+async def _add(
+    platform: Platform, org: str, workflow: str, file: File, replaces: str | None
+) -> str:
     documents, limits = platform.documents, platform.settings
     digest = (await asyncio.to_thread(hashlib.sha256, file.content)).hexdigest()
     uploads = await documents.uploads(org, workflow, file.name)
@@ -87,6 +95,9 @@ async def _add(platform: Platform, org: str, workflow: str, file: File) -> str:
         failed = [each["file"] for each in uploads if each["status"] == "failed"]
         await documents.forget(org, failed)
         return str(kept["file"])
+    live = _live(uploads)
+    if replaces is not None and live and live[0] != replaces:
+        raise _taken(file)
     if len({*await documents.names(org, workflow), file.name}) - 1 >= limits.max_documents:
         raise limits.exceeded("max_documents", f"With '{file.name}', the workflow")
     stored = await platform.blobs.put(org, "", "file", file)
@@ -94,9 +105,23 @@ async def _add(platform: Platform, org: str, workflow: str, file: File) -> str:
         file=stored, name=file.name, content_type=file.content_type, size=len(file.content)
     )
     await documents.add(org, about, workflow, digest)
+    if replaces is not None:
+        # Another upload of that name may have passed the same check at the same time.
+        now = _live(await documents.uploads(org, workflow, file.name))
+        if set(now) - {stored, *live}:
+            await documents.forget(org, [stored])
+            raise _taken(file)
     await platform.bus.hint(subjects.INDEX_DUE, Message())
     await documents.keep_latest(org, workflow, file.name)
     return stored
+
+
+def _live(uploads: list[Document]) -> list[str]:
+    return [each["file"] for each in uploads if each["status"] != "failed"]
+
+
+def _taken(file: File) -> SabarError:
+    return SabarError("already_exists", f"The workflow already has a document '{file.name}'")
 
 
 def _is_same(record: Document, digest: str, content_type: str) -> bool:

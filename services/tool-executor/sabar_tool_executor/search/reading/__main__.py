@@ -5,6 +5,7 @@ The first part also carries the `notes` on the whole file.
 
 import struct
 import sys
+from codecs import BOM_UTF8
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain, islice
@@ -55,6 +56,8 @@ def _part(
 
 
 def _parts(job: dict[str, Any], content: bytes) -> list[bytes]:
+    if not content.removeprefix(BOM_UTF8).strip():
+        raise Unreadable("It is empty. Check that it was saved, then upload it again")
     remarks = Remarks()
     read = pieces(content, job["name"], job["content_type"], remarks)
     found = passages(_within(job["chars"], read))

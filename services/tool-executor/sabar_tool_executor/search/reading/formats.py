@@ -11,6 +11,7 @@ from sabar_tool_executor.search.reading.kinds import kind_of
 from sabar_tool_executor.search.reading.legibility import legible_text
 from sabar_tool_executor.search.reading.passages import Area, Piece, Unreadable
 from sabar_tool_executor.search.reading.remarks import Remarks
+from sabar_tool_executor.search.reading.truncation import refuse_truncated
 
 _DEEPEST = 4
 
@@ -40,7 +41,9 @@ def _read(
         return read_mail(content, read_inner, remarks)
     if kind in _BINARY:
         return _BINARY[kind](content, remarks)
-    return _TEXTUAL[kind](legible_text(content, charset, remarks), remarks)
+    text = legible_text(content, charset, remarks)
+    refuse_truncated(text, name, media_type)
+    return _TEXTUAL[kind](text, remarks)
 
 
 def _pdf(content: bytes, remarks: Remarks) -> Iterator[Piece]:
