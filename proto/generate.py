@@ -6,7 +6,7 @@ from importlib.metadata import version
 from inspect import getdoc
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel
 from pydantic.json_schema import models_json_schema
 
 from sabar.blocks.base import Block, CalledBlock
@@ -305,6 +305,9 @@ def _settings(block: type[Block], schema: Document) -> Document:
     properties = schema["properties"]
     for name in block.templates():
         properties[name] = _or_placeholder(properties[name])
+    for name, info in block.model_fields.items():
+        if isinstance(info.validation_alias, AliasChoices):
+            properties |= dict.fromkeys(map(str, info.validation_alias.choices), properties[name])
     if issubclass(block, WrappingTool):
         description = properties[block.action_setting]["description"]
         properties[block.action_setting] = _ref("$defs", "Action") | {"description": description}

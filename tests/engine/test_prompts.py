@@ -100,8 +100,9 @@ def test_instructions_read_the_input_the_event_earlier_outputs_and_state():
 
 @pytest.mark.parametrize("flow", [agent_flow, remembering])
 @pytest.mark.parametrize(("mode", "history"), [("conversation", EARLIER), ("input", ())])
-def test_context_mode_decides_whether_the_history_is_sent(flow, mode, history):
-    sim = Simulation(flow({"context_mode": mode}), "Who am I?", recalled=EARLIER, **SECOND)
+@pytest.mark.parametrize("key", ["context_mode", "contextMode"])
+def test_context_mode_decides_whether_the_history_is_sent(flow, key, mode, history):
+    sim = Simulation(flow({key: mode}), "Who am I?", recalled=EARLIER, **SECOND)
     assert messages(sim) == (*history, said("Who am I?"))
 
 

@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from sabar.blocks.base import AgentBlock, Brief, Input
 from sabar.blocks.settings import Editor, Fixed, Text
@@ -24,7 +24,9 @@ class Agent(AgentBlock):
     """The system prompt."""
     message: Annotated[Text | None, Editor()] = None
     """The user message, in place of the current input. `{last_output}` chains agents."""
-    context_mode: Annotated[Literal["conversation", "input"], Fixed()] = "conversation"
+    context_mode: Annotated[Literal["conversation", "input"], Fixed()] = Field(
+        "conversation", validation_alias=AliasChoices("context_mode", "contextMode")
+    )
     """`conversation` also sends the linked memory's history, or else the chat's transcript."""
     allow_images: Annotated[bool, Fixed()] = False
     """Send the images of the chat message or of the input."""
