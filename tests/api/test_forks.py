@@ -2,6 +2,8 @@
 
 import json
 
+from aiohttp import web
+
 from tests.support.approvals import REFUND, refund_then_report, refunds
 from tests.support.chats import MODEL, agent, chat
 from tests.support.flows import one_step
@@ -77,6 +79,36 @@ async def test_a_fork_runs_on_a_draft_that_fits_and_once_for_a_key(author, model
     route = f"/runs/{source['id']}/fork"
     first, second = [ok(await author.api.post(route, json=body, headers=key)) for _ in range(2)]
     assert (first, first["version"], shop.paths[1:]) == (second, None, ["/sms"])
+
+
+async def differences(user, source, forked):
+    steps = ok(await user.api.get(f"/runs/{source['id']}/compare/{forked['id']}"))["steps"]
+    return {each["id"]: each for each in steps if each["differs"]}
+
+
+async def test_a_comparison_finds_a_failed_tool_another_state_and_another_setting(
+    author, model, shop
+):
+    model.script = lambda seen: Say("Fine") if seen.tool_results else Call("refund", {"amount": 1})
+    nodes = refunds(approval="never") | {"after": {"type": "transform", "value": "Bye"}}
+    nodes["helper"]["next"] = "after"
+    await author.publish(nodes)
+    source = await author.run("Hello")
+    assert await differences(author, source, await fork(author, source, "helper")) == {}
+
+    edited = await fork(author, source, "helper", state={"tone": "dry"})
+    [pair] = (await differences(author, source, edited)).values()
+    assert (pair["differs"], pair["right"]["state"]) == (["state"], {"tone": "dry"})
+
+    ok(await author.save(nodes | {"mini": MODEL | {"temperature": 0.9}}))
+    warmer = await fork(author, source, "helper", draft=True)
+    [pair] = (await differences(author, source, warmer)).values()
+    assert (pair["differs"], [*pair["right"]["settings"]]) == (["settings"], ["mini"])
+    assert await differences(author, source, await fork(author, source, "after", draft=True)) == {}
+
+    shop.answer = lambda _: web.Response(status=404)
+    [pair] = (await differences(author, source, await fork(author, source, "helper"))).values()
+    assert (pair["differs"], pair["right"]["status"]) == (["calls"], "succeeded")
 
 
 async def test_a_write_tool_asks_again_and_has_the_rights_of_whoever_forked(author, model, shop):

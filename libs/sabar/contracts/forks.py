@@ -139,15 +139,37 @@ class ForkPreview(Contract):
     notices: tuple[ForkNotice, ...]
 
 
-Aspect = Literal["status", "ports", "input", "output", "error", "calls", "scores"]
+Aspect = Literal[
+    "status",
+    "settings",
+    "state",
+    "ports",
+    "input",
+    "output",
+    "error",
+    "calls",
+    "response",
+    "scores",
+]
+
+
+class ComparedStep(StepView):
+    """A step, with what else of it differs from the other run's."""
+
+    settings: dict[str, Json] = Field(default_factory=dict)
+    """By node: its own, and those of its model, tools and other resources."""
+    state: dict[str, Json] = Field(default_factory=dict)
+    """Values that it, or a fork's edit at it, set in either run."""
+    response: Json = None
+    """What it answered to a webhook's caller."""
 
 
 class StepPair(Contract):
     id: str
     change: Literal["reused", "same", "changed", "only_left", "only_right"]
     differs: tuple[Aspect, ...] = ()
-    left: StepView | None
-    right: StepView | None
+    left: ComparedStep | None
+    right: ComparedStep | None
 
 
 class Comparison(Contract):

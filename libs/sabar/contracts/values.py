@@ -85,6 +85,15 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else to_json(value).decode()
 
 
+def same_json(one: Json, other: Json) -> bool:
+    """Compare two JSON values. Unlike `==`, it tells `true` from 1 and `false` from 0."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(same_json(one[key], other[key]) for key in one)
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) == len(other) and all(map(same_json, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+
+
 def parse_json(text: str | bytes, limits: Limits, subject: str) -> Json:
     try:
         value = from_json(text, allow_inf_nan=False)

@@ -8,16 +8,19 @@ from pydantic import Field, StrictBool
 
 from sabar.contracts.access import Principal
 from sabar.contracts.base import Duration, Json, UserInput
+from sabar.contracts.facts import Fact
 from sabar.contracts.failures import SabarError
 from sabar.contracts.forks import Comparison, Fork, ForkPreview
 from sabar.contracts.pages import Page
-from sabar.contracts.runs import Run, RunSummary
+from sabar.contracts.runs import Run, RunSummary, StepView
+from sabar.contracts.workflow import Workflow
 from sabar.engine.forks.comparing import compare
 from sabar.engine.forks.cut import Cut
 from sabar.engine.forks.fit import check_fit
 from sabar.engine.forks.keeping import fork_at
 from sabar.engine.forks.past import Past
 from sabar.engine.forks.preview import preview
+from sabar.engine.forks.step_details import StepDetails, read_details
 from sabar.engine.state import RunState
 from sabar.runtime.erasing.eraser import any_of
 from sabar.runtime.forking import ForkRequest, start_fork
@@ -29,7 +32,7 @@ from sabar.runtime.stores.workflows import Release
 from sabar_api.drafts import Drafts
 from sabar_api.generations import refuse_if_deleted
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
-from sabar_api.runs import UNFINISHED, get_run, list_steps
+from sabar_api.runs import UNFINISHED, get_run
 
 router = api_router("runs")
 
@@ -98,8 +101,24 @@ async def compare_runs(
 ) -> Comparison:
     """Any two runs, step by step. Steps are matched by their ids."""
     left, right = [await platform.summaries.get(caller.org, id_) for id_ in (run_id, other_id)]
-    steps = [(await list_steps(platform, caller, id_)).items for id_ in (run_id, other_id)]
-    return Comparison(left=left, right=right, steps=await asyncio.to_thread(compare, *steps))
+    ours, our_details = await _detailed_steps(platform, caller.org, run_id)
+    theirs, their_details = await _detailed_steps(platform, caller.org, other_id)
+    steps = await asyncio.to_thread(compare, ours, theirs, our_details, their_details)
+    return Comparison(left=left, right=right, steps=steps)
+
+
+async def _facts(platform: Platform, org: str, run_id: str) -> list[Fact]:
+    return [fact async for commit in platform.log.read(org, run_id) for fact in commit.facts]
+
+
+async def _detailed_steps(
+    platform: Platform, org: str, run_id: str
+) -> tuple[list[StepView], dict[str, StepDetails]]:
+    facts, workflow = await _facts(platform, org, run_id), None
+    if origin := next((fact.origin for fact in facts if fact.kind == "run_started"), None):
+        source = await platform.workflows.source(org, origin.definition)
+        workflow = Workflow.model_validate_json(source)
+    return await asyncio.to_thread(read_details, RunState(org, run_id), facts, workflow)
 
 
 async def _prepared(
@@ -109,7 +128,7 @@ async def _prepared(
     summary = await platform.summaries.get(org, run_id)
     document = await drafts.get(org, summary.workflow)
     await refuse_if_deleted(platform, org, summary.workflow, run_id)
-    facts = [fact async for commit in platform.log.read(org, run_id) for fact in commit.facts]
+    facts = await _facts(platform, org, run_id)
     if not any(fact.kind == "run_started" for fact in facts):
         raise SabarError("conflict", "The run has not begun, so it has no step to fork from")
     # A long log takes seconds, which the runs that share this process must not wait for.

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
+from sabar.contracts.values import same_json
 from sabar.contracts.workflow import DEFAULT_PORT, ERROR_PORT
 from sabar.engine.forks.cut import Cut
+from sabar.engine.forks.step_details import settings_of
 from sabar.engine.layout import Link
 from sabar.engine.plan import Plan
 from sabar.engine.protection import after
@@ -36,13 +37,8 @@ def changed_nodes(cut: Cut) -> list[str]:
     """Those whose results are reused although the draft has other settings for them."""
     nodes = dict.fromkeys(step.node for step in cut.earlier if step.ending or step.repeated)
     nodes.pop(cut.past.origin.trigger, None)
-    return [node for node in nodes if _settings(cut.source, node) != _settings(cut.plan, node)]
-
-
-def _settings(plan: Plan, node_id: str) -> Json:
-    node = plan.workflow.nodes[node_id]
-    used = {id_: _settings(plan, id_) for ids in node.uses.values() for id_ in ids}
-    return node.model_dump(exclude={"next", "label", "position"}), used
+    was, now = cut.source.workflow, cut.plan.workflow
+    return [node for node in nodes if not same_json(settings_of(was, node), settings_of(now, node))]
 
 
 def _of_start(cut: Cut) -> Iterator[str]:
