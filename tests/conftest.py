@@ -7,6 +7,7 @@ from sabar.cli.local import ports
 from tests.support.bare import bare_platform
 from tests.support.deployment import Deployment
 from tests.support.flows import look_up_then_answer
+from tests.support.mail import ACCOUNT, Mailbox
 from tests.support.provider import ScriptedProvider
 from tests.support.tools import ToolServer
 from tests.support.user import User
@@ -60,6 +61,13 @@ async def author(user, model, shop):
     await user.connect_model(model)
     await user.connect("shop", "http", base_url=shop.url)
     return user
+
+
+@pytest.fixture
+async def mailbox(author):
+    async with Mailbox() as box:
+        await author.connect("mail", "smtp", base_url=box.url, secret="mail-password", **ACCOUNT)
+        yield box
 
 
 @pytest.fixture(scope="session")

@@ -147,6 +147,13 @@ async def test_a_person_settles_a_write_whose_outcome_is_unknown(
     assert len({each.headers["idempotency-key"] for each in shop.received}) == 1
 
 
+async def test_a_number_that_is_edited_to_a_boolean_counts_as_an_edit(author, model, shop):
+    model.script = lambda seen: Say("Done") if seen.tool_results else Call("refund", {"amount": 0})
+    _, asked = await waiting(author, refunds(parameters={"properties": {"amount": {}}}))
+    verdict = ok(await decide(author, asked, arguments={"amount": False}))["verdict"]
+    assert (verdict["edited"], verdict["arguments"]["amount"] is False) == (True, True)
+
+
 async def test_each_item_of_a_split_has_its_own_request(author, shop):
     nodes = refunds() | {
         "each": {"type": "split", "items": "{input}", "next": "helper"},

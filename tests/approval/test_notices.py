@@ -7,29 +7,13 @@ import pytest
 from aiohttp import web
 from standardwebhooks import Webhook
 
-from tests.support.approvals import pending, refunds, request
-from tests.support.mail import ACCOUNT, Mailbox
+from tests.support.approvals import BY_MAIL, mailed, pending, refunds, request
 from tests.support.provider import Call, Say
 from tests.support.tools import ToolServer
 from tests.support.user import ok, refusal
 from tests.support.waiting import until
 
 SECRET = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
-BY_MAIL = {"connection": "mail", "to": "lead@example.com"}
-
-
-@pytest.fixture
-async def mailbox(author):
-    async with Mailbox() as box:
-        await author.connect("mail", "smtp", base_url=box.url, secret="mail-password", **ACCOUNT)
-        yield box
-
-
-async def mailed(author, mailbox, **tool):
-    await author.publish(refunds(notify=BY_MAIL, **tool))
-    run = await author.run("Refund me")
-    [letter] = await until(lambda: mailbox.letters)
-    return run, letter, re.search(r"http\S+", letter.get_content())[0]
 
 
 async def test_a_mail_links_to_a_page_where_only_a_post_decides(author, mailbox, shop):
@@ -49,6 +33,18 @@ async def test_a_mail_links_to_a_page_where_only_a_post_decides(author, mailbox,
     await author.ended(run["id"])
     assert (await author.anonymous.post(link, data=form)).status_code == 409
     assert shop.paths == ["/refunds/9"]
+
+
+async def test_emptied_arguments_approve_nothing_and_an_edit_is_shown_beside_them(author, mailbox):
+    run, _, link = await mailed(author, mailbox, parameters={"properties": {"amount": {}}})
+    for emptied in ("", " \r\n", "null"):
+        page = await author.anonymous.post(link, data={"decision": "approve", "arguments": emptied})
+        assert (page.status_code, "arguments are empty" in page.text) == (422, True)
+        assert "amount&quot;: 30" in page.text
+    assert (await pending(author, run["id"]))["status"] == "pending"
+    form = {"decision": "approve", "arguments": '{"amount": 9}'}
+    page = (await author.anonymous.post(link, data=form)).text
+    assert re.search(r"Original arguments.*: 30.*Approved arguments.*: 9", page, re.S)
 
 
 async def test_the_page_is_in_the_browser_s_language(author, mailbox):

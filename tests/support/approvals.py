@@ -1,10 +1,13 @@
 """A workflow whose tool needs approval, and ways to find and decide its requests."""
 
+import re
+
 from tests.support.chats import MODEL
 from tests.support.provider import Call, Say
 from tests.support.user import ok
 from tests.support.waiting import until
 
+BY_MAIL = {"connection": "mail", "to": "lead@example.com"}
 REFUND = {
     "type": "tool",
     "description": "Refund an order.",
@@ -35,6 +38,13 @@ def refunds(trigger="manual", **tool):
 def refund_then_report(seen):
     """Asks to refund 30, then repeats what the tool said."""
     return Say(seen.tool_results[-1]) if seen.tool_results else Call("refund", {"amount": 30})
+
+
+async def mailed(author, mailbox, **tool):
+    await author.publish(refunds(notify=BY_MAIL, **tool))
+    run = await author.run("Refund me")
+    [letter] = await until(lambda: mailbox.letters)
+    return run, letter, re.search(r"http\S+", letter.get_content())[0]
 
 
 async def awaited(user, run_id):

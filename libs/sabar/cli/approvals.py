@@ -8,6 +8,7 @@ import typer
 from sabar.cli.client import Client
 from sabar.cli.output import AsJson, brief, show, show_json, show_table
 from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError
 from sabar.contracts.values import parse_json
 from sabar.runtime.settings import load_settings
 
@@ -75,7 +76,11 @@ def approve(
     as_json: AsJson = False,
 ) -> None:
     """Let a call or a step go ahead."""
-    edited = arguments and parse_json(arguments, load_settings(), "The arguments' text")
+    edited = None
+    if arguments is not None:
+        edited = parse_json(arguments, load_settings(), "The arguments' text")
+        if edited is None:
+            raise SabarError("invalid_input", "Leave --arguments out to approve the original ones")
     _decide(request, as_json, decision="approve", arguments=edited, comment=comment)
 
 

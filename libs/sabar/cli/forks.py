@@ -1,6 +1,5 @@
 """`sabar runs fork` and `sabar runs compare`. This module's `app` is all of `sabar runs`."""
 
-import sys
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Annotated
@@ -11,7 +10,7 @@ from sabar.cli.client import Client
 from sabar.cli.following import failure_line
 from sabar.cli.listing import moment, show_items
 from sabar.cli.output import AsJson, brief, complain, show, show_json
-from sabar.cli.runs import RunId, finish, read_input
+from sabar.cli.runs import RunId, agrees, finish, read_input
 from sabar.cli.runs import app as app
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
@@ -50,7 +49,7 @@ def fork(
     (complain if as_json else show)("\n".join(_preview_lines(shown)))
     if preview:
         return
-    if shown["writes"] and not (yes or _agrees()):
+    if shown["writes"] and not (yes or agrees("Start the fork?")):
         raise SabarError("cancelled", "Nothing was started. Answer y, or pass --yes")
     finish(client, client.call("POST", "runs", run_id, "fork", json=body)["id"], as_json)
 
@@ -104,11 +103,6 @@ def compare(
                 show(f"  {mark} {aspect}: {'…' * bool(skipped)}{brief(text[skipped:])}")
 
 
-def _agrees() -> bool:
-    print("Start the fork? [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
-
-
 def _preview_lines(shown: Json) -> Iterator[str]:
     yield f"Reused: {_counted(shown['reused']) or 'nothing'}"
     if shown["unfinished"]:
@@ -134,7 +128,10 @@ def _counted(nodes: Json) -> str:
 def _aspect(step: Json, aspect: str) -> str:
     value = step[aspect]
     if aspect == "calls":
-        value = [[call["model"] or call["name"], call["input"]] for call in value]
+        value = [
+            [call["model"] or call["name"], call["input"], *map(call.get, ("error", "output"))]
+            for call in value
+        ]
     elif value and aspect in ("output", "error"):
         value = value["raw"] if aspect == "output" else failure_line(value)
     return "none" if value is None else as_text(value)

@@ -12,7 +12,7 @@ from sabar.cli.client import Client
 from sabar.cli.following import follow, show_outcome
 from sabar.cli.output import AsJson, complain, show, show_json, show_table
 from sabar.contracts.base import Json
-from sabar.contracts.failures import SabarError
+from sabar.contracts.failures import OUTCOME_UNKNOWN, SabarError
 from sabar.contracts.media_types import media_type
 from sabar.contracts.values import parse_json
 from sabar.runtime.settings import load_settings
@@ -60,6 +60,11 @@ def finish(client: Client, run_id: str, as_json: bool) -> None:
     (show_json if as_json else show_outcome)(ended)
     if ended["status"] != "succeeded":
         raise typer.Exit(1)
+
+
+def agrees(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def read_input(given: str | None, subject: str) -> Json:
@@ -135,7 +140,11 @@ def delete(run_id: RunId) -> None:
 def retry(run_id: RunId, as_json: AsJson = False) -> None:
     """Go on from a run's failed step."""
     client = Client.configured()
-    failed_at = client.call("GET", "runs", run_id)["ended_at"]
+    failed = client.call("GET", "runs", run_id)
+    failed_at, in_doubt = failed["ended_at"], (failed["error"] or {}).get("code") == OUTCOME_UNKNOWN
+    # A script cannot be asked, and goes on as it always has.
+    if in_doubt and sys.stdin.isatty() and not agrees("The write may be done. Send it again?"):
+        raise SabarError("cancelled", "Nothing was sent")
     answer = client.call("POST", "runs", run_id, "retry")
     # Until a busy platform takes the retry, the run still shows its old failure.
     while answer["ended_at"] == failed_at:

@@ -7,6 +7,7 @@ from sabar.contracts.approvals import CHOICES, ApprovalRequest, PersonsDecision,
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import CheckCall
+from sabar.contracts.values import same_json
 from sabar.engine import tool_calls
 from sabar.engine.decision import Decision
 from sabar.engine.state import RunState, Step
@@ -117,7 +118,7 @@ def _verdict(request: ApprovalRequest, actor: Actor | None, given: PersonsDecisi
         raise SabarError("invalid_request", "A `result` goes only with `done` or `answer`")
     if given.decision == "answer" and "result" not in fields:
         raise SabarError("invalid_request", "Give the answer as `result`")
-    edited = "arguments" in fields and given.arguments != request.arguments
+    edited = "arguments" in fields and not same_json(given.arguments, request.arguments)
     if edited and given.decision in ("retry", "done", "answer"):
         raise SabarError("invalid_request", "Arguments can be edited only with `approve`")
     edited = edited and given.decision == "approve"

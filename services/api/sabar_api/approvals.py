@@ -33,7 +33,9 @@ async def list_approvals(
     platform: ThePlatform,
     caller: Viewer,
     status: Annotated[ApprovalStatus | None, _OR_ANY] = None,
-    kind: Annotated[AskKind | None, _OR_ANY, Query(description="By default, no question")] = None,
+    kind: Annotated[
+        AskKind | None, _OR_ANY, Query(description="By default, no question of a conversation")
+    ] = None,
     workflow: str | None = None,
     run: Annotated[str | None, Query(description="With those of its child runs")] = None,
     cursor: Cursor = None,

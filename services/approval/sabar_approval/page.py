@@ -11,7 +11,7 @@ from sabar.contracts.access import Actor
 from sabar.contracts.approvals import CHOICES, ApprovalRequest, PersonsDecision
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError, explain
-from sabar.contracts.values import parse_json
+from sabar.contracts.values import as_text, parse_json
 from sabar.i18n.translator import Translator
 from sabar.runtime.deciding import decide
 from sabar.runtime.platform import Platform
@@ -31,7 +31,8 @@ _HEADERS = {
 }
 _STYLE = """
 :root{color-scheme:light dark}body{font:16px/1.5 system-ui,sans-serif;max-width:42rem;
-margin:2rem auto;padding:0 1rem}h1{font-size:1.4rem}p,pre,dd,h1{overflow-wrap:anywhere}
+margin:2rem auto;padding:0 1rem}h1{font-size:1.4rem}h2{font-size:1rem}
+p,pre,dd,h1{overflow-wrap:anywhere}
 p,pre{white-space:pre-wrap}dl{display:grid;grid-template-columns:auto 1fr;gap:.2rem 1rem}
 dt{opacity:.7}dd{margin:0}label{display:block;margin:1rem 0}textarea,pre{box-sizing:border-box;
 width:100%;padding:.6rem;font:14px/1.4 ui-monospace,monospace;border:1px solid #8888;
@@ -59,7 +60,8 @@ async def take_decision(request: Request, org: str, approval: str, token: str = 
         asked, holder = await platform.approvals.by_link(org, approval, token)
     except SabarError as error:
         return _page(reader, "No such request", _alert(reader.say(str(error))), 404)
-    form = dict(parse_qsl((await read_body(request, platform.settings)).decode(errors="replace")))
+    sent = (await read_body(request, platform.settings)).decode(errors="replace")
+    form = dict(parse_qsl(sent, keep_blank_values=True))
     try:
         actor = Actor(kind="link", id=holder, name=holder, role=None)
         asked = await decide(platform, org, asked, actor, _decision(platform, form))
@@ -73,13 +75,26 @@ async def take_decision(request: Request, org: str, approval: str, token: str = 
 def _decision(platform: Platform, form: dict[str, str]) -> PersonsDecision:
     fields: dict[str, Json] = {"decision": form.get("decision"), "comment": form.get("comment")}
     if form.get("decision") == "approve" and "arguments" in form:
-        fields["arguments"] = parse_json(form["arguments"], platform.settings, "The arguments")
+        fields["arguments"] = _edited_arguments(platform, form["arguments"])
     if form.get("decision") in ("done", "answer"):
-        fields["result"] = form.get("result")
+        fields["result"] = form.get("result") or None
+    if form.get("decision") == "answer" and not form.get("result", "").strip():
+        raise SabarError("invalid_request", "Type an answer first")
     try:
         return PersonsDecision.model_validate(fields)
     except ValidationError as error:
         raise SabarError("invalid_request", explain(error.errors())) from None
+
+
+def _edited_arguments(platform: Platform, text: str) -> Json:
+    """Refuse a blank or `null`, which a decision would take for no edit at all."""
+    arguments = parse_json(text.strip() or "null", platform.settings, "The arguments")
+    if arguments is None:
+        raise SabarError(
+            "invalid_request",
+            "The arguments are empty. Type those to approve, or reject",
+        )
+    return arguments
 
 
 def _body(reader: Translator, asked: ApprovalRequest, typed: dict[str, str]) -> str:
@@ -93,14 +108,21 @@ def _body(reader: Translator, asked: ApprovalRequest, typed: dict[str, str]) -> 
     message = reader.say(asked.message) if asked.kind == "outcome" else asked.message
     top = f"<p>{escape(message)}</p><dl>{facts}</dl>"
     verdict = asked.verdict
-    counts = verdict.arguments if verdict and verdict.edited else asked.arguments
-    arguments = "" if counts is None else wording.exactly(counts)
+    arguments = "" if asked.arguments is None else wording.exactly(asked.arguments)
+    original = _titled(word("Original arguments"), arguments)
     shown = f"<pre>{escape(arguments)}</pre>" if arguments else ""
+    if verdict and verdict.edited:
+        shown = original + _titled(word("Approved arguments"), wording.exactly(verdict.arguments))
+    if verdict and verdict.result is not None:
+        shown += _titled(word("Answer"), as_text(verdict.result))
+    if verdict and verdict.comment:
+        shown += _titled(word("Comment"), verdict.comment)
     if asked.status != "pending":
         by = f" {word('by')} {verdict.by.name}" if verdict and verdict.by else ""
         return _alert(f"{word(asked.status.capitalize())}{by}.") + top + shown
     if arguments and "approve" in CHOICES[asked.kind]:
         shown = _field("arguments", word("Arguments, which you may edit"), typed, arguments)
+        shown = original + shown if "arguments" in typed else shown
     elif asked.kind in ("outcome", "question"):
         shown += _field(
             "result", word("Answer" if asked.kind == "question" else "Result, if done"), typed
@@ -117,6 +139,10 @@ def _field(name: str, label: str, typed: dict[str, str], usual: str = "") -> str
     text = typed.get(name, usual)
     rows = min(max(text.count("\n") + 1 + len(text) // 70, 2), 40)
     return f"<label>{label}<textarea name={name} rows={rows}>{escape(text)}</textarea></label>"
+
+
+def _titled(title: str, text: str) -> str:
+    return f"<h2>{title}</h2><pre>{escape(text)}</pre>"
 
 
 def _alert(text: str) -> str:

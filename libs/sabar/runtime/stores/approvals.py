@@ -164,9 +164,11 @@ class Approvals:
         after: str | None,
         limit: int,
     ) -> Page[ApprovalRequest]:
-        given = {"status": status, "workflow": workflow, "runs": run}
+        given = {"status": status, "workflow": workflow, "runs": run, "kind": kind}
         query: Document = {name: value for name, value in given.items() if value}
-        query["kind"] = kind or {"$ne": "question"}
+        if kind is None:
+            # A conversation's question is answered there. A fork's has nowhere else to be seen.
+            query["$or"] = [{"kind": {"$ne": "question"}}, {"thread": None}]
         found, cursor = await self.table.of(org).page(
             query, None, by="order", after=after, limit=limit, descending=True
         )

@@ -46,6 +46,8 @@ class ChatRequest(Contract):
     """The reader may decide it. Only then has it the fields below."""
     message: str = ""
     arguments: Json = None
+    original_arguments: Json = None
+    """What was asked for, if `arguments` were edited."""
     choices: tuple[str, ...] = ()
 
 
@@ -88,7 +90,8 @@ def shown_request(guest: Guest, request: ApprovalRequest, *, ended: bool = False
     # The message of an `outcome` is the failure's own, and its arguments may be a step's settings.
     if yours and request.kind != "outcome":
         details = request.model_dump(include={"message", "choices", "arguments"})
-        details |= {"arguments": verdict.arguments} if verdict and verdict.edited else {}
+        if verdict and verdict.edited:
+            details |= {"arguments": verdict.arguments, "original_arguments": request.arguments}
     return ChatRequest(
         type="request",
         status="withdrawn" if ended and request.status == "pending" else request.status,
