@@ -1,5 +1,6 @@
 """Volume, failures, duration and spend over time."""
 
+import asyncio
 import time
 from datetime import datetime
 from typing import Literal
@@ -38,17 +39,26 @@ class Span(Contract):
     """Runs whose cost is unknown, and left out of `cost`."""
 
 
+class Statistics(Page[Span]):
+    median_seconds: float | None = None
+    """Over the whole period."""
+    p95_seconds: float | None = None
+
+
 @router.get("/statistics")
 async def get_statistics(
     platform: ThePlatform, caller: Caller, period: Period = "day", workflow: str | None = None
-) -> Page[Span]:
+) -> Statistics:
     """Oldest first. Over all workflows, a child run counts only within its parent."""
     count, seconds = _SPANS[period]
     first = (int(time.time()) // seconds - count + 1) * seconds
     query: Document = {"order": {"$gte": order_at(first)}}
     query |= {"workflow": workflow} if workflow else {"parent": None}
-    groups = await platform.summaries.table.latest(caller.org).group(query, _figures(seconds))
-    if groups is None:
+    runs, figures = platform.summaries.table.latest(caller.org), _figures(seconds)
+    groups, whole = await asyncio.gather(
+        runs.group(query, figures), runs.group(query, {"_id": None, "took": figures["took"]})
+    )
+    if groups is None or whole is None:
         raise SabarError(
             "limit_exceeded",
             f"The last {period} has too many runs to add up. Choose a shorter period or one "
@@ -59,7 +69,9 @@ async def get_statistics(
         for each in groups
     }
     starts = range(first, first + count * seconds, seconds)
-    return Page(items=[Span.model_validate(found.get(at, {}) | {"start": at}) for at in starts])
+    spans = [Span.model_validate(found.get(at, {}) | {"start": at}) for at in starts]
+    median, slow = whole[0]["took"] if whole else (None, None)
+    return Statistics(items=spans, median_seconds=median, p95_seconds=slow)
 
 
 def _figures(seconds: int) -> Document:

@@ -1,140 +1,119 @@
-import { useMutation } from "@tanstack/react-query";
-import { Pencil } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import "./approvals.css";
+import { type ReactNode, useEffect, useLayoutEffect, useRef, useState } from "react";
 import type { Schemas } from "../api/client";
-import { parseJson } from "../api/json";
-import { Button, Field } from "../ui/controls";
-import { Badge, Failure, type Tone } from "../ui/states";
-import { exactJson, Value } from "../ui/Value";
+import { Badge, type Tone } from "../ui/states";
+import { exactJson } from "../ui/Value";
 import { useFormats } from "../ui/words";
+import { Arguments, Titled } from "./Arguments";
+import { type Decision, DecisionForm } from "./DecisionForm";
 import { useWords } from "./words";
 
+export type { Decision };
+
 type Request = Schemas["ApprovalRequest"];
-export type Decision = Schemas["PersonsDecision"];
 type Shown = "kind" | "status" | "tool" | "effect" | "message" | "arguments" | "expires_at";
 
 type Props = {
-  request: Pick<Request, Shown> & Partial<Pick<Request, "verdict">>;
+  /** A chat's has no verdict: its `arguments` are those that count, beside the original ones. */
+  request: Pick<Request, Shown> &
+    Partial<
+      Pick<Request, "verdict" | "choices"> & Pick<Schemas["ChatRequest"], "original_arguments">
+    >;
   /** Left out for someone who may not decide. */
   onDecide?: (decision: Decision) => Promise<unknown>;
   children?: ReactNode;
 };
 
-const CHOICES: Record<Request["kind"], Decision["decision"][]> = {
-  tool: ["reject", "approve"],
-  step: ["reject", "approve"],
-  question: ["answer"],
-  outcome: ["fail", "done", "retry"],
-};
 const TONES: Partial<Record<Request["status"], Tone>> = {
   pending: "warn",
   approved: "good",
+  answered: "good",
   done: "good",
   rejected: "bad",
   failed: "bad",
 };
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export function ApprovalCard({ request, onDecide, children }: Props) {
   const words = useWords();
   const formats = useFormats();
-  const { kind, status, verdict } = request;
+  const { kind, verdict } = request;
+  const hasExpired = useHasCome(request.expires_at);
+  const status = request.status === "pending" && hasExpired ? "expired" : request.status;
+  const open = status === "pending";
+  const decidable = open && onDecide;
+  const card = useHeldHeight(Boolean(decidable));
   const title =
     kind === "tool" || kind === "outcome" ? words[kind](request.tool ?? "") : words[kind];
-  const counts = verdict?.edited ? verdict.arguments : request.arguments;
-  const open = status === "pending";
   return (
-    <section className="card stack" aria-label={title} style={{ gap: 10 }}>
+    <section ref={card} className="card stack approval" aria-label={title}>
       <div className="row wrap">
-        <h2 style={{ overflowWrap: "anywhere" }}>{title}</h2>
+        <h2>{title}</h2>
         {request.effect && <Badge>{words.effects[request.effect]}</Badge>}
         <span className="grow" />
-        <Badge tone={TONES[status]}>
-          {words.statuses[status]} {verdict?.by && words.by(verdict.by.name)}
-        </Badge>
+        {open && <Badge tone={TONES.pending}>{words.statuses.pending}</Badge>}
       </div>
       {children}
-      {request.message && <p style={{ whiteSpace: "pre-wrap" }}>{request.message}</p>}
-      {open && onDecide ? (
-        <Choices request={request} onDecide={onDecide} />
-      ) : (
-        counts != null && <Value value={exactJson(counts)} label={words.arguments} />
-      )}
-      {verdict?.comment && <p className="callout">{verdict.comment}</p>}
-      {open && (
-        <small className="muted">
-          {!onDecide && words.forOthers} {words.expires(formats.ago(request.expires_at))}
-        </small>
-      )}
+      {request.message && <p className="said">{request.message}</p>}
+      {decidable ? <DecisionForm request={request} onDecide={onDecide} /> : <Asked {...request} />}
+      <div aria-live="polite">
+        {open ? (
+          <small className="muted">
+            {!onDecide && words.forOthers} {words.expires(formats.ago(request.expires_at))}
+          </small>
+        ) : (
+          <p className={`callout said ${TONES[status] ?? ""}`}>
+            <strong>
+              {words.statuses[status]} {verdict?.by && words.by(verdict.by.name)}
+            </strong>
+            {[verdict?.result, verdict?.comment]
+              .filter((each) => each != null)
+              .map((each) => `\n${typeof each === "string" ? each : exactJson(each)}`)}
+          </p>
+        )}
+      </div>
     </section>
   );
 }
 
-function Choices({ request, onDecide }: Required<Omit<Props, "children">>) {
+function Asked({ verdict, original_arguments: original, arguments: given }: Props["request"]) {
   const words = useWords();
-  const asked = request.arguments == null ? null : exactJson(request.arguments);
-  const [edited, setEdited] = useState<string | null>(null);
-  const [text, setText] = useState("");
-  const isQuestion = request.kind === "question";
-
-  function editedArguments() {
-    try {
-      return edited === null || edited === asked
-        ? undefined
-        : parseJson<Decision["arguments"]>(edited);
-    } catch {
-      throw new Error(words.notJson);
-    }
-  }
-  const decide = useMutation({
-    meta: { showsFailure: true },
-    mutationFn: async (decision: Decision["decision"]) =>
-      onDecide({
-        decision,
-        arguments: decision === "approve" ? editedArguments() : undefined,
-        [isQuestion ? "result" : "comment"]: text,
-      }),
-  });
-
+  const edit = verdict?.edited ? verdict.arguments : original == null ? null : given;
   return (
-    <>
-      {edited === null ? (
-        asked && <Value value={asked} label={words.arguments} />
-      ) : (
-        <Field label={words.arguments}>
-          <textarea
-            rows={Math.min(edited.split("\n").length + 1, 16)}
-            style={{ fontFamily: "var(--mono)" }}
-            spellCheck={false}
-            value={edited}
-            onChange={(event) => setEdited(event.target.value)}
-          />
-        </Field>
-      )}
-      <Field
-        label={isQuestion ? words.result : words.comment}
-        hint={request.kind === "tool" && words.commentHint}
-      >
-        <input value={text} maxLength={2000} onChange={(event) => setText(event.target.value)} />
-      </Field>
-      {decide.error && <Failure error={decide.error} />}
-      <div className="actions wrap">
-        {asked && edited === null && request.kind !== "outcome" && (
-          <Button look="quiet" icon={Pencil} onClick={() => setEdited(asked)}>
-            {words.edit}
-          </Button>
-        )}
-        {CHOICES[request.kind].map((choice) => (
-          <Button
-            key={choice}
-            look={choice === "approve" || choice === "answer" ? "primary" : undefined}
-            disabled={decide.isPending}
-            busy={decide.isPending && decide.variables === choice}
-            onClick={() => decide.mutate(choice)}
-          >
-            {words.choices[choice]}
-          </Button>
-        ))}
-      </div>
-    </>
+    <Arguments asked={original ?? given}>
+      {edit != null && <Titled title={words.approved} value={edit} />}
+    </Arguments>
   );
+}
+
+/** A time that is already past here is left to the server: this computer's clock may be wrong. */
+function useHasCome(time: string): boolean {
+  const [come, setCome] = useState<string>();
+  useEffect(() => {
+    const left = Date.parse(time) - Date.now();
+    if (left <= 0 || left > LONGEST_TIMER_MS) return;
+    const timer = setTimeout(() => setCome(time), left);
+    return () => clearTimeout(timer);
+  }, [time]);
+  return come === time;
+}
+
+/** Once its buttons are gone the card stays as tall, so that the next one does not slide up. */
+function useHeldHeight(hasButtons: boolean) {
+  const card = useRef<HTMLElement>(null);
+  useLayoutEffect(() => {
+    const element = card.current;
+    if (!(element && hasButtons)) return;
+    element.style.minHeight = "";
+    let height = element.getBoundingClientRect().height;
+    const observer = new ResizeObserver(() => {
+      height = element.getBoundingClientRect().height;
+    });
+    observer.observe(element);
+    return () => {
+      observer.disconnect();
+      element.style.minHeight = `${height}px`;
+    };
+  }, [hasButtons]);
+  return card;
 }

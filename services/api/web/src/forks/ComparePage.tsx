@@ -4,7 +4,7 @@ import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { Link, useParams } from "react-router";
 import { api, read, type Schemas } from "../api/client";
-import { StatusBadge, secondsBetween, tokensOf } from "../runs/parts";
+import { ErrorNote, StatusBadge, secondsBetween, tokensOf } from "../runs/parts";
 import { useWords as useRunWords } from "../runs/words";
 import { Button } from "../ui/controls";
 import { Page } from "../ui/Page";
@@ -57,7 +57,7 @@ function Compared({ left, right, steps }: Schemas["Comparison"]) {
           {words.onlyChanges} ({changed.length})
         </label>
       ) : (
-        <p className="callout">{words.noChange}</p>
+        <p className="callout">{words[verdictOn(left, right)]}</p>
       )}
       <div className="card step compared">
         {listed.slice(0, shown).map((pair) => (
@@ -69,6 +69,13 @@ function Compared({ left, right, steps }: Schemas["Comparison"]) {
       )}
     </>
   );
+}
+
+/** For two runs of which no step differs. */
+function verdictOn(...runs: Schemas["RunSummary"][]) {
+  if (runs.some((run) => !run.ended_at)) return "noChangeYet";
+  const endings = new Set(runs.map((run) => `${run.status} ${run.error?.code}`));
+  return endings.size > 1 ? "otherEnding" : "noChange";
 }
 
 function Side({ run }: { run: Schemas["RunSummary"] }) {
@@ -91,6 +98,7 @@ function Side({ run }: { run: Schemas["RunSummary"] }) {
         {run.forked_from && <span className="muted">{words.forkedAt(run.forked_from.node)}</span>}
       </div>
       <small>{figures.filter(Boolean).join(" · ")}</small>
+      {run.error && <ErrorNote error={run.error} />}
     </div>
   );
 }

@@ -3,6 +3,7 @@ import { lazy, Suspense, useState } from "react";
 import type { Schemas } from "../api/client";
 import { useSession } from "../auth/session";
 import { Button } from "../ui/controls";
+import type { ForkProps } from "./ForkDialog";
 import { useWords } from "./words";
 
 // It brings the code editor, which the page of a run does not otherwise need.
@@ -20,9 +21,15 @@ export function ForkButton({ run, step }: { run: string; step: Schemas["StepView
           {words.fork}
         </Button>
       )}
-      <Suspense>
-        {from && <ForkDialog run={run} step={from} onClose={() => setFrom(undefined)} />}
-      </Suspense>
+      <Fork run={run} step={from} onClose={() => setFrom(undefined)} />
     </>
   );
+}
+
+/** The dialog, open while there is a step. */
+export function Fork({
+  step,
+  ...rest
+}: Omit<ForkProps, "step"> & Partial<Pick<ForkProps, "step">>) {
+  return <Suspense>{step && <ForkDialog step={step} {...rest} />}</Suspense>;
 }

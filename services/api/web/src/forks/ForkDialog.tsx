@@ -11,7 +11,12 @@ import { Preview } from "./Preview";
 import { editsIn } from "./state";
 import { useWords } from "./words";
 
-type Props = { run: string; step: Schemas["StepView"]; onClose: () => void };
+export type ForkProps = {
+  run: string;
+  step: Schemas["StepView"];
+  onDraft?: boolean;
+  onClose: () => void;
+};
 
 function usePreview(run: string, body: Schemas["NewFork"]) {
   const params = { path: { run_id: run } };
@@ -22,11 +27,11 @@ function usePreview(run: string, body: Schemas["NewFork"]) {
   });
 }
 
-export default function ForkDialog({ run, step, onClose }: Props) {
+export default function ForkDialog({ run, step, onDraft = false, onClose }: ForkProps) {
   const words = useWords();
   const navigate = useNavigate();
   const hint = useId();
-  const [draft, setDraft] = useState(false);
+  const [draft, setDraft] = useState(onDraft);
   const [everyStep, setEveryStep] = useState(false);
   const [typed, setTyped] = useState<string>();
   const body = { from_node: everyStep ? step.node : step.id, draft };

@@ -8,7 +8,7 @@ import { exactJson, Value } from "../ui/Value";
 import { useWords } from "./words";
 
 type StepPair = Schemas["StepPair"];
-type Step = Schemas["StepView"];
+type Step = Schemas["ComparedStep"];
 type Aspect = StepPair["differs"][number];
 
 const SIDES = ["left", "right"] as const;
@@ -103,15 +103,30 @@ function Difference({ pair, aspect }: { pair: StepPair; aspect: Aspect }) {
 }
 
 function textOf(step: Step, aspect: Aspect): string {
-  const { output, error } = step;
-  const given = output?.parsed ?? output?.raw;
-  const files = output?.files?.map(({ name, size }) => ({ name, size }));
   const value = {
     ...step,
     ports: step.ports.join(", "),
-    output: files ? { output: given, files } : given,
-    error: error && `${error.code}: ${error.message}`,
-    calls: step.calls.map((call) => ({ [call.kind]: call.model ?? call.name, input: call.input })),
+    output: outputOf(step),
+    error: errorOf(step),
+    calls: step.calls.map((call) => ({
+      [call.kind]: call.model ?? call.name,
+      simulated: call.simulated || undefined,
+      input: call.input ?? undefined,
+      output: outputOf(call) === "" ? undefined : outputOf(call),
+      error: errorOf(call),
+    })),
   }[aspect];
   return typeof value === "string" ? value : value == null ? "" : exactJson(value);
+}
+
+function outputOf({ output }: Step | Schemas["CallView"]): unknown {
+  const given = output?.parsed ?? output?.raw;
+  const files = output?.files?.map(({ file: _, ...described }) => described);
+  return files || output?.citations
+    ? { output: given, files, citations: output?.citations }
+    : given;
+}
+
+function errorOf({ error }: Step | Schemas["CallView"]): string | undefined {
+  return error ? `${error.code}: ${error.message}` : undefined;
 }

@@ -47,6 +47,8 @@ export const useWords = defineWords(
     comparison: "Comparison",
     onlyChanges: "Only the steps that differ",
     noChange: "No step differs.",
+    noChangeYet: "No step differs so far. A run has not ended.",
+    otherEnding: "The steps match, but the runs ended differently.",
     absent: "Not in this run",
     changes: {
       reused: "Reused",
@@ -57,6 +59,9 @@ export const useWords = defineWords(
     },
     aspects: {
       status: "Status",
+      settings: "Settings",
+      state: "State",
+      response: "Response",
       ports: "Ports",
       input: "Input",
       output: "Output",
@@ -109,6 +114,8 @@ export const useWords = defineWords(
     comparison: "Comparaison",
     onlyChanges: "Seulement les étapes qui diffèrent",
     noChange: "Aucune étape ne diffère.",
+    noChangeYet: "Aucune étape ne diffère pour l’instant. Une exécution n’est pas terminée.",
+    otherEnding: "Les étapes concordent, mais les exécutions ont fini différemment.",
     absent: "Absente de cette exécution",
     changes: {
       reused: "Réutilisée",
@@ -118,7 +125,10 @@ export const useWords = defineWords(
       only_right: "À droite seulement",
     },
     aspects: {
-      status: "État",
+      status: "Statut",
+      settings: "Réglages",
+      state: "État",
+      response: "Réponse",
       ports: "Ports",
       input: "Entrée",
       output: "Sortie",

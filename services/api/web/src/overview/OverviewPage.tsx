@@ -23,9 +23,9 @@ const useWords = defineWords(
     },
     runs: "Runs",
     failures: "Failures",
-    latency: "Duration",
-    median: "Median",
-    slow: "95th percentile",
+    median: "Median duration",
+    slow: "95% ended within",
+    waits: "Durations include waits, such as for an approval.",
     spend: "Spend",
     tokens: "Tokens",
     unpriced: (runs: string) => `Runs whose price is unknown, and left out of the spend: ${runs}.`,
@@ -42,9 +42,9 @@ const useWords = defineWords(
     },
     runs: "Exécutions",
     failures: "Échecs",
-    latency: "Durée",
-    median: "Médiane",
-    slow: "95e centile",
+    median: "Durée médiane",
+    slow: "95 % terminées en",
+    waits: "Les durées comprennent les attentes, comme celle d’une approbation.",
     spend: "Dépense",
     tokens: "Jetons",
     unpriced: (runs) => `Exécutions au prix inconnu, absentes de la dépense : ${runs}.`,
@@ -75,14 +75,14 @@ export function Component() {
   );
   return (
     <Page title={words.title} actions={filters}>
-      <Loaded query={statistics}>{({ items }) => <Charts spans={items} />}</Loaded>
+      <Loaded query={statistics}>{(data) => <Charts {...data} />}</Loaded>
     </Page>
   );
 }
 
 type Span = Schemas["Span"];
 
-function Charts({ spans }: { spans: Span[] }) {
+function Charts({ items: spans, median_seconds, p95_seconds }: Schemas["Statistics"]) {
   const words = useWords();
   const formats = useFormats();
   const language = usePreferences((each) => each.language);
@@ -96,18 +96,20 @@ function Charts({ spans }: { spans: Span[] }) {
     hour: "2-digit",
     minute: "2-digit",
   });
+  const duration = (seconds?: number | null) => (seconds == null ? "–" : formats.duration(seconds));
   const chart = (
     title: string,
     format: (value: number) => string,
-    ...series: [name: string, figure: Exclude<keyof Span, "start">, colour: string][]
+    figure: Exclude<keyof Span, "start">,
+    colour: string,
   ) => (
     <Bars
       title={title}
       format={format}
-      series={series.map(([name, , colour]) => ({ name, colour: `var(--${colour})` }))}
+      series={[{ name: title, colour: `var(--${colour})` }]}
       bars={spans.map((span) => ({
         label: times.format(new Date(span.start)),
-        values: series.map(([, figure]) => span[figure] ?? 0),
+        values: [span[figure] ?? 0],
       }))}
     />
   );
@@ -117,21 +119,22 @@ function Charts({ spans }: { spans: Span[] }) {
         figures={[
           [words.runs, formats.number(total("runs"))],
           [words.failures, formats.number(total("failed"))],
+          [words.median, duration(median_seconds)],
+          [words.slow, duration(p95_seconds)],
           [words.tokens, formats.number(total("tokens"))],
           [words.spend, formats.cost(total("cost") || (total("unpriced") ? null : 0))],
         ]}
       />
       <div className="pairs">
-        {chart(words.runs, formats.number, [words.runs, "runs", "accent"])}
-        {chart(words.failures, formats.number, [words.failures, "failed", "bad"])}
-        {chart(
-          words.latency,
-          formats.duration,
-          [words.slow, "p95_seconds", "line-strong"],
-          [words.median, "median_seconds", "accent"],
-        )}
-        {chart(words.spend, formats.cost, [words.spend, "cost", "good"])}
+        {chart(words.runs, formats.number, "runs", "accent")}
+        {chart(words.failures, formats.number, "failed", "bad")}
+        {/* Apart, since one run that waited for days would flatten every median. */}
+        {chart(words.median, formats.duration, "median_seconds", "accent")}
+        {chart(words.slow, formats.duration, "p95_seconds", "line-strong")}
+        {chart(words.tokens, formats.number, "tokens", "accent")}
+        {chart(words.spend, formats.cost, "cost", "good")}
       </div>
+      <p className="muted">{words.waits}</p>
       {total("unpriced") > 0 && (
         <p className="muted">{words.unpriced(formats.number(total("unpriced")))}</p>
       )}

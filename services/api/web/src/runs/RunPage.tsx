@@ -1,28 +1,41 @@
 import "./runs.css";
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { ExternalLink, RotateCw, Square } from "lucide-react";
+import { ExternalLink, Square } from "lucide-react";
 import { useMemo, useState } from "react";
 import { Link, useParams } from "react-router";
 import { api, read, type Schemas } from "../api/client";
-import { refreshing } from "../api/queries";
+import { LIVE, POLL_MS, refreshing } from "../api/queries";
 import { Request } from "../approvals/Request";
+import { useKept } from "../approvals/useKept";
 import { useSession } from "../auth/session";
 import { WorkflowGraph } from "../editor/canvas/WorkflowGraph";
 import { ForkButton } from "../forks/ForkButton";
 import { Forks, Source } from "../forks/Links";
 import { AddToTable } from "../tables/AddToTable";
-import { Button, CopyButton } from "../ui/controls";
+import { CopyButton } from "../ui/controls";
 import { Page } from "../ui/Page";
+import { SteadyButton } from "../ui/SteadyButton";
 import { Loaded } from "../ui/states";
 import { Tiles } from "../ui/Tiles";
 import { useFormats } from "../ui/words";
-import { StatusBadge, secondsBetween, tokensOf } from "./parts";
+import { failedStep } from "./failedStep";
+import { ErrorNote, StatusBadge, secondsBetween, tokensOf } from "./parts";
+import { Retry } from "./Retry";
 import { StepDetails } from "./StepDetails";
 import { Timeline } from "./Timeline";
 import { useWords } from "./words";
 
 type Run = Schemas["Run"];
 type Step = Schemas["StepView"];
+
+/** Someone else may retry a run that has failed. */
+const POLLS: Partial<Record<Run["status"], number>> = {
+  queued: 1500,
+  running: 1500,
+  waiting: 4000,
+  failed: POLL_MS,
+};
+const REQUESTS_AT_ONCE = 5;
 
 export function Component() {
   const { id = "" } = useParams();
@@ -34,8 +47,8 @@ export function Component() {
       run: await read(api.GET("/api/v1/runs/{run_id}", { params: { path } })),
       steps: (await read(api.GET("/api/v1/runs/{run_id}/steps", { params: { path } }))).items,
     }),
-    refetchInterval: ({ state }) =>
-      !state.data?.run.ended_at && (state.data?.run.status === "running" ? 1500 : 4000),
+    meta: LIVE.meta,
+    refetchInterval: ({ state }) => (state.data ? (POLLS[state.data.run.status] ?? false) : 4000),
   });
   return <Loaded query={query}>{(data) => <RunView key={id} {...data} />}</Loaded>;
 }
@@ -50,15 +63,26 @@ function RunView({ run, steps }: { run: Run; steps: Step[] }) {
       read(api.GET("/api/v1/runs/{run_id}/origin", { params: { path: { run_id: run.id } } })),
   });
   const [chosen, choose] = useState<string>();
+  const failed = failedStep(run, steps);
   const step =
     steps.find((each) => each.id === chosen) ??
-    steps.find((each) => each.status === "failed") ??
+    failed ??
     steps.findLast((each) => each.status !== "skipped");
   const progress = useMemo(() => progressOf(steps), [steps]);
-  const requests = run.awaiting.flatMap((each) => each.approval ?? []);
+  const awaited = run.awaiting.flatMap((each) => each.approval ?? []);
+  const requests = useKept(awaited.slice(0, REQUESTS_AT_ONCE), String);
+  const unshown = awaited.filter((each) => !requests.includes(each)).length;
+  function chooseNode(node: string) {
+    const own = steps.filter((each) => each.node === node);
+    const first = own.find((each) => each === failed) ?? own.find((each) => each.error) ?? own[0];
+    choose(first?.id ?? chosen);
+  }
 
   return (
-    <Page title={run.workflow} actions={<Actions run={run} traceUrl={about?.trace_url} />}>
+    <Page
+      title={run.workflow}
+      actions={<Actions run={run} failed={failed} traceUrl={about?.trace_url} />}
+    >
       <p className="row wrap muted" style={{ marginTop: -14 }}>
         <Link to={`/workflows/${run.workflow}`}>
           {run.workflow} {run.version ? `v${run.version}` : words.draft}
@@ -78,21 +102,18 @@ function RunView({ run, steps }: { run: Run; steps: Step[] }) {
           [words.cost, formats.cost(run.usage.cost)],
         ]}
       />
-      {run.error && (
-        <p className="callout bad">
-          <code>{run.error.code}</code> {run.error.message}
-        </p>
-      )}
-      {requests.slice(0, 5).map((request) => (
+      {requests.map((request) => (
         <Request key={request} id={request} onDecided={refreshing("run", run.id)} />
       ))}
+      {unshown > 0 && <Link to="/approvals">{words.moreRequests(unshown)}</Link>}
+      {run.error && <ErrorNote error={run.error} />}
       <section className="card run-graph" aria-label={words.graph}>
         {about && (
           <WorkflowGraph
             source={about.source}
             progress={progress}
             selected={step?.node}
-            onSelect={(node) => choose(steps.find((each) => each.node === node)?.id ?? chosen)}
+            onSelect={chooseNode}
           />
         )}
       </section>
@@ -112,12 +133,12 @@ function progressOf(steps: Step[]): Record<string, Step["status"]> {
   return Object.fromEntries(sorted.map((step) => [step.node, step.status]));
 }
 
-function Actions({ run, traceUrl }: { run: Run; traceUrl?: string | null }) {
+function Actions({ run, failed, traceUrl }: { run: Run; failed?: Step; traceUrl?: string | null }) {
   const words = useWords();
   const { may } = useSession();
-  const act = useMutation({
-    mutationFn: (action: "cancel" | "retry") =>
-      api.POST(`/api/v1/runs/{run_id}/${action}`, { params: { path: { run_id: run.id } } }),
+  const cancel = useMutation({
+    mutationFn: () =>
+      api.POST("/api/v1/runs/{run_id}/cancel", { params: { path: { run_id: run.id } } }),
     onSettled: refreshing("run", run.id),
   });
   return (
@@ -133,20 +154,11 @@ function Actions({ run, traceUrl }: { run: Run; traceUrl?: string | null }) {
       )}
       <AddToTable run={run} />
       {may("editor") && !run.ended_at && (
-        <Button icon={Square} busy={act.isPending} onClick={() => act.mutate("cancel")}>
+        <SteadyButton icon={Square} busy={cancel.isPending} onClick={() => cancel.mutate()}>
           {words.cancel}
-        </Button>
+        </SteadyButton>
       )}
-      {may("editor") && run.status === "failed" && (
-        <Button
-          look="primary"
-          icon={RotateCw}
-          busy={act.isPending}
-          onClick={() => act.mutate("retry")}
-        >
-          {words.retry}
-        </Button>
-      )}
+      {may("editor") && run.status === "failed" && <Retry run={run} failed={failed} />}
     </>
   );
 }

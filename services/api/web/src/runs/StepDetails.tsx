@@ -4,7 +4,7 @@ import { fileAddress, type Schemas } from "../api/client";
 import { Badge } from "../ui/states";
 import { Value } from "../ui/Value";
 import { useFormats } from "../ui/words";
-import { StatusBadge, secondsBetween, tokensOf } from "./parts";
+import { ErrorNote, StatusBadge, secondsBetween, tokensOf } from "./parts";
 import { Scores } from "./Scores";
 import { useWords } from "./words";
 
@@ -40,12 +40,11 @@ export function StepDetails({ step, action }: { step: Step; action: ReactNode })
 function CallRow({ call }: { call: Call }) {
   const words = useWords();
   const [open, setOpen] = useState(false);
-  const kinds: Record<string, string> = words.kinds;
   return (
     <details onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
         <span className="row">
-          <Badge tone={call.error ? "bad" : undefined}>{kinds[call.kind] ?? call.kind}</Badge>
+          <Badge tone={call.error ? "bad" : undefined}>{words.kinds[call.kind]}</Badge>
           <span className="grow clip">
             {call.model ?? call.name} {call.attempt > 1 && `(${words.attempt(call.attempt)})`}
           </span>
@@ -80,11 +79,7 @@ export function Exchange({ of: { input, output, error } }: { of: Step | Call }) 
   const given = output?.parsed ?? output?.raw;
   return (
     <>
-      {error && (
-        <p className="callout bad">
-          <code>{error.code}</code> {error.message}
-        </p>
-      )}
+      {error && <ErrorNote error={error} />}
       {input != null && <Part title={words.input} value={input} />}
       {given != null && given !== "" && <Part title={words.output} value={given} />}
       {output?.files?.map((file) => (

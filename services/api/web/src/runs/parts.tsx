@@ -18,6 +18,14 @@ export function StatusBadge({ status }: { status: Status }) {
   return <Badge tone={TONES[status]}>{useWords().statuses[status]}</Badge>;
 }
 
+export function ErrorNote({ error }: { error: Schemas["RunError"] }) {
+  return (
+    <p className="callout bad">
+      <code>{error.code}</code> {error.message}
+    </p>
+  );
+}
+
 export function secondsBetween(from: string, to?: string | null): number {
   return Math.max(0, (to ? Date.parse(to) : Date.now()) - Date.parse(from)) / 1000;
 }

@@ -24,8 +24,16 @@ export const useWords = defineWords(
       cancelled: "Cancelled",
       skipped: "Skipped",
     },
+    moreRequests: (count: number) => `${count} more in Approvals`,
     cancel: "Cancel the run",
     retry: "Retry from the failed step",
+    inDoubt: (writes: string) =>
+      `Sabar does not know whether ${writes} took effect. Check the other system first: a retry could do it a second time.`,
+    sendAgain: "Send it again",
+    outdated: (version: number | null) =>
+      `The workflow has changed since. A retry goes on with ${version ? `version ${version}` : "the draft as it was"}, without those changes.`,
+    retryUnchanged: "Retry without the changes",
+    forkOnDraft: "Fork with the current draft",
     trace: "Trace",
     parent: "Parent run",
     child: "Child run",
@@ -47,6 +55,7 @@ export const useWords = defineWords(
       action: "Action",
       listing: "Tool list",
       person: "Person",
+      guardrail: "Guardrail",
     },
   },
   {
@@ -72,8 +81,16 @@ export const useWords = defineWords(
       cancelled: "Annulée",
       skipped: "Ignorée",
     },
+    moreRequests: (count) => `${count} de plus dans Approbations`,
     cancel: "Annuler l’exécution",
     retry: "Reprendre à l’étape en échec",
+    inDoubt: (writes) =>
+      `Sabar ignore si ${writes} a pris effet. Vérifiez d’abord l’autre système : une reprise pourrait le faire une seconde fois.`,
+    sendAgain: "Envoyer de nouveau",
+    outdated: (version) =>
+      `Le workflow a changé depuis. Une reprise continue avec ${version ? `la version ${version}` : "le brouillon d’alors"}, sans ces changements.`,
+    retryUnchanged: "Reprendre sans les changements",
+    forkOnDraft: "Bifurquer avec le brouillon actuel",
     trace: "Trace",
     parent: "Exécution parente",
     child: "Exécution enfant",
@@ -95,6 +112,7 @@ export const useWords = defineWords(
       action: "Action",
       listing: "Liste d’outils",
       person: "Personne",
+      guardrail: "Garde-fou",
     },
   },
 );

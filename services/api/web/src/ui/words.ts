@@ -90,8 +90,22 @@ export function useFormats() {
         return relative.format(Math.round(seconds / size), unit);
       },
       duration(seconds: number) {
-        const [unit, size] = unitOf(seconds) ?? ["millisecond", 0.001];
-        return numbers({ style: "unit", unit, maximumSignificantDigits: 3 }).format(seconds / size);
+        const amount = (unit: string, value: number, maximumFractionDigits = 0) =>
+          numbers({ style: "unit", unit, maximumFractionDigits }).format(value);
+        if (seconds < 0.9995) return amount("millisecond", seconds * 1000);
+        if (seconds < 59.95) return amount("second", seconds, 1);
+        // Two whole units, as in "2 hr 21 min": nobody reads 2.35 hours.
+        const rounded = Math.round(seconds);
+        const at = UNITS.findIndex(([, size]) => rounded >= size);
+        const [[unit, size], [lesser, lesserSize] = UNITS[3]] = [
+          UNITS[at] ?? UNITS[2],
+          UNITS[at + 1],
+        ];
+        const [first, rest] = [
+          Math.floor(rounded / size),
+          Math.floor((rounded % size) / lesserSize),
+        ];
+        return amount(unit, first) + (rest ? ` ${amount(lesser, rest)}` : "");
       },
     };
   }, [language, unknown]);

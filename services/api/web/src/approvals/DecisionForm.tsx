@@ -1,0 +1,118 @@
+import { useMutation } from "@tanstack/react-query";
+import { Pencil, Undo2 } from "lucide-react";
+import { useState } from "react";
+import type { Schemas } from "../api/client";
+import { parseJson } from "../api/json";
+import { Button, Field } from "../ui/controls";
+import { SteadyButton } from "../ui/SteadyButton";
+import { Failure } from "../ui/states";
+import { useUnsaved } from "../ui/Unsaved";
+import { exactJson } from "../ui/Value";
+import { Arguments } from "./Arguments";
+import { useWords } from "./words";
+
+type Request = Schemas["ApprovalRequest"];
+export type Decision = Schemas["PersonsDecision"];
+type Props = {
+  request: Pick<Request, "kind" | "arguments"> & Partial<Pick<Request, "choices">>;
+  onDecide: (decision: Decision) => Promise<unknown>;
+};
+
+const CHOICES: Record<Request["kind"], Decision["decision"][]> = {
+  tool: ["reject", "approve"],
+  step: ["reject", "approve"],
+  question: ["answer"],
+  outcome: ["fail", "done", "retry"],
+};
+
+export function DecisionForm({ request, onDecide }: Props) {
+  const words = useWords();
+  const asked = request.arguments == null ? null : exactJson(request.arguments);
+  const [edited, setEdited] = useState<string | null>(null);
+  const [text, setText] = useState("");
+  const isQuestion = request.kind === "question";
+  const isEdited = edited !== null && edited !== asked;
+
+  function editedArguments(): Decision["arguments"] {
+    if (!isEdited) return undefined;
+    let typed: Decision["arguments"];
+    try {
+      typed = parseJson(edited.trim() || "null");
+    } catch (error) {
+      throw error instanceof SyntaxError ? new Error(words.notJson) : error;
+    }
+    // The server takes null for no edit, and would approve the original ones.
+    if (typed === null) throw new Error(words.emptied);
+    return typed;
+  }
+  const decide = useMutation({
+    meta: { showsFailure: true },
+    mutationFn: async ({ decision, result = text }: Decision) =>
+      onDecide({
+        decision,
+        arguments: decision === "approve" ? editedArguments() : undefined,
+        ...(isQuestion ? { result } : { comment: text }),
+      }),
+  });
+  useUnsaved({
+    isUnsaved: () => (isEdited || text !== "") && !(decide.isPending || decide.isSuccess),
+  });
+
+  return (
+    <>
+      <Arguments asked={request.arguments}>
+        {edited !== null && (
+          <Field label={words.edited}>
+            <textarea
+              rows={Math.min((asked ?? "").split("\n").length + 1, 16)}
+              spellCheck={false}
+              value={edited}
+              onChange={(event) => setEdited(event.target.value)}
+            />
+          </Field>
+        )}
+      </Arguments>
+      {isQuestion && Boolean(request.choices?.length) && (
+        <div className="row wrap">
+          {[...new Set(request.choices)].map((result) => (
+            <SteadyButton
+              key={result}
+              disabled={decide.isPending}
+              onClick={() => decide.mutate({ decision: "answer", result })}
+            >
+              {result}
+            </SteadyButton>
+          ))}
+        </div>
+      )}
+      <Field
+        label={isQuestion ? words.result : words.comment}
+        hint={request.kind === "tool" && words.commentHint}
+      >
+        <input value={text} maxLength={2000} onChange={(event) => setText(event.target.value)} />
+      </Field>
+      <div className="actions wrap">
+        {asked && request.kind !== "outcome" && (
+          <Button
+            look="quiet"
+            icon={edited === null ? Pencil : Undo2}
+            onClick={() => setEdited(edited === null ? asked : null)}
+          >
+            {edited === null ? words.edit : words.dropEdit}
+          </Button>
+        )}
+        {CHOICES[request.kind].map((decision) => (
+          <SteadyButton
+            key={decision}
+            look={decision === "approve" || decision === "answer" ? "primary" : undefined}
+            disabled={decide.isPending || (isQuestion && !text.trim())}
+            onClick={() => decide.mutate({ decision })}
+          >
+            {words.choices[decision]}
+          </SteadyButton>
+        ))}
+      </div>
+      {decide.error && <Failure error={decide.error} />}
+    </>
+  );
+}
