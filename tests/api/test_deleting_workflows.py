@@ -255,3 +255,12 @@ async def test_evaluating_a_file_does_not_count_as_a_deleted_workflow(author, mo
     await evaluations.evaluated(author, source=source)
     await author.publish(ECHO)
     assert database.tombstones.count_documents({"org": author.org}) == 0
+
+
+async def test_a_deletion_at_a_revision_spares_the_next_workflow_of_that_name(user):
+    blank = "format: 1\nnodes: {}\n"
+    first = {"revision": ok(await user.api.put("/workflows/flow", content=blank))["revision"]}
+    ok(await user.api.delete("/workflows/flow", params=first))
+    ok(await user.api.put("/workflows/flow", content=blank))
+    assert (await user.api.delete("/workflows/flow", params=first)).status_code == 409
+    ok(await user.api.get("/workflows/flow"))

@@ -110,3 +110,20 @@ async def test_refusals(librarian):
     assert refusal(await post(ROUTE, params=named)) == (422, "invalid_request")
     assert refusal(await post(ROUTE, params=named, content=bytes(51 * MB))) == (413, "too_large")
     assert await listed(librarian) == []
+
+
+async def test_a_copy_has_its_own_documents_and_a_repeat_adds_none(librarian):
+    await upload(librarian, "hours.txt", b"We open at nine")
+    await upload(librarian, "broken.pdf", pdf("Closed")[:100])
+    ok(await librarian.api.put("/workflows/twin", content="format: 1\nnodes: {}\n"))
+    route, seen = "/workflows/twin/documents", []
+    for _ in range(2):
+        ok(await librarian.api.post(f"{route}/copy", json={"original": "flow"}))
+        seen += [each["id"] for each in ok(await librarian.api.get(route))["items"]]
+    assert seen == [seen[0]] * 2
+    ok(await librarian.api.delete("/workflows/flow"))
+    copy = ok(await librarian.api.get(f"{route}/{seen[0]}", params={"wait": True}))
+    assert (copy["name"], copy["status"]) == ("hours.txt", "ready")
+    assert (await librarian.api.get(f"/files/{seen[0]}")).content == b"We open at nine"
+    gone = await librarian.api.post(f"{route}/copy", json={"original": "flow"})
+    assert gone.status_code == 404

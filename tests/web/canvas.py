@@ -14,6 +14,11 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
+async def from_menu(page, menu, item):
+    await button(page, menu).click()
+    await page.get_by_role("menuitem", name=item).click()
+
+
 async def middle(locator):
     box = await locator.bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2

@@ -6,7 +6,7 @@ from playwright.async_api import expect
 
 from tests.support.browser import PASSWORD, Browser
 from tests.support.user import ok
-from tests.web.canvas import button, drag, middle, node, pick, saved_nodes, saved_source
+from tests.web.canvas import button, drag, from_menu, middle, node, pick, saved_nodes, saved_source
 from tests.web.screens import look_over
 
 FILE = """\
@@ -23,11 +23,6 @@ nodes:
     type: transform
     value: '{outputs.greet.raw}!'
 """
-
-
-async def from_menu(page, menu, item):
-    await button(page, menu).click()
-    await page.get_by_role("menuitem", name=item).click()
 
 
 async def test_an_agent_is_linked_with_the_pointer_and_wrong_links_are_refused(page, user):

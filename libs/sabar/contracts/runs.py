@@ -12,6 +12,7 @@ from sabar.contracts.failures import Failure
 from sabar.contracts.scores import Score
 from sabar.contracts.transcript import Usage
 from sabar.contracts.values import Citation, FileRef, Output
+from sabar.contracts.web import WebhookResponse
 
 EndStatus = Literal["succeeded", "failed", "cancelled"]
 RunStatus = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
@@ -100,6 +101,8 @@ class Run(RunSummary):
     """What it had already done, if it failed, was stopped or did not answer in full."""
     partial_reply: str | None = None
     """What had been streamed of its answer when it was stopped."""
+    response: WebhookResponse | None = Field(None, exclude_if=not_)
+    """What its first `respond` node answered."""
 
 
 class RunResult(Contract):

@@ -121,4 +121,5 @@ def view_of(state: RunState, summary: RunSummary) -> Run:
         posts=posts_of(state),
         writes=writes_left_by(state),
         partial_reply=partial_reply_of(state),
+        response=state.response,
     )

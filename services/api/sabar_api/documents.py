@@ -8,6 +8,7 @@ from typing import Annotated
 from fastapi import Query, Request
 
 from sabar.contracts import subjects
+from sabar.contracts.access import Principal
 from sabar.contracts.documents import WorkflowDocument
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import Message
@@ -83,6 +84,23 @@ async def delete_document(
     await platform.documents.remove(caller.org, name, document)
     details = {"document": document.id, "name": document.name}
     await platform.audit.record(caller.org, caller, "document.removed", name, details)
+
+
+async def copy_all(platform: Platform, caller: Principal, original: str, name: str) -> None:
+    """Give the workflow `name` its own copy of each document that `original` could read."""
+    org, documents = caller.org, platform.documents
+    for workflow in (name, original):
+        await Drafts(platform).get(org, workflow)
+    for file_name in await documents.names(org, original):
+        uploads = await documents.uploads(org, original, file_name)
+        if not uploads or current(uploads)["status"] == "failed":
+            continue
+        file = await platform.blobs.get(org, current(uploads)["file"], "file")
+        stored = await _add(platform, org, name, file)
+        details = {"document": stored, "name": file.name}
+        await platform.audit.record(
+            org, caller, "document.added", name, details, once=f"copied/{stored}"
+        )
 
 
 async def _add(

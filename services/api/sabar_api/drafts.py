@@ -142,9 +142,12 @@ class Drafts:
             )
         return document, report
 
-    async def delete(self, org: str, name: str) -> None:
+    async def delete(self, org: str, name: str, revision: int | None = None) -> None:
         """Its documents and memories go, and its runs stop. Its versions and ended runs stay."""
-        await delete_workflow(self._platform, await self.get(org, name))
+        document = await self.get(org, name)
+        if revision not in (None, document["revision"]):
+            raise _overtaken(name, revision)
+        await delete_workflow(self._platform, document)
 
     async def _version_of(self, release: Release, text: str) -> tuple[int, bool]:
         """The version's number, and whether this call added it."""

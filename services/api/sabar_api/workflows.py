@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Path, Query, Request, Response
 
-from sabar.contracts.base import NAME_PATTERN, Contract, Json
+from sabar.contracts.base import NAME_PATTERN, Contract, Json, Name, UserInput
 from sabar.contracts.failures import Finding, SabarError
 from sabar.contracts.pages import Page
 from sabar.contracts.schedules import ScheduleStatus
@@ -16,6 +16,7 @@ from sabar.runtime.platform import Platform
 from sabar.runtime.schedule_states import statuses_in
 from sabar.runtime.schedules import progress_in
 from sabar_api.dependents import WARNS, get_workflow_dependents, warn_of
+from sabar_api.documents import copy_all
 from sabar_api.drafts import Drafts
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
 from sabar_api.surroundings import check_surroundings
@@ -86,6 +87,11 @@ class Version(VersionSummary):
     source: str
 
 
+class DocumentCopy(UserInput):
+    original: Name
+    """The workflow whose documents are copied."""
+
+
 @router.get("/workflows")
 async def list_workflows(
     platform: ThePlatform, caller: Caller, cursor: Cursor = None, limit: Limit = PAGE_SIZE
@@ -132,11 +138,11 @@ async def save_draft(
 
 @router.delete("/workflows/{name}", status_code=204, responses=WARNS)
 async def delete_workflow(
-    platform: ThePlatform, caller: Caller, name: str, response: Response
+    platform: ThePlatform, caller: Caller, name: str, response: Response, revision: _Revision = None
 ) -> None:
     """Erase its draft, documents and memories, and stop its runs and evaluations."""
     warn_of(response, await get_workflow_dependents(platform, caller, name))
-    await Drafts(platform).delete(caller.org, name)
+    await Drafts(platform).delete(caller.org, name, revision)
     await platform.audit.record(caller.org, caller, "workflow.deleted", name)
 
 
@@ -151,6 +157,14 @@ async def publish_workflow(
     details = {"version": checked.version}
     await platform.audit.record(caller.org, caller, "workflow.published", name, details, once=once)
     return checked
+
+
+@router.post("/workflows/{name}/documents/copy", status_code=204)
+async def copy_documents(
+    platform: ThePlatform, caller: Caller, name: str, copy: DocumentCopy
+) -> None:
+    """Add another workflow's documents, as uploads would. A repeat adds only what is missing."""
+    await copy_all(platform, caller, copy.original, name)
 
 
 @router.get("/workflows/{name}/versions")

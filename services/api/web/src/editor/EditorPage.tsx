@@ -4,7 +4,6 @@ import { ReactFlowProvider } from "@xyflow/react";
 import { SearchX } from "lucide-react";
 import { lazy, Suspense, useEffect, useEffectEvent, useState } from "react";
 import { Link, useParams } from "react-router";
-import { toast } from "sonner";
 import { Problem } from "../api/client";
 import { useSession } from "../auth/session";
 import { Empty, Loaded, Loading } from "../ui/states";
@@ -23,10 +22,11 @@ const YamlView = lazy(() => import("./YamlView"));
 export function EditorPage() {
   const words = useWords();
   const name = useParams().name as string;
+  const { org } = useSession();
   const catalog = useCatalog();
   // Read once for each visit. From then on, `saving` keeps up with the server.
   const draft = useQuery({
-    queryKey: ["draft", name],
+    queryKey: ["draft", org, name],
     queryFn: () => fetchDraft(name, true),
     staleTime: "static",
     gcTime: 0,
@@ -42,7 +42,7 @@ export function EditorPage() {
     <Loaded query={catalog}>
       {(blocks) => (
         <Loaded query={draft}>
-          {(stored) => <Editor key={name} stored={stored} catalog={blocks} />}
+          {(stored) => <Editor key={`${org}/${name}`} stored={stored} catalog={blocks} />}
         </Loaded>
       )}
     </Loaded>
@@ -50,21 +50,22 @@ export function EditorPage() {
 }
 
 function Editor({ stored, catalog }: { stored: Stored; catalog: Catalog }) {
-  const words = useWords();
   const { org, may } = useSession();
   const readOnly = !may("editor");
   const [isOpen, setOpen] = useState(false);
   const { yaml, yamlUsed } = useView();
-  const onTheirs = useEffectEvent(() => toast(words.refreshed));
+  const start = useEffectEvent(() => begin(org, stored, readOnly));
   useEffect(() => {
-    const end = begin(org, stored, readOnly, onTheirs);
+    const end = start();
     useView.setState(useView.getInitialState());
     // A lone agent is what its author came for.
     const agents = Object.entries(useDraft.getState().nodes).filter(([, n]) => n.type === "agent");
     if (agents.length === 1) useDraft.setState({ selected: agents.map(([id]) => id) });
     setOpen(true);
     return end;
-  }, [org, stored, readOnly]);
+  }, []);
+  // A change of role leaves the draft as it is, with any change that is not saved yet.
+  useEffect(() => useDraft.setState({ readOnly }), [readOnly]);
   if (!isOpen) return null;
   return (
     <div className="editor">

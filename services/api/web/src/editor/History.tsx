@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { History as Clock } from "lucide-react";
 import { useState } from "react";
 import { toast } from "sonner";
-import { api, read } from "../api/client";
+import { api } from "../api/client";
 import { useList } from "../api/queries";
 import { Button } from "../ui/controls";
 import { Dialog } from "../ui/dialogs";
@@ -11,6 +11,7 @@ import { useFormats } from "../ui/words";
 import { Diff } from "./Diff";
 import { replaceSource, useDraft } from "./draft";
 import { useSaving } from "./saving";
+import { versionQuery } from "./versions";
 import { useWords } from "./words";
 
 type HistoryProps = { onClose: () => void; onPublish: () => void };
@@ -64,15 +65,7 @@ function Version(props: HistoryProps & { name: string; version: number; isLive: 
   const { name, version, isLive, onClose, onPublish } = props;
   const words = useWords();
   const { source: draft, readOnly } = useDraft();
-  const query = useQuery({
-    queryKey: ["version", name, version],
-    queryFn: () =>
-      read(
-        api.GET("/api/v1/workflows/{name}/versions/{version}", {
-          params: { path: { name, version } },
-        }),
-      ),
-  });
+  const query = useQuery(versionQuery(name, version));
   const restore = (source: string, then: () => void) => {
     replaceSource(source);
     onClose();

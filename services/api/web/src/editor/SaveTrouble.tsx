@@ -14,9 +14,19 @@ const shownHere = () => {};
 
 /** Says why the draft is not saved, and holds back whoever would leave it so. */
 export function SaveTrouble() {
-  const { failure, theirs } = useSaving();
+  const words = useWords();
+  const { failure, theirs, stored } = useSaving();
+  const readOnly = useDraft((each) => each.readOnly);
+  const hasChanges = useDraft((each) => each.source !== stored.source);
   useUnsaved({ isUnsaved, save: saved, discard });
   useUnsaved({ isUnsaved: hasUnapplied, discard: () => useUnapplied.setState({ texts: [] }) });
+  if (readOnly && (hasChanges || theirs === null)) {
+    return (
+      <p className="callout warn" role="alert">
+        {theirs === null ? words.deletedForReader : words.demoted}
+      </p>
+    );
+  }
   if (theirs !== undefined) return <Conflict theirs={theirs?.source} />;
   return failure && <Failure error={failure} onRetry={() => saved().catch(shownHere)} />;
 }
@@ -30,7 +40,9 @@ function Conflict({ theirs }: { theirs: string | undefined }) {
       {theirs && (
         <Button onClick={() => settle("theirs").catch(shownHere)}>{words.takeTheirs}</Button>
       )}
-      <Button onClick={() => settle("mine").catch(shownHere)}>{words.keepMine}</Button>
+      <Button onClick={() => settle("mine").catch(shownHere)}>
+        {theirs ? words.keepMine : words.recreate}
+      </Button>
     </>
   );
   return (

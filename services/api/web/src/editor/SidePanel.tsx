@@ -3,7 +3,6 @@ import { Tabs } from "radix-ui";
 import type { KeyboardEvent } from "react";
 import { useDraft } from "./draft";
 import { Findings } from "./Findings";
-import { savedWhole } from "./saving";
 import { NodePanel } from "./settings/NodePanel";
 import { TestPanel } from "./trial/TestPanel";
 import { SETTINGS_ID, showNode, useView } from "./view";
@@ -13,8 +12,8 @@ const MOD = /Mac|iPhone|iPad/.test(navigator.userAgent) ? "⌘" : "Ctrl";
 
 export function SidePanel() {
   const words = useWords();
-  const tab = useView((each) => each.tab);
   const readOnly = useDraft((each) => each.readOnly);
+  const tab = useView((each) => (readOnly ? "settings" : each.tab));
   const selected = useDraft((each) => each.selected);
   const id = selected.length === 1 ? selected[0] : undefined;
   const back = (event: KeyboardEvent) => {
@@ -45,7 +44,7 @@ export function SidePanel() {
         </Tabs.Content>
         {/* It stays mounted, so that a run goes on while a setting is changed. */}
         <Tabs.Content value="test" forceMount hidden={tab !== "test"}>
-          {!readOnly && <TestPanel saved={() => savedWhole(words.unappliedRefusal)} />}
+          {!readOnly && <TestPanel />}
         </Tabs.Content>
       </aside>
     </Tabs.Root>

@@ -38,6 +38,8 @@ export function TopBar() {
   const navigate = useNavigate();
   const checked = useChecked();
   const { name, version, changed } = useSaving((each) => each.stored);
+  const isDeleted = useSaving((each) => each.theirs === null);
+  const isLive = version !== null && !isDeleted;
   const readOnly = useDraft((each) => each.readOnly);
   const errors = useDraft((each) => each.errors.length);
   const warnings = useDraft((each) => each.warnings.length);
@@ -47,19 +49,13 @@ export function TopBar() {
   const [shown, show] = useState<"addresses" | "history" | "errors" | "unapplied">();
   const close = () => show(undefined);
   const publishing = useMutation({
-    mutationFn: () => publish(words.unappliedRefusal),
+    mutationFn: publish,
     meta: { showsFailure: true },
-    onSuccess() {
-      show("addresses");
-      const { length } = useDraft.getState().warnings;
-      if (length) toast.warning(words.publishedWith(words.warnings(length)));
-    },
+    onSuccess: () => show("addresses"),
     onError(error) {
       if (error instanceof Problem && error.code === "unapplied") show("unapplied");
-      else if (error instanceof Problem && error.findings.length) {
-        useDraft.setState({ errors: error.findings });
-        show("errors");
-      } else toast.error(error.message);
+      else if (error instanceof Problem && error.findings.length) show("errors");
+      else toast.error(error.message);
     },
   });
   const importing = useMutation({
@@ -76,10 +72,14 @@ export function TopBar() {
           /
         </span>
         <h1 className="clip">{name}</h1>
-        <Badge tone={version ? "good" : undefined}>
-          {version ? words.version(version) : words.draft}
-        </Badge>
-        {version !== null && changed && <Badge tone="warn">{words.changed}</Badge>}
+        {isDeleted ? (
+          <Badge tone="bad">{words.gone}</Badge>
+        ) : (
+          <Badge tone={version ? "good" : undefined}>
+            {version ? words.version(version) : words.draft}
+          </Badge>
+        )}
+        {isLive && changed && <Badge tone="warn">{words.changed}</Badge>}
         {readOnly ? (
           <Badge>{words.readOnly}</Badge>
         ) : (
@@ -118,7 +118,7 @@ export function TopBar() {
       )}
       <div>
         <IconButton label={words.history} icon={Clock} onClick={() => show("history")} />
-        {version !== null && (
+        {isLive && (
           <IconButton label={words.addresses} icon={Link2} onClick={() => show("addresses")} />
         )}
         <Menu button={<IconButton label={words.more} icon={Ellipsis} />}>
@@ -156,6 +156,7 @@ export function TopBar() {
           look="primary"
           icon={Rocket}
           busy={publishing.isPending}
+          disabled={isDeleted}
           onClick={() => publishing.mutate()}
         >
           {words.publish}

@@ -40,10 +40,12 @@ export const useDraft = create<Draft>(() => ({
 let file: Document = parse("");
 let lastEdit = { group: "", at: 0 };
 
-export function open(name: string, source: string, readOnly: boolean) {
+export function open(name: string, source: string, readOnly: boolean, selected: string[] = []) {
   file = parse(source);
   lastEdit = { group: "", at: 0 };
-  useDraft.setState({ ...EMPTY, name, source, nodes: nodesIn(file), readOnly });
+  const nodes = nodesIn(file);
+  const kept = selected.filter((id) => Object.hasOwn(nodes, id));
+  useDraft.setState({ ...EMPTY, name, source, nodes, readOnly, selected: kept });
 }
 
 /** A setting of a node, with its numbers as they are spelled in the file. */

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parse as parseYaml } from "yaml";
+import { isRecord, parseJson } from "../api/json";
 import type { Catalog } from "./blocks";
 import { copy, erase, move, paste, tidy } from "./canvas/commands";
 import { edit, open, type Path, rewrite, useDraft } from "./draft";
@@ -93,7 +93,7 @@ type Action = typeof action extends fc.Arbitrary<infer Each> ? Each : never;
 type Holder = Record<string | number, unknown>;
 
 function pathsIn(holder: unknown, path: Path): Path[] {
-  if (!holder || typeof holder !== "object") return [];
+  if (!isRecord(holder) && !Array.isArray(holder)) return [];
   return Object.entries(holder).flatMap(([key, item]) => {
     const inner = [...path, Array.isArray(holder) ? Number(key) : key];
     return [inner, ...pathsIn(item, inner)];
@@ -112,8 +112,8 @@ function perform(model: Holder, { kind, place, whole, value }: Action, fresh: st
   const at = Number(key);
   const give = (changed: string | number, item: unknown, isWhole = whole) =>
     isWhole
-      ? write({}, id, above, structuredClone(holder))
-      : write({}, id, [...above, changed], structuredClone(item), true);
+      ? write({}, id, above, cloned(holder))
+      : write({}, id, [...above, changed], item === undefined ? item : cloned(item), true);
   if (kind === "add") {
     const added = list?.length ?? fresh;
     holder[added as string] = structuredClone(value);
@@ -142,6 +142,8 @@ function perform(model: Holder, { kind, place, whole, value }: Action, fresh: st
   }
   return [path];
 }
+
+const cloned = <Value>(value: Value) => parseJson<Value>(JSON.stringify(value));
 
 const isEqual = (one: unknown, other: unknown) => JSON.stringify(one) === JSON.stringify(other);
 
@@ -221,7 +223,7 @@ test.each([
     const property = fc.property(files, fc.array(action, { maxLength: 6 }), (source, actions) => {
       open("flow", source, false);
       // A copy in which aliases share nothing.
-      const model = parseYaml(JSON.stringify(now().nodes));
+      const model = cloned<Holder>(now().nodes);
       for (const [at, each] of actions.entries()) {
         const before = now().source;
         const paths = perform(model, each, `fresh${at}`);

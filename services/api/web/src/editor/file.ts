@@ -14,10 +14,11 @@ import {
   type YAMLMap,
   type YAMLSeq,
 } from "yaml";
-import { isRecord } from "../api/json";
+import { ExactNumber, isRecord } from "../api/json";
+import { aliasFault, syntaxFault } from "./faults";
 import { endsInBlankLine, printMap } from "./printer";
 import { measure } from "./spans";
-import { asWritten, isSame, respell, WRITING } from "./spelling";
+import { asWritten, isSame, keepDigits, respell, WRITING } from "./spelling";
 import type { Nodes, WorkflowNode } from "./workflow";
 
 export type Path = (string | number)[];
@@ -89,16 +90,21 @@ export function print(document: Document): string {
 
 /** Why a text cannot be edited as a workflow, if it cannot. */
 export function faultIn(document: Document): string | undefined {
+  if (document.errors[0]) return syntaxFault(document.errors[0]);
   try {
-    if (!document.errors.length) document.toJS(READING);
-    return document.errors[0]?.message.split(":\n")[0];
-  } catch (error) {
-    return (error as Error).message;
+    document.toJS(READING);
+  } catch {
+    return aliasFault();
   }
 }
 
+/** Numbers as the app's JSON has them: exact where JavaScript would round. */
+function reviver(_: unknown, value: unknown): unknown {
+  if (typeof value !== "bigint") return value;
+  return Number.isSafeInteger(Number(value)) ? Number(value) : new ExactNumber(`${value}`);
+}
+
 export function nodesIn(document: Document, before: Nodes = {}): Nodes {
-  const reviver = (_: unknown, value: unknown) => (typeof value === "bigint" ? +`${value}` : value);
   const listed: unknown = document.toJS({ ...READING, reviver })?.nodes;
   const entries = Object.entries(isRecord(listed) ? listed : {}).map(([id, given]) => {
     const node = { ...(isRecord(given) ? given : {}) } as WorkflowNode;
@@ -276,7 +282,7 @@ function originsOf(before: unknown[], value: unknown[]): (number | undefined)[] 
 }
 
 function written(document: Document, path: Path, value: unknown, old: unknown): Node {
-  const node = document.createNode(value, NO_ALIASES);
+  const node = document.createNode(value, keepDigits, NO_ALIASES);
   respell(node, old);
   if (isNode(old)) Object.assign(node, { comment: old.comment, commentBefore: old.commentBefore });
   const keepsStyle = isScalar(old) && !endsInBlankLine(old.value);

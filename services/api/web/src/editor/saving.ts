@@ -1,9 +1,11 @@
 /** Saves the draft as it changes, and never over what another editor saved. */
+import { toast } from "sonner";
 import { create } from "zustand";
 import { api, Problem, read, type Schemas } from "../api/client";
 import { queries, SESSION } from "../api/queries";
-import { open, replaceSource, useDraft } from "./draft";
+import { open, replaceSource, retract, useDraft } from "./draft";
 import { hasUnapplied, type Unapplied, useUnapplied } from "./unapplied";
+import { useWords } from "./words";
 
 export type Stored = Schemas["WorkflowDraft"];
 type Saving = {
@@ -46,8 +48,7 @@ export function putDraft(name: string, source: string, revision: number) {
 }
 
 export function isUnsaved(): boolean {
-  const { stored, theirs } = useSaving.getState();
-  return useDraft.getState().source !== stored.source || theirs !== undefined;
+  return useDraft.getState().source !== useSaving.getState().stored.source;
 }
 
 export function useUnsaved(): boolean {
@@ -56,7 +57,7 @@ export function useUnsaved(): boolean {
 }
 
 /** Opens the draft and keeps it saved, until the function that it returns is called. */
-export function begin(org: string, stored: Stored, readOnly: boolean, onTheirs: () => void) {
+export function begin(org: string, stored: Stored, readOnly: boolean) {
   const key = `${org}/${stored.name}`;
   const kept = left.get(key);
   left.delete(key);
@@ -64,7 +65,7 @@ export function begin(org: string, stored: Stored, readOnly: boolean, onTheirs: 
   useUnapplied.setState({ texts: leftUnapplied.get(key) ?? [] });
   open(stored.name, stored.source, readOnly);
   useSaving.setState({ org, failure: undefined, theirs: undefined });
-  adopt(kept && !readOnly ? kept.stored : stored);
+  adopt(kept?.stored ?? stored);
   let timer = 0;
   // A failure is in the store, where the page shows it.
   const quietly = (work: Promise<unknown>) => void work.catch(() => {});
@@ -73,9 +74,9 @@ export function begin(org: string, stored: Stored, readOnly: boolean, onTheirs: 
     clearTimeout(timer);
     timer = window.setTimeout(() => quietly(saved()), QUIET_MS);
   });
-  if (kept) replaceSource(kept.source);
+  if (kept) retract(kept.source);
   const look = () => {
-    if (!document.hidden) quietly(isUnsaved() ? saved() : inTurn(() => refresh(onTheirs)));
+    if (!document.hidden) quietly(isUnsaved() ? saved() : inTurn(refresh));
   };
   const looking = setInterval(look, LOOK_MS);
   window.addEventListener("focus", look);
@@ -100,7 +101,7 @@ export function saved(): Promise<void> {
       useSaving.setState({ failure: undefined });
     } catch (error) {
       useSaving.setState({ failure: error as Error });
-      if (error instanceof Problem && ["unauthenticated", "csrf_failed"].includes(error.code)) {
+      if (error instanceof Problem && [401, 403].includes(error.status)) {
         queries.invalidateQueries({ queryKey: SESSION });
       }
       throw error;
@@ -109,14 +110,14 @@ export function saved(): Promise<void> {
 }
 
 /** For publishing and testing, which must not go on without a text that the author typed. */
-export async function savedWhole(refusal: string): Promise<void> {
+export async function savedWhole(): Promise<void> {
   if (!hasUnapplied()) await saved();
   // Asked again: the author may have typed on during the save.
-  if (hasUnapplied()) throw new Problem(0, "unapplied", refusal);
+  if (hasUnapplied()) throw new Problem(400, "unapplied", useWords.now().unappliedRefusal);
 }
 
-export async function publish(refusal: string) {
-  await savedWhole(refusal);
+export async function publish() {
+  await savedWhole();
   await inTurn(async () => {
     const { stored } = useSaving.getState();
     const params = { path: { name: stored.name }, query: { revision: stored.revision } };
@@ -128,6 +129,12 @@ export async function publish(refusal: string) {
     } catch (error) {
       if (error instanceof Problem && error.findings.length) {
         useDraft.setState({ errors: error.findings });
+      } else if (error instanceof Problem && [404, 409].includes(error.status)) {
+        await refresh();
+        const { stored: now, theirs } = useSaving.getState();
+        if (theirs === null || now.revision !== stored.revision) {
+          throw new Error(useWords.now().overtaken);
+        }
       }
       throw error;
     }
@@ -147,7 +154,7 @@ export function settle(keep: "mine" | "theirs") {
 export function discard() {
   const { stored } = useSaving.getState();
   useSaving.setState({ theirs: undefined, failure: undefined });
-  replaceSource(stored.source);
+  retract(stored.source);
 }
 
 function inTurn(work: () => Promise<void>): Promise<void> {
@@ -180,21 +187,25 @@ async function save() {
   }
 }
 
-async function refresh(onTheirs: () => void) {
+async function refresh() {
   const { stored, failure } = useSaving.getState();
-  const { name, readOnly } = useDraft.getState();
+  const { name } = useDraft.getState();
   const seen = await fetchOrNull(name, false);
-  const isSame = seen?.revision === stored.revision && seen.version === stored.version;
+  if (useDraft.getState().name !== name) return;
+  if (!seen)
+    return useSaving.setState({ theirs: null, failure: new Error(useWords.now().deleted) });
+  const isSame = seen.revision === stored.revision && seen.version === stored.version;
   // Errors may have gone by themselves, as when a missing connection was added.
-  if (!seen || (isSame && !failure && !stored.errors?.length)) return;
+  if (isSame && !failure && !stored.errors?.length) return;
   const theirs = await fetchDraft(name, true);
   // An edit made meanwhile meets the change when it is saved.
   if (isUnsaved() || useDraft.getState().name !== name) return;
   if (theirs.source !== stored.source) {
-    open(name, theirs.source, readOnly);
-    onTheirs();
+    const { selected, readOnly } = useDraft.getState();
+    open(name, theirs.source, readOnly, selected);
+    toast(useWords.now().refreshed);
   }
-  useSaving.setState({ failure: undefined });
+  useSaving.setState({ failure: undefined, theirs: undefined });
   adopt(theirs);
 }
 

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { ExactNumber } from "../api/json";
 import type { Catalog } from "./blocks";
 import { copy } from "./canvas/commands";
 import { edit, open, rewrite, useDraft, writtenAt } from "./draft";
@@ -71,4 +72,16 @@ test("a rename reaches a path that is a default", () => {
   open("flow", `nodes: {a: {type: step}, b: {text: '${text("a")}'}}`, false);
   rewrite((document) => rename(document, "a", "c"));
   expect(useDraft.getState().nodes.b?.text).toBe(text("c"));
+});
+
+test("a long whole number is read, compared and written with all its digits", () => {
+  open("flow", "nodes:\n  a: {type: step, id: 1234567890123456789, list: [{}]}\n", false);
+  const id = useDraft.getState().nodes.a?.id;
+  expect(id).toEqual(new ExactNumber("1234567890123456789"));
+  edit([
+    [setting("a", "id"), new ExactNumber("1234567890123456788")],
+    [setting("a", "list"), [id, { id }]],
+  ]);
+  expect(source()).toContain("id: 1234567890123456788,");
+  expect(source()).toContain("[1234567890123456789, {id: 1234567890123456789}]");
 });

@@ -12,6 +12,7 @@ import {
   type Tags,
   visit,
 } from "yaml";
+import { ExactNumber } from "../api/json";
 
 /** For a document's `customTags`. A number that has a `source` is printed as that. */
 function keepingSpelling(tags: Tags): Tags {
@@ -50,36 +51,45 @@ export function asWritten(node: unknown, document: Document): unknown {
 
 const entriesOf = (value: unknown) => Object.entries(value ?? {});
 
-/** Whether `value` says what `written`, from `asWritten`, says. A plain number may be rounded. */
+/** Whether `value` says what `written`, from `asWritten`, says. */
 export function isSame(written: unknown, value: unknown): boolean {
   if (isNumber(written)) {
     if (isNumber(value)) {
       return value.source ? written.source === value.source : isSame(written, value.value);
     }
-    return Object.is(Number(written.value), value) || written.value === value;
+    const isNumeric = ["number", "bigint"].includes(typeof value) || value instanceof ExactNumber;
+    return isNumeric && `${written.value}` === `${value}`;
   }
   if (!written || !value || typeof written !== "object" || typeof value !== "object") {
     return written === value;
   }
+  if (value instanceof ExactNumber) return false;
   if (isNode(value) || Array.isArray(written) !== Array.isArray(value)) return false;
   const given = new Map(entriesOf(value).filter(([, item]) => item !== undefined));
   const held = entriesOf(written);
   return held.length === given.size && held.every(([key, item]) => isSame(item, given.get(key)));
 }
 
-/** Gives the plain numbers of a rewritten value the spelling and the digits that they had. */
+/** For `createNode`, which would write an exact number as a map. */
+export function keepDigits(_: unknown, value: unknown): unknown {
+  if (!(value instanceof ExactNumber)) return value;
+  if (/^-?\d+$/.test(value.digits)) return BigInt(value.digits);
+  return Object.assign(new Scalar(Number(value.digits)), { source: value.digits });
+}
+
+/** Gives the plain numbers of a rewritten value the spelling that they had. */
 export function respell(node: Node, old: unknown) {
-  const earlier = new Map<number, Scalar[]>();
+  const earlier = new Map<string, Scalar[]>();
   if (!isNode(old)) return;
   visit(old, (_, each) => {
     if (!isNumber(each)) return;
-    const same = earlier.get(Number(each.value)) ?? [];
+    const same = earlier.get(`${each.value}`) ?? [];
     same.push(each);
-    earlier.set(Number(each.value), same);
+    earlier.set(`${each.value}`, same);
   });
   visit(node, (_, each) => {
     if (!isNumber(each) || each.source !== undefined) return;
-    const was = earlier.get(Number(each.value))?.shift();
+    const was = earlier.get(`${each.value}`)?.shift();
     if (was) Object.assign(each, { value: was.value, source: was.source });
   });
 }

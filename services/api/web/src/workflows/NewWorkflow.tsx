@@ -1,11 +1,11 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Bot, LibraryBig, Plus, Upload } from "lucide-react";
-import { useState } from "react";
+import { useRef, useState } from "react";
 import { useNavigate } from "react-router";
 import { api, Problem, read } from "../api/client";
 import { parse, withName } from "../editor/file";
 import { iconOf } from "../editor/icons";
-import { putDraft } from "../editor/saving";
+import { fetchDraft, putDraft } from "../editor/saving";
 import { chooseFile, useChecked } from "../editor/transfer";
 import { Field } from "../ui/controls";
 import { Dialog, FormDialog } from "../ui/dialogs";
@@ -13,7 +13,13 @@ import { Loaded } from "../ui/states";
 import { BLANK, newAgent } from "./starts";
 import { useWords } from "./words";
 
-export type Start = { title: string; name: string; source: () => string | Promise<string> };
+export type Start = {
+  title: string;
+  name: string;
+  source: () => string | Promise<string>;
+  /** The workflow that is duplicated, whose documents come too. */
+  original?: string;
+};
 
 export function Starts({ onStart }: { onStart: (start: Start) => void }) {
   const words = useWords();
@@ -87,9 +93,7 @@ function Examples({ onStart }: { onStart: (start: Start) => void }) {
                 })}
               </span>
               <b>{name}</b>
-              <small className="muted" lang="en">
-                {description}
-              </small>
+              <small className="muted">{description}</small>
             </button>
           ))}
         </div>
@@ -101,10 +105,29 @@ function Examples({ onStart }: { onStart: (start: Start) => void }) {
 export function NameDialog({ start, onClose }: { start: Start; onClose: () => void }) {
   const words = useWords();
   const navigate = useNavigate();
+  // By name, the files that this dialog stored, or sent without getting an answer.
+  const sent = useRef(new Map<string, string>()).current;
+  const store = async (name: string) => {
+    const source = withName(await start.source(), name);
+    try {
+      await putDraft(name, source, 0);
+      sent.set(name, source);
+    } catch (error) {
+      if (error instanceof Problem && (error.status === 0 || error.status >= 500))
+        sent.set(name, source);
+      if (!(error instanceof Problem && error.code === "conflict")) throw error;
+      const isOwn = sent.has(name) && sent.get(name) === (await fetchDraft(name, false)).source;
+      if (!isOwn) throw new Error(words.taken);
+    }
+  };
   const create = async ({ name = "" }: Record<string, string>) => {
-    await putDraft(name, withName(await start.source(), name), 0).catch((error) => {
-      throw error instanceof Problem && error.code === "conflict" ? new Error(words.taken) : error;
-    });
+    await store(name);
+    if (start.original) {
+      const copy = { params: { path: { name } }, body: { original: start.original } };
+      await api.POST("/api/v1/workflows/{name}/documents/copy", copy).catch((error) => {
+        throw new Error(`${words.documentsLeft} ${error.message}`);
+      });
+    }
     await navigate(`/workflows/${name}`);
   };
   return (
@@ -119,6 +142,7 @@ export function NameDialog({ start, onClose }: { start: Start; onClose: () => vo
           title={words.nameHint}
         />
       </Field>
+      {start.original && <p className="muted">{words.duplicateHint}</p>}
     </FormDialog>
   );
 }

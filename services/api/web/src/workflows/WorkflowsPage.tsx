@@ -3,8 +3,8 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { Activity, CopyPlus, Download, Ellipsis, SearchX, Trash2, Workflow } from "lucide-react";
 import { useState } from "react";
 import { Link, useNavigate } from "react-router";
-import { api, type Schemas } from "../api/client";
-import { everyPage, queries } from "../api/queries";
+import { api, Problem, type Schemas } from "../api/client";
+import { everyPage, LIVE, queries } from "../api/queries";
 import { useSession } from "../auth/session";
 import { fetchDraft } from "../editor/saving";
 import { download } from "../editor/transfer";
@@ -28,6 +28,7 @@ export function WorkflowsPage() {
   const { may } = useSession();
   const [start, setStart] = useState<Start>();
   const workflows = useQuery({
+    ...LIVE,
     queryKey: LIST,
     queryFn: () =>
       everyPage((cursor) => api.GET("/api/v1/workflows", { params: { query: { cursor } } })),
@@ -50,7 +51,7 @@ export function WorkflowsPage() {
           )
         }
       </Loaded>
-      {start && <NameDialog start={start} onClose={() => setStart(undefined)} />}
+      {start && may("editor") && <NameDialog start={start} onClose={() => setStart(undefined)} />}
     </Page>
   );
 }
@@ -104,11 +105,18 @@ function Row({ workflow, onStart }: { workflow: Summary; onStart: (start: Start)
   const formats = useFormats();
   const navigate = useNavigate();
   const { org, may } = useSession();
-  const [deleting, setDeleting] = useState(false);
+  // The revision that was listed when the dialog opened. A later one is not what was meant.
+  const [deleting, setDeleting] = useState<number>();
   const source = async () => (await fetchDraft(name, false)).source;
   const exporting = useMutation({ mutationFn: async () => download(name, await source()) });
   const erase = async () => {
-    await api.DELETE("/api/v1/workflows/{name}", { params: { path: { name } } });
+    const params = { path: { name }, query: { revision: deleting } };
+    await api.DELETE("/api/v1/workflows/{name}", { params }).catch((error) => {
+      if (error instanceof Problem && error.code === "not_found") return;
+      if (!(error instanceof Problem && error.code === "conflict")) throw error;
+      queries.invalidateQueries({ queryKey: LIST });
+      throw new Error(words.changedMeanwhile);
+    });
     await queries.invalidateQueries({ queryKey: LIST });
   };
   return (
@@ -149,23 +157,23 @@ function Row({ workflow, onStart }: { workflow: Summary; onStart: (start: Start)
             <>
               <MenuItem
                 icon={CopyPlus}
-                onSelect={() => onStart({ title: words.duplicate, name, source })}
+                onSelect={() => onStart({ title: words.duplicate, name, source, original: name })}
               >
                 {words.duplicate}
               </MenuItem>
-              <MenuItem icon={Trash2} onSelect={() => setDeleting(true)}>
+              <MenuItem icon={Trash2} onSelect={() => setDeleting(workflow.revision)}>
                 {common.delete}
               </MenuItem>
             </>
           )}
         </Menu>
-        {deleting && (
+        {deleting !== undefined && may("editor") && (
           <RemovalDialog
             kind="workflows"
             name={name}
             title={words.delete(name)}
             warning={words.deleteHint}
-            onClose={() => setDeleting(false)}
+            onClose={() => setDeleting(undefined)}
             onRemove={erase}
           />
         )}

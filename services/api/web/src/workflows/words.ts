@@ -26,6 +26,10 @@ export const useWords = defineWords(
     runs: "Runs",
     export: "Export as YAML",
     duplicate: "Duplicate",
+    duplicateHint: "The copy gets the draft and the documents, but no versions, runs or memories.",
+    documentsLeft: "The copy exists, but may lack some documents. Press Create again to add them.",
+    changedMeanwhile:
+      "Nothing was deleted: someone changed this workflow, or made another of this name. Cancel, and look at it first.",
     draft: "Draft",
     version: (number: number) => `Version ${number}`,
     changed: "Unpublished changes",
@@ -62,6 +66,12 @@ export const useWords = defineWords(
     runs: "Exécutions",
     export: "Exporter en YAML",
     duplicate: "Dupliquer",
+    duplicateHint:
+      "La copie reprend le brouillon et les documents, sans les versions, les exécutions ni les mémoires.",
+    documentsLeft:
+      "La copie existe, mais il peut lui manquer des documents. Appuyez de nouveau sur Créer pour les ajouter.",
+    changedMeanwhile:
+      "Rien n’a été supprimé : quelqu’un a modifié ce workflow, ou en a créé un autre de ce nom. Annulez, et regardez-le d’abord.",
     draft: "Brouillon",
     version: (number) => `Version ${number}`,
     changed: "Modifications non publiées",

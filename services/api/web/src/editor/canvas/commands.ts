@@ -2,8 +2,9 @@
 import { Document, isMap, isScalar, type Pair, visit, YAMLMap } from "yaml";
 import type { Catalog } from "../blocks";
 import { edit, rewrite, useDraft } from "../draft";
-import { apply, type Change, detach, faultIn, nodesIn, parse, print, WRITING } from "../file";
+import { apply, type Change, detach, faultIn, nodesIn, parse, print } from "../file";
 import { addNode, type Link, link, own, relink, remove, rename } from "../links";
+import { WRITING } from "../spelling";
 import { freeId, type Nodes } from "../workflow";
 import {
   freePlace,

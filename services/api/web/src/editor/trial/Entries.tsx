@@ -7,6 +7,7 @@ import { Markdown } from "../../chat/Markdown";
 import { Choices, Said } from "../../chat/pieces";
 import { Field } from "../../ui/controls";
 import { Form } from "../../ui/dialogs";
+import { Badge } from "../../ui/states";
 import { Value } from "../../ui/Value";
 import { useFormats } from "../../ui/words";
 import type { Awaited, Entry } from "./journal";
@@ -43,6 +44,28 @@ export function Reply({ node, text }: { node: string; text: string }) {
         <Markdown text={text} />
       )}
     </div>
+  );
+}
+
+/** What a webhook's caller would have got. */
+export function Responded({ response }: { response: Schemas["WebhookResponse"] }) {
+  const words = useWords();
+  const { status, headers, body, file } = response;
+  return (
+    <section className="field" aria-label={words.response}>
+      <div className="row">
+        <small className="muted">{words.response}</small>
+        <Badge tone={status < 400 ? "good" : "bad"}>{`HTTP ${status}`}</Badge>
+      </div>
+      <Value
+        label={words.response}
+        value={[
+          ...Object.entries(headers).map((pair) => pair.join(": ")),
+          "",
+          file?.name ?? body,
+        ].join("\n")}
+      />
+    </section>
   );
 }
 

@@ -11,26 +11,27 @@ import { Form } from "../../ui/dialogs";
 import { Empty } from "../../ui/states";
 import { useCatalog } from "../blocks";
 import { useDraft } from "../draft";
-import type { Trace } from "./journal";
+import { own } from "../links";
+import { savedWhole } from "../saving";
+import { useConversation } from "./conversation";
 import { sampleOf, typedInput } from "./sample";
-import { hasEnded, type Started, Trial } from "./Trial";
+import { Trial } from "./Trial";
 import { useWords } from "./words";
 
 /** A browser keeps six connections to a host, and each run that is followed holds one. */
 const MOST_FOLLOWED = 3;
 
-export function TestPanel({ saved }: { saved: () => Promise<void> }) {
+export function TestPanel() {
   const name = useDraft((each) => each.name);
-  return <Panel key={name} name={name} saved={saved} />;
+  return <Panel key={name} name={name} />;
 }
 
-function Panel({ name, saved }: { name: string; saved: () => Promise<void> }) {
+function Panel({ name }: { name: string }) {
   const words = useWords();
   const catalog = useCatalog().data;
   const nodes = useDraft((each) => each.nodes);
   const [chosen, choose] = useState("");
-  const [conversation, setConversation] = useState(randomId);
-  const [trials, setTrials] = useState<Started[]>([]);
+  const [{ id: conversation, trials, samples }, setConversation] = useConversation(name);
   const [over, setOver] = useState<string[]>([]);
 
   const triggers = Object.keys(nodes).filter(
@@ -41,14 +42,11 @@ function Panel({ name, saved }: { name: string; saved: () => Promise<void> }) {
   const inChat = node?.type === "chat_trigger";
   const going = trials.map((each) => each.run).filter((run) => !over.includes(run));
 
-  const onTrace = useCallback((run: string, { progress, status }: Trace) => {
-    useDraft.setState({ progress });
-    if (hasEnded(status)) setOver((known) => [...known, run]);
-  }, []);
+  const onOver = useCallback((run: string) => setOver((known) => [...known, run]), []);
   useEffect(() => () => useDraft.setState({ progress: {} }), []);
 
   async function start(input: unknown, said: string, key?: string, files: FileRef[] = []) {
-    await saved();
+    await savedWhole();
     const body = {
       input,
       draft: true,
@@ -63,8 +61,10 @@ function Panel({ name, saved }: { name: string; saved: () => Promise<void> }) {
       }),
     ).catch(showFindings);
     // The answer to a question goes on with the run that asked it.
-    setTrials((known) =>
-      known.some((each) => each.run === run) ? known : [...known, { run, said, files, inChat }],
+    setConversation((known) =>
+      known.trials.some((each) => each.run === run)
+        ? known
+        : { ...known, trials: [...known.trials, { run, said, files, inChat }] },
     );
   }
   const say = ({ text, key, files }: Message) => start(text, text, key, files);
@@ -76,7 +76,8 @@ function Panel({ name, saved }: { name: string; saved: () => Promise<void> }) {
       await api
         .POST("/api/v1/runs/{run_id}/cancel", { params: { path: { run_id } } })
         .catch((error) => {
-          if (!(error instanceof Problem && error.code === "conflict")) throw error;
+          if (!(error instanceof Problem && ["conflict", "not_found"].includes(error.code)))
+            throw error;
         });
     }
   }
@@ -84,18 +85,19 @@ function Panel({ name, saved }: { name: string; saved: () => Promise<void> }) {
   const clear = useMutation({
     async mutationFn() {
       await stop();
-      setTrials([]);
       setOver([]);
-      setConversation(randomId());
+      setConversation((known) => ({ ...known, id: randomId(), trials: [] }));
       useDraft.setState({ progress: {} });
     },
   });
 
-  if (!node) {
+  if (!node || trigger === undefined) {
     return catalog ? <Empty icon={Zap} title={words.noTrigger} hint={words.noTriggerHint} /> : null;
   }
   const sample = node.input_schema ? sampleOf(node.input_schema) : (node.payload ?? {});
-  const suggested = JSON.stringify(sample, null, 2);
+  const typed = own(samples, trigger) ?? JSON.stringify(sample, null, 2);
+  const type = (text: string) =>
+    setConversation((known) => ({ ...known, samples: { ...known.samples, [trigger]: text } }));
   return (
     <section className="trial" aria-label={words.title}>
       <header className="row">
@@ -134,7 +136,8 @@ function Panel({ name, saved }: { name: string; saved: () => Promise<void> }) {
             key={each.run}
             {...each}
             followed={going.slice(-MOST_FOLLOWED).includes(each.run)}
-            onTrace={onTrace}
+            isLatest={each === trials.at(-1)}
+            onOver={onOver}
           />
         ))}
       </Thread>
@@ -142,9 +145,15 @@ function Panel({ name, saved }: { name: string; saved: () => Promise<void> }) {
         <Composer uploads="/api/v1/files" onSend={say} onStop={going.length ? stop : undefined} />
       ) : (
         <div className="trial-sample">
-          <Form key={`${trigger}/${suggested}`} action={words.run} onSubmit={fire}>
+          <Form key={trigger} action={words.run} onSubmit={fire}>
             <Field label={words.sample} hint={words.sampleHint}>
-              <textarea name="sample" rows={5} spellCheck={false} defaultValue={suggested} />
+              <textarea
+                name="sample"
+                rows={5}
+                spellCheck={false}
+                value={typed}
+                onChange={(event) => type(event.target.value)}
+              />
             </Field>
           </Form>
           {going.length > 0 && (

@@ -6,12 +6,13 @@ import { type FileRef, Files, Said, Sources, Working } from "../../chat/pieces";
 import { Writes } from "../../chat/Writes";
 import { Badge, Failure, type Tone } from "../../ui/states";
 import { useFormats } from "../../ui/words";
-import { EntryView, Reply, Trouble } from "./Entries";
+import { useDraft } from "../draft";
+import { EntryView, Reply, Responded, Trouble } from "./Entries";
 import { type Entry, Journal, type Trace } from "./journal";
 import { useWords } from "./words";
 
 export type Started = { run: string; said: string; files: FileRef[]; inChat: boolean };
-type Props = Started & { followed: boolean; onTrace: (run: string, trace: Trace) => void };
+type Props = Started & { followed: boolean; isLatest: boolean; onOver: (run: string) => void };
 
 const REDRAW_MS = 50;
 const MOST_SHOWN = 200;
@@ -21,11 +22,11 @@ const TONES: Partial<Record<Trace["status"], Tone>> = {
   waiting: "warn",
 };
 
-export function hasEnded(status: Trace["status"]): boolean {
+function hasEnded(status: Trace["status"]): boolean {
   return ["succeeded", "failed", "cancelled"].includes(status);
 }
 
-function useTrace({ run, followed, onTrace }: Props) {
+function useTrace({ run, followed, onOver }: Props) {
   const [trace, setTrace] = useState(() => new Journal().trace());
   const [failure, setFailure] = useState<Error>();
   useEffect(() => {
@@ -36,7 +37,7 @@ function useTrace({ run, followed, onTrace }: Props) {
       timer = 0;
       const now = journal.trace();
       setTrace(now);
-      onTrace(run, now);
+      if (hasEnded(now.status)) onOver(run);
     };
     followRun(
       `/api/v1/runs/${run}/events`,
@@ -45,21 +46,27 @@ function useTrace({ run, followed, onTrace }: Props) {
         timer ||= window.setTimeout(redraw, REDRAW_MS);
       },
       leaving.signal,
-    ).catch(setFailure);
+    ).catch((error) => {
+      setFailure(error);
+      onOver(run);
+    });
     return () => {
       leaving.abort();
       clearTimeout(timer);
     };
-  }, [run, followed, onTrace]);
+  }, [run, followed, onOver]);
   return { ...trace, failure };
 }
 
 /** One test run, as it goes. */
 export function Trial(props: Props) {
-  const { run, inChat } = props;
+  const { run, inChat, isLatest } = props;
   const words = useWords();
   const formats = useFormats();
-  const { entries, status, failure } = useTrace(props);
+  const { entries, status, progress, failure } = useTrace(props);
+  useEffect(() => {
+    if (isLatest) useDraft.setState({ progress });
+  }, [isLatest, progress]);
   const ended = hasEnded(status);
   const { data: result } = useQuery({
     queryKey: ["trial", run],
@@ -73,6 +80,7 @@ export function Trial(props: Props) {
     (each) => !(each.kind === "post" && each.post.role === "assistant" && asking.has(each.step)),
   );
   const told = new Set(entries.map(textOf));
+  if (result?.response) told.add(result.response.body);
   const output = status === "succeeded" && result?.last_output;
   const { input_tokens = 0, output_tokens = 0, cost } = result?.usage ?? {};
   const spent = [
@@ -90,6 +98,7 @@ export function Trial(props: Props) {
       {shown.slice(-MOST_SHOWN).map((entry) => (
         <EntryView key={entry.key} entry={entry} run={run} ended={ended} inChat={inChat} />
       ))}
+      {result?.response && <Responded response={result.response} />}
       {output && !told.has(output) && <Reply node={words.output} text={output} />}
       {result?.error && status === "failed" && !told.has(result.error.message) && (
         <Trouble error={result.error} />
@@ -100,7 +109,7 @@ export function Trial(props: Props) {
       {failure && <Failure error={failure} />}
       <footer className="row wrap muted">
         {status === "running" || status === "queued" ? (
-          <Working />
+          !failure && <Working />
         ) : (
           <Badge tone={TONES[status]}>{words.statuses[status]}</Badge>
         )}
