@@ -46,9 +46,14 @@ async def test_a_stored_failure_is_read_in_each_reader_s_language(user):
 
 
 async def test_an_author_s_own_failure_is_not_translated(user):
-    await user.publish(one_step(type="fail", message="Field required"))
-    user.api.headers.update(FRENCH)
-    assert (await user.run())["error"]["message"] == "Field required"
+    said = "Field required (SABAR_STOCK)"
+    user.api.headers.update(FRENCH | {"Sabar-Hints": "off"})
+    for code in ("failed", "no_stock"):
+        await user.publish(one_step(type="fail", message=said, code=code))
+        run = await user.run()
+        assert run["error"]["message"] == said
+        assert (await user.steps(run["id"]))["step"]["error"]["message"] == said
+        assert (await user.runs())[0]["error"]["message"] == said
 
 
 async def test_help_examples_and_notes_are_french(user):

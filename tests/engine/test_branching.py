@@ -162,4 +162,5 @@ def test_a_value_cannot_add_a_header_to_a_response():
 def test_fail_ends_the_run_with_the_authors_error():
     stop = {"type": "fail", "code": "no_stock", "message": "None of {input} left"}
     error = Simulation({"start": start("stop"), "stop": stop}, "tea").run.error
-    assert error.model_dump() == {"code": "no_stock", "message": "None of tea left", "node": "stop"}
+    assert (error.code, error.message, error.node) == ("no_stock", "None of tea left", "stop")
+    assert error.authored

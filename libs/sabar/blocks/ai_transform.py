@@ -8,7 +8,7 @@ from sabar.blocks.settings import Editor, Fixed, Source
 from sabar.contracts.base import Json
 from sabar.contracts.sandbox import prompt_digest
 
-_REMEDY = "`sabar transform FILE NODE` has a model write it"
+_REMEDY = "have a model write it, with Generate and try (`sabar transform FILE NODE`)"
 
 
 class AiTransform(Code):
@@ -29,7 +29,7 @@ class AiTransform(Code):
             raise ValueError(f"there is no `code` yet: {_REMEDY}")
         if self.written_for != (digest := prompt_digest(self.prompt)):
             raise ValueError(
-                f"the code is stale, as it was written for another prompt: {_REMEDY} again. "
+                f"the code is stale, as it was written for another prompt: {_REMEDY}. "
                 f"To keep it as it is, write `written_for: {digest}`"
             )
         return self

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from sabar.blocks.base import InlineBlock, Outcome, Scene
 from sabar.blocks.settings import Fixed, Text
-from sabar.contracts.failures import SabarError
+from sabar.contracts.failures import AuthoredFailure, SabarError
 
 
 class Fail(InlineBlock):
@@ -19,4 +19,5 @@ class Fail(InlineBlock):
         return ()
 
     def evaluate(self, scene: Scene) -> Outcome:
-        raise SabarError(self.code, self.message)
+        is_usual = self.message == Fail.model_fields["message"].default
+        raise (SabarError if is_usual else AuthoredFailure)(self.code, self.message)

@@ -18,10 +18,10 @@ from sabar.blocks.body_templates import Escape, declared_type, fill_body, fill_f
 from sabar.blocks.http_content import Content, FilesAs
 from sabar.blocks.settings import ConnectionOf, Fixed, Templated, Text
 from sabar.contracts.base import Json
-from sabar.contracts.connections import HEADER_NAME
 from sabar.contracts.failures import SabarError
 from sabar.contracts.lenient_json import parse_lenient_json
 from sabar.contracts.media_types import FORM, MULTIPART, media_type
+from sabar.contracts.patterns import HEADER_NAME
 from sabar.contracts.values import Output, as_text
 from sabar.contracts.web import RETRYABLE_STATUSES, HttpRequest, HttpResponse, ReadAs
 

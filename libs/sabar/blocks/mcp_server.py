@@ -6,7 +6,7 @@ from sabar.blocks.tools import ToolsTrigger
 
 
 class McpServer(ToolsTrigger):
-    """Serves the tools in `uses.tools` to MCP clients, at /mcp/ORGANISATION/PATH."""
+    """Serves the tools in `uses.tools` to MCP clients, at an address that ends in its `path`."""
 
     path: UrlPath
     """Unique among the organisation's MCP servers."""

@@ -14,8 +14,8 @@ from sabar.blocks.bodies import (
 from sabar.blocks.body_templates import Escape, declared_type, fill_body
 from sabar.blocks.settings import Fixed, Templated, Text
 from sabar.contracts.base import Json
-from sabar.contracts.connections import HEADER_NAME
 from sabar.contracts.media_types import FORM
+from sabar.contracts.patterns import HEADER_NAME
 from sabar.contracts.values import Output, described_file
 from sabar.contracts.web import WebhookResponse
 

@@ -8,7 +8,7 @@ class SetState(ValueBlock):
     sets_state = True
 
     values: dict[str, Json]
-    """By name, what later nodes read as `{state.NAME}`."""
+    """By name: later nodes read the one named `total` as `{state.total}`."""
 
     def written(self) -> Json:
         return self.values

@@ -136,4 +136,4 @@ class ToolsTrigger(TriggerBlock):
 
     def check_input(self, value: Json) -> None:
         if not (isinstance(value, dict) and isinstance(value.get("tool"), str)):
-            raise SabarError("invalid_input", 'The input is {"tool": NAME, "arguments": {…}}')
+            raise SabarError("invalid_input", 'The input is {"tool": "…", "arguments": {…}}')

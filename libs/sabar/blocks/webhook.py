@@ -11,7 +11,7 @@ Scheme = Literal["standard", "github", "stripe"]
 
 
 class Webhook(TriggerBlock):
-    """Starts a run for each POST to /hooks/ORGANISATION/PATH."""
+    """Starts a run for each POST to its address, which ends in its `path`."""
 
     path: UrlPath
     """Unique within the organisation."""

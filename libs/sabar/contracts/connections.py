@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from sabar.contracts.base import Contract, Name, UserInput
 from sabar.contracts.failures import SabarError
+from sabar.contracts.patterns import HEADER_NAME
 from sabar.contracts.servers import fingerprint
 
 Provider = Literal[
@@ -37,7 +38,6 @@ DEFAULT_ADDRESSES: dict[Provider, str] = {
     "gemini": "https://generativelanguage.googleapis.com",
     "ollama": "http://127.0.0.1:11434",
 }
-HEADER_NAME = r"^[!#$%&'*+.^_`|~0-9A-Za-z-]+$"
 _WEB = ("https", "http")
 _SCHEMES: dict[Provider, tuple[str, ...]] = {"smtp": ("smtp", "smtps"), "ssh": ("ssh",)}
 _BASIC: tuple[Provider, ...] = ("http", "mcp", "searxng")
@@ -57,7 +57,10 @@ def _address(url: str) -> str:
     if parts.scheme not in schemes or not parts.hostname or parts.port == 0:
         raise ValueError("write a whole address, such as https://api.example.com/v1 or ssh://host")
     if parts.scheme == "ssh" and (parts.username is not None or parts.path.strip("/")):
-        raise ValueError("write ssh://HOST or ssh://HOST:PORT; the account goes in `username`")
+        raise ValueError(
+            "write an address such as ssh://example.com or ssh://example.com:2222; "
+            "the account goes in `username`"
+        )
     if parts.username is not None or parts.query or parts.fragment:
         raise ValueError("leave out credentials, query and fragment; a credential goes in `secret`")
     return parts.geturl().rstrip("/")

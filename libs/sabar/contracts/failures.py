@@ -1,11 +1,13 @@
 """A failure is data. `SabarError` carries one up the stack."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from operator import not_
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from sabar.contracts.base import Contract
+from sabar.contracts.patterns import message_of
 
 OUTCOME_UNKNOWN = "outcome_unknown"
 """A write that may or may not have happened. Only a person can settle it."""
@@ -23,6 +25,8 @@ class Failure(Contract):
     node: str | None = None
     retryable: bool = False
     retry_after: float | None = None
+    authored: bool = Field(False, exclude_if=not_)
+    """The message is the workflow's own, so it is never translated."""
 
     def as_output(self) -> dict[str, Any]:
         """What later nodes read of it."""
@@ -64,6 +68,14 @@ class Interrupted(SabarError):
     """A request went out and no whole answer came back, so it may have taken effect."""
 
 
+class AuthoredFailure(SabarError):
+    """A failure in the words of the workflow's author."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.failure = self.failure.model_copy(update={"authored": True})
+
+
 class InvalidWorkflow(SabarError):
     def __init__(self, findings: Sequence[Finding]) -> None:
         super().__init__("invalid_workflow", "; ".join(map(str, findings)))
@@ -73,8 +85,7 @@ class InvalidWorkflow(SabarError):
 def explain(problems: Iterable[Mapping[str, Any]]) -> str:
     """What was refused and why, without the values: one may be a secret."""
     return "; ".join(
-        f"{'.'.join(map(str, problem['loc']))}: ".removeprefix(": ")
-        + problem["msg"].removeprefix("Value error, ")
+        f"{'.'.join(map(str, problem['loc']))}: ".removeprefix(": ") + message_of(problem)
         for problem in problems
     )
 

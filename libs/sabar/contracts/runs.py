@@ -24,6 +24,8 @@ class RunError(Contract):
     code: str
     message: str
     node: str | None = None
+    authored: bool = Field(False, exclude_if=not_)
+    """The message is that of a `fail` node, and is never translated."""
 
     @classmethod
     def of(cls, failure: Failure | None) -> "RunError | None":

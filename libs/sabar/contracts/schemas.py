@@ -31,9 +31,15 @@ def _describe(error: jsonschema_rs.ValidationError) -> str:
     place = ".".join(map(str, error.instance_path))
     # The message opens with the value, which may be long, and ends with the rule.
     message = error.message
+    rule = ""
+    if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Pattern):
+        # The pattern is a hint: a model needs it, and a screen leaves it out.
+        pattern = error.kind.pattern
+        message = message.removesuffix(f' does not match "{pattern}"')
+        rule = f" is not written in the form that it must have (`/{pattern[:_LONGEST_REPORT]}/`)"
     if len(message) > _LONGEST_REPORT:
         message = "…" + message[-_LONGEST_REPORT:]
-    return f"{place}: {message}" if place else message
+    return f"{place}: {message}{rule}" if place else message + rule
 
 
 def _compiles(schema: dict[str, Json]) -> dict[str, Json]:

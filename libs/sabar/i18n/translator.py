@@ -4,9 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from sabar.i18n.hints import WHO_RAISES_LIMITS, without_hints
 from sabar.i18n.templates import WORD, Template, is_figure
 
 _JOINT = re.compile(r"(; |: |\. |\n+)")
@@ -59,6 +60,10 @@ class Translator:
             return message
         return self._whole.get(message) or self._cached(message)
 
+    @cached_property
+    def for_screens(self) -> "Translator":
+        return _ScreenTranslator(self.language, self._entries, self.typography)
+
     def term(self, context: str, english: str, default: str = "") -> str:
         """A text with no placeholder, such as a setting's help, looked up whole."""
         return self._entries.get((context, english), default or english)
@@ -70,6 +75,13 @@ class Translator:
     def candidates(self, text: str) -> Iterator[Template]:
         for word in dict.fromkeys([*WORD.findall(text), ""]):
             yield from self._by_keyword.get(word, ())
+
+
+class _ScreenTranslator(Translator):
+    """Leaves out the hints that only an operator can follow."""
+
+    def say(self, message: str) -> str:
+        return without_hints(super().say(message), super().say(WHO_RAISES_LIMITS))
 
 
 class _Search:

@@ -80,9 +80,8 @@ def _denied(what: str, url: URL, connection: Connection | None, *, private: bool
     remedy = "Only a connection's own address can be allowed, by a platform administrator"
     if connection:
         flags = " --private" * private + " --http" * (url.scheme == "http")
-        more = "" if private else " (and --private, for a private address)"
         command = f"sabar connections allow {connection.name}{flags}"
-        remedy = f"A platform administrator can allow it: {command}{more}"
+        remedy = f"A platform administrator can allow it, in Connections (`{command}`)"
     return SabarError("egress_denied", f"{what}, which the egress policy refuses. {remedy}")
 
 

@@ -50,7 +50,10 @@ async def migrate(
     while True:
         record = await table.find_one(RECORD) or {}
         if record.get("restoring"):
-            message = "A restore into this database has not finished. Run `sabar restore` again"
+            message = (
+                "A restore into this database has not finished. The server's administrator must "
+                "run it again (`sabar restore`)"
+            )
             raise SabarError("unfinished_restore", message)
         check_format(found := record.get("format", 1), "The database", wanted)
         if found == wanted:

@@ -74,7 +74,11 @@ class Keyring:
     def seal(self, secret: str, *, owner: str) -> str:
         """`owner` is authenticated, so a sealed secret copied elsewhere does not open."""
         if not self._ciphers:
-            raise SabarError("no_encryption_key", "Set SABAR_ENCRYPTION_KEYS to store secrets")
+            raise SabarError(
+                "no_encryption_key",
+                "Secrets cannot be stored until the server's administrator gives Sabar an "
+                "encryption key (SABAR_ENCRYPTION_KEYS)",
+            )
         key_id, cipher = next(iter(self._ciphers.items()))
         nonce = os.urandom(_NONCE_BYTES)
         box = nonce + cipher.encrypt(nonce, secret.encode(), owner.encode())
@@ -89,8 +93,9 @@ class Keyring:
         except (KeyError, InvalidTag):
             raise SabarError(
                 "secret_unreadable",
-                f"A connection's secret does not open with SABAR_ENCRYPTION_KEYS (it needs key "
-                f"{key_id}). Add that key, or set the secret again",
+                f"A connection's secret does not open without the encryption key {key_id}. Set the "
+                "secret again, or ask the server's administrator to add that key "
+                "(SABAR_ENCRYPTION_KEYS)",
             ) from None
 
 

@@ -27,7 +27,7 @@ async def get_block(platform: ThePlatform, type: str) -> BlockType:
 
 def _described(name: str, block: type[Block]) -> BlockType:
     described, translator = describe(name, block), reader.get()
-    if translator is ENGLISH:
+    if translator.language == ENGLISH.language:
         return described
     words = {
         "description": translator.term("schema description", described.description),

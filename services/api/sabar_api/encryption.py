@@ -34,7 +34,9 @@ async def get_encryption(platform: ThePlatform, _: Administrator) -> Encryption:
 async def reseal_secrets(platform: ThePlatform, caller: Administrator) -> Resealed:
     """Encrypt every secret with the first key. It can be interrupted and repeated."""
     if not (keys := Keyring(platform.settings.keys).ids):
-        raise SabarError("no_encryption_key", "Set SABAR_ENCRYPTION_KEYS first")
+        raise SabarError(
+            "no_encryption_key", "Give Sabar an encryption key first (SABAR_ENCRYPTION_KEYS)"
+        )
     resealed, unreadable = 0, []
     async for each in platform.connections.sealed():
         if sealed_by(each["secret"]) != keys[0]:

@@ -34,8 +34,11 @@ MESSAGES: Mapping[str, tuple[str, ...]] = {
 }
 _USERS_OWN: Mapping[str, Callable[[Any], bool]] = {
     "ApprovalRequest": lambda request: request.kind != "outcome",
-    # The default code of a `fail` node, whose message is its author's.
-    "RunError": lambda error: error.code == "failed" and "`fail`" not in error.message,
+    "Failure": lambda failure: failure.authored,
+    # In a run stored without `authored`, only a `fail` node's default code tells.
+    "RunError": lambda error: (
+        error.authored or (error.code == "failed" and "`fail`" not in error.message)
+    ),
 }
 
 

@@ -71,7 +71,11 @@ class Notifier:
 
     async def _link(self, org: str, request: ApprovalRequest, recipient: Recipient) -> str:
         if not (address := self._platform.settings.public_url):
-            raise SabarError("invalid_setting", "Set SABAR_PUBLIC_URL, for the notice's link")
+            raise SabarError(
+                "invalid_setting",
+                "The notice's link needs Sabar's public address, which the server's administrator "
+                "sets (SABAR_PUBLIC_URL)",
+            )
         holder = recipient.to or recipient.connection
         token = await self._platform.approvals.new_link_token(org, request.id, holder)
         return str(URL(str(address)) / "decide" / org / request.id % {"token": token})

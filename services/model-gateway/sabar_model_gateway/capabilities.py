@@ -60,8 +60,8 @@ def _unsupported(request: ModelRequest, capability: Capability, quote: str = "")
     return SabarError(
         "unsupported_capability",
         f"Model '{choice.model}' on connection '{choice.connection}' does not support {thing}. "
-        f"Choose another model, or {remedy}. If the provider has changed, run "
-        f"`sabar connections test {choice.connection}`{quote}",
+        f"Choose another model, or {remedy}. If the provider has changed, test it again in "
+        f"Connections (`sabar connections test {choice.connection}`){quote}",
     )
 
 

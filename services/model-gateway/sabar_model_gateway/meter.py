@@ -139,12 +139,12 @@ def _exceeded(account: Account, spent: Spend) -> SabarError:
     if account.run:
         message = (
             f"{_named(account)} is used up by {account.run}: {amounts}. An owner can raise it "
-            "with `sabar budgets set`. Then retry the run"
+            "in Settings, under Budgets (`sabar budgets set`). Then retry the run"
         )
     else:
         message = (
-            f"{_named(account)} is used up: {amounts}. An owner can raise it with `sabar budgets "
-            f"set`, or it begins again at {account.resets_at:%Y-%m-%d %H:%M} UTC. "
-            "Then retry the run"
+            f"{_named(account)} is used up: {amounts}. An owner can raise it in Settings, under "
+            "Budgets (`sabar budgets set`), or it begins again at "
+            f"{account.resets_at:%Y-%m-%d %H:%M} UTC. Then retry the run"
         )
     return SabarError(BUDGET_EXCEEDED, message)

@@ -134,6 +134,7 @@ def _result(command: m.RunAction, child: RunState, cause: Failure | None = None)
         code=cause.code,
         message=f"The child run {child.run} ended{place}: {cause.message}"[:4000],
         retryable=cause.retryable and cause.code != OUTCOME_UNKNOWN,
+        authored=cause.authored,
     )
     return command.finished(failure=failure).model_copy(update=about)
 

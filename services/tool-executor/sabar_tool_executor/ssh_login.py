@@ -106,7 +106,7 @@ def _private_key(text: str, connection: Connection) -> asyncssh.SSHKey:
         raise SabarError(
             "ssh_auth",
             f"The private key of '{connection.name}' cannot be read. Give it whole, with its line "
-            "breaks, in OpenSSH's or PEM format and without a passphrase (ssh-keygen -p)",
+            "breaks, in OpenSSH's or PEM format and without a passphrase (`ssh-keygen -p`)",
         ) from None
 
 
@@ -114,10 +114,13 @@ def _untrusted(connection: Connection, key: asyncssh.SSHKey) -> SabarError:
     shows = f"{connection.base_url} shows the {key.get_algorithm()} key {key.get_fingerprint()}"
     pin = f"sabar connections change {connection.name} --host-key {key.get_fingerprint()}"
     if connection.host_key is None:
-        message = f"No host key is pinned. {shows}. If that is the server's own, run: {pin}"
+        message = (
+            f"No host key is pinned. {shows}. If that is the server's own, give it as the "
+            f"connection's host key (`{pin}`)"
+        )
         return SabarError("host_key_unpinned", message)
     return SabarError(
         "host_key_changed",
         f"{shows}, and not the pinned {connection.host_key}. Nothing was sent to it. If its "
-        f"administrator confirms the new key, run: {pin}",
+        f"administrator confirms the new key, give it as the connection's host key (`{pin}`)",
     )

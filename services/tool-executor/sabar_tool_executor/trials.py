@@ -30,7 +30,10 @@ class Trials:
             async with asyncio.timeout(TRIAL_WAIT_SECONDS - 1):
                 output = (await self._runner.run(program, {}, TRIAL_SECONDS)).ran.as_value()
         except TimeoutError:
-            message = "Every sandbox is busy. Try again, or raise SABAR_SANDBOX_SLOTS"
+            message = (
+                "Every sandbox is busy. Try again, or ask the server's administrator for more "
+                "(SABAR_SANDBOX_SLOTS)"
+            )
             return CodeTried(failure=Failure(code="unavailable", message=message))
         except SabarError as error:
             return CodeTried(failure=error.failure)

@@ -24,8 +24,8 @@ _ALONE = {
 }
 _WITH_A_PATH = {
     **dict.fromkeys(("env", "secret", "secrets"), _SECRETS),
-    **dict.fromkeys(("var", "vars", "variables"), "what `set_state` wrote is {state.NAME}"),
-    **dict.fromkeys(("steps", "nodes"), "a node's output is {outputs.NODE.raw}"),
+    **dict.fromkeys(("var", "vars", "variables"), "a `set_state` value reads as {state.total}"),
+    **dict.fromkeys(("steps", "nodes"), "a node's output reads as {outputs.my_node.raw}"),
     **dict.fromkeys(("json", "payload", "trigger"), "the current input is {input}"),
     **{name: f"did you mean {{event.{name}.…}}?" for name in ("body", "query", "headers")},
 }

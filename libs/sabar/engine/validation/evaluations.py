@@ -16,7 +16,7 @@ def check_evaluations(report: Report, plan: Plan) -> None:
     for placed in plan.nodes.values():
         if isinstance(placed.block, ScoringBlock) and not placed.node.uses.get("model"):
             for metric in (each for each in placed.block.metrics if each.judged):
-                message = f"`{metric.type}` needs a model: add `uses: {{model: NODE}}`"
+                message = f"`{metric.type}` needs a model: link one, in `uses.model`"
                 report.error(("nodes", placed.id, "metrics"), message)
         elif isinstance(placed.block, TableTrigger):
             _check_trigger(report, plan, placed.id, placed.block)

@@ -14,7 +14,7 @@ def check_guardrails(report: Report, plan: Plan) -> None:
         if own:
             kinds |= dict.fromkeys(own.checks.patterns)
         if own and own.checks.by_model and own.judge is None:
-            message = f"`{own.checks.by_model[0]}` needs a model: add `uses: {{model: NODE}}`"
+            message = f"`{own.checks.by_model[0]}` needs a model: link one, in `uses.model`"
             report.error(("nodes", node_id, "checks"), message)
         if (
             protection.masks

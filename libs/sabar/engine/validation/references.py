@@ -62,8 +62,9 @@ def check_connections(report: Report, plan: Plan, connections: Mapping[str, Prov
         for setting, providers in block.connections().items():
             name = getattr(block, setting)
             if name not in connections:
-                remedy = f"sabar connections add {name} --provider {providers[0]}"
-                report.error((*path, setting), f"there is no connection '{name}' ({remedy})")
+                command = f"sabar connections add {name} --provider {providers[0]}"
+                message = f"there is no connection '{name}'; add it in Connections (`{command}`)"
+                report.error((*path, setting), message)
             elif connections[name] not in providers:
                 wanted = " or ".join(providers)
                 message = f"'{name}' is a connection to {connections[name]}; this needs {wanted}"
@@ -217,7 +218,7 @@ def _check_argument(
 
 def _check_output(report: Report, path: Path, found: Reference, reach: _Reach, plan: Plan) -> None:
     if not found.path:
-        report.error(path, "name a node, as in {outputs.NODE.raw}")
+        report.error(path, "name a node, as in {outputs.my_node.raw}")
     elif found.path[0] not in plan.nodes:
         report.unknown(path, "node", found.path[0], plan.nodes)
     elif found.path[0] not in reach.earlier:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from sabar.contracts.failures import Finding, InvalidWorkflow
+from sabar.contracts.patterns import message_of
 from sabar.engine.plan import Plan
 from sabar.engine.source import Path, Source
 
@@ -100,7 +101,7 @@ def _in_plain_words(problem: ErrorDetails) -> str:
         return "should be a map of names to values"
     if kind == "string_type" and isinstance(value, int | float):
         return "should be text; put it in quotes"
-    return problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    return message_of(problem).removeprefix("Input ")
 
 
 def _fields_at(model: type[BaseModel], path: Path) -> list[str]:

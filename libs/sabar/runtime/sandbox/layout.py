@@ -49,7 +49,10 @@ def packages(names: str) -> dict[str, Path]:
         try:
             distribution = metadata.distribution(name)
         except metadata.PackageNotFoundError:
-            message = f"SABAR_SANDBOX_PACKAGES needs '{name}', which is not installed beside Sabar"
+            message = (
+                f"The sandbox's package '{name}' is not installed beside Sabar. The server's "
+                "administrator can install it, or take it off the list (SABAR_SANDBOX_PACKAGES)"
+            )
             raise SabarError("sandbox_unavailable", message) from None
         tops = {file.parts[0] for file in distribution.files or ()} - {"..", "__pycache__", "bin"}
         found |= {top: Path(str(distribution.locate_file(top))) for top in tops - {"share"}}

@@ -109,8 +109,8 @@ class Runner:
             raise unavailable("bubblewrap needs Linux")
         if not (program := shutil.which(self._settings.bwrap)):
             raise unavailable(
-                f"there is no '{self._settings.bwrap}'. Install bubblewrap 0.8 or later, or set "
-                "SABAR_BWRAP to its path"
+                f"there is no '{self._settings.bwrap}'. The server's administrator can install "
+                "bubblewrap 0.8 or later, or give its path (SABAR_BWRAP)"
             )
         words = layout.mounts(self._packages, self._settings.max_sandbox_disk_bytes)
         for name, value in layout.ENVIRONMENT.items():

@@ -26,7 +26,10 @@ def compiled_filter() -> bytes:
     try:
         import pyseccomp as seccomp
     except (ImportError, RuntimeError, OSError):
-        message = "The sandbox needs libseccomp (`apt install libseccomp2`)"
+        message = (
+            "The sandbox needs libseccomp, which the server's administrator can install "
+            "(`apt install libseccomp2`)"
+        )
         raise SabarError("sandbox_unavailable", message) from None
 
     rules, refuse = seccomp.SyscallFilter(seccomp.ALLOW), seccomp.ERRNO(errno.EPERM)

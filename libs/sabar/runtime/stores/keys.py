@@ -87,7 +87,7 @@ class Keys:
     async def authenticate(self, authorization: str | None) -> Principal:
         scheme, _, key = (authorization or "").partition(" ")
         if scheme.lower() != "bearer" or not key.strip():
-            raise SabarError("unauthenticated", "Send an API key, as `Authorization: Bearer KEY`")
+            raise SabarError("unauthenticated", "Sign in, or send an API key as a bearer token")
         return await self.cache.get(digest_of(key.strip()))
 
     async def _load(self, digest: str) -> Principal:

@@ -50,7 +50,7 @@ def _named_organisation(request: Request) -> str | None:
 async def session_of(platform: Platform, request: Request) -> Session:
     """The browser's session, in the organisation that the request names or else the chosen one."""
     if not (token := request.cookies.get(SESSION_COOKIE)):
-        raise SabarError("unauthenticated", "Sign in first. This route takes no API key")
+        raise SabarError("unauthenticated", "Sign in first (API: this route takes no API key)")
     cache = platform.sessions.cache
     session = await cache.get((token, _named_organisation(request)))
     if request.method in _READING:
@@ -63,7 +63,7 @@ async def session_of(platform: Platform, request: Request) -> Session:
     cache.forget((token, None))
     chosen = await cache.get((token, None))
     if not hmac.compare_digest(sent, chosen.csrf_token.encode()):
-        message = f"Reload the page, or send the session's `csrf_token` as {CSRF_HEADER}"
+        message = f"Reload the page (API: send the session's `csrf_token` as {CSRF_HEADER})"
         raise SabarError("csrf_failed", message)
     return session if _named_organisation(request) else chosen
 

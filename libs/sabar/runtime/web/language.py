@@ -6,9 +6,16 @@ from starlette.responses import Response
 from sabar.i18n.languages import negotiate
 from sabar.i18n.translator import Translator
 
+HINTS_HEADER = "Sabar-Hints"
+
+
+def is_from_screen(request: Request) -> bool:
+    return request.headers.get(HINTS_HEADER) == "off"
+
 
 def translator_of(request: Request) -> Translator:
-    return negotiate(request.headers.get("accept-language", ""))
+    translator = negotiate(request.headers.get("accept-language", ""))
+    return translator.for_screens if is_from_screen(request) else translator
 
 
 def label_language(response: Response, translator: Translator) -> None:

@@ -16,7 +16,7 @@ from sabar.contracts.base import Contract
 from sabar.contracts.failures import Finding, InvalidWorkflow, SabarError, explain
 from sabar.i18n.translator import Translator
 from sabar.runtime.outages import Outage, is_outage
-from sabar.runtime.web.language import label_language, translator_of
+from sabar.runtime.web.language import is_from_screen, label_language, translator_of
 
 log = structlog.get_logger()
 
@@ -75,7 +75,11 @@ def problem_of(request: Request, error: Exception) -> Problem:
         findings = error.findings if isinstance(error, InvalidWorkflow) else ()
         return _problem(error.failure.code, error.failure.message, errors=findings)
     if isinstance(error, RequestValidationError):
-        return _problem("invalid_request", explain(error.errors()))
+        problems = error.errors()
+        if is_from_screen(request):
+            # A form's user knows nothing of a request's body, path and query.
+            problems = [{**each, "loc": each["loc"][1:]} for each in problems]
+        return _problem("invalid_request", explain(problems))
     if isinstance(error, HTTPException):
         return _problem(HTTPStatus(error.status_code).name.lower(), error.detail, error.status_code)
     if isinstance(error, ClientDisconnect):

@@ -136,7 +136,7 @@ def _visitor_token(request: Request, *, may_be_new: bool) -> str:
         refuse_other_sites(request)
         sent = request.headers.get(CSRF_HEADER, "")
         if not hmac.compare_digest(sent.encode(), _csrf_token(token).encode()):
-            message = f"Reload the page, or send its `csrf_token` as {CSRF_HEADER}"
+            message = f"Reload the page (API: send its `csrf_token` as {CSRF_HEADER})"
             raise SabarError("csrf_failed", message)
     return token
 

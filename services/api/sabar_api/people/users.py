@@ -20,7 +20,10 @@ class UserChange(UserInput):
 async def create_setup_link(platform: ThePlatform, caller: Administrator) -> IssuedLink:
     """A link with which the first administrator sets a password. It replaces any earlier one."""
     if await platform.users.administrators():
-        message = "An administrator already has a password. `sabar users reset` replaces a lost one"
+        message = (
+            "An administrator already has a password. Whoever runs the server can replace a lost "
+            "one (`sabar users reset`)"
+        )
         raise SabarError("already_exists", message)
     return await Links(platform).issue("setup", PLATFORM, caller)
 

@@ -114,7 +114,7 @@ async def _converted(
         raise SabarError(
             "unreadable",
             f"The process for this file crashed (status {status}). The file is damaged, or needs "
-            "more memory than SABAR_MAX_TABLE_FILE_MEMORY_BYTES allows",
+            "more memory than it may have (SABAR_MAX_TABLE_FILE_MEMORY_BYTES)",
         )
     rest = io.BytesIO(output)
     about = from_json(rest.readline())

@@ -35,7 +35,7 @@ async def read_parts(file: File, limits: Limits) -> list[Document]:
     if status:
         message = (
             f"Its reader crashed (status {status}). It is damaged, or needs more "
-            "memory than SABAR_MAX_INDEXING_BYTES allows"
+            "memory than it may have (SABAR_MAX_INDEXING_BYTES)"
         )
         raise SabarError("unreadable", message)
     parts: list[Document] = await asyncio.to_thread(lambda: list(bson.decode_iter(output)))

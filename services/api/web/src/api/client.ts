@@ -48,6 +48,8 @@ export class ApiRequest extends Request {
     const org = sessionStorage.getItem(ORGANISATION);
     if (org) headers.set("Sabar-Organisation", org);
     headers.set("Accept-Language", usePreferences.getState().language);
+    // Messages then come without the commands and variables that they give an operator.
+    headers.set("Sabar-Hints", "off");
     if (method !== "GET") headers.set("X-CSRF-Token", csrfToken);
     if (method === "POST" && !headers.has("Idempotency-Key")) {
       headers.set("Idempotency-Key", keyFor(this.url, init.body));
