@@ -56,7 +56,7 @@ async def test_a_slip_blocks_publishing_and_testing_and_leaves_no_cut_off_prompt
 
     await yaml.press("Control+End")
     await page.keyboard.type(" like #42")
-    await expect(page.get_by_role("alert")).to_contain_text("“#42” would be cut off")
+    await expect(page.get_by_text("“#42” would be cut off")).to_be_visible()
 
 
 async def test_mending_a_slip_keeps_what_the_canvas_and_another_window_saved(page, author):
@@ -82,10 +82,10 @@ async def test_mending_a_slip_keeps_what_the_canvas_and_another_window_saved(pag
     assert await saved_source(page, author) == f"{both} on one condition"
 
     await yaml.blur()
-    await yaml.press(":")
+    await yaml.press_sequentially("s:")
     await they_save("Refund", "Cancel")
     await expect(page.get_by_role("alert")).to_contain_text("on the same lines")
     await page.keyboard.press("Backspace")
     await expect(page.locator(".save-state")).to_have_text("Text not applied")
     await button(page, "Apply my text").click()
-    assert await saved_source(page, author) == f"{both} on one condition"
+    assert await saved_source(page, author) == f"{both} on one conditions"

@@ -2,6 +2,7 @@
 
 from playwright.async_api import expect
 
+from tests.support.browser import Browser
 from tests.support.documents import searcher, upload
 from tests.support.user import ok
 from tests.web.canvas import button, from_menu, node, saved_nodes
@@ -51,6 +52,8 @@ async def test_open_pages_follow_a_deletion_and_a_lowered_role(page, user, membe
     await button(page, "Create it again").click()
     assert list(await saved_nodes(page, user)) == ["first"]
 
+    async with Browser(user.url) as browser:
+        await browser.join(user, "owner")
     await node(page, "first").press("Enter")
     await page.context.set_offline(True)
     await button(page, "Duplicate").click()

@@ -72,7 +72,7 @@ function Summary({ count }: { count: number }) {
       <h2>{words.problems}</h2>
       <Findings />
       {!readOnly && (
-        <>
+        <section className="shortcuts stack">
           <h2>{words.shortcuts}</h2>
           <dl>
             {keys.map(([what, pressed]) => (
@@ -84,7 +84,7 @@ function Summary({ count }: { count: number }) {
               </div>
             ))}
           </dl>
-        </>
+        </section>
       )}
     </div>
   );

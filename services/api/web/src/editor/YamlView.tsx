@@ -46,8 +46,10 @@ export default function YamlView() {
     hold({ path: [], label: words.yaml, text: typed, fault, base: checkpoint }, held);
   };
   const onChange = (typed: string) => {
-    if (held && merged === undefined) hold({ ...held, text: typed, fault: words.overlaps }, held);
-    else take(typed, checkpointOf(text, typed, source));
+    if (!held || merged !== undefined) return take(typed, checkpointOf(text, typed, source));
+    const both = merge(held.base, typed, source);
+    if (both === undefined) hold({ ...held, text: typed, fault: words.overlaps }, held);
+    else take(both, source);
   };
   const keep = () => {
     compare(false);

@@ -26,6 +26,13 @@ export function release(unapplied: Unapplied | undefined) {
   if (unapplied) useUnapplied.setState({ texts: texts.filter((each) => each !== unapplied) });
 }
 
+export function followRename(from: string, to: string) {
+  const { texts } = useUnapplied.getState();
+  useUnapplied.setState({
+    texts: texts.map((each) => (each.node === from ? { ...each, node: to } : each)),
+  });
+}
+
 /**
  * Follows an editor's keystrokes, and gives its text from before the current line was touched.
  * A slip goes back to that, or the words typed before the slip would stay as a cut-off sentence.

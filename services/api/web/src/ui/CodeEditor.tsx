@@ -75,7 +75,8 @@ function completing(suggest: () => string[]): Extension {
       apply: isClosed || label.endsWith(".") ? label : `${label}}`,
       boost: Math.max(-99, -at),
     }));
-    return { from: begun.from + 1, options };
+    // While a source is asked again, a click on one of its options is ignored.
+    return { from: begun.from + 1, options, validFor: /^[\p{L}\p{N}_.-]*$/u };
   };
   return [
     autocompletion({ override: [source], icons: false }),
@@ -94,6 +95,7 @@ function changeBetween(old: string, text: string) {
 }
 
 const settings = new Compartment();
+const completions = new Compartment();
 
 /** Tab leaves it, as it does any field. Ctrl+] and Ctrl+[ indent. */
 export function CodeEditor(props: Props) {
@@ -109,6 +111,7 @@ export function CodeEditor(props: Props) {
     const editor = new EditorView({
       parent: parent.current as HTMLElement,
       extensions: [
+        completions.of([]),
         settings.of([]),
         history(),
         keymap.of([...defaultKeymap, ...historyKeymap]),
@@ -136,7 +139,6 @@ export function CodeEditor(props: Props) {
     const effects = settings.reconfigure([
       writing(language),
       numbered ? lineNumbers() : [],
-      suggests ? completing(() => suggest()) : [],
       placeholder ? shownWhenEmpty(placeholder) : [],
       EditorState.readOnly.of(readOnly),
       EditorView.contentAttributes.of({
@@ -147,7 +149,13 @@ export function CodeEditor(props: Props) {
       }),
     ]);
     view.current?.dispatch({ effects });
-  }, [language, numbered, label, readOnly, placeholder, describedBy, invalid, suggests]);
+  }, [language, numbered, label, readOnly, placeholder, describedBy, invalid]);
+
+  // Apart, so that a finding that arrives does not restart an open list.
+  useEffect(() => {
+    const effects = completions.reconfigure(suggests ? completing(() => suggest()) : []);
+    view.current?.dispatch({ effects });
+  }, [suggests]);
 
   return <div ref={parent} className="code-editor" data-language={language} />;
 }

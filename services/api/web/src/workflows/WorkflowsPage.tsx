@@ -74,7 +74,7 @@ function List({ items, onStart }: { items: Summary[]; onStart: (start: Start) =>
         />
       )}
       {found.length ? (
-        <div className="card table workflow-list">
+        <div className="card table records workflow-list">
           <table>
             <thead>
               <tr>
@@ -121,10 +121,10 @@ function Row({ workflow, onStart }: { workflow: Summary; onStart: (start: Start)
   };
   return (
     <tr>
-      <td>
+      <td data-title={words.name}>
         <Link to={`/workflows/${name}`}>{name}</Link>
       </td>
-      <td>
+      <td data-title={words.status}>
         <div className="row wrap">
           <Badge tone={version ? "good" : undefined}>
             {version ? words.version(version) : words.draft}
@@ -132,7 +132,7 @@ function Row({ workflow, onStart }: { workflow: Summary; onStart: (start: Start)
           {version !== null && changed && <Badge tone="warn">{words.changed}</Badge>}
         </div>
       </td>
-      <td>
+      <td data-title={words.triggers}>
         <div className="row wrap muted">
           {chat && <a href={`/chat/${org}/${name}`}>{words.chat}</a>}
           {urls.map((url) => (
@@ -142,10 +142,10 @@ function Row({ workflow, onStart }: { workflow: Summary; onStart: (start: Start)
           <ScheduleBadge workflow={workflow} />
         </div>
       </td>
-      <td className="muted" title={formats.time(saved_at)}>
+      <td className="muted" data-title={words.saved} title={formats.time(saved_at)}>
         {formats.ago(saved_at)}
       </td>
-      <td className="number">
+      <td className="number" data-title="">
         <Menu button={<IconButton label={words.actions(name)} icon={Ellipsis} />}>
           <MenuItem icon={Activity} onSelect={() => navigate(`/runs?workflow=${name}`)}>
             {words.runs}

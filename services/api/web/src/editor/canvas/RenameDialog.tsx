@@ -2,6 +2,7 @@ import { Field } from "../../ui/controls";
 import { FormDialog } from "../../ui/dialogs";
 import { rewrite, useDraft } from "../draft";
 import { own, rename } from "../links";
+import { followRename } from "../unapplied";
 import { showNode } from "../view";
 import { useWords } from "../words";
 
@@ -12,6 +13,7 @@ export function RenameDialog({ id, onClose }: { id: string; onClose: () => void 
     if (!/^[^\p{Cc}"\\]{1,100}$/u.test(to)) throw new Error(words.idSigns);
     if (to !== id && own(useDraft.getState().nodes, to)) throw new Error(words.idTaken);
     if (to !== id) rewrite((document) => rename(document, id, to));
+    followRename(id, to);
     showNode(to);
   };
   return (

@@ -120,12 +120,11 @@ function Asked({ ask, open, inChat }: { ask: Awaited; open: boolean; inChat: boo
       params: { path: { approval: id } },
       body: { decision: "answer", result },
     });
-  const choices = open && <Choices choices={ask.choices} onChoose={answer} />;
-  if (ask.kind !== "question" || !inChat) return <Request id={id}>{choices}</Request>;
+  if (ask.kind !== "question" || !inChat) return <Request id={id} />;
   return (
     <>
       <Reply node={ask.step} text={ask.message ?? ""} />
-      {choices}
+      {open && <Choices choices={ask.choices} onChoose={answer} />}
     </>
   );
 }
