@@ -58,9 +58,8 @@ async def test_a_run_opens_on_what_failed_it_and_a_retry_tells_of_a_fix(page, au
 async def test_durations_are_in_the_overview_and_in_whole_units(page, author):
     await author.publish(one_step(type="approval", message="Go?"))
     run = await author.run()
-    await page.clock.set_fixed_time(
-        datetime.fromisoformat(run["created_at"]) + timedelta(hours=2.355)
-    )
+    began = datetime.fromisoformat(run["created_at"])
+    await page.clock.set_fixed_time(began + timedelta(hours=2, minutes=21, seconds=20))
     await page.goto(f"/runs/{run['id']}")
     await expect(page.get_by_role("definition").nth(1)).to_have_text("2 hr 21 min")
     await expect(page.get_by_role("button", name="Approve")).to_be_visible()

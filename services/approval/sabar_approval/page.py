@@ -137,7 +137,8 @@ def _body(reader: Translator, asked: ApprovalRequest, typed: dict[str, str]) -> 
 
 def _field(name: str, label: str, typed: dict[str, str], usual: str = "") -> str:
     text = typed.get(name, usual)
-    rows = min(max(text.count("\n") + 1 + len(text) // 70, 2), 40)
+    lines = max(each.count("\n") + 1 + len(each) // 70 for each in (text, usual))
+    rows = min(max(lines, 2), 40)
     return f"<label>{label}<textarea name={name} rows={rows}>{escape(text)}</textarea></label>"
 
 

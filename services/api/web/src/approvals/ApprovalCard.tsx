@@ -56,7 +56,7 @@ export function ApprovalCard({ request, onDecide, children }: Props) {
       {children}
       {request.message && <p className="said">{request.message}</p>}
       {decidable ? <DecisionForm request={request} onDecide={onDecide} /> : <Asked {...request} />}
-      <div aria-live="polite">
+      <div className="ending" aria-live="polite">
         {open ? (
           <small className="muted">
             {!onDecide && words.forOthers} {words.expires(formats.ago(request.expires_at))}

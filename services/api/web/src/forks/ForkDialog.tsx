@@ -6,6 +6,7 @@ import { api, read, type Schemas } from "../api/client";
 import { CodeEditor } from "../ui/CodeEditor";
 import { FormDialog } from "../ui/dialogs";
 import { Failure, Loading } from "../ui/states";
+import { useUnsaved } from "../ui/Unsaved";
 import { exactJson } from "../ui/Value";
 import { Preview } from "./Preview";
 import { editsIn } from "./state";
@@ -39,12 +40,14 @@ export default function ForkDialog({ run, step, onDraft = false, onClose }: Fork
   const found = usePreview(run, { from_node: step.id, draft: false }).data?.state;
   const state = found && typed !== undefined ? editsIn(typed, found) : {};
 
+  useUnsaved({ isUnsaved: () => !state || Object.keys(state).length > 0 });
+
   async function start() {
     const params = { path: { run_id: run } };
     const fork = await read(
       api.POST("/api/v1/runs/{run_id}/fork", { params, body: { ...body, state } }),
     );
-    await navigate(`/runs/${fork.id}`);
+    await navigate(`/runs/${fork.id}`, { state: { mayLeave: true } });
   }
 
   return (

@@ -29,7 +29,7 @@ export function Preview({ of: shown }: { of: Schemas["ForkPreview"] }) {
       {shown.writes.length ? (
         <section className="field" aria-label={words.writes}>
           <h3>{words.writes}</h3>
-          <div className="step">
+          <div className="step fork-writes">
             {shown.writes.map((write) => (
               <Write key={`${write.node}\n${write.tool}`} write={write} />
             ))}

@@ -106,10 +106,10 @@ function Charts({ items: spans, median_seconds, p95_seconds }: Schemas["Statisti
     <Bars
       title={title}
       format={format}
-      series={[{ name: title, colour: `var(--${colour})` }]}
+      colour={`var(--${colour})`}
       bars={spans.map((span) => ({
         label: times.format(new Date(span.start)),
-        values: [span[figure] ?? 0],
+        value: span[figure] ?? 0,
       }))}
     />
   );

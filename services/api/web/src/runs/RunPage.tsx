@@ -83,7 +83,7 @@ function RunView({ run, steps }: { run: Run; steps: Step[] }) {
       title={run.workflow}
       actions={<Actions run={run} failed={failed} traceUrl={about?.trace_url} />}
     >
-      <p className="row wrap muted" style={{ marginTop: -14 }}>
+      <p className="row wrap muted run-about">
         <Link to={`/workflows/${run.workflow}`}>
           {run.workflow} {run.version ? `v${run.version}` : words.draft}
         </Link>

@@ -1,4 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
+import { useSearchParams } from "react-router";
 import { api, type Schemas } from "../api/client";
 import { everyPage } from "../api/queries";
 import { Filter } from "../ui/Filter";
@@ -47,7 +48,10 @@ export function useWorkflowNames(): string[] {
 
 export function WorkflowFilter() {
   const words = useWords();
-  const names = useWorkflowNames().map((name): [string, string] => [name, name]);
+  // The address may name a workflow that has been deleted, and the list is still filtered by it.
+  const chosen = useSearchParams()[0].getAll("workflow").filter(Boolean);
+  const known = new Set([...useWorkflowNames(), ...chosen]);
+  const names = [...known].map((name): [string, string] => [name, name]);
   return (
     <Filter name="workflow" label={words.workflow} options={[["", words.allWorkflows], ...names]} />
   );

@@ -1,26 +1,15 @@
 import "./bars.css";
 
-export type Series = { name: string; colour: string };
-export type Bar = { label: string; values: number[] };
+type Bar = { label: string; value: number };
+type Props = { title: string; colour: string; bars: Bar[]; format: (value: number) => string };
 
-type Props = { title: string; series: Series[]; bars: Bar[]; format: (value: number) => string };
-
-/** Each bar draws its values from one base, the later in front: give the largest first. */
-export function Bars({ title, series, bars, format }: Props) {
-  const top = Math.max(0, ...bars.flatMap((bar) => bar.values));
-  const text = (bar: Bar) =>
-    `${bar.label}: ${series.map((each, at) => `${each.name} ${format(bar.values[at] ?? 0)}`).join(", ")}`;
+export function Bars({ title, colour, bars, format }: Props) {
+  const top = Math.max(0, ...bars.map((bar) => bar.value));
+  const text = (bar: Bar) => `${bar.label}: ${format(bar.value)}`;
   return (
     <figure className="card stack bars">
-      <figcaption className="row wrap">
-        <h2 className="grow">{title}</h2>
-        {series.length > 1 &&
-          series.map((each) => (
-            <small key={each.name} className="row muted">
-              <i style={{ background: each.colour }} />
-              {each.name}
-            </small>
-          ))}
+      <figcaption>
+        <h2>{title}</h2>
       </figcaption>
       <div className="plot">
         <div className="scale muted" aria-hidden>
@@ -31,16 +20,13 @@ export function Bars({ title, series, bars, format }: Props) {
           {bars.map((bar) => (
             <li key={bar.label} title={text(bar)}>
               <span className="unseen">{text(bar)}</span>
-              {series.map((each, at) => (
-                <b
-                  key={each.name}
-                  style={{
-                    height: `${top && (100 * (bar.values[at] ?? 0)) / top}%`,
-                    minHeight: bar.values[at] ? 2 : 0,
-                    background: each.colour,
-                  }}
-                />
-              ))}
+              <b
+                style={{
+                  height: `${top && (100 * bar.value) / top}%`,
+                  minHeight: bar.value ? 2 : 0,
+                  background: colour,
+                }}
+              />
             </li>
           ))}
         </ol>
