@@ -185,7 +185,7 @@ async def test_rows_are_compared_by_content_and_only_a_clear_change_gets_a_verdi
         ("agent", "value")
     ]
     figures = [(m["pairs"], m["better"], m["worse"], m["verdict"]) for m in comparison["metrics"]]
-    assert figures == [(15, 13, 1, "better"), (15, 0, 1, "unclear")]
+    assert figures == [(16, 13, 2, "better"), (16, 0, 2, "unclear")]
     assert [row["after"]["cells"]["text"] for row in rows[:3]] == ["failing", "broken", "mixed"]
     assert all(row["before"]["cells"] == row["after"]["cells"] for row in rows)
 

@@ -36,6 +36,23 @@ async def rows_of(user, evaluation):
     return await all_of(user, f"/evaluations/{evaluation['id']}/rows")
 
 
+async def compared(user, before, after):
+    """The comparison, and all its rows."""
+    route = f"/evaluations/{after['id']}/comparisons/{before['id']}"
+    rows = ok(await user.api.get(f"{route}/rows", params={"incomparable": True}))["items"]
+    return ok(await user.api.get(route)), rows
+
+
+async def use_up_the_budget(user):
+    """Of `flow`, whose runs must call a model."""
+    ok(await user.api.put("/budgets", json={"period": "day", "tokens": 1}))
+
+    async def is_refused():
+        return (await evaluated(user, limit=1))["totals"]["failed"]
+
+    await until(is_refused)
+
+
 def echoing(trigger=None, **scoring):
     """An agent that is asked the column `text`, and whose answer is compared with `expected`."""
     metrics = [{"name": "match", "type": "exact_match", "expected": "{event.body.expected}"}]

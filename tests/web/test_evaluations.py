@@ -4,11 +4,11 @@ import asyncio
 
 from playwright.async_api import expect
 
-from tests.support.evaluations import echoing, evaluated, fill
+from tests.support.evaluations import echoing, evaluated, fill, use_up_the_budget
 from tests.support.provider import Fail, Say
 from tests.support.user import ok
 from tests.web.canvas import button, field, saved_nodes, show
-from tests.web.screens import look_over
+from tests.web.screens import come_back, look_on_phone, look_over
 
 MARKUP = '<img src="http://images.invalid/x.png" onerror="throw 1">'
 ROWS = [{"text": text, "expected": text} for text in (MARKUP, *(f"Case {n}" for n in range(11)))]
@@ -103,3 +103,68 @@ async def test_one_is_set_up_in_the_editor_then_followed_and_cancelled(page, aut
     await expect(page.get_by_role("figure", name="exact_match")).to_contain_text("1 scored")
     await expect(page.locator("summary").last).to_contain_text("Cancelled")
     never.set()
+
+
+async def test_failed_rows_old_answers_and_a_renamed_column_mislead_no_page(page, author, model):
+    cases = [{"text": text, "expected": "yes"} for text in ("a", "b", "c")]
+    await fill(author, [*cases, {"text": 1234567890123456789, "expected": "yes"}])
+    outputs = {"said": "{last_output}"}
+    await author.publish(echoing(outputs=outputs))
+    model.script = lambda seen: Fail(400) if seen.user == "c" else Say("Old answer")
+    before = await evaluated(author, label="old")
+    ok(await author.api.patch("/tables/cases/columns", json={"rename": {"text": "question"}}))
+    first = ok(await author.api.get("/tables/cases/rows"))["items"][0]
+    ok(await author.api.delete(f"/tables/cases/rows/{first['id']}"))
+    await author.publish(echoing({"input": "question"}, outputs=outputs))
+    model.script = lambda seen: Fail(400) if seen.user == "c" else Say("yes")
+    after = await evaluated(author, label="new")
+    await use_up_the_budget(author)
+
+    await page.goto("/evaluations")
+    listed = page.get_by_role("row").filter(has=page.get_by_role("link", name="new"))
+    await expect(listed.locator(".badge.bad")).to_have_text("1 of 3 failed")
+    await expect(listed).to_contain_text("match 0.67")
+    await expect(page.get_by_role("row").nth(1).locator(".badge.bad")).to_have_text("Over budget")
+    await look_on_phone(page, "evaluations")
+
+    await listed.get_by_role("link").click()
+    await expect(page.get_by_role("figure")).to_contain_text("1 failed row counts as the worst")
+    await page.get_by_text("Row 3", exact=True).click()
+    await expect(page.locator("summary").last).to_contain_text(
+        "1234567890123456789 · yesAnswer yes"
+    )
+    await expect(page.get_by_role("region", name="Rows")).not_to_contain_text("Old answer")
+    await look_on_phone(page, "evaluation")
+
+    await page.goto(f"/evaluations/{after['id']}/compare/{before['id']}")
+    await expect(page.get_by_text("The column “text” is now “question”.")).to_be_visible()
+    await expect(page.locator("summary")).to_contain_text(["Better", "Better", "Not comparable"])
+    await page.get_by_text("Row 1", exact=True).click()
+    await look_on_phone(page, "evaluation-comparison")
+    ok(await author.api.delete(f"/evaluations/{before['id']}"))
+    await come_back(page)
+    await expect(page.get_by_role("alert")).to_contain_text("There is no evaluation")
+    await expect(page.locator("summary")).to_have_count(0)
+
+
+async def test_run_again_keeps_the_version_the_table_and_the_limit(page, author, model):
+    model.script = lambda seen: Say(seen.instructions)
+    await fill(author, ROWS, "other")
+    await fill(author, ROWS)
+    await author.publish(echoing())
+    published = await evaluated(author, limit=2, table="other")
+    changed = await evaluated(author, limit=1, settings={"agent": {"instructions": "Just once"}})
+    await author.publish(echoing({"concurrency": 1}))
+
+    async def again(evaluation):
+        await page.goto(f"/evaluations/{evaluation['id']}")
+        await button(page, "Run again").click()
+        await expect(page.get_by_role("dialog")).to_contain_text(f"Table {evaluation['table']}.")
+        await button(page, "Start").click()
+        await page.wait_for_url(lambda url: evaluation["id"] not in url)
+        return ok(await author.api.get("/evaluations"))["items"][0]
+
+    repeated = await again(published)
+    assert (repeated["version"], repeated["table"], repeated["rows"]) == (1, "other", 2)
+    assert (await again(changed))["rows"] == 1
+    await expect(page.locator("summary")).to_contain_text("Just once")

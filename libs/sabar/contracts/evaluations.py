@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, computed_field
 
 from sabar.contracts.access import Actor
 from sabar.contracts.base import Contract, Json
@@ -14,6 +14,7 @@ from sabar.contracts.transcript import Usage
 EvaluationStatus = Literal["running", "cancelling", "finished", "cancelled"]
 RowStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Trend = Literal["worse", "mixed", "better", "same"]
+EvaluationOutcome = Literal["complete", "incomplete", "failed", "refused", "cancelled"]
 
 
 class Measure(Contract):
@@ -41,11 +42,22 @@ class Bin(Contract):
 
 class MetricTotal(Measure):
     score: Estimate | None
-    """None if no row has one."""
+    """Over the rows that have one. None if no row has."""
     scored: int
     missing: int
     """The rows on which it could not be computed. They count in no mean."""
     bins: tuple[Bin, ...]
+    failed: int = 0
+    """The rows that failed before they got this score."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def overall(self) -> float | None:
+        """The mean, with each of the `failed` rows at the worst end of the scale."""
+        if not (self.score and self.failed):
+            return self.score.mean if self.score else None
+        worst = self.bins[-1].end if self.lower_is_better else self.bins[0].start
+        return (self.score.mean * self.scored + worst * self.failed) / (self.scored + self.failed)
 
 
 class Latency(Contract):
@@ -67,6 +79,18 @@ class Totals(Contract):
     """The workflow's own."""
     judging: Usage
     latency: Latency | None
+    refused: int = 0
+    """The rows in which a budget refused a call, whether or not they then failed."""
+
+
+class EvaluationOptions(Contract):
+    """What was asked for, so that it can be asked for again."""
+
+    draft: bool
+    """Whether it ran on the draft, with no setting changed."""
+    table: str | None
+    """In place of the trigger's."""
+    limit: int | None
 
 
 class Evaluation(Contract):
@@ -80,7 +104,11 @@ class Evaluation(Contract):
     trigger: str
     table: str
     columns: tuple[str, ...]
-    """The table's, less those that this evaluation writes."""
+    """The table's, less those that this evaluation writes and that are not its input."""
+    outputs: tuple[str, ...] = ()
+    """The columns that it writes and never reads."""
+    options: EvaluationOptions | None = None
+    """None if the release that ran it did not record them."""
     metrics: tuple[Measure, ...]
     status: EvaluationStatus
     rows: int
@@ -90,6 +118,21 @@ class Evaluation(Contract):
     started_by: Actor | None
     created_at: datetime
     ended_at: datetime | None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def outcome(self) -> EvaluationOutcome | None:
+        """Once it has ended: `complete` only if each row succeeded and none lacks a score."""
+        if (totals := self.totals) is None:
+            return None
+        if self.status == "cancelled":
+            return "cancelled"
+        if totals.refused:
+            return "refused"
+        if totals.failed:
+            return "failed"
+        unscored = totals.metrics and not any(metric.scored for metric in totals.metrics)
+        return "incomplete" if totals.incomplete or totals.cancelled or unscored else "complete"
 
 
 class Scorecard(Contract):
@@ -106,6 +149,8 @@ class Scorecard(Contract):
     usage: Usage = Usage()
     judging: Usage = Usage()
     seconds: float | None = None
+    refused: bool = False
+    """Whether a budget refused one of its calls."""
 
 
 class EvaluatedRow(Scorecard):
@@ -114,13 +159,15 @@ class EvaluatedRow(Scorecard):
     row: str
     """Its id in the table."""
     cells: dict[str, Json]
-    """As they were when the evaluation began."""
+    """The test case, as it was when the evaluation began."""
+    overwritten: dict[str, Json] = Field(default_factory=dict)
+    """What the columns of its outputs held then, as a rule from an earlier evaluation."""
     status: RowStatus
     run: str | None
 
 
 class MetricChange(Measure):
-    """Over the rows that have this score in both evaluations."""
+    """Over the rows that have this score in both evaluations, or in one and failed in the other."""
 
     pairs: int
     before: float | None
@@ -130,10 +177,14 @@ class MetricChange(Measure):
     """`unclear` unless the whole range of the change lies on one side of zero."""
     better: int
     worse: int
+    failed: int = 0
+    """The pairs in which a failed row counts as the worst score."""
+    left_out: int = 0
+    """The rows that have this score on one side only, and did not fail on the other."""
 
 
 class RowChange(Contract):
-    trend: Trend
+    trend: Trend | Literal["incomparable"]
     """A row that succeeded in only one of the two is better there."""
     before: EvaluatedRow
     after: EvaluatedRow
@@ -147,12 +198,26 @@ class SettingChange(Contract):
     after: Json
 
 
+class ColumnChange(Contract):
+    """A column that was renamed or, with one name only, removed or added."""
+
+    before: str | None
+    after: str | None
+
+
 class EvaluationComparison(Contract):
     before: Evaluation
     after: Evaluation
     settings: tuple[SettingChange, ...]
     metrics: tuple[MetricChange, ...]
     trends: dict[Trend, int]
-    """Of the rows that both ran on."""
+    """Of the rows that both ran on, and whose scores can be compared."""
+    incomparable: int = 0
+    """The other rows that both ran on."""
     only_before: int
     only_after: int
+    edited: int = 0
+    """The rows that count in both `only_before` and `only_after`, as their cells changed."""
+    columns: tuple[ColumnChange, ...] = ()
+    metrics_only_before: tuple[Measure, ...] = ()
+    metrics_only_after: tuple[Measure, ...] = ()

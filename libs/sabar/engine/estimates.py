@@ -51,11 +51,17 @@ def totals_of(measures: Sequence[Measure], rows: Sequence[tuple[RowStatus, Score
         failed=statuses["failed"],
         cancelled=statuses["cancelled"],
         incomplete=sum(any(s.value is None for s in card.scores.values()) for card in good),
-        metrics=tuple(_total(measure, cards) for measure in measures),
+        metrics=tuple(_total(measure, rows) for measure in measures),
         usage=sum((card.usage for card in cards), Usage()),
         judging=sum((card.judging for card in cards), Usage()),
         latency=_latency(seconds) if seconds else None,
+        refused=sum(card.refused for card in cards),
     )
+
+
+def failed_before(measure: Measure, status: RowStatus, card: Scorecard) -> bool:
+    """Whether a row failed before it got this score. A budget's refusal is not its failure."""
+    return status == "failed" and not card.refused and measure.name not in card.scores
 
 
 def _latency(ordered: Sequence[float]) -> Latency:
@@ -63,8 +69,8 @@ def _latency(ordered: Sequence[float]) -> Latency:
     return Latency(mean=fmean(ordered), median=median(ordered), p95=p95)
 
 
-def _total(measure: Measure, cards: Sequence[Scorecard]) -> MetricTotal:
-    scores = [card.scores[measure.name] for card in cards if measure.name in card.scores]
+def _total(measure: Measure, rows: Sequence[tuple[RowStatus, Scorecard]]) -> MetricTotal:
+    scores = [card.scores[measure.name] for _, card in rows if measure.name in card.scores]
     values = [score.value for score in scores if score.value is not None]
     scale = scale_of(measure, values)
     return MetricTotal(
@@ -73,6 +79,7 @@ def _total(measure: Measure, cards: Sequence[Scorecard]) -> MetricTotal:
         scored=len(values),
         missing=len(scores) - len(values),
         bins=_bins(measure, values, *scale),
+        failed=sum(failed_before(measure, *row) for row in rows),
     )
 
 

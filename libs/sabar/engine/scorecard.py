@@ -7,6 +7,7 @@ from sabar.blocks.scoring import ScoringBlock
 from sabar.contracts import facts as f
 from sabar.contracts.base import Json
 from sabar.contracts.evaluations import Scorecard
+from sabar.contracts.failures import BUDGET_EXCEEDED
 from sabar.contracts.scores import Score
 from sabar.contracts.transcript import Usage
 from sabar.engine.apply import apply
@@ -28,12 +29,14 @@ class Tally:
         self._outputs: dict[str, Json] = {}
         self._own, self._judging = Usage(), Usage()
         self._seconds = self._at = 0.0
+        self._refused = False
 
     def read(self, fact: f.Fact) -> None:
         # Time in which only judges were at work is not the workflow's.
         if any(not (self._scores_row(step) or step.holds_frames) for step in self.state.running):
             self._seconds += max(0, fact.at - self._at)
         self._at = fact.at
+        self._refused |= _is_refusal(fact)
         if isinstance(fact, f.Scored):
             self._outputs |= fact.outputs
             for name, score in fact.scores.items():
@@ -56,10 +59,20 @@ class Tally:
             usage=self._own,
             judging=self._judging,
             seconds=round(self._seconds, 4),
+            refused=self._refused,
         )
 
     def _scores_row(self, step: Step) -> bool:
         return isinstance(self._plan.nodes[step.node].block, ScoringBlock)
+
+
+def _is_refusal(fact: f.Fact) -> bool:
+    """A run goes on after a budget refused a judge, or a node that handles its errors."""
+    if isinstance(fact, f.Scored):
+        gaps = (score for score in fact.scores.values() if score.value is None)
+        return any(score.reason.startswith(f"{BUDGET_EXCEEDED}:") for score in gaps)
+    failure = fact.failure if isinstance(fact, f.StepEnded | f.RunEnded) else None
+    return failure is not None and failure.code == BUDGET_EXCEEDED
 
 
 def _joined(scores: list[Score]) -> Score:

@@ -87,7 +87,7 @@ class Evaluator:
         assert isinstance(trigger, TableTrigger)
         if cancelled:
             await store.cancel_queued(org, id_)
-        rows = await store.first_open(org, id_, trigger.concurrency)
+        rows = await store.first_open(org, evaluation, trigger.concurrency)
         if not rows:
             figures = [(row.status, row.card) for row in await store.figures(org, id_)]
             totals = await asyncio.to_thread(totals_of, evaluation.metrics, figures)
@@ -134,7 +134,7 @@ class _Move:
                 self._release,
                 run,
                 evaluation.trigger,
-                {"body": row.cells, "headers": {}, "query": {}},
+                {"body": row.cells | row.overwritten, "headers": {}, "query": {}},
                 actor=evaluation.started_by,
                 trial=Trial(evaluation=evaluation.id),
             )
@@ -149,19 +149,22 @@ class _Move:
         status = tally.state.status
         if status not in ENDED or status == "waiting":
             return False  # Someone has retried it this very moment.
-        card = await self._written(row, tally.card())
+        card = await self._written(row, tally.card(), failed=status == "failed")
         await self._platform.evaluations.close_row(
             self._org, self._evaluation.id, row.index, status, card
         )
         return True
 
-    async def _written(self, row: EvaluatedRow, card: Scorecard) -> Scorecard:
+    async def _written(self, row: EvaluatedRow, card: Scorecard, *, failed: bool) -> Scorecard:
         limits, table = self._platform.settings, self._evaluation.table
+        # An earlier evaluation's answer would pass for this one's.
+        stale = row.overwritten.keys() & self._evaluation.outputs
+        cells = (dict.fromkeys(stale) if failed and not card.refused else {}) | card.outputs
         try:
             if len(to_json(card.outputs)) > limits.max_table_row_bytes:
                 raise limits.exceeded("max_table_row_bytes", "The row")
-            if card.outputs:
-                await self._platform.tables.write_cells(self._org, table, row.row, card.outputs)
+            if cells:
+                await self._platform.tables.write_cells(self._org, table, row.row, cells)
         except SabarError as error:
             return card.model_copy(update={"outputs": {}, "unwritten": error.failure.message})
         return card

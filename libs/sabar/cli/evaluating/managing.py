@@ -5,7 +5,13 @@ from typing import Annotated
 import typer
 
 from sabar.cli.client import Client
-from sabar.cli.evaluating.showing import figure, show_comparison, show_evaluation, show_troubles
+from sabar.cli.evaluating.showing import (
+    mean_of,
+    show_comparison,
+    show_evaluation,
+    show_troubles,
+    state_of,
+)
 from sabar.cli.listing import moment, refuse_early_options, show_items
 from sabar.cli.output import AsJson, show, show_json
 from sabar.contracts.base import Json
@@ -25,7 +31,8 @@ def comparison_of(
 ) -> tuple[EvaluationComparison, list[RowChange]]:
     path = ("evaluations", id_, "comparisons", baseline)
     comparison = EvaluationComparison.model_validate(client.call("GET", *path))
-    return comparison, [*map(RowChange.model_validate, client.items(*path, "rows", limit=500))]
+    rows = client.items(*path, "rows", limit=500, incomparable=True)
+    return comparison, [*map(RowChange.model_validate, rows)]
 
 
 def with_rows(
@@ -49,11 +56,12 @@ def evaluations(
     show_items(items, as_json, header, _listed)
 
 
-def _listed(each: Json) -> tuple[object, ...]:
-    metrics = each["totals"]["metrics"] if each["totals"] else ()
-    scores = (f"{m['name']} {figure(m['score'] and m['score']['mean'])}" for m in metrics)
-    about = (each[name] for name in ("id", "workflow", "label", "status"))
-    return *about, f"{each['done']}/{each['rows']}", moment(each["created_at"]), ", ".join(scores)
+def _listed(item: Json) -> tuple[object, ...]:
+    each = Evaluation.model_validate(item)
+    metrics = each.totals.metrics if each.totals else ()
+    scores = ", ".join(f"{metric.name} {mean_of(metric, each.rows)}" for metric in metrics)
+    about = each.id, each.workflow, each.label, state_of(each)
+    return *about, f"{each.done}/{each.rows}", moment(item["created_at"]), scores
 
 
 @app.command("show")

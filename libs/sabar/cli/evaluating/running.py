@@ -41,6 +41,7 @@ Many = list[str] | None
 def evaluate(
     workflow: Annotated[str, typer.Argument(help="A name, or a file, which is not saved.")],
     draft: Annotated[bool, typer.Option("--draft", help="Evaluate the draft.")] = False,
+    version: Annotated[int | None, typer.Option(min=1, help="Evaluate this version.")] = None,
     changes: Annotated[
         Many, _option("--set", metavar="NODE.SETTING=VALUE", help="Change a setting for this once.")
     ] = None,
@@ -69,15 +70,17 @@ def evaluate(
     thresholds += (Threshold.read(each, is_least=False) for each in most or ())
     name, source = _named(workflow)
     client = Client.configured()
-    baseline = baseline and _baseline(client, name, baseline)
+    before = _baseline(client, name, baseline) if baseline else None
     body: dict[str, Json] = {"draft": draft, "source": source, "settings": _settings(changes or [])}
     body |= {"table": table, "trigger": trigger, "limit": limit, "label": label}
+    body |= {"version": version} if version else {}
     begun = client.call("POST", "workflows", name, "evaluations", json=body)
     evaluation = _followed(client, Evaluation.model_validate(begun), thresholds)
     rows = rows_of(client, evaluation.id)
-    compared = comparison_of(client, baseline, evaluation.id) if baseline else None
-    before = compared[0].before if compared else evaluation
-    if before.workflow == name and before.generation < evaluation.generation:
+    # The baseline may have been started beside this one, and still be running.
+    before = _followed(client, before, []) if before and not before.ended_at else before
+    compared = comparison_of(client, before.id, evaluation.id) if before else None
+    if before and before.workflow == name and before.generation < evaluation.generation:
         complain(f"warning: the baseline {before.id} ran on a deleted workflow of this name")
     checks = list(checks_of(evaluation, thresholds, max_errors, compared[0] if compared else None))
     passed = all(check.passed for check in checks)
@@ -98,6 +101,8 @@ def evaluate(
         _write(report, json.dumps(whole, indent=2).encode())
     if junit_file:
         _write(junit_file, junit(evaluation, rows, checks))
+    if evaluation.outcome == "refused":
+        raise typer.Exit(1)
     if not passed:
         raise typer.Exit(CHECK_FAILED)
 
@@ -124,13 +129,13 @@ def _settings(changes: list[str]) -> dict[str, dict[str, Json]]:
     return settings
 
 
-def _baseline(client: Client, workflow: str, asked: str) -> str:
+def _baseline(client: Client, workflow: str, asked: str) -> Evaluation:
     """Found before any model is paid for."""
     if asked != "last":
-        return str(client.call("GET", "evaluations", asked)["id"])
-    for each in client.items("evaluations", workflow=workflow):
-        if each["status"] == "finished":
-            return str(each["id"])
+        return Evaluation.model_validate(client.call("GET", "evaluations", asked))
+    for each in map(Evaluation.model_validate, client.items("evaluations", workflow=workflow)):
+        if each.totals and each.totals.succeeded and each.outcome not in ("cancelled", "refused"):
+            return each
     raise SabarError("not_found", f"'{workflow}' has no finished evaluation to compare with")
 
 

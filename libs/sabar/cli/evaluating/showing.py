@@ -1,6 +1,6 @@
 """An evaluation and a comparison, as text."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from sabar.cli.output import brief, show, show_table
 from sabar.contracts.evaluations import (
@@ -8,6 +8,7 @@ from sabar.contracts.evaluations import (
     EvaluatedRow,
     Evaluation,
     EvaluationComparison,
+    MetricTotal,
     RowChange,
     Totals,
 )
@@ -16,6 +17,21 @@ from sabar.contracts.transcript import Usage
 
 def figure(value: float | None) -> str:
     return "missing" if value is None else f"{round(value, 3) + 0:g}"
+
+
+def mean_of(metric: MetricTotal, rows: int) -> str:
+    """With the rows that it is over, unless it is over them all."""
+    counted = metric.scored + metric.failed
+    over = f" (over {counted:,} of {rows:,})" if metric.score and counted < rows else ""
+    return figure(metric.overall) + over
+
+
+def state_of(evaluation: Evaluation) -> str:
+    if evaluation.outcome == "failed" and evaluation.totals:
+        return f"{evaluation.totals.failed:,} failed"
+    if evaluation.outcome == "refused":
+        return "over budget"
+    return "incomplete" if evaluation.outcome == "incomplete" else evaluation.status
 
 
 def row_name(row: EvaluatedRow, evaluation: Evaluation) -> str:
@@ -42,15 +58,33 @@ def show_evaluation(evaluation: Evaluation) -> None:
         return
     counts = {"succeeded": totals.succeeded, "failed": totals.failed, "cancelled": totals.cancelled}
     show(", ".join(f"{rows:,} {what}" for what, rows in counts.items() if rows) + "\n")
+    if totals.refused:
+        show(f"Rows that a budget refused: {totals.refused:,}\n")
     if totals.metrics:
-        rows = (
-            (m.name, m.score and figure(m.score.mean), _range(m.score), m.scored, m.missing)
-            for m in totals.metrics
-        )
-        show_table(("METRIC", "MEAN", "95% RANGE", "SCORED", "MISSING"), rows)
-        show()
+        _show_metrics(totals.metrics)
     for name, text in _spending(totals).items():
         show(f"{name}: {text}")
+
+
+def _show_metrics(metrics: Sequence[MetricTotal]) -> None:
+    rows = (
+        (
+            m.name,
+            m.score and figure(m.overall),
+            None if m.failed else _range(m.score),
+            m.scored,
+            m.missing,
+        )
+        for m in metrics
+    )
+    show_table(("METRIC", "MEAN", "95% RANGE", "SCORED", "MISSING"), rows)
+    for metric in metrics:
+        if metric.score and metric.failed:
+            show(
+                f"{metric.name}: failed rows ({metric.failed:,}) count as the worst score. "
+                f"Without them: {figure(metric.score.mean)} ({_range(metric.score)})"
+            )
+    show()
 
 
 def show_troubles(evaluation: Evaluation, rows: Iterable[EvaluatedRow], most: int = 10) -> None:
@@ -88,31 +122,56 @@ def show_comparison(
     show_table(
         ("METRIC", "BEFORE", "AFTER", "CHANGE", "95% RANGE", "VERDICT", "BETTER", "WORSE"), metrics
     )
+    for caveat in _caveats(comparison):
+        show(caveat)
     if before.totals and after.totals:
         old, new = _spending(before.totals), _spending(after.totals)
         show()
         for name in (name for name in new if name in old):
             show(f"{name}: {old[name]} -> {new[name]}")
+    _show_rows(comparison, rows, most)
+
+
+def _show_rows(comparison: EvaluationComparison, rows: Iterable[RowChange], most: int) -> None:
     counts = [f"{count:,} {trend}" for trend, count in comparison.trends.items() if count]
-    if alone := comparison.only_before + comparison.only_after:
+    if comparison.incomparable:
+        counts.append(f"{comparison.incomparable:,} incomparable")
+    if comparison.edited:
+        counts.append(f"{comparison.edited:,} edited")
+    if alone := comparison.only_before + comparison.only_after - 2 * comparison.edited:
         counts.append(f"{alone:,} in only one of the two")
     show(f"Rows: {', '.join(counts)}")
     changed = [row for row in rows if row.trend != "same"]
     for row in changed[:most]:
-        show(f"\n{row.trend}, {row_name(row.after, after)}")
+        show(f"\n{row.trend}, {row_name(row.after, comparison.after)}")
         for line in _differences(row):
             show(f"  {brief(line, 300)}")
     if changed[most:]:
-        show(f"\n{len(changed) - most:,} more rows changed; --json has them all")
+        show(f"\n{len(changed) - most:,} more rows are not the same; --json has them all")
+
+
+def _caveats(comparison: EvaluationComparison) -> Iterator[str]:
+    for side in (comparison.before, comparison.after):
+        if side.outcome != "complete":
+            yield f"{side.label or side.id}: {state_of(side)}"
+    for each in comparison.metrics:
+        if each.failed:
+            yield f"{each.name}: failed rows ({each.failed:,}) count as the worst score"
+        if each.left_out:
+            yield f"{each.name}: rows scored on one side only ({each.left_out:,}) are left out"
+    yield from (f"{m.name} ({m.type}): only before" for m in comparison.metrics_only_before)
+    yield from (f"{m.name} ({m.type}): only after" for m in comparison.metrics_only_after)
+    for column in comparison.columns:
+        yield f"Column: {column.before or '(none)'} -> {column.after or '(none)'}"
 
 
 def _differences(row: RowChange) -> Iterator[str]:
-    if row.before.status != row.after.status:
+    if "failed" in (row.before.status, row.after.status):
         error = row.after.error or row.before.error
         yield f"{row.before.status} -> {row.after.status}" + (f": {error.message}" if error else "")
     for name in row.after.scores | row.before.scores:
         old, new = row.before.scores.get(name), row.after.scores.get(name)
-        if (old and old.value) != (new and new.value):
+        if not (old and new) or old.value is None or old.value != new.value:
             was, now = (figure(each.value) if each else "no score" for each in (old, new))
             yield f"{name}: {was} -> {now}" + (f" ({new.reason})" if new and new.reason else "")
 

@@ -32,6 +32,8 @@ class Figures:
     """A row without its texts."""
 
     index: int
+    id: str
+    """In the table."""
     status: RowStatus
     marks: str
     """For each of the evaluation's columns, `MARK` characters of its cell's hash."""
@@ -90,7 +92,7 @@ class Evaluations:
         await self._rows.insert_each([stamped(org, each) for each in documents])
 
     async def begin(self, org: str, evaluation: Evaluation, definition: str) -> None:
-        fields = evaluation.model_dump(mode="json", exclude={"id"})
+        fields = evaluation.model_dump(mode="json", exclude={"id", "outcome"})
         fields |= {"definition": definition, "check_at": time.time()}
         await self.table.of(org).update({"_id": evaluation.id}, {"$set": fields})
 
@@ -111,16 +113,19 @@ class Evaluations:
         )
         return Page(items=[evaluation_of(each) for each in found], next=cursor)
 
-    async def rows_at(self, org: str, id_: str, places: Sequence[int]) -> list[EvaluatedRow]:
-        ids = [_id(id_, index) for index in places]
+    async def rows_at(
+        self, org: str, evaluation: Evaluation, places: Sequence[int]
+    ) -> list[EvaluatedRow]:
+        ids = [_id(evaluation.id, index) for index in places]
         found = {each["_id"]: each for each in await self._rows.of(org).find({"_id": {"$in": ids}})}
-        return [row_of(found[each]) for each in ids if each in found]
+        return [row_of(found[each], evaluation) for each in ids if each in found]
 
     async def figures(self, org: str, id_: str) -> list[Figures]:
-        fields = dict.fromkeys(("index", "status", "marks", "figures"), 1)
+        fields = dict.fromkeys(("index", "row", "status", "marks", "figures"), 1)
         return [
             Figures(
                 each["index"],
+                each["row"],
                 each["status"],
                 each["marks"],
                 Scorecard.model_validate_json(each.get("figures", "{}")),
@@ -128,10 +133,10 @@ class Evaluations:
             for each in await self._rows.of(org).find(_of(id_), fields, sort=[("_id", 1)])
         ]
 
-    async def first_open(self, org: str, id_: str, limit: int) -> list[EvaluatedRow]:
-        query = {"open": {"$eq": id_, "$gt": ""}}
+    async def first_open(self, org: str, evaluation: Evaluation, limit: int) -> list[EvaluatedRow]:
+        query = {"open": {"$eq": evaluation.id, "$gt": ""}}
         found = await self._rows.of(org).find(query, sort=[("_id", 1)], limit=limit)
-        return [row_of(each) for each in found]
+        return [row_of(each, evaluation) for each in found]
 
     async def mark_running(self, org: str, id_: str, places: Sequence[int]) -> None:
         query = {"_id": {"$in": [_id(id_, index) for index in places]}, "status": "queued"}
@@ -187,20 +192,38 @@ class Evaluations:
 
 
 def evaluation_of(document: Document) -> Evaluation:
-    return Evaluation.model_validate(document | {"id": document["_id"]})
+    totals = document.get("totals")
+    return Evaluation.model_validate(
+        document | {"id": document["_id"], "totals": totals and _with_failed_rows(totals)}
+    )
 
 
-def row_of(document: Document) -> EvaluatedRow:
-    evaluation, index = document["_id"].partition("/")[0], document["index"]
+def _with_failed_rows(totals: Document) -> Document:
+    """Older totals do not count failed rows by metric: as many are taken as have no score."""
+    ran, failed = totals["succeeded"] + totals["failed"], totals["failed"]
+    metrics = [
+        {"failed": max(0, min(failed, ran - metric["scored"] - metric["missing"]))} | metric
+        for metric in totals["metrics"]
+    ]
+    return totals | {"metrics": metrics}
+
+
+def row_of(document: Document, evaluation: Evaluation) -> EvaluatedRow:
+    index, cells, columns = document["index"], from_json(document["cells"]), {*evaluation.columns}
     return EvaluatedRow(
         **from_json(document.get("card", "{}")),
         index=index,
         row=document["row"],
-        cells=from_json(document["cells"]),
+        cells={column: cell for column, cell in cells.items() if column in columns},
+        overwritten={column: cell for column, cell in cells.items() if column not in columns},
         status=document["status"],
-        run=run_for(evaluation, index) if document.get("began") else None,
+        run=run_for(evaluation.id, index) if document.get("began") else None,
     )
 
 
 def _mark(cell: object) -> str:
     return hashlib.blake2b(to_json(cell), digest_size=MARK // 2).hexdigest()
+
+
+BLANK = _mark(None)
+"""The mark of a blank cell."""

@@ -11,7 +11,8 @@ from sabar.contracts.evaluations import EvaluatedRow, Evaluation, EvaluationComp
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
 from sabar.runtime.platform import Platform
-from sabar_api.evaluations.comparing import Pairing, Side, changed_settings
+from sabar_api.evaluations.comparing import Comparison, changed_settings
+from sabar_api.evaluations.pairing import Side
 from sabar_api.evaluations.starting import NewEvaluation, begin
 from sabar_api.idempotency import CREATES
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
@@ -73,9 +74,9 @@ async def list_evaluated_rows(
     limit: Limit = PAGE_SIZE,
 ) -> Page[EvaluatedRow]:
     """In the table's order."""
-    total = (await platform.evaluations.get(caller.org, evaluation)).rows
-    places, following = _window(place, limit, total)
-    rows = await platform.evaluations.rows_at(caller.org, evaluation, places)
+    found = await platform.evaluations.get(caller.org, evaluation)
+    places, following = _window(place, limit, found.rows)
+    rows = await platform.evaluations.rows_at(caller.org, found, places)
     return Page(items=rows, next=following)
 
 
@@ -89,20 +90,8 @@ async def compare_evaluations(
         from_json(await _source(platform, caller.org, each))["nodes"]
         for each in (baseline, evaluation)
     ]
-
-    def compared() -> EvaluationComparison:
-        pairing = Pairing(before, after)
-        return EvaluationComparison(
-            before=before.evaluation,
-            after=after.evaluation,
-            settings=tuple(changed_settings(*nodes)),
-            metrics=tuple(map(pairing.change_in, pairing.measures)),
-            trends=pairing.trends(),
-            only_before=pairing.only_before,
-            only_after=pairing.only_after,
-        )
-
-    return await asyncio.to_thread(compared)
+    settings = list(changed_settings(*nodes))
+    return await asyncio.to_thread(lambda: Comparison(before, after).in_total(settings))
 
 
 @router.get("/evaluations/{evaluation}/comparisons/{baseline}/rows")
@@ -113,14 +102,22 @@ async def compare_evaluated_rows(
     baseline: str,
     place: Place = "",
     limit: Limit = PAGE_SIZE,
+    incomparable: bool = False,
 ) -> Page[RowChange]:
-    """The rows that both ran on: worse ones first, then mixed, better and unchanged ones."""
+    """The rows that both ran on: worse ones first, then mixed, better and unchanged ones.
+
+    Those whose scores cannot be compared are listed only with `incomparable`.
+    """
     sides, store = await _sides(platform, caller.org, baseline, evaluation), platform.evaluations
-    ranked = await asyncio.to_thread(lambda: Pairing(*sides).ranked())
+    ranked = await asyncio.to_thread(lambda: Comparison(*sides).ranked())
+    # A client that does not ask for them may know only the four other trends.
+    ranked = [row for row in ranked if incomparable or row[0] != "incomparable"]
     places, following = _window(place, limit, len(ranked))
     shown = [ranked[index] for index in places]
-    before = await store.rows_at(caller.org, baseline, [old.index for _, old, _ in shown])
-    after = await store.rows_at(caller.org, evaluation, [new.index for _, _, new in shown])
+    before = await store.rows_at(
+        caller.org, sides[0].evaluation, [old.index for _, old, _ in shown]
+    )
+    after = await store.rows_at(caller.org, sides[1].evaluation, [new.index for _, _, new in shown])
     if not len(shown) == len(before) == len(after):
         raise SabarError("not_found", "One of the evaluations has just been deleted")
     changes = zip(shown, before, after, strict=True)

@@ -10,7 +10,7 @@ from sabar.blocks.scoring import TableTrigger
 from sabar.contracts import subjects
 from sabar.contracts.access import Principal
 from sabar.contracts.base import Json, Name, UserInput
-from sabar.contracts.evaluations import Evaluation
+from sabar.contracts.evaluations import Evaluation, EvaluationOptions
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.messages import Message
@@ -20,12 +20,14 @@ from sabar.engine import trials
 from sabar.engine.conditions import compiled
 from sabar.engine.lookup import in_event
 from sabar.engine.placeholders import Renderer
+from sabar.runtime.database import Document
 from sabar.runtime.platform import Platform
 from sabar.runtime.stores.summaries import in_time_order
 from sabar.runtime.stores.workflows import Release
 from sabar_api.drafts import Drafts
 
 _AT_ONCE = 200
+_LARGEST = 2**31 - 1
 
 
 class NewEvaluation(UserInput):
@@ -33,6 +35,8 @@ class NewEvaluation(UserInput):
     """The `evaluation_trigger` to start at, needed when there are several."""
     draft: bool = False
     """Evaluate the draft in place of the published version."""
+    version: Annotated[int, Field(ge=1, le=_LARGEST)] | None = None
+    """Evaluate this version in place of the published one."""
     source: str | None = None
     """Evaluate this YAML or JSON workflow, which is not saved."""
     settings: dict[str, dict[str, Json]] = Field(default_factory=dict)
@@ -47,6 +51,8 @@ class NewEvaluation(UserInput):
     def _names_one_workflow(self) -> Self:
         if self.draft and self.source is not None:
             raise ValueError("give either `draft` or `source`")
+        if self.version and (self.draft or self.source is not None):
+            raise ValueError("`version` goes with neither `draft` nor `source`")
         return self
 
 
@@ -56,7 +62,8 @@ async def begin(platform: Platform, caller: Principal, name: str, new: NewEvalua
     node, trigger = _trigger(release, new.trigger)
     table = await platform.tables.get(org, new.table or trigger.table)
     _check_columns(release, node, trigger, table)
-    written = trials.written_columns(release.plan, node)
+    written = trials.written_columns(release.plan, node) - _input_columns(trigger)
+    outputs = written - await _columns_read(platform, release, node)
     columns = tuple(column for column in table.columns if column not in written)
     id_ = f"eval_{in_time_order()}"
     await store.reserve(org, id_)
@@ -87,6 +94,12 @@ async def begin(platform: Platform, caller: Principal, name: str, new: NewEvalua
         trigger=node,
         table=table.name,
         columns=columns,
+        outputs=tuple(sorted(outputs)),
+        options=EvaluationOptions(
+            draft=new.draft and not new.settings,
+            table=new.table,
+            limit=new.limit and min(new.limit, _LARGEST),
+        ),
         metrics=trials.measures(release.plan, node),
         status="running",
         rows=count,
@@ -107,7 +120,7 @@ async def _release(platform: Platform, org: str, name: str, new: NewEvaluation) 
         document = await drafts.get(org, name)
         text = document["draft"]
         if not new.draft:
-            published = await platform.workflows.release(document)
+            published = await _published(platform, document, new.version)
             if not new.settings:
                 return published
             text = await platform.workflows.source(org, published.definition)
@@ -121,6 +134,26 @@ async def _release(platform: Platform, org: str, name: str, new: NewEvaluation) 
         text = _changed(await platform.workflows.source(org, release.definition), new.settings)
         release, _ = await drafts.frozen(workflow | {"draft": text})
     return release
+
+
+async def _published(platform: Platform, document: Document, version: int | None) -> Release:
+    if version is None:
+        return await platform.workflows.release(document)
+    org, name, generation = document["org"], document["name"], document.get("generation", 0)
+    found = await Drafts(platform).versions.of(org).get({"name": name, "version": version})
+    if found is None or found.get("generation", 0) != generation:
+        raise SabarError("not_found", f"The workflow '{name}' has no version {version}")
+    plan = await platform.workflows.plan(org, found["definition"])
+    return Release(org, name, version, found["definition"], plan, generation)
+
+
+async def _columns_read(platform: Platform, release: Release, trigger: str) -> set[str]:
+    nodes = from_json(await platform.workflows.source(release.org, release.definition))["nodes"]
+    return trials.columns_in([settings for node, settings in nodes.items() if node != trigger])
+
+
+def _input_columns(trigger: TableTrigger) -> set[str]:
+    return {trigger.input} if isinstance(trigger.input, str) else set(trigger.input or ())
 
 
 def _changed(source: str, settings: dict[str, dict[str, Json]]) -> str:
@@ -149,9 +182,8 @@ def _trigger(release: Release, asked: str | None) -> tuple[str, TableTrigger]:
 
 def _check_columns(release: Release, node: str, trigger: TableTrigger, table: DataTable) -> None:
     """A blank cell is no error, so a misspelt column would otherwise go unseen."""
-    given = [trigger.input] if isinstance(trigger.input, str) else trigger.input or []
     needed = trials.expected_columns(release.plan, node) | trials.columns_in(trigger.filter)
-    if absent := sorted({*needed, *given} - set(table.columns)):
+    if absent := sorted((needed | _input_columns(trigger)) - set(table.columns)):
         message = f"The table '{table.name}' has no column '{absent[0]}'"
         raise SabarError("invalid_request", f"{message}. It has: {', '.join(table.columns)}")
 

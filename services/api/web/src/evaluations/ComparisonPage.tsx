@@ -4,7 +4,7 @@ import "./evaluations.css";
 import { useQuery } from "@tanstack/react-query";
 import { ArrowLeftRight } from "lucide-react";
 import { Link, useParams } from "react-router";
-import { api, read, type Schemas } from "../api/client";
+import { api, Problem, read, type Schemas } from "../api/client";
 import { useList } from "../api/queries";
 import { Page } from "../ui/Page";
 import { Badge, Loaded, More } from "../ui/states";
@@ -12,18 +12,19 @@ import { type Column, Table } from "../ui/Table";
 import { Value } from "../ui/Value";
 import { useFormats } from "../ui/words";
 import { Range } from "./charts";
-import { type Evaluation, RanOn, useFigures, useNameOf } from "./parts";
+import { type Evaluation, Progress, RanOn, unlessDeleted, useFigures, useNameOf } from "./parts";
 import { BriefScores, Outcome, RowFold } from "./Rows";
 import { useWords } from "./words";
 
 type Comparison = Schemas["EvaluationComparison"];
 type Change = Schemas["MetricChange"];
 
-const TRENDS = ["worse", "mixed", "better", "same"] as const;
+const TRENDS = ["worse", "mixed", "better", "incomparable", "same"] as const;
 const TONES = {
   worse: "bad",
   mixed: "warn",
   better: "good",
+  incomparable: "warn",
   same: undefined,
   unclear: undefined,
 } as const;
@@ -37,6 +38,9 @@ export function Component() {
     queryKey: ["evaluation", id, baseline],
     queryFn: () =>
       read(api.GET("/api/v1/evaluations/{evaluation}/comparisons/{baseline}", { params })),
+    // Two that have ended never change, and one that is still running soon will.
+    refetchInterval: ({ state: { error } }) =>
+      error instanceof Problem && error.status === 409 && 2000,
   });
   const swap = (
     <Link className="button" to={`/evaluations/${baseline}/compare/${id}`}>
@@ -45,7 +49,7 @@ export function Component() {
   );
   return (
     <Page title={words.comparison} actions={swap}>
-      <Loaded query={query}>
+      <Loaded query={unlessDeleted(query)}>
         {(data) => (
           <>
             <div className="sides">
@@ -54,8 +58,9 @@ export function Component() {
             </div>
             <Settings changes={data.settings} />
             {data.metrics.length > 0 && <Metrics changes={data.metrics} />}
+            <LoneMetrics {...data} />
             <Totals {...data} />
-            <ChangedRows key={id} {...data} />
+            <ChangedRows key={`${id} ${baseline}`} {...data} />
           </>
         )}
       </Loaded>
@@ -67,9 +72,10 @@ function Side({ title, evaluation }: { title: string; evaluation: Evaluation }) 
   const nameOf = useNameOf();
   return (
     <div className="card field">
-      <h2 className="row">
+      <h2 className="row wrap">
         {title} <Link to={`/evaluations/${evaluation.id}`}>{nameOf(evaluation)}</Link>
       </h2>
+      <Progress of={evaluation} />
       <RanOn of={evaluation} />
     </div>
   );
@@ -108,10 +114,13 @@ function Metrics({ changes }: { changes: Change[] }) {
   const columns: Column<Change>[] = [
     {
       title: words.metric,
-      cell: ({ name, lower_is_better }) => (
-        <>
-          {name} {lower_is_better && <small className="muted">{words.lowerIsBetter}</small>}
-        </>
+      cell: ({ name, lower_is_better, failed, left_out }) => (
+        <div className="field">
+          {name}
+          {lower_is_better && <small className="muted">{words.lowerIsBetter}</small>}
+          {failed > 0 && <small className="muted">{words.countAsWorst(failed)}</small>}
+          {left_out > 0 && <small className="muted">{words.leftOut(left_out)}</small>}
+        </div>
       ),
     },
     { title: words.pairs, number: true, cell: (each) => formats.number(each.pairs) },
@@ -120,7 +129,12 @@ function Metrics({ changes }: { changes: Change[] }) {
     { title: words.change, cell: (each) => <Shift {...each} /> },
     {
       title: words.verdict,
-      cell: ({ verdict }) => <Badge tone={TONES[verdict]}>{words.verdicts[verdict]}</Badge>,
+      cell: ({ verdict, pairs }) =>
+        pairs ? (
+          <Badge tone={TONES[verdict]}>{words.verdicts[verdict]}</Badge>
+        ) : (
+          <Badge tone="warn">{words.trends.incomparable}</Badge>
+        ),
     },
   ];
   return (
@@ -128,6 +142,37 @@ function Metrics({ changes }: { changes: Change[] }) {
       <Table label={words.scores} rows={changes} id={(each) => each.name} columns={columns} />
       <small>{words.verdictHint}</small>
     </div>
+  );
+}
+
+function LoneMetrics({ metrics_only_before, metrics_only_after }: Comparison) {
+  const words = useWords();
+  const [before, after] = [metrics_only_before, metrics_only_after].map((metrics) =>
+    metrics.map((each) => each.name).join(", "),
+  );
+  return <Caveats of={[before && words.scoredBefore(before), after && words.scoredAfter(after)]} />;
+}
+
+function Caveats({ of: sentences }: { of: (string | false | undefined)[] }) {
+  const text = sentences.filter(Boolean).join(" ");
+  return text && <p className="callout warn">{text}</p>;
+}
+
+function Unpaired({ only_before, only_after, edited, columns }: Comparison) {
+  const words = useWords();
+  const [lost, gained] = [only_before - edited, only_after - edited];
+  const changes = columns.map(({ before, after }) => {
+    if (before && after) return words.renamed(before, after);
+    return before ? words.removed(before) : words.added(after ?? "");
+  });
+  return (
+    <Caveats
+      of={[
+        ...changes,
+        edited > 0 && words.edited(edited),
+        lost + gained > 0 && words.unpaired(lost, gained),
+      ]}
+    />
   );
 }
 
@@ -161,14 +206,19 @@ function Totals({ before, after }: Comparison) {
   );
 }
 
-function ChangedRows({ before, after, trends, only_before, only_after }: Comparison) {
+function ChangedRows(comparison: Comparison) {
+  const { before, after, incomparable } = comparison;
+  const trends: Record<string, number> = { ...comparison.trends, incomparable };
   const words = useWords();
   const formats = useFormats();
   const path = { evaluation: after.id, baseline: before.id };
-  const rows = useList(["compared-rows", path], (cursor) =>
-    api.GET("/api/v1/evaluations/{evaluation}/comparisons/{baseline}/rows", {
-      params: { path, query: { cursor } },
-    }),
+  const rows = useList(
+    ["compared-rows", path],
+    (cursor) =>
+      api.GET("/api/v1/evaluations/{evaluation}/comparisons/{baseline}/rows", {
+        params: { path, query: { cursor, incomparable: true } },
+      }),
+    false,
   );
   return (
     <>
@@ -180,9 +230,7 @@ function ChangedRows({ before, after, trends, only_before, only_after }: Compari
           </Badge>
         ))}
       </div>
-      {only_before + only_after > 0 && (
-        <p className="callout warn">{words.unpaired(only_before, only_after)}</p>
-      )}
+      <Unpaired {...comparison} />
       <Loaded query={rows}>
         {(items) =>
           items.length > 0 && (
@@ -200,8 +248,8 @@ function ChangedRows({ before, after, trends, only_before, only_after }: Compari
                   }
                 >
                   <div className="sides">
-                    <Outcome row={before} />
-                    <Outcome row={after} />
+                    <Outcome row={before} title={words.before} />
+                    <Outcome row={after} title={words.after} />
                   </div>
                 </RowFold>
               ))}

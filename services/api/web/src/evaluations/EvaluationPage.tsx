@@ -6,14 +6,14 @@ import { GitCompareArrows, RotateCw, Square } from "lucide-react";
 import { useState } from "react";
 import { useNavigate, useParams } from "react-router";
 import { api, read } from "../api/client";
-import { refreshing, useList } from "../api/queries";
+import { LIVE, POLL_MS, refreshing, useList } from "../api/queries";
 import { useSession } from "../auth/session";
 import { Button, Menu, MenuItem } from "../ui/controls";
 import { Page } from "../ui/Page";
 import { Loaded, More } from "../ui/states";
 import { Tiles } from "../ui/Tiles";
 import { MetricCard } from "./charts";
-import { type Evaluation, Progress, RanOn, useFigures, useNameOf } from "./parts";
+import { type Evaluation, Progress, RanOn, unlessDeleted, useFigures, useNameOf } from "./parts";
 import { BriefScores, Outcome, RowFold } from "./Rows";
 import { StartDialog } from "./StartDialog";
 import { useWords } from "./words";
@@ -24,9 +24,14 @@ export function Component() {
   const query = useQuery({
     queryKey: ["evaluation", id],
     queryFn: () => read(api.GET("/api/v1/evaluations/{evaluation}", { params })),
-    refetchInterval: ({ state: { data } }) => Boolean(data) && !data?.ended_at && 1000,
+    ...LIVE,
+    refetchInterval: ({ state: { data } }) => (data && !data.ended_at ? 1000 : POLL_MS),
   });
-  return <Loaded query={query}>{(data) => <EvaluationView key={id} evaluation={data} />}</Loaded>;
+  return (
+    <Loaded query={unlessDeleted(query)}>
+      {(data) => <EvaluationView key={id} evaluation={data} />}
+    </Loaded>
+  );
 }
 
 function EvaluationView({ evaluation }: { evaluation: Evaluation }) {
@@ -51,6 +56,7 @@ function EvaluationView({ evaluation }: { evaluation: Evaluation }) {
       </div>
       {totals && (
         <>
+          {totals.refused > 0 && <p className="callout bad">{words.refused(totals.refused)}</p>}
           <div className="metrics">
             {totals.metrics.map((metric) => (
               <MetricCard key={metric.name} metric={metric} />
@@ -76,7 +82,7 @@ function EvaluationView({ evaluation }: { evaluation: Evaluation }) {
 }
 
 function Actions({ evaluation }: { evaluation: Evaluation }) {
-  const { id, workflow, status, ended_at } = evaluation;
+  const { id, status, ended_at } = evaluation;
   const words = useWords();
   const mayEdit = useSession().may("editor");
   const [starting, setStarting] = useState(false);
@@ -98,7 +104,9 @@ function Actions({ evaluation }: { evaluation: Evaluation }) {
           {words.cancel}
         </Button>
       )}
-      {starting && <StartDialog suggested={workflow} onClose={() => setStarting(false)} />}
+      {starting && mayEdit && (
+        <StartDialog previous={evaluation} onClose={() => setStarting(false)} />
+      )}
     </>
   );
 }
@@ -121,7 +129,8 @@ function CompareMenu({ evaluation: { id, workflow, created_at } }: { evaluation:
     <Menu button={<Button icon={GitCompareArrows}>{words.compare}</Button>}>
       {others.map((other) => (
         <MenuItem key={other.id} onSelect={() => compare(other)}>
-          {nameOf(other)}
+          <span className="grow clip">{nameOf(other)}</span>
+          {other.outcome !== "complete" && <Progress of={other} />}
         </MenuItem>
       ))}
     </Menu>

@@ -13,7 +13,7 @@ import { Removal } from "../ui/Removal";
 import { Badge, Empty, Loaded, More } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
 import { useFormats } from "../ui/words";
-import { type Evaluation, Progress, useNameOf } from "./parts";
+import { type Evaluation, Progress, useNameOf, useVersionOf } from "./parts";
 import { StartDialog } from "./StartDialog";
 import { useWords } from "./words";
 
@@ -22,6 +22,7 @@ export function Component() {
   const runWords = useRunWords();
   const formats = useFormats();
   const nameOf = useNameOf();
+  const versionOf = useVersionOf();
   const mayEdit = useSession().may("editor");
   const workflow = useSearchParams()[0].get("workflow") ?? undefined;
   const [starting, setStarting] = useState(false);
@@ -41,9 +42,9 @@ export function Component() {
     },
     {
       title: runWords.workflow,
-      cell: ({ workflow, version }) => (
+      cell: (each) => (
         <>
-          {workflow} <span className="muted">{version ? `v${version}` : runWords.draft}</span>
+          {each.workflow} <span className="muted">{versionOf(each)}</span>
         </>
       ),
     },
@@ -86,23 +87,31 @@ export function Component() {
         }
       </Loaded>
       <More query={evaluations} />
-      {starting && <StartDialog suggested={workflow} onClose={() => setStarting(false)} />}
+      {starting && mayEdit && (
+        <StartDialog suggested={workflow} onClose={() => setStarting(false)} />
+      )}
     </Page>
   );
 }
 
-function Means({ of: { totals } }: { of: Evaluation }) {
+function Means({ of: { totals, rows } }: { of: Evaluation }) {
   const words = useWords();
   const formats = useFormats();
   if (!totals) return null;
   return (
     <span className="row wrap">
-      {totals.metrics.map(({ name, score }) => (
+      {totals.metrics.map(({ name, overall, scored, failed }) => (
         <small key={name}>
-          <span className="muted">{name}</span> <b>{score ? formats.figure(score.mean) : "–"}</b>
+          <span className="muted">{name}</span>{" "}
+          <b>{overall === null ? "–" : formats.figure(overall)}</b>
+          {overall !== null && scored + failed < rows && (
+            <span className="muted">
+              {" "}
+              {words.over(formats.number(scored + failed), formats.number(rows))}
+            </span>
+          )}
         </small>
       ))}
-      {totals.failed > 0 && <Badge tone="bad">{`${words.failed} ${totals.failed}`}</Badge>}
       {totals.incomplete > 0 && <Badge tone="warn">{words.missingOn(totals.incomplete)}</Badge>}
     </span>
   );

@@ -23,6 +23,12 @@ export function RowFold({ row, openAtFirst = false, brief, children }: Props) {
         <span className="row evaluated-row">
           <strong>{words.rowNumber(row.index + 1)}</strong>
           <span className="grow clip muted">{cells}</span>
+          {row.answer && (
+            <span className="grow clip">
+              <span className="muted">{words.answer} </span>
+              {row.answer.slice(0, 300)}
+            </span>
+          )}
           {brief}
         </span>
       </summary>
@@ -36,14 +42,17 @@ export function RowFold({ row, openAtFirst = false, brief, children }: Props) {
   );
 }
 
-/** Each metric's score. With `before`, only those that changed, from what to what. */
+/** Each metric's score. With `before`, only those that changed or are missing, from what to what. */
 export function BriefScores({ row, before }: { row: Row; before?: Row }) {
   const [scores, earlier] = [
     new Map(Object.entries(row.scores ?? {})),
     new Map(Object.entries(before?.scores ?? {})),
   ];
   const names = [...new Set([...scores.keys(), ...earlier.keys()])];
-  const changed = (name: string) => scores.get(name)?.value !== earlier.get(name)?.value;
+  const changed = (name: string) => {
+    const value = scores.get(name)?.value;
+    return value === null || value !== earlier.get(name)?.value;
+  };
   return (
     <>
       {names.filter(changed).map((name) => (
@@ -58,16 +67,23 @@ export function BriefScores({ row, before }: { row: Row; before?: Row }) {
           <ScoreValue of={scores.get(name)} />
         </small>
       ))}
-      {row.status !== "succeeded" && <StatusBadge status={row.status} />}
+      {before && before.status !== row.status ? (
+        <small>
+          <StatusBadge status={before.status} /> → <StatusBadge status={row.status} />
+        </small>
+      ) : (
+        row.status !== "succeeded" && <StatusBadge status={row.status} />
+      )}
     </>
   );
 }
 
-export function Outcome({ row }: { row: Row }) {
+export function Outcome({ row, title }: { row: Row; title?: string }) {
   const { answer, error, outputs = {}, scores = {}, unwritten, run } = row;
   const words = useWords();
   return (
     <div className="stack">
+      {title && <strong>{title}</strong>}
       {error && (
         <p className="callout bad">
           <code>{error.code}</code> {error.message}

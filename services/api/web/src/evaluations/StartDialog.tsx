@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useNavigate } from "react-router";
 import { api, read } from "../api/client";
+import { LIVE } from "../api/queries";
 import { faultIn, nodesIn, parse } from "../editor/file";
 import { idsOf, type Nodes } from "../editor/workflow";
 import { useWorkflowNames } from "../runs/parts";
@@ -9,7 +10,10 @@ import { useWords as useRunWords } from "../runs/words";
 import { Field } from "../ui/controls";
 import { FormDialog } from "../ui/dialogs";
 import { Loaded } from "../ui/states";
+import type { Evaluation } from "./parts";
 import { useWords } from "./words";
+
+const MOST_ROWS = 2 ** 31 - 1;
 
 function triggersIn(source: string): Nodes {
   const document = parse(source);
@@ -17,102 +21,185 @@ function triggersIn(source: string): Nodes {
   return Object.fromEntries(nodes.filter(([, node]) => node.type === "evaluation_trigger"));
 }
 
-async function fetchTriggers(name: string, draft: boolean) {
-  const stored = await read(api.GET("/api/v1/workflows/{name}", { params: { path: { name } } }));
-  const { version } = stored;
-  if (draft || !version) return { version, triggers: triggersIn(stored.source) };
-  const path = { name, version };
-  const { source } = await read(
-    api.GET("/api/v1/workflows/{name}/versions/{version}", { params: { path } }),
+/** A version's number, the draft, or the copy that an earlier evaluation keeps. */
+type Version = number | "draft" | "copy";
+
+async function fetchSource(name: string, version: Version, evaluation = "") {
+  const { source } = await read<{ source: string }>(
+    version === "draft"
+      ? api.GET("/api/v1/workflows/{name}", { params: { path: { name } } })
+      : version === "copy"
+        ? api.GET("/api/v1/evaluations/{evaluation}/source", { params: { path: { evaluation } } })
+        : api.GET("/api/v1/workflows/{name}/versions/{version}", {
+            params: { path: { name, version } },
+          }),
   );
-  return { version, triggers: triggersIn(source) };
+  return { source, triggers: triggersIn(source) };
 }
 
-export function StartDialog({ suggested, onClose }: { suggested?: string; onClose: () => void }) {
+function usePublishedVersion(name: string) {
+  return useQuery({
+    queryKey: ["evaluation-published", name],
+    queryFn: () => read(api.GET("/api/v1/workflows/{name}", { params: { path: { name } } })),
+    enabled: Boolean(name),
+    ...LIVE,
+  }).data?.version;
+}
+
+/** What an evaluation was asked for. Of one that did not record it, what it ran on. */
+function choicesOf({ workflow, version, trigger, table, rows, options }: Evaluation): Choices {
+  const { draft, ...asked } = options ?? { draft: false, table, limit: rows };
+  return { name: workflow, version: version ?? (draft ? "draft" : "copy"), trigger, ...asked };
+}
+
+type Choices = {
+  name?: string;
+  version: Version;
+  trigger?: string;
+  table?: string | null;
+  limit?: number | null;
+};
+
+type Props = { suggested?: string; previous?: Evaluation; onClose: () => void };
+
+/** With `previous`, it begins with that evaluation's choices. */
+export function StartDialog({ suggested, previous, onClose }: Props) {
   const words = useWords();
   const runWords = useRunWords();
   const navigate = useNavigate();
   const names = useWorkflowNames();
-  const [chosen, choose] = useState({ name: suggested, draft: true, trigger: "" });
-  const { name = names[0] ?? "", draft } = chosen;
+  const first: Choices = previous ? choicesOf(previous) : { name: suggested, version: "draft" };
+  const [chosen, choose] = useState(first);
+  const { name = names[0] ?? "", version } = chosen;
+  const published = usePublishedVersion(name);
   const query = useQuery({
-    queryKey: ["evaluation-triggers", name, draft],
-    queryFn: () => fetchTriggers(name, draft),
+    queryKey: ["evaluation-source", name, version, previous?.id],
+    queryFn: () => fetchSource(name, version, previous?.id),
     enabled: Boolean(name),
     // What it says of writes must be of the workflow as it is now.
     gcTime: 0,
+    ...LIVE,
   });
-  const triggers = Object.keys(query.data?.triggers ?? {});
-  const trigger = triggers.includes(chosen.trigger) ? chosen.trigger : triggers[0];
+  const triggers = query.data?.triggers ?? {};
+  const ids = Object.keys(triggers);
+  const trigger = ids.find((id) => id === chosen.trigger) ?? ids[0];
+  const ownTable = String(triggers[trigger ?? ""]?.table ?? "");
+  const table = chosen.table ?? ownTable;
+  const versions = new Set<Version>(["draft", published ?? "draft", first.version, version]);
 
   async function start({ label, limit }: Record<string, string>) {
-    const body = { draft, trigger, label: label?.trim() || null, limit: Number(limit) || null };
+    const body = {
+      draft: version === "draft",
+      version: typeof version === "number" ? version : null,
+      source: version === "copy" ? query.data?.source : null,
+      trigger,
+      table: table === ownTable ? null : table,
+      label: label?.trim() || null,
+      limit: Number(limit) || null,
+    };
     const { id } = await read(
       api.POST("/api/v1/workflows/{name}/evaluations", { params: { path: { name } }, body }),
     );
     await navigate(`/evaluations/${id}`);
   }
+  function titleOf(each: Version) {
+    if (typeof each !== "number") return words[each];
+    return each === published ? words.published(each) : words.earlier(each);
+  }
   return (
     <FormDialog
-      title={words.new}
+      title={previous ? words.again : words.new}
       action={words.start}
       disabled={!trigger}
       onSubmit={start}
       onClose={onClose}
     >
-      <Field label={runWords.workflow}>
-        <select
+      {!previous && (
+        <Choice
+          label={runWords.workflow}
+          options={name ? [...names, name] : []}
           value={name}
-          onChange={(event) => choose({ name: event.target.value, draft: true, trigger: "" })}
-        >
-          {names.map((each) => (
-            <option key={each}>{each}</option>
-          ))}
-        </select>
-      </Field>
-      <Field label={words.version}>
-        <select
-          value={draft ? "draft" : "published"}
-          onChange={(event) => choose({ ...chosen, draft: event.target.value === "draft" })}
-        >
-          <option value="draft">{words.draft}</option>
-          {query.data?.version && (
-            <option value="published">{words.published(query.data.version)}</option>
-          )}
-        </select>
-      </Field>
-      {triggers.length > 1 && (
-        <Field label={words.trigger}>
-          <select
-            value={trigger}
-            onChange={(event) => choose({ ...chosen, trigger: event.target.value })}
-          >
-            {triggers.map((each) => (
-              <option key={each}>{each}</option>
-            ))}
-          </select>
-        </Field>
+          onChange={(name) => choose({ name, version: "draft" })}
+        />
+      )}
+      <Choice
+        label={words.version}
+        options={[...versions]}
+        titleOf={titleOf}
+        value={version}
+        onChange={(version) => choose({ ...chosen, version })}
+      />
+      {trigger && ids.length > 1 && (
+        <Choice
+          label={words.trigger}
+          options={ids}
+          value={trigger}
+          onChange={(trigger) => choose({ ...chosen, trigger })}
+        />
+      )}
+      {trigger && first.table && first.table !== ownTable && (
+        <Choice
+          label={words.table}
+          options={[first.table, ownTable]}
+          value={table}
+          onChange={(table) => choose({ ...chosen, table })}
+        />
       )}
       <Field label={words.label} hint={words.labelHint}>
         <input name="label" autoComplete="off" />
       </Field>
       <Field label={words.limit}>
-        <input name="limit" type="number" min={1} />
+        <input
+          name="limit"
+          type="number"
+          min={1}
+          max={MOST_ROWS}
+          defaultValue={first.limit ?? ""}
+        />
       </Field>
       {name && (
-        <Loaded query={query}>{(data) => <Effects of={data.triggers[trigger ?? ""]} />}</Loaded>
+        <Loaded query={query}>
+          {() => <Effects of={triggers[trigger ?? ""]} table={table} />}
+        </Loaded>
       )}
     </FormDialog>
   );
 }
 
-function Effects({ of: trigger }: { of?: Nodes[string] }) {
+type ChoiceProps<Option> = {
+  label: string;
+  options: Option[];
+  titleOf?: (option: Option) => string;
+  value: Option;
+  onChange: (option: Option) => void;
+};
+
+function Choice<Option extends string | number>(props: ChoiceProps<Option>) {
+  const { label, titleOf = String, value, onChange } = props;
+  const options = [...new Set(props.options)];
+  return (
+    <Field label={label}>
+      <select
+        value={value}
+        onChange={({ target }) => onChange(options[target.selectedIndex] ?? value)}
+      >
+        {options.map((each) => (
+          <option key={each} value={each}>
+            {titleOf(each)}
+          </option>
+        ))}
+      </select>
+    </Field>
+  );
+}
+
+function Effects({ of: trigger, table }: { of?: Nodes[string]; table: string }) {
   const words = useWords();
   if (!trigger) return <p className="callout warn">{words.noTrigger}</p>;
   const real = idsOf(trigger.really_run);
   return (
     <p className={real.length ? "callout warn" : "callout"}>
-      {words.table} <code>{String(trigger.table ?? "")}</code>.{" "}
+      {words.table} <code>{table}</code>.{" "}
       {real.length ? words.reallyRun(real.join(", ")) : words.simulated}
     </p>
   );

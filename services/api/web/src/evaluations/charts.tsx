@@ -20,11 +20,13 @@ export function Range({ of: { mean, low, high }, from, to, tone = "accent", zero
 
 /** A metric's mean with its range, and how many rows have each score. */
 export function MetricCard({ metric }: { metric: Schemas["MetricTotal"] }) {
-  const { name, score, scored, missing, bins } = metric;
+  const { name, score, overall, scored, missing, failed, bins } = metric;
   const words = useWords();
   const formats = useFormats();
   const most = Math.max(1, ...bins.map((bin) => bin.rows));
   const remarks = [
+    score && failed > 0 && words.countAsWorst(failed),
+    score && failed > 0 && words.meanOfScored(formats.figure(score.mean)),
     score && words.range(formats.figure(score.low), formats.figure(score.high)),
     score ? words.scoredOn(scored) : words.noScore,
     metric.lower_is_better && words.lowerIsBetter,
@@ -34,12 +36,14 @@ export function MetricCard({ metric }: { metric: Schemas["MetricTotal"] }) {
       <figcaption className="row">
         <h2 className="grow clip">{name}</h2>
         {missing > 0 && <span className="badge warn">{words.missingOn(missing)}</span>}
-        <strong>{score ? formats.figure(score.mean) : "–"}</strong>
+        <strong>{overall === null ? "–" : formats.figure(overall)}</strong>
       </figcaption>
       <small>{remarks.filter(Boolean).join(" · ")}</small>
       {score && (
         <>
-          <Range of={score} from={bins[0]?.start ?? 0} to={bins.at(-1)?.end ?? 1} />
+          {failed === 0 && (
+            <Range of={score} from={bins[0]?.start ?? 0} to={bins.at(-1)?.end ?? 1} />
+          )}
           <ol>
             {bins.map(({ start, end, rows }) => (
               <li key={start} title={[...new Set([start, end])].map(formats.figure).join(" – ")}>

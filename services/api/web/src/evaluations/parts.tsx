@@ -1,5 +1,6 @@
+import type { UseQueryResult } from "@tanstack/react-query";
 import { Link } from "react-router";
-import type { Schemas } from "../api/client";
+import { Problem, type Schemas } from "../api/client";
 import { useWords as useRunWords } from "../runs/words";
 import { Badge } from "../ui/states";
 import { useFormats } from "../ui/words";
@@ -10,24 +11,40 @@ export type Evaluation = Schemas["Evaluation"];
 const TONES = {
   running: "accent",
   cancelling: "warn",
-  finished: "good",
+  finished: undefined,
   cancelled: undefined,
+  complete: "good",
+  incomplete: "warn",
+  failed: "bad",
+  refused: "bad",
 } as const;
 
-export function Progress({ of: { status, done, rows, ended_at } }: { of: Evaluation }) {
+/** How far it has come or, once it has ended, how it went. */
+export function Progress({ of: evaluation }: { of: Evaluation }) {
+  const { status, outcome, totals, done, rows, ended_at } = evaluation;
   const words = useWords();
   const formats = useFormats();
+  const state = outcome ?? status;
   return (
     <span className="row">
-      <Badge tone={TONES[status]}>{words.statuses[status]}</Badge>
-      {!ended_at && (
-        <>
-          <progress aria-label={words.progress} value={done} max={rows} />
-          <small className="muted">{`${formats.number(done)}/${formats.number(rows)}`}</small>
-        </>
+      <Badge tone={TONES[state]}>
+        {state === "failed"
+          ? words.failedOn(formats.number(totals?.failed ?? 0), formats.number(rows))
+          : words.statuses[state]}
+      </Badge>
+      {!ended_at && <progress aria-label={words.progress} value={done} max={rows} />}
+      {(!ended_at || state === "cancelled") && (
+        <small className="muted">{`${formats.number(done)}/${formats.number(rows)}`}</small>
       )}
     </span>
   );
+}
+
+/** What was read stays under a failure to refresh it, unless it has been deleted. */
+export function unlessDeleted<Data>(query: UseQueryResult<Data>) {
+  const { data, error, refetch } = query;
+  const isGone = error instanceof Problem && error.status === 404;
+  return { data: isGone ? undefined : data, error, refetch };
 }
 
 /** Its label or, without one, when it began. */
@@ -36,15 +53,25 @@ export function useNameOf(): (evaluation: Evaluation) => string {
   return (evaluation) => evaluation.label ?? formats.time(evaluation.created_at);
 }
 
-export function RanOn({ of: { workflow, version, table, created_at } }: { of: Evaluation }) {
+export function useVersionOf(): (evaluation: Evaluation) => string {
+  const words = useWords();
   const runWords = useRunWords();
+  return ({ version, options }) =>
+    version ? `v${version}` : options?.draft ? runWords.draft : words.unpublished;
+}
+
+export function RanOn({ of: evaluation }: { of: Evaluation }) {
+  const { workflow, table, options, created_at } = evaluation;
+  const words = useWords();
+  const versionOf = useVersionOf();
   const formats = useFormats();
   return (
     <p className="row wrap muted">
       <Link to={`/workflows/${workflow}`}>
-        {workflow} {version ? `v${version}` : runWords.draft}
+        {workflow} {versionOf(evaluation)}
       </Link>
       <Link to={`/tables/${table}`}>{table}</Link>
+      {options?.limit && <span>{words.limitedTo(formats.number(options.limit))}</span>}
       {formats.time(created_at)}
     </p>
   );
