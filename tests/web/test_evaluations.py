@@ -8,7 +8,7 @@ from tests.support.evaluations import echoing, evaluated, fill, use_up_the_budge
 from tests.support.provider import Fail, Say
 from tests.support.user import ok
 from tests.web.canvas import button, field, saved_nodes, show
-from tests.web.screens import come_back, look_on_phone, look_over
+from tests.web.screens import come_back, look_on_phone, look_over, lose_reply
 
 MARKUP = '<img src="http://images.invalid/x.png" onerror="throw 1">'
 ROWS = [{"text": text, "expected": text} for text in (MARKUP, *(f"Case {n}" for n in range(11)))]
@@ -160,6 +160,9 @@ async def test_run_again_keeps_the_version_the_table_and_the_limit(page, author,
         await page.goto(f"/evaluations/{evaluation['id']}")
         await button(page, "Run again").click()
         await expect(page.get_by_role("dialog")).to_contain_text(f"Table {evaluation['table']}.")
+        await lose_reply(page, "**/workflows/flow/evaluations")
+        await button(page, "Start").click()
+        await expect(page.get_by_role("dialog").get_by_role("alert")).to_be_visible()
         await button(page, "Start").click()
         await page.wait_for_url(lambda url: evaluation["id"] not in url)
         return ok(await author.api.get("/evaluations"))["items"][0]
@@ -168,3 +171,4 @@ async def test_run_again_keeps_the_version_the_table_and_the_limit(page, author,
     assert (repeated["version"], repeated["table"], repeated["rows"]) == (1, "other", 2)
     assert (await again(changed))["rows"] == 1
     await expect(page.locator("summary")).to_contain_text("Just once")
+    assert len(ok(await author.api.get("/evaluations"))["items"]) == 4

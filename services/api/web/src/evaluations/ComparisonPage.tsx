@@ -9,10 +9,11 @@ import { useList } from "../api/queries";
 import { Page } from "../ui/Page";
 import { Badge, Loaded, More } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
+import { Tiles } from "../ui/Tiles";
 import { Value } from "../ui/Value";
 import { useFormats } from "../ui/words";
 import { Range } from "./charts";
-import { type Evaluation, Progress, RanOn, unlessDeleted, useFigures, useNameOf } from "./parts";
+import { type Evaluation, Progress, RanOn, unlessDeleted, useFigures, useMean, useNameOf } from "./parts";
 import { BriefScores, Outcome, RowFold } from "./Rows";
 import { useWords } from "./words";
 
@@ -110,7 +111,7 @@ function Settings({ changes }: { changes: Comparison["settings"] }) {
 function Metrics({ changes }: { changes: Change[] }) {
   const words = useWords();
   const formats = useFormats();
-  const figure = (value: number | null) => (value === null ? "–" : formats.figure(value));
+  const figure = useMean();
   const columns: Column<Change>[] = [
     {
       title: words.metric,
@@ -196,13 +197,11 @@ function Totals({ before, after }: Comparison) {
   const words = useWords();
   const figuresOf = useFigures();
   const later = new Map(figuresOf(after));
-  const columns: Column<[string, string]>[] = [
-    { title: words.totals, cell: ([name]) => name },
-    { title: words.before, number: true, cell: ([, value]) => value },
-    { title: words.after, number: true, cell: ([name]) => later.get(name) },
-  ];
   return (
-    <Table label={words.totals} rows={figuresOf(before)} id={([name]) => name} columns={columns} />
+    <section className="stack totals" aria-label={words.totals}>
+      <h2>{words.totals}</h2>
+      <Tiles figures={figuresOf(before).map(([name, value]) => [name, `${value} → ${later.get(name)}`])} />
+    </section>
   );
 }
 

@@ -50,7 +50,7 @@ function EvaluationView({ evaluation }: { evaluation: Evaluation }) {
   );
   return (
     <Page title={title} actions={<Actions evaluation={evaluation} />}>
-      <div className="row wrap" style={{ marginTop: -10 }}>
+      <div className="row wrap">
         <Progress of={evaluation} />
         <RanOn of={evaluation} />
       </div>

@@ -13,7 +13,7 @@ import { Removal } from "../ui/Removal";
 import { Badge, Empty, Loaded, More } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
 import { useFormats } from "../ui/words";
-import { type Evaluation, Progress, useNameOf, useVersionOf } from "./parts";
+import { type Evaluation, Progress, useMean, useNameOf, useVersionOf } from "./parts";
 import { StartDialog } from "./StartDialog";
 import { useWords } from "./words";
 
@@ -97,13 +97,14 @@ export function Component() {
 function Means({ of: { totals, rows } }: { of: Evaluation }) {
   const words = useWords();
   const formats = useFormats();
+  const mean = useMean();
   if (!totals) return null;
   return (
     <span className="row wrap">
       {totals.metrics.map(({ name, overall, scored, failed }) => (
         <small key={name}>
           <span className="muted">{name}</span>{" "}
-          <b>{overall === null ? "–" : formats.figure(overall)}</b>
+          <b>{mean(overall)}</b>
           {overall !== null && scored + failed < rows && (
             <span className="muted">
               {" "}

@@ -1,5 +1,6 @@
 import type { Schemas } from "../api/client";
 import { useFormats } from "../ui/words";
+import { useMean } from "./parts";
 import { useWords } from "./words";
 
 type Estimate = Schemas["Estimate"];
@@ -23,10 +24,11 @@ export function MetricCard({ metric }: { metric: Schemas["MetricTotal"] }) {
   const { name, score, overall, scored, missing, failed, bins } = metric;
   const words = useWords();
   const formats = useFormats();
+  const mean = useMean();
   const most = Math.max(1, ...bins.map((bin) => bin.rows));
   const remarks = [
     score && failed > 0 && words.countAsWorst(failed),
-    score && failed > 0 && words.meanOfScored(formats.figure(score.mean)),
+    score && failed > 0 && words.meanOfScored(mean(score.mean)),
     score && words.range(formats.figure(score.low), formats.figure(score.high)),
     score ? words.scoredOn(scored) : words.noScore,
     metric.lower_is_better && words.lowerIsBetter,
@@ -36,7 +38,7 @@ export function MetricCard({ metric }: { metric: Schemas["MetricTotal"] }) {
       <figcaption className="row">
         <h2 className="grow clip">{name}</h2>
         {missing > 0 && <span className="badge warn">{words.missingOn(missing)}</span>}
-        <strong>{overall === null ? "–" : formats.figure(overall)}</strong>
+        <strong>{mean(overall)}</strong>
       </figcaption>
       <small>{remarks.filter(Boolean).join(" · ")}</small>
       {score && (

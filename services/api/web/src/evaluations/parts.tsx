@@ -47,6 +47,18 @@ export function unlessDeleted<Data>(query: UseQueryResult<Data>) {
   return { data: isGone ? undefined : data, error, refetch };
 }
 
+/** A mean is never rounded to a whole score, which would hide one wrong row in 300. */
+export function useMean(): (mean: number | null) => string {
+  const { figure } = useFormats();
+  return (mean) => {
+    if (mean === null) return "–";
+    const whole = Math.round(mean);
+    const gap = mean - whole;
+    const looksWhole = whole !== 0 && Math.abs(gap) > 1e-9 && Math.abs(gap) < 0.01;
+    return figure(looksWhole ? whole + Math.sign(gap) * 0.01 : mean);
+  };
+}
+
 /** Its label or, without one, when it began. */
 export function useNameOf(): (evaluation: Evaluation) => string {
   const formats = useFormats();
