@@ -13,7 +13,15 @@ import { Tiles } from "../ui/Tiles";
 import { Value } from "../ui/Value";
 import { useFormats } from "../ui/words";
 import { Range } from "./charts";
-import { type Evaluation, Progress, RanOn, unlessDeleted, useFigures, useMean, useNameOf } from "./parts";
+import {
+  type Evaluation,
+  Progress,
+  RanOn,
+  unlessDeleted,
+  useFigures,
+  useMean,
+  useNameOf,
+} from "./parts";
 import { BriefScores, Outcome, RowFold } from "./Rows";
 import { useWords } from "./words";
 
@@ -200,7 +208,9 @@ function Totals({ before, after }: Comparison) {
   return (
     <section className="stack totals" aria-label={words.totals}>
       <h2>{words.totals}</h2>
-      <Tiles figures={figuresOf(before).map(([name, value]) => [name, `${value} → ${later.get(name)}`])} />
+      <Tiles
+        figures={figuresOf(before).map(([name, value]) => [name, `${value} → ${later.get(name)}`])}
+      />
     </section>
   );
 }

@@ -103,8 +103,7 @@ function Means({ of: { totals, rows } }: { of: Evaluation }) {
     <span className="row wrap">
       {totals.metrics.map(({ name, overall, scored, failed }) => (
         <small key={name}>
-          <span className="muted">{name}</span>{" "}
-          <b>{mean(overall)}</b>
+          <span className="muted">{name}</span> <b>{mean(overall)}</b>
           {overall !== null && scored + failed < rows && (
             <span className="muted">
               {" "}
