@@ -81,7 +81,7 @@ function Side({ title, evaluation }: { title: string; evaluation: Evaluation }) 
   const nameOf = useNameOf();
   return (
     <div className="card field">
-      <h2 className="row wrap">
+      <h2 className="row wrap" style={{ overflowWrap: "anywhere" }}>
         {title} <Link to={`/evaluations/${evaluation.id}`}>{nameOf(evaluation)}</Link>
       </h2>
       <Progress of={evaluation} />

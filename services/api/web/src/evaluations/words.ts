@@ -13,7 +13,7 @@ export const useWords = defineWords(
     draft: "The draft",
     published: (number: number) => `Published: version ${number}`,
     earlier: (number: number) => `Version ${number}`,
-    copy: "The workflow as this evaluation ran it",
+    copy: "The same workflow as that time",
     unpublished: "unpublished",
     limitedTo: (rows: string) => `limit: ${rows}`,
     trigger: "Trigger",
@@ -105,7 +105,7 @@ export const useWords = defineWords(
     draft: "Le brouillon",
     published: (number) => `Publiée : version ${number}`,
     earlier: (number) => `Version ${number}`,
-    copy: "Le workflow tel que cette évaluation l’a exécuté",
+    copy: "Le même workflow que cette fois-là",
     unpublished: "non publié",
     limitedTo: (rows) => `limite : ${rows}`,
     trigger: "Déclencheur",
@@ -128,7 +128,7 @@ export const useWords = defineWords(
     },
     failedOn: (failed, rows) => `${failed} sur ${rows} en échec`,
     refused: (rows) =>
-      `Un budget a refusé des appels sur ${rows} ${rows > 1 ? "lignes" : "ligne"} : ces notes ne jugent donc pas le workflow. Relancez quand un propriétaire l’aura relevé dans Budgets.`,
+      `Un budget a refusé des appels sur ${rows} ${rows > 1 ? "lignes" : "ligne"}, donc ces notes ne jugent pas le workflow. Relancez quand un propriétaire l’aura relevé dans Budgets.`,
     over: (counted, rows) => `sur ${counted} des ${rows}`,
     countAsWorst: (rows) =>
       `${rows} ${rows > 1 ? "lignes en échec comptent" : "ligne en échec compte"} pour la pire note`,
