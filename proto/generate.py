@@ -158,10 +158,18 @@ CHANNELS = {
     ),
     "server_check": Channel(
         subjects.SERVER_CHECK,
-        "Whether an SSH connection works.",
+        "Whether an SSH, HTTP or MCP connection works.",
         (m.CheckServer, m.ServerChecked),
         ("api",),
         ("tool-executor",),
+        is_request=True,
+    ),
+    "mail_check": Channel(
+        subjects.MAIL_CHECK,
+        "Whether an SMTP connection works.",
+        (m.CheckServer, m.ServerChecked),
+        ("api",),
+        ("approval",),
         is_request=True,
     ),
     "offer_list": Channel(

@@ -53,3 +53,18 @@ async def test_a_connection_made_again_under_its_name_starts_with_no_allowance(a
     assert refusal(response) == (422, "invalid_request")
     ok(await author.api.post("/connections", json=new))
     assert (await author.run())["error"]["code"] == "egress_denied"
+
+
+async def test_a_secret_or_an_allowance_is_only_for_the_address_that_was_seen(user, shop):
+    await user.connect("shop", "http", base_url=shop.url)
+    route, seen = "/connections/shop", {"seen_at": shop.url}
+    for _ in range(2):  # The second is a repeat after a lost reply.
+        ok(await user.api.patch(route, json={"base_url": f"{shop.url}/v2"}, params=seen))
+    late = await user.api.patch(route, json={"secret": "for the old address"}, params=seen)
+    assert refusal(late) == (409, "conflict")
+    late = await user.admin.put(
+        f"{route}/allowance", json=LOOPBACK, params=seen | {"org": user.org}
+    )
+    assert refusal(late) == (409, "conflict")
+    stored = ok(await user.api.get(route))
+    assert (stored["has_secret"], stored["allowance"]["private"]) == (False, False)

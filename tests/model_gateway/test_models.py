@@ -59,7 +59,8 @@ async def test_a_failed_test_says_why(author, model):
         return refusal(await author.api.post(f"/connections/{name}/test"))
 
     assert await test("nothing") == (404, "not_found")
-    assert await test("shop") == (422, "wrong_connection")
+    await author.connect("hook", "signing", secret="a signing secret")
+    assert await test("hook") == (422, "wrong_connection")
     ok(await author.api.patch("/connections/openai", json={"secret": "sk-another-key"}))
     assert await test() == (422, "provider_auth")
     await author.allow("openai", {})

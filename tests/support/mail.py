@@ -15,6 +15,8 @@ class Mailbox:
     def __init__(self):
         self.letters, self.logins = [], []
         self.answer = lambda: "250 OK"
+        self.password = None
+        """If set, any other is refused."""
 
     async def __aenter__(self):
         options = {"hostname": "mail", "authenticator": self._login, "auth_require_tls": False}
@@ -32,4 +34,5 @@ class Mailbox:
 
     def _login(self, server, session, envelope, mechanism, given):
         self.logins.append((given.login, given.password))
-        return AuthResult(success=True)
+        right = self.password in (None, given.password.decode())
+        return AuthResult(success=right, handled=False)

@@ -7,6 +7,7 @@ import typer
 from sabar.cli.client import Client
 from sabar.cli.output import AsJson, show, show_json, show_table
 from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -42,11 +43,18 @@ def set_budget(
     workflow: Workflow = None,
     tokens: Annotated[int | None, typer.Option(min=0, help="Input and output together.")] = None,
     cost: Annotated[float | None, typer.Option(min=0, max=10**9, help="US dollars.")] = None,
+    no_tokens: Annotated[bool, typer.Option("--no-tokens", help="Lift that limit.")] = False,
+    no_cost: Annotated[bool, typer.Option("--no-cost", help="Lift that limit.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Add a budget, or replace both limits of one."""
-    body = {"period": period.lower(), "workflow": workflow, "tokens": tokens, "cost": cost}
-    budget = Client.configured().call("PUT", "budgets", json=body)
+    """Add a budget, or change the limits that you give. The other limit stays."""
+    body: Json = {"period": period.lower(), "workflow": workflow}
+    for name, limit, lifted in (("tokens", tokens, no_tokens), ("cost", cost, no_cost)):
+        if lifted and limit is not None:
+            raise SabarError("invalid_request", f"Give --{name} or --no-{name}, not both")
+        if lifted or limit is not None:
+            body[name] = limit
+    budget = Client.configured().call("PATCH", "budgets", json=body)
     if as_json:
         show_json(budget)
         return

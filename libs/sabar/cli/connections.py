@@ -118,16 +118,20 @@ def remove(name: str, yes: Yes = False) -> None:
 
 @app.command("test")
 def check(name: str, as_json: AsJson = False) -> None:
-    """Check a connection's address and key by listing its models or tools, at no cost."""
-    result = Client.configured().call("POST", "connections", name, "test")
+    """Try a connection's address and secret, with no cost, write or mail."""
+    options = {"params": {"details": "true"}}
+    result = Client.configured().call("POST", "connections", name, "test", **options)
     if as_json:
         show_json(result)
-    elif "host_key" in result:
-        show(f"{name} works. Host key: {result['host_key']}")
-    elif "tools" in result:
-        show(f"{name} works. Tools listed: {', '.join(result['tools']) or 'none'}")
-    else:
-        show(f"{name} works. Models listed: {result['models']}")
+        return
+    for line in result.get("checked", ()):
+        show(line)
+    if "host_key" in result:
+        show(f"Host key: {result['host_key']}")
+    if "tools" in result:
+        show(f"Tools: {', '.join(result['tools']) or 'none'}")
+    for line in result.get("unchecked", ()):
+        show(line)
 
 
 @app.command()

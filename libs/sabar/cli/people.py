@@ -73,13 +73,28 @@ def change_role(
         show_json(member)
     else:
         show(f"{member['email']} is now {member['role']} in {member['org']}")
+        _warn_if_administrator(member)
 
 
 @members.command("remove")
 def remove_member(email: str, org: Org = "") -> None:
     """Remove a member. The keys that they made stay: `sabar keys` shows which."""
-    Client.configured(org).call("DELETE", "members", email)
+    client = Client.configured(org)
+    named = [
+        each for each in client.items("members") if email.lower() in (each["email"], each["id"])
+    ]
+    client.call("DELETE", "members", email)
     show(f"Removed {email}")
+    for member in named:
+        _warn_if_administrator(member)
+
+
+def _warn_if_administrator(member: Json) -> None:
+    if member.get("platform_admin"):
+        complain(
+            f"warning: {member['email']} is a platform administrator, and keeps every right in "
+            f"{member['org']}"
+        )
 
 
 @users.callback(invoke_without_command=True)

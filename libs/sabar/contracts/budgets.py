@@ -10,7 +10,12 @@ from sabar.contracts.base import Contract, Name, UserInput
 Period = Literal["run", "day", "month"]
 
 
-class Budget(UserInput):
+NEEDS_A_LIMIT = "a budget needs `tokens`, `cost` or both"
+
+
+class BudgetChange(UserInput):
+    """A limit that is left out stays as it is, and one that is null is lifted."""
+
     period: Period
     """Each run with its children, or a day or month in UTC."""
     workflow: Name | None = None
@@ -20,10 +25,12 @@ class Budget(UserInput):
     cost: Annotated[float, Field(ge=0, le=10**9, strict=True)] | None = None
     """In US dollars."""
 
+
+class Budget(BudgetChange):
     @model_validator(mode="after")
     def _limits_something(self) -> Self:
         if self.tokens is None and self.cost is None:
-            raise ValueError("a budget needs `tokens`, `cost` or both")
+            raise ValueError(NEEDS_A_LIMIT)
         return self
 
     def is_used_up(self, spent: "Spend") -> bool:

@@ -358,6 +358,12 @@ class CheckServer(Message):
 
 class ServerChecked(Answer):
     host_key: str | None = None
+    status: int | None = None
+    """What an HTTP server answered."""
+    encrypted: bool = False
+    """Of the session with a mail server."""
+    secret_accepted: bool = False
+    """False if that could not be found out. A refusal is a failure."""
 
 
 class ListModels(Message):
@@ -367,11 +373,14 @@ class ListModels(Message):
     limit: int
     forget_refusals: bool = False
     """Capabilities that calls found lacking become unverified again."""
+    check_key: bool = False
 
 
 class ModelsListed(Answer):
     page: Page[ListedModel] = Page[ListedModel](items=[])
     total: int = 0
+    secret_accepted: bool = False
+    """False if that was not asked, or could not be found out."""
 
 
 class ListOffers(Message):

@@ -73,3 +73,5 @@ class Member(Membership):
     email: str
     name: str
     joined_at: datetime
+    platform_admin: bool = False
+    """If so, they keep every right in the organisation, whatever their role, even once removed."""

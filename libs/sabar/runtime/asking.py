@@ -8,6 +8,7 @@ from sabar.runtime.bus import Bus
 
 A = TypeVar("A", bound=Answer)
 
+APPROVAL = "the approval service"
 GATEWAY = "the model-gateway service"
 NETWORK_POOL = "the tool-executor's `network` pool"
 SANDBOX_POOL = "the tool-executor's `sandbox` pool"

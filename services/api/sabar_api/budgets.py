@@ -4,8 +4,10 @@ from typing import Annotated
 
 from fastapi import Query
 
-from sabar.contracts.budgets import Budget, BudgetView, Period
+from sabar.contracts.access import Principal
+from sabar.contracts.budgets import Budget, BudgetChange, BudgetView, Period
 from sabar.contracts.pages import Page
+from sabar.runtime.platform import Platform
 from sabar_api.drafts import Drafts
 from sabar_api.routing import Caller, Owner, ThePlatform, api_router
 
@@ -23,6 +25,18 @@ async def set_budget(platform: ThePlatform, caller: Owner, budget: Budget) -> Bu
     if budget.workflow:
         await Drafts(platform).get(caller.org, budget.workflow)
     await platform.budgets.set(caller.org, budget)
+    return await _announce(platform, caller, budget)
+
+
+@router.patch("/budgets")
+async def change_budget(platform: ThePlatform, caller: Owner, change: BudgetChange) -> Budget:
+    """Set the limits that are given, and keep the other. Adds the budget if there is none."""
+    if change.workflow:
+        await Drafts(platform).get(caller.org, change.workflow)
+    return await _announce(platform, caller, await platform.budgets.change(caller.org, change))
+
+
+async def _announce(platform: Platform, caller: Principal, budget: Budget) -> Budget:
     subject = budget.workflow or caller.org
     await platform.audit.record(caller.org, caller, "budget.set", subject, budget.model_dump())
     await platform.announce_change()

@@ -19,6 +19,10 @@ from sabar_api.routing import (
 
 router = api_router("connections")
 
+SeenAt = Annotated[
+    str | None, Query(description="Refused with 409 if the connection's address is no longer this")
+]
+
 
 @router.get("/connections")
 async def list_connections(
@@ -44,10 +48,14 @@ async def get_connection(platform: ThePlatform, caller: Caller, name: str) -> Co
 
 @router.patch("/connections/{name}")
 async def change_connection(
-    platform: ThePlatform, caller: Caller, name: str, change: ConnectionChange
+    platform: ThePlatform,
+    caller: Caller,
+    name: str,
+    change: ConnectionChange,
+    seen_at: SeenAt = None,
 ) -> Connection:
     """Change the fields that are given. A new address drops the secret and the allowance."""
-    connection = await platform.connections.change(caller.org, name, change)
+    connection = await platform.connections.change(caller.org, name, change, seen_at)
     details = connection.model_dump(include={"base_url", "has_secret", "allowance"})
     details["changed"] = sorted(change.model_fields_set)
     await platform.audit.record(caller.org, caller, "connection.changed", name, details)
@@ -72,10 +80,11 @@ async def set_allowance(
     name: str,
     allowance: Allowance,
     org: Annotated[str | None, Query(description="By default, the key's own")] = None,
+    seen_at: SeenAt = None,
 ) -> Connection:
     """Let a connection use a private address or plain HTTP. Platform administrators only."""
     org = org or administrator.org
-    connection = await platform.connections.allow(org, name, allowance)
+    connection = await platform.connections.allow(org, name, allowance, seen_at)
     details = allowance.model_dump() | {"base_url": connection.base_url}
     await platform.audit.record(org, administrator, "allowance.set", name, details)
     await platform.announce_change()

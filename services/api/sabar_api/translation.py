@@ -21,6 +21,7 @@ reader: ContextVar[Translator] = ContextVar("reader", default=ENGLISH)
 MESSAGES: Mapping[str, tuple[str, ...]] = {
     "ApprovalRequest": ("message",),
     "Connection": ("warnings",),
+    "ConnectionTest": ("checked", "unchecked"),
     "Dependents": ("warnings",),
     "Example": ("description",),
     "Failure": ("message",),

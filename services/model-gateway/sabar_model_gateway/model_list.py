@@ -48,6 +48,7 @@ class ModelList:
         connections = self._platform.connections
         credentials, notes = await connections.for_models(asked.org, asked.connection, fresh=True)
         models = await self._providers.models(credentials)
+        accepted = asked.check_key and await self._providers.is_key_accepted(credentials)
         notes = await connections.note_list(asked.org, notes, models, forget=asked.forget_refusals)
         rest = [model for model in models if model.id > (asked.cursor or "")]
         items: list[ListedModel] = []
@@ -58,7 +59,7 @@ class ModelList:
             if (size := size + len(to_json(items[-1]))) > INLINE_BYTES:
                 break
         page = Page[ListedModel](items=items, next=items[-1].id if len(items) < len(rest) else None)
-        return ModelsListed(page=page, total=len(models))
+        return ModelsListed(page=page, total=len(models), secret_accepted=accepted)
 
     async def _annotated(self, model: ListedModel, notes: ModelNotes) -> ListedModel:
         states = model.capabilities.model_dump()

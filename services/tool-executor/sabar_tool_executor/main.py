@@ -1,10 +1,11 @@
-from sabar.contracts.subjects import Queue
+from sabar.contracts.subjects import SERVER_CHECK, Queue
+from sabar.runtime.connection_checks import ConnectionChecks
 from sabar.runtime.platform import Job, Platform, Service
 from sabar.runtime.sandbox.runner import Runner
 from sabar_tool_executor.executor import Executor
 from sabar_tool_executor.offer_list import OfferList
 from sabar_tool_executor.search.indexer import Indexer
-from sabar_tool_executor.server_check import ServerCheck
+from sabar_tool_executor.server_check import CHECKS
 from sabar_tool_executor.trials import Trials
 
 
@@ -13,7 +14,7 @@ def build(platform: Platform) -> Service:
     if pool != "sandbox":
         network = Executor(platform, Queue.NETWORK)
         loops += [network.worker.run, OfferList(network).run, Indexer(platform).run]
-        loops += [ServerCheck(platform).run]
+        loops += [ConnectionChecks(platform, SERVER_CHECK, CHECKS).run]
     if pool != "network":
         runner = Runner(platform.settings)
         loops += [

@@ -10,12 +10,21 @@ from functools import partial
 
 from pymongo.errors import DuplicateKeyError
 
-from sabar.contracts.budgets import Budget, BudgetView, Payer, Period, Spend
+from sabar.contracts.budgets import (
+    NEEDS_A_LIMIT,
+    Budget,
+    BudgetChange,
+    BudgetView,
+    Payer,
+    Period,
+    Spend,
+)
 from sabar.contracts.failures import SabarError
 from sabar.runtime.caching import FRESH_SECONDS, Cache
-from sabar.runtime.database import Database
+from sabar.runtime.database import Database, Document
 from sabar.runtime.outages import outlast
 
+_LIMITS = {"tokens", "cost"}
 _NANO = 10**9
 """Money is counted in whole billionths of a dollar, so that a sum is exact."""
 
@@ -69,6 +78,26 @@ class Budgets:
         change = {"$set": {"budget": budget.model_dump()}}
         with suppress(DuplicateKeyError):  # Someone else set it this very moment, and wins.
             await self._table.of(org).update(query, change, upsert=True)
+
+    async def change(self, org: str, change: BudgetChange) -> Budget:
+        """In one write, so that a change to the other limit at the same moment is kept."""
+        limits = change.model_dump(include=_LIMITS, exclude_unset=True)
+        fields = change.model_dump(exclude=_LIMITS) | limits
+        query: Document = {"_id": _id(org, change.period, change.workflow)}
+        sets_one = any(limit is not None for limit in limits.values())
+        if not sets_one:
+            if len(limits) != 1:
+                raise SabarError("invalid_request", NEEDS_A_LIMIT)
+            query |= {f"budget.{other}": {"$ne": None} for other in _LIMITS - limits.keys()}
+        update = {"$set": {f"budget.{name}": value for name, value in fields.items()}}
+        write = partial(self._table.of(org).update, query, update, upsert=sets_one)
+        try:
+            changed = await write()
+        except DuplicateKeyError:  # Someone else made it this very moment.
+            changed = await write()
+        if changed is None:
+            raise SabarError("invalid_request", NEEDS_A_LIMIT)
+        return Budget.model_validate(changed["budget"])
 
     async def remove(self, org: str, period: Period, workflow: str | None) -> None:
         if not await self._table.of(org).delete({"_id": _id(org, period, workflow)}):

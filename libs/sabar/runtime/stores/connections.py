@@ -46,8 +46,13 @@ class Connections:
             raise SabarError("already_exists", f"There is already a connection '{new.name}'")
         return _shown(document)
 
-    async def change(self, org: str, name: str, change: ConnectionChange) -> Connection:
+    async def change(
+        self, org: str, name: str, change: ConnectionChange, seen_at: str | None = None
+    ) -> Connection:
         current = await self.get(org, name)
+        # At the new address already, this is a repeat after a lost reply.
+        if not change.base_url or change.base_url != current.base_url:
+            _check_address(current, seen_at)
         change.check_fit(current.provider)
         fields = change.model_dump(exclude_unset=True, exclude={"base_url"})
         if "secret" in fields:
@@ -59,10 +64,12 @@ class Connections:
             fields = {**reset, **fields, "base_url": change.base_url}
         return await self._set(org, current, fields) if fields else current
 
-    async def allow(self, org: str, name: str, allowance: Allowance) -> Connection:
-        return await self._set(
-            org, await self.get(org, name), {"allowance": allowance.model_dump()}
-        )
+    async def allow(
+        self, org: str, name: str, allowance: Allowance, seen_at: str | None = None
+    ) -> Connection:
+        current = await self.get(org, name)
+        _check_address(current, seen_at)
+        return await self._set(org, current, {"allowance": allowance.model_dump()})
 
     async def delete(self, org: str, name: str) -> None:
         if not await self._table.of(org).delete({"name": name}):
@@ -184,6 +191,15 @@ def _shown(document: Document) -> Connection:
 
 def _notes(document: Document) -> ModelNotes:
     return ModelNotes(_shown(document), document.get("models", {}))
+
+
+def _check_address(connection: Connection, seen_at: str | None) -> None:
+    if seen_at not in (None, connection.base_url):
+        raise SabarError(
+            "conflict",
+            f"The address of '{connection.name}' was changed meanwhile, to {connection.base_url}. "
+            "Open the connection again, and check it",
+        )
 
 
 def _check_provider(connection: Connection, providers: Sequence[Provider]) -> None:

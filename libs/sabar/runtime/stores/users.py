@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Sequence
 
 from sabar.contracts.access import PLATFORM, Role
 from sabar.contracts.failures import SabarError
@@ -88,12 +89,12 @@ class Users:
         """By the user's id, or by e-mail address."""
         query = {"email": user.lower()} if "@" in user else {"id": user}
         document = await self._members.of(org).get(query)
-        return Member.model_validate(document) if document else None
+        return (await self._as_members([document]))[0] if document else None
 
     async def members(self, org: str, after: str | None, limit: int) -> Page[Member]:
         members = self._members.of(org)
         found, cursor = await members.page({}, None, by="email", after=after, limit=limit)
-        return Page(items=[Member.model_validate(each) for each in found], next=cursor)
+        return Page(items=await self._as_members(found), next=cursor)
 
     async def memberships(self, user: User) -> list[Membership]:
         found = self._members.everyone.find({"id": user.id}, sort=[("org", 1)])
@@ -107,6 +108,14 @@ class Users:
 
     async def remove(self, member: Member) -> None:
         await self._members.of(member.org).delete({"id": member.id})
+
+    async def _as_members(self, found: Sequence[Document]) -> list[Member]:
+        query = {"_id": {"$in": [each["id"] for each in found]}, "platform_admin": True}
+        administrators = {each["_id"] for each in await self._users.find(query, {"_id": 1})}
+        return [
+            Member.model_validate({**each, "platform_admin": each["id"] in administrators})
+            for each in found
+        ]
 
     async def _change(self, query: Document, change: Document) -> Account:
         if document := await self._users.update(query, change):

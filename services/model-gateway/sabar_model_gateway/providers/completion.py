@@ -18,6 +18,7 @@ from sabar_model_gateway.providers import (
     history,
     hosted,
     images_api,
+    key_check,
     replay,
     responses,
 )
@@ -71,6 +72,11 @@ class Providers:
     async def models(self, credentials: Credentials) -> list[ListedModel]:
         with explaining(credentials, None):
             return await Listing(await Link.to(credentials, self._channels), self._limits).read()
+
+    async def is_key_accepted(self, credentials: Credentials) -> bool:
+        with explaining(credentials, None):
+            link = await Link.to(credentials, self._channels)
+            return await key_check.is_key_accepted(link, self._limits)
 
     async def embed(
         self, credentials: Credentials, model: str, texts: list[str], query: bool

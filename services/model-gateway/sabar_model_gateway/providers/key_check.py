@@ -1,0 +1,54 @@
+"""Find out whether a provider accepts a key, at no cost. Some list their models for anyone."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import replace
+
+from sabar.contracts.failures import SabarError
+from sabar.contracts.limits import Limits
+from sabar.runtime.connection_checks import with_wrong_secret
+from sabar_model_gateway.providers.faults import Fault
+from sabar_model_gateway.providers.link import Link, next_chunk
+from sabar_model_gateway.providers.listing import Listing
+
+_PROBE_SECONDS = 3
+_PAST_AUTHENTICATION = ("provider_rejected", "model_not_found", "provider_quota")
+
+
+async def is_key_accepted(link: Link, limits: Limits) -> bool:
+    """For a link whose list has been read. False if nothing tells its key from a wrong one.
+
+    Raises the provider's refusal if calls need a key and this one, or none, will not do.
+    """
+    has_key = bool(link.credentials.secret)
+    wrong = replace(link, credentials=with_wrong_secret(link.credentials))
+    if has_key and _is_refusal(await _fault_of(Listing(wrong, limits).read)):
+        return True
+    own = await _fault_of(lambda: _empty_call(link))
+    if own and _is_refusal(own):
+        raise own
+    if not (has_key and own and own.code in _PAST_AUTHENTICATION):
+        return False
+    return _is_refusal(await _fault_of(lambda: _empty_call(wrong)))
+
+
+async def _empty_call(link: Link) -> None:
+    """With no message, it is invalid, so no model runs. Servers check the key first."""
+    async with aclosing(link.send(link.wire.url(link.base_url, "none"), {})) as chunks:
+        await next_chunk(chunks)
+
+
+async def _fault_of(request: Callable[[], Awaitable[object]]) -> Fault | None:
+    try:
+        async with asyncio.timeout(_PROBE_SECONDS):
+            await request()
+    except Fault as fault:
+        return fault
+    except (SabarError, TimeoutError):
+        pass  # It says nothing about the key.
+    return None
+
+
+def _is_refusal(fault: Fault | None) -> bool:
+    return fault is not None and fault.code == "provider_auth"
