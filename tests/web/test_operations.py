@@ -79,7 +79,7 @@ async def test_an_administrator_adds_allows_tests_and_prices_a_connection(
     await page.get_by_label("Unencrypted traffic").check()
     await page.get_by_role("button", name="Save").click()
     await page.get_by_role("button", name="Test").click()
-    await expect(page.get_by_text("openai works")).to_be_visible()
+    await expect(page.get_by_text("The secret was accepted")).to_be_visible()
     await look_over(page, "connections")
     await page.get_by_role("button", name="Models").click()
     await page.get_by_role("button", name="Price of small-1").click()

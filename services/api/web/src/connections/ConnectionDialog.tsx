@@ -1,10 +1,12 @@
-import { useRef, useState } from "react";
-import { api, type Schemas } from "../api/client";
+import { useState } from "react";
+import type { Schemas } from "../api/client";
 import { refreshing } from "../api/queries";
 import { useSession } from "../auth/session";
 import { Field } from "../ui/controls";
 import { FormDialog } from "../ui/dialogs";
+import { NameField } from "../ui/NameField";
 import { useCommonWords } from "../ui/words";
+import { isNewAddress, saveAllowance, saveFields } from "./changes";
 import { PROVIDERS, type Provider } from "./providers";
 import { useWords } from "./words";
 
@@ -25,41 +27,38 @@ export function ConnectionDialog({ existing, providers, onClose, onSaved }: Prop
   );
   const about = PROVIDERS[provider];
   const isBasic = provider !== "ssh" && provider !== "smtp";
-  const created = useRef<string>(undefined);
+  // As this dialog last knew it. A save that failed halfway has moved it on.
+  const [stored, setStored] = useState(existing);
+  const [address, setAddress] = useState(existing?.base_url ?? "");
+  const [withoutSecret, setWithoutSecret] = useState(false);
+  const moves = stored !== undefined && isNewAddress(stored, address);
+  const dropsSecret = moves && stored.has_secret;
+  const hasAllowance = stored?.allowance.private || stored?.allowance.http;
+  const needsSecret = about.needsSecret ? moves || !stored : dropsSecret && !withoutSecret;
 
   async function save(given: Record<string, string>) {
-    const name = existing?.name ?? given.name ?? "";
-    const params = { path: { name } };
-    const body: Schemas["ConnectionChange"] = {
-      ...Object.fromEntries((about.extras ?? []).map((each) => [each, given[each] || null])),
-      base_url: given.base_url || undefined,
-      secret: given.secret || undefined,
-      max_concurrency: Number(given.max_concurrency) || null,
-      requests_per_minute: Number(given.requests_per_minute) || null,
-    };
-    // If only the allowance failed, the next try must not add the connection again.
-    if (existing || created.current === name) {
-      await api.PATCH("/api/v1/connections/{name}", { params, body });
-    } else {
-      await api.POST("/api/v1/connections", { body: { ...body, name, provider } });
-      created.current = name;
+    try {
+      const saved = await saveFields(provider, stored, given);
+      setStored(saved);
+      setAddress(saved.base_url ?? "");
+      const isSameAddress = saved.base_url === existing?.base_url;
+      if (isAdministrator) await saveAllowance(saved, isSameAddress ? existing : undefined, given);
+      await refreshing("connections")();
+      onSaved?.(saved.name);
+    } catch (error) {
+      refreshing("connections")();
+      throw error;
     }
-    const allowance = { private: "private" in given, http: "http" in given };
-    if (isAdministrator && (existing || allowance.private || allowance.http)) {
-      await api.PUT("/api/v1/connections/{name}/allowance", { params, body: allowance });
-    }
-    await refreshing("connections")();
-    onSaved?.(name);
   }
 
   return (
     <FormDialog
-      title={existing ? words.edit(existing.name) : words.add}
+      title={stored ? words.edit(stored.name) : words.add}
       action={common.save}
       onSubmit={save}
       onClose={onClose}
     >
-      {!existing && (
+      {!stored && (
         <>
           <Field label={words.provider}>
             <select
@@ -75,26 +74,52 @@ export function ConnectionDialog({ existing, providers, onClose, onSaved }: Prop
                 ))}
             </select>
           </Field>
-          <Field label={words.name} hint={words.nameHint}>
-            <input key={provider} name="name" required defaultValue={provider} />
-          </Field>
+          <NameField label={words.name} hint={words.nameHint} suggested={provider} />
         </>
       )}
-      <Field label={words.address} hint={existing && words.addressHint}>
+      <Field label={words.address} hint={stored && words.addressHint}>
         <input
           name="base_url"
-          required={about.needsAddress}
+          required={about.needsAddress || Boolean(stored?.base_url)}
           placeholder={about.address}
-          defaultValue={existing?.base_url ?? ""}
+          value={address}
+          onChange={(event) => setAddress(event.target.value)}
         />
       </Field>
-      <Field label={words.secret} hint={existing?.has_secret ? words.kept : words.secretHint}>
+      <Field
+        label={words.secret}
+        hint={
+          dropsSecret ? (
+            <strong>{words.dropped}</strong>
+          ) : stored?.has_secret ? (
+            words.kept
+          ) : (
+            words.secretHint
+          )
+        }
+      >
         {provider === "ssh" ? (
-          <textarea name="secret" rows={3} spellCheck={false} autoComplete="off" />
+          <textarea
+            name="secret"
+            required={needsSecret}
+            rows={3}
+            spellCheck={false}
+            autoComplete="off"
+          />
         ) : (
-          <input name="secret" type="password" autoComplete="new-password" />
+          <input name="secret" required={needsSecret} type="password" autoComplete="new-password" />
         )}
       </Field>
+      {dropsSecret && !about.needsSecret && (
+        <label className="row">
+          <input
+            type="checkbox"
+            checked={withoutSecret}
+            onChange={(event) => setWithoutSecret(event.target.checked)}
+          />
+          {words.withoutSecret}
+        </label>
+      )}
       {about.extras?.map((each) => (
         <Field
           key={each}
@@ -107,7 +132,11 @@ export function ConnectionDialog({ existing, providers, onClose, onSaved }: Prop
               <option value="responses">Responses</option>
             </select>
           ) : (
-            <input name={each} defaultValue={existing?.[each] ?? ""} />
+            <input
+              name={each}
+              required={each === about.needs}
+              defaultValue={existing?.[each] ?? ""}
+            />
           )}
         </Field>
       ))}
@@ -135,6 +164,11 @@ export function ConnectionDialog({ existing, providers, onClose, onSaved }: Prop
         </div>
       ) : (
         <small className="muted">{words.askAdministrator}</small>
+      )}
+      {moves && hasAllowance && (
+        <p className="callout warn">
+          {isAdministrator ? words.allowanceMoved : words.allowanceDropped}
+        </p>
       )}
     </FormDialog>
   );

@@ -11,12 +11,17 @@ import { Badge, Empty, Failure, Loaded, More } from "../ui/states";
 import { ConnectionDialog } from "./ConnectionDialog";
 import { ModelsDialog } from "./ModelsDialog";
 import { PROVIDERS } from "./providers";
+import { TestResult } from "./TestResult";
 import { useWords } from "./words";
+
+type Editing = { existing: Schemas["Connection"]; onSaved: () => void };
 
 export function Component() {
   const words = useWords();
   const { may } = useSession();
   const [adding, setAdding] = useState(false);
+  // Kept here, so that what is typed stays if someone deletes the connection meanwhile.
+  const [editing, setEditing] = useState<Editing>();
   const connections = useList(["connections", "pages"], (cursor) =>
     api.GET("/api/v1/connections", { params: { query: { cursor } } }),
   );
@@ -30,7 +35,9 @@ export function Component() {
       <Loaded query={connections}>
         {(items) =>
           items.length ? (
-            items.map((each) => <ConnectionCard key={each.name} connection={each} />)
+            items.map((each) => (
+              <ConnectionCard key={each.name} connection={each} onEdit={setEditing} />
+            ))
           ) : (
             <Empty icon={Plug} title={words.none} hint={words.noneHint} />
           )
@@ -38,24 +45,34 @@ export function Component() {
       </Loaded>
       <More query={connections} />
       {adding && <ConnectionDialog onClose={() => setAdding(false)} />}
+      {editing && <ConnectionDialog {...editing} onClose={() => setEditing(undefined)} />}
     </Page>
   );
 }
 
-function ConnectionCard({ connection }: { connection: Schemas["Connection"] }) {
+type CardProps = { connection: Schemas["Connection"]; onEdit: (editing: Editing) => void };
+
+function ConnectionCard({ connection, onEdit }: CardProps) {
   const words = useWords();
   const { may } = useSession();
-  const [open, setOpen] = useState<"edit" | "models">();
+  const [showsModels, setShowsModels] = useState(false);
   const { name, allowance } = connection;
   const about = PROVIDERS[connection.provider];
   const params = { path: { name } };
   const test = useMutation({
-    mutationFn: () => read(api.POST("/api/v1/connections/{name}/test", { params })),
+    mutationFn: (_tested: string) =>
+      read(
+        api.POST("/api/v1/connections/{name}/test", {
+          params: { ...params, query: { details: true } },
+        }),
+      ),
     meta: { showsFailure: true },
   });
   const remove = () =>
     api.DELETE("/api/v1/connections/{name}", { params }).then(refreshing("connections"));
-  const listed = test.data?.models ?? test.data?.tools?.length;
+  // A result says nothing about the connection that someone has made of it since.
+  const settings = JSON.stringify(connection);
+  const isCurrent = test.variables === settings;
 
   return (
     <section className="card stack" aria-label={name}>
@@ -67,19 +84,25 @@ function ConnectionCard({ connection }: { connection: Schemas["Connection"] }) {
             {allowance.private && <Badge tone="warn">{words.private}</Badge>}
             {allowance.http && <Badge tone="warn">{words.http}</Badge>}
           </div>
-          <p className="muted clip">{connection.base_url}</p>
+          <p className="muted" style={{ overflowWrap: "anywhere" }}>
+            {connection.base_url}
+          </p>
         </div>
         {about.serves === "models" && (
-          <Button onClick={() => setOpen("models")}>{words.models}</Button>
+          <Button onClick={() => setShowsModels(true)}>{words.models}</Button>
         )}
         {may("editor") && (
           <>
-            {about.testable && (
-              <Button busy={test.isPending} onClick={() => test.mutate()}>
+            {!about.untestable && (
+              <Button busy={test.isPending} onClick={() => test.mutate(settings)}>
                 {words.test}
               </Button>
             )}
-            <IconButton label={words.edit(name)} icon={Pencil} onClick={() => setOpen("edit")} />
+            <IconButton
+              label={words.edit(name)}
+              icon={Pencil}
+              onClick={() => onEdit({ existing: connection, onSaved: test.reset })}
+            />
             <Removal kind="connections" name={name} warning={words.removal} onRemove={remove} />
           </>
         )}
@@ -89,20 +112,9 @@ function ConnectionCard({ connection }: { connection: Schemas["Connection"] }) {
           {warning}
         </p>
       ))}
-      {test.error && <Failure error={test.error} />}
-      {test.data && (
-        <p className="callout good" role="status">
-          {words.works(name)} {listed != null && words.listed(listed)}
-        </p>
-      )}
-      {open === "edit" && (
-        <ConnectionDialog
-          existing={connection}
-          onSaved={test.reset}
-          onClose={() => setOpen(undefined)}
-        />
-      )}
-      {open === "models" && <ModelsDialog name={name} onClose={() => setOpen(undefined)} />}
+      {isCurrent && test.error && <Failure error={test.error} />}
+      {isCurrent && test.data && <TestResult name={name} result={test.data} />}
+      {showsModels && <ModelsDialog name={name} onClose={() => setShowsModels(false)} />}
     </section>
   );
 }

@@ -59,7 +59,11 @@ export function ModelsDialog({ name, onClose }: { name: string; onClose: () => v
     api
       .PUT("/api/v1/connections/{name}/prices/{model}", {
         params: { path: { name, model: model.id } },
-        body: { ...model.price, input: Number(given.input), output: Number(given.output) },
+        body: {
+          input: Number(given.input),
+          output: Number(given.output),
+          cached_input: given.cached_input ? Number(given.cached_input) : null,
+        },
       })
       .then(refreshing("connections", name));
 
@@ -78,15 +82,19 @@ export function ModelsDialog({ name, onClose }: { name: string; onClose: () => v
           onSubmit={(given) => setPrice(pricing, given)}
           onClose={() => setPricing(undefined)}
         >
-          {(["input", "output"] as const).map((each) => (
-            <Field key={each} label={words[each]} hint={words.price}>
+          {(["input", "output", "cached_input"] as const).map((each) => (
+            <Field
+              key={each}
+              label={words[each]}
+              hint={each === "cached_input" ? words.cachedHint : words.price}
+            >
               <input
                 name={each}
                 type="number"
                 min={0}
                 step="any"
-                required
-                defaultValue={pricing.price?.[each]}
+                required={each !== "cached_input"}
+                defaultValue={pricing.price?.[each] ?? ""}
               />
             </Field>
           ))}

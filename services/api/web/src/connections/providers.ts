@@ -8,11 +8,14 @@ type About = {
   address: string;
   needsAddress?: boolean;
   serves?: "models";
-  testable?: boolean;
+  /** It calls no server. */
+  untestable?: boolean;
+  needsSecret?: boolean;
+  needs?: Extra;
   extras?: Extra[];
 };
 
-const MODELS = { serves: "models", testable: true } as const;
+const MODELS = { serves: "models" } as const;
 
 export const PROVIDERS: Record<Provider, About> = {
   openai: { address: "https://api.openai.com/v1", ...MODELS },
@@ -36,20 +39,20 @@ export const PROVIDERS: Record<Provider, About> = {
   mcp: {
     address: "https://example.com/mcp",
     needsAddress: true,
-    testable: true,
     extras: ["username", "auth_header"],
   },
   ssh: {
     address: "ssh://server.example.com:22",
     needsAddress: true,
-    testable: true,
+    needs: "username",
     extras: ["username", "host_key"],
   },
   searxng: { address: "https://search.example.com", needsAddress: true, extras: ["username"] },
-  signing: { address: "https://example.com/hook" },
+  signing: { address: "https://example.com/hook", untestable: true, needsSecret: true },
   smtp: {
     address: "smtp://mail.example.com:587",
     needsAddress: true,
+    needs: "sender",
     extras: ["username", "sender"],
   },
 };

@@ -28,10 +28,16 @@ export const useWords = defineWords(
       signing: "Webhook signature",
     },
     address: "Address",
-    addressHint: "Changing it drops the secret and the allowance.",
+    addressHint: "The secret and the allowance hold for this address only.",
     secret: "Secret",
     secretHint: "An API key, a token or a password.",
     kept: "Leave it empty to keep the stored one.",
+    dropped:
+      "The stored secret is never sent to a new address, so saving erases it. Enter it again.",
+    withoutSecret: "Save without a secret",
+    allowanceDropped:
+      "The new address loses the allowance, until a platform administrator gives it again.",
+    allowanceMoved: "What is ticked here will be allowed at the new address.",
     basic: "Only for Basic authentication. The secret is then the password.",
     extras: {
       auth_header: "Header for the secret",
@@ -49,8 +55,7 @@ export const useWords = defineWords(
     askAdministrator:
       "A private or unencrypted address needs a platform administrator’s allowance.",
     test: "Test",
-    works: (name: string) => `${name} works.`,
-    listed: (count: number) => `Listed: ${count}.`,
+    result: (name: string) => `Test of ${name}`,
     edit: (name: string) => `Edit ${name}`,
     removal: "Workflows that use it will fail until it is added again.",
     models: "Models",
@@ -61,6 +66,8 @@ export const useWords = defineWords(
     setPrice: (model: string) => `Price of ${model}`,
     input: "Input, in US dollars",
     output: "Output, in US dollars",
+    cached_input: "Cached tokens, in US dollars",
+    cachedHint: "If empty, they cost as much as other input.",
   },
   {
     title: "Connexions",
@@ -78,10 +85,16 @@ export const useWords = defineWords(
       signing: "Signature de webhook",
     },
     address: "Adresse",
-    addressHint: "La changer efface le secret et l’autorisation.",
+    addressHint: "Le secret et l’autorisation ne valent que pour cette adresse.",
     secret: "Secret",
     secretHint: "Une clé d’API, un jeton ou un mot de passe.",
     kept: "Laissez vide pour garder le secret enregistré.",
+    dropped:
+      "Le secret enregistré n’est jamais envoyé à une nouvelle adresse : il sera effacé. Saisissez-le de nouveau.",
+    withoutSecret: "Enregistrer sans secret",
+    allowanceDropped:
+      "La nouvelle adresse perd l’autorisation, jusqu’à ce qu’un administrateur de la plateforme la redonne.",
+    allowanceMoved: "Ce qui est coché ici sera autorisé à la nouvelle adresse.",
     basic: "Seulement pour l’authentification Basic. Le secret est alors le mot de passe.",
     extras: {
       auth_header: "En-tête du secret",
@@ -99,8 +112,7 @@ export const useWords = defineWords(
     askAdministrator:
       "Une adresse privée ou non chiffrée doit être autorisée par un administrateur de la plateforme.",
     test: "Tester",
-    works: (name) => `${name} fonctionne.`,
-    listed: (count) => `Éléments listés : ${count}.`,
+    result: (name) => `Test de ${name}`,
     edit: (name) => `Modifier ${name}`,
     removal: "Les workflows qui l’utilisent échoueront tant qu’elle ne sera pas recréée.",
     models: "Modèles",
@@ -115,5 +127,7 @@ export const useWords = defineWords(
     setPrice: (model) => `Prix de ${model}`,
     input: "Entrée, en dollars US",
     output: "Sortie, en dollars US",
+    cached_input: "Jetons en cache, en dollars US",
+    cachedHint: "Si le champ est vide, ils coûtent autant que le reste de l’entrée.",
   },
 );

@@ -5,28 +5,30 @@ import { refreshing, SESSION } from "../api/queries";
 import { enter, useSession } from "../auth/session";
 import { Field } from "../ui/controls";
 import { Form } from "../ui/dialogs";
+import { NameField } from "../ui/NameField";
 import { useWords } from "./words";
 
 export function Account() {
   const words = useWords();
   const { may } = useSession();
-  // A new key empties the forms.
-  const [done, setDone] = useState(0);
+  // A new key empties its form, and leaves what is typed in the other.
+  const [passwords, setPasswords] = useState(0);
+  const [organisations, setOrganisations] = useState(0);
 
   async function changePassword({ current = "", next = "" }: Record<string, string>) {
     enter(await read(api.POST("/api/v1/auth/password", { body: { current, new: next } })));
     toast(words.changed);
-    setDone(done + 1);
+    setPasswords(passwords + 1);
   }
   async function addOrganisation({ name = "" }: Record<string, string>) {
     await api.POST("/api/v1/organisations", { body: { name } }).then(refreshing(...SESSION));
     toast(words.organisationMade);
-    setDone(done + 1);
+    setOrganisations(organisations + 1);
   }
   return (
-    <div className="stack" style={{ maxWidth: 440 }} key={done}>
+    <div className="stack" style={{ maxWidth: 440 }}>
       <section className="card">
-        <Form action={words.changePassword} onSubmit={changePassword}>
+        <Form key={passwords} action={words.changePassword} onSubmit={changePassword}>
           <Field label={words.current}>
             <input name="current" type="password" autoComplete="current-password" required />
           </Field>
@@ -37,10 +39,8 @@ export function Account() {
       </section>
       {may("platform_admin") && (
         <section className="card">
-          <Form action={words.newOrganisation} onSubmit={addOrganisation}>
-            <Field label={words.name}>
-              <input name="name" required />
-            </Field>
+          <Form key={organisations} action={words.newOrganisation} onSubmit={addOrganisation}>
+            <NameField label={words.name} />
           </Form>
         </section>
       )}

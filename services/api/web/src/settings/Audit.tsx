@@ -13,7 +13,10 @@ export function Audit() {
     api.GET("/api/v1/audit", { params: { query: { cursor } } }),
   );
   const columns: Column<Schemas["AuditEntry"]>[] = [
-    { title: words.when, cell: (entry) => <span className="clip">{formats.time(entry.at)}</span> },
+    {
+      title: words.when,
+      cell: (entry) => <span style={{ whiteSpace: "nowrap" }}>{formats.time(entry.at)}</span>,
+    },
     { title: words.who, cell: ({ actor }) => actor.email ?? actor.name },
     { title: words.action, cell: (entry) => <code>{entry.action}</code> },
     { title: words.subject, cell: (entry) => entry.subject },

@@ -1,28 +1,18 @@
 import { useQuery } from "@tanstack/react-query";
-import { Wallet } from "lucide-react";
+import { Pencil, Plus, Wallet } from "lucide-react";
+import { useState } from "react";
 import { api, read, type Schemas } from "../api/client";
-import { refreshing } from "../api/queries";
+import { LIVE, refreshing } from "../api/queries";
 import { useSession } from "../auth/session";
-import { Field } from "../ui/controls";
+import { Button, IconButton } from "../ui/controls";
 import { Removal } from "../ui/Removal";
 import { Empty, Loaded } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
 import { useFormats } from "../ui/words";
-import { Adder, WorkflowSelect } from "./parts";
+import { BudgetDialog, type Scope } from "./BudgetDialog";
 import { useWords } from "./words";
 
 type Budget = Schemas["BudgetView"];
-
-async function set({ period, workflow, tokens, cost }: Record<string, string>) {
-  const body = {
-    period: period as Budget["period"],
-    workflow: workflow || null,
-    tokens: tokens ? Number(tokens) : null,
-    cost: cost ? Number(cost) : null,
-  };
-  await api.PUT("/api/v1/budgets", { body }).then(refreshing("budgets"));
-  return undefined;
-}
 
 const remove = ({ period, workflow }: Budget) =>
   api
@@ -33,7 +23,9 @@ export function Budgets() {
   const words = useWords();
   const formats = useFormats();
   const manages = useSession().may("owner");
+  const [editing, setEditing] = useState<Scope>();
   const budgets = useQuery({
+    ...LIVE,
     queryKey: ["budgets"],
     queryFn: () => read(api.GET("/api/v1/budgets")),
   });
@@ -45,7 +37,7 @@ export function Budgets() {
       if (limit == null) return null;
       if (!spent) return format(limit);
       return (
-        <span className="row">
+        <span className="row wrap">
           <meter
             aria-label={title}
             value={spent[unit]}
@@ -67,41 +59,43 @@ export function Budgets() {
       title: "",
       cell: (budget) =>
         manages && (
-          <Removal
-            name={nameOf(budget)}
-            warning={words.budgetRemoval}
-            onRemove={() => remove(budget)}
-          />
+          <>
+            <IconButton
+              label={words.edit(nameOf(budget))}
+              icon={Pencil}
+              onClick={() => setEditing(budget)}
+            />
+            <Removal
+              name={nameOf(budget)}
+              warning={words.budgetRemoval}
+              onRemove={() => remove(budget)}
+            />
+          </>
         ),
     },
   ];
   return (
     <>
-      <div className="row">
+      <div className="row wrap">
         <p className="grow muted">{words.budgetsHint}</p>
         {manages && (
-          <Adder title={words.newBudget} onAdd={set}>
-            <Field label={words.workflow}>
-              <WorkflowSelect />
-            </Field>
-            <Field label={words.period}>
-              <select name="period">
-                {Object.entries(words.periods).map(([period, text]) => (
-                  <option key={period} value={period}>
-                    {text}
-                  </option>
-                ))}
-              </select>
-            </Field>
-            <Field label={words.tokens}>
-              <input name="tokens" type="number" min={0} />
-            </Field>
-            <Field label={words.dollars}>
-              <input name="cost" type="number" min={0} step="any" />
-            </Field>
-          </Adder>
+          <Button
+            look="primary"
+            icon={Plus}
+            disabled={!budgets.data}
+            onClick={() => setEditing({ period: "day", workflow: null })}
+          >
+            {words.newBudget}
+          </Button>
         )}
       </div>
+      {editing && (
+        <BudgetDialog
+          first={editing}
+          budgets={budgets.data?.items ?? []}
+          onClose={() => setEditing(undefined)}
+        />
+      )}
       <Loaded query={budgets}>
         {({ items }) =>
           items.length ? (

@@ -6,7 +6,8 @@ import { Removal } from "../ui/Removal";
 import { Empty, Loaded, More } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
 import { useFormats } from "../ui/words";
-import { Adder, type MemberRole, RoleSelect, WorkflowSelect } from "./parts";
+import { type MemberRole, RoleSelect, WorkflowSelect } from "./parts";
+import { SecretIssuer } from "./SecretIssuer";
 import { useWords } from "./words";
 
 async function add({ name = "", role, workflow, days }: Record<string, string>) {
@@ -17,8 +18,8 @@ async function add({ name = "", role, workflow, days }: Record<string, string>) 
     expires_in: days ? `${days}d` : null,
   };
   const { key } = await read(api.POST("/api/v1/keys", { body }));
-  await refreshing("keys")();
-  return key;
+  refreshing("keys")();
+  return { subject: name, secret: key };
 }
 
 const revoke = (key_id: string) =>
@@ -48,23 +49,20 @@ export function Keys() {
   ];
   return (
     <>
-      <div className="row">
-        <p className="grow muted">{words.keysHint}</p>
-        <Adder title={words.newKey} once={words.keyShown} onAdd={add}>
-          <Field label={words.name}>
-            <input name="name" required />
-          </Field>
-          <Field label={words.role}>
-            <RoleSelect defaultValue="editor" />
-          </Field>
-          <Field label={words.workflow}>
-            <WorkflowSelect />
-          </Field>
-          <Field label={words.days}>
-            <input name="days" type="number" min={1} placeholder={words.never} />
-          </Field>
-        </Adder>
-      </div>
+      <SecretIssuer hint={words.keysHint} title={words.newKey} once={words.keyShown} onIssue={add}>
+        <Field label={words.name}>
+          <input name="name" required />
+        </Field>
+        <Field label={words.role}>
+          <RoleSelect defaultValue="editor" />
+        </Field>
+        <Field label={words.workflow}>
+          <WorkflowSelect />
+        </Field>
+        <Field label={words.days}>
+          <input name="days" type="number" min={1} placeholder={words.never} />
+        </Field>
+      </SecretIssuer>
       <Loaded query={keys}>
         {(rows) =>
           rows.length ? (

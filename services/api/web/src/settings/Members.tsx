@@ -1,13 +1,14 @@
-import { useMutation } from "@tanstack/react-query";
 import { api, read, type Schemas } from "../api/client";
 import { refreshing, SESSION, useList } from "../api/queries";
 import { useSession } from "../auth/session";
 import { Field } from "../ui/controls";
 import { Removal } from "../ui/Removal";
-import { Loaded, More } from "../ui/states";
+import { Badge, Failure, Loaded, More } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
 import { useFormats } from "../ui/words";
-import { Adder, type MemberRole, RoleSelect } from "./parts";
+import { type MemberRole, RoleSelect } from "./parts";
+import { RoleChoice } from "./RoleChoice";
+import { SecretIssuer } from "./SecretIssuer";
 import { useWords } from "./words";
 
 // The change may be to one's own place.
@@ -15,65 +16,78 @@ const refresh = () => Promise.all([refreshing("members")(), refreshing(...SESSIO
 
 export function Members() {
   const words = useWords();
-  const manages = useSession().may("owner");
+  const session = useSession();
+  const manages = session.may("owner");
   const members = useList(["members"], (cursor) =>
     api.GET("/api/v1/members", { params: { query: { cursor } } }),
   );
-  const change = useMutation({
-    mutationFn: ({ user, role }: { user: string; role: MemberRole }) =>
-      api.PATCH("/api/v1/members/{user}", { params: { path: { user } }, body: { role } }),
-    onSettled: refresh,
-  });
+  const change = (user: string, role: MemberRole) =>
+    api
+      .PATCH("/api/v1/members/{user}", { params: { path: { user } }, body: { role } })
+      .then(refresh);
+  const removalWarning = ({ id, platform_admin }: Schemas["Member"]) => {
+    if (platform_admin) return words.administratorRemoval;
+    return id === session.user.id ? words.ownRemoval : words.memberRemoval;
+  };
   const remove = (user: string) =>
     api.DELETE("/api/v1/members/{user}", { params: { path: { user } } }).then(refresh);
   async function invite({ email = "", role }: Record<string, string>) {
     const body = { email, role: role as MemberRole };
     const { link } = await read(api.POST("/api/v1/invitations", { body }));
-    await refreshing("invitations")();
-    return new URL(link, location.origin).href;
+    refreshing("invitations")();
+    return { subject: email, secret: new URL(link, location.origin).href };
   }
   const columns: Column<Schemas["Member"]>[] = [
-    { title: words.name, cell: (member) => member.name },
+    {
+      title: words.name,
+      cell: (member) => (
+        <span className="row wrap">
+          {member.name}
+          {member.platform_admin && <Badge>{words.roles.platform_admin}</Badge>}
+        </span>
+      ),
+    },
     { title: words.email, cell: (member) => member.email },
     {
       title: words.role,
-      cell: ({ id, name, role }) =>
+      cell: (member) =>
         manages ? (
-          <RoleSelect
-            aria-label={words.roleOf(name)}
-            style={{ width: "auto" }}
-            value={role}
-            onChange={(event) =>
-              change.mutate({ user: id, role: event.target.value as MemberRole })
-            }
-          />
+          <RoleChoice member={member} onChange={(role) => change(member.id, role)} />
         ) : (
-          words.roles[role]
+          words.roles[member.role]
         ),
     },
     {
       title: "",
-      cell: ({ id, name }) =>
+      cell: (member) =>
         manages && (
-          <Removal name={name} warning={words.memberRemoval} onRemove={() => remove(id)} />
+          <Removal
+            name={member.name}
+            warning={removalWarning(member)}
+            onRemove={() => remove(member.id)}
+          />
         ),
     },
   ];
   return (
     <>
-      <div className="row">
-        <p className="grow muted">{words.membersHint}</p>
-        {manages && (
-          <Adder title={words.invite} once={words.invitationLink} onAdd={invite}>
-            <Field label={words.email}>
-              <input name="email" type="email" required />
-            </Field>
-            <Field label={words.role}>
-              <RoleSelect defaultValue="editor" />
-            </Field>
-          </Adder>
-        )}
-      </div>
+      {manages ? (
+        <SecretIssuer
+          hint={words.membersHint}
+          title={words.invite}
+          once={words.invitationLink}
+          onIssue={invite}
+        >
+          <Field label={words.email} hint={words.invitationHint}>
+            <input name="email" type="email" required />
+          </Field>
+          <Field label={words.role}>
+            <RoleSelect defaultValue="editor" />
+          </Field>
+        </SecretIssuer>
+      ) : (
+        <p className="muted">{words.membersHint}</p>
+      )}
       <Loaded query={members}>
         {(rows) => (
           <Table label={words.tabs.members} rows={rows} id={(row) => row.id} columns={columns} />
@@ -106,6 +120,8 @@ function Invitations() {
       ),
     },
   ];
+  if (invitations.error && !invitations.data)
+    return <Failure error={invitations.error} onRetry={() => invitations.refetch()} />;
   if (!invitations.data?.length) return null;
   return (
     <>

@@ -1,8 +1,5 @@
-import { Plus } from "lucide-react";
-import { type ComponentProps, type ReactNode, useState } from "react";
+import { type ComponentProps, useState } from "react";
 import { useWorkflowNames } from "../runs/parts";
-import { Button, CopyButton } from "../ui/controls";
-import { Dialog, FormDialog } from "../ui/dialogs";
 import { useWords } from "./words";
 
 export const MEMBER_ROLES = ["viewer", "approver", "editor", "owner"] as const;
@@ -23,56 +20,15 @@ export function RoleSelect(props: ComponentProps<"select">) {
 
 export function WorkflowSelect(props: ComponentProps<"select">) {
   const words = useWords();
+  // The chosen one stays in the list once it is deleted. Else "All workflows" would take its place.
+  const [chosen, setChosen] = useState("");
+  const names = new Set([...useWorkflowNames(), String(props.value ?? chosen)].filter(Boolean));
   return (
-    <select name="workflow" {...props}>
+    <select name="workflow" onChange={(event) => setChosen(event.target.value)} {...props}>
       <option value="">{words.allWorkflows}</option>
-      {useWorkflowNames().map((name) => (
+      {[...names].map((name) => (
         <option key={name}>{name}</option>
       ))}
     </select>
-  );
-}
-
-type AdderProps = {
-  title: string;
-  /** Said beside the secret that `onAdd` gives, if it gives one. */
-  once?: string;
-  onAdd: (given: Record<string, string>) => Promise<string | undefined>;
-  children: ReactNode;
-};
-
-export function Adder({ title, once, onAdd, children }: AdderProps) {
-  const [open, setOpen] = useState(false);
-  const [secret, setSecret] = useState<string>();
-  return (
-    <>
-      <Button look="primary" icon={Plus} onClick={() => setOpen(true)}>
-        {title}
-      </Button>
-      {open && (
-        <FormDialog
-          title={title}
-          action={title}
-          onSubmit={(given) => onAdd(given).then(setSecret)}
-          onClose={() => setOpen(false)}
-        >
-          {children}
-        </FormDialog>
-      )}
-      {secret && !open && (
-        <Dialog title={title} onClose={() => setSecret(undefined)}>
-          <p>{once}</p>
-          <div className="row">
-            <input
-              readOnly
-              aria-label={once}
-              value={secret}
-              onFocus={(event) => event.target.select()}
-            />
-            <CopyButton text={secret} />
-          </div>
-        </Dialog>
-      )}
-    </>
   );
 }

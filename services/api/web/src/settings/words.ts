@@ -24,15 +24,35 @@ export const useWords = defineWords(
     membersHint: "Viewers read, approvers also decide, editors also build, and owners also manage.",
     invite: "Invite",
     invitations: "Invitations",
-    invitationLink: "Send them this link. It works once, and is not shown again.",
-    memberRemoval: "They lose access to this organisation at once.",
+    invitationLink:
+      "Send them this link. It works once, and is not shown after you leave this page.",
+    invitationHint: "An earlier invitation to this address stops working.",
+    memberRemoval:
+      "They lose access to this organisation at once. API keys that they made keep working.",
+    ownRemoval:
+      "This is you. You lose access to this organisation at once, until an owner invites you again.",
+    administratorRemoval:
+      "This account leaves the list of members, but keeps its access: a platform administrator has every right in every organisation.",
+    administratorRole: "A platform administrator keeps every right, whatever this role.",
+    saveRole: (name: string) => `Save the role of ${name}`,
+    roleSaved: (name: string, role: string) => `Role of ${name}: ${role}`,
+    stepDown: "Lower your own role",
+    stepDownWarning: (role: string) =>
+      `Your role will be ${role}. You will no longer manage members, keys or budgets, and only another owner can undo this.`,
+    notCopied: (subject: string) =>
+      `You have not copied what was made for ${subject}. It is lost once you leave this page.`,
+    showAgain: "Show it again",
+    edit: (name: string) => `Edit ${name}`,
+    noLimit: "No limit",
+    limitNow: (limit: string) => `Stored now: ${limit}`,
+    needsLimit: "Give a limit in tokens or in dollars. To lift both, delete the budget.",
     invitationRemoval: "Its link stops working.",
     expires: "Expires",
     never: "Never",
     keysHint: "Programs send a key as a bearer token.",
     newKey: "New key",
     noKeys: "No key yet",
-    keyShown: "Copy the key now: it is not shown again.",
+    keyShown: "Copy the key now: it is not shown after you leave this page.",
     keyRemoval: "Programs that use it are refused within two seconds.",
     workflow: "Workflow",
     allWorkflows: "All workflows",
@@ -83,15 +103,37 @@ export const useWords = defineWords(
       "Un lecteur consulte, un approbateur décide aussi, un éditeur construit, un propriétaire gère.",
     invite: "Inviter",
     invitations: "Invitations",
-    invitationLink: "Envoyez-lui ce lien. Il ne sert qu’une fois et ne sera plus affiché.",
-    memberRemoval: "Cette personne perd aussitôt l’accès à l’organisation.",
+    invitationLink:
+      "Envoyez-lui ce lien. Il ne sert qu’une fois et ne sera plus affiché une fois cette page quittée.",
+    invitationHint: "Une invitation antérieure à cette adresse cesse de fonctionner.",
+    memberRemoval:
+      "Cette personne perd aussitôt l’accès à l’organisation. Les clés d’API qu’elle a créées restent valables.",
+    ownRemoval:
+      "Il s’agit de vous. Vous perdez aussitôt l’accès à l’organisation, jusqu’à ce qu’un propriétaire vous réinvite.",
+    administratorRemoval:
+      "Ce compte quitte la liste des membres, mais garde son accès : un administrateur de la plateforme a tous les droits dans toutes les organisations.",
+    administratorRole:
+      "Un administrateur de la plateforme garde tous les droits, quel que soit ce rôle.",
+    saveRole: (name) => `Enregistrer le rôle de ${name}`,
+    roleSaved: (name, role) => `Rôle de ${name} : ${role}`,
+    stepDown: "Abaisser votre propre rôle",
+    stepDownWarning: (role) =>
+      `Votre rôle sera ${role}. Vous ne gérerez plus les membres, les clés ni les budgets, et seul un autre propriétaire pourra revenir en arrière.`,
+    notCopied: (subject) =>
+      `Vous n’avez pas copié ce qui a été créé pour ${subject}. Ce sera perdu dès que vous quitterez cette page.`,
+    showAgain: "Afficher de nouveau",
+    edit: (name) => `Modifier ${name}`,
+    noLimit: "Aucune limite",
+    limitNow: (limit) => `Valeur enregistrée : ${limit}`,
+    needsLimit:
+      "Donnez une limite en jetons ou en dollars. Pour lever les deux, supprimez le budget.",
     invitationRemoval: "Son lien cesse de fonctionner.",
     expires: "Expiration",
     never: "Jamais",
     keysHint: "Un programme envoie sa clé comme jeton Bearer.",
     newKey: "Nouvelle clé",
     noKeys: "Aucune clé pour l’instant",
-    keyShown: "Copiez la clé maintenant : elle ne sera plus affichée.",
+    keyShown: "Copiez la clé maintenant : elle ne sera plus affichée une fois cette page quittée.",
     keyRemoval: "Les programmes qui l’utilisent sont refusés sous deux secondes.",
     workflow: "Workflow",
     allWorkflows: "Tous les workflows",

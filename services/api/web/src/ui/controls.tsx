@@ -28,11 +28,15 @@ export function IconButton({ label, ...rest }: ButtonProps & { label: string; ic
   return <Button look="quiet" className="square" aria-label={label} title={label} {...rest} />;
 }
 
-export function CopyButton({ text }: { text: string }) {
+export function CopyButton({ text, onCopied }: { text: string; onCopied?: () => void }) {
   const words = useCommonWords();
   // Browsers give the clipboard only to pages on HTTPS or on this machine.
   if (!navigator.clipboard) return null;
-  const copy = () => navigator.clipboard.writeText(text).then(() => toast(words.copied));
+  const copy = () =>
+    navigator.clipboard.writeText(text).then(() => {
+      toast(words.copied);
+      onCopied?.();
+    });
   return <IconButton label={words.copy} icon={Copy} onClick={copy} />;
 }
 
