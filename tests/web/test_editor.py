@@ -147,7 +147,7 @@ async def test_a_file_is_imported_edited_by_keyboard_published_and_rolled_back(p
     await button(page, "YAML").click()
     yaml = page.get_by_role("textbox", name="The workflow as YAML")
     await yaml.fill(f"{source}  [")
-    await expect(page.get_by_text("Not applied")).to_be_visible()
+    await expect(page.get_by_text("Not applied:")).to_be_visible()
     await look_over(page, "editor-yaml")
     assert await saved_source(page, user) == source
     await yaml.fill(source.replace("Hello", "Salut"))

@@ -57,6 +57,11 @@ async def test_a_slip_blocks_publishing_and_testing_and_leaves_no_cut_off_prompt
     await yaml.press("Control+End")
     await page.keyboard.type(" like #42")
     await expect(page.get_by_text("“#42” would be cut off")).to_be_visible()
+    await page.get_by_role("button", name="Language").click()
+    await page.get_by_role("menuitemradio", name="Français").click()
+    await page.get_by_role("textbox", name="Le workflow en YAML").fill(FILE + CONDITION)
+    await expect(page.get_by_text("Il y a une erreur à la ligne 10")).to_be_visible()
+    await look_on_phone(page, "editor-slip-french")
 
 
 async def test_mending_a_slip_keeps_what_the_canvas_and_another_window_saved(page, author):

@@ -96,7 +96,7 @@ async def copy_all(platform: Platform, caller: Principal, original: str, name: s
         if not uploads or current(uploads)["status"] == "failed":
             continue
         file = await platform.blobs.get(org, current(uploads)["file"], "file")
-        stored = await _add(platform, org, name, file)
+        stored = await _add(platform, org, name, file, replaces=None)
         details = {"document": stored, "name": file.name}
         await platform.audit.record(
             org, caller, "document.added", name, details, once=f"copied/{stored}"
