@@ -59,6 +59,17 @@ async def test_the_page_is_in_the_browser_s_language(author, mailbox):
     assert "Rejetée par lead@example.com" in decided.text
 
 
+async def test_a_mail_is_in_the_language_of_its_notice(author, mailbox):
+    await author.publish(refunds(notify=BY_MAIL | {"language": "fr"}))
+    await author.run("Refund me")
+    [letter] = await until(lambda: mailbox.letters)
+    assert letter["Subject"] == "[Sabar] flow demande à exécuter refund"
+    text = letter.get_content()
+    for words in ("ne le transférez pas", "Outil\u00a0: refund", '"amount": 30'):
+        assert words in text
+    assert (await author.anonymous.get(re.search(r"http\S+", text)[0])).status_code == 200
+
+
 async def test_a_link_with_another_token_shows_and_decides_nothing(author, mailbox):
     run, _, link = await mailed(author, mailbox)
     for url in (link[:-2], link.partition("?")[0]):

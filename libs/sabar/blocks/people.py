@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -30,6 +30,8 @@ class Notice(Block):
     """An `smtp` connection, or a `signing` one whose address takes a signed webhook."""
     to: Annotated[tuple[Address, ...], BeforeValidator(listed), Field(max_length=20)] = ()
     """For e-mail: who gets a link. Whoever holds the link can decide."""
+    language: Literal["en", "fr"] | None = None
+    """The language of the e-mail. By default, English."""
 
     def mistake(self, providers: Mapping[str, Provider]) -> str | None:
         if providers["connection"] == ("smtp" if self.to else "signing"):
@@ -37,7 +39,10 @@ class Notice(Block):
         return "a notice takes an `smtp` connection with `to`, or a `signing` one without"
 
     def recipients(self) -> list[Recipient]:
-        return [Recipient(connection=self.connection, to=to) for to in self.to or [None]]
+        return [
+            Recipient(connection=self.connection, to=to, language=self.language)
+            for to in self.to or [None]
+        ]
 
 
 Notices = Annotated[

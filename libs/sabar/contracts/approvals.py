@@ -1,6 +1,7 @@
 """What a run asks of a person, and what the person decides."""
 
 from datetime import datetime
+from operator import not_
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
@@ -46,6 +47,8 @@ class Recipient(Contract):
 
     connection: str
     to: str | None = None
+    language: str | None = Field(None, exclude_if=not_)
+    """Of an e-mail. By default, English."""
 
 
 class Ask(Contract):

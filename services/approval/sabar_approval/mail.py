@@ -11,6 +11,8 @@ from yarl import URL
 from sabar.contracts.approvals import ApprovalRequest
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import ServerChecked
+from sabar.i18n.languages import translator_for
+from sabar.i18n.translator import Translator
 from sabar.runtime.egress import Egress
 from sabar.runtime.secrets import Credentials
 from sabar_approval import wording
@@ -20,19 +22,24 @@ _SHOWN_CHARS = 4000
 _FAILURES = (aiosmtplib.SMTPException, OSError, ValueError)
 
 
-def letter(request: ApprovalRequest, to: str, link: str) -> EmailMessage:
+def letter(request: ApprovalRequest, to: str, link: str, language: str | None) -> EmailMessage:
     """Plain text, with our link before anything that a model wrote."""
+    reader = translator_for(language or "en").for_screens
+    title, colon = reader.say(wording.title(request)), reader.typography.joints.get(": ", ": ")
+    invitation = reader.say("Review and decide") + colon + link
+    warning = reader.say("Whoever has this link can decide, so do not forward it.")
     parts = [
-        wording.title(request),
-        f"Review and decide: {link}\nWhoever has this link can decide, so do not forward it.",
-        "\n".join(f"{name}: {value}" for name, value in wording.facts(request)),
-        _cut(request.message),
+        title,
+        f"{invitation}\n{warning}",
+        "\n".join(map(colon.join, wording.facts(reader, request))),
+        _cut(reader, wording.message(reader, request)),
     ]
     if request.arguments is not None:
-        parts.append(f"Arguments:\n{_cut(wording.exactly(request.arguments))}")
+        arguments = _cut(reader, wording.exactly(request.arguments))
+        parts.append(f"Arguments{colon.rstrip(' ')}\n{arguments}")
     message = EmailMessage()
     message["To"] = to
-    message["Subject"] = f"[Sabar] {wording.title(request)}"
+    message["Subject"] = f"[Sabar] {title}"
     message["Date"] = formatdate(usegmt=True)
     message["Message-ID"] = make_msgid(domain=URL(link).raw_host)
     message["Auto-Submitted"] = "auto-generated"
@@ -40,8 +47,9 @@ def letter(request: ApprovalRequest, to: str, link: str) -> EmailMessage:
     return message
 
 
-def _cut(text: str) -> str:
-    return text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}… (the page has the rest)"
+def _cut(reader: Translator, text: str) -> str:
+    rest = reader.say("the page has the rest")
+    return text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}… ({rest})"
 
 
 async def send_mail(egress: Egress, credentials: Credentials, message: EmailMessage) -> None:

@@ -61,9 +61,8 @@ class Notifier:
         try:
             async with asyncio.timeout(NOTICE_SECONDS):
                 if recipient.to:
-                    await send_mail(
-                        platform.egress, credentials, letter(request, recipient.to, link)
-                    )
+                    mail = letter(request, recipient.to, link, recipient.language)
+                    await send_mail(platform.egress, credentials, mail)
                 else:
                     await self._post(credentials, request, link, f"{request.id}_{index}")
         except TimeoutError:

@@ -1,5 +1,6 @@
 """The page behind a notice's link. GET only shows, as mail scanners open links; POST decides."""
 
+from functools import partial
 from html import escape
 from urllib.parse import parse_qsl
 
@@ -44,7 +45,7 @@ _BUTTONS = {"retry": "Run it again", "done": "Mark it done", "fail": "Fail the r
 
 @router.get("/{org}/{approval}")
 async def show_request(request: Request, org: str, approval: str, token: str = "") -> HTMLResponse:
-    reader = translator_of(request)
+    reader = translator_of(request).for_screens
     try:
         asked, _ = await request.app.state.platform.approvals.by_link(org, approval, token)
     except SabarError as error:
@@ -55,7 +56,7 @@ async def show_request(request: Request, org: str, approval: str, token: str = "
 @router.post("/{org}/{approval}")
 async def take_decision(request: Request, org: str, approval: str, token: str = "") -> HTMLResponse:
     platform: Platform = request.app.state.platform
-    reader = translator_of(request)
+    reader = translator_of(request).for_screens
     try:
         asked, holder = await platform.approvals.by_link(org, approval, token)
     except SabarError as error:
@@ -98,15 +99,9 @@ def _edited_arguments(platform: Platform, text: str) -> Json:
 
 
 def _body(reader: Translator, asked: ApprovalRequest, typed: dict[str, str]) -> str:
-    def word(english: str) -> str:
-        return reader.say(reader.term("notice page", english))
-
-    facts = "".join(
-        f"<dt>{word(name)}<dd>{escape(word(value) if name == 'Effect' else value)}"
-        for name, value in wording.facts(asked)
-    )
-    message = reader.say(asked.message) if asked.kind == "outcome" else asked.message
-    top = f"<p>{escape(message)}</p><dl>{facts}</dl>"
+    word = partial(wording.word, reader)
+    facts = "".join(f"<dt>{name}<dd>{escape(text)}" for name, text in wording.facts(reader, asked))
+    top = f"<p>{escape(wording.message(reader, asked))}</p><dl>{facts}</dl>"
     verdict = asked.verdict
     arguments = "" if asked.arguments is None else wording.exactly(asked.arguments)
     original = _titled(word("Original arguments"), arguments)

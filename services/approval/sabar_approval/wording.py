@@ -5,6 +5,7 @@ import unicodedata
 
 from sabar.contracts.approvals import ApprovalRequest
 from sabar.contracts.base import Json
+from sabar.i18n.translator import Translator
 
 
 def title(request: ApprovalRequest) -> str:
@@ -17,15 +18,24 @@ def title(request: ApprovalRequest) -> str:
     return " ".join(titles[request.kind].split())
 
 
-def facts(request: ApprovalRequest) -> list[tuple[str, str]]:
+def word(reader: Translator, english: str) -> str:
+    return reader.say(reader.term("notice page", english))
+
+
+def message(reader: Translator, request: ApprovalRequest) -> str:
+    """Only that of an `outcome` is Sabar's own."""
+    return reader.say(request.message) if request.kind == "outcome" else request.message
+
+
+def facts(reader: Translator, request: ApprovalRequest) -> list[tuple[str, str]]:
     given = (
         ("Tool", request.tool),
-        ("Effect", request.effect),
+        ("Effect", request.effect and word(reader, request.effect)),
         ("Workflow", request.workflow),
         ("Run", request.run_id),
         ("Expires", f"{request.expires_at:%Y-%m-%d %H:%M} UTC"),
     )
-    return [(name, value) for name, value in given if value]
+    return [(word(reader, name), value) for name, value in given if value]
 
 
 def exactly(value: Json) -> str:
