@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { Link, useLocation, useNavigate } from "react-router";
-import { api, read, type Schemas } from "../api/client";
+import { api, Problem, read, type Schemas } from "../api/client";
+import { refreshing } from "../api/queries";
 import { Field } from "../ui/controls";
 import { Form } from "../ui/dialogs";
 import { Failure, Loading } from "../ui/states";
@@ -8,19 +9,23 @@ import { Doorway } from "./SignIn";
 import { enter } from "./session";
 import { useWords } from "./words";
 
+const isSpentLink = (error: unknown) => error instanceof Problem && error.code === "invalid_link";
+
 /** Where a one-time link leads: the first administrator's, an invitation, or a new password. */
 export function LinkPage() {
   const words = useWords();
   const token = useLocation().hash.slice(1);
-  const { data, error } = useQuery({
+  const { data, error, refetch } = useQuery({
     queryKey: ["link", token],
     queryFn: () => read(api.POST("/api/v1/auth/link", { body: { token } })),
   });
-  if (data) return <Offer offer={data} token={token} />;
+  const isSpent = isSpentLink(error);
+  if (data && !isSpent) return <Offer offer={data} token={token} />;
   if (!error) return <Loading />;
   return (
     <Doorway title="Sabar">
-      <Failure error={error} />
+      <Failure error={error} onRetry={isSpent ? undefined : () => refetch()} />
+      {isSpent && <p className="muted">{words.usedLink}</p>}
       <Link to="/">{words.signIn}</Link>
     </Doorway>
   );
@@ -38,7 +43,12 @@ function Offer({ offer, token }: { offer: Schemas["Offer"]; token: string }) {
       join: () => read(api.POST("/api/v1/auth/join", { body })),
       reset: () => read(api.POST("/api/v1/auth/reset", { body })),
     };
-    enter(await calls[offer.kind]());
+    const session = await calls[offer.kind]().catch(async (error) => {
+      // A first try may have used it, and its reply been lost.
+      if (isSpentLink(error)) await refreshing("link")();
+      throw error;
+    });
+    enter(session);
     navigate("/", { replace: true });
   }
 

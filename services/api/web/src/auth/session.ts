@@ -1,11 +1,16 @@
 import { useQuery } from "@tanstack/react-query";
+import { create } from "zustand";
 import { api, Problem, read, type Schemas, setCsrfToken, setOrganisation } from "../api/client";
 import { POLL_MS, queries, SESSION } from "../api/queries";
+import { hasUnsaved } from "../ui/Unsaved";
 
 export type Session = Schemas["SignedIn"];
 export type Role = Schemas["Role"];
 
 const ROLES: Role[] = ["viewer", "approver", "editor", "owner", "platform_admin"];
+
+/** The session has ended under work that is not saved, so its page stays until a new sign-in. */
+export const useIsLapsed = create(() => false);
 
 async function fetchSession({ signal }: { signal: AbortSignal }): Promise<Session | null> {
   const session = await read(api.GET("/api/v1/auth/session", { signal })).catch((error) => {
@@ -13,6 +18,8 @@ async function fetchSession({ signal }: { signal: AbortSignal }): Promise<Sessio
     throw error;
   });
   const known = queries.getQueryData<Session | null>(SESSION);
+  useIsLapsed.setState(Boolean(known && !session && hasUnsaved()), true);
+  if (known && useIsLapsed.getState()) return known;
   // Someone else signed in from another window, and must not see what the last person read.
   if (known && session && known.user.id !== session.user.id) forgetQueries();
   setCsrfToken(session?.csrf_token ?? "");
@@ -39,6 +46,7 @@ export function useSession() {
 
 /** After any change of user or organisation. Nothing that was read before stays. */
 export function enter(session: Session | null) {
+  useIsLapsed.setState(false, true);
   setCsrfToken(session?.csrf_token ?? "");
   setOrganisation(session?.org);
   // A poll on its way names the previous organisation.

@@ -14,6 +14,9 @@ export const useWords = defineWords(
     reset: "Choose a new password",
     hasAccount: "This address has an account. Give its password.",
     proceed: "Continue",
+    usedLink: "If you have already chosen a password with this link, sign in with it.",
+    lapsed: "You have been signed out",
+    lapsedHint: (email: string) => `Sign in again as ${email} to keep what is not saved yet.`,
     noOrganisation: "You are in no organisation. Ask an owner for an invitation.",
   },
   {
@@ -29,6 +32,10 @@ export const useWords = defineWords(
     reset: "Choisir un nouveau mot de passe",
     hasAccount: "Cette adresse a déjà un compte. Indiquez son mot de passe.",
     proceed: "Continuer",
+    usedLink: "Si vous avez déjà choisi un mot de passe avec ce lien, connectez-vous avec lui.",
+    lapsed: "Votre session a pris fin",
+    lapsedHint: (email) =>
+      `Reconnectez-vous avec ${email} pour garder ce qui n’est pas encore enregistré.`,
     noOrganisation: "Vous n’êtes dans aucune organisation. Demandez une invitation.",
   },
 );

@@ -1,9 +1,10 @@
 import "./shell.css";
 import { useMutation } from "@tanstack/react-query";
 import { Building2, ChevronsUpDown, LogOut, SearchX } from "lucide-react";
-import { Link, NavLink, Outlet, useMatches, useNavigate, useRouteError } from "react-router";
+import { Link, NavLink, Outlet, useMatches, useNavigate } from "react-router";
 import { api, read } from "../api/client";
 import { Doorway, SignIn } from "../auth/SignIn";
+import { SignInAgain } from "../auth/SignInAgain";
 import { enter, type Session, useSessionQuery } from "../auth/session";
 import { useWords as useAuthWords } from "../auth/words";
 import { Appearance } from "../ui/Appearance";
@@ -38,6 +39,7 @@ function SignedIn({ session }: { session: Session }) {
   return (
     <div className={narrow ? "shell narrow" : "shell"} key={`${session.user.id} ${session.org}`}>
       <UnsavedGuard />
+      <SignInAgain session={session} />
       <a className="button skip" href="#main">
         {words.skip}
       </a>
@@ -120,10 +122,10 @@ export function NotFound() {
 
 /** Also shown when an upgrade has replaced the code that a page needs; a reload mends that. */
 export function Crashed() {
-  const error = useRouteError();
+  const words = useWords();
   return (
     <div className="page">
-      <Failure error={new Error(String(error))} onRetry={() => location.reload()} />
+      <Failure error={new Error(words.crashed)} onRetry={() => location.reload()} />
     </div>
   );
 }

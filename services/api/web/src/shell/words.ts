@@ -15,6 +15,8 @@ export const useWords = defineWords(
     account: "Account",
     signOut: "Sign out",
     notFound: "There is no such page",
+    crashed:
+      "This page could not be opened. The connection may be lost, or Sabar was just updated.",
     home: "Go to the first page",
   },
   {
@@ -31,6 +33,8 @@ export const useWords = defineWords(
     account: "Compte",
     signOut: "Se déconnecter",
     notFound: "Cette page n’existe pas",
+    crashed:
+      "Cette page n’a pas pu s’ouvrir. La connexion est peut-être coupée, ou Sabar vient d’être mis à jour.",
     home: "Aller à l’accueil",
   },
 );

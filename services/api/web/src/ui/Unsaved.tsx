@@ -15,7 +15,8 @@ type Work = {
 
 const watched = new Set<{ current: Work }>();
 const unsaved = () => [...watched].map((each) => each.current).filter((each) => each.isUnsaved());
-const saveAll = () => Promise.allSettled(unsaved().map((each) => each.save?.()));
+export const hasUnsaved = () => unsaved().length > 0;
+export const saveAll = () => Promise.allSettled(unsaved().map((each) => each.save?.()));
 const useQuestion = create<{ answer?: (leave: boolean) => void }>(() => ({}));
 
 addEventListener("beforeunload", (event) => {
