@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 import httpx
 import pytest
 
-from tests.support.approvals import decide, pending, refund_then_report, refunds
+from tests.support.approvals import REFUND, decide, pending, refund_then_report, refunds
 from tests.support.browser import Browser
 from tests.support.chats import chat, chat_with_tool
 from tests.support.documents import searcher, upload
@@ -182,6 +182,21 @@ async def test_nothing_of_a_run_s_workings_is_shown(author, model, arrive):
     draft = await author.run(SECRET, draft=True, conversation=conversation)
     assert refusal(await guest.get(f"/runs/{draft['id']}/events")) == MISSING
     assert SECRET not in str([answered, failed, await guest.turns()])
+
+
+async def test_only_the_answering_agent_s_words_before_a_call_are_shown(author, model, arrive):
+    model.script = lambda seen: (
+        Say("Done") if seen.tool_results else [Say("Let me see"), Call("refund", {"amount": 1})]
+    )
+    nodes = chat(uses={"model": "mini", "tools": ["refund"]})
+    nodes["refund"] = REFUND | {"approval": "never"}
+    followed = {"helper": nodes["helper"] | {"next": "thank"}}
+    followed["thank"] = {"type": "transform", "value": "Thanks"}
+    for changes, shown in (({}, ["Let me see", "refund"]), (followed, ["refund"])):
+        await author.publish(public(nodes | changes))
+        guest = await arrive()
+        last = (await guest.events(await guest.say("Hi")))[-1]
+        assert [part.get("text") or part["name"] for part in last["parts"]] == shown
 
 
 async def test_a_visitor_is_told_of_a_cited_document_and_cannot_download_it(author, model, arrive):

@@ -10,7 +10,7 @@ from tests.support.approvals import REFUND, refunds
 from tests.support.browser import PASSWORD
 from tests.support.chats import Gate, chat
 from tests.support.provider import Call, Draw, Fail, Say, Search, Wait, in_order
-from tests.web.screens import look_over, say, watched
+from tests.web.screens import look_on_phone, look_over, say, watched
 
 MARKUP = """## Our drums
 
@@ -74,6 +74,7 @@ async def test_a_visitor_reads_markup_as_text_reloads_mid_answer_and_stops(visit
     await expect(thread.get_by_role("link", name="this")).to_have_count(0)
     await expect(thread.locator("img")).to_have_js_property("naturalWidth", 160)
     await look_over(visitor, "chat")
+    await look_on_phone(visitor, "chat")
 
     await visitor.get_by_role("button", name="New conversation").click()
     await say(visitor, "Tell a story")
@@ -101,6 +102,7 @@ async def test_on_a_phone_a_member_signs_in_answers_and_approves(chromium, autho
     phone = {"viewport": {"width": 375, "height": 667}, "is_mobile": True, "has_touch": True}
     async with watched(chromium, author.url, **phone) as page:
         await page.goto(f"/chat/{author.org}/flow")
+        await page.get_by_role("button", name="Sign in as a member").tap()
         await page.get_by_label("E-mail address").fill(member)
         await page.get_by_label("Password").fill(PASSWORD)
         await page.keyboard.press("Enter")

@@ -47,12 +47,12 @@ def _named_organisation(request: Request) -> str | None:
     return request.headers.get(ORGANISATION_HEADER) or linked
 
 
-async def session_of(platform: Platform, request: Request) -> Session:
-    """The browser's session, in the organisation that the request names or else the chosen one."""
+async def session_of(platform: Platform, request: Request, org: str | None = None) -> Session:
+    """The browser's session: in `org`, the organisation that the request names, or the chosen."""
     if not (token := request.cookies.get(SESSION_COOKIE)):
         raise SabarError("unauthenticated", "Sign in first (API: this route takes no API key)")
-    cache = platform.sessions.cache
-    session = await cache.get((token, _named_organisation(request)))
+    cache, named = platform.sessions.cache, org or _named_organisation(request)
+    session = await cache.get((token, named))
     if request.method in _READING:
         return session
     refuse_other_sites(request)
@@ -65,7 +65,7 @@ async def session_of(platform: Platform, request: Request) -> Session:
     if not hmac.compare_digest(sent, chosen.csrf_token.encode()):
         message = f"Reload the page (API: send the session's `csrf_token` as {CSRF_HEADER})"
         raise SabarError("csrf_failed", message)
-    return session if _named_organisation(request) else chosen
+    return session if named else chosen
 
 
 def refuse_other_sites(request: Request) -> None:

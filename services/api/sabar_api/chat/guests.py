@@ -101,7 +101,7 @@ async def _admitted(platform: Platform, request: Request, *, may_be_new: bool) -
     org, name = request.path_params["org"], request.path_params["name"]
     page = await _page(platform, org, name)
     try:
-        session = await session_of(platform, request)
+        session = await session_of(platform, request, org)
         if session.principal is None or session.principal.org != org:
             raise SabarError("forbidden", f"This chat is for the members of '{org}'")
     except SabarError:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
@@ -11,9 +12,11 @@ from sabar.contracts.failures import OUTCOME_UNKNOWN
 from sabar.contracts.runs import CallView, RunEvent, RunStatus, TextEvent, Write
 from sabar.contracts.values import Citation, FileRef, Output
 from sabar.engine.history import History
+from sabar.engine.plan import Plan
 from sabar.engine.state import RunState
 from sabar.engine.views import partial_reply_of, reply_of, writes_left_by
 from sabar.runtime.deciding import may_decide
+from sabar.runtime.live_text import gives_the_answer
 from sabar.runtime.outages import outlast
 from sabar.runtime.platform import Platform
 from sabar.runtime.watching import Logged, Watcher
@@ -101,13 +104,24 @@ def shown_request(guest: Guest, request: ApprovalRequest, *, ended: bool = False
     )
 
 
+@dataclass
+class _Remark:
+    """What a model said. If its step makes another call, this was not the step's answer."""
+
+    step: str
+    text: str
+    precedes_call: bool = False
+
+
 class TurnReader:
     def __init__(self, platform: Platform, guest: Guest, run: str) -> None:
         self._platform, self._guest, self._run = platform, guest, run
         self._state = RunState(guest.org, run)
         self._seq = 0
         # A request is kept as its id: its status is read when it is shown.
-        self._parts: list[ChatPost | ChatToolUse | str] = []
+        self._parts: list[ChatPost | ChatToolUse | _Remark | str] = []
+        self._remarks: dict[str, _Remark] = {}
+        self._plan: Plan | None = None
         self._tools: dict[str, tuple[str | None, int]] = {}
 
     async def load(self) -> ChatProgress:
@@ -140,6 +154,30 @@ class TurnReader:
 
     def _read(self, event: RunEvent) -> bool:
         """Whether the page has something new to show."""
+        remarked = self._read_remark(event)
+        return self._read_part(event) or remarked
+
+    def _read_remark(self, event: RunEvent) -> bool:
+        step, call = event.step or "", event.call
+        if call and call.kind == "model" and call.output and call.output.raw.strip():
+            self._remarks[step] = _Remark(step, call.output.raw)
+            self._parts.append(self._remarks[step])
+        # A tool that the provider ran is logged after the reply, and has no id.
+        elif call and call.id and event.type == "call.started" and step in self._remarks:
+            self._remarks.pop(step).precedes_call = True
+            return True
+        return False
+
+    async def _is_shown(self, remark: _Remark) -> bool:
+        """Only the answering agent's words reach the page, as only they are streamed to it."""
+        state = self._state
+        if not (remark.precedes_call and state.origin and remark.step in state.steps):
+            return False
+        plans = self._platform.workflows
+        self._plan = self._plan or await plans.plan(state.org, state.origin.definition)
+        return gives_the_answer(self._plan, state, state.steps[remark.step])
+
+    def _read_part(self, event: RunEvent) -> bool:
         step, call = event.step or "", event.call
         if event.post:
             self._parts.append(ChatPost(type="post", role=event.post.role, text=event.post.text))
@@ -163,6 +201,10 @@ class TurnReader:
         writes = writes_left_by(state)
         doubtful = {each.name for each in writes if each.outcome == "unknown"}
         for part in self._parts:
+            if isinstance(part, _Remark):
+                if await self._is_shown(part):
+                    parts.append(ChatPost(type="post", role="assistant", text=part.text))
+                continue
             if isinstance(part, ChatToolUse) and part.status != "done" and part.name in doubtful:
                 parts.append(part.model_copy(update={"status": "unknown"}))
                 continue

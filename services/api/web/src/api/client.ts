@@ -46,7 +46,7 @@ export class ApiRequest extends Request {
     super(url, init);
     const { headers, method } = this;
     const org = sessionStorage.getItem(ORGANISATION);
-    if (org) headers.set("Sabar-Organisation", org);
+    if (org && !headers.has("Sabar-Organisation")) headers.set("Sabar-Organisation", org);
     headers.set("Accept-Language", usePreferences.getState().language);
     // Messages then come without the commands and variables that they give an operator.
     headers.set("Sabar-Hints", "off");

@@ -10,7 +10,7 @@ import { Dialog } from "../ui/dialogs";
 import { Loaded, More } from "../ui/states";
 import { useFormats } from "../ui/words";
 import { Conversation } from "./Conversation";
-import { place, useConversationId } from "./place";
+import { place, routes, useConversationId } from "./place";
 import { useWords } from "./words";
 
 export function ChatPage({ page }: { page: Schemas["ChatPage"] }) {
@@ -19,8 +19,14 @@ export function ChatPage({ page }: { page: Schemas["ChatPage"] }) {
   const [listing, setListing] = useState(false);
   // What was read for one person is never shown to the next.
   const person = page.csrf_token;
+  const draft = `sabar.draft ${routes} ${page.member ?? ""}`;
   const leave = useMutation({
-    mutationFn: () => api.POST("/api/v1/auth/sign-out").then(() => location.reload()),
+    async mutationFn() {
+      // The page's token is that of its own organisation.
+      await api.POST("/api/v1/auth/sign-out", { headers: { "Sabar-Organisation": place.org } });
+      sessionStorage.removeItem(draft);
+      location.reload();
+    },
   });
   return (
     <div className="chat">
@@ -50,7 +56,7 @@ export function ChatPage({ page }: { page: Schemas["ChatPage"] }) {
             <IconButton label={words.signOut} icon={LogOut} onClick={() => leave.mutate()} />
           )}
         </header>
-        <Conversation person={person} id={id} />
+        <Conversation person={person} id={id} draft={draft} />
       </main>
     </div>
   );

@@ -1,6 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { ArrowUp, Paperclip, Square, X } from "lucide-react";
-import { type KeyboardEvent, useRef, useState } from "react";
+import { type KeyboardEvent, useEffect, useRef, useState } from "react";
 import { ApiRequest, Problem, send } from "../api/client";
 import { randomId } from "../api/idempotency";
 import { IconButton } from "../ui/controls";
@@ -14,14 +14,25 @@ export type Message = { text: string; files: FileRef[]; key: string };
 type Props = {
   /** Where files are posted. */
   uploads: string;
+  /** The key under which unsent text outlasts a reload or a new sign-in, in this tab. */
+  draft?: string;
   onSend: (message: Message) => Promise<unknown>;
   /** Given while an answer is under way. */
   onStop?: () => Promise<unknown>;
 };
 
-export function Composer({ uploads, onSend, onStop }: Props) {
+export function Composer({ uploads, draft, onSend, onStop }: Props) {
   const words = useWords();
-  const [text, setText] = useState("");
+  const [text, setText] = useState(() => (draft && sessionStorage.getItem(draft)) || "");
+  useEffect(() => {
+    if (!draft) return;
+    // A storage that is full must not keep a long text from being sent.
+    try {
+      sessionStorage.setItem(draft, text);
+    } catch {
+      sessionStorage.removeItem(draft);
+    }
+  }, [draft, text]);
   const [files, setFiles] = useState<{ key: string; file: File; stored?: FileRef }[]>([]);
   const picker = useRef<HTMLInputElement>(null);
   const field = useRef<HTMLTextAreaElement>(null);
@@ -57,7 +68,8 @@ export function Composer({ uploads, onSend, onStop }: Props) {
     go();
   };
   const { error } = submit;
-  const isLimited = error instanceof Problem && error.code === "rate_limited";
+  const isLimited =
+    error instanceof Problem && ["rate_limited", "backlog_full"].includes(error.code);
 
   return (
     <div className="composer stack">

@@ -2,7 +2,7 @@ import { MessagesSquare } from "lucide-react";
 import { useCallback, useRef, useState } from "react";
 import { api, Problem } from "../api/client";
 import { randomId } from "../api/idempotency";
-import { queries, useList } from "../api/queries";
+import { queries, refreshing, SESSION, useList } from "../api/queries";
 import { Button } from "../ui/controls";
 import { Empty, Failure, Loading } from "../ui/states";
 import { Composer, type Message } from "./Composer";
@@ -14,7 +14,9 @@ import { useWords } from "./words";
 /** A browser keeps six connections to a host, and each turn that is followed holds one. */
 const FOLLOWED_OF_EACH = 2;
 
-export function Conversation({ person, id }: { person: string; id: string }) {
+type Props = { person: string; id: string; draft: string };
+
+export function Conversation({ person, id, draft }: Props) {
   const words = useWords();
   const next = useRef(randomId());
   const [sent, setSent] = useState(0);
@@ -55,10 +57,16 @@ export function Conversation({ person, id }: { person: string; id: string }) {
 
   async function send({ text, files, key }: Message) {
     const conversation = id || next.current;
-    await api.POST("/api/v1/chat/{org}/{name}/messages", {
-      params: { path: place, header: { "idempotency-key": key } },
-      body: { conversation, text, attachments: files.map((each) => each.file) },
-    });
+    await api
+      .POST("/api/v1/chat/{org}/{name}/messages", {
+        params: { path: place, header: { "idempotency-key": key } },
+        body: { conversation, text, attachments: files.map((each) => each.file) },
+      })
+      .catch((error) => {
+        // The chat may have been closed, which its entrance then says.
+        if (error instanceof Problem && error.status === 404) refreshing(...SESSION)();
+        throw error;
+      });
     if (!id) {
       next.current = randomId();
       location.assign(`#${conversation}`);
@@ -98,7 +106,12 @@ export function Conversation({ person, id }: { person: string; id: string }) {
         ))}
         {query.error && <Failure error={query.error} onRetry={() => query.refetch()} />}
       </Thread>
-      <Composer uploads={`${routes}/files`} onSend={send} onStop={open.length ? stop : undefined} />
+      <Composer
+        draft={draft}
+        uploads={`${routes}/files`}
+        onSend={send}
+        onStop={open.length ? stop : undefined}
+      />
     </>
   );
 }

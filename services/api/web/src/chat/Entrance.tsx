@@ -1,5 +1,5 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { useEffect } from "react";
+import { useEffect, useState } from "react";
 import { api, Problem, read, setCsrfToken } from "../api/client";
 import { SESSION } from "../api/queries";
 import { Doorway, SignIn } from "../auth/SignIn";
@@ -11,7 +11,10 @@ import { place } from "./place";
 import { useWords } from "./words";
 
 export function Entrance() {
-  const words = useWords();
+  return place.org && place.name ? <Admission /> : <Missing />;
+}
+
+function Admission() {
   const { data, error, refetch } = useQuery({
     // Under the session's key, it is read again whenever a cookie or a token is refused.
     queryKey: [...SESSION, "chat"],
@@ -27,14 +30,8 @@ export function Entrance() {
       }
     },
   });
-  if (data === null) return <ForMembers onMember={refetch} />;
-  if (error instanceof Problem && error.status === 404) {
-    return (
-      <Doorway title={words.missing}>
-        <p className="muted">{words.missingHint}</p>
-      </Doorway>
-    );
-  }
+  if (data === null) return <NotPublic onSignedIn={refetch} />;
+  if (error instanceof Problem && error.status === 404) return <Missing />;
   if (data) return <ChatPage key={data.csrf_token} page={data} />;
   if (!error) return <Loading />;
   return (
@@ -44,31 +41,41 @@ export function Entrance() {
   );
 }
 
-function ForMembers({ onMember }: { onMember: () => unknown }) {
+function Missing() {
+  const words = useWords();
+  return (
+    <Doorway title={words.missing}>
+      <p className="muted">{words.missingHint}</p>
+    </Doorway>
+  );
+}
+
+/** The server tells no outsider whether an address is wrong or is that of a chat for members. */
+function NotPublic({ onSignedIn }: { onSignedIn: () => unknown }) {
   const words = useWords();
   const { org } = place;
   const { data: session, isPending } = useSessionQuery();
-  const isMember = session?.org === org;
+  const [isSigningIn, setSigningIn] = useState(false);
+  const person = session?.user.id;
+  const isMember = session?.organisations.some((each) => each.org === org);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: joining lets the same person in
   useEffect(() => {
-    if (isMember) onMember();
-  }, [isMember, onMember]);
-  const move = useMutation({
-    mutationFn: () => read(api.PATCH("/api/v1/auth/session", { body: { org } })).then(enter),
-  });
+    if (person) onSignedIn();
+  }, [person, isMember, onSignedIn]);
   const leave = useMutation({
     mutationFn: () => api.POST("/api/v1/auth/sign-out").then(() => enter(null)),
   });
   if (isPending || isMember) return <Loading />;
-  if (!session) return <SignIn org={org} />;
+  if (!session && isSigningIn) return <SignIn org={org} />;
   return (
-    <Doorway title={words.forMembers(org)}>
-      <p className="muted">{session.user.email}</p>
-      <div className="actions wrap">
-        <Button onClick={() => leave.mutate()}>{words.signOut}</Button>
-        {session.organisations.some((each) => each.org === org) && (
-          <Button look="primary" busy={move.isPending} onClick={() => move.mutate()}>
-            {words.switchTo(org)}
-          </Button>
+    <Doorway title={words.notPublic}>
+      <p className="muted">{words.missingHint}</p>
+      <p className="muted">{session ? words.notMember(session.user.email, org) : words.ifMember}</p>
+      <div className="actions">
+        {session ? (
+          <Button onClick={() => leave.mutate()}>{words.signOut}</Button>
+        ) : (
+          <Button onClick={() => setSigningIn(true)}>{words.signIn}</Button>
         )}
       </div>
     </Doorway>

@@ -30,7 +30,7 @@ function Table({ children }: { children?: ReactNode }) {
   const words = useWords();
   return (
     // biome-ignore lint/a11y: it scrolls, so the keyboard must reach it
-    <div className="card table" role="group" aria-label={words.table} tabIndex={0}>
+    <div className="card table" data-scrolls role="group" aria-label={words.table} tabIndex={0}>
       <table>{children}</table>
     </div>
   );

@@ -22,7 +22,7 @@ export function Turn({ turn, followed, onProgress }: Props) {
   const words = useWords();
   const { run_id: run, progress } = turn;
   const { status, parts, reply } = progress;
-  // `after` is the number of parts before it. What was said ahead of a tool call is not the answer.
+  // `after` is the number of parts before it. What is said ahead of a tool call becomes a part.
   const [streamed, setStreamed] = useState({ text: "", after: 0 });
   const [failure, setFailure] = useState<Error>();
 
@@ -51,9 +51,9 @@ export function Turn({ turn, followed, onProgress }: Props) {
   }
 
   const isCurrent = streamed.after === parts.length && status !== "failed";
-  const answer = useDeferredValue(
-    reply ?? progress.partial_reply ?? (isCurrent ? streamed.text : ""),
-  );
+  const latest = reply ?? progress.partial_reply ?? (isCurrent ? streamed.text : "");
+  const deferred = useDeferredValue(latest);
+  const answer = latest && deferred;
   const address = (file: string) => `${routes}/runs/${run}/files/${file}`;
   const atWork = !failure && (status === "queued" || status === "running");
   const waits = !failure && status === "waiting";

@@ -4,8 +4,8 @@ import { useMutation } from "@tanstack/react-query";
 import { FileText, LoaderCircle } from "lucide-react";
 import { type ReactNode, useLayoutEffect, useRef } from "react";
 import type { Schemas } from "../api/client";
-import { Button } from "../ui/controls";
 import { usePreferences } from "../ui/preferences";
+import { SteadyButton } from "../ui/SteadyButton";
 import { OutsideLink } from "./Markdown";
 import { useWords } from "./words";
 
@@ -124,9 +124,9 @@ export function Choices(props: {
       disabled={choose.isPending}
     >
       {[...new Set(props.choices)].map((choice) => (
-        <Button key={choice} onClick={() => choose.mutate(choice)}>
+        <SteadyButton key={choice} onClick={() => choose.mutate(choice)}>
           {choice}
-        </Button>
+        </SteadyButton>
       ))}
     </fieldset>
   );

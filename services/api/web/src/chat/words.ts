@@ -34,9 +34,13 @@ export const useWords = defineWords(
     waits: "Waiting for someone else to decide.",
     tooMany: "Too many messages or files. Wait a moment, and try again.",
     missing: "There is no chat at this address",
-    missingHint: "Check the link. The chat may no longer be published.",
-    forMembers: (org: string) => `This chat is for the members of ${org}`,
-    switchTo: (org: string) => `Switch to ${org}`,
+    missingHint:
+      "Check that the link is whole, or ask whoever gave it to you. The chat may have been closed.",
+    notPublic: "There is no public chat at this address",
+    ifMember: "A chat for an organisation’s members opens once you sign in.",
+    notMember: (email: string, org: string) =>
+      `You are signed in as ${email}, who is not a member of “${org}”.`,
+    signIn: "Sign in as a member",
     signOut: "Sign out",
   },
   {
@@ -77,9 +81,13 @@ export const useWords = defineWords(
     waits: "En attente de la décision d’une autre personne.",
     tooMany: "Trop de messages ou de fichiers. Patientez un instant, puis réessayez.",
     missing: "Il n’y a pas de chat à cette adresse",
-    missingHint: "Vérifiez le lien. Le chat n’est peut-être plus publié.",
-    forMembers: (org) => `Ce chat est réservé aux membres de ${org}`,
-    switchTo: (org) => `Passer à ${org}`,
+    missingHint:
+      "Vérifiez que le lien est complet, ou adressez-vous à la personne qui vous l’a donné. Le chat a peut-être été fermé.",
+    notPublic: "Il n’y a pas de chat public à cette adresse",
+    ifMember: "Un chat réservé aux membres d’une organisation s’ouvre après connexion.",
+    notMember: (email, org) =>
+      `Vous utilisez le compte ${email}, qui n’est pas membre de « ${org} ».`,
+    signIn: "Se connecter comme membre",
     signOut: "Se déconnecter",
   },
 );
