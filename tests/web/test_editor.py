@@ -149,7 +149,8 @@ async def test_a_file_is_imported_edited_by_keyboard_published_and_rolled_back(p
     await yaml.fill(f"{source}  [")
     await expect(page.get_by_text("Not applied:")).to_be_visible()
     await look_over(page, "editor-yaml")
-    assert await saved_source(page, user) == source
+    await expect(page.locator(".save-state")).to_have_text("Text not applied")
+    assert ok(await user.api.get("/workflows/flow"))["source"] == source
     await yaml.fill(source.replace("Hello", "Salut"))
     await button(page, "Canvas").click()
     await expect(page.get_by_text("Unpublished changes")).to_be_visible()
