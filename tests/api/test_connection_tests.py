@@ -1,9 +1,19 @@
 """A connection's test says what it checked, and changes nothing at the other end."""
 
+import ssl
+
 import pytest
 from aiohttp import web
 
+from sabar.cli.local.data_folder import DataFolder
+from sabar.contracts.connections import Allowance, Connection
+from sabar.contracts.failures import SabarError
+from sabar.runtime.egress import Egress
+from sabar.runtime.secrets import Credentials
+from sabar_approval.mail import check_mail
+from tests.deploy.certificates import write_certificate
 from tests.support.mail import ACCOUNT, Mailbox
+from tests.support.mcp_peers import ScriptedMcp
 from tests.support.provider import WIRES
 from tests.support.user import ok, refusal
 
@@ -108,3 +118,34 @@ async def test_an_smtp_connection_logs_in_and_sends_nothing(user):
         await user.allow("mail", {"http": True})
         assert refusal(await check(user, "mail")) == (422, "egress_denied")
         assert (box.logins, box.letters) == ([], [])
+
+
+async def test_a_mail_server_gets_the_password_only_behind_a_trusted_certificate(
+    tmp_path, monkeypatch
+):
+    authority, pair = write_certificate(DataFolder(tmp_path))
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(pair)
+    async with Mailbox(tls) as box:
+        fields = {"base_url": box.url, "allowance": Allowance(private=True), **ACCOUNT}
+        credentials = Credentials(Connection(name="mail", provider="smtp", **fields), "password")
+        with pytest.raises(SabarError, match="certificate"):
+            await check_mail(Egress(), credentials)
+        assert box.logins == []
+        monkeypatch.setenv("SSL_CERT_FILE", str(authority))
+        assert (await check_mail(Egress(), credentials)).encrypted
+        assert (box.logins, box.letters) == ([(b"sabar", b"password")], [])
+
+
+async def test_an_mcp_server_that_lists_for_anyone_leaves_the_secret_unchecked(user):
+    async with ScriptedMcp("find") as server:
+        await user.connect("remote", "mcp", base_url=server.url, secret="right-key")
+        assert ok(await check(user, "remote"))["unchecked"] == [UNCHECKED]
+        answer = server.answer
+        server.answer = lambda received: (
+            answer(received)
+            if received.headers.get("authorization") == "Bearer right-key"
+            else web.Response(status=401)
+        )
+        assert ACCEPTED in ok(await check(user, "remote"))["checked"]
+        assert server.calls == []

@@ -36,6 +36,9 @@ async def test_an_administrator_gives_a_new_organisation_its_members(sabar, user
     await sabar("members", "role", email, "editor")
     assert re.search(rf"{email} .* editor", (await sabar("members")).out)
     assert "/reset#" in (await sabar("users", "reset", email)).out
+    await sabar("users", "promote", email)
+    assert "keeps every right" in (await sabar("members", "role", email, "viewer")).err
+    await sabar("users", "demote", email)
     await sabar("users", "remove", email)
     assert (await sabar("members", "--json")).json["items"] == []
 

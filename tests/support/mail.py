@@ -10,9 +10,10 @@ ACCOUNT = {"username": "sabar", "sender": "sabar@example.com"}
 
 
 class Mailbox:
-    """`answer` gives its reply to a letter."""
+    """`answer` gives its reply to a letter. With a `tls` context, it offers STARTTLS."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
+        self._tls = tls
         self.letters, self.logins = [], []
         self.answer = lambda: "250 OK"
         self.password = None
@@ -20,6 +21,7 @@ class Mailbox:
 
     async def __aenter__(self):
         options = {"hostname": "mail", "authenticator": self._login, "auth_require_tls": False}
+        options["tls_context"] = self._tls
         loop = asyncio.get_running_loop()
         self._server = await loop.create_server(lambda: SMTP(self, **options), "127.0.0.1")
         self.url = f"smtp://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
