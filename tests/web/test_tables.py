@@ -5,7 +5,7 @@ from playwright.async_api import expect
 from tests.support.flows import one_step
 from tests.support.user import ok
 from tests.support.waiting import until
-from tests.web.screens import look_over
+from tests.web.screens import look_on_phone, look_over
 
 MARKUP = '<img src="http://images.invalid/x.png" onerror="throw 1">'
 FILE = f"Cas de test\n\ninput;prix;jour\n007;12,5;03/04/2026\n{MARKUP};3;\n"
@@ -27,7 +27,9 @@ async def test_a_file_is_imported_edited_with_the_keyboard_and_exported(page, us
     await dialog.get_by_label("File").set_input_files(file)
     await dialog.get_by_role("button", name="Import").click()
     await expect(dialog.get_by_role("alert")).to_contain_text("may be 2026-04-03 or 2026-03-04")
+    await expect(dialog.get_by_role("alert")).to_contain_text("“Text columns”")
     await look_over(page, "table-import")
+    await look_on_phone(page, "table-import")
     await dialog.get_by_label("Dates").select_option("dmy")
     await dialog.get_by_role("button", name="Import").click()
     await expect(dialog).to_contain_text("Row 3 names the columns")
@@ -115,9 +117,10 @@ async def test_a_run_is_added_to_a_new_table_from_its_page(page, user):
     await look_over(page, "add-to-table")
     await page.keyboard.press("Enter")
     await expect(page.get_by_text("Left out as credentials: password")).to_be_visible()
-    await page.get_by_role("link", name="Tables").click()
+    await page.goto("/tables")
     await expect(page.get_by_role("row").last).to_contain_text("who, expected")
     await look_over(page, "tables")
+    await look_on_phone(page, "tables")
     await page.get_by_role("link", name="greetings").click()
     await expect(page.get_by_role("gridcell")).to_have_text(["Zoé", "Hello Zoé"])
     await page.get_by_role("link", name="The run that it was made from").click()

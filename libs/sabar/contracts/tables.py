@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
+from pydantic import Field
+
 from sabar.contracts.base import Contract, Json
 from sabar.contracts.failures import SabarError
 
@@ -17,6 +19,8 @@ class DataTable(Contract):
     columns: tuple[str, ...]
     rows: int
     updated_at: datetime
+    column_ids: dict[str, str] = Field(default_factory=dict)
+    """By name. A column keeps its id when it is renamed."""
 
 
 class Row(Contract):

@@ -40,6 +40,7 @@ from sabar.runtime.stores.retention import Retentions
 from sabar.runtime.stores.sessions import Sessions
 from sabar.runtime.stores.signals import Signals
 from sabar.runtime.stores.summaries import Summaries
+from sabar.runtime.stores.table_edits import TableEdits
 from sabar.runtime.stores.tables import Tables
 from sabar.runtime.stores.tombstones import Tombstones
 from sabar.runtime.stores.users import Users
@@ -83,6 +84,7 @@ class Platform:
         self.memories = Memories(self.database, self.blobs)
         self.workspaces = Workspaces(self.database)
         self.tables = Tables(self.database, settings)
+        self.table_edits = TableEdits(self.database, self.tables, settings)
         self.masks = Masks(self.database)
         self.signals = Signals(self.database)
         self.approvals = Approvals(self.database, self.blobs, settings.check_seconds)

@@ -31,6 +31,7 @@ MESSAGES: Mapping[str, tuple[str, ...]] = {
     "NoticeView": ("error",),
     "RunError": ("message",),
     "Score": ("reason",),
+    "TypedCells": ("notes",),
     "WorkflowDocument": ("error", "notes", "replacement_error"),
 }
 _USERS_OWN: Mapping[str, Callable[[Any], bool]] = {

@@ -15,6 +15,12 @@ from sabar.contracts.tables import Cells, Row, check_column_names, is_blank
 from sabar.runtime.database import Document
 
 
+def shown_rows(table: Document) -> Document:
+    """The query for the rows that count as the table's."""
+    query = {"generation": table["generation"], "place": {"$lt": table["end"]}}
+    return query | ({"batch": {"$nin": table["pending"]}} if table["pending"] else {})
+
+
 @dataclass(frozen=True)
 class Layout:
     keys: Mapping[str, str]

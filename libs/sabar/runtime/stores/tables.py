@@ -16,7 +16,7 @@ from sabar.contracts.limits import Limits
 from sabar.contracts.pages import Page
 from sabar.contracts.tables import Cells, DataTable, Row, check_column_names
 from sabar.runtime.database import Database, Document, stamped
-from sabar.runtime.stores.table_layout import Layout
+from sabar.runtime.stores.table_layout import Layout, shown_rows
 
 _READ_AT_ONCE = 200
 _WRITTEN_AT_ONCE = 500
@@ -31,11 +31,6 @@ def _stamp(at: float) -> str:
 def _new_id() -> str:
     """It begins with the time, which tells the sweeper an abandoned import from one at work."""
     return _stamp(time.time()) + secrets.token_hex(7)
-
-
-def _shown(table: Document) -> Document:
-    query = {"generation": table["generation"], "place": {"$lt": table["end"]}}
-    return query | ({"batch": {"$nin": table["pending"]}} if table["pending"] else {})
 
 
 def _overtaken(name: str) -> SabarError:
@@ -55,7 +50,7 @@ class Tables:
         await self._rows.everyone.create_index("run", sparse=True)
 
     async def get(self, org: str, name: str) -> DataTable:
-        return await self._described(org, await self._table(org, name))
+        return await self._described(org, await self.document(org, name))
 
     async def page(self, org: str, cursor: str | None, limit: int) -> Page[DataTable]:
         found, following = await self._tables.of(org).page(
@@ -71,7 +66,7 @@ class Tables:
 
     async def contents(self, org: str, name: str) -> tuple[list[str], AsyncIterator[Row]]:
         """Its columns, and `each_row` as of the same moment."""
-        table = await self._table(org, name)
+        table = await self.document(org, name)
         return list(Layout.of(table).keys), self._each(org, table)
 
     async def _each(self, org: str, table: Document) -> AsyncIterator[Row]:
@@ -86,7 +81,7 @@ class Tables:
     async def rows(
         self, org: str, name: str, cursor: str | None, offset: int, limit: int
     ) -> Page[Row]:
-        table, after = await self._table(org, name), -1
+        table, after = await self.document(org, name), -1
         if cursor:
             generation, _, place = cursor.partition(".")
             if not (place.isdecimal() and len(place) < 16):
@@ -132,9 +127,20 @@ class Tables:
         rows: Sequence[Cells],
         run: str | None = None,
     ) -> list[Row]:
-        table, tables = await self._table(org, name), self._tables.of(org)
+        return await self.append_to(org, await self.document(org, name), columns, rows, run)
+
+    async def append_to(
+        self,
+        org: str,
+        table: Document,
+        columns: Sequence[str],
+        rows: Sequence[Cells],
+        run: str | None = None,
+    ) -> list[Row]:
+        """Raises `conflict` if a column was renamed or removed since `table` was read."""
+        name, tables = table["name"], self._tables.of(org)
         layout, stored = await asyncio.to_thread(self._laid_out, Layout.of(table), columns, rows)
-        await self._check_room(org, table, len(rows))
+        await self.check_room(org, table, len(rows))
         batch, same = _new_id(), {"_id": table["_id"], "generation": table["generation"]}
         reserve = {"$inc": {"end": len(rows)}, "$push": {"pending": batch}}
         if not (reserved := await tables.update(same, reserve)):
@@ -160,8 +166,8 @@ class Tables:
         """Sets these cells and no others. A blank one is cleared, and a missing column added."""
         rows, gone = self._rows.of(org), SabarError("not_found", f"There is no row '{row_id}'")
         while True:
-            table = await self._table(org, name)
-            if not (stored := await rows.get(_shown(table) | {"_id": row_id})):
+            table = await self.document(org, name)
+            if not (stored := await rows.get(shown_rows(table) | {"_id": row_id})):
                 raise gone
             layout = Layout.of(table).including(cells, self._limits)
             texts = layout.packed({**layout.row(stored).cells, **cells}, self._limits, "The row")
@@ -177,8 +183,8 @@ class Tables:
         return layout.row(stored)
 
     async def delete_row(self, org: str, name: str, row_id: str) -> None:
-        table = await self._table(org, name)
-        if not await self._rows.of(org).delete(_shown(table) | {"_id": row_id}):
+        table = await self.document(org, name)
+        if not await self._rows.of(org).delete(shown_rows(table) | {"_id": row_id}):
             raise SabarError("not_found", f"There is no row '{row_id}'")
         await self._change(org, table, Layout.of(table))
 
@@ -191,7 +197,7 @@ class Tables:
         remove: Sequence[str],
     ) -> None:
         while True:
-            table = await self._table(org, name)
+            table = await self.document(org, name)
             old = Layout.of(table)
             if unknown := [each for each in (*rename, *remove) if each not in old.keys]:
                 raise SabarError("not_found", f"The table '{name}' has no column {unknown[0]!r}")
@@ -208,7 +214,7 @@ class Tables:
 
     async def delete(self, org: str, name: str) -> None:
         while True:
-            of_it = {"generation": (await self._table(org, name))["generation"]}
+            of_it = {"generation": (await self.document(org, name))["generation"]}
             if await self._tables.of(org).delete(of_it | {"name": name}):
                 await self._rows.of(org).delete(of_it)
                 return
@@ -227,23 +233,24 @@ class Tables:
         for generation in set(stored) - set(await self._tables.everyone.distinct("generation")):
             await self._rows.everyone.delete_many({"generation": generation})
 
-    async def _table(self, org: str, name: str) -> Document:
+    async def document(self, org: str, name: str) -> Document:
         if table := await self._tables.of(org).get({"name": name}):
             return table
         raise SabarError("not_found", f"There is no table '{name}'")
 
     async def _described(self, org: str, table: Document) -> DataTable:
-        shape = {"columns": tuple(Layout.of(table).keys)}
-        rows = await self._rows.of(org).count(_shown(table))
+        keys = Layout.of(table).keys
+        shape = {"columns": tuple(keys), "column_ids": keys}
+        rows = await self._rows.of(org).count(shown_rows(table))
         return DataTable.model_validate(table | shape | {"rows": rows})
 
     async def _read(
         self, org: str, table: Document, after: int, skip: int, limit: int
     ) -> list[Document]:
-        query = _shown(table) | {"place": {"$gt": after, "$lt": table["end"]}}
+        query = shown_rows(table) | {"place": {"$gt": after, "$lt": table["end"]}}
         found = await self._rows.of(org).find(query, sort=[("place", 1)], skip=skip, limit=limit)
         # A replaced table's rows are deleted, so these may be only some of them.
-        if (await self._table(org, table["name"]))["generation"] != table["generation"]:
+        if (await self.document(org, table["name"]))["generation"] != table["generation"]:
             raise _overtaken(table["name"])
         return found
 
@@ -265,16 +272,16 @@ class Tables:
             some = rows[start : start + _WRITTEN_AT_ONCE]
             await self._rows.insert_each([stamped(org, row) for row in some])
 
-    async def _check_room(self, org: str, table: Document, more: int) -> None:
-        if await self._rows.of(org).count(_shown(table)) + more > self._limits.max_table_rows:
+    async def check_room(self, org: str, table: Document, more: int) -> None:
+        if await self._rows.of(org).count(shown_rows(table)) + more > self._limits.max_table_rows:
             raise self._limits.exceeded("max_table_rows", f"With {more:,} more, the table")
 
     async def _show(self, org: str, began: Document, batch: str, used: Layout, rows: int) -> None:
         while True:
-            table = await self._table(org, began["name"])
+            table = await self.document(org, began["name"])
             if batch not in table["pending"] or table["era"] != used.era:
                 raise _overtaken(table["name"])
-            await self._check_room(org, table, rows)
+            await self.check_room(org, table, rows)
             layout = Layout.of(table).including(used.keys, self._limits)
             # Matching `end` and `pending` too, the count still holds when the rows appear.
             same = {field: table[field] for field in ("end", "pending")}

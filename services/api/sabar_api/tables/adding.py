@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.tables import Cells, Row
 from sabar.runtime.stores.tables import Tables
-from sabar_api.tables.formats.numbers import codes_among, dotted_among, is_digits
+from sabar_api.tables.formats.numbers import holds_codes
 
 _ROWS_SAMPLED = 200
 
@@ -30,23 +31,20 @@ async def columns_named_like(tables: Tables, org: str, name: str, given: list[st
     return given
 
 
+async def first_rows(tables: Tables, org: str, name: str) -> Sequence[Row]:
+    """An import keeps all of a column's codes as text or none, so these tell what it holds."""
+    with _unless("not_found"):
+        return (await tables.rows(org, name, None, 0, _ROWS_SAMPLED)).items
+    return []
+
+
 async def columns_of_codes(tables: Tables, org: str, name: str) -> list[str]:
     """The names, in lower case, of the columns whose figures are text, such as 01210 or 3.10."""
-    texts: defaultdict[str, set[str]] = defaultdict(set)
-    with_numbers = set()
-    with _unless("not_found"):
-        # An import keeps all of a column's codes as text or none, so its first rows tell.
-        for row in (await tables.rows(org, name, None, 0, _ROWS_SAMPLED)).items:
-            for column, cell in row.cells.items():
-                if type(cell) in (int, float):
-                    with_numbers.add(column)
-                elif isinstance(cell, str) and (is_digits(cell) or dotted_among([cell])):
-                    texts[column].add(cell)
-    return [
-        column.casefold()
-        for column, figures in texts.items()
-        if column not in with_numbers or codes_among(figures)
-    ]
+    columns: defaultdict[str, list[Json]] = defaultdict(list)
+    for row in await first_rows(tables, org, name):
+        for column, cell in row.cells.items():
+            columns[column].append(cell)
+    return [column.casefold() for column, cells in columns.items() if holds_codes(cells)]
 
 
 async def add_to(

@@ -1,3 +1,3 @@
-from sabar_api.tables import from_runs, routes, transfer
+from sabar_api.tables import from_runs, grid, routes, transfer
 
-ROUTERS = [routes.router, transfer.router, from_runs.router]
+ROUTERS = [routes.router, transfer.router, from_runs.router, grid.router]

@@ -72,11 +72,16 @@ def truth_or_json(text: str) -> Json:
 
 
 def needs_mark(text: str) -> bool:
+    if text.startswith(MARK) and numbers.is_digits(text.lstrip(MARK)):
+        return True
     text = text.lstrip(MARK)
+    return bool(_FORMULA.match(text) or text != tidied(text) or reads_as_value(text))
+
+
+def reads_as_value(text: str) -> bool:
+    """Whether it would be read as a number, a date, true, false or JSON."""
     return bool(
-        _FORMULA.match(text)
-        or text != tidied(text)
-        or truth_or_json(text) is not None
+        truth_or_json(text) is not None
         or numbers.readings(text)
         or set(dates.readings(text).values()) - {text}
     )

@@ -9,7 +9,7 @@ from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar_api.tables.formats import dates, headings, numbers
 from sabar_api.tables.formats.cells import Cell, Known, TextCell, truth_or_json
-from sabar_api.tables.formats.options import ReadingOptions, ambiguous
+from sabar_api.tables.formats.options import ReadingOptions, TwoReadings, ambiguous
 
 Readings = Mapping[str, Json]
 """A text's meanings, by the convention that gives each."""
@@ -141,9 +141,12 @@ class Reader:
             return next(iter(found.values()))
         if len(orders) == 1:
             return found[next(iter(orders))]
-        raise ambiguous(
+        raise TwoReadings(
             f"{_place(column, row)}: {text} may be {found['dmy']} or {found['mdy']}. "
-            "Set the option `dates` to dmy or mdy, or name the column in the option `text`"
+            "Set the option `dates` to dmy or mdy, or name the column in the option `text`",
+            text,
+            "dates",
+            found,
         )
 
     def _number(self, column: Column, row: int, text: str, marks: set[str]) -> Json:
@@ -161,10 +164,13 @@ class Reader:
             return found[next(iter(marks))]
         if not marks and self._usual_mark in text:
             return found[self._usual_mark]
-        raise ambiguous(
+        raise TwoReadings(
             f"{_place(column, row)}: {text} may be {min(found.values(), key=abs)} or "
             f"{max(found.values(), key=abs)}. Set the option `decimal` to point or comma, "
-            "or name the column in the option `text`"
+            "or name the column in the option `text`",
+            text,
+            "decimal",
+            {name: found[mark] for name, mark in _MARKS.items()},
         )
 
 

@@ -41,6 +41,12 @@ def notes_on(columns: Sequence[Column], values: Sequence[Values], first_row: int
     return notes
 
 
+def notes_on_typed(column: Column, values: Values) -> list[str]:
+    """The notes that need no file and no option."""
+    found = (next(check(column, values), "") for check in (_respelt, _typed_zeros, _amounts))
+    return [f"In the column {column.name!r}, {note}" for note in found if note]
+
+
 def _is_number(value: Json) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
@@ -95,6 +101,21 @@ def _zeros(column: Column, values: Values) -> Iterator[str]:
             )
 
 
+def _typed_zeros(column: Column, values: Values) -> Iterator[str]:
+    for _, text, value in _written(column, values):
+        if _is_number(value) and numbers.is_like_version(text) and column.may_hold_labels:
+            yield (
+                f"{text} was saved as the number {value}. To keep it as written, type an "
+                "apostrophe before it"
+            )
+
+
+def _amounts(column: Column, values: Values) -> Iterator[str]:
+    for _, text, value in _written(column, values):
+        if isinstance(value, str) and numbers.is_amount(text):
+            yield f"{text} is text and not a number"
+
+
 def _left_as_text(column: Column, values: Values) -> Iterator[str]:
     """Where numbers or dates were probably meant."""
     for row, value in values.items():
@@ -106,7 +127,7 @@ def _left_as_text(column: Column, values: Values) -> Iterator[str]:
         for row, text, value in _written(column, values)
         if isinstance(value, str) and not _is_date(value) and not _FORMULA_ERROR.fullmatch(text)
     ]
-    yield from (f"{text} is text and not a number" for _, text in left if numbers.is_amount(text))
+    yield from _amounts(column, values)
     for kind, is_one in (("number", _is_number), ("date", _is_date)):
         if left and sum(map(is_one, values.values())) >= len(left):
             (row, text), more = left[0], len(left) - 1

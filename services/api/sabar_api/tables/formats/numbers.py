@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 Number = int | float
@@ -21,6 +21,7 @@ _SPELLINGS = {
     )
     for mark, other in (".,", ",.")
 }
+_LONG_INTEGER = re.compile(rf"-?[1-9]\d{{{EXACT_DIGITS},{_LONGEST}}}", re.ASCII)
 _DOTTED = re.compile(r"\d{1,6}(?:\.\d{1,4})*", re.ASCII)
 _FINAL_ZERO = re.compile(r"\d{1,6}\.\d{0,3}0", re.ASCII)
 _LIKE_VERSION = re.compile(r"\d{1,3}\.[1-9]\d?0|20\d\d\.10", re.ASCII)
@@ -66,6 +67,19 @@ def codes_among(texts: Iterable[str]) -> set[str]:
     """Beside the postcode 01210, 75001 is a postcode too."""
     digits = set(filter(is_digits, texts))
     return set() if all(map(readings, digits)) else digits
+
+
+def holds_codes(column: Sequence[object]) -> bool:
+    """Whether the figures among a column's stored values are text, as postcodes are."""
+    texts = [each for each in column if isinstance(each, str)]
+    figures = {*filter(is_digits, texts), *dotted_among(texts)}
+    has_numbers = any(type(each) in (int, float) for each in column)
+    return bool(codes_among(figures) if has_numbers else figures)
+
+
+def is_long_integer(text: str) -> bool:
+    """Whether it has more digits than a spreadsheet keeps, and no zero in front."""
+    return bool(_LONG_INTEGER.fullmatch(text))
 
 
 def is_plain(text: str) -> bool:

@@ -1,10 +1,11 @@
 """What a person can say about a file that does not speak for itself."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from pydantic import Field
 
-from sabar.contracts.base import UserInput
+from sabar.contracts.base import Json, UserInput
 from sabar.contracts.failures import SabarError
 
 Format = Literal["csv", "xlsx", "jsonl"]
@@ -23,6 +24,14 @@ class ReadingOptions(UserInput):
     """By default UTF-8, or else Windows-1252. A byte-order mark goes before it."""
     text: list[str] = Field(default_factory=list)
     """Columns to keep as they are written, with no numbers, dates or JSON read in them."""
+
+
+class TwoReadings(SabarError):
+    """A cell has two meanings, and the option of this name chooses between them."""
+
+    def __init__(self, message: str, text: str, option: str, meanings: Mapping[str, Json]) -> None:
+        super().__init__("ambiguous", message)
+        self.text, self.option, self.meanings = text, option, meanings
 
 
 def unreadable(message: str) -> SabarError:

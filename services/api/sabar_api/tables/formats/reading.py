@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Collection, Iterator
 from itertools import islice
 
@@ -19,7 +19,7 @@ from sabar.runtime.delimited import ONE_COLUMN, split_rows
 from sabar.runtime.text import decode_text
 from sabar_api.tables.formats.cells import Cell, Known, cell_of, unmarked_inside
 from sabar_api.tables.formats.grid import Contents, read_grid
-from sabar_api.tables.formats.numbers import codes_among, is_digits
+from sabar_api.tables.formats.numbers import codes_among, is_digits, is_long_integer
 from sabar_api.tables.formats.options import ReadingOptions, unreadable
 
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "none": ONE_COLUMN}
@@ -70,10 +70,9 @@ def _contents(
         contents = _read_objects(_objects(text), limits)
     else:
         separator, rows = split_rows(text, _SEPARATORS.get(options.separator or ""), strict=True)
-        cells = _cells(
-            rows, _numbers_beside_codes(text, limits) if separator in _EXPORTED else set()
-        )
-        contents = read_grid(cells, options, limits, separator, codes)
+        has_mark = content.startswith(BOM_UTF8)
+        bare = _bare_numbers(text, limits, has_mark) if separator in _EXPORTED else set()
+        contents = read_grid(_cells(rows, bare), options, limits, separator, codes)
     contents.notes += notes
     return contents
 
@@ -117,10 +116,11 @@ def _cells(rows: Iterator[list[str]], numbers: set[tuple[int, int]]) -> Iterator
         ) from None
 
 
-def _numbers_beside_codes(text: str, limits: Limits) -> set[tuple[int, int]]:
-    """The row and position of each whole number that has no quotes, in a column of quoted codes.
+def _bare_numbers(text: str, limits: Limits, has_mark: bool) -> set[tuple[int, int]]:
+    """The row and position of each whole number that has no quotes, and would be read as a code.
 
     An export quotes all text and nothing else, which alone tells 75002 from the code "01210".
+    With its byte-order mark too, even a long id is a number.
     """
     if not text.startswith('"'):
         return set()
@@ -130,7 +130,10 @@ def _numbers_beside_codes(text: str, limits: Limits) -> set[tuple[int, int]]:
     try:
         for number, (values, texts) in enumerate(islice(both, limits.max_table_rows + 1)):
             for at, (value, written) in enumerate(zip(values, texts, strict=True)):
-                if codes_among([written]):
+                if has_mark and not isinstance(value, str) and is_long_integer(written):
+                    bare.add((number, at))
+                    with_codes.add(at)
+                elif codes_among([written]):
                     if not isinstance(value, str):
                         return set()
                     with_codes.add(at)

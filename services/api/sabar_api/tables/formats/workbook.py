@@ -24,6 +24,8 @@ from sabar_api.tables.formats.numbers import EXACT_DIGITS
 from sabar_api.tables.formats.options import ReadingOptions, ambiguous, unreadable
 
 _LONGEST_CELL = 32_767
+_LONG_INTEGER = "0;-0;0;@"
+"""The format of a number that is exported as text, since Excel would round it."""
 _DECIMALS = re.compile(r"(?:#,##)?0\.(0+)")
 _ESCAPED = re.compile(r"_x(00[0-9A-Fa-f]{2}|FFF[EF])_")
 _TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
@@ -116,6 +118,8 @@ def _read(cell: Any) -> Cell:
 
 
 def _text(text: str, cell: Any) -> Cell:
+    if cell.number_format == _LONG_INTEGER and numbers.is_long_integer(text):
+        return Known(int(text), text)
     read = cell_of(text)
     if cell.number_format != "@" or not isinstance(read, str):
         return read
@@ -150,6 +154,10 @@ def write_workbook(rows: Iterable[list[Cell]]) -> bytes:
 
 def _written(sheet: Any, cell: Cell, row: int, column: int) -> Any:
     value = cell.value if isinstance(cell, Known) else cell
+    if type(value) is int and numbers.is_long_integer(str(value)):
+        digits = WriteOnlyCell(sheet, str(value))
+        digits.number_format = _LONG_INTEGER
+        return digits
     if not isinstance(value, str) or not value:
         return None if value == "" else value
     text = _TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", value)

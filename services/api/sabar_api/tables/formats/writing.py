@@ -10,7 +10,7 @@ from sabar.contracts.base import Json
 from sabar.contracts.values import as_text
 from sabar_api.tables.formats.cells import MARK, Cell, Known, marked_inside, needs_mark
 from sabar_api.tables.formats.grid import Contents
-from sabar_api.tables.formats.numbers import EXACT_DIGITS, is_digits
+from sabar_api.tables.formats.numbers import EXACT_DIGITS, is_digits, is_long_integer
 from sabar_api.tables.formats.options import Format
 
 
@@ -60,6 +60,8 @@ def _cell(value: Json, marks_code: bool) -> Cell:
             return Known(value)
         case dict() | list():
             return as_text(value)
+    if is_long_integer(str(value)):
+        return Known(value)
     if abs(value) >= 10**EXACT_DIGITS:
         # Digits alone would be read back as a code.
         return f"{value}.0" if isinstance(value, int) else repr(value)

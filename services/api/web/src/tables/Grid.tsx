@@ -1,26 +1,28 @@
 import { History } from "lucide-react";
 import { type KeyboardEvent, memo, type ReactNode, useEffect, useRef, useState } from "react";
 import { Link } from "react-router";
-import { cellOf, editedText, shownText } from "./cells";
-import { type Edit, type Row, useDecimalComma } from "./rows";
+import { CellEditor } from "./CellEditor";
+import { copiedText, editedText, kindOf, shownText } from "./cells";
+import type { Edit, Entry } from "./edits";
+import { type Column, type Row, type RowPage, useDecimalComma } from "./rows";
 import { useWords } from "./words";
 
 /** Counted from 0, in the whole table. */
 export type Place = { row: number; column: number };
 
 type Props = {
-  label: string;
-  columns: string[];
-  heading: (column: string) => ReactNode;
-  total: number;
-  offset: number;
+  page: RowPage;
+  /** The page's, with what has been saved since. */
   rows: Row[];
-  edits: Edit[];
+  unsaved: Edit[];
+  heading: (column: string) => ReactNode;
+  mayEdit: boolean;
   place: Place;
   /** Changes each time that the cell at `place` should take the focus. */
   moves: number;
   onMove: (place: Place) => void;
-  onEdit?: (edit: Edit) => void;
+  onEdit: (entry: Entry) => Promise<unknown>;
+  onTyping: (isTyping: boolean) => void;
 };
 
 const LEAP = 20;
@@ -44,77 +46,106 @@ function destination(event: KeyboardEvent, { row, column }: Place): Place | unde
   return move && { row: row + move[0], column: column + move[1] };
 }
 
+function editAt(unsaved: Edit[] | undefined, row?: Row, column?: Column) {
+  return unsaved?.findLast(
+    ({ typed }) => !typed.pasted && typed.row === row?.id && typed.column === column?.id,
+  );
+}
+
 export function Grid(props: Props) {
-  const { columns, rows, offset, edits, place, moves, onMove, onEdit } = props;
+  const { page, rows, unsaved, place, moves, mayEdit, onMove, onTyping } = props;
+  const { columns, offset } = page;
   const words = useWords();
   const decimalComma = useDecimalComma();
   const body = useRef<HTMLTableSectionElement>(null);
-  const [typing, setTyping] = useState<Edit>();
+  const [typing, setTyping] = useState<{ text: string; readOnly: boolean }>();
   const row = rows[place.row - offset];
-  const column = columns[place.column] ?? "";
-  const unsaved = edits.find((each) => each.row === row?.id && each.column === column);
-  const current = unsaved?.text ?? editedText(row && cellOf(row.cells, column), decimalComma);
+  const column = columns[place.column];
+  const edit = editAt(unsaved, row, column);
+  const current = edit?.typed.text ?? editedText(column && row?.cells[column.id], decimalComma);
 
   // By id: until the table's new length is known, `place` is clamped to another row.
   const arrived = row?.id;
+  const focused = useRef(0);
   useEffect(() => {
-    if (moves && arrived) body.current?.querySelector<HTMLElement>("td[tabindex='0']")?.focus();
+    // A row that a colleague's change brings here takes the focus from no other control.
+    const isAsked = focused.current !== moves || document.activeElement === document.body;
+    if (!(moves && arrived && isAsked)) return;
+    focused.current = moves;
+    body.current?.querySelector<HTMLElement>("td[tabindex='0']")?.focus();
   }, [moves, arrived]);
 
-  const begin = (text: string) => row && setTyping({ row: row.id, column, text });
-  const write = (text: string) => {
-    if (row && (text !== current || unsaved?.failed)) onEdit?.({ row: row.id, column, text });
-  };
+  function begin(text: string) {
+    if (!row) return;
+    setTyping({ text: mayEdit ? text : current, readOnly: !mayEdit });
+    onTyping(true);
+  }
+
+  function write(text: string, pasted = false) {
+    if (!row || !column) return;
+    const typed = { text, pasted, row: row.id, column: column.id, decimal_comma: decimalComma };
+    return props.onEdit({ typed, page });
+  }
 
   function onKeyDown(event: KeyboardEvent) {
     const to = destination(event, place);
     const isShortcut = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
     if (to) onMove(to);
     else if (["Enter", "F2"].includes(event.key)) begin(current);
-    else if (["Delete", "Backspace"].includes(event.key)) write("");
+    else if (["Delete", "Backspace"].includes(event.key)) mayEdit && current && write("");
     else if (["Dead", "Process"].includes(event.key)) return begin("");
     else if (event.key.length === 1 && !isShortcut) begin(event.key);
     else return;
     event.preventDefault();
   }
 
+  // These events go to where text was last selected, which may not be the cell with the focus.
+  useEffect(() => {
+    function onClipboard(event: ClipboardEvent) {
+      const cell = document.activeElement;
+      if (!(cell instanceof HTMLTableCellElement && body.current?.contains(cell))) return;
+      event.preventDefault();
+      const pasted = event.clipboardData?.getData("text/plain");
+      if (event.type === "copy") event.clipboardData?.setData("text/plain", copiedText(current));
+      else if (mayEdit && pasted) write(pasted, true);
+    }
+    addEventListener("copy", onClipboard);
+    addEventListener("paste", onClipboard);
+    return () => {
+      removeEventListener("copy", onClipboard);
+      removeEventListener("paste", onClipboard);
+    };
+  });
+
   const isCell = (event: { target: EventTarget }) => event.target instanceof HTMLTableCellElement;
   const editor = typing && (
-    <Editor
-      label={words.cell(typing.column, place.row + 1)}
-      initial={onEdit ? typing.text : current}
-      readOnly={!onEdit}
+    <CellEditor
+      label={words.cell(column?.name ?? "", place.row + 1)}
+      initial={typing.text}
+      readOnly={typing.readOnly}
       onDone={(text, move) => {
         setTyping(undefined);
-        // A text area has only one kind of line break, which alone is no change.
-        const isSame = text === current.replace(/\r\n?/g, "\n") && !unsaved?.failed;
-        if (text !== undefined && !isSame) onEdit?.({ ...typing, text });
+        onTyping(false);
         if (move) onMove({ row: place.row + move[0], column: place.column + move[1] });
+        // A text area has only one kind of line break, which alone is no change.
+        const isSame = text === current.replace(/\r\n?/g, "\n") && !edit?.obstacle;
+        return text !== undefined && !isSame && !typing.readOnly && write(text);
       }}
     />
   );
 
   return (
-    <div className="card data-grid">
+    <div className="card data-grid" data-scrolls>
       <table
         // biome-ignore lint/a11y/noNoninteractiveElementToInteractiveRole: a table that is edited
         role="grid"
-        aria-label={props.label}
-        aria-rowcount={props.total + 1}
-        aria-readonly={!onEdit}
+        aria-label={page.table.name}
+        aria-rowcount={page.table.rows + 1}
+        aria-readonly={!mayEdit}
         aria-describedby="grid-keys"
         style={{ minWidth: 72 + columns.length * 170 }}
         onKeyDown={(event) => isCell(event) && onKeyDown(event)}
         onDoubleClick={(event) => isCell(event) && begin(current)}
-        onCopy={(event) => {
-          if (!isCell(event)) return;
-          event.clipboardData.setData("text/plain", current);
-          event.preventDefault();
-        }}
-        onPaste={(event) => {
-          const text = event.clipboardData.getData("text/plain").replace(/\r?\n$/, "");
-          if (isCell(event) && text) write(text);
-        }}
       >
         <thead>
           <tr aria-rowindex={1}>
@@ -122,8 +153,8 @@ export function Grid(props: Props) {
               <span className="unseen">{words.row}</span>
             </th>
             {columns.map((each) => (
-              <th key={each} scope="col">
-                {props.heading(each)}
+              <th key={each.id} scope="col">
+                {props.heading(each.name)}
               </th>
             ))}
           </tr>
@@ -135,9 +166,9 @@ export function Grid(props: Props) {
               row={each}
               index={offset + index}
               columns={columns}
-              edits={edits.some((edit) => edit.row === each.id) ? edits : undefined}
+              edits={unsaved.some(({ typed }) => typed.row === each.id) ? unsaved : undefined}
               active={each === row ? place.column : undefined}
-              editor={each.id === typing?.row ? editor : undefined}
+              editor={each === row ? editor : undefined}
               onMove={onMove}
             />
           ))}
@@ -150,7 +181,7 @@ export function Grid(props: Props) {
 type LineProps = {
   row: Row;
   index: number;
-  columns: string[];
+  columns: Column[];
   edits?: Edit[];
   active?: number;
   editor?: ReactNode;
@@ -174,18 +205,19 @@ const Line = memo(function Line({ row, index, columns, edits, active, editor, on
         )}
         {index + 1}
       </th>
-      {columns.map((name, column) => {
-        const edit = edits?.find((each) => each.row === row.id && each.column === name);
-        const value = edit ? edit.text : cellOf(row.cells, name);
+      {columns.map((each, column) => {
+        const edit = editAt(edits, row, each);
+        const cell = row.cells[each.id];
+        const text = edit ? edit.typed.text : shownText(cell?.stored);
         return (
           <td
-            key={name}
-            className={edit?.failed ? "failed" : typeof value}
-            title={edit?.failed ? words.notSaved : undefined}
+            key={each.id}
+            className={edit?.obstacle ? "failed" : kindOf(cell)}
+            title={edit?.obstacle ? words.notSaved : undefined}
             tabIndex={column === active ? 0 : -1}
             onFocus={() => column !== active && onMove({ row: index, column })}
           >
-            <span className="clip">{shownText(value).slice(0, CHARS_SHOWN)}</span>
+            <span className="clip">{text.slice(0, CHARS_SHOWN)}</span>
             {column === active && editor}
           </td>
         );
@@ -193,43 +225,3 @@ const Line = memo(function Line({ row, index, columns, edits, active, editor, on
     </tr>
   );
 });
-
-type EditorProps = {
-  label: string;
-  initial: string;
-  readOnly: boolean;
-  /** With no text, it was cancelled. With no move, the focus has gone elsewhere. */
-  onDone: (text: string | undefined, move?: [number, number]) => void;
-};
-
-function Editor({ label, initial, readOnly, onDone }: EditorProps) {
-  const field = useRef<HTMLTextAreaElement>(null);
-  const ended = useRef(false);
-  useEffect(() => {
-    field.current?.focus();
-    field.current?.setSelectionRange(initial.length, initial.length);
-  }, [initial]);
-  const end: typeof onDone = (text, move) => {
-    if (!ended.current) onDone(text, move);
-    ended.current = true;
-  };
-  return (
-    <textarea
-      ref={field}
-      aria-label={label}
-      defaultValue={initial}
-      readOnly={readOnly}
-      // Going to another window is not leaving the cell.
-      onBlur={(event) => document.hasFocus() && end(event.target.value)}
-      onKeyDown={(event) => {
-        const { value } = event.currentTarget;
-        if (event.nativeEvent.isComposing) return;
-        if (event.key === "Escape") end(undefined, [0, 0]);
-        else if (event.key === "Tab") end(value, [0, event.shiftKey ? -1 : 1]);
-        else if (event.key === "Enter" && !event.shiftKey) end(value, [1, 0]);
-        else return;
-        event.preventDefault();
-      }}
-    />
-  );
-}

@@ -17,6 +17,8 @@ const ENCODINGS = [
   "shift_jis",
 ];
 
+const SETTLED_BY_OPTIONS = ["ambiguous", "unreadable"];
+
 function nameFor(file: File) {
   const plain = file.name
     .replace(/\.\w+$/, "")
@@ -37,6 +39,16 @@ export function ImportDialog({ into, onClose }: { into?: string; onClose: () => 
   const [detailed, setDetailed] = useState(false);
   const [done, setDone] = useState<Schemas["Imported"]>();
 
+  /** The server names an option as the API does, and this dialog by its label. */
+  function withLabels(message: string) {
+    const { decimal, dates, separator, encoding, headerRow, sheet, text } = words;
+    const labels = { decimal, dates, separator, encoding, header_row: headerRow, sheet, text };
+    return Object.entries(labels).reduce(
+      (said, [option, label]) => said.replaceAll(`\`${option}\``, words.quoted(label)),
+      message,
+    );
+  }
+
   const finish = ({ table }: Schemas["Imported"]) =>
     into ? onClose() : navigate(`/tables/${table.name}`);
 
@@ -55,8 +67,9 @@ export function ImportDialog({ into, onClose }: { into?: string; onClose: () => 
         bodySerializer: () => form,
       }),
     ).catch((error) => {
-      if (error instanceof Problem && error.message.includes("option")) setDetailed(true);
-      throw error;
+      if (!(error instanceof Problem && SETTLED_BY_OPTIONS.includes(error.code))) throw error;
+      setDetailed(true);
+      throw new Problem(error.status, error.code, withLabels(error.message));
     });
     await refreshing("tables")();
     if (imported.notes.length) setDone(imported);
@@ -68,8 +81,8 @@ export function ImportDialog({ into, onClose }: { into?: string; onClose: () => 
       <Dialog key="done" title={words.imported(done.rows)} onClose={() => finish(done)}>
         <p>{words.check}</p>
         {done.notes.map((note) => (
-          <p key={note} className="callout" lang="en">
-            {note}
+          <p key={note} className="callout">
+            {withLabels(note)}
           </p>
         ))}
         <div className="actions">

@@ -1,131 +1,114 @@
 import "./tables.css";
-import { useMutation, useQuery } from "@tanstack/react-query";
-import { ChevronLeft, ChevronRight, Download, Plus, Table2, Trash2, Upload } from "lucide-react";
-import { useCallback, useState } from "react";
-import { useParams } from "react-router";
-import { api, read, type Schemas } from "../api/client";
+import { Plus, Redo2, Table2, Trash2, Undo2, Upload } from "lucide-react";
+import { useMemo, useState } from "react";
+import { Link, useParams } from "react-router";
+import { toast } from "sonner";
+import { useStore } from "zustand";
+import { api, Problem } from "../api/client";
 import { refreshing } from "../api/queries";
 import { useSession } from "../auth/session";
-import { Button, IconButton, Menu, MenuItem } from "../ui/controls";
+import { Button, IconButton } from "../ui/controls";
 import { FormDialog } from "../ui/dialogs";
 import { Page } from "../ui/Page";
 import { Empty, Loaded } from "../ui/states";
-import { useCommonWords, useFormats } from "../ui/words";
+import { useUnsaved } from "../ui/Unsaved";
+import { useCommonWords } from "../ui/words";
 import { ColumnDialog, Heading } from "./columns";
-import { Grid, type Place } from "./Grid";
+import { Export } from "./Export";
+import { Edits } from "./edits";
+import { FailedEdits } from "./FailedEdits";
+import { Grid } from "./Grid";
 import { ImportDialog } from "./ImportDialog";
-import { useEdits, useRows } from "./rows";
+import { Pager } from "./Pager";
+import { type RowPage, rowsAfter } from "./rows";
+import { type Cursor, LAST, useCursor } from "./useCursor";
+import { useUndoKeys } from "./useUndoKeys";
 import { useWords } from "./words";
-
-type DataTable = Schemas["DataTable"];
-
-const FORMATS = { csv: "CSV", xlsx: "Excel", jsonl: "JSON Lines" } as const;
-const within = (value: number, count: number) => Math.max(0, Math.min(value, count - 1));
 
 export function Component() {
   const { name = "" } = useParams();
-  const query = useQuery({
-    queryKey: ["tables", name, "table"],
-    queryFn: () => read(api.GET("/api/v1/tables/{name}", { params: { path: { name } } })),
-  });
-  return <Loaded query={query}>{(table) => <TableView key={name} table={table} />}</Loaded>;
+  return <TableView key={name} name={name} />;
 }
 
-function TableView({ table }: { table: DataTable }) {
+const isNotFound = (error: unknown) => error instanceof Problem && error.code === "not_found";
+
+function TableView({ name }: { name: string }) {
   const words = useWords();
-  const { may } = useSession();
+  const [edits] = useState(() => new Edits(name));
+  const unsaved = useStore(edits.store, (state) => state.unsaved);
   const [importing, setImporting] = useState(false);
-  const actions = (
+  const cursor = useCursor(name);
+  const { query, page } = cursor;
+  const isGone = isNotFound(query.error);
+  const mayEdit = useSession().may("editor") && !isGone;
+  useUnsaved({
+    isUnsaved: () => edits.store.getState().unsaved.length > 0,
+    save: () => edits.settled,
+  });
+  const actions = page && !isGone && (
     <>
-      {may("editor") && (
+      {mayEdit && (
         <Button icon={Upload} onClick={() => setImporting(true)}>
           {words.import}
         </Button>
       )}
-      <Export name={table.name} />
+      <Export name={name} edits={edits} />
     </>
   );
   return (
-    <Page title={table.name} actions={actions}>
-      <Sheet table={table} />
-      {importing && <ImportDialog into={table.name} onClose={() => setImporting(false)} />}
+    <Page title={name} actions={actions}>
+      {isGone && !cursor.isHeld ? (
+        <Empty icon={Table2} title={words.gone} hint={words.goneHint}>
+          <Link to="/tables">{words.all}</Link>
+        </Empty>
+      ) : (
+        <Loaded query={{ ...query, data: page }}>
+          {(shown) => <Sheet {...cursor} page={shown} edits={edits} mayEdit={mayEdit} />}
+        </Loaded>
+      )}
+      <FailedEdits edits={edits} unsaved={unsaved} mayEdit={mayEdit} columns={page?.columns} />
+      {importing && <ImportDialog into={name} onClose={() => setImporting(false)} />}
     </Page>
   );
 }
 
-function Export({ name }: { name: string }) {
-  const words = useWords();
-  // Not a plain link, which would save a refusal as if it were the file.
-  const save = useMutation({
-    async mutationFn(format: keyof typeof FORMATS) {
-      const params = { path: { name }, query: { format } };
-      const file = await read(api.GET("/api/v1/tables/{name}/export", { params, parseAs: "blob" }));
-      const href = URL.createObjectURL(file);
-      Object.assign(document.createElement("a"), { href, download: `${name}.${format}` }).click();
-      URL.revokeObjectURL(href);
-    },
-  });
-  const button = (
-    <Button icon={Download} busy={save.isPending}>
-      {words.export}
-    </Button>
-  );
-  return (
-    <Menu button={button}>
-      {(["csv", "xlsx", "jsonl"] as const).map((format) => (
-        <MenuItem key={format} onSelect={() => save.mutate(format)}>
-          {FORMATS[format]}
-        </MenuItem>
-      ))}
-    </Menu>
-  );
-}
+type SheetProps = Cursor & { page: RowPage; edits: Edits; mayEdit: boolean };
 
-function Sheet({ table }: { table: DataTable }) {
-  const { name, columns, rows: total } = table;
+function Sheet({ page, place, moves, offset, size, onMove, hold, edits, mayEdit }: SheetProps) {
+  const { name, columns, rows: total } = page.table;
   const words = useWords();
   const common = useCommonWords();
-  const formats = useFormats();
-  const mayEdit = useSession().may("editor");
+  const { unsaved, written, undo, redo } = useStore(edits.store);
   const [asking, ask] = useState<"column" | { row: string; number: number }>();
-  const [{ wanted, moves }, setCursor] = useState({ wanted: { row: 0, column: 0 }, moves: 0 });
-  const onMove = useCallback(
-    (to: Place) => setCursor((last) => ({ wanted: to, moves: last.moves + 1 })),
-    [],
-  );
-  const place = { row: within(wanted.row, total), column: within(wanted.column, columns.length) };
-  const size = columns.length > 30 ? 25 : 100;
-  const offset = place.row - (place.row % size);
-  const page = useRows(name, offset, size);
-  const { edits, save } = useEdits(name);
-  const chosen = page.data?.rows[place.row - page.data.offset];
-  const goTo = (row: number) => onMove({ ...place, row });
+  const rows = useMemo(() => rowsAfter(page, written), [page, written]);
+  const chosen = rows[place.row - page.offset];
 
-  const path = { name };
-  const refresh = refreshing("tables", name);
-  const addRow = useMutation({
-    mutationFn: () =>
-      api
-        .POST("/api/v1/tables/{name}/rows", { params: { path }, body: { rows: [{}] } })
-        .then(refresh),
-    onSuccess: () => onMove({ row: total, column: 0 }),
-  });
+  const addRow = async () => (await edits.addRow()) && onMove({ row: LAST, column: 0 });
   const deleteRow = (row_id: string) =>
     api
       .DELETE("/api/v1/tables/{name}/rows/{row_id}", { params: { path: { name, row_id } } })
-      .then(refresh);
+      .catch((error) => isNotFound(error) || Promise.reject(error))
+      .then(refreshing("tables", name));
+
+  /** Goes to the cell that changed, or else says that it is out of sight. */
+  async function travel(way: "undo" | "redo") {
+    const change = await edits.travel(way);
+    if (!change) return;
+    const [cell] = change.cells;
+    const row = rows.findIndex((each) => each.id === cell?.row);
+    const column = page.columns.findIndex((each) => each.id === cell?.column);
+    if (row >= 0) onMove({ row: page.offset + row, column });
+    else if (cell) toast(words.elsewhere[way]);
+    else onMove({ row: LAST, column: 0 });
+  }
+  useUndoKeys(mayEdit ? travel : undefined);
 
   return (
     <>
       <div className="row wrap">
         {mayEdit && (
           <>
-            <Button
-              icon={Plus}
-              busy={addRow.isPending}
-              disabled={!columns.length}
-              onClick={() => addRow.mutate()}
-            >
+            <Button icon={Plus} disabled={!columns.length} onClick={addRow}>
               {words.addRow}
             </Button>
             <Button icon={Plus} onClick={() => ask("column")}>
@@ -136,55 +119,32 @@ function Sheet({ table }: { table: DataTable }) {
                 {words.deleteRow(place.row + 1)}
               </Button>
             )}
+            <div className="row" data-repeats>
+              <IconButton
+                label={words.undo}
+                icon={Undo2}
+                disabled={!undo.length}
+                onClick={() => travel("undo")}
+              />
+              <IconButton
+                label={words.redo}
+                icon={Redo2}
+                disabled={!redo.length}
+                onClick={() => travel("redo")}
+              />
+            </div>
           </>
         )}
         <span className="grow" />
-        {total > size && (
-          <input
-            type="number"
-            min={1}
-            max={total}
-            style={{ width: 130 }}
-            aria-label={words.goTo}
-            placeholder={words.goTo}
-            onKeyDown={(event) => {
-              if (event.key !== "Enter" || !event.currentTarget.value) return;
-              goTo(Math.round(event.currentTarget.valueAsNumber) - 1);
-              event.currentTarget.value = "";
-            }}
-          />
-        )}
-        {total > 0 && (
-          <div className="row">
-            <span className="muted" role="status">
-              {words.range([offset + 1, Math.min(offset + size, total), total].map(formats.number))}
-            </span>
-            <IconButton
-              label={words.previous}
-              icon={ChevronLeft}
-              disabled={!offset}
-              onClick={() => goTo(offset - size)}
-            />
-            <IconButton
-              label={words.next}
-              icon={ChevronRight}
-              disabled={offset + size >= total}
-              onClick={() => goTo(offset + size)}
-            />
-          </div>
-        )}
+        <Pager {...{ offset, size, total }} goTo={(row) => onMove({ ...place, row })} />
       </div>
       {columns.length > 0 && (
-        <Loaded query={page}>
-          {(shown) => (
-            <Grid
-              {...{ columns, total, edits, place, moves, onMove, ...shown }}
-              label={name}
-              heading={(column) => <Heading table={name} column={column} mayEdit={mayEdit} />}
-              onEdit={mayEdit ? save : undefined}
-            />
-          )}
-        </Loaded>
+        <Grid
+          {...{ page, rows, unsaved, place, moves, mayEdit, onMove }}
+          heading={(column) => <Heading table={name} column={column} mayEdit={mayEdit} />}
+          onEdit={edits.save}
+          onTyping={hold}
+        />
       )}
       {total > 0 && columns.length > 0 ? (
         <small id="grid-keys" className="muted">

@@ -1,86 +1,71 @@
-/** One page of a table's rows, and the edits on their way to the server. */
-import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
-import { useCallback, useState } from "react";
-import { toast } from "sonner";
+/** A page of a table's rows. */
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { api, read, type Schemas } from "../api/client";
-import { queries } from "../api/queries";
+import { LIVE } from "../api/queries";
 import { usePreferences } from "../ui/preferences";
-import { useUnsaved } from "../ui/Unsaved";
-import { cellOf, isPadded, lostItsZero, valueAmong } from "./cells";
-import { useWords } from "./words";
+import type { Cell } from "./cells";
 
-export type Row = Schemas["Row"];
-export type Edit = { row: string; column: string; text: string; failed?: boolean };
+export type Row = Schemas["GridRow"];
+export type Column = { id: string; name: string };
 
-const ROWS = "/api/v1/tables/{name}/rows";
+export type RowPage = Schemas["GridPage"] & {
+  columns: Column[];
+  offset: number;
+  /** When it was asked for, by `performance.now`. */
+  at: number;
+};
+
+/** A cell that this window changed, and when the server confirmed it. */
+export type Written = { row: string; column: string; before?: Cell; after?: Cell; at: number };
+
+const MOST_ROWS_AT_ONCE = 500;
 
 export function useDecimalComma() {
   return usePreferences((each) => each.language) === "fr";
 }
 
-export function useRows(name: string, offset: number, limit: number) {
+function getGrid(name: string, query: { offset?: number; cursor?: string; limit: number }) {
+  return read(api.GET("/api/v1/tables/{name}/grid", { params: { path: { name }, query } }));
+}
+
+export function useRowPage(name: string, offset: number, limit: number) {
   return useQuery({
+    ...LIVE,
     queryKey: ["tables", name, "rows", offset, limit],
-    queryFn: async () => {
-      const params = { path: { name }, query: { offset, limit } };
-      return { offset, rows: (await read(api.GET(ROWS, { params }))).items };
+    async queryFn(): Promise<RowPage> {
+      const at = performance.now();
+      const page = await getGrid(name, { offset, limit });
+      const ids = page.table.column_ids;
+      const columns = page.table.columns.map((each) => ({ id: ids[each] as string, name: each }));
+      return { ...page, columns, offset, at };
     },
     placeholderData: keepPreviousData,
+    // A page from an earlier visit would show cells as they were before that visit's edits.
+    gcTime: 0,
   });
 }
 
-/** A column's values in the rows that have been loaded. */
-function loaded(name: string, column: string, edited: string): unknown[] {
-  return queries
-    .getQueriesData<{ rows: Row[] }>({ queryKey: ["tables", name, "rows"] })
-    .flatMap(([, page]) => page?.rows ?? [])
-    .flatMap(({ id, cells }) => {
-      const value = cellOf(cells, column);
-      // Taking the apostrophe off a column's only '42 must make it a number.
-      return id !== edited || isPadded(value) ? [value] : [];
-    });
+/** The page's rows, with what this window has written since it was read. */
+export function rowsAfter(page: RowPage, written: Written[]): Row[] {
+  const rows = new Map(page.rows.map((row) => [row.id, row]));
+  for (const { row: id, column, before, after, at } of written) {
+    const row = rows.get(id);
+    if (!row || at < page.at || row.cells[column]?.stored !== before?.stored) continue;
+    const { [column]: _, ...others } = row.cells;
+    rows.set(id, { ...row, cells: after ? { ...others, [column]: after } : others });
+  }
+  return [...rows.values()];
 }
 
-/** An edit shows at once. If it is refused it stays, marked, so that nothing typed is lost. */
-export function useEdits(name: string) {
-  const decimalComma = useDecimalComma();
-  const words = useWords();
-  const [edits, setEdits] = useState<Edit[]>([]);
-  const { mutate } = useMutation({
-    scope: { id: `table ${name}` },
-    async mutationFn({ row, column, text }: Edit) {
-      const others = loaded(name, column, row);
-      const value = valueAmong(others, text, decimalComma);
-      const answer = await read(
-        api.PATCH(`${ROWS}/{row_id}`, {
-          params: { path: { name, row_id: row } },
-          body: { cells: { [column]: value } },
-        }),
-      );
-      if (lostItsZero(others, text, value)) toast(words.readAsNumber(text.trim(), `${value}`));
-      return answer;
-    },
-    onSuccess(saved, edit) {
-      const pages = { queryKey: ["tables", name, "rows"] };
-      queries.setQueriesData<{ rows: Row[] }>(
-        pages,
-        (page) => page && { ...page, rows: page.rows.map((r) => (r.id === saved.id ? saved : r)) },
-      );
-      // A page on its way may have been read before this edit.
-      if (queries.isFetching(pages)) queries.invalidateQueries(pages);
-      setEdits((all) => all.filter((each) => each !== edit));
-    },
-    onError: (_, edit) =>
-      setEdits((all) => all.map((each) => (each === edit ? { ...edit, failed: true } : each))),
-  });
-  const save = useCallback(
-    (edit: Edit) => {
-      const isOther = (each: Edit) => each.row !== edit.row || each.column !== edit.column;
-      setEdits((all) => [...all.filter(isOther), edit]);
-      mutate(edit);
-    },
-    [mutate],
-  );
-  useUnsaved({ isUnsaved: () => edits.length > 0 });
-  return { edits, save };
+/** Up to `count` of the rows that now follow a page. */
+export async function rowsBeyond(page: RowPage, count: number): Promise<Row[]> {
+  const rows: Row[] = [];
+  let cursor = page.next;
+  while (cursor && rows.length < count) {
+    const limit = Math.min(count - rows.length, MOST_ROWS_AT_ONCE);
+    const more = await getGrid(page.table.name, { cursor, limit });
+    rows.push(...more.rows);
+    cursor = more.next;
+  }
+  return rows;
 }

@@ -27,14 +27,38 @@ export const useWords = defineWords(
     rename: "Rename",
     cell: (column: string, row: number) => `${column}, row ${row}`,
     itsRun: "The run that it was made from",
-    notSaved: "Not saved. Press Enter twice to try again.",
-    readAsNumber: (text: string, number: string) =>
-      `${text} was saved as the number ${number}. To keep it as written, type '${text}`,
+    notSaved: "Not saved",
+    notSavedAt: (place: string) => `Not saved (${place}).`,
+    unsavedText: "The text that is not saved",
+    twoMeanings: (text: string) => `${text} can be read in two ways. Which do you mean?`,
+    keepText: "Keep as text",
+    changedMeanwhile: (cells: number, theirs: string): string =>
+      cells > 1
+        ? `Someone changed ${cells} of these cells meanwhile.`
+        : theirs
+          ? `Someone changed the cell to “${theirs}” meanwhile.`
+          : "Someone emptied the cell meanwhile.",
+    overwrite: "Replace with mine",
+    discard: "Discard mine",
+    undo: "Undo",
+    redo: "Redo",
+    overtaken: {
+      undo: "Not undone: someone has changed those cells since.",
+      redo: "Not redone: someone has changed those cells since.",
+    },
+    elsewhere: {
+      undo: "Undone, on another page of rows.",
+      redo: "Redone, on another page of rows.",
+    },
+    gone: "There is no such table",
+    goneHint: "It may have been deleted.",
+    all: "See all tables",
+    quoted: (label: string) => `“${label}”`,
     goTo: "Go to row",
     range: ([first, last, all]: string[]) => `${first}–${last} of ${all}`,
     previous: "Previous page",
     next: "Next page",
-    keys: "Arrows move. Type or press Enter to edit, Shift+Enter for a new line, Esc to cancel. Begin with ' to keep a number as text.",
+    keys: "Arrows move. Type or press Enter to edit, Shift+Enter for a new line, Esc to cancel. Begin with ' to keep a number as text. Paste a spreadsheet’s cells to fill a range.",
     readingKeys: "Arrows move. Press Enter to read a whole cell.",
     export: "Export",
     import: "Import",
@@ -92,14 +116,38 @@ export const useWords = defineWords(
     rename: "Renommer",
     cell: (column, row) => `${column}, ligne ${row}`,
     itsRun: "L’exécution dont elle provient",
-    notSaved: "Non enregistrée. Appuyez deux fois sur Entrée pour réessayer.",
-    readAsNumber: (text, number) =>
-      `${text} a été enregistré comme le nombre ${number}. Pour le garder tel quel, tapez '${text}`,
+    notSaved: "Non enregistré",
+    notSavedAt: (place) => `Non enregistré (${place}).`,
+    unsavedText: "Le texte non enregistré",
+    twoMeanings: (text) => `${text} peut se lire de deux façons. Laquelle est la bonne ?`,
+    keepText: "Garder en texte",
+    changedMeanwhile: (cells, theirs) =>
+      cells > 1
+        ? `Quelqu’un a modifié ${cells} de ces cellules entre-temps.`
+        : theirs
+          ? `Quelqu’un a mis « ${theirs} » dans la cellule entre-temps.`
+          : "Quelqu’un a vidé la cellule entre-temps.",
+    overwrite: "Remplacer par ma saisie",
+    discard: "Abandonner ma saisie",
+    undo: "Annuler la modification",
+    redo: "Rétablir",
+    overtaken: {
+      undo: "Annulation impossible : quelqu’un a modifié ces cellules depuis.",
+      redo: "Impossible de rétablir : quelqu’un a modifié ces cellules depuis.",
+    },
+    elsewhere: {
+      undo: "Modification annulée, sur une autre page de lignes.",
+      redo: "Modification rétablie, sur une autre page de lignes.",
+    },
+    gone: "Cette table n’existe pas",
+    goneHint: "Elle a peut-être été supprimée.",
+    all: "Voir toutes les tables",
+    quoted: (label) => `« ${label} »`,
     goTo: "Aller à la ligne",
     range: ([first, last, all]) => `${first}–${last} sur ${all}`,
     previous: "Page précédente",
     next: "Page suivante",
-    keys: "Flèches pour se déplacer. Tapez ou Entrée pour modifier, Maj+Entrée pour un saut de ligne, Échap pour annuler. Commencez par ' pour garder un nombre en texte.",
+    keys: "Flèches pour se déplacer. Tapez ou Entrée pour modifier, Maj+Entrée pour un saut de ligne, Échap pour annuler. Commencez par ' pour garder un nombre en texte. Collez les cellules d’un tableur pour remplir une plage.",
     readingKeys: "Flèches pour se déplacer. Entrée pour lire toute une cellule.",
     export: "Exporter",
     import: "Importer",
