@@ -138,5 +138,5 @@ def _read(response: HttpResponse) -> _Page:
     try:
         return _Page.model_validate_json(response.text)
     except ValidationError:
-        message = "The answer is not SearXNG's JSON. Check the connection's base_url"
+        message = "The answer is not SearXNG's JSON. Check the connection's address"
         raise SabarError("search_failed", message) from None

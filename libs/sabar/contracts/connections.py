@@ -124,7 +124,7 @@ class NewConnection(ConnectionChange):
             if not self.secret:
                 raise ValueError("a signing connection needs a secret")
         elif not self.base_url and self.provider not in DEFAULT_ADDRESSES:
-            raise ValueError(f"a connection to {self.provider} needs a base_url")
+            raise ValueError(f"a connection to {self.provider} needs an address (API: `base_url`)")
         if self.provider == "ssh" and not self.username:
             raise ValueError("an ssh connection needs a `username`")
         if self.provider == "smtp" and not self.sender:

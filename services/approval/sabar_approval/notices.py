@@ -84,7 +84,7 @@ class Notifier:
     ) -> None:
         connection, now = credentials.connection, datetime.now(UTC)
         if not (connection.base_url and credentials.secret):
-            message = f"The connection '{connection.name}' needs a base_url and a secret"
+            message = f"The connection '{connection.name}' needs an address and a secret"
             raise SabarError("invalid_setting", message)
         data = request.model_dump(mode="json", exclude={"notices"}) | {"link": link}
         body = as_text({"type": "approval.requested", "timestamp": now.isoformat(), "data": data})

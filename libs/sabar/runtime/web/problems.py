@@ -87,7 +87,9 @@ def problem_of(request: Request, error: Exception) -> Problem:
     if is_outage(error):
         return _problem("unavailable", "Sabar's database did not confirm the request. Try again")
     log.error("a request failed", path=request.url.path, exc_info=error)
-    return _problem("internal_error", "Sabar failed to answer. Its log has the cause")
+    return _problem(
+        "internal_error", "Sabar failed to answer. Its administrator can find the cause in its log"
+    )
 
 
 def headers_for(status: int) -> Mapping[str, str]:

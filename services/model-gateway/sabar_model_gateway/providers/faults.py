@@ -46,8 +46,10 @@ _ADVICE = {
     "provider_auth": "Set the connection's secret to a valid key that may use this model",
     "model_not_found": "Check the model's name, and that the provider has it. Ollama must "
     "have downloaded it (`ollama pull`)",
-    "provider_rejected": "Check the model's settings and tools, and the connection's base_url",
-    "provider_bad_reply": "Check the connection's provider and base_url, which for an "
+    "provider_rejected": "Check the model's settings and tools, and the connection's address "
+    "(API: `base_url`)",
+    "provider_bad_reply": "Check the connection's provider and address (API: `base_url`), "
+    "which for an "
     "OpenAI-compatible server usually ends in /v1",
 }
 

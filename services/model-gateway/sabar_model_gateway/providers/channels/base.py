@@ -23,7 +23,7 @@ _MAX_CLIENTS = 256
 
 
 def invalid_url(connection: Connection) -> SabarError:
-    message = f"The base_url of connection '{connection.name}' is not a valid address"
+    message = f"The address of connection '{connection.name}' is not valid"
     return SabarError("invalid_url", message)
 
 
