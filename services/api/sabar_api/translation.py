@@ -31,6 +31,7 @@ MESSAGES: Mapping[str, tuple[str, ...]] = {
     "NoticeView": ("error",),
     "RunError": ("message",),
     "Score": ("reason",),
+    "Scorecard": ("unwritten",),
     "TypedCells": ("notes",),
     "WorkflowDocument": ("error", "notes", "replacement_error"),
 }
