@@ -19,6 +19,9 @@ async def test_a_write_of_unknown_outcome_is_sent_again_only_once_confirmed(page
     await author.publish(one_step(**post("/pay")))
     run = await author.run()
     ok(await decide(author, await pending(author, run["id"]), "fail"))
+    await author.ended(run["id"])
+    french = ok(await author.api.get(f"/runs/{run['id']}", headers={"Accept-Language": "fr"}))
+    assert french["error"]["message"].count("Une personne a fait échouer") == 1
     await page.goto(f"/runs/{run['id']}")
     await page.get_by_role("button", name="Retry from the failed step").click()
     dialog = page.get_by_role("dialog")

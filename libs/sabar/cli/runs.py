@@ -141,7 +141,8 @@ def retry(run_id: RunId, as_json: AsJson = False) -> None:
     """Go on from a run's failed step."""
     client = Client.configured()
     failed = client.call("GET", "runs", run_id)
-    failed_at, in_doubt = failed["ended_at"], (failed["error"] or {}).get("code") == OUTCOME_UNKNOWN
+    failed_at = failed["ended_at"]
+    in_doubt = (failed.get("error") or {}).get("code") == OUTCOME_UNKNOWN
     # A script cannot be asked, and goes on as it always has.
     if in_doubt and sys.stdin.isatty() and not agrees("The write may be done. Send it again?"):
         raise SabarError("cancelled", "Nothing was sent")

@@ -83,5 +83,5 @@ def give_up(decision: Decision, step: Step, ask: Ask, verdict: Verdict) -> None:
     """Past retries, `on_error` and the model: any of them could send the write again."""
     assert step.call is not None
     why = "Nobody settled it in time" if verdict.status == "expired" else "A person failed the run"
-    message = " ".join(filter(None, (f"{ask.message}. {why}.", verdict.comment)))
+    message = ". ".join(filter(None, (ask.message, why, verdict.comment)))
     decision.abort(step, Failure(code=OUTCOME_UNKNOWN, message=message, node=step.call.node))
