@@ -98,7 +98,7 @@ async def test_a_long_table_is_shown_by_pages_and_a_refused_edit_stays(page, use
     await page.keyboard.press("Enter")
     await page.get_by_label("question, row 10000").fill("x" * 300_000)
     await page.keyboard.press("Enter")
-    await expect(page.get_by_text("SABAR_MAX_TABLE_ROW_BYTES")).to_be_visible()
+    await expect(page.get_by_role("alert")).to_contain_text("The row is over the limit of 262,144")
     await page.keyboard.press("Enter")
     await expect(page.get_by_label("question, row 10000")).to_have_value("x" * 300_000)
     await page.get_by_label("question, row 10000").fill("Last")
