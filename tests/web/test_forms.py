@@ -4,18 +4,23 @@ import re
 
 from playwright.async_api import expect
 
+from sabar.contracts.limits import MB
 from tests.support.mcp_peers import ScriptedMcp
 from tests.support.provider import Say, in_order
 from tests.support.user import ok
 from tests.web.canvas import button, field, saved_nodes, show
-from tests.web.screens import look_over
+from tests.web.screens import look_on_phone, look_over
 
 CODE = "def main(input):\n    return sum(input)\n"
 
 
 async def complete(page, begun, offered):
-    await page.keyboard.type(begun)
-    await page.get_by_role("option", name=offered, exact=True).click()
+    """Clicks right after the last keystroke, in a menu that was open before it."""
+    option = page.get_by_role("option", name=offered, exact=True)
+    await page.keyboard.type(begun[:-1])
+    await expect(option).to_be_visible()
+    await page.keyboard.type(begun[-1])
+    await option.dispatch_event("mousedown")
 
 
 async def test_an_agent_with_a_tool_memory_and_json_is_built_in_its_panel(page, author, model):
@@ -32,6 +37,9 @@ async def test_an_agent_with_a_tool_memory_and_json_is_built_in_its_panel(page, 
     await page.keyboard.press("Tab")
     await expect(field(page, "Instructions")).not_to_be_focused()
     await field(page, "Connection").select_option("openai")
+    await expect(field(page, "Model")).to_have_value("gpt-5.4-mini")
+    await field(page, "Model").select_option(label="Another name…")
+    await field(page, "Model: Name").fill("unlisted")
     await button(page, "Use gpt-5.4-mini, low effort").click()
     await expect(page.get_by_role("list", name="Capabilities")).to_contain_text(
         "Images: Unverified"
@@ -50,7 +58,7 @@ async def test_an_agent_with_a_tool_memory_and_json_is_built_in_its_panel(page, 
     await field(page, "Action").select_option("http")
     await field(page, "Connection").select_option("shop")
     await field(page, "URL").click()
-    await complete(page, "/orders/{", "args.id")
+    await complete(page, "/orders/{a", "args.id")
     await field(page, "Effect").select_option("read")
     await field(page, "Approval").select_option(label="When…")
     await field(page, "When").fill('{args.id} == "7"')
@@ -91,6 +99,44 @@ async def test_an_agent_with_a_tool_memory_and_json_is_built_in_its_panel(page, 
     assert (saved["agent"]["context_mode"], saved["agent"]["allow_images"]) == ("input", True)
 
 
+async def test_a_new_agent_has_the_suggested_model_and_its_form_is_french(
+    page, author, model, tmp_path
+):
+    model.models["gpt-5.4-mini"] = {}
+    await page.goto("/")
+    await page.get_by_role("button", name="New agent").click()
+    await page.get_by_label("Name").fill("flow")
+    await page.keyboard.press("Enter")
+    await show(page, "agent")
+    await expect(page.get_by_text("Remembers the last 1000 turns")).to_be_visible()
+    nodes = await saved_nodes(page, author)
+    assert (nodes["model"]["model"], nodes["model"]["reasoning"]) == ("gpt-5.4-mini", "low")
+
+    nodes["agent"] |= {"contextMode": "input", "max_steps": 0}
+    nodes |= {"call": {"type": "mcp_call"}, "ssh": {"type": "server_command"}}
+    ok(await author.save(nodes | {"search": {"type": "file_search"}}))
+    await page.add_init_script("Object.defineProperty(navigator, 'language', {value: 'fr'})")
+    await page.evaluate("localStorage.clear()")
+    await page.reload()
+    titles = {"memory": "Mémoire de conversation", "call": "Client MCP", "ssh": "Serveurs"}
+    for name, title in (titles | {"agent": "Agent IA"}).items():
+        await show(page, name)
+        await expect(page.locator(".node-panel h2")).to_have_text(title)
+    await expect(field(page, "Étapes au plus")).to_have_accessible_description(
+        re.compile("^doit valoir au moins 1 Le nombre maximal")
+    )
+    await look_on_phone(page, "form-agent-fr")
+    history = page.get_by_role("switch", name="historique de chat")
+    await expect(history).not_to_be_checked()
+    await history.check()
+    await expect(page.get_by_text("contextMode")).to_have_count(0)
+
+    await show(page, "search")
+    (large := tmp_path / "a.txt").write_bytes(bytes(50 * MB + 1))
+    await page.locator(".node-panel [type=file]").set_input_files(large)
+    await expect(page.locator(".node-panel .note.bad")).to_contain_text("dépasse la limite")
+
+
 async def test_every_installed_block_has_a_form_and_opening_it_changes_nothing(page, user):
     blocks = ok(await user.api.get("/blocks"))["items"]
     nodes = {block["type"].replace(".", "-"): {"type": block["type"]} for block in blocks}
@@ -124,6 +170,7 @@ async def test_odd_values_documents_mcp_tools_and_generated_code(page, author, m
     await expect(field(page, "Query")).to_contain_text("- b: 2")
     await field(page, "Query").fill("a: [")
     await expect(page.get_by_role("alert").filter(has_text="Not applied")).to_be_visible()
+    await button(page, "Discard this text").click()
     await button(page, "Add: Headers").click()
     await field(page, "Headers 1: Name").fill("X-Run")
     await field(page, "Headers 1: Value").fill("{run.id}")

@@ -31,7 +31,7 @@ async def build_agent(page):
     await page.keyboard.press("Enter")
     await show(page, "agent")
     await field(page, "Instructions").fill("You refund orders that arrived broken.")
-    await button(page, "Use gpt-5.4-mini, low effort").click()
+    await expect(field(page, "Model")).to_have_value("gpt-5.4-mini")
     await expect(page.get_by_role("switch", name="Memory")).to_be_checked()
 
     await button(page, "Add a tool").click()

@@ -35,8 +35,6 @@ const READING = { maxAliasCount: 10_000 };
 /** The text that each document was parsed from. */
 const sources = new WeakMap<Document, string>();
 
-export { WRITING };
-
 export function parse(source: string): Document {
   // Text keys, as the server reads them, and whole numbers that keep all their digits.
   const options = { ...WRITING, stringKeys: true, intAsBigInt: true, merge: true };

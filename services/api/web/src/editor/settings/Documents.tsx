@@ -1,23 +1,68 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { FileText, Trash2, Upload } from "lucide-react";
 import { useRef, useState } from "react";
-import { api, type Schemas } from "../../api/client";
-import { everyPage, refreshing } from "../../api/queries";
+import { toast } from "sonner";
+import { api, Problem, type Schemas } from "../../api/client";
+import { everyPage, LIVE, POLL_MS, refreshing } from "../../api/queries";
 import { Button, IconButton } from "../../ui/controls";
 import { FormDialog } from "../../ui/dialogs";
 import { Badge, Loaded } from "../../ui/states";
-import { defineWords, useCommonWords } from "../../ui/words";
+import { useUnsaved } from "../../ui/Unsaved";
+import { defineWords, useCommonWords, useFormats } from "../../ui/words";
 import { useDraft } from "../draft";
 import { Frame } from "./Frame";
 import { useWords } from "./words";
 
 const ROUTE = "/api/v1/workflows/{name}/documents";
+const INDEXING_POLL_MS = 1500;
 const TONES = { indexing: "accent", ready: "good", failed: "bad" } as const;
 
 const useDocumentWords = defineWords(
-  { notReplaced: "The new file could not be read, so this earlier one is still searched." },
-  { notReplaced: "Le nouveau fichier est illisible : la recherche garde donc celui-ci." },
+  {
+    notReplaced: "The new file could not be read, so this earlier one is still searched.",
+    notAsked: (name: string) => `${name} is already a document. Upload it again to replace it.`,
+    replace: "Replace",
+    replaceTitle: (name: string) => `Replace ${name}?`,
+    replaceHint: (time: string) =>
+      `A document of this name was uploaded on ${time}. The new file takes its place at once, for the published version too.`,
+    changed: "Someone replaced it meanwhile. Check the date above before you replace theirs.",
+  },
+  {
+    notReplaced: "Le nouveau fichier est illisible : la recherche garde donc celui-ci.",
+    notAsked: (name) => `Le document ${name} existe déjà. Envoyez-le de nouveau pour le remplacer.`,
+    replace: "Remplacer",
+    replaceTitle: (name) => `Remplacer ${name} ?`,
+    replaceHint: (time) =>
+      `Un document de ce nom a été envoyé le ${time}. Le nouveau fichier prend aussitôt sa place, y compris pour la version publiée.`,
+    changed:
+      "Quelqu’un l’a remplacé entre-temps. Vérifiez la date ci-dessus avant de remplacer le sien.",
+  },
 );
+
+type Document = Schemas["WorkflowDocument"];
+/** A file, and the document that has its name. */
+type Clash = { file: File; document: Document };
+
+const list = (name: string) =>
+  everyPage((cursor) => api.GET(ROUTE, { params: { path: { name }, query: { cursor } } }));
+
+/** Replaces no document but the one whose id is given. Any other of its name comes back. */
+async function send(name: string, file: File, replaces = ""): Promise<Clash | undefined> {
+  const form = new FormData();
+  form.set("file", file);
+  const params = { path: { name }, query: { replaces } };
+  try {
+    await api.POST(ROUTE, { params, body: { file: "" }, bodySerializer: () => form });
+  } catch (error) {
+    const isTaken = error instanceof Problem && error.code === "already_exists";
+    const named = (each: Document) => each.name.normalize() === file.name.normalize();
+    const document = isTaken && (await list(name)).find(named);
+    if (!document) throw error;
+    return { file, document };
+  } finally {
+    await refreshing("documents", name)();
+  }
+}
 
 /** The workflow's documents, which all its `file_search` nodes share. */
 export function Documents() {
@@ -26,32 +71,41 @@ export function Documents() {
   const common = useCommonWords();
   const name = useDraft((each) => each.name);
   const chooser = useRef<HTMLInputElement>(null);
-  const [doomed, setDoomed] = useState<Schemas["WorkflowDocument"]>();
+  const formats = useFormats();
+  const [doomed, setDoomed] = useState<Document>();
+  const [clashes, setClashes] = useState<Clash[]>([]);
+  const [clash] = clashes;
   const refresh = refreshing("documents", name);
   const query = useQuery({
+    ...LIVE,
     queryKey: ["documents", name],
-    queryFn: () =>
-      everyPage((cursor) => api.GET(ROUTE, { params: { path: { name }, query: { cursor } } })),
-    refetchInterval: ({ state }) => state.data?.some((each) => each.status === "indexing") && 1500,
+    queryFn: () => list(name),
+    refetchInterval: ({ state }) =>
+      state.data?.some((each) => each.status === "indexing") ? INDEXING_POLL_MS : POLL_MS,
   });
   const upload = useMutation({
     // One file that is refused does not stop the others.
     async mutationFn(files: File[]) {
       const refusals: string[] = [];
       for (const file of files) {
-        const form = new FormData();
-        form.set("file", file);
-        await api
-          .POST(ROUTE, {
-            params: { path: { name } },
-            body: { file: "" },
-            bodySerializer: () => form,
-          })
-          .then(refresh, (error: Error) => refusals.push(`${file.name}: ${error.message}`));
+        const found = await send(name, file).catch((error: Error) => {
+          refusals.push(`${file.name}: ${error.message}`);
+        });
+        // Another node's panel may be open by now, and this one gone.
+        if (found && !chooser.current) refusals.push(own.notAsked(file.name));
+        else if (found) setClashes((all) => [...all, found]);
       }
+      if (!chooser.current) for (const refusal of refusals) toast.error(refusal);
       return refusals;
     },
   });
+  useUnsaved({ isUnsaved: () => upload.isPending });
+  const replace = async ({ file, document }: Clash) => {
+    const newer = await send(name, file, document.id);
+    if (!newer) return;
+    setClashes((all) => all.with(0, newer));
+    throw new Error(own.changed);
+  };
   const notes = upload.data?.map((message) => ({ setting: "", message, tone: "bad" as const }));
   const remove = (document_id: string) =>
     api.DELETE(`${ROUTE}/{document_id}`, { params: { path: { name, document_id } } }).then(refresh);
@@ -78,11 +132,11 @@ export function Documents() {
                   {each.error && <p className="note bad">{each.error}</p>}
                   {each.replacement_error && (
                     <p className="note bad">
-                      {own.notReplaced} <span lang="en">{each.replacement_error}</span>
+                      {own.notReplaced} {each.replacement_error}
                     </p>
                   )}
                   {each.notes?.map((note) => (
-                    <p key={note} className="note" lang="en">
+                    <p key={note} className="note">
                       {note}
                     </p>
                   ))}
@@ -114,6 +168,18 @@ export function Documents() {
           >
             {words.upload}
           </Button>
+          {clash && (
+            <FormDialog
+              key={clash.file.name}
+              danger
+              title={own.replaceTitle(clash.document.name)}
+              action={own.replace}
+              onSubmit={() => replace(clash)}
+              onClose={() => setClashes((all) => all.filter(({ file }) => file !== clash.file))}
+            >
+              <p>{own.replaceHint(formats.time(clash.document.uploaded_at))}</p>
+            </FormDialog>
+          )}
           {doomed && (
             <FormDialog
               danger

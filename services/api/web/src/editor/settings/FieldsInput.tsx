@@ -1,9 +1,11 @@
 /** A schema, built as a list of named fields. */
 import { Plus, X } from "lucide-react";
 import { Button, IconButton } from "../../ui/controls";
+import type { Path } from "../draft";
 import { FIELDS, type Field, JSON_SCHEMA, type Notation, type Shape } from "./fields";
 import { type ControlProps, useForm, useTyped } from "./form";
-import { Select } from "./inputs";
+import { nameFault, Select } from "./inputs";
+import { dropWaiting, NotApplied, namePath, useFieldText } from "./NotApplied";
 import { useWords } from "./words";
 
 export function notationOf({ schema }: ControlProps): Notation | undefined {
@@ -25,57 +27,34 @@ export function FieldsInput(props: ControlProps) {
     hold(next, written);
     set(path, written, true);
   };
-  return <Fields {...{ fields, label, onChange }} types={notation.types} />;
+  return <Fields {...{ fields, label, path, onChange }} types={notation.types} />;
 }
 
-type Common = { types: Notation["types"]; label: string };
+/** `path` counts the fields, whichever way the file writes them. */
+type Common = { types: Notation["types"]; label: string; path: Path };
 type FieldsProps = Common & { fields: Field[]; onChange: (fields: Field[]) => void };
 
-function Fields({ fields, types, label, onChange }: FieldsProps) {
+function Fields({ fields, types, label, path, onChange }: FieldsProps) {
   const words = useWords();
+  const { id } = useForm();
+  const remove = (at: number) => {
+    dropWaiting(id, path, at, fields.length);
+    onChange(fields.toSpliced(at, 1));
+  };
   return (
     <fieldset className="fields" aria-label={label}>
       {fields.map((field, at) => {
         const title = words.field(at + 1);
-        const change = (part: Partial<Field>) => onChange(fields.with(at, { ...field, ...part }));
-        const isTaken = field.name && fields.findIndex((each) => each.name === field.name) < at;
         return (
-          <fieldset key={title} className="named-field" aria-label={title}>
-            <div className="line">
-              <input
-                // biome-ignore lint/a11y/noAutofocus: only a field that was just added has no name
-                autoFocus={!field.name}
-                aria-label={words.name}
-                aria-invalid={Boolean(isTaken)}
-                placeholder={field.lastName || words.name}
-                value={field.name}
-                onChange={(event) => change({ name: event.target.value, lastName: field.name })}
-              />
-              <TypeSelect shape={field} types={types} label={words.type} onChange={change} />
-              <input
-                className="about"
-                aria-label={words.description}
-                placeholder={words.description}
-                value={field.description ?? ""}
-                onChange={(event) => change({ description: event.target.value })}
-              />
-              <label className="row">
-                <input
-                  type="checkbox"
-                  checked={field.required}
-                  onChange={(event) => change({ required: event.target.checked })}
-                />
-                {words.required}
-              </label>
-              <IconButton
-                label={words.remove(field.name || title)}
-                icon={X}
-                onClick={() => onChange(fields.toSpliced(at, 1))}
-              />
-            </div>
-            {isTaken && <p className="note bad">{words.taken}</p>}
-            <Details shape={field} types={types} label={field.name} onChange={change} />
-          </fieldset>
+          <NamedField
+            key={title}
+            {...{ field, types }}
+            label={title}
+            path={[...path, at]}
+            others={fields.toSpliced(at, 1).map((each) => each.name)}
+            onChange={(part) => onChange(fields.with(at, { ...field, ...part }))}
+            onRemove={() => remove(at)}
+          />
         );
       })}
       <Button
@@ -89,9 +68,64 @@ function Fields({ fields, types, label, onChange }: FieldsProps) {
   );
 }
 
+type NamedProps = Common & {
+  field: Field;
+  others: string[];
+  onChange: (part: Partial<Field>) => void;
+  onRemove: () => void;
+};
+
+function NamedField({ field, types, label, path, others, onChange, onRemove }: NamedProps) {
+  const words = useWords();
+  const name = useFieldText({
+    path: namePath(path),
+    label: `${label}: ${words.name}`,
+    applied: field.name,
+    faultOf: (typed) => nameFault(typed, field.name, others),
+    // Without a name it would leave the file, with its comments.
+    apply: (typed) => typed && onChange({ name: typed }),
+  });
+  return (
+    <fieldset className="named-field" aria-label={label}>
+      <div className="line">
+        <input
+          // biome-ignore lint/a11y/noAutofocus: only a field that was just added has no name
+          autoFocus={!field.name}
+          aria-label={words.name}
+          aria-invalid={Boolean(name.fault)}
+          placeholder={words.name}
+          value={name.text}
+          onChange={(event) => name.onChange(event.target.value)}
+        />
+        <TypeSelect shape={field} label={words.type} {...{ types, onChange }} />
+        <input
+          className="about"
+          // Until it has a name, the file has no place for the rest.
+          disabled={!field.name}
+          aria-label={words.description}
+          placeholder={words.description}
+          value={field.description ?? ""}
+          onChange={(event) => onChange({ description: event.target.value })}
+        />
+        <label className="row">
+          <input
+            type="checkbox"
+            checked={field.required}
+            onChange={(event) => onChange({ required: event.target.checked })}
+          />
+          {words.required}
+        </label>
+        <IconButton label={words.remove(field.name || label)} icon={X} onClick={onRemove} />
+      </div>
+      <NotApplied path={namePath(path)} />
+      {field.name && <Details shape={field} label={field.name} {...{ types, path, onChange }} />}
+    </fieldset>
+  );
+}
+
 type ShapeProps = Common & { shape: Shape; onChange: (part: Partial<Shape>) => void };
 
-function TypeSelect({ shape, types, label, onChange }: ShapeProps) {
+function TypeSelect({ shape, types, label, onChange }: Omit<ShapeProps, "path">) {
   const words = useWords();
   return (
     <Select
@@ -103,12 +137,14 @@ function TypeSelect({ shape, types, label, onChange }: ShapeProps) {
   );
 }
 
-function Details({ shape, types, label, onChange }: ShapeProps) {
+function Details({ shape, types, label, path, onChange }: ShapeProps) {
   const words = useWords();
   const { values = [], fields = [], items = { type: "str" } } = shape;
   const [text, hold] = useTyped(values, () => values.join(", "));
   if (shape.type === "obj") {
-    return <Fields {...{ fields, types, label }} onChange={(next) => onChange({ fields: next })} />;
+    return (
+      <Fields {...{ fields, types, label, path }} onChange={(next) => onChange({ fields: next })} />
+    );
   }
   if (shape.type === "arr") {
     const change = (part: Partial<Shape>) => onChange({ items: { ...items, ...part } });
@@ -118,7 +154,7 @@ function Details({ shape, types, label, onChange }: ShapeProps) {
           <span className="muted">{words.listOf}</span>
           <TypeSelect shape={items} types={types} label={words.listOf} onChange={change} />
         </div>
-        <Details shape={items} types={types} label={label} onChange={change} />
+        <Details shape={items} {...{ types, label, path }} onChange={change} />
       </>
     );
   }

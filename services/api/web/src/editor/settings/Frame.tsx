@@ -46,10 +46,16 @@ export function Frame({ label, hint, notes = [], tools, inline, tall, children }
   );
 }
 
+/** Starts with a word, not with a placeholder or a key, whose case matters. */
+const SENTENCE = /^\p{Ll}+[ ’]/u;
+
 export function Notes({ notes }: { notes: Note[] }) {
   return notes.map(({ setting, message, tone }) => (
-    <p key={setting + message} className={`note ${tone}`}>
-      {message}
+    <p
+      key={setting + message}
+      className={`note ${tone} ${SENTENCE.test(message) ? "sentence" : ""}`}
+    >
+      <Described text={message} />
     </p>
   ));
 }
@@ -58,7 +64,7 @@ export function Notes({ notes }: { notes: Note[] }) {
 export function Described({ text }: { text: string }) {
   const parts = text.split("`").map((part, at) => [`${at}`, part, at % 2 === 1] as const);
   return (
-    <span lang="en">
+    <span>
       {parts.map(([key, part, isCode]) => (isCode ? <code key={key}>{part}</code> : part))}
     </span>
   );

@@ -15,6 +15,7 @@ import { Described, Fold, Frame } from "./Frame";
 import { FormContext, isUnder, useForm, useNotes } from "./form";
 import { Generate } from "./Generate";
 import { Switch } from "./inputs";
+import { useWaitsIn } from "./NotApplied";
 import { usersOf } from "./placeholders";
 import { RemoteTools } from "./RemoteTools";
 import { AnswerShape, openSettings, Resources } from "./resources";
@@ -119,7 +120,7 @@ function Own({ node, block, schema }: Props & { schema: Schema }) {
   switch (node.type) {
     case "agent":
       return (
-        <Settings {...besides("instructions", "context_mode", "allow_images")} main={[]}>
+        <Settings {...besides("instructions", ...historyKeys(node), "allow_images")} main={[]}>
           <div className="instructions">
             <Setting
               schema={{ ...schema.properties?.instructions, default: words.instructionsExample }}
@@ -164,18 +165,25 @@ function Own({ node, block, schema }: Props & { schema: Schema }) {
   }
 }
 
+/** `contextMode` is another spelling. Beside the usual one, it shows as a setting too many. */
+const historyKeys = (node: WorkflowNode) =>
+  "contextMode" in node && !("context_mode" in node)
+    ? ["contextMode", "context_mode"]
+    : ["context_mode"];
+
 function History({ node }: Props) {
   const words = useWords();
   const { id, set } = useForm();
-  const notes = useNotes(id).filter((note) => isUnder(note, ["context_mode"]));
+  const key = historyKeys(node)[0] as string;
+  const notes = useNotes(id).filter((note) => isUnder(note, [key]));
   return (
     <Frame inline label={words.history} hint={words.historyHint} notes={notes}>
       {(aria) => (
         <Switch
           aria={aria}
           label={words.history}
-          on={node.context_mode !== "input"}
-          onChange={(on) => set(["context_mode"], on ? undefined : "input")}
+          on={node[key] !== "input"}
+          onChange={(on) => set([key], on ? undefined : "input")}
         />
       )}
     </Frame>
@@ -185,6 +193,7 @@ function History({ node }: Props) {
 function Common({ node, block }: Props) {
   const words = useWords();
   const notes = useNotes(useForm().id);
+  const waitsIn = useWaitsIn();
   const isStep = block && !block.is_resource && !["note", "trigger"].includes(block.kind);
   const isCalled = ["tool", "model"].includes(block?.kind ?? "");
   const applies = {
@@ -198,7 +207,7 @@ function Common({ node, block }: Props) {
     <Fold
       title={keys.length > 1 ? words.common : words.label}
       count={keys.filter((key) => node[key] != null).length}
-      hasError={notes.some((note) => keys.some((key) => isUnder(note, [key])))}
+      hasError={keys.some((key) => waitsIn([key]) || notes.some((note) => isUnder(note, [key])))}
     >
       <Properties schema={{ properties: COMMON }} path={[]} value={node} keys={keys} />
     </Fold>

@@ -2,13 +2,17 @@ import { Braces, X } from "lucide-react";
 import { type ComponentType, type ReactNode, useState } from "react";
 import { isRecord } from "../../api/json";
 import { IconButton } from "../../ui/controls";
+import { useDraft } from "../draft";
+import { own, portsOf } from "../links";
 import { ActionInput, ListInput, MapInput, ObjectInput, UnionInput } from "./collections";
 import { FieldsInput, notationOf } from "./FieldsInput";
 import { Described, Frame } from "./Frame";
 import { type ControlProps, isUnder, useForm, useNotes } from "./form";
 import { ChoiceInput, ChoicesInput, NameInput, Switch, TextInput, YamlInput } from "./inputs";
+import { discardIn, useWaiting, useWaitsIn } from "./NotApplied";
 import { ModelPicker, pickerOf } from "./pickers";
 import { fits, type Kind, kindOf, resolve, type Schema, variantOf } from "./schema";
+import { ValueInput } from "./ValueInput";
 import { useWords } from "./words";
 
 type Control = ComponentType<ControlProps>;
@@ -20,9 +24,15 @@ function SwitchInput({ schema, path, value, label, aria }: ControlProps) {
 }
 
 function PortInput({ path, value, label, aria }: ControlProps) {
-  const { set } = useForm();
+  const { id, catalog, set } = useForm();
+  const node = useDraft((each) => own(each.nodes, id));
+  const taken = node ? portsOf(node, own(catalog, node.type)) : [];
   return (
-    <NameInput {...{ label, aria }} value={`${value ?? ""}`} onCommit={(to) => set(path, to)} />
+    <NameInput
+      {...{ path, label, aria, taken }}
+      value={`${value ?? ""}`}
+      onCommit={(to) => set(path, to)}
+    />
   );
 }
 
@@ -34,15 +44,12 @@ function controlOf(props: ControlProps): Control | undefined {
   if (!fits(schema, value)) {
     return typeof value === "string" && schema["x-placeholders"] ? TextInput : undefined;
   }
-  // Such as a sample: JSON that is pasted there must not become a text.
-  const isData = kindOf(schema) === "any" && !schema["x-placeholders"];
-  if (isData && value == null) return undefined;
   if (schema["x-editor"] === "action") return ActionInput;
   if (schema["x-ports"] && kindOf(schema) === "text") return PortInput;
   const controls: Record<Kind, Control> = {
     text: TextInput,
     number: TextInput,
-    any: TextInput,
+    any: ValueInput,
     switch: SwitchInput,
     choice: ChoiceInput,
     choices: ChoicesInput,
@@ -87,7 +94,9 @@ export function Setting({ hint, bare, isUnknown, ...given }: Props) {
   const schema = narrowed(resolve(given.schema, definitions), value);
   const props = { ...given, schema };
   const Fitting = controlOf(props);
-  const Control = asYaml ? undefined : Fitting;
+  const waiting = useWaiting(path);
+  const waitsIn = useWaitsIn();
+  const Control = asYaml || waiting?.control === "yaml" ? undefined : Fitting;
   const drawn = keysDrawn(Control, props);
   const depth = path.join(".").length + 1;
   const isAction = Control === ActionInput && isRecord(value);
@@ -99,6 +108,10 @@ export function Setting({ hint, bare, isUnknown, ...given }: Props) {
   const kind = kindOf(schema);
   const isSimple = ["text", "number", "switch", "choice", "choices"].includes(kind);
   const isRemovable = isUnknown || (kind === "object" && !required && value != null);
+  const remove = () => {
+    discardIn(id, path);
+    set(path, undefined);
+  };
   const tools = (
     <>
       {(!isSimple || !Control) && (
@@ -106,13 +119,12 @@ export function Setting({ hint, bare, isUnknown, ...given }: Props) {
           label={words.asYaml}
           icon={Braces}
           aria-pressed={!Control}
-          disabled={!Fitting}
+          // The other control would hide the text that is not applied.
+          disabled={!Fitting || waitsIn(path)}
           onClick={() => setAsYaml(!asYaml)}
         />
       )}
-      {isRemovable && (
-        <IconButton label={words.remove(label)} icon={X} onClick={() => set(path, undefined)} />
-      )}
+      {isRemovable && <IconButton label={words.remove(label)} icon={X} onClick={remove} />}
     </>
   );
   const about = hint ?? (schema.description && <Described text={schema.description} />);

@@ -12,8 +12,10 @@ import { Fold } from "./Frame";
 import { type ControlProps, FormContext, isUnder, useForm, useNotes } from "./form";
 import { ChoicesInput, NameInput, type Option, Select } from "./inputs";
 import { useLabels } from "./labels";
+import { discardIn, dropWaiting, moveWaiting, useWaitsIn } from "./NotApplied";
 import { Setting } from "./Setting";
 import { arranged, blank, kindOf, resolve, type Schema, valuesOf, variantOf } from "./schema";
+import { typeOf } from "./values";
 import { useWords } from "./words";
 
 type ObjectProps = { schema: Schema; path: Path; value: Record<string, unknown> };
@@ -57,6 +59,7 @@ export function Settings({ without = [], main: chosen, children, ...object }: Se
   const { schema, path, value } = object;
   const words = useWords();
   const notes = useNotes(useForm().id);
+  const waitsIn = useWaitsIn();
   const usual = arranged(schema, without);
   const main = chosen ?? usual.main;
   const folded = [...usual.main, ...usual.folded].filter((key) => !main.includes(key));
@@ -71,7 +74,9 @@ export function Settings({ without = [], main: chosen, children, ...object }: Se
         <Fold
           title={words.more}
           count={folded.filter((key) => own(value, key) != null).length}
-          hasError={notes.some((note) => folded.some((key) => isUnder(note, [...path, key])))}
+          hasError={folded
+            .map((key) => [...path, key])
+            .some((at) => waitsIn(at) || notes.some((note) => isUnder(note, at)))}
         >
           <Properties {...object} keys={folded} />
         </Fold>
@@ -110,6 +115,7 @@ export function ObjectInput({ schema, path, value, label, required, isItem }: Co
 export function ListInput({ schema, path, value, label, required }: ControlProps) {
   const words = useWords();
   const { id, set } = useForm();
+  const waitsIn = useWaitsIn();
   const list: unknown[] = [value ?? schema.default].find(Array.isArray) ?? [];
   const items = { ...within(schema, schema.items), "x-ports": schema["x-ports"] };
   if (value == null && list.length) {
@@ -120,6 +126,7 @@ export function ListInput({ schema, path, value, label, required }: ControlProps
   }
   const drop = (at: number) => {
     const isUnneeded = list.length === 1 && !required && !String(schema.default ?? "");
+    dropWaiting(id, path, at, list.length);
     set(isUnneeded ? path : [...path, at], undefined);
   };
   const raise = (at: number) => {
@@ -138,7 +145,12 @@ export function ListInput({ schema, path, value, label, required }: ControlProps
             <div>
               <IconButton label={words.remove(name)} icon={X} onClick={() => drop(at)} />
               {at > 0 && items.properties && (
-                <IconButton label={words.raise(name)} icon={ArrowUp} onClick={() => raise(at)} />
+                <IconButton
+                  label={words.raise(name)}
+                  icon={ArrowUp}
+                  disabled={waitsIn(path)}
+                  onClick={() => raise(at)}
+                />
               )}
             </div>
           </div>
@@ -160,19 +172,27 @@ export function MapInput({ schema, path, value, label, required }: ControlProps)
     while (keys.includes(`name${number}`)) number++;
     set([...path, `name${number}`], blank(values));
   };
-  const drop = (key: string) => set(keys.length > 1 || required ? [...path, key] : path, undefined);
+  const drop = (key: string) => {
+    discardIn(id, [...path, key]);
+    set(keys.length > 1 || required ? [...path, key] : path, undefined);
+  };
+  const rename = (from: string, to: string) => {
+    moveWaiting(id, [...path, from], [...path, to]);
+    renameKey(catalog, id, path, from, to);
+  };
   return (
     <>
       {keys.map((key, at) => {
         const name = `${label} ${at + 1}`;
-        const isTall = typeof (map[key] ?? "") === "object";
+        const isTall = kindOf(values) === "any" || typeOf(map[key] ?? "") === "json";
         return (
           <div key={`${name}/${keys.length}`} className={`item ${isTall ? "tall" : "pair"}`}>
             <NameInput
               label={`${name}: ${words.name}`}
+              path={[...path, key]}
               value={key}
               taken={keys}
-              onCommit={(to) => renameKey(catalog, id, path, key, to)}
+              onCommit={(to) => rename(key, to)}
             />
             <Setting
               bare

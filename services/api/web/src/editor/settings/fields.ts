@@ -16,12 +16,7 @@ export type Shape = {
   origin?: { type: Shape["type"]; written: unknown };
 };
 
-export type Field = Shape & {
-  name: string;
-  required: boolean;
-  /** Its name in the file while its name is being typed anew. */
-  lastName?: string;
-};
+export type Field = Shape & { name: string; required: boolean };
 
 /** `read` gives undefined for what fields cannot say. */
 export type Notation = {
@@ -57,16 +52,13 @@ function listed(values: unknown): (string | number)[] {
   need(Array.isArray(values));
   // They are typed on one line, between commas.
   const isPlain = (value: unknown) =>
-    typeof value === "number" ||
+    (typeof value === "number" && Math.abs(value) <= Number.MAX_SAFE_INTEGER) ||
     (typeof value === "string" && /^[^,\s]([^,\n]*[^,\s])?$/.test(value));
   need(values.every(isPlain));
   return values;
 }
 
-const named = (fields: Field[] = []) =>
-  fields
-    .map((field) => ({ ...field, name: field.name || (field.lastName ?? "") }))
-    .filter((field) => field.name);
+const named = (fields: Field[] = []) => fields.filter((field) => field.name);
 
 const isEqual = (one: unknown, other: unknown) => JSON.stringify(one) === JSON.stringify(other);
 
@@ -179,6 +171,12 @@ function toFields(fields?: Field[]): object[] {
     const says = !required || said === true;
     return Object.assign({ name }, written, { name }, says && { required });
   });
+}
+
+/** A JSON Schema would keep only one of two fields that have the same name. */
+export function hasTwins({ fields = [], items }: Partial<Shape>): boolean {
+  const names = new Set(fields.map((field) => field.name));
+  return names.size < fields.length || fields.some(hasTwins) || Boolean(items && hasTwins(items));
 }
 
 export const FIELDS: Notation = {

@@ -1,7 +1,9 @@
 /** What every control of one node's form shares. */
 import { createContext, use, useState } from "react";
+import { isRecord } from "../../api/json";
 import type { Catalog } from "../blocks";
 import { type Path, useDraft } from "../draft";
+import { isNumber } from "../spelling";
 import type { Definitions, Schema } from "./schema";
 
 export type NodeForm = {
@@ -51,11 +53,12 @@ export function isUnder({ setting }: Note, path: Path): boolean {
 
 /** The same for equal values, whatever the order of their keys. */
 function mark(value: unknown): string {
-  return JSON.stringify(value ?? null, (_, each) => {
-    if (typeof each === "bigint") return Number(each);
-    const isObject = each && typeof each === "object" && !Array.isArray(each);
-    return isObject ? Object.entries(each).sort(([one], [other]) => (one < other ? -1 : 1)) : each;
-  });
+  const plain = isNumber(value) ? value.value : value;
+  if (Array.isArray(plain)) return `[${plain.map(mark)}]`;
+  if (!isRecord(plain))
+    return typeof plain === "string" ? JSON.stringify(plain) : `${plain ?? null}`;
+  const entries = Object.entries(plain).filter(([, each]) => each !== undefined);
+  return `{${entries.map(([key, each]) => mark(key) + mark(each)).sort()}}`;
 }
 
 /** What is being typed, such as `1.`, for as long as the value is the one that it gave. */

@@ -1,17 +1,22 @@
 /** The controls of single values. */
 import { useState } from "react";
-import { stringify } from "yaml";
 import { CodeEditor } from "../../ui/CodeEditor";
-import { parse, useDraft, writtenAt } from "../draft";
-import { faultIn, WRITING } from "../file";
-import { asWritten, cutText } from "../spelling";
+import { useUnsaved } from "../../ui/Unsaved";
+import { type Path, useDraft, writtenAt } from "../draft";
 import { type ControlProps, useForm, useTyped } from "./form";
 import { useLabels } from "./labels";
+import { NotApplied, namePath, useFieldText } from "./NotApplied";
 import { placeholdersOf } from "./placeholders";
-import { kindOf, numberOrText } from "./schema";
+import { kindOf, numberOrText, type Schema } from "./schema";
+import { readYaml, textOf, yamlOf } from "./values";
 import { useWords } from "./words";
 
-function useEditor({ schema, path, label, aria }: ControlProps) {
+export function placeholderOf(schema: Schema): string | undefined {
+  const usual = schema.default ?? schema.examples?.join(", ");
+  return typeof usual === "object" ? undefined : usual?.toString();
+}
+
+export function useEditor({ schema, path, label, aria }: ControlProps) {
   const { id } = useForm();
   const isCondition = schema["x-editor"] === "cel" || path.at(-1) === "when";
   const suggest = () => placeholdersOf(useDraft.getState().nodes, id);
@@ -26,17 +31,16 @@ function useEditor({ schema, path, label, aria }: ControlProps) {
 
 export function TextInput(props: ControlProps) {
   const { schema, path, value, label, isItem, aria } = props;
-  const { set } = useForm();
+  const { id, set } = useForm();
   const editor = useEditor(props);
-  const [text, hold] = useTyped(value, () => String(value ?? ""));
+  const [text, hold] = useTyped(value, () => textOf(writtenAt(id, path) ?? value));
   const onChange = (typed: string) => {
     const read = kindOf(schema) === "number" ? numberOrText(typed) : typed;
     const next = typed || isItem ? read : undefined;
     hold(typed, next);
     set(path, next, true);
   };
-  const usual = schema.default ?? schema.examples?.join(", ");
-  const placeholder = typeof usual === "object" ? undefined : usual?.toString();
+  const placeholder = placeholderOf(schema);
   const isLong = text.includes("\n") || (placeholder?.length ?? 0) > 45;
   // Chosen once: a field that changed its kind under the caret would lose the focus.
   const [wasLong] = useState(isLong);
@@ -57,61 +61,83 @@ export function TextInput(props: ControlProps) {
 }
 
 type NameProps = Pick<ControlProps, "label" | "aria"> & {
+  /** Of what it names. */
+  path: Path;
   value: string;
-  taken?: string[];
+  taken: string[];
   onCommit: (name: string) => void;
 };
 
+/** Why a name cannot take the place of `value`. */
+export function nameFault(name: string, value: string, taken: string[]): string | undefined {
+  if (name === value) return undefined;
+  if (!name) return useWords.now().nameless;
+  return taken.includes(name) ? useWords.now().taken : undefined;
+}
+
 /** A key or a port, which changes once it is whole. */
-export function NameInput({ value, label, aria, taken = [], onCommit }: NameProps) {
+export function NameInput({ path, value, label, aria, taken, onCommit }: NameProps) {
   const words = useWords();
-  const [text, hold] = useTyped(value, () => value);
-  const name = text.trim();
-  const isTaken = name !== value && taken.includes(name);
+  const [applied, hold] = useTyped(value, () => value);
+  const { text, fault, onChange } = useFieldText({
+    path: namePath(path),
+    label,
+    applied,
+    faultOf: (typed) => nameFault(typed.trim(), value, taken),
+    apply: (typed) => hold(typed, value),
+  });
+  const isNew = !fault && text !== value && text.trim() !== value;
+  const commit = async () => {
+    hold(value, value);
+    if (isNew) onCommit(text.trim());
+  };
+  useUnsaved({ isUnsaved: () => isNew, save: commit });
   return (
     <div className="field">
       <input
         {...aria}
         aria-label={label}
-        aria-invalid={isTaken || aria?.["aria-invalid"]}
+        aria-invalid={Boolean(fault) || aria?.["aria-invalid"]}
         placeholder={words.name}
         value={text}
-        onChange={(event) => hold(event.target.value, value)}
-        onKeyDown={(event) => event.key === "Enter" && name && !isTaken && onCommit(name)}
-        onBlur={() => {
-          hold(value, value);
-          if (name && name !== value && !isTaken) onCommit(name);
-        }}
+        onChange={(event) => onChange(event.target.value)}
+        onKeyDown={(event) => event.key === "Enter" && commit()}
+        onBlur={commit}
       />
-      {isTaken && <p className="note bad">{words.taken}</p>}
+      <NotApplied path={namePath(path)} />
     </div>
   );
 }
 
 /** Any value at all. A text that cannot be read stays in the field, and out of the draft. */
 export function YamlInput(props: ControlProps & { onTyping: () => void }) {
-  const { path, value, isItem } = props;
-  const words = useWords();
+  const { path, value, label, isItem } = props;
   const { id, set } = useForm();
   const editor = useEditor(props);
-  const shown = () => stringify(writtenAt(id, path) ?? value, { ...WRITING, lineWidth: 0 });
-  const [{ text, fault }, hold] = useTyped<{ text: string; fault?: string }>(value, () => ({
-    text: value === undefined ? "" : shown().replace(/^(.*)\n$/, "$1"),
-  }));
-  const onChange = (typed: string) => {
-    props.onTyping();
-    const file = parse(typed);
-    const cut = cutText(file);
-    const found = faultIn(file) ?? (cut && words.cutText(cut));
-    if (found) return hold({ text: typed, fault: found }, value);
-    const next = typed.trim() || isItem ? asWritten(file.contents, file) : undefined;
-    hold({ text: typed }, next);
-    set(path, next, true);
-  };
+  const [applied, hold] = useTyped(value, () => yamlOf(writtenAt(id, path) ?? value));
+  const { text, fault, onChange } = useFieldText({
+    path,
+    label,
+    control: "yaml",
+    applied,
+    faultOf: (typed) => readYaml(typed, value).fault,
+    apply(typed) {
+      props.onTyping();
+      const next = typed.trim() || isItem ? readYaml(typed).value : undefined;
+      hold(typed, next);
+      set(path, next, true);
+    },
+  });
   return (
     <>
-      <CodeEditor {...editor} language="yaml" value={text} onChange={onChange} />
-      {fault && <p className="note bad" role="alert">{`${words.notApplied} ${fault}`}</p>}
+      <CodeEditor
+        {...editor}
+        invalid={editor.invalid || Boolean(fault)}
+        language="yaml"
+        value={text}
+        onChange={onChange}
+      />
+      <NotApplied path={path} />
     </>
   );
 }

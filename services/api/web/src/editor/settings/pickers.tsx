@@ -1,6 +1,6 @@
 /** The controls whose choices come from the server. */
 import { Check, CircleHelp, Plus, Sparkles, X } from "lucide-react";
-import { type ComponentType, useState } from "react";
+import { type ComponentType, useEffect, useState } from "react";
 import { ConnectionDialog } from "../../connections/ConnectionDialog";
 import type { Provider } from "../../connections/providers";
 import { useWords as useConnectionWords } from "../../connections/words";
@@ -10,9 +10,9 @@ import { useCommonWords } from "../../ui/words";
 import { type ControlProps, useForm } from "./form";
 import { type Option, Select, TextInput } from "./inputs";
 import { useConnections, useModels, useRemoteTools, useTables, useWorkflows } from "./lists";
+import { SUGGESTED } from "./suggested";
 import { useWords } from "./words";
 
-const SUGGESTED = { model: "gpt-5.4-mini", reasoning: "low" };
 const STATES = {
   confirmed: ["good", Check],
   unsupported: ["bad", X],
@@ -100,11 +100,22 @@ export function ModelPicker(props: ControlProps) {
   const { capabilities, states } = useConnectionWords();
   const { set } = useForm();
   const query = useModels(around?.connection);
-  const connection = useConnections().data?.find((each) => each.name === around?.connection);
   const names = query.data?.map((model) => model.id);
   const chosen = query.data?.find((model) => model.id === value);
-  const suggests = !chosen && connection?.provider === "openai" && names?.includes(SUGGESTED.model);
+  const suggests = !chosen && names?.includes(SUGGESTED.model);
   const follow = () => set(path.slice(0, -1), { ...around, ...SUGGESTED });
+  // Only for a connection that was just chosen, and once: opening a form or undoing changes nothing.
+  const [seen] = useState(() => new Set([around?.connection]));
+  useEffect(() => {
+    if (!names || seen.has(around?.connection)) return;
+    seen.add(around?.connection);
+    if (suggests && !value)
+      set(path.slice(0, -1), {
+        ...around,
+        ...SUGGESTED,
+        reasoning: around?.reasoning ?? SUGGESTED.reasoning,
+      });
+  });
   return (
     <>
       <Picker {...props} {...{ names, query }} takesAny />

@@ -12,10 +12,11 @@ import type { WorkflowNode } from "../workflow";
 import { addResource, dropResource, switchOff, switchOn, write } from "./changes";
 import { Properties } from "./collections";
 import { Frame, Notes } from "./Frame";
-import { FIELDS, JSON_SCHEMA } from "./fields";
+import { FIELDS, hasTwins, JSON_SCHEMA } from "./fields";
 import { FormContext, isUnder, useForm, useNotes } from "./form";
 import { Select, Switch } from "./inputs";
 import { useLabels } from "./labels";
+import { useWaitsIn } from "./NotApplied";
 import { Setting } from "./Setting";
 import { arranged, type Schema } from "./schema";
 import { useWords } from "./words";
@@ -166,8 +167,10 @@ function Memory({ port }: { port: string }) {
   const [id] = ids;
   const onChange = () => turn("memory");
   const tools = id && node && <Open id={id} />;
+  const { memory } = useForm().catalog;
+  const turns = node?.window ?? (memory?.schema as Schema | undefined)?.properties?.window?.default;
   return (
-    <Frame inline label={words.memory} hint={words.memoryHint} {...{ notes, tools }}>
+    <Frame inline label={words.memory} hint={words.memoryHint(String(turns))} {...{ notes, tools }}>
       {(aria) => <Switch label={words.memory} on={Boolean(id)} {...{ aria, onChange }} />}
     </Frame>
   );
@@ -177,6 +180,7 @@ function Memory({ port }: { port: string }) {
 export function AnswerShape({ schema, node }: { schema: Schema; node: WorkflowNode }) {
   const words = useWords();
   const { set } = useForm();
+  const waitsIn = useWaitsIn();
   const keys = ["fields", "schema"].filter((key) => node[key] != null);
   const fields = node.schema == null && FIELDS.read(node.fields);
   const convert = () =>
@@ -189,12 +193,17 @@ export function AnswerShape({ schema, node }: { schema: Schema; node: WorkflowNo
           schema={schema.properties?.[key] ?? {}}
           path={[key]}
           value={node[key]}
-          label={key === "fields" ? words.fields : "JSON Schema"}
+          label={key === "fields" ? words.fields : words.schema}
           hint={key === "fields" ? words.fieldsHint : words.schemaHint}
         />
       ))}
       {fields && (
-        <Button className="add" icon={Braces} onClick={convert}>
+        <Button
+          className="add"
+          icon={Braces}
+          disabled={hasTwins({ fields }) || waitsIn(["fields"])}
+          onClick={convert}
+        >
           {words.useSchema}
         </Button>
       )}

@@ -1,6 +1,6 @@
 /** What a form needs to know of a JSON Schema. */
 
-import { isRecord } from "../../api/json";
+import { ExactNumber, isRecord } from "../../api/json";
 
 export type Schema = {
   type?: string | string[];
@@ -63,7 +63,7 @@ export function fits(schema: Schema, value: unknown): boolean {
   switch (kindOf(schema)) {
     case "text":
     case "number":
-      return typeof value === "string" || typeof value === "number";
+      return typeof value === "string" || typeof value === "number" || value instanceof ExactNumber;
     case "switch":
       return typeof value === "boolean";
     case "choice":
@@ -78,7 +78,7 @@ export function fits(schema: Schema, value: unknown): boolean {
     case "union":
       return Boolean(variantOf(schema, value));
     case "any":
-      return typeof value === "string";
+      return true;
   }
 }
 
@@ -138,8 +138,10 @@ export function arranged(schema: Schema, without: string[] = []) {
 }
 
 /** What is typed in a field for a number, which may also be a duration or a placeholder. */
-export function numberOrText(text: string): number | string {
-  const isNumber = /^\s*-?(\d{1,15}([.,]\d*)?|[.,]\d+)\s*$/.test(text);
+export function numberOrText(text: string): number | ExactNumber | string {
+  const whole = /^\s*-?\d+\s*$/.test(text) && BigInt(text);
+  if (whole && !Number.isSafeInteger(Number(whole))) return new ExactNumber(String(whole));
+  const isNumber = /^\s*-?(\d{1,16}$|\d{1,15}([.,]\d*)?|[.,]\d+)\s*$/.test(text);
   // "1,000" is a thousand to some and one to others: the server will ask again.
   return isNumber && !/,\d{3}\s*$/.test(text) ? Number(text.replace(",", ".")) : text;
 }

@@ -1,11 +1,15 @@
 import { describe, expect, test } from "vitest";
+import { ExactNumber, parseJson } from "../../api/json";
+import { usePreferences } from "../../ui/preferences";
 import type { Catalog } from "../blocks";
 import { open, useDraft } from "../draft";
 import type { Nodes } from "../workflow";
 import { renameKey, write } from "./changes";
 import { FIELDS, JSON_SCHEMA } from "./fields";
+import { useKnown } from "./labels";
 import { placeholdersOf } from "./placeholders";
-import { arranged, fits, kindOf, numberOrText, resolve } from "./schema";
+import { arranged, fits, kindOf, numberOrText, resolve, type Schema } from "./schema";
+import { guessType, readYaml } from "./values";
 
 describe("a schema", () => {
   test("is read through references and nulls, even when it refers to itself", () => {
@@ -27,9 +31,56 @@ describe("a schema", () => {
   });
 
   test("takes a number only where there is no doubt", () => {
-    const typed = ["0,5", "1.", "1,000", "10m", "{input}", "12345678901234567890"];
+    const typed = ["0,5", "1.", "1,000", "10m", "{input}", "1234567890123456789.5"];
     expect(typed.map(numberOrText)).toEqual([0.5, 1, ...typed.slice(2)]);
+    expect(numberOrText("1234567890123456789")).toEqual(new ExactNumber("1234567890123456789"));
   });
+});
+
+describe("a typed value", () => {
+  test("is a text unless JSON reads it as something else", () => {
+    const texts = ["0612345678", "+221", "1e3", "null", '"a"', "{input}", '{"a": {input}}'];
+    expect(new Set(texts.map(guessType))).toEqual(new Set(["text"]));
+    expect(["-1.5", "true", "[1]"].map(guessType)).toEqual(["number", "boolean", "json"]);
+  });
+
+  test("is refused as YAML where part of it would be lost", () => {
+    const isRefused = (text: string, before?: unknown) => Boolean(readYaml(text, before).fault);
+    expect(["# a\nb: 1", "b: 1 # a", "a: 1\na: 2"].filter((text) => !isRefused(text))).toEqual([]);
+    expect(isRefused("- Pay on one condition: a", ["Pay"])).toBe(true);
+    expect(["a: '#1'", "a: |\n  # b", "first name: Awa"].filter((text) => isRefused(text))).toEqual(
+      [],
+    );
+  });
+});
+
+test("every block's settings and choices have a French name", () => {
+  const [file] = Object.values(
+    import.meta.glob<string>("../../../../../../proto/workflow.schema.json", {
+      query: "?raw",
+      import: "default",
+      eager: true,
+    }),
+  );
+  const { $defs } = parseJson<Schema>(file as string);
+  // These are not drawn from their schema.
+  const { Node, Action, Position, Shape, NamedShape, ...definitions } = $defs ?? {};
+  const [keys, values] = [new Set<string>(), new Set<string>()];
+  JSON.stringify(definitions, (key, each) => {
+    if (key === "properties") for (const name of Object.keys(each)) keys.add(name);
+    if (key === "enum") for (const value of each) values.add(String(value));
+    return each;
+  });
+  usePreferences.setState({ language: "fr" });
+  const { settings, choices } = useKnown.now();
+  usePreferences.setState({ language: "en" });
+  const alike = `arguments base64 code condition conversation cron description documents expression
+    format instructions message mode opaque port public question secrets signature sources standard
+    stripe table transparent type workflow DELETE GET HEAD OPTIONS PATCH POST PUT`.split(/\s+/);
+  const undrawn = ["next", "uses", "position", "contextMode"];
+  const lacking = (names: Set<string>, known: object) =>
+    [...names].filter((name) => !(name in known) && ![...alike, ...undrawn].includes(name));
+  expect([...lacking(keys, settings), ...lacking(values, choices)]).toEqual([]);
 });
 
 describe("fields", () => {
