@@ -20,6 +20,8 @@ async def test_a_double_click_or_a_lost_reply_makes_one_key_and_shows_it(page, u
         await dialog.get_by_label("Name").fill(name)
 
     await begin("slow")
+    await page.keyboard.press("Escape")
+    await expect(dialog.get_by_role("status")).to_contain_text("Press Escape again")
     box = await create.bounding_box()
     await page.mouse.click(box["x"] + 5, box["y"] + 5)
     await expect(secret).to_be_visible()

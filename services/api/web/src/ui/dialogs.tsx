@@ -1,7 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { X } from "lucide-react";
 import { Dialog as Base } from "radix-ui";
-import { type ReactNode, useRef } from "react";
+import { type ReactNode, useRef, useState } from "react";
 import { Button, IconButton } from "./controls";
 import { Failure } from "./states";
 import { useCommonWords } from "./words";
@@ -11,6 +11,8 @@ type DialogProps = { title: string; onClose: () => void; wide?: boolean; childre
 /** Open for as long as it is rendered. */
 export function Dialog({ title, onClose, wide, children }: DialogProps) {
   const words = useCommonWords();
+  const typedForm = useRef<HTMLFormElement>(null);
+  const [isWarned, setWarned] = useState(false);
   return (
     <Base.Root open onOpenChange={onClose}>
       <Base.Portal>
@@ -20,8 +22,27 @@ export function Dialog({ title, onClose, wide, children }: DialogProps) {
             aria-describedby={undefined}
             // A stray click must not throw away what was typed, or a secret that is shown once.
             onInteractOutside={(event) => event.preventDefault()}
+            onInput={({ target }) => {
+              typedForm.current = (target as Element).closest("form");
+              setWarned(false);
+            }}
+            onSubmitCapture={() => {
+              typedForm.current = null;
+              setWarned(false);
+            }}
+            // Nor must an Escape that was meant for a list of suggestions.
+            onEscapeKeyDown={(event) => {
+              if (isWarned || !typedForm.current?.isConnected) return;
+              event.preventDefault();
+              setWarned(true);
+            }}
           >
             {children}
+            {isWarned && (
+              <p role="status" className="callout">
+                {words.escapeAgain}
+              </p>
+            )}
             {/* Last, so that the first field gets the focus. */}
             <div className="row" style={{ order: -1 }}>
               <Base.Title className="grow">{title}</Base.Title>
