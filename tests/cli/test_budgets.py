@@ -12,9 +12,10 @@ async def test_a_budget_is_set_met_listed_and_removed(sabar, author, model):
     used = str(usage["input_tokens"] + usage["output_tokens"])
     row = (await sabar("budgets")).out.splitlines()[1]
     assert row.split()[:5] == ["flow", "day", "1", "-", used]
-    day = ("budgets", "set", "day", "--workflow", "flow")
-    assert "1 tokens and $5.00" in (await sabar(*day, "--cost", "5")).out
-    assert "not both" in (await sabar(*day, "--cost", "5", "--no-cost", status=1)).err
-    assert "may use $5.00 a day" in (await sabar(*day, "--no-tokens")).out
+    in_money = ("day", "--workflow", "flow", "--cost", "5")
+    assert "1 tokens and $5.00" in (await sabar("budgets", "change", *in_money)).out
+    replaced = await sabar("budgets", "set", *in_money)
+    assert "may use $5.00 a day" in replaced.out
+    assert "the limit of 1 tokens was lifted" in replaced.err
     await sabar("budgets", "remove", "day", "--workflow", "flow")
     assert (await author.run("Hi"))["status"] == "succeeded"

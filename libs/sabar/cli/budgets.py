@@ -5,19 +5,22 @@ from typing import Annotated
 import typer
 
 from sabar.cli.client import Client
-from sabar.cli.output import AsJson, show, show_json, show_table
+from sabar.cli.output import AsJson, complain, show, show_json, show_table
 from sabar.contracts.base import Json
-from sabar.contracts.failures import SabarError
 
 app = typer.Typer(rich_markup_mode=None)
 
 Period = Annotated[str, typer.Argument(help="run, day or month.")]
 Workflow = Annotated[str | None, typer.Option(help="By default, the whole organisation.")]
+Tokens = Annotated[int | None, typer.Option(min=0, help="Input and output together.")]
+Cost = Annotated[float | None, typer.Option(min=0, max=10**9, help="US dollars.")]
+
+_LIMITS = ("tokens", "cost")
 
 
 @app.callback(invoke_without_command=True)
 def budgets(context: typer.Context, as_json: AsJson = False) -> None:
-    """List the budgets with what has been spent; or set or remove one."""
+    """List the budgets with what has been spent; or set, change or remove one."""
     if context.invoked_subcommand:
         return
     page = Client.configured().page("budgets")
@@ -41,26 +44,32 @@ def budgets(context: typer.Context, as_json: AsJson = False) -> None:
 def set_budget(
     period: Period,
     workflow: Workflow = None,
-    tokens: Annotated[int | None, typer.Option(min=0, help="Input and output together.")] = None,
-    cost: Annotated[float | None, typer.Option(min=0, max=10**9, help="US dollars.")] = None,
-    no_tokens: Annotated[bool, typer.Option("--no-tokens", help="Lift that limit.")] = False,
-    no_cost: Annotated[bool, typer.Option("--no-cost", help="Lift that limit.")] = False,
+    tokens: Tokens = None,
+    cost: Cost = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add a budget, or change the limits that you give. The other limit stays."""
-    body: Json = {"period": period.lower(), "workflow": workflow}
-    for name, limit, lifted in (("tokens", tokens, no_tokens), ("cost", cost, no_cost)):
-        if lifted and limit is not None:
-            raise SabarError("invalid_request", f"Give --{name} or --no-{name}, not both")
-        if lifted or limit is not None:
-            body[name] = limit
-    budget = Client.configured().call("PATCH", "budgets", json=body)
-    if as_json:
-        show_json(budget)
-        return
-    in_tokens, in_money = _amounts(budget)
-    limits = " and ".join(filter(None, (in_tokens and f"{in_tokens} tokens", in_money)))
-    show(f"{workflow or 'The organisation'} may use {limits} a {budget['period']}")
+    """Add a budget, or replace both limits of one. `change` keeps the limit that you leave out."""
+    client, which = Client.configured(), {"period": period.lower(), "workflow": workflow}
+    replaced = [each for each in client.items("budgets") if which.items() <= each.items()]
+    budget = client.call("PUT", "budgets", json=which | {"tokens": tokens, "cost": cost})
+    _show_budget(budget, as_json)
+    for old in replaced:
+        if lifted := _limits({name: old[name] for name in _LIMITS if budget[name] is None}):
+            complain(f"warning: the limit of {lifted} was lifted. `sabar budgets change` keeps it")
+
+
+@app.command()
+def change(
+    period: Period,
+    workflow: Workflow = None,
+    tokens: Tokens = None,
+    cost: Cost = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change the limits that you give, and keep the other."""
+    given = {"period": period.lower(), "workflow": workflow, "tokens": tokens, "cost": cost}
+    body = {name: value for name, value in given.items() if value is not None}
+    _show_budget(Client.configured().call("PATCH", "budgets", json=body), as_json)
 
 
 @app.command()
@@ -69,6 +78,19 @@ def remove(period: Period, workflow: Workflow = None) -> None:
     params = {"period": period.lower()} | ({} if workflow is None else {"workflow": workflow})
     Client.configured().call("DELETE", "budgets", params=params)
     show(f"{workflow or 'The organisation'} has no budget per {period.lower()}")
+
+
+def _show_budget(budget: Json, as_json: bool) -> None:
+    if as_json:
+        show_json(budget)
+    else:
+        owner = budget["workflow"] or "The organisation"
+        show(f"{owner} may use {_limits(budget)} a {budget['period']}")
+
+
+def _limits(of: Json) -> str:
+    in_tokens, in_money = _amounts(of)
+    return " and ".join(filter(None, (in_tokens and f"{in_tokens} tokens", in_money)))
 
 
 def _amounts(of: Json) -> tuple[str | None, str | None]:
