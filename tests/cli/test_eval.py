@@ -44,7 +44,7 @@ async def test_checks_set_the_exit_status_and_fill_the_reports(sabar, author, mo
     await author.publish(echoing())
     reports = ("--report", "out/report.json", "--junit", "out/junit.xml")
     failed = await sabar("eval", "flow", "--min", "match=70%", *reports, status=3)
-    assert "FAIL  rows in error <= 0: there are 1\nFAIL  match >= 0.7: it is 0.5" in failed.out
+    assert "FAIL  rows in error <= 0: there are 1\nFAIL  match >= 0.7: it is 0.666" in failed.out
     assert "row 4: bad" in failed.out
     report = json.loads((tmp_path / "out/report.json").read_text())
     assert (report["passed"], len(report["items"])) == (False, 4)
@@ -55,21 +55,22 @@ async def test_checks_set_the_exit_status_and_fill_the_reports(sabar, author, mo
     assert "1 failed" in (listed := (await sabar("evaluations")).out)
     assert "match 0.5" in listed
 
-    tolerant = await sabar("eval", "flow", "--min", "match=0.6", "--max-errors", 1, status=3)
-    assert "Without them: 0.667" in tolerant.out
-    passed = await sabar("eval", "flow", "--min", "match=0.5", "--max-errors", 1, "--json")
+    assert "without the failed rows (1)" in failed.out
+    assert "Without them: 0.667" in failed.out
+
+    passed = await sabar("eval", "flow", "--min", "match=0.6", "--max-errors", 1, "--json")
     assert passed.json["passed"]
     unknown = await sabar("eval", "flow", "--min", "mtach=1", status=1)
     assert "no metric 'mtach': match, cost, latency" in unknown.err
 
 
-async def test_one_that_a_budget_refused_exits_with_1_and_is_no_baseline(sabar, author, model):
+async def test_one_that_a_budget_refused_fails_and_is_no_baseline(sabar, author, model):
     model.script = lambda seen: Say(seen.user)
     await fill(author, [{"text": text, "expected": text} for text in "abc"])
     await author.publish(echoing({"concurrency": 1}))
     first = (await sabar("eval", "flow", "--json")).json
     await use_up_the_budget(author)
-    refused = await sabar("eval", "flow", "--max-errors", 9, "--baseline", first["id"], status=1)
+    refused = await sabar("eval", "flow", "--max-errors", 9, "--baseline", first["id"], status=3)
     assert "FAIL  every row ran: a budget refused" in refused.out
     assert "incomparable, row 3: c\n  succeeded -> failed" in refused.out
     assert "over budget" in (await sabar("evaluations")).out

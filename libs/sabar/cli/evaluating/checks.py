@@ -36,14 +36,15 @@ class Threshold:
         raise SabarError("invalid_request", message)
 
     def check(self, totals: Totals) -> Check:
-        values = _figures(totals).get(self.name, [])
+        value = _figures(totals).get(self.name)
         name = f"{self.name} {'>=' if self.is_least else '<='} {self.bound:g}"
-        if not values:
+        if value is None:
             return Check(name, passed=False, found="it is unknown")
-        # Failed rows never help. A mean of exactly 0.8 must not fail by a float's last digit.
-        value = round(min(values) if self.is_least else max(values), 9)
+        value = round(value, 9)  # A mean of exactly 0.8 must not fail by a float's last digit.
         passed = value >= self.bound if self.is_least else value <= self.bound
-        return Check(name, passed, f"it is {value:g}")
+        failed = sum(metric.failed for metric in totals.metrics if metric.name == self.name)
+        caveat = f", without the failed rows ({failed:,})" if failed else ""
+        return Check(name, passed, f"it is {value:g}{caveat}")
 
 
 def refuse_unknown(thresholds: Sequence[Threshold], evaluation: Evaluation) -> None:
@@ -70,6 +71,7 @@ def checks_of(
         yield Check("a row succeeded", passed=False, found="none did")
     elif totals.metrics and not any(metric.scored for metric in totals.metrics):
         yield Check("a row was scored", passed=False, found="none was")
+    # A threshold leaves these rows out, so it alone would pass a workflow that mostly fails.
     errors = totals.failed + totals.cancelled + totals.incomplete
     yield Check(f"rows in error <= {most_errors}", errors <= most_errors, f"there are {errors:,}")
     yield from (threshold.check(totals) for threshold in thresholds)
@@ -82,9 +84,6 @@ def checks_of(
         yield Check(f"{metric.name} is not clearly worse", metric.verdict != "worse", found)
 
 
-def _figures(totals: Totals) -> dict[str, list[float]]:
-    """By name, what a threshold must hold for: a mean both with and without the failed rows."""
-    latency = totals.latency.p95 if totals.latency else None
-    found = {"cost": [totals.usage.cost], "latency": [latency]}
-    found |= {m.name: [m.overall, m.score.mean] if m.score else [] for m in totals.metrics}
-    return {name: [each for each in values if each is not None] for name, values in found.items()}
+def _figures(totals: Totals) -> dict[str, float | None]:
+    beside = {"cost": totals.usage.cost, "latency": totals.latency.p95 if totals.latency else None}
+    return beside | {each.name: each.score.mean if each.score else None for each in totals.metrics}

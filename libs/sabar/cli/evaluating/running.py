@@ -101,8 +101,6 @@ def evaluate(
         _write(report, json.dumps(whole, indent=2).encode())
     if junit_file:
         _write(junit_file, junit(evaluation, rows, checks))
-    if evaluation.outcome == "refused":
-        raise typer.Exit(1)
     if not passed:
         raise typer.Exit(CHECK_FAILED)
 
