@@ -62,6 +62,8 @@ def test_a_value_is_edited_as_text_that_gives_it_back(value):
         ("1\n\n3", [["1"], [""], ["3"]]),
         ('"a\n""b""\tc"\t"No" I said\t"Yes"\n', [['a\n"b"\tc', '"No" I said', '"Yes"']]),
         ('"open\t5" nail, or so\nx', [['"open', '5" nail, or so'], ["x"]]),
+        ('"a"\t"5"" nail"\r\n""\t"d"\r\n', [["a", '5" nail'], ["", "d"]]),
+        ('"Yes"\n', [['"Yes"']]),
     ],
 )
 def test_a_pasted_range_is_split(pasted, rows):

@@ -14,18 +14,24 @@ from sabar_api.tables.formats.grid import Contents
 from sabar_api.tables.formats.notes import notes_on_typed
 from sabar_api.tables.formats.options import ReadingOptions
 
-_OPENS_WITH_QUOTE = re.compile(
-    r'(?<![^\t\r\n])(?:"(?P<inside>(?:[^"]|"")*+)"(?![^\t\r\n])|"[^\t\r\n]*)'
-)
+_QUOTED_CELL = re.compile(r'(?<![^\t\r\n])"(?P<inside>(?:[^"]|"")*+)"(?![^\t\r\n])')
+_OPENS_WITH_QUOTE = re.compile(_QUOTED_CELL.pattern + r'|(?<![^\t\r\n])"[^\t\r\n]*')
 _NEEDS_QUOTES = re.compile(r'[\t\r\n"]')
 
 
 def split_range(text: str) -> list[list[str]]:
     """The cells that a spreadsheet put on the clipboard. An empty line is a row of blanks."""
-    escaped = _OPENS_WITH_QUOTE.sub(_quoted, text.removeprefix("\ufeff"))
+    text = text.removeprefix("\ufeff")
+    escaped = text if _quotes_every_cell(text) else _OPENS_WITH_QUOTE.sub(_quoted, text)
     csv.field_size_limit(max(csv.field_size_limit(), len(escaped) + 1))
     rows = list(csv.reader(io.StringIO(escaped, newline=""), csv.excel_tab))
     return [row or [""] for row in rows]
+
+
+def _quotes_every_cell(text: str) -> bool:
+    """Some programs copy a range that way. One cell alone is more likely a quotation."""
+    rest, cells = _QUOTED_CELL.subn("", text)
+    return cells > 1 and not rest.strip("\t\r\n")
 
 
 def _quoted(cell: re.Match[str]) -> str:
