@@ -32,7 +32,7 @@ async def test_an_agent_is_linked_with_the_pointer_and_wrong_links_are_refused(p
     await page.get_by_role("button", name="New agent").click()
     await page.get_by_label("Name").fill("flow")
     await page.keyboard.press("Enter")
-    await expect(node(page, "model")).to_contain_text("model is required")
+    await expect(node(page, "model")).to_contain_text("Model: is required")
     await button(page, "Publish").click()
     await expect(page.get_by_role("dialog").get_by_role("listitem")).to_have_count(1)
     await page.keyboard.press("Escape")

@@ -1,18 +1,30 @@
 import { CircleAlert, CircleCheck, TriangleAlert } from "lucide-react";
+import { useCallback } from "react";
 import type { Schemas } from "../api/client";
 import { useDraft } from "./draft";
 import { own } from "./links";
+import { useLabels } from "./settings/labels";
 import { showNode } from "./view";
 import { useWords } from "./words";
 
-export function textOf({ setting, message }: Schemas["Finding"]): string {
-  if (!setting || setting === "nodes") return message;
-  return `${setting}${/^(is|has|should|needs|takes) /.test(message) ? "" : ":"} ${message}`;
+/** Words a finding, naming its setting as the form does. The keys inside may be the author's. */
+export function useFindingText() {
+  const words = useWords();
+  const labels = useLabels();
+  return useCallback(
+    ({ setting, message }: Schemas["Finding"]) => {
+      if (!setting || setting === "nodes") return message;
+      const [key = "", ...inner] = setting.replace(/^uses\./, "").split(".");
+      return words.finding([labels.setting(key), ...inner].join(" › "), message);
+    },
+    [words, labels],
+  );
 }
 
 /** The draft's errors and warnings. Each leads to its node. */
 export function Findings({ onGo }: { onGo?: () => void }) {
   const words = useWords();
+  const textOf = useFindingText();
   const { errors, warnings, nodes } = useDraft();
   if (!errors.length && !warnings.length) {
     return (

@@ -13,7 +13,7 @@ import { Button, IconButton } from "../../ui/controls";
 import { Empty } from "../../ui/states";
 import type { Catalog } from "../blocks";
 import { useDraft } from "../draft";
-import { textOf } from "../Findings";
+import { useFindingText } from "../Findings";
 import { blockOf, type Link, own, targetsOf } from "../links";
 import { focusSettings, showNode, useView } from "../view";
 import { useWords } from "../words";
@@ -34,6 +34,7 @@ const MULTIPLE = ["Control", "Meta"];
 function useProblems(): Map<string, Problem> {
   const errors = useDraft((each) => each.errors);
   const warnings = useDraft((each) => each.warnings);
+  const textOf = useFindingText();
   return useMemo(() => {
     const problems = new Map<string, Problem>();
     for (const finding of [...errors, ...warnings]) {
@@ -44,7 +45,7 @@ function useProblems(): Map<string, Problem> {
       problems.set(finding.node, problem);
     }
     return problems;
-  }, [errors, warnings]);
+  }, [errors, warnings, textOf]);
 }
 
 function toggled(ids: string[], changes: { id: string; selected: boolean }[]): string[] {

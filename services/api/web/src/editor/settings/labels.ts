@@ -1,4 +1,5 @@
 /** Names of settings and of their values. Any other is spelt from its key. */
+import { useMemo } from "react";
 import { defineWords } from "../../ui/words";
 import { own } from "../links";
 import type { Schema } from "./schema";
@@ -282,7 +283,11 @@ const spelt = (key: string) =>
   key.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
 
 export function useLabels() {
-  const { settings, choices, hints } = useKnown();
+  const known = useKnown();
+  return useMemo(() => labelsFrom(known), [known]);
+}
+
+function labelsFrom({ settings, choices, hints }: ReturnType<typeof useKnown>) {
   return {
     setting: (key: string) => own(settings, key) ?? spelt(key),
     choice: (value: unknown) => own(choices, String(value)) ?? spelt(String(value)),
