@@ -101,6 +101,7 @@ async def test_a_fork_s_question_is_answered_in_the_inbox(page, author):
     await author.publish(asking())
     source = await author.run("Hello", conversation="one")
     forked = await fork(author, source, "ask")
+    assert ok(await author.api.get("/approvals"))["items"] == []
     await page.goto("/approvals")
     card = page.get_by_role("region", name="A question")
     await expect(card.get_by_role("link")).to_have_attribute("href", f"/runs/{forked['id']}")

@@ -33,17 +33,20 @@ async def list_approvals(
     platform: ThePlatform,
     caller: Viewer,
     status: Annotated[ApprovalStatus | None, _OR_ANY] = None,
-    kind: Annotated[
-        AskKind | None, _OR_ANY, Query(description="By default, no question of a conversation")
-    ] = None,
+    kind: Annotated[AskKind | None, _OR_ANY, Query(description="By default, no question")] = None,
     workflow: str | None = None,
     run: Annotated[str | None, Query(description="With those of its child runs")] = None,
+    standalone_questions: Annotated[
+        bool, Query(description="With the questions that belong to no conversation")
+    ] = False,
     cursor: Cursor = None,
     limit: Limit = PAGE_SIZE,
 ) -> Page[ApprovalRequest]:
     """Newest first."""
     filters = status, kind, workflow, run
-    return await platform.approvals.page(caller.org, *filters, cursor or None, limit)
+    return await platform.approvals.page(
+        caller.org, *filters, cursor or None, limit, standalone_questions=standalone_questions
+    )
 
 
 @router.get("/approvals/{approval}")

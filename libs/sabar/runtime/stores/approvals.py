@@ -163,12 +163,16 @@ class Approvals:
         run: str | None,
         after: str | None,
         limit: int,
+        *,
+        standalone_questions: bool = False,
     ) -> Page[ApprovalRequest]:
-        given = {"status": status, "workflow": workflow, "runs": run, "kind": kind}
+        given = {"status": status, "workflow": workflow, "runs": run}
         query: Document = {name: value for name, value in given.items() if value}
-        if kind is None:
+        if standalone_questions and kind is None:
             # A conversation's question is answered there. A fork's has nowhere else to be seen.
             query["$or"] = [{"kind": {"$ne": "question"}}, {"thread": None}]
+        else:
+            query["kind"] = kind or {"$ne": "question"}
         found, cursor = await self.table.of(org).page(
             query, None, by="order", after=after, limit=limit, descending=True
         )
