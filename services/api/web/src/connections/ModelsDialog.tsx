@@ -3,6 +3,7 @@ import { useState } from "react";
 import { api, type Schemas } from "../api/client";
 import { refreshing, useList } from "../api/queries";
 import { useSession } from "../auth/session";
+import { AMOUNT_INPUT, amountText, readAmount } from "../ui/amounts";
 import { Field, IconButton } from "../ui/controls";
 import { Dialog, FormDialog } from "../ui/dialogs";
 import { Badge, Loaded, More } from "../ui/states";
@@ -60,9 +61,9 @@ export function ModelsDialog({ name, onClose }: { name: string; onClose: () => v
       .PUT("/api/v1/connections/{name}/prices/{model}", {
         params: { path: { name, model: model.id } },
         body: {
-          input: Number(given.input),
-          output: Number(given.output),
-          cached_input: given.cached_input ? Number(given.cached_input) : null,
+          input: readAmount(given.input ?? ""),
+          output: readAmount(given.output ?? ""),
+          cached_input: given.cached_input ? readAmount(given.cached_input) : null,
         },
       })
       .then(refreshing("connections", name));
@@ -90,11 +91,9 @@ export function ModelsDialog({ name, onClose }: { name: string; onClose: () => v
             >
               <input
                 name={each}
-                type="number"
-                min={0}
-                step="any"
+                {...AMOUNT_INPUT}
                 required={each !== "cached_input"}
-                defaultValue={pricing.price?.[each] ?? ""}
+                defaultValue={amountText(pricing.price?.[each])}
               />
             </Field>
           ))}

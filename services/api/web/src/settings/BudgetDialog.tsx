@@ -1,6 +1,7 @@
 import { useState } from "react";
 import { api, type Schemas } from "../api/client";
 import { refreshing } from "../api/queries";
+import { AMOUNT_INPUT, amountText, readAmount } from "../ui/amounts";
 import { Field } from "../ui/controls";
 import { FormDialog } from "../ui/dialogs";
 import { useFormats } from "../ui/words";
@@ -24,7 +25,7 @@ export function BudgetDialog({ first, budgets, onClose }: Props) {
   const stored = budgets.find(
     (each) => each.period === period && (each.workflow ?? null) === workflow,
   );
-  const textOf = (unit: Unit) => typed[unit] ?? String(stored?.[unit] ?? "");
+  const textOf = (unit: Unit) => typed[unit] ?? amountText(stored?.[unit]);
   // An emptied field lifts the limit that it showed, and never that of the budget chosen next.
   const forgetEmptied = () =>
     setTyped(Object.fromEntries(Object.entries(typed).filter(([, text]) => text)));
@@ -33,14 +34,14 @@ export function BudgetDialog({ first, budgets, onClose }: Props) {
     if (!UNITS.some(textOf)) throw new Error(words.needsLimit);
     const limits = Object.entries(typed)
       .filter(([unit, text]) => text || stored?.[unit as Unit] != null)
-      .map(([unit, text]) => [unit, text ? Number(text) : null]);
+      .map(([unit, text]) => [unit, text ? readAmount(text) : null]);
     if (!limits.length) return;
     const body = { period, workflow, ...Object.fromEntries(limits) };
     await api.PATCH("/api/v1/budgets", { body }).then(refreshing("budgets"));
   }
   function replaced(unit: Unit) {
     const limit = stored?.[unit];
-    if (limit == null || textOf(unit) === String(limit)) return undefined;
+    if (limit == null || textOf(unit) === amountText(limit)) return undefined;
     return words.limitNow(unit === "cost" ? formats.cost(limit) : formats.number(limit));
   }
 
@@ -77,16 +78,14 @@ export function BudgetDialog({ first, budgets, onClose }: Props) {
           hint={replaced(unit)}
         >
           <input
-            type="number"
-            min={0}
-            max={unit === "cost" ? 1e9 : 1e15}
-            step={unit === "cost" ? "any" : 1}
+            {...AMOUNT_INPUT}
             placeholder={words.noLimit}
             value={textOf(unit)}
             onChange={(event) => setTyped({ ...typed, [unit]: event.target.value })}
           />
         </Field>
       ))}
+      {textOf("cost") && <p className="callout warn">{words.needsPrices}</p>}
     </FormDialog>
   );
 }

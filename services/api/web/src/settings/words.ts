@@ -46,6 +46,8 @@ export const useWords = defineWords(
     noLimit: "No limit",
     limitNow: (limit: string) => `Stored now: ${limit}`,
     needsLimit: "Give a limit in tokens or in dollars. To lift both, delete the budget.",
+    needsPrices:
+      "Under a limit in dollars, a model with no known price is not called, and its runs fail. Check each price first, under Connections, then Models.",
     invitationRemoval: "Its link stops working.",
     expires: "Expires",
     never: "Never",
@@ -127,6 +129,8 @@ export const useWords = defineWords(
     limitNow: (limit) => `Valeur enregistrée : ${limit}`,
     needsLimit:
       "Donnez une limite en jetons ou en dollars. Pour lever les deux, supprimez le budget.",
+    needsPrices:
+      "Sous une limite en dollars, un modèle au prix inconnu n’est pas appelé, et ses exécutions échouent. Vérifiez d’abord chaque prix, dans Connexions, puis Modèles.",
     invitationRemoval: "Son lien cesse de fonctionner.",
     expires: "Expiration",
     never: "Jamais",
