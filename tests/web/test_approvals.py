@@ -68,8 +68,10 @@ async def test_an_open_inbox_follows_its_badge_and_an_expiry(page, author, model
     await expect(page.get_by_role("link", name="Approvals")).to_contain_text("1")
     await expect(approve_in(card)).to_be_visible()
     await expect(page.get_by_text("Nothing waits for you")).to_be_hidden()
+    await card.get_by_label("Comment").fill("Only half")
     await page.clock.fast_forward("01:00:00")
     await expect(card).to_contain_text("Expired")
+    await expect(card).to_contain_text("You had typed: Only half")
     await expect(card.get_by_role("button")).to_have_count(0)
 
 

@@ -43,6 +43,7 @@ export function ApprovalCard({ request, onDecide, children }: Props) {
   const open = status === "pending";
   const decidable = open && onDecide;
   const card = useHeldHeight(Boolean(decidable));
+  const [unsent, setUnsent] = useState("");
   const title =
     kind === "tool" || kind === "outcome" ? words[kind](request.tool ?? "") : words[kind];
   return (
@@ -55,7 +56,11 @@ export function ApprovalCard({ request, onDecide, children }: Props) {
       </div>
       {children}
       {request.message && <p className="said">{request.message}</p>}
-      {decidable ? <DecisionForm request={request} onDecide={onDecide} /> : <Asked {...request} />}
+      {decidable ? (
+        <DecisionForm request={request} onDecide={onDecide} onUnsent={setUnsent} />
+      ) : (
+        <Asked {...request} />
+      )}
       <div className="ending" aria-live="polite">
         {open ? (
           <small className="muted">
@@ -70,6 +75,9 @@ export function ApprovalCard({ request, onDecide, children }: Props) {
               .filter((each) => each != null)
               .map((each) => `\n${typeof each === "string" ? each : exactJson(each)}`)}
           </p>
+        )}
+        {!decidable && unsent && (
+          <p className="callout warn said">{`${words.unsent}\n${unsent}`}</p>
         )}
       </div>
     </section>

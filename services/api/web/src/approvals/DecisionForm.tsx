@@ -1,6 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { Pencil, Undo2 } from "lucide-react";
-import { useState } from "react";
+import { useEffect, useState } from "react";
 import type { Schemas } from "../api/client";
 import { parseJson } from "../api/json";
 import { Button, Field } from "../ui/controls";
@@ -16,6 +16,8 @@ export type Decision = Schemas["PersonsDecision"];
 type Props = {
   request: Pick<Request, "kind" | "arguments"> & Partial<Pick<Request, "choices">>;
   onDecide: (decision: Decision) => Promise<unknown>;
+  /** Gives what is typed and not yet sent, which must outlast the form. */
+  onUnsent: (text: string) => void;
 };
 
 const CHOICES: Record<Request["kind"], Decision["decision"][]> = {
@@ -25,13 +27,15 @@ const CHOICES: Record<Request["kind"], Decision["decision"][]> = {
   outcome: ["fail", "done", "retry"],
 };
 
-export function DecisionForm({ request, onDecide }: Props) {
+export function DecisionForm({ request, onDecide, onUnsent }: Props) {
   const words = useWords();
   const asked = request.arguments == null ? null : exactJson(request.arguments);
   const [edited, setEdited] = useState<string | null>(null);
   const [text, setText] = useState("");
   const isQuestion = request.kind === "question";
   const isEdited = edited !== null && edited !== asked;
+  const unsent = [isEdited && edited, text].filter(Boolean).join("\n");
+  useEffect(() => onUnsent(unsent), [unsent, onUnsent]);
 
   function editedArguments(): Decision["arguments"] {
     if (!isEdited) return undefined;
@@ -47,6 +51,8 @@ export function DecisionForm({ request, onDecide }: Props) {
   }
   const decide = useMutation({
     meta: { showsFailure: true },
+    onMutate: () => onUnsent(""),
+    onError: () => onUnsent(unsent),
     mutationFn: async ({ decision, result = text }: Decision) =>
       onDecide({
         decision,
@@ -55,7 +61,7 @@ export function DecisionForm({ request, onDecide }: Props) {
       }),
   });
   useUnsaved({
-    isUnsaved: () => (isEdited || text !== "") && !(decide.isPending || decide.isSuccess),
+    isUnsaved: () => unsent !== "" && !(decide.isPending || decide.isSuccess),
   });
 
   return (

@@ -39,6 +39,7 @@ export const useWords = defineWords(
     },
     by: (name: string) => `by ${name}`,
     expires: (when: string) => `Expires ${when}`,
+    unsent: "This closed before a decision of yours was confirmed. You had typed:",
     forOthers: "Someone else must decide this.",
   },
   {
@@ -80,6 +81,8 @@ export const useWords = defineWords(
     },
     by: (name) => `par ${name}`,
     expires: (when) => `Expire ${when}`,
+    unsent:
+      "Ceci a été clos avant qu’une décision de votre part soit confirmée. Vous aviez saisi :",
     forOthers: "Une autre personne doit en décider.",
   },
 );
