@@ -76,6 +76,8 @@ REFUSALS = [
     ({"hook": {"retry": 1}}, "hook.retry", "not retried"),
     # Tools
     ({"lookup": {"approval": {"when": "1 >"}}}, "lookup.approval.when", "not a valid condition"),
+    ({"lookup": {"approval": {}}}, "lookup.approval.when", "is required"),
+    ({"lookup": {"approval": {"when": ""}}}, "lookup.approval.when", "1 character"),
     ({"lookup": {"rights": {"when": "{args.no} > 1"}}}, "lookup.rights.when", "parameter"),
     ({"lookup": {"parameters": {"type": "text"}}}, "lookup.parameters", "not a valid JSON Schema"),
     ({"lookup": {"block": {}}}, "lookup.block.type", "is required"),

@@ -54,7 +54,11 @@ class Report:
         self, path: Path, error: ValidationError, model: type[BaseModel], also: Iterable[str] = ()
     ) -> None:
         """`also` names what may stand beside the model's own fields."""
-        for problem in error.errors():
+        problems = error.errors()
+        inner = {each["loc"][:end] for each in problems for end in range(len(each["loc"]) - 1)}
+        for problem in problems:
+            if _is_other_choice(problem) and problem["loc"][:-1] in inner:
+                continue
             inside = tuple(map(str, problem["loc"]))
             place, kind = (*path, *inside), problem["type"]
             if kind == "extra_forbidden":
@@ -91,6 +95,12 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if close := get_close_matches(name[:100].lower(), names, n=1):
         return f"; did you mean '{names[close[0]]}'?"
     return f"; there is: {', '.join(names.values())}" if 0 < len(names) <= 25 else ""
+
+
+def _is_other_choice(problem: ErrorDetails) -> bool:
+    """True if a map was refused by the member of a union that takes fixed words."""
+    member = "".join(map(str, problem["loc"][-1:]))
+    return isinstance(problem["input"], dict) and member.startswith("literal[")
 
 
 def _in_plain_words(problem: ErrorDetails) -> str:
