@@ -44,7 +44,7 @@ async def test_a_pasted_range_and_typed_values_are_read_undone_and_redone(page, 
     await type_in(page, 4, "1 234,50")
     await keys.press("Tab")
     await keys.type("03/04/2026\n")
-    await page.get_by_role("alert").get_by_role("button", name="2026-04-03").click()
+    await page.get_by_role("alert").get_by_role("button", name="April 3, 2026").click()
     typed = [*pasted[:2], {"id": 1234.5, "note": "2026-04-03"}]
     await holds(user, "t", typed)
 
@@ -118,6 +118,7 @@ async def test_without_a_reply_no_edit_is_lost_and_no_row_is_added_twice(page, u
     await type_in(page, 0, "offline")
     await page.get_by_role("link", name="Tables").click()
     await page.get_by_role("dialog").get_by_role("button", name="Cancel").click()
+    await look_on_phone(page, "table-failed-edit")
     await page.unroute(EDITS)
     await page.get_by_role("alert").get_by_role("button", name="Try again").click()
     await holds(user, "t", [{"a": "offline"}])
@@ -131,8 +132,11 @@ async def test_without_a_reply_no_edit_is_lost_and_no_row_is_added_twice(page, u
     await expect(page.get_by_role("gridcell").nth(1)).to_be_focused()
     await add.evaluate("button => { button.click(); button.click() }")
     await expect(page.get_by_role("gridcell").nth(3)).to_be_focused()
-    await page.keyboard.type("end\n")
-    await holds(user, "t", [{"a": "offline"}, {}, {}, {"a": "end"}])
+    await page.keyboard.type("Été\n")  # "É" comes with no key press.
+    await holds(user, "t", [{"a": "offline"}, {}, {}, {"a": "Été"}])
+    euro = {"key": "€", "ctrlKey": True, "altKey": True}
+    await page.get_by_role("gridcell").nth(3).dispatch_event("keydown", euro)
+    await expect(page.get_by_role("grid").get_by_role("textbox")).to_have_value("€")
 
 
 async def test_in_french_options_open_and_a_demoted_member_keeps_their_text(visitor, user):

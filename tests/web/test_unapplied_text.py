@@ -50,6 +50,13 @@ async def test_a_slip_blocks_publishing_and_testing_and_leaves_no_cut_off_prompt
     await expect(dialog).to_contain_text("needs quotes")
     await look_over(page, "editor-unapplied")
     await button(dialog, "Discard").click()
+    question = page.get_by_role("dialog", name="Discard your text?")
+    await button(question, "Cancel").click()
+    await page.keyboard.press("Escape")
+    await button(page, "Discard").click()
+    await expect(question).to_contain_text(CONDITION)
+    await look_on_phone(page, "editor-discard")
+    await button(question, "Discard").click()
     assert await saved_source(page, author) == FILE
     assert ok(await author.api.get("/workflows/flow"))["version"] is None
     assert ok(await author.api.get("/runs"))["items"] == []
@@ -73,6 +80,7 @@ async def test_mending_a_slip_keeps_what_the_canvas_and_another_window_saved(pag
     yaml = await with_a_slip(page, author)
     await button(page, "Canvas").click()
     await node(page, "spare").press("Enter")
+    await look_on_phone(page, "editor-node-toolbar")
     await node(page, "spare").press("F2")
     await page.get_by_label("Node id").fill("kept")
     async with page.expect_response(lambda reply: "kept" in (reply.request.post_data or "")):

@@ -55,7 +55,7 @@ export function ApprovalCard({ request, onDecide, children }: Props) {
         {open && <Badge tone={TONES.pending}>{words.statuses.pending}</Badge>}
       </div>
       {children}
-      {request.message && <p className="said">{request.message}</p>}
+      {request.message && <p className="verbatim">{request.message}</p>}
       {decidable ? (
         <DecisionForm request={request} onDecide={onDecide} onUnsent={setUnsent} />
       ) : (
@@ -67,7 +67,7 @@ export function ApprovalCard({ request, onDecide, children }: Props) {
             {!onDecide && words.forOthers} {words.expires(formats.ago(request.expires_at))}
           </small>
         ) : (
-          <p className={`callout said ${TONES[status] ?? ""}`}>
+          <p className={`callout verbatim ${TONES[status] ?? ""}`}>
             <strong>
               {words.statuses[status]} {verdict?.by && words.by(verdict.by.name)}
             </strong>

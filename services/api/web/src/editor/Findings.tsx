@@ -1,6 +1,7 @@
 import { CircleAlert, CircleCheck, TriangleAlert } from "lucide-react";
 import { useCallback } from "react";
 import type { Schemas } from "../api/client";
+import { useCatalog } from "./blocks";
 import { useDraft } from "./draft";
 import { own } from "./links";
 import { useLabels } from "./settings/labels";
@@ -11,13 +12,19 @@ import { useWords } from "./words";
 export function useFindingText() {
   const words = useWords();
   const labels = useLabels();
+  const catalog = useCatalog().data;
   return useCallback(
-    ({ setting, message }: Schemas["Finding"]) => {
+    ({ node, setting, message: written }: Schemas["Finding"]) => {
+      const type = own(useDraft.getState().nodes, node ?? "")?.type;
+      const settings = own(catalog ?? {}, type ?? "")?.schema.properties ?? {};
+      const message = written.replace(/`(\w+)`/g, (quoted, key: string) =>
+        Object.hasOwn(settings, key) ? words.quoted(labels.setting(key)) : quoted,
+      );
       if (!setting || setting === "nodes") return message;
       const [key = "", ...inner] = setting.replace(/^uses\./, "").split(".");
       return words.finding([labels.setting(key), ...inner].join(" › "), message);
     },
-    [words, labels],
+    [words, labels, catalog],
   );
 }
 

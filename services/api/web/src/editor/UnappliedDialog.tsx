@@ -1,5 +1,7 @@
+import { useState } from "react";
 import { Button, CopyButton } from "../ui/controls";
 import { Dialog } from "../ui/dialogs";
+import { DiscardDialog } from "./DiscardDialog";
 import { useDraft } from "./draft";
 import { own } from "./links";
 import { release, type Unapplied, useUnapplied } from "./unapplied";
@@ -11,6 +13,7 @@ export function UnappliedDialog({ onClose }: { onClose: () => void }) {
   const words = useWords();
   const { texts } = useUnapplied();
   const nodes = useDraft((each) => each.nodes);
+  const [yaml, askAbout] = useState<Unapplied>();
   const go = ({ node }: Unapplied) => {
     onClose();
     if (node === undefined) showYaml();
@@ -33,10 +36,19 @@ export function UnappliedDialog({ onClose }: { onClose: () => void }) {
               <Button onClick={() => go(each)}>{words.show}</Button>
             )}
             <CopyButton text={each.text} />
-            <Button onClick={() => discard(each)}>{words.discard}</Button>
+            <Button onClick={() => (each.node === undefined ? askAbout(each) : discard(each))}>
+              {words.discard}
+            </Button>
           </div>
         </section>
       ))}
+      {yaml && (
+        <DiscardDialog
+          yaml={yaml}
+          onDiscard={() => discard(yaml)}
+          onClose={() => askAbout(undefined)}
+        />
+      )}
     </Dialog>
   );
 }

@@ -3,6 +3,7 @@ import { CodeEditor } from "../ui/CodeEditor";
 import { Button } from "../ui/controls";
 import { Dialog } from "../ui/dialogs";
 import { Diff } from "./Diff";
+import { DiscardDialog } from "./DiscardDialog";
 import { parse, replaceSource, retract, useDraft } from "./draft";
 import { merge } from "./merge";
 import { cutTexts } from "./spelling";
@@ -25,6 +26,7 @@ export default function YamlView() {
   );
   const text = merged ?? held?.text ?? source;
   const [comparing, compare] = useState(false);
+  const [discarding, setDiscarding] = useState(false);
 
   const faultOf = (typed: string) => {
     try {
@@ -72,8 +74,15 @@ export default function YamlView() {
           {!readOnly && (merged === undefined || !fault) && (
             <Button onClick={keep}>{words.keepText}</Button>
           )}
-          <Button onClick={() => release(held)}>{words.discard}</Button>
+          <Button onClick={() => setDiscarding(true)}>{words.discard}</Button>
         </div>
+      )}
+      {held && discarding && (
+        <DiscardDialog
+          yaml={held}
+          onDiscard={() => release(held)}
+          onClose={() => setDiscarding(false)}
+        />
       )}
       {comparing && (
         <Dialog title={words.draftToText} onClose={() => compare(false)} wide>

@@ -6,6 +6,7 @@ import { ArrowLeftRight } from "lucide-react";
 import { Link, useParams } from "react-router";
 import { api, Problem, read, type Schemas } from "../api/client";
 import { useList } from "../api/queries";
+import { useMetricName } from "../runs/useMetricName";
 import { Page } from "../ui/Page";
 import { Badge, Loaded, More } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
@@ -120,12 +121,13 @@ function Metrics({ changes }: { changes: Change[] }) {
   const words = useWords();
   const formats = useFormats();
   const figure = useMean();
+  const metricName = useMetricName();
   const columns: Column<Change>[] = [
     {
       title: words.metric,
       cell: ({ name, lower_is_better, failed, left_out }) => (
         <div className="field">
-          {name}
+          {metricName(name)}
           {lower_is_better && <small className="muted">{words.lowerIsBetter}</small>}
           {failed > 0 && <small className="muted">{words.countAsWorst(failed)}</small>}
           {left_out > 0 && <small className="muted">{words.leftOut(left_out)}</small>}
@@ -156,8 +158,9 @@ function Metrics({ changes }: { changes: Change[] }) {
 
 function LoneMetrics({ metrics_only_before, metrics_only_after }: Comparison) {
   const words = useWords();
+  const metricName = useMetricName();
   const [before, after] = [metrics_only_before, metrics_only_after].map((metrics) =>
-    metrics.map((each) => each.name).join(", "),
+    metrics.map((each) => metricName(each.name)).join(", "),
   );
   return <Caveats of={[before && words.scoredBefore(before), after && words.scoredAfter(after)]} />;
 }

@@ -6,6 +6,7 @@ import { api } from "../api/client";
 import { refreshing, useList } from "../api/queries";
 import { useSession } from "../auth/session";
 import { WorkflowFilter } from "../runs/parts";
+import { useMetricName } from "../runs/useMetricName";
 import { useWords as useRunWords } from "../runs/words";
 import { Button } from "../ui/controls";
 import { Page } from "../ui/Page";
@@ -98,12 +99,13 @@ function Means({ of: { totals, rows } }: { of: Evaluation }) {
   const words = useWords();
   const formats = useFormats();
   const mean = useMean();
+  const metricName = useMetricName();
   if (!totals) return null;
   return (
     <span className="row wrap">
       {totals.metrics.map(({ name, overall, scored, failed }) => (
         <small key={name}>
-          <span className="muted">{name}</span> <b>{mean(overall)}</b>
+          <span className="muted">{metricName(name)}</span> <b>{mean(overall)}</b>
           {overall !== null && scored + failed < rows && (
             <span className="muted">
               {" "}

@@ -4,6 +4,7 @@ import type { Schemas } from "../api/client";
 import { StatusBadge } from "../runs/parts";
 import { Scores, ScoreValue } from "../runs/Scores";
 import { Part } from "../runs/StepDetails";
+import { useMetricName } from "../runs/useMetricName";
 import { useWords } from "./words";
 
 type Row = Schemas["EvaluatedRow"];
@@ -44,6 +45,7 @@ export function RowFold({ row, openAtFirst = false, brief, children }: Props) {
 
 /** Each metric's score. With `before`, only those that changed or are missing, from what to what. */
 export function BriefScores({ row, before }: { row: Row; before?: Row }) {
+  const metricName = useMetricName();
   const [scores, earlier] = [
     new Map(Object.entries(row.scores ?? {})),
     new Map(Object.entries(before?.scores ?? {})),
@@ -57,7 +59,7 @@ export function BriefScores({ row, before }: { row: Row; before?: Row }) {
     <>
       {names.filter(changed).map((name) => (
         <small key={name}>
-          <span className="muted">{name} </span>
+          <span className="muted">{metricName(name)} </span>
           {before && (
             <>
               <ScoreValue of={earlier.get(name)} />

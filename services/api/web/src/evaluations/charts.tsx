@@ -1,4 +1,5 @@
 import type { Schemas } from "../api/client";
+import { useMetricName } from "../runs/useMetricName";
 import { useFormats } from "../ui/words";
 import { useMean } from "./parts";
 import { useWords } from "./words";
@@ -21,7 +22,8 @@ export function Range({ of: { mean, low, high }, from, to, tone = "accent", zero
 
 /** A metric's mean with its range, and how many rows have each score. */
 export function MetricCard({ metric }: { metric: Schemas["MetricTotal"] }) {
-  const { name, score, overall, scored, missing, failed, bins } = metric;
+  const { score, overall, scored, missing, failed, bins } = metric;
+  const name = useMetricName()(metric.name);
   const words = useWords();
   const formats = useFormats();
   const mean = useMean();

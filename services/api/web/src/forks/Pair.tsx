@@ -1,6 +1,7 @@
 import { diffWordsWithSpace } from "diff";
 import { useMemo, useState } from "react";
 import type { Schemas } from "../api/client";
+import { useTitles } from "../editor/titles";
 import { StatusBadge } from "../runs/parts";
 import { Exchange } from "../runs/StepDetails";
 import { Badge } from "../ui/states";
@@ -21,6 +22,7 @@ export function differs(pair: StepPair): boolean {
 
 export function Pair({ pair, openAtFirst }: { pair: StepPair; openAtFirst: boolean }) {
   const words = useWords();
+  const { title } = useTitles();
   const [toggled, setOpen] = useState<boolean>();
   const open = toggled ?? openAtFirst;
   return (
@@ -28,7 +30,7 @@ export function Pair({ pair, openAtFirst }: { pair: StepPair; openAtFirst: boole
       <summary>
         <span className="row">
           <strong className="clip">{pair.id}</strong>
-          <span className="grow muted">{(pair.right ?? pair.left)?.type}</span>
+          <span className="grow muted">{title((pair.right ?? pair.left)?.type ?? "")}</span>
           <Badge tone={differs(pair) ? "warn" : undefined}>{words.changes[pair.change]}</Badge>
         </span>
       </summary>
@@ -39,7 +41,9 @@ export function Pair({ pair, openAtFirst }: { pair: StepPair; openAtFirst: boole
           ) : (
             <div className="sides">
               {SIDES.map((side) => (
-                <Whole key={side} step={pair[side]} />
+                <div key={side} data-title={words.sides[side]}>
+                  <Whole step={pair[side]} />
+                </div>
               ))}
             </div>
           )}
@@ -63,7 +67,8 @@ function Whole({ step }: { step: Step | null }) {
 }
 
 function Difference({ pair, aspect }: { pair: StepPair; aspect: Aspect }) {
-  const label = useWords().aspects[aspect];
+  const words = useWords();
+  const label = words.aspects[aspect];
   const [left = "", right = ""] = SIDES.map((side) => textOf(pair[side] as Step, aspect));
   const parts = useMemo(
     () =>
@@ -78,7 +83,7 @@ function Difference({ pair, aspect }: { pair: StepPair; aspect: Aspect }) {
         {SIDES.map((side) => {
           const [Mark, hidden] = MARKS[side];
           return (
-            <div key={side}>
+            <div key={side} data-title={words.sides[side]}>
               {aspect === "status" ? (
                 <StatusBadge status={(pair[side] as Step).status} />
               ) : parts ? (

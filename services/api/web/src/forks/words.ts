@@ -49,6 +49,7 @@ export const useWords = defineWords(
     noChange: "No step differs.",
     noChangeYet: "No step differs so far. A run has not ended.",
     otherEnding: "The steps match, but the runs ended differently.",
+    sides: { left: "Left run", right: "Right run" },
     absent: "Not in this run",
     changes: {
       reused: "Reused",
@@ -116,6 +117,7 @@ export const useWords = defineWords(
     noChange: "Aucune étape ne diffère.",
     noChangeYet: "Aucune étape ne diffère pour l’instant. Une exécution n’est pas terminée.",
     otherEnding: "Les étapes concordent, mais les exécutions ont fini différemment.",
+    sides: { left: "Exécution de gauche", right: "Exécution de droite" },
     absent: "Absente de cette exécution",
     changes: {
       reused: "Réutilisée",

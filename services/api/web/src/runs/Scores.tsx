@@ -1,6 +1,7 @@
 import type { Schemas } from "../api/client";
 import { Badge } from "../ui/states";
 import { useFormats } from "../ui/words";
+import { useMetricName } from "./useMetricName";
 import { useWords } from "./words";
 
 type Score = Schemas["Score"];
@@ -15,9 +16,10 @@ export function ScoreValue({ of: score }: { of?: Score }) {
 }
 
 export function Scores({ scores }: { scores: Record<string, Score> }) {
+  const metricName = useMetricName();
   return Object.entries(scores).map(([name, score]) => (
     <p key={name} className="score">
-      {name} <ScoreValue of={score} /> <span className="muted">{score.reason}</span>
+      {metricName(name)} <ScoreValue of={score} /> <span className="muted">{score.reason}</span>
     </p>
   ));
 }

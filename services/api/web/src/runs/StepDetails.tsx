@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from "react";
 import { Link } from "react-router";
 import { fileAddress, type Schemas } from "../api/client";
+import { useTitles } from "../editor/titles";
 import { Badge } from "../ui/states";
 import { Value } from "../ui/Value";
 import { useFormats } from "../ui/words";
@@ -13,11 +14,12 @@ type Call = Schemas["CallView"];
 
 export function StepDetails({ step, action }: { step: Step; action: ReactNode }) {
   const words = useWords();
+  const { title } = useTitles();
   return (
     <section className="card stack step" aria-label={step.id}>
       <div className="row wrap">
         <h2>{step.id}</h2>
-        <Badge>{step.type}</Badge>
+        <Badge>{title(step.type)}</Badge>
         <StatusBadge status={step.status} />
         {step.reused && <Badge tone="accent">{words.reused}</Badge>}
         <span className="grow" />

@@ -4,10 +4,12 @@ import { useList } from "../api/queries";
 import { Empty, Loaded, More } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
 import { useFormats } from "../ui/words";
+import { useAuditActions } from "./auditActions";
 import { useWords } from "./words";
 
 export function Audit() {
   const words = useWords();
+  const actions = useAuditActions();
   const formats = useFormats();
   const entries = useList(["audit"], (cursor) =>
     api.GET("/api/v1/audit", { params: { query: { cursor } } }),
@@ -18,7 +20,15 @@ export function Audit() {
       cell: (entry) => <span style={{ whiteSpace: "nowrap" }}>{formats.time(entry.at)}</span>,
     },
     { title: words.who, cell: ({ actor }) => actor.email ?? actor.name },
-    { title: words.action, cell: (entry) => <code>{entry.action}</code> },
+    {
+      title: words.action,
+      cell: ({ action }) => (
+        <div className="field">
+          {actions[action]}
+          <code className="muted">{action}</code>
+        </div>
+      ),
+    },
     { title: words.subject, cell: (entry) => entry.subject },
     {
       title: words.details,

@@ -25,7 +25,10 @@ export function SecretIssuer({ hint, title, once, onIssue, children }: Props) {
   const [uncopied, setUncopied] = useState<Issued[]>([]);
   const underWay = useRef(0);
   const wasDismissed = useRef(false);
-  useUnsaved({ isUnsaved: () => underWay.current > 0 || uncopied.includes(shown as Issued) });
+  useUnsaved({
+    isUnsaved: () => underWay.current > 0 || uncopied.length > 0,
+    loss: uncopied.map((each) => words.notCopied(each.subject)).join(" ") || undefined,
+  });
 
   async function issue(given: Record<string, string>) {
     underWay.current += 1;

@@ -1,12 +1,13 @@
 import { Problem } from "../api/client";
 import { Button } from "../ui/controls";
-import { useCommonWords } from "../ui/words";
+import { useCommonWords, useFormats } from "../ui/words";
 import { shownText } from "./cells";
 import type { Edit, Edits } from "./edits";
 import { type Column, useDecimalComma } from "./rows";
 import { useWords } from "./words";
 
 const CHARS_QUOTED = 80;
+const ISO_DAY = /^(\d{4}-\d\d-\d\d)[T ]?/;
 
 type Props = { edits: Edits; mayEdit: boolean; columns?: Column[] };
 
@@ -26,6 +27,7 @@ export function FailedEdits({ unsaved, ...props }: Props & { unsaved: Edit[] }) 
 function FailedEdit({ edit, edits, mayEdit, columns = [] }: Props & { edit: Edit }) {
   const words = useWords();
   const common = useCommonWords();
+  const formats = useFormats();
   const decimalComma = useDecimalComma();
   const { typed, page, obstacle: { error, ambiguity, conflicts } = {} } = edit;
   const column = [...columns, ...page.columns].find((each) => each.id === typed.column)?.name ?? "";
@@ -35,7 +37,11 @@ function FailedEdit({ edit, edits, mayEdit, columns = [] }: Props & { edit: Edit
   );
   const theirs = shownText(conflicts?.[0]?.found).slice(0, CHARS_QUOTED);
   const isGone = error instanceof Problem && error.code === "not_found";
-  const meaning = (value: unknown) => (decimalComma ? `${value}`.replace(".", ",") : `${value}`);
+  const meaning = (value: unknown) => {
+    const text = `${value}`;
+    if (ISO_DAY.test(text)) return text.replace(ISO_DAY, (_, day) => `${formats.day(day)} `).trim();
+    return decimalComma ? text.replace(".", ",") : text;
+  };
   return (
     <div className="callout bad stack" role="alert">
       <p>

@@ -1,5 +1,6 @@
 import { History } from "lucide-react";
 import { type KeyboardEvent, memo, type ReactNode, useEffect, useRef, useState } from "react";
+import { flushSync } from "react-dom";
 import { Link } from "react-router";
 import { CellEditor } from "./CellEditor";
 import { copiedText, editedText, kindOf, shownText } from "./cells";
@@ -46,6 +47,14 @@ function destination(event: KeyboardEvent, { row, column }: Place): Place | unde
   return move && { row: row + move[0], column: column + move[1] };
 }
 
+/** True if the key types a character. Ctrl+Alt is AltGr on Windows. */
+function isCharacter(event: KeyboardEvent): boolean {
+  const { key, ctrlKey, altKey, metaKey } = event;
+  const isAltGr =
+    event.getModifierState("AltGraph") || (ctrlKey && altKey && /[^a-z\d]/i.test(key));
+  return [...key].length === 1 && (isAltGr || !(ctrlKey || metaKey));
+}
+
 function editAt(unsaved: Edit[] | undefined, row?: Row, column?: Column) {
   return unsaved?.findLast(
     ({ typed }) => !typed.pasted && typed.row === row?.id && typed.column === column?.id,
@@ -89,29 +98,39 @@ export function Grid(props: Props) {
 
   function onKeyDown(event: KeyboardEvent) {
     const to = destination(event, place);
-    const isShortcut = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
     if (to) onMove(to);
     else if (["Enter", "F2"].includes(event.key)) begin(current);
     else if (["Delete", "Backspace"].includes(event.key)) mayEdit && current && write("");
     else if (["Dead", "Process"].includes(event.key)) return begin("");
-    else if (event.key.length === 1 && !isShortcut) begin(event.key);
+    else if (isCharacter(event)) begin(event.key);
     else return;
     event.preventDefault();
   }
 
   // These events go to where text was last selected, which may not be the cell with the focus.
   useEffect(() => {
-    function onClipboard(event: ClipboardEvent) {
+    function hasFocus() {
       const cell = document.activeElement;
-      if (!(cell instanceof HTMLTableCellElement && body.current?.contains(cell))) return;
+      return cell instanceof HTMLTableCellElement && body.current?.contains(cell);
+    }
+    function onClipboard(event: ClipboardEvent) {
+      if (!hasFocus()) return;
       event.preventDefault();
       const pasted = event.clipboardData?.getData("text/plain");
       if (event.type === "copy") event.clipboardData?.setData("text/plain", copiedText(current));
       else if (mayEdit && pasted) write(pasted, true);
     }
+    // Text can come with no key press, as from an emoji picker or dictation.
+    function onText(event: InputEvent) {
+      if (!(event.data && hasFocus())) return;
+      event.preventDefault();
+      flushSync(() => begin(event.data ?? ""));
+    }
+    addEventListener("beforeinput", onText);
     addEventListener("copy", onClipboard);
     addEventListener("paste", onClipboard);
     return () => {
+      removeEventListener("beforeinput", onText);
       removeEventListener("copy", onClipboard);
       removeEventListener("paste", onClipboard);
     };

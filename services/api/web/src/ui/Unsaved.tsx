@@ -7,6 +7,8 @@ import { useCommonWords } from "./words";
 
 type Work = {
   isUnsaved: () => boolean;
+  /** Says what would be lost, if it is not a change. */
+  loss?: string;
   /** Tried before the person is asked. */
   save?: () => Promise<unknown>;
   /** Called once they have agreed to lose it. */
@@ -69,7 +71,7 @@ export function UnsavedGuard() {
   return (
     <Dialog title={words.leaveTitle} onClose={stay}>
       <Form action={words.leave} danger onCancel={stay} onSubmit={async () => answer(true)}>
-        <p>{words.leaveHint}</p>
+        <p>{[...new Set(unsaved().map((each) => each.loss ?? words.leaveHint))].join(" ")}</p>
       </Form>
     </Dialog>
   );

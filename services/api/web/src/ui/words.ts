@@ -80,6 +80,7 @@ export function useFormats() {
     const dollars = numbers({ style: "currency", currency: "USD" });
     const cents = numbers({ style: "currency", currency: "USD", maximumSignificantDigits: 2 });
     const dates = new Intl.DateTimeFormat(language, { dateStyle: "medium", timeStyle: "medium" });
+    const days = new Intl.DateTimeFormat(language, { dateStyle: "long", timeZone: "UTC" });
     const relative = new Intl.RelativeTimeFormat(language, { numeric: "auto" });
     const unitOf = (seconds: number) => UNITS.find(([, size]) => Math.abs(seconds) >= size);
     return {
@@ -88,6 +89,7 @@ export function useFormats() {
       cost: (value: number | null | undefined) =>
         value == null ? unknown : (value > 0 && value < 0.1 ? cents : dollars).format(value),
       time: (at: string) => dates.format(new Date(at)),
+      day: (date: string) => days.format(new Date(date)),
       ago(at: string) {
         const seconds = (Date.parse(at) - Date.now()) / 1000;
         const [unit, size] = unitOf(seconds) ?? UNITS[3];

@@ -34,10 +34,10 @@ export function Starts({ onStart }: { onStart: (start: Start) => void }) {
   });
   const agent = {
     title: words.agent,
-    name: "my-agent",
+    name: words.agentName,
     source: () => newAgent(words.instructions),
   };
-  const blank = { title: words.blank, name: "my-workflow", source: () => BLANK };
+  const blank = { title: words.blank, name: words.blankName, source: () => BLANK };
   const ways = [
     [Bot, words.agent, words.agentHint, () => onStart(agent)],
     [Plus, words.blank, words.blankHint, () => onStart(blank)],

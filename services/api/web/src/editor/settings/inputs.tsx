@@ -5,6 +5,7 @@ import { useUnsaved } from "../../ui/Unsaved";
 import { type Path, useDraft, writtenAt } from "../draft";
 import { type ControlProps, useForm, useTyped } from "./form";
 import { useLabels } from "./labels";
+import { useTables } from "./lists";
 import { NotApplied, namePath, useFieldText } from "./NotApplied";
 import { placeholdersOf } from "./placeholders";
 import { kindOf, numberOrText, type Schema } from "./schema";
@@ -19,7 +20,11 @@ export function placeholderOf(schema: Schema): string | undefined {
 export function useEditor({ schema, path, label, aria }: ControlProps) {
   const { id } = useForm();
   const isCondition = schema["x-editor"] === "cel" || path.at(-1) === "when";
-  const suggest = () => placeholdersOf(useDraft.getState().nodes, id);
+  const readsTable = useDraft(({ nodes }) =>
+    Object.values(nodes).some((node) => node.type === "evaluation_trigger"),
+  );
+  const tables = useTables(readsTable).data;
+  const suggest = () => placeholdersOf(useDraft.getState().nodes, id, tables);
   return {
     label,
     readOnly: useDraft((each) => each.readOnly),

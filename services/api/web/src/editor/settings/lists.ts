@@ -34,8 +34,9 @@ export function useRemoteTools(connection: unknown) {
   });
 }
 
-export function useTables() {
+export function useTables(enabled = true) {
   return useQuery({
+    enabled,
     queryKey: ["tables", "", "all"],
     queryFn: () =>
       everyPage((cursor) => api.GET("/api/v1/tables", { params: { query: { cursor } } })),

@@ -3,6 +3,8 @@ import { isRecord } from "../../api/json";
 import { own } from "../links";
 import { type Nodes, nextOf, usesOf, type WorkflowNode } from "../workflow";
 
+type Table = { name: string; columns: string[] };
+
 const ALWAYS = ["last_output", "last_output_parsed.", "event.body.", "event.headers."];
 const SCHEDULE_TIMES = ["event.scheduled_at", "event.last_success_at", "event.previous_at"];
 const RARE = ["event.query.", "run.id", "run.started_at", "run.usage"];
@@ -60,7 +62,7 @@ function parsedOf(nodes: Nodes, node: WorkflowNode): string[] {
   return node.type === "agent" ? [] : [""];
 }
 
-export function placeholdersOf(nodes: Nodes, id: string): string[] {
+export function placeholdersOf(nodes: Nodes, id: string, tables: Table[] = []): string[] {
   const before = upstreamOf(nodes, id).map((each) => [each, nodes[each] as WorkflowNode] as const);
   const under = (root: string, ends: string[]) => ends.map((end) => root + end);
   const known = before.flatMap(([each, node]) => {
@@ -68,8 +70,13 @@ export function placeholdersOf(nodes: Nodes, id: string): string[] {
     if (node.type === "split") return ["item.index"];
     const times = node.type === "schedule" ? SCHEDULE_TIMES : [];
     const parsed = under(".parsed", parsedOf(nodes, node));
+    const table =
+      node.type === "evaluation_trigger"
+        ? tables.find(({ name }) => name === node.table)
+        : undefined;
     return [
       ...times,
+      ...under("event.body", table?.columns.map(step) ?? []),
       ...under("event.body", [...inSchema(node.input_schema), ...inValue(node.payload)]),
       ...under(`outputs${step(each)}`, [".raw", ...parsed]),
     ];

@@ -129,6 +129,19 @@ test("a tool is offered its arguments and what comes before its agent", () => {
   expect(offered.join()).not.toMatch(/later|outputs\.agent/);
 });
 
+test("a metric is offered the columns of the evaluation's table", () => {
+  const nodes: Nodes = {
+    start: { type: "evaluation_trigger", table: "cases", next: "score" },
+    score: { type: "evaluation" },
+  };
+  const tables = [
+    { name: "other", columns: ["id"] },
+    { name: "cases", columns: ["expected", "due date"] },
+  ];
+  const offered = placeholdersOf(nodes, "score", tables);
+  expect(offered.slice(1, 3)).toEqual(["event.body.expected", 'event.body["due date"]']);
+});
+
 test("a renamed port keeps its place and its links, and a removed one loses them", () => {
   const schema = { properties: { categories: { "x-ports": true } } };
   const catalog = { classify: { ports: [], schema } } as unknown as Catalog;
