@@ -106,6 +106,7 @@ async def test_an_owner_invites_makes_a_key_sets_a_budget_and_reads_the_audit_lo
     await look_over(page, "members")
 
     await page.get_by_role("link", name="API keys").click()
+    await page.get_by_role("dialog").get_by_role("button", name="Leave").click()
     await add("New key", Name="deploy")
     key = {"Authorization": f"Bearer {await page.get_by_label('Copy the key').input_value()}"}
     ok(await user.api.get("/runs", headers=key))
@@ -117,12 +118,13 @@ async def test_an_owner_invites_makes_a_key_sets_a_budget_and_reads_the_audit_lo
     assert (await user.api.get("/runs", headers=key)).status_code == 401
 
     await page.get_by_role("link", name="Budgets").click()
+    await page.get_by_role("dialog").get_by_role("button", name="Leave").click()
     await add("Set a budget", Tokens="5000")
     await expect(page.get_by_text("0 / 5,000")).to_be_visible()
     await look_over(page, "budgets")
 
     await page.get_by_role("link", name="Audit log").click()
-    await expect(page.get_by_text("key.revoked")).to_be_visible()
+    await expect(page.get_by_text("Key revoked")).to_be_visible()
     await look_over(page, "audit")
     await page.get_by_role("link", name="Your account").click()
     await expect(page.get_by_label("Current password")).to_be_visible()

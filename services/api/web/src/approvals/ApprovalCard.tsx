@@ -77,7 +77,7 @@ export function ApprovalCard({ request, onDecide, children }: Props) {
           </p>
         )}
         {!decidable && unsent && (
-          <p className="callout warn said">{`${words.unsent}\n${unsent}`}</p>
+          <p className="callout warn verbatim">{`${words.unsent}\n${unsent}`}</p>
         )}
       </div>
     </section>
