@@ -123,7 +123,7 @@ async def test_a_process_in_the_background_does_not_hold_the_call(runner):
 
 @pytest.mark.parametrize(
     ("script", "reason"),
-    [(None, "Install bubblewrap"), ("echo 'bwrap: No permissions' >&2; exit 1", "No permissions")],
+    [(None, "install bubblewrap"), ("echo 'bwrap: No permissions' >&2; exit 1", "No permissions")],
 )
 async def test_without_isolation_nothing_runs(tmp_path, script, reason):
     bwrap, trace = tmp_path / "bwrap", tmp_path / "ran"

@@ -21,7 +21,7 @@ TEXT = "".join(f"# Part {n}\nNote {n}.\n" for n in range(200)).encode()
 
 
 async def add(platform, name="a.md", content=TEXT):
-    return await _add(platform, ORG, "flow", File(content, name, "text/plain"))
+    return await _add(platform, ORG, "flow", File(content, name, "text/plain"), None)
 
 
 async def held(platform):

@@ -116,7 +116,7 @@ def test_long_text_is_cut_and_no_word_is_lost(separator):
         ("text.xlsx", b"Just text", "not what its name says"),
         ("old.doc", b"\xd0\xcf\x11\xe0", "Save it as .docx"),
         ("photo.png", b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "Sabar reads PDF"),
-        ("blank.txt", b" \n", "no text"),
+        ("blank.txt", b" \n", "It is empty"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
