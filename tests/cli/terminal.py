@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from subprocess import PIPE
 
 from tests.support.deployment import SABAR
+from tests.support.forked import run_forked
+
+_TIMEOUT = 90
 
 
 @dataclass
@@ -38,18 +41,24 @@ class Terminal:
         )
 
     async def __call__(self, *words, status=0, stdin="", **environment):
-        process = await self.start(*words, **environment)
-        return await finished(process, status, stdin)
+        if self._sabar != SABAR:
+            return await finished(await self.start(*words, **environment), status, stdin)
+        environment = os.environ | self.environment | environment
+        ended = await run_forked(["sabar.cli", *words], environment, self._folder, stdin, _TIMEOUT)
+        return _checked(Result(*ended), status)
 
 
 async def finished(process, status=0, stdin=""):
     typed = stdin.encode() if process.stdin else None
     try:
-        out, err = await asyncio.wait_for(process.communicate(typed), 90)
+        out, err = await asyncio.wait_for(process.communicate(typed), _TIMEOUT)
     finally:
         if process.returncode is None:
             process.kill()
-    result = Result(process.returncode, out.decode(), err.decode())
+    return _checked(Result(process.returncode, out.decode(), err.decode()), status)
+
+
+def _checked(result, status):
     assert "Traceback" not in result.err, result.err
     assert result.status == status, result
     return result

@@ -1,5 +1,6 @@
 import json
 
+from tests.cli.terminal import finished
 from tests.support.deployment import Deployment, start
 from tests.support.flows import EXAMPLE, answer_to, question
 from tests.support.user import User, ok
@@ -17,7 +18,8 @@ async def test_validate_reports_on_every_file_without_a_server(offline, tmp_path
 
 
 async def test_validate_loads_no_server_or_client(offline):
-    result = await offline("validate", EXAMPLE, "--json", PYTHONPROFILEIMPORTTIME="1")
+    process = await offline.start("validate", EXAMPLE, "--json", PYTHONPROFILEIMPORTTIME="1")
+    result = await finished(process)
     assert result.json["items"][0]["errors"] == []
     imported = {line.rpartition("|")[2].strip() for line in result.err.splitlines()}
     assert "typer" in imported

@@ -1,16 +1,20 @@
 """A Python module as a process, forked from a server that has done the imports.
 
-Importing is nine tenths of a service's start, and the tests start over a hundred.
+Importing is nine tenths of a service's start, and the tests start over a hundred. The same
+holds for a command.
 """
 
+import asyncio
 import multiprocessing
 import os
 import runpy
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+from pathlib import Path
 
 from sabar.cli.local.processes import Process
 
@@ -32,7 +36,23 @@ class Forked(Process):
     """`command` is a module and its arguments. A socket among them arrives as its descriptor."""
 
     def _open(self, output):
-        return _Child(self.command, {**os.environ, **self.env}, output.name)
+        return _Child(
+            self.command, {**os.environ, **self.env}, (os.devnull, output.name, output.name)
+        )
+
+
+async def run_forked(command, environment, cwd, stdin, timeout):
+    """Runs a module to its end, and gives its status, its output and its errors."""
+    with tempfile.TemporaryDirectory() as folder:
+        streams = [Path(folder, name) for name in ("in", "out", "err")]
+        for stream, content in zip(streams, (stdin, "", ""), strict=True):
+            stream.write_bytes(content.encode())
+        child = await asyncio.to_thread(_Child, command, environment, streams, cwd)
+        try:
+            await asyncio.to_thread(child.wait, timeout)
+        finally:
+            child.kill()
+        return child.returncode, *(stream.read_bytes().decode() for stream in streams[1:])
 
 
 class _Child:
@@ -59,11 +79,13 @@ class _Child:
             time.sleep(0.005)
 
 
-def _run(command, environment, log):
+def _run(command, environment, streams, cwd="."):
     os.setsid()
-    output = os.open(log, os.O_WRONLY | os.O_APPEND)
-    for descriptor in (1, 2):
-        os.dup2(output, descriptor)
+    os.chdir(cwd)
+    for descriptor, stream in enumerate(streams):
+        os.dup2(os.open(stream, os.O_RDWR | os.O_APPEND), descriptor)
+    # multiprocessing has put another file in its place.
+    sys.stdin = os.fdopen(0)
     os.environ.clear()
     os.environ.update(environment)
     sys.path[:0] = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))

@@ -46,11 +46,15 @@ async def watched(chromium, url, **options):
 async def look_over(page, name):
     """Checks accessibility in both themes. With SCREENSHOTS set to a folder, saves pictures too."""
     await page.evaluate(_AXE.read_text())
-    for theme in ("dark", "light"):
+    # Only colours differ between the themes.
+    for theme, rules in (
+        ("dark", {"runOnly": ["color-contrast", "link-in-text-block"]}),
+        ("light", {}),
+    ):
         await page.emulate_media(color_scheme=theme)
         if folder := os.getenv("SCREENSHOTS"):
             await page.screenshot(path=Path(folder) / f"{name}-{theme}.png")
-        found = await page.evaluate("axe.run({resultTypes: ['violations']})")
+        found = await page.evaluate("o => axe.run(o)", rules | {"resultTypes": ["violations"]})
         serious = [
             (each["id"], [node["html"][:200] for node in each["nodes"]])
             for each in found["violations"]
