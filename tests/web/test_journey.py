@@ -91,6 +91,7 @@ async def test_an_agent_is_built_tried_published_talked_to_and_inspected(
     panel = page.get_by_role("region", name="Test the draft")
     await say(page, "My drum arrived broken. It is order A-1001.")
     await expect(button(panel, "Approve")).to_be_visible()
+    await expect(page.get_by_role("button", name="Approve")).to_be_enabled()
     await look_over(page, "journey-approval")
     assert shop.paths == []
     await button(panel, "Approve").click()
