@@ -209,5 +209,6 @@ Editor = Annotated[Principal, Depends(_AtLeast(Role.EDITOR))]
 Owner = Annotated[Principal, Depends(_AtLeast(Role.OWNER))]
 Administrator = Annotated[Principal, Depends(_AtLeast(Role.PLATFORM_ADMIN))]
 Limit = Annotated[int, Query(ge=1, le=500)]
+Offset = Annotated[int, Query(ge=0, le=10**9, description="How many rows to skip")]
 Cursor = Annotated[str | None, Query(description="The `next` of the previous page")]
 PAGE_SIZE = 50

@@ -2,9 +2,8 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import Query
 from pydantic_core import to_json
 
 from sabar.contracts.base import Contract, Json, UserInput
@@ -12,7 +11,7 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.tables import DataTable, Row, is_blank
 from sabar.runtime.stores.table_edits import Edited, TableEdit, column_gone
 from sabar_api.idempotency import CREATES
-from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
+from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, Offset, ThePlatform, api_router
 from sabar_api.tables.adding import first_rows
 from sabar_api.tables.formats.numbers import codes_among
 from sabar_api.tables.formats.options import ReadingOptions, TwoReadings
@@ -78,7 +77,7 @@ async def get_grid(
     caller: Caller,
     name: str,
     cursor: Cursor = None,
-    offset: Annotated[int, Query(ge=0, le=10**9, description="How many rows to skip")] = 0,
+    offset: Offset = 0,
     limit: Limit = PAGE_SIZE,
 ) -> GridPage:
     """The columns and some rows, as of one moment."""

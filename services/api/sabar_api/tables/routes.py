@@ -9,7 +9,7 @@ from sabar.contracts.base import NAME_PATTERN, Json, UserInput
 from sabar.contracts.pages import Page
 from sabar.contracts.tables import DataTable, Row
 from sabar_api.dependents import WARNS, get_table_dependents, warn_of
-from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
+from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, Offset, ThePlatform, api_router
 
 router = api_router("tables")
 
@@ -79,7 +79,7 @@ async def list_rows(
     caller: Caller,
     name: str,
     cursor: Cursor = None,
-    offset: Annotated[int, Query(ge=0, le=10**9, description="How many rows to skip")] = 0,
+    offset: Offset = 0,
     limit: Limit = PAGE_SIZE,
 ) -> Page[Row]:
     return await platform.tables.rows(caller.org, name, cursor, offset, limit)
