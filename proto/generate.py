@@ -17,8 +17,8 @@ from sabar.contracts import subjects
 from sabar.contracts.base import Json
 from sabar.contracts.subjects import Queue
 from sabar.contracts.workflow import Node, Workflow
-from sabar.runtime import bus
-from sabar.runtime.web.app import build_app
+from sabar.runtime.hosting.web.app import build_app
+from sabar.runtime.messaging import bus
 from sabar_api import main as api
 from sabar_trigger import main as trigger
 

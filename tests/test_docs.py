@@ -9,9 +9,9 @@ from proto import reference
 from sabar.blocks.catalog import installed_blocks
 from sabar.blocks.tools import ToolResource
 from sabar.contracts.limits import Limits
-from sabar.engine import source
+from sabar.engine.definition import source
 from sabar.engine.validation import validate
-from sabar.runtime.settings import Settings
+from sabar.runtime.hosting.settings import Settings
 from tests.support.flows import ROOT
 
 DOCS = ROOT / "docs"

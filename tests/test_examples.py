@@ -8,7 +8,7 @@ from standardwebhooks import Webhook
 
 from sabar.blocks.catalog import installed_blocks
 from sabar.contracts.limits import Limits
-from sabar.engine import source
+from sabar.engine.definition import source
 from sabar.engine.validation import validate
 from tests.support.approvals import decide, pending
 from tests.support.documents import pdf, upload

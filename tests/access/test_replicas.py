@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from sabar.runtime.caching import FRESH_SECONDS
+from sabar.runtime.storage.cache import FRESH_SECONDS
 from tests.api.test_access import bearer
 from tests.support.browser import PASSWORD, Browser, new_address, token_of
 from tests.support.deployment import Deployment, start

@@ -8,8 +8,8 @@ from aiohttp import web
 from sabar.cli.local.data_folder import DataFolder
 from sabar.contracts.connections import Allowance, Connection
 from sabar.contracts.failures import SabarError
-from sabar.runtime.egress import Egress
-from sabar.runtime.secrets import Credentials
+from sabar.runtime.security.egress import Egress
+from sabar.runtime.security.secrets import Credentials
 from sabar_approval.mail import check_mail
 from tests.deploy.certificates import write_certificate
 from tests.support.mail import ACCOUNT, Mailbox

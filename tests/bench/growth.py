@@ -11,7 +11,7 @@ import time
 from dotenv import dotenv_values
 from pymongo import MongoClient
 
-from sabar.runtime.stores.summaries import order_at
+from sabar.runtime.storage.summaries import order_at
 from tests.bench.stage import load, options_of, report, staged
 from tests.support.user import ok
 

@@ -23,8 +23,8 @@ from pathlib import Path
 import uvloop
 
 from sabar.contracts.documents import Query
-from sabar.runtime.platform import Platform
-from sabar.runtime.settings import Settings
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.hosting.settings import Settings
 from sabar_tool_executor.search.service import CallSearch
 from tests.support.deployment import Deployment
 from tests.support.documents import search, search_command, search_then_repeat, searcher, upload

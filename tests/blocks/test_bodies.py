@@ -16,8 +16,8 @@ from sabar.blocks.respond import Respond
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.web import HttpResponse
-from sabar.engine import source
-from sabar.engine.placeholders import Renderer, dig
+from sabar.engine.definition import source
+from sabar.engine.expressions.placeholders import Renderer, dig
 from sabar.engine.validation import validate
 from tests.support.flows import one_step
 from tests.support.user import workflow

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from sabar.blocks.catalog import installed_blocks
 from sabar.blocks.schedule import Schedule
 from sabar.contracts.limits import Limits
-from sabar.engine import source
+from sabar.engine.definition import source
 from sabar.engine.validation import validate
 
 START = datetime(2027, 1, 1, tzinfo=UTC)

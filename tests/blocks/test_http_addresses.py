@@ -5,7 +5,7 @@ from base64 import b64encode
 import pytest
 from aiohttp import BasicAuth, web
 
-from sabar.runtime.urls import as_written
+from sabar.runtime.formats.urls import as_written
 from tests.support.user import ok
 
 SIGNED = "/a%7Eb/%3a%2F~//c;v=1?sig=%7E%3A%2f%2B+&ids[]=1|2&empty&at=a:b"

@@ -5,9 +5,9 @@ from aiohttp import web
 from sabar.blocks.http import Http
 from sabar.contracts.connections import Allowance, Connection
 from sabar.contracts.limits import Limits
-from sabar.runtime.egress import Egress
-from sabar.runtime.secrets import Credentials
-from sabar_tool_executor.world import CallWorld
+from sabar.runtime.security.egress import Egress
+from sabar.runtime.security.secrets import Credentials
+from sabar_tool_executor.action_context import CallActionContext
 from tests.support.tools import ToolServer
 from tests.support.user import LOOPBACK
 
@@ -24,7 +24,7 @@ class LoopbackAsPublic(Egress):
 async def test_credentials_are_gone_for_good_once_a_redirect_leaves_the_origin(shop):
     egress = LoopbackAsPublic()
     connections = {"shop": Credentials(allowed(shop.url), "s3cret")}
-    world = CallWorld(Limits(), None, egress, connections, None, sandbox=None, search=None)
+    world = CallActionContext(Limits(), None, egress, connections, None, sandbox=None, search=None)
     back = web.Response(status=302, headers={"Location": f"{shop.url}/back"})
     async with ToolServer(lambda _: back) as other:
         away = web.Response(status=302, headers={"Location": other.url})

@@ -15,7 +15,7 @@ from sabar.cli.local.data_folder import DataFolder
 from sabar.cli.local.ports import LOOPBACK, stable_port
 from sabar.cli.local.processes import Process
 from sabar.cli.local.programs import ensure_program
-from sabar.runtime.secrets import new_api_key, new_key
+from sabar.runtime.security.secrets import new_api_key, new_key
 from tests.deploy.containers import DEPLOY, new_secrets
 from tests.support.deployment import SERVICES, is_ready, start
 from tests.support.forked import Forked

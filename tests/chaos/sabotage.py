@@ -14,22 +14,22 @@ from pathlib import Path
 _DRIVER = "sabar_orchestrator.driver:Driver"
 _EXECUTOR = "sabar_tool_executor.executor:Executor"
 _CLAIMS = "sabar_tool_executor.claims:Claims"
-_STORES = "sabar.runtime.stores"
+_STORES = "sabar.runtime.storage"
 
 # By name: the service, and the class and method after which it dies.
 POINTS = {
     "run stored": ("trigger", f"{_STORES}.summaries:Summaries", "create"),
     "runs admitted": ("orchestrator", "sabar_orchestrator.admission:Admission", "_claim"),
     "move decided": ("orchestrator", _DRIVER, "_decide"),
-    "commit appended": ("orchestrator", f"{_STORES}.log:RunLog", "append"),
+    "commit appended": ("orchestrator", f"{_STORES}.run_log:RunLog", "append"),
     "calls published": ("orchestrator", _DRIVER, "_publish"),
     "summary updated": ("orchestrator", f"{_STORES}.summaries:Summaries", "advance"),
     "model replied": ("model-gateway", "sabar_model_gateway.gateway:Gateway", "perform"),
-    "reply published": ("model-gateway", "sabar.runtime.bus:Bus", "send"),
-    "write claimed": ("tool-executor", "sabar.runtime.database:Table", "insert_each"),
+    "reply published": ("model-gateway", "sabar.runtime.messaging.bus:Bus", "send"),
+    "write claimed": ("tool-executor", "sabar.runtime.storage.database:Table", "insert_each"),
     "tool returned": ("tool-executor", _EXECUTOR, "_run"),
     "claim settled": ("tool-executor", _CLAIMS, "_settle"),
-    "result published": ("tool-executor", "sabar.runtime.bus:Bus", "send"),
+    "result published": ("tool-executor", "sabar.runtime.messaging.bus:Bus", "send"),
     "text screened": ("guardrail", "sabar_guardrail.server:Guardrail", "perform"),
     "request stored": ("approval", f"{_STORES}.approvals:Approvals", "open"),
     "decision stored": ("api", f"{_STORES}.approvals:Approvals", "end"),
@@ -48,7 +48,12 @@ async def _nothing_due(_):
 # By name: the service, what holds the safeguard, and what replaces it.
 SAFEGUARDS = {
     "claims": ("tool-executor", _CLAIMS, "once", _unclaimed),
-    "approval": ("orchestrator", "sabar.engine.permission", "needs_approval", lambda *_: False),
+    "approval": (
+        "orchestrator",
+        "sabar.engine.agent.tool_permissions",
+        "needs_approval",
+        lambda *_: False,
+    ),
     "sweeper": ("orchestrator", "sabar_orchestrator.sweeper:Sweeper", "sweep_runs", _nothing_due),
 }
 

@@ -6,7 +6,7 @@ import io
 import pytest
 from pymongo import MongoClient, WriteConcern
 
-from sabar.runtime.backups import write_backup
+from sabar.runtime.storage.backups import write_backup
 from tests.chaos.cluster import Cluster
 from tests.chaos.trial import trial_on
 from tests.support.deployment import start

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from sabar.cli.client import Client
-from sabar.cli.demo import model as choosing
-from sabar.cli.demo import run_example
+from sabar.cli.common.client import Client
+from sabar.cli.hosting.demo import model as choosing
+from sabar.cli.hosting.demo import run_example
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
-from sabar.engine import source
+from sabar.engine.definition import source
 from tests.support.flows import EXAMPLES
 from tests.support.provider import PROVIDER_OF, Call, Fail, Say
 from tests.support.tools import ToolServer

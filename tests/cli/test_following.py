@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sabar.cli.following import follow, show_outcome
+from sabar.cli.runs.progress import follow, show_outcome
 from tests.support.chats import MODEL, agent
 from tests.support.provider import Say
 

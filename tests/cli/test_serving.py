@@ -83,7 +83,7 @@ async def test_serve_runs_on_the_settings_that_up_leaves(settings_file, tmp_path
 
 async def test_up_runs_two_workers_on_servers_that_it_is_given(settings_file, tmp_path):
     with Up(tmp_path, "--workers", "2", env=read_settings(settings_file)) as up:
-        assert len(children(up, "sabar.cli.worker")) == 2
+        assert len(children(up, "sabar.cli.hosting.worker")) == 2
         assert children(up, "mongod") + children(up, "nats-server") == []
         async with User(up.url, up.admin_key) as user:
             await user.publish(NOTE)

@@ -1,8 +1,8 @@
 """What `sabar transform` leaves of the rest of a file."""
 
-from sabar.cli.transform import _with_code
+from sabar.cli.authoring.transform import _with_code
 from sabar.contracts.limits import Limits
-from sabar.engine import source
+from sabar.engine.definition import source
 
 FILE = """\
 nodes:

@@ -13,13 +13,13 @@ from sabar.contracts.limits import Limits
 from sabar.contracts.runs import RunSummary
 from sabar.contracts.transcript import AssistantMessage, ModelReply, TextPart, ToolCallPart, Usage
 from sabar.contracts.values import Output
-from sabar.engine.apply import fold
-from sabar.engine.commands import command_for
-from sabar.engine.decide import Recalled, decide
-from sabar.engine.history import History
-from sabar.engine.plan import Plan
-from sabar.engine.state import RunState
-from sabar.engine.views import view_of
+from sabar.engine.definition.plan import Plan
+from sabar.engine.machine.commands import command_for
+from sabar.engine.machine.fold import fold
+from sabar.engine.machine.handlers import Recalled, handle_message
+from sabar.engine.machine.history import History
+from sabar.engine.machine.state import RunState
+from sabar.engine.machine.views import view_of
 from tests.support.user import workflow
 
 RUN = {"org": "acme", "run": "run_1"}
@@ -50,10 +50,10 @@ class Simulation:
         self.deliver(self.start)
 
     def deliver(self, message):
-        facts, self.state = decide(self.state, message, self.plan, self.limits, self.now)
+        facts, self.state = handle_message(self.state, message, self.plan, self.limits, self.now)
         while step := next((step for step in self.state.running if step.recall), None):
             read = Recalled(step.id, self.recalled)
-            more, self.state = decide(self.state, read, self.plan, self.limits, self.now)
+            more, self.state = handle_message(self.state, read, self.plan, self.limits, self.now)
             facts += more
         self.log += facts
         moved = {fact.step for fact in facts if isinstance(fact, f.CallSent | f.CallResent)}

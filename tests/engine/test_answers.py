@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sabar.blocks.output_format import OutputFormat
 from sabar.contracts.limits import Limits
 from sabar.contracts.schemas import Schema
-from sabar.engine.answers import read_answer
+from sabar.engine.agent.structured_output import read_answer
 from tests.engine.simulation import Simulation, agent_flow, asks, reply, tool, value
 from tests.engine.strategies import json_values, seeded
 

@@ -9,8 +9,8 @@ from sabar.contracts.failures import Failure
 from sabar.contracts.messages import RememberTurn, RunAction, WakeRun
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output
-from sabar.engine.apply import fold
-from sabar.engine.state import RunState
+from sabar.engine.machine.fold import fold
+from sabar.engine.machine.state import RunState
 from tests.engine.simulation import RUN, Simulation, asks, http, reply, set_state, start, tool
 
 SEEDED = settings(max_examples=150, derandomize=True, deadline=None, database=None)

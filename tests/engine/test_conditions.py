@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
-from sabar.engine.conditions import compiled
-from sabar.engine.placeholders import Renderer, dig
-from sabar.engine.type_mismatches import Mismatches
+from sabar.engine.expressions.conditions import compiled
+from sabar.engine.expressions.placeholders import Renderer, dig
+from sabar.engine.expressions.type_mismatches import Mismatches
 from tests.engine.strategies import seeded
 
 GIVEN = {"n": 3, "score": 0.9, "name": " Awa ", "tags": ["a", "b"], "ok": True, "none": None}

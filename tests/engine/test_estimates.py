@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from sabar.contracts.evaluations import Measure, Scorecard
 from sabar.contracts.scores import Score
-from sabar.engine.estimates import estimate, scale_of, totals_of
+from sabar.engine.evaluation.estimates import estimate, scale_of, totals_of
 
 
 @pytest.mark.parametrize("rows", [5, 20, 100])

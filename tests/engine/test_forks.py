@@ -10,15 +10,15 @@ from sabar.blocks.catalog import installed_blocks
 from sabar.contracts.conversations import Turn
 from sabar.contracts.failures import SabarError
 from sabar.contracts.transcript import AssistantMessage, TextPart, UserMessage
-from sabar.engine.apply import fold
-from sabar.engine.forks.comparing import compare
+from sabar.engine.definition.plan import Plan
+from sabar.engine.forks.comparison import compare
+from sabar.engine.forks.compatibility import check_fit
 from sabar.engine.forks.cut import Cut
-from sabar.engine.forks.fit import check_fit
-from sabar.engine.forks.keeping import fork_at
-from sabar.engine.forks.past import Past
+from sabar.engine.forks.inheritance import fork_at
 from sabar.engine.forks.preview import may_run, preview
-from sabar.engine.plan import Plan
-from sabar.engine.state import RunState
+from sabar.engine.forks.source_run import SourceRun
+from sabar.engine.machine.fold import fold
+from sabar.engine.machine.state import RunState
 from tests.engine.simulation import (
     RUN,
     Simulation,
@@ -40,7 +40,7 @@ from tests.support.user import workflow
 
 def cut_of(sim, node, draft=None):
     plan = Plan.load(workflow(draft), installed_blocks()) if draft else sim.plan
-    cut = Cut(Past(RunState(**RUN), sim.stored), sim.plan, plan, node)
+    cut = Cut(SourceRun(RunState(**RUN), sim.stored), sim.plan, plan, node)
     check_fit(cut)
     return cut
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sabar.blocks.catalog import installed_blocks
-from sabar.engine.memory_names import succession
-from sabar.engine.plan import Plan
+from sabar.engine.definition.memory_renames import succession
+from sabar.engine.definition.plan import Plan
 from tests.engine.strategies import seeded
 from tests.support.chats import MODEL
 from tests.support.user import workflow

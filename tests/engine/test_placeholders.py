@@ -6,8 +6,8 @@ from hypothesis import given
 from sabar.blocks.http import Http
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
-from sabar.engine.lookup import in_event
-from sabar.engine.placeholders import Renderer, dig, lookalikes
+from sabar.engine.expressions.lookup import in_event
+from sabar.engine.expressions.placeholders import Renderer, dig, lookalikes
 from tests.engine.strategies import seeded, templates
 
 CONTEXT = {

@@ -7,7 +7,7 @@ from sabar.blocks.tools import CalledTool
 from sabar.contracts.guardrails import Cleared, Question, Screened
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import HostedTool
-from sabar.engine.plan import Plan
+from sabar.engine.definition.plan import Plan
 from tests.engine import simulation
 from tests.engine.simulation import Simulation, agent_flow, asks, loop, start, tool, value
 from tests.guardrail.flows import mask

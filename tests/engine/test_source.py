@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sabar.contracts.failures import InvalidWorkflow, SabarError
 from sabar.contracts.limits import Limits
-from sabar.engine import source
+from sabar.engine.definition import source
 from tests.engine.strategies import json_values, made_of, seeded
 from tests.support.flows import EXAMPLE
 

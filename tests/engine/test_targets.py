@@ -6,10 +6,10 @@ import pytest
 
 from sabar.blocks.catalog import installed_blocks
 from sabar.contracts.limits import Limits
-from sabar.engine import source
-from sabar.engine.dependencies import dependencies_of
+from sabar.engine.definition import source
+from sabar.engine.definition.dependencies import dependencies_of
 from sabar.engine.validation import validate
-from sabar.engine.validation.targets import check_callers, check_targets
+from sabar.engine.validation.called_workflows import check_callers, check_targets
 from tests.support.approvals import REFUND
 from tests.support.flows import agent_with, one_step
 from tests.support.user import workflow

@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sabar.engine.toolbox import is_named_after, tool_name
+from sabar.engine.agent.toolbox import is_named_after, tool_name
 
 words = st.text("ab_-1é搜 .", max_size=5) | st.text("a_", min_size=28, max_size=100)
 offers = st.tuples(words.filter(bool), words)

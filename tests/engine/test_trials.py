@@ -7,11 +7,11 @@ import pytest
 from sabar.blocks.catalog import installed_blocks
 from sabar.contracts.limits import Limits
 from sabar.contracts.scores import Trial
-from sabar.engine import source
-from sabar.engine.plan import Plan
-from sabar.engine.scorecard import Tally
-from sabar.engine.state import RunState
-from sabar.engine.trials import for_child, is_held, trial_of
+from sabar.engine.definition import source
+from sabar.engine.definition.plan import Plan
+from sabar.engine.evaluation.scorecard import Tally
+from sabar.engine.evaluation.trials import for_child, is_held, trial_of
+from sabar.engine.machine.state import RunState
 from sabar.engine.validation import validate
 from tests.engine.simulation import (
     RUN,

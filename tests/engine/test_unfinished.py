@@ -4,9 +4,9 @@ import pytest
 
 from sabar.contracts.conversations import Turn
 from sabar.contracts.transcript import ToolMessage
-from sabar.engine.decide import Queued, Recalled, decide
-from sabar.engine.unfinished import note_on, tool_writes, unfinished_pass
-from sabar.engine.writes import with_what_was_done
+from sabar.engine.agent.unfinished_turns import note_on, tool_writes, unfinished_pass
+from sabar.engine.machine.handlers import Queued, Recalled, handle_message
+from sabar.engine.machine.writes import with_what_was_done
 from tests.engine.simulation import Simulation, agent_flow, asks, http, split, start, tool
 from tests.engine.test_prompts import remembering
 
@@ -125,7 +125,7 @@ def test_the_wait_for_a_key_needs_no_timer_and_does_not_count_towards_the_timeou
     sim = Simulation(remembering({"timeout": 5, "context_mode": mode}, {"key": "k"}), "Hello")
     state = type(sim.state)(sim.state.org, sim.state.run)
     for message in (sim.start, Queued("agent")):
-        _, state = decide(state, message, sim.plan, sim.limits, 1000)
+        _, state = handle_message(state, message, sim.plan, sim.limits, 1000)
     assert (state.shown_status, state.wake_at, state.waits) == ("waiting", None, {})
-    _, state = decide(state, Recalled("agent", ()), sim.plan, sim.limits, 2000)
+    _, state = handle_message(state, Recalled("agent", ()), sim.plan, sim.limits, 2000)
     assert (state.shown_status, state.wake_at) == ("running", 2005)

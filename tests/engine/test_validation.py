@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from sabar.blocks.catalog import installed_blocks
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
-from sabar.engine import source
-from sabar.engine.toolbox import tool_name
+from sabar.engine.agent.toolbox import tool_name
+from sabar.engine.definition import source
 from sabar.engine.validation import validate
 from tests.engine.strategies import json_values, seeded, templates
 from tests.support.flows import EXAMPLE, EXAMPLES, example, one_step, order_help

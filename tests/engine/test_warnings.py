@@ -12,7 +12,8 @@ from sabar.blocks.catalog import installed_blocks
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.values import as_text
-from sabar.engine import source, trials
+from sabar.engine.definition import source
+from sabar.engine.evaluation import trials
 from sabar.engine.validation import shapes, validate
 from sabar.engine.validation.report import MOST_FINDINGS
 from tests.engine.strategies import made_of, seeded

@@ -5,8 +5,8 @@ from pymongo import MongoClient
 
 from sabar.contracts.evaluations import Evaluation, Measure, Scorecard
 from sabar.contracts.scores import Score
-from sabar.runtime.stores.evaluations import Figures, _mark
-from sabar_api.evaluations.comparing import Comparison
+from sabar.runtime.storage.evaluations import Figures, _mark
+from sabar_api.evaluations.comparison import Comparison
 from sabar_api.evaluations.pairing import Pairing, Side
 from tests.engine.simulation import value
 from tests.support.evaluations import (

@@ -7,7 +7,7 @@ import socket
 
 from aiohttp import AsyncResolver, ThreadedResolver
 
-from sabar.runtime import egress
+from sabar.runtime.security import egress
 
 _ALLOWED = ("127.0.0.1", int(os.environ["FUZZ_PORT"]))
 
@@ -25,4 +25,4 @@ async def _no_names(*_, **__):
 if __name__ == "__main__":
     egress._checked_socket = _only_the_model
     AsyncResolver.resolve = ThreadedResolver.resolve = _no_names
-    runpy.run_module("sabar.cli.worker", run_name="__main__")
+    runpy.run_module("sabar.cli.hosting.worker", run_name="__main__")

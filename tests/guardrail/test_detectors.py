@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.guardrails import Checks
+from sabar_guardrail.detection import Document, replaced
 from sabar_guardrail.detectors.hits import within
-from sabar_guardrail.finding import Document, replaced
 from tests.guardrail import sample
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.guardrails import Checks, Passage, Rule, Screen, table_of
-from sabar.runtime.stores.masks import Masks
+from sabar.runtime.storage.masks import Masks
 from sabar_guardrail.screening import Screening
 from sabar_guardrail.tokens import restore
 

@@ -14,7 +14,7 @@ from sabar.contracts.transcript import (
     ToolSpec,
     UserMessage,
 )
-from sabar.runtime.secrets import Credentials
+from sabar.runtime.security.secrets import Credentials
 from sabar_model_gateway.providers import Providers
 from tests.support.provider import PROVIDER_OF
 

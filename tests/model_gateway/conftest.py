@@ -1,6 +1,6 @@
 import pytest
 
-from sabar.runtime.egress import Egress
+from sabar.runtime.security.egress import Egress
 from tests.model_gateway.caller import Caller
 from tests.support.provider import WIRES, ScriptedProvider, in_order
 

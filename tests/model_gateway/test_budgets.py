@@ -9,8 +9,8 @@ from pymongo import MongoClient
 from sabar.contracts.budgets import Budget, Payer, Spend
 from sabar.contracts.failures import SabarError
 from sabar.contracts.transcript import Usage
-from sabar.runtime.stores.budgets import accounts_of
-from sabar.runtime.stores.model_notes import ModelNotes
+from sabar.runtime.storage.budgets import accounts_of
+from sabar.runtime.storage.model_notes import ModelNotes
 from sabar_model_gateway.meter import Bill, Meter
 from sabar_model_gateway.prices import Prices
 from tests.engine.simulation import collect, split

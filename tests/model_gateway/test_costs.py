@@ -5,7 +5,7 @@ import pytest
 from sabar.contracts.connections import Connection
 from sabar.contracts.models import Price
 from sabar.contracts.transcript import Usage
-from sabar.runtime.stores.model_notes import ModelNotes
+from sabar.runtime.storage.model_notes import ModelNotes
 from sabar_model_gateway.prices import Prices
 from tests.model_gateway.test_budgets import limit, spent
 from tests.model_gateway.test_chat_completions import delta, stream

@@ -1,7 +1,7 @@
 import httpx2
 import pytest
 
-from sabar.runtime.egress_transport import EgressTransport
+from sabar.runtime.security.egress_transport import EgressTransport
 from tests.support.provider import Raw, in_order
 
 SIZE = 8_000_000

@@ -11,8 +11,8 @@ import pytest
 from sabar.contracts.connections import Connection
 from sabar.contracts.failures import SabarError
 from sabar.contracts.transcript import ImagePart, ModelChoice, ModelRequest, UserMessage
-from sabar.runtime.stores.blobs import File
-from sabar.runtime.stores.model_notes import REFUSAL_SECONDS, ModelNotes
+from sabar.runtime.storage.blobs import File
+from sabar.runtime.storage.model_notes import REFUSAL_SECONDS, ModelNotes
 from sabar_model_gateway.images import with_image_data
 from tests.support.bare import ORG
 from tests.support.deployment import Deployment

@@ -3,7 +3,7 @@ import pytest
 from sabar.contracts.connections import DEFAULT_ADDRESSES, Connection
 from sabar.contracts.models import Price
 from sabar.contracts.transcript import Usage
-from sabar.runtime.stores.model_notes import ModelNotes
+from sabar.runtime.storage.model_notes import ModelNotes
 from sabar_model_gateway.prices import Prices
 
 USAGE = Usage(input_tokens=3000, cached_tokens=1000, output_tokens=500)

@@ -3,7 +3,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from sabar.contracts.failures import THROTTLED, SabarError
-from sabar_model_gateway.shares import Shares
+from sabar_model_gateway.connection_slots import ConnectionSlots
 
 
 def fill(shares, held, connection):
@@ -16,7 +16,7 @@ def fill(shares, held, connection):
 
 
 def test_hung_connections_leave_slots_for_another_and_get_theirs_back():
-    shares = Shares(512)
+    shares = ConnectionSlots(512)
     with ExitStack() as held:
         assert [fill(shares, held, name) for name in ("a", "b")] == [448, 56]
         with pytest.raises(SabarError) as refused, shares.slot("acme", "a"):

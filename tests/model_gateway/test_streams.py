@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sabar.contracts.connections import Connection
-from sabar.runtime.secrets import Credentials
+from sabar.runtime.security.secrets import Credentials
 from sabar_model_gateway.providers.events import DONE, EventDecoder
 from sabar_model_gateway.providers.visible_text import VisibleText
 

@@ -9,8 +9,8 @@ import pytest
 
 from sabar.contracts.connections import Connection
 from sabar.contracts.failures import THROTTLED, SabarError
+from sabar_model_gateway.limit_state import HORIZON_SECONDS, Hold, Rules, Traffic
 from sabar_model_gateway.throttle import Throttle
-from sabar_model_gateway.traffic import HORIZON_SECONDS, Hold, Rules, Traffic
 from tests.support.bare import ORG, bare_platform
 from tests.support.waiting import until
 
@@ -107,7 +107,7 @@ async def test_a_crashed_replica_s_places_are_freed(platform, replicas):
 
 async def test_a_connection_without_limits_leaves_no_trace(replicas):
     assert await call(replicas[0], limited()) is None
-    assert await replicas[0].table.everyone.count_documents({}) == 0
+    assert await replicas[0].table.unscoped.count_documents({}) == 0
 
 
 def test_calls_begin_evenly_spaced():

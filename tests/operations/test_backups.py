@@ -6,8 +6,8 @@ import pytest
 from pymongo import MongoClient
 
 from sabar.contracts.failures import SabarError
-from sabar.runtime import backups
-from sabar.runtime.migrations import migrate
+from sabar.runtime.storage import backups
+from sabar.runtime.storage.migrations import migrate
 from tests.cli.terminal import Terminal
 from tests.operations.estate import FORMATS
 from tests.support.approvals import awaited, decide, pending, refund_then_report, refunds

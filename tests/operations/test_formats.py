@@ -8,7 +8,7 @@ from pymongo import MongoClient
 
 from sabar.contracts.base import FORMAT
 from sabar.contracts.failures import SabarError
-from sabar.runtime.migrations import MIGRATIONS, migrate
+from sabar.runtime.storage.migrations import MIGRATIONS, migrate
 from tests.cli.terminal import Terminal
 from tests.operations.estate import FORMATS, check, script
 from tests.support.deployment import Deployment

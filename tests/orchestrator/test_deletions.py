@@ -9,10 +9,10 @@ from pymongo import MongoClient
 from sabar.contracts.failures import Failure
 from sabar.contracts.messages import CancelRun, FailRun, RunAction
 from sabar.contracts.subjects import Queue
-from sabar.runtime.calls import CallServer
-from sabar.runtime.erasing import asked
-from sabar.runtime.erasing.workflows import GRACE_SECONDS
-from sabar.runtime.worker import Delivery
+from sabar.runtime.messaging.call_server import CallServer
+from sabar.runtime.messaging.worker import Delivery
+from sabar.runtime.runs.erasure import on_request
+from sabar.runtime.runs.erasure.workflows import GRACE_SECONDS
 from sabar_api.drafts import Drafts
 from sabar_orchestrator import main
 from sabar_orchestrator.deletions import DeletionSweeper
@@ -65,7 +65,7 @@ class Executor(CallServer):
 
 async def erase_for_good(platform, driver, stored, run):
     await driver.handle(CancelRun(org=ORG, run=run, id="1"))
-    await asked.delete_run(platform, ORG, run)
+    await on_request.delete_run(platform, ORG, run)
     stored.runs.update_one({"_id": run}, {"$set": {"erase_at": 0}})
     await RetentionSweeper(platform).sweep_marked()
     assert holding(stored, run) == set()

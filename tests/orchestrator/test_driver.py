@@ -9,8 +9,8 @@ from sabar.contracts.failures import Failure
 from sabar.contracts.messages import CancelRun, FailRun, RetryRun
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output
-from sabar.engine.state import RunState
-from sabar.runtime.stores.log import Head
+from sabar.engine.machine.state import RunState
+from sabar.runtime.storage.run_log import Head
 from tests.engine.simulation import http, start
 from tests.support.bare import ORG, Crash, accept, crash_once, queued
 
@@ -159,5 +159,5 @@ async def test_a_step_does_not_store_again_what_earlier_steps_stored(platform, r
     await driver.handle(done((await calls(platform))["a"]))
     first, second = await commits(platform, begin.run)
     assert first.size > 2_000_000 > 2_000 > second.size
-    stored = await platform.database.table("commits").everyone.find().to_list(None)
+    stored = await platform.database.table("commits").unscoped.find().to_list(None)
     assert [(type(each["facts"]), each["format"]) for each in stored] == [(dict, 1), (str, 1)]

@@ -12,9 +12,9 @@ from pymongo import MongoClient
 from sabar.contracts.messages import CancelRun, RetryRun
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output
-from sabar.runtime.erasing import asked
-from sabar.runtime.erasing.eraser import BATCH, Eraser
-from sabar.runtime.stores.summaries import order_at
+from sabar.runtime.runs.erasure import on_request
+from sabar.runtime.runs.erasure.eraser import BATCH, Eraser
+from sabar.runtime.storage.summaries import order_at
 from sabar_orchestrator.retention import RetentionSweeper
 from tests.sandbox.agents import analyst, shell, turn, upload
 from tests.support.approvals import REFUND, decide, pending
@@ -254,7 +254,7 @@ async def test_a_sweeper_finishes_what_a_crash_left(platform, replica, stored, m
     owner, method = store.split(".")
     crash_once(monkeypatch, getattr(platform, owner), method, after=True)
     with pytest.raises(Crash):
-        await asked.delete_run(platform, ORG, start.run)
+        await on_request.delete_run(platform, ORG, start.run)
     for _ in ("its lease", "its marker"):
         stored.runs.update_many({"erase_at": {"$exists": True}}, {"$set": {"erase_at": 0}})
         assert await RetentionSweeper(platform).sweep_marked()
@@ -279,7 +279,7 @@ async def test_a_stale_replica_and_a_late_message_revive_nothing(platform, repli
     start = await ended(platform, stale, nodes)
     [command] = await queued(platform, Queue.NETWORK)
     await replica().handle(CancelRun(org=ORG, run=start.run, id="1"))
-    await asked.delete_run(platform, ORG, start.run)
+    await on_request.delete_run(platform, ORG, start.run)
     await stale.handle(command.finished(output=Output(raw="wombat")))
     await replica().handle(start)
     assert (holding(stored, "wombat"), await depth(platform, Queue.NETWORK)) == (set(), 1)

@@ -7,14 +7,14 @@ from sabar.contracts.messages import WakeRun
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output
 from sabar.engine.forks.cut import Cut
-from sabar.engine.forks.keeping import fork_at
-from sabar.engine.forks.past import Past
-from sabar.engine.state import RunState
-from sabar.runtime.erasing.asked import delete_run
-from sabar.runtime.forking import ForkRequest, start_fork
-from sabar.runtime.stores.masks import Value
-from sabar.runtime.stores.summaries import new_run_id
-from sabar.runtime.stores.workflows import Release
+from sabar.engine.forks.inheritance import fork_at
+from sabar.engine.forks.source_run import SourceRun
+from sabar.engine.machine.state import RunState
+from sabar.runtime.runs.erasure.on_request import delete_run
+from sabar.runtime.runs.forks import ForkRequest, start_fork
+from sabar.runtime.storage.masks import Value
+from sabar.runtime.storage.summaries import new_run_id
+from sabar.runtime.storage.workflows import Release
 from tests.engine.simulation import http, start
 from tests.support.bare import ORG, Crash, accept, crash_once, lose, queued
 
@@ -33,7 +33,7 @@ async def request_(platform, replica):
     await platform.masks.tokens(ORG, source.run, [ANA])
     facts = [fact async for each in platform.log.read(ORG, source.run) for fact in each.facts]
     plan = await platform.workflows.plan(ORG, source.origin.definition)
-    fork = fork_at(Cut(Past(RunState(ORG, source.run), facts), plan, plan, "b"), {})
+    fork = fork_at(Cut(SourceRun(RunState(ORG, source.run), facts), plan, plan, "b"), {})
     release = Release(ORG, "flow", 1, source.origin.definition, plan)
     return ForkRequest(release, new_run_id(), source.origin, fork, None, None)
 

@@ -5,9 +5,9 @@ from nats.errors import TimeoutError as NoAnswer
 
 from sabar.contracts.messages import WakeRun
 from sabar.contracts.subjects import Queue
-from sabar.runtime.bus import CONSUMER
-from sabar.runtime.pull import Pull
-from sabar_orchestrator.keeper import Keeper
+from sabar.runtime.messaging.bus import CONSUMER
+from sabar.runtime.messaging.pull import Pull
+from sabar_orchestrator.queue_monitor import QueueMonitor
 from tests.support.bare import ORG, depth, running
 from tests.support.waiting import until
 
@@ -18,7 +18,7 @@ async def test_a_queue_is_replaced_only_if_it_stays_silent_while_others_answer(
 ):
     for queue in (Queue.MODELS, Queue.NETWORK):
         await platform.bus.send(queue, WakeRun(org=ORG, run="run_1"))
-    declare, keeper = platform.bus.declare, Keeper(platform)
+    declare, keeper = platform.bus.declare, QueueMonitor(platform)
 
     async def wedged(queue):
         await declare(queue)
@@ -34,7 +34,7 @@ async def test_a_queue_is_replaced_only_if_it_stays_silent_while_others_answer(
 
 
 async def test_a_queue_that_delivers_nothing_is_replaced_but_not_a_busy_one(platform):
-    bus, held, keeper = platform.bus, [], Keeper(platform)
+    bus, held, keeper = platform.bus, [], QueueMonitor(platform)
     jetstream = bus.client.jetstream()
     # As when the consumer's leader has a dead copy of the stream: it sees none of the messages.
     config = (await jetstream.stream_info(Queue.NETWORK.stream)).config
@@ -61,7 +61,7 @@ async def test_a_queue_that_delivers_nothing_is_replaced_but_not_a_busy_one(plat
 
 
 async def test_a_queue_that_keeps_an_acknowledged_message_is_replaced(platform):
-    bus, held, keeper = platform.bus, [], Keeper(platform)
+    bus, held, keeper = platform.bus, [], QueueMonitor(platform)
     await bus.client.jetstream().delete_stream(Queue.MODELS.stream)
     # Without a work queue's retention, an acknowledgement removes nothing.
     await bus.client.jetstream().add_stream(

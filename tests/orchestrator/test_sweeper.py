@@ -91,7 +91,7 @@ async def test_a_cancel_is_resent_until_its_run_has_taken_it(platform, replica):
 
 async def test_sweeping_and_listing_read_an_index(platform):
     await platform.prepare()
-    runs = platform.summaries.table.derived
+    runs = platform.summaries.table.unjournaled
     newest = [("order", -1)]
     for query, order in [
         ({"check_at": {"$lte": 1}}, [("check_at", 1)]),

@@ -13,7 +13,7 @@ from yarl import URL
 
 from sabar.contracts.connections import Allowance, Connection
 from sabar.contracts.failures import Interrupted, SabarError
-from sabar.runtime.egress import Egress, may_connect
+from sabar.runtime.security.egress import Egress, may_connect
 
 PUBLIC = "93.184.216.34 2606:2800:220:1::1 ::ffff:93.184.216.34 64:ff9b::5db8:d822"
 PRIVATE = (

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from sabar.contracts.facts import TOP, CallSent
 from sabar.contracts.messages import TextStreamed
 from sabar.contracts.subjects import Queue
-from sabar.engine.state import Context, Step
-from sabar.runtime.live_text import LiveText
+from sabar.engine.machine.state import Context, Step
+from sabar.runtime.runs.live_text import LiveText
 
 SAID = {1.0: "The first delivery", 2.0: "The second one"}
 CALL = CallSent(at=0, step="a", call="c", attempt=1, node="m", queue=Queue.MODELS, timeout=1)

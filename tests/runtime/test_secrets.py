@@ -7,7 +7,7 @@ import pytest
 
 from sabar.contracts.connections import Connection
 from sabar.contracts.failures import SabarError
-from sabar.runtime.secrets import Credentials, Keyring
+from sabar.runtime.security.secrets import Credentials, Keyring
 
 OLD, NEW = b"o" * 32, b"n" * 32
 SHOP = Connection(name="shop", provider="http")

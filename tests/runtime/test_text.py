@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from sabar.runtime.text import decode_text
+from sabar.runtime.formats.text import decode_text
 
 FRENCH = "Zoé\xa0: un œuf à 5 €, l'été\xa0»"
 

@@ -5,9 +5,9 @@ from pymongo.errors import AutoReconnect
 
 from sabar.contracts.messages import CancelRun
 from sabar.contracts.subjects import Queue
-from sabar.runtime.bus import ORG_HEADER, RUN_HEADER
-from sabar.runtime.outages import outlast
-from sabar.runtime.worker import RETRY_DELAYS, Worker
+from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.messaging.bus import ORG_HEADER, RUN_HEADER
+from sabar.runtime.messaging.worker import RETRY_DELAYS, Worker
 from tests.support.bare import ORG, depth, queued, running
 from tests.support.waiting import until
 
@@ -108,7 +108,7 @@ async def test_a_large_message_travels_by_reference_and_leaves_nothing_behind(pl
         sizes.append(len(message.id))
 
     await send(platform, "x" * 3_000_000)
-    files = platform.database.table("blobs.files").everyone
+    files = platform.database.table("blobs.files").unscoped
     assert await files.count_documents({}) == 1
     async with running(worker(platform, measure)):
         await emptied(platform)
@@ -125,7 +125,7 @@ async def test_a_worker_carries_on_after_its_stream_is_deleted(platform):
         await send(platform, "before")
         await emptied(platform)
         await platform.bus.client.jetstream().delete_stream(QUEUE.stream)
-        await outlast(lambda: send(platform, "after"))
+        await retry_on_outage(lambda: send(platform, "after"))
         await until(lambda: len(handled) == 2)
     assert handled == ["before", "after"]
 

@@ -14,8 +14,8 @@ import pytest
 from sabar.cli.local.programs import ensure_program
 from sabar.contracts.failures import SabarError
 from sabar.contracts.sandbox import Program
+from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.sandbox.runner import Runner
-from sabar.runtime.settings import Settings
 from tests.support.waiting import until
 
 FORK_WITHOUT_PAUSE = """

@@ -1,8 +1,8 @@
 from sabar.contracts.conversations import Turn
-from sabar.contracts.messages import About, RunAction
-from sabar.runtime.platform import Platform
-from sabar.runtime.run_files import RunFiles
-from sabar.runtime.settings import Settings
+from sabar.contracts.messages import CallContext, RunAction
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.hosting.settings import Settings
+from sabar.runtime.runs.files import RunFiles
 from tests.sandbox.agents import analyst, download, python, shell, turn, upload
 from tests.support.user import User
 
@@ -82,7 +82,7 @@ async def test_other_tools_find_the_workspace_as_it_now_is(author, model, deploy
     platform = Platform(Settings(nats_url=deployment.nats.url, mongo_url=deployment.mongo.url))
     try:
         for run, number in ((first["id"], 1), ("a-later-run", 2)):
-            about = About(workflow="flow", turn=Turn(conversation="c", number=number))
+            about = CallContext(workflow="flow", turn=Turn(conversation="c", number=number))
             files = RunFiles(
                 platform, RunAction.model_construct(org=author.org, run=run, about=about)
             )

@@ -17,9 +17,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from sabar_tool_executor.search.reading.formats import pieces
-from sabar_tool_executor.search.reading.passages import Unreadable, passages, plain
-from sabar_tool_executor.search.reading.remarks import Remarks
+from sabar_tool_executor.search.parsers.formats import pieces
+from sabar_tool_executor.search.parsers.notes import Remarks
+from sabar_tool_executor.search.parsers.passages import Unreadable, passages, plain
 from tests.support.documents import pdf, slides, word, workbook
 
 SAID = "Le café est remboursé sous quatorze jours, et le thé dès la réception du colis abîmé"

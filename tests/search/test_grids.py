@@ -12,9 +12,9 @@ from docx.oxml.ns import qn
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sabar_tool_executor.search.reading.formats import pieces
-from sabar_tool_executor.search.reading.passages import Unreadable
-from sabar_tool_executor.search.reading.remarks import Remarks
+from sabar_tool_executor.search.parsers.formats import pieces
+from sabar_tool_executor.search.parsers.notes import Remarks
+from sabar_tool_executor.search.parsers.passages import Unreadable
 from tests.search.test_reading import read
 from tests.tables.files import workbook
 from tests.tables.test_reading import uncalculated

@@ -7,8 +7,8 @@ import pytest
 from sabar.contracts.documents import Query
 from sabar.contracts.failures import SabarError
 from sabar.contracts.values import FileRef
-from sabar.runtime.stores import documents as store
-from sabar.runtime.stores.blobs import File
+from sabar.runtime.storage import documents as store
+from sabar.runtime.storage.blobs import File
 from sabar_api.documents import _add
 from sabar_tool_executor.search import indexer
 from sabar_tool_executor.search.indexer import Indexer
@@ -28,7 +28,7 @@ async def held(platform):
     """How many parts, vectors and files are stored."""
     documents = platform.documents
     tables = documents.parts, documents.vectors, platform.database.table("blobs.files")
-    return [await table.everyone.count_documents({}) for table in tables]
+    return [await table.unscoped.count_documents({}) for table in tables]
 
 
 async def find(platform, text, timeout=60):
@@ -95,7 +95,7 @@ async def test_a_removal_that_was_cut_short_is_finished(platform, monkeypatch):
     assert (await find(platform, "150")).passages == ()
     await Indexer(platform).take_one()
     assert await held(platform) == [0, 0, 0]
-    assert await platform.documents.records.everyone.count_documents({}) == 0
+    assert await platform.documents.records.unscoped.count_documents({}) == 0
 
 
 async def test_a_replacement_that_was_cut_short_is_finished(platform, monkeypatch):

@@ -7,10 +7,10 @@ import pytest
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import MB, Limits
-from sabar.runtime.stores.blobs import File
-from sabar_tool_executor.search.reader import read_parts
-from sabar_tool_executor.search.reading.formats import pieces
-from sabar_tool_executor.search.reading.passages import PASSAGE_CHARS, passages
+from sabar.runtime.storage.blobs import File
+from sabar_tool_executor.search.parser_process import read_parts
+from sabar_tool_executor.search.parsers.formats import pieces
+from sabar_tool_executor.search.parsers.passages import PASSAGE_CHARS, passages
 from tests.support.documents import pdf, slides, word, workbook
 
 PRICES = "Réf;Désignation;Prix\nA-1;Thé vert;4,50 €\nA-2;Œufs, par six;3,20 €\n"

@@ -1,7 +1,7 @@
 import pytest
 
-from sabar_tool_executor.search.reading.formats import pieces
-from sabar_tool_executor.search.reading.passages import Unreadable
+from sabar_tool_executor.search.parsers.formats import pieces
+from sabar_tool_executor.search.parsers.passages import Unreadable
 
 WHOLE = {
     "a.json": b'{"a": ["x]}", "http://b", {"c": "\\"{"}], "d": 1}',

@@ -8,9 +8,9 @@ from pydantic import TypeAdapter
 
 from sabar.contracts.messages import CallModel, Inbound, Origin, RunAction, StartRun
 from sabar.contracts.subjects import Queue
-from sabar.runtime.platform import Platform
-from sabar.runtime.settings import Settings
-from sabar.runtime.stores.summaries import new_run_id
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.hosting.settings import Settings
+from sabar.runtime.storage.summaries import new_run_id
 from tests.support.user import workflow
 
 ORG = "acme"

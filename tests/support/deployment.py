@@ -6,13 +6,13 @@ from pathlib import Path
 
 import httpx
 
+from sabar.cli.hosting.stack import listen
 from sabar.cli.local.data_folder import DataFolder
 from sabar.cli.local.ports import stable_port
 from sabar.cli.local.processes import Process
 from sabar.cli.local.programs import ensure_program
 from sabar.cli.local.servers import MongoServer, NatsServer
-from sabar.cli.stack import listen
-from sabar.runtime.secrets import new_api_key, new_key
+from sabar.runtime.security.secrets import new_api_key, new_key
 from tests.support.forked import Forked
 
 SABAR = Path(sys.executable).with_name("sabar")
@@ -66,7 +66,9 @@ class Deployment:
         """A process with every service, as `sabar up` makes them. It is not started yet."""
         listener = listen("127.0.0.1", 0)
         self._listeners.append(listener)
-        return self._add("all", Forked, ["sabar.cli.worker", listener], listener.getsockname()[1])
+        return self._add(
+            "all", Forked, ["sabar.cli.hosting.worker", listener], listener.getsockname()[1]
+        )
 
     def service(self, name, sabar=None, pool=None):
         """A `sabar serve` process, not yet started. `sabar` is another installation's program."""

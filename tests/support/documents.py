@@ -8,7 +8,7 @@ import pptx
 import xlsxwriter
 from fpdf import FPDF
 
-from sabar.contracts.messages import About, Action, RunAction
+from sabar.contracts.messages import Action, CallContext, RunAction
 from tests.support.provider import Call, Say
 from tests.support.user import ok
 
@@ -87,7 +87,7 @@ def search_command(org, timeout):
         seq=1,
         sent_at=0,
         action=Action(type="file_search", settings={}),
-        about=About(workflow="flow"),
+        about=CallContext(workflow="flow"),
     )
 
 

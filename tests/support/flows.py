@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from sabar.contracts.limits import Limits
-from sabar.engine import source
+from sabar.engine.definition import source
 from tests.support.provider import Call, Say
 
 ROOT = Path(__file__).parents[2]

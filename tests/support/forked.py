@@ -23,7 +23,12 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
         *(f"sabar_{name}.main" for name in (*_SERVICES, "trigger")),
-        *("sabar.cli.main", "sabar.cli.serving", "sabar.runtime.host", "genai_prices.data"),
+        *(
+            "sabar.cli.main",
+            "sabar.cli.hosting.serve",
+            "sabar.runtime.hosting.host",
+            "genai_prices.data",
+        ),
         "sabar_model_gateway.providers.channels.openai_sdk",
         "tests.support.forked",
     ]

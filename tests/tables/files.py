@@ -6,7 +6,7 @@ import xlsxwriter
 
 from sabar.contracts.limits import Limits
 from sabar_api.tables.formats.options import ReadingOptions
-from sabar_api.tables.formats.reading import read_table
+from sabar_api.tables.formats.reader import read_table
 
 
 def contents(file, limits=Limits(), **options):  # noqa: B008

@@ -9,7 +9,7 @@ import xlsxwriter
 
 from sabar.contracts.failures import SabarError
 from sabar_api.tables.formats.grid import Contents
-from sabar_api.tables.formats.writing import write_table
+from sabar_api.tables.formats.writer import write_table
 from tests.support.user import ok
 from tests.tables.files import contents, read, workbook
 from tests.tables.test_routes import cells, rows, send

@@ -5,9 +5,9 @@ import pytest
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
-from sabar.runtime.outages import Outage
-from sabar.runtime.stores import tables as store
-from sabar.runtime.stores.tables import Tables
+from sabar.runtime.hosting.outages import Outage
+from sabar.runtime.storage import tables as store
+from sabar.runtime.storage.tables import Tables
 
 AWKWARD = {"a.b": {"$set": {"x.y": 10**30}}, "$c": "\0", "\0": [None, 1.5], "_id": False}
 

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from sabar.contracts.limits import Limits
 from sabar_api.tables.formats.grid import Contents
 from sabar_api.tables.formats.options import ReadingOptions
-from sabar_api.tables.formats.reading import read_table
+from sabar_api.tables.formats.reader import read_table
 from sabar_api.tables.formats.typed import read_typed, split_range, typed_text
-from sabar_api.tables.formats.writing import write_table
+from sabar_api.tables.formats.writer import write_table
 
 ID = 1234567890123456789
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from sabar.contracts.failures import SabarError
 from sabar_api.tables.formats.grid import Contents
-from sabar_api.tables.formats.writing import write_table
+from sabar_api.tables.formats.writer import write_table
 from tests.tables.files import contents
 
 FORMULAS = ["=1+1", "+33 6", "-2+3", "@SUM(A1)", "\t=1", "\r=1", " =1", '="007"', "\uff1d1"]

@@ -1,6 +1,6 @@
 """What a client of /v1 gets when the model comments, reasons in its text, or slips."""
 
-from sabar.cli.chat import _Reply
+from sabar.cli.runs.chat import _Reply
 from tests.support.chats import MODEL, Gate, chat, chat_with_tool
 from tests.support.provider import Call, Comment, Say, Wait, in_order
 from tests.support.provider.vendors import DeepSeek, Groq

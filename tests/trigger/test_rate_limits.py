@@ -7,7 +7,7 @@ import hmac
 import pytest
 
 from sabar.contracts.failures import SabarError
-from sabar.runtime.stores.rates import Bucket, Rates
+from sabar.runtime.storage.rates import Bucket, Rates
 from tests.support.bare import ORG
 from tests.support.user import ok, refusal
 
@@ -114,7 +114,7 @@ async def test_replicas_share_a_bucket_and_a_refusal_gives_back_what_it_took(pla
 
 async def test_a_request_passes_after_the_time_that_the_refusal_gave(platform, monkeypatch):
     now, bucket = [1_800_000_000_000_000], Bucket(ORG, (), "requests", 2, 60)
-    monkeypatch.setattr("sabar.runtime.stores.rates._now", lambda: now[0])
+    monkeypatch.setattr("sabar.runtime.storage.rates._now", lambda: now[0])
     await platform.rates.take([bucket])
     for _ in range(2):
         await platform.rates.take([bucket])

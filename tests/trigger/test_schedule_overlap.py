@@ -7,10 +7,10 @@ import pytest
 
 from sabar.contracts.failures import Failure
 from sabar.contracts.messages import CancelRun, FailRun, RetryRun
-from sabar.engine.state import RunState
-from sabar.runtime.erasing.asked import delete_run
-from sabar.runtime.schedule_states import ScheduleStates, statuses_in
-from sabar.runtime.stores.log import Head
+from sabar.engine.machine.state import RunState
+from sabar.runtime.runs.erasure.on_request import delete_run
+from sabar.runtime.storage.run_log import Head
+from sabar.runtime.storage.schedule_states import ScheduleStates, statuses_in
 from sabar_api.drafts import Drafts
 from sabar_api.schedules import claim_for_retry
 from sabar_orchestrator.driver import Driver
@@ -295,5 +295,5 @@ async def test_queued_times_are_found_through_an_index(daily):
     await Scheduler(daily.platform).prepare()
     await daily.publish("queue")
     await daily.tick(1)
-    due = daily.platform.workflows.table.derived.find(due_query(daily.zero))
+    due = daily.platform.workflows.table.unjournaled.find(due_query(daily.zero))
     assert (await due.explain())["executionStats"]["totalDocsExamined"] == 0

@@ -145,5 +145,5 @@ async def test_after_downtime_one_run_covers_the_gap_even_across_a_new_version(p
 async def test_due_schedules_are_found_through_an_index(platform):
     await Scheduler(platform).prepare()
     await publish(platform, timed("@daily"))
-    due = platform.workflows.table.derived.find({"schedules.next_at": {"$lte": time.time()}})
+    due = platform.workflows.table.unjournaled.find({"schedules.next_at": {"$lte": time.time()}})
     assert (await due.explain())["executionStats"]["totalDocsExamined"] == 0

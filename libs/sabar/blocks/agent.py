@@ -3,7 +3,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import AliasChoices, Field
 
-from sabar.blocks.base import AgentBlock, Brief, Input
+from sabar.blocks.base import AgentBlock, AgentPrompt, Input
 from sabar.blocks.settings import Editor, Fixed, Text
 from sabar.contracts.guardrails import Guard, GuardSetting
 
@@ -35,9 +35,9 @@ class Agent(AgentBlock):
     guard: Annotated[GuardSetting | None, Fixed()] = None
     """Checks on tool results and on the answer, which is then given whole and not streamed."""
 
-    def brief(self) -> Brief:
+    def brief(self) -> AgentPrompt:
         history = self.context_mode == "conversation"
-        return Brief(self.instructions, self.message, history, self.allow_images)
+        return AgentPrompt(self.instructions, self.message, history, self.allow_images)
 
     def guarded(self) -> Guard | None:
         return self.guard

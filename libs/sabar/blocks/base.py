@@ -20,6 +20,7 @@ from pydantic import (
 
 from sabar.blocks.rate_limit import RateLimit
 from sabar.blocks.settings import ConnectionOf, Fixed, Templated, Text
+from sabar.blocks.world import ActionContext as ActionContext
 from sabar.blocks.world import World as World
 from sabar.contracts.base import Json, UserInput
 from sabar.contracts.connections import Provider
@@ -195,12 +196,12 @@ class ActionBlock(CalledBlock):
     """Run by the tool executor."""
 
     @abstractmethod
-    async def run(self, world: World) -> Output:
+    async def run(self, world: ActionContext) -> Output:
         """Raise a SabarError to fail; `Interrupted` if the effect may have happened."""
 
 
 @dataclass(frozen=True)
-class Brief:
+class AgentPrompt:
     """What a pass begins with."""
 
     instructions: str
@@ -218,7 +219,7 @@ class AgentBlock(StepBlock):
     """The setting that gives the model something other than the current input."""
 
     @abstractmethod
-    def brief(self) -> Brief: ...
+    def brief(self) -> AgentPrompt: ...
 
     @abstractmethod
     def most_model_calls(self) -> int: ...
@@ -267,3 +268,6 @@ class OutputResource(ResourceBlock):
 
     @abstractmethod
     def answer_schema(self) -> dict[str, Json]: ...
+
+
+Brief = AgentPrompt  # Its name in earlier releases.

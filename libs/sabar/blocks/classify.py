@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from sabar.blocks.base import AgentBlock, Brief, Outcome
+from sabar.blocks.base import AgentBlock, AgentPrompt, Outcome
 from sabar.blocks.settings import Editor, Fixed, NamesPorts, Port, Text
 from sabar.contracts.base import Json
 from sabar.contracts.values import Output, as_text
@@ -39,7 +39,7 @@ class Classify(AgentBlock):
     def ports(self) -> tuple[str, ...]:
         return tuple(self.categories)
 
-    def brief(self) -> Brief:
+    def brief(self) -> AgentPrompt:
         listed = (
             f"- {name}: {text}" if text else f"- {name}" for name, text in self.categories.items()
         )
@@ -50,7 +50,7 @@ class Classify(AgentBlock):
             self.instructions,
             f'Answer with JSON alone: {{"{_ANSWER}": CATEGORY}}.',
         )
-        return Brief("\n".join(filter(None, lines)), self.input, images=self.allow_images)
+        return AgentPrompt("\n".join(filter(None, lines)), self.input, images=self.allow_images)
 
     def most_model_calls(self) -> int:
         return 3

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from sabar.blocks.base import ActionBlock, Effect, World
+from sabar.blocks.base import ActionBlock, ActionContext, Effect
 from sabar.blocks.sandboxed import Function
 from sabar.blocks.settings import Fixed
 from sabar.contracts.base import Json
@@ -24,7 +24,7 @@ class Code(ActionBlock):
     def usual_effect(self) -> Effect:
         return "read"
 
-    async def run(self, world: World) -> Output:
+    async def run(self, world: ActionContext) -> Output:
         program = Program(
             kind="function", code=self.code, argument=self.input, workspace=self.workspace
         )

@@ -5,7 +5,7 @@ from pydantic import Field
 from sabar.blocks.base import Block
 from sabar.blocks.settings import ConnectionOf, Editor
 from sabar.blocks.tools import ServedTool
-from sabar.blocks.world import World
+from sabar.blocks.world import ActionContext
 from sabar.contracts.base import Json
 from sabar.contracts.documents import EmbeddingModel, Query, Source
 from sabar.contracts.models import MAX_MODEL_NAME
@@ -61,7 +61,7 @@ class FileSearch(ServedTool):
     def offer(self) -> Offer:
         return self.offering(_PARAMETERS)
 
-    async def call(self, world: World, name: str, arguments: Json) -> Output:
+    async def call(self, world: ActionContext, name: str, arguments: Json) -> Output:
         found = await world.search.find(
             Query(
                 text=arguments["query"],

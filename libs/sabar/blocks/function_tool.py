@@ -5,7 +5,7 @@ from pydantic import Field
 from sabar.blocks.sandboxed import Function
 from sabar.blocks.settings import Source
 from sabar.blocks.tools import Parameters, ServedTool
-from sabar.blocks.world import World
+from sabar.blocks.world import ActionContext
 from sabar.contracts.base import Json
 from sabar.contracts.sandbox import Program
 from sabar.contracts.subjects import Queue
@@ -29,7 +29,7 @@ class FunctionTool(ServedTool):
     def served_by(self) -> Queue | None:
         return Queue.SANDBOX if self.code else None
 
-    async def call(self, world: World, name: str, arguments: Json) -> Output:
+    async def call(self, world: ActionContext, name: str, arguments: Json) -> Output:
         assert self.code
         program = Program(
             kind="function", code=self.code, argument=arguments, workspace=self.workspace

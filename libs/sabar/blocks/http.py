@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from pydantic import Field, model_validator
 
-from sabar.blocks.base import ActionBlock, Effect, World
+from sabar.blocks.base import ActionBlock, ActionContext, Effect
 from sabar.blocks.bodies import (
     Nested,
     Place,
@@ -85,7 +85,7 @@ class Http(ActionBlock):
             found["form",] = f"goes as a form, though its Content-Type says {media.kind}"
         return found
 
-    async def run(self, world: World) -> Output:
+    async def run(self, world: ActionContext) -> Output:
         response = await world.http(await self._request(world))
         if response.status // 100 != 2 and response.status not in self.allow_status:
             raise _failure(response)
@@ -97,7 +97,7 @@ class Http(ActionBlock):
             return Output(raw=response.text, parsed=parsed)
         return Output(raw=response.text)
 
-    async def _request(self, world: World) -> HttpRequest:
+    async def _request(self, world: ActionContext) -> HttpRequest:
         # Percent-encoding leaves dots alone, so a value of ".." would climb out of its path.
         path = re.split(r"[?#]", self.url)[0]
         if {".", ".."} & set(re.split(r"[/\\]", unquote(path))):
@@ -117,7 +117,7 @@ class Http(ActionBlock):
             self.method, self.url, self.connection, query, headers, body, stop_at, self.read_as
         )
 
-    async def _content(self, world: World, headers: dict[str, str]) -> bytes | None:
+    async def _content(self, world: ActionContext, headers: dict[str, str]) -> bytes | None:
         """Also sets the Content-Type, where the author has not or cannot."""
         if self.form is None and self.body is None:
             return None

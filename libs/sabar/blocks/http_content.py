@@ -4,7 +4,7 @@ from base64 import b64encode
 from typing import Literal
 
 from sabar.blocks.bodies import Nested, Upload, body_as_text, encoded, fields, multipart
-from sabar.blocks.world import World
+from sabar.blocks.world import ActionContext
 from sabar.contracts.base import Json
 from sabar.contracts.media_types import FORM, MULTIPART, MediaType
 from sabar.contracts.values import FileRef, described_file
@@ -16,7 +16,11 @@ class Content:
     """Builds one request's body, within one size limit for all its files."""
 
     def __init__(
-        self, world: World, media: MediaType, nested: Nested | None, files_as: FilesAs | None
+        self,
+        world: ActionContext,
+        media: MediaType,
+        nested: Nested | None,
+        files_as: FilesAs | None,
     ) -> None:
         self._world = world
         self._media = media

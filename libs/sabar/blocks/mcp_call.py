@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sabar.blocks.base import ActionBlock, World
+from sabar.blocks.base import ActionBlock, ActionContext
 from sabar.blocks.settings import ConnectionOf
 from sabar.contracts.base import Json
 from sabar.contracts.values import Output
@@ -18,5 +18,5 @@ class McpCall(ActionBlock):
     arguments: dict[str, Json] = Field(default_factory=dict)
     """The tool's arguments."""
 
-    async def run(self, world: World) -> Output:
+    async def run(self, world: ActionContext) -> Output:
         return await world.mcp(self.connection).call(self.tool, self.arguments)

@@ -5,7 +5,7 @@ from pydantic import Field, model_validator
 
 from sabar.blocks.settings import ConnectionOf, Editor
 from sabar.blocks.tools import ServedTool
-from sabar.blocks.world import World
+from sabar.blocks.world import ActionContext
 from sabar.contracts.base import Json, UserInput
 from sabar.contracts.failures import SabarError
 from sabar.contracts.mcp import RemoteTool
@@ -61,7 +61,7 @@ class McpTool(ServedTool):
         offers = [self._offer(RemoteTool(name=n, description="", parameters={})) for n in known]
         return offers if self.include else [*offers, self.offering({})]
 
-    async def list_offers(self, world: World) -> list[Offer]:
+    async def list_offers(self, world: ActionContext) -> list[Offer]:
         found = {tool.name: tool for tool in await world.mcp(self.connection).tools()}
         # A misspelt name would otherwise leave a tool offered, or without its approval.
         for name in (*(self.include or ()), *self.exclude, *self.tools):
@@ -71,7 +71,7 @@ class McpTool(ServedTool):
                 raise SabarError("invalid_setting", message)
         return [self._offer(tool) for name, tool in found.items() if self._offers(name)]
 
-    async def call(self, world: World, name: str, arguments: Json) -> Output:
+    async def call(self, world: ActionContext, name: str, arguments: Json) -> Output:
         return await world.mcp(self.connection).call(name, arguments)
 
     def _offers(self, name: str) -> bool:

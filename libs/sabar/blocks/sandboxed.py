@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 
 from sabar.blocks.settings import Editor, Source
 from sabar.blocks.tools import ServedTool
-from sabar.blocks.world import World
+from sabar.blocks.world import ActionContext
 from sabar.contracts.base import Json
 from sabar.contracts.sandbox import Program
 from sabar.contracts.subjects import Queue
@@ -63,6 +63,6 @@ class WorkspaceTool(ServedTool):
     def served_by(self) -> Queue:
         return Queue.SANDBOX
 
-    async def call(self, world: World, name: str, arguments: Json) -> Output:
+    async def call(self, world: ActionContext, name: str, arguments: Json) -> Output:
         program = Program(kind=self.language, code=arguments[self.argument], workspace=True)
         return (await world.sandbox.run(program)).as_transcript(self.max_result_chars)

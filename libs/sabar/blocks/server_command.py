@@ -3,7 +3,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sabar.blocks.base import ActionBlock, World
+from sabar.blocks.base import ActionBlock, ActionContext
 from sabar.blocks.settings import ConnectionOf, Editor, Fixed, Templated, Text
 from sabar.blocks.shell_words import bound
 from sabar.contracts.failures import SabarError
@@ -29,7 +29,7 @@ class ServerCommand(ActionBlock):
     max_output_bytes: Annotated[int, Field(ge=1, le=MB), Fixed()] = 256 * 1024
     """Kept of each of its two outputs. The rest is dropped, and the command goes on."""
 
-    async def run(self, world: World) -> Output:
+    async def run(self, world: ActionContext) -> Output:
         if len(self.command.encode()) > _LONGEST_COMMAND:
             message = f"The command is over {_LONGEST_COMMAND:,} bytes. Pass long values in `stdin`"
             raise SabarError("too_large", message)

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from sabar.blocks.base import Block, CalledBlock, Input, ResourceBlock, TriggerBlock
 from sabar.blocks.people import AsksPeople, Rights
 from sabar.blocks.settings import Editor
-from sabar.blocks.world import World
+from sabar.blocks.world import ActionContext
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.guardrails import Kind, listed
@@ -99,12 +99,12 @@ class CalledTool(ToolResource):
 class ServedTool(CalledTool):
     """Run by the tool executor."""
 
-    async def list_offers(self, world: World) -> list[Offer]:
+    async def list_offers(self, world: ActionContext) -> list[Offer]:
         """Called in place of `offer`, when that gives None."""
         return []
 
     @abstractmethod
-    async def call(self, world: World, name: str, arguments: Json) -> Output:
+    async def call(self, world: ActionContext, name: str, arguments: Json) -> Output:
         """`name` is the offer's. Raise as an action's `run` does."""
 
 

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from sabar.blocks.settings import ConnectionOf, Editor
 from sabar.blocks.tools import ServedTool, one_text
-from sabar.blocks.world import World
+from sabar.blocks.world import ActionContext
 from sabar.contracts.base import Contract, Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.subjects import Queue
@@ -91,7 +91,7 @@ class WebSearch(ServedTool):
             options["search_context_size"] = self.context_size
         return HostedTool(kind="web_search", options=options)
 
-    async def call(self, world: World, name: str, arguments: Json) -> Output:
+    async def call(self, world: ActionContext, name: str, arguments: Json) -> Output:
         words = _COMMAND_SIGNS.sub("", arguments["query"])
         if self.allowed_domains:
             words += " " + " OR ".join(f"site:{domain}" for domain in self.allowed_domains)

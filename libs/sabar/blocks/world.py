@@ -48,7 +48,7 @@ class Search(Protocol):
         """Passages of the workflow's documents and of the files at hand."""
 
 
-class World(Protocol):
+class ActionContext(Protocol):
     @property
     def limits(self) -> Limits: ...
 
@@ -69,3 +69,6 @@ class World(Protocol):
 
     async def http(self, request: HttpRequest) -> HttpResponse:
         """Send a request under the egress policy, with the connection's secret added."""
+
+
+World = ActionContext  # Its name in earlier releases.

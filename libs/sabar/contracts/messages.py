@@ -178,7 +178,7 @@ class Action(Contract):
     """For a child run."""
 
 
-class About(Contract):
+class CallContext(Contract):
     """What an action may need to know of its run."""
 
     workflow: str
@@ -252,7 +252,7 @@ class ScreenText(Command):
 class RunAction(Command):
     kind: Literal["run_action"] = "run_action"
     action: Action
-    about: About
+    about: CallContext
 
 
 class AskPerson(Command):
@@ -260,7 +260,7 @@ class AskPerson(Command):
 
     kind: Literal["ask_person"] = "ask_person"
     ask: Ask
-    about: About
+    about: CallContext
 
 
 class RememberTurn(Command):
@@ -410,3 +410,6 @@ class TryCode(Message):
 
 class CodeTried(Answer):
     output: Output = Output()
+
+
+About = CallContext  # Its name in earlier releases.

@@ -9,7 +9,7 @@ from sabar.contracts.base import Contract, Duration, Name, UserInput
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
 from sabar.contracts.people import Label
-from sabar.runtime.secrets import new_api_key
+from sabar.runtime.security.secrets import new_api_key
 from sabar_api.routing import (
     PAGE_SIZE,
     Administrator,

@@ -16,7 +16,7 @@ from sabar.contracts.approvals import (
 from sabar.contracts.base import UserInput
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
-from sabar.runtime.deciding import decide, may_decide
+from sabar.runtime.runs.approval_decisions import decide, may_decide
 from sabar_api.routing import PAGE_SIZE, Cursor, Limit, Owner, ThePlatform, Viewer, api_router
 
 router = api_router("approvals")

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from sabar.contracts.access import PLATFORM, AuditEntry
 from sabar.contracts.pages import Page
-from sabar.runtime.platform import Platform
+from sabar.runtime.hosting.platform import Platform
 from sabar_api.routing import PAGE_SIZE, Administrator, Owner, ThePlatform, api_router
 
 router = api_router("audit")

@@ -7,7 +7,7 @@ from fastapi import Query
 from sabar.contracts.access import Principal
 from sabar.contracts.budgets import Budget, BudgetChange, BudgetView, Period
 from sabar.contracts.pages import Page
-from sabar.runtime.platform import Platform
+from sabar.runtime.hosting.platform import Platform
 from sabar_api.drafts import Drafts
 from sabar_api.routing import Caller, Owner, ThePlatform, api_router
 

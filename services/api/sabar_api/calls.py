@@ -13,11 +13,11 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import AnswerCall
 from sabar.contracts.runs import Run
 from sabar.contracts.values import Output
-from sabar.engine.state import RunState
-from sabar.engine.views import awaited_by, view_of
-from sabar.runtime.deciding import decide
-from sabar.runtime.platform import Platform
-from sabar.runtime.signalling import send_signal
+from sabar.engine.machine.state import RunState
+from sabar.engine.machine.views import awaited_by, view_of
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.approval_decisions import decide
+from sabar.runtime.runs.signals import send_signal
 from sabar_api.routing import Caller, ThePlatform, api_router
 
 router = api_router("runs")

@@ -11,8 +11,8 @@ from sabar.contracts.connections import Connection
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import CheckServer, ListModels, ServerChecked
 from sabar.contracts.servers import CHECK_SECONDS
-from sabar.runtime.asking import APPROVAL, NETWORK_POOL, ask
-from sabar.runtime.platform import Platform
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.rpc import APPROVAL, NETWORK_POOL, ask
 from sabar_api.mcp_tools import tools_of
 from sabar_api.models import ask_gateway
 from sabar_api.routing import Caller, ThePlatform, api_router

@@ -9,10 +9,10 @@ from sabar.contracts.conversations import Conversation, RememberedTurn, TurnView
 from sabar.contracts.pages import Page
 from sabar.contracts.runs import Run
 from sabar.contracts.workflow import workflow_key
-from sabar.engine.views import view_of
-from sabar.runtime.memory_names import stored_name
-from sabar.runtime.platform import Platform
-from sabar.runtime.signalling import cancel
+from sabar.engine.machine.views import view_of
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.signals import cancel
+from sabar.runtime.storage.memory_names import stored_name
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
 
 router = api_router("conversations")

@@ -5,11 +5,11 @@ import time
 from fastapi import Response
 
 from sabar.contracts.base import Contract, Json
-from sabar.engine.dependencies import DependencyKind
-from sabar.runtime.database import Document
-from sabar.runtime.erasing.workflows import UNFINISHED
-from sabar.runtime.platform import Platform
-from sabar.runtime.stores.tombstones import since_generation
+from sabar.engine.definition.dependencies import DependencyKind
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.erasure.workflows import UNFINISHED
+from sabar.runtime.storage.database import Document
+from sabar.runtime.storage.tombstones import since_generation
 from sabar_api.routing import Caller, ThePlatform, api_router
 
 router = api_router("dependents")

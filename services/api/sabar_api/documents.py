@@ -14,10 +14,10 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import Message
 from sabar.contracts.pages import Page
 from sabar.contracts.values import FileRef
-from sabar.runtime.database import Document
-from sabar.runtime.platform import Platform
-from sabar.runtime.stores.blobs import File
-from sabar.runtime.stores.documents import READER, current
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.storage.blobs import File
+from sabar.runtime.storage.database import Document
+from sabar.runtime.storage.documents import READER, current
 from sabar_api.drafts import Drafts
 from sabar_api.files import UPLOAD_BODY, uploaded
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, KeyedRoute, Limit, ThePlatform, api_router

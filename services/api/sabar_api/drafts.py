@@ -6,18 +6,18 @@ import time
 from pymongo.errors import DuplicateKeyError
 
 from sabar.contracts.failures import InvalidWorkflow, SabarError
-from sabar.engine import source
-from sabar.engine.dependencies import dependencies_of
-from sabar.engine.plan import Plan
+from sabar.engine.definition import source
+from sabar.engine.definition.dependencies import dependencies_of
+from sabar.engine.definition.plan import Plan
 from sabar.engine.validation import Report, validate
-from sabar.runtime.database import Document, stamped
-from sabar.runtime.erasing.workflows import delete_workflow, free_name
-from sabar.runtime.memory_names import names_on_publishing
-from sabar.runtime.platform import Platform
-from sabar.runtime.schedules import on_publishing
-from sabar.runtime.stores.tombstones import before_generation, since_generation
-from sabar.runtime.stores.workflows import Release, digest_of
-from sabar_api.surroundings import check_surroundings
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.erasure.workflows import delete_workflow, free_name
+from sabar.runtime.storage.database import Document, stamped
+from sabar.runtime.storage.memory_names import names_on_publishing
+from sabar.runtime.storage.schedule_progress import on_publishing
+from sabar.runtime.storage.tombstones import before_generation, since_generation
+from sabar.runtime.storage.workflows import Release, digest_of
+from sabar_api.organisation_checks import check_organisation_fit
 
 
 class Drafts:
@@ -53,7 +53,7 @@ class Drafts:
             "saved_at": time.time(),
         }
         document = await self._with_source_digest(await self._store(org, name, draft, revision))
-        await check_surroundings(self._platform, document, report)
+        await check_organisation_fit(self._platform, document, report)
         return document, report
 
     async def _with_source_digest(self, document: Document) -> Document:
@@ -103,7 +103,7 @@ class Drafts:
         if revision not in (None, document["revision"]):
             raise _overtaken(name, revision)
         release, report = await self.frozen(document)
-        await check_surroundings(self._platform, document, report)
+        await check_organisation_fit(self._platform, document, report)
         text = {"definition": release.definition, "source_digest": digest_of(document["draft"])}
         if text.items() <= document.get("published", {}).items():
             return document, report

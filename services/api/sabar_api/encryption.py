@@ -5,7 +5,7 @@ from collections import Counter
 from sabar.contracts.access import PLATFORM
 from sabar.contracts.base import Contract
 from sabar.contracts.failures import SabarError
-from sabar.runtime.secrets import Keyring, sealed_by
+from sabar.runtime.security.secrets import Keyring, sealed_by
 from sabar_api.routing import Administrator, ThePlatform, api_router
 
 router = api_router("encryption")

@@ -8,8 +8,8 @@ from fastapi import Header
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from sabar.contracts.runs import RunEvent, TextEvent
-from sabar.runtime.platform import Platform
-from sabar.runtime.watching import Logged, Watcher
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.watcher import Logged, Watcher
 from sabar_api.routing import Caller, ThePlatform, api_router
 from sabar_api.translation import reader, translated
 

@@ -8,7 +8,7 @@ from itertools import takewhile
 from sabar.contracts.base import Contract
 from sabar.contracts.limits import Limits
 from sabar.contracts.pages import Page
-from sabar.engine import source
+from sabar.engine.definition import source
 from sabar_api.routing import api_router
 
 router = api_router("workflows")

@@ -10,9 +10,9 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.media_types import BYTES, MULTIPART, media_type
 from sabar.contracts.values import FileRef
-from sabar.runtime.file_names import file_type, plain_name
-from sabar.runtime.stores.blobs import UPLOAD, File
-from sabar.runtime.web.bodies import chunks_of, multipart_form
+from sabar.runtime.formats.file_names import file_type, plain_name
+from sabar.runtime.hosting.web.bodies import chunks_of, multipart_form
+from sabar.runtime.storage.blobs import UPLOAD, File
 from sabar_api.routing import Caller, KeyedRoute, ThePlatform, api_router
 
 router = api_router("files", KeyedRoute)

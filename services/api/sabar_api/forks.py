@@ -14,21 +14,21 @@ from sabar.contracts.forks import Comparison, Fork, ForkPreview
 from sabar.contracts.pages import Page
 from sabar.contracts.runs import Run, RunSummary, StepView
 from sabar.contracts.workflow import Workflow
-from sabar.engine.forks.comparing import compare
+from sabar.engine.forks.comparison import compare
+from sabar.engine.forks.compatibility import check_fit
 from sabar.engine.forks.cut import Cut
-from sabar.engine.forks.fit import check_fit
-from sabar.engine.forks.keeping import fork_at
-from sabar.engine.forks.past import Past
+from sabar.engine.forks.inheritance import fork_at
 from sabar.engine.forks.preview import preview
+from sabar.engine.forks.source_run import SourceRun
 from sabar.engine.forks.step_details import StepDetails, read_details
-from sabar.engine.state import RunState
-from sabar.runtime.erasing.eraser import any_of
-from sabar.runtime.forking import ForkRequest, start_fork
-from sabar.runtime.platform import Platform
-from sabar.runtime.rate_limits import buckets_of
-from sabar.runtime.starting import DEFAULT_WAIT_SECONDS, wait_for
-from sabar.runtime.stores.summaries import new_run_id
-from sabar.runtime.stores.workflows import Release
+from sabar.engine.machine.state import RunState
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.erasure.eraser import any_of
+from sabar.runtime.runs.forks import ForkRequest, start_fork
+from sabar.runtime.runs.start import DEFAULT_WAIT_SECONDS, wait_for
+from sabar.runtime.security.rate_limits import buckets_of
+from sabar.runtime.storage.summaries import new_run_id
+from sabar.runtime.storage.workflows import Release
 from sabar_api.drafts import Drafts
 from sabar_api.generations import refuse_if_deleted
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
@@ -132,7 +132,7 @@ async def _prepared(
     if not any(fact.kind == "run_started" for fact in facts):
         raise SabarError("conflict", "The run has not begun, so it has no step to fork from")
     # A long log takes seconds, which the runs that share this process must not wait for.
-    past = await asyncio.to_thread(Past, RunState(org, run_id), facts)
+    past = await asyncio.to_thread(SourceRun, RunState(org, run_id), facts)
     origin = past.origin
     source = await platform.workflows.plan(org, origin.definition)
     release = Release(

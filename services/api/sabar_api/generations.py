@@ -2,7 +2,7 @@
 
 from sabar.contracts.access import Principal
 from sabar.contracts.failures import SabarError
-from sabar.runtime.platform import Platform
+from sabar.runtime.hosting.platform import Platform
 
 
 async def generation_of_run(platform: Platform, org: str, run: str) -> int:

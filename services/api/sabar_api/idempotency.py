@@ -11,8 +11,8 @@ from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
 
 from sabar.contracts.failures import SabarError
-from sabar.runtime.platform import Platform
-from sabar.runtime.web.callers import SESSION_COOKIE
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.hosting.web.callers import SESSION_COOKIE
 
 HEADER = "Idempotency-Key"
 _PARAMETER = {

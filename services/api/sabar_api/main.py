@@ -1,5 +1,5 @@
 from sabar.contracts.access import DEFAULT_ORGANISATION, Role
-from sabar.runtime.platform import Platform, Service
+from sabar.runtime.hosting.platform import Platform, Service
 from sabar_api import (
     access,
     approvals,

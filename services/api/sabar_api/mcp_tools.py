@@ -3,8 +3,8 @@
 from sabar.contracts.mcp import RemoteTool
 from sabar.contracts.messages import Action
 from sabar.contracts.pages import Page
-from sabar.runtime.listing import ask_offers
-from sabar.runtime.platform import Platform
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.tool_discovery import discover_tools
 from sabar_api.routing import Caller, ThePlatform, api_router
 
 router = api_router("connections")
@@ -18,5 +18,5 @@ async def list_mcp_tools(platform: ThePlatform, caller: Caller, name: str) -> Pa
 
 async def tools_of(platform: Platform, org: str, connection: str) -> list[RemoteTool]:
     action = Action(type="mcp_tool", settings={"connection": connection}, lists=True)
-    offers = await ask_offers(platform, org, action)
+    offers = await discover_tools(platform, org, action)
     return [RemoteTool.model_validate(offer, from_attributes=True) for offer in offers]

@@ -8,8 +8,8 @@ from sabar.contracts import subjects
 from sabar.contracts.messages import ListModels, ModelsListed
 from sabar.contracts.models import LISTING_SECONDS, MAX_MODEL_NAME, ListedModel, ModelPrice, Price
 from sabar.contracts.pages import Page
-from sabar.runtime.asking import GATEWAY, ask
-from sabar.runtime.platform import Platform
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.rpc import GATEWAY, ask
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
 
 router = api_router("models")

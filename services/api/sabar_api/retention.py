@@ -7,7 +7,7 @@ from pydantic import Field
 
 from sabar.contracts.base import UserInput
 from sabar.contracts.conversations import Thread
-from sabar.runtime.erasing import asked
+from sabar.runtime.runs.erasure import on_request
 from sabar_api.routing import Caller, Owner, ThePlatform, api_router
 
 router = api_router("retention")
@@ -35,7 +35,7 @@ async def set_retention(platform: ThePlatform, caller: Owner, retention: Retenti
 @router.delete("/runs/{run_id}", status_code=204)
 async def delete_run(platform: ThePlatform, caller: Caller, run_id: str) -> None:
     """Erase an ended run, with its children, files and memories."""
-    await asked.delete_run(platform, caller.org, run_id)
+    await on_request.delete_run(platform, caller.org, run_id)
     await platform.audit.record(caller.org, caller, "run.deleted", run_id)
 
 
@@ -49,6 +49,6 @@ async def erase_conversation(
 ) -> Response:
     """Cancel its unfinished turns, and erase every turn with all that it left."""
     thread = Thread(workflow=name, conversation=conversation)
-    done = await asked.erase_conversation(platform, caller.org, thread)
+    done = await on_request.erase_conversation(platform, caller.org, thread)
     await platform.audit.record(caller.org, caller, "conversation.erased", thread.key)
     return Response(status_code=204 if done else 202)

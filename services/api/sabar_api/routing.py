@@ -23,12 +23,17 @@ from sabar.contracts.access import Principal, Role
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.values import parse_json
-from sabar.runtime.outages import outlast
-from sabar.runtime.platform import Platform
-from sabar.runtime.stores.sessions import Session
-from sabar.runtime.web.bodies import chunks_of, read_body
-from sabar.runtime.web.callers import SESSION_COOKIE, identify, refuse_other_sites, session_of
-from sabar.runtime.web.language import label_language, translator_of
+from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.hosting.web.bodies import chunks_of, read_body
+from sabar.runtime.hosting.web.callers import (
+    SESSION_COOKIE,
+    identify,
+    refuse_other_sites,
+    session_of,
+)
+from sabar.runtime.hosting.web.language import label_language, translator_of
+from sabar.runtime.storage.sessions import Session
 from sabar_api import idempotency
 from sabar_api.scopes import check_scope
 from sabar_api.translation import reader, translating
@@ -102,7 +107,7 @@ class KeyedRoute(APIRoute):
         """A stream can outlast the key or the session that opened it."""
         try:
             async for event in events:
-                if not await outlast(lambda: self.is_still_allowed(request)):
+                if not await retry_on_outage(lambda: self.is_still_allowed(request)):
                     return  # The reader reconnects, and is told why.
                 yield event
         finally:

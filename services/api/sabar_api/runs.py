@@ -14,22 +14,22 @@ from sabar.contracts.messages import RetryRun
 from sabar.contracts.pages import Page
 from sabar.contracts.runs import Run, RunStatus, RunSummary, StepView
 from sabar.contracts.values import as_text
-from sabar.engine.history import History
-from sabar.engine.state import RunState
-from sabar.engine.views import view_of
-from sabar.runtime.deciding import answer_open_question
-from sabar.runtime.rate_limits import buckets_of
-from sabar.runtime.signalling import cancel, send_signal
-from sabar.runtime.starting import (
+from sabar.engine.machine.history import History
+from sabar.engine.machine.state import RunState
+from sabar.engine.machine.views import view_of
+from sabar.runtime.runs.approval_decisions import answer_open_question
+from sabar.runtime.runs.signals import cancel, send_signal
+from sabar.runtime.runs.start import (
     DEFAULT_WAIT_SECONDS,
     RunRequest,
     start_and_wait,
     start_run,
     wait_for,
 )
-from sabar.runtime.stores.log import Head
-from sabar.runtime.stores.summaries import new_run_id
-from sabar.runtime.stores.workflows import Release
+from sabar.runtime.security.rate_limits import buckets_of
+from sabar.runtime.storage.run_log import Head
+from sabar.runtime.storage.summaries import new_run_id
+from sabar.runtime.storage.workflows import Release
 from sabar_api import schedules
 from sabar_api.drafts import Drafts
 from sabar_api.generations import first_generation_seen, refuse_if_deleted

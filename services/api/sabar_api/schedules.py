@@ -6,18 +6,18 @@ from datetime import datetime
 
 from sabar.blocks.schedule import Schedule
 from sabar.contracts.failures import SabarError
-from sabar.runtime.database import Document
-from sabar.runtime.platform import Platform
-from sabar.runtime.schedule_states import (
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.start import RunRequest
+from sabar.runtime.storage.database import Document
+from sabar.runtime.storage.run_log import Head
+from sabar.runtime.storage.schedule_progress import progress_in
+from sabar.runtime.storage.schedule_states import (
     CLAIM_SECONDS,
     Claim,
     ScheduleState,
     ScheduleStates,
     states_in,
 )
-from sabar.runtime.schedules import progress_in
-from sabar.runtime.starting import RunRequest
-from sabar.runtime.stores.log import Head
 
 
 async def by_hand(platform: Platform, workflow: Document, request: RunRequest) -> RunRequest:

@@ -6,7 +6,7 @@ from fastapi import Request
 
 from sabar.contracts.access import Principal
 from sabar.contracts.failures import SabarError
-from sabar.runtime.platform import Platform
+from sabar.runtime.hosting.platform import Platform
 from sabar_api.generations import first_generation_seen, generation_of_run
 
 _Check = Callable[[Platform, Principal, Request], Awaitable[bool]]

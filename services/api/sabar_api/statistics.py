@@ -8,8 +8,8 @@ from typing import Literal
 from sabar.contracts.base import Contract
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
-from sabar.runtime.database import Document
-from sabar.runtime.stores.summaries import order_at
+from sabar.runtime.storage.database import Document
+from sabar.runtime.storage.summaries import order_at
 from sabar_api.routing import Caller, ThePlatform, api_router
 
 router = api_router("runs")

@@ -24,8 +24,8 @@ from sabar.contracts.transcript import (
     UserMessage,
 )
 from sabar.contracts.values import Output
-from sabar.runtime.asking import GATEWAY, SANDBOX_POOL, ask
-from sabar.runtime.platform import Platform
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.rpc import GATEWAY, SANDBOX_POOL, ask
 from sabar_api.routing import Caller, ThePlatform, api_router
 
 router = api_router("transforms")

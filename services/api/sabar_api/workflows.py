@@ -9,17 +9,17 @@ from sabar.contracts.base import NAME_PATTERN, Contract, Json, Name, UserInput
 from sabar.contracts.failures import Finding, SabarError
 from sabar.contracts.pages import Page
 from sabar.contracts.schedules import ScheduleStatus
-from sabar.engine import source
+from sabar.engine.definition import source
 from sabar.engine.validation import Report
-from sabar.runtime.database import Document
-from sabar.runtime.platform import Platform
-from sabar.runtime.schedule_states import statuses_in
-from sabar.runtime.schedules import progress_in
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.storage.database import Document
+from sabar.runtime.storage.schedule_progress import progress_in
+from sabar.runtime.storage.schedule_states import statuses_in
 from sabar_api.dependents import WARNS, get_workflow_dependents, warn_of
 from sabar_api.documents import copy_all
 from sabar_api.drafts import Drafts
+from sabar_api.organisation_checks import check_organisation_fit
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
-from sabar_api.surroundings import check_surroundings
 
 router = api_router("workflows")
 
@@ -115,7 +115,7 @@ async def get_workflow(
     if check:
         try:
             report = await drafts.check(caller.org, document["draft"])
-            await check_surroundings(platform, document, report)
+            await check_organisation_fit(platform, document, report)
             fields |= {"errors": report.errors, "warnings": report.warnings}
         except SabarError as error:
             # A limit was lowered since it was saved. It must still open, to be mended.

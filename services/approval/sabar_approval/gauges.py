@@ -2,9 +2,9 @@
 
 import time
 
-from sabar.runtime import metrics
-from sabar.runtime.database import Document
-from sabar.runtime.platform import Platform
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.observability import metrics
+from sabar.runtime.storage.database import Document
 
 _PENDING: list[Document] = [
     # A pending request has a `check_at`, whose index holds little else.
@@ -14,7 +14,7 @@ _PENDING: list[Document] = [
 
 
 async def measure_requests(platform: Platform) -> None:
-    groups = await platform.approvals.table.derived.aggregate(_PENDING).to_list(None)
+    groups = await platform.approvals.table.unjournaled.aggregate(_PENDING).to_list(None)
     metrics.APPROVALS.clear()
     metrics.APPROVAL_AGE.clear()
     for group in groups:

@@ -13,9 +13,9 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import ServerChecked
 from sabar.i18n.languages import translator_for
 from sabar.i18n.translator import Translator
-from sabar.runtime.egress import Egress
-from sabar.runtime.secrets import Credentials
-from sabar_approval import wording
+from sabar.runtime.security.egress import Egress
+from sabar.runtime.security.secrets import Credentials
+from sabar_approval import messages
 
 _PORTS = {"smtp": 587, "smtps": 465}
 _SHOWN_CHARS = 4000
@@ -25,17 +25,17 @@ _FAILURES = (aiosmtplib.SMTPException, OSError, ValueError)
 def letter(request: ApprovalRequest, to: str, link: str, language: str | None) -> EmailMessage:
     """Plain text, with our link before anything that a model wrote."""
     reader = translator_for(language or "en").for_screens
-    title, colon = reader.say(wording.title(request)), reader.typography.joints.get(": ", ": ")
+    title, colon = reader.say(messages.title(request)), reader.typography.joints.get(": ", ": ")
     invitation = reader.say("Review and decide") + colon + link
     warning = reader.say("Whoever has this link can decide, so do not forward it.")
     parts = [
         title,
         f"{invitation}\n{warning}",
-        "\n".join(map(colon.join, wording.facts(reader, request))),
-        _cut(reader, wording.message(reader, request)),
+        "\n".join(map(colon.join, messages.facts(reader, request))),
+        _cut(reader, messages.message(reader, request)),
     ]
     if request.arguments is not None:
-        arguments = _cut(reader, wording.exactly(request.arguments))
+        arguments = _cut(reader, messages.exactly(request.arguments))
         parts.append(f"Arguments{colon.rstrip(' ')}\n{arguments}")
     message = EmailMessage()
     message["To"] = to

@@ -1,17 +1,17 @@
 from sabar.contracts.subjects import MAIL_CHECK
-from sabar.runtime.connection_checks import ConnectionChecks
-from sabar.runtime.platform import Platform, Service
+from sabar.runtime.hosting.platform import Platform, Service
+from sabar.runtime.messaging.connection_checks import ConnectionChecks
 from sabar_approval import page
 from sabar_approval.gauges import measure_requests
 from sabar_approval.mail import check_mail
 from sabar_approval.requests import Requests
-from sabar_approval.tending import Tender
+from sabar_approval.scheduler import RequestScheduler
 
 ROUTERS = [page.router]
 
 
 def build(platform: Platform) -> Service:
-    tender = Tender(platform)
+    tender = RequestScheduler(platform)
     checks = ConnectionChecks(platform, MAIL_CHECK, {"smtp": check_mail})
     return Service(
         routers=ROUTERS,

@@ -12,11 +12,11 @@ from yarl import URL
 from sabar.contracts.approvals import ApprovalRequest, Recipient
 from sabar.contracts.failures import SabarError
 from sabar.contracts.values import as_text
-from sabar.runtime.database import Document
-from sabar.runtime.platform import Platform
-from sabar.runtime.secrets import Credentials
-from sabar.runtime.telemetry import continuing, mark_failed
-from sabar.runtime.urls import as_written
+from sabar.runtime.formats.urls import as_written
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.observability.telemetry import continuing, mark_failed
+from sabar.runtime.security.secrets import Credentials
+from sabar.runtime.storage.database import Document
 from sabar_approval.mail import letter, send_mail
 
 log = structlog.get_logger()

@@ -14,12 +14,12 @@ from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError, explain
 from sabar.contracts.values import as_text, parse_json
 from sabar.i18n.translator import Translator
-from sabar.runtime.deciding import decide
-from sabar.runtime.platform import Platform
-from sabar.runtime.web.bodies import read_body
-from sabar.runtime.web.language import label_language, translator_of
-from sabar.runtime.web.problems import problem_of
-from sabar_approval import wording
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.hosting.web.bodies import read_body
+from sabar.runtime.hosting.web.language import label_language, translator_of
+from sabar.runtime.hosting.web.problems import problem_of
+from sabar.runtime.runs.approval_decisions import decide
+from sabar_approval import messages
 
 router = APIRouter(prefix="/decide", include_in_schema=False)
 
@@ -50,7 +50,7 @@ async def show_request(request: Request, org: str, approval: str, token: str = "
         asked, _ = await request.app.state.platform.approvals.by_link(org, approval, token)
     except SabarError as error:
         return _page(reader, "No such request", _alert(reader.say(str(error))), 404)
-    return _page(reader, wording.title(asked), _body(reader, asked, {}))
+    return _page(reader, messages.title(asked), _body(reader, asked, {}))
 
 
 @router.post("/{org}/{approval}")
@@ -69,8 +69,8 @@ async def take_decision(request: Request, org: str, approval: str, token: str = 
     except SabarError as error:
         asked = await platform.approvals.get(org, approval)
         body = _alert(reader.say(str(error))) + _body(reader, asked, form)
-        return _page(reader, wording.title(asked), body, problem_of(request, error).status)
-    return _page(reader, wording.title(asked), _body(reader, asked, {}))
+        return _page(reader, messages.title(asked), body, problem_of(request, error).status)
+    return _page(reader, messages.title(asked), _body(reader, asked, {}))
 
 
 def _decision(platform: Platform, form: dict[str, str]) -> PersonsDecision:
@@ -99,15 +99,15 @@ def _edited_arguments(platform: Platform, text: str) -> Json:
 
 
 def _body(reader: Translator, asked: ApprovalRequest, typed: dict[str, str]) -> str:
-    word = partial(wording.word, reader)
-    facts = "".join(f"<dt>{name}<dd>{escape(text)}" for name, text in wording.facts(reader, asked))
-    top = f"<p>{escape(wording.message(reader, asked))}</p><dl>{facts}</dl>"
+    word = partial(messages.word, reader)
+    facts = "".join(f"<dt>{name}<dd>{escape(text)}" for name, text in messages.facts(reader, asked))
+    top = f"<p>{escape(messages.message(reader, asked))}</p><dl>{facts}</dl>"
     verdict = asked.verdict
-    arguments = "" if asked.arguments is None else wording.exactly(asked.arguments)
+    arguments = "" if asked.arguments is None else messages.exactly(asked.arguments)
     original = _titled(word("Original arguments"), arguments)
     shown = f"<pre>{escape(arguments)}</pre>" if arguments else ""
     if verdict and verdict.edited:
-        shown = original + _titled(word("Approved arguments"), wording.exactly(verdict.arguments))
+        shown = original + _titled(word("Approved arguments"), messages.exactly(verdict.arguments))
     if verdict and verdict.result is not None:
         shown += _titled(word("Answer"), as_text(verdict.result))
     if verdict and verdict.comment:

@@ -4,14 +4,14 @@ from sabar.contracts.approvals import ApprovalRequest
 from sabar.contracts.messages import AskPerson, CallFinished
 from sabar.contracts.runs import AwaitedCall
 from sabar.contracts.subjects import Queue
-from sabar.runtime.calls import CallServer
-from sabar.runtime.platform import Platform
-from sabar.runtime.telemetry import current_traceparent, export_span, is_sampled
-from sabar_approval.tending import Tender
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.call_server import CallServer
+from sabar.runtime.observability.telemetry import current_traceparent, export_span, is_sampled
+from sabar_approval.scheduler import RequestScheduler
 
 
 class Requests(CallServer[AskPerson]):
-    def __init__(self, platform: Platform, tender: Tender) -> None:
+    def __init__(self, platform: Platform, tender: RequestScheduler) -> None:
         super().__init__(
             platform, platform.telemetry.tracer("approval"), Queue.APPROVALS, AskPerson
         )

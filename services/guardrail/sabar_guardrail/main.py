@@ -1,4 +1,4 @@
-from sabar.runtime.platform import Platform, Service
+from sabar.runtime.hosting.platform import Platform, Service
 from sabar_guardrail.server import Guardrail
 
 

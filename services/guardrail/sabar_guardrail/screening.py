@@ -15,10 +15,10 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.guardrails import Cleared, Flag, Passage, Question, Rule, Screen, Screened
 from sabar.contracts.limits import Limits
 from sabar.contracts.transcript import CUT_NOTICE
-from sabar.runtime.stores.masks import Masks, Value
-from sabar_guardrail import questions
-from sabar_guardrail.finding import Document, Span, replaced
-from sabar_guardrail.reading import fold
+from sabar.runtime.storage.masks import Masks, Value
+from sabar_guardrail import model_prompts
+from sabar_guardrail.detection import Document, Span, replaced
+from sabar_guardrail.normalisation import fold
 from sabar_guardrail.tokens import adopt
 
 T = TypeVar("T")
@@ -107,7 +107,7 @@ class Screening:
         label = f"{checks.names}/{checks.addresses}/"
         unread = await self._masks.unread(org, table, [label + work.text for work in works])
         text = "\n\n".join(each.removeprefix(label) for each in unread)
-        asked = questions.to_list(checks, index, text)
+        asked = model_prompts.to_list(checks, index, text)
         if not asked:
             return
         values = self._listed(rule, self._answers(asked))
@@ -125,12 +125,12 @@ class Screening:
     def _judge(self, index: int, rule: Rule, works: list[_Work]) -> None:
         asked = []
         for work in works:
-            judging = questions.to_judge(rule.checks, index, work.text)
-            listing = questions.to_list(rule.checks, index, work.text)
+            judging = model_prompts.to_judge(rule.checks, index, work.text)
+            listing = model_prompts.to_list(rule.checks, index, work.text)
             asked.append((work, judging, listing if rule.mode == "check" else []))
         self._answers([each for _, judging, listing in asked for each in (*judging, *listing)])
         for work, judging, listing in asked:
-            flags = questions.flags_in(rule.checks, self._answers(judging))
+            flags = model_prompts.flags_in(rule.checks, self._answers(judging))
             work.blocked.update((flag.check, flag.kind) for flag in flags)
             if values := self._listed(rule, self._answers(listing)):
                 document = Document(work.text)
@@ -140,11 +140,13 @@ class Screening:
         answers = self._screen.answers
         if unanswered := [question for question in asked if question.id not in answers]:
             raise _Unanswered(unanswered)
-        return [questions.read(question, answers[question.id], self._limits) for question in asked]
+        return [
+            model_prompts.read(question, answers[question.id], self._limits) for question in asked
+        ]
 
     def _listed(self, rule: Rule, answers: list[dict[str, Json]]) -> list[Value]:
         allowed = set(map(fold, rule.checks.allow))
-        values = (value for answer in answers for value in questions.values_in(answer))
+        values = (value for answer in answers for value in model_prompts.values_in(answer))
         return [value for value in dict.fromkeys(values) if fold(value.text or "") not in allowed]
 
     def _settled(self, work: _Work, document: Document, spans: list[Span]) -> list[Span]:

@@ -3,8 +3,8 @@
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import CallFinished, ScreenText
 from sabar.contracts.subjects import Queue
-from sabar.runtime.calls import CallServer
-from sabar.runtime.platform import Platform
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.call_server import CallServer
 from sabar_guardrail.detectors.hits import within
 from sabar_guardrail.screening import Screening
 from sabar_guardrail.tokens import restore

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from sabar.contracts.failures import SabarError
 from sabar.contracts.guardrails import PII_KINDS, TOKEN, Cleared, Passage, Screen, Screened
 from sabar.contracts.values import as_text
-from sabar.runtime.stores.masks import Masks, Value
+from sabar.runtime.storage.masks import Masks, Value
 
 _HIGHEST_RESERVED = 10**8
 _MOST_RESERVED_KINDS = 200

@@ -12,10 +12,10 @@ from sabar.contracts.failures import Failure, SabarError
 from sabar.contracts.models import LISTING_SECONDS, Capability
 from sabar.contracts.schemas import Schema
 from sabar.contracts.transcript import ModelReply, ModelRequest
-from sabar.runtime.outages import is_outage
-from sabar.runtime.platform import Platform
-from sabar.runtime.secrets import Credentials
-from sabar.runtime.stores.model_notes import ModelNotes, field_of
+from sabar.runtime.hosting.outages import is_outage
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.security.secrets import Credentials
+from sabar.runtime.storage.model_notes import ModelNotes, field_of
 from sabar_model_gateway.providers import Providers
 
 log = structlog.get_logger()

@@ -11,17 +11,17 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import CallFinished, CallModel
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import ModelReply, ModelRequest
-from sabar.runtime.calls import CallServer
-from sabar.runtime.metrics import count_usage
-from sabar.runtime.platform import Platform
-from sabar.runtime.secrets import Credentials
-from sabar.runtime.stores.model_notes import ModelNotes
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.call_server import CallServer
+from sabar.runtime.observability.metrics import count_usage
+from sabar.runtime.security.secrets import Credentials
+from sabar.runtime.storage.model_notes import ModelNotes
 from sabar_model_gateway.capabilities import CapabilityWatch
+from sabar_model_gateway.connection_slots import ConnectionSlots
 from sabar_model_gateway.images import save_image, with_image_data, with_tool_images
 from sabar_model_gateway.meter import Bill, Meter, failed
 from sabar_model_gateway.prices import Prices
 from sabar_model_gateway.providers import Providers
-from sabar_model_gateway.shares import Shares
 from sabar_model_gateway.spans import note_reply, note_request
 from sabar_model_gateway.streaming import TextStream
 
@@ -38,7 +38,7 @@ class Gateway(CallServer[CallModel]):
         self._prices = prices
         self._capabilities = CapabilityWatch(platform, providers)
         self._meter = meter
-        self._shares = Shares(platform.settings.slots)
+        self._shares = ConnectionSlots(platform.settings.slots)
 
     def describe(self, command: CallModel) -> tuple[str, dict[str, str]]:
         model = command.request.choice.model

@@ -9,9 +9,9 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import Command
 from sabar.contracts.transcript import ImagePart, ModelRequest, TextPart, ToolMessage, UserMessage
 from sabar.contracts.values import FileRef
-from sabar.runtime.platform import Platform
-from sabar.runtime.run_files import save_file
-from sabar.runtime.stores.blobs import File
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.files import save_file
+from sabar.runtime.storage.blobs import File
 
 _MOST_TOOL_IMAGES = 10
 _TOOL_IMAGE_BYTES = 12 * 1024 * 1024

@@ -1,12 +1,12 @@
-from sabar.runtime.platform import Platform, Service
-from sabar_model_gateway.embedding import Embedding
+from sabar.runtime.hosting.platform import Platform, Service
+from sabar_model_gateway.embeddings import Embedding
 from sabar_model_gateway.gateway import Gateway
 from sabar_model_gateway.meter import Meter
 from sabar_model_gateway.model_list import ModelList
 from sabar_model_gateway.prices import Prices
 from sabar_model_gateway.providers import Providers
-from sabar_model_gateway.questions import Questions
 from sabar_model_gateway.separate_calls import SeparateCalls
+from sabar_model_gateway.standalone_calls import StandaloneCalls
 
 
 def build(platform: Platform) -> Service:
@@ -20,6 +20,6 @@ def build(platform: Platform) -> Service:
             SeparateCalls(platform, providers, prices, meter).worker.run,
             ModelList(platform, providers, prices).run,
             Embedding(platform, providers, prices, meter).run,
-            Questions(platform, providers, gateway).run,
+            StandaloneCalls(platform, providers, gateway).run,
         ]
     )

@@ -14,10 +14,10 @@ from sabar.contracts.budgets import Payer, Spend
 from sabar.contracts.failures import BUDGET_EXCEEDED, SabarError
 from sabar.contracts.messages import CallFinished, Command
 from sabar.contracts.transcript import ModelReply, ModelRequest, Usage
-from sabar.runtime.outages import outlast
-from sabar.runtime.platform import Platform
-from sabar.runtime.stores.budgets import Account, accounts_of
-from sabar.runtime.stores.model_notes import ModelNotes
+from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.storage.budgets import Account, accounts_of
+from sabar.runtime.storage.model_notes import ModelNotes
 from sabar_model_gateway.prices import Prices
 from sabar_model_gateway.providers.link import ANSWERING
 from sabar_model_gateway.throttle import Throttle
@@ -70,7 +70,7 @@ class Meter:
         """Entering raises `throttled`, `budget_exceeded` or `price_unknown`. Leaving charges."""
         # Inside the connection's limits, so that a call that waited sees what those ahead spent.
         async with self._throttle.admitted(bill.org, bill.notes.connection):
-            budgets = await outlast(partial(self._budgets.in_force, bill.org))
+            budgets = await retry_on_outage(partial(self._budgets.in_force, bill.org))
             accounts = accounts_of(bill.org, budgets, bill.payers, datetime.now(UTC))
             if accounts:
                 await self._check(bill, accounts)
@@ -90,7 +90,7 @@ class Meter:
                     await asyncio.shield(self._charge(bill, accounts))
 
     async def _check(self, bill: Bill, accounts: Sequence[Account]) -> None:
-        spent = await outlast(partial(self._budgets.spent, bill.org, accounts))
+        spent = await retry_on_outage(partial(self._budgets.spent, bill.org, accounts))
         for account in accounts:
             if account.budget.is_used_up(spent[account.counter]):
                 raise _exceeded(account, spent[account.counter])

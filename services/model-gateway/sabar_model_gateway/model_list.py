@@ -9,10 +9,10 @@ from sabar.contracts.failures import Failure, SabarError
 from sabar.contracts.messages import ListModels, ModelsListed
 from sabar.contracts.models import CAPABILITIES, LISTING_SECONDS, Capabilities, ListedModel
 from sabar.contracts.pages import Page
-from sabar.runtime.outages import is_outage
-from sabar.runtime.platform import Platform
-from sabar.runtime.stores.blobs import INLINE_BYTES
-from sabar.runtime.stores.model_notes import ModelNotes
+from sabar.runtime.hosting.outages import is_outage
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.storage.blobs import INLINE_BYTES
+from sabar.runtime.storage.model_notes import ModelNotes
 from sabar_model_gateway.prices import Prices
 from sabar_model_gateway.providers import Providers
 

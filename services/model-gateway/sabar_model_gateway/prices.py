@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from sabar.contracts.connections import Connection
 from sabar.contracts.models import Price
 from sabar.contracts.transcript import ModelReply, Usage
-from sabar.runtime.stores.model_notes import ModelNotes
+from sabar.runtime.storage.model_notes import ModelNotes
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice

@@ -11,10 +11,10 @@ from sabar.contracts.messages import CallFinished, RunAction
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import ModelReply, ModelRequest, TextPart, UserMessage
 from sabar.contracts.values import Output
-from sabar.runtime.actions import block_of
-from sabar.runtime.calls import CallServer
-from sabar.runtime.metrics import count_usage
-from sabar.runtime.platform import Platform
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.call_server import CallServer
+from sabar.runtime.observability.metrics import count_usage
+from sabar.runtime.runs.actions import block_of
 from sabar_model_gateway.images import save_image
 from sabar_model_gateway.meter import Bill, BrokenOff, Meter, failed
 from sabar_model_gateway.prices import Prices

@@ -11,7 +11,7 @@ from sabar.contracts.transcript import (
     ToolCallPart,
     ToolMessage,
 )
-from sabar.runtime.telemetry import note_content
+from sabar.runtime.observability.telemetry import note_content
 
 _PROVIDERS = {"gemini": "gcp.gemini"}
 _STOPS = {"end": "stop", "length": "length", "refusal": "content_filter"}

@@ -11,9 +11,9 @@ from nats.aio.msg import Msg
 
 from sabar.contracts import subjects
 from sabar.contracts.messages import CallModel, TextAsked, TextStopped, TextStreamed
-from sabar.engine.commands import attempt_key
-from sabar.runtime.bus import Bus
-from sabar.runtime.outages import Outage
+from sabar.engine.machine.commands import attempt_key
+from sabar.runtime.hosting.outages import Outage
+from sabar.runtime.messaging.bus import Bus
 from sabar_model_gateway.providers.answer_text import without_reasoning
 
 _GATHER_SECONDS = 0.03

@@ -14,9 +14,9 @@ from secrets import token_hex
 
 from sabar.contracts.connections import Connection
 from sabar.contracts.failures import THROTTLED, SabarError
-from sabar.runtime.outages import outlast
-from sabar.runtime.platform import Platform
-from sabar_model_gateway.traffic import Hold, Rules, Traffic
+from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.platform import Platform
+from sabar_model_gateway.limit_state import Hold, Rules, Traffic
 
 _PATIENCE_SECONDS = 30
 _ROOM_SECONDS = 5
@@ -94,7 +94,7 @@ class _Gate:
         try:
             while self._calls or self._stirred.is_set():
                 self._stirred.clear()
-                pause = await outlast(self._round)
+                pause = await retry_on_outage(self._round)
                 if self._calls:
                     with suppress(TimeoutError):
                         await asyncio.wait_for(self._stirred.wait(), pause)

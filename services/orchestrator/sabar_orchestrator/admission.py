@@ -9,10 +9,10 @@ from functools import partial
 import structlog
 
 from sabar.contracts.messages import BacklogGrew
-from sabar.runtime.database import Document
-from sabar.runtime.outages import outlast
-from sabar.runtime.platform import Platform
-from sabar.runtime.stores.backlogs import backlog_of
+from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.storage.backlogs import backlog_of
+from sabar.runtime.storage.database import Document
 from sabar_orchestrator.driver import Driver
 
 log = structlog.get_logger()
@@ -26,7 +26,7 @@ class Admission:
     def __init__(self, platform: Platform, driver: Driver) -> None:
         self._platform = platform
         self._driver = driver
-        self._runs = platform.summaries.table.derived
+        self._runs = platform.summaries.table.unjournaled
         self._backlogs: set[str] = set()
         self._noticed = asyncio.Event()
 
@@ -37,7 +37,9 @@ class Admission:
     async def watch_backlogs(self) -> None:
         """Hints can be lost."""
         while True:
-            found = await outlast(lambda: self._runs.distinct("backlog", {"backlog": {"$gt": ""}}))
+            found = await retry_on_outage(
+                lambda: self._runs.distinct("backlog", {"backlog": {"$gt": ""}})
+            )
             self._backlogs.update(found)
             self._noticed.set()
             await asyncio.sleep(_RESCAN_SECONDS)
@@ -48,7 +50,7 @@ class Admission:
             await self._noticed.wait()
             self._noticed.clear()
             backlogs, self._backlogs = self._backlogs, set()
-            started = [await outlast(partial(self.admit, backlog)) for backlog in backlogs]
+            started = [await retry_on_outage(partial(self.admit, backlog)) for backlog in backlogs]
             if self._backlogs:
                 if not any(started):
                     with suppress(TimeoutError):

@@ -7,17 +7,17 @@ from sabar.contracts import messages as m
 from sabar.contracts.failures import BUDGET_EXCEEDED, OUTCOME_UNKNOWN, Failure, SabarError
 from sabar.contracts.subjects import Queue
 from sabar.contracts.tools import Ancestor
-from sabar.engine.state import RunState
-from sabar.engine.views import awaited_by, output_of
-from sabar.runtime.actions import block_of
-from sabar.runtime.calls import CallServer
-from sabar.runtime.children import entrance, offer_of
-from sabar.runtime.platform import Platform
-from sabar.runtime.signalling import keep_and_send
-from sabar.runtime.starting import RunRequest, start_run
-from sabar.runtime.stores.log import Head
-from sabar.runtime.stores.summaries import new_run_id
-from sabar.runtime.telemetry import current_traceparent
+from sabar.engine.machine.state import RunState
+from sabar.engine.machine.views import awaited_by, output_of
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.call_server import CallServer
+from sabar.runtime.observability.telemetry import current_traceparent
+from sabar.runtime.runs.actions import block_of
+from sabar.runtime.runs.children import child_target, offer_of
+from sabar.runtime.runs.signals import keep_and_send
+from sabar.runtime.runs.start import RunRequest, start_run
+from sabar.runtime.storage.run_log import Head
+from sabar.runtime.storage.summaries import new_run_id
 
 
 class Children(CallServer[m.RunAction]):
@@ -94,7 +94,7 @@ class Children(CallServer[m.RunAction]):
         if child.conversation and (child.workflow, child.conversation) in threads:
             message = f"The conversation '{child.conversation}' is waiting for this very answer"
             raise SabarError("conflict", message)
-        door, given = await entrance(platform.workflows, command.org, child), child.input
+        door, given = await child_target(platform.workflows, command.org, child), child.input
         if isinstance(block, ChildTool) and block.offer() is None and given == action.arguments:
             given = door.input_of(given)
         request = RunRequest(

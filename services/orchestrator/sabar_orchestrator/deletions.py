@@ -4,9 +4,9 @@ import asyncio
 
 import structlog
 
-from sabar.runtime.erasing.workflows import LEASE_SECONDS, Deletion
-from sabar.runtime.outages import outlast
-from sabar.runtime.platform import Platform
+from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.erasure.workflows import LEASE_SECONDS, Deletion
 
 log = structlog.get_logger()
 
@@ -18,7 +18,7 @@ class DeletionSweeper:
     async def run(self) -> None:
         while True:
             try:
-                while await outlast(self.sweep):
+                while await retry_on_outage(self.sweep):
                     pass
             except Exception:
                 log.exception("deleting a workflow failed, and will be tried again")

@@ -14,25 +14,25 @@ from sabar.contracts import messages as m
 from sabar.contracts.conversations import Recall
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import ChatMessage
-from sabar.engine.apply import fold
-from sabar.engine.commands import command_for
-from sabar.engine.decide import Queued, Recalled, decide, stop
-from sabar.engine.state import RunState, Step
-from sabar.runtime.bus import DEDUPLICATION_SECONDS
-from sabar.runtime.forking import finish_inheriting
-from sabar.runtime.memory_names import MemoryNames
-from sabar.runtime.outages import outlast
-from sabar.runtime.platform import Platform
-from sabar.runtime.schedule_states import record_success
-from sabar.runtime.stores.log import Head
-from sabar.runtime.telemetry import continuing, span_of_run
-from sabar_orchestrator.announcing import announce
+from sabar.engine.machine.commands import command_for
+from sabar.engine.machine.fold import fold
+from sabar.engine.machine.handlers import Queued, Recalled, handle_message, stop
+from sabar.engine.machine.state import RunState, Step
+from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.bus import DEDUPLICATION_SECONDS
+from sabar.runtime.observability.telemetry import continuing, span_of_run
+from sabar.runtime.runs.forks import finish_inheriting
+from sabar.runtime.storage.memory_names import MemoryNames
+from sabar.runtime.storage.run_log import Head
+from sabar.runtime.storage.schedule_states import record_success
+from sabar_orchestrator.approval_withdrawal import withdraw_dropped
 from sabar_orchestrator.children import tell_family, tell_parent
+from sabar_orchestrator.memory import note_ending, recall, remember_unfinished
 from sabar_orchestrator.memory_turns import take_turn, update_tickets
+from sabar_orchestrator.notifications import announce
 from sabar_orchestrator.partial_replies import stop_streaming
-from sabar_orchestrator.remembering import note_ending, recall, remember_unfinished
 from sabar_orchestrator.tracing import export_ended, traceparent_of
-from sabar_orchestrator.withdrawing import withdraw_dropped
 
 _CACHE_BYTES = 64 * 1024 * 1024
 _LONG_LOG = 100
@@ -126,7 +126,7 @@ class Driver:
             else:
                 await tell_parent(self._platform, before, head, again=bool(decided.ignored))
             if decided.ignored or not self._platform.summaries.can_lag(before, state):
-                await outlast(lambda: self._platform.summaries.advance(head))
+                await retry_on_outage(lambda: self._platform.summaries.advance(head))
             await announce(self._platform.bus, before, head)
             if decided.facts or state.ended:
                 await self._wake_next(state)
@@ -196,7 +196,9 @@ class Driver:
                 decided.state = fold(decided.state, facts)
             elif origin is not None:
                 plan = await platform.workflows.plan(state.org, origin.definition)
-                facts, decided.state = decide(decided.state, message, plan, platform.settings, now)
+                facts, decided.state = handle_message(
+                    decided.state, message, plan, platform.settings, now
+                )
             decided.facts += facts
             if not facts:
                 decided.ignored.append(message)
@@ -222,7 +224,7 @@ class Driver:
             assert state.origin is not None
             plan = await platform.workflows.plan(state.org, state.origin.definition)
             read = await self._history(decided, step, seq, known)
-            facts, decided.state = decide(state, read, plan, platform.settings, time.time())
+            facts, decided.state = handle_message(state, read, plan, platform.settings, time.time())
             decided.facts += facts
 
     async def _history(
@@ -258,7 +260,7 @@ class Driver:
             command = command_for(state, plan, step, seq=head.seq, resent=step.id not in first)
             message_id = f"{state.run}/{command.call}/{command.attempt}/{step.call.at}"
             send, parent = self._platform.bus.send, traceparent_of(state, step)
-            await outlast(partial(send, step.queue, command, message_id, parent))
+            await retry_on_outage(partial(send, step.queue, command, message_id, parent))
 
     async def _wake_next(self, state: RunState) -> None:
         """What is due now. The sweeper would find either, only later."""

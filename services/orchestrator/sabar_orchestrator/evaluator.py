@@ -17,16 +17,16 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import CancelRun, Message
 from sabar.contracts.runs import ENDED
 from sabar.contracts.scores import Trial
-from sabar.engine.estimates import totals_of
-from sabar.engine.scorecard import Tally
-from sabar.engine.state import RunState
-from sabar.runtime.database import Document
-from sabar.runtime.outages import outlast
-from sabar.runtime.platform import Platform
-from sabar.runtime.signalling import keep_and_send
-from sabar.runtime.starting import RunRequest, start_run
-from sabar.runtime.stores.evaluations import HIDDEN, evaluation_of, run_for
-from sabar.runtime.stores.workflows import Release
+from sabar.engine.evaluation.estimates import totals_of
+from sabar.engine.evaluation.scorecard import Tally
+from sabar.engine.machine.state import RunState
+from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.signals import keep_and_send
+from sabar.runtime.runs.start import RunRequest, start_run
+from sabar.runtime.storage.database import Document
+from sabar.runtime.storage.evaluations import HIDDEN, evaluation_of, run_for
+from sabar.runtime.storage.workflows import Release
 
 log = structlog.get_logger()
 
@@ -49,7 +49,7 @@ class Evaluator:
         async with asyncio.TaskGroup() as tasks:
             while True:
                 self._noticed.clear()
-                while due := await outlast(partial(self._store.claim, self._lease)):
+                while due := await retry_on_outage(partial(self._store.claim, self._lease)):
                     if due["_id"] not in self._held:
                         self._held.add(due["_id"])
                         tasks.create_task(self._hold(due))
@@ -61,11 +61,11 @@ class Evaluator:
         stored: Document | None = claimed
         try:
             while stored:
-                done = await outlast(partial(self.advance, stored))
+                done = await retry_on_outage(partial(self.advance, stored))
                 moved = done > stored.get("done", 0)
                 pause = _SHORTEST_PAUSE if moved else min(pause * 1.5, _LONGEST_PAUSE)
                 await asyncio.sleep(pause)
-                stored = await outlast(partial(self._store.renew, id_, self._lease, done))
+                stored = await retry_on_outage(partial(self._store.renew, id_, self._lease, done))
         except Exception:
             log.exception("an evaluation stalled, and will be taken up again", evaluation=id_)
         finally:

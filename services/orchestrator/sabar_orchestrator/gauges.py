@@ -3,8 +3,8 @@
 import time
 
 from sabar.contracts.subjects import Queue
-from sabar.runtime import metrics
-from sabar.runtime.platform import Platform
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.observability import metrics
 
 
 async def measure_backlogs(platform: Platform) -> None:

@@ -3,9 +3,9 @@
 import time
 
 from sabar.contracts import messages as m
-from sabar.runtime.calls import FRESH_SECONDS
-from sabar.runtime.platform import Platform
-from sabar.runtime.worker import Delivery
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.call_server import FRESH_SECONDS
+from sabar.runtime.messaging.worker import Delivery
 
 
 async def drop_if_erased(platform: Platform, message: m.Inbound, delivery: Delivery) -> bool:

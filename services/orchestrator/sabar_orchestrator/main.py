@@ -3,17 +3,17 @@ from pydantic import TypeAdapter
 from sabar.contracts import subjects
 from sabar.contracts.messages import BacklogGrew, Inbound, Message
 from sabar.contracts.subjects import Queue
-from sabar.runtime.platform import Platform, Service
-from sabar.runtime.worker import Delivery, Worker
+from sabar.runtime.hosting.platform import Platform, Service
+from sabar.runtime.messaging.worker import Delivery, Worker
 from sabar_orchestrator.admission import Admission
 from sabar_orchestrator.children import Children
 from sabar_orchestrator.deletions import DeletionSweeper
 from sabar_orchestrator.driver import Driver
 from sabar_orchestrator.evaluator import Evaluator
 from sabar_orchestrator.gauges import measure_backlogs
-from sabar_orchestrator.keeper import Keeper
 from sabar_orchestrator.late_messages import drop_if_erased
-from sabar_orchestrator.remembering import Rememberer
+from sabar_orchestrator.memory import MemoryWriter
+from sabar_orchestrator.queue_monitor import QueueMonitor
 from sabar_orchestrator.retention import RetentionSweeper
 from sabar_orchestrator.sweeper import Sweeper
 
@@ -37,9 +37,9 @@ def build(platform: Platform) -> Service:
         loops=[
             Worker(platform, Queue.RESULTS, schema, handle).run,
             Worker(platform, Queue.STARTS, schema, handle, start_slots).run,
-            Rememberer(platform).worker.run,
+            MemoryWriter(platform).worker.run,
             Children(platform).worker.run,
-            Keeper(platform).run,
+            QueueMonitor(platform).run,
             evaluator.run,
             admission.run,
             admission.watch_backlogs,

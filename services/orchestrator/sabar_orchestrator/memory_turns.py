@@ -10,20 +10,20 @@ from collections.abc import Collection
 from sabar.contracts.conversations import Recall
 from sabar.contracts.messages import WakeRun
 from sabar.contracts.subjects import Queue
-from sabar.engine.forks.recalling import shelf_of
-from sabar.engine.state import RunState, Step
-from sabar.engine.unfinished import waits_outside
-from sabar.runtime.platform import Platform
-from sabar.runtime.starting import send_stored
-from sabar.runtime.stores.log import Head
-from sabar.runtime.stores.memory_queues import Holder, queue_of
+from sabar.engine.agent.unfinished_turns import waits_outside
+from sabar.engine.forks.memory import history_scope_of
+from sabar.engine.machine.state import RunState, Step
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.start import send_stored
+from sabar.runtime.storage.memory_queues import Holder, queue_of
+from sabar.runtime.storage.run_log import Head
 
 
 async def take_turn(
     platform: Platform, state: RunState, step: str, asked: Recall, seq: int
 ) -> bool:
     """Queue a step under its key, ahead of commit `seq`. True if the turn is its own."""
-    queue = queue_of(state.org, shelf_of(state), asked)
+    queue = queue_of(state.org, history_scope_of(state), asked)
     await platform.memories.queues.join(state.org, queue, state.run, step, seq)
     holder = await pass_turn(platform, queue, asker=(state.run, step))
     return holder is not None and (holder.run, holder.step) == (state.run, step)
@@ -65,7 +65,7 @@ async def update_tickets(
         resumed = step.id not in joined and (again or step.id not in had)
         if resumed and step.agent and step.agent.memory and step.queue != Queue.RECORDS:
             # It has its history, so it waits for nobody. Passes that have not begun wait for it.
-            queue = queue_of(state.org, shelf_of(state), step.agent.memory)
+            queue = queue_of(state.org, history_scope_of(state), step.agent.memory)
             tickets = platform.memories.queues
             await tickets.join(state.org, queue, state.run, step.id, head.seq, ahead=True)
             await pass_turn(platform, queue, asker=(state.run, step.id))

@@ -7,10 +7,10 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import TextAsked, TextStopped
 from sabar.contracts.runs import Post
 from sabar.contracts.subjects import Queue
-from sabar.engine.commands import attempt_key
-from sabar.engine.state import RunState, Step
-from sabar.runtime.live_text import gives_the_answer
-from sabar.runtime.platform import Platform
+from sabar.engine.machine.commands import attempt_key
+from sabar.engine.machine.state import RunState, Step
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.live_text import gives_the_answer
 
 _ANSWER_SECONDS = 1
 """Nobody answers for a call that no gateway has taken yet, and the stop must not wait long."""

@@ -6,12 +6,12 @@ from collections import defaultdict
 
 import structlog
 
-from sabar.runtime.database import Document
-from sabar.runtime.erasing.definitions import expire_definitions
-from sabar.runtime.erasing.eraser import BATCH, FIELDS, IS_OVER, LEASE_SECONDS, Eraser
-from sabar.runtime.outages import outlast
-from sabar.runtime.platform import Platform
-from sabar.runtime.stores.summaries import order_at
+from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.erasure.definitions import expire_definitions
+from sabar.runtime.runs.erasure.eraser import BATCH, FIELDS, IS_OVER, LEASE_SECONDS, Eraser
+from sabar.runtime.storage.database import Document
+from sabar.runtime.storage.summaries import order_at
 
 log = structlog.get_logger()
 
@@ -27,7 +27,9 @@ class RetentionSweeper:
         while True:
             began, busy = time.monotonic(), False
             try:
-                busy = await outlast(self.sweep_marked) | await outlast(self.sweep_expired)
+                busy = await retry_on_outage(self.sweep_marked) | await retry_on_outage(
+                    self.sweep_expired
+                )
             except Exception:
                 log.exception("erasing failed, and will be tried again")
             # It rests as long as it worked, which leaves MongoDB to the runs.
@@ -37,7 +39,7 @@ class RetentionSweeper:
     async def sweep_marked(self) -> bool:
         """One batch. False if nothing was due."""
         due, by_org = {"erase_at": {"$lte": time.time()}}, defaultdict(list)
-        async for run in self._runs.derived.find(due | IS_OVER, FIELDS, limit=BATCH):
+        async for run in self._runs.unjournaled.find(due | IS_OVER, FIELDS, limit=BATCH):
             by_org[run["org"]].append(run)
         for org, runs in by_org.items():
             lease = {"$set": {"erase_at": time.time() + LEASE_SECONDS}}

@@ -9,13 +9,13 @@ from pymongo import UpdateOne
 
 from sabar.contracts.messages import WakeRun
 from sabar.contracts.subjects import Queue
-from sabar.engine.state import RunState
-from sabar.runtime.database import Document
-from sabar.runtime.outages import Outage, is_outage, outlast
-from sabar.runtime.platform import Platform
-from sabar.runtime.stores.log import Head
+from sabar.engine.machine.state import RunState
+from sabar.runtime.hosting.outages import Outage, is_outage, retry_on_outage
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.storage.database import Document
+from sabar.runtime.storage.run_log import Head
+from sabar_orchestrator.memory import remember_unfinished
 from sabar_orchestrator.memory_turns import drop_unused_tickets, has_ticket, pass_turn, wake
-from sabar_orchestrator.remembering import remember_unfinished
 
 log = structlog.get_logger()
 
@@ -33,30 +33,30 @@ class Sweeper:
     async def watch_runs(self) -> None:
         while True:
             began = time.monotonic()
-            full = await outlast(self.sweep_runs) == _BATCH
+            full = await retry_on_outage(self.sweep_runs) == _BATCH
             # It rests as long as it worked, or it would slow a busy platform down further.
             await asyncio.sleep(min(time.monotonic() - began, 1) if full else _TICK_SECONDS)
 
     async def watch_signals(self) -> None:
         while True:
-            await outlast(self.sweep_signals)
+            await retry_on_outage(self.sweep_signals)
             await asyncio.sleep(self._platform.settings.lease_seconds / 4)
 
     async def watch_memory_queues(self) -> None:
         while True:
-            await outlast(self.sweep_memory_queues)
+            await retry_on_outage(self.sweep_memory_queues)
             await asyncio.sleep(self._platform.settings.check_seconds)
 
     async def watch_leftovers(self) -> None:
         while True:
-            await outlast(self._platform.blobs.drop_abandoned_messages)
-            await outlast(self._platform.tables.sweep)
+            await retry_on_outage(self._platform.blobs.drop_abandoned_messages)
+            await retry_on_outage(self._platform.tables.sweep)
             await asyncio.sleep(3600)
 
     async def sweep_runs(self) -> int:
         now = time.time()
         query = {"check_at": {"$lte": now}}
-        found = self._runs.derived.find(query, _FIELDS, sort=[("check_at", 1)], limit=_BATCH)
+        found = self._runs.unjournaled.find(query, _FIELDS, sort=[("check_at", 1)], limit=_BATCH)
         due = await found.to_list(None)
         if due:
             times = await asyncio.gather(*map(self._drained, Queue))

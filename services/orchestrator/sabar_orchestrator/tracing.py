@@ -9,8 +9,8 @@ import time
 
 from opentelemetry.trace import Tracer
 
-from sabar.engine.state import RunState, Step
-from sabar.runtime.telemetry import export_span, is_sampled
+from sabar.engine.machine.state import RunState, Step
+from sabar.runtime.observability.telemetry import export_span, is_sampled
 
 
 def traceparent_of(state: RunState, step: Step | None = None) -> str | None:

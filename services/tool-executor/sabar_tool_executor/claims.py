@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable
 
 from sabar.contracts.failures import OUTCOME_UNKNOWN, Failure
 from sabar.contracts.messages import CallFinished, RunAction
-from sabar.runtime.batching import Batcher
-from sabar.runtime.database import Database, Document, stamped
-from sabar.runtime.outages import outlast
-from sabar.runtime.stores.blobs import Blobs
+from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.storage.batching import Batcher
+from sabar.runtime.storage.blobs import Blobs
+from sabar.runtime.storage.database import Database, Document, stamped
 
 Write = Callable[[RunAction], Awaitable[CallFinished]]
 
@@ -38,16 +38,16 @@ class Claims:
     async def once(self, command: RunAction, write: Write) -> CallFinished:
         holder = secrets.token_hex(8)
         claim: Document = {"_id": _id(command), "holder": holder, "result": None}
-        if not await outlast(
+        if not await retry_on_outage(
             lambda: self._inserts.submit(stamped(command.org, claim | self._fresh()))
         ):
-            result = await outlast(lambda: self._await_or_take_over(command, holder))
+            result = await retry_on_outage(lambda: self._await_or_take_over(command, holder))
             if result is not None:
                 return result
         renewal = asyncio.create_task(self._renew(command, holder))
         try:
-            result = await outlast(lambda: write(command))
-            return await outlast(lambda: self._settle(command, result))
+            result = await retry_on_outage(lambda: write(command))
+            return await retry_on_outage(lambda: self._settle(command, result))
         finally:
             renewal.cancel()
 
@@ -60,7 +60,7 @@ class Claims:
                 return await self._result(command, claim)
             if claim and claim["holder"] == holder:
                 return None
-            if claim is None and not await self._table.derived.find_one({"_id": _id(command)}):
+            if claim is None and not await self._table.unjournaled.find_one({"_id": _id(command)}):
                 return outcome_unknown(command, "Its run was erased")
             if claim is None or claim["lease_until"] > time.time():
                 await asyncio.sleep(self._lease / 20)
@@ -78,7 +78,7 @@ class Claims:
         if await claims.update({"_id": _id(command), "result": None}, {"$set": {"result": packed}}):
             return result
         await self._blobs.discard(packed)
-        claim = await self._table.derived.find_one({"_id": _id(command)})
+        claim = await self._table.unjournaled.find_one({"_id": _id(command)})
         # The claim is gone if the run was cancelled and erased meanwhile.
         return await self._result(command, claim) if claim else result
 
@@ -90,7 +90,7 @@ class Claims:
         claims, ours = self._table.of(command.org), {"_id": _id(command), "holder": holder}
         while True:
             await asyncio.sleep(self._lease / 4)
-            await outlast(lambda: claims.update(ours, {"$set": self._fresh()}))
+            await retry_on_outage(lambda: claims.update(ours, {"$set": self._fresh()}))
 
     def _fresh(self) -> Document:
         return {"lease_until": time.time() + self._lease}

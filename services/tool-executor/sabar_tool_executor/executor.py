@@ -10,13 +10,13 @@ from sabar.contracts.failures import Interrupted, SabarError
 from sabar.contracts.messages import CallFinished, RunAction
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import check_value
-from sabar.runtime.actions import block_of
-from sabar.runtime.calls import CallServer
-from sabar.runtime.outages import is_outage
-from sabar.runtime.platform import Platform
+from sabar.runtime.hosting.outages import is_outage
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.call_server import CallServer
+from sabar.runtime.runs.actions import block_of
 from sabar.runtime.sandbox.runner import Runner
+from sabar_tool_executor.action_context import CallActionContext
 from sabar_tool_executor.claims import Claims, outcome_unknown
-from sabar_tool_executor.world import CallWorld
 
 log = structlog.get_logger()
 
@@ -61,7 +61,7 @@ class Executor(CallServer[RunAction]):
     async def _outcome(self, command: RunAction) -> CallFinished:
         limits, action = self.platform.settings, command.action
         block = block_of(action, self.platform.catalog, ActionBlock, ServedTool)
-        world = await CallWorld.open(self.platform, command, block, self._runner)
+        world = await CallActionContext.open(self.platform, command, block, self._runner)
         try:
             async with asyncio.timeout(command.timeout + (_FILES_SECONDS if self._runner else 0)):
                 if isinstance(block, ActionBlock):

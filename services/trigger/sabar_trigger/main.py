@@ -1,5 +1,5 @@
-from sabar.runtime.platform import Platform, Service
-from sabar.runtime.web.shortcuts import Shortcut
+from sabar.runtime.hosting.platform import Platform, Service
+from sabar.runtime.hosting.web.fast_routes import FastRoute
 from sabar_trigger import webhooks
 from sabar_trigger.completions import routes as completions
 from sabar_trigger.mcp_server import routes as mcp_server
@@ -12,7 +12,7 @@ def build(platform: Platform) -> Service:
     scheduler = Scheduler(platform)
     return Service(
         routers=ROUTERS,
-        shortcuts=[Shortcut(webhooks.PATH, webhooks.receive_webhook)],
+        shortcuts=[FastRoute(webhooks.PATH, webhooks.receive_webhook)],
         prepare=[scheduler.prepare],
         loops=[scheduler.run],
     )

@@ -16,10 +16,10 @@ from sabar.contracts.lenient_json import parse_lenient_json
 from sabar.contracts.limits import Limits
 from sabar.contracts.media_types import BYTES, FORM, MULTIPART, MediaType, media_type
 from sabar.contracts.web import ReadAs
-from sabar.runtime.file_names import file_type
-from sabar.runtime.stores.blobs import File, new_blob_id
-from sabar.runtime.text import body_text, decode_text
-from sabar.runtime.web.bodies import multipart_form
+from sabar.runtime.formats.file_names import file_type
+from sabar.runtime.formats.text import body_text, decode_text
+from sabar.runtime.hosting.web.bodies import multipart_form
+from sabar.runtime.storage.blobs import File, new_blob_id
 
 _CREDENTIAL = re.compile(
     r"authorization|authentication|cookie|signature|secret|password|credential|token|jwt|hmac"

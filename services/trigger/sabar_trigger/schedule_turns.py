@@ -1,7 +1,7 @@
 """Deciding which of a schedule's due times run, wait or are skipped. It does no I/O."""
 
 from sabar.blocks.schedule import MISSED_AFTER_SECONDS, Schedule
-from sabar.runtime.schedule_states import ScheduleState, rule_of
+from sabar.runtime.storage.schedule_states import ScheduleState, rule_of
 
 MAX_QUEUED = 100
 

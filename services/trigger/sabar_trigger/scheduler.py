@@ -6,10 +6,12 @@ import time
 import structlog
 
 from sabar.blocks.schedule import Schedule
-from sabar.runtime.database import Document
-from sabar.runtime.outages import is_outage, outlast
-from sabar.runtime.platform import Platform
-from sabar.runtime.schedule_states import (
+from sabar.runtime.hosting.outages import is_outage, retry_on_outage
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.start import RunRequest, start_run
+from sabar.runtime.storage.database import Document
+from sabar.runtime.storage.schedule_progress import Progress, progress_in
+from sabar.runtime.storage.schedule_states import (
     CLAIM_SECONDS,
     Claim,
     ScheduleState,
@@ -17,9 +19,7 @@ from sabar.runtime.schedule_states import (
     scheduled_run_id,
     states_in,
 )
-from sabar.runtime.schedules import Progress, progress_in
-from sabar.runtime.starting import RunRequest, start_run
-from sabar.runtime.stores.workflows import Release
+from sabar.runtime.storage.workflows import Release
 from sabar_trigger.schedule_turns import after_publishing, with_due_times
 
 log = structlog.get_logger()
@@ -37,19 +37,19 @@ class Scheduler:
         self._workflows = platform.workflows.table
 
     async def prepare(self) -> None:
-        await self._workflows.everyone.create_index("schedules.next_at", sparse=True)
-        await self._workflows.everyone.create_index("schedule_states.queued", sparse=True)
-        await self._platform.summaries.table.everyone.create_index(
+        await self._workflows.unscoped.create_index("schedules.next_at", sparse=True)
+        await self._workflows.unscoped.create_index("schedule_states.queued", sparse=True)
+        await self._platform.summaries.table.unscoped.create_index(
             ["schedule", "status"], partialFilterExpression={"schedule": {"$gt": ""}}
         )
 
     async def run(self) -> None:
         while True:
-            await outlast(lambda: self.fire_due(int(time.time())))
+            await retry_on_outage(lambda: self.fire_due(int(time.time())))
             await asyncio.sleep(1.01 - time.time() % 1)
 
     async def fire_due(self, now: int) -> None:
-        due = self._workflows.everyone.find(due_query(now), {"draft": 0})
+        due = self._workflows.unscoped.find(due_query(now), {"draft": 0})
         while workflows := await due.to_list(_AT_ONCE):
             await asyncio.gather(*(self._fire_workflow(workflow, now) for workflow in workflows))
 

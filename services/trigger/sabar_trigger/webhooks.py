@@ -11,15 +11,15 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.runs import RunResult
 from sabar.contracts.values import as_text
 from sabar.contracts.web import WebhookResponse
-from sabar.engine.lookup import in_event
-from sabar.engine.placeholders import Renderer
-from sabar.runtime.platform import Platform
-from sabar.runtime.rate_limits import address_of, buckets_of
-from sabar.runtime.run_files import read_held
-from sabar.runtime.starting import DEFAULT_WAIT_SECONDS, RunRequest, start_and_wait, start_run
-from sabar.runtime.stores.summaries import new_run_id
-from sabar.runtime.stores.workflows import Release
-from sabar.runtime.web.bodies import read_body
+from sabar.engine.expressions.lookup import in_event
+from sabar.engine.expressions.placeholders import Renderer
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.hosting.web.bodies import read_body
+from sabar.runtime.runs.files import read_held
+from sabar.runtime.runs.start import DEFAULT_WAIT_SECONDS, RunRequest, start_and_wait, start_run
+from sabar.runtime.security.rate_limits import address_of, buckets_of
+from sabar.runtime.storage.summaries import new_run_id
+from sabar.runtime.storage.workflows import Release
 from sabar_trigger import signatures
 from sabar_trigger.payloads import form_fields, read_payload, stored_headers
 

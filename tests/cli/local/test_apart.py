@@ -2,7 +2,7 @@ import importlib
 
 import pytest
 
-from sabar.cli.local.apart import call_apart
+from sabar.cli.local.subprocess_call import call_in_subprocess
 from sabar.contracts.failures import SabarError
 
 CLIENT = """
@@ -26,9 +26,9 @@ def client(tmp_path, monkeypatch):
 
 
 def test_a_finished_download_is_kept_though_its_client_would_crash_at_exit(client):
-    assert call_apart(client.crash_at_exit, "done") == "done"
+    assert call_in_subprocess(client.crash_at_exit, "done") == "done"
 
 
 def test_a_crash_before_the_end_is_reported(client):
     with pytest.raises(SabarError, match="ended early with status -9"):
-        call_apart(client.crash)
+        call_in_subprocess(client.crash)

@@ -7,14 +7,14 @@ from typing import cast
 
 from rich.filesize import decimal
 
-from sabar.cli.local.apart import call_apart
 from sabar.cli.local.progress import say, transfer, working
+from sabar.cli.local.subprocess_call import call_in_subprocess
 from sabar.contracts.failures import SabarError
 
 
 def install(spec: str, scratch: Path, home: Path) -> Path:
     """Return a folder in `scratch` whose programs work once it is renamed to `home`."""
-    return Path(call_apart(_install_here, spec, str(scratch), str(home)))
+    return Path(call_in_subprocess(_install_here, spec, str(scratch), str(home)))
 
 
 def _install_here(spec: str, scratch: str, home: str) -> str:

@@ -9,8 +9,8 @@ from typing import Any
 
 from rich.filesize import decimal
 
-from sabar.cli.local.apart import call_apart
 from sabar.cli.local.progress import say, transfer
+from sabar.cli.local.subprocess_call import call_in_subprocess
 from sabar.contracts.failures import SabarError
 
 _WEIGHTS = "model*.safetensors"
@@ -29,7 +29,7 @@ _NEEDED = (
 
 def download_model(repo: str) -> list[Path]:
     """Return the model's files, in Hugging Face's own cache."""
-    return [Path(file) for file in json.loads(call_apart(_download_here, repo))]
+    return [Path(file) for file in json.loads(call_in_subprocess(_download_here, repo))]
 
 
 def _download_here(repo: str) -> str:

@@ -5,15 +5,15 @@ from functools import cached_property
 
 from sabar.contracts.facts import TOP, FrameId
 from sabar.contracts.failures import SabarError
-from sabar.engine.forks.past import Past, PastStep
-from sabar.engine.layout import Layout
-from sabar.engine.plan import Plan
+from sabar.engine.definition.layout import Layout
+from sabar.engine.definition.plan import Plan
+from sabar.engine.forks.source_run import SourceRun, SourceStep
 
 
 class Cut:
     """`start` is a node, one of its steps such as `send[3]`, or a node that only `plan` has."""
 
-    def __init__(self, past: Past, source: Plan, plan: Plan, start: str) -> None:
+    def __init__(self, past: SourceRun, source: Plan, plan: Plan, start: str) -> None:
         self.past = past
         self.source = source
         self.plan = plan
@@ -27,20 +27,20 @@ class Cut:
         self.redone = self._redone()
 
     @cached_property
-    def reused(self) -> list[PastStep]:
+    def reused(self) -> list[SourceStep]:
         return [step for step in self.earlier if step.ending and step.id not in self.reopened]
 
     @cached_property
-    def unfinished(self) -> list[PastStep]:
+    def unfinished(self) -> list[SourceStep]:
         return [step for step in self.earlier if not step.ending]
 
     @cached_property
-    def earlier(self) -> list[PastStep]:
+    def earlier(self) -> list[SourceStep]:
         """The steps that began, and that do not depend on the node."""
         steps = self.past.steps.values()
         return [step for step in steps if not (step.skipped or step.id in self.redone)]
 
-    def _chosen(self, start: str) -> list[PastStep]:
+    def _chosen(self, start: str) -> list[SourceStep]:
         steps = self.past.steps.values()
         named = [step for step in steps if step.node == self.node and self.step in (None, step.id)]
         if began := [step for step in named if not step.skipped]:
@@ -56,7 +56,7 @@ class Cut:
             why = f"The run has no step '{start}'. It ran: {nodes}"
         raise SabarError("invalid_fork", why)
 
-    def _displaced(self) -> list[PastStep]:
+    def _displaced(self) -> list[SourceStep]:
         """The steps that the new node goes before, or takes the place of."""
         later, links = self.plan.downstream(self.node), set(self.plan.layout.sources[self.node])
         replaced = {
@@ -100,7 +100,7 @@ class Cut:
             or (node == container and step.frame != TOP and self._holder(step).node == node)
         ]
 
-    def _holder(self, step: PastStep) -> PastStep:
+    def _holder(self, step: SourceStep) -> SourceStep:
         return self.past.steps[step.frame[0]]
 
     def _reopen(self, frame: FrameId, later: defaultdict[FrameId, set[str]]) -> None:

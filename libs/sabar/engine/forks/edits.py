@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sabar.engine.state import RunState, Step
+from sabar.engine.machine.state import RunState, Step
 
 
 def edited(state: RunState, step_id: str) -> RunState:

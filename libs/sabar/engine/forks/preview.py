@@ -9,14 +9,14 @@ from sabar.blocks.tools import StartsChild, ToolResource, ToolsTrigger
 from sabar.contracts.base import Json
 from sabar.contracts.forks import ForkNotice, ForkPreview, ForkWrite, NodeSteps, PastWrite
 from sabar.contracts.tools import Offer
+from sabar.engine.definition.bound_node import BoundNode
+from sabar.engine.evaluation.trials import is_held
+from sabar.engine.forks.compatibility import changed_nodes
 from sabar.engine.forks.cut import Cut
-from sabar.engine.forks.fit import changed_nodes
-from sabar.engine.forks.keeping import inherited_edits
-from sabar.engine.forks.past import PastStep
-from sabar.engine.placing import Placed
-from sabar.engine.protection import after
-from sabar.engine.trials import is_held
-from sabar.engine.views import left_by
+from sabar.engine.forks.inheritance import inherited_edits
+from sabar.engine.forks.source_run import SourceStep
+from sabar.engine.guardrails.coverage import after
+from sabar.engine.machine.views import left_by
 
 _CALLS_SHOWN = 3
 _DECISIONS = {"approved", "rejected", "expired"}
@@ -54,7 +54,7 @@ def may_run(cut: Cut) -> list[str]:
     return sorted(found, key=lambda node: (layout.ranks.get(node, len(layout.ranks)), node))
 
 
-def _counted(steps: Iterable[PastStep]) -> tuple[NodeSteps, ...]:
+def _counted(steps: Iterable[SourceStep]) -> tuple[NodeSteps, ...]:
     counts = Counter(step.node for step in steps)
     return tuple(NodeSteps(node=node, steps=count) for node, count in counts.items())
 
@@ -69,8 +69,8 @@ def _writes(cut: Cut) -> Iterator[ForkWrite]:
         if write.step not in reused:
             calls[past.steps[write.step].node, write.call.name].append(write)
     for node in may_run(cut):
-        for placed, name, offer in _writers(cut, node, made[node]):
-            worker = cut.plan.actions.get(placed.id, placed)
+        for bound, name, offer in _writers(cut, node, made[node]):
+            worker = cut.plan.actions.get(bound.id, bound)
             approval = offer.approval if offer else "never"
             within = offer.name if offer else ""
             starts = isinstance(worker.block, StartsChild)
@@ -80,7 +80,7 @@ def _writes(cut: Cut) -> Iterator[ForkWrite]:
                 type=worker.node.type,
                 workflow=worker.node.settings.get("workflow") if starts else None,
                 approval=approval if isinstance(approval, str) else "sometimes",
-                simulated=not starts and is_held(past.state, cut.plan, placed.id, within),
+                simulated=not starts and is_held(past.state, cut.plan, bound.id, within),
                 made=made[node][name],
                 calls=tuple(calls[node, name][:_CALLS_SHOWN]),
             )
@@ -88,15 +88,15 @@ def _writes(cut: Cut) -> Iterator[ForkWrite]:
 
 def _writers(
     cut: Cut, node: str, called: Iterable[str]
-) -> Iterator[tuple[Placed, str, Offer | None]]:
+) -> Iterator[tuple[BoundNode, str, Offer | None]]:
     """A child run is one whatever its `effect` says, as its own steps may write."""
-    placed = cut.plan.nodes[node]
-    block = placed.block
+    bound = cut.plan.nodes[node]
+    block = bound.block
     effect = isinstance(block, CalledBlock) and (block.effect or block.usual_effect())
     if effect == "write" or (effect and isinstance(block, StartsChild)):
-        yield placed, node, None
+        yield bound, node, None
     # The tool that such a trigger's caller asked for is a step of its own.
-    linked = () if isinstance(block, ToolsTrigger) else placed.node.uses.get("tools", ())
+    linked = () if isinstance(block, ToolsTrigger) else bound.node.uses.get("tools", ())
     for id_ in [node] if isinstance(block, ToolResource) else linked:
         tool, worker = cut.plan.tool(id_), cut.plan.actions.get(id_, cut.plan.nodes[id_])
         names = [each.removeprefix(f"{id_}/") for each in called if each.startswith(f"{id_}/")]

@@ -3,43 +3,43 @@
 from sabar.blocks.control import SplitBlock
 from sabar.contracts import facts as f
 from sabar.contracts.forks import Ending, KeptStep, Repeated
-from sabar.engine.decision import Decision
-from sabar.engine.repetition import open_frame
-from sabar.engine.state import Step
+from sabar.engine.machine.loops import open_frame
+from sabar.engine.machine.state import Step
+from sabar.engine.machine.transition import Transition
 
 
-def replays(decision: Decision, step: Step) -> bool:
+def replays(transition: Transition, step: Step) -> bool:
     """Whether the source decides this step's move. If so, this has made it."""
-    fork = decision.state.origin and decision.state.origin.fork
+    fork = transition.state.origin and transition.state.origin.fork
     kept = fork.steps.get(step.id) if fork else None
     if kept is None:
         return False
     if step.resume_at is None:
-        if kept.repeated and _repeats(decision, step, kept.repeated):
+        if kept.repeated and _repeats(transition, step, kept.repeated):
             return True
         if kept.ending and not step.holds_frames:
-            _end(decision, step, kept, kept.ending)
+            _end(transition, step, kept, kept.ending)
     return kept.ending is not None
 
 
-def _repeats(decision: Decision, step: Step, repeated: Repeated) -> bool:
+def _repeats(transition: Transition, step: Step, repeated: Repeated) -> bool:
     """The frames are opened again, since what follows reads what they leave."""
-    progress, block = step.repetition, decision.plan.nodes[step.node].block
+    progress, block = step.repetition, transition.plan.nodes[step.node].block
     if progress is None:
-        decision.record(f.RepetitionBegan(at=decision.now, step=step.id, items=repeated.items))
-        decision.ready.append(step.id)
+        transition.record(f.RepetitionBegan(at=transition.now, step=step.id, items=repeated.items))
+        transition.ready.append(step.id)
     elif progress.opened >= repeated.frames:
         return False
     elif progress.open < (block.concurrency if isinstance(block, SplitBlock) else 1):
-        open_frame(decision, step, progress.opened)
+        open_frame(transition, step, progress.opened)
     return True
 
 
-def _end(decision: Decision, step: Step, kept: KeptStep, ending: Ending) -> None:
+def _end(transition: Transition, step: Step, kept: KeptStep, ending: Ending) -> None:
     for post in kept.posts:
-        decision.record(f.Posted(at=decision.now, **dict(post)))
+        transition.record(f.Posted(at=transition.now, **dict(post)))
     if kept.scores:
-        decision.record(f.Scored(at=decision.now, step=step.id, scores=kept.scores))
-    decision.record(f.StepEnded(at=decision.now, step=step.id, reused=True, **dict(ending)))
-    targets = () if ending.contained else decision.plan.layout.targets[step.node]
-    decision.follow_links(step.frame, targets)
+        transition.record(f.Scored(at=transition.now, step=step.id, scores=kept.scores))
+    transition.record(f.StepEnded(at=transition.now, step=step.id, reused=True, **dict(ending)))
+    targets = () if ending.contained else transition.plan.layout.targets[step.node]
+    transition.follow_links(step.frame, targets)

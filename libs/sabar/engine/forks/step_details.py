@@ -7,8 +7,8 @@ from sabar.contracts import facts as f
 from sabar.contracts.base import Json
 from sabar.contracts.runs import StepView
 from sabar.contracts.workflow import Workflow
-from sabar.engine.history import History
-from sabar.engine.state import RunState, Step
+from sabar.engine.machine.history import History
+from sabar.engine.machine.state import RunState, Step
 
 _FILE_ID = {"file": {"file"}}
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from sabar.blocks.base import Catalog
 from sabar.contracts.connections import Provider
 from sabar.contracts.limits import Limits
-from sabar.engine.plan import Plan
-from sabar.engine.source import Source
+from sabar.engine.definition.plan import Plan
+from sabar.engine.definition.source import Source
 from sabar.engine.validation.agents import check_agents
 from sabar.engine.validation.evaluations import check_evaluations
 from sabar.engine.validation.graph import check_graph

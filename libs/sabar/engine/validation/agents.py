@@ -3,29 +3,29 @@
 from sabar.blocks.base import AgentBlock, MemoryResource, StepBlock
 from sabar.blocks.control import CollectBlock, SplitBlock
 from sabar.blocks.screens import ScreenBlock
-from sabar.engine.placeholders import references
-from sabar.engine.placing import Placed
-from sabar.engine.plan import Plan
+from sabar.engine.definition.bound_node import BoundNode
+from sabar.engine.definition.plan import Plan
+from sabar.engine.expressions.placeholders import references
 from sabar.engine.validation.report import Report
 
 
 def check_agents(report: Report, plan: Plan) -> None:
     chats = (plan.downstream(id_) for id_, trigger in plan.triggers.items() if trigger.converses)
     in_chat: set[str] = set().union(*chats)
-    for placed in (plan.nodes[id_] for id_ in plan.layout.ranks):
-        if isinstance(placed.block, ScreenBlock):
-            _check_reads_previous(report, placed, "input", plan)
-        if not isinstance(placed.block, AgentBlock):
+    for bound in (plan.nodes[id_] for id_ in plan.layout.ranks):
+        if isinstance(bound.block, ScreenBlock):
+            _check_reads_previous(report, bound, "input", plan)
+        if not isinstance(bound.block, AgentBlock):
             continue
-        _check_reads_previous(report, placed, placed.block.message_setting, plan)
-        for memory in (plan.nodes[id_] for id_ in placed.node.uses.get("memory", ())):
+        _check_reads_previous(report, bound, bound.block.message_setting, plan)
+        for memory in (plan.nodes[id_] for id_ in bound.node.uses.get("memory", ())):
             keyless = isinstance(memory.block, MemoryResource) and not memory.block.key
-            if keyless and placed.id not in in_chat:
+            if keyless and bound.id not in in_chat:
                 message = 'is required outside a chat, as in key: "{event.body.customer}"'
                 report.error(("nodes", memory.id, "key"), message)
 
 
-def _check_reads_previous(report: Report, agent: Placed, setting: str, plan: Plan) -> None:
+def _check_reads_previous(report: Report, agent: BoundNode, setting: str, plan: Plan) -> None:
     roots = {found.root for found in references(agent.node.settings)}
     reads = roots & {"outputs", "last_output", "last_output_parsed", "state"}
     if setting not in agent.node.settings and not reads and (ignored := _previous(agent.id, plan)):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 
 from rapidfuzz.distance import OSA
 
-from sabar.engine.placeholders import ROOTS, around_placeholders, lookalikes, parse
+from sabar.engine.expressions.placeholders import ROOTS, around_placeholders, lookalikes, parse
 
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*+`", re.DOTALL)
 _NAMED = re.compile(

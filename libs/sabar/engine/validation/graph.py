@@ -6,8 +6,8 @@ from math import prod
 from sabar.blocks.base import ResourceBlock
 from sabar.blocks.control import MOST_OPEN_ITEMS, LoopBlock, SplitBlock
 from sabar.contracts.workflow import DEFAULT_PORT, ERROR_PORT
-from sabar.engine.placing import Placed
-from sabar.engine.plan import Plan
+from sabar.engine.definition.bound_node import BoundNode
+from sabar.engine.definition.plan import Plan
 from sabar.engine.validation.report import Report
 
 
@@ -18,8 +18,8 @@ def check_graph(report: Report, plan: Plan) -> bool:
         return False
     _check_routes(report, plan)
     errors = len(report.errors)
-    for placed in plan.nodes.values():
-        _check_ports(report, placed)
+    for bound in plan.nodes.values():
+        _check_ports(report, bound)
     if len(report.errors) > errors:
         return False
     layout, ranks = plan.layout, plan.layout.ranks
@@ -34,24 +34,24 @@ def check_graph(report: Report, plan: Plan) -> bool:
     if problems:
         return False
     used = {id_ for node in ranks for ids in plan.nodes[node].node.uses.values() for id_ in ids}
-    for placed in plan.nodes.values():
-        alone = isinstance(placed.block, ResourceBlock) and placed.block.stands_alone
-        if placed.id in ranks:
-            _check_repetition(report, plan, placed)
-        elif placed.id not in used and not alone:
-            report.warn(("nodes", placed.id), "nothing leads to this node or uses it")
+    for bound in plan.nodes.values():
+        alone = isinstance(bound.block, ResourceBlock) and bound.block.stands_alone
+        if bound.id in ranks:
+            _check_repetition(report, plan, bound)
+        elif bound.id not in used and not alone:
+            report.warn(("nodes", bound.id), "nothing leads to this node or uses it")
     return True
 
 
-def _check_repetition(report: Report, plan: Plan, placed: Placed) -> None:
-    path, layout = ("nodes", placed.id), plan.layout
-    if re.search(r"\[\d+\]$", placed.id):
+def _check_repetition(report: Report, plan: Plan, bound: BoundNode) -> None:
+    path, layout = ("nodes", bound.id), plan.layout
+    if re.search(r"\[\d+\]$", bound.id):
         report.error(path, "an id may not end like [0], which names a step in a split or loop")
-    if isinstance(placed.block, LoopBlock) and not layout.exits[placed.id]:
-        port = placed.block.body_port
+    if isinstance(bound.block, LoopBlock) and not layout.exits[bound.id]:
+        port = bound.block.body_port
         report.error((*path, "next"), f"no node behind the port '{port}' links back to this one")
-    if isinstance(placed.block, SplitBlock):
-        blocks = (plan.nodes[id_].block for id_ in (placed.id, *layout.around(placed.id)))
+    if isinstance(bound.block, SplitBlock):
+        blocks = (plan.nodes[id_].block for id_ in (bound.id, *layout.around(bound.id)))
         most = prod(block.concurrency for block in blocks if isinstance(block, SplitBlock))
         if most > MOST_OPEN_ITEMS:
             message = f"with the splits around it, {most:,} items would run at once"
@@ -66,11 +66,11 @@ def _check_routes(report: Report, plan: Plan) -> None:
             report.error(("nodes", node_id), f"answers at the same address as '{owners[route]}'")
 
 
-def _check_ports(report: Report, placed: Placed) -> None:
-    path = ("nodes", placed.id, "next")
-    branches = placed.node.on_error == "branch"
-    ports = (*placed.block.ports(), *([ERROR_PORT] if branches else []))
-    for port, targets in placed.node.next.items():
+def _check_ports(report: Report, bound: BoundNode) -> None:
+    path = ("nodes", bound.id, "next")
+    branches = bound.node.on_error == "branch"
+    ports = (*bound.block.ports(), *([ERROR_PORT] if branches else []))
+    for port, targets in bound.node.next.items():
         if port == ERROR_PORT and not branches:
             report.error((*path, port), "this port is taken only with `on_error: branch`")
         elif targets and not ports:
@@ -80,10 +80,10 @@ def _check_ports(report: Report, placed: Placed) -> None:
             report.error(path, f"name the port of each link: {{{example}}}")
         elif port not in ports and targets:
             report.unknown((*path, port), "port", port, ports)
-    onward = isinstance(placed.block, LoopBlock) or not ports or DEFAULT_PORT in ports
-    if placed.node.on_error == "continue" and not onward:
+    onward = isinstance(bound.block, LoopBlock) or not ports or DEFAULT_PORT in ports
+    if bound.node.on_error == "continue" and not onward:
         message = "this block has no usual port to continue by; write `on_error: branch`"
-        report.error(("nodes", placed.id, "on_error"), message)
-    if branches and not placed.node.next.get(ERROR_PORT):
+        report.error(("nodes", bound.id, "on_error"), message)
+    if branches and not bound.node.next.get(ERROR_PORT):
         example = f"{{{DEFAULT_PORT}: …, {ERROR_PORT}: …}}"
         report.error(path, f"`on_error: branch` needs a link from the error port: {example}")

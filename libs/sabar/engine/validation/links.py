@@ -2,7 +2,7 @@
 
 from sabar.blocks.base import Catalog, Input, ResourceBlock, TriggerBlock
 from sabar.contracts.workflow import Workflow
-from sabar.engine.source import Path
+from sabar.engine.definition.source import Path
 from sabar.engine.validation.report import Report
 
 

@@ -13,10 +13,10 @@ from sabar.blocks.tools import CalledTool, ChildTool, ToolResource, ToolsTrigger
 from sabar.contracts.limits import Limits
 from sabar.contracts.subjects import Queue
 from sabar.contracts.workflow import Node, Workflow
-from sabar.engine.placing import inner_node, place
-from sabar.engine.source import Path
+from sabar.engine.definition.bound_node import bind_node, inner_node
+from sabar.engine.definition.source import Path
 from sabar.engine.validation.report import Report
-from sabar.engine.validation.spellings import check_spellings
+from sabar.engine.validation.yaml_pitfalls import check_spellings
 
 
 def check_nodes(report: Report, catalog: Catalog, limits: Limits) -> Workflow | None:
@@ -61,7 +61,7 @@ def _check_block(report: Report, path: Path, node: Node, catalog: Catalog) -> Bl
         report.unknown((*path, "type"), "block type", node.type, catalog)
         return None
     try:
-        block = place(path[1], node, catalog).block
+        block = bind_node(path[1], node, catalog).block
     except ValidationError as error:
         report.rejected(path, error, catalog[node.type], Node.model_fields)
         return None

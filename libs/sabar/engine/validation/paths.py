@@ -5,9 +5,15 @@ import re
 
 from sabar.blocks.tools import ToolResource
 from sabar.contracts.base import Json
-from sabar.engine.placeholders import ROOTS, Placeholder, Reference, has_placeholder, unquoted_keys
-from sabar.engine.plan import Plan
-from sabar.engine.source import Path
+from sabar.engine.definition.plan import Plan
+from sabar.engine.definition.source import Path
+from sabar.engine.expressions.placeholders import (
+    ROOTS,
+    Placeholder,
+    Reference,
+    has_placeholder,
+    unquoted_keys,
+)
 from sabar.engine.validation.report import Report, suggestion
 from sabar.engine.validation.shapes import NO_JSON, USAGE, Gap, Shapes, declared_keys, gap_in
 

@@ -10,8 +10,11 @@ from sabar.contracts.base import Json
 from sabar.contracts.connections import Provider
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
-from sabar.engine.conditions import compiled
-from sabar.engine.placeholders import (
+from sabar.engine.definition.bound_node import BoundNode
+from sabar.engine.definition.plan import Plan
+from sabar.engine.definition.source import Path
+from sabar.engine.expressions.conditions import compiled
+from sabar.engine.expressions.placeholders import (
     Placeholder,
     Reference,
     around_placeholders,
@@ -20,14 +23,11 @@ from sabar.engine.placeholders import (
     placeholders,
     texts,
 )
-from sabar.engine.placing import Placed
-from sabar.engine.plan import Plan
-from sabar.engine.source import Path
 from sabar.engine.validation.braces import doubtful_braces
 from sabar.engine.validation.paths import check_paths
-from sabar.engine.validation.reach import item_fields, readable_nodes
 from sabar.engine.validation.report import Report
 from sabar.engine.validation.shapes import Shapes
+from sabar.engine.validation.visibility import item_fields, readable_nodes
 
 _FIELDS = {
     "outputs": ("raw", "parsed", "files", "citations"),
@@ -48,15 +48,15 @@ class _Reach:
     event_only: bool = False
 
 
-def _blocks(plan: Plan) -> Iterator[tuple[Path, Placed]]:
-    for placed in plan.nodes.values():
-        yield ("nodes", placed.id), placed
-        if isinstance(placed.block, WrappingTool):
-            yield ("nodes", placed.id, placed.block.action_setting), plan.actions[placed.id]
+def _blocks(plan: Plan) -> Iterator[tuple[Path, BoundNode]]:
+    for bound in plan.nodes.values():
+        yield ("nodes", bound.id), bound
+        if isinstance(bound.block, WrappingTool):
+            yield ("nodes", bound.id, bound.block.action_setting), plan.actions[bound.id]
 
 
 def check_connections(report: Report, plan: Plan, connections: Mapping[str, Provider]) -> None:
-    blocks: list[tuple[Path, Block]] = [(path, placed.block) for path, placed in _blocks(plan)]
+    blocks: list[tuple[Path, Block]] = [(path, bound.block) for path, bound in _blocks(plan)]
     parts = [((*path, *at), part) for path, block in blocks for at, part in block.parts().items()]
     for path, block in blocks + parts:
         for setting, providers in block.connections().items():
@@ -89,24 +89,24 @@ def _check_hosted(report: Report, plan: Plan, connections: Mapping[str, Provider
 def check_placeholders(report: Report, plan: Plan, limits: Limits) -> None:
     earlier, items = readable_nodes(plan), item_fields(plan)
     shapes = Shapes(plan, earlier)
-    for path, placed in _blocks(plan):
-        owner = plan.nodes[placed.id].block
+    for path, bound in _blocks(plan):
+        owner = plan.nodes[bound.id].block
         reach = _Reach(
-            earlier.get(placed.id, plan.nodes.keys()),
-            items.get(placed.id, set(_FIELDS["item"])),
+            earlier.get(bound.id, plan.nodes.keys()),
+            items.get(bound.id, set(_FIELDS["item"])),
             _parameters(owner) if isinstance(owner, ToolResource) else None,
             isinstance(owner, TriggerBlock),
         )
-        conditions = placed.block.conditions()
+        conditions = bound.block.conditions()
         for place, text in conditions.items():
             try:
                 compiled(text)
             except SabarError as error:
                 report.error((*path, *place), error.failure.message)
-        for place, text in (*_templates(placed), *conditions.items()):
+        for place, text in (*_templates(bound), *conditions.items()):
             _check_text(report, (*path, *place), text, reach, plan, shapes, limits)
-        for name in placed.block.templates():
-            for place, key in filled_keys(placed.node.settings.get(name), (name,)):
+        for name in bound.block.templates():
+            for place, key in filled_keys(bound.node.settings.get(name), (name,)):
                 if not report.takes_warnings:
                     break
                 # Only a warning: in format 1, any key is valid.
@@ -114,9 +114,9 @@ def check_placeholders(report: Report, plan: Plan, limits: Limits) -> None:
                 _check_text(apart, (*path, *place), key, reach, plan, shapes, limits)
                 for finding in (*apart.errors, *apart.warnings):
                     report.warn((*path, *place), finding.message)
-        _check_composed(report, path, placed)
+        _check_composed(report, path, bound)
         if not (isinstance(owner, ResourceBlock) and owner.stands_alone):
-            _check_fixed(report, path, placed, {place[0] for place in conditions})
+            _check_fixed(report, path, bound, {place[0] for place in conditions})
 
 
 def _check_text(
@@ -140,27 +140,25 @@ def _parameters(tool: ToolResource) -> dict[str, Json]:
     return offer.parameters if offer else {"additionalProperties": True}
 
 
-def _templates(placed: Placed) -> Iterator[tuple[Path, str]]:
-    for name in placed.block.templates():
-        yield from texts(placed.node.settings.get(name), (name,))
+def _templates(bound: BoundNode) -> Iterator[tuple[Path, str]]:
+    for name in bound.block.templates():
+        yield from texts(bound.node.settings.get(name), (name,))
 
 
-def _check_composed(report: Report, path: Path, placed: Placed) -> None:
-    for name, template in placed.block.templates().items():
-        if template.compose and isinstance(text := placed.node.settings.get(name), str):
+def _check_composed(report: Report, path: Path, bound: BoundNode) -> None:
+    for name, template in bound.block.templates().items():
+        if template.compose and isinstance(text := bound.node.settings.get(name), str):
             try:
                 template.compose(around_placeholders(text), [""] * len(placeholders(text)))
             except SabarError as error:
                 report.error((*path, name), error.failure.message)
 
 
-def _check_fixed(report: Report, path: Path, placed: Placed, conditions: Set[str]) -> None:
-    fields = type(placed.block).model_fields.items()
+def _check_fixed(report: Report, path: Path, bound: BoundNode, conditions: Set[str]) -> None:
+    fields = type(bound.block).model_fields.items()
     sources = [name for name, info in fields if Source() in info.metadata]
-    for name, value in placed.node.settings.items():
-        if name not in {*placed.block.templates(), *conditions, *sources} and has_placeholder(
-            value
-        ):
+    for name, value in bound.node.settings.items():
+        if name not in {*bound.block.templates(), *conditions, *sources} and has_placeholder(value):
             report.warn((*path, name), "takes no placeholder, so it is used as it is written")
 
 

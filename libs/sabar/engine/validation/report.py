@@ -11,8 +11,8 @@ from pydantic_core import ErrorDetails
 
 from sabar.contracts.failures import Finding, InvalidWorkflow
 from sabar.contracts.patterns import message_of
-from sabar.engine.plan import Plan
-from sabar.engine.source import Path, Source
+from sabar.engine.definition.plan import Plan
+from sabar.engine.definition.source import Path, Source
 
 MOST_FINDINGS = 100
 _MOST_CANDIDATES = 1000

@@ -10,10 +10,10 @@ from sabar.blocks.control import TimerBlock
 from sabar.blocks.values import ValueBlock
 from sabar.contracts.base import Json
 from sabar.contracts.transcript import Usage
-from sabar.engine.placeholders import dig, has_placeholder
-from sabar.engine.placing import Placed
-from sabar.engine.plan import Plan
-from sabar.engine.source import Path
+from sabar.engine.definition.bound_node import BoundNode
+from sabar.engine.definition.plan import Plan
+from sabar.engine.definition.source import Path
+from sabar.engine.expressions.placeholders import dig, has_placeholder
 
 _OPENING = ("patternProperties", "additionalProperties", "unevaluatedProperties", "then", "else")
 # Past this a value counts as having any shape, since each placeholder searches them all.
@@ -130,9 +130,9 @@ class Shapes:
         self.setters: defaultdict[str, dict[str, Json]] = defaultdict(dict)
         """By state name: the nodes that write it, with the shape that each gives it."""
         self.sets_any_state = False
-        for placed in plan.nodes.values():
-            block = placed.block
-            if not _is_built_in(placed):
+        for bound in plan.nodes.values():
+            block = bound.block
+            if not _is_built_in(bound):
                 self.sets_any_state |= isinstance(block, InlineBlock | AgentBlock)
             elif not (isinstance(block, ValueBlock) and block.sets_state):
                 continue
@@ -141,7 +141,7 @@ class Shapes:
             else:
                 self.sets_any_state |= any(map(has_placeholder, values))
                 for name, value in values.items():
-                    self.setters[name][placed.id] = _shape_of(value)
+                    self.setters[name][bound.id] = _shape_of(value)
 
     def may_precede(self, setter: str, reader: str) -> bool:
         """State outlasts a split or a loop, so a write inside one counts from its start."""
@@ -159,16 +159,16 @@ class Shapes:
         return self._parsed[node_id]
 
     def _outputs(self, node_id: str) -> list[Json]:
-        placed = self._plan.nodes.get(node_id)
-        if not (placed and _is_built_in(placed)):
+        bound = self._plan.nodes.get(node_id)
+        if not (bound and _is_built_in(bound)):
             return [True]
         own: Json = True
-        if isinstance(placed.block, AgentBlock):
+        if isinstance(bound.block, AgentBlock):
             answer = self._plan.resources(node_id).answer
             own = answer.written if answer else NO_JSON
-        elif isinstance(placed.block, ValueBlock):
-            own = _shape_of(placed.block.written())
-        return [own] if placed.node.on_error == "fail" else [own, _FAILURE]
+        elif isinstance(bound.block, ValueBlock):
+            own = _shape_of(bound.block.written())
+        return [own] if bound.node.on_error == "fail" else [own, _FAILURE]
 
     def previous(self, node_id: str) -> list[str]:
         """The nodes whose output may be `last_output` here. Empty if that is not known."""
@@ -192,12 +192,12 @@ class Shapes:
         return found
 
 
-def _is_built_in(placed: Placed) -> bool:
+def _is_built_in(bound: BoundNode) -> bool:
     """A plug-in's block may give any output and write any state."""
-    return type(placed.block).__module__.startswith("sabar.")
+    return type(bound.block).__module__.startswith("sabar.")
 
 
-def _passes_on(placed: Placed) -> bool:
-    block = placed.block
+def _passes_on(bound: BoundNode) -> bool:
+    block = bound.block
     steers = isinstance(block, InlineBlock | TimerBlock) and block.only_steers()
-    return steers and placed.node.on_error == "fail" and _is_built_in(placed)
+    return steers and bound.node.on_error == "fail" and _is_built_in(bound)

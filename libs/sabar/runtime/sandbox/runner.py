@@ -19,10 +19,10 @@ from pydantic import BaseModel
 from sabar.contracts.failures import SabarError
 from sabar.contracts.sandbox import Program, Ran, tail
 from sabar.contracts.values import parse_json
+from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.sandbox import layout
 from sabar.runtime.sandbox.process import NOBODY, Bubblewrap, unavailable
 from sabar.runtime.sandbox.syscalls import compiled_filter
-from sabar.runtime.settings import Settings
 
 _LIMITS = {
     "memory": ("max_sandbox_memory_bytes", "The code's memory"),

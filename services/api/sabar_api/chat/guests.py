@@ -11,12 +11,12 @@ from fastapi import Depends, Request, Response
 from sabar.blocks.chat_trigger import ChatTrigger
 from sabar.contracts.access import Actor
 from sabar.contracts.failures import SabarError
-from sabar.runtime.platform import Platform
-from sabar.runtime.rate_limits import address_of, buckets_of
-from sabar.runtime.secrets import digest_of, new_token
-from sabar.runtime.stores.rates import Bucket
-from sabar.runtime.stores.workflows import Release
-from sabar.runtime.web.callers import CSRF_HEADER, is_secure, refuse_other_sites, session_of
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.hosting.web.callers import CSRF_HEADER, is_secure, refuse_other_sites, session_of
+from sabar.runtime.security.rate_limits import address_of, buckets_of
+from sabar.runtime.security.secrets import digest_of, new_token
+from sabar.runtime.storage.rates import Bucket
+from sabar.runtime.storage.workflows import Release
 from sabar_api.routing import SessionRoute
 
 VISITOR_COOKIE = "sabar_visitor"

@@ -16,11 +16,11 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
 from sabar.contracts.runs import ENDED
 from sabar.contracts.values import FileRef
-from sabar.runtime.deciding import answer_open_question, decide, may_decide
-from sabar.runtime.platform import Platform
-from sabar.runtime.starting import RunRequest, start_run
-from sabar.runtime.stores.blobs import UPLOAD
-from sabar.runtime.stores.summaries import new_run_id
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.approval_decisions import answer_open_question, decide, may_decide
+from sabar.runtime.runs.start import RunRequest, start_run
+from sabar.runtime.storage.blobs import UPLOAD
+from sabar.runtime.storage.summaries import new_run_id
 from sabar_api.chat.guests import ChatRoute, Guest, TheGuest
 from sabar_api.chat.turns import (
     ChatProgress,

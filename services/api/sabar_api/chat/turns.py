@@ -11,15 +11,15 @@ from sabar.contracts.base import Contract, Json
 from sabar.contracts.failures import OUTCOME_UNKNOWN
 from sabar.contracts.runs import CallView, RunEvent, RunStatus, TextEvent, Write
 from sabar.contracts.values import Citation, FileRef, Output
-from sabar.engine.history import History
-from sabar.engine.plan import Plan
-from sabar.engine.state import RunState
-from sabar.engine.views import partial_reply_of, reply_of, writes_left_by
-from sabar.runtime.deciding import may_decide
-from sabar.runtime.live_text import gives_the_answer
-from sabar.runtime.outages import outlast
-from sabar.runtime.platform import Platform
-from sabar.runtime.watching import Logged, Watcher
+from sabar.engine.definition.plan import Plan
+from sabar.engine.machine.history import History
+from sabar.engine.machine.state import RunState
+from sabar.engine.machine.views import partial_reply_of, reply_of, writes_left_by
+from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.approval_decisions import may_decide
+from sabar.runtime.runs.live_text import gives_the_answer
+from sabar.runtime.runs.watcher import Logged, Watcher
 from sabar_api.chat.guests import Guest
 
 ToolStatus = Literal["running", "done", "failed", "unknown"]
@@ -149,7 +149,7 @@ class TurnReader:
                     if self._state.ended and each.event.type != "run.ended":
                         continue  # The end is shown once, after the rest of its commit.
                     if changed or self._state.shown_status != shown.status:
-                        shown = await outlast(self._progress)
+                        shown = await retry_on_outage(self._progress)
                         yield shown
 
     def _read(self, event: RunEvent) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from sabar.contracts.evaluations import ColumnChange, Evaluation
-from sabar.runtime.stores.evaluations import BLANK, MARK, Figures
+from sabar.runtime.storage.evaluations import BLANK, MARK, Figures
 
 Pair = tuple[Figures, Figures]
 Keyed = Sequence[tuple[str, Figures]]

@@ -10,10 +10,10 @@ from sabar.contracts.base import Contract, Json
 from sabar.contracts.evaluations import EvaluatedRow, Evaluation, EvaluationComparison, RowChange
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
-from sabar.runtime.platform import Platform
-from sabar_api.evaluations.comparing import Comparison, changed_settings
+from sabar.runtime.hosting.platform import Platform
+from sabar_api.evaluations.comparison import Comparison, changed_settings
 from sabar_api.evaluations.pairing import Side
-from sabar_api.evaluations.starting import NewEvaluation, begin
+from sabar_api.evaluations.start import NewEvaluation, begin
 from sabar_api.idempotency import CREATES
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
 

@@ -13,9 +13,9 @@ from sabar.contracts.access import Actor, Role
 from sabar.contracts.base import Contract
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
-from sabar.runtime.database import Document
-from sabar.runtime.platform import Platform
-from sabar.runtime.secrets import digest_of, new_token
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.security.secrets import digest_of, new_token
+from sabar.runtime.storage.database import Document
 
 Kind = Literal["setup", "join", "reset"]
 """Also the name of the web app's page."""
@@ -45,9 +45,9 @@ class Links:
         self._table = platform.database.table("links")
 
     async def prepare(self) -> None:
-        await self._table.everyone.create_index("digest")
-        await self._table.everyone.create_index(["org", "email"])
-        await self._table.everyone.create_index("drop_at", expireAfterSeconds=0)
+        await self._table.unscoped.create_index("digest")
+        await self._table.unscoped.create_index(["org", "email"])
+        await self._table.unscoped.create_index("drop_at", expireAfterSeconds=0)
 
     async def issue(
         self, kind: Kind, org: str, by: Actor, email: str | None = None, role: Role | None = None
@@ -76,7 +76,7 @@ class Links:
 
     async def read(self, token: SecretStr, kind: Kind | None = None) -> Link:
         query = _live({"digest": digest_of(token.get_secret_value().strip())})
-        stored = await self._table.everyone.find_one(query)
+        stored = await self._table.unscoped.find_one(query)
         if stored is None or kind not in (None, stored["kind"]):
             raise spent()
         return Link.model_validate(stored)
@@ -101,7 +101,7 @@ class Links:
         return Link.model_validate(stored)
 
     async def void_made_by(self, user: str) -> None:
-        await self._table.everyone.delete_many({"created_by.id": user})
+        await self._table.unscoped.delete_many({"created_by.id": user})
 
     async def void(self, org: str, query: Document) -> None:
         await self._table.of(org).delete(query)

@@ -9,7 +9,7 @@ from sabar.contracts.base import UserInput
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
 from sabar.contracts.people import Email, Member, MemberRole
-from sabar.runtime.platform import Platform
+from sabar.runtime.hosting.platform import Platform
 from sabar_api.people.links import IssuedLink, Link, Links
 from sabar_api.routing import PAGE_SIZE, Cursor, Limit, Owner, ThePlatform, Viewer, api_router
 

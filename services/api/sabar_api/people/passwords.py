@@ -15,9 +15,9 @@ from pydantic import SecretStr
 from sabar.contracts.access import PLATFORM, SYSTEM
 from sabar.contracts.failures import SabarError
 from sabar.contracts.people import SHORTEST_PASSWORD
-from sabar.runtime.platform import Platform
-from sabar.runtime.secrets import digest_of
-from sabar.runtime.stores.users import Account
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.security.secrets import digest_of
+from sabar.runtime.storage.users import Account
 
 T = TypeVar("T")
 
@@ -80,7 +80,7 @@ class Attempts:
         self._attempts = self._table.of(PLATFORM)
 
     async def prepare(self) -> None:
-        await self._table.everyone.create_index("drop_at", expireAfterSeconds=0)
+        await self._table.unscoped.create_index("drop_at", expireAfterSeconds=0)
 
     async def prove(self, email: str, password: SecretStr, device: str = "") -> Account:
         _hashing.check_room()

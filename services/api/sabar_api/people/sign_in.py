@@ -6,11 +6,11 @@ from sabar.contracts.access import DEFAULT_ORGANISATION, PLATFORM, Role
 from sabar.contracts.base import Contract, Name, UserInput
 from sabar.contracts.failures import SabarError
 from sabar.contracts.people import Email, Membership, Password, User
-from sabar.runtime.platform import Platform
-from sabar.runtime.secrets import digest_of, new_token
-from sabar.runtime.stores.sessions import Session
-from sabar.runtime.stores.users import Account
-from sabar.runtime.web.callers import SESSION_COOKIE, is_secure
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.hosting.web.callers import SESSION_COOKIE, is_secure
+from sabar.runtime.security.secrets import digest_of, new_token
+from sabar.runtime.storage.sessions import Session
+from sabar.runtime.storage.users import Account
 from sabar_api.people.links import Links
 from sabar_api.people.passwords import Attempts, hash_new
 from sabar_api.routing import OpenRoute, SessionRoute, ThePlatform, TheSession, api_router

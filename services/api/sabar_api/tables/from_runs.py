@@ -5,9 +5,9 @@ import re
 from sabar.contracts.base import Contract, Json, UserInput
 from sabar.contracts.failures import SabarError
 from sabar.contracts.tables import Row, is_blank
-from sabar.engine.views import reply_of
+from sabar.engine.machine.views import reply_of
 from sabar_api.routing import Caller, ThePlatform, api_router
-from sabar_api.tables.adding import add_to
+from sabar_api.tables.append import add_to
 from sabar_api.tables.routes import NewName
 
 router = api_router("tables")

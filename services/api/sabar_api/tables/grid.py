@@ -9,10 +9,10 @@ from pydantic_core import to_json
 from sabar.contracts.base import Contract, Json, UserInput
 from sabar.contracts.failures import SabarError
 from sabar.contracts.tables import DataTable, Row, is_blank
-from sabar.runtime.stores.table_edits import Edited, TableEdit, column_gone
+from sabar.runtime.storage.table_edits import Edited, TableEdit, column_gone
 from sabar_api.idempotency import CREATES
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, Offset, ThePlatform, api_router
-from sabar_api.tables.adding import first_rows
+from sabar_api.tables.append import first_rows
 from sabar_api.tables.formats.numbers import codes_among
 from sabar_api.tables.formats.options import ReadingOptions, TwoReadings
 from sabar_api.tables.formats.typed import read_typed, split_range, typed_text

@@ -13,12 +13,12 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.media_types import media_type
 from sabar.contracts.tables import DataTable
-from sabar.runtime.apart import run_apart
-from sabar.runtime.stores.blobs import File
+from sabar.runtime.hosting.subprocess_job import run_in_subprocess
+from sabar.runtime.storage.blobs import File
 from sabar_api.files import UPLOAD_BODY, download, uploaded
 from sabar_api.idempotency import CREATES
 from sabar_api.routing import Caller, KeyedRoute, ThePlatform, api_router
-from sabar_api.tables.adding import add_to, columns_named_like, columns_of_codes
+from sabar_api.tables.append import add_to, columns_named_like, columns_of_codes
 from sabar_api.tables.formats.options import Format, ReadingOptions
 from sabar_api.tables.routes import NewName
 
@@ -105,7 +105,9 @@ async def _converted(
     }
     try:
         async with _AT_ONCE:
-            status, output = await run_apart("sabar_api.tables.formats", job | bounds, content)
+            status, output = await run_in_subprocess(
+                "sabar_api.tables.formats", job | bounds, content
+            )
     except TimeoutError:
         raise limits.exceeded("max_table_file_seconds", "The time for this file") from None
     if status == -signal.SIGTERM:

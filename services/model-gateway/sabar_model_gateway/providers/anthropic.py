@@ -16,12 +16,12 @@ from sabar.contracts.transcript import (
     ToolMessage,
     UserMessage,
 )
-from sabar.runtime.secrets import Credentials
-from sabar_model_gateway.providers import loose, replay, schemas
-from sabar_model_gateway.providers.answers import AnswerFormat
-from sabar_model_gateway.providers.draft import Draft, arguments_text
+from sabar.runtime.security.secrets import Credentials
+from sabar_model_gateway.providers import json_fields, replay, schemas
+from sabar_model_gateway.providers.reply_builder import ReplyBuilder, arguments_text
 from sabar_model_gateway.providers.rules import Rule, without
-from sabar_model_gateway.providers.strict import Dialect
+from sabar_model_gateway.providers.strict_schemas import Dialect
+from sabar_model_gateway.providers.structured_output import AnswerFormat
 from sabar_model_gateway.providers.wire import Object, Reader, Wire, only_set, without_suffix
 
 NAME = "anthropic"
@@ -167,7 +167,7 @@ def _part(part: TextPart | ImagePart) -> Object:
 
 
 class _Reader(Reader):
-    def __init__(self, draft: Draft, body: Object) -> None:
+    def __init__(self, draft: ReplyBuilder, body: Object) -> None:
         super().__init__(draft, body)
         self._blocks: list[Object] = []
         self._open: dict[int, tuple[Object, dict[str, list[str]]]] = {}
@@ -176,21 +176,21 @@ class _Reader(Reader):
         self._reason = ""
 
     def read(self, event: Object) -> None:
-        kind, index = loose.text(event.get("type")), loose.count(event.get("index"))
+        kind, index = json_fields.text(event.get("type")), json_fields.count(event.get("index"))
         self.recognised |= kind.startswith(("message", "content_block"))
         if kind == "message_start":
-            self._count(loose.mapping(event.get("message")))
+            self._count(json_fields.mapping(event.get("message")))
         elif kind == "content_block_start":
-            self._start(index, loose.mapping(event.get("content_block")))
+            self._start(index, json_fields.mapping(event.get("content_block")))
         elif kind == "content_block_delta" and index in self._open:
-            self._add(self._open[index][1], loose.mapping(event.get("delta")))
+            self._add(self._open[index][1], json_fields.mapping(event.get("delta")))
         elif kind == "message_delta":
             self._count(event)
-            self._end(loose.mapping(event.get("delta")))
+            self._end(json_fields.mapping(event.get("delta")))
         elif kind == "message_stop":
             self.closed = True
         elif kind == "message":
-            for index, block in enumerate(loose.mappings(event.get("content"))):
+            for index, block in enumerate(json_fields.mappings(event.get("content"))):
                 self._start(index, block)
             self._count(event)
             self._end(event)
@@ -201,32 +201,34 @@ class _Reader(Reader):
         self._blocks.append(block)
         self._open[index] = block, {}
         if block.get("type") == "text":
-            self.draft.say(loose.text(block.get("text")))
+            self.draft.say(json_fields.text(block.get("text")))
         elif block.get("type") == "thinking":
             self.draft.reasoned()
 
     def _add(self, pieces: dict[str, list[str]], delta: Object) -> None:
         for field in _DELTAS:
-            if piece := loose.text(delta.get(field)):
+            if piece := json_fields.text(delta.get(field)):
                 (self.draft.say if field == "text" else self.draft.keep)(piece)
                 pieces.setdefault(field, []).append(piece)
 
     def _close(self, index: int) -> None:
         block, pieces = self._open.pop(index, ({}, {}))
         for field, texts in pieces.items():
-            block[field] = loose.text(block.get(field)) + "".join(texts)
+            block[field] = json_fields.text(block.get(field)) + "".join(texts)
         if (arguments := block.pop("partial_json", None)) is not None:
             is_call = block.get("type") == "tool_use"
             block["input"] = arguments if is_call else from_json(replay.arguments_json(arguments))
 
     def _count(self, holder: Object) -> None:
-        usage = loose.mapping(holder.get("usage"))
-        self._usage[-1] |= {name: loose.count(usage[name]) for name in _USAGE if usage.get(name)}
+        usage = json_fields.mapping(holder.get("usage"))
+        self._usage[-1] |= {
+            name: json_fields.count(usage[name]) for name in _USAGE if usage.get(name)
+        }
         fresh, written, read, out = (sum(u.get(name, 0) for u in self._usage) for name in _USAGE)
         self.draft.used(fresh + written + read, out, read, written)
 
     def _end(self, delta: Object) -> None:
-        if not (reason := loose.text(delta.get("stop_reason"))):
+        if not (reason := json_fields.text(delta.get("stop_reason"))):
             return
         self._reason, self.whole = reason, True
         for index in list(self._open):
@@ -236,8 +238,8 @@ class _Reader(Reader):
         elif reason == "refusal":
             self.draft.stop = "refusal"
             if not any(block.get("text") for block in self._blocks):
-                details = loose.mapping(delta.get("stop_details"))
-                self.draft.say(loose.text(details.get("explanation")))
+                details = json_fields.mapping(delta.get("stop_details"))
+                self.draft.say(json_fields.text(details.get("explanation")))
 
     def sequel(self) -> Object | None:
         if self._reason != "pause_turn":
@@ -265,7 +267,7 @@ class _Reader(Reader):
         return [
             block
             for block in self._blocks
-            if block.get("type") != "text" or loose.text(block.get("text")).strip()
+            if block.get("type") != "text" or json_fields.text(block.get("text")).strip()
         ]
 
 

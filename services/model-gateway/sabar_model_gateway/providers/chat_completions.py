@@ -14,20 +14,20 @@ from sabar.contracts.transcript import (
     ToolSpec,
 )
 from sabar_model_gateway.providers import (
-    answers,
     chat_rules,
     faults,
     history,
-    loose,
+    json_fields,
     openai_usage,
     replay,
     schemas,
+    structured_output,
 )
-from sabar_model_gateway.providers.answers import AnswerFormat
-from sabar_model_gateway.providers.draft import Draft, arguments_text
 from sabar_model_gateway.providers.events import DONE
 from sabar_model_gateway.providers.failed_calls import attempted_call
 from sabar_model_gateway.providers.reasoning_details import ReasoningDetails
+from sabar_model_gateway.providers.reply_builder import ReplyBuilder, arguments_text
+from sabar_model_gateway.providers.structured_output import AnswerFormat
 from sabar_model_gateway.providers.wire import Object, Reader, Wire, data_url, only_set
 
 NAME = "chat_completions"
@@ -114,7 +114,7 @@ class _Call:
 
 
 class _Reader(Reader):
-    def __init__(self, draft: Draft, body: Object) -> None:
+    def __init__(self, draft: ReplyBuilder, body: Object) -> None:
         super().__init__(draft, body)
         self._began = False
         self._calls: list[_Call] = []
@@ -127,16 +127,16 @@ class _Reader(Reader):
             self.whole, self.closed = self._began, True
             return
         self.recognised |= "choices" in event
-        if usage := event.get("usage") or loose.mapping(event.get("x_groq")).get("usage"):
+        if usage := event.get("usage") or json_fields.mapping(event.get("x_groq")).get("usage"):
             openai_usage.read(
-                loose.mapping(usage), self.draft, "prompt_tokens", "completion_tokens"
+                json_fields.mapping(usage), self.draft, "prompt_tokens", "completion_tokens"
             )
-        for choice in loose.mappings(event.get("choices"))[:1]:
+        for choice in json_fields.mappings(event.get("choices"))[:1]:
             self._began = True
             if delta := choice.get("delta"):
-                self._read_delta(loose.mapping(delta))
+                self._read_delta(json_fields.mapping(delta))
             elif event.get("object") != "chat.completion.chunk" and "message" in choice:
-                self._read_delta(loose.mapping(choice["message"]), is_fragment=False)
+                self._read_delta(json_fields.mapping(choice["message"]), is_fragment=False)
                 self.whole = True
             if reason := choice.get("finish_reason"):
                 self._end(reason, choice)
@@ -153,27 +153,27 @@ class _Reader(Reader):
     def _read_delta(self, delta: Object, *, is_fragment: bool = True) -> None:
         content = delta.get("content")
         if isinstance(content, list):
-            if any(part.get("type") == "thinking" for part in loose.mappings(content)):
+            if any(part.get("type") == "thinking" for part in json_fields.mappings(content)):
                 self.draft.reasoned()
-            parts = (part for part in loose.mappings(content) if part.get("type") == "text")
-            content = "".join(loose.text(part.get("text")) for part in parts)
+            parts = (part for part in json_fields.mappings(content) if part.get("type") == "text")
+            content = "".join(json_fields.text(part.get("text")) for part in parts)
         for name in _REASONING_FIELDS:
-            if piece := loose.text(delta.get(name)):
+            if piece := json_fields.text(delta.get(name)):
                 self.draft.keep(piece)
                 self.draft.reasoned()
                 self._reasoning[name].append(piece)
-        for detail in loose.mappings(delta.get("reasoning_details")):
+        for detail in json_fields.mappings(delta.get("reasoning_details")):
             self._details.add(detail, is_fragment=is_fragment)
-        self.draft.say(loose.text(content))
-        self.draft.refuse(loose.text(delta.get("refusal")))
-        for fragment in loose.mappings(delta.get("tool_calls")):
+        self.draft.say(json_fields.text(content))
+        self.draft.refuse(json_fields.text(delta.get("refusal")))
+        for fragment in json_fields.mappings(delta.get("tool_calls")):
             self._read_call(fragment)
 
     def _read_call(self, fragment: Object) -> None:
-        function = loose.mapping(fragment.get("function"))
-        id, name = loose.text(fragment.get("id")), loose.text(function.get("name"))
+        function = json_fields.mapping(fragment.get("function"))
+        id, name = json_fields.text(fragment.get("id")), json_fields.text(function.get("name"))
         arguments = arguments_text(function.get("arguments"))
-        index = loose.count(fragment.get("index"))
+        index = json_fields.count(fragment.get("index"))
         call = self._by_index.get(index)
         if call is None or call.is_followed_by(id, name, arguments):
             self.draft.keep(fragment)
@@ -218,7 +218,7 @@ WIRE = Wire(
     lambda base, _: f"{base}/chat/completions",
     _body,
     _Reader,
-    answers.OPENAI,
+    structured_output.OPENAI,
     alternates=True,
     rules=chat_rules.RULES,
 )

@@ -9,26 +9,26 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.models import ListedModel
 from sabar.contracts.transcript import ModelChoice, ModelReply, ModelRequest, Usage
-from sabar.runtime.egress import Egress
-from sabar.runtime.secrets import Credentials
+from sabar.runtime.security.egress import Egress
+from sabar.runtime.security.secrets import Credentials
 from sabar_model_gateway.providers import (
-    answers,
     embeddings,
     faults,
     history,
-    hosted,
+    hosted_tools,
     images_api,
     key_check,
     replay,
     responses,
+    structured_output,
 )
 from sabar_model_gateway.providers.answer_text import AnswerText
 from sabar_model_gateway.providers.channels import Channels, Chunks
-from sabar_model_gateway.providers.draft import Draft
 from sabar_model_gateway.providers.events import EventDecoder
 from sabar_model_gateway.providers.link import Link, explaining, next_chunk, wire_of
-from sabar_model_gateway.providers.listing import Listing
+from sabar_model_gateway.providers.model_metadata import Listing
 from sabar_model_gateway.providers.quirks import Quirks, key_of, may_serve_open_models
+from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.rules import Amendments
 from sabar_model_gateway.providers.wire import Object, Reader
 
@@ -53,7 +53,7 @@ class Providers:
         request: ModelRequest,
         credentials: Credentials,
         on_text: OnText,
-        save: hosted.Save | None = None,
+        save: hosted_tools.Save | None = None,
     ) -> ModelReply:
         """One attempt, with no deadline. `on_text` gets the reply's text piece by piece."""
         with explaining(credentials, request.choice.model):
@@ -86,13 +86,13 @@ class Providers:
             return await embeddings.embed(link, self._limits, model, texts, query)
 
     async def _complete(
-        self, request: ModelRequest, link: Link, on_text: OnText, save: hosted.Save | None
+        self, request: ModelRequest, link: Link, on_text: OnText, save: hosted_tools.Save | None
     ) -> ModelReply:
         wire, connection, choice = link.wire, link.connection, request.choice
         request = history.without_old_images_of_other_types(request, wire)
         _check_images(request, link)
         _check_hosted(request, link)
-        request, answer = answers.plan(request, connection, wire.dialect)
+        request, answer = structured_output.plan(request, connection, wire.dialect)
         request = history.prepare(request, wire)
         subject = f"The reply of model '{choice.model}' on connection '{connection.name}'"
         key = key_of(link.credentials, choice.model)
@@ -101,10 +101,12 @@ class Providers:
             possible=may_serve_open_models(link.base_url),
             expected=self._quirks.reasons_in_its_text(key),
         )
-        draft = Draft(link.credentials, self._limits, subject, answer, text)
+        draft = ReplyBuilder(link.credentials, self._limits, subject, answer, text)
         reader = await self._send(link, choice, wire.body(request, answer), draft, on_text)
         native = replay.as_native(reader.finish(), wire.name, request)
-        reply = draft.reply(native, await hosted.as_calls(draft.performed, request.hosted, save))
+        reply = draft.reply(
+            native, await hosted_tools.as_calls(draft.performed, request.hosted, save)
+        )
         if text.had_reasoning or reply.message.text:
             self._quirks.note_reply(key, reasoned_in_its_text=text.had_reasoning)
         if rest := draft.take_text():
@@ -112,7 +114,7 @@ class Providers:
         return reply
 
     async def _send(
-        self, link: Link, choice: ModelChoice, body: Object, draft: Draft, on_text: OnText
+        self, link: Link, choice: ModelChoice, body: Object, draft: ReplyBuilder, on_text: OnText
     ) -> Reader:
         """Send the request, and again after each refusal that names a rule of the server's."""
         key = key_of(link.credentials, choice.model)

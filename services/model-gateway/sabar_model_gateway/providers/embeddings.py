@@ -8,7 +8,7 @@ from urllib.parse import quote
 from sabar.contracts.base import Json
 from sabar.contracts.documents import MAX_DIMENSIONS
 from sabar.contracts.limits import Limits
-from sabar_model_gateway.providers import faults, gemini, loose, ollama, openai_usage
+from sabar_model_gateway.providers import faults, gemini, json_fields, ollama, openai_usage
 from sabar_model_gateway.providers.link import Link
 from sabar_model_gateway.providers.wire import Object
 
@@ -35,8 +35,8 @@ async def embed(link: Link, limits: Limits, model: str, texts: list[str], query:
         ]
         url = f"{gemini.root(link.base_url)}/models/{quote(name, safe='')}:batchEmbedContents"
         reply = await _post(link, limits, url, {"requests": requests})
-        rows = [each.get("values") for each in loose.mappings(reply.get("embeddings"))]
-        tokens = loose.mapping(reply.get("usageMetadata")).get("promptTokenCount")
+        rows = [each.get("values") for each in json_fields.mappings(reply.get("embeddings"))]
+        tokens = json_fields.mapping(reply.get("usageMetadata")).get("promptTokenCount")
     elif link.wire.name == "ollama":
         url = f"{ollama.root(link.base_url)}/embed"
         reply = await _post(link, limits, url, {"model": model, "input": texts})
@@ -44,12 +44,14 @@ async def embed(link: Link, limits: Limits, model: str, texts: list[str], query:
     else:
         body = {"model": model, "input": texts, "encoding_format": "float"}
         reply = await _post(link, limits, f"{link.base_url}/embeddings", body)
-        data = sorted(loose.mappings(reply.get("data")), key=lambda d: loose.count(d.get("index")))
+        data = sorted(
+            json_fields.mappings(reply.get("data")), key=lambda d: json_fields.count(d.get("index"))
+        )
         rows = [each.get("embedding") for each in data]
-        tokens = loose.mapping(reply.get("usage")).get("prompt_tokens")
-    cost = openai_usage.stated_cost(loose.mapping(reply.get("usage")))
+        tokens = json_fields.mapping(reply.get("usage")).get("prompt_tokens")
+    cost = openai_usage.stated_cost(json_fields.mapping(reply.get("usage")))
     try:
-        return Vectors(_packed(rows, len(texts)), len(rows[0]), loose.count(tokens), cost)
+        return Vectors(_packed(rows, len(texts)), len(rows[0]), json_fields.count(tokens), cost)
     except (TypeError, OverflowError, struct.error):
         raise faults.bad_reply(_NOT_EMBEDDINGS) from None
 

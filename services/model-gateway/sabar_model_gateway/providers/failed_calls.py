@@ -5,7 +5,7 @@ import re
 from pydantic_core import from_json
 
 from sabar.contracts.base import Json
-from sabar_model_gateway.providers import loose
+from sabar_model_gateway.providers import json_fields
 
 _FUNCTION_TAG = re.compile(r"<function=([\w.-]+)>?(.*?)>?\s{0,9}(?:</function>)?", re.DOTALL)
 _NAME = re.compile(r'(?:"name"\s{0,9}:\s{0,9}"|<function=)([\w.-]{1,64})')
@@ -17,13 +17,15 @@ def attempted_call(generation: str) -> tuple[str, Json]:
     if tagged := _FUNCTION_TAG.fullmatch(text):
         return tagged[1], tagged[2].strip() or text
     try:
-        call = loose.mapping(from_json(text, allow_inf_nan=False))
+        call = json_fields.mapping(from_json(text, allow_inf_nan=False))
     except ValueError:
         call = {}
-    if loose.text(call.get("name")) and (given := call.get("arguments", call.get("parameters"))):
+    if json_fields.text(call.get("name")) and (
+        given := call.get("arguments", call.get("parameters"))
+    ):
         return call["name"], given
     if call.keys() == {"name", "arguments"}:
-        return loose.text(call["name"]), {}
+        return json_fields.text(call["name"]), {}
     named = _NAME.search(text)
     # The label keeps the text from being read as valid arguments.
     return named[1] if named else "unnamed", f"Unreadable call: {text}"

@@ -11,8 +11,8 @@ from pydantic_core import from_json
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.web import RETRYABLE_STATUSES, retry_after
-from sabar.runtime.secrets import Credentials
-from sabar_model_gateway.providers import loose
+from sabar.runtime.security.secrets import Credentials
+from sabar_model_gateway.providers import json_fields
 from sabar_model_gateway.providers.visible_text import well_formed
 
 _MAX_QUOTE = 1000
@@ -116,7 +116,7 @@ def from_status(status: int, headers: Mapping[str, str], body: bytes) -> Fault:
 def from_event(error: Json) -> Fault:
     """An error inside a 200 reply. Unless it says otherwise, it is the provider's own trouble."""
     details = _details(error)
-    status = loose.count(details.get("code")) or loose.count(details.get("status_code"))
+    status = json_fields.count(details.get("code")) or json_fields.count(details.get("status_code"))
     if not 400 <= status < 600:
         labels = f"{details.get('code')} {details.get('type')}"
         status = next((known for words, known in _STATUS_OF_CODE if words.search(labels)), 500)
@@ -126,16 +126,16 @@ def from_event(error: Json) -> Fault:
 def _details(error: Json) -> dict[str, Json]:
     """Return an error's fields. OpenRouter's give way to those of the provider behind it."""
     details = _unwrapped(error)
-    metadata = loose.mapping(details.get("metadata"))
+    metadata = json_fields.mapping(details.get("metadata"))
     if not (raw := metadata.get("raw")):
         return details
     with suppress(TypeError, ValueError):
         raw = from_json(raw)
     theirs = _unwrapped(raw)
-    source = loose.text(metadata.get("provider_name")) or "The provider"
+    source = json_fields.text(metadata.get("provider_name")) or "The provider"
     said = theirs.get("message") or theirs.get("detail") or raw
     words = f"{source} said: {said}"
-    if lead := loose.text(details.get("message")).rstrip("."):
+    if lead := json_fields.text(details.get("message")).rstrip("."):
         words = f"{lead}. {words}"
     return theirs | {"code": details.get("code"), "upstream": theirs.get("code"), "message": words}
 
@@ -146,27 +146,35 @@ def _unwrapped(error: Json) -> dict[str, Json]:
         error = error[0]
     if isinstance(error, dict):
         error = error.get("error") or error
-    return {"message": error} if isinstance(error, str) else loose.mapping(error)
+    return {"message": error} if isinstance(error, str) else json_fields.mapping(error)
 
 
 def _has_no_allowance(details: dict[str, Json], message: str) -> bool:
     """True for Google's 429 about a quota of zero, which suggests a delay all the same."""
-    notes = (loose.mapping(each.get("metadata")) for each in loose.mappings(details.get("details")))
+    notes = (
+        json_fields.mapping(each.get("metadata"))
+        for each in json_fields.mappings(details.get("details"))
+    )
     is_zero = any(note.get("quota_limit_value") == "0" for note in notes)
     return is_zero or bool(_NO_ALLOWANCE.search(message))
 
 
 def _google_delay(details: dict[str, Json]) -> float | None:
-    for detail in loose.mappings(details.get("details")):
-        if seconds := re.fullmatch(r"(\d{1,5}(?:\.\d+)?)s", loose.text(detail.get("retryDelay"))):
+    for detail in json_fields.mappings(details.get("details")):
+        if seconds := re.fullmatch(
+            r"(\d{1,5}(?:\.\d+)?)s", json_fields.text(detail.get("retryDelay"))
+        ):
             return float(seconds[1])
     return None
 
 
 def _classify(status: int, details: dict[str, Json], when: str) -> Fault:
     message = str(details.get("message") or details.get("detail") or "")
-    labels = {loose.text(details.get(name)) for name in ("code", "type", "upstream")}
-    labels |= {loose.text(each.get("reason")) for each in loose.mappings(details.get("details"))}
+    labels = {json_fields.text(details.get(name)) for name in ("code", "type", "upstream")}
+    labels |= {
+        json_fields.text(each.get("reason"))
+        for each in json_fields.mappings(details.get("details"))
+    }
     if status == 401 or "API_KEY_INVALID" in labels:
         # Not quoted: OpenAI's message shows both ends of the key.
         return Fault("provider_auth", f"the key is wrong or missing ({when})")
@@ -179,7 +187,7 @@ def _classify(status: int, details: dict[str, Json], when: str) -> Fault:
             message,
             advice="If this lasts, choose another model",
             labels=frozenset(labels),
-            generation=loose.text(details.get("failed_generation")),
+            generation=json_fields.text(details.get("failed_generation")),
         )
     if status == 429 and _has_no_allowance(details, message):
         what = f"the account has no quota for this model ({when})"

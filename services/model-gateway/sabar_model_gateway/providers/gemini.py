@@ -16,12 +16,12 @@ from sabar.contracts.transcript import (
     ToolSpec,
     UserMessage,
 )
-from sabar.runtime.secrets import Credentials
-from sabar_model_gateway.providers import answers, faults, loose, replay, schemas
-from sabar_model_gateway.providers.answers import AnswerFormat
-from sabar_model_gateway.providers.draft import Draft
+from sabar.runtime.security.secrets import Credentials
+from sabar_model_gateway.providers import faults, json_fields, replay, schemas, structured_output
+from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.rules import Rule
-from sabar_model_gateway.providers.strict import Dialect
+from sabar_model_gateway.providers.strict_schemas import Dialect
+from sabar_model_gateway.providers.structured_output import AnswerFormat
 from sabar_model_gateway.providers.wire import Object, Reader, Wire, only_set, without_suffix
 
 NAME = "gemini"
@@ -122,27 +122,31 @@ def _part(part: TextPart | ImagePart) -> Object:
 
 
 class _Reader(Reader):
-    def __init__(self, draft: Draft, body: Object) -> None:
+    def __init__(self, draft: ReplyBuilder, body: Object) -> None:
         super().__init__(draft, body)
         self._parts: list[Object] = []
         self._text: list[str] = []
 
     def read(self, event: Object) -> None:
         self.recognised |= bool(event.keys() & {"candidates", "promptFeedback", "usageMetadata"})
-        if usage := loose.mapping(event.get("usageMetadata")):
+        if usage := json_fields.mapping(event.get("usageMetadata")):
             output = (usage.get("candidatesTokenCount"), usage.get("thoughtsTokenCount"))
             cached = usage.get("cachedContentTokenCount")
-            self.draft.used(usage.get("promptTokenCount"), sum(map(loose.count, output)), cached)
-        if loose.mapping(event.get("promptFeedback")).get("blockReason"):
+            self.draft.used(
+                usage.get("promptTokenCount"), sum(map(json_fields.count, output)), cached
+            )
+        if json_fields.mapping(event.get("promptFeedback")).get("blockReason"):
             self.whole, self.draft.stop = True, "refusal"
-        for candidate in loose.mappings(event.get("candidates"))[:1]:
-            for part in loose.mappings(loose.mapping(candidate.get("content")).get("parts")):
+        for candidate in json_fields.mappings(event.get("candidates"))[:1]:
+            for part in json_fields.mappings(
+                json_fields.mapping(candidate.get("content")).get("parts")
+            ):
                 self._read_part(part)
-            if reason := loose.text(candidate.get("finishReason")):
-                self._end(reason, loose.text(candidate.get("finishMessage")))
+            if reason := json_fields.text(candidate.get("finishReason")):
+                self._end(reason, json_fields.text(candidate.get("finishMessage")))
 
     def _read_part(self, part: Object) -> None:
-        text = loose.text(part.get("text"))
+        text = json_fields.text(part.get("text"))
         if not part.get("thought"):
             self.draft.say(text)
         if part.keys() <= {"text"}:
@@ -176,7 +180,7 @@ class _Reader(Reader):
         is_marked = any(part.get("thoughtSignature") for part in self._parts)
         for part in self._parts:
             if "functionCall" in part:
-                made = loose.mapping(part["functionCall"])
+                made = json_fields.mapping(part["functionCall"])
                 call = self.draft.call(made.get("id"), made.get("name"), made.get("args", {}))
                 part["functionCall"] = made | _call(call)
                 is_marked |= "id" in made
@@ -189,7 +193,7 @@ WIRE = Wire(
     _url,
     _body,
     _Reader,
-    Dialect(rules=answers.BOUNDS, otherwise=schemas.spelled_out, recursion=False),
+    Dialect(rules=structured_output.BOUNDS, otherwise=schemas.spelled_out, recursion=False),
     image_types=("image/png", "image/jpeg", "image/webp", "image/heic", "image/heif"),
     alternates=True,
     headers=_headers,

@@ -2,7 +2,7 @@
 
 from sabar.contracts.limits import Limits
 from sabar.contracts.transcript import Usage
-from sabar_model_gateway.providers import faults, hosted, loose
+from sabar_model_gateway.providers import faults, hosted_tools, json_fields
 from sabar_model_gateway.providers.link import Link
 from sabar_model_gateway.providers.wire import Object
 
@@ -20,10 +20,10 @@ async def draw(link: Link, body: Object, limits: Limits) -> tuple[tuple[str, byt
             reply = await _post(link, body, limits)
     if reply.get("error"):
         raise faults.from_event(reply)
-    first = next(iter(loose.mappings(reply.get("data"))), {})
-    used = loose.mapping(reply.get("usage"))
-    counts = {name: loose.count(used.get(name)) for name in ("input_tokens", "output_tokens")}
-    return hosted.read_image(first.get("b64_json")), Usage(**counts)
+    first = next(iter(json_fields.mappings(reply.get("data"))), {})
+    used = json_fields.mapping(reply.get("usage"))
+    counts = {name: json_fields.count(used.get(name)) for name in ("input_tokens", "output_tokens")}
+    return hosted_tools.read_image(first.get("b64_json")), Usage(**counts)
 
 
 async def _post(link: Link, body: Object, limits: Limits) -> Object:

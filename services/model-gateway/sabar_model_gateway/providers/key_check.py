@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
-from sabar.runtime.connection_checks import with_wrong_secret
+from sabar.runtime.messaging.connection_checks import with_wrong_secret
 from sabar_model_gateway.providers.faults import Fault
 from sabar_model_gateway.providers.link import Link, next_chunk
-from sabar_model_gateway.providers.listing import Listing
+from sabar_model_gateway.providers.model_metadata import Listing
 
 _PROBE_SECONDS = 3
 _PAST_AUTHENTICATION = ("provider_rejected", "model_not_found", "provider_quota")

@@ -11,13 +11,13 @@ from pydantic_core import from_json, to_json
 from sabar.contracts.connections import DEFAULT_ADDRESSES, MODEL_PROVIDERS, Connection
 from sabar.contracts.failures import SabarError
 from sabar.contracts.transcript import ModelChoice
-from sabar.runtime.secrets import Credentials
+from sabar.runtime.security.secrets import Credentials
 from sabar_model_gateway.providers import (
     anthropic,
     chat_completions,
     faults,
     gemini,
-    loose,
+    json_fields,
     ollama,
     responses,
 )
@@ -70,7 +70,7 @@ class Link:
                 if len(content) > most:
                     raise refusal
         try:
-            return loose.mapping(from_json(content))
+            return json_fields.mapping(from_json(content))
         except ValueError:
             raise faults.bad_reply() from None
 

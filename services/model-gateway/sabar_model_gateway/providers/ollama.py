@@ -10,17 +10,17 @@ from sabar.contracts.transcript import (
     ToolMessage,
     ToolSpec,
 )
-from sabar_model_gateway.providers import answers, loose, replay, schemas
-from sabar_model_gateway.providers.answers import AnswerFormat
-from sabar_model_gateway.providers.draft import Draft
+from sabar_model_gateway.providers import json_fields, replay, schemas, structured_output
+from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.rules import Rule, without
-from sabar_model_gateway.providers.strict import Dialect
+from sabar_model_gateway.providers.strict_schemas import Dialect
+from sabar_model_gateway.providers.structured_output import AnswerFormat
 from sabar_model_gateway.providers.wire import Object, Reader, Wire, only_set, without_suffix
 
 NAME = "ollama"
 
 _DEFAULT_CONTEXT_WINDOW = 8192
-_DIALECT = Dialect(rules=answers.BOUNDS, otherwise=lambda schema: schema)
+_DIALECT = Dialect(rules=structured_output.BOUNDS, otherwise=lambda schema: schema)
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/webp")
 # Ollama cannot make a grammar of every schema. The instructions describe it all the same.
 _NO_GRAMMAR = Rule("invalid JSON schema", lambda body: without(body, "format"), lasting=False)
@@ -86,21 +86,21 @@ def _message(message: ChatMessage) -> Object:
 
 
 class _Reader(Reader):
-    def __init__(self, draft: Draft, body: Object) -> None:
+    def __init__(self, draft: ReplyBuilder, body: Object) -> None:
         super().__init__(draft, body)
         self._thinking: list[str] = []
 
     def read(self, event: Object) -> None:
         self.recognised |= "done" in event
-        message = loose.mapping(event.get("message"))
-        self.draft.say(loose.text(message.get("content")))
-        if piece := loose.text(message.get("thinking")):
+        message = json_fields.mapping(event.get("message"))
+        self.draft.say(json_fields.text(message.get("content")))
+        if piece := json_fields.text(message.get("thinking")):
             self.draft.keep(piece)
             self.draft.reasoned()
             self._thinking.append(piece)
-        for call in loose.mappings(message.get("tool_calls")):
+        for call in json_fields.mappings(message.get("tool_calls")):
             self.draft.keep(call)
-            function = loose.mapping(call.get("function"))
+            function = json_fields.mapping(call.get("function"))
             self.draft.call(call.get("id"), function.get("name"), function.get("arguments"))
         if event.get("done"):
             self.whole = self.closed = True

@@ -1,16 +1,19 @@
 """Read the token counts and the stated cost in OpenAI's two formats."""
 
 from sabar.contracts.base import Json
-from sabar_model_gateway.providers import loose
-from sabar_model_gateway.providers.draft import Draft
+from sabar_model_gateway.providers import json_fields
+from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 
 
-def read(usage: dict[str, Json], draft: Draft, input_name: str, output_name: str) -> None:
-    details = loose.mapping(usage.get(f"{input_name}_details"))
-    input, output = loose.count(usage.get(input_name)), loose.count(usage.get(output_name))
-    cached = loose.count(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens"))
-    written = loose.count(details.get("cache_write_tokens"))
-    if input and (uncounted := loose.count(usage.get("total_tokens")) - input - output) > 0:
+def read(usage: dict[str, Json], draft: ReplyBuilder, input_name: str, output_name: str) -> None:
+    details = json_fields.mapping(usage.get(f"{input_name}_details"))
+    input, output = (
+        json_fields.count(usage.get(input_name)),
+        json_fields.count(usage.get(output_name)),
+    )
+    cached = json_fields.count(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens"))
+    written = json_fields.count(details.get("cache_write_tokens"))
+    if input and (uncounted := json_fields.count(usage.get("total_tokens")) - input - output) > 0:
         if uncounted == cached + written:
             input += uncounted
         else:
@@ -26,7 +29,9 @@ def stated_cost(usage: dict[str, Json]) -> float | None:
     if cost is None or usage.get("is_byok") is not True:
         return cost
     # With the user's own key at the model's maker, `cost` is only OpenRouter's fee.
-    upstream = _amount(loose.mapping(usage.get("cost_details")).get("upstream_inference_cost"))
+    upstream = _amount(
+        json_fields.mapping(usage.get("cost_details")).get("upstream_inference_cost")
+    )
     return None if upstream is None else cost + upstream
 
 

@@ -3,7 +3,7 @@
 from cachetools import LRUCache, TTLCache
 
 from sabar.contracts.connections import DEFAULT_ADDRESSES, Connection
-from sabar.runtime.secrets import Credentials
+from sabar.runtime.security.secrets import Credentials
 from sabar_model_gateway.providers.rules import Rule
 
 _MOST_MODELS = 4096

@@ -1,7 +1,7 @@
 """OpenRouter's `reasoning_details`: signed reasoning, which must go back whole and in order."""
 
-from sabar_model_gateway.providers import loose
-from sabar_model_gateway.providers.draft import Draft
+from sabar_model_gateway.providers import json_fields
+from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.wire import Object
 
 _TEXT_FIELDS = {"reasoning.text": "text", "reasoning.summary": "summary"}
@@ -10,13 +10,13 @@ _TEXT_FIELDS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 class ReasoningDetails:
     """Joins a stream's fragments into the blocks that their signatures cover."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: ReplyBuilder) -> None:
         self._draft = draft
         self._blocks: list[tuple[Object, list[str]]] = []
 
     def add(self, detail: Object, *, is_fragment: bool) -> None:
-        field = _TEXT_FIELDS.get(loose.text(detail.get("type")))
-        text = loose.text(detail.get(field)) if field else ""
+        field = _TEXT_FIELDS.get(json_fields.text(detail.get("type")))
+        text = json_fields.text(detail.get(field)) if field else ""
         if is_fragment and field and self._continues(detail, text):
             block, pieces = self._blocks[-1]
             new = {k: v for k, v in detail.items() if v and k != field and not block.get(k)}

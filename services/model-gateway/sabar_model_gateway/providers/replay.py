@@ -6,7 +6,7 @@ from pydantic_core import from_json
 
 from sabar.contracts.base import Json
 from sabar.contracts.transcript import AssistantMessage, ModelChoice, ModelRequest, Native
-from sabar_model_gateway.providers import loose
+from sabar_model_gateway.providers import json_fields
 
 UNSIGNED = "skip_thought_signature_validator"
 """Google's stand-in for the signature of a call that another model made."""
@@ -23,7 +23,7 @@ def as_native(content: Json, wire: str, request: ModelRequest) -> Native | None:
 
 def is_own(native: Native, wire: str, choice: ModelChoice) -> bool:
     """Reasoning goes back only to where it came from: others cannot decrypt it, or refuse it."""
-    data = loose.mapping(native.data)
+    data = json_fields.mapping(native.data)
     origin = native.wire, data.get("connection"), data.get("model")
     return origin == (wire, choice.connection, choice.model)
 

@@ -14,16 +14,16 @@ from sabar.contracts.transcript import (
     ToolSpec,
 )
 from sabar_model_gateway.providers import (
-    answers,
     faults,
-    hosted,
-    loose,
+    hosted_tools,
+    json_fields,
     openai_usage,
     replay,
     schemas,
+    structured_output,
 )
-from sabar_model_gateway.providers.answers import AnswerFormat
-from sabar_model_gateway.providers.draft import Draft
+from sabar_model_gateway.providers.reply_builder import ReplyBuilder
+from sabar_model_gateway.providers.structured_output import AnswerFormat
 from sabar_model_gateway.providers.wire import Object, Reader, Wire, data_url, only_set
 
 NAME = "responses"
@@ -108,7 +108,7 @@ def _call_item(call: ToolCallPart) -> Object:
 
 
 class _Reader(Reader):
-    def __init__(self, draft: Draft, body: Object) -> None:
+    def __init__(self, draft: ReplyBuilder, body: Object) -> None:
         super().__init__(draft, body)
         self._items: list[Object] = []
         self._streamed: list[str] = []
@@ -118,20 +118,20 @@ class _Reader(Reader):
         self._withheld: list[str] = []
 
     def read(self, event: Object) -> None:
-        kind = loose.text(event.get("type"))
+        kind = json_fields.text(event.get("type"))
         self.recognised |= kind.startswith("response.")
         if kind == "response.output_text.delta":
-            self._stream(loose.text(event.get("delta")))
+            self._stream(json_fields.text(event.get("delta")))
         elif kind == "response.refusal.delta":
-            self._streamed.append(loose.text(event.get("delta")))
+            self._streamed.append(json_fields.text(event.get("delta")))
             self.draft.refuse(self._streamed[-1])
         elif kind == "response.output_item.added":
-            self._begin(loose.mapping(event.get("item")))
+            self._begin(json_fields.mapping(event.get("item")))
         elif kind == "response.output_item.done":
             self.draft.keep(event.get("item"))
-            self._items.append(loose.mapping(event.get("item")))
+            self._items.append(json_fields.mapping(event.get("item")))
         elif kind in ("response.completed", "response.incomplete", "response.failed"):
-            self._end(loose.mapping(event.get("response")), kind.removeprefix("response."))
+            self._end(json_fields.mapping(event.get("response")), kind.removeprefix("response."))
         elif kind == "error":
             raise faults.from_event(event)
         elif not kind and "output" in event:
@@ -165,16 +165,16 @@ class _Reader(Reader):
         if response.get("error") or status not in ("completed", "incomplete"):
             raise faults.from_event(response.get("error"))
         self.recognised = self.whole = self.closed = True
-        output = loose.mappings(response.get("output"))
+        output = json_fields.mappings(response.get("output"))
         if len(output) > len(self._items):
             self._items += output[len(self._items) :]
         self._say_the_answer()
-        usage = loose.mapping(response.get("usage"))
+        usage = json_fields.mapping(response.get("usage"))
         openai_usage.read(usage, self.draft, "input_tokens", "output_tokens")
-        allowed = loose.count(response.get("max_output_tokens"))
+        allowed = json_fields.count(response.get("max_output_tokens"))
         # Ollama calls a response completed even when it stopped at the limit.
-        if status == "incomplete" or 0 < allowed <= loose.count(usage.get("output_tokens")):
-            reason = loose.mapping(response.get("incomplete_details")).get("reason")
+        if status == "incomplete" or 0 < allowed <= json_fields.count(usage.get("output_tokens")):
+            reason = json_fields.mapping(response.get("incomplete_details")).get("reason")
             self.draft.stop = "refusal" if reason == "content_filter" else "length"
 
     def _say_the_answer(self) -> None:
@@ -183,9 +183,9 @@ class _Reader(Reader):
         if not self._streamed:
             for index, message in enumerate(answers):
                 self.draft.say(_GAP if index else "")
-                for part in loose.mappings(message.get("content")):
-                    self.draft.say(loose.text(part.get("text")))
-                    self.draft.refuse(loose.text(part.get("refusal")))
+                for part in json_fields.mappings(message.get("content")):
+                    self.draft.say(json_fields.text(part.get("text")))
+                    self.draft.refuse(json_fields.text(part.get("refusal")))
             if not (self.draft.has_text or self._has_final):
                 self.draft.say("".join(self._withheld))
         elif len(answers) < len(messages) and self.draft.stop != "refusal":
@@ -199,7 +199,7 @@ class _Reader(Reader):
             if item.get("type") == "function_call":
                 call = self.draft.call(item.get("call_id"), item.get("name"), item.get("arguments"))
                 item.update(_call_item(call))
-            elif item.get("type") in (hosted.SEARCH, hosted.IMAGE):
+            elif item.get("type") in (hosted_tools.SEARCH, hosted_tools.IMAGE):
                 self.draft.perform(item)
         for message in _answers([item for item in self._items if item.get("type") == "message"]):
             self.draft.cite(message)
@@ -215,7 +215,9 @@ def _answers(messages: list[Object]) -> list[Object]:
 
 
 def _text_of(message: Object) -> str:
-    return "".join(loose.text(part.get("text")) for part in loose.mappings(message.get("content")))
+    return "".join(
+        json_fields.text(part.get("text")) for part in json_fields.mappings(message.get("content"))
+    )
 
 
 def _is_reasoning(item: Object) -> bool:
@@ -227,15 +229,15 @@ def _replayable(items: list[Object]) -> list[Object]:
     while items and _is_reasoning(items[-1]):
         items = items[:-1]
     thoughts = filter(_is_reasoning, items)
-    drew = any(item.get("type") == hosted.IMAGE for item in items)
+    drew = any(item.get("type") == hosted_tools.IMAGE for item in items)
     if not drew and all(item.get("encrypted_content") or item.get("content") for item in thoughts):
         return items
     # Without its content, reasoning is a reference to something that was never stored. The ids
     # of the other items would make the provider ask for it. Nor can it go without its image.
     others = (
-        hosted.recounted(item) if item.get("type") == hosted.IMAGE else item
+        hosted_tools.recounted(item) if item.get("type") == hosted_tools.IMAGE else item
         for item in items
-        if item.get("type") not in ("reasoning", hosted.SEARCH)
+        if item.get("type") not in ("reasoning", hosted_tools.SEARCH)
     )
     return [{key: value for key, value in item.items() if key != "id"} for item in others]
 
@@ -246,6 +248,6 @@ WIRE = Wire(
     lambda base, _: f"{base}/responses",
     _body,
     _Reader,
-    answers.OPENAI,
+    structured_output.OPENAI,
     images_in_results=True,
 )

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from pydantic_core import to_json
 
 from sabar.contracts.base import Json
-from sabar_model_gateway.providers import loose
+from sabar_model_gateway.providers import json_fields
 
 Schema = dict[str, Json]
 
@@ -36,9 +36,9 @@ def portable(schema: Schema) -> Schema:
     root = target(schema, schema) | schema
     properties: Schema = {}
     for keyword in _BRANCHES:
-        for branch in loose.mappings(root.get(keyword)):
-            properties |= loose.mapping((target(branch, schema) | branch).get("properties"))
-    properties |= loose.mapping(root.get("properties"))
+        for branch in json_fields.mappings(root.get(keyword)):
+            properties |= json_fields.mapping((target(branch, schema) | branch).get("properties"))
+    properties |= json_fields.mapping(root.get("properties"))
     root = {key: value for key, value in root.items() if key not in _NOT_AT_THE_ROOT}
     return _with_items(root | {"type": "object", "properties": properties})
 
@@ -58,7 +58,7 @@ def spelled_out(schema: Schema, root: Schema | None = None) -> Schema:
 
     def inline(node: Schema, within: tuple[Json, ...] = ()) -> Schema:
         node = dict(node)
-        if len(wrapped := loose.mappings(node.get("allOf"))) == 1:
+        if len(wrapped := json_fields.mappings(node.get("allOf"))) == 1:
             node = wrapped[0] | {key: value for key, value in node.items() if key != "allOf"}
         if "$ref" in node:
             meant, reference = target(node, schema), node.pop("$ref")
@@ -91,7 +91,7 @@ def _fits_strict(node: Schema, root: Schema) -> bool:
     if not node.keys() <= _STRICT_KEYWORDS or isinstance(node.get("items"), list):
         return False
     if "$ref" in node:
-        names = (f"#/$defs/{name}" for name in loose.mapping(root.get("$defs")))
+        names = (f"#/$defs/{name}" for name in json_fields.mapping(root.get("$defs")))
         return len(node) == 1 and node["$ref"] in ("#", *names)
     literals = node.get("enum", [node.get("const")])
     if not isinstance(literals, list) or any(isinstance(item, dict | list) for item in literals):
@@ -114,11 +114,11 @@ def is_a(node: Schema, kind: str) -> bool:
 
 def target(node: Schema, root: Schema) -> Schema:
     """What a local `$ref` points at, or nothing."""
-    start, *path = loose.text(node.get("$ref")).split("/")
+    start, *path = json_fields.text(node.get("$ref")).split("/")
     if start != "#":
         return {}
     for step in path:
-        root = loose.mapping(root.get(unquote(step).replace("~1", "/").replace("~0", "~")))
+        root = json_fields.mapping(root.get(unquote(step).replace("~1", "/").replace("~0", "~")))
     return root
 
 
@@ -133,17 +133,19 @@ def _map_children(node: Schema, change: Callable[[Schema], Schema]) -> Schema:
     node = dict(node)
     for key, value in node.items():
         if key in _NAMED and isinstance(value, dict):
-            node[key] = {name: change(loose.mapping(child)) for name, child in value.items()}
+            node[key] = {name: change(json_fields.mapping(child)) for name, child in value.items()}
         elif key in (*_BRANCHES, "items") and isinstance(value, list):
-            node[key] = [change(loose.mapping(child)) for child in value]
+            node[key] = [change(json_fields.mapping(child)) for child in value]
         elif key == "items":
-            node[key] = change(loose.mapping(value))
+            node[key] = change(json_fields.mapping(value))
     return node
 
 
 def walk(node: Schema, depth: int = 0) -> Iterator[tuple[Schema, int]]:
     yield node, depth
-    named = [child for key in _NAMED for child in loose.mapping(node.get(key)).values()]
-    for child in loose.mappings([*named, *loose.mappings(node.get("anyOf")), node.get("items")]):
+    named = [child for key in _NAMED for child in json_fields.mapping(node.get(key)).values()]
+    for child in json_fields.mappings(
+        [*named, *json_fields.mappings(node.get("anyOf")), node.get("items")]
+    ):
         # A union's branches are at its own level.
         yield from walk(child, depth + ("anyOf" not in node))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from sabar.contracts.transcript import THINK_CLOSE, THINK_OPEN
-from sabar.runtime.secrets import Credentials
+from sabar.runtime.security.secrets import Credentials
 
 _LONGEST_LEAD = 100
 # A shorter secret is a placeholder such as "ollama", which a model may say as an ordinary word.

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from sabar.contracts.base import Json
 from sabar.contracts.transcript import ImagePart, ModelChoice, ModelRequest
-from sabar.runtime.secrets import Credentials
-from sabar_model_gateway.providers.answers import AnswerFormat
+from sabar.runtime.security.secrets import Credentials
 from sabar_model_gateway.providers.channels import ChannelName
-from sabar_model_gateway.providers.draft import Draft
 from sabar_model_gateway.providers.faults import Fault
+from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.rules import Rule
-from sabar_model_gateway.providers.strict import Dialect
+from sabar_model_gateway.providers.strict_schemas import Dialect
+from sabar_model_gateway.providers.structured_output import AnswerFormat
 
 Object = dict[str, Json]
 
@@ -20,7 +20,7 @@ Object = dict[str, Json]
 class Reader(ABC):
     """Reads one reply. A server that ignores `stream` sends it as a single event."""
 
-    def __init__(self, draft: Draft, body: Object) -> None:
+    def __init__(self, draft: ReplyBuilder, body: Object) -> None:
         self.draft = draft
         self.body = body
         """What was sent."""
@@ -58,7 +58,7 @@ class Wire:
     url: Callable[[str, str], str]
     """The endpoint, from a connection's address and a model's name."""
     body: Callable[[ModelRequest, AnswerFormat], Object]
-    reader: Callable[[Draft, Object], Reader]
+    reader: Callable[[ReplyBuilder, Object], Reader]
     dialect: Dialect
     image_types: tuple[str, ...] = ("image/png", "image/jpeg", "image/webp", "image/gif")
     alternates: bool = False

@@ -15,12 +15,12 @@ import structlog
 from sabar.contracts import subjects
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import Message
-from sabar.runtime.database import Document, stamped
-from sabar.runtime.outages import outlast
-from sabar.runtime.platform import Platform
-from sabar.runtime.stores.documents import READER
+from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.storage.database import Document, stamped
+from sabar.runtime.storage.documents import READER
 from sabar_tool_executor.search.leases import renewed
-from sabar_tool_executor.search.reader import read_parts
+from sabar_tool_executor.search.parser_process import read_parts
 
 log = structlog.get_logger()
 
@@ -54,8 +54,8 @@ class Indexer:
     async def take_one(self) -> bool:
         """False if nothing is due."""
         holder = token_hex(8)
-        record = await outlast(
-            lambda: self._documents.records.everyone.find_one_and_update(
+        record = await retry_on_outage(
+            lambda: self._documents.records.unscoped.find_one_and_update(
                 {"due": {"$lte": time.time()}},
                 {"$set": {"holder": holder, "due": time.time() + self._lease}},
                 sort=[("due", 1)],
@@ -65,7 +65,7 @@ class Indexer:
             return False
         mine = {"_id": record["_id"], "holder": holder}
         async with renewed(self._documents.records.of(record["org"]), mine, self._lease):
-            await outlast(partial(self._settle, record, mine))
+            await retry_on_outage(partial(self._settle, record, mine))
         return True
 
     async def _settle(self, record: Document, mine: Document) -> None:
@@ -102,6 +102,6 @@ class Indexer:
         ]
         for start in range(0, len(parts), _PARTS_AT_ONCE):
             some = parts[start : start + _PARTS_AT_ONCE]
-            await outlast(partial(self._documents.parts.insert_each, some))
+            await retry_on_outage(partial(self._documents.parts.insert_each, some))
         passages = sum(len(part["passages"]) for part in parts)
         return {"status": "ready", "passages": passages, "notes": notes, "reader": READER}

@@ -5,8 +5,8 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from sabar.runtime.database import Document, Scoped
-from sabar.runtime.outages import outlast
+from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.storage.database import Document, Scoped
 
 
 @asynccontextmanager
@@ -14,7 +14,9 @@ async def renewed(table: Scoped, mine: Document, seconds: float) -> AsyncIterato
     async def renew() -> None:
         while True:
             await asyncio.sleep(seconds / 4)
-            await outlast(lambda: table.update(mine, {"$set": {"due": time.time() + seconds}}))
+            await retry_on_outage(
+                lambda: table.update(mine, {"$set": {"due": time.time() + seconds}})
+            )
 
     renewal = asyncio.create_task(renew())
     try:

@@ -12,7 +12,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from sabar.runtime.database import Document
+from sabar.runtime.storage.database import Document
 from sabar_tool_executor.search.terms import Terms
 
 Matrix = NDArray[np.float32]

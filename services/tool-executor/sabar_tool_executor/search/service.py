@@ -8,13 +8,13 @@ from weakref import WeakKeyDictionary
 from sabar.contracts.documents import Findings, Query
 from sabar.contracts.messages import RunAction
 from sabar.contracts.transcript import Usage
-from sabar.runtime.outages import outlast
-from sabar.runtime.platform import Platform
+from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.platform import Platform
 
 if TYPE_CHECKING:
-    from sabar_tool_executor.search.shelf import Shelf
+    from sabar_tool_executor.search.index_cache import IndexCache
 
-_SHELVES: "WeakKeyDictionary[Platform, Shelf]" = WeakKeyDictionary()
+_CACHES: "WeakKeyDictionary[Platform, IndexCache]" = WeakKeyDictionary()
 
 
 class CallSearch:
@@ -26,16 +26,16 @@ class CallSearch:
 
     async def find(self, query: Query) -> Findings:
         platform = self._platform
-        if platform not in _SHELVES:
+        if platform not in _CACHES:
             # NumPy takes time and memory to import, which a platform without searches saves.
-            await asyncio.to_thread(import_module, "sabar_tool_executor.search.finding")
-        from sabar_tool_executor.search.finding import Finding
-        from sabar_tool_executor.search.shelf import Shelf
+            await asyncio.to_thread(import_module, "sabar_tool_executor.search.query")
+        from sabar_tool_executor.search.index_cache import IndexCache
+        from sabar_tool_executor.search.query import SearchQuery
 
-        if (shelf := _SHELVES.get(platform)) is None:
-            shelf = _SHELVES[platform] = Shelf(platform)
-        return await outlast(
-            lambda: Finding(platform, shelf, self._command, self._charge).find(query)
+        if (cache := _CACHES.get(platform)) is None:
+            cache = _CACHES[platform] = IndexCache(platform)
+        return await retry_on_outage(
+            lambda: SearchQuery(platform, cache, self._command, self._charge).find(query)
         )
 
     def _charge(self, usage: Usage) -> None:

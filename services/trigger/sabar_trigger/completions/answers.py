@@ -9,13 +9,13 @@ from sabar.contracts.base import Json
 from sabar.contracts.runs import RunEvent, TextEvent
 from sabar.contracts.transcript import THINK_CLOSE, Usage
 from sabar.contracts.values import as_text
-from sabar.engine.state import RunState
-from sabar.engine.views import awaited_by, reply_of, result_of, writes_left_by
-from sabar.engine.writes import with_what_was_done
-from sabar.runtime.append_only import AppendOnly
-from sabar.runtime.platform import Platform
-from sabar.runtime.signalling import cancel
-from sabar.runtime.watching import Logged, Watcher
+from sabar.engine.machine.state import RunState
+from sabar.engine.machine.views import awaited_by, reply_of, result_of, writes_left_by
+from sabar.engine.machine.writes import with_what_was_done
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.append_only_text import AppendOnly
+from sabar.runtime.runs.signals import cancel
+from sabar.runtime.runs.watcher import Logged, Watcher
 from sabar_trigger.completions.errors import ErrorBody
 from sabar_trigger.completions.questions import what_it_awaits
 

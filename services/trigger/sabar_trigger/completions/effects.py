@@ -5,7 +5,7 @@ from sabar.blocks.chat_respond import ChatRespond
 from sabar.blocks.mcp_tool import McpTool
 from sabar.blocks.people import PersonBlock
 from sabar.blocks.tools import ToolResource
-from sabar.engine.plan import Plan
+from sabar.engine.definition.plan import Plan
 
 
 def can_write(plan: Plan) -> bool:

@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 
 from sabar.contracts.base import Contract
-from sabar.runtime.web.problems import Problem, headers_for, problem_of, retry_after_of
+from sabar.runtime.hosting.web.problems import Problem, headers_for, problem_of, retry_after_of
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 

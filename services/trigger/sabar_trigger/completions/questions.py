@@ -6,10 +6,10 @@ from sabar.contracts.access import Actor
 from sabar.contracts.approvals import ApprovalRequest
 from sabar.contracts.runs import AwaitedCall
 from sabar.contracts.transcript import AssistantMessage, UserMessage
-from sabar.engine.state import RunState
-from sabar.engine.views import awaited_by
-from sabar.runtime.deciding import answer_in_chat
-from sabar.runtime.platform import Platform
+from sabar.engine.machine.state import RunState
+from sabar.engine.machine.views import awaited_by
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.approval_decisions import answer_in_chat
 from sabar_trigger.completions.messages import Dialogue
 
 _MOST_QUESTIONS = 50

@@ -15,14 +15,14 @@ from sabar.contracts.base import Contract, Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.transcript import ImagePart
 from sabar.contracts.values import FileRef, as_text
-from sabar.runtime.database import Document
-from sabar.runtime.platform import Platform
-from sabar.runtime.rate_limits import buckets_of
-from sabar.runtime.starting import RunRequest, start_run
-from sabar.runtime.stores.blobs import File
-from sabar.runtime.stores.summaries import new_run_id
-from sabar.runtime.stores.workflows import Release
-from sabar.runtime.web.bodies import read_body
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.hosting.web.bodies import read_body
+from sabar.runtime.runs.start import RunRequest, start_run
+from sabar.runtime.security.rate_limits import buckets_of
+from sabar.runtime.storage.blobs import File
+from sabar.runtime.storage.database import Document
+from sabar.runtime.storage.summaries import new_run_id
+from sabar.runtime.storage.workflows import Release
 from sabar_trigger.completions import open_webui
 from sabar_trigger.completions.answers import Answer, without_a_run
 from sabar_trigger.completions.effects import can_ask_people, can_write

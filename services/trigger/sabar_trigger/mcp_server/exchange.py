@@ -13,7 +13,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import Message, Receive, Scope, Send
 
 from sabar.blocks.mcp_server import McpServer
-from sabar.runtime.web.problems import problem_of, retry_after_of
+from sabar.runtime.hosting.web.problems import problem_of, retry_after_of
 from sabar_trigger.mcp_server.tools import ServedTools
 
 

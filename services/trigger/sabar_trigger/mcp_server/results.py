@@ -8,10 +8,10 @@ from mcp.shared.exceptions import MCPError
 
 from sabar.contracts.runs import RunResult
 from sabar.contracts.values import FileRef
-from sabar.engine.views import answer_of
-from sabar.engine.writes import with_what_was_done
-from sabar.runtime.outages import is_outage
-from sabar.runtime.platform import Platform
+from sabar.engine.machine.views import answer_of
+from sabar.engine.machine.writes import with_what_was_done
+from sabar.runtime.hosting.outages import is_outage
+from sabar.runtime.hosting.platform import Platform
 
 _RUN_KEY = "sabar/run_id"
 

@@ -8,9 +8,9 @@ from yarl import URL
 
 from sabar.blocks.mcp_server import McpServer
 from sabar.contracts.failures import SabarError
-from sabar.runtime.egress import origin
-from sabar.runtime.platform import Platform
-from sabar.runtime.web.bodies import read_body
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.hosting.web.bodies import read_body
+from sabar.runtime.security.egress import origin
 
 router = APIRouter(tags=["mcp"])
 

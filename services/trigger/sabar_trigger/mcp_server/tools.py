@@ -15,15 +15,15 @@ from sabar.contracts.limits import Limits
 from sabar.contracts.runs import RunResult
 from sabar.contracts.tools import Offer
 from sabar.contracts.values import check_value
-from sabar.engine.placing import Placed
-from sabar.engine.toolbox import Toolbox, listing_of
-from sabar.runtime.children import offer_of
-from sabar.runtime.listing import ask_offers
-from sabar.runtime.platform import Platform
-from sabar.runtime.rate_limits import address_of, buckets_of
-from sabar.runtime.starting import RunRequest, start_and_wait
-from sabar.runtime.stores.summaries import new_run_id
-from sabar.runtime.stores.workflows import Release
+from sabar.engine.agent.toolbox import Toolbox, listing_of
+from sabar.engine.definition.bound_node import BoundNode
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.tool_discovery import discover_tools
+from sabar.runtime.runs.children import offer_of
+from sabar.runtime.runs.start import RunRequest, start_and_wait
+from sabar.runtime.security.rate_limits import address_of, buckets_of
+from sabar.runtime.storage.summaries import new_run_id
+from sabar.runtime.storage.workflows import Release
 from sabar_trigger.mcp_server import results
 from sabar_trigger.payloads import grouped, stored_headers
 
@@ -101,12 +101,12 @@ class ServedTools:
         call = json.dumps([key, body, self.actor and self.actor.id], sort_keys=True)
         return new_run_id(self.release.org, self.release.key, self.node, call)
 
-    async def _offers(self, placed: Placed) -> tuple[Offer, ...]:
+    async def _offers(self, placed: BoundNode) -> tuple[Offer, ...]:
         platform, org = self.platform, self.release.org
         try:
             if isinstance(placed.block, ChildTool):
                 return (await offer_of(platform.workflows, org, placed.block),)
-            return tuple(await ask_offers(platform, org, listing_of(placed)))
+            return tuple(await discover_tools(platform, org, listing_of(placed)))
         except SabarError as error:
             message = f"'{placed.id}' could not list its tools: {error.failure.message}"
             raise SabarError(error.failure.code, message) from None

@@ -10,11 +10,11 @@ from pydantic_core import from_json, to_json
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
-from sabar.runtime.apart import take_job
+from sabar.runtime.hosting.subprocess_job import take_job
 from sabar_api.tables.formats.grid import Contents
 from sabar_api.tables.formats.options import ReadingOptions, unreadable
-from sabar_api.tables.formats.reading import read_table
-from sabar_api.tables.formats.writing import write_table
+from sabar_api.tables.formats.reader import read_table
+from sabar_api.tables.formats.writer import write_table
 
 
 def _line(value: object) -> bytes:

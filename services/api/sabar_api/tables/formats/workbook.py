@@ -15,7 +15,7 @@ from openpyxl.styles import Font
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
-from sabar.runtime.number_formats import zero_padded
+from sabar.runtime.formats.number_formats import zero_padded
 from sabar_api.tables.formats import dates, numbers
 from sabar_api.tables.formats.cells import Cell, Known, TextCell, cell_of
 from sabar_api.tables.formats.grid import Contents, read_grid

@@ -3,7 +3,7 @@
 import asyncio
 from importlib import import_module
 
-from sabar.runtime.egress import Egress
+from sabar.runtime.security.egress import Egress
 from sabar_model_gateway.providers.channels.base import Channel, ChannelName, Chunks
 
 __all__ = ["Channel", "ChannelName", "Channels", "Chunks"]

@@ -10,8 +10,8 @@ from cachetools import LRUCache
 
 from sabar.contracts.connections import Connection
 from sabar.contracts.failures import SabarError
-from sabar.runtime.egress import Egress
-from sabar.runtime.egress_transport import EgressTransport
+from sabar.runtime.security.egress import Egress
+from sabar.runtime.security.egress_transport import EgressTransport
 from sabar_model_gateway.providers import faults
 
 Chunks = AsyncGenerator[bytes, None]

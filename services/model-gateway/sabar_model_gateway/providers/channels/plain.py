@@ -3,8 +3,8 @@
 from contextlib import aclosing
 
 from sabar.contracts.connections import Connection
-from sabar.runtime.egress_transport import ResponseBody
-from sabar.runtime.urls import as_written
+from sabar.runtime.formats.urls import as_written
+from sabar.runtime.security.egress_transport import ResponseBody
 from sabar_model_gateway.providers import faults
 from sabar_model_gateway.providers.channels.base import HEADERS, Channel, Chunks, invalid_url
 

@@ -1,0 +1,1 @@
+"""Commands that administer access, budgets, retention, encryption and backups."""

@@ -1,0 +1,1 @@
+"""Commands that write workflows and what they use: connections, documents and tables."""

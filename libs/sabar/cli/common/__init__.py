@@ -1,0 +1,1 @@
+"""What commands share: the API client, output and prompts."""

@@ -1,0 +1,154 @@
+"""`sabar run` and `sabar runs`."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sabar.cli.common.client import Client
+from sabar.cli.common.output import AsJson, complain, show, show_json, show_table
+from sabar.cli.runs import files
+from sabar.cli.runs.progress import follow, show_outcome
+from sabar.contracts.base import Json
+from sabar.contracts.failures import OUTCOME_UNKNOWN, SabarError
+from sabar.contracts.media_types import media_type
+from sabar.contracts.values import parse_json
+from sabar.runtime.formats.text import body_text
+from sabar.runtime.hosting.settings import load_settings
+
+app = typer.Typer(rich_markup_mode=None)
+
+RunId = Annotated[str, typer.Argument(metavar="RUN")]
+
+
+def run(
+    name: Annotated[str, typer.Argument(help="The workflow.")],
+    given: Annotated[
+        str | None,
+        typer.Option("--input", help="JSON or text; @FILE reads a file, and @- standard input."),
+    ] = None,
+    attach: files.Attach = None,
+    conversation: Annotated[
+        str | None, typer.Option(metavar="ID", help="Make the run a turn of this conversation.")
+    ] = None,
+    trigger: Annotated[str | None, typer.Option(help="The trigger, if there are several.")] = None,
+    draft: Annotated[bool, typer.Option("--draft", help="Run the draft.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a workflow and show its steps as they happen."""
+    client = Client.configured()
+    body = {"input": read_input(given, "The input"), "trigger": trigger, "draft": draft}
+    body["conversation"] = conversation
+    body["attachments"] = [files.send(client, path)["id"] for path in attach or ()]
+    finish(client, client.call("POST", "workflows", name, "runs", json=body)["id"], as_json)
+
+
+def finish(client: Client, run_id: str, as_json: bool) -> None:
+    """Follow a run to its end, and exit with 1 unless it succeeds."""
+    try:
+        if as_json:
+            for _ in client.events(run_id):
+                pass
+        else:
+            follow(client, run_id)
+    except KeyboardInterrupt:
+        complain(f"\nThe run goes on. To stop it: sabar runs cancel {run_id}")
+        raise
+    ended = client.call("GET", "runs", run_id)
+    (show_json if as_json else show_outcome)(ended)
+    if ended["status"] != "succeeded":
+        raise typer.Exit(1)
+
+
+def agrees(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def read_input(given: str | None, subject: str) -> Json:
+    if given is None:
+        return None
+    if given.startswith("@"):
+        try:
+            content = sys.stdin.buffer.read() if given == "@-" else Path(given[1:]).read_bytes()
+        except OSError as error:
+            raise SabarError("invalid_input", f"Cannot read {given[1:]}: {error}") from None
+        if (text := body_text(content, media_type("text/plain"))) is None:
+            raise SabarError("invalid_input", f"Cannot read {given[1:]}: it is not text")
+        given = text
+    # Broken JSON is a mistake to report, not a text to pass on.
+    is_json = given.lstrip().startswith(("{", "[", '"'))
+    return parse_json(given, load_settings(), subject) if is_json else given
+
+
+@app.callback(invoke_without_command=True)
+def runs(
+    context: typer.Context,
+    workflow: Annotated[str, typer.Option(help="Only this workflow's.")] = "",
+    status: Annotated[str, typer.Option(help="Only those with this status.")] = "",
+    limit: Annotated[int, typer.Option(min=1, max=500)] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """List the latest runs; or show, cancel, retry, fork or delete one."""
+    if context.invoked_subcommand:
+        return
+    filters = {"workflow": workflow, "status": status.lower(), "limit": limit}
+    page = Client.configured().page("runs", **filters)
+    if as_json:
+        show_json(page)
+        return
+    columns = ("id", "workflow", "version", "status")
+    rows = (
+        (*map(each.get, columns), each["created_at"][:19], (each["error"] or {}).get("code"))
+        for each in page["items"]
+    )
+    show_table(("RUN", "WORKFLOW", "VERSION", "STATUS", "CREATED (UTC)", "ERROR"), rows)
+
+
+@app.command("show")
+def show_run(run_id: RunId, as_json: AsJson = False) -> None:
+    """Show a run's steps, following it if it has not ended. --json gives it as it is now."""
+    client = Client.configured()
+    if as_json:
+        steps = list(client.items("runs", run_id, "steps"))
+        show_json(client.call("GET", "runs", run_id) | {"steps": steps})
+    else:
+        follow(client, run_id)
+        show_outcome(client.call("GET", "runs", run_id))
+
+
+@app.command()
+def cancel(run_id: RunId, as_json: AsJson = False) -> None:
+    """Stop a run."""
+    answer = Client.configured().call("POST", "runs", run_id, "cancel")
+    if as_json:
+        show_json(answer)
+    else:
+        show(f"{run_id} {'is cancelled' if answer['ended_at'] else 'will be cancelled'}")
+
+
+@app.command()
+def delete(run_id: RunId) -> None:
+    """Erase an ended run, with its children, files and memories. This cannot be undone."""
+    Client.configured().call("DELETE", "runs", run_id)
+    show(f"{run_id} is deleted")
+
+
+@app.command()
+def retry(run_id: RunId, as_json: AsJson = False) -> None:
+    """Go on from a run's failed step."""
+    client = Client.configured()
+    failed = client.call("GET", "runs", run_id)
+    failed_at = failed["ended_at"]
+    in_doubt = (failed.get("error") or {}).get("code") == OUTCOME_UNKNOWN
+    # A script cannot be asked, and goes on as it always has.
+    if in_doubt and sys.stdin.isatty() and not agrees("The write may be done. Send it again?"):
+        raise SabarError("cancelled", "Nothing was sent")
+    answer = client.call("POST", "runs", run_id, "retry")
+    # Until a busy platform takes the retry, the run still shows its old failure.
+    while answer["ended_at"] == failed_at:
+        time.sleep(0.5)
+        answer = client.call("GET", "runs", run_id)
+    finish(client, run_id, as_json)

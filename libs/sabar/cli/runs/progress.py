@@ -1,0 +1,187 @@
+"""Showing a run's steps as they happen."""
+
+from datetime import datetime, timedelta
+
+from sabar.cli.common.client import Client
+from sabar.cli.common.output import brief, show
+from sabar.contracts.base import Json
+from sabar.contracts.workflow import DEFAULT_PORT
+from sabar.runtime.runs.append_only_text import AppendOnly
+
+
+def follow(client: Client, run: str) -> None:
+    view = _View()
+    for kind, event in client.events(run):
+        view.take(kind, event)
+
+
+class _View:
+    """Steps may overlap, so a line names its step unless it follows on from that step's last."""
+
+    def __init__(self) -> None:
+        self._step = ""
+        self._writing: set[str] = set()
+        self._streamed: dict[str, AppendOnly] = {}
+        self._mid_line = False
+        self._call_errors: dict[str, Json] = {}
+
+    def take(self, kind: str, event: Json) -> None:
+        if kind == "text":
+            self._stream(event)
+        elif kind in ("call.started", "call.ended"):
+            self._take_call(kind, event["step"], event["call"])
+        elif kind in ("call.waiting", "chat.posted"):
+            for line in outside_lines(event):
+                self._detail(event["step"], line)
+        elif "step" in event and kind != "text.reset":
+            self._take_step(kind, event["step"], event)
+        elif kind in ("run.retried", "run.ended"):
+            self._end_line()
+            if kind == "run.retried":
+                show("> retried")
+
+    def _take_step(self, kind: str, step: str, event: Json) -> None:
+        # A step can fail without a call, and under `on_error` nothing else would say why.
+        error, shown = event.get("error"), self._call_errors.pop(step, None)
+        if error and not (shown and shown["message"] == error["message"]):
+            self._detail(step, _error_line(error))
+        self._detail(step, progress_line(kind, event))
+        if kind in ("step.started", "step.ended"):
+            self._end_line()
+            show(f"> {step}" if kind == "step.started" else _end_of(event))
+            self._step = step
+
+    def _take_call(self, kind: str, step: str, call: Json) -> None:
+        if kind == "call.started":
+            self._writing |= {step} if call["kind"] == "model" else set()
+        else:
+            self._writing.discard(step)
+            self._call_errors[step] = call.get("error")
+            streamed = self._streamed.pop(step, None)
+            if streamed and streamed.shown == call.get("output", {}).get("raw"):
+                return
+        self._detail(step, call_line(kind, call))
+
+    def _stream(self, event: Json) -> None:
+        """Only while one model writes. The others' text is shown as each call ends."""
+        step, offset, text = event["step"], event["offset"], event["text"]
+        streamed = self._streamed.get(step, AppendOnly())
+        if offset > len(streamed.shown) or (len(self._writing) > 1 and step != self._streaming):
+            return
+        new = streamed.add(offset, text)
+        if new is None:
+            self._detail(step, "  the model starts over")
+            new, streamed = streamed.shown[:offset] + text, AppendOnly()
+            streamed.add(0, new)
+        self._streamed[step] = streamed
+        if new and self._streaming != step:
+            self._detail(step, "    ", end="")
+        show(new.replace("\n", "\n    "), end="")
+
+    @property
+    def _streaming(self) -> str | None:
+        return self._step if self._mid_line else None
+
+    def _detail(self, step: str, line: str | None, end: str = "\n") -> None:
+        if line:
+            self._end_line()
+            show(line if step == self._step else f"  {step}: {line.lstrip()}", end=end)
+            self._step, self._mid_line = step, not end
+
+    def _end_line(self) -> None:
+        if self._mid_line:
+            show()
+        self._mid_line = False
+
+
+def _end_of(event: Json) -> str:
+    ports = [port for port in event.get("ports", ()) if port != DEFAULT_PORT]
+    mark = "+" if event["status"] == "succeeded" else "-"
+    line = f"{mark} {event['step']} {'reused' if event.get('reused') else event['status']}"
+    return f"{line} -> {', '.join(ports)}" if ports else line
+
+
+def progress_line(kind: str, event: Json) -> str | None:
+    if kind == "step.queued":
+        return "  waiting for another pass under the same memory key"
+    words = {"step.paused": "trying again at", "step.waiting": "waiting until"}.get(kind)
+    if words is None:
+        return None
+    at, until = (datetime.fromisoformat(event[key]) for key in ("at", "until"))
+    day = f"{until:%Y-%m-%d} " if until - at > timedelta(hours=1) else ""
+    return f"  {words} {day}{until:%H:%M:%S} UTC"
+
+
+def outside_lines(event: Json) -> list[str]:
+    if post := event.get("post"):
+        return [f"  {post['role']}: {post['text']}"]
+    return [f"  {how_to_decide(each)}" for each in event.get("awaiting", ())]
+
+
+def how_to_decide(awaited: Json) -> str:
+    if awaited["kind"] in ("function", "question"):
+        return f"waiting for POST /api/v1/runs/{awaited['run_id']}/calls/{awaited['call']}"
+    command = "settle" if awaited["kind"] == "outcome" else "approve"
+    return f"waiting for a person: sabar approvals {command} {awaited['approval']}"
+
+
+def call_line(kind: str, call: Json) -> str | None:
+    if call["kind"] == "person" and "output" in call:
+        return f"    {call['output']['parsed']['status']}"
+    if kind == "call.started" and call["kind"] == "person":
+        asked = call["input"]
+        about = asked["arguments"] if asked["kind"] == "tool" else asked["message"]
+        return f"  person {call['name']} {brief(about)}"
+    if kind == "call.started":
+        arguments = f" {brief(call['input'])}" if "input" in call else ""
+        return f"  {call['kind']} {call['name']}{arguments}"
+    if "error" in call:
+        return _error_line(call["error"])
+    result = brief(call.get("output", {}).get("raw", ""))
+    return f"    {result}" if result else None
+
+
+def _error_line(error: Json) -> str:
+    return f"    {error['code']}: {brief(error['message'])}"
+
+
+def failure_line(error: Json) -> str:
+    place = f" at '{error['node']}'" if error["node"] else ""
+    return f"{error['code']}{place}: {error['message']}"
+
+
+def write_lines(ended: Json) -> list[str]:
+    """What a run or turn that failed or was stopped had already done."""
+    words = {"done": "already done", "unknown": "may have been done"}
+    return [
+        f"  {words[each['outcome']]}: {each['name']}"
+        + (f" ({each['count']} times)" if each["count"] > 1 else "")
+        for each in ended.get("writes", ())
+    ]
+
+
+def file_lines(run: Json) -> list[str]:
+    return [
+        f"  file {each['name']}: sabar files download {each['file']}"
+        for each in run.get("files", ())
+    ]
+
+
+def show_outcome(run: Json) -> None:
+    usage = run["usage"]
+    facts = [f"{usage['input_tokens'] + usage['output_tokens']} tokens", _cost(usage["cost"])]
+    facts += [f"fork of {run['forked_from']['run']}"] if run.get("forked_from") else []
+    facts += [f"conversation {run['conversation']}"] if run["conversation"] else []
+    show(f"\nRun {run['id']} {run['status']} ({', '.join(facts)}, trace {run['trace_id']})")
+    if run["error"]:
+        show(failure_line(run["error"]))
+    elif run["status"] == "succeeded":
+        show(run["last_output"] or "")
+    for line in (*file_lines(run), *write_lines(run)):
+        show(line)
+
+
+def _cost(dollars: float | None) -> str:
+    if dollars is None:
+        return "cost unknown"
+    return f"${dollars:.6f}" if 0 < dollars < 0.01 else f"${dollars:.2f}"

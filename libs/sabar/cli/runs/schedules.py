@@ -1,0 +1,50 @@
+"""`sabar schedules`."""
+
+from typing import Annotated
+
+import typer
+
+from sabar.cli.common.client import Client
+from sabar.cli.common.output import AsJson, show, show_json, show_table
+from sabar.contracts.base import Json
+
+_REASONS = {
+    "overlap": "the run before had not ended",
+    "queue_full": "too many times were queued",
+    "missed": "Sabar was late",
+    "republished": "the schedule was changed",
+}
+_NEVER_FIRED: dict[str, Json] = {"last_success_at": None, "queued": [], "skipped": []}
+
+
+def schedules(
+    workflow: Annotated[str | None, typer.Argument(metavar="[WORKFLOW]")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the published schedules, with the times that they have queued or skipped."""
+    client = Client.configured()
+    found = [client.call("GET", "workflows", workflow)] if workflow else client.items("workflows")
+    listed = [
+        {"workflow": each["name"], "node": node, "next_at": at}
+        | each["schedule_status"].get(node, _NEVER_FIRED)
+        for each in found
+        for node, at in each["schedules"].items()
+    ]
+    if as_json:
+        show_json({"items": listed})
+        return
+    show_table(("WORKFLOW", "NODE", "NEXT (UTC)", "LAST SUCCESS", "QUEUED"), map(_row, listed))
+    for each in listed:
+        for skip in each["skipped"]:
+            show(f"{each['workflow']}: '{each['node']}' skipped {_skipped(skip)}")
+
+
+def _row(each: Json) -> tuple[object, ...]:
+    times = (at and at[:19] for at in (each["next_at"], each["last_success_at"]))
+    return each["workflow"], each["node"], *times, len(each["queued"])
+
+
+def _skipped(skip: Json) -> str:
+    times = " to ".join(dict.fromkeys((skip["first"][:19], skip["last"][:19])))
+    run = f" ({skip['run']})" if skip["run"] else ""
+    return f"{times}: {_REASONS.get(skip['reason'], skip['reason'])}{run}"

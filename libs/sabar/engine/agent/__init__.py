@@ -1,0 +1,1 @@
+"""An agent's loop: prompts, model calls, tools and their permissions."""

@@ -1,0 +1,209 @@
+"""An agent's pass: its history, its model calls, its answer and what it remembers."""
+
+from sabar.blocks.base import AgentBlock, AgentPrompt, MemoryResource
+from sabar.blocks.scoring import ScoringBlock
+from sabar.contracts import facts as f
+from sabar.contracts.conversations import Recall
+from sabar.contracts.failures import BUDGET_EXCEEDED, THROTTLED, Failure, SabarError
+from sabar.contracts.guardrails import TOKEN
+from sabar.contracts.messages import CallFinished
+from sabar.contracts.scores import Score
+from sabar.contracts.subjects import Queue
+from sabar.contracts.transcript import ChatMessage, ModelReply
+from sabar.contracts.values import Output
+from sabar.engine.agent import tool_calls
+from sabar.engine.agent.prompts import as_history, take_data_urls, user_message
+from sabar.engine.agent.structured_output import INVALID_OUTPUT, read_answer
+from sabar.engine.expressions.lookup import attachments, current_input
+from sabar.engine.guardrails import enforcement
+from sabar.engine.guardrails.passages import protection_at, table_in
+from sabar.engine.machine.state import Pass, Step
+from sabar.engine.machine.transition import MODEL_RETRY, MODEL_TIMEOUT, Transition
+
+MOST_REPAIRS = 2
+
+_LONGEST_KEY = 500
+_TRANSCRIPT_TURNS = 1000
+
+
+def advance(transition: Transition, step: Step, block: AgentBlock | ScoringBlock) -> None:
+    agent, resources = step.agent, transition.plan.resources(step.node)
+    if agent is None:
+        if tool_calls.has_listed(transition, step):
+            start_pass(transition, step, None)
+    elif agent.has_answer:
+        _answered(transition, step, agent)
+    elif agent.model_calls >= block.most_model_calls():
+        # Tools asked for in the last reply do not run: no model would read their results.
+        message = f"The agent made {agent.model_calls} model calls without answering (max_steps)"
+        raise SabarError("max_steps", message)
+    elif agent.open_calls:
+        tool_calls.call_for_model(transition, step, agent)
+    elif not enforcement.holds(transition, step, agent):
+        timeout = resources.model.node.timeout or MODEL_TIMEOUT
+        model = resources.choice(agent.switches).model
+        transition.send(step, resources.model.id, Queue.MODELS, timeout, model=model)
+
+
+def start_pass(
+    transition: Transition,
+    step: Step,
+    recalled: tuple[ChatMessage, ...] | None,
+    stored_as: str | None = None,
+) -> None:
+    """If the pass needs a memory or a stored history, this asks for it and is called again."""
+    state, bound = transition.state, transition.plan.nodes[step.node]
+    assert isinstance(bound.block, AgentBlock)
+    assert state.origin is not None
+    brief = bound.block.model_validate(transition.render(step, bound)).brief()
+    memory = _memory(transition, step) if state.origin.history is None else None
+    if recalled is None and (recall := _recall(transition, brief, memory)):
+        transition.record(f.HistoryAsked(at=transition.now, step=step.id, recall=recall))
+        return
+    history = (recalled or state.origin.history or ()) if brief.history else ()
+    instructions = brief.instructions
+    instructions, inline = take_data_urls(instructions) if brief.images else (instructions, [])
+    message = user_message(
+        current_input(state, step),
+        [*attachments(state, step), *inline],
+        images=brief.images,
+        override=brief.message,
+    )
+    protection = protection_at(state, transition.plan, step.node)
+    transition.record(
+        f.PassStarted(
+            at=transition.now,
+            step=step.id,
+            instructions=instructions,
+            message=message,
+            history=as_history(history, images=brief.images),
+            memory=memory and memory.model_copy(update={"stored_as": stored_as}),
+            masks=table_in(state) if protection.masks or protection.own else None,
+            guards=protection.on,
+        )
+    )
+    transition.ready.append(step.id)
+
+
+def take_result(transition: Transition, step: Step, agent: Pass, result: CallFinished) -> None:
+    assert step.call is not None
+    if step.call.action is not None:
+        tool_calls.take_result(transition, step, result)
+    elif step.call.queue == Queue.RECORDS:
+        _conclude(transition, step, _answer(transition, step, agent))
+    elif result.reply is not None:
+        _model_replied(transition, step, result.reply)
+    else:
+        assert result.failure is not None
+        _model_failed(transition, step, agent, result.failure)
+
+
+def _memory(transition: Transition, step: Step) -> Recall | None:
+    bound, origin = transition.plan.resources(step.node).memory, transition.state.origin
+    if bound is None or origin is None:
+        return None
+    assert isinstance(bound.block, MemoryResource)
+    memory = bound.block.model_validate(transition.render(step, bound))
+    # An empty key is never replaced by a default: strangers would share one history.
+    own = "key" in memory.model_fields_set
+    key = memory.key if own else origin.place and origin.place.conversation
+    if not key or len(key) > _LONGEST_KEY:
+        message = f"The memory '{bound.id}' needs a `key` of 1 to {_LONGEST_KEY} characters"
+        raise SabarError("invalid_setting", message if own else f"{message}, or a conversation")
+    if token := TOKEN.search(key):
+        message = f"The `key` of '{bound.id}' holds {token[0]}, which is someone else in each run"
+        raise SabarError("invalid_setting", f"{message}. Take it from {{event.…}}")
+    ordered = not own and bound.id in transition.plan.single_pass_memories
+    return Recall(memory=bound.id, key=key, window=memory.window, ordered=ordered)
+
+
+def _recall(transition: Transition, brief: AgentPrompt, memory: Recall | None) -> Recall | None:
+    turn = transition.state.origin and transition.state.origin.place
+    if not brief.history:
+        return memory and memory.model_copy(update={"window": 0})
+    if memory or not turn or turn.number == 1:
+        return memory
+    return Recall(memory=None, key=turn.conversation, window=_TRANSCRIPT_TURNS)
+
+
+def _model_failed(transition: Transition, step: Step, agent: Pass, failure: Failure) -> None:
+    resources = transition.plan.resources(step.node)
+    if failure.code == THROTTLED:
+        transition.sleep(step, "throttled", transition.now + (failure.retry_after or 1))
+    elif failure.code == BUDGET_EXCEEDED:
+        transition.fail(step, failure)
+    elif len(agent.failures) + 1 < len(resources.choices):
+        transition.record(f.ModelSwitched(at=transition.now, step=step.id, failure=failure))
+        transition.ready.append(step.id)
+    else:
+        failure = _of_all(*agent.failures, failure)
+        if not transition.back_off(
+            step, failure, resources.model.node.retry or MODEL_RETRY, "call"
+        ):
+            transition.fail(step, failure)
+
+
+def _of_all(*failures: Failure) -> Failure:
+    """Another round is worth it as soon as one of the models may be back."""
+    passing = (each for each in failures if each.retryable)
+    chosen = min(passing, key=lambda each: each.retry_after or 0, default=failures[0])
+    return chosen.model_copy(update={"message": " Then: ".join(e.message for e in failures)})
+
+
+def _model_replied(transition: Transition, step: Step, reply: ModelReply) -> None:
+    tools = transition.plan.toolbox(step.node).tools(step.listed)
+    nodes = tuple(tools[call.name].placed.id for call in reply.hosted_calls)
+    transition.record(
+        f.ModelReplied(at=transition.now, step=step.id, reply=reply, hosted_nodes=nodes)
+    )
+    step = transition.state.steps[step.id]
+    assert step.agent is not None
+    if reply.stop == "length":
+        raise SabarError("output_truncated", "The model's reply was cut short: raise max_tokens")
+    if reply.stop == "refusal":
+        words = "" if step.agent.quiet else reply.message.text
+        raise SabarError("model_refused", f"The model refused to answer. {words}")
+    if reply.message.tool_calls:
+        transition.ready.append(step.id)
+    else:
+        _answered(transition, step, step.agent)
+
+
+def _answered(transition: Transition, step: Step, agent: Pass) -> None:
+    if enforcement.holds(transition, step, agent):
+        return
+    held = agent.held
+    try:
+        answer = _answer(transition, step, agent)
+    except SabarError as error:
+        problem = error.failure.message
+        text = f"That answer does not fit the schema: {problem}. Answer again, with the JSON alone."
+        text = text if held else "Now give that answer as JSON alone, fitting the schema."
+        # Recorded even when giving up, so that a retry of the step goes on with this request.
+        transition.record(f.RepairAsked(at=transition.now, step=step.id, text=text, counts=held))
+        if held and agent.repairs >= MOST_REPAIRS:
+            message = f"After {MOST_REPAIRS} repairs the answer still does not fit: {problem}"
+            raise SabarError(INVALID_OUTPUT, message, retryable=True) from None
+        transition.ready.append(step.id)
+        return
+    if agent.memory and agent.memory.memory:
+        transition.send(step, agent.memory.memory, Queue.RECORDS, MODEL_TIMEOUT)
+    else:
+        _conclude(transition, step, answer)
+
+
+def _answer(transition: Transition, step: Step, agent: Pass) -> Output:
+    reply, schema = agent.transcript[-1], transition.plan.resources(step.node).answer
+    answer = (
+        read_answer(reply.text, schema, transition.limits) if schema else Output(raw=reply.text)
+    )
+    gathered = {"files": agent.files, "citations": tuple(dict.fromkeys(agent.citations))}
+    return answer.model_copy(update=gathered) if agent.files or agent.citations else answer
+
+
+def _conclude(transition: Transition, step: Step, answer: Output) -> None:
+    block = transition.plan.nodes[step.node].block
+    if isinstance(block, AgentBlock):
+        transition.succeed(step, block.conclude(answer))
+    else:
+        transition.judged(step, Score(value=answer.parsed["score"], reason=answer.parsed["reason"]))

@@ -1,0 +1,45 @@
+"""Whether a call of a tool is allowed at all, and whether a person must approve it."""
+
+from contextlib import suppress
+
+from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError
+from sabar.contracts.tools import ApprovalCondition
+from sabar.engine.agent.toolbox import Tool
+from sabar.engine.machine.state import Step
+from sabar.engine.machine.transition import Transition
+
+
+def check(transition: Transition, step: Step, tool: Tool, arguments: Json) -> None:
+    if mismatch := tool.schema.mismatch(arguments):
+        raise SabarError("invalid_arguments", f"The arguments do not fit the tool: {mismatch}")
+    rights, origin = tool.block.rights, transition.state.origin
+    if rights is None:
+        return
+    actor = origin.actor if origin else None
+    if (rights.role or rights.members) and not (actor and actor.fits(rights.role, rights.members)):
+        raise SabarError("forbidden", "Whoever started this run has no right to this tool")
+    if rights.when and not transition.scene(step, arguments).holds(rights.when):
+        raise SabarError("forbidden", f"This tool may be called only when {rights.when}")
+
+
+def needs_approval(transition: Transition, step: Step, tool: Tool, arguments: Json) -> bool:
+    """A condition that cannot be evaluated asks."""
+    return _asks(transition, step, tool, arguments) is not False
+
+
+def check_edit(transition: Transition, step: Step, tool: Tool, asked: Json, edited: Json) -> None:
+    """An approver's arguments pass all that the model's had to."""
+    check(transition, step, tool, edited)
+    approval = tool.offer.approval
+    if isinstance(approval, ApprovalCondition) and _asks(transition, step, tool, asked) is not None:
+        transition.scene(step, edited).holds(approval.when)
+
+
+def _asks(transition: Transition, step: Step, tool: Tool, arguments: Json) -> bool | None:
+    approval = tool.offer.approval
+    if not isinstance(approval, ApprovalCondition):
+        return approval == "always"
+    with suppress(SabarError):
+        return transition.scene(step, arguments).holds(approval.when)
+    return None

@@ -1,0 +1,1 @@
+"""Read a workflow file, and turn it into a plan that can run."""

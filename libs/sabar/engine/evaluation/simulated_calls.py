@@ -1,0 +1,64 @@
+"""In a trial, the calls that are logged and never sent."""
+
+from sabar.contracts import facts as f
+from sabar.contracts.approvals import Ask, Verdict
+from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError
+from sabar.contracts.messages import Action
+from sabar.contracts.values import Output
+from sabar.engine.evaluation import trials
+from sabar.engine.expressions.lookup import lookup_for
+from sabar.engine.expressions.placeholders import MISSING, Renderer
+from sabar.engine.machine.state import Step
+from sabar.engine.machine.transition import Transition, call_id
+
+
+def result(
+    transition: Transition, step: Step, node_id: str, action: Action, arguments: Json = MISSING
+) -> Output | None:
+    """None if the call is really to be made."""
+    given = trials.stand_in(transition.state, transition.plan, node_id, action)
+    if given is MISSING:
+        return None
+    output = Output.of(_filled(transition, step, given, arguments))
+    transition.record(
+        f.CallSent(
+            at=transition.now,
+            step=step.id,
+            call=call_id(step),
+            attempt=1,
+            node=node_id,
+            queue=None,
+            timeout=0,
+            action=action,
+            simulated=True,
+        )
+    )
+    return output
+
+
+def verdict(transition: Transition, step: Step, ask: Ask) -> Verdict | None:
+    """None if a person is really to be asked."""
+    state, plan = transition.state, transition.plan
+    if not trials.is_held(state, plan, step.node):
+        return None
+    given = trials.given_result(state, plan, step.node)
+    if given is MISSING:
+        # This may be the approval that stands before a write which really runs.
+        if trials.has_real_writes(state, plan):
+            return None
+        if ask.kind == "question":
+            message = "Nobody answers a question in an evaluation: give its answer in `results`"
+            raise SabarError("missing_value", message)
+        return Verdict(status="approved")
+    given = _filled(transition, step, given)
+    if ask.kind == "question":
+        return Verdict(status="answered", result=given)
+    if (status := str(given).strip().lower()) not in ("approved", "rejected", "expired"):
+        message = "In `results`, an approval's result is approved, rejected or expired"
+        raise SabarError("invalid_setting", message)
+    return Verdict.model_validate({"status": status})
+
+
+def _filled(transition: Transition, step: Step, given: Json, arguments: Json = MISSING) -> Json:
+    return Renderer(lookup_for(transition.state, step, arguments), transition.limits).value(given)

@@ -1,0 +1,1 @@
+"""Placeholders and conditions: parse them, and give them their values."""

@@ -1,0 +1,184 @@
+"""Conditions: CEL in which each placeholder is a variable, so that no value can become code."""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError
+from sabar.contracts.values import as_text
+from sabar.engine.expressions.big_integers import BigIntegers
+from sabar.engine.expressions.cel_rewrite import with_checks, without_big_literals
+from sabar.engine.expressions.placeholders import Placeholder, parse
+from sabar.engine.expressions.type_mismatches import MISMATCH, Mismatches
+
+_MARK = re.compile(r"\x00(\d+)\x00")
+_LITERAL = re.compile(r"""\b[rR]"[^"]*"|\b[rR]'[^']*'|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
+_SCAN = re.compile(r"\.\s*(all|exists|exists_one|existsOne|filter|map)\s*\(\s*(\w*)|[()]")
+_TYPES = {"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
+# None of these gives a value much larger than it takes.
+_OURS: dict[str, Callable[..., Json]] = {
+    "lowerAscii": str.lower,
+    "upperAscii": str.upper,
+    "trim": str.strip,
+}
+_FUNCTIONS = frozenset(
+    {
+        *("contains", "endsWith", "matches", "size", "startsWith", *_OURS),
+        *("double", "duration", "int", "string", "timestamp", "type", "uint"),
+        *("getDate", "getDayOfWeek", "getFullYear", "getHours", "getMinutes", "getMonth"),
+    }
+)
+# The checks repeat each operand, so comparisons of comparisons make the source grow.
+_LONGEST_CHECKED = 50_000
+
+
+@dataclass(frozen=True)
+class Condition:
+    text: str
+    program: Any
+    found: tuple[Placeholder, ...]
+    literals: Mapping[str, int]
+    """By variable, the integers that are too large for CEL to parse."""
+
+    def holds(self, resolve: Callable[[Placeholder], Json]) -> bool:
+        result = self.value(resolve)
+        if not isinstance(result, bool):
+            raise self._failed(f"it gives {_kind(result)}, not true or false")
+        return result
+
+    def value(self, resolve: Callable[[Placeholder], Json]) -> Json:
+        values: dict[str, Json] = dict(self.literals)
+        missing: list[SabarError] = []
+        names = self.program.variables()
+        for index, placeholder in enumerate(self.found):
+            try:
+                value = resolve(placeholder)
+            except SabarError as error:
+                # Left unbound: `&&`, `||` and `?:` may never look at it.
+                missing.append(error)
+                continue
+            values[f"_v{index}"] = value
+            if f"_t{index}" in names:
+                values[f"_t{index}"] = as_text(value)
+        try:
+            big = BigIntegers(values.values())
+        except OverflowError:
+            raise self._failed("a number has over 308 digits; put it in quotes, as text") from None
+        try:
+            return self.program.execute(_context(values, big))
+        except Exception as error:
+            if missing and "Undefined variable" in str(error):
+                raise missing[0] from None
+            raise self._failed(self._cause(error, values)) from None
+
+    def _cause(self, error: Exception, values: dict[str, Json]) -> str:
+        kinds = {
+            f"{each.text} is {_kind(values[f'_v{index}'])}": None
+            for index, each in enumerate(self.found)
+            if f"_v{index}" in values
+        }
+        if isinstance(error, KeyError) and (key := str(error.args[0])).startswith(MISMATCH):
+            other = key.removeprefix(MISMATCH)[:20]
+            fix = "string()" if "bool" in other else "int(), double() or string()"
+            known = f" ({', '.join(kinds)})" if kinds else ""
+            cause = f"text is compared with {other}, which it spells but cannot equal{known}"
+            return f"{cause}; convert one side with {fix}"
+        if isinstance(error, KeyError):
+            return f"a value has no field {error}"
+        if not isinstance(error, TypeError):
+            return str(error)[:300]
+        return f"types do not fit ({', '.join(kinds)}); int(), double() and string() convert"
+
+    def _failed(self, cause: str) -> SabarError:
+        return SabarError("condition_failed", f"Cannot evaluate `{self.text}`: {cause}")
+
+
+def _context(values: dict[str, Json], big: BigIntegers) -> Any:
+    """With the names that `with_checks` adds to the source."""
+    import cel
+
+    mismatches = Mismatches(big.exact)
+    checks: dict[str, Callable[..., Json]] = {
+        "_between": mismatches.between,
+        "_among": mismatches.among,
+        "_is_kept": mismatches.is_kept,
+        "_for_string": partial(_for_string, big),
+    }
+    return cel.Context({**big.as_doubles(values), "_false": {"": False}}, _OURS | checks)
+
+
+def _for_string(big: BigIntegers, *arguments: Json) -> Json:
+    """CEL's own `string` would round a huge integer, and takes no boolean."""
+    value = big.exact(arguments[0]) if len(arguments) == 1 else None
+    return as_text(value) if isinstance(value, int) else value
+
+
+@lru_cache(maxsize=4096)
+def compiled(text: str) -> Condition:
+    # Its package brings a whole command line, which workflows without conditions can do without.
+    import cel
+
+    found: list[Placeholder] = []
+    marked = ""
+    for piece in parse(text.replace("\x00", " ")):
+        if isinstance(piece, Placeholder):
+            found.append(piece)
+        marked += piece if isinstance(piece, str) else f"\x00{len(found) - 1}\x00"
+    source, literals = without_big_literals(_MARK.sub(r" _v\1 ", _LITERAL.sub(_joined, marked)))
+    try:
+        program = cel.compile(source)
+    except ValueError as error:
+        cause = re.search(r"<input>:\d+:\d+: (.*?)(?: expecting|$)", str(error), re.MULTILINE)
+        detail = re.sub(r"_[vt](\d+)", "{…}", cause[1]) if cause else "it is too deeply nested"
+        raise _invalid(f"{detail}. Operators are written ==, !=, &&, || and !") from None
+    known = {f"_{kind}{index}" for index in range(len(found)) for kind in "vt"}
+    known |= _TYPES | literals.keys() | _loop_variables(_LITERAL.sub('""', source))
+    for name in program.variables():
+        if name not in known:
+            raise _invalid(f"'{name}' is unknown: write a value as {{input.x}}, and text in quotes")
+    for name in program.functions():
+        if name[0].isalpha() and name not in _FUNCTIONS:
+            raise _invalid(f"there is no function '{name}'")
+    # One that is nested almost as deep as CEL allows has no room for checks, and must still run.
+    with suppress(ValueError, RecursionError):
+        if len(checked := with_checks(source)) <= _LONGEST_CHECKED:
+            program = cel.compile(checked)
+    return Condition(text, program, tuple(found), literals)
+
+
+def _joined(literal: re.Match[str]) -> str:
+    """A placeholder between quotes stands for its value as text."""
+    text = literal[0]
+    if not _MARK.search(text):
+        return text
+    quote = text[-1]
+    opening = text[: text.index(quote) + 1]
+    return "(" + _MARK.sub(rf"{quote} + _t\1 + {opening}", text) + ")"
+
+
+def _loop_variables(source: str) -> set[str]:
+    """Refuses what could take more than linear time or memory: the orchestrator runs this."""
+    names: set[str] = set()
+    inside: list[bool] = []
+    for token in _SCAN.finditer(source):
+        if token[1] == "map" or (token[1] and any(inside)):
+            raise _invalid("`map` is not offered, nor one `all`, `exists` or `filter` in another")
+        if token[0] == ")":
+            inside = inside[:-1]
+        else:
+            inside.append(bool(token[1]))
+            names.add(token[2])
+    return names
+
+
+def _invalid(cause: str) -> SabarError:
+    return SabarError("invalid_condition", f"not a valid condition: {cause}")
+
+
+def _kind(value: Json) -> str:
+    kinds = {str: "text", bool: "true or false", int: "an int", float: "a double", list: "a list"}
+    return "null" if value is None else kinds.get(type(value), "a map")

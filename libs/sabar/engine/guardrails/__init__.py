@@ -1,0 +1,1 @@
+"""Decide which text is screened, and what follows from the result."""

@@ -1,0 +1,63 @@
+"""Which masks and guards are in force at a node."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sabar.blocks.base import AgentBlock, ModelResource
+from sabar.blocks.control import LoopBlock
+from sabar.blocks.screens import ScreenBlock
+from sabar.contracts.guardrails import Checks, Judge, Mode, Rule
+from sabar.engine.definition.bound_node import BoundNode
+from sabar.engine.definition.layout import Layout
+
+
+@dataclass(frozen=True)
+class Protection:
+    masks: tuple[Rule, ...] = ()
+    """Those of the masking nodes before it."""
+    own: Rule | None = None
+    """Its own checks or, for an agent, its guard."""
+    on: tuple[str, ...] = ()
+    """What the guard is for."""
+
+
+def protections(nodes: Mapping[str, BoundNode], layout: Layout) -> dict[str, Protection]:
+    """By the links alone: a mask that failed, or that a branch went round, still protects."""
+    own: dict[str, tuple[Rule, tuple[str, ...]]] = {}
+    masks: defaultdict[str, list[Rule]] = defaultdict(list)
+    for bound in (nodes[id_] for id_ in layout.ranks):
+        block = bound.block
+        if isinstance(block, AgentBlock) and (guard := block.guarded()):
+            own[bound.id] = _rule(bound, guard.mode, guard.checks, nodes), guard.on
+        elif isinstance(block, ScreenBlock):
+            rule = _rule(bound, block.mode, block.checks, nodes)
+            own[bound.id] = rule, ()
+            for later in after(bound.id, nodes, layout) if rule.mode == "mask" else ():
+                masks[later] += [] if rule in masks[later] else [rule]
+    return {id_: Protection(tuple(masks[id_]), *own.get(id_, ())) for id_ in {*own, *masks}}
+
+
+def _rule(bound: BoundNode, mode: Mode, checks: Checks, nodes: Mapping[str, BoundNode]) -> Rule:
+    linked = bound.node.uses.get("guard") or bound.node.uses.get("model")
+    if not (checks.by_model and linked):
+        return Rule(mode=mode, checks=checks)
+    model = nodes[linked[0]]
+    assert isinstance(model.block, ModelResource)
+    choices, node = model.block.choices(), model.node
+    judge = Judge(node=model.id, choices=choices, timeout=node.timeout, retry=node.retry)
+    return Rule(mode=mode, checks=checks, judge=judge)
+
+
+def after(node_id: str, nodes: Mapping[str, BoundNode], layout: Layout) -> set[str]:
+    """What follows it, what follows the splits and loops around it, and their next iterations."""
+    pending = layout.following(node_id)
+    for container in layout.around(node_id):
+        repeats = isinstance(nodes[container].block, LoopBlock)
+        pending += layout.following(container) if repeats else layout.targets[container]
+    found: set[str] = set()
+    while pending:
+        if (later := pending.pop()) not in found:
+            found.add(later)
+            pending += layout.following(later)
+    return found - {node_id}

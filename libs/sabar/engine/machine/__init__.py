@@ -1,0 +1,1 @@
+"""A run's state machine: messages become facts, facts fold into state, state gives commands."""

@@ -1,0 +1,87 @@
+"""Steps that wait for a person: their own requests, and writes whose outcome is unknown."""
+
+from sabar.blocks.base import Outcome
+from sabar.blocks.people import AsksPeople, PersonBlock
+from sabar.contracts import facts as f
+from sabar.contracts.approvals import Ask, Verdict
+from sabar.contracts.failures import OUTCOME_UNKNOWN, Failure
+from sabar.contracts.subjects import Queue
+from sabar.contracts.values import Output, as_text
+from sabar.engine.definition.bound_node import BoundNode
+from sabar.engine.evaluation import simulated_calls
+from sabar.engine.machine.state import Step
+from sabar.engine.machine.transition import Transition, call_id
+
+
+def request(transition: Transition, step: Step, bound: BoundNode, ask: Ask) -> None:
+    block = bound.block if isinstance(bound.block, AsksPeople) else AsksPeople()
+    transition.record(
+        f.CallSent(
+            at=transition.now,
+            step=step.id,
+            # It takes no call's number, so a write that is sent again keeps its idempotency key.
+            call=f"{call_id(step)}-ask{step.attempts}",
+            attempt=1,
+            node=bound.id,
+            queue=Queue.APPROVALS,
+            timeout=block.expires,
+            ask=block.addressed(ask),
+        )
+    )
+
+
+def advance(transition: Transition, step: Step, bound: BoundNode) -> None:
+    assert isinstance(bound.block, PersonBlock)
+    block = bound.block.model_validate(transition.render(step, bound))
+    if (text := block.post()) is not None:
+        transition.record(f.Posted(at=transition.now, step=step.id, role="assistant", text=text))
+    if (ask := block.ask()) is None:
+        transition.succeed(step, Outcome(Output(raw=text or "")))
+    elif verdict := simulated_calls.verdict(transition, step, ask):
+        conclude(transition, step, ask, verdict)
+    else:
+        request(transition, step, bound, ask)
+
+
+def conclude(transition: Transition, step: Step, ask: Ask, verdict: Verdict) -> None:
+    block = transition.plan.nodes[step.node].block
+    assert isinstance(block, PersonBlock)
+    if verdict.status == "answered":
+        text = as_text(verdict.result)
+        transition.record(f.Posted(at=transition.now, step=step.id, role="user", text=text))
+    transition.succeed(step, block.conclude(ask, verdict))
+
+
+def is_in_doubt(step: Step, failure: Failure | None) -> bool:
+    """A child run has asked about its own write before it failed."""
+    unknown = failure is not None and failure.code == OUTCOME_UNKNOWN
+    return unknown and step.call is not None and step.call.queue != Queue.CHILDREN
+
+
+def doubt(transition: Transition, step: Step, failure: Failure) -> None:
+    call = step.call
+    assert call is not None
+    assert call.action is not None
+    action = call.action
+    ask = Ask(
+        kind="outcome",
+        tool=f"{call.node}/{action.offer}" if action.offer else call.node,
+        effect="write",
+        message=failure.message,
+        arguments=action.settings if action.arguments is None else action.arguments,
+    )
+    request(transition, step, transition.plan.nodes[call.node], ask)
+
+
+def settled_output(verdict: Verdict) -> Output:
+    if verdict.result is not None:
+        return Output.of(verdict.result)
+    return Output(raw=" ".join(filter(None, ("A person confirmed it was done.", verdict.comment))))
+
+
+def give_up(transition: Transition, step: Step, ask: Ask, verdict: Verdict) -> None:
+    """Past retries, `on_error` and the model: any of them could send the write again."""
+    assert step.call is not None
+    why = "Nobody settled it in time" if verdict.status == "expired" else "A person failed the run"
+    message = ". ".join(filter(None, (ask.message, why, verdict.comment)))
+    transition.abort(step, Failure(code=OUTCOME_UNKNOWN, message=message, node=step.call.node))

@@ -1,0 +1,120 @@
+"""The commands that a state awaits. They are never stored: they follow from the log."""
+
+from sabar.contracts.base import Json
+from sabar.contracts.budgets import Payer
+from sabar.contracts.messages import (
+    AskPerson,
+    CallContext,
+    CallModel,
+    RememberTurn,
+    RunAction,
+    ScreenText,
+)
+from sabar.contracts.subjects import Queue
+from sabar.contracts.transcript import HostedTool, ModelRequest, TextPart, UserMessage
+from sabar.engine.agent.prompts import remembered
+from sabar.engine.agent.toolbox import Tool
+from sabar.engine.definition.plan import Plan
+from sabar.engine.evaluation.trials import for_child
+from sabar.engine.forks.memory import history_scope_of
+from sabar.engine.guardrails.passages import masking_at
+from sabar.engine.machine.state import Pass, RunState, Screening, Step
+
+
+def command_for(
+    state: RunState, plan: Plan, step: Step, *, seq: int, resent: bool
+) -> CallModel | RunAction | RememberTurn | AskPerson | ScreenText:
+    assert step.call is not None
+    common: dict[str, Json] = {
+        "org": state.org,
+        "run": state.run,
+        "step": step.id,
+        "node": step.call.node,
+        "call": step.call.call,
+        "attempt": step.call.attempt,
+        "timeout": step.call.timeout,
+        "seq": seq,
+        "sent_at": step.call.at,
+        "resent": resent,
+        "payers": _payers(state),
+    }
+    if step.screening and step.screening.questions:
+        return CallModel(**common, request=_question(step.screening), quiet=True)
+    if step.screening:
+        return ScreenText(**common, screen=step.screening.screen)
+    if step.call.ask is not None:
+        return AskPerson(**common, ask=step.call.ask, about=_about(state))
+    if step.call.action is not None:
+        about = _about(state)
+        if step.call.queue == Queue.CHILDREN:
+            masking, trial = (
+                masking_at(state, plan, step.node),
+                for_child(state, plan, step.call.node),
+            )
+            about = about.model_copy(update={"masking": masking, "trial": trial})
+        return RunAction(**common, action=step.call.action, about=about)
+    agent = step.agent
+    assert agent is not None
+    if step.call.queue == Queue.RECORDS and agent.memory:
+        turn = remembered(agent)
+        return RememberTurn(
+            **common, workflow=history_scope_of(state), recall=agent.memory, messages=turn
+        )
+    resources = plan.resources(step.node)
+    tools = plan.toolbox(step.node).tools(step.listed, screened=bool(agent.masks)).values()
+    request = ModelRequest(
+        choice=resources.choice(agent.switches),
+        instructions=agent.instructions,
+        messages=agent.history + agent.transcript,
+        tools=tuple(tool.spec for tool in tools if not tool.hosted),
+        hosted=tuple(filter(None, (_hosted(tool, agent) for tool in tools))),
+        output=resources.answer.written if resources.answer else None,
+        answer_only=agent.repairing_from is not None,
+    )
+    return CallModel(**common, request=request, quiet=agent.quiet)
+
+
+def _question(screening: Screening) -> ModelRequest:
+    question = screening.questions[0]
+    return ModelRequest(
+        choice=screening.choice,
+        instructions=question.instructions,
+        messages=(UserMessage(parts=(TextPart(text=question.text),)),),
+        output=question.output,
+    )
+
+
+def _payers(state: RunState) -> tuple[Payer, ...]:
+    assert state.origin is not None
+    above = (Payer(run=each.run, workflow=each.workflow) for each in state.origin.ancestors)
+    return (*above, Payer(run=state.run, workflow=state.origin.workflow))
+
+
+def _about(state: RunState) -> CallContext:
+    origin = state.origin
+    assert origin is not None
+    return CallContext(
+        workflow=origin.workflow,
+        turn=origin.turn,
+        attachments=origin.event.get("attachments", ()),
+        ancestors=origin.ancestors,
+        actor=origin.actor,
+        thread=origin.thread,
+        retried_at=state.retried_at,
+        generation=origin.generation,
+    )
+
+
+def _hosted(tool: Tool, agent: Pass) -> HostedTool | None:
+    if tool.hosted is None or tool.block.max_calls is None:
+        return tool.hosted
+    left = tool.block.max_calls - agent.tool_calls.get(tool.placed.id, 0)
+    return tool.hosted.model_copy(update={"max_calls": left}) if left > 0 else None
+
+
+def awaited(state: RunState) -> set[str]:
+    return {attempt_key(step.call.call, step.call.attempt) for step in state.running if step.call}
+
+
+def attempt_key(call: str, attempt: int) -> str:
+    return f"{call}/{attempt}"

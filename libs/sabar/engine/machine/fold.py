@@ -1,0 +1,210 @@
+"""Folding facts into state."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import reduce
+
+from sabar.contracts import facts as f
+from sabar.contracts.runs import Post, RunStatus, StepStatus
+from sabar.contracts.values import Output
+from sabar.contracts.workflow import DEFAULT_PORT
+from sabar.engine.forks.edits import edited
+from sabar.engine.machine import fold_frames
+from sabar.engine.machine.fold_steps import OfScreening, Progress, in_screening, progressed
+from sabar.engine.machine.state import Context, Frame, RunState, Step
+from sabar.engine.machine.writes import with_writes
+
+
+def fold(state: RunState, facts: Iterable[f.Fact]) -> RunState:
+    return reduce(apply, facts, state)
+
+
+def apply(state: RunState, fact: f.Fact) -> RunState:
+    match fact:
+        case f.RunStarted():
+            return edited(_started(state, fact), fact.origin.trigger)
+        case f.RunEnded():
+            state = RunState(state.org, state.run) if fact.erased else state
+            state = (
+                replace(state, partial_reply=fact.partial_reply) if fact.partial_reply else state
+            )
+            return replace(state, status=fact.status, failure=fact.failure, ended_at=fact.at)
+        case f.RunRetried():
+            return replace(_retried(state), deadline=fact.deadline, retried_at=fact.at)
+        case f.StepStarted():
+            return edited(_step_started(state, fact), fact.step)
+        case f.StepSkipped():
+            return _step_skipped(state, fact)
+        case f.StepEnded():
+            state = _with_failed_pass(with_writes(state, state.steps[fact.step], fact), fact)
+            return _step_ended(state, fact) if fact.ports else _step_failed(state, fact)
+        case f.FrameOpened():
+            return fold_frames.opened(state, fact)
+        case f.FrameClosed():
+            return fold_frames.closed(state, fact)
+        case f.CallAnswered() | f.Posted():
+            return _exchanged(state, fact)
+        case _:
+            return _progressed(state, fact)
+
+
+def _exchanged(state: RunState, fact: f.CallAnswered | f.Posted) -> RunState:
+    if isinstance(fact, f.CallAnswered):
+        return replace(state, answers=state.answers.insert(fact.call, fact.signal))
+    post = Post(step=fact.step, role=fact.role, text=fact.text)
+    return replace(state, posts=state.posts.push_front(post))
+
+
+def _progressed(state: RunState, fact: Progress | OfScreening) -> RunState:
+    step, usage = state.steps[fact.step], state.usage
+    step = in_screening(step, fact) if isinstance(fact, OfScreening) else progressed(step, fact)
+    if isinstance(fact, f.ModelReplied):
+        usage += fact.reply.usage
+        state = _with_files(state, *(call.output for call in fact.reply.hosted_calls))
+    elif isinstance(fact, f.CallCharged):
+        usage += fact.usage
+    elif isinstance(fact, f.ToolReturned):
+        state = _with_files(state, fact.output)
+    elif isinstance(fact, f.PassStarted) and fact.memory and fact.memory.memory:
+        state = replace(state, memories=state.memories.insert(fact.memory.memory, step.id))
+    if isinstance(fact, f.CallSent | f.ToolReturned | f.StepPaused):
+        state = with_writes(state, step, fact)
+    if step.agent and state.origin and state.origin.trial:
+        state = replace(state, tools_used=state.tools_used.union(tools_in(fact)))
+    return replace(state, steps=state.steps.insert(step.id, step), usage=usage)
+
+
+def _with_failed_pass(state: RunState, fact: f.StepEnded) -> RunState:
+    """Keep a failed pass whose step is closing, so that its memory can still be told of it."""
+    step = state.steps[fact.step]
+    if not (fact.failure and (fact.ports or fact.contained) and step.agent and step.agent.memory):
+        return state
+    kept = replace(step, agent=replace(step.agent, history=()), context=Context())
+    return replace(state, failed_passes=state.failed_passes.push_front(kept))
+
+
+def tools_in(fact: f.StepFact) -> tuple[str, ...]:
+    if isinstance(fact, f.CallSent) and fact.action:
+        return (f"{fact.node}/{fact.action.offer}" if fact.action.offer else fact.node,)
+    return fact.hosted_nodes if isinstance(fact, f.ModelReplied) else ()
+
+
+def _with_files(state: RunState, *outputs: Output | None) -> RunState:
+    made = {file.file: file for output in outputs if output for file in output.files}
+    return replace(state, files=state.files.update(made)) if made else state
+
+
+def _started(state: RunState, fact: f.RunStarted) -> RunState:
+    trigger = fact.origin.trigger
+    output = Output.of(fact.origin.event.get("body"))
+    context, trial = Context(last=output), fact.origin.trial
+    if trial and trial.input is not None:
+        context = Context(last=Output.of(trial.input), bound=((), trial.input, True))
+    step = Step(trigger, trigger, (), f.TOP, "succeeded", context, (DEFAULT_PORT,))
+    top = Frame(steps=(trigger,))
+    return replace(
+        state,
+        status="running",
+        origin=fact.origin,
+        started_at=fact.at,
+        deadline=fact.origin.deadline,
+        tools_used=fact.origin.fork.tools_used if fact.origin.fork else frozenset(),
+        steps=state.steps.insert(trigger, step),
+        frames=state.frames.insert(
+            f.TOP, replace(top, outputs=top.outputs.insert(trigger, output))
+        ),
+    )
+
+
+def _retried(state: RunState) -> RunState:
+    steps = state.steps
+    for step in (state.steps[step_id] for step_id in state.open):
+        if step.status == "failed":
+            agent = step.agent and replace(
+                step.agent, model_calls=0, repairs=0, switches=0, failures=()
+            )
+            fresh = replace(step, status="running", agent=agent, call_retries=0, step_retries=0)
+            steps = steps.insert(step.id, fresh)
+    status: RunStatus = "running" if state.origin else "queued"
+    retries = state.retries + 1
+    return replace(state, status=status, steps=steps, failure=None, ended_at=None, retries=retries)
+
+
+def _step_started(state: RunState, fact: f.StepStarted) -> RunState:
+    frame = state.frames[fact.frame]
+    context = Context.merged(fold_frames.contexts(state, fact.frame, fact.sources))
+    rank = (*frame.rank, fact.rank)
+    step = Step(
+        fact.step,
+        fact.node,
+        rank,
+        fact.frame,
+        "running",
+        context,
+        deadline=fact.deadline,
+        began_at=fact.at,
+    )
+    frame = replace(frame, steps=(*frame.steps, step.id), open=frame.open + 1)
+    return replace(
+        state,
+        steps=state.steps.insert(step.id, step),
+        frames=state.frames.insert(fact.frame, frame),
+        open=(*state.open, step.id),
+        step_count=state.step_count + 1,
+    )
+
+
+def _step_skipped(state: RunState, fact: f.StepSkipped) -> RunState:
+    step = Step(fact.step, fact.node, (), fact.frame, "skipped", Context())
+    frame = state.frames[fact.frame]
+    outputs = frame.outputs.insert(step.node, None)
+    frame = replace(frame, steps=(*frame.steps, step.id), outputs=outputs)
+    return replace(
+        state,
+        steps=state.steps.insert(step.id, step),
+        frames=state.frames.insert(fact.frame, frame),
+        step_count=state.step_count + 1,
+    )
+
+
+def _step_ended(state: RunState, fact: f.StepEnded) -> RunState:
+    step = state.steps[fact.step]
+    before, rank = step.context, step.rank
+    written = before.written
+    if step.repetition:
+        written = Context.merged([before, step.repetition.gathered]).written
+    if fact.values:
+        written = {**written, **{name: (rank, value) for name, value in fact.values.items()}}
+    output = fact.output or before.last or Output()
+    bound = before.bound
+    if fact.rebinds:
+        bound = rank, output.value, fact.keeps_attachments and (not bound or bound[2])
+    context = before if fact.aside else Context(rank, output, written, bound)
+    status: StepStatus = "failed" if fact.failure else "succeeded"
+    ended = Step(step.id, step.node, rank, step.frame, status, context, fact.ports, step.repetition)
+    frame = state.frames[step.frame]
+    frame = replace(frame, outputs=frame.outputs.insert(step.node, output), open=frame.open - 1)
+    state = _with_files(_closed(state, ended, frame), fact.output)
+    return replace(state, response=fact.response) if fact.response and not state.response else state
+
+
+def _step_failed(state: RunState, fact: f.StepEnded) -> RunState:
+    assert fact.failure is not None
+    step = replace(state.steps[fact.step], status="failed", call=None, awaiting=(), resume_at=None)
+    if not fact.contained:
+        return replace(state, steps=state.steps.insert(step.id, step))
+    frame = state.frames[step.frame]
+    # Of two branches that fail, the first declared is reported, whichever failed first.
+    first = frame.failure is None or step.rank < frame.failure[0]
+    failure = (step.rank, fact.failure) if first else frame.failure
+    return _closed(state, step, replace(frame, open=frame.open - 1, failure=failure))
+
+
+def _closed(state: RunState, step: Step, frame: Frame) -> RunState:
+    place = state.open.index(step.id)
+    return replace(
+        state,
+        steps=state.steps.insert(step.id, step),
+        frames=state.frames.insert(step.frame, frame),
+        open=state.open[:place] + state.open[place + 1 :],
+    )

@@ -1,0 +1,328 @@
+"""What a message means for a run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from sabar.blocks.base import AgentBlock, CalledBlock, InlineBlock, Outcome
+from sabar.blocks.control import CollectBlock, LoopBlock, SplitBlock, TimerBlock
+from sabar.blocks.people import PersonBlock
+from sabar.blocks.scoring import ScoringBlock
+from sabar.blocks.screens import ScreenBlock
+from sabar.blocks.tools import ToolResource, ToolsTrigger
+from sabar.contracts import facts as f
+from sabar.contracts import messages as m
+from sabar.contracts.approvals import Ask, Verdict
+from sabar.contracts.base import Json
+from sabar.contracts.failures import Failure, SabarError, invalid_settings
+from sabar.contracts.limits import Limits
+from sabar.contracts.runs import Post
+from sabar.contracts.transcript import ChatMessage
+from sabar.contracts.values import Output
+from sabar.engine.agent import loop, tool_calls
+from sabar.engine.definition.bound_node import BoundNode
+from sabar.engine.definition.plan import Plan
+from sabar.engine.evaluation import scoring, simulated_calls
+from sabar.engine.forks.memory import with_kept
+from sabar.engine.forks.replay import replays
+from sabar.engine.guardrails import enforcement, screening
+from sabar.engine.machine import approvals, loops
+from sabar.engine.machine.state import RunState, Step
+from sabar.engine.machine.transition import Transition, unknown_costs
+
+
+@dataclass(frozen=True)
+class Recalled:
+    """The history that a step asked for. It is given within the same commit, so never sent."""
+
+    step: str
+    messages: tuple[ChatMessage, ...]
+    stored_as: str | None = None
+    """As in `Recall`."""
+
+
+@dataclass(frozen=True)
+class Queued:
+    """In place of `Recalled`: another pass is at work under the key that the step asked for."""
+
+    step: str
+
+
+def handle_message(
+    state: RunState, message: m.Inbound | Recalled | Queued, plan: Plan, limits: Limits, now: float
+) -> tuple[list[f.Fact], RunState]:
+    """The facts that follow, and the state once they are applied. None for a stale message."""
+    transition = Transition(state, plan, limits, now)
+    match message:
+        case m.StartRun() if state.status == "queued":
+            _start(transition, message.origin)
+        case m.CallFinished() if not state.ended:
+            _take_result(transition, message)
+        case Recalled() | Queued() if not state.ended:
+            _take_history(transition, message)
+        case m.WakeRun():
+            _wake(transition, message)
+        case m.RetryRun() if state.status == "failed" and message.retries == state.retries:
+            _retry(transition, message.deadline)
+        case m.AnswerCall() | m.CheckCall():
+            _take_signal(transition, message)
+        case m.CancelRun() | m.FailRun():
+            for fact in stop(state, message, now):
+                transition.record(fact)
+    _make_moves(transition)
+    if transition.state.status == "running" and not transition.state.open:
+        transition.record(f.RunEnded(at=now, status="succeeded"))
+    return transition.facts, transition.state
+
+
+def stop(
+    state: RunState, message: m.CancelRun | m.FailRun, now: float, partial_reply: Post | None = None
+) -> list[f.Fact]:
+    """Needs no plan, so that even a run whose workflow cannot be loaded can be ended."""
+    if state.ended:
+        return []
+    if isinstance(message, m.CancelRun):
+        end = f.RunEnded(at=now, status="cancelled", partial_reply=partial_reply)
+    else:
+        end = f.RunEnded(at=now, status="failed", failure=message.failure)
+    # The children of a failed run go on, and a retry counts what they used.
+    return [*unknown_costs(state.running, now, children=end.status == "cancelled"), end]
+
+
+def _start(transition: Transition, origin: m.Origin) -> None:
+    kind = transition.plan.nodes[origin.trigger].node.type
+    transition.record(f.RunStarted(at=transition.now, origin=origin, type=kind))
+    for trigger in transition.plan.triggers:
+        if trigger != origin.trigger:
+            transition.skip(trigger, f.TOP)
+    targets = transition.plan.layout.targets
+    transition.follow_links(
+        f.TOP, (id_ for each in transition.plan.triggers for id_ in targets[each])
+    )
+    if isinstance(transition.plan.triggers[origin.trigger], ToolsTrigger):
+        tool_calls.start_for_caller(transition, origin.trigger, origin.event["body"]["tool"])
+
+
+def _take_history(transition: Transition, history: Recalled | Queued) -> None:
+    step, now = transition.state.steps[history.step], transition.now
+    assert step.recall is not None
+    if isinstance(history, Queued):
+        outer = transition.outer_deadline(step.frame)
+        transition.record(
+            f.HistoryAsked(at=now, step=step.id, recall=step.recall, queued=True, deadline=outer)
+        )
+        return
+    if step.queued:
+        deadline = transition.deadline(step.node, step.frame)
+        transition.record(f.StepResumed(at=now, step=step.id, deadline=deadline))
+    with _failing(transition, step):
+        messages = with_kept(transition.state, step, history.messages)
+        loop.start_pass(transition, step, messages, history.stored_as)
+
+
+def _take_result(transition: Transition, result: m.CallFinished) -> None:
+    step = transition.state.steps.get(result.step)
+    call = step and step.call
+    if not (step and call) or (call.call, call.attempt) != (result.call, result.attempt):
+        return
+    if result.deferred is not None:
+        # Not for an earlier send: its signal may be what made the call go out again.
+        if result.deferred == call.at and not step.deferred:
+            news: dict[str, Json] = {"child": result.child, "awaiting": result.awaiting}
+            transition.record(f.CallDeferred(at=transition.now, step=step.id, **news))
+        return
+    if result.usage:
+        usage = result.usage + -step.charged if step.charged else result.usage
+        transition.record(
+            f.CallCharged(at=transition.now, step=step.id, usage=usage, child=result.child)
+        )
+    with _failing(transition, step):
+        _take_outcome(transition, step, call, result)
+
+
+def _take_outcome(
+    transition: Transition, step: Step, call: f.CallSent, result: m.CallFinished
+) -> None:
+    if step.screening:
+        enforcement.take_result(transition, step, result)
+    elif call.ask and result.verdict:
+        _take_verdict(transition, step, call.ask, result.verdict)
+    elif result.failure and approvals.is_in_doubt(step, result.failure):
+        approvals.doubt(transition, step, result.failure)
+    elif call.action and call.action.lists:
+        tool_calls.take_listing(transition, step, result)
+    elif step.agent is not None:
+        loop.take_result(transition, step, step.agent, result)
+    elif result.failure is not None:
+        transition.fail(step, result.failure)
+    else:
+        transition.succeed(step, Outcome(result.output or Output()))
+
+
+def _take_verdict(transition: Transition, step: Step, ask: Ask, verdict: Verdict) -> None:
+    transition.record(f.PersonDecided(at=transition.now, step=step.id, verdict=verdict))
+    if ask.kind in ("step", "question"):
+        approvals.conclude(transition, step, ask, verdict)
+    elif verdict.status in ("approved", "retried"):
+        transition.ready.append(step.id)
+    elif ask.kind == "tool":
+        tool_calls.refuse(transition, step, verdict)
+    elif verdict.status != "done":
+        approvals.give_up(transition, step, ask, verdict)
+    elif step.agent:
+        tool_calls.returned(transition, step, approvals.settled_output(verdict), None)
+    else:
+        transition.succeed(step, Outcome(approvals.settled_output(verdict)))
+
+
+def _take_signal(transition: Transition, signal: m.AnswerCall | m.CheckCall) -> None:
+    for step in transition.state.running:
+        if not step.call or step.call.call != signal.call:
+            continue
+        if isinstance(signal, m.CheckCall):
+            transition.record(f.CallResent(at=transition.now, step=step.id))
+        elif step.asks_until:
+            transition.record(
+                f.CallAnswered(at=transition.now, step=step.id, call=signal.call, signal=signal.id)
+            )
+            _answer(transition, step, signal.output, signal.failure)
+
+
+def _answer(
+    transition: Transition, step: Step, output: Output | None, failure: Failure | None
+) -> None:
+    assert step.call is not None
+    state = transition.state
+    result = m.CallFinished(
+        org=state.org,
+        run=state.run,
+        step=step.id,
+        call=step.call.call,
+        attempt=step.call.attempt,
+        output=output,
+        failure=failure,
+    )
+    _take_result(transition, result)
+
+
+def _wake(transition: Transition, wake: m.WakeRun) -> None:
+    for step in transition.state.running:
+        if step.timer is None or step.timer > transition.now:
+            if step.call and step.queue and step.call.at < wake.drained.get(step.queue, 0):
+                transition.record(f.CallResent(at=transition.now, step=step.id))
+        elif step.resume_at is not None and step.resume_at <= transition.now:
+            _resume(transition, step, step.deadline or transition.deadline(step.node, step.frame))
+        elif step.call and step.asks_until and step.asks_until <= transition.now:
+            message = f"No result was posted within the timeout of {step.call.timeout:g} s"
+            _answer(transition, step, None, Failure(code="timeout", message=message))
+        else:
+            transition.ready.append(step.id)
+
+
+def _retry(transition: Transition, deadline: float | None) -> None:
+    transition.record(f.RunRetried(at=transition.now, deadline=deadline))
+    for step in transition.state.running:
+        _resume(transition, step, transition.deadline(step.node, step.frame))
+        if step.call:
+            # Same call, same attempt: a write that was done meanwhile gives its stored result.
+            transition.record(f.CallResent(at=transition.now, step=step.id))
+
+
+def _resume(transition: Transition, step: Step, deadline: float | None) -> None:
+    transition.record(f.StepResumed(at=transition.now, step=step.id, deadline=deadline))
+    if step.call is None:
+        transition.ready.append(step.id)
+
+
+def _make_moves(transition: Transition) -> None:
+    while transition.ready and not transition.state.ended:
+        step = transition.state.steps.get(transition.ready.popleft())
+        # A split or loop is listed for each frame that closes, so it may be over or asleep by now.
+        if step is None or step.status != "running":
+            continue
+        if transition.state.step_count > transition.limits.max_run_steps:
+            error = transition.limits.exceeded("max_run_steps", "The run")
+            transition.abort(step, error.failure.model_copy(update={"node": step.node}))
+        elif replays(transition, step):
+            continue
+        elif transition.is_overdue(step) and not step.holds_frames:
+            transition.cut_off([step])
+            transition.fail(step, transition.timed_out(step).failure)
+        elif step.resume_at is None:
+            with _failing(transition, step):
+                if step.screening:
+                    screening.advance(transition, step, step.screening)
+                else:
+                    _advance(transition, step, transition.plan.nodes[step.node])
+
+
+def _advance(transition: Transition, step: Step, bound: BoundNode) -> None:
+    block = bound.block
+    match block:
+        case ScoringBlock() if step.agent is None:
+            scoring.advance(transition, step, block)
+        case AgentBlock() | ScoringBlock():
+            loop.advance(transition, step, block)
+        case CalledBlock():
+            _act(transition, step, bound, block)
+        case ToolResource():
+            tool_calls.call_for_caller(transition, step)
+        case PersonBlock():
+            approvals.advance(transition, step, bound)
+        case ScreenBlock():
+            enforcement.screen_input(transition, step)
+        case _:
+            _advance_inline(transition, step, bound)
+
+
+def _act(transition: Transition, step: Step, bound: BoundNode, block: CalledBlock) -> None:
+    action = m.Action(
+        type=bound.node.type,
+        settings=transition.render(step, bound),
+        writes=(block.effect or block.usual_effect()) == "write",
+        idempotent=block.idempotent,
+    )
+    if output := simulated_calls.result(transition, step, bound.id, action):
+        transition.succeed(step, Outcome(output))
+    else:
+        transition.act(step, bound, block.queue, block.default_timeout, action)
+
+
+def _advance_inline(transition: Transition, step: Step, bound: BoundNode) -> None:
+    """The blocks that make no call."""
+    block = bound.block
+    match block:
+        case InlineBlock():
+            filled = block.model_validate(transition.render(step, bound))
+            transition.succeed(step, filled.evaluate(transition.scene(step)))
+        case TimerBlock():
+            _wait(transition, step, bound, block)
+        case SplitBlock():
+            loops.advance_split(transition, step, block)
+        case LoopBlock():
+            loops.advance_loop(transition, step, block)
+        case CollectBlock():
+            loops.collect(transition, step)
+        case _:
+            raise SabarError("unknown_block", f"The block '{bound.node.type}' is not a step")
+
+
+def _wait(transition: Transition, step: Step, bound: BoundNode, block: TimerBlock) -> None:
+    end = step.ends_at or block.model_validate(transition.render(step, bound)).ends_at(
+        transition.now
+    )
+    if end > transition.now:
+        transition.sleep(step, "timer", end)
+    else:
+        transition.succeed(step, Outcome())
+
+
+@contextmanager
+def _failing(transition: Transition, step: Step) -> Iterator[None]:
+    try:
+        yield
+    except (SabarError, ValidationError) as error:
+        cause = invalid_settings(error) if isinstance(error, ValidationError) else error
+        transition.fail(transition.state.steps[step.id], cause.failure)

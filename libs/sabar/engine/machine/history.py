@@ -1,0 +1,252 @@
+"""The log as people read it: a run's events and its steps."""
+
+from contextlib import suppress
+from datetime import datetime
+
+from sabar.contracts import facts as f
+from sabar.contracts.base import Json
+from sabar.contracts.failures import OUTCOME_UNKNOWN, THROTTLED, Failure, SabarError
+from sabar.contracts.limits import Limits
+from sabar.contracts.runs import (
+    CallView,
+    EventType,
+    Post,
+    RunError,
+    RunEvent,
+    StepStatus,
+    StepView,
+)
+from sabar.contracts.subjects import Queue
+from sabar.contracts.transcript import Usage
+from sabar.contracts.values import Output, parse_json
+from sabar.contracts.workflow import DEFAULT_PORT
+from sabar.engine.machine.fold import apply
+from sabar.engine.machine.state import RunState, Step
+from sabar.engine.machine.views import moment
+
+_SHOWN_OF_ASKS = {"kind", "tool", "effect", "message", "arguments"}
+_HELD_BACK = Failure(code=THROTTLED, message="The connection's limit held this call back")
+
+
+class History:
+    """Reads facts in order. Each gives events, and moves the view of the steps on."""
+
+    def __init__(self, state: RunState) -> None:
+        self.state = state
+        self._steps: dict[str, StepView] = {}
+        self._calls: dict[str, list[CallView]] = {}
+        self._events: list[RunEvent] = []
+
+    def steps(self) -> list[StepView]:
+        views = []
+        for step in self._steps.values():
+            calls = tuple(self._calls[step.id])
+            usage = sum((call.usage for call in calls if call.usage), Usage())
+            status = "cancelled" if step.status == "running" and self.state.ended else step.status
+            views.append(step.model_copy(update={"calls": calls, "usage": usage, "status": status}))
+        return views
+
+    def read(self, fact: f.Fact) -> list[RunEvent]:
+        self._events = []
+        at = moment(fact.at)
+        match fact:
+            case f.RunStarted():
+                self._emit("run.started", at)
+                trigger, event = fact.origin.trigger, fact.origin.event
+                self._open(trigger, trigger, fact.type, at, event)
+                reused = fact.origin.fork is not None and trigger in fact.origin.fork.steps
+                body = Output.of(event.get("body"))
+                self._close(trigger, at, "succeeded", body, None, (DEFAULT_PORT,), reused)
+            case f.RunRetried():
+                self._emit("run.retried", at)
+            case f.RunEnded():
+                self._keep_partial_reply(fact.partial_reply)
+                self._emit("run.ended", at, status=fact.status, error=RunError.of(fact.failure))
+            case f.StepStarted():
+                self._open(fact.step, fact.node, fact.type, at, frame=fact.frame)
+                self._emit("step.started", at, fact.step)
+            case f.StepSkipped():
+                self._open(fact.step, fact.node, fact.type, at, frame=fact.frame)
+                self._close(fact.step, at, "skipped")
+            case _:
+                self._read_call(self.state.steps[fact.step], fact, at)
+                self._read_screening(self.state.steps[fact.step], fact, at)
+                self._read_progress(self.state.steps[fact.step], fact, at)
+        self.state = apply(self.state, fact)
+        return self._events
+
+    def _keep_partial_reply(self, said: Post | None) -> None:
+        if said and self._calls[said.step][-1].ended_at is None:
+            self._change(self.state.steps[said.step], output=Output(raw=said.text))
+
+    def _read_call(self, step: Step, fact: f.StepFact, at: datetime) -> None:
+        match fact:
+            case f.CallSent() if fact.queue != Queue.RECORDS:
+                self._begin_call(step, at, fact)
+            case f.ModelReplied():
+                self._read_reply(step, fact, at)
+            case f.CallDeferred():
+                call = self._change(step, child=fact.child)
+                self._emit("call.waiting", at, step.id, call=call, awaiting=fact.awaiting)
+            case f.PersonDecided():
+                self._end_call(step, at, Output.of(fact.verdict.model_dump(mode="json")), None)
+            case f.CallCharged():
+                child = fact.child or self._calls[step.id][-1].child
+                self._change(step, usage=fact.usage, child=child)
+            case f.ToolsListed():
+                names = [offer.name or fact.node for offer in fact.offers]
+                self._end_call(step, at, Output.of(names), None)
+            case f.ModelSwitched():
+                self._end_call(step, at, None, fact.failure)
+            case f.ToolReturned():
+                if step.call is None or step.call.ask:
+                    self._begin_call(step, at, None)
+                self._end_call(step, at, fact.output, fact.failure)
+
+    def _read_reply(self, step: Step, fact: f.ModelReplied, at: datetime) -> None:
+        reply = fact.reply
+        self._change(step, usage=reply.usage)
+        said = Output(raw=reply.message.text, citations=reply.citations)
+        self._end_call(step, at, None if step.agent and step.agent.quiet else said, None)
+        for node, hosted in zip(fact.hosted_nodes, reply.hosted_calls, strict=True):
+            call = CallView(id=None, kind="tool", name=node, input=hosted.input, started_at=at)
+            self._calls[step.id].append(call)
+            self._emit("call.started", at, step.id, call=call)
+            self._end_call(step, at, hosted.output, None)
+
+    def _read_screening(self, step: Step, fact: f.StepFact, at: datetime) -> None:
+        match fact:
+            case f.QuestionsRaised() | f.QuestionAnswered():
+                self._end_call(step, at, None, None)
+            case f.QuestionFailed():
+                self._end_call(step, at, None, fact.failure)
+            case f.ScreeningEnded():
+                flags = fact.model_dump(mode="json", include={"masked", "blocked"})
+                found = {name: each for name, each in flags.items() if each}
+                self._end_call(step, at, Output.of(found) if found else None, fact.failure)
+            case f.PassScreened() if fact.instructions is not None:
+                sent = {"instructions": fact.instructions, "message": fact.messages[0].text}
+                self._update(step.id, input=self._steps[step.id].input | sent)
+
+    def _change(self, step: Step, **changes: Json) -> CallView:
+        calls = self._calls[step.id]
+        calls[-1] = calls[-1].model_copy(update=changes)
+        return calls[-1]
+
+    def _read_progress(self, step: Step, fact: f.StepFact, at: datetime) -> None:
+        match fact:
+            case f.PassStarted():
+                given = {"instructions": fact.instructions, "message": fact.message.text}
+                counts = {"images": len(fact.message.images), "history": len(fact.history)}
+                self._update(step.id, input=given | {k: n for k, n in counts.items() if n})
+            case f.HistoryAsked() if fact.queued:
+                self._emit("step.queued", at, step.id)
+            case f.StepSlept() if fact.reason != "yielded":
+                self._end_call(step, at, None, _HELD_BACK)
+                self._emit("step.waiting", at, step.id, until=moment(fact.until))
+            case f.StepPaused():
+                self._end_call(step, at, None, fact.failure)
+                error, until = RunError.of(fact.failure), moment(fact.until)
+                self._emit("step.paused", at, step.id, error=error, until=until)
+            case f.Posted():
+                post = Post(step=step.id, role=fact.role, text=fact.text)
+                self._emit("chat.posted", at, step.id, post=post)
+            case f.Scored():
+                reason = next(iter(fact.scores.values())).reason if step.call else ""
+                self._end_call(step, at, None, Failure(code="judge_failed", message=reason))
+                self._update(step.id, scores=self._steps[step.id].scores | fact.scores)
+            case f.StepResumed():
+                self._update(step.id, status="running", error=None, ended_at=None)
+                self._emit("step.resumed", at, step.id)
+            case f.StepEnded():
+                self._end_call(step, at, None if fact.failure else fact.output, fact.failure)
+                status: StepStatus = "failed" if fact.failure else "succeeded"
+                self._close(step.id, at, status, fact.output, fact.failure, fact.ports, fact.reused)
+
+    def _begin_call(self, step: Step, at: datetime, sent: f.CallSent | None) -> None:
+        call = CallView(id=None, kind="model", started_at=at)
+        changes: dict[str, Json] = {}
+        if sent and sent.ask:
+            # Only a write in doubt is still open when a person is asked.
+            self._end_call(step, at, None, Failure(code=OUTCOME_UNKNOWN, message=sent.ask.message))
+            changes = {"kind": "person", "input": sent.ask.model_dump(include=_SHOWN_OF_ASKS)}
+        elif step.screening:
+            changes = {"kind": "guardrail"}
+        elif sent and sent.action and sent.action.lists:
+            changes = {"kind": "listing"}
+        elif step.agent and step.agent.open_calls:
+            asked = step.agent.open_calls[0]
+            changes = {"kind": "tool", "name": asked.name, "input": _arguments(asked.arguments)}
+            if step.granted and step.granted.edited:
+                changes["input"] = step.granted.arguments
+        elif sent and sent.action:
+            given = sent.action.settings if sent.action.arguments is None else sent.action.arguments
+            changes = {"kind": "action", "input": given}
+            self._update(step.id, input=given)
+        if sent:
+            offer = sent.action and sent.action.offer
+            name = f"{sent.node}/{offer}" if offer else sent.node
+            changes |= {"id": sent.call, "attempt": sent.attempt, "name": name, "model": sent.model}
+            changes["simulated"] = sent.simulated
+        call = call.model_copy(update=changes)
+        self._calls[step.id].append(call)
+        self._emit("call.started", at, step.id, call=call)
+        if sent and sent.queue is None and not sent.simulated:
+            self._emit("call.waiting", at, step.id, call=call, until=moment(sent.at + sent.timeout))
+
+    def _end_call(
+        self,
+        step: Step,
+        at: datetime,
+        output: Output | None,
+        failure: Failure | None,
+    ) -> None:
+        calls = self._calls[step.id]
+        if calls and calls[-1].ended_at is None:
+            call = self._change(step, output=output, error=RunError.of(failure), ended_at=at)
+            self._emit("call.ended", at, step.id, call=call)
+
+    def _open(
+        self,
+        step: str,
+        node: str,
+        kind: str,
+        at: datetime,
+        given: Json = None,
+        frame: f.FrameId = f.TOP,
+    ) -> None:
+        self._calls[step] = []
+        place: dict[str, Json] = {} if frame == f.TOP else {"parent": frame[0], "index": frame[1]}
+        self._steps[step] = StepView(
+            id=step, node=node, type=kind, status="running", input=given, started_at=at, **place
+        )
+
+    def _close(
+        self,
+        step: str,
+        at: datetime,
+        status: StepStatus,
+        output: Output | None = None,
+        failure: Failure | None = None,
+        ports: tuple[str, ...] = (),
+        reused: bool = False,
+    ) -> None:
+        error = RunError.of(failure)
+        changes = {"status": status, "output": output, "error": error, "ports": ports}
+        self._update(step, ended_at=at, reused=reused, **changes)
+        self._emit("step.ended", at, step, reused=reused, **changes)
+
+    def _update(self, step: str, /, **changes: Json) -> None:
+        self._steps[step] = self._steps[step].model_copy(update=changes)
+
+    def _emit(
+        self, kind: EventType, at: datetime, step: str | None = None, /, **more: Json
+    ) -> None:
+        node = self._steps[step].node if step else None
+        self._events.append(RunEvent(type=kind, at=at, step=step, node=node, **more))
+
+
+def _arguments(text: str) -> Json:
+    with suppress(SabarError):
+        return parse_json(text, Limits(), "The arguments")
+    return text

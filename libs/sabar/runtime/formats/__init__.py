@@ -1,0 +1,1 @@
+"""Decode text, CSV, file names and URLs that come from outside."""

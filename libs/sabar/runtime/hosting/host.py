@@ -1,0 +1,109 @@
+"""Running services in this process, from start to drain."""
+
+import asyncio
+import gc
+import resource
+import signal
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib.metadata import entry_points
+
+import structlog
+import uvicorn
+import uvloop
+
+from sabar.contracts.failures import SabarError
+from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.platform import Platform, Service
+from sabar.runtime.hosting.settings import Settings
+from sabar.runtime.hosting.web.app import build_app
+from sabar.runtime.hosting.web.fast_routes import with_fast_routes
+from sabar.runtime.hosting.web.health import Gauges
+from sabar.runtime.observability.logs import configure_logs
+
+log = structlog.get_logger()
+
+
+def build_services(names: Sequence[str], platform: Platform) -> list[Service]:
+    points = entry_points(group="sabar.services")
+    # The trigger's routes come first: they are the ones under load.
+    names = sorted(names or points.names, key=lambda name: (name != "trigger", name))
+    for name in names:
+        if name not in points.names:
+            known = ", ".join(sorted(points.names))
+            raise SabarError("not_found", f"There is no service '{name}'. There is: {known}")
+    platform.services.update(names)
+    return [points[name].load()(platform) for name in names]
+
+
+def host(names: Sequence[str], settings: Settings, listener: socket.socket) -> None:
+    """Run the named services, or all of them, until SIGTERM or SIGINT."""
+    configure_logs(settings)
+    with suppress(ValueError, OSError):
+        # Each call in flight holds a socket, and the usual soft limit is 1,024.
+        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 1 << 20), hard))
+    uvloop.run(_run(names, settings, listener))
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # The workers must outlive the HTTP server, so signals are handled below.
+
+
+async def _run(names: Sequence[str], settings: Settings, listener: socket.socket) -> None:
+    platform = Platform(settings)
+    services = build_services(names, platform)
+    app = build_app(router for service in services for router in service.routers)
+    app.state.platform = platform
+    app.state.gauges = Gauges([job for service in services for job in service.gauges])
+    platform.bus.keeps_streams = any(service.keeps_streams for service in services)
+    server = _Server(
+        uvicorn.Config(
+            with_fast_routes(app, [each for service in services for each in service.shortcuts]),
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            server_header=False,
+            proxy_headers=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=int(settings.drain_seconds),
+        )
+    )
+
+    def stop() -> None:
+        platform.begin_closing()
+        server.should_exit = True
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop)
+    # With its default thresholds the collector takes about half of a run's CPU.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    # HTTP is served at once, so that probes can tell a live process from a ready one.
+    work = asyncio.create_task(_work(platform, services))
+    work.add_done_callback(lambda _: stop())
+    try:
+        await server.serve([listener])
+    finally:
+        work.cancel()
+        try:
+            with suppress(asyncio.CancelledError):
+                await work
+        finally:
+            await platform.close()
+
+
+async def _work(platform: Platform, services: Sequence[Service]) -> None:
+    await platform.prepare()
+    for job in (job for service in services for job in service.prepare):
+        await retry_on_outage(job)
+    await platform.bus.connect()
+    async with asyncio.TaskGroup() as group:
+        for loop in (loop for service in services for loop in service.loops):
+            group.create_task(loop())
+        platform.ready = True
+        log.info("ready")
+        await asyncio.Future()

@@ -1,0 +1,71 @@
+"""The routes that every service has."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pymongo.errors import PyMongoError
+
+from sabar.contracts.failures import SabarError
+from sabar.runtime.hosting.outages import is_outage
+from sabar.runtime.hosting.platform import Job, Platform
+
+router = APIRouter(tags=["health"])
+
+
+class Gauges:
+    """Measured at most once a second, since anyone who reaches the port can ask."""
+
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self._jobs = jobs
+        self._stale_at = 0.0
+
+    async def refresh(self) -> None:
+        """In an outage they keep their last values, so that the other metrics still get out."""
+        if time.monotonic() < self._stale_at:
+            return
+        self._stale_at = float("inf")
+        try:
+            async with asyncio.timeout(4):
+                for job in self._jobs:
+                    await job()
+        except Exception as error:
+            if not (is_outage(error) or isinstance(error, TimeoutError)):
+                raise
+        finally:
+            self._stale_at = time.monotonic() + 1
+
+
+@router.get("/healthz")
+async def alive() -> dict[str, str]:
+    """The process answers. It needs neither NATS nor MongoDB for that."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz")
+async def ready(request: Request, serving: bool = False) -> dict[str, str]:
+    """The service can do its work: 503 names what it lacks.
+
+    With `serving`, it is enough that it can accept runs, which it can while NATS is down.
+    """
+    platform: Platform = request.app.state.platform
+    try:
+        await asyncio.wait_for(platform.database.ping(), 2)
+    except (PyMongoError, TimeoutError):
+        raise SabarError("unavailable", "MongoDB does not answer") from None
+    if not (platform.bus.connected or serving):
+        raise SabarError("unavailable", "NATS is not connected")
+    if not platform.ready or platform.closing.is_set():
+        raise SabarError("unavailable", "The service is starting or stopping")
+    return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=Response)
+async def metrics(request: Request) -> Response:
+    """This process's metrics, for Prometheus. They name workflows, so no proxy gets them."""
+    if "x-forwarded-for" in request.headers or "forwarded" in request.headers:
+        raise SabarError("not_found", "Metrics are not served through a proxy")
+    await request.app.state.gauges.refresh()
+    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,1 @@
+"""NATS: queues, the worker loop, and requests between services."""

@@ -1,0 +1,240 @@
+"""NATS: confirmed work through JetStream, and hints that may be lost."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from datetime import datetime
+from typing import Any, TypeVar
+
+import nats.errors
+import structlog
+from faststream import StreamMessage
+from faststream.nats import NatsBroker
+from faststream.nats.security import NatsSecurity, NatsUserPassword
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.js.api import RetentionPolicy, StreamConfig
+from nats.js.errors import NoStreamResponseError, NotFoundError
+
+from sabar.contracts.messages import Message, RunMessage
+from sabar.contracts.subjects import Queue
+from sabar.runtime.hosting.outages import Outage, retry_on_outage
+from sabar.runtime.observability.telemetry import current_traceparent
+from sabar.runtime.storage.batching import Batcher
+from sabar.runtime.storage.blobs import INLINE_BYTES, Blobs, File
+
+M = TypeVar("M", bound=Message)
+log = structlog.get_logger()
+
+ORG_HEADER = "Sabar-Org"
+RUN_HEADER = "correlation_id"
+BLOB_HEADER = "Sabar-Blob"
+CONSUMER = "workers"
+"""The one consumer of each queue, which all its workers share."""
+DEDUPLICATION_SECONDS = 120
+_CONFIRM_SECONDS = 3
+
+
+def _security(options: Mapping[str, Any]) -> NatsSecurity:
+    if options["user"]:
+        return NatsUserPassword(options["user"], options["password"], ssl_context=options["tls"])
+    return NatsSecurity(ssl_context=options["tls"])
+
+
+class Bus:
+    def __init__(self, options: Mapping[str, Any], replicas: int, blobs: Blobs) -> None:
+        self.keeps_streams = True
+        """If not, it waits for a process that does, and needs no right to make them."""
+        self._replicas = replicas
+        self._blobs = blobs
+        self._client: Client | None = None
+        self._complaint = ""
+        self._equal_hints = Batcher(self._hint_each)
+        self.connected_at = 0.0
+        self._broker = NatsBroker(
+            options["servers"],
+            security=_security(options),
+            inbox_prefix=options["inbox_prefix"],
+            name="sabar",
+            max_reconnect_attempts=-1,
+            reconnect_time_wait=1,
+            ping_interval=10,
+            error_cb=self._on_error,
+            reconnected_cb=self._on_connected,
+            graceful_timeout=5,
+            apply_types=False,
+            logger=None,
+        )
+
+    @property
+    def connected(self) -> bool:
+        return self._client is not None and self._client.is_connected
+
+    @property
+    def client(self) -> Client:
+        if self._client is None or not self._client.is_connected:
+            raise Outage("NATS is not connected")
+        return self._client
+
+    async def connect(self) -> None:
+        self._client = await retry_on_outage(self._broker.connect)
+        await self._on_connected()
+        await self._broker.start()
+        # One that NATS cannot make now must not hold up the rest. Whatever needs it tries again.
+        await asyncio.gather(*map(self.declare, Queue), return_exceptions=True)
+
+    async def close(self) -> None:
+        if self.connected:
+            with suppress(nats.errors.Error):
+                await self._broker.stop()
+
+    async def declare(self, queue: Queue) -> None:
+        if not self.keeps_streams:
+            return
+        jetstream = self.client.jetstream()
+        try:
+            await jetstream.stream_info(queue.stream)
+        except NotFoundError:
+            await jetstream.add_stream(
+                StreamConfig(
+                    name=queue.stream,
+                    subjects=[queue.subject],
+                    retention=RetentionPolicy.WORK_QUEUE,
+                    duplicate_window=DEDUPLICATION_SECONDS,
+                    num_replicas=self._replicas,
+                )
+            )
+
+    async def send(
+        self,
+        queue: Queue,
+        message: RunMessage,
+        message_id: str | None = None,
+        traceparent: str | None = None,
+    ) -> None:
+        """Returns once JetStream has it. A repeat of `message_id` is dropped for two minutes."""
+        if not self.connected:
+            raise Outage("NATS is not connected")
+        body = message.model_dump_json().encode()
+        headers = {"traceparent": traceparent or current_traceparent(), ORG_HEADER: message.org}
+        if message_id:
+            headers["Nats-Msg-Id"] = message_id
+        if len(body) > INLINE_BYTES:
+            blob = await self._blobs.put(message.org, message.run, "message", File(body))
+            headers[BLOB_HEADER], body = blob, b""
+        try:
+            await self._broker.publish(
+                body,
+                queue.subject,
+                headers,
+                correlation_id=message.run,
+                stream=queue.stream,
+                timeout=_CONFIRM_SECONDS,
+            )
+        except NoStreamResponseError:
+            await self.declare(queue)  # NATS lost its store.
+            raise
+
+    async def hint(self, subject: str, message: Message) -> None:
+        # Without FastStream's headers, which cost more to write and parse than the hint itself.
+        with suppress(Outage, nats.errors.Error):
+            await self.client.publish(subject, message.model_dump_json().encode())
+
+    async def hint_once(self, subject: str, message: Message) -> None:
+        """Equal hints that are given at the same moment travel as one."""
+        await self._equal_hints.submit((subject, message))
+
+    async def _hint_each(self, hints: Sequence[tuple[str, Message]]) -> list[None]:
+        for subject, message in set(hints):
+            await self.hint(subject, message)
+        return [None] * len(hints)
+
+    def on_hint(
+        self, subject: str, kind: type[M], handle: Callable[[M], None], group: str = ""
+    ) -> None:
+        """Call before `connect`. With a group, one of its members gets each hint."""
+
+        async def decode(message: StreamMessage[Msg]) -> bytes:
+            return message.raw_message.data
+
+        async def receive(body: bytes) -> None:
+            handle(kind.model_validate_json(body))
+
+        self._broker.subscriber(subject, queue=group, decoder=decode, no_reply=True)(receive)
+
+    @asynccontextmanager
+    async def listening(self, subject: str) -> AsyncIterator[asyncio.Queue[Msg]]:
+        """Hints for as long as the block lasts; none while NATS is down or the reader lags."""
+        heard: asyncio.Queue[Msg] = asyncio.Queue(10_000)
+
+        async def receive(message: Msg) -> None:
+            with suppress(asyncio.QueueFull):
+                heard.put_nowait(message)
+
+        unsubscribe: Callable[[], Awaitable[None]] | None = None
+        with suppress(Outage, nats.errors.Error):
+            unsubscribe = (await self.client.subscribe(subject, cb=receive)).unsubscribe
+        try:
+            yield heard
+        finally:
+            if unsubscribe:
+                with suppress(nats.errors.Error):
+                    await unsubscribe()
+
+    async def ask(self, subject: str, message: Message, kind: type[M], timeout: float) -> M | None:
+        """None if nobody answers. Both messages must be under `INLINE_BYTES` or near it."""
+        with suppress(Outage, nats.errors.Error):
+            reply = await self.client.request(subject, message.model_dump_json().encode(), timeout)
+            return kind.model_validate_json(reply.data)
+        return None
+
+    async def answer(
+        self, subject: str, kind: type[M], handle: Callable[[M], Awaitable[Message]]
+    ) -> None:
+        """Until cancelled. One replica gets each request, and handles many at once."""
+
+        async def respond(request: Msg) -> None:
+            try:
+                reply = await handle(kind.model_validate_json(request.data))
+                await request.respond(reply.model_dump_json().encode())
+            except Exception:
+                log.exception("a request was not answered", subject=subject)
+
+        async def receive(request: Msg) -> None:
+            group.create_task(respond(request))
+
+        async with asyncio.TaskGroup() as group:
+            subscription = await retry_on_outage(
+                lambda: self.client.subscribe(subject, "sabar", receive)
+            )
+            try:
+                await asyncio.Future()
+            finally:
+                with suppress(nats.errors.Error):
+                    await subscription.unsubscribe()
+
+    async def oldest(self, queue: Queue) -> float:
+        """When the queue's oldest unacknowledged message arrived, or now if it is empty."""
+        return (await self.depth(queue))[1]
+
+    async def depth(self, queue: Queue) -> tuple[int, float]:
+        """How many messages it holds, and `oldest`."""
+        now = time.time()
+        # nats-py leaves `first_ts` out of its StreamInfo.
+        reply = await self.client.request(f"$JS.API.STREAM.INFO.{queue.stream}", timeout=5)
+        state = json.loads(reply.data).get("state")
+        if state is None:
+            await self.declare(queue)
+            raise Outage(f"NATS gave no state for {queue.stream}")
+        count = state["messages"]
+        return count, datetime.fromisoformat(state["first_ts"]).timestamp() if count else now
+
+    async def _on_connected(self) -> None:
+        self.connected_at, self._complaint = time.time(), ""
+
+    async def _on_error(self, error: Exception) -> None:
+        if self._complaint != repr(error):
+            self._complaint = repr(error)
+            log.warning("NATS connection problem", reason=self._complaint)

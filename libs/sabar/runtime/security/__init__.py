@@ -1,0 +1,1 @@
+"""Secrets, the egress policy and rate limits."""

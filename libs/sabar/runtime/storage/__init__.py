@@ -1,0 +1,1 @@
+"""MongoDB: the connection, migrations, backups, and one module for each collection."""

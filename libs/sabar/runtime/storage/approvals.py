@@ -1,0 +1,199 @@
+"""Requests to people. Each changes status once, by a conditional write, so one decision wins."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Sequence
+
+from pymongo import IndexModel
+
+from sabar.contracts.approvals import (
+    ApprovalRequest,
+    ApprovalStatus,
+    Ask,
+    AskKind,
+    NoticeView,
+    Recipient,
+    Verdict,
+)
+from sabar.contracts.failures import SabarError
+from sabar.contracts.messages import AskPerson
+from sabar.contracts.pages import Page
+from sabar.runtime.storage.blobs import Blobs
+from sabar.runtime.storage.database import Database, Document
+from sabar.runtime.storage.summaries import in_time_order
+
+
+def approval_id(run: str, call: str) -> str:
+    return f"apr_{_digest(f'{run}/{call}')[:32]}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+class Approvals:
+    """A request has a `check_at` while it is pending, and until its run is told of its end."""
+
+    def __init__(self, database: Database, blobs: Blobs, check_seconds: float) -> None:
+        self.table = database.table("approvals")
+        self._defaults = database.table("approval_recipients")
+        self._blobs = blobs
+        self._check_seconds = check_seconds
+
+    async def prepare(self) -> None:
+        filters = ((), ("status",), ("runs",), ("workflow", "status"))
+        questions = {"kind": "question"}
+        await self.table.unscoped.create_indexes(
+            [
+                *(IndexModel(["org", *fields, "order"]) for fields in filters),
+                IndexModel(["org", "thread", "order"], partialFilterExpression=questions),
+                IndexModel(["check_at"], sparse=True),
+            ]
+        )
+
+    async def open(self, command: AskPerson, traceparent: str) -> ApprovalRequest:
+        """The call's request: as it stands, or new. A withdrawn one is pending again."""
+        org, id_, now = command.org, approval_id(command.run, command.call), time.time()
+        table = self.table.of(org)
+        found = await table.get({"_id": id_})
+        if found and found["status"] == "pending" and found["seq"] < command.seq:
+            # So that a withdrawal from before this command, should it come late, misses it.
+            renewed = {"$max": {"seq": command.seq}}
+            found = await table.update({"_id": id_, "status": "pending"}, renewed)
+            found = found or await table.get({"_id": id_})
+        if found and found["status"] != "withdrawn":
+            return await self.view(found)
+        usual = () if command.ask.kind == "question" else await self.recipients(org)
+        recipients = dict.fromkeys((*command.ask.recipients, *usual))
+        pending = {
+            "status": "pending",
+            "seq": command.seq,
+            "expires_at": now + command.timeout,
+            "check_at": now if recipients else now + command.timeout,
+            "notices": [NoticeView(**each.model_dump()).model_dump() for each in recipients],
+            "traceparent": traceparent,
+        }
+        if found:
+            # Only for a command newer than the withdrawal's, which a retry of the run sends.
+            query = {"_id": id_, "status": "withdrawn", "seq": {"$lt": command.seq}}
+            await table.update(query, {"$set": pending})
+        else:
+            await table.insert({"_id": id_, "created_at": now} | await self._of(command) | pending)
+        return await self.get(org, id_)
+
+    async def _of(self, command: AskPerson) -> Document:
+        about, ask = command.about, command.ask.model_dump_json().encode()
+        return {
+            "order": in_time_order(),
+            "kind": command.ask.kind,
+            "runs": [*(each.run for each in about.ancestors), command.run],
+            "workflow": about.workflow,
+            "thread": about.thread,
+            "started_by": about.actor and about.actor.model_dump(mode="json"),
+            "ask": await self._blobs.pack(command.org, command.run, ask),
+            **command.model_dump(include={"step", "node", "call"}),
+        }
+
+    async def end(
+        self, org: str, request: ApprovalRequest, verdict: Verdict, message: str | None = None
+    ) -> ApprovalRequest | None:
+        """None if it had ended already. Past its time it can only expire."""
+        now = time.time()
+        packed = await self._blobs.pack(org, request.run_id, verdict.model_dump_json().encode())
+        in_time = {"$lte" if verdict.status == "expired" else "$gt": now}
+        ending = {"status": verdict.status, "verdict": packed, "decided_at": now}
+        ended = await self.table.of(org).update(
+            {"_id": request.id, "status": "pending", "expires_at": in_time},
+            {"$set": ending | {"message_id": message, "check_at": now + self._check_seconds}},
+        )
+        if ended is None:
+            await self._blobs.discard(packed)
+        return await self.view(ended) if ended else None
+
+    async def delivered(self, org: str, id_: str) -> None:
+        query = {"_id": id_, "status": {"$ne": "pending"}}
+        await self.table.latest(org).update(query, {"$unset": {"check_at": ""}})
+
+    async def withdraw(self, org: str, id_: str, seq: int) -> None:
+        """Unless it was asked again after this point of its run's log."""
+        change = {"$set": {"status": "withdrawn", "seq": seq}, "$unset": {"check_at": ""}}
+        query = {"_id": id_, "status": "pending", "seq": {"$lte": seq}}
+        await self.table.of(org).update(query, change)
+
+    async def erase(self, org: str, runs: Sequence[str]) -> None:
+        await self.table.of(org).delete({"runs": {"$in": list(runs)}})
+
+    async def get(self, org: str, id_: str) -> ApprovalRequest:
+        if (document := await self.table.of(org).get({"_id": id_})) is None:
+            raise SabarError("not_found", f"There is no request '{id_}'")
+        return await self.view(document)
+
+    async def new_link_token(self, org: str, id_: str, holder: str) -> str:
+        token = secrets.token_urlsafe(32)
+        link = {"digest": _digest(token), "holder": holder}
+        await self.table.of(org).update({"_id": id_}, {"$push": {"links": link}})
+        return token
+
+    async def by_link(self, org: str, id_: str, token: str) -> tuple[ApprovalRequest, str]:
+        """Also whom the link was sent to."""
+        digest = _digest(token)
+        document = await self.table.of(org).get({"_id": id_, "links.digest": digest})
+        if document is None:
+            raise SabarError("not_found", "This link leads to no request")
+        holder = next(link["holder"] for link in document["links"] if link["digest"] == digest)
+        return await self.view(document), holder
+
+    async def questions(self, org: str, threads: list[str], message: str) -> list[ApprovalRequest]:
+        """The one that this very message has answered, or else the open ones, oldest first."""
+        open_ = {"status": "pending", "expires_at": {"$gt": time.time()}}
+        query = {"kind": "question", "thread": {"$in": threads}}
+        found = await self.table.of(org).find(
+            query | {"$or": [open_, {"message_id": message}]}, sort=[("order", 1)], limit=1000
+        )
+        answered = [each for each in found if each["status"] != "pending"]
+        return [await self.view(each) for each in answered or found[:20]]
+
+    async def page(
+        self,
+        org: str,
+        status: ApprovalStatus | None,
+        kind: AskKind | None,
+        workflow: str | None,
+        run: str | None,
+        after: str | None,
+        limit: int,
+        *,
+        standalone_questions: bool = False,
+    ) -> Page[ApprovalRequest]:
+        given = {"status": status, "workflow": workflow, "runs": run}
+        query: Document = {name: value for name, value in given.items() if value}
+        if standalone_questions and kind is None:
+            # A conversation's question is answered there. A fork's has nowhere else to be seen.
+            query["$or"] = [{"kind": {"$ne": "question"}}, {"thread": None}]
+        else:
+            query["kind"] = kind or {"$ne": "question"}
+        found, cursor = await self.table.of(org).page(
+            query, None, by="order", after=after, limit=limit, descending=True
+        )
+        return Page(items=[await self.view(each) for each in found], next=cursor)
+
+    async def recipients(self, org: str) -> tuple[Recipient, ...]:
+        """Those who are told of every request of the organisation."""
+        document = await self._defaults.of(org).get({"_id": org})
+        return tuple(map(Recipient.model_validate, document["items"])) if document else ()
+
+    async def set_recipients(self, org: str, recipients: list[Recipient]) -> None:
+        items = [each.model_dump() for each in recipients]
+        await self._defaults.of(org).update({"_id": org}, {"$set": {"items": items}}, upsert=True)
+
+    async def view(self, document: Document) -> ApprovalRequest:
+        org, runs = document["org"], document["runs"]
+        ask = Ask.model_validate_json(await self._blobs.unpack(org, document["ask"]))
+        verdict = None
+        if document.get("verdict"):
+            verdict = Verdict.model_validate_json(
+                await self._blobs.unpack(org, document["verdict"])
+            )
+        place = {"id": document["_id"], "run_id": runs[-1], "ancestors": runs[:-1]}
+        return ApprovalRequest.model_validate(document | dict(ask) | place | {"verdict": verdict})

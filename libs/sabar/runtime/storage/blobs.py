@@ -1,0 +1,143 @@
+"""Large values and files, in GridFS."""
+
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from gridfs.errors import CorruptGridFile, NoFile
+
+from sabar.contracts.failures import SabarError
+from sabar.contracts.values import FileRef
+from sabar.runtime.storage.database import Database, Document, stamped
+
+INLINE_BYTES = 256 * 1024
+"""Well under the 1 MiB that NATS takes, headers included."""
+
+UPLOAD = "upload"
+"""In place of a run, for a file that lasts as long as some run has it as an attachment."""
+
+Packed = str | Document
+"""JSON as text, since users' keys and integers need not fit BSON, or a reference to it."""
+
+Purpose = Literal["value", "message", "file"]
+
+
+@dataclass(frozen=True)
+class File:
+    content: bytes
+    name: str = ""
+    content_type: str = "application/json"
+    in_workspace: bool = False
+    """Its workspace, and not its run, says whether it is still at hand."""
+    sender: str = ""
+    """Who uploaded it on a chat page, where nobody else may use it."""
+
+
+def new_blob_id() -> str:
+    return secrets.token_hex(16)
+
+
+def _described(file: Document) -> FileRef:
+    kind = file["metadata"]["content_type"]
+    return FileRef(file=file["_id"], name=file["filename"], content_type=kind, size=file["length"])
+
+
+class Blobs:
+    def __init__(self, database: Database) -> None:
+        self._bucket = database.bucket("blobs")
+        self._files = database.table("blobs.files").unscoped
+        self._chunks = database.table("blobs.chunks").unscoped
+
+    async def prepare(self) -> None:
+        await self._files.create_index([("metadata.purpose", 1), ("uploadDate", 1)])
+        await self._files.create_index([("metadata.run", 1), ("metadata.purpose", 1)])
+        uploads = {"metadata.run": UPLOAD}
+        await self._files.create_index(["metadata.org", "_id"], partialFilterExpression=uploads)
+
+    async def put(self, org: str, run: str, purpose: Purpose, file: File, blob: str = "") -> str:
+        blob = blob or new_blob_id()
+        about = stamped(org, {"run": run, "purpose": purpose, "content_type": file.content_type})
+        about |= {"in_workspace": True} if file.in_workspace else {}
+        about |= {"sender": file.sender} if file.sender else {}
+        await self._bucket.upload_from_stream_with_id(blob, file.name, file.content, metadata=about)
+        return blob
+
+    async def get(self, org: str, blob: str, purpose: Purpose) -> File:
+        with suppress(NoFile, CorruptGridFile):
+            stream = await self._bucket.open_download_stream(blob)
+            metadata = stream.metadata or {}
+            if (metadata["org"], metadata["purpose"]) == (org, purpose):
+                return File(await stream.read(), stream.filename or "", metadata["content_type"])
+        raise SabarError("not_found", f"There is no {purpose} '{blob}'")
+
+    async def describe(self, org: str, file: str, sender: str = "") -> FileRef:
+        """With `sender`, only one of theirs."""
+        query = {"_id": file, "metadata.org": org, "metadata.purpose": "file"}
+        query |= {"metadata.sender": sender} if sender else {}
+        if (found := await self._files.find_one(query)) is None:
+            raise SabarError("not_found", f"There is no file '{file}'")
+        return _described(found)
+
+    async def files_of(self, org: str, run: str) -> list[FileRef]:
+        query: Document = {"metadata.run": run, "metadata.purpose": "file", "metadata.org": org}
+        query["metadata.in_workspace"] = None
+        found = self._files.find(query, sort=[("uploadDate", 1)])
+        return [_described(file) async for file in found]
+
+    async def delete(self, blob: str) -> None:
+        await self._delete([blob])
+
+    async def _delete(self, blobs: list[str]) -> None:
+        # Unlike GridFS's own order, which after a crash leaves content that nothing names.
+        await self._chunks.delete_many({"files_id": {"$in": blobs}})
+        await self._files.delete_many({"_id": {"$in": blobs}})
+
+    async def held_by(self, org: str, runs: Sequence[str], attached: Sequence[str]) -> list[str]:
+        """The runs' own files, and the uploads among their attachments."""
+        whose = [
+            {"metadata.run": {"$in": list(runs)}},
+            {"metadata.run": UPLOAD, "_id": {"$in": list(attached)}},
+        ]
+        query = {"metadata.org": org, "metadata.purpose": "file", "$or": whose}
+        return await self._files.distinct("_id", query)
+
+    async def uploads(self, org: str, before: float, after: str, limit: int) -> list[str]:
+        query: Document = {"metadata.run": UPLOAD, "metadata.org": org, "_id": {"$gt": after}}
+        query["uploadDate"] = {"$lt": datetime.fromtimestamp(before, UTC)}
+        found = self._files.find(query, {"_id": 1}, sort=[("_id", 1)], limit=limit)
+        return [file["_id"] async for file in found]
+
+    async def disown(self, org: str, files: Sequence[str]) -> None:
+        """They outlive the run that made them."""
+        query = {"_id": {"$in": list(files)}, "metadata.org": org}
+        await self._files.update_many(query, {"$set": {"metadata.run": UPLOAD}})
+
+    async def erase(self, org: str, runs: Sequence[str], files: Sequence[str]) -> None:
+        whose = [{"metadata.run": {"$in": list(runs)}}, {"_id": {"$in": list(files)}}]
+        query = {"metadata.org": org, "$or": whose}
+        while found := await self._files.find(query, {"_id": 1}, limit=20).to_list(None):
+            await self._delete([file["_id"] for file in found])
+
+    async def pack(self, org: str, run: str, content: bytes) -> Packed:
+        if len(content) <= INLINE_BYTES:
+            return content.decode()
+        return {"blob": await self.put(org, run, "value", File(content))}
+
+    async def unpack(self, org: str, packed: Packed) -> str | bytes:
+        if isinstance(packed, str):
+            return packed
+        return (await self.get(org, packed["blob"], "value")).content
+
+    async def discard(self, packed: Packed) -> None:
+        if not isinstance(packed, str):
+            await self.delete(packed["blob"])
+
+    async def drop_abandoned_messages(self) -> None:
+        """A crash can leave a message's body behind. If one was still needed, it is resent."""
+        old = {"$lt": datetime.now(UTC) - timedelta(days=1)}
+        query = {"metadata.purpose": "message", "uploadDate": old}
+        async for file in self._files.find(query, {"_id": 1}):
+            await self.delete(file["_id"])

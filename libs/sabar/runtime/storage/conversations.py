@@ -1,0 +1,234 @@
+"""Conversations. A turn is a run's summary, so one write both accepts it and gives it its place."""
+
+import asyncio
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from pydantic_core import from_json, to_json
+from pymongo import IndexModel
+from pymongo.errors import DuplicateKeyError
+
+from sabar.contracts.conversations import Conversation, Thread, Turn, TurnView
+from sabar.contracts.failures import SabarError
+from sabar.contracts.messages import StartRun
+from sabar.contracts.pages import Page
+from sabar.contracts.transcript import AssistantMessage, ChatMessage, TextPart, UserMessage
+from sabar.contracts.values import Output
+from sabar.engine.agent.prompts import shortened, user_message
+from sabar.engine.agent.unfinished_turns import (
+    leaves_a_mark,
+    note_on,
+    spoken,
+    tool_writes,
+    with_note,
+)
+from sabar.engine.machine.state import RunState
+from sabar.engine.machine.views import awaited_by, partial_reply_of, posts_of, writes_left_by
+from sabar.runtime.storage.blobs import Blobs
+from sabar.runtime.storage.database import Database, Document
+from sabar.runtime.storage.run_log import RunLog
+from sabar.runtime.storage.summaries import Summaries, in_time_order
+
+_TITLE_CHARS = 100
+_UNFINISHED = ["queued", "running", "waiting"]
+
+
+class Conversations:
+    def __init__(self, database: Database, blobs: Blobs, summaries: Summaries, log: RunLog) -> None:
+        self._table = database.table("conversations")
+        self._blobs = blobs
+        self._summaries = summaries
+        self._log = log
+        self._runs = summaries.table
+
+    async def prepare(self) -> None:
+        await self._table.unscoped.create_index(["org", "workflow", "order"])
+        keys, turns = ["org", "workflow", "conversation"], {"conversation": {"$gt": ""}}
+        await self._runs.unscoped.create_indexes(
+            [
+                IndexModel([*keys, "turn"], unique=True, partialFilterExpression=turns),
+                IndexModel([*keys, "status", "turn"], partialFilterExpression=turns),
+            ]
+        )
+
+    async def add_turn(self, start: StartRun, conversation: str) -> StartRun | None:
+        """Store a run as the conversation's next turn. None if that run already exists."""
+        org, origin = start.org, start.origin
+        message = Output.of(origin.event.get("body")).raw
+        said = {"message": message, "attachments": origin.event.get("attachments", [])}
+        packed = await self._blobs.pack(org, start.run, to_json(said))
+        thread = {"workflow": origin.workflow, "conversation": conversation}
+        number, _ = await asyncio.gather(
+            self._next_number(org, thread), self._touch(org, origin.workflow, conversation, message)
+        )
+        while True:
+            turn = Turn(conversation=conversation, number=number)
+            start = start.model_copy(update={"origin": origin.model_copy(update={"turn": turn})})
+            more = {"conversation": conversation, "turn": number, "said": packed}
+            more |= {"masks": origin.masking.table} if origin.masking else {}
+            if await self._summaries.create(start, bulk=False, more=more):
+                return start
+            if await self._runs.latest(org).count({"_id": start.run}):
+                await self._blobs.discard(packed)
+                return None
+            number = await self._next_number(org, thread)
+
+    async def is_behind(self, org: str, workflow: str, turn: Turn) -> bool:
+        """Whether an earlier turn is still at work. One that waits for a person is not."""
+        if turn.number == 1:
+            return False
+        query = {
+            "workflow": workflow,
+            "conversation": turn.conversation,
+            "status": {"$in": _UNFINISHED},
+            "turn": {"$lt": turn.number},
+            "awaits_person": None,
+        }
+        return await self._runs.latest(org).get(query, {"_id": 1}) is not None
+
+    async def next_in_line(self, org: str, workflow: str, conversation: str) -> str | None:
+        query = {"workflow": workflow, "conversation": conversation, "status": "queued"}
+        runs = await self._runs.latest(org).find(query, {"_id": 1}, sort=[("turn", 1)], limit=1)
+        return runs[0]["_id"] if runs else None
+
+    async def unfinished(self, org: str, workflow: str, conversation: str) -> list[str]:
+        """Its runs at work or, if there is none, those that wait for a person. Latest first."""
+        query = {"workflow": workflow, "conversation": conversation, "status": {"$in": _UNFINISHED}}
+        runs = await self._runs.latest(org).find(query, {"awaits_person": 1}, sort=[("turn", -1)])
+        return [run["_id"] for run in [run for run in runs if "awaits_person" not in run] or runs]
+
+    async def transcript(
+        self, org: str, workflow: str, before: Turn, window: int, room: int, agent: str
+    ) -> tuple[ChatMessage, ...]:
+        """The latest whole turns that fit, as the given agent is to read them.
+
+        A failed turn is left out, since its message could fail the next too, unless it wrote or
+        asked for an approval.
+        """
+        query = {
+            "workflow": workflow,
+            "conversation": before.conversation,
+            "turn": {"$lt": before.number},
+            "$nor": [{"status": "failed", "needs_note": False}],
+        }
+        newest_first: list[ChatMessage] = []
+        async for run in self._runs.latest(org).each(query, "turn", window):
+            state = await self._state(run)
+            said = _messages(await self._view(run, state), state, agent)
+            room -= sum(map(_length, said))
+            if room < 0:
+                break
+            for each in reversed(said):
+                # A turn that a masked run started has the tokens of that run's table.
+                if "masks" in run and isinstance(each, UserMessage):
+                    each = each.model_copy(update={"masks": run["masks"]})
+                newest_first.append(each)
+        return tuple(reversed(newest_first))
+
+    async def mark_ended(self, state: RunState) -> None:
+        """Mark whether later turns need a note on a turn that has ended, to spare reading its log.
+
+        Call it before the summary says that the turn has ended.
+        """
+        if not (state.origin and state.origin.turn) or state.status == "cancelled":
+            return
+        failed = state.status == "failed"
+        needed = leaves_a_mark(state) if failed else note_on(state) is not None
+        if needed or failed:
+            query = {"_id": state.run, "needs_note": {"$ne": True}}
+            await self._runs.latest(state.org).update_all(query, {"$set": {"needs_note": needed}})
+
+    async def get(self, org: str, workflow: str, conversation: str) -> Conversation:
+        document = await self._table.of(org).get({"_id": f"{org}/{workflow}/{conversation}"})
+        if document is None:
+            raise SabarError("not_found", f"'{workflow}' has no conversation '{conversation}'")
+        return Conversation.model_validate(document)
+
+    async def page(
+        self, org: str, workflow: str, after: str | None, limit: int, prefix: str = ""
+    ) -> Page[Conversation]:
+        query: Document = {"workflow": workflow}
+        if prefix:
+            query["_id"] = {"$regex": "^" + re.escape(f"{org}/{workflow}/{prefix}")}
+        found, cursor = await self._table.of(org).page(
+            query, None, by="order", after=after, limit=limit, descending=True
+        )
+        return Page(items=[Conversation.model_validate(each) for each in found], next=cursor)
+
+    async def turns(
+        self, org: str, workflow: str, conversation: str, after: int | None, limit: int
+    ) -> Page[TurnView]:
+        query = {"workflow": workflow, "conversation": conversation}
+        found, cursor = await self._runs.latest(org).page(
+            query, {"start": 0}, by="turn", after=after, limit=limit, descending=True
+        )
+        items = [await self._view(run, await self._state(run)) for run in found]
+        return Page(items=items, next=cursor)
+
+    async def erase(self, org: str, threads: Sequence[Thread]) -> None:
+        ids = [f"{org}/{thread.key}" for thread in threads]
+        await self._table.of(org).delete({"_id": {"$in": ids}})
+
+    async def drop_title(self, org: str, thread: Thread) -> None:
+        """It quotes the first message."""
+        await self._table.of(org).update({"_id": f"{org}/{thread.key}"}, {"$set": {"title": ""}})
+
+    async def _next_number(self, org: str, thread: Document) -> int:
+        last = await self._runs.latest(org).find(thread, {"turn": 1}, sort=[("turn", -1)], limit=1)
+        return int(last[0]["turn"]) + 1 if last else 1
+
+    async def _touch(self, org: str, workflow: str, conversation: str, message: str) -> None:
+        now, title = time.time(), " ".join(message[: _TITLE_CHARS * 2].split())[:_TITLE_CHARS]
+        change = {
+            "$set": {"order": in_time_order(), "updated_at": now},
+            "$setOnInsert": {
+                "id": conversation,
+                "workflow": workflow,
+                "title": title,
+                "created_at": now,
+            },
+        }
+        with suppress(DuplicateKeyError):  # Another first message made it this very moment.
+            query = {"_id": f"{org}/{workflow}/{conversation}"}
+            await self._table.of(org).update(query, change, upsert=True)
+
+    async def _state(self, run: Document) -> RunState | None:
+        """None for a turn of which the summary says all."""
+        # A failed turn with no mark was stored by a release that made none.
+        needs_note = run.get("needs_note", run["status"] == "failed")
+        if needs_note or run.get("posted") or run["status"] not in ("succeeded", "failed"):
+            return await self._log.load(run["org"], run["_id"])
+        return None
+
+    async def _view(self, run: Document, state: RunState | None) -> TurnView:
+        said = from_json(await self._blobs.unpack(run["org"], run["said"]))
+        reply = run.get("reply") and from_json(await self._blobs.unpack(run["org"], run["reply"]))
+        if state:
+            said |= {"posts": posts_of(state), "awaiting": awaited_by(state)}
+            said |= {"partial_reply": partial_reply_of(state), "writes": writes_left_by(state)}
+        return TurnView.model_validate({**run, **said, "run_id": run["_id"], "reply": reply})
+
+
+def _messages(turn: TurnView, state: RunState | None, agent: str) -> tuple[ChatMessage, ...]:
+    failed = turn.status == "failed"
+    if failed and not (state and leaves_a_mark(state)):
+        return ()
+    message = user_message(turn.message, [f.model_dump() for f in turn.attachments], images=True)
+    posts = (
+        (UserMessage if post.role == "user" else AssistantMessage)(
+            parts=(TextPart(text=post.text),)
+        )
+        for post in turn.posts
+        if post.text
+    )
+    note = note_on(state) if state else None
+    calls = tool_writes(state, agent) if state and note else ()
+    said = shortened(message) if failed else message, *posts, *calls, *spoken(turn.reply)
+    return with_note(said, note)
+
+
+def _length(message: ChatMessage) -> int:
+    calls = message.tool_calls if isinstance(message, AssistantMessage) else ()
+    return len(message.text) + sum(len(call.arguments) for call in calls)

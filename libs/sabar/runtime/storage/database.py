@@ -1,0 +1,208 @@
+"""MongoDB. The only module that imports Motor, and the only one that scopes by organisation."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+from motor.motor_asyncio import (
+    AsyncIOMotorClient,
+    AsyncIOMotorCollection,
+    AsyncIOMotorGridFSBucket,
+)
+from pymongo import ReadPreference, ReturnDocument, UpdateOne, WriteConcern
+from pymongo.errors import BulkWriteError, ConfigurationError, DuplicateKeyError, ExecutionTimeout
+from pymongo.read_concern import ReadConcern
+
+from sabar.contracts.base import FORMAT
+from sabar.contracts.failures import SabarError
+from sabar.runtime.hosting.outages import Outage
+
+Document: TypeAlias = dict[str, Any]
+Collection: TypeAlias = "AsyncIOMotorCollection[Document]"
+Bucket: TypeAlias = AsyncIOMotorGridFSBucket
+
+_FEW = 50
+_GROUP_MS = 5000
+_DUPLICATE_KEY = 11000
+_DURABLE = WriteConcern(w="majority", j=True, wtimeout=5000)
+
+
+class Database:
+    def __init__(self, options: Mapping[str, Any], name: str) -> None:
+        try:
+            self._client: AsyncIOMotorClient[Document] = AsyncIOMotorClient(
+                **options,
+                serverSelectionTimeoutMS=3000,
+                connectTimeoutMS=3000,
+                socketTimeoutMS=6000,
+            )
+        except (ConfigurationError, ValueError):
+            raise SabarError("invalid_setting", "SABAR_MONGO_URL is not a MongoDB URL") from None
+        self._db = self._client.get_database(
+            name,
+            write_concern=_DURABLE,
+            read_preference=ReadPreference.PRIMARY,
+            read_concern=ReadConcern("majority"),
+        )
+
+    def table(self, name: str) -> "Table":
+        return Table(self._db[name])
+
+    def bucket(self, name: str) -> Bucket:
+        return AsyncIOMotorGridFSBucket(self._db, name)
+
+    async def ping(self) -> None:
+        await self._db.command("ping")
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def stamped(org: str, document: Document) -> Document:
+    return {**document, "org": org, "format": FORMAT}
+
+
+class Table:
+    def __init__(self, collection: Collection) -> None:
+        self.unscoped = collection
+        """For the platform's own work across organisations, never for a caller's request."""
+        self.unjournaled = collection.with_options(
+            write_concern=WriteConcern(w=1), read_concern=ReadConcern("local")
+        )
+        """Likewise, for data that is rebuilt if a crash loses it, and so skips the journal."""
+
+    def of(self, org: str) -> "Scoped":
+        return Scoped(self.unscoped, org)
+
+    def latest(self, org: str) -> "Scoped":
+        """For reading what `derived` has just written."""
+        return Scoped(self.unjournaled, org)
+
+    async def insert_each(self, documents: Sequence[Document]) -> list[bool]:
+        """One journaled write for them all. False where the id was already taken."""
+        try:
+            await self.unscoped.insert_many(documents, ordered=False)
+        except BulkWriteError as error:
+            refused = error.details["writeErrors"]
+            if error.details["writeConcernErrors"] or any(
+                each["code"] != _DUPLICATE_KEY for each in refused
+            ):
+                raise Outage("MongoDB did not confirm a write") from None
+            taken = {each["index"] for each in refused}
+            return [index not in taken for index in range(len(documents))]
+        return [True] * len(documents)
+
+    async def update_each(self, updates: Sequence[UpdateOne]) -> list[None]:
+        await self.unjournaled.bulk_write(list(updates), ordered=False)
+        return [None] * len(updates)
+
+
+class Scoped:
+    """One organisation's documents. No query through here can see another's."""
+
+    def __init__(self, collection: Collection, org: str) -> None:
+        self._collection = collection
+        self._org = org
+
+    def _where(self, query: Mapping[str, Any]) -> Document:
+        return {**query, "org": self._org}
+
+    async def get(self, query: Document, fields: Document | None = None) -> Document | None:
+        return await self._collection.find_one(self._where(query), fields)
+
+    async def find(
+        self,
+        query: Document,
+        fields: Document | None = None,
+        *,
+        sort: Sequence[tuple[str, int]] | None = None,
+        skip: int = 0,
+        limit: int = 0,
+    ) -> list[Document]:
+        cursor = self._collection.find(
+            self._where(query), fields, sort=sort, skip=skip, limit=limit
+        )
+        return await cursor.to_list(None)
+
+    async def page(
+        self,
+        query: Document,
+        fields: Document | None,
+        *,
+        by: str,
+        after: str | int | None,
+        limit: int,
+        descending: bool = False,
+    ) -> tuple[list[Document], str | None]:
+        """Up to `limit` documents past a cursor, and the cursor of the next page."""
+        if after is not None:
+            query = {**query, by: {"$lt" if descending else "$gt": after}}
+        order = [(by, -1 if descending else 1)]
+        found = await self.find(query, fields, sort=order, limit=limit + 1)
+        return found[:limit], str(found[limit - 1][by]) if len(found) > limit else None
+
+    async def each(self, query: Document, by: str, limit: int) -> AsyncIterator[Document]:
+        """In descending order and a few at a time, for a reader that may stop early."""
+        after = None
+        while limit > 0:
+            found, more = await self.page(
+                query, None, by=by, after=after, limit=min(limit, _FEW), descending=True
+            )
+            for document in found:
+                yield document
+            limit, after = limit - len(found) if more else 0, found[-1][by] if found else None
+
+    async def group(self, query: Document, figures: Document) -> list[Document] | None:
+        """None if there is too much to read in time."""
+        stages = [{"$match": self._where(query)}, {"$group": figures}]
+        try:
+            return await self._collection.aggregate(stages, maxTimeMS=_GROUP_MS).to_list(None)
+        except ExecutionTimeout:  # No outage: asking again would take as long.
+            return None
+
+    async def count(self, query: Document) -> int:
+        return await self._collection.count_documents(self._where(query))
+
+    async def distinct(self, field: str, query: Document) -> list[Any]:
+        return await self._collection.distinct(field, self._where(query))
+
+    async def insert(self, document: Document) -> bool:
+        """False if a unique key was already taken."""
+        try:
+            await self._collection.insert_one(stamped(self._org, document))
+        except DuplicateKeyError:
+            return False
+        return True
+
+    async def update(
+        self, query: Document, change: Document, *, upsert: bool = False
+    ) -> Document | None:
+        """The document as changed, or None if none matched."""
+        if upsert:
+            first = {**change.get("$setOnInsert", {}), "format": FORMAT}
+            change = {**change, "$setOnInsert": first}
+        changed: Document | None = await self._collection.find_one_and_update(
+            self._where(query), change, upsert=upsert, return_document=ReturnDocument.AFTER
+        )
+        return changed
+
+    async def update_all(self, query: Document, change: Document | Sequence[Document]) -> None:
+        await self._collection.update_many(self._where(query), change)
+
+    async def compute(self, id_: str, fields: Document) -> Document:
+        """Set fields from aggregation expressions, in one write. Makes the document if need be."""
+        write = partial(
+            self._collection.find_one_and_update,
+            self._where({"_id": id_}),
+            [{"$set": {**fields, "format": FORMAT}}],
+            upsert=True,
+            return_document=ReturnDocument.AFTER,
+        )
+        try:
+            changed: Document = await write()
+        except DuplicateKeyError:  # Another writer made it this very moment.
+            changed = await write()
+        return changed
+
+    async def delete(self, query: Document) -> bool:
+        return (await self._collection.delete_many(self._where(query))).deleted_count > 0

@@ -1,0 +1,151 @@
+"""What agents remember: one document for each turn."""
+
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from pydantic import TypeAdapter
+from pymongo.errors import DuplicateKeyError
+
+from sabar.contracts.conversations import Recall, RememberedTurn
+from sabar.contracts.pages import Page
+from sabar.contracts.transcript import ChatMessage
+from sabar.engine.agent.unfinished_turns import with_note
+from sabar.runtime.storage.blobs import Blobs
+from sabar.runtime.storage.database import Database, Document
+from sabar.runtime.storage.memory_queues import MemoryQueues
+from sabar.runtime.storage.summaries import in_time_order
+
+_MESSAGES = TypeAdapter(tuple[ChatMessage, ...])
+
+
+def _where(workflow: str, memory: str | None, key: str | None) -> Document:
+    return {"workflow": workflow, "memory": memory} | ({} if key is None else {"key": key})
+
+
+class Entry(NamedTuple):
+    """Whose turn it is, and where it is kept."""
+
+    run: str
+    step: str
+    """Or, for a turn that reached no agent, a slash and the memory's node."""
+    workflow: str
+    recall: Recall
+
+
+def _under(workflow: str, recall: Recall) -> Document:
+    return _where(workflow, recall.stored_as or recall.memory, recall.key)
+
+
+def _unfinished(run: str, step: str, seq: int | None) -> Document:
+    """Matches a turn that may be replaced: a slower replica's older view of it changes nothing."""
+    older = {} if seq is None else {"seq": {"$not": {"$gte": seq}}}
+    return {"_id": f"{run}/{step}", "whole": False, **older}
+
+
+class Memories:
+    def __init__(self, database: Database, blobs: Blobs) -> None:
+        self._table = database.table("memories")
+        self._blobs = blobs
+        self.queues = MemoryQueues(database)
+
+    async def prepare(self) -> None:
+        await self._table.unscoped.create_index(["org", "workflow", "memory", "key", "order"])
+        await self._table.unscoped.create_index(["org", "workflow", "memory", "order"])
+        await self._table.unscoped.create_index("run")
+        await self.queues.prepare()
+
+    async def remember(
+        self,
+        org: str,
+        entry: Entry,
+        messages: tuple[ChatMessage, ...],
+        note: str | None = None,
+        *,
+        until_after: int | None = None,
+    ) -> None:
+        """Store a pass's turn for good or, given its commit, until a later one replaces it."""
+        content = _MESSAGES.dump_json(messages)
+        packed = await self._blobs.pack(org, entry.run, content)
+        turn = _under(entry.workflow, entry.recall) | {
+            "run": entry.run,
+            "order": in_time_order(),
+            "created_at": time.time(),
+            "messages": packed,
+            "note": note,
+            "size": len(content) + len(note or ""),
+            "whole": until_after is None,
+            "seq": until_after,
+        }
+        with suppress(DuplicateKeyError):
+            query = _unfinished(entry.run, entry.step, until_after)
+            await self._table.of(org).update(query, {"$set": turn}, upsert=True)
+            return
+        await self._blobs.discard(packed)
+
+    async def forget_unfinished(self, org: str, run: str, step: str, seq: int) -> None:
+        await self._table.of(org).delete(_unfinished(run, step, seq))
+
+    async def annotate(self, org: str, run: str, steps: Sequence[str], note: str | None) -> None:
+        """Add to finished turns how their run ended."""
+        query = {"_id": {"$in": [f"{run}/{step}" for step in steps]}, "whole": True}
+        await self._table.of(org).update_all(query, {"$set": {"note": note}})
+
+    async def withdraw_notes(self, org: str, run: str, steps: Sequence[str]) -> None:
+        """For a run that is retried: undo `annotate`, and drop its turns that reached no agent."""
+        await self.annotate(org, run, steps, None)
+        await self._table.of(org).delete({"_id": {"$regex": f"^{re.escape(run)}//"}})
+
+    async def recall(
+        self, org: str, workflow: str, recall: Recall, room: int, before: float | None = None
+    ) -> tuple[ChatMessage, ...]:
+        """The latest whole turns that fit the window and `room`."""
+        turns: list[tuple[ChatMessage, ...]] = []
+        query = _under(workflow, recall)
+        query |= {} if before is None else {"created_at": {"$lt": before}}
+        async for turn in self._table.of(org).each(query, "order", recall.window):
+            room -= turn["size"]
+            if room < 0:
+                break
+            turns.append(with_note(await self._messages(turn), turn.get("note")))
+        return tuple(message for turn in reversed(turns) for message in turn)
+
+    async def page(
+        self, org: str, workflow: str, memory: str, key: str | None, after: str | None, limit: int
+    ) -> Page[RememberedTurn]:
+        found, cursor = await self._table.of(org).page(
+            _where(workflow, memory, key),
+            None,
+            by="order",
+            after=after,
+            limit=limit,
+            descending=True,
+        )
+        turns = [
+            RememberedTurn(
+                run_id=turn["run"],
+                key=turn["key"],
+                messages=await self._messages(turn),
+                note=turn.get("note"),
+                created_at=turn["created_at"],
+            )
+            for turn in found
+        ]
+        return Page(items=turns, next=cursor)
+
+    async def erase(self, org: str, workflow: str, memory: str, key: str | None) -> None:
+        memories, query = self._table.of(org), _where(workflow, memory, key)
+        large = await memories.find(query | {"messages.blob": {"$exists": True}}, {"messages": 1})
+        await memories.delete(query)
+        for turn in large:
+            await self._blobs.discard(turn["messages"])
+
+    async def erase_runs(self, org: str, runs: Sequence[str]) -> None:
+        """A large turn's blob is its run's, and goes with the others."""
+        await self._table.of(org).delete({"run": {"$in": list(runs)}})
+        await self.queues.erase(org, runs)
+
+    async def _messages(self, turn: Document) -> tuple[ChatMessage, ...]:
+        return _MESSAGES.validate_json(await self._blobs.unpack(turn["org"], turn["messages"]))

@@ -1,0 +1,61 @@
+"""What is known of a connection's models. It lies in the connection's own document, so that a
+call reads nothing more, and so that it goes when the connection does."""
+
+import time
+from dataclasses import dataclass
+from urllib.parse import quote, unquote
+
+from sabar.contracts.connections import Connection
+from sabar.contracts.models import Capability, ModelPrice, Price, Support
+from sabar.runtime.storage.database import Document
+
+REFUSAL_SECONDS = 3600
+"""How long one refused call speaks for a model, as a provider can gain a capability."""
+
+
+def field_of(connection: Connection, model: str) -> str:
+    """A model's name, in its one spelling and fit for a MongoDB field."""
+    if connection.provider == "ollama":
+        model = model.lower().removesuffix(":latest")
+    elif connection.provider == "gemini":
+        model = model.removeprefix("models/")
+    return "m" + quote(model, safe="").replace(".", "%2E")
+
+
+@dataclass(frozen=True)
+class ModelNotes:
+    """`prices` are the user's, `lacking` is from the provider's list, `observed` from calls."""
+
+    connection: Connection
+    document: Document
+
+    def price(self, model: str) -> Price | None:
+        prices = self.document.get("prices")
+        price = prices and prices.get(field_of(self.connection, model))
+        return Price.model_validate(price) if price else None
+
+    def prices(self) -> list[ModelPrice]:
+        prices = sorted(self.document.get("prices", {}).items())
+        return [ModelPrice(model=unquote(field[1:]), price=price) for field, price in prices]
+
+    def observed(self, model: str, capability: Capability) -> Support:
+        field = field_of(self.connection, model)
+        seen = self.document.get("observed", {}).get(field, {}).get(capability)
+        if seen is None:
+            return "unverified"
+        if seen["works"]:
+            return "confirmed"
+        return "unsupported" if time.time() < seen["at"] + REFUSAL_SECONDS else "unverified"
+
+    def refusals(self) -> list[str]:
+        """Where `observed` records a refused call."""
+        return [
+            f"{field}.{capability}"
+            for field, findings in self.document.get("observed", {}).items()
+            for capability, seen in findings.items()
+            if not seen["works"]
+        ]
+
+    def support(self, model: str, capability: Capability) -> Support:
+        lacking = self.document.get("lacking", {}).get(field_of(self.connection, model), ())
+        return "unsupported" if capability in lacking else self.observed(model, capability)

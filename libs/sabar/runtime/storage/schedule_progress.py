@@ -1,0 +1,29 @@
+"""How far each schedule has got. It is kept in its workflow's document, beside the version."""
+
+from sabar.blocks.schedule import Schedule
+from sabar.contracts.base import Contract
+from sabar.engine.definition.plan import Plan
+from sabar.runtime.storage.database import Document
+
+
+class Progress(Contract):
+    node: str
+    rule: str
+    next_at: int
+    last_fired: int | None = None
+
+
+def progress_in(workflow: Document) -> dict[str, Progress]:
+    return {each["node"]: Progress.model_validate(each) for each in workflow.get("schedules", ())}
+
+
+def on_publishing(workflow: Document, plan: Plan, now: int) -> list[Document]:
+    """An unchanged schedule keeps its place, so publishing loses no time that is due."""
+    before, entries = progress_in(workflow), []
+    for node, block in plan.triggers.items():
+        if isinstance(block, Schedule):
+            old, rule = before.get(node), f"{block.cron} {block.timezone}"
+            next_at = old.next_at if old and old.rule == rule else next(block.times_after(now))
+            last_fired = old.last_fired if old else None
+            entries.append(Progress(node=node, rule=rule, next_at=next_at, last_fired=last_fired))
+    return [entry.model_dump() for entry in entries]

@@ -1,1 +1,0 @@
-"""MongoDB collections, one module each."""

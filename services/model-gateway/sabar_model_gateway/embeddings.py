@@ -1,0 +1,75 @@
+"""Answering the tool executor's requests for embeddings."""
+
+import asyncio
+import hashlib
+from base64 import b64encode
+
+from opentelemetry.trace import SpanKind
+
+from sabar.contracts import subjects
+from sabar.contracts.failures import Failure, SabarError
+from sabar.contracts.messages import EmbedTexts, TextsEmbedded
+from sabar.contracts.transcript import Usage
+from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.observability.metrics import count_usage
+from sabar.runtime.observability.telemetry import continuing, mark_failed
+from sabar_model_gateway.meter import Bill, Meter
+from sabar_model_gateway.prices import Prices
+from sabar_model_gateway.providers import Providers
+
+
+class Embedding:
+    def __init__(
+        self, platform: Platform, providers: Providers, prices: Prices, meter: Meter
+    ) -> None:
+        self._platform = platform
+        self._providers = providers
+        self._prices = prices
+        self._meter = meter
+        self._tracer = platform.telemetry.tracer("model-gateway")
+
+    async def run(self) -> None:
+        await self._platform.bus.answer(subjects.EMBEDDINGS, EmbedTexts, self._answer)
+
+    async def _answer(self, asked: EmbedTexts) -> TextsEmbedded:
+        model = asked.by.model
+        with self._tracer.start_as_current_span(
+            f"embeddings {model}",
+            continuing(asked.traceparent),
+            SpanKind.CLIENT,
+            {"gen_ai.operation.name": "embeddings", "gen_ai.request.model": model},
+            record_exception=False,
+        ) as span:
+            try:
+                async with asyncio.timeout(asked.timeout):
+                    reply = await self._embed(asked)
+                count_usage(asked.org, model, reply.usage)
+                span.set_attribute("gen_ai.usage.input_tokens", reply.usage.input_tokens)
+                return reply
+            except SabarError as error:
+                failure = error.failure
+            except TimeoutError:
+                message = f"The model '{model}' gave no embeddings within {asked.timeout:.0f} s"
+                failure = Failure(code="timeout", message=message)
+            mark_failed(span, failure)
+            return TextsEmbedded(failure=failure)
+
+    async def _embed(self, asked: EmbedTexts) -> TextsEmbedded:
+        connections, model = self._platform.connections, asked.by.model
+        credentials, notes = await retry_on_outage(
+            lambda: connections.for_models(asked.org, asked.by.connection)
+        )
+        connection = credentials.connection
+        bill = Bill(asked.org, asked.payers, notes, model, asked.texts)
+        async with self._meter.admitted(bill):
+            vectors = await self._providers.embed(credentials, model, asked.texts, asked.query)
+            usage = bill.usage = Usage(input_tokens=vectors.tokens)
+            bill.stated_cost = vectors.stated_cost
+        cost = await self._prices.cost(notes, model, usage, vectors.stated_cost)
+        space = f"{connection.provider} {connection.base_url} {model} {vectors.dimensions}"
+        return TextsEmbedded(
+            vectors=b64encode(vectors.packed).decode(),
+            space=hashlib.sha256(space.encode()).hexdigest()[:16],
+            usage=usage.model_copy(update={"cost": cost}),
+        )

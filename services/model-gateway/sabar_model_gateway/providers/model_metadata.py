@@ -1,0 +1,142 @@
+"""A provider's list of models, with what its metadata says that each can do."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
+from urllib.parse import urlencode
+
+from pydantic_core import from_json
+
+from sabar.contracts.base import Json
+from sabar.contracts.limits import Limits
+from sabar.contracts.models import MAX_MODEL_NAME, Capabilities, ListedModel, Support
+from sabar_model_gateway.providers import anthropic, faults, gemini, json_fields, ollama
+from sabar_model_gateway.providers.link import Link, next_chunk
+from sabar_model_gateway.providers.visible_text import VisibleText
+from sabar_model_gateway.providers.wire import Object
+
+_MOST_PAGES = 200
+_SHOWN_AT_ONCE = 8
+_LONGEST_LABEL = 200
+
+
+class Listing:
+    def __init__(self, link: Link, limits: Limits) -> None:
+        self._link = link
+        self._limits = limits
+        self._size = 0
+
+    async def read(self) -> list[ListedModel]:
+        """Sorted by id."""
+        readers = {"anthropic": self._anthropic, "gemini": self._gemini, "ollama": self._ollama}
+        listed = [model async for model in readers.get(self._link.wire.name, self._openai)()]
+        by_id = {model.id: model for model in listed if 0 < len(model.id) <= MAX_MODEL_NAME}
+        return [by_id[id] for id in sorted(by_id)]
+
+    async def _openai(self) -> AsyncIterator[ListedModel]:
+        # OpenAI's own list has one page and no capabilities. Some compatible servers say more.
+        url = f"{self._link.base_url}/models"
+        async for model in self._items(url, {}, "data", "after", _last_id):
+            parameters = model.get("supported_parameters")
+            inputs = json_fields.mapping(model.get("architecture")).get("input_modalities")
+            flags = json_fields.mapping(model.get("capabilities"))
+            capabilities = Capabilities(
+                tools=_support(_has(parameters, "tools"), flags.get("function_calling")),
+                json_schema=_support(_has(parameters, "structured_outputs")),
+                images=_support(_has(inputs, "image"), flags.get("vision")),
+            )
+            yield self._model(model.get("id"), model.get("name"), capabilities)
+
+    async def _anthropic(self) -> AsyncIterator[ListedModel]:
+        url = f"{anthropic.root(self._link.base_url)}/models"
+        async for model in self._items(url, {"limit": 1000}, "data", "after_id", _last_id):
+            flags = json_fields.mapping(model.get("capabilities"))
+            json_schema, images = (
+                _support(json_fields.mapping(flags.get(name)).get("supported"))
+                for name in ("structured_outputs", "image_input")
+            )
+            capabilities = Capabilities(json_schema=json_schema, images=images)
+            yield self._model(model.get("id"), model.get("display_name"), capabilities)
+
+    async def _gemini(self) -> AsyncIterator[ListedModel]:
+        url = f"{gemini.root(self._link.base_url)}/models"
+        async for model in self._items(url, {"pageSize": 1000}, "models", "pageToken", _next_token):
+            if _has(model.get("supportedGenerationMethods"), "generateContent") is not False:
+                id = json_fields.text(model.get("name")).removeprefix("models/")
+                yield self._model(id, model.get("displayName"), Capabilities())
+
+    async def _ollama(self) -> AsyncIterator[ListedModel]:
+        root = ollama.root(self._link.base_url)
+        tags = [tag async for tag in self._items(f"{root}/tags", {}, "models", "", lambda _: None)]
+        for start in range(0, len(tags), _SHOWN_AT_ONCE):
+            some = tags[start : start + _SHOWN_AT_ONCE]
+            shown = await asyncio.gather(*(self._abilities(root, tag) for tag in some))
+            for tag, abilities in zip(some, shown, strict=True):
+                if _has(abilities, "completion") is not False:
+                    tools, images = (_support(_has(abilities, a)) for a in ("tools", "vision"))
+                    capabilities = Capabilities(tools=tools, images=images)
+                    yield self._model(tag.get("name"), None, capabilities)
+
+    async def _abilities(self, root: str, tag: Object) -> Json:
+        try:
+            shown = await self._fetch(f"{root}/show", {"model": tag.get("name")})
+        except faults.Fault:
+            return None  # One broken model must not hide the others.
+        return json_fields.mapping(shown).get("capabilities")
+
+    async def _items(
+        self, url: str, query: Object, field: str, parameter: str, after: Callable[[Object], Json]
+    ) -> AsyncIterator[Object]:
+        cursors: set[str] = set()
+        while len(cursors) < _MOST_PAGES:
+            page = await self._fetch(f"{url}?{urlencode(query)}" if query else url)
+            page = {field: page} if isinstance(page, list) else json_fields.mapping(page)
+            if page.get("error"):
+                raise faults.from_event(page)
+            # Google leaves an empty list out.
+            if page and field not in page:
+                raise faults.bad_reply("the reply is not a list of models")
+            for item in json_fields.mappings(page.get(field)):
+                yield item
+            if not (cursor := json_fields.text(after(page))) or cursor in cursors:
+                return
+            cursors.add(cursor)
+            query = query | {parameter: cursor}
+        raise faults.bad_reply(f"the list of models goes on for more than {_MOST_PAGES} pages")
+
+    async def _fetch(self, url: str, body: Object | None = None) -> Json:
+        content = bytearray()
+        async with aclosing(self._link.send(url, body)) as chunks:
+            while chunk := await next_chunk(chunks):
+                content += chunk
+                # Pages add up, as their models are kept.
+                self._size += 0 if body else len(chunk)
+                if max(self._size, len(content)) > self._limits.max_value_bytes:
+                    raise self._limits.exceeded("max_value_bytes", "The list of models")
+        try:
+            return from_json(content)
+        except ValueError:
+            raise faults.bad_reply("the reply is not a list of models") from None
+
+    def _model(self, id: Json, label: Json, capabilities: Capabilities) -> ListedModel:
+        clean = VisibleText(self._link.credentials).clean
+        label = clean(json_fields.text(label))[:_LONGEST_LABEL] or None
+        return ListedModel(id=clean(json_fields.text(id)), label=label, capabilities=capabilities)
+
+
+def _last_id(page: Object) -> Json:
+    last = json_fields.mappings(page.get("data"))[-1:]
+    return page.get("has_more") and (page.get("last_id") or (last and last[0].get("id")))
+
+
+def _next_token(page: Object) -> Json:
+    return page.get("nextPageToken")
+
+
+def _has(words: Json, word: str) -> bool | None:
+    return word in words if isinstance(words, list) and words else None
+
+
+def _support(*flags: Json) -> Support:
+    said = next((flag for flag in flags if isinstance(flag, bool)), None)
+    return "unverified" if said is None else "confirmed" if said else "unsupported"

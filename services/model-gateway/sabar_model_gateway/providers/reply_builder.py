@@ -1,0 +1,164 @@
+"""A reply while it is being read, whatever its wire."""
+
+import json
+from secrets import token_hex
+from typing import Literal
+
+from pydantic_core import to_json
+
+from sabar.contracts.base import Json
+from sabar.contracts.limits import Limits
+from sabar.contracts.transcript import (
+    AssistantMessage,
+    HostedCall,
+    ModelReply,
+    Native,
+    TextPart,
+    ToolCallPart,
+    Usage,
+)
+from sabar.contracts.values import Citation, check_value
+from sabar.runtime.security.secrets import Credentials
+from sabar_model_gateway.providers import hosted_tools, json_fields
+from sabar_model_gateway.providers.answer_text import AnswerText
+from sabar_model_gateway.providers.structured_output import AnswerFormat
+from sabar_model_gateway.providers.visible_text import VisibleText
+
+
+def arguments_text(arguments: Json) -> str:
+    if arguments is None or isinstance(arguments, str):
+        return arguments or ""
+    return json.dumps(arguments, ensure_ascii=False)
+
+
+class ReplyBuilder:
+    def __init__(
+        self,
+        credentials: Credentials,
+        limits: Limits,
+        subject: str,
+        answer: AnswerFormat,
+        text: AnswerText,
+    ) -> None:
+        self.stop: Literal["end", "length", "refusal"] = "end"
+        self.performed: list[hosted_tools.Performed] = []
+        self.stated_cost: float | None = None
+        self._credentials = credentials
+        self._citations: list[Citation] = []
+        self._answer = answer
+        self._limits = limits
+        self._subject = subject
+        self._visible = VisibleText(credentials)
+        self._text = text
+        self._corrected: str | None = None
+        self._is_final = False
+        self._calls: dict[str, ToolCallPart] = {}
+        self._usage = Usage()
+        self._said = self._kept = 0
+
+    def say(self, piece: str) -> None:
+        if piece:
+            self._said += len(piece)
+            self.check_size(self._said)
+            if shown := self._visible.add(piece):
+                if self._visible.had_think_block:
+                    self._text.reasoned_apart()
+                self._text.add(shown)
+
+    @property
+    def has_text(self) -> bool:
+        return self._said > 0
+
+    def reasoned(self) -> None:
+        """Note that the model's reasoning comes apart from its text."""
+        self._text.reasoned_apart()
+
+    def correct(self, text: str) -> None:
+        """Make this the answer, in place of what was said."""
+        visible = VisibleText(self._credentials)
+        self._corrected = visible.add(text) + visible.rest()
+
+    def refuse(self, piece: str) -> None:
+        if piece:
+            self.stop = "refusal"
+            self.say(piece)
+
+    def call(self, id: Json, name: Json, arguments: Json) -> ToolCallPart:
+        clean = self._visible.clean
+        id = clean(json_fields.text(id))
+        if not id or id in self._calls:
+            id = f"call_{token_hex(8)}"
+        self._calls[id] = ToolCallPart(
+            id=id, name=clean(json_fields.text(name)), arguments=clean(arguments_text(arguments))
+        )
+        return self._calls[id]
+
+    def perform(self, item: dict[str, Json]) -> None:
+        """A hosted tool's call. Its image is taken out of the item."""
+        image = item.pop("result", None)
+        check_value(item, self._limits, self._subject)
+        self.performed.append(hosted_tools.Performed.of(self._cleaned(item), image))
+
+    def cite(self, message: dict[str, Json]) -> None:
+        for title, url in hosted_tools.citations(message):
+            self._citations.append(Citation(title=self._cleaned(title), url=self._cleaned(url)))
+
+    def used(self, input: Json, output: Json, cached: Json = 0, cache_written: Json = 0) -> None:
+        input = json_fields.count(input)
+        cached = min(json_fields.count(cached), input)
+        self._usage = Usage(
+            input_tokens=input,
+            cached_tokens=cached,
+            cache_write_tokens=min(json_fields.count(cache_written), input - cached),
+            output_tokens=json_fields.count(output),
+        )
+
+    def keep(self, value: Json) -> None:
+        """Count what a reader holds besides text, so that an endless stream ends early."""
+        self._kept += len(str(value))
+        self.check_size(self._kept)
+
+    def check_size(self, size: int) -> None:
+        if size > self._limits.max_value_bytes:
+            raise self._limits.exceeded("max_value_bytes", self._subject)
+
+    def take_text(self) -> str:
+        """The text that is new since the last time. One that will be rewritten waits."""
+        if self._answer.rewrites and not self._is_final:
+            return ""
+        return self._text.take()
+
+    def reply(self, native: Native | None, hosted_calls: tuple[HostedCall, ...] = ()) -> ModelReply:
+        self._text.add(self._visible.rest())
+        text = self._text.finish(has_calls=bool(self._calls), truncated=self.stop == "length")
+        text = text if self._corrected is None else self._corrected
+        drawn = [file.name for call in hosted_calls for file in call.output.files]
+        if drawn and not (self._calls or text.strip()):
+            # An empty answer would leave no trace in the conversation's history.
+            text += f"[Image: {', '.join(drawn)}]"
+        text, self._is_final = self._visible.clean(self._answer.restore(text)), True
+        self._text.settle(text)
+        if native:
+            check_value(native.data, self._limits, self._subject)
+            native = Native(wire=native.wire, data=self._cleaned(native.data))
+        parts = (*([TextPart(text=text)] if text else ()), *self._calls.values())
+        message = AssistantMessage(parts=parts, native=native)
+        self.check_size(len(to_json(message)))
+        return ModelReply(
+            message=message,
+            usage=self._usage,
+            stop=self.stop,
+            hosted_calls=hosted_calls,
+            citations=tuple(dict.fromkeys(self._citations)),
+            schema_withheld=self._answer.withheld,
+            stated_cost=self.stated_cost,
+        )
+
+    def _cleaned(self, value: Json) -> Json:
+        if isinstance(value, str):
+            return self._visible.clean(value)
+        if isinstance(value, list):
+            return [self._cleaned(item) for item in value]
+        if isinstance(value, dict):
+            return {self._cleaned(key): self._cleaned(item) for key, item in value.items()}
+        return value

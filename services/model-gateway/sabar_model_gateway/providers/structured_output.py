@@ -1,0 +1,87 @@
+"""Asking for a JSON answer: by the provider's own constraint where it can, else in words."""
+
+from dataclasses import dataclass
+
+from pydantic_core import from_json, to_json
+
+from sabar.contracts.connections import DEFAULT_ADDRESSES, Connection
+from sabar.contracts.transcript import ModelRequest
+from sabar_model_gateway.providers import schemas, strict_schemas
+from sabar_model_gateway.providers.schemas import Schema
+from sabar_model_gateway.providers.strict_schemas import Adapted, Dialect
+
+# Elsewhere a schema constrains every token, so the model could not call a tool.
+_TAKE_TOOLS_AND_SCHEMA = ("openai", "anthropic")
+
+BOUNDS = frozenset({"minimum", "maximum", "minItems", "maxItems"})
+OPENAI = Dialect(
+    rules=BOUNDS | {"exclusiveMinimum", "exclusiveMaximum", "multipleOf"},
+    otherwise=lambda schema: schemas.portable(schema) if schemas.is_plain(schema) else None,
+    accepts=schemas.is_strict,
+    all_required=True,
+    object_root=True,
+)
+
+
+@dataclass(frozen=True)
+class AnswerFormat:
+    schema: Schema | None = None
+    """For the provider's own parameter."""
+    withheld: bool = False
+    adapted: Adapted | None = None
+    original: Schema | None = None
+
+    @property
+    def strict(self) -> bool:
+        return self.adapted is not None
+
+    @property
+    def rewrites(self) -> bool:
+        return self.adapted is not None and (self.adapted.wrapped or self.adapted.nulled)
+
+    def restore(self, text: str) -> str:
+        if not (self.rewrites and self.adapted and self.original):
+            return text
+        try:
+            value = from_json(text, allow_inf_nan=False)
+        except ValueError:
+            return text
+        restored = strict_schemas.restore(value, self.original, self.adapted)
+        return text if restored == value else to_json(restored).decode()
+
+
+_FREE_TEXT = AnswerFormat()
+
+
+def plan(
+    request: ModelRequest, connection: Connection, dialect: Dialect
+) -> tuple[ModelRequest, AnswerFormat]:
+    together = connection.provider in _TAKE_TOOLS_AND_SCHEMA
+    if request.answer_only and not together:
+        # Not `tool_choice: none`, which many servers ignore.
+        request = request.model_copy(update={"tools": (), "hosted": ()})
+    if (output := request.output) is None:
+        return request, _FREE_TEXT
+    if (request.tools or request.hosted) and not together:
+        return _described(request, output), AnswerFormat(withheld=True)
+    if (adapted := strict_schemas.adapt(output, dialect)) is None:
+        return _described(request, output), AnswerFormat(dialect.otherwise(output))
+    if not _shows_the_schema(connection):
+        request = _described(request, adapted.schema)
+    return request, AnswerFormat(adapted.schema, adapted=adapted, original=output)
+
+
+def _shows_the_schema(connection: Connection) -> bool:
+    """Others hold the model to a schema without showing it, or ignore the schema altogether."""
+    if connection.provider == "anthropic":
+        return (connection.base_url or "").startswith(DEFAULT_ADDRESSES["anthropic"])
+    return connection.provider in ("openai", "gemini")
+
+
+def _described(request: ModelRequest, schema: Schema) -> ModelRequest:
+    words = (
+        "Your final answer must be one JSON value that fits this JSON Schema, with no other text "
+        f"around it:\n{to_json(schema).decode()}"
+    )
+    instructions = f"{request.instructions}\n\n{words}" if request.instructions else words
+    return request.model_copy(update={"instructions": instructions})

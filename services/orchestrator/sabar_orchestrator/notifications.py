@@ -1,0 +1,48 @@
+"""Telling whoever waits that a run has moved on. Every hint may be lost."""
+
+import structlog
+
+from sabar.contracts import messages as m
+from sabar.contracts import subjects
+from sabar.contracts.runs import ENDED
+from sabar.engine.machine.state import RunState
+from sabar.engine.machine.views import answer_of
+from sabar.runtime.messaging.bus import Bus
+from sabar.runtime.observability.metrics import RUN_SECONDS, RUNS_ENDED
+from sabar.runtime.storage.run_log import Head
+
+log = structlog.get_logger()
+
+_HINTED_CHARS = 32 * 1024
+_ENDED = {status: RUNS_ENDED.labels(status) for status in ENDED}
+
+
+async def announce(bus: Bus, before: RunState, head: Head) -> None:
+    state = head.state
+    if state.ended or state.awaits_outside or (state.response and not before.response):
+        await bus.hint(subjects.answered(state.run), _if_small(answer_of(state)))
+    else:
+        await bus.hint(subjects.advanced(state.run), m.RunAdvanced())
+    if not state.ended:
+        return
+    if any(state.steps[step].call for step in state.open):
+        stopped = m.RunStopped(org=state.org, run=state.run, seq=head.seq)
+        await bus.hint(subjects.STOPPED, stopped)
+    if not before.ended or before.retries != state.retries:
+        _ENDED[state.status].inc()
+        if state.started_at and state.ended_at:
+            RUN_SECONDS.observe(state.ended_at - (state.retried_at or state.started_at))
+        log.info(
+            "run ended",
+            run_id=state.run,
+            trace_id=state.origin and state.origin.trace_id,
+            workflow=state.origin and state.origin.workflow,
+            status=state.status,
+            code=state.failure and state.failure.code,
+        )
+
+
+def _if_small(answer: m.RunAnswered) -> m.RunAnswered:
+    result = (answer.result and answer.result.last_output) or ""
+    response = answer.response.model_dump_json() if answer.response else ""
+    return answer if len(result) + len(response) < _HINTED_CHARS else m.RunAnswered()

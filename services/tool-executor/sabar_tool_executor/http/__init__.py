@@ -1,0 +1,1 @@
+"""Send blocks' HTTP requests."""

@@ -1,0 +1,38 @@
+"""An MCP server, as a block reaches it."""
+
+import asyncio
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from sabar.blocks.world import Files
+from sabar.contracts.base import Json
+from sabar.contracts.limits import Limits
+from sabar.contracts.mcp import RemoteTool
+from sabar.contracts.values import Output
+from sabar.runtime.security.egress import Egress
+from sabar.runtime.security.secrets import Credentials
+
+if TYPE_CHECKING:
+    from sabar_tool_executor.mcp.session import McpSession
+
+
+@dataclass(frozen=True)
+class McpLink:
+    egress: Egress
+    credentials: Credentials
+    limits: Limits
+    files: Files
+    idempotency_key: str | None
+
+    async def tools(self) -> list[RemoteTool]:
+        return await (await self._session()).tools()
+
+    async def call(self, tool: str, arguments: dict[str, Json]) -> Output:
+        return await (await self._session()).call(tool, arguments)
+
+    async def _session(self) -> "McpSession":
+        # The SDK takes a second to import: only once it is needed, and not on the event loop.
+        module = await asyncio.to_thread(import_module, f"{__name__}.session")
+        visit: McpSession = module.Visit(self)
+        return visit

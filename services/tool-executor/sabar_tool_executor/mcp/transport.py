@@ -1,0 +1,124 @@
+"""The HTTP under one MCP session: egress, the secret, a size limit, and what went wrong.
+
+The SDK turns HTTP statuses and network errors into general ones, and over SSE it waits for ever
+after a refused POST. So the cause is kept here, and a fatal one ends the session at once.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+
+import anyio
+import httpx2
+from pydantic_core import from_json
+from yarl import URL
+
+from sabar.contracts.failures import Interrupted, SabarError
+from sabar.contracts.web import RETRYABLE_STATUSES, retry_after
+from sabar.runtime.security.egress import same_origin
+from sabar.runtime.security.egress_transport import EgressTransport
+from sabar_tool_executor.mcp import McpLink
+
+FAREWELL_SECONDS = 2
+_QUOTED_CHARS = 500
+# A proxy gave up on the server, which may have acted all the same.
+_PROXY_GAVE_UP = frozenset({502, 504})
+
+
+class _Counted(httpx2.AsyncByteStream):
+    def __init__(self, body: httpx2.AsyncByteStream, count: Callable[[int], None]) -> None:
+        self._body = body
+        self._count = count
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._body:
+            self._count(len(chunk))
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._body.aclose()
+
+
+class McpTransport(httpx2.AsyncBaseTransport):
+    def __init__(self, link: McpLink, *, sse: bool) -> None:
+        self._link = link
+        self.sse = sse
+        self._size = 0
+        self.scope = anyio.CancelScope()
+        self.fault: SabarError | None = None
+        """Why the session was ended, or else the refusal of its latest POST."""
+        self.refused: tuple[str, int] | None = None
+        """The method and status of that refusal."""
+        self.posted = False
+        self.called = False
+        """A tool's call may have reached the server."""
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        if request.method == "POST":
+            return await self._post(request)
+        if request.method == "GET":
+            return await self._send(request)
+        # Ending the session is a courtesy, which a server that hangs must not draw out.
+        with suppress(TimeoutError, SabarError):
+            async with asyncio.timeout(FAREWELL_SECONDS):
+                await (await self._send(request)).aclose()
+        return httpx2.Response(204)
+
+    async def _post(self, request: httpx2.Request) -> httpx2.Response:
+        method = from_json(await request.aread()).get("method", "")
+        calls, key = method == "tools/call", self._link.idempotency_key
+        if calls and key:
+            request.headers["idempotency-key"] = key
+        self.posted = True
+        self.called |= calls
+        try:
+            response = await self._send(request, once=calls and key is not None)
+            refusal = await self._refusal(request, response) if response.is_error else None
+        except SabarError as error:
+            self.called &= not calls or isinstance(error, Interrupted)
+            self._end(error)
+            raise
+        if not self.scope.cancel_called:
+            self.fault = refusal
+            self.refused = (method, response.status_code) if refusal else None
+        if refusal and self.sse:
+            self._end(refusal)
+        return response
+
+    async def _send(self, request: httpx2.Request, *, once: bool = False) -> httpx2.Response:
+        credentials = self._link.credentials
+        if not same_origin(URL(str(request.url), encoded=True), credentials.connection):
+            raise SabarError("invalid_url", "The MCP server led outside its connection's address")
+        request.headers.update(credentials.headers)
+        transport = EgressTransport(self._link.egress, credentials.connection, once=once)
+        response = await transport.handle_async_request(request)
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        response.stream = _Counted(response.stream, self._count)
+        return response
+
+    async def _refusal(self, request: httpx2.Request, response: httpx2.Response) -> SabarError:
+        status, credentials = response.status_code, self._link.credentials
+        said = credentials.scrub((await response.aread()).decode(errors="replace"))
+        message = f"The MCP server '{credentials.connection.name}' answered {status}"
+        if status in (401, 403):
+            message += " (check the connection's secret)"
+        forgot_session = status == 404 and "mcp-session-id" in request.headers
+        return (Interrupted if status in _PROXY_GAVE_UP else SabarError)(
+            "http_status",
+            f"{message}: {said[:_QUOTED_CHARS]}",
+            retryable=status in RETRYABLE_STATUSES or forgot_session,
+            retry_after=retry_after(response.headers, time.time()),
+        )
+
+    def _count(self, size: int) -> None:
+        self._size += size
+        if self._size > self._link.limits.max_value_bytes:
+            error = self._link.limits.exceeded("max_value_bytes", "The MCP server's answer")
+            self._end(error)
+            raise error
+
+    def _end(self, error: SabarError) -> None:
+        if not self.scope.cancel_called:
+            self.fault = error
+            self.scope.cancel()
