@@ -1,4 +1,4 @@
-# Sabar on one machine, each service in its own container. See docs/deployment.md.
+# Sabar on one machine, each service in its own container. See docs/operations/deployment.md.
 #   deploy/new-secrets.sh && docker compose up --build --wait
 name: sabar
 

@@ -1,4 +1,4 @@
-"""Writes each block's table of settings in docs/blocks.md, from its class. `make proto` runs it."""
+"""Writes each block's table of settings in the block reference. `make proto` runs it."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from sabar.blocks.catalog import installed_blocks
 from sabar.blocks.tools import ToolResource
 from sabar.contracts.base import Json
 
-PAGE = Path(__file__).parents[1] / "docs" / "blocks.md"
+PAGE = Path(__file__).parents[1] / "docs/reference/blocks.md"
 
 _HEAD = "| Setting | Takes | Default | Meaning |\n|---|---|---|---|\n"
 _KINDS = {"string": "text", "boolean": "true or false", "object": "a map", "array": "a list"}

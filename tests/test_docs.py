@@ -15,7 +15,7 @@ from sabar.runtime.hosting.settings import Settings
 from tests.support.flows import ROOT
 
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 WORKFLOWS = [
     pytest.param(text, id=page.name)
     for page in PAGES
@@ -31,7 +31,9 @@ def variables_in_code():
 
 
 def documented_defaults():
-    return dict(re.findall(r"^\| `(SABAR_\w+)` \| (.+?) \|", (DOCS / "cli.md").read_text(), re.M))
+    return dict(
+        re.findall(r"^\| `(SABAR_\w+)` \| (.+?) \|", (DOCS / "reference/cli.md").read_text(), re.M)
+    )
 
 
 def anchors(page):
@@ -70,17 +72,22 @@ def test_the_block_reference_is_as_make_proto_writes_it():
 
 @pytest.mark.parametrize("name", installed_blocks())
 def test_every_setting_of_a_block_is_documented(name):
-    section = (DOCS / "blocks.md").read_text().split(f"## `{name}`\n")[1].split("\n## ")[0]
+    section = (
+        (DOCS / "reference/blocks.md").read_text().split(f"## `{name}`\n")[1].split("\n## ")[0]
+    )
     if issubclass(installed_blocks()[name], ToolResource):
         section += (
-            (DOCS / "tools.md").read_text().split("## Settings of every tool")[1].split("##")[0]
+            (DOCS / "guides/tools.md")
+            .read_text()
+            .split("## Settings of every tool")[1]
+            .split("##")[0]
         )
     keys = [info.alias or key for key, info in installed_blocks()[name].model_fields.items()]
     assert [key for key in keys if f"`{key}`" not in section] == []
 
 
 def test_every_route_is_documented():
-    page = (DOCS / "api.md").read_text()
+    page = (DOCS / "reference/api.md").read_text()
     routes = json.loads((ROOT / "proto" / "openapi.json").read_text())["paths"]
     assert [route for route in routes if f"{route.removeprefix('/api/v1')}`" not in page] == []
 

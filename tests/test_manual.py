@@ -52,7 +52,7 @@ def test_each_command_exists_with_its_options(page):
 
 
 async def test_a_first_agent(user, model, shop, tmp_path):
-    page = DOCS / "first-agent.md"
+    page = DOCS / "guides/first-agent.md"
     model.script = lambda seen: (
         Say(seen.tool_results[0]) if seen.tool_results else Call("lookup", {"id": "A-1002"})
     )

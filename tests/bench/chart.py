@@ -1,4 +1,4 @@
-"""Draws docs/performance.svg from `make bench ARGS='--peer --json'`, read on standard input."""
+"""Draws the README's chart from `make bench ARGS='--peer --json'`, read on standard input."""
 
 import json
 import sys
@@ -27,4 +27,4 @@ if __name__ == "__main__":
         axes.bar_label(bars, fmt="{:,.0f}", padding=3)
         axes.set(title=title, xticks=[], xlim=(0, 1.2 * max(values)), ylim=(2.6, -0.6))
         axes.spines[["top", "right", "bottom"]].set_visible(False)
-    figure.savefig(ROOT / "docs" / "performance.svg", metadata={"Date": None, "Creator": None})
+    figure.savefig(ROOT / "docs/images/performance.svg", metadata={"Date": None, "Creator": None})

@@ -46,7 +46,7 @@ tracing:
 # How long work in flight may take to finish when a pod stops.
 drainSeconds: 25
 
-# Any other setting of docs/cli.md, for every service.
+# Any other setting of docs/reference/cli.md, for every service.
 env: {}
 
 # What each service has unless it says otherwise. A service uses one core at most.
