@@ -1,1 +1,4 @@
-"""One file per block type; `base` holds what a plug-in imports."""
+"""The built-in blocks, one file for each type, and the base classes that they derive from.
+
+A plug-in imports the base classes from `sabar.sdk`.
+"""

@@ -1,4 +1,4 @@
-"""Writing a value as the bytes of an HTTP body or as a query, for `http` and `respond`."""
+"""Encode a value as an HTTP body or a query, for `http` and `respond`."""
 
 import hashlib
 import re

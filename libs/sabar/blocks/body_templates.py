@@ -1,4 +1,4 @@
-"""Filling placeholders into a URL or a body typed as text, so that each value stays a value."""
+"""Fill placeholders into a URL or a text body, escaping each value for the format."""
 
 import html
 import re
@@ -57,7 +57,7 @@ def fill_body(
 def fill_field(
     around: Sequence[str], values: Sequence[Json], settings: Mapping[str, Json], is_whole: bool
 ) -> str:
-    """For a text inside a map, which its encoder escapes, unless that text is JSON of its own."""
+    """Fill in a text inside a map. The map's encoder escapes it, unless the text is itself JSON."""
     escapes = _chosen(settings) != "none" and spells_json(around)
     return _joined(around, (_in_json if escapes else _as_they_are)(around, values))
 

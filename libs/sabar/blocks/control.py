@@ -1,4 +1,4 @@
-"""The kinds of block whose steps the engine holds open: timers, splits and loops."""
+"""Base classes of the blocks that steer a run over time: timers, splits and loops."""
 
 from abc import abstractmethod
 from typing import Annotated, ClassVar, Literal
@@ -15,10 +15,13 @@ MOST_OPEN_ITEMS = 1000
 
 
 class TimerBlock(StepBlock):
+    """Pauses its branch until a time. No worker waits for it."""
+
     steers = True
 
     @abstractmethod
-    def ends_at(self, now: float) -> float: ...
+    def ends_at(self, now: float) -> float:
+        """Return when the pause ends, in seconds since the epoch."""
 
 
 class ContainerBlock(StepBlock):
@@ -28,6 +31,8 @@ class ContainerBlock(StepBlock):
 
 
 class SplitBlock(ContainerBlock):
+    """Runs the nodes behind it once for each item of a list."""
+
     body_port = DEFAULT_PORT
 
     concurrency: Annotated[int, Field(ge=1, le=MOST_OPEN_ITEMS), Fixed()] = 10
@@ -36,7 +41,8 @@ class SplitBlock(ContainerBlock):
     """`report` lets the other items go on, and is the default when there is a `collect`."""
 
     @abstractmethod
-    def listed(self) -> list[Json]: ...
+    def listed(self) -> list[Json]:
+        """Return the items."""
 
 
 class CollectBlock(StepBlock):
@@ -44,6 +50,8 @@ class CollectBlock(StepBlock):
 
 
 class LoopBlock(ContainerBlock):
+    """Runs the nodes behind its `loop` port again and again, then takes `done`."""
+
     body_port = "loop"
     exit_port: ClassVar[str] = "done"
     steers = True
@@ -53,4 +61,4 @@ class LoopBlock(ContainerBlock):
 
     @abstractmethod
     def repeats(self, scene: Scene, done: int) -> bool:
-        """Whether another iteration follows the `done` that are over."""
+        """True if another iteration follows. `done` counts those that have ended."""

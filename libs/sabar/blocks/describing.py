@@ -1,4 +1,4 @@
-"""What a palette and a form need of a block, read from its class."""
+"""Describe a block's class for the editor: its ports, inputs and settings schema."""
 
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""What a model is asked when it scores an answer."""
+"""The prompts and the answer schema for a model that scores an answer."""
 
 from typing import Final
 

@@ -72,7 +72,7 @@ class Metric(UserInput):
 
 
 def exact_match(actual: Json, expected: Json, *, ignore_case: bool) -> Score:
-    """A cell is often the text of what a step gives as JSON, so both are read as JSON."""
+    """Score 1 if the two are equal. Both are read as JSON, as a cell is often JSON's text."""
     first, second = (_read(_tidied(each, ignore_case)) for each in (actual, expected))
     if first == second and isinstance(first, bool) == isinstance(second, bool):
         return Score(value=1)
@@ -88,7 +88,7 @@ def similarity(actual: Json, expected: Json, *, ignore_case: bool) -> Score:
 
 
 def tools_used(used: Set[str], expected: Json) -> Score:
-    """`used` holds a node's id, or `node/tool` for a node with several."""
+    """Score how many of the expected tools were used, each named as `node` or `node/tool`."""
     given = _read(expected) if isinstance(expected, str) else expected
     names = given if isinstance(given, list) else re.split(r"[,;\n]", as_text(expected))
     wanted = dict.fromkeys(filter(None, (as_text(name).strip() for name in names)))

@@ -1,4 +1,4 @@
-"""The settings of whatever waits for a person, and the kind of block that does only that."""
+"""Approval settings (approvers, expiry, notices, rights), and blocks that wait for a person."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -39,6 +39,7 @@ class Notice(Block):
         return "a notice takes an `smtp` connection with `to`, or a `signing` one without"
 
     def recipients(self) -> list[Recipient]:
+        """Return one recipient for each e-mail address, or a single one for a webhook."""
         return [
             Recipient(connection=self.connection, to=to, language=self.language)
             for to in self.to or [None]
@@ -64,6 +65,8 @@ class Rights(UserInput):
 
 
 class AsksPeople(Block):
+    """The settings shared by every block or tool that may wait for a person's decision."""
+
     approvers: Annotated[Approvers, Fixed()] = Approvers()
     """Who may decide a request."""
     expires: Annotated[Duration, Field(gt=0), Fixed()] = USUAL_EXPIRY
@@ -75,6 +78,7 @@ class AsksPeople(Block):
         return {("notify", str(index)): each for index, each in enumerate(self.notify)}
 
     def addressed(self, ask: Ask) -> Ask:
+        """Return the request with this block's approvers and recipients filled in."""
         recipients = tuple(each for notice in self.notify for each in notice.recipients())
         return ask.model_copy(update={"approvers": self.approvers, "recipients": recipients})
 
@@ -83,14 +87,15 @@ class PersonBlock(AsksPeople, StepBlock):
     """A step that the approval service holds until a person decides."""
 
     def post(self) -> str | None:
-        """What it says in the chat."""
+        """Return the text that this step says in the chat, if any."""
         return None
 
     @abstractmethod
     def ask(self) -> Ask | None:
-        """None if it waits for nobody."""
+        """Return the request to a person, or None if the step waits for nobody."""
 
     def conclude(self, ask: Ask, verdict: Verdict) -> Outcome:
+        """Turn the person's decision into the step's output and port."""
         decided: dict[str, Json] = {
             "decision": verdict.status,
             "comment": verdict.comment,

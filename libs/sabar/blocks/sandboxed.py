@@ -1,4 +1,4 @@
-"""What the blocks that run code share."""
+"""Settings and a base class shared by the blocks that run code in the sandbox."""
 
 import ast
 import warnings
@@ -26,7 +26,7 @@ _WHERE = (
 
 @lru_cache(maxsize=128)
 def defines_main(code: str) -> str:
-    """Parses the code, and runs none of it."""
+    """Check that the code defines `main`, by parsing it. None of it is run."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(code)

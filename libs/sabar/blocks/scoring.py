@@ -1,4 +1,4 @@
-"""The kinds of block that an evaluation is made of."""
+"""Base classes of the evaluation blocks: the trigger that reads a table, and the scoring step."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ Column = Annotated[str, Field(min_length=1, max_length=LONGEST_COLUMN_NAME)]
 
 
 class TableTrigger(TriggerBlock):
-    """Each of its runs is a trial: no write happens unless its author says so."""
+    """Starts a run for each row of a data table. Writes are simulated, but for `really_run`."""
 
     table: Name
     """The data table whose rows it runs on."""
@@ -44,7 +44,7 @@ def _as_list(metrics: object) -> object:
 
 
 class ScoringBlock(StepBlock):
-    """Scores a trial. The engine gives each of its judges a pass of its own."""
+    """Scores a run of an evaluation. Each metric that a model judges gets a pass of its own."""
 
     inputs: ClassVar[Mapping[str, Input]] = {"model": Input("model")}
     steers = True

@@ -1,4 +1,4 @@
-"""The kind of block whose work the guardrail service does."""
+"""The base class of blocks that the guardrail service runs."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from sabar.contracts.guardrails import Checks, Cleared, Mode
 
 
 class ScreenBlock(StepBlock):
-    """In `mask` mode, its checks also apply to all that any later model is sent."""
+    """Checks or masks its input. In `mask` mode, it also masks what any later model is sent."""
 
     inputs: ClassVar[Mapping[str, Input]] = {"model": Input("model")}
 
@@ -24,8 +24,9 @@ class ScreenBlock(StepBlock):
     """What to check or mask: a text or any JSON."""
 
     @abstractmethod
-    def conclude(self, cleared: Cleared) -> Outcome: ...
+    def conclude(self, cleared: Cleared) -> Outcome:
+        """Turn the guardrail service's result into the step's output and port."""
 
     @abstractmethod
     def unchecked(self, failure: Failure) -> Outcome | None:
-        """Where to go if a check cannot run. None fails the step."""
+        """Return the outcome for when a check cannot run. None fails the step."""

@@ -1,7 +1,7 @@
-"""Putting values in a shell command so that they stay data.
+"""Put values into a shell command so that the shell never runs them as code.
 
-Values are assigned to variables, which the command then expands. A shell never parses the result
-of an expansion, so misjudging the author's quotes could garble a value but not run it.
+Values are assigned to variables, which the command then expands. A shell never parses the result of
+an expansion, so misjudging the author's quotes could garble a value but not run it.
 """
 
 import re
@@ -69,7 +69,10 @@ class _Scanner:
 
 
 def bound(texts: Sequence[str], values: Sequence[str]) -> str:
-    """`texts` are the author's: one before each value, and one after the last."""
+    """Return the command, with each value passed through a shell variable.
+
+    `texts` are the author's: one before each value, and one after the last.
+    """
     if len(values) == 1 and not "".join(texts).strip(" \t\n'\""):
         raise _refused("A placeholder is one argument. To run it as a command: sh -c {input}")
     scanner, assignments = _Scanner(), ""

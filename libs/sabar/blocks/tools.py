@@ -1,4 +1,4 @@
-"""The kinds of tool, and of block that works through another run."""
+"""Base classes of an agent's tools, and of blocks that start a child run."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
@@ -31,12 +31,14 @@ Parameters = Annotated[JsonSchema, AfterValidator(_of_an_object), Editor("json-s
 
 
 def one_text(name: str, description: str, longest: int) -> dict[str, Json]:
-    """The parameters of a tool that takes one text."""
+    """Return the parameter schema of a tool that takes a single text."""
     text = {"type": "string", "description": description, "minLength": 1, "maxLength": longest}
     return {"properties": {name: text}, "required": [name], "additionalProperties": False}
 
 
 class ToolResource(AsksPeople, ResourceBlock):
+    """A node that gives an agent one or more tools."""
+
     kind = "tool"
 
     description: Annotated[str, Field(min_length=1), Editor()]
@@ -61,13 +63,14 @@ class ToolResource(AsksPeople, ResourceBlock):
 
     @abstractmethod
     def offer(self) -> Offer | None:
-        """None if what it offers must be asked for, which each pass then does at its start."""
+        """Return the tool as the model sees it, or None if each pass must first list its tools."""
 
     def foreseen(self, names: Iterable[str]) -> list[Offer]:
-        """As far as its settings tell: its offers of these names, and one for any other."""
+        """Predict its tools from its settings: those of these names, and one for any other."""
         return [self.offer() or self.offering({})]
 
     def offering(self, parameters: dict[str, Json]) -> Offer:
+        """Build a tool with these parameters, and this node's description, effect and approval."""
         return Offer(
             description=self.description,
             parameters={"type": "object", "properties": {}} | parameters,
@@ -78,56 +81,61 @@ class ToolResource(AsksPeople, ResourceBlock):
 
 
 class WrappingTool(ToolResource):
+    """A tool made from an action block that is written inside its settings."""
+
     action_setting: ClassVar[str]
     """The setting that holds the action block which does the work."""
 
 
 class CalledTool(ToolResource):
-    """Its settings, with any placeholders filled in, go to a worker with the model's arguments."""
+    """A tool whose settings, with placeholders filled in, are sent with the model's arguments."""
 
     default_timeout: ClassVar[float] = 60
 
     def served_by(self) -> Queue | None:
-        """None if the API's caller posts the result."""
+        """Return the queue that its calls go to, or None if the API's caller posts the result."""
         return Queue.NETWORK
 
     def hosted(self) -> HostedTool | None:
-        """If the model's provider runs it, what to ask for."""
+        """Return what to ask the model's provider for, if the provider runs this tool itself."""
         return None
 
 
 class ServedTool(CalledTool):
-    """Run by the tool executor."""
+    """A tool that the tool executor runs."""
 
     async def list_offers(self, world: ActionContext) -> list[Offer]:
-        """Called in place of `offer`, when that gives None."""
+        """List its tools at the start of a pass. It is called when `offer` gives None."""
         return []
 
     @abstractmethod
     async def call(self, world: ActionContext, name: str, arguments: Json) -> Output:
-        """`name` is the offer's. Raise as an action's `run` does."""
+        """Run the tool of this name. Raise as an action's `run` does."""
 
 
 class StartsChild(Block):
-    """Its work is another run, which the orchestrator starts. No worker waits for it."""
+    """Does its work in a child run, which the orchestrator starts. No worker waits for it."""
 
     @abstractmethod
-    def child(self, arguments: Json) -> ChildRun: ...
+    def child(self, arguments: Json) -> ChildRun:
+        """Return the workflow to run, and its input."""
 
 
 class ChildBlock(CalledBlock, StartsChild):
+    """A step that runs another workflow."""
+
     queue = Queue.CHILDREN
 
 
 class ChildTool(CalledTool, StartsChild):
-    """With no offer of its own, it takes the input that its workflow's trigger takes."""
+    """A tool that runs another workflow. By default, it takes that workflow's input."""
 
     def served_by(self) -> Queue:
         return Queue.CHILDREN
 
 
 class ToolsTrigger(TriggerBlock):
-    """Each of its runs is one call of a linked tool, under the checks of an agent's call."""
+    """Starts a run for one call of a linked tool, under the same checks as an agent's call."""
 
     inputs: ClassVar[Mapping[str, Input]] = {"tools": Input("tool", least=1, most=None)}
 

@@ -1,4 +1,4 @@
-"""The kind of block whose output is written out in its settings."""
+"""The base class of blocks whose output is written in their settings, such as `transform`."""
 
 from abc import abstractmethod
 from typing import ClassVar
@@ -9,14 +9,14 @@ from sabar.contracts.values import Output
 
 
 class ValueBlock(InlineBlock):
-    """Validation can therefore tell which fields it gives."""
+    """Outputs a value from its settings, so validation can tell which fields it gives."""
 
     sets_state: ClassVar[bool] = False
     """Its output is a map, which is also written to `state`."""
 
     @abstractmethod
     def written(self) -> Json:
-        """Its output. Before a run, that still holds placeholders."""
+        """Return its output. Before a run, that still holds placeholders."""
 
     def evaluate(self, scene: Scene) -> Outcome:
         value = self.written()

@@ -1,4 +1,4 @@
-"""Who acts, with what role, and what is recorded of it."""
+"""Roles, API keys, the actor behind a request, and audit entries."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -79,10 +79,11 @@ class Principal(Actor):
         return self.role is Role.PLATFORM_ADMIN
 
     def reaches(self, workflow: str) -> bool:
+        """True if this key or user may use the workflow."""
         return self.workflows is None or workflow in self.workflows
 
     def require_start(self, workflow: str) -> None:
-        """Every way of starting a run with a key checks this."""
+        """Raise unless it may start the workflow. Every way of starting a run calls this."""
         self.require(Role.EDITOR)
         if not self.reaches(workflow):
             raise SabarError("forbidden", "This key is limited to other workflows")

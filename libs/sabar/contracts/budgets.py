@@ -1,4 +1,4 @@
-"""Limits on what model calls may use, and who is charged for a call."""
+"""Budgets on tokens and money, and what has been spent of them."""
 
 from datetime import datetime
 from typing import Annotated, Literal, Self

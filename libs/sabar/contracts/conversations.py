@@ -1,4 +1,4 @@
-"""Conversations, and what agents remember."""
+"""Conversations, their turns, and the history that agents remember."""
 
 from datetime import datetime
 from operator import not_
@@ -16,7 +16,7 @@ ConversationId = Annotated[str, Field(pattern=r"^[\w@+][\w@+.:=-]{0,199}$")]
 
 
 class Thread(Contract):
-    """Names a conversation within its organisation."""
+    """Identifies a conversation within its organisation."""
 
     workflow: str
     conversation: str
@@ -32,7 +32,7 @@ class Turn(Contract):
 
 
 class Recall(Contract):
-    """Where a pass's history is kept: under a memory node or, without one, in the conversation."""
+    """Where to read a pass's history: under a memory node or else in the conversation."""
 
     memory: str | None
     key: str

@@ -1,4 +1,4 @@
-"""A workflow's documents, and searching files."""
+"""A workflow's documents, and the query and results of a file search."""
 
 from datetime import datetime
 from typing import Literal

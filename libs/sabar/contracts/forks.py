@@ -1,4 +1,7 @@
-"""What a fork takes from its source, and what is shown of it. It needs the source no further."""
+"""Forks: what a new run reuses from a past one, its preview, and the comparison of two runs.
+
+A fork holds all that it reuses, so it outlives its source.
+"""
 
 from operator import not_
 from typing import Literal
@@ -18,7 +21,7 @@ Messages = tuple[ChatMessage, ...]
 
 
 class Ending(Contract):
-    """What a `StepEnded` says."""
+    """The result of a reused step: the fields of its `StepEnded` fact."""
 
     ports: tuple[str, ...]
     output: Output | None = None
@@ -32,7 +35,7 @@ class Ending(Contract):
 
 
 class Repeated(Contract):
-    """What a split or a loop had decided."""
+    """The items or iterations that a reused split or loop had opened."""
 
     items: tuple[Json, ...] | None
     frames: int
@@ -40,6 +43,8 @@ class Repeated(Contract):
 
 
 class KeptStep(Contract):
+    """A step of the source run that the fork reuses."""
+
     node: str
     frame: tuple[str, int]
     ending: Ending | None
@@ -60,13 +65,15 @@ class StateEdit(Contract):
 
 
 class KeptTurn(Contract):
+    """The messages that a reused step added to a history."""
+
     step: str
     at: float
     messages: Messages
 
 
 class KeptHistory(Contract):
-    """Under one key of a memory, or in the conversation."""
+    """The history that a fork starts with, under one key of a memory or in the conversation."""
 
     before: Messages | None = None
     """What other runs had left. None if the source never read it."""
@@ -75,6 +82,8 @@ class KeptHistory(Contract):
 
 
 class Fork(Contract):
+    """All that a forked run reuses. It is stored in the run's origin."""
+
     point: ForkPoint
     steps: dict[str, KeptStep]
     """By id, each after the split or loop that it is in."""

@@ -1,4 +1,4 @@
-"""Checks on text, and the screenings in which the guardrail service applies them."""
+"""Guardrail settings, and the requests and results of the guardrail service."""
 
 import re
 from typing import Annotated, Literal, get_args
@@ -45,6 +45,7 @@ def _compiles(pattern: str) -> str:
 
 
 def listed(value: object) -> object:
+    """Wrap a single text in a list, for a setting that takes either."""
     return [value] if isinstance(value, str) else value
 
 
@@ -152,7 +153,7 @@ GuardSetting = Annotated[Guard, BeforeValidator(_checks_alone, Guard | dict[str,
 
 
 class Judge(Contract):
-    """The model of a rule. It is whole, as a child run has no such node."""
+    """The model that judges a rule, with all its settings, as a child run has no such node."""
 
     node: str
     choices: tuple[ModelChoice, ...]
@@ -161,6 +162,8 @@ class Judge(Contract):
 
 
 class Rule(Contract):
+    """A set of checks, and whether to block or mask what they find."""
+
     mode: Mode
     checks: Checks
     judge: Judge | None = None
@@ -174,11 +177,13 @@ class Masking(Contract):
 
 
 def table_of(run: str, workflow: str, conversation: str | None) -> str:
-    """The turns of a conversation share one table of masks. Any other run has its own."""
+    """Return the id of a run's table of masks. The turns of a conversation share one."""
     return f"{workflow}/{conversation}" if conversation else run
 
 
 class Passage(Contract):
+    """One text to screen."""
+
     text: str
     rules: tuple[int, ...] = ()
     """Which of the screening's rules apply."""
@@ -189,6 +194,8 @@ class Passage(Contract):
 
 
 class Screen(Contract):
+    """A request to the guardrail service: the texts, and the rules to apply."""
+
     table: str
     passages: tuple[Passage, ...]
     rules: tuple[Rule, ...] = ()
@@ -199,7 +206,7 @@ class Screen(Contract):
 
 
 class Question(Contract):
-    """Only the gateway calls models, so the run asks on the guardrail service's behalf."""
+    """A prompt that a check needs a model to answer. The run asks the gateway on its behalf."""
 
     id: str
     rule: int
@@ -217,6 +224,8 @@ class Flag(Contract):
 
 
 class Cleared(Contract):
+    """The result for one passage: its masked text, and what was masked or blocked."""
+
     text: str | None = None
     """None if it is unchanged."""
     masked: tuple[Flag, ...] = ()
@@ -224,7 +233,7 @@ class Cleared(Contract):
 
 
 class Screened(Contract):
-    """Either questions, to be sent back answered, or the outcome for each passage."""
+    """The guardrail service's reply: questions for a model, or else each passage's result."""
 
     questions: tuple[Question, ...] = ()
     passages: tuple[Cleared, ...] = ()

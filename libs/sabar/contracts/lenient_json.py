@@ -1,4 +1,4 @@
-"""JSON as other programs really write it, where a flaw in one value must not lose the rest."""
+"""Parse JSON from other programs, keeping the rest when one value is flawed."""
 
 import json
 import math

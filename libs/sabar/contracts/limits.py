@@ -1,4 +1,4 @@
-"""Sizes past which Sabar refuses. Each is a setting, which its refusal names."""
+"""Size limits. Each is a setting, and a refusal names it."""
 
 from pydantic import BaseModel, Field, PositiveInt
 

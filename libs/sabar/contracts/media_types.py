@@ -1,4 +1,4 @@
-"""Reading a Content-Type header, which a stranger may have written."""
+"""Parse a Content-Type header, which may come from a stranger."""
 
 import codecs
 import re

@@ -1,4 +1,4 @@
-"""The shape of every list."""
+"""A page of a list, with the cursor of the next."""
 
 from typing import Generic, TypeVar
 

@@ -1,4 +1,4 @@
-"""What each of Sabar's patterns asks for, in words. Nobody should have to read the pattern."""
+"""Put each of Sabar's regular expressions into words, for validation messages."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""What is run in the sandbox, and how it ended."""
+"""A program to run in the sandbox, and its result."""
 
 import hashlib
 from typing import Literal
@@ -28,6 +28,8 @@ class Program(Contract):
 
 
 class Ran(Contract):
+    """The result of a program in the sandbox."""
+
     status: int
     printed: str
     """Standard output and error, in the order written."""
@@ -38,7 +40,7 @@ class Ran(Contract):
     """About files that could not be given to it, kept or listed."""
 
     def as_value(self) -> Output:
-        """For a step: what `main` returned or, failing that, printed."""
+        """Return a step's output: what `main` returned or else printed. Raise if it failed."""
         if self.status:
             message = f"The code ended with status {self.status}:\n{tail(self.printed)}"
             raise SabarError("code_failed", "\n".join((message, *self.notes)))
@@ -46,7 +48,7 @@ class Ran(Contract):
         return output.model_copy(update={"files": self.files})
 
     def as_transcript(self, room: int) -> Output:
-        """For a model, which reads `room` characters and must not miss how it ended."""
+        """Return a tool's output, with how it ended within the first `room` characters."""
         remarks = [f"Exit status {self.status}"] if self.status else []
         lines = [f"[{remark}]" for remark in (*remarks, *self.notes)]
         if self.status and len(self.printed) > room:
@@ -61,5 +63,5 @@ def tail(printed: str) -> str:
 
 
 def prompt_digest(prompt: str) -> str:
-    """The same however YAML folds the prompt, and never read by YAML as a number."""
+    """Hash a prompt, whatever its line breaks. The prefix keeps YAML from reading a number."""
     return "sha256-" + hashlib.sha256(" ".join(prompt.split()).encode()).hexdigest()[:16]

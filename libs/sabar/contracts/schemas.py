@@ -1,4 +1,4 @@
-"""Users' JSON Schemas."""
+"""Compile users' JSON Schemas, and explain why a value does not fit one."""
 
 from itertools import islice
 from typing import Annotated

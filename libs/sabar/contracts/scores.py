@@ -1,4 +1,4 @@
-"""What a run knows of the evaluation that it is part of."""
+"""Scores, and the marker of a run that belongs to an evaluation."""
 
 from typing import Final, Literal
 

@@ -1,4 +1,4 @@
-"""Tools as an agent is offered them, and calls that end in another run."""
+"""Tools as a model is offered them, and calls that start a child run."""
 
 from typing import Annotated, Literal
 
@@ -18,7 +18,7 @@ Approval = Literal["never", "always"] | ApprovalCondition
 
 
 class Offer(Contract):
-    """One thing that a model may ask for. Most tool nodes make one; an MCP server makes several."""
+    """One tool that a model may call. Most tool nodes offer one; an MCP server offers several."""
 
     name: str = ""
     """Its name within the node, if the node has several."""
@@ -30,6 +30,8 @@ class Offer(Contract):
 
 
 class ChildRun(Contract):
+    """A request to run another workflow."""
+
     workflow: str
     input: Json = None
     trigger: str | None = None

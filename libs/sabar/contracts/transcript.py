@@ -1,4 +1,4 @@
-"""What is said to a model and what it answers, in no provider's format."""
+"""Model requests and replies, in a format that belongs to no provider."""
 
 from operator import not_
 from typing import Annotated, Literal

@@ -1,4 +1,4 @@
-"""Users' JSON: reading it within limits, and writing it as text."""
+"""Step outputs and file references, and parsing users' JSON within the limits."""
 
 import math
 import re
