@@ -1,21 +1,25 @@
 import asyncio
 
-from pydantic import TypeAdapter
 from pymongo.errors import AutoReconnect
 
 from sabar.contracts.messages import CancelRun
 from sabar.contracts.subjects import Queue
 from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.wiring import call_queues
 from sabar.runtime.messaging.bus import ORG_HEADER, RUN_HEADER
-from sabar.runtime.messaging.worker import RETRY_DELAYS, Worker
+from sabar.runtime.messaging.worker import RETRY_DELAYS
 from tests.support.bare import ORG, depth, queued, running
 from tests.support.waiting import until
 
 QUEUE = Queue.MODELS
 
 
+def built(platform, handle, slots=None):
+    return call_queues(platform).worker(QUEUE, CancelRun, handle, slots)
+
+
 def worker(platform, handle, slots=None):
-    return Worker(platform, QUEUE, TypeAdapter(CancelRun), handle, slots).run
+    return built(platform, handle, slots).run
 
 
 async def send(platform, text="1"):
@@ -141,7 +145,7 @@ async def test_a_second_delivery_of_a_message_in_hand_is_not_handled(platform):
         info = await platform.bus.client.jetstream().consumer_info(QUEUE.stream, "workers")
         return info.delivered.consumer_seq >= 2
 
-    holder = Worker(platform, QUEUE, TypeAdapter(CancelRun), hold, slots=2)
+    holder = built(platform, hold, slots=2)
     await send(platform)
     async with running(holder.run):
         await until(lambda: handled)

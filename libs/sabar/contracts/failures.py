@@ -76,6 +76,23 @@ class AuthoredFailure(SabarError):
         self.failure = self.failure.model_copy(update={"authored": True})
 
 
+class TooNew(Exception):
+    """This replica does not know something that another wrote, so it leaves the work to another.
+
+    A later release or a missing plug-in causes it. It is no `SabarError`, so that handlers which
+    turn those into a step's failure let it through. Raise it before anything is claimed or sent.
+    `failure` says why the run waits, and fails the run if no replica ever takes the work.
+    """
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.failure = Failure(code=code, message=message[:_MAX_MESSAGE])
+
+    @classmethod
+    def in_field(cls, name: str) -> "TooNew":
+        return cls("newer_format", f"A later release of Sabar wrote the field '{name}'")
+
+
 class InvalidWorkflow(SabarError):
     def __init__(self, findings: Sequence[Finding]) -> None:
         super().__init__("invalid_workflow", "; ".join(map(str, findings)))
@@ -94,3 +111,20 @@ def invalid_settings(error: ValidationError) -> SabarError:
     return SabarError(
         "invalid_setting", f"With its placeholders filled in, {explain(error.errors())}"
     )
+
+
+_UNKNOWN_CHOICE = frozenset({"union_tag_invalid", "literal_error", "enum", "extra_forbidden"})
+
+
+def as_too_new(error: BaseException) -> TooNew | None:
+    """The error itself, or one for a kind, choice or setting that pydantic did not recognise.
+
+    Only for errors from data that Sabar wrote. In a user's input, the same error is a mistake.
+    """
+    if isinstance(error, TooNew):
+        return error
+    if isinstance(error, ValidationError):
+        for problem in error.errors():
+            if problem["type"] in _UNKNOWN_CHOICE:
+                return TooNew.in_field(".".join(map(str, problem["loc"])) or "kind")
+    return None

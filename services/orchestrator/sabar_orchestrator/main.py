@@ -5,6 +5,7 @@ from sabar.contracts.messages import BacklogGrew, Inbound, Message
 from sabar.contracts.subjects import Queue
 from sabar.runtime.hosting.platform import Platform, Service
 from sabar.runtime.messaging.worker import Delivery, Worker
+from sabar.runtime.storage.parked_messages import ParkedMessages
 from sabar_orchestrator.admission import Admission
 from sabar_orchestrator.children import Children
 from sabar_orchestrator.deletions import DeletionSweeper
@@ -20,6 +21,7 @@ from sabar_orchestrator.sweeper import Sweeper
 
 def build(platform: Platform) -> Service:
     driver = Driver(platform, platform.telemetry.tracer("orchestrator"))
+    parked = ParkedMessages(platform.database, platform.blobs)
     sweeper = Sweeper(platform)
     admission = Admission(platform, driver)
     platform.bus.on_hint(subjects.BACKLOG, BacklogGrew, admission.notice, group="orchestrator")
@@ -35,8 +37,10 @@ def build(platform: Platform) -> Service:
     start_slots = max(1, platform.settings.slots // 4)
     return Service(
         loops=[
-            Worker(platform, Queue.RESULTS, schema, handle).run,
-            Worker(platform, Queue.STARTS, schema, handle, start_slots).run,
+            Worker(platform.bus, parked, platform.settings, Queue.RESULTS, schema, handle).run,
+            Worker(
+                platform.bus, parked, platform.settings, Queue.STARTS, schema, handle, start_slots
+            ).run,
             MemoryWriter(platform).worker.run,
             Children(platform).worker.run,
             QueueMonitor(platform).run,

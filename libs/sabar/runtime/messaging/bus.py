@@ -18,12 +18,14 @@ from nats.aio.msg import Msg
 from nats.js.api import RetentionPolicy, StreamConfig
 from nats.js.errors import NoStreamResponseError, NotFoundError
 
+from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import Message, RunMessage
 from sabar.contracts.subjects import Queue
 from sabar.runtime.hosting.outages import Outage, retry_on_outage
 from sabar.runtime.observability.telemetry import current_traceparent
 from sabar.runtime.storage.batching import Batcher
 from sabar.runtime.storage.blobs import INLINE_BYTES, Blobs, File
+from sabar.runtime.storage.parked_messages import RawMessage
 
 M = TypeVar("M", bound=Message)
 log = structlog.get_logger()
@@ -31,6 +33,7 @@ log = structlog.get_logger()
 ORG_HEADER = "Sabar-Org"
 RUN_HEADER = "correlation_id"
 BLOB_HEADER = "Sabar-Blob"
+PARKED_HEADER = "Sabar-Parked"
 CONSUMER = "workers"
 """The one consumer of each queue, which all its workers share."""
 DEDUPLICATION_SECONDS = 120
@@ -115,12 +118,15 @@ class Bus:
         traceparent: str | None = None,
     ) -> None:
         """Returns once JetStream has it. A repeat of `message_id` is dropped for two minutes."""
+        body, parent = message.model_dump_json().encode(), traceparent or current_traceparent()
+        raw = RawMessage(queue, message.org, message.run, body, parent)
+        await self.send_raw(raw, {"Nats-Msg-Id": message_id} if message_id else {})
+
+    async def send_raw(self, message: RawMessage, headers: Mapping[str, str]) -> None:
         if not self.connected:
             raise Outage("NATS is not connected")
-        body = message.model_dump_json().encode()
-        headers = {"traceparent": traceparent or current_traceparent(), ORG_HEADER: message.org}
-        if message_id:
-            headers["Nats-Msg-Id"] = message_id
+        queue, body = message.queue, message.body
+        headers = {**headers, "traceparent": message.traceparent, ORG_HEADER: message.org}
         if len(body) > INLINE_BYTES:
             blob = await self._blobs.put(message.org, message.run, "message", File(body))
             headers[BLOB_HEADER], body = blob, b""
@@ -136,6 +142,26 @@ class Bus:
         except NoStreamResponseError:
             await self.declare(queue)  # NATS lost its store.
             raise
+
+    async def body_of(self, message: Msg) -> bytes | None:
+        """A large body is in MongoDB. None if it went when an earlier delivery was handled."""
+        headers = message.headers or {}
+        if BLOB_HEADER not in headers:
+            return message.data
+        try:
+            file = await self._blobs.get(
+                headers.get(ORG_HEADER, ""), headers[BLOB_HEADER], "message"
+            )
+        except SabarError:
+            return None
+        return file.content
+
+    async def acknowledge(self, message: Msg) -> None:
+        # A lost acknowledgement only means a redelivery, which changes nothing.
+        with suppress(nats.errors.Error):
+            await message.ack()
+        if blob := (message.headers or {}).get(BLOB_HEADER):
+            await retry_on_outage(lambda: self._blobs.delete(blob))
 
     async def hint(self, subject: str, message: Message) -> None:
         # Without FastStream's headers, which cost more to write and parse than the hint itself.

@@ -1,4 +1,4 @@
-"""Serving a run's calls: what the model gateway and the tool executor have in common."""
+"""The base of every service that takes a run's calls from a queue and sends back results."""
 
 import asyncio
 import time
@@ -7,17 +7,15 @@ from typing import Generic, TypeVar
 
 import structlog
 from opentelemetry.trace import SpanKind, Tracer
-from pydantic import TypeAdapter
 
-from sabar.contracts import subjects
-from sabar.contracts.messages import AskPerson, CallFinished, Command, RunAction, RunStopped
+from sabar.contracts.messages import CallFinished, Command, RunStopped
 from sabar.contracts.subjects import Queue
-from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.messaging.worker import Delivery, Worker
+from sabar.runtime.hosting.wiring import call_queues
+from sabar.runtime.messaging.call_queues import CallQueues
+from sabar.runtime.messaging.worker import Delivery
 from sabar.runtime.observability.metrics import CALL_FAILURES, CALL_SECONDS
 from sabar.runtime.observability.telemetry import mark_failed, span_of_run
-from sabar.runtime.runs.signals import cancel_for_deletion
 
 C = TypeVar("C", bound=Command)
 log = structlog.get_logger()
@@ -31,25 +29,30 @@ class CallServer(ABC, Generic[C]):
 
     def __init__(
         self,
-        platform: Platform,
+        calls: CallQueues | Platform,
         tracer: Tracer,
         queue: Queue,
         kind: type[C],
         slots: int | None = None,
     ) -> None:
-        self.platform = platform
-        self.worker = Worker(platform, queue, TypeAdapter(kind), self._serve, slots)
+        if isinstance(calls, Platform):
+            self.platform, calls = calls, call_queues(calls)
+        self.calls = calls
+        self.worker = calls.worker(queue, kind, self._serve, slots)
         self.tracer = tracer
         self._queue = queue
         self._seconds = CALL_SECONDS.labels(queue)
         # Such a call may wait while its run is cancelled, and would then hold a slot for nothing.
         self._has_few_slots = slots is not None
         self._abortable: dict[str, dict[asyncio.Timeout, int]] = {}
-        platform.bus.on_hint(subjects.STOPPED, RunStopped, self._abort)
+        calls.on_stopped(self._abort)
 
     @abstractmethod
     async def perform(self, command: C) -> CallFinished:
-        """Gives the call's result, be it a failure, within `command.timeout`."""
+        """Gives the call's result, be it a failure, within `command.timeout`.
+
+        Raises `TooNew`, before any effect or claim, to leave the call to another replica.
+        """
 
     @abstractmethod
     def describe(self, command: C) -> tuple[str, dict[str, str]]:
@@ -59,10 +62,9 @@ class CallServer(ABC, Generic[C]):
         return False
 
     async def _serve(self, command: C, delivery: Delivery) -> None:
-        if self._in_doubt(command, delivery) and await self.platform.log.is_closed(command):
+        if self._in_doubt(command, delivery) and await self.calls.is_closed(command):
             return
-        if self.writes(command) and await self._is_of_deleted_workflow(command):
-            await cancel_for_deletion(self.platform, command.org, command.run)
+        if self.writes(command) and await self.calls.cancel_if_deleted(command):
             return
         name, attributes = self.describe(command)
         about = {"sabar.run.id": command.run, "sabar.node": command.node}
@@ -77,21 +79,14 @@ class CallServer(ABC, Generic[C]):
                 CALL_FAILURES.labels(self._queue, result.failure.code).inc()
                 mark_failed(span, result.failure)
                 log.info("call failed", node=command.node, code=result.failure.code)
-            # Retried here, apart from the call, so that an outage does not repeat the call.
-            await retry_on_outage(lambda: self.platform.bus.send(Queue.RESULTS, result))
+            await self.calls.send_result(result)
 
     def _in_doubt(self, command: C, delivery: Delivery) -> bool:
         """Whether the run may have its result already, or have ended. Most calls skip that read."""
         # NATS can forget both a delivery and its acknowledgement when it is killed.
-        trusted_since = max(self.platform.bus.connected_at, time.time() - FRESH_SECONDS)
-        repeated = command.resent or delivery.count > 1 or delivery.sent_at < trusted_since
+        trusted_since = max(self.calls.connected_at, time.time() - FRESH_SECONDS)
+        repeated = command.resent or delivery.repeated or delivery.sent_at < trusted_since
         return repeated or self._has_few_slots or self.writes(command)
-
-    async def _is_of_deleted_workflow(self, command: Command) -> bool:
-        if not isinstance(command, RunAction | AskPerson):
-            return False
-        about, tombstones = command.about, self.platform.tombstones
-        return await tombstones.is_deleted(command.org, about.workflow, about.generation)
 
     async def _until_stopped(self, command: C) -> CallFinished | None:
         if self.writes(command):

@@ -14,28 +14,42 @@ from nats.aio.msg import Msg
 from opentelemetry import context
 from pydantic import TypeAdapter, ValidationError
 
-from sabar.contracts.failures import Failure, SabarError
+from sabar.contracts.failures import Failure, SabarError, TooNew, as_too_new
 from sabar.contracts.messages import FailRun, RunMessage
 from sabar.contracts.subjects import Queue
 from sabar.runtime.hosting.outages import retry_on_outage
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.messaging.bus import BLOB_HEADER, ORG_HEADER, RUN_HEADER
+from sabar.runtime.hosting.settings import Settings
+from sabar.runtime.messaging.bus import ORG_HEADER, PARKED_HEADER, RUN_HEADER, Bus
 from sabar.runtime.messaging.pull import Pull
 from sabar.runtime.observability.metrics import MESSAGES
 from sabar.runtime.observability.telemetry import continuing
+from sabar.runtime.storage.parked_messages import ParkedMessages, RawMessage
 
 M = TypeVar("M", bound=RunMessage)
 log = structlog.get_logger()
 
 RETRY_DELAYS = (0.2, 1.0)
 MOST_DELIVERIES = 20
-"""A worker holds its message through an outage, so only dying with it in hand adds one."""
+"""A worker holds its message through an outage, so each is a worker's death, or an offer."""
+MOST_OFFERS = 4
+"""NATS hands a refused message to the next replica. After this many, it is parked in MongoDB."""
+_OFFER_SECONDS = 0.05
+"""Lets this worker forget the message first, or it would take the redelivery for a twin."""
 
 
 @dataclass(frozen=True, slots=True)
 class Delivery:
     count: int
     sent_at: float
+    parked: bool = False
+    """It was parked, so it is older than `sent_at` says."""
+
+    @property
+    def repeated(self) -> bool:
+        return self.count > 1 or self.parked
+
+
+Handler = Callable[[M, Delivery], Awaitable[None]]
 
 
 class _Unhandled(Exception):
@@ -50,24 +64,29 @@ def _identity(message: Msg) -> tuple[int, datetime]:
 class Worker(Generic[M]):
     def __init__(
         self,
-        platform: Platform,
+        bus: Bus,
+        parked: ParkedMessages,
+        settings: Settings,
         queue: Queue,
         schema: TypeAdapter[M],
-        handle: Callable[[M, Delivery], Awaitable[None]],
+        handle: Handler[M],
         slots: int | None = None,
     ) -> None:
-        self._platform = platform
+        self._bus = bus
+        self._parked = parked
+        self._drain_seconds = settings.drain_seconds
         self._queue = queue
         self._schema = schema
         self._handle = handle
-        self._lease = platform.settings.lease_seconds
+        self._lease = settings.lease_seconds
         self._held: dict[asyncio.Task[None], tuple[Msg, float]] = {}
         self._in_hand: set[tuple[int, datetime]] = set()
-        slots = slots or platform.settings.slots
-        self._pull = Pull(platform.bus, queue, slots, self._lease, self._take)
+        slots = slots or settings.slots
+        self._pull = Pull(bus, queue, slots, self._lease, self._take)
         self._handled = MESSAGES.labels(queue, "handled")
         # From zero, or Prometheus would not see the first one as an increase.
         self._dead_letters = MESSAGES.labels(queue, "dead_letter")
+        self._too_new = MESSAGES.labels(queue, "too_new")
 
     async def run(self) -> None:
         """Until cancelled, and then for as long as the drain allows."""
@@ -77,7 +96,7 @@ class Worker(Generic[M]):
         finally:
             if self._held:
                 log.info("draining", queue=self._queue, messages=len(self._held))
-                await asyncio.wait(self._held, timeout=self._platform.settings.drain_seconds)
+                await asyncio.wait(self._held, timeout=self._drain_seconds)
             for task in self._held:
                 task.cancel()
             await asyncio.gather(*self._held, return_exceptions=True)
@@ -105,7 +124,7 @@ class Worker(Generic[M]):
         while True:
             await asyncio.sleep(interval)
             for message, since in list(self._held.values()):
-                if self._platform.bus.connected and time.monotonic() - since > interval:
+                if self._bus.connected and time.monotonic() - since > interval:
                     with suppress(nats.errors.Error):
                         await message.in_progress()
 
@@ -116,38 +135,33 @@ class Worker(Generic[M]):
         structlog.contextvars.bind_contextvars(
             queue=self._queue, run_id=headers.get(RUN_HEADER), trace_id=traceparent[3:35]
         )
+        body = await retry_on_outage(lambda: self._bus.body_of(message))
         decoded: M | None = None
         try:
-            decoded = await self._decode(message, headers)
-            if decoded is not None:
+            if body is not None:
+                decoded = self._decode(body)
                 await self._attempt(decoded, message)
             self._handled.inc()
+        except TooNew as error:
+            assert body is not None
+            await self._leave(message, body, error.failure)
+            return
         except _Unhandled as error:
             await self._dead_letter(headers, str(error), tell_run=not isinstance(decoded, FailRun))
-        # A lost acknowledgement only means a redelivery, which changes nothing.
-        with suppress(nats.errors.Error):
-            await message.ack()
-        if BLOB_HEADER in headers:
-            await retry_on_outage(lambda: self._platform.blobs.delete(headers[BLOB_HEADER]))
+        if parked := headers.get(PARKED_HEADER):
+            await retry_on_outage(lambda: self._parked.remove(headers[ORG_HEADER], parked))
+        await self._bus.acknowledge(message)
 
-    async def _decode(self, message: Msg, headers: dict[str, str]) -> M | None:
-        body = message.data
-        if BLOB_HEADER in headers:
-            org, blob = headers.get(ORG_HEADER, ""), headers[BLOB_HEADER]
-            try:
-                body = (
-                    await retry_on_outage(lambda: self._platform.blobs.get(org, blob, "message"))
-                ).content
-            except SabarError:
-                return None  # Its body went when an earlier delivery was handled.
+    def _decode(self, body: bytes) -> M:
         try:
             return self._schema.validate_json(body)
         except ValidationError as error:
-            raise _Unhandled(f"it is unreadable ({error.errors()[0]['type']})") from None
+            unreadable = _Unhandled(f"it is unreadable ({error.errors()[0]['type']})")
+            raise as_too_new(error) or unreadable from None
 
     async def _attempt(self, decoded: M, message: Msg) -> None:
-        metadata = message.metadata
-        delivery = Delivery(metadata.num_delivered, metadata.timestamp.timestamp())
+        metadata, parked = message.metadata, PARKED_HEADER in (message.headers or {})
+        delivery = Delivery(metadata.num_delivered, metadata.timestamp.timestamp(), parked)
         if delivery.count > MOST_DELIVERIES:
             raise _Unhandled(f"{MOST_DELIVERIES} workers stopped while holding it")
         for delay in (*RETRY_DELAYS, None):
@@ -155,11 +169,31 @@ class Worker(Generic[M]):
                 await retry_on_outage(lambda: self._handle(decoded, delivery))
                 return
             except Exception as error:
+                if too_new := as_too_new(error):
+                    raise too_new from None
                 log.exception("handling a message failed")
                 if delay is None:
                     shown = error if isinstance(error, SabarError) else type(error).__name__
                     raise _Unhandled(f"each try failed ({shown})") from None
                 await asyncio.sleep(delay)
+
+    async def _leave(self, message: Msg, body: bytes, reason: Failure) -> None:
+        """Offer a message to the next replica, or park it if several have refused it."""
+        self._too_new.inc()
+        headers = message.headers or {}
+        if message.metadata.num_delivered < MOST_OFFERS:
+            with suppress(nats.errors.Error):
+                await message.nak(_OFFER_SECONDS)
+            return
+        if ORG_HEADER in headers and RUN_HEADER in headers:
+            org, run, parent = headers[ORG_HEADER], headers[RUN_HEADER], headers.get("traceparent")
+            raw = RawMessage(self._queue, org, run, body, parent or "")
+            await retry_on_outage(lambda: self._parked.park(raw, reason))
+            if PARKED_HEADER not in headers:
+                log.warning("parked a message that is too new", reason=reason.message)
+        else:
+            await self._dead_letter(headers, "it names no run", tell_run=False)
+        await self._bus.acknowledge(message)
 
     async def _dead_letter(self, headers: dict[str, str], reason: str, *, tell_run: bool) -> None:
         log.error("gave up on a message", reason=reason)
@@ -168,4 +202,4 @@ class Worker(Generic[M]):
             message = f"Sabar gave up on a message in the '{self._queue}' queue: {reason}"
             failure = Failure(code="dead_letter", message=message)
             notice = FailRun(org=headers[ORG_HEADER], run=headers[RUN_HEADER], failure=failure)
-            await retry_on_outage(lambda: self._platform.bus.send(Queue.RESULTS, notice))
+            await retry_on_outage(lambda: self._bus.send(Queue.RESULTS, notice))

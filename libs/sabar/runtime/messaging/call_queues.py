@@ -1,0 +1,82 @@
+"""A call server's link to the runs that it serves."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from sabar.contracts import subjects
+from sabar.contracts.messages import (
+    AskPerson,
+    CallFinished,
+    CancelRun,
+    Command,
+    RunAction,
+    RunStopped,
+)
+from sabar.contracts.subjects import Queue
+from sabar.runtime.hosting.outages import Outage, retry_on_outage
+from sabar.runtime.hosting.settings import Settings
+from sabar.runtime.messaging.bus import Bus
+from sabar.runtime.messaging.worker import Handler, Worker
+from sabar.runtime.storage.parked_messages import ParkedMessages
+from sabar.runtime.storage.run_log import RunLog
+from sabar.runtime.storage.signals import Signals
+from sabar.runtime.storage.tombstones import Tombstones
+
+C = TypeVar("C", bound=Command)
+
+
+class CallQueues:
+    """Takes calls from a queue, tells whether their runs still want them, and sends results."""
+
+    def __init__(
+        self,
+        bus: Bus,
+        parked: ParkedMessages,
+        settings: Settings,
+        log: RunLog,
+        tombstones: Tombstones,
+        signals: Signals,
+    ) -> None:
+        self._bus = bus
+        self._parked = parked
+        self._settings = settings
+        self._log = log
+        self._tombstones = tombstones
+        self._signals = signals
+
+    @property
+    def connected_at(self) -> float:
+        return self._bus.connected_at
+
+    def worker(
+        self, queue: Queue, kind: type[C], handle: Handler[C], slots: int | None
+    ) -> Worker[C]:
+        schema = TypeAdapter(kind)
+        return Worker(self._bus, self._parked, self._settings, queue, schema, handle, slots)
+
+    def on_stopped(self, handle: Callable[[RunStopped], None]) -> None:
+        self._bus.on_hint(subjects.STOPPED, RunStopped, handle)
+
+    async def is_closed(self, command: Command) -> bool:
+        """Whether the run has stopped awaiting this call."""
+        return await self._log.is_closed(command)
+
+    async def cancel_if_deleted(self, command: Command) -> bool:
+        """Cancel the call's run if its workflow has been deleted, and say whether it has."""
+        if not isinstance(command, RunAction | AskPerson):
+            return False
+        org, run, about = command.org, command.run, command.about
+        if not await self._tombstones.is_deleted(org, about.workflow, about.generation):
+            return False
+        cancel = CancelRun(org=org, run=run, id=f"{run}/deleted")
+        await self._signals.keep(cancel)
+        with suppress(Outage):  # The sweeper sends what is stored.
+            await self._bus.send(Queue.RESULTS, cancel)
+        return True
+
+    async def send_result(self, result: CallFinished) -> None:
+        # Retried here, apart from the call, so that an outage does not repeat the call.
+        await retry_on_outage(lambda: self._bus.send(Queue.RESULTS, result))

@@ -1,0 +1,102 @@
+"""Messages that were too new for the replicas that got them, kept until they are sent again."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sabar.contracts.failures import Failure
+from sabar.contracts.subjects import Queue
+from sabar.runtime.storage.blobs import Blobs
+from sabar.runtime.storage.database import Database
+
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.5, 120
+
+
+@dataclass(frozen=True, slots=True)
+class RawMessage:
+    """A run's message as it travels, so that a replica can pass on one that it cannot read."""
+
+    queue: Queue
+    org: str
+    run: str
+    body: bytes
+    traceparent: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ParkedMessage:
+    id: str
+    message: RawMessage
+    reason: Failure
+    refused_for: float
+    """The seconds between its first refusal and its latest."""
+
+
+class ParkedMessages:
+    """Left in NATS, such a message would use up its deliveries, and hide lost ones behind it."""
+
+    def __init__(self, database: Database, blobs: Blobs) -> None:
+        self._table = database.table("parked_messages")
+        self._blobs = blobs
+
+    async def prepare(self) -> None:
+        await self._table.unscoped.create_index("due")
+        await self._table.unscoped.create_index("run")
+
+    async def park(self, message: RawMessage, reason: Failure) -> None:
+        """Store a message, or note one more refusal. The older it is, the longer it then waits."""
+        org, run, now = message.org, message.run, time.time()
+        table = self._table.of(org)
+        id_ = f"{run}/{message.queue}/{hashlib.sha256(message.body).hexdigest()[:32]}"
+        found = await table.get({"_id": id_}, {"since": 1})
+        waited = now - found["since"] if found else 0
+        refusal = {
+            "reason": reason.model_dump(),
+            "refused_at": now,
+            "due": now + min(max(waited / 4, _SHORTEST_WAIT), _LONGEST_WAIT),
+            "sent_at": 0,
+        }
+        if found and await table.update({"_id": id_}, {"$set": refusal}):
+            return
+        body = await self._blobs.pack(org, run, message.body)
+        about = {"run": run, "queue": message.queue, "traceparent": message.traceparent}
+        if not await table.insert({"_id": id_, "body": body, "since": now} | about | refusal):
+            await self._blobs.discard(body)
+
+    async def take_due(self, drained: dict[Queue, float]) -> ParkedMessage | None:
+        """One to send again: it was refused, or has left its queue and nobody removed it here."""
+        now = time.time()
+        gone = [{"queue": queue, "sent_at": {"$lt": at}} for queue, at in drained.items()]
+        found = await self._table.unjournaled.find_one_and_update(
+            {"due": {"$lte": now}, "$or": gone}, {"$set": {"sent_at": now}}
+        )
+        if found is None:
+            return None
+        org, body = found["org"], await self._blobs.unpack(found["org"], found["body"])
+        content = body.encode() if isinstance(body, str) else body
+        message = RawMessage(
+            Queue(found["queue"]), org, found["run"], content, found["traceparent"]
+        )
+        reason = Failure.model_validate(found["reason"])
+        return ParkedMessage(found["_id"], message, reason, found["refused_at"] - found["since"])
+
+    async def any_due(self) -> bool:
+        due = {"due": {"$lte": time.time()}}
+        return await self._table.unjournaled.find_one(due, {"_id": 1}) is not None
+
+    async def remove(self, org: str, id_: str) -> None:
+        if found := await self._table.unscoped.find_one_and_delete({"_id": id_, "org": org}):
+            await self._blobs.discard(found["body"])
+
+    async def reason(self, org: str, run: str) -> Failure | None:
+        """Why a run is held up, if one of its messages is parked."""
+        found = await self._table.of(org).get({"run": run}, {"reason": 1})
+        return Failure.model_validate(found["reason"]) if found else None
+
+    async def runs_among(self, runs: Sequence[str]) -> set[str]:
+        """Those of the runs that have a parked message."""
+        return set(await self._table.unjournaled.distinct("run", {"run": {"$in": list(runs)}}))
+
+    async def erase(self, org: str, runs: Sequence[str]) -> None:
+        await self._table.of(org).delete({"run": {"$in": list(runs)}})
