@@ -282,13 +282,13 @@ async def test_runs_that_wait_for_a_key_fill_the_backlog_until_they_begin(platfo
     for begin in two:
         await driver.handle(begin)
     with pytest.raises(SabarError, match="already has 1 runs queued"):
-        await Backlogs(platform.summaries.table, 1).make_room(ORG, "flow")
+        await Backlogs(platform.summaries.scheduling, 1).make_room(ORG, "flow")
     assert await platform.backlogs.sizes() == {(ORG, "flow"): 1}
     assert await platform.backlogs.running(ORG, "flow", up_to=5) == 2
 
     await driver.handle(CancelRun(org=ORG, run=two[0].run, id="stop"))
     await swept(platform, driver, ["first", "second"])
-    await Backlogs(platform.summaries.table, 1).make_room(ORG, "flow")
+    await Backlogs(platform.summaries.scheduling, 1).make_room(ORG, "flow")
     assert await platform.backlogs.sizes() == {}
 
 

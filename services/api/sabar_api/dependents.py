@@ -7,7 +7,6 @@ from fastapi import Response
 from sabar.contracts.base import Contract, Json
 from sabar.engine.definition.dependencies import DependencyKind
 from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.runs.erasure.workflows import UNFINISHED
 from sabar.runtime.storage.database import Document
 from sabar.runtime.storage.tombstones import since_generation
 from sabar_api.routing import Caller, ThePlatform, api_router
@@ -61,7 +60,9 @@ async def get_workflow_dependents(platform: ThePlatform, caller: Caller, name: s
             workflows=[
                 each for each in await _users(platform, org, "workflows", name) if each != name
             ],
-            unfinished_runs=await platform.summaries.table.latest(org).count(own | UNFINISHED),
+            unfinished_runs=await platform.summaries.generations.count_unfinished(
+                org, name, generation
+            ),
             running_evaluations=await platform.evaluations.table.of(org).count(
                 own | {"status": "running"}
             ),

@@ -23,7 +23,6 @@ from sabar.engine.forks.source_run import SourceRun
 from sabar.engine.forks.step_details import StepDetails, read_details
 from sabar.engine.machine.state import RunState
 from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.runs.erasure.eraser import any_of
 from sabar.runtime.runs.forks import ForkRequest, start_fork
 from sabar.runtime.runs.start import DEFAULT_WAIT_SECONDS, wait_for
 from sabar.runtime.security.rate_limits import buckets_of
@@ -91,8 +90,7 @@ async def list_forks(
 ) -> Page[RunSummary]:
     """Newest first."""
     await platform.summaries.get(caller.org, run_id)
-    query = {"forked_from.run": any_of([run_id])}
-    return await platform.summaries.listed(caller.org, query, cursor or None, limit)
+    return await platform.summaries.forks_of(caller.org, run_id, cursor or None, limit)
 
 
 @router.get("/runs/{run_id}/compare/{other_id}")

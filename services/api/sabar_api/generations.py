@@ -6,8 +6,7 @@ from sabar.runtime.hosting.platform import Platform
 
 
 async def generation_of_run(platform: Platform, org: str, run: str) -> int:
-    found = await platform.summaries.table.of(org).get({"_id": run}, {"generation": 1})
-    return int((found or {}).get("generation", 0))
+    return await platform.summaries.generations.of_run(org, run)
 
 
 async def refuse_if_deleted(platform: Platform, org: str, workflow: str, run: str) -> None:

@@ -1,6 +1,5 @@
 """Volume, failures, duration and spend over time."""
 
-import asyncio
 import time
 from datetime import datetime
 from typing import Literal
@@ -8,8 +7,6 @@ from typing import Literal
 from sabar.contracts.base import Contract
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
-from sabar.runtime.storage.database import Document
-from sabar.runtime.storage.summaries import order_at
 from sabar_api.routing import Caller, ThePlatform, api_router
 
 router = api_router("runs")
@@ -52,36 +49,15 @@ async def get_statistics(
     """Oldest first. Over all workflows, a child run counts only within its parent."""
     count, seconds = _SPANS[period]
     first = (int(time.time()) // seconds - count + 1) * seconds
-    query: Document = {"order": {"$gte": order_at(first)}}
-    query |= {"workflow": workflow} if workflow else {"parent": None}
-    runs, figures = platform.summaries.table.latest(caller.org), _figures(seconds)
-    groups, whole = await asyncio.gather(
-        runs.group(query, figures), runs.group(query, {"_id": None, "took": figures["took"]})
-    )
-    if groups is None or whole is None:
+    totals = await platform.summaries.statistics.totals(caller.org, workflow, first, seconds)
+    if totals is None:
         raise SabarError(
             "limit_exceeded",
             f"The last {period} has too many runs to add up. Choose a shorter period or one "
             "workflow, or read the Prometheus metrics",
         )
-    found = {
-        each["_id"]: each | dict(zip(("median_seconds", "p95_seconds"), each["took"], strict=True))
-        for each in groups
-    }
     starts = range(first, first + count * seconds, seconds)
-    spans = [Span.model_validate(found.get(at, {}) | {"start": at}) for at in starts]
-    median, slow = whole[0]["took"] if whole else (None, None)
-    return Statistics(items=spans, median_seconds=median, p95_seconds=slow)
-
-
-def _figures(seconds: int) -> Document:
-    took = {"$subtract": ["$ended_at", "$created_at"]}
-    return {
-        "_id": {"$multiply": [{"$floor": {"$divide": ["$created_at", seconds]}}, seconds]},
-        "runs": {"$sum": 1},
-        "failed": {"$sum": {"$toInt": {"$eq": ["$status", "failed"]}}},
-        "took": {"$percentile": {"input": took, "p": [0.5, 0.95], "method": "approximate"}},
-        "tokens": {"$sum": {"$add": ["$usage.input_tokens", "$usage.output_tokens"]}},
-        "cost": {"$sum": "$usage.cost"},
-        "unpriced": {"$sum": {"$toInt": {"$eq": [{"$type": "$usage.cost"}, "null"]}}},
-    }
+    spans = [Span.model_validate(totals.spans.get(at, {}) | {"start": at}) for at in starts]
+    return Statistics(
+        items=spans, median_seconds=totals.median_seconds, p95_seconds=totals.p95_seconds
+    )

@@ -79,7 +79,7 @@ class Platform:
         self.documents = Documents(self.database, self.blobs)
         self.log = RunLog(self.database, self.blobs)
         self.summaries = Summaries(self.database, self.blobs, settings.check_seconds)
-        self.backlogs = Backlogs(self.summaries.table, settings.max_backlog_runs)
+        self.backlogs = Backlogs(self.summaries.scheduling, settings.max_backlog_runs)
         self.conversations = Conversations(self.database, self.blobs, self.summaries, self.log)
         self.memories = Memories(self.database, self.blobs)
         self.workspaces = Workspaces(self.database)

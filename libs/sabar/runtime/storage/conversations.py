@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from pydantic_core import from_json, to_json
-from pymongo import IndexModel
 from pymongo.errors import DuplicateKeyError
 
 from sabar.contracts.conversations import Conversation, Thread, Turn, TurnView
@@ -32,7 +31,6 @@ from sabar.runtime.storage.run_log import RunLog
 from sabar.runtime.storage.summaries import Summaries, in_time_order
 
 _TITLE_CHARS = 100
-_UNFINISHED = ["queued", "running", "waiting"]
 
 
 class Conversations:
@@ -41,17 +39,11 @@ class Conversations:
         self._blobs = blobs
         self._summaries = summaries
         self._log = log
-        self._runs = summaries.table
+        self._turns = summaries.turns
 
     async def prepare(self) -> None:
         await self._table.unscoped.create_index(["org", "workflow", "order"])
-        keys, turns = ["org", "workflow", "conversation"], {"conversation": {"$gt": ""}}
-        await self._runs.unscoped.create_indexes(
-            [
-                IndexModel([*keys, "turn"], unique=True, partialFilterExpression=turns),
-                IndexModel([*keys, "status", "turn"], partialFilterExpression=turns),
-            ]
-        )
+        await self._turns.prepare()
 
     async def add_turn(self, start: StartRun, conversation: str) -> StartRun | None:
         """Store a run as the conversation's next turn. None if that run already exists."""
@@ -59,9 +51,9 @@ class Conversations:
         message = Output.of(origin.event.get("body")).raw
         said = {"message": message, "attachments": origin.event.get("attachments", [])}
         packed = await self._blobs.pack(org, start.run, to_json(said))
-        thread = {"workflow": origin.workflow, "conversation": conversation}
         number, _ = await asyncio.gather(
-            self._next_number(org, thread), self._touch(org, origin.workflow, conversation, message)
+            self._turns.next_number(org, origin.workflow, conversation),
+            self._touch(org, origin.workflow, conversation, message),
         )
         while True:
             turn = Turn(conversation=conversation, number=number)
@@ -70,34 +62,21 @@ class Conversations:
             more |= {"masks": origin.masking.table} if origin.masking else {}
             if await self._summaries.create(start, bulk=False, more=more):
                 return start
-            if await self._runs.latest(org).count({"_id": start.run}):
+            if await self._summaries.is_written(org, start.run):
                 await self._blobs.discard(packed)
                 return None
-            number = await self._next_number(org, thread)
+            number = await self._turns.next_number(org, origin.workflow, conversation)
 
     async def is_behind(self, org: str, workflow: str, turn: Turn) -> bool:
         """Whether an earlier turn is still at work. One that waits for a person is not."""
-        if turn.number == 1:
-            return False
-        query = {
-            "workflow": workflow,
-            "conversation": turn.conversation,
-            "status": {"$in": _UNFINISHED},
-            "turn": {"$lt": turn.number},
-            "awaits_person": None,
-        }
-        return await self._runs.latest(org).get(query, {"_id": 1}) is not None
+        return await self._turns.is_behind(org, workflow, turn)
 
     async def next_in_line(self, org: str, workflow: str, conversation: str) -> str | None:
-        query = {"workflow": workflow, "conversation": conversation, "status": "queued"}
-        runs = await self._runs.latest(org).find(query, {"_id": 1}, sort=[("turn", 1)], limit=1)
-        return runs[0]["_id"] if runs else None
+        return await self._turns.first_queued(org, workflow, conversation)
 
     async def unfinished(self, org: str, workflow: str, conversation: str) -> list[str]:
-        """Its runs at work or, if there is none, those that wait for a person. Latest first."""
-        query = {"workflow": workflow, "conversation": conversation, "status": {"$in": _UNFINISHED}}
-        runs = await self._runs.latest(org).find(query, {"awaits_person": 1}, sort=[("turn", -1)])
-        return [run["_id"] for run in [run for run in runs if "awaits_person" not in run] or runs]
+        """List the runs at work or, with none, those that wait for a person. Latest first."""
+        return await self._turns.unfinished(org, workflow, conversation)
 
     async def transcript(
         self, org: str, workflow: str, before: Turn, window: int, room: int, agent: str
@@ -107,14 +86,8 @@ class Conversations:
         A failed turn is left out, since its message could fail the next too, unless it wrote or
         asked for an approval.
         """
-        query = {
-            "workflow": workflow,
-            "conversation": before.conversation,
-            "turn": {"$lt": before.number},
-            "$nor": [{"status": "failed", "needs_note": False}],
-        }
         newest_first: list[ChatMessage] = []
-        async for run in self._runs.latest(org).each(query, "turn", window):
+        async for run in self._turns.before(org, workflow, before, window):
             state = await self._state(run)
             said = _messages(await self._view(run, state), state, agent)
             room -= sum(map(_length, said))
@@ -137,8 +110,7 @@ class Conversations:
         failed = state.status == "failed"
         needed = leaves_a_mark(state) if failed else note_on(state) is not None
         if needed or failed:
-            query = {"_id": state.run, "needs_note": {"$ne": True}}
-            await self._runs.latest(state.org).update_all(query, {"$set": {"needs_note": needed}})
+            await self._turns.set_needs_note(state.org, state.run, needed=needed)
 
     async def get(self, org: str, workflow: str, conversation: str) -> Conversation:
         document = await self._table.of(org).get({"_id": f"{org}/{workflow}/{conversation}"})
@@ -160,10 +132,7 @@ class Conversations:
     async def turns(
         self, org: str, workflow: str, conversation: str, after: int | None, limit: int
     ) -> Page[TurnView]:
-        query = {"workflow": workflow, "conversation": conversation}
-        found, cursor = await self._runs.latest(org).page(
-            query, {"start": 0}, by="turn", after=after, limit=limit, descending=True
-        )
+        found, cursor = await self._turns.page(org, workflow, conversation, after, limit)
         items = [await self._view(run, await self._state(run)) for run in found]
         return Page(items=items, next=cursor)
 
@@ -174,10 +143,6 @@ class Conversations:
     async def drop_title(self, org: str, thread: Thread) -> None:
         """It quotes the first message."""
         await self._table.of(org).update({"_id": f"{org}/{thread.key}"}, {"$set": {"title": ""}})
-
-    async def _next_number(self, org: str, thread: Document) -> int:
-        last = await self._runs.latest(org).find(thread, {"turn": 1}, sort=[("turn", -1)], limit=1)
-        return int(last[0]["turn"]) + 1 if last else 1
 
     async def _touch(self, org: str, workflow: str, conversation: str, message: str) -> None:
         now, title = time.time(), " ".join(message[: _TITLE_CHARS * 2].split())[:_TITLE_CHARS]

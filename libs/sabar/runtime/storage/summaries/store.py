@@ -1,76 +1,74 @@
-"""One document per run: proof that it was accepted, and an index over its log."""
+"""Create, update and read the summaries of runs."""
 
-import hashlib
-import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pydantic_core import to_json
 from pymongo import IndexModel, UpdateOne
 
+from sabar.contracts.conversations import Thread
 from sabar.contracts.failures import SabarError
+from sabar.contracts.forks import Fork
 from sabar.contracts.messages import StartRun
 from sabar.contracts.pages import Page
 from sabar.contracts.runs import ENDED, RunError, RunStatus, RunSummary
-from sabar.contracts.subjects import Queue
 from sabar.engine.machine.state import RunState
 from sabar.engine.machine.views import result_of
-from sabar.runtime.storage.backlogs import QUEUED_IN, backlog_of
 from sabar.runtime.storage.batching import Batcher
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.database import Database, Document, stamped
 from sabar.runtime.storage.run_log import Head
+from sabar.runtime.storage.summaries.erasure import ErasureMarks
+from sabar.runtime.storage.summaries.families import RunFamilies
+from sabar.runtime.storage.summaries.filters import UNFINISHED, any_of
+from sabar.runtime.storage.summaries.generations import RunGenerations
+from sabar.runtime.storage.summaries.ids import in_time_order
+from sabar.runtime.storage.summaries.scheduled import ScheduledRuns
+from sabar.runtime.storage.summaries.scheduling import INDEXES, RunScheduling
+from sabar.runtime.storage.summaries.statistics import RunStatistics
+from sabar.runtime.storage.summaries.turns import Turns
 from sabar.runtime.storage.tombstones import since_generation
 
 _LIGHT = {"start": 0, "said": 0, "reply": 0, "files": 0}
 _OF_FORKS = ("forked_from.run", "fork_thread")
 
 
-def new_run_id(*identity: str) -> str:
-    """With an identity, the same id each time: the unique key then absorbs repeated deliveries."""
-    if identity:
-        return f"run_{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}"
-    return f"run_{in_time_order()}"
-
-
-def in_time_order() -> str:
-    return f"{order_at(time.time())}{secrets.token_hex(9)}"
-
-
-def order_at(moment: float) -> str:
-    """Sorts after every `in_time_order` from before that moment."""
-    return f"{int(moment * 1e6):014x}"
-
-
 class Summaries:
-    """Beside what the API shows, an unfinished run has either a `backlog` or a `check_at`."""
+    """The store of run summaries. Its public attributes hold the queries for each special job."""
 
     def __init__(self, database: Database, blobs: Blobs, check_seconds: float) -> None:
-        self.table = database.table("runs")
+        self.table = self._table = table = database.table("runs")
+        self.scheduling = RunScheduling(table, check_seconds)
+        self.scheduled = ScheduledRuns(table)
+        self.turns = Turns(table)
+        self.families = RunFamilies(table)
+        self.generations = RunGenerations(table)
+        self.erasure = ErasureMarks(table)
+        self.statistics = RunStatistics(table)
         self._blobs = blobs
         self._check_seconds = check_seconds
-        self._inserts = Batcher(self.table.insert_each)
-        self._updates = Batcher(self.table.update_each)
+        self._inserts = Batcher(self._table.insert_each)
+        self._updates = Batcher(self._table.update_each)
         self._answers = Batcher(self._have_answered)
 
     async def prepare(self) -> None:
         filters = ((), ("workflow",), ("status",), ("workflow", "status"))
-        await self.table.unscoped.create_indexes(
+        await self._table.unscoped.create_indexes(
             [
                 *(IndexModel(["org", *fields, "order"]) for fields in filters),
                 IndexModel(["parent", "status"], partialFilterExpression={"parent": {"$gt": ""}}),
                 *(
                     IndexModel([by, "order"], partialFilterExpression={by: {"$gt": ""}})
-                    for by in (*_OF_FORKS, *QUEUED_IN)
+                    for by in _OF_FORKS
                 ),
-                IndexModel(["check_at"], sparse=True),
+                *INDEXES,
                 IndexModel(["erase_at"], sparse=True),
                 IndexModel(["files"], partialFilterExpression={"files": {"$gt": ""}}),
             ]
         )
 
     async def create(self, start: StartRun, *, bulk: bool, more: Document | None = None) -> bool:
-        """False if the run already exists, or another has the turn that `more` gives it."""
+        """Store a new run. False if it exists, or another has the turn that `more` gives it."""
         now, origin = time.time(), start.origin
         packed = await self._blobs.pack(start.org, start.run, start.model_dump_json().encode())
         files = [each["file"] for each in origin.event.get("attachments", ())]
@@ -89,19 +87,35 @@ class Summaries:
             **(more or {}),
             **({"parent": origin.ancestors[-1].run} if origin.ancestors else {}),
             **({"evaluation": origin.trial.evaluation} if origin.trial else {}),
-            **({"backlog": backlog_of(start.org, origin.workflow)} if bulk else self.starting(now)),
+            **self.scheduling.initial_fields(start.org, origin.workflow, bulk=bulk),
         }
         created = await self._inserts.submit(stamped(start.org, document))
         if not created:
             await self._blobs.discard(packed)
         return created
 
+    async def create_fork(self, start: StartRun, fork: Fork, files: Sequence[str]) -> bool:
+        """Store a fork that holds these files and has yet to copy what else it inherits."""
+        more: Document = {"forked_from": fork.point.model_dump(), "inheriting": True}
+        if files:
+            more["files"] = list(files)
+        if fork.turn:
+            thread = Thread(workflow=start.origin.workflow, conversation=fork.turn.conversation)
+            more["fork_thread"] = thread.key
+        return await self.create(start, bulk=False, more=more)
+
+    async def is_inheriting(self, org: str, run: str) -> bool:
+        """Whether a fork has yet to copy its masks and its workspace from its source."""
+        return bool(await self._table.of(org).count({"_id": run, "inheriting": True}))
+
+    async def end_inheriting(self, org: str, run: str) -> None:
+        await self._table.of(org).update_all({"_id": run}, {"$unset": {"inheriting": ""}})
+
     def starting(self, now: float) -> Document:
-        """Marks a run as sent on its way, so that the sweeper starts it if that fails."""
-        return {"check_at": now + self._check_seconds, "waits": {Queue.STARTS: now}}
+        return self.scheduling._starting()
 
     def can_lag(self, before: RunState, state: RunState) -> bool:
-        """Whether a young run has only gone from one call to the next.
+        """Whether the update can be skipped, as a young run only went from one call to the next.
 
         The sweeper is still to look at it, and wakes it if the calls in its summary are long gone.
         """
@@ -109,17 +123,16 @@ class Summaries:
         return young and _only_calls(before) and _only_calls(state)
 
     async def advance(self, head: Head) -> None:
-        """Never backwards: a slower replica's older view matches nothing."""
+        """Bring a summary up to its run's state. A slower replica's older view changes nothing."""
         state = head.state
         error = RunError.of(state.failure)
-        changes: Document = {
+        changes, dropped = self.scheduling.changed_fields(state)
+        changes |= {
             "seq": head.seq,
             "status": state.shown_status,
             "usage": state.usage.model_dump(),
             "error": error.model_dump() if error else None,
             "ended_at": state.ended_at,
-            "waits": state.waits,
-            "wake_at": state.wake_at,
         }
         outside = state.awaits_outside
         flags = {
@@ -131,27 +144,19 @@ class Summaries:
         if state.status == "succeeded" and state.origin and state.origin.turn:
             reply = to_json(result_of(state).last_output)
             changes["reply"] = await self._blobs.pack(state.org, state.run, reply)
-        dropped = ["backlog", "woken_at", *(["start"] if state.origin else [])]
+        dropped += ["start"] if state.origin else []
         dropped += (name for name, holds in flags.items() if not holds)
-        if state.origin and state.awaits_memory:
-            changes["memory_backlog"] = backlog_of(state.org, state.origin.workflow)
-        else:
-            dropped.append("memory_backlog")
-        checks = [state.wake_at, time.time() + self._check_seconds if state.waits else None]
-        if due := [check for check in checks if check is not None]:
-            changes["check_at"] = min(due)
-        else:
-            dropped.append("check_at")
         query = {"_id": state.run, "org": state.org, "seq": {"$lte": head.seq}}
         update = UpdateOne(query, {"$set": changes, "$unset": dict.fromkeys(dropped, "")})
         await self._updates.submit(update)
 
     async def start_of(self, document: Document) -> StartRun:
+        """Read the start message out of the summary of a run that has not begun."""
         content = await self._blobs.unpack(document["org"], document["start"])
         return StartRun.model_validate_json(content)
 
     async def stored_start(self, org: str, run: str) -> StartRun | None:
-        document = await self.table.of(org).get({"_id": run, "start": {"$exists": True}})
+        document = await self._table.of(org).get({"_id": run, "start": {"$exists": True}})
         return await self.start_of(document) if document else None
 
     async def has_answered(self, org: str, run: str) -> bool:
@@ -163,16 +168,38 @@ class Summaries:
             "_id": {"$in": [run for _, run in runs]},
             "$or": [{"status": {"$in": list(ENDED)}}, {"responded": True}],
         }
-        found = await self.table.unscoped.find(query, {"org": 1}).to_list(None)
+        found = await self._table.unscoped.find(query, {"org": 1}).to_list(None)
         answered = {(each["org"], each["_id"]) for each in found}
         return [run in answered for run in runs]
 
     async def unfinished_children(self, org: str, run: str) -> list[str]:
-        query = {"parent": run, "status": {"$nin": list(ENDED)}}
-        return [child["_id"] for child in await self.table.latest(org).find(query, {"_id": 1})]
+        return await self.families.unfinished_children(org, run)
+
+    async def exists(self, org: str, run: str) -> bool:
+        """Whether the run has been durably stored. An erased one counts while its marker stays."""
+        return bool(await self._table.of(org).count({"_id": run}))
+
+    async def is_written(self, org: str, run: str, trace_id: str | None = None) -> bool:
+        """Like `exists`, but it also sees a write that is not durable yet.
+
+        With `trace_id`, another run under the same id does not count.
+        """
+        query = {"_id": run} if trace_id is None else {"_id": run, "trace_id": trace_id}
+        return await self._table.latest(org).get(query, {"_id": 1}) is not None
+
+    async def statuses(self, org: str, runs: Iterable[str]) -> dict[str, RunStatus]:
+        """Give the status of each of these runs that exists."""
+        found = await self._table.of(org).find({"_id": {"$in": list(runs)}}, {"status": 1})
+        return {run["_id"]: run["status"] for run in found}
+
+    async def any_unfinished(self, org: str, runs: Sequence[str]) -> str | None:
+        """Give one of these runs that has not ended."""
+        query = {"_id": {"$in": list(runs)}} | UNFINISHED
+        found = await self._table.latest(org).get(query, {"_id": 1})
+        return found["_id"] if found else None
 
     async def get(self, org: str, run: str) -> RunSummary:
-        document = await self.table.of(org).get({"_id": run, "erased": None}, _LIGHT)
+        document = await self._table.of(org).get({"_id": run, "erased": None}, _LIGHT)
         if document is None:
             raise SabarError("not_found", f"There is no run '{run}'")
         return _summary(document)
@@ -187,12 +214,15 @@ class Summaries:
         first_generation: int = 0,
     ) -> Page[RunSummary]:
         query = {k: value for k, value in (("workflow", workflow), ("status", status)) if value}
-        return await self.listed(org, query | since_generation(first_generation), after, limit)
+        return await self._page(org, query | since_generation(first_generation), after, limit)
 
-    async def listed(
+    async def forks_of(self, org: str, run: str, after: str | None, limit: int) -> Page[RunSummary]:
+        return await self._page(org, {"forked_from.run": any_of([run])}, after, limit)
+
+    async def _page(
         self, org: str, query: Document, after: str | None, limit: int
     ) -> Page[RunSummary]:
-        documents, cursor = await self.table.of(org).page(
+        documents, cursor = await self._table.of(org).page(
             query | {"erased": None}, _LIGHT, by="order", after=after, limit=limit, descending=True
         )
         return Page(items=[_summary(document) for document in documents], next=cursor)
