@@ -11,6 +11,8 @@ from babel.messages.pofile import read_po, write_po
 from sabar.blocks.catalog import installed_blocks
 from sabar.blocks.describing import describe
 from sabar.contracts.base import Json
+from sabar.runtime.connections.kinds import installed_kinds
+from sabar.runtime.connections.schemas import describe_kinds
 from sabar_api.examples import list_examples
 from tests.i18n.literals import templates_in
 
@@ -64,6 +66,9 @@ def messages() -> set[Key]:
     for name, block in installed_blocks().items():
         if (described := describe(name, block)).package == "sabar":
             keys |= set(_help([{"description": described.description}, described.settings_schema]))
+    for kind in describe_kinds():
+        if installed_kinds()[kind.provider].__module__.startswith("sabar."):
+            keys |= set(_help(kind.fields_schema))
     return keys
 
 

@@ -13,7 +13,7 @@ class McpCall(ActionBlock):
 
     connection: Annotated[str, Field(min_length=1), ConnectionOf(("mcp",))]
     """An `mcp` connection."""
-    tool: Annotated[str, Field(min_length=1)]
+    tool: Annotated[str, Field(min_length=1, json_schema_extra={"x-picker": "remote_tool"})]
     """Its name on the server."""
     arguments: dict[str, Json] = Field(default_factory=dict)
     """The tool's arguments."""

@@ -7,13 +7,13 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field, GetJsonSchemaHandler
 from pydantic_core import CoreSchema
 
+from sabar.blocks.providers import ProvidersWith
 from sabar.contracts.base import Json
-from sabar.contracts.connections import Provider
 from sabar.contracts.values import as_text
 from sabar.contracts.workflow import ERROR_PORT
 
 
-class _Hint:
+class FormHint:
     """Adds a keyword to its setting's JSON Schema, from which an editor draws the form."""
 
     def keywords(self) -> dict[str, Json]:
@@ -47,17 +47,17 @@ class Templated:
 
 
 @dataclass(frozen=True)
-class ConnectionOf(Fixed, _Hint):
+class ConnectionOf(Fixed, FormHint):
     """Names a connection, which publishing checks against these providers."""
 
-    providers: tuple[Provider, ...]
+    providers: tuple[str, ...] | ProvidersWith
 
     def keywords(self) -> dict[str, Json]:
         return {"x-providers": list(self.providers)}
 
 
 @dataclass(frozen=True)
-class Editor(_Hint):
+class Editor(FormHint):
     """How it is edited: `text` for several lines, or a language such as `python`."""
 
     language: str = "text"
@@ -67,7 +67,7 @@ class Editor(_Hint):
 
 
 @dataclass(frozen=True)
-class NamesPorts(Fixed, _Hint):
+class NamesPorts(Fixed, FormHint):
     """Each of its keys or items is a port. `field` is where an item that is a map names it."""
 
     field: str | None = None

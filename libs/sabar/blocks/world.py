@@ -1,6 +1,7 @@
 """All that a block can reach. The service that runs it supplies these, and keeps the secrets."""
 
-from typing import Protocol
+from contextlib import AbstractAsyncContextManager
+from typing import Any, Protocol, TypeVar
 
 from sabar.contracts.base import Json
 from sabar.contracts.documents import Findings, Query
@@ -10,6 +11,8 @@ from sabar.contracts.sandbox import Program, Ran
 from sabar.contracts.servers import CommandResult
 from sabar.contracts.values import FileRef, Output
 from sabar.contracts.web import HttpRequest, HttpResponse
+
+Client_co = TypeVar("Client_co", covariant=True)
 
 
 class Files(Protocol):
@@ -48,7 +51,15 @@ class Search(Protocol):
         """Passages of the workflow's documents and of the files at hand."""
 
 
-class ActionContext(Protocol):
+class OpensClient(Protocol[Client_co]):
+    """A connection kind with a client."""
+
+    def open_client(self, network: Any) -> AbstractAsyncContextManager[Client_co]: ...
+
+
+class World(Protocol):
+    """`ActionContext` as first released. It gains no member, so that test doubles still fit it."""
+
     @property
     def limits(self) -> Limits: ...
 
@@ -71,4 +82,10 @@ class ActionContext(Protocol):
         """Send a request under the egress policy, with the connection's secret added."""
 
 
-World = ActionContext  # Its name in earlier releases.
+class ActionContext(World, Protocol):
+    """What an action block's `run` is given."""
+
+    def client(
+        self, connection: str, kind: type[OpensClient[Client_co]]
+    ) -> AbstractAsyncContextManager[Client_co]:
+        """Borrow one of the connection's pooled clients. An exception inside closes it."""

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
-from sabar.contracts.base import Contract, Name, UserInput
+from sabar.contracts.base import Contract, Json, Name, UserInput
 from sabar.contracts.failures import SabarError
 from sabar.contracts.patterns import HEADER_NAME
 from sabar.contracts.servers import fingerprint
@@ -130,6 +130,15 @@ class NewConnection(ConnectionChange):
         if self.provider == "smtp" and not self.sender:
             raise ValueError("an smtp connection needs a `sender`, the From address")
         return self
+
+
+class ConnectionType(Contract):
+    """An installed connection kind, as a form needs to know it."""
+
+    provider: str
+    title: str
+    fields_schema: dict[str, Json] = Field(serialization_alias="schema")
+    """Its fields. A secret has `writeOnly`, and the keywords that begin with `x-` are hints."""
 
 
 class Connection(Contract):

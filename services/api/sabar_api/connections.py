@@ -1,11 +1,21 @@
 """Connections and their allowances."""
 
+from collections.abc import Mapping
 from typing import Annotated
 
 from fastapi import Query, Response
 
-from sabar.contracts.connections import Allowance, Connection, ConnectionChange, NewConnection
+from sabar.contracts.base import Json
+from sabar.contracts.connections import (
+    Allowance,
+    Connection,
+    ConnectionChange,
+    ConnectionType,
+    NewConnection,
+)
 from sabar.contracts.pages import Page
+from sabar.runtime.connections.kinds import installed_kinds
+from sabar.runtime.connections.schemas import describe_kinds
 from sabar_api.dependents import WARNS, get_connection_dependents, warn_of
 from sabar_api.routing import (
     PAGE_SIZE,
@@ -16,12 +26,41 @@ from sabar_api.routing import (
     ThePlatform,
     api_router,
 )
+from sabar_api.translation import reader, translated_schema
 
 router = api_router("connections")
 
 SeenAt = Annotated[
     str | None, Query(description="Refused with 409 if the connection's address is no longer this")
 ]
+
+
+@router.get("/connection-kinds")
+async def list_connection_kinds(_: Caller) -> Page[ConnectionType]:
+    """The installed kinds of connection, with their fields, in one page."""
+    return Page(items=[_translated(each) for each in describe_kinds()])
+
+
+def _translated(described: ConnectionType) -> ConnectionType:
+    """In the reader's language, by the kind's own translations first."""
+    translator = reader.get()
+    own = installed_kinds()[described.provider].translations.get(translator.language, {})
+    schema = translated_schema(_replaced(described.fields_schema, own), translator)
+    return described.model_copy(update={"title": schema["title"], "fields_schema": schema})
+
+
+def _replaced(schema: Json, texts: Mapping[str, str]) -> Json:
+    if isinstance(schema, list):
+        return [_replaced(each, texts) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    replaced = {key: _replaced(each, texts) for key, each in schema.items()}
+    for key in ("title", "description"):
+        if isinstance(text := schema.get(key), str):
+            replaced[key] = texts.get(text, text)
+    if labels := schema.get("x-labels"):
+        replaced["x-labels"] = {value: texts.get(label, label) for value, label in labels.items()}
+    return replaced
 
 
 @router.get("/connections")

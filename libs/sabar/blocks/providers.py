@@ -1,0 +1,68 @@
+"""Find the installed connection kinds, for settings that take any provider with some feature."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import get_args
+
+from sabar.contracts.connections import Provider
+from sabar.contracts.failures import SabarError
+
+
+@dataclass(frozen=True)
+class ProvidersWith:
+    """The names of the installed connection kinds that have a feature, looked up when needed."""
+
+    feature: str
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_providers_with(self.feature))
+
+
+ANY_MODEL_PROVIDER = ProvidersWith("models")
+
+
+@cache
+def _providers_with(feature: str) -> tuple[str, ...]:
+    return tuple(
+        name
+        for name, point in kind_entry_points().items()
+        if feature in getattr(load_kind(point), "features", ())
+    )
+
+
+@cache
+def kind_entry_points() -> Mapping[str, EntryPoint]:
+    """By provider: those of the first release in their usual order, then the others by name."""
+    first = get_args(Provider)
+    points: dict[str, EntryPoint] = {}
+    for point in entry_points(group="sabar.connections"):
+        if rival := points.get(point.name):
+            # A plug-in keeps its name when a later Sabar adds a built-in kind with that name.
+            if point.name in first or "sabar" not in (_package(point), _package(rival)):
+                own, other = sorted((point, rival), key=lambda each: _package(each) == "sabar")
+                raise faulty_kind(own, f"the package {_package(other)} has that provider too")
+            point = rival if _package(point) == "sabar" else point
+        points[point.name] = point
+    order = [name for name in first if name in points] + sorted(points.keys() - set(first))
+    return {name: points[name] for name in order}
+
+
+def load_kind(point: EntryPoint) -> object:
+    try:
+        return point.load()
+    except Exception as error:
+        raise faulty_kind(point, f"{type(error).__name__}: {error}") from error
+
+
+def faulty_kind(point: EntryPoint, reason: str) -> SabarError:
+    package = _package(point)
+    message = (
+        f"The connection kind '{point.name}' of the package {package} cannot be used: {reason}"
+    )
+    return SabarError("invalid_connection_kind", f"{message}. Mend that package, or uninstall it")
+
+
+def _package(point: EntryPoint) -> str:
+    return point.dist.name if point.dist else point.module

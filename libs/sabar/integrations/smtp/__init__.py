@@ -1,0 +1,46 @@
+"""The `smtp` connection kind."""
+
+from collections.abc import Mapping
+from email.message import EmailMessage
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from sabar.sdk import Address, CheckReport, ConnectionKind, Network, Secret, Username
+
+
+class Smtp(ConnectionKind):
+    """A mail server, for notices of approvals."""
+
+    title = "SMTP"
+    tested_by = "approval"
+    when_missing: ClassVar[Mapping[str, str]] = {
+        "sender": "an smtp connection needs a `sender`, the From address"
+    }
+
+    base_url: Annotated[str, Field(max_length=2000), Address("smtp", "smtps")] = Field(
+        title="Address", examples=["smtp://mail.example.com:587"]
+    )
+    """smtp:// uses STARTTLS, and smtps:// uses TLS from the start."""
+    secret: Secret | None = None
+    """The account's password."""
+    username: Username | None = Field(None, title="User name")
+    """The account to log in to. With none, no login is tried."""
+    sender: str = Field(
+        title="Sender\u2019s address",
+        pattern=r"^[^\x00-\x1f]+@[^\s]+$",
+        max_length=400,
+        examples=["Shop <shop@example.com>"],
+    )
+    """The From address."""
+
+    async def test(self, network: Network) -> CheckReport:
+        # Imported late here and below, as every process loads every kind.
+        from sabar.integrations.smtp import session
+
+        return await session.check(self, network)
+
+    async def send(self, network: Network, message: EmailMessage) -> None:
+        from sabar.integrations.smtp import session
+
+        await session.send(self, network, message)

@@ -1,0 +1,1 @@
+"""Connection kinds at work: their registry, their network access and their pooled clients."""

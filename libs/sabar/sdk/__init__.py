@@ -1,0 +1,101 @@
+"""All that a plug-in imports, to add blocks, connection kinds and triggers."""
+
+from sabar.blocks.base import ActionBlock, Block, Effect, InlineBlock, Outcome, Scene, TriggerBlock
+from sabar.blocks.providers import ANY_MODEL_PROVIDER, ProvidersWith
+from sabar.blocks.settings import (
+    Condition,
+    ConnectionOf,
+    Editor,
+    Fixed,
+    NamesPorts,
+    Port,
+    Source,
+    Templated,
+    Text,
+    UrlPath,
+)
+from sabar.blocks.tools import ServedTool
+from sabar.blocks.world import ActionContext, Files
+from sabar.contracts.base import Duration, Json, UserInput
+from sabar.contracts.failures import Interrupted, SabarError
+from sabar.contracts.limits import Limits
+from sabar.contracts.servers import CHECK_SECONDS, CommandResult, fingerprint
+from sabar.contracts.tools import Offer
+from sabar.contracts.values import FileRef, Output
+from sabar.contracts.web import RETRYABLE_STATUSES, Download, HttpRequest, HttpResponse
+from sabar.sdk.connections import CheckReport, ConnectionKind
+from sabar.sdk.fields import (
+    Address,
+    Advanced,
+    BoundToAddress,
+    HeaderName,
+    MultilineSecret,
+    Secret,
+    Username,
+    WebAddress,
+)
+from sabar.sdk.http import HttpApi, secret_report, with_headers, with_secret
+from sabar.sdk.models import BearerModelKind, ModelKind, ProviderTraits, WireFormat
+from sabar.sdk.network import Endpoint, Network, Streams
+
+__all__ = [
+    "ANY_MODEL_PROVIDER",
+    "CHECK_SECONDS",
+    "RETRYABLE_STATUSES",
+    "ActionBlock",
+    "ActionContext",
+    "Address",
+    "Advanced",
+    "BearerModelKind",
+    "Block",
+    "BoundToAddress",
+    "CheckReport",
+    "CommandResult",
+    "Condition",
+    "ConnectionKind",
+    "ConnectionOf",
+    "Download",
+    "Duration",
+    "Editor",
+    "Effect",
+    "Endpoint",
+    "FileRef",
+    "Files",
+    "Fixed",
+    "HeaderName",
+    "HttpApi",
+    "HttpRequest",
+    "HttpResponse",
+    "InlineBlock",
+    "Interrupted",
+    "Json",
+    "Limits",
+    "ModelKind",
+    "MultilineSecret",
+    "NamesPorts",
+    "Network",
+    "Offer",
+    "Outcome",
+    "Output",
+    "Port",
+    "ProviderTraits",
+    "ProvidersWith",
+    "SabarError",
+    "Scene",
+    "Secret",
+    "ServedTool",
+    "Source",
+    "Streams",
+    "Templated",
+    "Text",
+    "TriggerBlock",
+    "UrlPath",
+    "UserInput",
+    "Username",
+    "WebAddress",
+    "WireFormat",
+    "fingerprint",
+    "secret_report",
+    "with_headers",
+    "with_secret",
+]

@@ -1,0 +1,73 @@
+"""The base class of connection kinds, which the `sabar.connections` entry points name."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from pydantic import ConfigDict
+
+from sabar.contracts.base import UserInput
+from sabar.contracts.failures import SabarError
+from sabar.contracts.web import HttpRequest
+from sabar.sdk.network import Network
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    """The result of a connection's test that passed."""
+
+    checked: Sequence[str] = ()
+    """A sentence for each thing that was found to work."""
+    unchecked: Sequence[str] = ()
+    """A sentence for each thing that the test could not find out."""
+    host_key: str | None = None
+    """The fingerprint of the key that the server showed, where the kind pins one."""
+
+
+class ConnectionKind(UserInput):
+    """A kind of connection. Its fields are the connection's, and the entry point names it."""
+
+    model_config = ConfigDict(hide_input_in_errors=True, validate_default=True)
+
+    title: ClassVar[str]
+    """What forms call it."""
+    translations: ClassVar[Mapping[str, Mapping[str, str]]] = {}
+    """By language, its titles, help and test sentences: `{"fr": {"Password": "Mot de passe"}}`."""
+    features: ClassVar[frozenset[str]] = frozenset()
+    """What it can do, for blocks that take `ConnectionOf(ProvidersWith(feature))`."""
+    when_missing: ClassVar[Mapping[str, str]] = {}
+    """By required field, the message for a connection that lacks it, in place of the usual one."""
+    tested_by: ClassVar[Literal["tool-executor", "approval"]] = "tool-executor"
+    """The service that makes its real calls, and so runs `test`."""
+    why_untested: ClassVar[str] = "This kind of connection has no test"
+    max_clients: ClassVar[int] = 8
+    """The most clients that one process opens for one connection. Further calls wait."""
+
+    async def test(self, network: Network) -> CheckReport:
+        """Try the address and the secrets, with no cost or write. Raise a SabarError to fail."""
+        raise SabarError("wrong_connection", self.why_untested)
+
+    def authenticate(self, request: HttpRequest) -> HttpRequest:
+        """Add credentials to a request's headers, query or path. Its URL is whole."""
+        return request
+
+    def open_client(self, network: Network) -> AbstractAsyncContextManager[Any]:
+        """Open a client, and close it on the way out. Sabar lends it to one call at a time."""
+        raise SabarError("wrong_connection", f"The connection '{network.connection}' has no client")
+
+    async def can_reuse(self, client: Any) -> bool:
+        """Asked before an idle client is lent again. False closes it, and another is opened."""
+        return True
+
+    def derived_secrets(self) -> Sequence[str]:
+        """Texts made from the secrets, such as a Basic token, which must be scrubbed too."""
+        return ()
+
+    def warnings(self) -> Sequence[str]:
+        """A sentence for each doubtful field. Its secrets are not set when this is asked."""
+        return ()
+
+    @classmethod
+    def has_test(cls) -> bool:
+        return cls.test is not ConnectionKind.test

@@ -1,0 +1,115 @@
+"""Types for the fields of a connection kind: secrets, addresses and the usual account fields."""
+
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    SecretStr,
+    ValidationInfo,
+)
+from pydantic_core import CoreSchema, PydanticCustomError, core_schema
+
+from sabar.blocks.settings import FormHint
+from sabar.contracts.base import Json
+from sabar.contracts.patterns import HEADER_NAME
+
+WRONG_FOR_KIND = "wrong_for_kind"
+"""The type of a validation error whose message is a whole sentence that names the provider."""
+
+
+def _provider(info: ValidationInfo) -> str:
+    return str((info.context or {}).get("provider", "this connection"))
+
+
+def _trimmed(secret: SecretStr) -> SecretStr:
+    # A pasted key often ends in a line break, which no header may hold.
+    text = secret.get_secret_value().removeprefix("\ufeff").strip().replace("\r\n", "\n")
+    if not text.replace("\n", "").isprintable():
+        raise ValueError("a secret holds only printable characters")
+    return SecretStr(text)
+
+
+def _one_line(secret: SecretStr, info: ValidationInfo) -> SecretStr:
+    if "\n" in secret.get_secret_value():
+        provider = _provider(info)
+        raise PydanticCustomError(WRONG_FOR_KIND, f"A secret for {provider} is one line")
+    return secret
+
+
+class _Multiline(FormHint):
+    def keywords(self) -> dict[str, Json]:
+        return {"x-multiline": True}
+
+
+_AnySecret = Annotated[SecretStr, Field(max_length=16384), AfterValidator(_trimmed)]
+Secret = Annotated[_AnySecret, AfterValidator(_one_line)]
+"""Stored encrypted, never shown, scrubbed from results, and dropped when an address changes."""
+MultilineSecret = Annotated[_AnySecret, _Multiline()]
+"""A `Secret` that may have several lines, such as a private key."""
+
+
+class AddressText(str):
+    """The value of an `Address` field. Its class lets Sabar find it at any depth."""
+
+
+class Address:
+    """Marks a text field as the URL of a server, with one of these schemes.
+
+    A connection reaches only its own addresses. Changing one drops its secrets and its allowance.
+    """
+
+    def __init__(self, *schemes: str) -> None:
+        self.schemes = schemes or ("https", "http")
+
+    def __get_pydantic_core_schema__(
+        self, source: Any, handler: GetCoreSchemaHandler
+    ) -> CoreSchema:
+        return core_schema.with_info_after_validator_function(self._checked, handler(source))
+
+    def __get_pydantic_json_schema__(
+        self, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Json]:
+        return handler(schema) | {"x-address": True, "x-schemes": list(self.schemes)}
+
+    def _checked(self, url: str | None, info: ValidationInfo) -> AddressText | None:
+        if url is None:
+            return None
+        parts = urlsplit(url.strip())
+        if not (parts.scheme and parts.hostname) or parts.port == 0:
+            if {"https", "ssh"}.isdisjoint(self.schemes):
+                raise ValueError(f"write a whole address, such as {self.schemes[0]}://example.com")
+            raise ValueError(
+                "write a whole address, such as https://api.example.com/v1 or ssh://host"
+            )
+        if parts.scheme not in self.schemes:
+            provider, starts = _provider(info), " or ".join(f"{s}://" for s in self.schemes)
+            message = f"The address for {provider} starts with {starts}"
+            raise PydanticCustomError(WRONG_FOR_KIND, message)
+        if parts.username is not None or parts.query or parts.fragment:
+            raise ValueError(
+                "leave out credentials, query and fragment; a credential goes in `secret`"
+            )
+        return AddressText(parts.geturl().rstrip("/"))
+
+
+class BoundToAddress(FormHint):
+    """Marks a field that is true of one server only, so that a new address resets it."""
+
+    def keywords(self) -> dict[str, Json]:
+        return {"x-bound-to-address": True}
+
+
+class Advanced(FormHint):
+    """Marks a field that few people need, which a form may fold away."""
+
+    def keywords(self) -> dict[str, Json]:
+        return {"x-advanced": True}
+
+
+WebAddress = Annotated[str, Field(max_length=2000), Address("https", "http")]
+Username = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$", max_length=254)]
+HeaderName = Annotated[str, Field(pattern=HEADER_NAME, max_length=100)]
