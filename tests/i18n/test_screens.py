@@ -49,7 +49,7 @@ def test_the_server_s_messages_are_fit_for_a_screen_without_their_hints():
 
 def test_the_app_s_own_words_are_fit_for_a_screen():
     source = ROOT / "services/api/web/src"
-    files = [*source.rglob("*[wW]ords.ts"), *source.rglob("labels.ts")]
+    files = [*source.rglob("*[mM]essages.ts"), *source.rglob("labels.ts")]
     strings = ["".join(found) for file in files for found in _STRING.findall(file.read_text())]
     shown = [re.sub(r"\$\{[^}]*\}", "", each) for each in strings]
     assert len(shown) > 1000

@@ -1,6 +1,6 @@
 import { createBrowserRouter, Navigate, RouterProvider } from "react-router";
 import { LinkPage } from "./auth/LinkPage";
-import { Crashed, NotFound, Shell } from "./shell/Shell";
+import { ErrorPage, NotFound, Shell } from "./shell/Shell";
 import { mount } from "./ui/mount";
 import { Loading } from "./ui/states";
 
@@ -35,7 +35,7 @@ const router = createBrowserRouter([
   {
     Component: Shell,
     HydrateFallback: Loading,
-    children: [{ ErrorBoundary: Crashed, children: pages }],
+    children: [{ ErrorBoundary: ErrorPage, children: pages }],
   },
 ]);
 

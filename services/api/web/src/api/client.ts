@@ -1,7 +1,8 @@
+/** The typed client of Sabar's API, and the error that its calls throw. */
 import createClient from "openapi-fetch";
+import { commonMessages } from "../ui/messages";
 import { usePreferences } from "../ui/preferences";
-import { commonWords } from "../ui/words";
-import { keyFor, settle, settleAfterChange } from "./idempotency";
+import { idempotencyKeyFor, releaseKey, releaseKeysAfterChange } from "./idempotency";
 import { parseJson } from "./json";
 import type { components, paths } from "./schema";
 
@@ -19,45 +20,54 @@ export class Problem extends Error {
   }
 }
 
-const unreachable = (status = 0) => new Problem(status, "unreachable", commonWords().unreachable);
+const unreachable = (status = 0) =>
+  new Problem(status, "unreachable", commonMessages().unreachable);
 
-const ORGANISATION = "sabar.organisation";
+const ORGANISATION_KEY = "sabar.organisation";
 let csrfToken = "";
 
 export function setCsrfToken(token: string) {
   csrfToken = token;
 }
 
-/** Every request of this window names it, whatever another window chooses. It outlasts a reload. */
+/**
+ * Sets the organisation that this window's requests name. It is kept through a reload, whatever
+ * another window chooses.
+ */
 export function setOrganisation(org: string | null | undefined) {
-  if (org) sessionStorage.setItem(ORGANISATION, org);
-  else sessionStorage.removeItem(ORGANISATION);
+  if (org) sessionStorage.setItem(ORGANISATION_KEY, org);
+  else sessionStorage.removeItem(ORGANISATION_KEY);
 }
 
-/** For a link or a picture, which cannot send a header. */
-export function fileAddress(file: string): string {
-  const query = new URLSearchParams({ organisation: sessionStorage.getItem(ORGANISATION) ?? "" });
+/** A file's URL for a link or an image. It names the organisation, since those send no header. */
+export function fileUrl(file: string): string {
+  const query = new URLSearchParams({
+    organisation: sessionStorage.getItem(ORGANISATION_KEY) ?? "",
+  });
   return `/api/v1/files/${encodeURIComponent(file)}?${query}`;
 }
 
-/** Carries the window's organisation and language and, for a POST, an idempotency key. */
+/**
+ * A request that carries the window's organisation and language and, for a POST, an idempotency
+ * key.
+ */
 export class ApiRequest extends Request {
   constructor(url: RequestInfo | URL, init: RequestInit = {}) {
     super(url, init);
     const { headers, method } = this;
-    const org = sessionStorage.getItem(ORGANISATION);
+    const org = sessionStorage.getItem(ORGANISATION_KEY);
     if (org && !headers.has("Sabar-Organisation")) headers.set("Sabar-Organisation", org);
     headers.set("Accept-Language", usePreferences.getState().language);
     // Messages then come without the commands and variables that they give an operator.
     headers.set("Sabar-Hints", "off");
     if (method !== "GET") headers.set("X-CSRF-Token", csrfToken);
     if (method === "POST" && !headers.has("Idempotency-Key")) {
-      headers.set("Idempotency-Key", keyFor(this.url, init.body));
+      headers.set("Idempotency-Key", idempotencyKeyFor(this.url, init.body));
     }
   }
 }
 
-/** Throws a `Problem` for anything but a success. A JSON body is read whole, and exactly. */
+/** Sends a request, and throws a `Problem` unless it succeeds. JSON is parsed without rounding. */
 export async function send(request: ApiRequest): Promise<Response> {
   const lost = (error: Error): never => {
     throw request.signal.aborted ? error : unreachable();
@@ -67,9 +77,9 @@ export async function send(request: ApiRequest): Promise<Response> {
     response.headers.get("Content-Type") ?? "",
   );
   const text = isJson ? await response.text().catch(lost) : "";
-  if (response.status < 500) settle(request.headers.get("Idempotency-Key"));
-  if (!response.ok) throw problemOf(response.status, text);
-  if (!["GET", "POST"].includes(request.method)) settleAfterChange(request.url);
+  if (response.status < 500) releaseKey(request.headers.get("Idempotency-Key"));
+  if (!response.ok) throw parseProblem(response.status, text);
+  if (!["GET", "POST"].includes(request.method)) releaseKeysAfterChange(request.url);
   if (!text) return response;
   const read = new Response(text, response);
   // Without a length, openapi-fetch would pass over `json` and round the numbers.
@@ -77,11 +87,11 @@ export async function send(request: ApiRequest): Promise<Response> {
   return Object.assign(read, { json: async () => parseJson(text) });
 }
 
-function problemOf(status: number, text: string): Problem {
+function parseProblem(status: number, text: string): Problem {
   const { code, detail, errors } = parseJson<Partial<Schemas["Problem"]>>(text || "{}");
   if (code && detail) return new Problem(status, code, detail, errors ?? []);
   // A proxy in front answered in its own words.
-  if (status === 413) return new Problem(status, "too_large", commonWords().tooLargeForProxy);
+  if (status === 413) return new Problem(status, "too_large", commonMessages().tooLargeForProxy);
   return unreachable(status);
 }
 

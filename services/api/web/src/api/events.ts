@@ -6,7 +6,7 @@ export type RunEvent = Schemas["RunEvent"] | Schemas["TextEvent"];
 
 const RECONNECT_MS = 1000;
 
-/** A run's events from its start to its end, through lost connections and restarts. */
+/** Streams a run's events from its start to its end, reconnecting when the connection is lost. */
 export async function followRun<Event = RunEvent>(
   url: string,
   onEvent: (event: Event) => void,

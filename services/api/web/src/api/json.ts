@@ -1,5 +1,5 @@
-/** The app's one way to read JSON. It keeps the numbers that JavaScript would round. */
-import { commonWords } from "../ui/words";
+/** Parses JSON without rounding large numbers. The app parses JSON nowhere else. */
+import { commonMessages } from "../ui/messages";
 
 const { rawJSON } = JSON as { rawJSON?: (text: string) => unknown };
 const MAY_BE_LARGE = /\d{16}|\d[eE]\+?\d{3}/;
@@ -7,7 +7,7 @@ const MAY_BE_LARGE = /\d{16}|\d[eE]\+?\d{3}/;
 /** A number kept as its digits. `String` and `JSON.stringify` write it as it was read. */
 export class ExactNumber {
   constructor(readonly digits: string) {
-    if (!rawJSON) throw new Error(commonWords().oldBrowser);
+    if (!rawJSON) throw new Error(commonMessages().oldBrowser);
   }
 
   toString() {
@@ -19,7 +19,7 @@ export class ExactNumber {
   }
 }
 
-/** A JSON object. To `typeof`, an exact number is an object too. */
+/** True for a JSON object. `typeof` would also accept an `ExactNumber`. */
 export function isRecord(value: unknown): value is Record<string, unknown> {
   if (Array.isArray(value) || value instanceof ExactNumber) return false;
   return typeof value === "object" && value !== null;

@@ -1,3 +1,4 @@
+/** The React Query client, and helpers for the API's paged lists. */
 import {
   focusManager,
   MutationCache,
@@ -9,7 +10,7 @@ import {
 import { toast } from "sonner";
 import { Problem, read } from "./client";
 
-export const SESSION = ["session"];
+export const SESSION_KEY = ["session"];
 
 /** How often a page that is in view reads again what others can change. */
 export const POLL_MS = 10_000;
@@ -17,21 +18,24 @@ export const POLL_MS = 10_000;
 // Of two windows side by side, neither is ever hidden.
 addEventListener("focus", () => focusManager.onFocus());
 
-/** The session may have ended, or its role may have changed. */
+/**
+ * Refetches the session after a 401 or 403. The session may have ended, or its role may have
+ * changed.
+ */
 function checkSession(error: Error) {
   if (error instanceof Problem && [401, 403].includes(error.status)) {
-    queries.invalidateQueries({ queryKey: SESSION }, { cancelRefetch: false });
+    queryClient.invalidateQueries({ queryKey: SESSION_KEY }, { cancelRefetch: false });
   }
 }
 
-export const queries: QueryClient = new QueryClient({
+export const queryClient: QueryClient = new QueryClient({
   queryCache: new QueryCache({ onError: checkSession }),
   mutationCache: new MutationCache({
     onError(error, _variables, _result, mutation) {
       checkSession(error);
       // Someone else changed the thing, or the change may have been made though no answer came.
       if (error instanceof Problem && [0, 404, 409].includes(error.status)) {
-        queries.invalidateQueries({ predicate: (query) => query.meta?.live === true });
+        queryClient.invalidateQueries({ predicate: (query) => query.meta?.live === true });
       }
       if (!mutation.meta?.showsFailure) toast.error(error.message);
     },
@@ -47,19 +51,19 @@ export const queries: QueryClient = new QueryClient({
   },
 });
 
-/** For a query's options: it follows what others change, and is read again after a conflict. */
-export const LIVE = { refetchInterval: POLL_MS, meta: { live: true } };
+/** Query options for data that others can change: polled, and refetched after a conflict. */
+export const LIVE_QUERY = { refetchInterval: POLL_MS, meta: { live: true } };
 
 type Page<Item> = { items: Item[]; next?: string | null };
 
 /** A list of the API, a page at a time. Its `data` holds the items so far. */
-export function useList<Item>(
+export function usePagedList<Item>(
   queryKey: QueryKey,
   page: (cursor: string | undefined) => Promise<{ data?: Page<Item> }>,
   refetchInterval: number | false = POLL_MS,
 ) {
   return useInfiniteQuery({
-    meta: refetchInterval ? LIVE.meta : undefined,
+    meta: refetchInterval ? LIVE_QUERY.meta : undefined,
     queryKey,
     queryFn: ({ pageParam }) => read(page(pageParam)),
     initialPageParam: undefined as string | undefined,
@@ -69,7 +73,7 @@ export function useList<Item>(
   });
 }
 
-export async function everyPage<Item>(
+export async function fetchAllPages<Item>(
   page: (cursor: string | undefined) => Promise<{ data?: Page<Item> }>,
 ): Promise<Item[]> {
   const items: Item[] = [];
@@ -82,7 +86,7 @@ export async function everyPage<Item>(
   return items;
 }
 
-/** For a change's `.then`: resolves once the lists under this key show it. */
-export function refreshing(...queryKey: QueryKey) {
-  return () => queries.invalidateQueries({ queryKey });
+/** Returns a function that refetches the queries under this key, for a mutation's `.then`. */
+export function invalidator(...queryKey: QueryKey) {
+  return () => queryClient.invalidateQueries({ queryKey });
 }

@@ -1,21 +1,21 @@
 import "./approvals.css";
 import { type ReactNode, useEffect, useLayoutEffect, useRef, useState } from "react";
 import type { Schemas } from "../api/client";
+import { useFormats } from "../ui/messages";
 import { Badge, type Tone } from "../ui/states";
 import { exactJson } from "../ui/Value";
-import { useFormats } from "../ui/words";
-import { Arguments, Titled } from "./Arguments";
+import { Arguments, TitledValue } from "./Arguments";
 import { type Decision, DecisionForm } from "./DecisionForm";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
 
 export type { Decision };
 
 type Request = Schemas["ApprovalRequest"];
-type Shown = "kind" | "status" | "tool" | "effect" | "message" | "arguments" | "expires_at";
+type ShownFields = "kind" | "status" | "tool" | "effect" | "message" | "arguments" | "expires_at";
 
 type Props = {
   /** A chat's has no verdict: its `arguments` are those that count, beside the original ones. */
-  request: Pick<Request, Shown> &
+  request: Pick<Request, ShownFields> &
     Partial<
       Pick<Request, "verdict" | "choices"> & Pick<Schemas["ChatRequest"], "original_arguments">
     >;
@@ -32,44 +32,44 @@ const TONES: Partial<Record<Request["status"], Tone>> = {
   rejected: "bad",
   failed: "bad",
 };
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export function ApprovalCard({ request, onDecide, children }: Props) {
-  const words = useWords();
+  const messages = useMessages();
   const formats = useFormats();
   const { kind, verdict } = request;
-  const hasExpired = useHasCome(request.expires_at);
+  const hasExpired = useHasPassed(request.expires_at);
   const status = request.status === "pending" && hasExpired ? "expired" : request.status;
   const open = status === "pending";
   const decidable = open && onDecide;
   const card = useHeldHeight(Boolean(decidable));
   const [unsent, setUnsent] = useState("");
   const title =
-    kind === "tool" || kind === "outcome" ? words[kind](request.tool ?? "") : words[kind];
+    kind === "tool" || kind === "outcome" ? messages[kind](request.tool ?? "") : messages[kind];
   return (
     <section ref={card} className="card stack approval" aria-label={title}>
       <div className="row wrap">
         <h2>{title}</h2>
-        {request.effect && <Badge>{words.effects[request.effect]}</Badge>}
+        {request.effect && <Badge>{messages.effects[request.effect]}</Badge>}
         <span className="grow" />
-        {open && <Badge tone={TONES.pending}>{words.statuses.pending}</Badge>}
+        {open && <Badge tone={TONES.pending}>{messages.statuses.pending}</Badge>}
       </div>
       {children}
       {request.message && <p className="verbatim">{request.message}</p>}
       {decidable ? (
         <DecisionForm request={request} onDecide={onDecide} onUnsent={setUnsent} />
       ) : (
-        <Asked {...request} />
+        <RequestArguments {...request} />
       )}
       <div className="ending" aria-live="polite">
         {open ? (
           <small className="muted">
-            {!onDecide && words.forOthers} {words.expires(formats.ago(request.expires_at))}
+            {!onDecide && messages.forOthers} {messages.expires(formats.ago(request.expires_at))}
           </small>
         ) : (
           <p className={`callout verbatim ${TONES[status] ?? ""}`}>
             <strong>
-              {words.statuses[status]} {verdict?.by && words.by(verdict.by.name)}
+              {messages.statuses[status]} {verdict?.by && messages.by(verdict.by.name)}
             </strong>
             {[verdict?.result, verdict?.comment]
               .filter((each) => each != null)
@@ -77,36 +77,43 @@ export function ApprovalCard({ request, onDecide, children }: Props) {
           </p>
         )}
         {!decidable && unsent && (
-          <p className="callout warn verbatim">{`${words.unsent}\n${unsent}`}</p>
+          <p className="callout warn verbatim">{`${messages.unsent}\n${unsent}`}</p>
         )}
       </div>
     </section>
   );
 }
 
-function Asked({ verdict, original_arguments: original, arguments: given }: Props["request"]) {
-  const words = useWords();
+function RequestArguments({
+  verdict,
+  original_arguments: original,
+  arguments: given,
+}: Props["request"]) {
+  const messages = useMessages();
   const edit = verdict?.edited ? verdict.arguments : original == null ? null : given;
   return (
     <Arguments asked={original ?? given}>
-      {edit != null && <Titled title={words.approved} value={edit} />}
+      {edit != null && <TitledValue title={messages.approved} value={edit} />}
     </Arguments>
   );
 }
 
-/** A time that is already past here is left to the server: this computer's clock may be wrong. */
-function useHasCome(time: string): boolean {
+/**
+ * True once `time` passes while the page is open. A time that is already past here is left to the
+ * server: this computer's clock may be wrong.
+ */
+function useHasPassed(time: string): boolean {
   const [come, setCome] = useState<string>();
   useEffect(() => {
     const left = Date.parse(time) - Date.now();
-    if (left <= 0 || left > LONGEST_TIMER_MS) return;
+    if (left <= 0 || left > MAX_TIMER_MS) return;
     const timer = setTimeout(() => setCome(time), left);
     return () => clearTimeout(timer);
   }, [time]);
   return come === time;
 }
 
-/** Once its buttons are gone the card stays as tall, so that the next one does not slide up. */
+/** Keeps a card's height once its buttons are gone, so that the next card does not slide up. */
 function useHeldHeight(hasButtons: boolean) {
   const card = useRef<HTMLElement>(null);
   useLayoutEffect(() => {

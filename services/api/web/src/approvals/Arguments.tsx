@@ -1,20 +1,20 @@
 import type { ReactNode } from "react";
 import { exactJson, Value } from "../ui/Value";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
 
-/** What was asked for and, as `children`, the edit of it. */
+/** Shows the arguments that were asked for and, as `children`, their edited version. */
 export function Arguments({ asked, children }: { asked: unknown; children?: ReactNode }) {
-  const words = useWords();
+  const messages = useMessages();
   if (asked == null && !children) return null;
   return (
     <div className="arguments">
-      <Titled title={children ? words.original : words.arguments} value={asked} />
+      <TitledValue title={children ? messages.original : messages.arguments} value={asked} />
       {children}
     </div>
   );
 }
 
-export function Titled({ title, value }: { title: string; value: unknown }) {
+export function TitledValue({ title, value }: { title: string; value: unknown }) {
   return (
     <div className="field">
       <small>{title}</small>

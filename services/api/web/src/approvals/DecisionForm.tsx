@@ -4,12 +4,12 @@ import { useEffect, useState } from "react";
 import type { Schemas } from "../api/client";
 import { parseJson } from "../api/json";
 import { Button, Field } from "../ui/controls";
-import { SteadyButton } from "../ui/SteadyButton";
-import { Failure } from "../ui/states";
-import { useUnsaved } from "../ui/Unsaved";
+import { GuardedButton } from "../ui/GuardedButton";
+import { ErrorMessage } from "../ui/states";
+import { useUnsaved } from "../ui/UnsavedGuard";
 import { exactJson } from "../ui/Value";
 import { Arguments } from "./Arguments";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
 
 type Request = Schemas["ApprovalRequest"];
 export type Decision = Schemas["PersonsDecision"];
@@ -28,7 +28,7 @@ const CHOICES: Record<Request["kind"], Decision["decision"][]> = {
 };
 
 export function DecisionForm({ request, onDecide, onUnsent }: Props) {
-  const words = useWords();
+  const messages = useMessages();
   const asked = request.arguments == null ? null : exactJson(request.arguments);
   const [edited, setEdited] = useState<string | null>(null);
   const [text, setText] = useState("");
@@ -43,10 +43,10 @@ export function DecisionForm({ request, onDecide, onUnsent }: Props) {
     try {
       typed = parseJson(edited.trim() || "null");
     } catch (error) {
-      throw error instanceof SyntaxError ? new Error(words.notJson) : error;
+      throw error instanceof SyntaxError ? new Error(messages.notJson) : error;
     }
     // The server takes null for no edit, and would approve the original ones.
-    if (typed === null) throw new Error(words.emptied);
+    if (typed === null) throw new Error(messages.emptied);
     return typed;
   }
   const decide = useMutation({
@@ -68,7 +68,7 @@ export function DecisionForm({ request, onDecide, onUnsent }: Props) {
     <>
       <Arguments asked={request.arguments}>
         {edited !== null && (
-          <Field label={words.edited}>
+          <Field label={messages.edited}>
             <textarea
               rows={Math.min((asked ?? "").split("\n").length + 1, 16)}
               spellCheck={false}
@@ -81,19 +81,19 @@ export function DecisionForm({ request, onDecide, onUnsent }: Props) {
       {isQuestion && Boolean(request.choices?.length) && (
         <div className="row wrap">
           {[...new Set(request.choices)].map((result) => (
-            <SteadyButton
+            <GuardedButton
               key={result}
               disabled={decide.isPending}
               onClick={() => decide.mutate({ decision: "answer", result })}
             >
               {result}
-            </SteadyButton>
+            </GuardedButton>
           ))}
         </div>
       )}
       <Field
-        label={isQuestion ? words.result : words.comment}
-        hint={request.kind === "tool" && words.commentHint}
+        label={isQuestion ? messages.result : messages.comment}
+        hint={request.kind === "tool" && messages.commentHint}
       >
         <input value={text} maxLength={2000} onChange={(event) => setText(event.target.value)} />
       </Field>
@@ -104,21 +104,21 @@ export function DecisionForm({ request, onDecide, onUnsent }: Props) {
             icon={edited === null ? Pencil : Undo2}
             onClick={() => setEdited(edited === null ? asked : null)}
           >
-            {edited === null ? words.edit : words.dropEdit}
+            {edited === null ? messages.edit : messages.dropEdit}
           </Button>
         )}
         {CHOICES[request.kind].map((decision) => (
-          <SteadyButton
+          <GuardedButton
             key={decision}
             look={decision === "approve" || decision === "answer" ? "primary" : undefined}
             disabled={decide.isPending || (isQuestion && !text.trim())}
             onClick={() => decide.mutate({ decision })}
           >
-            {words.choices[decision]}
-          </SteadyButton>
+            {messages.choices[decision]}
+          </GuardedButton>
         ))}
       </div>
-      {decide.error && <Failure error={decide.error} />}
+      {decide.error && <ErrorMessage error={decide.error} />}
     </>
   );
 }

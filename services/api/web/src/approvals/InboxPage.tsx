@@ -1,15 +1,15 @@
 import { Inbox } from "lucide-react";
 import { Link, useSearchParams } from "react-router";
-import { WorkflowFilter } from "../runs/parts";
+import { WorkflowFilter } from "../runs/common";
 import { Filter } from "../ui/Filter";
+import { defineMessages, useFormats } from "../ui/messages";
 import { Page } from "../ui/Page";
-import { Empty, Loaded, More } from "../ui/states";
-import { defineWords, useFormats } from "../ui/words";
-import { Request } from "./Request";
-import { useKept } from "./useKept";
-import { useRequests } from "./useRequests";
+import { EmptyState, LoadMore, QueryResult } from "../ui/states";
+import { LiveApproval } from "./LiveApproval";
+import { usePendingApprovals } from "./usePendingApprovals";
+import { useStableList } from "./useStableList";
 
-const useWords = defineWords(
+const useMessages = defineMessages(
   {
     title: "Approvals",
     status: "Status",
@@ -35,63 +35,71 @@ const useWords = defineWords(
 );
 
 export function Component() {
-  const words = useWords();
+  const messages = useMessages();
   const [params] = useSearchParams();
   const status = params.get("status") === "all" ? undefined : "pending";
   const workflow = params.get("workflow") ?? undefined;
   const statuses: [string, string][] = [
-    ["pending", words.pending],
-    ["all", words.all],
+    ["pending", messages.pending],
+    ["all", messages.all],
   ];
   const filters = (
     <>
       <WorkflowFilter />
-      <Filter name="status" label={words.status} options={statuses} />
+      <Filter name="status" label={messages.status} options={statuses} />
     </>
   );
   return (
-    <Page title={words.title} actions={filters}>
+    <Page title={messages.title} actions={filters}>
       <Cards key={`${status} ${workflow}`} status={status} workflow={workflow} />
     </Page>
   );
 }
 
-/** All that comes and goes is below the cards, where it moves none of them. */
+/**
+ * Lists the requests' cards. All that comes and goes is below the cards, where it moves none of
+ * them.
+ */
 function Cards({ status, workflow }: { status?: "pending"; workflow?: string }) {
-  const words = useWords();
+  const messages = useMessages();
   const formats = useFormats();
-  const requests = useRequests(status, workflow);
+  const requests = usePendingApprovals(status, workflow);
   const listed = requests.data ?? [];
-  const kept = useKept(listed, (request) => request.id);
+  const kept = useStableList(listed, (request) => request.id);
   return (
     <>
       {kept.map((request) => (
-        <Request key={request.id} id={request.id} seen={request} listed={listed.includes(request)}>
+        <LiveApproval
+          key={request.id}
+          id={request.id}
+          seen={request}
+          listed={listed.includes(request)}
+        >
           <p className="row wrap muted">
             {request.workflow} · {formats.ago(request.created_at)} ·
-            <Link to={`/runs/${request.run_id}`}>{words.run}</Link>
+            <Link to={`/runs/${request.run_id}`}>{messages.run}</Link>
           </p>
           {request.notices.map(({ to, connection, error }) =>
             error ? (
               <p key={`${connection} ${to}`} className="callout warn">
-                {words.unsent(to ?? connection)} {error}
+                {messages.unsent(to ?? connection)} {error}
               </p>
             ) : null,
           )}
-        </Request>
+        </LiveApproval>
       ))}
-      <Loaded query={requests}>
+      <QueryResult query={requests}>
         {(items) =>
           items.length === 0 && (
-            <Empty
+            <EmptyState
               icon={Inbox}
-              title={workflow ? words.noneOf(workflow) : words.none}
-              hint={words.noneHint}
+              title={workflow ? messages.noneOf(workflow) : messages.none}
+              hint={messages.noneHint}
             />
           )
         }
-      </Loaded>
-      <More query={requests} />
+      </QueryResult>
+      <LoadMore query={requests} />
     </>
   );
 }

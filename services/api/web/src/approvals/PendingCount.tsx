@@ -1,8 +1,8 @@
 import { Badge } from "../ui/states";
-import { useRequests } from "./useRequests";
+import { usePendingApprovals } from "./usePendingApprovals";
 
 export function PendingCount() {
-  const count = useRequests("pending").data?.length;
+  const count = usePendingApprovals("pending").data?.length;
   if (!count) return null;
   return <Badge tone="warn">{count > 9 ? "9+" : count}</Badge>;
 }

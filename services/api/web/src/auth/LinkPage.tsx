@@ -1,38 +1,38 @@
 import { useQuery } from "@tanstack/react-query";
 import { Link, useLocation, useNavigate } from "react-router";
 import { api, Problem, read, type Schemas } from "../api/client";
-import { refreshing } from "../api/queries";
+import { invalidator } from "../api/queries";
 import { Field } from "../ui/controls";
 import { Form } from "../ui/dialogs";
-import { Failure, Loading } from "../ui/states";
-import { Doorway } from "./SignIn";
-import { enter } from "./session";
-import { useWords } from "./words";
+import { ErrorMessage, Loading } from "../ui/states";
+import { useMessages } from "./messages";
+import { AuthLayout } from "./SignIn";
+import { switchSession } from "./session";
 
-const isSpentLink = (error: unknown) => error instanceof Problem && error.code === "invalid_link";
+const isUsedLink = (error: unknown) => error instanceof Problem && error.code === "invalid_link";
 
-/** Where a one-time link leads: the first administrator's, an invitation, or a new password. */
+/** The page of a one-time link: the first administrator's, an invitation, or a password reset. */
 export function LinkPage() {
-  const words = useWords();
+  const messages = useMessages();
   const token = useLocation().hash.slice(1);
   const { data, error, refetch } = useQuery({
     queryKey: ["link", token],
     queryFn: () => read(api.POST("/api/v1/auth/link", { body: { token } })),
   });
-  const isSpent = isSpentLink(error);
-  if (data && !isSpent) return <Offer offer={data} token={token} />;
+  const isSpent = isUsedLink(error);
+  if (data && !isSpent) return <LinkForm offer={data} token={token} />;
   if (!error) return <Loading />;
   return (
-    <Doorway title="Sabar">
-      <Failure error={error} onRetry={isSpent ? undefined : () => refetch()} />
-      {isSpent && <p className="muted">{words.usedLink}</p>}
-      <Link to="/">{words.signIn}</Link>
-    </Doorway>
+    <AuthLayout title="Sabar">
+      <ErrorMessage error={error} onRetry={isSpent ? undefined : () => refetch()} />
+      {isSpent && <p className="muted">{messages.usedLink}</p>}
+      <Link to="/">{messages.signIn}</Link>
+    </AuthLayout>
   );
 }
 
-function Offer({ offer, token }: { offer: Schemas["Offer"]; token: string }) {
-  const words = useWords();
+function LinkForm({ offer, token }: { offer: Schemas["Offer"]; token: string }) {
+  const messages = useMessages();
   const navigate = useNavigate();
   const isNew = offer.kind === "reset" || !offer.has_account;
 
@@ -45,17 +45,19 @@ function Offer({ offer, token }: { offer: Schemas["Offer"]; token: string }) {
     };
     const session = await calls[offer.kind]().catch(async (error) => {
       // A first try may have used it, and its reply been lost.
-      if (isSpentLink(error)) await refreshing("link")();
+      if (isUsedLink(error)) await invalidator("link")();
       throw error;
     });
-    enter(session);
+    switchSession(session);
     navigate("/", { replace: true });
   }
 
   return (
-    <Doorway title={offer.kind === "join" ? words.join(offer.org ?? "") : words[offer.kind]}>
-      <Form action={words.proceed} onSubmit={submit}>
-        <Field label={words.email}>
+    <AuthLayout
+      title={offer.kind === "join" ? messages.join(offer.org ?? "") : messages[offer.kind]}
+    >
+      <Form action={messages.proceed} onSubmit={submit}>
+        <Field label={messages.email}>
           <input
             name="email"
             type="email"
@@ -66,13 +68,13 @@ function Offer({ offer, token }: { offer: Schemas["Offer"]; token: string }) {
           />
         </Field>
         {!offer.has_account && (
-          <Field label={words.name}>
+          <Field label={messages.name}>
             <input name="name" autoComplete="name" />
           </Field>
         )}
         <Field
-          label={isNew ? words.newPassword : words.password}
-          hint={isNew ? words.passwordHint : words.hasAccount}
+          label={isNew ? messages.newPassword : messages.password}
+          hint={isNew ? messages.passwordHint : messages.hasAccount}
         >
           <input
             name="password"
@@ -82,6 +84,6 @@ function Offer({ offer, token }: { offer: Schemas["Offer"]; token: string }) {
           />
         </Field>
       </Form>
-    </Doorway>
+    </AuthLayout>
   );
 }

@@ -5,10 +5,11 @@ import { Appearance } from "../ui/Appearance";
 import { Field } from "../ui/controls";
 import { Form } from "../ui/dialogs";
 import logo from "../ui/logo.svg";
-import { enter } from "./session";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
+import { switchSession } from "./session";
 
-export function Doorway({ title, children }: { title: string; children: ReactNode }) {
+/** The frame of the pages that are shown before sign-in. */
+export function AuthLayout({ title, children }: { title: string; children: ReactNode }) {
   return (
     <main className="doorway stack">
       <title>{`${title} · Sabar`}</title>
@@ -26,20 +27,20 @@ export function Doorway({ title, children }: { title: string; children: ReactNod
 }
 
 export function SignIn({ org }: { org?: string }) {
-  const words = useWords();
+  const messages = useMessages();
   const signIn = ({ email = "", password = "" }: Record<string, string>) =>
-    read(api.POST("/api/v1/auth/sign-in", { body: { email, password, org } })).then(enter);
+    read(api.POST("/api/v1/auth/sign-in", { body: { email, password, org } })).then(switchSession);
   return (
-    <Doorway title={words.signIn}>
-      <Form action={words.signIn} onSubmit={signIn}>
-        <Field label={words.email}>
+    <AuthLayout title={messages.signIn}>
+      <Form action={messages.signIn} onSubmit={signIn}>
+        <Field label={messages.email}>
           <input name="email" type="email" autoComplete="username" required />
         </Field>
-        <Field label={words.password}>
+        <Field label={messages.password}>
           <input name="password" type="password" autoComplete="current-password" required />
         </Field>
       </Form>
-      <p className="muted">{words.firstTime}</p>
-    </Doorway>
+      <p className="muted">{messages.firstTime}</p>
+    </AuthLayout>
   );
 }

@@ -4,11 +4,14 @@ import { type KeyboardEvent, useEffect, useRef, useState } from "react";
 import { ApiRequest, Problem, send } from "../api/client";
 import { randomId } from "../api/idempotency";
 import { IconButton } from "../ui/controls";
-import { Failure } from "../ui/states";
-import type { FileRef } from "./pieces";
-import { useWords } from "./words";
+import { ErrorMessage } from "../ui/states";
+import { useMessages } from "./messages";
+import type { FileRef } from "./thread";
 
-/** `key` stays the same until the message is taken, so that sending it again makes one run. */
+/**
+ * A message to send. `key` stays the same until the message is taken, so that sending it again
+ * makes one run.
+ */
 export type Message = { text: string; files: FileRef[]; key: string };
 
 type Props = {
@@ -22,7 +25,7 @@ type Props = {
 };
 
 export function Composer({ uploads, draft, onSend, onStop }: Props) {
-  const words = useWords();
+  const messages = useMessages();
   const [text, setText] = useState(() => (draft && sessionStorage.getItem(draft)) || "");
   useEffect(() => {
     if (!draft) return;
@@ -73,14 +76,14 @@ export function Composer({ uploads, draft, onSend, onStop }: Props) {
 
   return (
     <div className="composer stack">
-      {error && <Failure error={isLimited ? new Error(words.tooMany) : error} />}
+      {error && <ErrorMessage error={isLimited ? new Error(messages.tooMany) : error} />}
       {files.length > 0 && (
         <div className="row wrap">
           {files.map((each) => (
             <span key={each.key} className="file-chip">
               <span className="clip">{each.file.name}</span>
               <IconButton
-                label={words.remove(each.file.name)}
+                label={messages.remove(each.file.name)}
                 icon={X}
                 onClick={() => setFiles(files.filter((other) => other !== each))}
               />
@@ -99,12 +102,16 @@ export function Composer({ uploads, draft, onSend, onStop }: Props) {
             event.target.value = "";
           }}
         />
-        <IconButton label={words.attach} icon={Paperclip} onClick={() => picker.current?.click()} />
+        <IconButton
+          label={messages.attach}
+          icon={Paperclip}
+          onClick={() => picker.current?.click()}
+        />
         <textarea
           ref={field}
           rows={1}
-          aria-label={words.message}
-          placeholder={words.write}
+          aria-label={messages.message}
+          placeholder={messages.write}
           value={text}
           onChange={(event) => setText(event.target.value)}
           onKeyDown={pressed}
@@ -119,7 +126,7 @@ export function Composer({ uploads, draft, onSend, onStop }: Props) {
         />
         {onStop && (
           <IconButton
-            label={words.stop}
+            label={messages.stop}
             icon={Square}
             look={undefined}
             busy={stop.isPending}
@@ -127,7 +134,7 @@ export function Composer({ uploads, draft, onSend, onStop }: Props) {
           />
         )}
         <IconButton
-          label={words.send}
+          label={messages.send}
           icon={ArrowUp}
           look="primary"
           disabled={!hasContent}

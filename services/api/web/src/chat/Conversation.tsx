@@ -2,30 +2,33 @@ import { MessagesSquare } from "lucide-react";
 import { useCallback, useRef, useState } from "react";
 import { api, Problem } from "../api/client";
 import { randomId } from "../api/idempotency";
-import { queries, refreshing, SESSION, useList } from "../api/queries";
+import { invalidator, queryClient, SESSION_KEY, usePagedList } from "../api/queries";
 import { Button } from "../ui/controls";
-import { Empty, Failure, Loading } from "../ui/states";
+import { EmptyState, ErrorMessage, Loading } from "../ui/states";
 import { Composer, type Message } from "./Composer";
-import { Thread } from "./pieces";
-import { place, routes } from "./place";
+import { chatApiUrl, chatPath } from "./location";
+import { useMessages } from "./messages";
 import { type Progress, Turn } from "./Turn";
-import { useWords } from "./words";
+import { Thread } from "./thread";
 
-/** A browser keeps six connections to a host, and each turn that is followed holds one. */
+/**
+ * Limits the turns that are streamed at once. A browser keeps six connections to a host, and each
+ * turn that is followed holds one.
+ */
 const FOLLOWED_OF_EACH = 2;
 
 type Props = { person: string; id: string; draft: string };
 
 export function Conversation({ person, id, draft }: Props) {
-  const words = useWords();
+  const messages = useMessages();
   const next = useRef(randomId());
   const [sent, setSent] = useState(0);
   const [live, setLive] = useState<Record<string, Progress>>({});
-  const query = useList(
+  const query = usePagedList(
     ["chat", person, "turns", id],
     async (cursor) => {
       const none = { data: { items: [] } };
-      const path = { ...place, conversation: id };
+      const path = { ...chatPath, conversation: id };
       const params = { path, query: { cursor: cursor ? Number(cursor) : undefined } };
       if (!id) return none;
       return api
@@ -52,19 +55,19 @@ export function Conversation({ person, id, draft }: Props) {
     ...open.filter((each) => each.progress.status === "waiting").slice(-FOLLOWED_OF_EACH),
   ];
   async function refresh() {
-    await queries.invalidateQueries({ queryKey: ["chat", person] });
+    await queryClient.invalidateQueries({ queryKey: ["chat", person] });
   }
 
   async function send({ text, files, key }: Message) {
     const conversation = id || next.current;
     await api
       .POST("/api/v1/chat/{org}/{name}/messages", {
-        params: { path: place, header: { "idempotency-key": key } },
+        params: { path: chatPath, header: { "idempotency-key": key } },
         body: { conversation, text, attachments: files.map((each) => each.file) },
       })
       .catch((error) => {
         // The chat may have been closed, which its entrance then says.
-        if (error instanceof Problem && error.status === 404) refreshing(...SESSION)();
+        if (error instanceof Problem && error.status === 404) invalidator(...SESSION_KEY)();
         throw error;
       });
     if (!id) {
@@ -75,7 +78,7 @@ export function Conversation({ person, id, draft }: Props) {
     void refresh();
   }
   async function stop() {
-    const params = { path: { ...place, conversation: id } };
+    const params = { path: { ...chatPath, conversation: id } };
     await api.POST("/api/v1/chat/{org}/{name}/conversations/{conversation}/stop", { params });
     await refresh();
   }
@@ -89,12 +92,16 @@ export function Conversation({ person, id, draft }: Props) {
             busy={query.isFetchingNextPage}
             onClick={() => query.fetchNextPage()}
           >
-            {words.earlier}
+            {messages.earlier}
           </Button>
         )}
         {query.isPending && <Loading />}
         {query.data?.length === 0 && (
-          <Empty icon={MessagesSquare} title={words.greeting} hint={words.greetingHint} />
+          <EmptyState
+            icon={MessagesSquare}
+            title={messages.greeting}
+            hint={messages.greetingHint}
+          />
         )}
         {turns.map((turn) => (
           <Turn
@@ -104,11 +111,11 @@ export function Conversation({ person, id, draft }: Props) {
             onProgress={onProgress}
           />
         ))}
-        {query.error && <Failure error={query.error} onRetry={() => query.refetch()} />}
+        {query.error && <ErrorMessage error={query.error} onRetry={() => query.refetch()} />}
       </Thread>
       <Composer
         draft={draft}
-        uploads={`${routes}/files`}
+        uploads={`${chatApiUrl}/files`}
         onSend={send}
         onStop={open.length ? stop : undefined}
       />

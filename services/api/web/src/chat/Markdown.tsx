@@ -2,13 +2,13 @@ import { Image } from "lucide-react";
 import { memo, type ReactNode } from "react";
 import Base, { type Components } from "react-markdown";
 import gfm from "remark-gfm";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
 
-const SAFE = /^(https?:\/\/|mailto:)/i;
+const SAFE_SCHEMES = /^(https?:\/\/|mailto:)/i;
 
-/** An address that a model or a tool gave. With any other scheme, only its text is left. */
-export function OutsideLink({ href, children }: { href?: string | null; children?: ReactNode }) {
-  if (!href || !SAFE.test(href)) return <span>{children}</span>;
+/** A link that a model or a tool gave. With an unsafe scheme, only its text is shown. */
+export function ExternalLink({ href, children }: { href?: string | null; children?: ReactNode }) {
+  if (!href || !SAFE_SCHEMES.test(href)) return <span>{children}</span>;
   return (
     <a href={href} title={href} target="_blank" rel="noopener noreferrer nofollow">
       {children}
@@ -16,21 +16,24 @@ export function OutsideLink({ href, children }: { href?: string | null; children
   );
 }
 
-/** Loading it would send its address, and whatever the model put there, to a stranger. */
+/**
+ * Shows an image as a link. Loading it would send its address, and whatever the model put there, to
+ * a stranger.
+ */
 function ImageLink({ src, alt }: { src?: string; alt?: string }) {
-  const words = useWords();
+  const messages = useMessages();
   return (
-    <OutsideLink href={src}>
-      <Image /> {alt || words.image}
-    </OutsideLink>
+    <ExternalLink href={src}>
+      <Image /> {alt || messages.image}
+    </ExternalLink>
   );
 }
 
 function Table({ children }: { children?: ReactNode }) {
-  const words = useWords();
+  const messages = useMessages();
   return (
     // biome-ignore lint/a11y: it scrolls, so the keyboard must reach it
-    <div className="card table" data-scrolls role="group" aria-label={words.table} tabIndex={0}>
+    <div className="card table" data-scrolls role="group" aria-label={messages.table} tabIndex={0}>
       <table>{children}</table>
     </div>
   );
@@ -38,13 +41,13 @@ function Table({ children }: { children?: ReactNode }) {
 
 const PLUGINS = [gfm];
 const COMPONENTS: Components = {
-  a: OutsideLink,
+  a: ExternalLink,
   img: ImageLink,
   table: Table,
   input: ({ checked }) => (checked ? "☑" : "☐"),
 };
 
-/** Raw HTML is shown as the text that it is. */
+/** Renders a model's Markdown. Raw HTML is shown as the text that it is. */
 export const Markdown = memo(function Markdown({ text }: { text: string }) {
   return (
     <div className="markdown">

@@ -3,13 +3,13 @@ import { useDeferredValue, useEffect, useState } from "react";
 import { api, read, type Schemas } from "../api/client";
 import { followRun } from "../api/events";
 import { ApprovalCard, type Decision } from "../approvals/ApprovalCard";
-import { useWords as useApprovalWords } from "../approvals/words";
+import { useMessages as useApprovalMessages } from "../approvals/messages";
 import { CopyButton } from "../ui/controls";
+import { CompletedWrites } from "./CompletedWrites";
+import { chatApiUrl, chatPath } from "./location";
 import { Markdown } from "./Markdown";
-import { Choices, Files, Said, Sources, Working } from "./pieces";
-import { place, routes } from "./place";
-import { Writes } from "./Writes";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
+import { Choices, Files, Sources, UserMessage, WorkingIndicator } from "./thread";
 
 export type Progress = Schemas["ChatProgress"];
 type Props = {
@@ -19,7 +19,7 @@ type Props = {
 };
 
 export function Turn({ turn, followed, onProgress }: Props) {
-  const words = useWords();
+  const messages = useMessages();
   const { run_id: run, progress } = turn;
   const { status, parts, reply } = progress;
   // `after` is the number of parts before it. What is said ahead of a tool call becomes a part.
@@ -39,12 +39,12 @@ export function Turn({ turn, followed, onProgress }: Props) {
         onProgress(run, event);
       }
     };
-    followRun(`${routes}/runs/${run}/events`, take, leaving.signal).catch(setFailure);
+    followRun(`${chatApiUrl}/runs/${run}/events`, take, leaving.signal).catch(setFailure);
     return () => leaving.abort();
   }, [run, followed, onProgress]);
 
   async function decide(approval: string, body: Decision) {
-    const params = { path: { ...place, approval } };
+    const params = { path: { ...chatPath, approval } };
     await read(api.POST("/api/v1/chat/{org}/{name}/approvals/{approval}", { params, body }));
     // A turn that is not followed hears of it no other way. At work again, it will be.
     if (!followed) onProgress(run, { ...progress, status: "running" });
@@ -54,7 +54,7 @@ export function Turn({ turn, followed, onProgress }: Props) {
   const latest = reply ?? progress.partial_reply ?? (isCurrent ? streamed.text : "");
   const deferred = useDeferredValue(latest);
   const answer = latest && deferred;
-  const address = (file: string) => `${routes}/runs/${run}/files/${file}`;
+  const address = (file: string) => `${chatApiUrl}/runs/${run}/files/${file}`;
   const atWork = !failure && (status === "queued" || status === "running");
   const waits = !failure && status === "waiting";
   const asks = parts.some((each) => each.type === "request" && each.status === "pending");
@@ -65,7 +65,7 @@ export function Turn({ turn, followed, onProgress }: Props) {
   return (
     <article className="stack" aria-busy={atWork}>
       <Files files={turn.attachments} address={address} sent />
-      <Said text={turn.message} />
+      <UserMessage text={turn.message} />
       {shownParts.map((part, at) => (
         <Part
           key={part.type === "request" ? part.id : at}
@@ -77,16 +77,18 @@ export function Turn({ turn, followed, onProgress }: Props) {
       {answer && <Markdown text={answer} />}
       <Files files={progress.files} address={address} />
       <Sources citations={progress.citations} address={address} />
-      {(atWork || (waits && !asks)) && !answer && !usesTool && <Working />}
-      {status === "cancelled" && <p className="muted">{words.stopped}</p>}
+      {(atWork || (waits && !asks)) && !answer && !usesTool && <WorkingIndicator />}
+      {status === "cancelled" && <p className="muted">{messages.stopped}</p>}
       {status === "failed" && (
-        <p className="callout bad">{progress.writes?.length ? words.brokeOff : words.failed}</p>
+        <p className="callout bad">
+          {progress.writes?.length ? messages.brokeOff : messages.failed}
+        </p>
       )}
-      <Writes writes={progress.writes} />
-      {status === "succeeded" && isEmpty && <p className="muted">{words.silent}</p>}
+      <CompletedWrites writes={progress.writes} />
+      {status === "succeeded" && isEmpty && <p className="muted">{messages.silent}</p>}
       {failure && (
         <p className="callout bad" role="alert">
-          {words.cutOff}
+          {messages.cutOff}
         </p>
       )}
       {reply && (
@@ -112,17 +114,17 @@ type PartProps = {
 };
 
 function Part({ part, goesOn, onDecide }: PartProps) {
-  const words = useWords();
-  const { statuses } = useApprovalWords();
+  const messages = useMessages();
+  const { statuses } = useApprovalMessages();
   if (part.type === "post") {
-    return part.role === "user" ? <Said text={part.text} /> : <Markdown text={part.text} />;
+    return part.role === "user" ? <UserMessage text={part.text} /> : <Markdown text={part.text} />;
   }
   if (part.type === "tool") {
     const status = part.status === "running" && !goesOn ? "failed" : part.status;
     return (
       <p className="chat-note row muted">
         {status === "running" ? <LoaderCircle className="spin" /> : <Wrench />}
-        {words.tool[status]} <code className="clip">{part.name}</code>
+        {messages.tool[status]} <code className="clip">{part.name}</code>
       </p>
     );
   }
@@ -132,7 +134,7 @@ function Part({ part, goesOn, onDecide }: PartProps) {
       <p className="chat-note row wrap muted">
         <Hourglass />
         {part.tool && <code className="clip">{part.tool}</code>}
-        {isOpen ? words.waits : statuses[part.status]}
+        {isOpen ? messages.waits : statuses[part.status]}
       </p>
     );
   }

@@ -1,4 +1,4 @@
 import { mount } from "../ui/mount";
-import { Entrance } from "./Entrance";
+import { ChatApp } from "./ChatApp";
 
-mount(<Entrance />);
+mount(<ChatApp />);

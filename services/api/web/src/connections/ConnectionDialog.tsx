@@ -1,14 +1,14 @@
 import { useState } from "react";
 import type { Schemas } from "../api/client";
-import { refreshing } from "../api/queries";
+import { invalidator } from "../api/queries";
 import { useSession } from "../auth/session";
 import { Field } from "../ui/controls";
 import { FormDialog } from "../ui/dialogs";
+import { useCommonMessages } from "../ui/messages";
 import { NameField } from "../ui/NameField";
-import { useCommonWords } from "../ui/words";
 import { isNewAddress, saveAllowance, saveFields } from "./changes";
+import { useMessages } from "./messages";
 import { PROVIDERS, type Provider } from "./providers";
-import { useWords } from "./words";
 
 type Props = {
   /** Only these may be chosen. */
@@ -19,8 +19,8 @@ type Props = {
 };
 
 export function ConnectionDialog({ existing, providers, onClose, onSaved }: Props) {
-  const words = useWords();
-  const common = useCommonWords();
+  const messages = useMessages();
+  const common = useCommonMessages();
   const isAdministrator = useSession().may("platform_admin");
   const [provider, setProvider] = useState<Provider>(
     existing?.provider ?? providers?.[0] ?? "openai",
@@ -43,24 +43,24 @@ export function ConnectionDialog({ existing, providers, onClose, onSaved }: Prop
       setAddress(saved.base_url ?? "");
       const isSameAddress = saved.base_url === existing?.base_url;
       if (isAdministrator) await saveAllowance(saved, isSameAddress ? existing : undefined, given);
-      await refreshing("connections")();
+      await invalidator("connections")();
       onSaved?.(saved.name);
     } catch (error) {
-      refreshing("connections")();
+      invalidator("connections")();
       throw error;
     }
   }
 
   return (
     <FormDialog
-      title={stored ? words.edit(stored.name) : words.add}
+      title={stored ? messages.edit(stored.name) : messages.add}
       action={common.save}
       onSubmit={save}
       onClose={onClose}
     >
       {!stored && (
         <>
-          <Field label={words.provider}>
+          <Field label={messages.provider}>
             <select
               value={provider}
               onChange={(event) => setProvider(event.target.value as Provider)}
@@ -69,15 +69,15 @@ export function ConnectionDialog({ existing, providers, onClose, onSaved }: Prop
                 .filter((value) => providers?.includes(value) ?? true)
                 .map((value) => (
                   <option key={value} value={value}>
-                    {words.providers[value]}
+                    {messages.providers[value]}
                   </option>
                 ))}
             </select>
           </Field>
-          <NameField label={words.name} hint={words.nameHint} suggested={provider} />
+          <NameField label={messages.name} hint={messages.nameHint} suggested={provider} />
         </>
       )}
-      <Field label={words.address} hint={stored && words.addressHint}>
+      <Field label={messages.address} hint={stored && messages.addressHint}>
         <input
           name="base_url"
           required={about.needsAddress || Boolean(stored?.base_url)}
@@ -87,14 +87,14 @@ export function ConnectionDialog({ existing, providers, onClose, onSaved }: Prop
         />
       </Field>
       <Field
-        label={words.secret}
+        label={messages.secret}
         hint={
           dropsSecret ? (
-            <strong>{words.dropped}</strong>
+            <strong>{messages.dropped}</strong>
           ) : stored?.has_secret ? (
-            words.kept
+            messages.kept
           ) : (
-            words.secretHint
+            messages.secretHint
           )
         }
       >
@@ -117,14 +117,14 @@ export function ConnectionDialog({ existing, providers, onClose, onSaved }: Prop
             checked={withoutSecret}
             onChange={(event) => setWithoutSecret(event.target.checked)}
           />
-          {words.withoutSecret}
+          {messages.withoutSecret}
         </label>
       )}
       {about.extras?.map((each) => (
         <Field
           key={each}
-          label={words.extras[each]}
-          hint={each === "username" && isBasic ? words.basic : undefined}
+          label={messages.extras[each]}
+          hint={each === "username" && isBasic ? messages.basic : undefined}
         >
           {each === "api" ? (
             <select name={each} defaultValue={existing?.api ?? ""}>
@@ -142,10 +142,13 @@ export function ConnectionDialog({ existing, providers, onClose, onSaved }: Prop
       ))}
       {about.serves === "models" && (
         <details>
-          <summary>{words.limits}</summary>
+          <summary>{messages.limits}</summary>
           <div className="row">
             {(["max_concurrency", "requests_per_minute"] as const).map((each) => (
-              <Field key={each} label={each === "max_concurrency" ? words.concurrency : words.rate}>
+              <Field
+                key={each}
+                label={each === "max_concurrency" ? messages.concurrency : messages.rate}
+              >
                 <input name={each} type="number" min={1} defaultValue={existing?.[each] ?? ""} />
               </Field>
             ))}
@@ -154,20 +157,20 @@ export function ConnectionDialog({ existing, providers, onClose, onSaved }: Prop
       )}
       {isAdministrator ? (
         <div className="row wrap">
-          <h3>{words.allowance}</h3>
+          <h3>{messages.allowance}</h3>
           {(["private", "http"] as const).map((each) => (
             <label key={each} className="row">
               <input type="checkbox" name={each} defaultChecked={existing?.allowance[each]} />
-              {words[each]}
+              {messages[each]}
             </label>
           ))}
         </div>
       ) : (
-        <small className="muted">{words.askAdministrator}</small>
+        <small className="muted">{messages.askAdministrator}</small>
       )}
       {moves && hasAllowance && (
         <p className="callout warn">
-          {isAdministrator ? words.allowanceMoved : words.allowanceDropped}
+          {isAdministrator ? messages.allowanceMoved : messages.allowanceDropped}
         </p>
       )}
     </FormDialog>

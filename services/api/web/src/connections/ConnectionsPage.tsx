@@ -2,48 +2,48 @@ import { useMutation } from "@tanstack/react-query";
 import { Pencil, Plug, Plus } from "lucide-react";
 import { useState } from "react";
 import { api, read, type Schemas } from "../api/client";
-import { refreshing, useList } from "../api/queries";
+import { invalidator, usePagedList } from "../api/queries";
 import { useSession } from "../auth/session";
 import { Button, IconButton } from "../ui/controls";
+import { DeleteButton } from "../ui/DeleteButton";
 import { Page } from "../ui/Page";
-import { Removal } from "../ui/Removal";
-import { Badge, Empty, Failure, Loaded, More } from "../ui/states";
+import { Badge, EmptyState, ErrorMessage, LoadMore, QueryResult } from "../ui/states";
 import { ConnectionDialog } from "./ConnectionDialog";
 import { ModelsDialog } from "./ModelsDialog";
+import { useMessages } from "./messages";
 import { PROVIDERS } from "./providers";
 import { TestResult } from "./TestResult";
-import { useWords } from "./words";
 
 type Editing = { existing: Schemas["Connection"]; onSaved: () => void };
 
 export function Component() {
-  const words = useWords();
+  const messages = useMessages();
   const { may } = useSession();
   const [adding, setAdding] = useState(false);
   // Kept here, so that what is typed stays if someone deletes the connection meanwhile.
   const [editing, setEditing] = useState<Editing>();
-  const connections = useList(["connections", "pages"], (cursor) =>
+  const connections = usePagedList(["connections", "pages"], (cursor) =>
     api.GET("/api/v1/connections", { params: { query: { cursor } } }),
   );
   const add = may("editor") && (
     <Button look="primary" icon={Plus} onClick={() => setAdding(true)}>
-      {words.add}
+      {messages.add}
     </Button>
   );
   return (
-    <Page title={words.title} hint={words.hint} actions={add}>
-      <Loaded query={connections}>
+    <Page title={messages.title} hint={messages.hint} actions={add}>
+      <QueryResult query={connections}>
         {(items) =>
           items.length ? (
             items.map((each) => (
               <ConnectionCard key={each.name} connection={each} onEdit={setEditing} />
             ))
           ) : (
-            <Empty icon={Plug} title={words.none} hint={words.noneHint} />
+            <EmptyState icon={Plug} title={messages.none} hint={messages.noneHint} />
           )
         }
-      </Loaded>
-      <More query={connections} />
+      </QueryResult>
+      <LoadMore query={connections} />
       {adding && <ConnectionDialog onClose={() => setAdding(false)} />}
       {editing && <ConnectionDialog {...editing} onClose={() => setEditing(undefined)} />}
     </Page>
@@ -53,7 +53,7 @@ export function Component() {
 type CardProps = { connection: Schemas["Connection"]; onEdit: (editing: Editing) => void };
 
 function ConnectionCard({ connection, onEdit }: CardProps) {
-  const words = useWords();
+  const messages = useMessages();
   const { may } = useSession();
   const [showsModels, setShowsModels] = useState(false);
   const { name, allowance } = connection;
@@ -69,7 +69,7 @@ function ConnectionCard({ connection, onEdit }: CardProps) {
     meta: { showsFailure: true },
   });
   const remove = () =>
-    api.DELETE("/api/v1/connections/{name}", { params }).then(refreshing("connections"));
+    api.DELETE("/api/v1/connections/{name}", { params }).then(invalidator("connections"));
   // A result says nothing about the connection that someone has made of it since.
   const settings = JSON.stringify(connection);
   const isCurrent = test.variables === settings;
@@ -80,30 +80,35 @@ function ConnectionCard({ connection, onEdit }: CardProps) {
         <div className="grow" style={{ minWidth: 200 }}>
           <div className="row wrap">
             <h2>{name}</h2>
-            <Badge>{words.providers[connection.provider]}</Badge>
-            {allowance.private && <Badge tone="warn">{words.private}</Badge>}
-            {allowance.http && <Badge tone="warn">{words.http}</Badge>}
+            <Badge>{messages.providers[connection.provider]}</Badge>
+            {allowance.private && <Badge tone="warn">{messages.private}</Badge>}
+            {allowance.http && <Badge tone="warn">{messages.http}</Badge>}
           </div>
           <p className="muted" style={{ overflowWrap: "anywhere" }}>
             {connection.base_url}
           </p>
         </div>
         {about.serves === "models" && (
-          <Button onClick={() => setShowsModels(true)}>{words.models}</Button>
+          <Button onClick={() => setShowsModels(true)}>{messages.models}</Button>
         )}
         {may("editor") && (
           <>
             {!about.untestable && (
               <Button busy={test.isPending} onClick={() => test.mutate(settings)}>
-                {words.test}
+                {messages.test}
               </Button>
             )}
             <IconButton
-              label={words.edit(name)}
+              label={messages.edit(name)}
               icon={Pencil}
               onClick={() => onEdit({ existing: connection, onSaved: test.reset })}
             />
-            <Removal kind="connections" name={name} warning={words.removal} onRemove={remove} />
+            <DeleteButton
+              kind="connections"
+              name={name}
+              warning={messages.removal}
+              onRemove={remove}
+            />
           </>
         )}
       </div>
@@ -112,7 +117,7 @@ function ConnectionCard({ connection, onEdit }: CardProps) {
           {warning}
         </p>
       ))}
-      {isCurrent && test.error && <Failure error={test.error} />}
+      {isCurrent && test.error && <ErrorMessage error={test.error} />}
       {isCurrent && test.data && <TestResult name={name} result={test.data} />}
       {showsModels && <ModelsDialog name={name} onClose={() => setShowsModels(false)} />}
     </section>

@@ -1,27 +1,27 @@
 import { Pencil } from "lucide-react";
 import { useState } from "react";
 import { api, type Schemas } from "../api/client";
-import { refreshing, useList } from "../api/queries";
+import { invalidator, usePagedList } from "../api/queries";
 import { useSession } from "../auth/session";
-import { AMOUNT_INPUT, amountText, readAmount } from "../ui/amounts";
+import { AMOUNT_INPUT, formatAmount, parseAmount } from "../ui/amounts";
 import { Field, IconButton } from "../ui/controls";
 import { Dialog, FormDialog } from "../ui/dialogs";
-import { Badge, Loaded, More } from "../ui/states";
+import { useCommonMessages, useFormats } from "../ui/messages";
+import { Badge, LoadMore, QueryResult } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
-import { useCommonWords, useFormats } from "../ui/words";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
 
 type Model = Schemas["ListedModel"];
 
 const TONES = { confirmed: "good", unsupported: "bad", unverified: undefined } as const;
 
 export function ModelsDialog({ name, onClose }: { name: string; onClose: () => void }) {
-  const words = useWords();
-  const common = useCommonWords();
+  const messages = useMessages();
+  const common = useCommonMessages();
   const { cost } = useFormats();
   const { may } = useSession();
   const [pricing, setPricing] = useState<Model>();
-  const models = useList(
+  const models = usePagedList(
     ["connections", name, "model-pages"],
     (cursor) =>
       api.GET("/api/v1/connections/{name}/models", {
@@ -31,15 +31,15 @@ export function ModelsDialog({ name, onClose }: { name: string; onClose: () => v
     false,
   );
   const columns: Column<Model>[] = [
-    { title: words.model, cell: (model) => model.id },
+    { title: messages.model, cell: (model) => model.id },
     ...(["tools", "json_schema", "images"] as const).map((each) => ({
-      title: words.capabilities[each],
+      title: messages.capabilities[each],
       cell: ({ capabilities }: Model) => (
-        <Badge tone={TONES[capabilities[each]]}>{words.states[capabilities[each]]}</Badge>
+        <Badge tone={TONES[capabilities[each]]}>{messages.states[capabilities[each]]}</Badge>
       ),
     })),
     {
-      title: words.price,
+      title: messages.price,
       number: true,
       cell: ({ price }) =>
         price ? `${cost(price.input)} / ${cost(price.output)}` : common.unknown,
@@ -49,7 +49,7 @@ export function ModelsDialog({ name, onClose }: { name: string; onClose: () => v
       cell: (model) =>
         may("editor") && (
           <IconButton
-            label={words.setPrice(model.id)}
+            label={messages.setPrice(model.id)}
             icon={Pencil}
             onClick={() => setPricing(model)}
           />
@@ -61,24 +61,24 @@ export function ModelsDialog({ name, onClose }: { name: string; onClose: () => v
       .PUT("/api/v1/connections/{name}/prices/{model}", {
         params: { path: { name, model: model.id } },
         body: {
-          input: readAmount(given.input ?? ""),
-          output: readAmount(given.output ?? ""),
-          cached_input: given.cached_input ? readAmount(given.cached_input) : null,
+          input: parseAmount(given.input ?? ""),
+          output: parseAmount(given.output ?? ""),
+          cached_input: given.cached_input ? parseAmount(given.cached_input) : null,
         },
       })
-      .then(refreshing("connections", name));
+      .then(invalidator("connections", name));
 
   return (
-    <Dialog title={`${words.models} · ${name}`} onClose={onClose} wide>
-      <Loaded query={models}>
+    <Dialog title={`${messages.models} · ${name}`} onClose={onClose} wide>
+      <QueryResult query={models}>
         {(rows) => (
-          <Table label={words.models} rows={rows} id={(model) => model.id} columns={columns} />
+          <Table label={messages.models} rows={rows} id={(model) => model.id} columns={columns} />
         )}
-      </Loaded>
-      <More query={models} />
+      </QueryResult>
+      <LoadMore query={models} />
       {pricing && (
         <FormDialog
-          title={words.setPrice(pricing.id)}
+          title={messages.setPrice(pricing.id)}
           action={common.save}
           onSubmit={(given) => setPrice(pricing, given)}
           onClose={() => setPricing(undefined)}
@@ -86,14 +86,14 @@ export function ModelsDialog({ name, onClose }: { name: string; onClose: () => v
           {(["input", "output", "cached_input"] as const).map((each) => (
             <Field
               key={each}
-              label={words[each]}
-              hint={each === "cached_input" ? words.cachedHint : words.price}
+              label={messages[each]}
+              hint={each === "cached_input" ? messages.cachedHint : messages.price}
             >
               <input
                 name={each}
                 {...AMOUNT_INPUT}
                 required={each !== "cached_input"}
-                defaultValue={amountText(pricing.price?.[each])}
+                defaultValue={formatAmount(pricing.price?.[each])}
               />
             </Field>
           ))}

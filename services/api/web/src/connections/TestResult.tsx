@@ -1,10 +1,10 @@
 import { Check, CircleHelp } from "lucide-react";
 import type { Schemas } from "../api/client";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
 
-/** Green only when nothing is left unchecked. */
+/** Shows what a connection's test checked. Green only when nothing is left unchecked. */
 export function TestResult({ name, result }: { name: string; result: Schemas["ConnectionTest"] }) {
-  const words = useWords();
+  const messages = useMessages();
   const groups = [
     { Icon: Check, lines: result.checked },
     { Icon: CircleHelp, lines: result.unchecked },
@@ -13,7 +13,7 @@ export function TestResult({ name, result }: { name: string; result: Schemas["Co
     <div
       className={`callout ${result.unchecked ? "warn" : "good"}`}
       role="status"
-      aria-label={words.result(name)}
+      aria-label={messages.result(name)}
     >
       {groups.flatMap(({ Icon, lines }) =>
         (lines ?? []).map((line) => (

@@ -1,16 +1,16 @@
 import { structuredPatch } from "diff";
 import { useMemo } from "react";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
 
-/** The lines that differ, with a few around them. */
+/** Shows the lines that differ between two texts, with a few around them. */
 export function Diff({ before, after, label }: { before: string; after: string; label: string }) {
-  const words = useWords();
+  const messages = useMessages();
   const hunks = useMemo(
     () =>
       structuredPatch("", "", before, after, "", "", { context: 3, stripTrailingCr: true }).hunks,
     [before, after],
   );
-  if (!hunks.length) return <p className="callout">{words.same}</p>;
+  if (!hunks.length) return <p className="callout">{messages.same}</p>;
   return (
     // biome-ignore lint/a11y: it scrolls, so the keyboard must reach it
     <div className="diff" role="group" aria-label={label} tabIndex={0}>

@@ -6,21 +6,21 @@ import { lazy, Suspense, useEffect, useEffectEvent, useState } from "react";
 import { Link, useParams } from "react-router";
 import { Problem } from "../api/client";
 import { useSession } from "../auth/session";
-import { Empty, Loaded, Loading } from "../ui/states";
-import { type Catalog, useCatalog } from "./blocks";
+import { EmptyState, Loading, QueryResult } from "../ui/states";
+import { fetchDraft, type StoredDraft, startAutosave } from "./autosave";
 import { Canvas } from "./canvas/Canvas";
+import { type Catalog, useCatalog } from "./catalog";
 import { useDraft } from "./draft";
-import { SaveTrouble } from "./SaveTrouble";
+import { useMessages } from "./messages";
+import { SaveError } from "./SaveError";
 import { SidePanel } from "./SidePanel";
-import { begin, fetchDraft, type Stored } from "./saving";
 import { TopBar } from "./TopBar";
-import { useView } from "./view";
-import { useWords } from "./words";
+import { useView } from "./viewState";
 
 const YamlView = lazy(() => import("./YamlView"));
 
 export function EditorPage() {
-  const words = useWords();
+  const messages = useMessages();
   const name = useParams().name as string;
   const { org } = useSession();
   const catalog = useCatalog();
@@ -33,28 +33,28 @@ export function EditorPage() {
   });
   if (draft.error instanceof Problem && draft.error.status === 404) {
     return (
-      <Empty icon={SearchX} title={words.missing}>
-        <Link to="/workflows">{words.workflows}</Link>
-      </Empty>
+      <EmptyState icon={SearchX} title={messages.missing}>
+        <Link to="/workflows">{messages.workflows}</Link>
+      </EmptyState>
     );
   }
   return (
-    <Loaded query={catalog}>
+    <QueryResult query={catalog}>
       {(blocks) => (
-        <Loaded query={draft}>
+        <QueryResult query={draft}>
           {(stored) => <Editor key={`${org}/${name}`} stored={stored} catalog={blocks} />}
-        </Loaded>
+        </QueryResult>
       )}
-    </Loaded>
+    </QueryResult>
   );
 }
 
-function Editor({ stored, catalog }: { stored: Stored; catalog: Catalog }) {
+function Editor({ stored, catalog }: { stored: StoredDraft; catalog: Catalog }) {
   const { org, may } = useSession();
   const readOnly = !may("editor");
   const [isOpen, setOpen] = useState(false);
   const { yaml, yamlUsed } = useView();
-  const start = useEffectEvent(() => begin(org, stored, readOnly));
+  const start = useEffectEvent(() => startAutosave(org, stored, readOnly));
   useEffect(() => {
     const end = start();
     useView.setState(useView.getInitialState());
@@ -71,7 +71,7 @@ function Editor({ stored, catalog }: { stored: Stored; catalog: Catalog }) {
     <div className="editor">
       <title>{`${stored.name} · Sabar`}</title>
       <TopBar />
-      <SaveTrouble />
+      <SaveError />
       <div className="editor-body">
         <div className="editor-stage">
           <div inert={yaml}>

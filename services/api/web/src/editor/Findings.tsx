@@ -1,43 +1,43 @@
 import { CircleAlert, CircleCheck, TriangleAlert } from "lucide-react";
 import { useCallback } from "react";
 import type { Schemas } from "../api/client";
-import { useCatalog } from "./blocks";
+import { useCatalog } from "./catalog";
 import { useDraft } from "./draft";
-import { own } from "./links";
+import { getOwn } from "./links";
+import { useMessages } from "./messages";
 import { useLabels } from "./settings/labels";
-import { showNode } from "./view";
-import { useWords } from "./words";
+import { showNode } from "./viewState";
 
-/** Words a finding, naming its setting as the form does. The keys inside may be the author's. */
+/** Formats a finding, naming its setting as the form does. The keys inside may be the author's. */
 export function useFindingText() {
-  const words = useWords();
+  const messages = useMessages();
   const labels = useLabels();
   const catalog = useCatalog().data;
   return useCallback(
     ({ node, setting, message: written }: Schemas["Finding"]) => {
-      const type = own(useDraft.getState().nodes, node ?? "")?.type;
-      const settings = own(catalog ?? {}, type ?? "")?.schema.properties ?? {};
+      const type = getOwn(useDraft.getState().nodes, node ?? "")?.type;
+      const settings = getOwn(catalog ?? {}, type ?? "")?.schema.properties ?? {};
       const message = written.replace(/`(\w+)`/g, (quoted, key: string) =>
-        Object.hasOwn(settings, key) ? words.quoted(labels.setting(key)) : quoted,
+        Object.hasOwn(settings, key) ? messages.quoted(labels.setting(key)) : quoted,
       );
       if (!setting || setting === "nodes") return message;
       const [key = "", ...inner] = setting.replace(/^uses\./, "").split(".");
-      return words.finding([labels.setting(key), ...inner].join(" › "), message);
+      return messages.finding([labels.setting(key), ...inner].join(" › "), message);
     },
-    [words, labels, catalog],
+    [messages, labels, catalog],
   );
 }
 
 /** The draft's errors and warnings. Each leads to its node. */
 export function Findings({ onGo }: { onGo?: () => void }) {
-  const words = useWords();
+  const messages = useMessages();
   const textOf = useFindingText();
   const { errors, warnings, nodes } = useDraft();
   if (!errors.length && !warnings.length) {
     return (
       <p className="callout good row">
         <CircleCheck />
-        {words.noProblems}
+        {messages.noProblems}
       </p>
     );
   }
@@ -54,13 +54,13 @@ export function Findings({ onGo }: { onGo?: () => void }) {
           <li key={JSON.stringify(finding)} className={isError ? "bad" : "warn"}>
             {isError ? <CircleAlert /> : <TriangleAlert />}
             <span className="grow">
-              {node && own(nodes, node) && (
+              {node && getOwn(nodes, node) && (
                 <button type="button" onClick={go}>
                   {node}
                 </button>
               )}
               {textOf(finding)}
-              {finding.line && <span className="muted">{` (${words.line(finding.line)})`}</span>}
+              {finding.line && <span className="muted">{` (${messages.line(finding.line)})`}</span>}
             </span>
           </li>
         );

@@ -3,36 +3,36 @@ import { History as Clock } from "lucide-react";
 import { useState } from "react";
 import { toast } from "sonner";
 import { api } from "../api/client";
-import { useList } from "../api/queries";
+import { usePagedList } from "../api/queries";
 import { Button } from "../ui/controls";
 import { Dialog } from "../ui/dialogs";
-import { Badge, Empty, Loaded, More } from "../ui/states";
-import { useFormats } from "../ui/words";
+import { useFormats } from "../ui/messages";
+import { Badge, EmptyState, LoadMore, QueryResult } from "../ui/states";
+import { useAutosave } from "./autosave";
 import { Diff } from "./Diff";
 import { replaceSource, useDraft } from "./draft";
-import { useSaving } from "./saving";
+import { useMessages } from "./messages";
 import { versionQuery } from "./versions";
-import { useWords } from "./words";
 
 type HistoryProps = { onClose: () => void; onPublish: () => void };
 
 export function History(props: HistoryProps) {
-  const words = useWords();
+  const messages = useMessages();
   const formats = useFormats();
-  const { name, version: live } = useSaving((each) => each.stored);
+  const { name, version: live } = useAutosave((each) => each.stored);
   const [picked, pick] = useState<number>();
-  const versions = useList(["versions", name, live], (cursor) =>
+  const versions = usePagedList(["versions", name, live], (cursor) =>
     api.GET("/api/v1/workflows/{name}/versions", {
       params: { path: { name }, query: { cursor: cursor ? Number(cursor) : undefined } },
     }),
   );
   const chosen = picked ?? versions.data?.[0]?.version;
   return (
-    <Dialog title={words.history} onClose={props.onClose} wide>
-      <Loaded query={versions}>
+    <Dialog title={messages.history} onClose={props.onClose} wide>
+      <QueryResult query={versions}>
         {(items) =>
           chosen === undefined ? (
-            <Empty icon={Clock} title={words.noVersions} hint={words.noVersionsHint} />
+            <EmptyState icon={Clock} title={messages.noVersions} hint={messages.noVersionsHint} />
           ) : (
             <div className="history">
               <div className="versions">
@@ -44,26 +44,26 @@ export function History(props: HistoryProps) {
                     onClick={() => pick(version)}
                   >
                     <span className="row">
-                      <b className="grow">{words.version(version)}</b>
-                      {version === live && <Badge tone="good">{words.live}</Badge>}
+                      <b className="grow">{messages.version(version)}</b>
+                      {version === live && <Badge tone="good">{messages.live}</Badge>}
                     </span>
                     <small className="muted">{formats.time(published_at)}</small>
                   </button>
                 ))}
-                <More query={versions} />
+                <LoadMore query={versions} />
               </div>
               <Version {...props} name={name} version={chosen} isLive={chosen === live} />
             </div>
           )
         }
-      </Loaded>
+      </QueryResult>
     </Dialog>
   );
 }
 
 function Version(props: HistoryProps & { name: string; version: number; isLive: boolean }) {
   const { name, version, isLive, onClose, onPublish } = props;
-  const words = useWords();
+  const messages = useMessages();
   const { source: draft, readOnly } = useDraft();
   const query = useQuery(versionQuery(name, version));
   const restore = (source: string, then: () => void) => {
@@ -73,29 +73,29 @@ function Version(props: HistoryProps & { name: string; version: number; isLive: 
   };
   return (
     <div className="stack">
-      <h3>{words.since(version)}</h3>
-      <Loaded query={query}>
+      <h3>{messages.since(version)}</h3>
+      <QueryResult query={query}>
         {({ source }) => (
           <>
-            <Diff before={source} after={draft} label={words.since(version)} />
+            <Diff before={source} after={draft} label={messages.since(version)} />
             {!readOnly && (
               <div className="actions">
                 <Button
                   disabled={source === draft}
-                  onClick={() => restore(source, () => toast(words.restored(version)))}
+                  onClick={() => restore(source, () => toast(messages.restored(version)))}
                 >
-                  {words.restore}
+                  {messages.restore}
                 </Button>
                 {!isLive && (
                   <Button look="primary" onClick={() => restore(source, onPublish)}>
-                    {words.rollBack}
+                    {messages.rollBack}
                   </Button>
                 )}
               </div>
             )}
           </>
         )}
-      </Loaded>
+      </QueryResult>
     </div>
   );
 }

@@ -3,15 +3,15 @@ import { Tabs } from "radix-ui";
 import type { KeyboardEvent } from "react";
 import { useDraft } from "./draft";
 import { Findings } from "./Findings";
+import { useMessages } from "./messages";
 import { NodePanel } from "./settings/NodePanel";
-import { TestPanel } from "./trial/TestPanel";
-import { SETTINGS_ID, showNode, useView } from "./view";
-import { useWords } from "./words";
+import { TestPanel } from "./testPanel/TestPanel";
+import { SETTINGS_ID, showNode, useView } from "./viewState";
 
 const MOD = /Mac|iPhone|iPad/.test(navigator.userAgent) ? "⌘" : "Ctrl";
 
 export function SidePanel() {
-  const words = useWords();
+  const messages = useMessages();
   const readOnly = useDraft((each) => each.readOnly);
   const tab = useView((each) => (readOnly ? "settings" : each.tab));
   const selected = useDraft((each) => each.selected);
@@ -26,16 +26,16 @@ export function SidePanel() {
       value={tab}
       onValueChange={(chosen) => useView.setState({ tab: chosen as typeof tab })}
     >
-      <aside className="editor-side" aria-label={words.panel}>
+      <aside className="editor-side" aria-label={messages.panel}>
         <Tabs.List>
           <Tabs.Trigger value="settings" aria-controls={SETTINGS_ID}>
             <SlidersHorizontal />
-            {words.settings}
+            {messages.settings}
           </Tabs.Trigger>
           {!readOnly && (
             <Tabs.Trigger value="test">
               <Play />
-              {words.test}
+              {messages.test}
             </Tabs.Trigger>
           )}
         </Tabs.List>
@@ -52,28 +52,28 @@ export function SidePanel() {
 }
 
 function Summary({ count }: { count: number }) {
-  const words = useWords();
+  const messages = useMessages();
   const readOnly = useDraft((each) => each.readOnly);
   const keys = [
-    [words.keys.add, "/"],
-    [words.keys.walk, "Tab"],
-    [words.keys.enter, "↵"],
-    [words.keys.back, "Esc"],
-    [words.keys.move, "← ↑ → ↓"],
-    [words.keys.several, `⇧ ${words.drag}`],
-    [words.keys.copy, `${MOD} C X V`],
-    [words.duplicate, `${MOD} D`],
-    [words.rename, "F2"],
-    [words.keys.undo, `${MOD} Z Y`],
+    [messages.keys.add, "/"],
+    [messages.keys.walk, "Tab"],
+    [messages.keys.enter, "↵"],
+    [messages.keys.back, "Esc"],
+    [messages.keys.move, "← ↑ → ↓"],
+    [messages.keys.several, `⇧ ${messages.drag}`],
+    [messages.keys.copy, `${MOD} C X V`],
+    [messages.duplicate, `${MOD} D`],
+    [messages.rename, "F2"],
+    [messages.keys.undo, `${MOD} Z Y`],
   ];
   return (
     <div className="editor-summary stack">
-      <p className="muted">{count > 1 ? words.several(count) : words.select}</p>
-      <h2>{words.problems}</h2>
+      <p className="muted">{count > 1 ? messages.several(count) : messages.select}</p>
+      <h2>{messages.problems}</h2>
       <Findings />
       {!readOnly && (
         <section className="shortcuts stack">
-          <h2>{words.shortcuts}</h2>
+          <h2>{messages.shortcuts}</h2>
           <dl>
             {keys.map(([what, pressed]) => (
               <div key={what} className="row">

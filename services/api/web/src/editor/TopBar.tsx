@@ -21,24 +21,24 @@ import { Problem } from "../api/client";
 import { Button, IconButton, Menu, MenuItem } from "../ui/controls";
 import { Dialog } from "../ui/dialogs";
 import { Badge } from "../ui/states";
-import { Addresses } from "./Addresses";
+import { publish, useAutosave, useIsUnsaved } from "./autosave";
 import { redo, replaceSource, undo, useDraft } from "./draft";
+import { EndpointsDialog } from "./EndpointsDialog";
 import { Findings } from "./Findings";
-import { withName } from "./file";
 import { History } from "./History";
-import { publish, useSaving, useUnsaved } from "./saving";
-import { chooseFile, download, useChecked } from "./transfer";
+import { chooseFile, download, useSourceCheck } from "./importExport";
+import { useMessages } from "./messages";
 import { UnappliedDialog } from "./UnappliedDialog";
-import { useUnapplied } from "./unapplied";
-import { showYaml, useView } from "./view";
-import { useWords } from "./words";
+import { useUnapplied } from "./unappliedText";
+import { showYaml, useView } from "./viewState";
+import { withName } from "./yamlDocument";
 
 export function TopBar() {
-  const words = useWords();
+  const messages = useMessages();
   const navigate = useNavigate();
-  const checked = useChecked();
-  const { name, version, changed } = useSaving((each) => each.stored);
-  const isDeleted = useSaving((each) => each.theirs === null);
+  const checked = useSourceCheck();
+  const { name, version, changed } = useAutosave((each) => each.stored);
+  const isDeleted = useAutosave((each) => each.theirs === null);
   const isLive = version !== null && !isDeleted;
   const readOnly = useDraft((each) => each.readOnly);
   const errors = useDraft((each) => each.errors.length);
@@ -60,39 +60,39 @@ export function TopBar() {
   });
   const importing = useMutation({
     mutationFn: async (file: File) => replaceSource(withName(checked(await file.text()), name)),
-    onSuccess: () => toast(words.imported),
+    onSuccess: () => toast(messages.imported),
   });
   return (
     <header className="editor-bar row wrap">
       <div className="row grow">
         <Link to="/workflows" className="muted">
-          {words.workflows}
+          {messages.workflows}
         </Link>
         <span className="muted" aria-hidden>
           /
         </span>
         <h1 className="clip">{name}</h1>
         {isDeleted ? (
-          <Badge tone="bad">{words.gone}</Badge>
+          <Badge tone="bad">{messages.gone}</Badge>
         ) : (
           <Badge tone={version ? "good" : undefined}>
-            {version ? words.version(version) : words.draft}
+            {version ? messages.version(version) : messages.draft}
           </Badge>
         )}
-        {isLive && changed && <Badge tone="warn">{words.changed}</Badge>}
+        {isLive && changed && <Badge tone="warn">{messages.changed}</Badge>}
         {readOnly ? (
-          <Badge>{words.readOnly}</Badge>
+          <Badge>{messages.readOnly}</Badge>
         ) : (
           <SaveState onShow={() => show("unapplied")} />
         )}
       </div>
-      <fieldset className="segments" aria-label={words.view}>
+      <fieldset className="segments" aria-label={messages.view}>
         <button
           type="button"
           aria-pressed={!yaml}
           onClick={() => useView.setState({ yaml: false })}
         >
-          {words.canvas}
+          {messages.canvas}
         </button>
         <button type="button" aria-pressed={yaml} onClick={showYaml}>
           YAML
@@ -101,14 +101,14 @@ export function TopBar() {
       {!readOnly && (
         <div>
           <IconButton
-            label={words.undo}
+            label={messages.undo}
             icon={Undo2}
             disabled={!canUndo}
             onClick={undo}
             data-repeats
           />
           <IconButton
-            label={words.redo}
+            label={messages.redo}
             icon={Redo2}
             disabled={!canRedo}
             onClick={redo}
@@ -117,38 +117,38 @@ export function TopBar() {
         </div>
       )}
       <div>
-        <IconButton label={words.history} icon={Clock} onClick={() => show("history")} />
+        <IconButton label={messages.history} icon={Clock} onClick={() => show("history")} />
         {isLive && (
-          <IconButton label={words.addresses} icon={Link2} onClick={() => show("addresses")} />
+          <IconButton label={messages.addresses} icon={Link2} onClick={() => show("addresses")} />
         )}
-        <Menu button={<IconButton label={words.more} icon={Ellipsis} />}>
+        <Menu button={<IconButton label={messages.more} icon={Ellipsis} />}>
           <MenuItem icon={Activity} onSelect={() => navigate(`/runs?workflow=${name}`)}>
-            {words.runs}
+            {messages.runs}
           </MenuItem>
           <MenuItem
             icon={ClipboardCheck}
             onSelect={() => navigate(`/evaluations?workflow=${name}`)}
           >
-            {words.evaluations}
+            {messages.evaluations}
           </MenuItem>
           <MenuItem icon={Download} onSelect={() => download(name, useDraft.getState().source)}>
-            {words.export}
+            {messages.export}
           </MenuItem>
           {!readOnly && (
             <MenuItem icon={Upload} onSelect={() => chooseFile(importing.mutate)}>
-              {words.import}
+              {messages.import}
             </MenuItem>
           )}
         </Menu>
       </div>
       {errors > 0 && (
         <Button look="danger" icon={CircleAlert} onClick={() => show("errors")}>
-          {words.errors(errors)}
+          {messages.errors(errors)}
         </Button>
       )}
       {!errors && warnings > 0 && (
         <Button icon={TriangleAlert} onClick={() => show("errors")}>
-          {words.warnings(warnings)}
+          {messages.warnings(warnings)}
         </Button>
       )}
       {!readOnly && (
@@ -159,14 +159,17 @@ export function TopBar() {
           disabled={isDeleted}
           onClick={() => publishing.mutate()}
         >
-          {words.publish}
+          {messages.publish}
         </Button>
       )}
-      {shown === "addresses" && <Addresses onClose={close} />}
+      {shown === "addresses" && <EndpointsDialog onClose={close} />}
       {shown === "history" && <History onClose={close} onPublish={publishing.mutate} />}
       {shown === "unapplied" && <UnappliedDialog onClose={close} />}
       {shown === "errors" && (
-        <Dialog title={readOnly || !errors ? words.problems : words.cannotPublish} onClose={close}>
+        <Dialog
+          title={readOnly || !errors ? messages.problems : messages.cannotPublish}
+          onClose={close}
+        >
           <Findings onGo={close} />
         </Dialog>
       )}
@@ -175,15 +178,15 @@ export function TopBar() {
 }
 
 function SaveState({ onShow }: { onShow: () => void }) {
-  const words = useWords();
-  const unsaved = useUnsaved();
-  const failed = useSaving((each) => each.failure !== undefined);
+  const messages = useMessages();
+  const unsaved = useIsUnsaved();
+  const failed = useAutosave((each) => each.failure !== undefined);
   const isUnapplied = useUnapplied((each) => each.texts.length > 0);
   if (isUnapplied) {
     return (
       <span className="save-state row" role="status">
         <button type="button" onClick={onShow}>
-          {words.unapplied}
+          {messages.unapplied}
         </button>
       </span>
     );
@@ -191,7 +194,7 @@ function SaveState({ onShow }: { onShow: () => void }) {
   return (
     <span className="save-state row muted" role="status">
       {!unsaved && !failed && <Check />}
-      {failed ? words.unsaved : unsaved ? words.saving : words.saved}
+      {failed ? messages.unsaved : unsaved ? messages.saving : messages.saved}
     </span>
   );
 }

@@ -3,41 +3,43 @@ import { Button, CopyButton } from "../ui/controls";
 import { Dialog } from "../ui/dialogs";
 import { DiscardDialog } from "./DiscardDialog";
 import { useDraft } from "./draft";
-import { own } from "./links";
-import { release, type Unapplied, useUnapplied } from "./unapplied";
-import { showNode, showYaml } from "./view";
-import { useWords } from "./words";
+import { getOwn } from "./links";
+import { useMessages } from "./messages";
+import { dropUnapplied, type UnappliedText, useUnapplied } from "./unappliedText";
+import { showNode, showYaml } from "./viewState";
 
-/** Lists the texts that are not in the draft. Each can be mended in its field, or discarded. */
+/**
+ * Lists the typed texts that are not in the draft. Each can be fixed in its field, or discarded.
+ */
 export function UnappliedDialog({ onClose }: { onClose: () => void }) {
-  const words = useWords();
+  const messages = useMessages();
   const { texts } = useUnapplied();
   const nodes = useDraft((each) => each.nodes);
-  const [yaml, askAbout] = useState<Unapplied>();
-  const go = ({ node }: Unapplied) => {
+  const [yaml, askAbout] = useState<UnappliedText>();
+  const go = ({ node }: UnappliedText) => {
     onClose();
     if (node === undefined) showYaml();
     else showNode(node);
   };
-  const discard = (unapplied: Unapplied) => {
-    release(unapplied);
+  const discard = (unapplied: UnappliedText) => {
+    dropUnapplied(unapplied);
     if (texts.length === 1) onClose();
   };
   return (
-    <Dialog title={words.unapplied} onClose={onClose}>
-      <p>{words.unappliedHint}</p>
+    <Dialog title={messages.unapplied} onClose={onClose}>
+      <p>{messages.unappliedHint}</p>
       {texts.map((each) => (
         <section key={JSON.stringify(each)} className="field">
-          <h3>{each.node === undefined ? words.yaml : `${each.node} · ${each.label}`}</h3>
+          <h3>{each.node === undefined ? messages.yaml : `${each.node} · ${each.label}`}</h3>
           <p className="callout bad">{each.fault}</p>
           {each.node !== undefined && <pre className="value">{each.text}</pre>}
           <div className="actions">
-            {(each.node === undefined || own(nodes, each.node)) && (
-              <Button onClick={() => go(each)}>{words.show}</Button>
+            {(each.node === undefined || getOwn(nodes, each.node)) && (
+              <Button onClick={() => go(each)}>{messages.show}</Button>
             )}
             <CopyButton text={each.text} />
             <Button onClick={() => (each.node === undefined ? askAbout(each) : discard(each))}>
-              {words.discard}
+              {messages.discard}
             </Button>
           </div>
         </section>

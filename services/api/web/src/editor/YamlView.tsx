@@ -4,17 +4,17 @@ import { Button } from "../ui/controls";
 import { Dialog } from "../ui/dialogs";
 import { Diff } from "./Diff";
 import { DiscardDialog } from "./DiscardDialog";
-import { parse, replaceSource, retract, useDraft } from "./draft";
+import { parse, replaceSource, revertTo, useDraft } from "./draft";
+import { useSourceCheck } from "./importExport";
 import { merge } from "./merge";
-import { cutTexts } from "./spelling";
-import { useChecked } from "./transfer";
-import { hold, release, useCheckpoint, useUnapplied } from "./unapplied";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
+import { dropUnapplied, keepUnapplied, useCheckpoint, useUnapplied } from "./unappliedText";
+import { truncatedTexts } from "./yamlNumbers";
 
 /** Each keystroke reaches the draft, unless it leaves a text that cannot be read. */
 export default function YamlView() {
-  const words = useWords();
-  const checked = useChecked();
+  const messages = useMessages();
+  const checked = useSourceCheck();
   const checkpointOf = useCheckpoint();
   const source = useDraft((each) => each.source).replaceAll("\r\n", "\n");
   const readOnly = useDraft((each) => each.readOnly);
@@ -30,10 +30,10 @@ export default function YamlView() {
 
   const faultOf = (typed: string) => {
     try {
-      const cuts = cutTexts(parse(checked(typed)));
-      const known = cuts.length ? cutTexts(parse(source)) : [];
+      const cuts = truncatedTexts(parse(checked(typed)));
+      const known = cuts.length ? truncatedTexts(parse(source)) : [];
       const cut = cuts.length > known.length && cuts.find((each) => !known.includes(each));
-      return cut ? words.cutText(cut) : undefined;
+      return cut ? messages.cutText(cut) : undefined;
     } catch (error) {
       return (error as Error).message;
     }
@@ -42,51 +42,53 @@ export default function YamlView() {
     const fault = faultOf(typed);
     if (!fault) {
       replaceSource(typed, "yaml");
-      return release(held);
+      return dropUnapplied(held);
     }
-    if (checkpoint !== source) retract(checkpoint);
-    hold({ path: [], label: words.yaml, text: typed, fault, base: checkpoint }, held);
+    if (checkpoint !== source) revertTo(checkpoint);
+    keepUnapplied({ path: [], label: messages.yaml, text: typed, fault, base: checkpoint }, held);
   };
   const onChange = (typed: string) => {
     if (!held || merged !== undefined) return take(typed, checkpointOf(text, typed, source));
     const both = merge(held.base, typed, source);
-    if (both === undefined) hold({ ...held, text: typed, fault: words.overlaps }, held);
+    if (both === undefined) keepUnapplied({ ...held, text: typed, fault: messages.overlaps }, held);
     else take(both, source);
   };
   const keep = () => {
     compare(false);
     take(text, source);
   };
-  const fault = held && (merged === undefined ? words.overlaps : faultOf(text));
+  const fault = held && (merged === undefined ? messages.overlaps : faultOf(text));
   return (
     <>
       <CodeEditor
         language="yaml"
         numbered
-        label={words.yaml}
+        label={messages.yaml}
         {...{ readOnly, onChange }}
         value={text}
       />
       {held && (
         <div className="callout bad row wrap" role="alert">
-          <span className="grow">{`${words.notApplied} ${fault ?? words.mended}`}</span>
-          {merged === undefined && <Button onClick={() => compare(true)}>{words.compare}</Button>}
-          {!readOnly && (merged === undefined || !fault) && (
-            <Button onClick={keep}>{words.keepText}</Button>
+          <span className="grow">{`${messages.notApplied} ${fault ?? messages.mended}`}</span>
+          {merged === undefined && (
+            <Button onClick={() => compare(true)}>{messages.compare}</Button>
           )}
-          <Button onClick={() => setDiscarding(true)}>{words.discard}</Button>
+          {!readOnly && (merged === undefined || !fault) && (
+            <Button onClick={keep}>{messages.keepText}</Button>
+          )}
+          <Button onClick={() => setDiscarding(true)}>{messages.discard}</Button>
         </div>
       )}
       {held && discarding && (
         <DiscardDialog
           yaml={held}
-          onDiscard={() => release(held)}
+          onDiscard={() => dropUnapplied(held)}
           onClose={() => setDiscarding(false)}
         />
       )}
       {comparing && (
-        <Dialog title={words.draftToText} onClose={() => compare(false)} wide>
-          <Diff before={source} after={text} label={words.draftToText} />
+        <Dialog title={messages.draftToText} onClose={() => compare(false)} wide>
+          <Diff before={source} after={text} label={messages.draftToText} />
         </Dialog>
       )}
     </>

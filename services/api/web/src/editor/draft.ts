@@ -1,11 +1,12 @@
+/** The store of the draft being edited, with its undo history. */
 import type { Document } from "yaml";
 import { create } from "zustand";
 import type { Schemas } from "../api/client";
-import { apply, type Change, nodesIn, type Path, parse, print } from "./file";
-import { asWritten } from "./spelling";
 import type { Nodes } from "./workflow";
+import { apply, type Change, nodesIn, type Path, parse, print } from "./yamlDocument";
+import { toRawValue } from "./yamlNumbers";
 
-export { type Change, nodesIn, type Path, parse } from "./file";
+export { type Change, nodesIn, type Path, parse } from "./yamlDocument";
 
 export type Progress = Record<string, Schemas["StepView"]["status"] | "waiting">;
 
@@ -26,7 +27,7 @@ type Draft = {
 };
 
 const EMPTY = { past: [], future: [], selected: [], errors: [], warnings: [], progress: {} };
-const MOST_UNDOS = 200;
+const MAX_UNDOS = 200;
 const MERGE_MS = 1500;
 
 export const useDraft = create<Draft>(() => ({
@@ -40,7 +41,12 @@ export const useDraft = create<Draft>(() => ({
 let file: Document = parse("");
 let lastEdit = { group: "", at: 0 };
 
-export function open(name: string, source: string, readOnly: boolean, selected: string[] = []) {
+export function openDraft(
+  name: string,
+  source: string,
+  readOnly: boolean,
+  selected: string[] = [],
+) {
   file = parse(source);
   lastEdit = { group: "", at: 0 };
   const nodes = nodesIn(file);
@@ -49,17 +55,22 @@ export function open(name: string, source: string, readOnly: boolean, selected: 
 }
 
 /** A setting of a node, with its numbers as they are spelled in the file. */
-export function writtenAt(id: string, path: Path): unknown {
+export function rawValueAt(id: string, path: Path): unknown {
   const inside = (value: unknown, key: Path[number]) => (value as Record<string, unknown>)?.[key];
-  return path.reduce(inside, asWritten(file.getIn(["nodes", id], true), file));
+  return path.reduce(inside, toRawValue(file.getIn(["nodes", id], true), file));
 }
 
-/** One step of the history. Quick edits in one `group`, such as a field's keystrokes, share it. */
+/**
+ * Applies changes as one undo step. Quick edits in one `group`, such as a field's keystrokes, share
+ * a step.
+ */
 export function edit(changes: Change[], group = "") {
   if (changes.length) rewrite((document) => apply(document, changes), group);
 }
 
-/** For what `edit` cannot say, such as renaming a key in place. */
+/**
+ * Edits the YAML document directly. For what `edit` cannot say, such as renaming a key in place.
+ */
 export function rewrite(change: (document: Document) => void, group = "") {
   const { readOnly, source } = useDraft.getState();
   if (readOnly) return;
@@ -75,7 +86,7 @@ export function rewrite(change: (document: Document) => void, group = "") {
   }
 }
 
-/** An import or a rollback, which can be undone like any edit. */
+/** Replaces the whole file, as an import or a rollback does. It can be undone like any edit. */
 export function replaceSource(source: string, group = "") {
   if (useDraft.getState().readOnly) return;
   file = parse(source);
@@ -83,26 +94,26 @@ export function replaceSource(source: string, group = "") {
 }
 
 /** Takes back the edits made since `source`, so that Undo does not lead to them. */
-export function retract(source: string) {
+export function revertTo(source: string) {
   const { past } = useDraft.getState();
   const at = past.lastIndexOf(source);
-  travel(source, at < 0 ? past : past.slice(0, at), []);
+  restore(source, at < 0 ? past : past.slice(0, at), []);
 }
 
 export function undo() {
   const { past, future, source } = useDraft.getState();
-  if (past.length) travel(past.at(-1) as string, past.slice(0, -1), [...future, source]);
+  if (past.length) restore(past.at(-1) as string, past.slice(0, -1), [...future, source]);
 }
 
 export function redo() {
   const { past, future, source } = useDraft.getState();
-  if (future.length) travel(future.at(-1) as string, [...past, source], future.slice(0, -1));
+  if (future.length) restore(future.at(-1) as string, [...past, source], future.slice(0, -1));
 }
 
-function travel(source: string, past: string[], future: string[]) {
+function restore(source: string, past: string[], future: string[]) {
   file = parse(source);
   lastEdit = { group: "", at: 0 };
-  show(source, past, future);
+  updateStore(source, past, future);
 }
 
 function commit(source: string, group: string) {
@@ -110,10 +121,10 @@ function commit(source: string, group: string) {
   if (source === before) return;
   const merges = group !== "" && group === lastEdit.group && Date.now() - lastEdit.at < MERGE_MS;
   lastEdit = { group, at: Date.now() };
-  show(source, merges ? past : [...past.slice(-MOST_UNDOS), before], []);
+  updateStore(source, merges ? past : [...past.slice(-MAX_UNDOS), before], []);
 }
 
-function show(source: string, past: string[], future: string[]) {
+function updateStore(source: string, past: string[], future: string[]) {
   const state = useDraft.getState();
   const nodes = nodesIn(file, state.nodes);
   const selected = state.selected.filter((id) => Object.hasOwn(nodes, id));

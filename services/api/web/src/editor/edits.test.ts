@@ -1,13 +1,13 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { isRecord, parseJson } from "../api/json";
-import type { Catalog } from "./blocks";
-import { copy, erase, move, paste, tidy } from "./canvas/commands";
-import { edit, open, type Path, rewrite, useDraft } from "./draft";
-import { nodesIn, parse } from "./file";
-import { link, rename } from "./links";
-import { renameKey, write } from "./settings/changes";
+import { autoLayout, copyNodes, deleteSelection, moveNodes, pasteNodes } from "./canvas/commands";
+import type { Catalog } from "./catalog";
+import { edit, openDraft, type Path, rewrite, useDraft } from "./draft";
+import { addLink, renameNode } from "./links";
+import { renameKey, writeSetting } from "./settings/changes";
 import { FIELDS, JSON_SCHEMA } from "./settings/fields";
+import { nodesIn, parse } from "./yamlDocument";
 
 const CATALOG = {
   classify: { ports: [], inputs: {}, schema: { properties: { categories: { "x-ports": true } } } },
@@ -112,8 +112,8 @@ function perform(model: Holder, { kind, place, whole, value }: Action, fresh: st
   const at = Number(key);
   const give = (changed: string | number, item: unknown, isWhole = whole) =>
     isWhole
-      ? write({}, id, above, cloned(holder))
-      : write({}, id, [...above, changed], item === undefined ? item : cloned(item), true);
+      ? writeSetting({}, id, above, cloned(holder))
+      : writeSetting({}, id, [...above, changed], item === undefined ? item : cloned(item), true);
   if (kind === "add") {
     const added = list?.length ?? fresh;
     holder[added as string] = structuredClone(value);
@@ -221,7 +221,7 @@ test.each([
   "any series of form edits to %s keeps every comment and untouched line",
   (_, files, numRuns) => {
     const property = fc.property(files, fc.array(action, { maxLength: 6 }), (source, actions) => {
-      open("flow", source, false);
+      openDraft("flow", source, false);
       // A copy in which aliases share nothing.
       const model = cloned<Holder>(now().nodes);
       for (const [at, each] of actions.entries()) {
@@ -275,14 +275,14 @@ const FILE = `nodes:
 `;
 
 test("a category, a tool and a field are renamed and added among their comments", () => {
-  open("flow", FILE, false);
+  openDraft("flow", FILE, false);
   renameKey(CATALOG, "sort", ["categories"], "billing", "money");
-  rewrite((document) => rename(document, "find", "look"));
-  rewrite((document) => rename(document, "sort", "triage"));
-  edit(link(now().nodes, { key: "uses", from: "draft", port: "tools", to: "shape" }));
+  rewrite((document) => renameNode(document, "find", "look"));
+  rewrite((document) => renameNode(document, "sort", "triage"));
+  edit(addLink(now().nodes, { key: "uses", from: "draft", port: "tools", to: "shape" }));
   const fields = FIELDS.read(now().nodes.shape?.fields) ?? [];
   const renamed = fields.map((each) => (each.name === "mood" ? { ...each, name: "tone" } : each));
-  write(CATALOG, "shape", ["fields"], FIELDS.write(renamed, undefined));
+  writeSetting(CATALOG, "shape", ["fields"], FIELDS.write(renamed, undefined));
   expect(now().source).toBe(
     FILE.replaceAll("billing", "money")
       .replaceAll("find", "look")
@@ -295,25 +295,25 @@ test("a category, a tool and a field are renamed and added among their comments"
 test("a schema's property is renamed in its place, and the others stay as they are", () => {
   const properties = "      a: {type: string} # One.\n      b: {type: integer, enum: [1, 2]}\n";
   const source = `nodes:\n  t:\n   parameters:\n    type: object\n    properties:\n${properties}`;
-  open("flow", source, false);
+  openDraft("flow", source, false);
   const schema = now().nodes.t?.parameters;
   const fields = JSON_SCHEMA.read(schema) ?? [];
   const renamed = fields.map((each) => (each.name === "a" ? { ...each, name: "c" } : each));
-  write({}, "t", ["parameters"], JSON_SCHEMA.write(renamed, schema));
+  writeSetting({}, "t", ["parameters"], JSON_SCHEMA.write(renamed, schema));
   expect(now().source).toBe(source.replace(" a:", " c:"));
 });
 
 test("the canvas's commands keep comments, but for those inside a deleted node", () => {
-  open("flow", FILE, false);
-  move(CATALOG, new Map([["draft", { x: 80, y: 80 }]]), "");
-  tidy();
+  openDraft("flow", FILE, false);
+  moveNodes(CATALOG, new Map([["draft", { x: 80, y: 80 }]]), "");
+  autoLayout();
   expect(now().source).toBe(FILE);
-  paste(CATALOG, copy(CATALOG, ["draft"]));
-  tidy();
+  pasteNodes(CATALOG, copyNodes(CATALOG, ["draft"]));
+  autoLayout();
   const draft = FILE.slice(FILE.indexOf("\n    # ---- Replies"), FILE.indexOf("    find:"));
   expect(now().source).toBe(FILE + draft.replace("draft", "draft-2"));
-  erase(CATALOG, ["sort", "draft-2"], []);
-  tidy();
+  deleteSelection(CATALOG, ["sort", "draft-2"], []);
+  autoLayout();
   const sort = FILE.slice(FILE.indexOf("    sort:"), FILE.indexOf("\n    # ---- Replies"));
   expect(now().source).toBe(`${FILE.replace(sort, "")}\n    # ---- Replies ----\n`);
 });

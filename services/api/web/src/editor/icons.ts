@@ -88,7 +88,7 @@ const ICONS = new Map<string, LucideIcon>(
   }),
 );
 
-/** Installed blocks share one icon. */
+/** A block's icon. Installed blocks share one icon. */
 export function iconOf(type: string): LucideIcon {
   return ICONS.get(type) ?? Blocks;
 }

@@ -1,9 +1,18 @@
 import { expect, test } from "vitest";
-import type { Catalog } from "./blocks";
-import { placesOf } from "./canvas/layout";
-import { edit, open, redo, rewrite, undo, useDraft } from "./draft";
-import { nodesIn, parse, withName } from "./file";
-import { addNode, type Link, link, portsOf, refusalOf, remove, rename, unlink } from "./links";
+import { positionsOf } from "./canvas/layout";
+import type { Catalog } from "./catalog";
+import { edit, openDraft, redo, rewrite, undo, useDraft } from "./draft";
+import {
+  addLink,
+  addNode,
+  type Link,
+  linkErrorOf,
+  portsOf,
+  removeLink,
+  removeNodes,
+  renameNode,
+} from "./links";
+import { nodesIn, parse, withName } from "./yamlDocument";
 
 const block = (kind: string, more = {}) => ({
   kind,
@@ -48,8 +57,8 @@ const now = () => useDraft.getState();
 const data = (from: string, to: string, port = "out"): Link => ({ key: "next", from, port, to });
 
 test("a rename reaches links and placeholders, and keeps comments, order and digits", () => {
-  open("flow", FILE, false);
-  rewrite((document) => rename(document, "helper", "aide"));
+  openDraft("flow", FILE, false);
+  rewrite((document) => renameNode(document, "helper", "aide"));
   expect(now().source).toBe(
     FILE.replace("next: helper", "next: aide")
       .replace("  helper:", "  aide:")
@@ -57,7 +66,7 @@ test("a rename reaches links and placeholders, and keeps comments, order and dig
       .replace('["helper"]', ".aide")
       .replace(".helper ??", ".aide ??"),
   );
-  rewrite((document) => rename(document, "aide", "v1.2"));
+  rewrite((document) => renameNode(document, "aide", "v1.2"));
   expect(now().nodes.last?.bare).toBe('{outputs["v1.2"].raw}');
   undo();
   undo();
@@ -67,13 +76,13 @@ test("a rename reaches links and placeholders, and keeps comments, order and dig
 });
 
 test("links are written in their shortest form, and go with their nodes", () => {
-  open("flow", FILE, false);
+  openDraft("flow", FILE, false);
   const { id, changes } = addNode(now().nodes, "step");
-  edit([...changes, ...link(now().nodes, data("start", id, "error"))]);
+  edit([...changes, ...addLink(now().nodes, data("start", id, "error"))]);
   expect(now().nodes.start?.next).toEqual({ out: "helper", error: "step" });
-  edit(unlink(now().nodes, data("start", id, "error")));
+  edit(removeLink(now().nodes, data("start", id, "error")));
   expect(now().source).toContain("next: helper # first");
-  edit(remove(now().nodes, ["mini", "last", "start"]));
+  edit(removeNodes(now().nodes, ["mini", "last", "start"]));
   expect(now().nodes.helper).toEqual({ type: "agent" });
 });
 
@@ -82,14 +91,14 @@ test("a change to a shared part stays in its node", () => {
     "nodes:\n  a: &base {type: step, q: &q {n: 1}}\n  b: {<<: *base}\n  c: *base\n  d: {q: *q}\n";
   const numbers = () => Object.values(nodesIn(parse(now().source))).map((n) => (n.q as { n: 1 }).n);
   for (const [at, id] of [..."abcd"].entries()) {
-    open("flow", shared, false);
+    openDraft("flow", shared, false);
     edit([[["nodes", id, "q", "n"], 2]]);
     expect(numbers()).toEqual([1, 1, 1, 1].with(at, 2));
   }
-  open("flow", shared, false);
+  openDraft("flow", shared, false);
   edit([[["nodes", "b", "label"], "1_000"]]);
   expect(now().source).toContain('b: {<<: *base, label: "1_000"}');
-  edit(remove(now().nodes, ["a"]));
+  edit(removeNodes(now().nodes, ["a"]));
   expect(numbers()).toEqual([1, 1, 1]);
 });
 
@@ -97,7 +106,7 @@ test("JSON becomes YAML once edited, and a new name changes nothing else", () =>
   const json = '{\n\t"name": "a",\n\t"nodes": {"1": {"type": "step", "text": "true"}}\n}';
   expect(withName(json, "b")).toBe(json.replace('"a"', '"b"'));
   expect(withName(FILE, "null")).toBe(FILE.replace("flow", '"null"'));
-  open("a", json, false);
+  openDraft("a", json, false);
   edit([
     [
       ["nodes", "1", "position"],
@@ -116,7 +125,7 @@ test("a wrong link is refused for its own reason", () => {
     ...["recent", "last", "other", "mini"].map(model),
     ...["mini", "start", "helper", "last", "again"].map((to) => data("last", to)),
   ];
-  expect(tried.map((each) => refusalOf(nodes, CATALOG, each)).join()).toBe(
+  expect(tried.map((each) => linkErrorOf(nodes, CATALOG, each)).join()).toBe(
     "kind,kind,full,twice,resource,trigger,cycle,itself,",
   );
 });
@@ -127,7 +136,7 @@ test("ports follow a node's settings", () => {
 });
 
 test("steps go left to right in a line, with resources under them", () => {
-  const places = Object.fromEntries(placesOf(nodesIn(parse(FILE)), CATALOG));
+  const places = Object.fromEntries(positionsOf(nodesIn(parse(FILE)), CATALOG));
   const { start, helper, last, mini } = places as Record<
     "start" | "helper" | "last" | "mini",
     { x: 0; y: 0 }
@@ -139,7 +148,7 @@ test("steps go left to right in a line, with resources under them", () => {
 test("branches stand in the order of their ports", () => {
   const fork = { type: "switch", cases: { a: 1, b: 1 }, next: { default: "z", b: "y", a: "x" } };
   const step = { type: "step" };
-  const places = placesOf({ z: step, x: step, fork, y: step }, CATALOG);
+  const places = positionsOf({ z: step, x: step, fork, y: step }, CATALOG);
   const downwards = [..."zxy"].sort((a, b) => Number(places.get(a)?.y) - Number(places.get(b)?.y));
   expect(downwards.join("")).toBe("xyz");
 });

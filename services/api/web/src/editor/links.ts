@@ -1,9 +1,10 @@
-/** Changes to a workflow's graph. Each gives what `edit` takes, and changes nothing itself. */
+/**
+ * Reads and edits a workflow's graph. Each edit returns changes for `edit`, and mutates nothing.
+ */
 
 import type { Document } from "yaml";
 import { isRecord } from "../api/json";
-import type { BlockType, Catalog } from "./blocks";
-import { apply, type Change, nodesIn, type Path, renameIn } from "./file";
+import type { BlockType, Catalog } from "./catalog";
 import {
   DEFAULT_PORT,
   freeId,
@@ -13,38 +14,43 @@ import {
   usesOf,
   type WorkflowNode,
 } from "./workflow";
+import { apply, type Change, nodesIn, type Path, renameIn } from "./yamlDocument";
 
 export { iconOf } from "./icons";
 
-/** With `next`, from an output port to a step. With `uses`, from an input to a resource. */
+/**
+ * A link between two nodes. With `next`, from an output port to a step. With `uses`, from an input
+ * to a resource.
+ */
 export type Link = { key: "next" | "uses"; from: string; port: string; to: string };
 
 export const ERROR_PORT = "error";
 const LOOP_PORT = "loop";
-const KEYS = ["next", "uses"] as const;
+const LINK_KEYS = ["next", "uses"] as const;
 
-export function own<Value>(map: Record<string, Value>, key: string): Value | undefined {
+/** Reads a key of a map, ignoring inherited ones such as `constructor`. */
+export function getOwn<Value>(map: Record<string, Value>, key: string): Value | undefined {
   return Object.hasOwn(map, key) ? map[key] : undefined;
 }
 
 export function blockOf(nodes: Nodes, catalog: Catalog, id: string): BlockType | undefined {
-  return own(catalog, own(nodes, id)?.type ?? "");
+  return getOwn(catalog, getOwn(nodes, id)?.type ?? "");
 }
 
-function linked(node: WorkflowNode | undefined, key: Link["key"]): Record<string, string[]> {
+function linksByPort(node: WorkflowNode | undefined, key: Link["key"]): Record<string, string[]> {
   return node ? (key === "next" ? nextOf(node) : usesOf(node)) : {};
 }
 
 export function targetsOf(nodes: Nodes, { key, from, port }: Omit<Link, "to">): string[] {
-  return own(linked(own(nodes, from), key), port) ?? [];
+  return getOwn(linksByPort(getOwn(nodes, from), key), port) ?? [];
 }
 
-/** Those that end at a node that exists. */
+/** The links that end at a node that exists. */
 export function linksOf(nodes: Nodes): Link[] {
   return Object.entries(nodes).flatMap(([from, node]) =>
-    KEYS.flatMap((key) =>
-      Object.entries(linked(node, key)).flatMap(([port, ids]) =>
-        [...new Set(ids)].filter((to) => own(nodes, to)).map((to) => ({ key, from, port, to })),
+    LINK_KEYS.flatMap((key) =>
+      Object.entries(linksByPort(node, key)).flatMap(([port, ids]) =>
+        [...new Set(ids)].filter((to) => getOwn(nodes, to)).map((to) => ({ key, from, port, to })),
       ),
     ),
   );
@@ -70,19 +76,19 @@ export function addNode(nodes: Nodes, type: string, settings: Record<string, unk
   return { id, changes: [[["nodes", id], { type, ...settings }]] as Change[] };
 }
 
-export function link(nodes: Nodes, { key, from, port, to }: Link): Change[] {
-  const ports = linked(own(nodes, from), key);
-  const ids = new Set([...(own(ports, port) ?? []), to]);
-  return [written(nodes, from, key, { ...ports, [port]: [...ids] })];
+export function addLink(nodes: Nodes, { key, from, port, to }: Link): Change[] {
+  const ports = linksByPort(getOwn(nodes, from), key);
+  const ids = new Set([...(getOwn(ports, port) ?? []), to]);
+  return [formatLinks(nodes, from, key, { ...ports, [port]: [...ids] })];
 }
 
-export function unlink(nodes: Nodes, ...links: Link[]): Change[] {
+export function removeLink(nodes: Nodes, ...links: Link[]): Change[] {
   const gone = new Set(links.map(linkId));
   return relink(nodes, (each) => (gone.has(linkId(each)) ? undefined : each.to));
 }
 
-/** Nodes and every link to them, with any other `links`. */
-export function remove(nodes: Nodes, ids: string[], links: Link[] = []): Change[] {
+/** Removes nodes, every link to them, and any other `links`. */
+export function removeNodes(nodes: Nodes, ids: string[], links: Link[] = []): Change[] {
   const gone = new Set(links.map(linkId));
   const kept = (each: Link) => !ids.includes(each.to) && !gone.has(linkId(each));
   return [
@@ -98,21 +104,21 @@ export function linkId({ key, from, port, to }: Link): string {
 /** Gives each link the end that `end` names for it, or drops it. */
 export function relink(nodes: Nodes, end: (link: Link) => string | undefined): Change[] {
   return Object.entries(nodes).flatMap(([from, node]) =>
-    KEYS.flatMap((key) => {
-      const before = Object.entries(linked(node, key));
+    LINK_KEYS.flatMap((key) => {
+      const before = Object.entries(linksByPort(node, key));
       const after = before.map(([port, ids]) => [
         port,
         ids.flatMap((to) => end({ key, from, port, to }) ?? []),
       ]);
       const same = JSON.stringify(before) === JSON.stringify(after);
-      return same ? [] : [written(nodes, from, key, Object.fromEntries(after))];
+      return same ? [] : [formatLinks(nodes, from, key, Object.fromEntries(after))];
     }),
   );
 }
 
-/** In the shortest form, but for a list that the author wrote. */
-function written(nodes: Nodes, id: string, key: Link["key"], ports: Record<string, string[]>) {
-  const old = own(nodes, id)?.[key];
+/** Writes links in the shortest form, but keeps a list that the author wrote. */
+function formatLinks(nodes: Nodes, id: string, key: Link["key"], ports: Record<string, string[]>) {
+  const old = getOwn(nodes, id)?.[key];
   const entries = Object.entries(ports)
     .filter(([, ids]) => ids.length)
     .map(([port, ids]) => {
@@ -127,8 +133,10 @@ function written(nodes: Nodes, id: string, key: Link["key"], ports: Record<strin
   return [["nodes", id, key], value] as Change;
 }
 
-/** For `rewrite`. The node keeps its place in the file; links and placeholders follow it. */
-export function rename(document: Document, from: string, to: string) {
+/**
+ * Renames a node, for `rewrite`. It keeps its place in the file; links and placeholders follow it.
+ */
+export function renameNode(document: Document, from: string, to: string) {
   const nodes = nodesIn(document);
   const named = /^[^.[\]{}?"\s]([^.[\]{}?"]*[^.[\]{}?"\s])?$/.test(to);
   const placeholder =
@@ -156,19 +164,19 @@ export function rename(document: Document, from: string, to: string) {
   renameIn(document, ["nodes"], from, to);
 }
 
-export type Refusal = "itself" | "twice" | "trigger" | "resource" | "cycle" | "kind" | "full";
+export type LinkError = "itself" | "twice" | "trigger" | "resource" | "cycle" | "kind" | "full";
 
 /** Why a link cannot be made. The server has the last word, when the draft is saved. */
-export function refusalOf(nodes: Nodes, catalog: Catalog, wanted: Link): Refusal | undefined {
+export function linkErrorOf(nodes: Nodes, catalog: Catalog, wanted: Link): LinkError | undefined {
   const { key, from, port, to } = wanted;
   const target = blockOf(nodes, catalog, to);
   const present = targetsOf(nodes, wanted);
   if (from === to) return "itself";
   if (present.includes(to)) return "twice";
   if (key === "uses") {
-    const input = own(blockOf(nodes, catalog, from)?.inputs ?? {}, port);
+    const input = getOwn(blockOf(nodes, catalog, from)?.inputs ?? {}, port);
     if (!input || !target?.is_resource || target.kind !== input.kind) return "kind";
-    const count = present.filter((id) => own(nodes, id)).length;
+    const count = present.filter((id) => getOwn(nodes, id)).length;
     return count >= (input.most ?? Number.POSITIVE_INFINITY) ? "full" : undefined;
   }
   if (target?.is_resource) return "resource";
@@ -179,7 +187,7 @@ export function refusalOf(nodes: Nodes, catalog: Catalog, wanted: Link): Refusal
 function leadsTo(nodes: Nodes, start: string, goal: string): boolean {
   const reached = new Set([start]);
   for (const id of reached) {
-    for (const [port, ids] of Object.entries(linked(own(nodes, id), "next"))) {
+    for (const [port, ids] of Object.entries(linksByPort(getOwn(nodes, id), "next"))) {
       if (port !== LOOP_PORT) for (const each of ids) reached.add(each);
     }
   }

@@ -1,4 +1,6 @@
-/** The workflow file, as far as the editor reads it. A draft may hold anything else. */
+/**
+ * The types of the workflow file, as far as the editor reads it. A draft may hold anything else.
+ */
 
 import { isRecord } from "../api/json";
 

@@ -5,26 +5,26 @@ import { useQuery } from "@tanstack/react-query";
 import { ArrowLeftRight } from "lucide-react";
 import { Link, useParams } from "react-router";
 import { api, Problem, read, type Schemas } from "../api/client";
-import { useList } from "../api/queries";
+import { usePagedList } from "../api/queries";
 import { useMetricName } from "../runs/useMetricName";
+import { useFormats } from "../ui/messages";
 import { Page } from "../ui/Page";
-import { Badge, Loaded, More } from "../ui/states";
+import { StatTiles } from "../ui/StatTiles";
+import { Badge, LoadMore, QueryResult } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
-import { Tiles } from "../ui/Tiles";
 import { Value } from "../ui/Value";
-import { useFormats } from "../ui/words";
-import { Range } from "./charts";
+import { ConfidenceInterval } from "./charts";
+import { useMessages } from "./messages";
+import { CollapsibleRow, RowOutcome, ScoreSummary } from "./Rows";
 import {
   type Evaluation,
-  Progress,
-  RanOn,
+  EvaluationStatus,
+  EvaluationSubject,
   unlessDeleted,
+  useEvaluationName,
   useFigures,
-  useMean,
-  useNameOf,
-} from "./parts";
-import { BriefScores, Outcome, RowFold } from "./Rows";
-import { useWords } from "./words";
+  useFormatMean,
+} from "./summary";
 
 type Comparison = Schemas["EvaluationComparison"];
 type Change = Schemas["MetricChange"];
@@ -41,7 +41,7 @@ const TONES = {
 const OPEN_AT_FIRST = 3;
 
 export function Component() {
-  const words = useWords();
+  const messages = useMessages();
   const { id = "", baseline = "" } = useParams();
   const params = { path: { evaluation: id, baseline } };
   const query = useQuery({
@@ -54,49 +54,49 @@ export function Component() {
   });
   const swap = (
     <Link className="button" to={`/evaluations/${baseline}/compare/${id}`}>
-      <ArrowLeftRight /> {words.swap}
+      <ArrowLeftRight /> {messages.swap}
     </Link>
   );
   return (
-    <Page title={words.comparison} actions={swap}>
-      <Loaded query={unlessDeleted(query)}>
+    <Page title={messages.comparison} actions={swap}>
+      <QueryResult query={unlessDeleted(query)}>
         {(data) => (
           <>
             <div className="sides">
-              <Side title={words.before} evaluation={data.before} />
-              <Side title={words.after} evaluation={data.after} />
+              <EvaluationCard title={messages.before} evaluation={data.before} />
+              <EvaluationCard title={messages.after} evaluation={data.after} />
             </div>
-            <Settings changes={data.settings} />
+            <SettingsDiff changes={data.settings} />
             {data.metrics.length > 0 && <Metrics changes={data.metrics} />}
-            <LoneMetrics {...data} />
+            <UnpairedMetrics {...data} />
             <Totals {...data} />
             <ChangedRows key={`${id} ${baseline}`} {...data} />
           </>
         )}
-      </Loaded>
+      </QueryResult>
     </Page>
   );
 }
 
-function Side({ title, evaluation }: { title: string; evaluation: Evaluation }) {
-  const nameOf = useNameOf();
+function EvaluationCard({ title, evaluation }: { title: string; evaluation: Evaluation }) {
+  const nameOf = useEvaluationName();
   return (
     <div className="card field">
       <h2 className="row wrap" style={{ overflowWrap: "anywhere" }}>
         {title} <Link to={`/evaluations/${evaluation.id}`}>{nameOf(evaluation)}</Link>
       </h2>
-      <Progress of={evaluation} />
-      <RanOn of={evaluation} />
+      <EvaluationStatus of={evaluation} />
+      <EvaluationSubject of={evaluation} />
     </div>
   );
 }
 
-function Settings({ changes }: { changes: Comparison["settings"] }) {
-  const words = useWords();
-  if (!changes.length) return <p className="callout">{words.sameSettings}</p>;
+function SettingsDiff({ changes }: { changes: Comparison["settings"] }) {
+  const messages = useMessages();
+  if (!changes.length) return <p className="callout">{messages.sameSettings}</p>;
   return (
     <section className="card stack">
-      <h2>{words.settings}</h2>
+      <h2>{messages.settings}</h2>
       {changes.map(({ node, setting, before, after }) => {
         const name = setting ? `${node}.${setting}` : node;
         return (
@@ -104,10 +104,10 @@ function Settings({ changes }: { changes: Comparison["settings"] }) {
             <code>{name}</code>
             <div className="sides">
               <div>
-                <Value value={before ?? "–"} label={`${name}: ${words.before}`} />
+                <Value value={before ?? "–"} label={`${name}: ${messages.before}`} />
               </div>
               <div>
-                <Value value={after ?? "–"} label={`${name}: ${words.after}`} />
+                <Value value={after ?? "–"} label={`${name}: ${messages.after}`} />
               </div>
             </div>
           </div>
@@ -118,51 +118,53 @@ function Settings({ changes }: { changes: Comparison["settings"] }) {
 }
 
 function Metrics({ changes }: { changes: Change[] }) {
-  const words = useWords();
+  const messages = useMessages();
   const formats = useFormats();
-  const figure = useMean();
+  const figure = useFormatMean();
   const metricName = useMetricName();
   const columns: Column<Change>[] = [
     {
-      title: words.metric,
+      title: messages.metric,
       cell: ({ name, lower_is_better, failed, left_out }) => (
         <div className="field">
           {metricName(name)}
-          {lower_is_better && <small className="muted">{words.lowerIsBetter}</small>}
-          {failed > 0 && <small className="muted">{words.countAsWorst(failed)}</small>}
-          {left_out > 0 && <small className="muted">{words.leftOut(left_out)}</small>}
+          {lower_is_better && <small className="muted">{messages.lowerIsBetter}</small>}
+          {failed > 0 && <small className="muted">{messages.countAsWorst(failed)}</small>}
+          {left_out > 0 && <small className="muted">{messages.leftOut(left_out)}</small>}
         </div>
       ),
     },
-    { title: words.pairs, number: true, cell: (each) => formats.number(each.pairs) },
-    { title: words.before, number: true, cell: (each) => figure(each.before) },
-    { title: words.after, number: true, cell: (each) => figure(each.after) },
-    { title: words.change, cell: (each) => <Shift {...each} /> },
+    { title: messages.pairs, number: true, cell: (each) => formats.number(each.pairs) },
+    { title: messages.before, number: true, cell: (each) => figure(each.before) },
+    { title: messages.after, number: true, cell: (each) => figure(each.after) },
+    { title: messages.change, cell: (each) => <MetricChange {...each} /> },
     {
-      title: words.verdict,
+      title: messages.verdict,
       cell: ({ verdict, pairs }) =>
         pairs ? (
-          <Badge tone={TONES[verdict]}>{words.verdicts[verdict]}</Badge>
+          <Badge tone={TONES[verdict]}>{messages.verdicts[verdict]}</Badge>
         ) : (
-          <Badge tone="warn">{words.trends.incomparable}</Badge>
+          <Badge tone="warn">{messages.trends.incomparable}</Badge>
         ),
     },
   ];
   return (
     <div className="field">
-      <Table label={words.scores} rows={changes} id={(each) => each.name} columns={columns} />
-      <small>{words.verdictHint}</small>
+      <Table label={messages.scores} rows={changes} id={(each) => each.name} columns={columns} />
+      <small>{messages.verdictHint}</small>
     </div>
   );
 }
 
-function LoneMetrics({ metrics_only_before, metrics_only_after }: Comparison) {
-  const words = useWords();
+function UnpairedMetrics({ metrics_only_before, metrics_only_after }: Comparison) {
+  const messages = useMessages();
   const metricName = useMetricName();
   const [before, after] = [metrics_only_before, metrics_only_after].map((metrics) =>
     metrics.map((each) => metricName(each.name)).join(", "),
   );
-  return <Caveats of={[before && words.scoredBefore(before), after && words.scoredAfter(after)]} />;
+  return (
+    <Caveats of={[before && messages.scoredBefore(before), after && messages.scoredAfter(after)]} />
+  );
 }
 
 function Caveats({ of: sentences }: { of: (string | false | undefined)[] }) {
@@ -170,26 +172,26 @@ function Caveats({ of: sentences }: { of: (string | false | undefined)[] }) {
   return text && <p className="callout warn">{text}</p>;
 }
 
-function Unpaired({ only_before, only_after, edited, columns }: Comparison) {
-  const words = useWords();
+function UnpairedRows({ only_before, only_after, edited, columns }: Comparison) {
+  const messages = useMessages();
   const [lost, gained] = [only_before - edited, only_after - edited];
   const changes = columns.map(({ before, after }) => {
-    if (before && after) return words.renamed(before, after);
-    return before ? words.removed(before) : words.added(after ?? "");
+    if (before && after) return messages.renamed(before, after);
+    return before ? messages.removed(before) : messages.added(after ?? "");
   });
   return (
     <Caveats
       of={[
         ...changes,
-        edited > 0 && words.edited(edited),
-        lost + gained > 0 && words.unpaired(lost, gained),
+        edited > 0 && messages.edited(edited),
+        lost + gained > 0 && messages.unpaired(lost, gained),
       ]}
     />
   );
 }
 
-function Shift({ change, verdict }: Change) {
-  const words = useWords();
+function MetricChange({ change, verdict }: Change) {
+  const messages = useMessages();
   const { figure } = useFormats();
   if (!change) return "–";
   const reach = Math.max(-change.low, change.high);
@@ -197,21 +199,27 @@ function Shift({ change, verdict }: Change) {
     <div className="field shift">
       <span>
         <b>{`${change.mean > 0 ? "+" : ""}${figure(change.mean)}`}</b>{" "}
-        <small className="muted">{words.range(figure(change.low), figure(change.high))}</small>
+        <small className="muted">{messages.range(figure(change.low), figure(change.high))}</small>
       </span>
-      <Range of={change} from={-reach} to={reach} tone={TONES[verdict] ?? "muted"} zero />
+      <ConfidenceInterval
+        of={change}
+        from={-reach}
+        to={reach}
+        tone={TONES[verdict] ?? "muted"}
+        zero
+      />
     </div>
   );
 }
 
 function Totals({ before, after }: Comparison) {
-  const words = useWords();
+  const messages = useMessages();
   const figuresOf = useFigures();
   const later = new Map(figuresOf(after));
   return (
-    <section className="stack totals" aria-label={words.totals}>
-      <h2>{words.totals}</h2>
-      <Tiles
+    <section className="stack totals" aria-label={messages.totals}>
+      <h2>{messages.totals}</h2>
+      <StatTiles
         figures={figuresOf(before).map(([name, value]) => [name, `${value} → ${later.get(name)}`])}
       />
     </section>
@@ -221,10 +229,10 @@ function Totals({ before, after }: Comparison) {
 function ChangedRows(comparison: Comparison) {
   const { before, after, incomparable } = comparison;
   const trends: Record<string, number> = { ...comparison.trends, incomparable };
-  const words = useWords();
+  const messages = useMessages();
   const formats = useFormats();
   const path = { evaluation: after.id, baseline: before.id };
-  const rows = useList(
+  const rows = usePagedList(
     ["compared-rows", path],
     (cursor) =>
       api.GET("/api/v1/evaluations/{evaluation}/comparisons/{baseline}/rows", {
@@ -235,41 +243,41 @@ function ChangedRows(comparison: Comparison) {
   return (
     <>
       <div className="row wrap">
-        <h2>{words.rows}</h2>
+        <h2>{messages.rows}</h2>
         {TRENDS.filter((trend) => trends[trend]).map((trend) => (
           <Badge key={trend} tone={TONES[trend]}>
-            {`${words.trends[trend]} ${formats.number(trends[trend] ?? 0)}`}
+            {`${messages.trends[trend]} ${formats.number(trends[trend] ?? 0)}`}
           </Badge>
         ))}
       </div>
-      <Unpaired {...comparison} />
-      <Loaded query={rows}>
+      <UnpairedRows {...comparison} />
+      <QueryResult query={rows}>
         {(items) =>
           items.length > 0 && (
-            <section className="card step compared" aria-label={words.rows}>
+            <section className="card step compared" aria-label={messages.rows}>
               {items.map(({ trend, before, after }, at) => (
-                <RowFold
+                <CollapsibleRow
                   key={after.index}
                   row={after}
                   openAtFirst={at < OPEN_AT_FIRST && trend === "worse"}
                   brief={
                     <>
-                      <BriefScores row={after} before={before} />
-                      <Badge tone={TONES[trend]}>{words.trends[trend]}</Badge>
+                      <ScoreSummary row={after} before={before} />
+                      <Badge tone={TONES[trend]}>{messages.trends[trend]}</Badge>
                     </>
                   }
                 >
                   <div className="sides">
-                    <Outcome row={before} title={words.before} />
-                    <Outcome row={after} title={words.after} />
+                    <RowOutcome row={before} title={messages.before} />
+                    <RowOutcome row={after} title={messages.after} />
                   </div>
-                </RowFold>
+                </CollapsibleRow>
               ))}
             </section>
           )
         }
-      </Loaded>
-      <More query={rows} />
+      </QueryResult>
+      <LoadMore query={rows} />
     </>
   );
 }

@@ -6,17 +6,24 @@ import { GitCompareArrows, RotateCw, Square } from "lucide-react";
 import { useState } from "react";
 import { useNavigate, useParams } from "react-router";
 import { api, read } from "../api/client";
-import { LIVE, POLL_MS, refreshing, useList } from "../api/queries";
+import { invalidator, LIVE_QUERY, POLL_MS, usePagedList } from "../api/queries";
 import { useSession } from "../auth/session";
 import { Button, Menu, MenuItem } from "../ui/controls";
 import { Page } from "../ui/Page";
-import { Loaded, More } from "../ui/states";
-import { Tiles } from "../ui/Tiles";
+import { StatTiles } from "../ui/StatTiles";
+import { LoadMore, QueryResult } from "../ui/states";
 import { MetricCard } from "./charts";
-import { type Evaluation, Progress, RanOn, unlessDeleted, useFigures, useNameOf } from "./parts";
-import { BriefScores, Outcome, RowFold } from "./Rows";
+import { useMessages } from "./messages";
+import { CollapsibleRow, RowOutcome, ScoreSummary } from "./Rows";
 import { StartDialog } from "./StartDialog";
-import { useWords } from "./words";
+import {
+  type Evaluation,
+  EvaluationStatus,
+  EvaluationSubject,
+  unlessDeleted,
+  useEvaluationName,
+  useFigures,
+} from "./summary";
 
 export function Component() {
   const { id = "" } = useParams();
@@ -24,22 +31,22 @@ export function Component() {
   const query = useQuery({
     queryKey: ["evaluation", id],
     queryFn: () => read(api.GET("/api/v1/evaluations/{evaluation}", { params })),
-    ...LIVE,
+    ...LIVE_QUERY,
     refetchInterval: ({ state: { data } }) => (data && !data.ended_at ? 1000 : POLL_MS),
   });
   return (
-    <Loaded query={unlessDeleted(query)}>
+    <QueryResult query={unlessDeleted(query)}>
       {(data) => <EvaluationView key={id} evaluation={data} />}
-    </Loaded>
+    </QueryResult>
   );
 }
 
 function EvaluationView({ evaluation }: { evaluation: Evaluation }) {
   const { id, ended_at, totals } = evaluation;
-  const words = useWords();
+  const messages = useMessages();
   const figures = useFigures()(evaluation);
-  const title = useNameOf()(evaluation);
-  const rows = useList(
+  const title = useEvaluationName()(evaluation);
+  const rows = usePagedList(
     // Read afresh once it has ended, so that no row is left showing as running.
     ["evaluated-rows", id, ended_at],
     (cursor) =>
@@ -51,57 +58,57 @@ function EvaluationView({ evaluation }: { evaluation: Evaluation }) {
   return (
     <Page title={title} actions={<Actions evaluation={evaluation} />}>
       <div className="row wrap">
-        <Progress of={evaluation} />
-        <RanOn of={evaluation} />
+        <EvaluationStatus of={evaluation} />
+        <EvaluationSubject of={evaluation} />
       </div>
       {totals && (
         <>
-          {totals.refused > 0 && <p className="callout bad">{words.refused(totals.refused)}</p>}
+          {totals.refused > 0 && <p className="callout bad">{messages.refused(totals.refused)}</p>}
           <div className="metrics">
             {totals.metrics.map((metric) => (
               <MetricCard key={metric.name} metric={metric} />
             ))}
           </div>
-          <Tiles figures={figures} />
+          <StatTiles figures={figures} />
         </>
       )}
-      <Loaded query={rows}>
+      <QueryResult query={rows}>
         {(items) => (
-          <section className="card step compared" aria-label={words.rows}>
+          <section className="card step compared" aria-label={messages.rows}>
             {items.map((row) => (
-              <RowFold key={row.index} row={row} brief={<BriefScores row={row} />}>
-                <Outcome row={row} />
-              </RowFold>
+              <CollapsibleRow key={row.index} row={row} brief={<ScoreSummary row={row} />}>
+                <RowOutcome row={row} />
+              </CollapsibleRow>
             ))}
           </section>
         )}
-      </Loaded>
-      <More query={rows} />
+      </QueryResult>
+      <LoadMore query={rows} />
     </Page>
   );
 }
 
 function Actions({ evaluation }: { evaluation: Evaluation }) {
   const { id, status, ended_at } = evaluation;
-  const words = useWords();
+  const messages = useMessages();
   const mayEdit = useSession().may("editor");
   const [starting, setStarting] = useState(false);
   const cancel = useMutation({
     mutationFn: () =>
       api.POST("/api/v1/evaluations/{evaluation}/cancel", { params: { path: { evaluation: id } } }),
-    onSettled: refreshing("evaluation", id),
+    onSettled: invalidator("evaluation", id),
   });
   return (
     <>
       {ended_at && <CompareMenu evaluation={evaluation} />}
       {mayEdit && ended_at && (
         <Button icon={RotateCw} onClick={() => setStarting(true)}>
-          {words.again}
+          {messages.again}
         </Button>
       )}
       {mayEdit && status === "running" && (
         <Button icon={Square} busy={cancel.isPending} onClick={() => cancel.mutate()}>
-          {words.cancel}
+          {messages.cancel}
         </Button>
       )}
       {starting && mayEdit && (
@@ -112,10 +119,10 @@ function Actions({ evaluation }: { evaluation: Evaluation }) {
 }
 
 function CompareMenu({ evaluation: { id, workflow, created_at } }: { evaluation: Evaluation }) {
-  const words = useWords();
-  const nameOf = useNameOf();
+  const messages = useMessages();
+  const nameOf = useEvaluationName();
   const navigate = useNavigate();
-  const { data = [] } = useList(["evaluations", workflow], (cursor) =>
+  const { data = [] } = usePagedList(["evaluations", workflow], (cursor) =>
     api.GET("/api/v1/evaluations", { params: { query: { workflow, cursor } } }),
   );
   const others = data.filter((each) => each.ended_at && each.id !== id);
@@ -126,11 +133,11 @@ function CompareMenu({ evaluation: { id, workflow, created_at } }: { evaluation:
     navigate(`/evaluations/${after}/compare/${before}`);
   }
   return (
-    <Menu button={<Button icon={GitCompareArrows}>{words.compare}</Button>}>
+    <Menu button={<Button icon={GitCompareArrows}>{messages.compare}</Button>}>
       {others.map((other) => (
         <MenuItem key={other.id} onSelect={() => compare(other)}>
           <span className="grow clip">{nameOf(other)}</span>
-          {other.outcome !== "complete" && <Progress of={other} />}
+          {other.outcome !== "complete" && <EvaluationStatus of={other} />}
         </MenuItem>
       ))}
     </Menu>

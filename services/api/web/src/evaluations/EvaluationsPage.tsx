@@ -3,31 +3,37 @@ import { ClipboardCheck, Play } from "lucide-react";
 import { useState } from "react";
 import { Link, useSearchParams } from "react-router";
 import { api } from "../api/client";
-import { refreshing, useList } from "../api/queries";
+import { invalidator, usePagedList } from "../api/queries";
 import { useSession } from "../auth/session";
-import { WorkflowFilter } from "../runs/parts";
+import { WorkflowFilter } from "../runs/common";
+import { useMessages as useRunMessages } from "../runs/messages";
 import { useMetricName } from "../runs/useMetricName";
-import { useWords as useRunWords } from "../runs/words";
 import { Button } from "../ui/controls";
+import { DeleteButton } from "../ui/DeleteButton";
+import { useFormats } from "../ui/messages";
 import { Page } from "../ui/Page";
-import { Removal } from "../ui/Removal";
-import { Badge, Empty, Loaded, More } from "../ui/states";
+import { Badge, EmptyState, LoadMore, QueryResult } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
-import { useFormats } from "../ui/words";
-import { type Evaluation, Progress, useMean, useNameOf, useVersionOf } from "./parts";
+import { useMessages } from "./messages";
 import { StartDialog } from "./StartDialog";
-import { useWords } from "./words";
+import {
+  type Evaluation,
+  EvaluationStatus,
+  useEvaluationName,
+  useFormatMean,
+  useVersionLabel,
+} from "./summary";
 
 export function Component() {
-  const words = useWords();
-  const runWords = useRunWords();
+  const messages = useMessages();
+  const runMessages = useRunMessages();
   const formats = useFormats();
-  const nameOf = useNameOf();
-  const versionOf = useVersionOf();
+  const nameOf = useEvaluationName();
+  const versionOf = useVersionLabel();
   const mayEdit = useSession().may("editor");
   const workflow = useSearchParams()[0].get("workflow") ?? undefined;
   const [starting, setStarting] = useState(false);
-  const evaluations = useList(
+  const evaluations = usePagedList(
     ["evaluations", workflow],
     (cursor) => api.GET("/api/v1/evaluations", { params: { query: { workflow, cursor } } }),
     3000,
@@ -35,25 +41,25 @@ export function Component() {
   const remove = (evaluation: string) =>
     api
       .DELETE("/api/v1/evaluations/{evaluation}", { params: { path: { evaluation } } })
-      .then(refreshing("evaluations"));
+      .then(invalidator("evaluations"));
   const columns: Column<Evaluation>[] = [
     {
-      title: words.evaluation,
+      title: messages.evaluation,
       cell: (each) => <Link to={`/evaluations/${each.id}`}>{nameOf(each)}</Link>,
     },
     {
-      title: runWords.workflow,
+      title: runMessages.workflow,
       cell: (each) => (
         <>
           {each.workflow} <span className="muted">{versionOf(each)}</span>
         </>
       ),
     },
-    { title: runWords.status, cell: (each) => <Progress of={each} /> },
-    { title: words.scores, cell: (each) => <Means of={each} /> },
-    { title: words.rows, number: true, cell: (each) => formats.number(each.rows) },
+    { title: runMessages.status, cell: (each) => <EvaluationStatus of={each} /> },
+    { title: messages.scores, cell: (each) => <Means of={each} /> },
+    { title: messages.rows, number: true, cell: (each) => formats.number(each.rows) },
     {
-      title: runWords.cost,
+      title: runMessages.cost,
       number: true,
       cell: ({ totals }) => totals && formats.cost(totals.usage.cost),
     },
@@ -62,7 +68,11 @@ export function Component() {
       cell: (each) =>
         mayEdit &&
         each.ended_at && (
-          <Removal name={nameOf(each)} warning={words.removal} onRemove={() => remove(each.id)} />
+          <DeleteButton
+            name={nameOf(each)}
+            warning={messages.removal}
+            onRemove={() => remove(each.id)}
+          />
         ),
     },
   ];
@@ -71,23 +81,23 @@ export function Component() {
       <WorkflowFilter />
       {mayEdit && (
         <Button look="primary" icon={Play} onClick={() => setStarting(true)}>
-          {words.new}
+          {messages.new}
         </Button>
       )}
     </>
   );
   return (
-    <Page title={words.title} hint={words.hint} actions={actions}>
-      <Loaded query={evaluations}>
+    <Page title={messages.title} hint={messages.hint} actions={actions}>
+      <QueryResult query={evaluations}>
         {(items) =>
           items.length ? (
-            <Table label={words.title} rows={items} id={(each) => each.id} columns={columns} />
+            <Table label={messages.title} rows={items} id={(each) => each.id} columns={columns} />
           ) : (
-            <Empty icon={ClipboardCheck} title={words.none} hint={words.noneHint} />
+            <EmptyState icon={ClipboardCheck} title={messages.none} hint={messages.noneHint} />
           )
         }
-      </Loaded>
-      <More query={evaluations} />
+      </QueryResult>
+      <LoadMore query={evaluations} />
       {starting && mayEdit && (
         <StartDialog suggested={workflow} onClose={() => setStarting(false)} />
       )}
@@ -96,9 +106,9 @@ export function Component() {
 }
 
 function Means({ of: { totals, rows } }: { of: Evaluation }) {
-  const words = useWords();
+  const messages = useMessages();
   const formats = useFormats();
-  const mean = useMean();
+  const mean = useFormatMean();
   const metricName = useMetricName();
   if (!totals) return null;
   return (
@@ -109,12 +119,12 @@ function Means({ of: { totals, rows } }: { of: Evaluation }) {
           {overall !== null && scored + failed < rows && (
             <span className="muted">
               {" "}
-              {words.over(formats.number(scored + failed), formats.number(rows))}
+              {messages.over(formats.number(scored + failed), formats.number(rows))}
             </span>
           )}
         </small>
       ))}
-      {totals.incomplete > 0 && <Badge tone="warn">{words.missingOn(totals.incomplete)}</Badge>}
+      {totals.incomplete > 0 && <Badge tone="warn">{messages.missingOn(totals.incomplete)}</Badge>}
     </span>
   );
 }

@@ -1,11 +1,11 @@
 import { type ReactNode, useState } from "react";
 import { Link } from "react-router";
 import type { Schemas } from "../api/client";
-import { StatusBadge } from "../runs/parts";
+import { StatusBadge } from "../runs/common";
 import { Scores, ScoreValue } from "../runs/Scores";
-import { Part } from "../runs/StepDetails";
+import { ValueSection } from "../runs/StepDetails";
 import { useMetricName } from "../runs/useMetricName";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
 
 type Row = Schemas["EvaluatedRow"];
 
@@ -13,20 +13,20 @@ const textOf = (cell: unknown) => (typeof cell === "string" ? cell : JSON.string
 
 type Props = { row: Row; openAtFirst?: boolean; brief: ReactNode; children: ReactNode };
 
-/** One line for a row, which opens on its cells and on what `children` says of it. */
-export function RowFold({ row, openAtFirst = false, brief, children }: Props) {
-  const words = useWords();
+/** One line for a row, which expands to show its cells and `children`. */
+export function CollapsibleRow({ row, openAtFirst = false, brief, children }: Props) {
+  const messages = useMessages();
   const [open, setOpen] = useState(openAtFirst);
   const cells = Object.values(row.cells).map(textOf).join(" · ").slice(0, 300);
   return (
     <details open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
         <span className="row evaluated-row">
-          <strong>{words.rowNumber(row.index + 1)}</strong>
+          <strong>{messages.rowNumber(row.index + 1)}</strong>
           <span className="grow clip muted">{cells}</span>
           {row.answer && (
             <span className="grow clip">
-              <span className="muted">{words.answer} </span>
+              <span className="muted">{messages.answer} </span>
               {row.answer.slice(0, 300)}
             </span>
           )}
@@ -35,7 +35,7 @@ export function RowFold({ row, openAtFirst = false, brief, children }: Props) {
       </summary>
       {open && (
         <div className="stack">
-          <Part title={words.row} value={row.cells} />
+          <ValueSection title={messages.row} value={row.cells} />
           {children}
         </div>
       )}
@@ -44,7 +44,7 @@ export function RowFold({ row, openAtFirst = false, brief, children }: Props) {
 }
 
 /** Each metric's score. With `before`, only those that changed or are missing, from what to what. */
-export function BriefScores({ row, before }: { row: Row; before?: Row }) {
+export function ScoreSummary({ row, before }: { row: Row; before?: Row }) {
   const metricName = useMetricName();
   const [scores, earlier] = [
     new Map(Object.entries(row.scores ?? {})),
@@ -80,9 +80,9 @@ export function BriefScores({ row, before }: { row: Row; before?: Row }) {
   );
 }
 
-export function Outcome({ row, title }: { row: Row; title?: string }) {
+export function RowOutcome({ row, title }: { row: Row; title?: string }) {
   const { answer, error, outputs = {}, scores = {}, unwritten, run } = row;
-  const words = useWords();
+  const messages = useMessages();
   return (
     <div className="stack">
       {title && <strong>{title}</strong>}
@@ -91,13 +91,13 @@ export function Outcome({ row, title }: { row: Row; title?: string }) {
           <code>{error.code}</code> {error.message}
         </p>
       )}
-      {answer && <Part title={words.answer} value={answer} />}
+      {answer && <ValueSection title={messages.answer} value={answer} />}
       <Scores scores={scores} />
       {unwritten && <p className="callout warn">{unwritten}</p>}
       {!unwritten && Object.keys(outputs).length > 0 && (
-        <Part title={words.written} value={outputs} />
+        <ValueSection title={messages.written} value={outputs} />
       )}
-      {run && <Link to={`/runs/${run}`}>{words.seeRun}</Link>}
+      {run && <Link to={`/runs/${run}`}>{messages.seeRun}</Link>}
     </div>
   );
 }

@@ -2,22 +2,22 @@ import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useNavigate } from "react-router";
 import { api, read } from "../api/client";
-import { LIVE } from "../api/queries";
-import { faultIn, nodesIn, parse } from "../editor/file";
+import { LIVE_QUERY } from "../api/queries";
 import { idsOf, type Nodes } from "../editor/workflow";
-import { useWorkflowNames } from "../runs/parts";
-import { useWords as useRunWords } from "../runs/words";
+import { nodesIn, parse, sourceError } from "../editor/yamlDocument";
+import { useWorkflowNames } from "../runs/common";
+import { useMessages as useRunMessages } from "../runs/messages";
 import { Field } from "../ui/controls";
 import { FormDialog } from "../ui/dialogs";
-import { Loaded } from "../ui/states";
-import type { Evaluation } from "./parts";
-import { useWords } from "./words";
+import { QueryResult } from "../ui/states";
+import { useMessages } from "./messages";
+import type { Evaluation } from "./summary";
 
-const MOST_ROWS = 2 ** 31 - 1;
+const MAX_ROWS = 2 ** 31 - 1;
 
 function triggersIn(source: string): Nodes {
   const document = parse(source);
-  const nodes = Object.entries(faultIn(document) ? {} : nodesIn(document));
+  const nodes = Object.entries(sourceError(document) ? {} : nodesIn(document));
   return Object.fromEntries(nodes.filter(([, node]) => node.type === "evaluation_trigger"));
 }
 
@@ -42,11 +42,13 @@ function usePublishedVersion(name: string) {
     queryKey: ["evaluation-published", name],
     queryFn: () => read(api.GET("/api/v1/workflows/{name}", { params: { path: { name } } })),
     enabled: Boolean(name),
-    ...LIVE,
+    ...LIVE_QUERY,
   }).data?.version;
 }
 
-/** What an evaluation was asked for. Of one that did not record it, what it ran on. */
+/**
+ * The options that an evaluation was started with or, if it did not record them, what it ran on.
+ */
 function choicesOf({ workflow, version, trigger, table, rows, options }: Evaluation): Choices {
   const { draft, ...asked } = options ?? { draft: false, table, limit: rows };
   return { name: workflow, version: version ?? (draft ? "draft" : "copy"), trigger, ...asked };
@@ -62,10 +64,12 @@ type Choices = {
 
 type Props = { suggested?: string; previous?: Evaluation; onClose: () => void };
 
-/** With `previous`, it begins with that evaluation's choices. */
+/**
+ * The dialog that starts an evaluation. With `previous`, it begins with that evaluation's choices.
+ */
 export function StartDialog({ suggested, previous, onClose }: Props) {
-  const words = useWords();
-  const runWords = useRunWords();
+  const messages = useMessages();
+  const runMessages = useRunMessages();
   const navigate = useNavigate();
   const names = useWorkflowNames();
   const first: Choices = previous ? choicesOf(previous) : { name: suggested, version: "draft" };
@@ -78,7 +82,7 @@ export function StartDialog({ suggested, previous, onClose }: Props) {
     enabled: Boolean(name),
     // What it says of writes must be of the workflow as it is now.
     gcTime: 0,
-    ...LIVE,
+    ...LIVE_QUERY,
   });
   const triggers = query.data?.triggers ?? {};
   const ids = Object.keys(triggers);
@@ -103,70 +107,64 @@ export function StartDialog({ suggested, previous, onClose }: Props) {
     await navigate(`/evaluations/${id}`);
   }
   function titleOf(each: Version) {
-    if (typeof each !== "number") return words[each];
-    return each === published ? words.published(each) : words.earlier(each);
+    if (typeof each !== "number") return messages[each];
+    return each === published ? messages.published(each) : messages.earlier(each);
   }
   return (
     <FormDialog
-      title={previous ? words.again : words.new}
-      action={words.start}
+      title={previous ? messages.again : messages.new}
+      action={messages.start}
       disabled={!trigger}
       onSubmit={start}
       onClose={onClose}
     >
       {!previous && (
-        <Choice
-          label={runWords.workflow}
+        <SelectField
+          label={runMessages.workflow}
           options={name ? [...names, name] : []}
           value={name}
           onChange={(name) => choose({ name, version: "draft" })}
         />
       )}
-      <Choice
-        label={words.version}
+      <SelectField
+        label={messages.version}
         options={[...versions]}
         titleOf={titleOf}
         value={version}
         onChange={(version) => choose({ ...chosen, version })}
       />
       {trigger && ids.length > 1 && (
-        <Choice
-          label={words.trigger}
+        <SelectField
+          label={messages.trigger}
           options={ids}
           value={trigger}
           onChange={(trigger) => choose({ ...chosen, trigger })}
         />
       )}
       {trigger && first.table && first.table !== ownTable && (
-        <Choice
-          label={words.table}
+        <SelectField
+          label={messages.table}
           options={[first.table, ownTable]}
           value={table}
           onChange={(table) => choose({ ...chosen, table })}
         />
       )}
-      <Field label={words.label} hint={words.labelHint}>
+      <Field label={messages.label} hint={messages.labelHint}>
         <input name="label" autoComplete="off" />
       </Field>
-      <Field label={words.limit}>
-        <input
-          name="limit"
-          type="number"
-          min={1}
-          max={MOST_ROWS}
-          defaultValue={first.limit ?? ""}
-        />
+      <Field label={messages.limit}>
+        <input name="limit" type="number" min={1} max={MAX_ROWS} defaultValue={first.limit ?? ""} />
       </Field>
       {name && (
-        <Loaded query={query}>
-          {() => <Effects of={triggers[trigger ?? ""]} table={table} />}
-        </Loaded>
+        <QueryResult query={query}>
+          {() => <SideEffectsNotice of={triggers[trigger ?? ""]} table={table} />}
+        </QueryResult>
       )}
     </FormDialog>
   );
 }
 
-type ChoiceProps<Option> = {
+type SelectFieldProps<Option> = {
   label: string;
   options: Option[];
   titleOf?: (option: Option) => string;
@@ -174,7 +172,7 @@ type ChoiceProps<Option> = {
   onChange: (option: Option) => void;
 };
 
-function Choice<Option extends string | number>(props: ChoiceProps<Option>) {
+function SelectField<Option extends string | number>(props: SelectFieldProps<Option>) {
   const { label, titleOf = String, value, onChange } = props;
   const options = [...new Set(props.options)];
   return (
@@ -193,14 +191,14 @@ function Choice<Option extends string | number>(props: ChoiceProps<Option>) {
   );
 }
 
-function Effects({ of: trigger, table }: { of?: Nodes[string]; table: string }) {
-  const words = useWords();
-  if (!trigger) return <p className="callout warn">{words.noTrigger}</p>;
+function SideEffectsNotice({ of: trigger, table }: { of?: Nodes[string]; table: string }) {
+  const messages = useMessages();
+  if (!trigger) return <p className="callout warn">{messages.noTrigger}</p>;
   const real = idsOf(trigger.really_run);
   return (
     <p className={real.length ? "callout warn" : "callout"}>
-      {words.table} <code>{table}</code>.{" "}
-      {real.length ? words.reallyRun(real.join(", ")) : words.simulated}
+      {messages.table} <code>{table}</code>.{" "}
+      {real.length ? messages.reallyRun(real.join(", ")) : messages.simulated}
     </p>
   );
 }

@@ -1,15 +1,21 @@
 import type { Schemas } from "../api/client";
 import { useMetricName } from "../runs/useMetricName";
-import { useFormats } from "../ui/words";
-import { useMean } from "./parts";
-import { useWords } from "./words";
+import { useFormats } from "../ui/messages";
+import { useMessages } from "./messages";
+import { useFormatMean } from "./summary";
 
 type Estimate = Schemas["Estimate"];
 
-type RangeProps = { of: Estimate; from: number; to: number; tone?: string; zero?: boolean };
+type IntervalProps = { of: Estimate; from: number; to: number; tone?: string; zero?: boolean };
 
-/** A mean on its 95% range. The figures stand beside it, so it is for the eye alone. */
-export function Range({ of: { mean, low, high }, from, to, tone = "accent", zero }: RangeProps) {
+/** Draws a mean on its 95% interval. It is decorative, since the figures stand beside it. */
+export function ConfidenceInterval({
+  of: { mean, low, high },
+  from,
+  to,
+  tone = "accent",
+  zero,
+}: IntervalProps) {
   const share = (value: number) => (100 * (value - from)) / (to - from || 1);
   return (
     <div className="range" style={{ color: `var(--${tone})` }} aria-hidden>
@@ -24,29 +30,29 @@ export function Range({ of: { mean, low, high }, from, to, tone = "accent", zero
 export function MetricCard({ metric }: { metric: Schemas["MetricTotal"] }) {
   const { score, overall, scored, missing, failed, bins } = metric;
   const name = useMetricName()(metric.name);
-  const words = useWords();
+  const messages = useMessages();
   const formats = useFormats();
-  const mean = useMean();
+  const mean = useFormatMean();
   const most = Math.max(1, ...bins.map((bin) => bin.rows));
   const remarks = [
-    score && failed > 0 && words.countAsWorst(failed),
-    score && failed > 0 && words.meanOfScored(mean(score.mean)),
-    score && words.range(formats.figure(score.low), formats.figure(score.high)),
-    score ? words.scoredOn(scored) : words.noScore,
-    metric.lower_is_better && words.lowerIsBetter,
+    score && failed > 0 && messages.countAsWorst(failed),
+    score && failed > 0 && messages.meanOfScored(mean(score.mean)),
+    score && messages.range(formats.figure(score.low), formats.figure(score.high)),
+    score ? messages.scoredOn(scored) : messages.noScore,
+    metric.lower_is_better && messages.lowerIsBetter,
   ];
   return (
     <figure className="card field metric" aria-label={name}>
       <figcaption className="row">
         <h2 className="grow clip">{name}</h2>
-        {missing > 0 && <span className="badge warn">{words.missingOn(missing)}</span>}
+        {missing > 0 && <span className="badge warn">{messages.missingOn(missing)}</span>}
         <strong>{mean(overall)}</strong>
       </figcaption>
       <small>{remarks.filter(Boolean).join(" · ")}</small>
       {score && (
         <>
           {failed === 0 && (
-            <Range of={score} from={bins[0]?.start ?? 0} to={bins.at(-1)?.end ?? 1} />
+            <ConfidenceInterval of={score} from={bins[0]?.start ?? 0} to={bins.at(-1)?.end ?? 1} />
           )}
           <ol>
             {bins.map(({ start, end, rows }) => (

@@ -4,20 +4,20 @@ import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { Link, useParams } from "react-router";
 import { api, read, type Schemas } from "../api/client";
-import { ErrorNote, StatusBadge, secondsBetween, tokensOf } from "../runs/parts";
-import { useWords as useRunWords } from "../runs/words";
+import { ErrorNote, StatusBadge, secondsBetween, tokensOf } from "../runs/common";
+import { useMessages as useRunMessages } from "../runs/messages";
 import { Button } from "../ui/controls";
+import { useCommonMessages, useFormats } from "../ui/messages";
 import { Page } from "../ui/Page";
-import { Loaded } from "../ui/states";
-import { useCommonWords, useFormats } from "../ui/words";
-import { differs, Pair } from "./Pair";
-import { useWords } from "./words";
+import { QueryResult } from "../ui/states";
+import { useMessages } from "./messages";
+import { differs, StepComparison } from "./StepComparison";
 
-const AT_ONCE = 200;
+const PAGE_SIZE = 200;
 const OPEN_AT_FIRST = 10;
 
 export function Component() {
-  const words = useWords();
+  const messages = useMessages();
   const { id = "", other = "" } = useParams();
   const params = { path: { run_id: id, other_id: other } };
   const query = useQuery({
@@ -27,25 +27,25 @@ export function Component() {
       Boolean(data) && !(data?.left.ended_at && data.right.ended_at) && 4000,
   });
   return (
-    <Page title={words.comparison}>
-      <Loaded query={query}>{(data) => <Compared {...data} />}</Loaded>
+    <Page title={messages.comparison}>
+      <QueryResult query={query}>{(data) => <RunComparison {...data} />}</QueryResult>
     </Page>
   );
 }
 
-function Compared({ left, right, steps }: Schemas["Comparison"]) {
-  const words = useWords();
-  const common = useCommonWords();
+function RunComparison({ left, right, steps }: Schemas["Comparison"]) {
+  const messages = useMessages();
+  const common = useCommonMessages();
   const [onlyChanges, setOnlyChanges] = useState(false);
-  const [shown, setShown] = useState(AT_ONCE);
+  const [shown, setShown] = useState(PAGE_SIZE);
   const changed = steps.filter(differs);
   const listed = onlyChanges ? changed : steps;
   const opened = changed.slice(0, OPEN_AT_FIRST);
   return (
     <>
       <div className="sides">
-        <Side run={left} />
-        <Side run={right} />
+        <RunCard run={left} />
+        <RunCard run={right} />
       </div>
       {changed.length ? (
         <label className="row">
@@ -54,48 +54,50 @@ function Compared({ left, right, steps }: Schemas["Comparison"]) {
             checked={onlyChanges}
             onChange={() => setOnlyChanges(!onlyChanges)}
           />
-          {words.onlyChanges} ({changed.length})
+          {messages.onlyChanges} ({changed.length})
         </label>
       ) : (
-        <p className="callout">{words[verdictOn(left, right)]}</p>
+        <p className="callout">{messages[noChangeMessage(left, right)]}</p>
       )}
       <div className="card step compared">
         {listed.slice(0, shown).map((pair) => (
-          <Pair key={pair.id} pair={pair} openAtFirst={opened.includes(pair)} />
+          <StepComparison key={pair.id} pair={pair} openAtFirst={opened.includes(pair)} />
         ))}
       </div>
       {listed.length > shown && (
-        <Button onClick={() => setShown(shown + AT_ONCE)}>{common.more}</Button>
+        <Button onClick={() => setShown(shown + PAGE_SIZE)}>{common.more}</Button>
       )}
     </>
   );
 }
 
-/** For two runs of which no step differs. */
-function verdictOn(...runs: Schemas["RunSummary"][]) {
+/** Picks the message for two runs of which no step differs. */
+function noChangeMessage(...runs: Schemas["RunSummary"][]) {
   if (runs.some((run) => !run.ended_at)) return "noChangeYet";
   const endings = new Set(runs.map((run) => `${run.status} ${run.error?.code}`));
   return endings.size > 1 ? "otherEnding" : "noChange";
 }
 
-function Side({ run }: { run: Schemas["RunSummary"] }) {
-  const words = useWords();
-  const runWords = useRunWords();
+function RunCard({ run }: { run: Schemas["RunSummary"] }) {
+  const messages = useMessages();
+  const runMessages = useRunMessages();
   const formats = useFormats();
   const figures = [
     formats.time(run.created_at),
     formats.duration(secondsBetween(run.created_at, run.ended_at)),
-    `${formats.number(tokensOf(run.usage))} ${runWords.tokens.toLowerCase()}`,
+    `${formats.number(tokensOf(run.usage))} ${runMessages.tokens.toLowerCase()}`,
     run.usage.cost != null && formats.cost(run.usage.cost),
   ];
   return (
     <div className="card field">
       <div className="row wrap">
         <Link to={`/runs/${run.id}`}>
-          {run.workflow} {run.version ? `v${run.version}` : runWords.draft}
+          {run.workflow} {run.version ? `v${run.version}` : runMessages.draft}
         </Link>
         <StatusBadge status={run.status} />
-        {run.forked_from && <span className="muted">{words.forkedAt(run.forked_from.node)}</span>}
+        {run.forked_from && (
+          <span className="muted">{messages.forkedAt(run.forked_from.node)}</span>
+        )}
       </div>
       <small>{figures.filter(Boolean).join(" · ")}</small>
       {run.error && <ErrorNote error={run.error} />}

@@ -4,13 +4,13 @@ import type { Schemas } from "../api/client";
 import { useSession } from "../auth/session";
 import { Button } from "../ui/controls";
 import type { ForkProps } from "./ForkDialog";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
 
 // It brings the code editor, which the page of a run does not otherwise need.
 const ForkDialog = lazy(() => import("./ForkDialog"));
 
 export function ForkButton({ run, step }: { run: string; step: Schemas["StepView"] }) {
-  const words = useWords();
+  const messages = useMessages();
   const { may } = useSession();
   // The page may move on to another step while the dialog is open.
   const [from, setFrom] = useState<Schemas["StepView"]>();
@@ -18,16 +18,16 @@ export function ForkButton({ run, step }: { run: string; step: Schemas["StepView
     <>
       {may("editor") && step.status !== "skipped" && (
         <Button icon={GitFork} onClick={() => setFrom(step)}>
-          {words.fork}
+          {messages.fork}
         </Button>
       )}
-      <Fork run={run} step={from} onClose={() => setFrom(undefined)} />
+      <LazyForkDialog run={run} step={from} onClose={() => setFrom(undefined)} />
     </>
   );
 }
 
-/** The dialog, open while there is a step. */
-export function Fork({
+/** Loads the fork dialog, and shows it while there is a step. */
+export function LazyForkDialog({
   step,
   ...rest
 }: Omit<ForkProps, "step"> & Partial<Pick<ForkProps, "step">>) {

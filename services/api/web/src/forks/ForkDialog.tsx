@@ -5,12 +5,12 @@ import { useNavigate } from "react-router";
 import { api, read, type Schemas } from "../api/client";
 import { CodeEditor } from "../ui/CodeEditor";
 import { FormDialog } from "../ui/dialogs";
-import { Failure, Loading } from "../ui/states";
-import { useUnsaved } from "../ui/Unsaved";
+import { ErrorMessage, Loading } from "../ui/states";
+import { useUnsaved } from "../ui/UnsavedGuard";
 import { exactJson } from "../ui/Value";
-import { Preview } from "./Preview";
-import { editsIn } from "./state";
-import { useWords } from "./words";
+import { ForkPreview } from "./ForkPreview";
+import { useMessages } from "./messages";
+import { stateEdits } from "./state";
 
 export type ForkProps = {
   run: string;
@@ -29,7 +29,7 @@ function usePreview(run: string, body: Schemas["NewFork"]) {
 }
 
 export default function ForkDialog({ run, step, onDraft = false, onClose }: ForkProps) {
-  const words = useWords();
+  const messages = useMessages();
   const navigate = useNavigate();
   const hint = useId();
   const [draft, setDraft] = useState(onDraft);
@@ -38,7 +38,7 @@ export default function ForkDialog({ run, step, onDraft = false, onClose }: Fork
   const body = { from_node: everyStep ? step.node : step.id, draft };
   const preview = usePreview(run, body);
   const found = usePreview(run, { from_node: step.id, draft: false }).data?.state;
-  const state = found && typed !== undefined ? editsIn(typed, found) : {};
+  const state = found && typed !== undefined ? stateEdits(typed, found) : {};
 
   useUnsaved({ isUnsaved: () => !state || Object.keys(state).length > 0 });
 
@@ -53,40 +53,40 @@ export default function ForkDialog({ run, step, onDraft = false, onClose }: Fork
   return (
     <FormDialog
       wide
-      title={words.title(body.from_node)}
-      action={words.start}
+      title={messages.title(body.from_node)}
+      action={messages.start}
       disabled={!(preview.isSuccess && state)}
       onSubmit={start}
       onClose={onClose}
     >
-      <p className="muted">{words.hint}</p>
+      <p className="muted">{messages.hint}</p>
       <label className="row">
         <input type="checkbox" checked={draft} onChange={() => setDraft(!draft)} />
-        {words.draft}
+        {messages.draft}
       </label>
       {step.parent && (
         <label className="row">
           <input type="checkbox" checked={everyStep} onChange={() => setEveryStep(!everyStep)} />
-          {words.everyStep(step.node)}
+          {messages.everyStep(step.node)}
         </label>
       )}
       {found && (
         <div className="field fork-state">
-          <h3>{words.state}</h3>
+          <h3>{messages.state}</h3>
           <CodeEditor
             language="json"
-            label={words.state}
+            label={messages.state}
             value={typed ?? exactJson(found)}
             onChange={setTyped}
             invalid={!state}
             describedBy={hint}
           />
-          <small id={hint}>{state ? words.stateHint : words.badState}</small>
+          <small id={hint}>{state ? messages.stateHint : messages.badState}</small>
         </div>
       )}
       {preview.isPending && <Loading />}
-      {preview.isError && <Failure error={preview.error} onRetry={() => preview.refetch()} />}
-      {preview.isSuccess && <Preview of={preview.data} />}
+      {preview.isError && <ErrorMessage error={preview.error} onRetry={() => preview.refetch()} />}
+      {preview.isSuccess && <ForkPreview of={preview.data} />}
     </FormDialog>
   );
 }

@@ -2,8 +2,11 @@ import { isRecord, parseJson } from "../api/json";
 
 type State = Record<string, unknown>;
 
-/** Only what differs, so that each item of a split keeps its own values. Null if it is no object. */
-export function editsIn(text: string, found: State): State | null {
+/**
+ * Returns the edited values only, so that each item of a split keeps its own. Null if the text is
+ * no object.
+ */
+export function stateEdits(text: string, found: State): State | null {
   let typed: unknown;
   try {
     typed = parseJson(text);

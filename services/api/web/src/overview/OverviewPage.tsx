@@ -2,16 +2,16 @@ import { useQuery } from "@tanstack/react-query";
 import { ChartColumn } from "lucide-react";
 import { useSearchParams } from "react-router";
 import { api, read, type Schemas } from "../api/client";
-import { WorkflowFilter } from "../runs/parts";
-import { Bars } from "../ui/Bars";
+import { WorkflowFilter } from "../runs/common";
+import { BarChart } from "../ui/BarChart";
 import { Filter } from "../ui/Filter";
+import { defineMessages, useFormats } from "../ui/messages";
 import { Page } from "../ui/Page";
 import { usePreferences } from "../ui/preferences";
-import { Empty, Loaded } from "../ui/states";
-import { Tiles } from "../ui/Tiles";
-import { defineWords, useFormats } from "../ui/words";
+import { StatTiles } from "../ui/StatTiles";
+import { EmptyState, QueryResult } from "../ui/states";
 
-const useWords = defineWords(
+const useMessages = defineMessages(
   {
     title: "Overview",
     period: "Period",
@@ -55,7 +55,7 @@ const useWords = defineWords(
 const PERIODS = ["day", "hour", "week", "month"] as const;
 
 export function Component() {
-  const words = useWords();
+  const messages = useMessages();
   const [params] = useSearchParams();
   const query = {
     workflow: params.get("workflow") ?? undefined,
@@ -66,16 +66,16 @@ export function Component() {
     queryFn: () => read(api.GET("/api/v1/statistics", { params: { query } })),
     refetchInterval: 60_000,
   });
-  const periods = PERIODS.map((each): [string, string] => [each, words.periods[each]]);
+  const periods = PERIODS.map((each): [string, string] => [each, messages.periods[each]]);
   const filters = (
     <>
       <WorkflowFilter />
-      <Filter name="period" label={words.period} options={periods} />
+      <Filter name="period" label={messages.period} options={periods} />
     </>
   );
   return (
-    <Page title={words.title} actions={filters}>
-      <Loaded query={statistics}>{(data) => <Charts {...data} />}</Loaded>
+    <Page title={messages.title} actions={filters}>
+      <QueryResult query={statistics}>{(data) => <Charts {...data} />}</QueryResult>
     </Page>
   );
 }
@@ -83,12 +83,12 @@ export function Component() {
 type Span = Schemas["Span"];
 
 function Charts({ items: spans, median_seconds, p95_seconds }: Schemas["Statistics"]) {
-  const words = useWords();
+  const messages = useMessages();
   const formats = useFormats();
   const language = usePreferences((each) => each.language);
   const total = (figure: Exclude<keyof Span, "start">) =>
     spans.reduce((sum, span) => sum + (span[figure] ?? 0), 0);
-  if (!total("runs")) return <Empty icon={ChartColumn} title={words.none} />;
+  if (!total("runs")) return <EmptyState icon={ChartColumn} title={messages.none} />;
 
   const times = new Intl.DateTimeFormat(language, {
     month: "short",
@@ -103,7 +103,7 @@ function Charts({ items: spans, median_seconds, p95_seconds }: Schemas["Statisti
     figure: Exclude<keyof Span, "start">,
     colour: string,
   ) => (
-    <Bars
+    <BarChart
       title={title}
       format={format}
       colour={`var(--${colour})`}
@@ -115,28 +115,28 @@ function Charts({ items: spans, median_seconds, p95_seconds }: Schemas["Statisti
   );
   return (
     <>
-      <Tiles
+      <StatTiles
         figures={[
-          [words.runs, formats.number(total("runs"))],
-          [words.failures, formats.number(total("failed"))],
-          [words.median, duration(median_seconds)],
-          [words.slow, duration(p95_seconds)],
-          [words.tokens, formats.number(total("tokens"))],
-          [words.spend, formats.cost(total("cost") || (total("unpriced") ? null : 0))],
+          [messages.runs, formats.number(total("runs"))],
+          [messages.failures, formats.number(total("failed"))],
+          [messages.median, duration(median_seconds)],
+          [messages.slow, duration(p95_seconds)],
+          [messages.tokens, formats.number(total("tokens"))],
+          [messages.spend, formats.cost(total("cost") || (total("unpriced") ? null : 0))],
         ]}
       />
       <div className="pairs">
-        {chart(words.runs, formats.number, "runs", "accent")}
-        {chart(words.failures, formats.number, "failed", "bad")}
+        {chart(messages.runs, formats.number, "runs", "accent")}
+        {chart(messages.failures, formats.number, "failed", "bad")}
         {/* Apart, since one run that waited for days would flatten every median. */}
-        {chart(words.median, formats.duration, "median_seconds", "accent")}
-        {chart(words.slow, formats.duration, "p95_seconds", "line-strong")}
-        {chart(words.tokens, formats.number, "tokens", "accent")}
-        {chart(words.spend, formats.cost, "cost", "good")}
+        {chart(messages.median, formats.duration, "median_seconds", "accent")}
+        {chart(messages.slow, formats.duration, "p95_seconds", "line-strong")}
+        {chart(messages.tokens, formats.number, "tokens", "accent")}
+        {chart(messages.spend, formats.cost, "cost", "good")}
       </div>
-      <p className="muted">{words.waits}</p>
+      <p className="muted">{messages.waits}</p>
       {total("unpriced") > 0 && (
-        <p className="muted">{words.unpriced(formats.number(total("unpriced")))}</p>
+        <p className="muted">{messages.unpriced(formats.number(total("unpriced")))}</p>
       )}
     </>
   );

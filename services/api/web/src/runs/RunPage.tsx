@@ -4,32 +4,32 @@ import { ExternalLink, Square } from "lucide-react";
 import { useMemo, useState } from "react";
 import { Link, useParams } from "react-router";
 import { api, read, type Schemas } from "../api/client";
-import { LIVE, POLL_MS, refreshing } from "../api/queries";
-import { Request } from "../approvals/Request";
-import { useKept } from "../approvals/useKept";
+import { invalidator, LIVE_QUERY, POLL_MS } from "../api/queries";
+import { LiveApproval } from "../approvals/LiveApproval";
+import { useStableList } from "../approvals/useStableList";
 import { useSession } from "../auth/session";
 import { WorkflowGraph } from "../editor/canvas/WorkflowGraph";
 import { ForkButton } from "../forks/ForkButton";
-import { Forks, Source } from "../forks/Links";
+import { ForkList, ForkSource } from "../forks/ForkLinks";
 import { AddToTable } from "../tables/AddToTable";
 import { CopyButton } from "../ui/controls";
+import { GuardedButton } from "../ui/GuardedButton";
+import { useFormats } from "../ui/messages";
 import { Page } from "../ui/Page";
-import { SteadyButton } from "../ui/SteadyButton";
-import { Loaded } from "../ui/states";
-import { Tiles } from "../ui/Tiles";
-import { useFormats } from "../ui/words";
+import { StatTiles } from "../ui/StatTiles";
+import { QueryResult } from "../ui/states";
+import { ErrorNote, StatusBadge, secondsBetween, tokensOf } from "./common";
 import { failedStep } from "./failedStep";
-import { ErrorNote, StatusBadge, secondsBetween, tokensOf } from "./parts";
-import { Retry } from "./Retry";
+import { useMessages } from "./messages";
+import { RetryButton } from "./RetryButton";
 import { StepDetails } from "./StepDetails";
 import { Timeline } from "./Timeline";
-import { useWords } from "./words";
 
 type Run = Schemas["Run"];
 type Step = Schemas["StepView"];
 
-/** Someone else may retry a run that has failed. */
-const POLLS: Partial<Record<Run["status"], number>> = {
+/** How often a run is refetched, by status. Someone else may retry a run that has failed. */
+const POLL_INTERVALS: Partial<Record<Run["status"], number>> = {
   queued: 1500,
   running: 1500,
   waiting: 4000,
@@ -47,14 +47,15 @@ export function Component() {
       run: await read(api.GET("/api/v1/runs/{run_id}", { params: { path } })),
       steps: (await read(api.GET("/api/v1/runs/{run_id}/steps", { params: { path } }))).items,
     }),
-    meta: LIVE.meta,
-    refetchInterval: ({ state }) => (state.data ? (POLLS[state.data.run.status] ?? false) : 4000),
+    meta: LIVE_QUERY.meta,
+    refetchInterval: ({ state }) =>
+      state.data ? (POLL_INTERVALS[state.data.run.status] ?? false) : 4000,
   });
-  return <Loaded query={query}>{(data) => <RunView key={id} {...data} />}</Loaded>;
+  return <QueryResult query={query}>{(data) => <RunView key={id} {...data} />}</QueryResult>;
 }
 
 function RunView({ run, steps }: { run: Run; steps: Step[] }) {
-  const words = useWords();
+  const messages = useMessages();
   const formats = useFormats();
   const { data: about } = useQuery({
     queryKey: ["run-origin", run.id],
@@ -70,7 +71,7 @@ function RunView({ run, steps }: { run: Run; steps: Step[] }) {
     steps.findLast((each) => each.status !== "skipped");
   const progress = useMemo(() => progressOf(steps), [steps]);
   const awaited = run.awaiting.flatMap((each) => each.approval ?? []);
-  const requests = useKept(awaited.slice(0, REQUESTS_AT_ONCE), String);
+  const requests = useStableList(awaited.slice(0, REQUESTS_AT_ONCE), String);
   const unshown = awaited.filter((each) => !requests.includes(each)).length;
   function chooseNode(node: string) {
     const own = steps.filter((each) => each.node === node);
@@ -85,29 +86,29 @@ function RunView({ run, steps }: { run: Run; steps: Step[] }) {
     >
       <p className="row wrap muted run-about">
         <Link to={`/workflows/${run.workflow}`}>
-          {run.workflow} {run.version ? `v${run.version}` : words.draft}
+          {run.workflow} {run.version ? `v${run.version}` : messages.draft}
         </Link>
         {formats.time(run.created_at)}
         <code>{run.id}</code>
         <CopyButton text={run.id} />
-        {run.parent && <Link to={`/runs/${run.parent}`}>{words.parent}</Link>}
-        {run.evaluation && <Link to={`/evaluations/${run.evaluation}`}>{words.evaluation}</Link>}
+        {run.parent && <Link to={`/runs/${run.parent}`}>{messages.parent}</Link>}
+        {run.evaluation && <Link to={`/evaluations/${run.evaluation}`}>{messages.evaluation}</Link>}
       </p>
-      <Source run={run} />
-      <Tiles
+      <ForkSource run={run} />
+      <StatTiles
         figures={[
-          [words.status, <StatusBadge key="status" status={run.status} />],
-          [words.duration, formats.duration(secondsBetween(run.created_at, run.ended_at))],
-          [words.tokens, formats.number(tokensOf(run.usage))],
-          [words.cost, formats.cost(run.usage.cost)],
+          [messages.status, <StatusBadge key="status" status={run.status} />],
+          [messages.duration, formats.duration(secondsBetween(run.created_at, run.ended_at))],
+          [messages.tokens, formats.number(tokensOf(run.usage))],
+          [messages.cost, formats.cost(run.usage.cost)],
         ]}
       />
       {requests.map((request) => (
-        <Request key={request} id={request} onDecided={refreshing("run", run.id)} />
+        <LiveApproval key={request} id={request} onDecided={invalidator("run", run.id)} />
       ))}
-      {unshown > 0 && <Link to="/approvals">{words.moreRequests(unshown)}</Link>}
+      {unshown > 0 && <Link to="/approvals">{messages.moreRequests(unshown)}</Link>}
       {run.error && <ErrorNote error={run.error} />}
-      <section className="card run-graph" aria-label={words.graph}>
+      <section className="card run-graph" aria-label={messages.graph}>
         {about && (
           <WorkflowGraph
             source={about.source}
@@ -121,12 +122,14 @@ function RunView({ run, steps }: { run: Run; steps: Step[] }) {
         <Timeline run={run} steps={steps} chosen={step?.id} onChoose={choose} />
         {step && <StepDetails step={step} action={<ForkButton run={run.id} step={step} />} />}
       </div>
-      <Forks run={run.id} />
+      <ForkList run={run.id} />
     </Page>
   );
 }
 
-/** A node that ran several times shows the status that most needs a look. */
+/**
+ * Gives each node's status. A node that ran several times shows the status that most needs a look.
+ */
 function progressOf(steps: Step[]): Record<string, Step["status"]> {
   const order = ["skipped", "succeeded", "cancelled", "failed", "running"];
   const sorted = steps.toSorted((a, b) => order.indexOf(a.status) - order.indexOf(b.status));
@@ -134,31 +137,31 @@ function progressOf(steps: Step[]): Record<string, Step["status"]> {
 }
 
 function Actions({ run, failed, traceUrl }: { run: Run; failed?: Step; traceUrl?: string | null }) {
-  const words = useWords();
+  const messages = useMessages();
   const { may } = useSession();
   const cancel = useMutation({
     mutationFn: () =>
       api.POST("/api/v1/runs/{run_id}/cancel", { params: { path: { run_id: run.id } } }),
-    onSettled: refreshing("run", run.id),
+    onSettled: invalidator("run", run.id),
   });
   return (
     <>
       {traceUrl ? (
         <a className="button" href={traceUrl} target="_blank" rel="noreferrer">
-          <ExternalLink /> {words.trace}
+          <ExternalLink /> {messages.trace}
         </a>
       ) : (
         <small className="row muted">
-          {words.trace} <code>{run.trace_id}</code>
+          {messages.trace} <code>{run.trace_id}</code>
         </small>
       )}
       <AddToTable run={run} />
       {may("editor") && !run.ended_at && (
-        <SteadyButton icon={Square} busy={cancel.isPending} onClick={() => cancel.mutate()}>
-          {words.cancel}
-        </SteadyButton>
+        <GuardedButton icon={Square} busy={cancel.isPending} onClick={() => cancel.mutate()}>
+          {messages.cancel}
+        </GuardedButton>
       )}
-      {may("editor") && run.status === "failed" && <Retry run={run} failed={failed} />}
+      {may("editor") && run.status === "failed" && <RetryButton run={run} failed={failed} />}
     </>
   );
 }

@@ -1,17 +1,19 @@
 import type { Schemas } from "../api/client";
+import { useFormats } from "../ui/messages";
 import { Badge } from "../ui/states";
-import { useFormats } from "../ui/words";
+import { useMessages } from "./messages";
 import { useMetricName } from "./useMetricName";
-import { useWords } from "./words";
 
 type Score = Schemas["Score"];
 
-/** A score that could not be had is "missing". One that does not apply is a dash. */
+/**
+ * Shows one score. A score that could not be had is "missing". One that does not apply is a dash.
+ */
 export function ScoreValue({ of: score }: { of?: Score }) {
-  const words = useWords();
+  const messages = useMessages();
   const formats = useFormats();
   if (!score) return "–";
-  if (score.value === null) return <Badge tone="warn">{words.missing}</Badge>;
+  if (score.value === null) return <Badge tone="warn">{messages.missing}</Badge>;
   return <b>{formats.figure(score.value)}</b>;
 }
 

@@ -1,34 +1,34 @@
 import { type ReactNode, useState } from "react";
 import { Link } from "react-router";
-import { fileAddress, type Schemas } from "../api/client";
-import { useTitles } from "../editor/titles";
+import { fileUrl, type Schemas } from "../api/client";
+import { useBlockTitles } from "../editor/blockTitles";
+import { useFormats } from "../ui/messages";
 import { Badge } from "../ui/states";
 import { Value } from "../ui/Value";
-import { useFormats } from "../ui/words";
-import { ErrorNote, StatusBadge, secondsBetween, tokensOf } from "./parts";
+import { ErrorNote, StatusBadge, secondsBetween, tokensOf } from "./common";
+import { useMessages } from "./messages";
 import { Scores } from "./Scores";
-import { useWords } from "./words";
 
 type Step = Schemas["StepView"];
 type Call = Schemas["CallView"];
 
 export function StepDetails({ step, action }: { step: Step; action: ReactNode }) {
-  const words = useWords();
-  const { title } = useTitles();
+  const messages = useMessages();
+  const { title } = useBlockTitles();
   return (
     <section className="card stack step" aria-label={step.id}>
       <div className="row wrap">
         <h2>{step.id}</h2>
         <Badge>{title(step.type)}</Badge>
         <StatusBadge status={step.status} />
-        {step.reused && <Badge tone="accent">{words.reused}</Badge>}
+        {step.reused && <Badge tone="accent">{messages.reused}</Badge>}
         <span className="grow" />
         <Costs of={step} />
         {action}
       </div>
       <Scores scores={step.scores ?? {}} />
-      <Exchange key={step.id} of={step} />
-      {step.calls.length > 0 && <h3>{words.calls}</h3>}
+      <InputAndOutput key={step.id} of={step} />
+      {step.calls.length > 0 && <h3>{messages.calls}</h3>}
       <div key={`calls ${step.id}`}>
         {step.calls.map((call, index) => (
           // biome-ignore lint/suspicious/noArrayIndexKey: calls are only added, and some have no id
@@ -40,24 +40,24 @@ export function StepDetails({ step, action }: { step: Step; action: ReactNode })
 }
 
 function CallRow({ call }: { call: Call }) {
-  const words = useWords();
+  const messages = useMessages();
   const [open, setOpen] = useState(false);
   return (
     <details onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
         <span className="row">
-          <Badge tone={call.error ? "bad" : undefined}>{words.kinds[call.kind]}</Badge>
+          <Badge tone={call.error ? "bad" : undefined}>{messages.kinds[call.kind]}</Badge>
           <span className="grow clip">
-            {call.model ?? call.name} {call.attempt > 1 && `(${words.attempt(call.attempt)})`}
+            {call.model ?? call.name} {call.attempt > 1 && `(${messages.attempt(call.attempt)})`}
           </span>
-          {call.simulated && <Badge tone="warn">{words.simulated}</Badge>}
+          {call.simulated && <Badge tone="warn">{messages.simulated}</Badge>}
           <Costs of={call} />
         </span>
       </summary>
       {open && (
         <div className="stack">
-          {call.child && <Link to={`/runs/${call.child}`}>{words.child}</Link>}
-          <Exchange of={call} />
+          {call.child && <Link to={`/runs/${call.child}`}>{messages.child}</Link>}
+          <InputAndOutput of={call} />
         </div>
       )}
     </details>
@@ -65,27 +65,27 @@ function CallRow({ call }: { call: Call }) {
 }
 
 function Costs({ of: { usage, started_at, ended_at } }: { of: Step | Call }) {
-  const words = useWords();
+  const messages = useMessages();
   const formats = useFormats();
   const tokens = usage ? tokensOf(usage) : 0;
   const parts = [
-    tokens > 0 && `${formats.number(tokens)} ${words.tokens.toLowerCase()}`,
+    tokens > 0 && `${formats.number(tokens)} ${messages.tokens.toLowerCase()}`,
     tokens > 0 && usage?.cost != null && formats.cost(usage.cost),
     ended_at && formats.duration(secondsBetween(started_at, ended_at)),
   ];
   return <small className="muted">{parts.filter(Boolean).join(" · ")}</small>;
 }
 
-export function Exchange({ of: { input, output, error } }: { of: Step | Call }) {
-  const words = useWords();
+export function InputAndOutput({ of: { input, output, error } }: { of: Step | Call }) {
+  const messages = useMessages();
   const given = output?.parsed ?? output?.raw;
   return (
     <>
       {error && <ErrorNote error={error} />}
-      {input != null && <Part title={words.input} value={input} />}
-      {given != null && given !== "" && <Part title={words.output} value={given} />}
+      {input != null && <ValueSection title={messages.input} value={input} />}
+      {given != null && given !== "" && <ValueSection title={messages.output} value={given} />}
       {output?.files?.map((file) => (
-        <a key={file.file} href={fileAddress(file.file)}>
+        <a key={file.file} href={fileUrl(file.file)}>
           {file.name}
         </a>
       ))}
@@ -93,7 +93,7 @@ export function Exchange({ of: { input, output, error } }: { of: Step | Call }) 
   );
 }
 
-export function Part({ title, value }: { title: string; value: unknown }) {
+export function ValueSection({ title, value }: { title: string; value: unknown }) {
   return (
     <div className="stack" style={{ gap: 4 }}>
       <h3>{title}</h3>

@@ -1,9 +1,9 @@
 import { memo, useState } from "react";
 import type { Schemas } from "../api/client";
 import { Button } from "../ui/controls";
-import { useCommonWords, useFormats } from "../ui/words";
-import { secondsBetween, TONES } from "./parts";
-import { useWords } from "./words";
+import { useCommonMessages, useFormats } from "../ui/messages";
+import { secondsBetween, TONES } from "./common";
+import { useMessages } from "./messages";
 
 type Step = Schemas["StepView"];
 type Props = {
@@ -13,18 +13,18 @@ type Props = {
   onChoose: (step: string) => void;
 };
 
-const AT_ONCE = 1000;
+const PAGE_SIZE = 1000;
 
 export function Timeline({ run, steps, chosen, onChoose }: Props) {
-  const words = useWords();
-  const common = useCommonWords();
-  const [shown, setShown] = useState(AT_ONCE);
+  const messages = useMessages();
+  const common = useCommonMessages();
+  const [shown, setShown] = useState(PAGE_SIZE);
   const began = steps[0]?.started_at ?? run.created_at;
   const span = secondsBetween(began, run.ended_at) || 0.001;
   // Rounded, so that most rows stay as they are while the run goes on.
   const share = (seconds: number) => Math.round((200 * seconds) / span) / 2;
   return (
-    <section className="card timeline" aria-label={words.steps}>
+    <section className="card timeline" aria-label={messages.steps}>
       <ol>
         {steps.slice(0, shown).map((step) => {
           const seconds = secondsBetween(step.started_at, step.ended_at ?? run.ended_at);
@@ -42,7 +42,7 @@ export function Timeline({ run, steps, chosen, onChoose }: Props) {
         })}
       </ol>
       {steps.length > shown && (
-        <Button onClick={() => setShown(shown + AT_ONCE)}>{common.more}</Button>
+        <Button onClick={() => setShown(shown + PAGE_SIZE)}>{common.more}</Button>
       )}
     </section>
   );
@@ -57,8 +57,8 @@ type RowProps = Pick<Props, "onChoose"> & {
 };
 
 const Row = memo(function Row({ step, seconds, left, width, chosen, onChoose }: RowProps) {
-  const words = useWords();
-  const status = step.reused ? words.reused : words.statuses[step.status];
+  const messages = useMessages();
+  const status = step.reused ? messages.reused : messages.statuses[step.status];
   const formats = useFormats();
   const colour = `var(--${TONES[step.status] ?? "line-strong"})`;
   return (

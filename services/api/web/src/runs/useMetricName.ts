@@ -9,7 +9,7 @@ const TYPES = [
   "expression",
 ];
 
-/** A metric that its author did not name bears its type, which is worded as in the form. */
+/** Gives a metric's display name: its author's, or else its type as the form words it. */
 export function useMetricName() {
   const labels = useLabels();
   return (name: string) => (TYPES.includes(name) ? labels.choice(name) : name);

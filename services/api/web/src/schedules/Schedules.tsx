@@ -1,11 +1,11 @@
-/** When a workflow's schedules next fire, and the times that they have queued or skipped. */
+/** Shows when a workflow's schedules next fire, and the times that they queued or skipped. */
 import "./schedules.css";
 import { useState } from "react";
 import { Link } from "react-router";
 import type { Schemas } from "../api/client";
 import { Dialog } from "../ui/dialogs";
-import { useFormats } from "../ui/words";
-import { useWords } from "./words";
+import { useFormats } from "../ui/messages";
+import { useMessages } from "./messages";
 
 const WEEK_MS = 7 * 24 * 3600 * 1000;
 
@@ -14,22 +14,22 @@ type Props = {
 };
 
 export function Schedules({ workflow }: Props) {
-  const words = useWords();
+  const messages = useMessages();
   const { time } = useFormats();
   return Object.entries(workflow.schedules).map(([node, at]) => {
     const { last_success_at, queued = [], skipped = [] } = workflow.schedule_status[node] ?? {};
     return (
       <div key={node}>
-        <h3>{words.next(node)}</h3>
+        <h3>{messages.next(node)}</h3>
         {time(at)}
-        {last_success_at && <p className="muted">{words.lastSuccess(time(last_success_at))}</p>}
-        {queued[0] && <p>{words.waiting(queued.length, time(queued[0]))}</p>}
+        {last_success_at && <p className="muted">{messages.lastSuccess(time(last_success_at))}</p>}
+        {queued[0] && <p>{messages.waiting(queued.length, time(queued[0]))}</p>}
         {skipped.map(({ first, last, reason, run }) => (
           <p key={`${first} ${reason}`}>
             {first === last
-              ? words.skippedOne(time(first), words[reason])
-              : words.skippedMany(time(first), time(last), words[reason])}{" "}
-            {run && <Link to={`/runs/${run}`}>{words.openRun}</Link>}
+              ? messages.skippedOne(time(first), messages[reason])
+              : messages.skippedMany(time(first), time(last), messages[reason])}{" "}
+            {run && <Link to={`/runs/${run}`}>{messages.openRun}</Link>}
           </p>
         ))}
       </div>
@@ -47,13 +47,13 @@ function recentSkip({ skipped, last_success_at }: Schemas["ScheduleStatus"]): st
 
 /** A badge for queued or skipped times, which opens the details. */
 export function ScheduleBadge({ workflow }: Props) {
-  const words = useWords();
+  const messages = useMessages();
   const { ago } = useFormats();
   const [open, setOpen] = useState(false);
   const statuses = Object.values(workflow.schedule_status);
   const queued = statuses.flatMap((each) => each.queued).length;
   const latest = statuses.flatMap(recentSkip).sort().at(-1);
-  const notes = [queued && words.queued(queued), latest && words.skippedAgo(ago(latest))];
+  const notes = [queued && messages.queued(queued), latest && messages.skippedAgo(ago(latest))];
   if (!notes.some(Boolean)) return null;
   return (
     <>
@@ -61,7 +61,7 @@ export function ScheduleBadge({ workflow }: Props) {
         {notes.filter(Boolean).join(" · ")}
       </button>
       {open && (
-        <Dialog title={words.title(workflow.name)} onClose={() => setOpen(false)}>
+        <Dialog title={messages.title(workflow.name)} onClose={() => setOpen(false)}>
           <Schedules workflow={workflow} />
         </Dialog>
       )}

@@ -1,27 +1,27 @@
 import { ScrollText } from "lucide-react";
 import { api, type Schemas } from "../api/client";
-import { useList } from "../api/queries";
-import { Empty, Loaded, More } from "../ui/states";
+import { usePagedList } from "../api/queries";
+import { useFormats } from "../ui/messages";
+import { EmptyState, LoadMore, QueryResult } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
-import { useFormats } from "../ui/words";
 import { useAuditActions } from "./auditActions";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
 
 export function Audit() {
-  const words = useWords();
+  const messages = useMessages();
   const actions = useAuditActions();
   const formats = useFormats();
-  const entries = useList(["audit"], (cursor) =>
+  const entries = usePagedList(["audit"], (cursor) =>
     api.GET("/api/v1/audit", { params: { query: { cursor } } }),
   );
   const columns: Column<Schemas["AuditEntry"]>[] = [
     {
-      title: words.when,
+      title: messages.when,
       cell: (entry) => <span style={{ whiteSpace: "nowrap" }}>{formats.time(entry.at)}</span>,
     },
-    { title: words.who, cell: ({ actor }) => actor.email ?? actor.name },
+    { title: messages.who, cell: ({ actor }) => actor.email ?? actor.name },
     {
-      title: words.action,
+      title: messages.action,
       cell: ({ action }) => (
         <div className="field">
           {actions[action]}
@@ -29,9 +29,9 @@ export function Audit() {
         </div>
       ),
     },
-    { title: words.subject, cell: (entry) => entry.subject },
+    { title: messages.subject, cell: (entry) => entry.subject },
     {
-      title: words.details,
+      title: messages.details,
       cell: ({ details }) => (
         <small className="muted" style={{ overflowWrap: "anywhere" }}>
           {Object.entries(details)
@@ -44,16 +44,16 @@ export function Audit() {
   ];
   return (
     <>
-      <Loaded query={entries}>
+      <QueryResult query={entries}>
         {(rows) =>
           rows.length ? (
-            <Table label={words.tabs.audit} rows={rows} id={(row) => row.id} columns={columns} />
+            <Table label={messages.tabs.audit} rows={rows} id={(row) => row.id} columns={columns} />
           ) : (
-            <Empty icon={ScrollText} title={words.noEntries} />
+            <EmptyState icon={ScrollText} title={messages.noEntries} />
           )
         }
-      </Loaded>
-      <More query={entries} />
+      </QueryResult>
+      <LoadMore query={entries} />
     </>
   );
 }

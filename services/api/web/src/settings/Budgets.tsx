@@ -2,35 +2,35 @@ import { useQuery } from "@tanstack/react-query";
 import { Pencil, Plus, Wallet } from "lucide-react";
 import { useState } from "react";
 import { api, read, type Schemas } from "../api/client";
-import { LIVE, refreshing } from "../api/queries";
+import { invalidator, LIVE_QUERY } from "../api/queries";
 import { useSession } from "../auth/session";
 import { Button, IconButton } from "../ui/controls";
-import { Removal } from "../ui/Removal";
-import { Empty, Loaded } from "../ui/states";
+import { DeleteButton } from "../ui/DeleteButton";
+import { useFormats } from "../ui/messages";
+import { EmptyState, QueryResult } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
-import { useFormats } from "../ui/words";
 import { BudgetDialog, type Scope } from "./BudgetDialog";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
 
 type Budget = Schemas["BudgetView"];
 
 const remove = ({ period, workflow }: Budget) =>
   api
     .DELETE("/api/v1/budgets", { params: { query: { period, workflow: workflow ?? undefined } } })
-    .then(refreshing("budgets"));
+    .then(invalidator("budgets"));
 
 export function Budgets() {
-  const words = useWords();
+  const messages = useMessages();
   const formats = useFormats();
   const manages = useSession().may("owner");
   const [editing, setEditing] = useState<Scope>();
   const budgets = useQuery({
-    ...LIVE,
+    ...LIVE_QUERY,
     queryKey: ["budgets"],
     queryFn: () => read(api.GET("/api/v1/budgets")),
   });
   const nameOf = (budget: Budget) =>
-    `${budget.workflow ?? words.allWorkflows}, ${words.periods[budget.period]}`;
+    `${budget.workflow ?? messages.allWorkflows}, ${messages.periods[budget.period]}`;
   const used = (title: string, unit: "tokens" | "cost", format: (value: number) => string) => ({
     title,
     cell({ [unit]: limit, spent }: Budget) {
@@ -51,23 +51,23 @@ export function Budgets() {
     },
   });
   const columns: Column<Budget>[] = [
-    { title: words.workflow, cell: (budget) => budget.workflow ?? words.allWorkflows },
-    { title: words.period, cell: (budget) => words.periods[budget.period] },
-    used(words.tokens, "tokens", formats.number),
-    used(words.dollars, "cost", formats.cost),
+    { title: messages.workflow, cell: (budget) => budget.workflow ?? messages.allWorkflows },
+    { title: messages.period, cell: (budget) => messages.periods[budget.period] },
+    used(messages.tokens, "tokens", formats.number),
+    used(messages.dollars, "cost", formats.cost),
     {
       title: "",
       cell: (budget) =>
         manages && (
           <>
             <IconButton
-              label={words.edit(nameOf(budget))}
+              label={messages.edit(nameOf(budget))}
               icon={Pencil}
               onClick={() => setEditing(budget)}
             />
-            <Removal
+            <DeleteButton
               name={nameOf(budget)}
-              warning={words.budgetRemoval}
+              warning={messages.budgetRemoval}
               onRemove={() => remove(budget)}
             />
           </>
@@ -77,7 +77,7 @@ export function Budgets() {
   return (
     <>
       <div className="row wrap">
-        <p className="grow muted">{words.budgetsHint}</p>
+        <p className="grow muted">{messages.budgetsHint}</p>
         {manages && (
           <Button
             look="primary"
@@ -85,7 +85,7 @@ export function Budgets() {
             disabled={!budgets.data}
             onClick={() => setEditing({ period: "day", workflow: null })}
           >
-            {words.newBudget}
+            {messages.newBudget}
           </Button>
         )}
       </div>
@@ -96,15 +96,15 @@ export function Budgets() {
           onClose={() => setEditing(undefined)}
         />
       )}
-      <Loaded query={budgets}>
+      <QueryResult query={budgets}>
         {({ items }) =>
           items.length ? (
-            <Table label={words.tabs.budgets} rows={items} id={nameOf} columns={columns} />
+            <Table label={messages.tabs.budgets} rows={items} id={nameOf} columns={columns} />
           ) : (
-            <Empty icon={Wallet} title={words.noBudgets} />
+            <EmptyState icon={Wallet} title={messages.noBudgets} />
           )
         }
-      </Loaded>
+      </QueryResult>
     </>
   );
 }

@@ -1,14 +1,14 @@
 import { KeyRound } from "lucide-react";
 import { api, read, type Schemas } from "../api/client";
-import { refreshing, useList } from "../api/queries";
+import { invalidator, usePagedList } from "../api/queries";
 import { Field } from "../ui/controls";
-import { Removal } from "../ui/Removal";
-import { Empty, Loaded, More } from "../ui/states";
+import { DeleteButton } from "../ui/DeleteButton";
+import { useFormats } from "../ui/messages";
+import { EmptyState, LoadMore, QueryResult } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
-import { useFormats } from "../ui/words";
-import { type MemberRole, RoleSelect, WorkflowSelect } from "./parts";
+import { useMessages } from "./messages";
 import { SecretIssuer } from "./SecretIssuer";
-import { useWords } from "./words";
+import { type MemberRole, RoleSelect, WorkflowSelect } from "./selects";
 
 async function add({ name = "", role, workflow, days }: Record<string, string>) {
   const body = {
@@ -18,61 +18,66 @@ async function add({ name = "", role, workflow, days }: Record<string, string>) 
     expires_in: days ? `${days}d` : null,
   };
   const { key } = await read(api.POST("/api/v1/keys", { body }));
-  refreshing("keys")();
+  invalidator("keys")();
   return { subject: name, secret: key };
 }
 
 const revoke = (key_id: string) =>
-  api.DELETE("/api/v1/keys/{key_id}", { params: { path: { key_id } } }).then(refreshing("keys"));
+  api.DELETE("/api/v1/keys/{key_id}", { params: { path: { key_id } } }).then(invalidator("keys"));
 
 export function Keys() {
-  const words = useWords();
+  const messages = useMessages();
   const formats = useFormats();
-  const keys = useList(["keys"], (cursor) =>
+  const keys = usePagedList(["keys"], (cursor) =>
     api.GET("/api/v1/keys", { params: { query: { cursor } } }),
   );
   const columns: Column<Schemas["ApiKey"]>[] = [
-    { title: words.name, cell: (key) => key.name },
-    { title: words.role, cell: (key) => words.roles[key.role] },
-    { title: words.workflow, cell: (key) => key.workflows?.join(", ") ?? words.allWorkflows },
-    { title: words.created, cell: (key) => formats.time(key.created_at) },
+    { title: messages.name, cell: (key) => key.name },
+    { title: messages.role, cell: (key) => messages.roles[key.role] },
+    { title: messages.workflow, cell: (key) => key.workflows?.join(", ") ?? messages.allWorkflows },
+    { title: messages.created, cell: (key) => formats.time(key.created_at) },
     {
-      title: words.expires,
-      cell: (key) => (key.expires_at ? formats.ago(key.expires_at) : words.never),
+      title: messages.expires,
+      cell: (key) => (key.expires_at ? formats.ago(key.expires_at) : messages.never),
     },
     {
       title: "",
       cell: ({ id, name }) => (
-        <Removal name={name} warning={words.keyRemoval} onRemove={() => revoke(id)} />
+        <DeleteButton name={name} warning={messages.keyRemoval} onRemove={() => revoke(id)} />
       ),
     },
   ];
   return (
     <>
-      <SecretIssuer hint={words.keysHint} title={words.newKey} once={words.keyShown} onIssue={add}>
-        <Field label={words.name}>
+      <SecretIssuer
+        hint={messages.keysHint}
+        title={messages.newKey}
+        once={messages.keyShown}
+        onIssue={add}
+      >
+        <Field label={messages.name}>
           <input name="name" required />
         </Field>
-        <Field label={words.role}>
+        <Field label={messages.role}>
           <RoleSelect defaultValue="editor" />
         </Field>
-        <Field label={words.workflow}>
+        <Field label={messages.workflow}>
           <WorkflowSelect />
         </Field>
-        <Field label={words.days}>
-          <input name="days" type="number" min={1} placeholder={words.never} />
+        <Field label={messages.days}>
+          <input name="days" type="number" min={1} placeholder={messages.never} />
         </Field>
       </SecretIssuer>
-      <Loaded query={keys}>
+      <QueryResult query={keys}>
         {(rows) =>
           rows.length ? (
-            <Table label={words.tabs.keys} rows={rows} id={(row) => row.id} columns={columns} />
+            <Table label={messages.tabs.keys} rows={rows} id={(row) => row.id} columns={columns} />
           ) : (
-            <Empty icon={KeyRound} title={words.noKeys} />
+            <EmptyState icon={KeyRound} title={messages.noKeys} />
           )
         }
-      </Loaded>
-      <More query={keys} />
+      </QueryResult>
+      <LoadMore query={keys} />
     </>
   );
 }

@@ -1,24 +1,24 @@
 import { api, read, type Schemas } from "../api/client";
-import { refreshing, SESSION, useList } from "../api/queries";
+import { invalidator, SESSION_KEY, usePagedList } from "../api/queries";
 import { useSession } from "../auth/session";
 import { Field } from "../ui/controls";
-import { Removal } from "../ui/Removal";
-import { Badge, Failure, Loaded, More } from "../ui/states";
+import { DeleteButton } from "../ui/DeleteButton";
+import { useFormats } from "../ui/messages";
+import { Badge, ErrorMessage, LoadMore, QueryResult } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
-import { useFormats } from "../ui/words";
-import { type MemberRole, RoleSelect } from "./parts";
-import { RoleChoice } from "./RoleChoice";
+import { useMessages } from "./messages";
+import { RoleEditor } from "./RoleEditor";
 import { SecretIssuer } from "./SecretIssuer";
-import { useWords } from "./words";
+import { type MemberRole, RoleSelect } from "./selects";
 
 // The change may be to one's own place.
-const refresh = () => Promise.all([refreshing("members")(), refreshing(...SESSION)()]);
+const refresh = () => Promise.all([invalidator("members")(), invalidator(...SESSION_KEY)()]);
 
 export function Members() {
-  const words = useWords();
+  const messages = useMessages();
   const session = useSession();
   const manages = session.may("owner");
-  const members = useList(["members"], (cursor) =>
+  const members = usePagedList(["members"], (cursor) =>
     api.GET("/api/v1/members", { params: { query: { cursor } } }),
   );
   const change = (user: string, role: MemberRole) =>
@@ -26,42 +26,42 @@ export function Members() {
       .PATCH("/api/v1/members/{user}", { params: { path: { user } }, body: { role } })
       .then(refresh);
   const removalWarning = ({ id, platform_admin }: Schemas["Member"]) => {
-    if (platform_admin) return words.administratorRemoval;
-    return id === session.user.id ? words.ownRemoval : words.memberRemoval;
+    if (platform_admin) return messages.administratorRemoval;
+    return id === session.user.id ? messages.ownRemoval : messages.memberRemoval;
   };
   const remove = (user: string) =>
     api.DELETE("/api/v1/members/{user}", { params: { path: { user } } }).then(refresh);
   async function invite({ email = "", role }: Record<string, string>) {
     const body = { email, role: role as MemberRole };
     const { link } = await read(api.POST("/api/v1/invitations", { body }));
-    refreshing("invitations")();
+    invalidator("invitations")();
     return { subject: email, secret: new URL(link, location.origin).href };
   }
   const columns: Column<Schemas["Member"]>[] = [
     {
-      title: words.name,
+      title: messages.name,
       cell: (member) => (
         <span className="row wrap">
           {member.name}
-          {member.platform_admin && <Badge>{words.roles.platform_admin}</Badge>}
+          {member.platform_admin && <Badge>{messages.roles.platform_admin}</Badge>}
         </span>
       ),
     },
-    { title: words.email, cell: (member) => member.email },
+    { title: messages.email, cell: (member) => member.email },
     {
-      title: words.role,
+      title: messages.role,
       cell: (member) =>
         manages ? (
-          <RoleChoice member={member} onChange={(role) => change(member.id, role)} />
+          <RoleEditor member={member} onChange={(role) => change(member.id, role)} />
         ) : (
-          words.roles[member.role]
+          messages.roles[member.role]
         ),
     },
     {
       title: "",
       cell: (member) =>
         manages && (
-          <Removal
+          <DeleteButton
             name={member.name}
             warning={removalWarning(member)}
             onRemove={() => remove(member.id)}
@@ -73,66 +73,70 @@ export function Members() {
     <>
       {manages ? (
         <SecretIssuer
-          hint={words.membersHint}
-          title={words.invite}
-          once={words.invitationLink}
+          hint={messages.membersHint}
+          title={messages.invite}
+          once={messages.invitationLink}
           onIssue={invite}
         >
-          <Field label={words.email} hint={words.invitationHint}>
+          <Field label={messages.email} hint={messages.invitationHint}>
             <input name="email" type="email" required />
           </Field>
-          <Field label={words.role}>
+          <Field label={messages.role}>
             <RoleSelect defaultValue="editor" />
           </Field>
         </SecretIssuer>
       ) : (
-        <p className="muted">{words.membersHint}</p>
+        <p className="muted">{messages.membersHint}</p>
       )}
-      <Loaded query={members}>
+      <QueryResult query={members}>
         {(rows) => (
-          <Table label={words.tabs.members} rows={rows} id={(row) => row.id} columns={columns} />
+          <Table label={messages.tabs.members} rows={rows} id={(row) => row.id} columns={columns} />
         )}
-      </Loaded>
-      <More query={members} />
+      </QueryResult>
+      <LoadMore query={members} />
       {manages && <Invitations />}
     </>
   );
 }
 
 function Invitations() {
-  const words = useWords();
+  const messages = useMessages();
   const formats = useFormats();
-  const invitations = useList(["invitations"], (cursor) =>
+  const invitations = usePagedList(["invitations"], (cursor) =>
     api.GET("/api/v1/invitations", { params: { query: { cursor } } }),
   );
   const remove = (invitation: string) =>
     api
       .DELETE("/api/v1/invitations/{invitation}", { params: { path: { invitation } } })
-      .then(refreshing("invitations"));
+      .then(invalidator("invitations"));
   const columns: Column<Schemas["Link"]>[] = [
-    { title: words.email, cell: (link) => link.email },
-    { title: words.role, cell: (link) => link.role && words.roles[link.role] },
-    { title: words.expires, cell: (link) => formats.ago(link.expires_at) },
+    { title: messages.email, cell: (link) => link.email },
+    { title: messages.role, cell: (link) => link.role && messages.roles[link.role] },
+    { title: messages.expires, cell: (link) => formats.ago(link.expires_at) },
     {
       title: "",
       cell: ({ id, email }) => (
-        <Removal name={email ?? id} warning={words.invitationRemoval} onRemove={() => remove(id)} />
+        <DeleteButton
+          name={email ?? id}
+          warning={messages.invitationRemoval}
+          onRemove={() => remove(id)}
+        />
       ),
     },
   ];
   if (invitations.error && !invitations.data)
-    return <Failure error={invitations.error} onRetry={() => invitations.refetch()} />;
+    return <ErrorMessage error={invitations.error} onRetry={() => invitations.refetch()} />;
   if (!invitations.data?.length) return null;
   return (
     <>
-      <h2>{words.invitations}</h2>
+      <h2>{messages.invitations}</h2>
       <Table
-        label={words.invitations}
+        label={messages.invitations}
         rows={invitations.data}
         id={(row) => row.id}
         columns={columns}
       />
-      <More query={invitations} />
+      <LoadMore query={invitations} />
     </>
   );
 }

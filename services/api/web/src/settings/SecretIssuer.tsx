@@ -3,8 +3,8 @@ import { type ReactNode, useRef, useState } from "react";
 import { toast } from "sonner";
 import { Button, CopyButton } from "../ui/controls";
 import { Dialog, FormDialog } from "../ui/dialogs";
-import { useUnsaved } from "../ui/Unsaved";
-import { useWords } from "./words";
+import { useUnsaved } from "../ui/UnsavedGuard";
+import { useMessages } from "./messages";
 
 type Issued = { subject: string; secret: string };
 
@@ -17,9 +17,11 @@ type Props = {
   children: ReactNode;
 };
 
-/** Makes a key or a link that the server gives once, and keeps it at hand until it is copied. */
+/**
+ * Creates a key or a link that the server shows once, and keeps it on screen until it is copied.
+ */
 export function SecretIssuer({ hint, title, once, onIssue, children }: Props) {
-  const words = useWords();
+  const messages = useMessages();
   const [asking, setAsking] = useState(false);
   const [shown, setShown] = useState<Issued>();
   const [uncopied, setUncopied] = useState<Issued[]>([]);
@@ -27,7 +29,7 @@ export function SecretIssuer({ hint, title, once, onIssue, children }: Props) {
   const wasDismissed = useRef(false);
   useUnsaved({
     isUnsaved: () => underWay.current > 0 || uncopied.length > 0,
-    loss: uncopied.map((each) => words.notCopied(each.subject)).join(" ") || undefined,
+    loss: uncopied.map((each) => messages.notCopied(each.subject)).join(" ") || undefined,
   });
 
   async function issue(given: Record<string, string>) {
@@ -63,8 +65,8 @@ export function SecretIssuer({ hint, title, once, onIssue, children }: Props) {
         .filter((each) => each !== shown)
         .map((each) => (
           <div key={each.secret} className="callout warn row wrap" role="status">
-            <span className="grow">{words.notCopied(each.subject)}</span>
-            <Button onClick={() => setShown(each)}>{words.showAgain}</Button>
+            <span className="grow">{messages.notCopied(each.subject)}</span>
+            <Button onClick={() => setShown(each)}>{messages.showAgain}</Button>
           </div>
         ))}
       {asking && (

@@ -6,7 +6,7 @@ import { Audit } from "./Audit";
 import { Budgets } from "./Budgets";
 import { Keys } from "./Keys";
 import { Members } from "./Members";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
 
 const TABS = [
   { name: "members", least: "viewer", Content: Members },
@@ -17,18 +17,18 @@ const TABS = [
 ] as const;
 
 export function Component() {
-  const words = useWords();
+  const messages = useMessages();
   const { may } = useSession();
   const { tab } = useParams();
   const tabs = TABS.filter((each) => may(each.least));
   const shown = tabs.find((each) => each.name === tab);
   if (!shown) return <Navigate to="/settings/members" replace />;
   return (
-    <Page title={words.title}>
-      <nav className="tabs" aria-label={words.title}>
+    <Page title={messages.title}>
+      <nav className="tabs" aria-label={messages.title}>
         {tabs.map(({ name }) => (
           <NavLink key={name} to={`/settings/${name}`}>
-            {words.tabs[name]}
+            {messages.tabs[name]}
           </NavLink>
         ))}
       </nav>

@@ -1,7 +1,7 @@
-import { defineWords } from "../ui/words";
+import { defineMessages } from "../ui/messages";
 
 /** The audit log's actions in words. Any other is shown by its code alone. */
-export const useAuditActions = defineWords<Record<string, string>>(
+export const useAuditActions = defineMessages<Record<string, string>>(
   {
     "allowance.set": "Allowance set",
     "approval.approved": "Request approved",

@@ -3,37 +3,37 @@ import { useMutation } from "@tanstack/react-query";
 import { Building2, ChevronsUpDown, LogOut, SearchX } from "lucide-react";
 import { Link, NavLink, Outlet, useMatches, useNavigate } from "react-router";
 import { api, read } from "../api/client";
-import { Doorway, SignIn } from "../auth/SignIn";
+import { useMessages as useAuthMessages } from "../auth/messages";
+import { AuthLayout, SignIn } from "../auth/SignIn";
 import { SignInAgain } from "../auth/SignInAgain";
-import { enter, type Session, useSessionQuery } from "../auth/session";
-import { useWords as useAuthWords } from "../auth/words";
+import { type Session, switchSession, useSessionQuery } from "../auth/session";
 import { Appearance } from "../ui/Appearance";
 import { Button, Menu, MenuItem } from "../ui/controls";
 import logo from "../ui/logo.svg";
-import { Empty, Failure, Loaded } from "../ui/states";
-import { mayLeave, UnsavedGuard } from "../ui/Unsaved";
+import { EmptyState, ErrorMessage, QueryResult } from "../ui/states";
+import { confirmLeave, UnsavedGuard } from "../ui/UnsavedGuard";
+import { useMessages } from "./messages";
 import { SECTIONS } from "./sections";
-import { useWords } from "./words";
 
 export function Shell() {
   return (
-    <Loaded query={useSessionQuery()}>
+    <QueryResult query={useSessionQuery()}>
       {(session) => (session ? <SignedIn session={session} /> : <SignIn />)}
-    </Loaded>
+    </QueryResult>
   );
 }
 
 function SignedIn({ session }: { session: Session }) {
-  const words = useWords();
-  const authWords = useAuthWords();
+  const messages = useMessages();
+  const authMessages = useAuthMessages();
   // A page that needs the room, such as the editor, has `handle: "wide"` on its route.
   const narrow = useMatches().some((match) => match.handle === "wide");
   if (!session.org) {
     return (
-      <Doorway title={session.user.name}>
-        {!session.organisations.length && <p>{authWords.noOrganisation}</p>}
+      <AuthLayout title={session.user.name}>
+        {!session.organisations.length && <p>{authMessages.noOrganisation}</p>}
         <Account session={session} />
-      </Doorway>
+      </AuthLayout>
     );
   }
   return (
@@ -41,17 +41,17 @@ function SignedIn({ session }: { session: Session }) {
       <UnsavedGuard />
       <SignInAgain session={session} />
       <a className="button skip" href="#main">
-        {words.skip}
+        {messages.skip}
       </a>
-      <nav aria-label={words.sections}>
+      <nav aria-label={messages.sections}>
         <Link to="/" className="brand" aria-label="Sabar">
           <img src={logo} alt="" width={28} height={28} />
           <span>Sabar</span>
         </Link>
         {SECTIONS.map(({ name, icon: Icon, Count }) => (
-          <NavLink key={name} to={`/${name}`} title={words[name]}>
+          <NavLink key={name} to={`/${name}`} title={messages[name]}>
             <Icon />
-            <span>{words[name]}</span>
+            <span>{messages[name]}</span>
             {Count && <Count />}
           </NavLink>
         ))}
@@ -68,22 +68,22 @@ function SignedIn({ session }: { session: Session }) {
 }
 
 function Account({ session }: { session: Session }) {
-  const words = useWords();
+  const messages = useMessages();
   const navigate = useNavigate();
   const choose = useMutation({
     mutationFn: (org: string) => read(api.PATCH("/api/v1/auth/session", { body: { org } })),
     onSuccess: async (chosen) => {
       await navigate("/", { state: { mayLeave: true } });
-      enter(chosen);
+      switchSession(chosen);
     },
   });
   const signOut = useMutation({
     mutationFn: () => api.POST("/api/v1/auth/sign-out"),
-    onSuccess: () => enter(null),
+    onSuccess: () => switchSession(null),
   });
   const button = (
     <Button look="quiet" className="account">
-      <b className="unseen">{words.account}</b>
+      <b className="unseen">{messages.account}</b>
       <i aria-hidden>{[...session.user.name][0]}</i>
       <span className="grow">
         <b className="clip">{session.user.name}</b>
@@ -99,33 +99,35 @@ function Account({ session }: { session: Session }) {
           key={org}
           icon={Building2}
           chosen={org === session.org}
-          onSelect={async () => (await mayLeave()) && choose.mutate(org)}
+          onSelect={async () => (await confirmLeave()) && choose.mutate(org)}
         >
           {org}
         </MenuItem>
       ))}
-      <MenuItem icon={LogOut} onSelect={async () => (await mayLeave()) && signOut.mutate()}>
-        {words.signOut}
+      <MenuItem icon={LogOut} onSelect={async () => (await confirmLeave()) && signOut.mutate()}>
+        {messages.signOut}
       </MenuItem>
     </Menu>
   );
 }
 
 export function NotFound() {
-  const words = useWords();
+  const messages = useMessages();
   return (
-    <Empty icon={SearchX} title={words.notFound}>
-      <Link to="/">{words.home}</Link>
-    </Empty>
+    <EmptyState icon={SearchX} title={messages.notFound}>
+      <Link to="/">{messages.home}</Link>
+    </EmptyState>
   );
 }
 
-/** Also shown when an upgrade has replaced the code that a page needs; a reload mends that. */
-export function Crashed() {
-  const words = useWords();
+/**
+ * The page for an uncaught error, or for code that an upgrade has replaced; a reload fixes that.
+ */
+export function ErrorPage() {
+  const messages = useMessages();
   return (
     <div className="page">
-      <Failure error={new Error(words.crashed)} onRetry={() => location.reload()} />
+      <ErrorMessage error={new Error(messages.crashed)} onRetry={() => location.reload()} />
     </div>
   );
 }

@@ -11,11 +11,18 @@ import {
 } from "lucide-react";
 import type { ComponentType } from "react";
 import { PendingCount } from "../approvals/PendingCount";
-import type { useWords } from "./words";
+import type { useMessages } from "./messages";
 
-type Section = { name: keyof ReturnType<typeof useWords>; icon: LucideIcon; Count?: ComponentType };
+type Section = {
+  name: keyof ReturnType<typeof useMessages>;
+  icon: LucideIcon;
+  Count?: ComponentType;
+};
 
-/** Each is also a first part of a path, which `sabar_api/webapp.py` must serve. */
+/**
+ * The sections of the menu. Each is also a first part of a path, which `sabar_api/webapp.py` must
+ * serve.
+ */
 export const SECTIONS: Section[] = [
   { name: "workflows", icon: Workflow },
   { name: "runs", icon: Activity },

@@ -4,16 +4,16 @@ import { useNavigate } from "react-router";
 import { toast } from "sonner";
 import { api, read, type Schemas } from "../api/client";
 import { useSession } from "../auth/session";
-import { useTables } from "../editor/settings/lists";
+import { useTables } from "../editor/settings/pickerQueries";
 import { Button, Field } from "../ui/controls";
 import { FormDialog } from "../ui/dialogs";
-import { Loaded } from "../ui/states";
+import { QueryResult } from "../ui/states";
+import { useMessages } from "./messages";
 import { NameField } from "./NameField";
-import { useWords } from "./words";
 
-/** A button that makes a row of a run. */
+/** A button that adds a run to a table, as a row. */
 export function AddToTable({ run }: { run: Schemas["Run"] }) {
-  const words = useWords();
+  const messages = useMessages();
   const navigate = useNavigate();
   const { may } = useSession();
   const [open, setOpen] = useState(false);
@@ -27,28 +27,28 @@ export function AddToTable({ run }: { run: Schemas["Run"] }) {
         body: { run: run.id, expected: Boolean(expected) },
       }),
     );
-    toast(words.added(name), {
-      description: left_out.length ? words.leftOut(left_out.join(", ")) : undefined,
-      action: { label: words.see, onClick: () => navigate(`/tables/${name}`) },
+    toast(messages.added(name), {
+      description: left_out.length ? messages.leftOut(left_out.join(", ")) : undefined,
+      action: { label: messages.see, onClick: () => navigate(`/tables/${name}`) },
     });
   }
   return (
     <>
       <Button icon={Table2} onClick={() => setOpen(true)}>
-        {words.addRun}
+        {messages.addRun}
       </Button>
       {open && (
         <FormDialog
-          title={words.addRun}
-          action={words.add}
+          title={messages.addRun}
+          action={messages.add}
           onSubmit={add}
           onClose={() => setOpen(false)}
         >
-          <p className="muted">{words.addRunHint}</p>
+          <p className="muted">{messages.addRunHint}</p>
           <TableChoice suggested={run.workflow} />
           {run.status === "succeeded" && (
             <label className="row">
-              <input type="checkbox" name="expected" defaultChecked /> {words.expect}
+              <input type="checkbox" name="expected" defaultChecked /> {messages.expect}
             </label>
           )}
         </FormDialog>
@@ -58,28 +58,28 @@ export function AddToTable({ run }: { run: Schemas["Run"] }) {
 }
 
 function TableChoice({ suggested }: { suggested: string }) {
-  const words = useWords();
+  const messages = useMessages();
   const [chosen, choose] = useState<string>();
   const query = useTables();
   return (
-    <Loaded query={query}>
+    <QueryResult query={query}>
       {(tables) => {
         const likely = tables.find((each) => each.name === suggested) ?? tables[0];
         const table = chosen ?? likely?.name ?? "";
         return (
           <>
-            <Field label={words.table}>
+            <Field label={messages.table}>
               <select name="table" value={table} onChange={(event) => choose(event.target.value)}>
                 {tables.map((each) => (
                   <option key={each.name}>{each.name}</option>
                 ))}
-                <option value="">{words.new}</option>
+                <option value="">{messages.new}</option>
               </select>
             </Field>
             {!table && <NameField defaultValue={suggested} />}
           </>
         );
       }}
-    </Loaded>
+    </QueryResult>
   );
 }

@@ -1,5 +1,5 @@
 import { useEffect, useRef } from "react";
-import { useUnsaved } from "../ui/Unsaved";
+import { useUnsaved } from "../ui/UnsavedGuard";
 
 type EditorProps = {
   label: string;

@@ -2,13 +2,13 @@ import { useMutation } from "@tanstack/react-query";
 import { Download } from "lucide-react";
 import { api, read } from "../api/client";
 import { Button, Menu, MenuItem } from "../ui/controls";
-import type { Edits } from "./edits";
-import { useWords } from "./words";
+import type { EditQueue } from "./editQueue";
+import { useMessages } from "./messages";
 
 const FORMATS = { csv: "CSV", xlsx: "Excel", jsonl: "JSON Lines" } as const;
 
-export function Export({ name, edits }: { name: string; edits: Edits }) {
-  const words = useWords();
+export function Export({ name, edits }: { name: string; edits: EditQueue }) {
+  const messages = useMessages();
   // Not a plain link, which would save a refusal as if it were the file.
   const save = useMutation({
     async mutationFn(format: keyof typeof FORMATS) {
@@ -22,7 +22,7 @@ export function Export({ name, edits }: { name: string; edits: Edits }) {
   });
   const button = (
     <Button icon={Download} busy={save.isPending}>
-      {words.export}
+      {messages.export}
     </Button>
   );
   return (

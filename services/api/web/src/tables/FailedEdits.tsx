@@ -1,17 +1,17 @@
 import { Problem } from "../api/client";
 import { Button } from "../ui/controls";
-import { useCommonWords, useFormats } from "../ui/words";
+import { useCommonMessages, useFormats } from "../ui/messages";
 import { shownText } from "./cells";
-import type { Edit, Edits } from "./edits";
+import type { Edit, EditQueue } from "./editQueue";
+import { useMessages } from "./messages";
 import { type Column, useDecimalComma } from "./rows";
-import { useWords } from "./words";
 
 const CHARS_QUOTED = 80;
 const ISO_DAY = /^(\d{4}-\d\d-\d\d)[T ]?/;
 
-type Props = { edits: Edits; mayEdit: boolean; columns?: Column[] };
+type Props = { edits: EditQueue; mayEdit: boolean; columns?: Column[] };
 
-/** What could not be saved, with its text, its cause and the ways forward. */
+/** Lists the edits that could not be saved, each with its text, its cause and what to do. */
 export function FailedEdits({ unsaved, ...props }: Props & { unsaved: Edit[] }) {
   const failed = unsaved.filter((edit) => edit.obstacle);
   if (!failed.length) return null;
@@ -25,13 +25,13 @@ export function FailedEdits({ unsaved, ...props }: Props & { unsaved: Edit[] }) 
 }
 
 function FailedEdit({ edit, edits, mayEdit, columns = [] }: Props & { edit: Edit }) {
-  const words = useWords();
-  const common = useCommonWords();
+  const messages = useMessages();
+  const common = useCommonMessages();
   const formats = useFormats();
   const decimalComma = useDecimalComma();
   const { typed, page, obstacle: { error, ambiguity, conflicts } = {} } = edit;
   const column = [...columns, ...page.columns].find((each) => each.id === typed.column)?.name ?? "";
-  const place = words.cell(
+  const place = messages.cell(
     column,
     page.offset + page.rows.findIndex(({ id }) => id === typed.row) + 1,
   );
@@ -45,12 +45,12 @@ function FailedEdit({ edit, edits, mayEdit, columns = [] }: Props & { edit: Edit
   return (
     <div className="callout bad stack" role="alert">
       <p>
-        <strong>{words.notSavedAt(place)}</strong> {error?.message}
-        {ambiguity && words.twoMeanings(ambiguity.text)}
-        {conflicts && words.changedMeanwhile(conflicts.length, theirs)}
+        <strong>{messages.notSavedAt(place)}</strong> {error?.message}
+        {ambiguity && messages.twoMeanings(ambiguity.text)}
+        {conflicts && messages.changedMeanwhile(conflicts.length, theirs)}
       </p>
       <div className="row wrap">
-        <textarea className="grow" readOnly aria-label={words.unsavedText} value={typed.text} />
+        <textarea className="grow" readOnly aria-label={messages.unsavedText} value={typed.text} />
         {mayEdit && ambiguity && (
           <>
             {Object.entries(ambiguity.meanings).map(([choice, value]) => (
@@ -61,16 +61,18 @@ function FailedEdit({ edit, edits, mayEdit, columns = [] }: Props & { edit: Edit
                 {meaning(value)}
               </Button>
             ))}
-            <Button onClick={() => edits.readAs(edit, { as_text: true })}>{words.keepText}</Button>
+            <Button onClick={() => edits.readAs(edit, { as_text: true })}>
+              {messages.keepText}
+            </Button>
           </>
         )}
         {mayEdit && conflicts && (
-          <Button onClick={() => edits.overwrite(edit)}>{words.overwrite}</Button>
+          <Button onClick={() => edits.overwrite(edit)}>{messages.overwrite}</Button>
         )}
         {mayEdit && error && !isGone && (
           <Button onClick={() => edits.retry(edit)}>{common.retry}</Button>
         )}
-        <Button onClick={() => edits.discard(edit)}>{words.discard}</Button>
+        <Button onClick={() => edits.discard(edit)}>{messages.discard}</Button>
       </div>
     </div>
   );

@@ -4,12 +4,12 @@ import { flushSync } from "react-dom";
 import { Link } from "react-router";
 import { CellEditor } from "./CellEditor";
 import { copiedText, editedText, kindOf, shownText } from "./cells";
-import type { Edit, Entry } from "./edits";
+import type { Edit, Entry } from "./editQueue";
+import { useMessages } from "./messages";
 import { type Column, type Row, type RowPage, useDecimalComma } from "./rows";
-import { useWords } from "./words";
 
-/** Counted from 0, in the whole table. */
-export type Place = { row: number; column: number };
+/** A cell's row and column. Counted from 0, in the whole table. */
+export type CellPosition = { row: number; column: number };
 
 type Props = {
   page: RowPage;
@@ -18,18 +18,21 @@ type Props = {
   unsaved: Edit[];
   heading: (column: string) => ReactNode;
   mayEdit: boolean;
-  place: Place;
+  place: CellPosition;
   /** Changes each time that the cell at `place` should take the focus. */
   moves: number;
-  onMove: (place: Place) => void;
+  onMove: (place: CellPosition) => void;
   onEdit: (entry: Entry) => Promise<unknown>;
   onTyping: (isTyping: boolean) => void;
 };
 
-const LEAP = 20;
+const PAGE_JUMP_ROWS = 20;
 const CHARS_SHOWN = 200;
 
-function destination(event: KeyboardEvent, { row, column }: Place): Place | undefined {
+function destination(
+  event: KeyboardEvent,
+  { row, column }: CellPosition,
+): CellPosition | undefined {
   const far = Number.POSITIVE_INFINITY;
   const whole = event.ctrlKey || event.metaKey;
   const step = whole ? far : 1;
@@ -38,8 +41,8 @@ function destination(event: KeyboardEvent, { row, column }: Place): Place | unde
     ArrowDown: [step, 0],
     ArrowLeft: [0, -step],
     ArrowRight: [0, step],
-    PageUp: [-LEAP, 0],
-    PageDown: [LEAP, 0],
+    PageUp: [-PAGE_JUMP_ROWS, 0],
+    PageDown: [PAGE_JUMP_ROWS, 0],
     Home: [whole ? -far : 0, -far],
     End: [whole ? far : 0, far],
   };
@@ -64,7 +67,7 @@ function editAt(unsaved: Edit[] | undefined, row?: Row, column?: Column) {
 export function Grid(props: Props) {
   const { page, rows, unsaved, place, moves, mayEdit, onMove, onTyping } = props;
   const { columns, offset } = page;
-  const words = useWords();
+  const messages = useMessages();
   const decimalComma = useDecimalComma();
   const body = useRef<HTMLTableSectionElement>(null);
   const [typing, setTyping] = useState<{ text: string; readOnly: boolean }>();
@@ -139,7 +142,7 @@ export function Grid(props: Props) {
   const isCell = (event: { target: EventTarget }) => event.target instanceof HTMLTableCellElement;
   const editor = typing && (
     <CellEditor
-      label={words.cell(column?.name ?? "", place.row + 1)}
+      label={messages.cell(column?.name ?? "", place.row + 1)}
       initial={typing.text}
       readOnly={typing.readOnly}
       onDone={(text, move) => {
@@ -169,7 +172,7 @@ export function Grid(props: Props) {
         <thead>
           <tr aria-rowindex={1}>
             <th scope="col">
-              <span className="unseen">{words.row}</span>
+              <span className="unseen">{messages.row}</span>
             </th>
             {columns.map((each) => (
               <th key={each.id} scope="col">
@@ -180,7 +183,7 @@ export function Grid(props: Props) {
         </thead>
         <tbody ref={body}>
           {rows.map((each, index) => (
-            <Line
+            <GridRow
               key={each.id}
               row={each}
               index={offset + index}
@@ -197,26 +200,34 @@ export function Grid(props: Props) {
   );
 }
 
-type LineProps = {
+type GridRowProps = {
   row: Row;
   index: number;
   columns: Column[];
   edits?: Edit[];
   active?: number;
   editor?: ReactNode;
-  onMove: (place: Place) => void;
+  onMove: (place: CellPosition) => void;
 };
 
-const Line = memo(function Line({ row, index, columns, edits, active, editor, onMove }: LineProps) {
-  const words = useWords();
+const GridRow = memo(function Line({
+  row,
+  index,
+  columns,
+  edits,
+  active,
+  editor,
+  onMove,
+}: GridRowProps) {
+  const messages = useMessages();
   return (
     <tr aria-rowindex={index + 2}>
       <th scope="row">
         {row.run && (
           <Link
             to={`/runs/${row.run}`}
-            aria-label={words.itsRun}
-            title={words.itsRun}
+            aria-label={messages.itsRun}
+            title={messages.itsRun}
             tabIndex={active === undefined ? -1 : 0}
           >
             <History />
@@ -232,7 +243,7 @@ const Line = memo(function Line({ row, index, columns, edits, active, editor, on
           <td
             key={each.id}
             className={edit?.obstacle ? "failed" : kindOf(cell)}
-            title={edit?.obstacle ? words.notSaved : undefined}
+            title={edit?.obstacle ? messages.notSaved : undefined}
             tabIndex={column === active ? 0 : -1}
             onFocus={() => column !== active && onMove({ row: index, column })}
           >

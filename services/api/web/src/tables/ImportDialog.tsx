@@ -1,11 +1,11 @@
 import { useState } from "react";
 import { useNavigate } from "react-router";
 import { api, Problem, read, type Schemas } from "../api/client";
-import { refreshing } from "../api/queries";
+import { invalidator } from "../api/queries";
 import { Button, Field } from "../ui/controls";
 import { Dialog, Form } from "../ui/dialogs";
+import { useMessages } from "./messages";
 import { NameField } from "./NameField";
-import { useWords } from "./words";
 
 const ENCODINGS = [
   "utf-8",
@@ -30,9 +30,9 @@ function nameFor(file: File) {
     .slice(0, 100);
 }
 
-/** Without `into`, it makes a new table. */
+/** Imports a file into a table. Without `into`, it makes a new table. */
 export function ImportDialog({ into, onClose }: { into?: string; onClose: () => void }) {
-  const words = useWords();
+  const messages = useMessages();
   const navigate = useNavigate();
   const [file, setFile] = useState<File>();
   const [typed, setTyped] = useState<string>();
@@ -41,10 +41,10 @@ export function ImportDialog({ into, onClose }: { into?: string; onClose: () => 
 
   /** The server names an option as the API does, and this dialog by its label. */
   function withLabels(message: string) {
-    const { decimal, dates, separator, encoding, headerRow, sheet, text } = words;
+    const { decimal, dates, separator, encoding, headerRow, sheet, text } = messages;
     const labels = { decimal, dates, separator, encoding, header_row: headerRow, sheet, text };
     return Object.entries(labels).reduce(
-      (said, [option, label]) => said.replaceAll(`\`${option}\``, words.quoted(label)),
+      (said, [option, label]) => said.replaceAll(`\`${option}\``, messages.quoted(label)),
       message,
     );
   }
@@ -71,15 +71,15 @@ export function ImportDialog({ into, onClose }: { into?: string; onClose: () => 
       setDetailed(true);
       throw new Problem(error.status, error.code, withLabels(error.message));
     });
-    await refreshing("tables")();
+    await invalidator("tables")();
     if (imported.notes.length) setDone(imported);
     else await finish(imported);
   }
 
   if (done) {
     return (
-      <Dialog key="done" title={words.imported(done.rows)} onClose={() => finish(done)}>
-        <p>{words.check}</p>
+      <Dialog key="done" title={messages.imported(done.rows)} onClose={() => finish(done)}>
+        <p>{messages.check}</p>
         {done.notes.map((note) => (
           <p key={note} className="callout">
             {withLabels(note)}
@@ -87,20 +87,20 @@ export function ImportDialog({ into, onClose }: { into?: string; onClose: () => 
         ))}
         <div className="actions">
           <Button look="primary" onClick={() => finish(done)}>
-            {words.see}
+            {messages.see}
           </Button>
         </div>
       </Dialog>
     );
   }
   return (
-    <Dialog title={words.importTitle} onClose={onClose}>
-      <Form action={words.import} onSubmit={submit} onCancel={onClose}>
-        <Field label={words.file} hint={words.fileHint}>
+    <Dialog title={messages.importTitle} onClose={onClose}>
+      <Form action={messages.import} onSubmit={submit} onCancel={onClose}>
+        <Field label={messages.file} hint={messages.fileHint}>
           <input type="file" required onChange={(event) => setFile(event.target.files?.[0])} />
         </Field>
         {into ? (
-          <Choice name="mode" label={words.mode} choices={words.modes} />
+          <Choice name="mode" label={messages.mode} choices={messages.modes} />
         ) : (
           <NameField
             value={typed ?? (file ? nameFor(file) : "")}
@@ -108,7 +108,7 @@ export function ImportDialog({ into, onClose }: { into?: string; onClose: () => 
           />
         )}
         <details open={detailed} onToggle={(event) => setDetailed(event.currentTarget.open)}>
-          <summary>{words.options}</summary>
+          <summary>{messages.options}</summary>
           <Options />
         </details>
       </Form>
@@ -117,26 +117,30 @@ export function ImportDialog({ into, onClose }: { into?: string; onClose: () => 
 }
 
 function Options() {
-  const words = useWords();
-  const found = { "": words.automatic };
+  const messages = useMessages();
+  const found = { "": messages.automatic };
   const encodings = { ...found, ...Object.fromEntries(ENCODINGS.map((each) => [each, each])) };
   return (
     <div className="import-options">
-      <Choice name="decimal" label={words.decimal} choices={{ ...found, ...words.decimals }} />
-      <Choice name="dates" label={words.dates} choices={{ ...found, ...words.orders }} />
+      <Choice
+        name="decimal"
+        label={messages.decimal}
+        choices={{ ...found, ...messages.decimals }}
+      />
+      <Choice name="dates" label={messages.dates} choices={{ ...found, ...messages.orders }} />
       <Choice
         name="separator"
-        label={words.separator}
-        choices={{ ...found, ...words.separators }}
+        label={messages.separator}
+        choices={{ ...found, ...messages.separators }}
       />
-      <Choice name="encoding" label={words.encoding} choices={encodings} />
-      <Field label={words.headerRow}>
-        <input name="header_row" type="number" min={1} placeholder={words.automatic} />
+      <Choice name="encoding" label={messages.encoding} choices={encodings} />
+      <Field label={messages.headerRow}>
+        <input name="header_row" type="number" min={1} placeholder={messages.automatic} />
       </Field>
-      <Field label={words.sheet}>
+      <Field label={messages.sheet}>
         <input name="sheet" autoComplete="off" />
       </Field>
-      <Field label={words.text} hint={words.textHint}>
+      <Field label={messages.text} hint={messages.textHint}>
         <input name="text" autoComplete="off" />
       </Field>
     </div>

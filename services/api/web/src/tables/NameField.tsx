@@ -1,17 +1,17 @@
 import type { ComponentProps } from "react";
 import { Field } from "../ui/controls";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
 
 export function NameField(input: ComponentProps<"input">) {
-  const words = useWords();
+  const messages = useMessages();
   return (
-    <Field label={words.name} hint={words.nameHint}>
+    <Field label={messages.name} hint={messages.nameHint}>
       <input
         name="name"
         required
         autoComplete="off"
         pattern="[A-Za-z0-9][A-Za-z0-9_.\-]{0,99}"
-        title={words.nameHint}
+        title={messages.nameHint}
         {...input}
       />
     </Field>

@@ -1,12 +1,12 @@
 import { ChevronLeft, ChevronRight } from "lucide-react";
 import { IconButton } from "../ui/controls";
-import { useFormats } from "../ui/words";
-import { useWords } from "./words";
+import { useFormats } from "../ui/messages";
+import { useMessages } from "./messages";
 
 type Props = { offset: number; size: number; total: number; goTo: (row: number) => void };
 
 export function Pager({ offset, size, total, goTo }: Props) {
-  const words = useWords();
+  const messages = useMessages();
   const formats = useFormats();
   return (
     <>
@@ -16,8 +16,8 @@ export function Pager({ offset, size, total, goTo }: Props) {
           min={1}
           max={total}
           style={{ width: 130 }}
-          aria-label={words.goTo}
-          placeholder={words.goTo}
+          aria-label={messages.goTo}
+          placeholder={messages.goTo}
           onKeyDown={(event) => {
             if (event.key !== "Enter" || !event.currentTarget.value) return;
             goTo(Math.round(event.currentTarget.valueAsNumber) - 1);
@@ -28,16 +28,18 @@ export function Pager({ offset, size, total, goTo }: Props) {
       {total > 0 && (
         <div className="row">
           <span className="muted" role="status">
-            {words.range([offset + 1, Math.min(offset + size, total), total].map(formats.number))}
+            {messages.range(
+              [offset + 1, Math.min(offset + size, total), total].map(formats.number),
+            )}
           </span>
           <IconButton
-            label={words.previous}
+            label={messages.previous}
             icon={ChevronLeft}
             disabled={!offset}
             onClick={() => goTo(offset - size)}
           />
           <IconButton
-            label={words.next}
+            label={messages.next}
             icon={ChevronRight}
             disabled={offset + size >= total}
             onClick={() => goTo(offset + size)}

@@ -5,25 +5,25 @@ import { Link, useParams } from "react-router";
 import { toast } from "sonner";
 import { useStore } from "zustand";
 import { api, Problem } from "../api/client";
-import { refreshing } from "../api/queries";
+import { invalidator } from "../api/queries";
 import { useSession } from "../auth/session";
 import { Button, IconButton } from "../ui/controls";
 import { FormDialog } from "../ui/dialogs";
+import { useCommonMessages } from "../ui/messages";
 import { Page } from "../ui/Page";
-import { Empty, Loaded } from "../ui/states";
-import { useUnsaved } from "../ui/Unsaved";
-import { useCommonWords } from "../ui/words";
+import { EmptyState, QueryResult } from "../ui/states";
+import { useUnsaved } from "../ui/UnsavedGuard";
 import { ColumnDialog, Heading } from "./columns";
 import { Export } from "./Export";
-import { Edits } from "./edits";
+import { EditQueue } from "./editQueue";
 import { FailedEdits } from "./FailedEdits";
 import { Grid } from "./Grid";
 import { ImportDialog } from "./ImportDialog";
+import { useMessages } from "./messages";
 import { Pager } from "./Pager";
-import { type RowPage, rowsAfter } from "./rows";
-import { type Cursor, LAST, useCursor } from "./useCursor";
+import { type RowPage, rowsWithWrites } from "./rows";
+import { type Cursor, LAST_ROW, useCursor } from "./useCursor";
 import { useUndoKeys } from "./useUndoKeys";
-import { useWords } from "./words";
 
 export function Component() {
   const { name = "" } = useParams();
@@ -33,8 +33,8 @@ export function Component() {
 const isNotFound = (error: unknown) => error instanceof Problem && error.code === "not_found";
 
 function TableView({ name }: { name: string }) {
-  const words = useWords();
-  const [edits] = useState(() => new Edits(name));
+  const messages = useMessages();
+  const [edits] = useState(() => new EditQueue(name));
   const unsaved = useStore(edits.store, (state) => state.unsaved);
   const [importing, setImporting] = useState(false);
   const cursor = useCursor(name);
@@ -49,7 +49,7 @@ function TableView({ name }: { name: string }) {
     <>
       {mayEdit && (
         <Button icon={Upload} onClick={() => setImporting(true)}>
-          {words.import}
+          {messages.import}
         </Button>
       )}
       <Export name={name} edits={edits} />
@@ -58,13 +58,13 @@ function TableView({ name }: { name: string }) {
   return (
     <Page title={name} actions={actions}>
       {isGone && !cursor.isHeld ? (
-        <Empty icon={Table2} title={words.gone} hint={words.goneHint}>
-          <Link to="/tables">{words.all}</Link>
-        </Empty>
+        <EmptyState icon={Table2} title={messages.gone} hint={messages.goneHint}>
+          <Link to="/tables">{messages.all}</Link>
+        </EmptyState>
       ) : (
-        <Loaded query={{ ...query, data: page }}>
+        <QueryResult query={{ ...query, data: page }}>
           {(shown) => <Sheet {...cursor} page={shown} edits={edits} mayEdit={mayEdit} />}
-        </Loaded>
+        </QueryResult>
       )}
       <FailedEdits edits={edits} unsaved={unsaved} mayEdit={mayEdit} columns={page?.columns} />
       {importing && <ImportDialog into={name} onClose={() => setImporting(false)} />}
@@ -72,23 +72,23 @@ function TableView({ name }: { name: string }) {
   );
 }
 
-type SheetProps = Cursor & { page: RowPage; edits: Edits; mayEdit: boolean };
+type SheetProps = Cursor & { page: RowPage; edits: EditQueue; mayEdit: boolean };
 
 function Sheet({ page, place, moves, offset, size, onMove, hold, edits, mayEdit }: SheetProps) {
   const { name, columns, rows: total } = page.table;
-  const words = useWords();
-  const common = useCommonWords();
+  const messages = useMessages();
+  const common = useCommonMessages();
   const { unsaved, written, undo, redo } = useStore(edits.store);
   const [asking, ask] = useState<"column" | { row: string; number: number }>();
-  const rows = useMemo(() => rowsAfter(page, written), [page, written]);
+  const rows = useMemo(() => rowsWithWrites(page, written), [page, written]);
   const chosen = rows[place.row - page.offset];
 
-  const addRow = async () => (await edits.addRow()) && onMove({ row: LAST, column: 0 });
+  const addRow = async () => (await edits.addRow()) && onMove({ row: LAST_ROW, column: 0 });
   const deleteRow = (row_id: string) =>
     api
       .DELETE("/api/v1/tables/{name}/rows/{row_id}", { params: { path: { name, row_id } } })
       .catch((error) => isNotFound(error) || Promise.reject(error))
-      .then(refreshing("tables", name));
+      .then(invalidator("tables", name));
 
   /** Goes to the cell that changed, or else says that it is out of sight. */
   async function travel(way: "undo" | "redo") {
@@ -98,8 +98,8 @@ function Sheet({ page, place, moves, offset, size, onMove, hold, edits, mayEdit 
     const row = rows.findIndex((each) => each.id === cell?.row);
     const column = page.columns.findIndex((each) => each.id === cell?.column);
     if (row >= 0) onMove({ row: page.offset + row, column });
-    else if (cell) toast(words.elsewhere[way]);
-    else onMove({ row: LAST, column: 0 });
+    else if (cell) toast(messages.elsewhere[way]);
+    else onMove({ row: LAST_ROW, column: 0 });
   }
   useUndoKeys(mayEdit ? travel : undefined);
 
@@ -109,25 +109,25 @@ function Sheet({ page, place, moves, offset, size, onMove, hold, edits, mayEdit 
         {mayEdit && (
           <>
             <Button icon={Plus} disabled={!columns.length} onClick={addRow}>
-              {words.addRow}
+              {messages.addRow}
             </Button>
             <Button icon={Plus} onClick={() => ask("column")}>
-              {words.addColumn}
+              {messages.addColumn}
             </Button>
             {chosen && (
               <Button icon={Trash2} onClick={() => ask({ row: chosen.id, number: place.row + 1 })}>
-                {words.deleteRow(place.row + 1)}
+                {messages.deleteRow(place.row + 1)}
               </Button>
             )}
             <div className="row" data-repeats>
               <IconButton
-                label={words.undo}
+                label={messages.undo}
                 icon={Undo2}
                 disabled={!undo.length}
                 onClick={() => travel("undo")}
               />
               <IconButton
-                label={words.redo}
+                label={messages.redo}
                 icon={Redo2}
                 disabled={!redo.length}
                 onClick={() => travel("redo")}
@@ -148,16 +148,16 @@ function Sheet({ page, place, moves, offset, size, onMove, hold, edits, mayEdit 
       )}
       {total > 0 && columns.length > 0 ? (
         <small id="grid-keys" className="muted">
-          {mayEdit ? words.keys : words.readingKeys}
+          {mayEdit ? messages.keys : messages.readingKeys}
         </small>
       ) : (
-        <Empty icon={Table2} title={words.noRows} hint={words.noRowsHint} />
+        <EmptyState icon={Table2} title={messages.noRows} hint={messages.noRowsHint} />
       )}
       {asking === "column" && <ColumnDialog table={name} onClose={() => ask(undefined)} />}
       {typeof asking === "object" && (
         <FormDialog
           danger
-          title={words.deleteRow(asking.number)}
+          title={messages.deleteRow(asking.number)}
           action={common.delete}
           onSubmit={() => deleteRow(asking.row)}
           onClose={() => {
@@ -165,7 +165,7 @@ function Sheet({ page, place, moves, offset, size, onMove, hold, edits, mayEdit 
             onMove(place);
           }}
         >
-          <p>{words.forGood}</p>
+          <p>{messages.forGood}</p>
         </FormDialog>
       )}
     </>

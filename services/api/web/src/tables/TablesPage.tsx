@@ -3,45 +3,45 @@ import { Plus, Table2, Upload } from "lucide-react";
 import { useState } from "react";
 import { Link, useNavigate } from "react-router";
 import { api, type Schemas } from "../api/client";
-import { refreshing, useList } from "../api/queries";
+import { invalidator, usePagedList } from "../api/queries";
 import { useSession } from "../auth/session";
 import { Button, Field } from "../ui/controls";
+import { DeleteButton } from "../ui/DeleteButton";
 import { FormDialog } from "../ui/dialogs";
+import { useFormats } from "../ui/messages";
 import { Page } from "../ui/Page";
-import { Removal } from "../ui/Removal";
-import { Empty, Loaded, More } from "../ui/states";
+import { EmptyState, LoadMore, QueryResult } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
-import { useFormats } from "../ui/words";
 import { ImportDialog } from "./ImportDialog";
+import { useMessages } from "./messages";
 import { NameField } from "./NameField";
-import { useWords } from "./words";
 
 export function Component() {
-  const words = useWords();
+  const messages = useMessages();
   const formats = useFormats();
   const { may } = useSession();
   const [open, setOpen] = useState<"new" | "import">();
-  const tables = useList(["tables", "", "pages"], (cursor) =>
+  const tables = usePagedList(["tables", "", "pages"], (cursor) =>
     api.GET("/api/v1/tables", { params: { query: { cursor } } }),
   );
   const remove = (name: string) =>
-    api.DELETE("/api/v1/tables/{name}", { params: { path: { name } } }).then(refreshing("tables"));
+    api.DELETE("/api/v1/tables/{name}", { params: { path: { name } } }).then(invalidator("tables"));
   const columns: Column<Schemas["DataTable"]>[] = [
-    { title: words.name, cell: ({ name }) => <Link to={`/tables/${name}`}>{name}</Link> },
+    { title: messages.name, cell: ({ name }) => <Link to={`/tables/${name}`}>{name}</Link> },
     {
-      title: words.columns,
+      title: messages.columns,
       cell: (each) => <div className="muted clip column-names">{each.columns.join(", ")}</div>,
     },
-    { title: words.rows, cell: (each) => formats.number(each.rows), number: true },
-    { title: words.changed, cell: (each) => formats.ago(each.updated_at) },
+    { title: messages.rows, cell: (each) => formats.number(each.rows), number: true },
+    { title: messages.changed, cell: (each) => formats.ago(each.updated_at) },
     {
       title: "",
       cell: ({ name }) =>
         may("editor") && (
-          <Removal
+          <DeleteButton
             kind="tables"
             name={name}
-            warning={words.removal}
+            warning={messages.removal}
             onRemove={() => remove(name)}
           />
         ),
@@ -50,25 +50,25 @@ export function Component() {
   const actions = may("editor") && (
     <>
       <Button icon={Upload} onClick={() => setOpen("import")}>
-        {words.import}
+        {messages.import}
       </Button>
       <Button look="primary" icon={Plus} onClick={() => setOpen("new")}>
-        {words.new}
+        {messages.new}
       </Button>
     </>
   );
   return (
-    <Page title={words.title} hint={words.hint} actions={actions}>
-      <Loaded query={tables}>
+    <Page title={messages.title} hint={messages.hint} actions={actions}>
+      <QueryResult query={tables}>
         {(items) =>
           items.length ? (
-            <Table label={words.title} rows={items} id={(each) => each.name} columns={columns} />
+            <Table label={messages.title} rows={items} id={(each) => each.name} columns={columns} />
           ) : (
-            <Empty icon={Table2} title={words.none} hint={words.noneHint} />
+            <EmptyState icon={Table2} title={messages.none} hint={messages.noneHint} />
           )
         }
-      </Loaded>
-      <More query={tables} />
+      </QueryResult>
+      <LoadMore query={tables} />
       {open === "new" && <NewTable onClose={() => setOpen(undefined)} />}
       {open === "import" && <ImportDialog onClose={() => setOpen(undefined)} />}
     </Page>
@@ -76,7 +76,7 @@ export function Component() {
 }
 
 function NewTable({ onClose }: { onClose: () => void }) {
-  const words = useWords();
+  const messages = useMessages();
   const navigate = useNavigate();
   async function create({ name = "", columns = "" }: Record<string, string>) {
     await api.PUT("/api/v1/tables/{name}", {
@@ -86,9 +86,9 @@ function NewTable({ onClose }: { onClose: () => void }) {
     await navigate(`/tables/${name}`);
   }
   return (
-    <FormDialog title={words.new} action={words.create} onSubmit={create} onClose={onClose}>
+    <FormDialog title={messages.new} action={messages.create} onSubmit={create} onClose={onClose}>
       <NameField />
-      <Field label={words.columns} hint={words.columnsHint}>
+      <Field label={messages.columns} hint={messages.columnsHint}>
         <input name="columns" defaultValue="input, expected" autoComplete="off" />
       </Field>
     </FormDialog>

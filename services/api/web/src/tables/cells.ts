@@ -1,10 +1,10 @@
-/** A cell as it is shown, edited and copied. Only the server reads what is typed. */
+/** Formats a cell for showing, editing and copying. Only the server parses what is typed. */
 import type { Schemas } from "../api/client";
 import { ExactNumber, parseJson } from "../api/json";
 
 export type Cell = Schemas["GridCell"];
 
-/** Its JSON type, but for null. */
+/** A cell's JSON type, except for null. */
 export function kindOf(cell: Cell | undefined): string {
   const value = cell ? parseJson(cell.stored) : "";
   return value instanceof ExactNumber ? "number" : typeof value;
@@ -19,7 +19,7 @@ export function editedText(cell: Cell | undefined, decimalComma: boolean): strin
   return decimalComma && kindOf(cell) === "number" ? text.replace(".", ",") : text;
 }
 
-/** As a spreadsheet copies it, so that text with a line break is pasted as one cell. */
+/** A cell's text as a spreadsheet copies it, so that a line break is pasted inside one cell. */
 export function copiedText(text: string): string {
   return /^"|[\t\r\n]/.test(text) && /[\t\r\n"]/.test(text.replace(/^"|"$/g, ""))
     ? `"${text.replaceAll('"', '""')}"`

@@ -5,14 +5,14 @@ import type { Row } from "./rows";
 
 type CellChange = { row: string; column: string; before?: Cell; after?: Cell };
 
-/** The server gives it its id, and another each time that it is added again. */
+/** A row to add. The server gives it its id, and another each time that it is added again. */
 export type NewRow = { id: string; cells: Row["cells"] };
 
 export type Change = { cells: CellChange[]; add: NewRow[]; remove: NewRow[] };
 
 export type Conflict = Schemas["Conflict"];
 
-/** Typed cells, laid over the rows that they go in. Those that are left over are new rows. */
+/** Builds the change that lays typed cells over their rows. Those left over become new rows. */
 export function changeOf({ columns, rows: typed }: Schemas["TypedCells"], rows: Row[]): Change {
   const change: Change = { cells: [], add: [], remove: [] };
   typed.forEach((line, index) => {
@@ -32,13 +32,13 @@ export function changeOf({ columns, rows: typed }: Schemas["TypedCells"], rows: 
   return change;
 }
 
-export function reversed({ cells, add, remove }: Change): Change {
+export function invertChange({ cells, add, remove }: Change): Change {
   const swapped = cells.map((cell) => ({ ...cell, before: cell.after, after: cell.before }));
   return { cells: swapped, add: remove, remove: add };
 }
 
 /** The same change, made over what someone else wrote. Undoing it gives that back. */
-export function overwriting(change: Change, conflicts: Conflict[]): Change {
+export function overwriteConflicts(change: Change, conflicts: Conflict[]): Change {
   const theirs = new Map(conflicts.map((each) => [`${each.row} ${each.column}`, each.found]));
   const cells = change.cells.map((cell) => {
     const stored = theirs.get(`${cell.row} ${cell.column}`);
@@ -48,14 +48,14 @@ export function overwriting(change: Change, conflicts: Conflict[]): Change {
   return { ...change, cells };
 }
 
-/** Follows the rows that were added again, under new ids. */
-export function renumbered(change: Change, ids: Map<string, string>): Change {
+/** Updates a change for the rows that were added again, under new ids. */
+export function remapRowIds(change: Change, ids: Map<string, string>): Change {
   const rows = (all: NewRow[]) => all.map((row) => ({ ...row, id: ids.get(row.id) ?? row.id }));
   const cells = change.cells.map((cell) => ({ ...cell, row: ids.get(cell.row) ?? cell.row }));
   return { cells, add: rows(change.add), remove: rows(change.remove) };
 }
 
-export function send(name: string, { cells, add, remove }: Change, key: string) {
+export function sendChange(name: string, { cells, add, remove }: Change, key: string) {
   const texts = (row: NewRow) =>
     Object.fromEntries(Object.entries(row.cells).map(([column, cell]) => [column, cell.stored]));
   return read(

@@ -1,23 +1,23 @@
 import { ChevronDown, Pencil, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { api, type Schemas } from "../api/client";
-import { refreshing } from "../api/queries";
+import { invalidator } from "../api/queries";
 import { Button, Field, Menu, MenuItem } from "../ui/controls";
 import { FormDialog } from "../ui/dialogs";
-import { useCommonWords } from "../ui/words";
-import { useWords } from "./words";
+import { useCommonMessages } from "../ui/messages";
+import { useMessages } from "./messages";
 
 function change(name: string, body: Schemas["ColumnChanges"]) {
   return api
     .PATCH("/api/v1/tables/{name}/columns", { params: { path: { name } }, body })
-    .then(refreshing("tables", name));
+    .then(invalidator("tables", name));
 }
 
 type HeadingProps = { table: string; column: string; mayEdit: boolean };
 
 export function Heading({ table, column, mayEdit }: HeadingProps) {
-  const words = useWords();
-  const common = useCommonWords();
+  const messages = useMessages();
+  const common = useCommonMessages();
   const [asking, ask] = useState<"name" | "removal">();
   const close = () => ask(undefined);
   const name = (
@@ -35,7 +35,7 @@ export function Heading({ table, column, mayEdit }: HeadingProps) {
     <>
       <Menu button={button}>
         <MenuItem icon={Pencil} onSelect={() => ask("name")}>
-          {words.rename}
+          {messages.rename}
         </MenuItem>
         <MenuItem icon={Trash2} onSelect={() => ask("removal")}>
           {common.delete}
@@ -50,7 +50,7 @@ export function Heading({ table, column, mayEdit }: HeadingProps) {
           onSubmit={() => change(table, { remove: [column] })}
           onClose={close}
         >
-          <p>{words.forGood}</p>
+          <p>{messages.forGood}</p>
         </FormDialog>
       )}
     </>
@@ -60,17 +60,17 @@ export function Heading({ table, column, mayEdit }: HeadingProps) {
 /** Renames `column`, or else adds one. */
 export function ColumnDialog(props: { table: string; column?: string; onClose: () => void }) {
   const { table, column, onClose } = props;
-  const words = useWords();
+  const messages = useMessages();
   const submit = ({ name = "" }: Record<string, string>) =>
     change(table, column ? { rename: { [column]: name.trim() } } : { add: [name.trim()] });
   return (
     <FormDialog
-      title={column ? `${words.rename} ${column}` : words.addColumn}
-      action={column ? words.rename : words.add}
+      title={column ? `${messages.rename} ${column}` : messages.addColumn}
+      action={column ? messages.rename : messages.add}
       onSubmit={submit}
       onClose={onClose}
     >
-      <Field label={words.name}>
+      <Field label={messages.name}>
         <input name="name" defaultValue={column} required maxLength={200} autoComplete="off" />
       </Field>
     </FormDialog>

@@ -1,7 +1,7 @@
-/** A page of a table's rows. */
+/** Fetches a page of a table's rows. */
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { api, read, type Schemas } from "../api/client";
-import { LIVE } from "../api/queries";
+import { LIVE_QUERY } from "../api/queries";
 import { usePreferences } from "../ui/preferences";
 import type { Cell } from "./cells";
 
@@ -16,9 +16,9 @@ export type RowPage = Schemas["GridPage"] & {
 };
 
 /** A cell that this window changed, and when the server confirmed it. */
-export type Written = { row: string; column: string; before?: Cell; after?: Cell; at: number };
+export type WrittenCell = { row: string; column: string; before?: Cell; after?: Cell; at: number };
 
-const MOST_ROWS_AT_ONCE = 500;
+const MAX_ROWS_AT_ONCE = 500;
 
 export function useDecimalComma() {
   return usePreferences((each) => each.language) === "fr";
@@ -30,7 +30,7 @@ function getGrid(name: string, query: { offset?: number; cursor?: string; limit:
 
 export function useRowPage(name: string, offset: number, limit: number) {
   return useQuery({
-    ...LIVE,
+    ...LIVE_QUERY,
     queryKey: ["tables", name, "rows", offset, limit],
     async queryFn(): Promise<RowPage> {
       const at = performance.now();
@@ -46,7 +46,7 @@ export function useRowPage(name: string, offset: number, limit: number) {
 }
 
 /** The page's rows, with what this window has written since it was read. */
-export function rowsAfter(page: RowPage, written: Written[]): Row[] {
+export function rowsWithWrites(page: RowPage, written: WrittenCell[]): Row[] {
   const rows = new Map(page.rows.map((row) => [row.id, row]));
   for (const { row: id, column, before, after, at } of written) {
     const row = rows.get(id);
@@ -58,11 +58,11 @@ export function rowsAfter(page: RowPage, written: Written[]): Row[] {
 }
 
 /** Up to `count` of the rows that now follow a page. */
-export async function rowsBeyond(page: RowPage, count: number): Promise<Row[]> {
+export async function fetchFollowingRows(page: RowPage, count: number): Promise<Row[]> {
   const rows: Row[] = [];
   let cursor = page.next;
   while (cursor && rows.length < count) {
-    const limit = Math.min(count - rows.length, MOST_ROWS_AT_ONCE);
+    const limit = Math.min(count - rows.length, MAX_ROWS_AT_ONCE);
     const more = await getGrid(page.table.name, { cursor, limit });
     rows.push(...more.rows);
     cursor = more.next;

@@ -1,15 +1,15 @@
 import { useCallback, useState } from "react";
-import type { Place } from "./Grid";
+import type { CellPosition } from "./Grid";
 import { type RowPage, useRowPage } from "./rows";
 
-/** As a row: the last one, however many there are by then. */
-export const LAST = Number.POSITIVE_INFINITY;
+/** A row index that means the last row, however many there are by then. */
+export const LAST_ROW = Number.POSITIVE_INFINITY;
 
 const MANY_COLUMNS = 30;
-const within = (value: number, count: number) => Math.max(0, Math.min(value, count - 1));
+const clampIndex = (value: number, count: number) => Math.max(0, Math.min(value, count - 1));
 
 type State = {
-  wanted: Place;
+  wanted: CellPosition;
   moves: number;
   /** The page as it was when typing began, so that no change moves the cell or takes it away. */
   held?: RowPage;
@@ -24,13 +24,14 @@ export function useCursor(name: string) {
     moves: 0,
   });
   const onMove = useCallback(
-    (to: Place) => setState((last) => (last.held ? last : { wanted: to, moves: last.moves + 1 })),
+    (to: CellPosition) =>
+      setState((last) => (last.held ? last : { wanted: to, moves: last.moves + 1 })),
     [],
   );
   const [shape, setShape] = useState({ rows: 0, columns: 0 });
   const place = {
-    row: within(wanted.row, shape.rows),
-    column: within(wanted.column, shape.columns),
+    row: clampIndex(wanted.row, shape.rows),
+    column: clampIndex(wanted.column, shape.columns),
   };
   const size = shape.columns > MANY_COLUMNS ? 25 : 100;
   const offset = place.row - (place.row % size);

@@ -1,6 +1,6 @@
 import { useEffect } from "react";
 
-/** Ctrl+Z and Ctrl+Y, unless they are meant for a text field or a dialog. */
+/** Handles Ctrl+Z and Ctrl+Y, unless they are meant for a text field or a dialog. */
 export function useUndoKeys(travel?: (way: "undo" | "redo") => void) {
   useEffect(() => {
     function onKey(event: KeyboardEvent) {

@@ -1,9 +1,9 @@
 import { Languages, Monitor, Moon, Sun, SunMoon } from "lucide-react";
 import { IconButton, Menu, MenuItem } from "./controls";
+import { defineMessages } from "./messages";
 import { usePreferences } from "./preferences";
-import { defineWords } from "./words";
 
-const useWords = defineWords(
+const useMessages = defineMessages(
   { language: "Language", theme: "Theme", system: "As the system", light: "Light", dark: "Dark" },
   {
     language: "Langue",
@@ -25,11 +25,11 @@ const THEMES = [
 ] as const;
 
 export function Appearance() {
-  const words = useWords();
+  const messages = useMessages();
   const chosen = usePreferences();
   return (
     <>
-      <Menu button={<IconButton label={words.language} icon={Languages} />}>
+      <Menu button={<IconButton label={messages.language} icon={Languages} />}>
         {LANGUAGES.map(([language, name]) => (
           <MenuItem
             key={language}
@@ -40,7 +40,7 @@ export function Appearance() {
           </MenuItem>
         ))}
       </Menu>
-      <Menu button={<IconButton label={words.theme} icon={SunMoon} />}>
+      <Menu button={<IconButton label={messages.theme} icon={SunMoon} />}>
         {THEMES.map(([theme, icon]) => (
           <MenuItem
             key={theme}
@@ -48,7 +48,7 @@ export function Appearance() {
             chosen={theme === chosen.theme}
             onSelect={() => usePreferences.setState({ theme })}
           >
-            {words[theme]}
+            {messages[theme]}
           </MenuItem>
         ))}
       </Menu>

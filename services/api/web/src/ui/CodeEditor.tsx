@@ -46,7 +46,7 @@ const PLACEHOLDERS = new MatchDecorator({
   decoration: Decoration.mark({ class: "placeholder" }),
 });
 
-const marking = ViewPlugin.define(
+const placeholderHighlighter = ViewPlugin.define(
   (view) => ({
     marks: PLACEHOLDERS.createDeco(view),
     update(update) {
@@ -56,7 +56,7 @@ const marking = ViewPlugin.define(
   { decorations: (plugin) => plugin.marks },
 );
 
-function writing(language: string): Extension {
+function languageSupport(language: string): Extension {
   if (language === "python") return [python(), indentUnit.of("    ")];
   if (language === "yaml") return yaml();
   if (language === "json") return json();
@@ -64,7 +64,7 @@ function writing(language: string): Extension {
   return [EditorView.lineWrapping, Prec.high(keymap.of([{ key: "Enter", run: enter }]))];
 }
 
-function completing(suggest: () => string[]): Extension {
+function placeholderCompletion(suggest: () => string[]): Extension {
   const source = (context: CompletionContext) => {
     const begun = context.matchBefore(/\{[\p{L}\p{N}_.-]*/u);
     if (!begun) return null;
@@ -81,11 +81,14 @@ function completing(suggest: () => string[]): Extension {
   return [
     autocompletion({ override: [source], icons: false }),
     keymap.of([{ key: "Tab", run: acceptCompletion }]),
-    marking,
+    placeholderHighlighter,
   ];
 }
 
-/** Only what differs is replaced, so that the caret and the scroll stay. */
+/**
+ * The smallest change between two texts. Only what differs is replaced, so that the caret and the
+ * scroll stay.
+ */
 function changeBetween(old: string, text: string) {
   const most = Math.min(old.length, text.length);
   let [from, tail] = [0, 0];
@@ -97,7 +100,7 @@ function changeBetween(old: string, text: string) {
 const settings = new Compartment();
 const completions = new Compartment();
 
-/** Tab leaves it, as it does any field. Ctrl+] and Ctrl+[ indent. */
+/** A CodeMirror field. Tab leaves it, as it does any field. Ctrl+] and Ctrl+[ indent. */
 export function CodeEditor(props: Props) {
   const { value, language, label, readOnly = false, placeholder, describedBy, invalid } = props;
   const parent = useRef<HTMLDivElement>(null);
@@ -137,7 +140,7 @@ export function CodeEditor(props: Props) {
 
   useEffect(() => {
     const effects = settings.reconfigure([
-      writing(language),
+      languageSupport(language),
       numbered ? lineNumbers() : [],
       placeholder ? shownWhenEmpty(placeholder) : [],
       EditorState.readOnly.of(readOnly),
@@ -153,7 +156,7 @@ export function CodeEditor(props: Props) {
 
   // Apart, so that a finding that arrives does not restart an open list.
   useEffect(() => {
-    const effects = completions.reconfigure(suggests ? completing(() => suggest()) : []);
+    const effects = completions.reconfigure(suggests ? placeholderCompletion(() => suggest()) : []);
     view.current?.dispatch({ effects });
   }, [suggests]);
 

@@ -1,12 +1,12 @@
 import { useQuery } from "@tanstack/react-query";
 import { Link } from "react-router";
 import { api, read } from "../api/client";
-import { Failure, Loading } from "./states";
-import { defineWords, useFormats } from "./words";
+import { defineMessages, useFormats } from "./messages";
+import { ErrorMessage, Loading } from "./states";
 
 export type Subject = { kind: "workflows" | "connections" | "tables"; name: string };
 
-const useWords = defineWords(
+const useMessages = defineMessages(
   {
     workflows: "These published workflows call it, and those calls will fail:",
     connections: "These published workflows use it, and will fail:",
@@ -29,7 +29,9 @@ const useWords = defineWords(
   },
 );
 
-/** What deleting the subject would affect. Read afresh each time, as others may have published. */
+/**
+ * Fetches what deleting the subject would affect. It is never cached, as others may have published.
+ */
 export function useDependents(subject: Subject | undefined) {
   return useQuery({
     queryKey: ["dependents", subject],
@@ -45,9 +47,9 @@ export function useDependents(subject: Subject | undefined) {
 type Props = { kind: Subject["kind"]; query: ReturnType<typeof useDependents> };
 
 export function Dependents({ kind, query }: Props) {
-  const words = useWords();
+  const messages = useMessages();
   const formats = useFormats();
-  if (query.error) return <Failure error={query.error} onRetry={() => query.refetch()} />;
+  if (query.error) return <ErrorMessage error={query.error} onRetry={() => query.refetch()} />;
   if (!query.data) return <Loading />;
   const { workflows, unfinished_runs, running_evaluations, keys, notices, warnings } = query.data;
   if (!warnings.length) return null;
@@ -55,7 +57,7 @@ export function Dependents({ kind, query }: Props) {
     <div className="callout warn stack" role="alert">
       {workflows.length > 0 && (
         <div>
-          <p>{words[kind]}</p>
+          <p>{messages[kind]}</p>
           <div className="row wrap">
             {workflows.map((name) => (
               <Link key={name} to={`/workflows/${name}`}>
@@ -65,10 +67,12 @@ export function Dependents({ kind, query }: Props) {
           </div>
         </div>
       )}
-      {unfinished_runs > 0 && <p>{words.runs(formats.number(unfinished_runs))}</p>}
-      {running_evaluations > 0 && <p>{words.evaluations(formats.number(running_evaluations))}</p>}
-      {keys > 0 && <p>{words.keys(formats.number(keys))}</p>}
-      {notices && <p>{words.notices}</p>}
+      {unfinished_runs > 0 && <p>{messages.runs(formats.number(unfinished_runs))}</p>}
+      {running_evaluations > 0 && (
+        <p>{messages.evaluations(formats.number(running_evaluations))}</p>
+      )}
+      {keys > 0 && <p>{messages.keys(formats.number(keys))}</p>}
+      {notices && <p>{messages.notices}</p>}
     </div>
   );
 }

@@ -2,7 +2,10 @@ import { useSearchParams } from "react-router";
 
 type Props = { name: string; label: string; options: [value: string, text: string][] };
 
-/** A choice that lives in the address, so that a filtered list can be shared. The first is usual. */
+/**
+ * A filter whose value is in the URL, so that a filtered list can be shared. The first option is
+ * the default.
+ */
 export function Filter({ name, label, options }: Props) {
   const [params, setParams] = useSearchParams();
   function choose(value: string) {

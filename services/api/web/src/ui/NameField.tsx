@@ -1,8 +1,8 @@
 import { type SyntheticEvent, useEffect, useRef, useState } from "react";
 import { Button, Field } from "./controls";
-import { defineWords } from "./words";
+import { defineMessages } from "./messages";
 
-const useWords = defineWords(
+const useMessages = defineMessages(
   {
     rule: "A name has only unaccented letters, digits, hyphens, underscores and dots, and begins with a letter or a digit.",
     use: (name: string) => `Use ${name}`,
@@ -14,26 +14,26 @@ const useWords = defineWords(
 );
 
 const NAME = /^[A-Za-z0-9][\w.-]*$/;
-const LONGEST = 100;
+const MAX_LENGTH = 100;
 
-/** The nearest name that the server takes: "My OpenAI" gives `my-openai`. It may be empty. */
-function nearestName(text: string): string {
+/** The nearest name that the server takes: "My Shop" gives `my-shop`. It may be empty. */
+function slugify(text: string): string {
   const unaccented = text.toLowerCase().normalize("NFKD").replace(/\p{M}/gu, "");
   return unaccented
     .replace(/œ/g, "oe")
     .replace(/[^\w.]+/g, "-")
     .replace(/^[^a-z0-9]+|-$/g, "")
-    .slice(0, LONGEST);
+    .slice(0, MAX_LENGTH);
 }
 
 /** The `name` of a form, for what is named in a URL. It holds `suggested` until it is typed in. */
 export function NameField(props: { label: string; hint?: string; suggested?: string }) {
-  const words = useWords();
+  const messages = useMessages();
   const input = useRef<HTMLInputElement>(null);
   const [typed, setTyped] = useState<string>();
   const name = typed ?? props.suggested ?? "";
-  const refusal = name && !NAME.test(name) ? words.rule : "";
-  const offer = refusal && nearestName(name);
+  const refusal = name && !NAME.test(name) ? messages.rule : "";
+  const offer = refusal && slugify(name);
   useEffect(() => input.current?.setCustomValidity(refusal), [refusal]);
   function accept() {
     setTyped(offer);
@@ -52,7 +52,7 @@ export function NameField(props: { label: string; hint?: string; suggested?: str
           ref={input}
           name="name"
           required
-          maxLength={LONGEST}
+          maxLength={MAX_LENGTH}
           aria-invalid={Boolean(refusal)}
           value={name}
           onInvalid={refuse}
@@ -61,7 +61,7 @@ export function NameField(props: { label: string; hint?: string; suggested?: str
       </Field>
       {offer && (
         <Button style={{ alignSelf: "start", maxWidth: "100%" }} onClick={accept}>
-          <span className="clip">{words.use(offer)}</span>
+          <span className="clip">{messages.use(offer)}</span>
         </Button>
       )}
     </>

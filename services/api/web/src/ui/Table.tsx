@@ -9,7 +9,7 @@ export type Column<Row> = {
 
 type Props<Row> = { label: string; rows: Row[]; id: (row: Row) => string; columns: Column<Row>[] };
 
-/** On a phone each row is a list of its cells, each beside its column's title. */
+/** A table of items. On a phone each row is a list of its cells, each beside its column's title. */
 export function Table<Row>({ label, rows, id, columns }: Props<Row>) {
   const look = (column: Column<Row>) => (column.number || !column.title ? "number" : undefined);
   return (

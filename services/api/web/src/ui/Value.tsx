@@ -1,20 +1,20 @@
 import { useState } from "react";
 import { Button } from "./controls";
-import { useCommonWords } from "./words";
+import { useCommonMessages } from "./messages";
 
-const AT_FIRST = 20_000;
+const INITIAL_LENGTH = 20_000;
 
-/** Signs that are invisible, or that turn the text round, are spelt out. */
+/** Formats JSON, escaping characters that are invisible or that reverse the text's direction. */
 export function exactJson(value: unknown): string {
   return (JSON.stringify(value, null, 2) ?? "").replace(/[\p{Cf}\p{Zl}\p{Zp}]/gu, (sign) =>
     sign.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
   );
 }
 
-/** Text or JSON from a run, as text. A long one is shown a part at a time. */
+/** Shows text or JSON from a run, as text. A long one is shown a part at a time. */
 export function Value({ value, label }: { value: unknown; label: string }) {
-  const words = useCommonWords();
-  const [shown, setShown] = useState(AT_FIRST);
+  const messages = useCommonMessages();
+  const [shown, setShown] = useState(INITIAL_LENGTH);
   const text = typeof value === "string" ? value : exactJson(value);
   return (
     <>
@@ -22,7 +22,7 @@ export function Value({ value, label }: { value: unknown; label: string }) {
       <pre className="value" role="group" aria-label={label} tabIndex={0}>
         {text.slice(0, shown)}
       </pre>
-      {text.length > shown && <Button onClick={() => setShown(shown * 5)}>{words.more}</Button>}
+      {text.length > shown && <Button onClick={() => setShown(shown * 5)}>{messages.more}</Button>}
     </>
   );
 }

@@ -2,7 +2,7 @@ import { Check, Copy, LoaderCircle, type LucideIcon } from "lucide-react";
 import { DropdownMenu } from "radix-ui";
 import { type ComponentProps, cloneElement, type ReactElement, type ReactNode, useId } from "react";
 import { toast } from "sonner";
-import { useCommonWords } from "./words";
+import { useCommonMessages } from "./messages";
 
 type ButtonProps = ComponentProps<"button"> & {
   look?: "primary" | "danger" | "quiet";
@@ -29,15 +29,15 @@ export function IconButton({ label, ...rest }: ButtonProps & { label: string; ic
 }
 
 export function CopyButton({ text, onCopied }: { text: string; onCopied?: () => void }) {
-  const words = useCommonWords();
+  const messages = useCommonMessages();
   // Browsers give the clipboard only to pages on HTTPS or on this machine.
   if (!navigator.clipboard) return null;
   const copy = () =>
     navigator.clipboard.writeText(text).then(() => {
-      toast(words.copied);
+      toast(messages.copied);
       onCopied?.();
     });
-  return <IconButton label={words.copy} icon={Copy} onClick={copy} />;
+  return <IconButton label={messages.copy} icon={Copy} onClick={copy} />;
 }
 
 type Control = ReactElement<{ id?: string; "aria-describedby"?: string }>;

@@ -3,14 +3,14 @@ import { X } from "lucide-react";
 import { Dialog as Base } from "radix-ui";
 import { type ReactNode, useRef, useState } from "react";
 import { Button, IconButton } from "./controls";
-import { Failure } from "./states";
-import { useCommonWords } from "./words";
+import { useCommonMessages } from "./messages";
+import { ErrorMessage } from "./states";
 
 type DialogProps = { title: string; onClose: () => void; wide?: boolean; children: ReactNode };
 
-/** Open for as long as it is rendered. */
+/** A modal dialog, open for as long as it is rendered. */
 export function Dialog({ title, onClose, wide, children }: DialogProps) {
-  const words = useCommonWords();
+  const messages = useCommonMessages();
   const typedForm = useRef<HTMLFormElement>(null);
   const [isWarned, setWarned] = useState(false);
   return (
@@ -40,13 +40,13 @@ export function Dialog({ title, onClose, wide, children }: DialogProps) {
             {children}
             {isWarned && (
               <p role="status" className="callout">
-                {words.escapeAgain}
+                {messages.escapeAgain}
               </p>
             )}
             {/* Last, so that the first field gets the focus. */}
             <div className="row" style={{ order: -1 }}>
               <Base.Title className="grow">{title}</Base.Title>
-              <IconButton label={words.close} icon={X} onClick={onClose} />
+              <IconButton label={messages.close} icon={X} onClick={onClose} />
             </div>
           </Base.Content>
         </Base.Overlay>
@@ -64,9 +64,9 @@ type FormProps = {
   children: ReactNode;
 };
 
-/** Shows a refusal in place, and keeps what was typed. */
+/** A form that shows the server's refusal in place, and keeps what was typed. */
 export function Form({ action, danger, disabled, onSubmit, onCancel, children }: FormProps) {
-  const words = useCommonWords();
+  const messages = useCommonMessages();
   // `isPending` follows a render later, by when a second Enter has come.
   const isBusy = useRef(false);
   const submit = useMutation({
@@ -90,9 +90,9 @@ export function Form({ action, danger, disabled, onSubmit, onCancel, children }:
       }}
     >
       {children}
-      {submit.error && <Failure error={submit.error} />}
+      {submit.error && <ErrorMessage error={submit.error} />}
       <div className="actions">
-        {onCancel && <Button onClick={onCancel}>{words.cancel}</Button>}
+        {onCancel && <Button onClick={onCancel}>{messages.cancel}</Button>}
         <Button
           type="submit"
           look={danger ? "danger" : "primary"}
@@ -106,7 +106,10 @@ export function Form({ action, danger, disabled, onSubmit, onCancel, children }:
   );
 }
 
-/** Closes once `onSubmit` has succeeded. With only text in it, it asks for a confirmation. */
+/**
+ * A form in a dialog, which closes once `onSubmit` succeeds. With only text in it, it asks for a
+ * confirmation.
+ */
 export function FormDialog({ title, onClose, wide, ...form }: DialogProps & FormProps) {
   return (
     <Dialog title={title} onClose={onClose} wide={wide}>

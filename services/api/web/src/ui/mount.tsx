@@ -3,9 +3,9 @@ import { QueryClientProvider } from "@tanstack/react-query";
 import { type ReactNode, StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { Toaster } from "sonner";
-import { queries } from "../api/queries";
+import { queryClient } from "../api/queries";
 import { followPreferences, usePreferences } from "./preferences";
-import { ignoreRepeats } from "./repeats";
+import { ignoreRepeats } from "./repeatGuard";
 
 function Toasts() {
   return <Toaster theme={usePreferences((each) => each.theme)} position="bottom-center" />;
@@ -16,11 +16,11 @@ export function mount(page: ReactNode) {
   ignoreRepeats();
   // The server words its help and its errors in the language that was asked for.
   usePreferences.subscribe((now, before) => {
-    if (now.language !== before.language) queries.invalidateQueries();
+    if (now.language !== before.language) queryClient.invalidateQueries();
   });
   createRoot(document.getElementById("root") as HTMLElement).render(
     <StrictMode>
-      <QueryClientProvider client={queries}>
+      <QueryClientProvider client={queryClient}>
         {page}
         <Toasts />
       </QueryClientProvider>

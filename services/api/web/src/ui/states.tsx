@@ -1,7 +1,7 @@
 import { LoaderCircle, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
 import { Button } from "./controls";
-import { useCommonWords } from "./words";
+import { useCommonMessages } from "./messages";
 
 export type Tone = "accent" | "good" | "warn" | "bad";
 
@@ -10,18 +10,18 @@ export function Badge({ tone, children }: { tone?: Tone; children: ReactNode }) 
 }
 
 export function Loading() {
-  const words = useCommonWords();
+  const messages = useCommonMessages();
   return (
     <div className="state" role="status">
       <LoaderCircle className="spin" />
-      {words.loading}
+      {messages.loading}
     </div>
   );
 }
 
 type EmptyProps = { icon: LucideIcon; title: string; hint?: string; children?: ReactNode };
 
-export function Empty({ icon: Icon, title, hint, children }: EmptyProps) {
+export function EmptyState({ icon: Icon, title, hint, children }: EmptyProps) {
   return (
     <div className="state">
       <Icon />
@@ -32,24 +32,27 @@ export function Empty({ icon: Icon, title, hint, children }: EmptyProps) {
   );
 }
 
-export function Failure({ error, onRetry }: { error: Error; onRetry?: () => void }) {
-  const words = useCommonWords();
+export function ErrorMessage({ error, onRetry }: { error: Error; onRetry?: () => void }) {
+  const messages = useCommonMessages();
   return (
     <div className="callout bad row" role="alert">
       <span className="grow">{error.message}</span>
-      {onRetry && <Button onClick={onRetry}>{words.retry}</Button>}
+      {onRetry && <Button onClick={onRetry}>{messages.retry}</Button>}
     </div>
   );
 }
 
 type Query<Data> = { data: Data | undefined; error: Error | null; refetch: () => unknown };
 
-/** A query's loading and error states. Data that is at hand stays, under a failure to refresh. */
-export function Loaded<Data>(props: { query: Query<Data>; children: (data: Data) => ReactNode }) {
+/** Shows a query's data, or its loading or error state. Data stays on screen if a refetch fails. */
+export function QueryResult<Data>(props: {
+  query: Query<Data>;
+  children: (data: Data) => ReactNode;
+}) {
   const { data, error, refetch } = props.query;
   return (
     <>
-      {error && <Failure error={error} onRetry={() => refetch()} />}
+      {error && <ErrorMessage error={error} onRetry={() => refetch()} />}
       {data === undefined ? !error && <Loading /> : props.children(data)}
     </>
   );
@@ -57,12 +60,12 @@ export function Loaded<Data>(props: { query: Query<Data>; children: (data: Data)
 
 type Pages = { hasNextPage: boolean; isFetchingNextPage: boolean; fetchNextPage: () => unknown };
 
-export function More({ query }: { query: Pages }) {
-  const words = useCommonWords();
+export function LoadMore({ query }: { query: Pages }) {
+  const messages = useCommonMessages();
   if (!query.hasNextPage) return null;
   return (
     <Button busy={query.isFetchingNextPage} onClick={() => query.fetchNextPage()}>
-      {words.more}
+      {messages.more}
     </Button>
   );
 }

@@ -3,17 +3,17 @@ import { Bot, LibraryBig, Plus, Upload } from "lucide-react";
 import { useRef, useState } from "react";
 import { useNavigate } from "react-router";
 import { api, Problem, read } from "../api/client";
-import { parse, withName } from "../editor/file";
+import { fetchDraft, putDraft } from "../editor/autosave";
 import { iconOf } from "../editor/icons";
-import { fetchDraft, putDraft } from "../editor/saving";
-import { chooseFile, useChecked } from "../editor/transfer";
+import { chooseFile, useSourceCheck } from "../editor/importExport";
+import { parse, withName } from "../editor/yamlDocument";
 import { Field } from "../ui/controls";
 import { Dialog, FormDialog } from "../ui/dialogs";
-import { Loaded } from "../ui/states";
-import { BLANK, newAgent } from "./starts";
-import { useWords } from "./words";
+import { QueryResult } from "../ui/states";
+import { useMessages } from "./messages";
+import { BLANK_WORKFLOW, newAgent } from "./templates";
 
-export type Start = {
+export type Template = {
   title: string;
   name: string;
   source: () => string | Promise<string>;
@@ -21,28 +21,28 @@ export type Start = {
   original?: string;
 };
 
-export function Starts({ onStart }: { onStart: (start: Start) => void }) {
-  const words = useWords();
-  const checked = useChecked();
+export function TemplateChoices({ onStart }: { onStart: (start: Template) => void }) {
+  const messages = useMessages();
+  const checked = useSourceCheck();
   const [browsing, browse] = useState(false);
   const importing = useMutation({
     mutationFn: async (file: File) => {
       const source = checked(await file.text());
       const name = String(parse(source).get("name") ?? file.name.replace(/\.\w+$/, ""));
-      onStart({ title: words.import, name, source: () => source });
+      onStart({ title: messages.import, name, source: () => source });
     },
   });
   const agent = {
-    title: words.agent,
-    name: words.agentName,
-    source: () => newAgent(words.instructions),
+    title: messages.agent,
+    name: messages.agentName,
+    source: () => newAgent(messages.instructions),
   };
-  const blank = { title: words.blank, name: words.blankName, source: () => BLANK };
+  const blank = { title: messages.blank, name: messages.blankName, source: () => BLANK_WORKFLOW };
   const ways = [
-    [Bot, words.agent, words.agentHint, () => onStart(agent)],
-    [Plus, words.blank, words.blankHint, () => onStart(blank)],
-    [LibraryBig, words.example, words.exampleHint, () => browse(true)],
-    [Upload, words.import, words.importHint, () => chooseFile(importing.mutate)],
+    [Bot, messages.agent, messages.agentHint, () => onStart(agent)],
+    [Plus, messages.blank, messages.blankHint, () => onStart(blank)],
+    [LibraryBig, messages.example, messages.exampleHint, () => browse(true)],
+    [Upload, messages.import, messages.importHint, () => chooseFile(importing.mutate)],
   ] as const;
   return (
     <div className="starts ways">
@@ -56,7 +56,7 @@ export function Starts({ onStart }: { onStart: (start: Start) => void }) {
         </button>
       ))}
       {browsing && (
-        <Dialog title={words.example} onClose={() => browse(false)} wide>
+        <Dialog title={messages.example} onClose={() => browse(false)} wide>
           <Examples
             onStart={(start) => {
               browse(false);
@@ -69,14 +69,14 @@ export function Starts({ onStart }: { onStart: (start: Start) => void }) {
   );
 }
 
-function Examples({ onStart }: { onStart: (start: Start) => void }) {
-  const words = useWords();
+function Examples({ onStart }: { onStart: (start: Template) => void }) {
+  const messages = useMessages();
   const examples = useQuery({
     queryKey: ["examples"],
     queryFn: () => read(api.GET("/api/v1/examples")),
   });
   return (
-    <Loaded query={examples}>
+    <QueryResult query={examples}>
       {({ items }) => (
         <div className="starts">
           {items.map(({ name, description, blocks, source }) => (
@@ -84,7 +84,7 @@ function Examples({ onStart }: { onStart: (start: Start) => void }) {
               type="button"
               className="card"
               key={name}
-              onClick={() => onStart({ title: words.example, name, source: () => source })}
+              onClick={() => onStart({ title: messages.example, name, source: () => source })}
             >
               <span className="icons">
                 {blocks.slice(0, 7).map((type) => {
@@ -98,12 +98,12 @@ function Examples({ onStart }: { onStart: (start: Start) => void }) {
           ))}
         </div>
       )}
-    </Loaded>
+    </QueryResult>
   );
 }
 
-export function NameDialog({ start, onClose }: { start: Start; onClose: () => void }) {
-  const words = useWords();
+export function NameDialog({ start, onClose }: { start: Template; onClose: () => void }) {
+  const messages = useMessages();
   const navigate = useNavigate();
   // By name, the files that this dialog stored, or sent without getting an answer.
   const sent = useRef(new Map<string, string>()).current;
@@ -117,7 +117,7 @@ export function NameDialog({ start, onClose }: { start: Start; onClose: () => vo
         sent.set(name, source);
       if (!(error instanceof Problem && error.code === "conflict")) throw error;
       const isOwn = sent.has(name) && sent.get(name) === (await fetchDraft(name, false)).source;
-      if (!isOwn) throw new Error(words.taken);
+      if (!isOwn) throw new Error(messages.taken);
     }
   };
   const create = async ({ name = "" }: Record<string, string>) => {
@@ -125,24 +125,24 @@ export function NameDialog({ start, onClose }: { start: Start; onClose: () => vo
     if (start.original) {
       const copy = { params: { path: { name } }, body: { original: start.original } };
       await api.POST("/api/v1/workflows/{name}/documents/copy", copy).catch((error) => {
-        throw new Error(`${words.documentsLeft} ${error.message}`);
+        throw new Error(`${messages.documentsLeft} ${error.message}`);
       });
     }
     await navigate(`/workflows/${name}`);
   };
   return (
-    <FormDialog title={start.title} action={words.create} onClose={onClose} onSubmit={create}>
-      <Field label={words.name} hint={words.nameHint}>
+    <FormDialog title={start.title} action={messages.create} onClose={onClose} onSubmit={create}>
+      <Field label={messages.name} hint={messages.nameHint}>
         <input
           name="name"
           defaultValue={start.name}
           required
           autoComplete="off"
           pattern="[A-Za-z0-9][A-Za-z0-9_.\-]{0,99}"
-          title={words.nameHint}
+          title={messages.nameHint}
         />
       </Field>
-      {start.original && <p className="muted">{words.duplicateHint}</p>}
+      {start.original && <p className="muted">{messages.duplicateHint}</p>}
     </FormDialog>
   );
 }

@@ -4,19 +4,19 @@ import { Activity, CopyPlus, Download, Ellipsis, SearchX, Trash2, Workflow } fro
 import { useState } from "react";
 import { Link, useNavigate } from "react-router";
 import { api, Problem, type Schemas } from "../api/client";
-import { everyPage, LIVE, queries } from "../api/queries";
+import { fetchAllPages, LIVE_QUERY, queryClient } from "../api/queries";
 import { useSession } from "../auth/session";
-import { fetchDraft } from "../editor/saving";
-import { download } from "../editor/transfer";
+import { fetchDraft } from "../editor/autosave";
+import { download } from "../editor/importExport";
 import { freeId } from "../editor/workflow";
 import { ScheduleBadge } from "../schedules/Schedules";
 import { IconButton, Menu, MenuItem } from "../ui/controls";
+import { DeleteDialog } from "../ui/DeleteButton";
+import { useCommonMessages, useFormats } from "../ui/messages";
 import { Page } from "../ui/Page";
-import { RemovalDialog } from "../ui/Removal";
-import { Badge, Empty, Loaded } from "../ui/states";
-import { useCommonWords, useFormats } from "../ui/words";
-import { NameDialog, type Start, Starts } from "./NewWorkflow";
-import { useWords } from "./words";
+import { Badge, EmptyState, QueryResult } from "../ui/states";
+import { useMessages } from "./messages";
+import { NameDialog, type Template, TemplateChoices } from "./NewWorkflow";
 
 type Summary = Schemas["WorkflowSummary"];
 
@@ -24,40 +24,40 @@ const LIST = ["workflows", "all"];
 const SEARCH_FROM = 8;
 
 export function WorkflowsPage() {
-  const words = useWords();
+  const messages = useMessages();
   const { may } = useSession();
-  const [start, setStart] = useState<Start>();
+  const [start, setStart] = useState<Template>();
   const workflows = useQuery({
-    ...LIVE,
+    ...LIVE_QUERY,
     queryKey: LIST,
     queryFn: () =>
-      everyPage((cursor) => api.GET("/api/v1/workflows", { params: { query: { cursor } } })),
+      fetchAllPages((cursor) => api.GET("/api/v1/workflows", { params: { query: { cursor } } })),
   });
-  const onStart = (chosen: Start) => {
+  const onStart = (chosen: Template) => {
     const taken = Object.fromEntries(
       (workflows.data ?? []).map(({ name }) => [name, { type: "" }]),
     );
     setStart({ ...chosen, name: freeId(chosen.name, taken) });
   };
   return (
-    <Page title={words.title} hint={words.hint}>
-      {may("editor") && <Starts onStart={onStart} />}
-      <Loaded query={workflows}>
+    <Page title={messages.title} hint={messages.hint}>
+      {may("editor") && <TemplateChoices onStart={onStart} />}
+      <QueryResult query={workflows}>
         {(items) =>
           items.length ? (
             <List items={items} onStart={onStart} />
           ) : (
-            <Empty icon={Workflow} title={words.none} hint={words.noneHint} />
+            <EmptyState icon={Workflow} title={messages.none} hint={messages.noneHint} />
           )
         }
-      </Loaded>
+      </QueryResult>
       {start && may("editor") && <NameDialog start={start} onClose={() => setStart(undefined)} />}
     </Page>
   );
 }
 
-function List({ items, onStart }: { items: Summary[]; onStart: (start: Start) => void }) {
-  const words = useWords();
+function List({ items, onStart }: { items: Summary[]; onStart: (start: Template) => void }) {
+  const messages = useMessages();
   const [query, setQuery] = useState("");
   const found = items
     .filter(({ name }) => name.toLowerCase().includes(query.trim().toLowerCase()))
@@ -67,8 +67,8 @@ function List({ items, onStart }: { items: Summary[]; onStart: (start: Start) =>
       {(items.length >= SEARCH_FROM || query) && (
         <input
           type="search"
-          aria-label={words.search}
-          placeholder={words.search}
+          aria-label={messages.search}
+          placeholder={messages.search}
           value={query}
           onChange={(event) => setQuery(event.target.value)}
         />
@@ -78,10 +78,10 @@ function List({ items, onStart }: { items: Summary[]; onStart: (start: Start) =>
           <table>
             <thead>
               <tr>
-                <th>{words.name}</th>
-                <th>{words.status}</th>
-                <th>{words.triggers}</th>
-                <th colSpan={2}>{words.saved}</th>
+                <th>{messages.name}</th>
+                <th>{messages.status}</th>
+                <th>{messages.triggers}</th>
+                <th colSpan={2}>{messages.saved}</th>
               </tr>
             </thead>
             <tbody>
@@ -92,16 +92,16 @@ function List({ items, onStart }: { items: Summary[]; onStart: (start: Start) =>
           </table>
         </div>
       ) : (
-        <Empty icon={SearchX} title={words.noMatch} />
+        <EmptyState icon={SearchX} title={messages.noMatch} />
       )}
     </>
   );
 }
 
-function Row({ workflow, onStart }: { workflow: Summary; onStart: (start: Start) => void }) {
+function Row({ workflow, onStart }: { workflow: Summary; onStart: (start: Template) => void }) {
   const { name, version, changed, chat, urls, schedules, saved_at } = workflow;
-  const words = useWords();
-  const common = useCommonWords();
+  const messages = useMessages();
+  const common = useCommonMessages();
   const formats = useFormats();
   const navigate = useNavigate();
   const { org, may } = useSession();
@@ -114,52 +114,54 @@ function Row({ workflow, onStart }: { workflow: Summary; onStart: (start: Start)
     await api.DELETE("/api/v1/workflows/{name}", { params }).catch((error) => {
       if (error instanceof Problem && error.code === "not_found") return;
       if (!(error instanceof Problem && error.code === "conflict")) throw error;
-      queries.invalidateQueries({ queryKey: LIST });
-      throw new Error(words.changedMeanwhile);
+      queryClient.invalidateQueries({ queryKey: LIST });
+      throw new Error(messages.changedMeanwhile);
     });
-    await queries.invalidateQueries({ queryKey: LIST });
+    await queryClient.invalidateQueries({ queryKey: LIST });
   };
   return (
     <tr>
-      <td data-title={words.name}>
+      <td data-title={messages.name}>
         <Link to={`/workflows/${name}`}>{name}</Link>
       </td>
-      <td data-title={words.status}>
+      <td data-title={messages.status}>
         <div className="row wrap">
           <Badge tone={version ? "good" : undefined}>
-            {version ? words.version(version) : words.draft}
+            {version ? messages.version(version) : messages.draft}
           </Badge>
-          {version !== null && changed && <Badge tone="warn">{words.changed}</Badge>}
+          {version !== null && changed && <Badge tone="warn">{messages.changed}</Badge>}
         </div>
       </td>
-      <td data-title={words.triggers}>
+      <td data-title={messages.triggers}>
         <div className="row wrap muted">
-          {chat && <a href={`/chat/${org}/${name}`}>{words.chat}</a>}
+          {chat && <a href={`/chat/${org}/${name}`}>{messages.chat}</a>}
           {urls.map((url) => (
             <code key={url}>{url}</code>
           ))}
-          {Object.keys(schedules).length > 0 && words.schedule}
+          {Object.keys(schedules).length > 0 && messages.schedule}
           <ScheduleBadge workflow={workflow} />
         </div>
       </td>
-      <td className="muted" data-title={words.saved} title={formats.time(saved_at)}>
+      <td className="muted" data-title={messages.saved} title={formats.time(saved_at)}>
         {formats.ago(saved_at)}
       </td>
       <td className="number" data-title="">
-        <Menu button={<IconButton label={words.actions(name)} icon={Ellipsis} />}>
+        <Menu button={<IconButton label={messages.actions(name)} icon={Ellipsis} />}>
           <MenuItem icon={Activity} onSelect={() => navigate(`/runs?workflow=${name}`)}>
-            {words.runs}
+            {messages.runs}
           </MenuItem>
           <MenuItem icon={Download} onSelect={() => exporting.mutate()}>
-            {words.export}
+            {messages.export}
           </MenuItem>
           {may("editor") && (
             <>
               <MenuItem
                 icon={CopyPlus}
-                onSelect={() => onStart({ title: words.duplicate, name, source, original: name })}
+                onSelect={() =>
+                  onStart({ title: messages.duplicate, name, source, original: name })
+                }
               >
-                {words.duplicate}
+                {messages.duplicate}
               </MenuItem>
               <MenuItem icon={Trash2} onSelect={() => setDeleting(workflow.revision)}>
                 {common.delete}
@@ -168,11 +170,11 @@ function Row({ workflow, onStart }: { workflow: Summary; onStart: (start: Start)
           )}
         </Menu>
         {deleting !== undefined && may("editor") && (
-          <RemovalDialog
+          <DeleteDialog
             kind="workflows"
             name={name}
-            title={words.delete(name)}
-            warning={words.deleteHint}
+            title={messages.delete(name)}
+            warning={messages.deleteHint}
             onClose={() => setDeleting(undefined)}
             onRemove={erase}
           />

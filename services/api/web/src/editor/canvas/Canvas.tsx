@@ -10,33 +10,41 @@ import { CopyPlus, LayoutGrid, PencilLine, Plus, Trash2, Zap } from "lucide-reac
 import { useCallback, useMemo, useRef, useState } from "react";
 import { toast } from "sonner";
 import { Button, IconButton } from "../../ui/controls";
-import { Empty } from "../../ui/states";
-import type { Catalog } from "../blocks";
+import { EmptyState } from "../../ui/states";
+import type { Catalog } from "../catalog";
 import { useDraft } from "../draft";
 import { useFindingText } from "../Findings";
-import { blockOf, type Link, own, targetsOf } from "../links";
-import { focusSettings, showNode, useView } from "../view";
-import { useWords } from "../words";
-import { Board, FIT } from "./Board";
-import { add, copy, erase, move, paste, type Spot, tidy } from "./commands";
-import { type Card, type Problem, useElements, type Wire } from "./elements";
-import { GRID, type Places } from "./layout";
-import { useLinking } from "./linking";
-import { OnOutlet } from "./NodeCard";
+import { blockOf, getOwn, type Link, targetsOf } from "../links";
+import { useMessages } from "../messages";
+import { focusSettings, showNode, useView } from "../viewState";
+import {
+  autoLayout,
+  copyNodes,
+  deleteSelection,
+  type InsertionPoint,
+  insertNode,
+  moveNodes,
+  pasteNodes,
+} from "./commands";
+import { type FlowEdge, type FlowNode, type NodeProblem, useElements } from "./elements";
+import { FIT, FlowView } from "./FlowView";
+import { GRID, type Positions } from "./layout";
+import { PortClickContext } from "./NodeCard";
 import { Palette } from "./Palette";
 import { RenameDialog } from "./RenameDialog";
-import { useShortcuts } from "./shortcuts";
-import { useSight } from "./sight";
+import { useAutoFit } from "./useAutoFit";
+import { useLinkDrag } from "./useLinkDrag";
+import { useShortcuts } from "./useShortcuts";
 
 const SNAP: [number, number] = [GRID, GRID];
-const MULTIPLE = ["Control", "Meta"];
+const MULTI_SELECT_KEYS = ["Control", "Meta"];
 
-function useProblems(): Map<string, Problem> {
+function useProblems(): Map<string, NodeProblem> {
   const errors = useDraft((each) => each.errors);
   const warnings = useDraft((each) => each.warnings);
   const textOf = useFindingText();
   return useMemo(() => {
-    const problems = new Map<string, Problem>();
+    const problems = new Map<string, NodeProblem>();
     for (const finding of [...errors, ...warnings]) {
       if (!finding.node) continue;
       const tone = errors.includes(finding) ? "bad" : "warn";
@@ -55,7 +63,7 @@ function toggled(ids: string[], changes: { id: string; selected: boolean }[]): s
 }
 
 export function Canvas({ catalog }: { catalog: Catalog }) {
-  const words = useWords();
+  const messages = useMessages();
   const flow = useReactFlow();
   const frame = useRef<HTMLDivElement>(null);
   const nodes = useDraft((each) => each.nodes);
@@ -64,34 +72,36 @@ export function Canvas({ catalog }: { catalog: Catalog }) {
   const readOnly = useDraft((each) => each.readOnly);
   const problems = useProblems();
   const [selectedLinks, selectLinks] = useState<string[]>([]);
-  const [held, hold] = useState<Places>();
-  const [spot, openPalette] = useState<Spot>();
+  const [held, hold] = useState<Positions>();
+  const [spot, openPalette] = useState<InsertionPoint>();
   const [renamed, setRenamed] = useState<string>();
   const drawing = { nodes, catalog, progress, selected, selectedLinks, problems, held };
   const { cards, wires } = useElements(drawing);
-  const { connect, ...linking } = useLinking(catalog, openPalette);
+  const { connect, ...linking } = useLinkDrag(catalog, openPalette);
   const only = selected.length === 1 ? selected[0] : undefined;
-  useSight(frame, cards);
+  useAutoFit(frame, cards);
 
-  const onNodesChange: OnNodesChange<Card> = (changes) => {
+  const onNodesChange: OnNodesChange<FlowNode> = (changes) => {
     const choices = changes.getByType("select");
     if (choices.length) useDraft.setState((now) => ({ selected: toggled(now.selected, choices) }));
     const moves = changes.getByType("position");
-    const places: Places = new Map(moves.flatMap((m) => (m.position ? [[m.id, m.position]] : [])));
+    const places: Positions = new Map(
+      moves.flatMap((m) => (m.position ? [[m.id, m.position]] : [])),
+    );
     if (!places.size) return;
     // The file is written once, when the nodes are let go.
     if (moves.some((each) => each.dragging)) return hold(places);
-    move(catalog, places, held ? "" : "arrows");
+    moveNodes(catalog, places, held ? "" : "arrows");
     hold(undefined);
   };
-  const onEdgesChange: OnEdgesChange<Wire> = (changes) =>
+  const onEdgesChange: OnEdgesChange<FlowEdge> = (changes) =>
     selectLinks((ids) => toggled(ids, changes.getByType("select")));
 
   const onOutlet = useCallback(
     (outlet: Omit<Link, "to">) => {
       const now = useDraft.getState().nodes;
-      const [first] = targetsOf(now, outlet).filter((id) => own(now, id));
-      const input = own(blockOf(now, catalog, outlet.from)?.inputs ?? {}, outlet.port);
+      const [first] = targetsOf(now, outlet).filter((id) => getOwn(now, id));
+      const input = getOwn(blockOf(now, catalog, outlet.from)?.inputs ?? {}, outlet.port);
       if (first && outlet.key === "uses" && input?.most === 1) showNode(first);
       else openPalette({ outlet });
     },
@@ -106,14 +116,14 @@ export function Canvas({ catalog }: { catalog: Catalog }) {
     });
     if (id !== undefined && spot?.outlet) connect({ ...spot.outlet, to: id });
     selectLinks([]);
-    showNode(id ?? add(catalog, type, spot ?? {}, centre));
+    showNode(id ?? insertNode(catalog, type, spot ?? {}, centre));
     openPalette(undefined);
   }
 
   function insert(text: string) {
     if (readOnly) return;
-    const ids = paste(catalog, text);
-    if (!ids.length) return void toast(words.notNodes);
+    const ids = pasteNodes(catalog, text);
+    if (!ids.length) return void toast(messages.notNodes);
     showNode(ids[0] as string);
     useDraft.setState({ selected: ids });
   }
@@ -123,12 +133,12 @@ export function Canvas({ catalog }: { catalog: Catalog }) {
     settings: focusSettings,
     selectAll: () => useDraft.setState({ selected: Object.keys(nodes) }),
     rename: () => setRenamed(readOnly ? undefined : only),
-    copy: () => (selected.length ? copy(catalog, selected) : undefined),
+    copy: () => (selected.length ? copyNodes(catalog, selected) : undefined),
     paste: insert,
-    duplicate: () => void (selected.length && insert(copy(catalog, selected))),
+    duplicate: () => void (selected.length && insert(copyNodes(catalog, selected))),
     erase() {
       const links = wires.flatMap((wire) => (wire.selected && wire.data ? [wire.data.link] : []));
-      erase(catalog, selected, links);
+      deleteSelection(catalog, selected, links);
       selectLinks([]);
       frame.current?.focus();
     },
@@ -147,20 +157,20 @@ export function Canvas({ catalog }: { catalog: Catalog }) {
       {!readOnly && (
         <Panel position="top-left" className="card tools">
           <Button look="quiet" icon={Plus} onClick={actions.search}>
-            {words.add}
+            {messages.add}
           </Button>
           <IconButton
-            label={words.tidy}
+            label={messages.tidy}
             icon={LayoutGrid}
             onClick={() => {
-              tidy();
+              autoLayout();
               flow.fitView(FIT);
             }}
           />
         </Panel>
       )}
-      <OnOutlet value={readOnly ? null : onOutlet}>
-        <Board
+      <PortClickContext value={readOnly ? null : onOutlet}>
+        <FlowView
           nodes={cards}
           edges={wires}
           onNodesChange={onNodesChange}
@@ -171,7 +181,7 @@ export function Canvas({ catalog }: { catalog: Catalog }) {
           snapToGrid
           snapGrid={SNAP}
           selectionMode={SelectionMode.Partial}
-          multiSelectionKeyCode={MULTIPLE}
+          multiSelectionKeyCode={MULTI_SELECT_KEYS}
           {...linking}
         >
           {!readOnly && selected.length > 0 && !held && (
@@ -182,22 +192,22 @@ export function Canvas({ catalog }: { catalog: Catalog }) {
               className="card tools small nopan"
             >
               {only !== undefined && (
-                <IconButton label={words.rename} icon={PencilLine} onClick={actions.rename} />
+                <IconButton label={messages.rename} icon={PencilLine} onClick={actions.rename} />
               )}
-              <IconButton label={words.duplicate} icon={CopyPlus} onClick={actions.duplicate} />
-              <IconButton label={words.remove} icon={Trash2} onClick={actions.erase} />
+              <IconButton label={messages.duplicate} icon={CopyPlus} onClick={actions.duplicate} />
+              <IconButton label={messages.remove} icon={Trash2} onClick={actions.erase} />
             </NodeToolbar>
           )}
-        </Board>
-      </OnOutlet>
+        </FlowView>
+      </PortClickContext>
       {!cards.length && (
-        <Empty icon={Zap} title={words.empty} hint={words.emptyHint}>
+        <EmptyState icon={Zap} title={messages.empty} hint={messages.emptyHint}>
           {!readOnly && (
             <Button look="primary" icon={Plus} onClick={actions.search}>
-              {words.groups.trigger}
+              {messages.groups.trigger}
             </Button>
           )}
-        </Empty>
+        </EmptyState>
       )}
       {spot && (
         <Palette catalog={catalog} outlet={spot.outlet} onChoose={choose} onClose={closeDialog} />

@@ -11,17 +11,17 @@ import {
   X,
 } from "lucide-react";
 import { createContext, memo, use } from "react";
-import { iconOf, type Link, own } from "../links";
-import { useTitles } from "../titles";
+import { useBlockTitles } from "../blockTitles";
+import { getOwn, iconOf, type Link } from "../links";
 import { DEFAULT_PORT, type WorkflowNode } from "../workflow";
-import { type Card, type CardData, handleId, INLET } from "./elements";
-import type { Outlet } from "./shape";
-import { useWords } from "./words";
+import { type FlowNode, type FlowNodeData, handleId, INPUT_HANDLE } from "./elements";
+import type { Outlet } from "./geometry";
+import { useMessages } from "./messages";
 
-/** What a press on a handle does. Null where the graph is only shown. */
-export const OnOutlet = createContext<((outlet: Omit<Link, "to">) => void) | null>(null);
+/** Holds the handler for a click on a port. Null in a read-only graph. */
+export const PortClickContext = createContext<((outlet: Omit<Link, "to">) => void) | null>(null);
 
-const MARKS = {
+const STATUS_ICONS = {
   running: LoaderCircle,
   waiting: Hand,
   succeeded: Check,
@@ -30,22 +30,25 @@ const MARKS = {
   cancelled: Ban,
 };
 
-/** The setting that tells a node best from others of its type. */
-function gist(node: WorkflowNode): string | undefined {
+/** Picks the setting that best tells a node from others of its type. */
+function subtitleOf(node: WorkflowNode): string | undefined {
   const found = [node.model, node.cron, node.workflow, node.url, node.path];
   return found.find((each) => typeof each === "string" && each) as string | undefined;
 }
 
-export const NodeCard = memo(Drawn, (a, b) => a.data === b.data && a.selected === b.selected);
+export const NodeCard = memo(
+  NodeCardBody,
+  (a, b) => a.data === b.data && a.selected === b.selected,
+);
 
-function Drawn({ id, data, selected }: NodeProps<Card>) {
+function NodeCardBody({ id, data, selected }: NodeProps<FlowNode>) {
   const { node, block, shape, status, problem } = data;
-  const words = useWords();
-  const title = useTitles().title(node.type);
-  const [Icon, Mark] = [iconOf(node.type), status && MARKS[status]];
+  const messages = useMessages();
+  const title = useBlockTitles().title(node.type);
+  const [Icon, Mark] = [iconOf(node.type), status && STATUS_ICONS[status]];
   const Alert = problem?.tone === "bad" ? CircleAlert : TriangleAlert;
   const name = typeof node.label === "string" && node.label ? node.label : id;
-  const detail = gist(node);
+  const detail = subtitleOf(node);
   const about = detail && shape.form === "step" ? `${title} · ${detail}` : (detail ?? title);
   return (
     <div
@@ -69,19 +72,19 @@ function Drawn({ id, data, selected }: NodeProps<Card>) {
       )}
       {shape.inlet && (
         <Handle
-          id={INLET}
+          id={INPUT_HANDLE}
           type="target"
           position={shape.form === "resource" ? Position.Top : Position.Left}
           className={shape.form === "resource" ? "diamond" : "round"}
           style={{ left: shape.inlet.x, top: shape.inlet.y }}
-          isConnectable={use(OnOutlet) !== null}
+          isConnectable={use(PortClickContext) !== null}
         />
       )}
       {shape.outlets.map((outlet) => (
         <Port key={handleId(outlet)} id={id} outlet={outlet} block={block} selected={selected} />
       ))}
       {status && Mark && (
-        <span className="mark" role="img" aria-label={words.statuses[status]}>
+        <span className="mark" role="img" aria-label={messages.statuses[status]}>
           <Mark className={status === "running" ? "spin" : undefined} />
         </span>
       )}
@@ -96,21 +99,21 @@ function Drawn({ id, data, selected }: NodeProps<Card>) {
   );
 }
 
-type PortProps = { id: string; outlet: Outlet; block: CardData["block"]; selected: boolean };
+type PortProps = { id: string; outlet: Outlet; block: FlowNodeData["block"]; selected: boolean };
 
 function Port({ id, outlet, block, selected }: PortProps) {
   const { key, port, count, stray, x, y } = outlet;
-  const words = useWords();
-  const onOutlet = use(OnOutlet);
-  const input = key === "uses" ? own(block?.inputs ?? {}, port) : undefined;
+  const messages = useMessages();
+  const onOutlet = use(PortClickContext);
+  const input = key === "uses" ? getOwn(block?.inputs ?? {}, port) : undefined;
   const named = port === DEFAULT_PORT ? "" : port;
-  const label = key === "uses" ? (own(words.inputs, port) ?? port) : named;
+  const label = key === "uses" ? (getOwn(messages.inputs, port) ?? port) : named;
   const hasRoom = key === "uses" ? count < (input?.most ?? count + 1) : count === 0;
   const press = () => onOutlet?.({ key, from: id, port });
   const button = onOutlet && {
     role: "button",
     tabIndex: selected ? 0 : -1,
-    "aria-label": words.linkFrom(id, label),
+    "aria-label": messages.linkFrom(id, label),
     onClick: press,
     onKeyDown(event: React.KeyboardEvent) {
       if (event.key !== "Enter" && event.key !== " ") return;

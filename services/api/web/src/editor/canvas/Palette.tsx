@@ -1,15 +1,15 @@
 import { type KeyboardEvent, useEffect, useId, useState } from "react";
 import { Dialog } from "../../ui/dialogs";
-import type { BlockType, Catalog } from "../blocks";
+import { useBlockTitles } from "../blockTitles";
+import type { BlockType, Catalog } from "../catalog";
 import { useDraft } from "../draft";
-import { blockOf, iconOf, type Link, own, refusalOf } from "../links";
-import { useTitles } from "../titles";
-import { useWords } from "../words";
+import { blockOf, getOwn, iconOf, type Link, linkErrorOf } from "../links";
+import { useMessages } from "../messages";
 import { DEFAULT_PORT } from "../workflow";
-import { useWords as useCanvasWords } from "./words";
+import { useMessages as useCanvasMessages } from "./messages";
 
 const GROUPS = ["trigger", "agent", "action", "flow", "tool", "resource", "existing"] as const;
-const MOST_NODES = 30;
+const MAX_NODES = 30;
 
 type Choice = { type: string; id?: string };
 type Option = Choice & {
@@ -26,16 +26,16 @@ type PaletteProps = {
   onClose: () => void;
 };
 
-const plain = (text: string) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+const normalize = (text: string) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 
 function groupOf({ kind, is_resource }: BlockType): Option["group"] {
   return GROUPS.find((group) => group === kind) ?? (is_resource ? "resource" : "flow");
 }
 
 function useOptions({ catalog, outlet }: PaletteProps, query: string): Option[] {
-  const { title, hint } = useTitles();
+  const { title, hint } = useBlockTitles();
   const { nodes, readOnly } = useDraft.getState();
-  const input = outlet && own(blockOf(nodes, catalog, outlet.from)?.inputs ?? {}, outlet.port);
+  const input = outlet && getOwn(blockOf(nodes, catalog, outlet.from)?.inputs ?? {}, outlet.port);
   const fits = (block: BlockType) =>
     outlet?.key === "uses"
       ? block.is_resource && block.kind === input?.kind
@@ -50,30 +50,30 @@ function useOptions({ catalog, outlet }: PaletteProps, query: string): Option[] 
     }))
     .sort((a, b) => a.title.localeCompare(b.title));
   const existing = Object.entries(nodes).map(([id, { type }]) => {
-    const kind = own(catalog, type)?.kind;
+    const kind = getOwn(catalog, type)?.kind;
     return { id, type, kind, title: id, hint: title(type), group: "existing" as const };
   });
-  const terms = plain(query).split(/\s+/).filter(Boolean);
-  const matches = (text: string) => terms.every((term) => plain(text).includes(term));
+  const terms = normalize(query).split(/\s+/).filter(Boolean);
+  const matches = (text: string) => terms.every((term) => normalize(text).includes(term));
   const rank = (option: Option) => {
     if (!terms.length) return 0;
-    if ([option.title, option.id ?? option.type].map(plain).includes(terms.join(" "))) return 0;
+    if ([option.title, option.id ?? option.type].map(normalize).includes(terms.join(" "))) return 0;
     return matches(`${option.title} ${option.id ?? option.type}`) ? 1 : 2;
   };
   const isFound = (option: Option) => matches(`${option.title} ${option.type} ${option.hint}`);
   const linkable = existing
     .filter(isFound)
-    .filter(({ id }) => !outlet || !refusalOf(nodes, catalog, { ...outlet, to: id }));
+    .filter(({ id }) => !outlet || !linkErrorOf(nodes, catalog, { ...outlet, to: id }));
   const best = (a: Option, b: Option) =>
     rank(a) - rank(b) || GROUPS.indexOf(a.group) - GROUPS.indexOf(b.group);
-  return [...blocks.filter(isFound), ...linkable.sort(best).slice(0, MOST_NODES)].sort(best);
+  return [...blocks.filter(isFound), ...linkable.sort(best).slice(0, MAX_NODES)].sort(best);
 }
 
-/** Blocks to add, and nodes to go to or link. */
+/** The searchable menu of blocks to add, and of nodes to go to or link. */
 export function Palette(props: PaletteProps) {
   const { outlet, onChoose, onClose } = props;
-  const words = useWords();
-  const { inputs } = useCanvasWords();
+  const messages = useMessages();
+  const { inputs } = useCanvasMessages();
   const list = useId();
   const [query, setQuery] = useState("");
   const [active, setActive] = useState(0);
@@ -89,10 +89,11 @@ export function Palette(props: PaletteProps) {
     if (step) setActive((active + step + options.length) % options.length);
     else onChoose(option);
   };
-  let title = words.add;
-  if (outlet?.key === "uses") title = `${outlet.from} · ${own(inputs, outlet.port) ?? outlet.port}`;
+  let title = messages.add;
+  if (outlet?.key === "uses")
+    title = `${outlet.from} · ${getOwn(inputs, outlet.port) ?? outlet.port}`;
   else if (outlet) {
-    title = words.after(outlet.from) + (outlet.port === DEFAULT_PORT ? "" : ` · ${outlet.port}`);
+    title = messages.after(outlet.from) + (outlet.port === DEFAULT_PORT ? "" : ` · ${outlet.port}`);
   }
   return (
     <Dialog title={title} onClose={onClose}>
@@ -101,8 +102,8 @@ export function Palette(props: PaletteProps) {
         aria-expanded
         aria-controls={list}
         aria-activedescendant={options.length ? `${list}-${active}` : undefined}
-        aria-label={words.search}
-        placeholder={words.search}
+        aria-label={messages.search}
+        placeholder={messages.search}
         value={query}
         onKeyDown={onKeyDown}
         onChange={(event) => {
@@ -117,7 +118,7 @@ export function Palette(props: PaletteProps) {
             <div key={`${option.type}/${option.id}`} role="presentation">
               {option.group !== options[at - 1]?.group && (
                 <div className="group" aria-hidden>
-                  {words.groups[option.group]}
+                  {messages.groups[option.group]}
                 </div>
               )}
               {/* biome-ignore lint/a11y: the search field takes the keys for it */}
@@ -141,7 +142,7 @@ export function Palette(props: PaletteProps) {
             </div>
           );
         })}
-        {!options.length && <p className="group">{words.nothing}</p>}
+        {!options.length && <p className="group">{messages.nothing}</p>}
       </div>
     </Dialog>
   );

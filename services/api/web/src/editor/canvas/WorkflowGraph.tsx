@@ -1,11 +1,11 @@
 import { ReactFlowProvider } from "@xyflow/react";
 import { useMemo } from "react";
-import { Loaded } from "../../ui/states";
-import { type Catalog, useCatalog } from "../blocks";
+import { QueryResult } from "../../ui/states";
+import { type Catalog, useCatalog } from "../catalog";
 import type { Progress } from "../draft";
-import { nodesIn, parse } from "../file";
-import { Board } from "./Board";
+import { nodesIn, parse } from "../yamlDocument";
 import { useElements } from "./elements";
+import { FlowView } from "./FlowView";
 
 const FIT = { padding: "20px", maxZoom: 1 } as const;
 
@@ -17,16 +17,16 @@ type GraphProps = {
   onSelect?: (id: string) => void;
 };
 
-/** A workflow that cannot be edited. It fills its parent, which needs a height. */
+/** Draws a workflow, read-only. It fills its parent, which needs a height. */
 export function WorkflowGraph(props: GraphProps) {
   return (
-    <Loaded query={useCatalog()}>
+    <QueryResult query={useCatalog()}>
       {(catalog) => (
         <ReactFlowProvider>
           <Graph {...props} catalog={catalog} />
         </ReactFlowProvider>
       )}
-    </Loaded>
+    </QueryResult>
   );
 }
 
@@ -36,7 +36,7 @@ function Graph(props: GraphProps & { catalog: Catalog }) {
   const drawing = { nodes, catalog, progress, selected: selected ? [selected] : [] };
   const { cards, wires } = useElements(drawing);
   return (
-    <Board
+    <FlowView
       nodes={cards}
       edges={wires}
       fitViewOptions={FIT}

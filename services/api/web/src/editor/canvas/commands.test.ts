@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import type { Catalog } from "../blocks";
-import { open, undo, useDraft } from "../draft";
-import { add, copy, paste, tidy } from "./commands";
+import type { Catalog } from "../catalog";
+import { openDraft, undo, useDraft } from "../draft";
+import { autoLayout, copyNodes, insertNode, pasteNodes } from "./commands";
 
 const CATALOG = {
   step: { kind: "flow", ports: ["out"], inputs: {}, schema: {} },
@@ -17,8 +17,8 @@ const FILE = `nodes:
 const now = () => useDraft.getState();
 
 test("copies link to each other, share resources, and stand apart from the originals", () => {
-  open("flow", FILE, false);
-  expect(paste(CATALOG, copy(CATALOG, ["a", "b"]))).toEqual(["a-2", "b-2"]);
+  openDraft("flow", FILE, false);
+  expect(pasteNodes(CATALOG, copyNodes(CATALOG, ["a", "b"]))).toEqual(["a-2", "b-2"]);
   expect(now().nodes["a-2"]).toMatchObject({ next: "b-2", uses: { model: "m" }, query: { n: 1 } });
   expect(now().nodes["b-2"]).toEqual({
     type: "step",
@@ -28,20 +28,21 @@ test("copies link to each other, share resources, and stand apart from the origi
   expect(now().source.match(/Reads the first/g)).toHaveLength(2);
   expect(new Set(Object.values(now().nodes).map((node) => `${node.position}`)).size).toBe(6);
   undo();
-  for (const text of ["words", "a: [", "nodes: 3", ""]) expect(paste(CATALOG, text)).toEqual([]);
+  for (const text of ["words", "a: [", "nodes: 3", ""])
+    expect(pasteNodes(CATALOG, text)).toEqual([]);
   expect(now().source).toBe(FILE);
 });
 
 test("the layout stays automatic until a node is put somewhere, and again once tidied", () => {
-  open("flow", "nodes: {}\n", false);
+  openDraft("flow", "nodes: {}\n", false);
   const centre = { x: 0, y: 0 };
-  const from = add(CATALOG, "step", {}, centre);
-  add(CATALOG, "step", { outlet: { key: "next", from, port: "out" } }, centre);
+  const from = insertNode(CATALOG, "step", {}, centre);
+  insertNode(CATALOG, "step", { outlet: { key: "next", from, port: "out" } }, centre);
   expect(now().source).toBe(
     "nodes:\n  step:\n    type: step\n    next: step-2\n  step-2:\n    type: step\n",
   );
-  add(CATALOG, "model", {}, centre);
+  insertNode(CATALOG, "model", {}, centre);
   expect(now().source.match(/position/g)).toHaveLength(3);
-  tidy();
+  autoLayout();
   expect(now().source).not.toContain("position");
 });

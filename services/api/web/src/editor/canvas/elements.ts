@@ -1,27 +1,29 @@
-/** A workflow as React Flow's nodes and edges. What did not change stays the same object. */
+/**
+ * Converts a workflow to React Flow's nodes and edges. What did not change stays the same object.
+ */
 import { type Edge, type Node, Position } from "@xyflow/react";
 import { useMemo, useState } from "react";
-import type { BlockType, Catalog } from "../blocks";
+import type { BlockType, Catalog } from "../catalog";
 import type { Progress } from "../draft";
-import { type Link, linkId, linksOf, own } from "../links";
+import { getOwn, type Link, linkId, linksOf } from "../links";
 import type { Nodes, WorkflowNode } from "../workflow";
-import { placesOf } from "./layout";
-import { type Point, type Shape, shapeOf } from "./shape";
-import { useWords } from "./words";
+import { type Point, type Shape, shapeOf } from "./geometry";
+import { positionsOf } from "./layout";
+import { useMessages } from "./messages";
 
-export type Problem = { tone: "bad" | "warn"; lines: string[] };
-export type CardData = {
+export type NodeProblem = { tone: "bad" | "warn"; lines: string[] };
+export type FlowNodeData = {
   node: WorkflowNode;
   block: BlockType | undefined;
   shape: Shape;
   status: Progress[string] | undefined;
-  problem: Problem | undefined;
+  problem: NodeProblem | undefined;
 };
-export type Card = Node<CardData, "card">;
-export type Wire = Edge<{ link: Link }, "wire">;
+export type FlowNode = Node<FlowNodeData, "card">;
+export type FlowEdge = Edge<{ link: Link }, "wire">;
 
-export const INLET = "in";
-const HANDLE = 12;
+export const INPUT_HANDLE = "in";
+const HANDLE_SIZE = 12;
 
 export function handleId({ key, port }: Pick<Link, "key" | "port">): string {
   return `${key}:${encodeURIComponent(port)}`;
@@ -32,29 +34,29 @@ export function outletOf(from: string, handle: string): Omit<Link, "to"> {
   return { key, from, port: decodeURIComponent(port) };
 }
 
-type Drawing = {
+type GraphState = {
   nodes: Nodes;
   catalog: Catalog;
   progress: Progress;
   selected: string[];
   selectedLinks?: string[];
-  problems?: Map<string, Problem>;
+  problems?: Map<string, NodeProblem>;
   /** Where the nodes that are being dragged are. */
   held?: Map<string, Point>;
 };
 
-export function useElements(drawing: Drawing): { cards: Card[]; wires: Wire[] } {
+export function useElements(drawing: GraphState): { cards: FlowNode[]; wires: FlowEdge[] } {
   const { nodes, catalog, progress, selected, selectedLinks, problems, held } = drawing;
-  const words = useWords();
-  const [keepCards] = useState(keeper<Card>);
-  const [keepData] = useState(keeper<CardData>);
-  const [keepWires] = useState(keeper<Wire>);
-  const places = useMemo(() => placesOf(nodes, catalog), [nodes, catalog]);
+  const messages = useMessages();
+  const [keepCards] = useState(createMemo<FlowNode>);
+  const [keepData] = useState(createMemo<FlowNodeData>);
+  const [keepWires] = useState(createMemo<FlowEdge>);
+  const places = useMemo(() => positionsOf(nodes, catalog), [nodes, catalog]);
 
   const cards = Object.entries(nodes).map(([id, node]) => {
     const [block, status, problem] = [
-      own(catalog, node.type),
-      own(progress, id),
+      getOwn(catalog, node.type),
+      getOwn(progress, id),
       problems?.get(id),
     ];
     const shape = shapeOf(node, block);
@@ -85,33 +87,34 @@ export function useElements(drawing: Drawing): { cards: Card[]; wires: Wire[] } 
   const wires = useMemo(() => {
     const shape = (id: string) => {
       const node = nodes[id] as WorkflowNode;
-      return shapeOf(node, own(catalog, node.type));
+      return shapeOf(node, getOwn(catalog, node.type));
     };
     const drawn = linksOf(nodes).filter((l) => shape(l.to).inlet && shape(l.from).form !== "note");
     return drawn.map((link) => {
       const id = linkId(link);
-      const ran = (end: string) => ![undefined, "skipped"].includes(own(progress, end));
+      const ran = (end: string) => ![undefined, "skipped"].includes(getOwn(progress, end));
       const className = `${link.key}${ran(link.from) && ran(link.to) ? " taken" : ""}`;
       const isSelected = selectedLinks?.includes(id) ?? false;
-      return keepWires(id, [className, isSelected, words], () => ({
+      return keepWires(id, [className, isSelected, messages], () => ({
         id,
         type: "wire",
         source: link.from,
         sourceHandle: handleId(link),
         target: link.to,
-        targetHandle: INLET,
+        targetHandle: INPUT_HANDLE,
         data: { link },
         className,
         selected: isSelected,
-        ariaLabel: words.link(link.from, link.to),
+        ariaLabel: messages.link(link.from, link.to),
       }));
     });
-  }, [nodes, catalog, progress, selectedLinks, words, keepWires]);
+  }, [nodes, catalog, progress, selectedLinks, messages, keepWires]);
 
   return { cards, wires };
 }
 
-function keeper<Value>() {
+/** Makes a cache that rebuilds an id's value only when its inputs change. */
+function createMemo<Value>() {
   const kept = new Map<string, [inputs: unknown[], value: Value]>();
   return (id: string, inputs: unknown[], make: () => Value): Value => {
     const [before, value] = kept.get(id) ?? [];
@@ -122,12 +125,12 @@ function keeper<Value>() {
   };
 }
 
-function handlesOf({ inlet, outlets, form }: Shape): Card["handles"] {
+function handlesOf({ inlet, outlets, form }: Shape): FlowNode["handles"] {
   const box = ({ x, y }: Point) => ({
-    x: x - HANDLE / 2,
-    y: y - HANDLE / 2,
-    width: HANDLE,
-    height: HANDLE,
+    x: x - HANDLE_SIZE / 2,
+    y: y - HANDLE_SIZE / 2,
+    width: HANDLE_SIZE,
+    height: HANDLE_SIZE,
   });
   const sources = outlets.map((outlet) => ({
     ...box(outlet),
@@ -136,5 +139,7 @@ function handlesOf({ inlet, outlets, form }: Shape): Card["handles"] {
     position: outlet.key === "uses" ? Position.Bottom : Position.Right,
   }));
   const position = form === "resource" ? Position.Top : Position.Left;
-  return inlet ? [...sources, { ...box(inlet), id: INLET, type: "target", position }] : sources;
+  return inlet
+    ? [...sources, { ...box(inlet), id: INPUT_HANDLE, type: "target", position }]
+    : sources;
 }

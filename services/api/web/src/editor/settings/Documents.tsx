@@ -3,21 +3,21 @@ import { FileText, Trash2, Upload } from "lucide-react";
 import { useRef, useState } from "react";
 import { toast } from "sonner";
 import { api, Problem, type Schemas } from "../../api/client";
-import { everyPage, LIVE, POLL_MS, refreshing } from "../../api/queries";
+import { fetchAllPages, invalidator, LIVE_QUERY, POLL_MS } from "../../api/queries";
 import { Button, IconButton } from "../../ui/controls";
 import { FormDialog } from "../../ui/dialogs";
-import { Badge, Loaded } from "../../ui/states";
-import { useUnsaved } from "../../ui/Unsaved";
-import { defineWords, useCommonWords, useFormats } from "../../ui/words";
+import { defineMessages, useCommonMessages, useFormats } from "../../ui/messages";
+import { Badge, QueryResult } from "../../ui/states";
+import { useUnsaved } from "../../ui/UnsavedGuard";
 import { useDraft } from "../draft";
-import { Frame } from "./Frame";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
+import { SettingFrame } from "./SettingFrame";
 
 const ROUTE = "/api/v1/workflows/{name}/documents";
 const INDEXING_POLL_MS = 1500;
 const TONES = { indexing: "accent", ready: "good", failed: "bad" } as const;
 
-const useDocumentWords = defineWords(
+const useDocumentMessages = defineMessages(
   {
     notReplaced: "The new file could not be read, so this earlier one is still searched.",
     notAsked: (name: string) => `${name} is already a document. Upload it again to replace it.`,
@@ -41,13 +41,20 @@ const useDocumentWords = defineWords(
 
 type Document = Schemas["WorkflowDocument"];
 /** A file, and the document that has its name. */
-type Clash = { file: File; document: Document };
+type NameConflict = { file: File; document: Document };
 
-const list = (name: string) =>
-  everyPage((cursor) => api.GET(ROUTE, { params: { path: { name }, query: { cursor } } }));
+const fetchDocuments = (name: string) =>
+  fetchAllPages((cursor) => api.GET(ROUTE, { params: { path: { name }, query: { cursor } } }));
 
-/** Replaces no document but the one whose id is given. Any other of its name comes back. */
-async function send(name: string, file: File, replaces = ""): Promise<Clash | undefined> {
+/**
+ * Uploads a file. Replaces no document but the one whose id is given. Any other of its name comes
+ * back.
+ */
+async function uploadDocument(
+  name: string,
+  file: File,
+  replaces = "",
+): Promise<NameConflict | undefined> {
   const form = new FormData();
   form.set("file", file);
   const params = { path: { name }, query: { replaces } };
@@ -56,30 +63,30 @@ async function send(name: string, file: File, replaces = ""): Promise<Clash | un
   } catch (error) {
     const isTaken = error instanceof Problem && error.code === "already_exists";
     const named = (each: Document) => each.name.normalize() === file.name.normalize();
-    const document = isTaken && (await list(name)).find(named);
+    const document = isTaken && (await fetchDocuments(name)).find(named);
     if (!document) throw error;
     return { file, document };
   } finally {
-    await refreshing("documents", name)();
+    await invalidator("documents", name)();
   }
 }
 
 /** The workflow's documents, which all its `file_search` nodes share. */
 export function Documents() {
-  const words = useWords();
-  const own = useDocumentWords();
-  const common = useCommonWords();
+  const messages = useMessages();
+  const own = useDocumentMessages();
+  const common = useCommonMessages();
   const name = useDraft((each) => each.name);
   const chooser = useRef<HTMLInputElement>(null);
   const formats = useFormats();
   const [doomed, setDoomed] = useState<Document>();
-  const [clashes, setClashes] = useState<Clash[]>([]);
+  const [clashes, setClashes] = useState<NameConflict[]>([]);
   const [clash] = clashes;
-  const refresh = refreshing("documents", name);
+  const refresh = invalidator("documents", name);
   const query = useQuery({
-    ...LIVE,
+    ...LIVE_QUERY,
     queryKey: ["documents", name],
-    queryFn: () => list(name),
+    queryFn: () => fetchDocuments(name),
     refetchInterval: ({ state }) =>
       state.data?.some((each) => each.status === "indexing") ? INDEXING_POLL_MS : POLL_MS,
   });
@@ -88,7 +95,7 @@ export function Documents() {
     async mutationFn(files: File[]) {
       const refusals: string[] = [];
       for (const file of files) {
-        const found = await send(name, file).catch((error: Error) => {
+        const found = await uploadDocument(name, file).catch((error: Error) => {
           refusals.push(`${file.name}: ${error.message}`);
         });
         // Another node's panel may be open by now, and this one gone.
@@ -100,8 +107,8 @@ export function Documents() {
     },
   });
   useUnsaved({ isUnsaved: () => upload.isPending });
-  const replace = async ({ file, document }: Clash) => {
-    const newer = await send(name, file, document.id);
+  const replace = async ({ file, document }: NameConflict) => {
+    const newer = await uploadDocument(name, file, document.id);
     if (!newer) return;
     setClashes((all) => all.with(0, newer));
     throw new Error(own.changed);
@@ -110,10 +117,10 @@ export function Documents() {
   const remove = (document_id: string) =>
     api.DELETE(`${ROUTE}/{document_id}`, { params: { path: { name, document_id } } }).then(refresh);
   return (
-    <Frame label={words.documents} hint={words.documentsHint} notes={notes}>
+    <SettingFrame label={messages.documents} hint={messages.documentsHint} notes={notes}>
       {(aria) => (
         <>
-          <Loaded query={query}>
+          <QueryResult query={query}>
             {(documents) =>
               documents.map((each) => (
                 <div key={each.id} className="document">
@@ -122,9 +129,9 @@ export function Documents() {
                     <span className="grow clip" title={each.name}>
                       {each.name}
                     </span>
-                    <Badge tone={TONES[each.status]}>{words.statuses[each.status]}</Badge>
+                    <Badge tone={TONES[each.status]}>{messages.statuses[each.status]}</Badge>
                     <IconButton
-                      label={words.remove(each.name)}
+                      label={messages.remove(each.name)}
                       icon={Trash2}
                       onClick={() => setDoomed(each)}
                     />
@@ -143,7 +150,7 @@ export function Documents() {
                 </div>
               ))
             }
-          </Loaded>
+          </QueryResult>
           <input
             ref={chooser}
             id={aria?.id}
@@ -166,7 +173,7 @@ export function Documents() {
               upload.mutate([...event.dataTransfer.files]);
             }}
           >
-            {words.upload}
+            {messages.upload}
           </Button>
           {clash && (
             <FormDialog
@@ -183,16 +190,16 @@ export function Documents() {
           {doomed && (
             <FormDialog
               danger
-              title={words.remove(doomed.name)}
+              title={messages.remove(doomed.name)}
               action={common.delete}
               onSubmit={() => remove(doomed.id)}
               onClose={() => setDoomed(undefined)}
             >
-              <p>{words.deleteDocument}</p>
+              <p>{messages.deleteDocument}</p>
             </FormDialog>
           )}
         </>
       )}
-    </Frame>
+    </SettingFrame>
   );
 }

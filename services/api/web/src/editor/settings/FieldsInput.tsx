@@ -1,12 +1,12 @@
-/** A schema, built as a list of named fields. */
+/** Edits a schema as a list of named fields. */
 import { Plus, X } from "lucide-react";
 import { Button, IconButton } from "../../ui/controls";
 import type { Path } from "../draft";
 import { FIELDS, type Field, JSON_SCHEMA, type Notation, type Shape } from "./fields";
-import { type ControlProps, useForm, useTyped } from "./form";
-import { nameFault, Select } from "./inputs";
-import { dropWaiting, NotApplied, namePath, useFieldText } from "./NotApplied";
-import { useWords } from "./words";
+import { type ControlProps, useForm, useTypedText } from "./formContext";
+import { nameError, Select } from "./inputs";
+import { useMessages } from "./messages";
+import { namePath, removeUnappliedItem, UnappliedNotice, useFieldText } from "./UnappliedNotice";
 
 export function notationOf({ schema }: ControlProps): Notation | undefined {
   if (schema["x-editor"] === "json-schema") return JSON_SCHEMA;
@@ -21,7 +21,7 @@ export function FieldsInput(props: ControlProps) {
   const { set } = useForm();
   const notation = notationOf(props) as Notation;
   // A field with no name yet is only here, not in the file.
-  const [fields, hold] = useTyped(value, () => notation.read(value) ?? []);
+  const [fields, hold] = useTypedText(value, () => notation.read(value) ?? []);
   const onChange = (next: Field[]) => {
     const written = notation.write(next, value);
     hold(next, written);
@@ -30,21 +30,23 @@ export function FieldsInput(props: ControlProps) {
   return <Fields {...{ fields, label, path, onChange }} types={notation.types} />;
 }
 
-/** `path` counts the fields, whichever way the file writes them. */
-type Common = { types: Notation["types"]; label: string; path: Path };
-type FieldsProps = Common & { fields: Field[]; onChange: (fields: Field[]) => void };
+/**
+ * What the rows of the editor share. `path` counts the fields, whichever way the file writes them.
+ */
+type CommonProps = { types: Notation["types"]; label: string; path: Path };
+type FieldsProps = CommonProps & { fields: Field[]; onChange: (fields: Field[]) => void };
 
 function Fields({ fields, types, label, path, onChange }: FieldsProps) {
-  const words = useWords();
+  const messages = useMessages();
   const { id } = useForm();
   const remove = (at: number) => {
-    dropWaiting(id, path, at, fields.length);
+    removeUnappliedItem(id, path, at, fields.length);
     onChange(fields.toSpliced(at, 1));
   };
   return (
     <fieldset className="fields" aria-label={label}>
       {fields.map((field, at) => {
-        const title = words.field(at + 1);
+        const title = messages.field(at + 1);
         return (
           <NamedField
             key={title}
@@ -62,13 +64,13 @@ function Fields({ fields, types, label, path, onChange }: FieldsProps) {
         icon={Plus}
         onClick={() => onChange([...fields, { name: "", type: "str", required: true }])}
       >
-        {words.addField}
+        {messages.addField}
       </Button>
     </fieldset>
   );
 }
 
-type NamedProps = Common & {
+type NamedProps = CommonProps & {
   field: Field;
   others: string[];
   onChange: (part: Partial<Field>) => void;
@@ -76,12 +78,12 @@ type NamedProps = Common & {
 };
 
 function NamedField({ field, types, label, path, others, onChange, onRemove }: NamedProps) {
-  const words = useWords();
+  const messages = useMessages();
   const name = useFieldText({
     path: namePath(path),
-    label: `${label}: ${words.name}`,
+    label: `${label}: ${messages.name}`,
     applied: field.name,
-    faultOf: (typed) => nameFault(typed, field.name, others),
+    faultOf: (typed) => nameError(typed, field.name, others),
     // Without a name it would leave the file, with its comments.
     apply: (typed) => typed && onChange({ name: typed }),
   });
@@ -91,19 +93,19 @@ function NamedField({ field, types, label, path, others, onChange, onRemove }: N
         <input
           // biome-ignore lint/a11y/noAutofocus: only a field that was just added has no name
           autoFocus={!field.name}
-          aria-label={words.name}
+          aria-label={messages.name}
           aria-invalid={Boolean(name.fault)}
-          placeholder={words.name}
+          placeholder={messages.name}
           value={name.text}
           onChange={(event) => name.onChange(event.target.value)}
         />
-        <TypeSelect shape={field} label={words.type} {...{ types, onChange }} />
+        <TypeSelect shape={field} label={messages.type} {...{ types, onChange }} />
         <input
           className="about"
           // Until it has a name, the file has no place for the rest.
           disabled={!field.name}
-          aria-label={words.description}
-          placeholder={words.description}
+          aria-label={messages.description}
+          placeholder={messages.description}
           value={field.description ?? ""}
           onChange={(event) => onChange({ description: event.target.value })}
         />
@@ -113,34 +115,34 @@ function NamedField({ field, types, label, path, others, onChange, onRemove }: N
             checked={field.required}
             onChange={(event) => onChange({ required: event.target.checked })}
           />
-          {words.required}
+          {messages.required}
         </label>
-        <IconButton label={words.remove(field.name || label)} icon={X} onClick={onRemove} />
+        <IconButton label={messages.remove(field.name || label)} icon={X} onClick={onRemove} />
       </div>
-      <NotApplied path={namePath(path)} />
+      <UnappliedNotice path={namePath(path)} />
       {field.name && <Details shape={field} label={field.name} {...{ types, path, onChange }} />}
     </fieldset>
   );
 }
 
-type ShapeProps = Common & { shape: Shape; onChange: (part: Partial<Shape>) => void };
+type ShapeProps = CommonProps & { shape: Shape; onChange: (part: Partial<Shape>) => void };
 
 function TypeSelect({ shape, types, label, onChange }: Omit<ShapeProps, "path">) {
-  const words = useWords();
+  const messages = useMessages();
   return (
     <Select
       label={label}
       value={shape.type}
-      options={types.map((type) => [type, words.types[type]])}
+      options={types.map((type) => [type, messages.types[type]])}
       onChange={(type) => onChange({ type: type as Shape["type"] })}
     />
   );
 }
 
 function Details({ shape, types, label, path, onChange }: ShapeProps) {
-  const words = useWords();
+  const messages = useMessages();
   const { values = [], fields = [], items = { type: "str" } } = shape;
-  const [text, hold] = useTyped(values, () => values.join(", "));
+  const [text, hold] = useTypedText(values, () => values.join(", "));
   if (shape.type === "obj") {
     return (
       <Fields {...{ fields, types, label, path }} onChange={(next) => onChange({ fields: next })} />
@@ -151,8 +153,8 @@ function Details({ shape, types, label, path, onChange }: ShapeProps) {
     return (
       <>
         <div className="row list-of">
-          <span className="muted">{words.listOf}</span>
-          <TypeSelect shape={items} types={types} label={words.listOf} onChange={change} />
+          <span className="muted">{messages.listOf}</span>
+          <TypeSelect shape={items} types={types} label={messages.listOf} onChange={change} />
         </div>
         <Details shape={items} {...{ types, label, path }} onChange={change} />
       </>
@@ -167,8 +169,8 @@ function Details({ shape, types, label, path, onChange }: ShapeProps) {
   };
   return (
     <input
-      aria-label={words.values}
-      placeholder={words.values}
+      aria-label={messages.values}
+      placeholder={messages.values}
       value={text}
       onChange={(event) => type(event.target.value)}
     />

@@ -2,26 +2,26 @@ import "./settings.css";
 import { ArrowLeft } from "lucide-react";
 import { useLayoutEffect, useRef } from "react";
 import { Button } from "../../ui/controls";
-import { Loaded } from "../../ui/states";
-import { type BlockType, type Catalog, useCatalog } from "../blocks";
+import { QueryResult } from "../../ui/states";
+import { useBlockTitles } from "../blockTitles";
+import { type BlockType, type Catalog, useCatalog } from "../catalog";
 import { type Path, useDraft } from "../draft";
-import { iconOf, own } from "../links";
-import { useTitles } from "../titles";
+import { getOwn, iconOf } from "../links";
 import { usesOf, type WorkflowNode } from "../workflow";
-import { write } from "./changes";
+import { writeSetting } from "./changes";
 import { Properties, Settings } from "./collections";
 import { Documents } from "./Documents";
-import { Described, Fold, Frame } from "./Frame";
-import { FormContext, isUnder, useForm, useNotes } from "./form";
-import { Generate } from "./Generate";
+import { FormContext, isUnder, useFieldMessages, useForm } from "./formContext";
+import { GenerateCode } from "./GenerateCode";
 import { Switch } from "./inputs";
-import { useWaitsIn } from "./NotApplied";
+import { useMessages } from "./messages";
 import { usersOf } from "./placeholders";
 import { RemoteTools } from "./RemoteTools";
-import { AnswerShape, openSettings, Resources } from "./resources";
+import { OutputSchema, openSettings, Resources } from "./resources";
 import { Setting } from "./Setting";
+import { Collapsible, HelpText, SettingFrame } from "./SettingFrame";
 import type { Schema } from "./schema";
-import { useWords } from "./words";
+import { useHasUnappliedIn } from "./UnappliedNotice";
 
 const DURATION: Schema = { type: ["number", "string"], examples: [30, "10m"] };
 const RETRY: Schema = {
@@ -33,41 +33,41 @@ const RETRY: Schema = {
     max_delay: { ...DURATION, default: 60 },
   },
 };
-/** What any node may have, whatever its block. */
-const COMMON: Record<string, Schema> = {
+/** The settings that any node may have, whatever its block. */
+const COMMON_SETTINGS: Record<string, Schema> = {
   label: { type: "string" },
   timeout: DURATION,
   retry: { anyOf: [{ type: "integer" }, RETRY] },
   on_error: { enum: ["fail", "continue", "branch"], default: "fail" },
 };
-const NOT_SETTINGS = ["type", "next", "uses", "position", ...Object.keys(COMMON)];
+const NOT_SETTINGS = ["type", "next", "uses", "position", ...Object.keys(COMMON_SETTINGS)];
 
 export function NodePanel({ id }: { id: string }) {
-  const node = useDraft((each) => own(each.nodes, id));
+  const node = useDraft((each) => getOwn(each.nodes, id));
   return (
-    <Loaded query={useCatalog()}>
+    <QueryResult query={useCatalog()}>
       {(catalog) => node && <Panel key={`${id}/${node.type}`} {...{ id, node, catalog }} />}
-    </Loaded>
+    </QueryResult>
   );
 }
 
 function Panel({ id, node, catalog }: { id: string; node: WorkflowNode; catalog: Catalog }) {
-  const words = useWords();
-  const titles = useTitles();
+  const messages = useMessages();
+  const titles = useBlockTitles();
   const readOnly = useDraft((each) => each.readOnly);
   const nodes = useDraft((each) => each.nodes);
-  const block = own(catalog, node.type);
+  const block = getOwn(catalog, node.type);
   const schema = (block?.schema ?? {}) as Schema;
   const set = (path: Path, value: unknown, typing?: boolean) =>
-    write(catalog, id, path, value, typing);
+    writeSetting(catalog, id, path, value, typing);
   const placed = [
     ...Object.keys({ ...schema.properties, ...node })
       .filter((key) => !NOT_SETTINGS.includes(key) && key !== "written_for")
       .map((key) => [key]),
-    ...Object.keys(COMMON).map((key) => [key]),
+    ...Object.keys(COMMON_SETTINGS).map((key) => [key]),
     ...Object.keys(block?.inputs ?? {}).map((input) => ["uses", input]),
   ];
-  const loose = useNotes(id).filter((note) => !placed.some((path) => isUnder(note, path)));
+  const loose = useFieldMessages(id).filter((note) => !placed.some((path) => isUnder(note, path)));
   const Icon = iconOf(node.type);
   const top = useRef<HTMLDivElement>(null);
   // The column may have been scrolled down another node's form.
@@ -80,7 +80,7 @@ function Panel({ id, node, catalog }: { id: string; node: WorkflowNode; catalog:
         <header>
           {usersOf(nodes, id).map((user) => (
             <Button key={user} className="add" icon={ArrowLeft} onClick={() => openSettings(user)}>
-              {words.backTo(String(nodes[user]?.label || user))}
+              {messages.backTo(String(nodes[user]?.label || user))}
             </Button>
           ))}
           <div className="row">
@@ -94,12 +94,12 @@ function Panel({ id, node, catalog }: { id: string; node: WorkflowNode; catalog:
         </header>
         {loose.map(({ setting, message, tone }) => (
           <p key={setting + message} className={`callout ${tone}`}>
-            <Described text={setting ? `${setting}: ${message}` : message} />
+            <HelpText text={setting ? `${setting}: ${message}` : message} />
           </p>
         ))}
         <fieldset className="stack" disabled={readOnly}>
-          <Own {...{ node, block, schema }} />
-          <Common node={node} block={block} />
+          <BlockSettings {...{ node, block, schema }} />
+          <CommonSettings node={node} block={block} />
         </fieldset>
       </div>
     </FormContext>
@@ -108,9 +108,9 @@ function Panel({ id, node, catalog }: { id: string; node: WorkflowNode; catalog:
 
 type Props = { node: WorkflowNode; block?: BlockType };
 
-/** Every block is drawn from its schema. A few of Sabar's own add to that. */
-function Own({ node, block, schema }: Props & { schema: Schema }) {
-  const words = useWords();
+/** Draws a block's settings from its schema. A few built-in blocks add to that. */
+function BlockSettings({ node, block, schema }: Props & { schema: Schema }) {
+  const messages = useMessages();
   const object = { schema, path: [], value: node };
   const besides = (...keys: string[]) => ({ ...object, without: [...NOT_SETTINGS, ...keys] });
   const { guard, ...usual } = block?.inputs ?? {};
@@ -123,28 +123,28 @@ function Own({ node, block, schema }: Props & { schema: Schema }) {
         <Settings {...besides("instructions", ...historyKeys(node), "allow_images")} main={[]}>
           <div className="instructions">
             <Setting
-              schema={{ ...schema.properties?.instructions, default: words.instructionsExample }}
+              schema={{ ...schema.properties?.instructions, default: messages.instructionsExample }}
               path={["instructions"]}
               value={node.instructions}
-              label={words.instructions}
-              hint={words.instructionsHint}
+              label={messages.instructions}
+              hint={messages.instructionsHint}
             />
           </div>
           {resources}
-          <History node={node} />
+          <HistorySettings node={node} />
           <Properties {...object} keys={["allow_images"]} />
         </Settings>
       );
     case "output_format":
       return (
         <Settings {...besides("schema", "fields")}>
-          <AnswerShape schema={schema} node={node} />
+          <OutputSchema schema={schema} node={node} />
         </Settings>
       );
     case "ai_transform":
       return (
         <Settings {...besides("code")} main={["prompt", "sample"]}>
-          <Generate node={node} />
+          <GenerateCode node={node} />
           <Properties {...object} keys={["code"]} />
         </Settings>
       );
@@ -165,35 +165,38 @@ function Own({ node, block, schema }: Props & { schema: Schema }) {
   }
 }
 
-/** `contextMode` is another spelling. Beside the usual one, it shows as a setting too many. */
+/**
+ * The keys of an agent's history settings. `contextMode` is another spelling. Beside the usual one,
+ * it shows as a setting too many.
+ */
 const historyKeys = (node: WorkflowNode) =>
   "contextMode" in node && !("context_mode" in node)
     ? ["contextMode", "context_mode"]
     : ["context_mode"];
 
-function History({ node }: Props) {
-  const words = useWords();
+function HistorySettings({ node }: Props) {
+  const messages = useMessages();
   const { id, set } = useForm();
   const key = historyKeys(node)[0] as string;
-  const notes = useNotes(id).filter((note) => isUnder(note, [key]));
+  const notes = useFieldMessages(id).filter((note) => isUnder(note, [key]));
   return (
-    <Frame inline label={words.history} hint={words.historyHint} notes={notes}>
+    <SettingFrame inline label={messages.history} hint={messages.historyHint} notes={notes}>
       {(aria) => (
         <Switch
           aria={aria}
-          label={words.history}
+          label={messages.history}
           on={node[key] !== "input"}
           onChange={(on) => set([key], on ? undefined : "input")}
         />
       )}
-    </Frame>
+    </SettingFrame>
   );
 }
 
-function Common({ node, block }: Props) {
-  const words = useWords();
-  const notes = useNotes(useForm().id);
-  const waitsIn = useWaitsIn();
+function CommonSettings({ node, block }: Props) {
+  const messages = useMessages();
+  const notes = useFieldMessages(useForm().id);
+  const waitsIn = useHasUnappliedIn();
   const isStep = block && !block.is_resource && !["note", "trigger"].includes(block.kind);
   const isCalled = ["tool", "model"].includes(block?.kind ?? "");
   const applies = {
@@ -204,12 +207,12 @@ function Common({ node, block }: Props) {
   };
   const keys = Object.entries(applies).flatMap(([key, does]) => (does || key in node ? key : []));
   return (
-    <Fold
-      title={keys.length > 1 ? words.common : words.label}
+    <Collapsible
+      title={keys.length > 1 ? messages.common : messages.label}
       count={keys.filter((key) => node[key] != null).length}
       hasError={keys.some((key) => waitsIn([key]) || notes.some((note) => isUnder(note, [key])))}
     >
-      <Properties schema={{ properties: COMMON }} path={[]} value={node} keys={keys} />
-    </Fold>
+      <Properties schema={{ properties: COMMON_SETTINGS }} path={[]} value={node} keys={keys} />
+    </Collapsible>
   );
 }

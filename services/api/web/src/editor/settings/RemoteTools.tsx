@@ -1,13 +1,13 @@
-import { Loaded } from "../../ui/states";
+import { QueryResult } from "../../ui/states";
 import { idsOf, type WorkflowNode } from "../workflow";
-import { Frame } from "./Frame";
-import { useForm } from "./form";
-import { useRemoteTools } from "./lists";
-import { useWords } from "./words";
+import { useForm } from "./formContext";
+import { useMessages } from "./messages";
+import { useRemoteTools } from "./pickerQueries";
+import { SettingFrame } from "./SettingFrame";
 
-/** Which of an MCP server's tools the agent gets. */
+/** Chooses which of a remote server's tools the agent gets. */
 export function RemoteTools({ node }: { node: WorkflowNode }) {
-  const words = useWords();
+  const messages = useMessages();
   const { set } = useForm();
   const query = useRemoteTools(node.connection);
   if (!node.connection) return null;
@@ -29,14 +29,14 @@ export function RemoteTools({ node }: { node: WorkflowNode }) {
     set([], { ...node, ...lists, [key]: listed.length ? listed : undefined });
   };
   return (
-    <Frame label={words.offered}>
+    <SettingFrame label={messages.offered}>
       {() => (
-        <Loaded query={query}>
+        <QueryResult query={query}>
           {(tools) => {
             const names = tools.map((tool) => tool.name);
             return (
               <>
-                <fieldset className="remote-tools" aria-label={words.offered}>
+                <fieldset className="remote-tools" aria-label={messages.offered}>
                   {tools.map(({ name, description }) => (
                     <label key={name}>
                       <input
@@ -49,7 +49,7 @@ export function RemoteTools({ node }: { node: WorkflowNode }) {
                       <small className="brief">{description}</small>
                     </label>
                   ))}
-                  {!tools.length && <small>{words.noTools}</small>}
+                  {!tools.length && <small>{messages.noTools}</small>}
                 </fieldset>
                 <label className="row">
                   <input
@@ -58,13 +58,13 @@ export function RemoteTools({ node }: { node: WorkflowNode }) {
                     disabled={!include.length && !names.some(isOn)}
                     onChange={(event) => offerNew(event.target.checked, names)}
                   />
-                  {words.offerNew}
+                  {messages.offerNew}
                 </label>
               </>
             );
           }}
-        </Loaded>
+        </QueryResult>
       )}
-    </Frame>
+    </SettingFrame>
   );
 }

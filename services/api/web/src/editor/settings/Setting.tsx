@@ -3,17 +3,24 @@ import { type ComponentType, type ReactNode, useState } from "react";
 import { isRecord } from "../../api/json";
 import { IconButton } from "../../ui/controls";
 import { useDraft } from "../draft";
-import { own, portsOf } from "../links";
+import { getOwn, portsOf } from "../links";
 import { ActionInput, ListInput, MapInput, ObjectInput, UnionInput } from "./collections";
 import { FieldsInput, notationOf } from "./FieldsInput";
-import { Described, Frame } from "./Frame";
-import { type ControlProps, isUnder, useForm, useNotes } from "./form";
+import { type ControlProps, isUnder, useFieldMessages, useForm } from "./formContext";
 import { ChoiceInput, ChoicesInput, NameInput, Switch, TextInput, YamlInput } from "./inputs";
-import { discardIn, useWaiting, useWaitsIn } from "./NotApplied";
+import { useMessages } from "./messages";
 import { ModelPicker, pickerOf } from "./pickers";
-import { fits, type Kind, kindOf, resolve, type Schema, variantOf } from "./schema";
+import { HelpText, SettingFrame } from "./SettingFrame";
+import {
+  type ControlKind,
+  controlKindOf,
+  fits,
+  resolveSchema,
+  type Schema,
+  variantOf,
+} from "./schema";
+import { discardUnappliedIn, useHasUnappliedIn, useUnappliedField } from "./UnappliedNotice";
 import { ValueInput } from "./ValueInput";
-import { useWords } from "./words";
 
 type Control = ComponentType<ControlProps>;
 
@@ -25,8 +32,8 @@ function SwitchInput({ schema, path, value, label, aria }: ControlProps) {
 
 function PortInput({ path, value, label, aria }: ControlProps) {
   const { id, catalog, set } = useForm();
-  const node = useDraft((each) => own(each.nodes, id));
-  const taken = node ? portsOf(node, own(catalog, node.type)) : [];
+  const node = useDraft((each) => getOwn(each.nodes, id));
+  const taken = node ? portsOf(node, getOwn(catalog, node.type)) : [];
   return (
     <NameInput
       {...{ path, label, aria, taken }}
@@ -36,7 +43,7 @@ function PortInput({ path, value, label, aria }: ControlProps) {
   );
 }
 
-/** Undefined when only YAML can show the value. */
+/** Picks a setting's control. Undefined when only YAML can show the value. */
 function controlOf(props: ControlProps): Control | undefined {
   const { schema, value } = props;
   const notation = notationOf(props);
@@ -45,8 +52,8 @@ function controlOf(props: ControlProps): Control | undefined {
     return typeof value === "string" && schema["x-placeholders"] ? TextInput : undefined;
   }
   if (schema["x-editor"] === "action") return ActionInput;
-  if (schema["x-ports"] && kindOf(schema) === "text") return PortInput;
-  const controls: Record<Kind, Control> = {
+  if (schema["x-ports"] && controlKindOf(schema) === "text") return PortInput;
+  const controls: Record<ControlKind, Control> = {
     text: TextInput,
     number: TextInput,
     any: ValueInput,
@@ -58,14 +65,14 @@ function controlOf(props: ControlProps): Control | undefined {
     map: MapInput,
     union: UnionInput,
   };
-  return pickerOf(props) ?? controls[kindOf(schema)];
+  return pickerOf(props) ?? controls[controlKindOf(schema)];
 }
 
-/** A union of mere spellings, such as a list or a map, is drawn as the one that is written. */
-function narrowed(schema: Schema, value: unknown): Schema {
+/** Narrows a union of equivalent notations, such as a list or a map, to the one that is written. */
+function narrowUnion(schema: Schema, value: unknown): Schema {
   const { anyOf, ...rest } = schema;
-  const asks = anyOf?.some((each) => ["choice", "switch"].includes(kindOf(each)));
-  const variant = kindOf(schema) === "union" && !asks && variantOf(schema, value);
+  const asks = anyOf?.some((each) => ["choice", "switch"].includes(controlKindOf(each)));
+  const variant = controlKindOf(schema) === "union" && !asks && variantOf(schema, value);
   return variant ? { ...variant, ...rest } : schema;
 }
 
@@ -87,36 +94,36 @@ type Props = ControlProps & {
 
 /** One setting, of any depth, with the control that its schema and its value call for. */
 export function Setting({ hint, bare, isUnknown, ...given }: Props) {
-  const words = useWords();
+  const messages = useMessages();
   const { id, definitions, set } = useForm();
   const [asYaml, setAsYaml] = useState(false);
   const { path, value, label, required } = given;
-  const schema = narrowed(resolve(given.schema, definitions), value);
+  const schema = narrowUnion(resolveSchema(given.schema, definitions), value);
   const props = { ...given, schema };
   const Fitting = controlOf(props);
-  const waiting = useWaiting(path);
-  const waitsIn = useWaitsIn();
+  const waiting = useUnappliedField(path);
+  const waitsIn = useHasUnappliedIn();
   const Control = asYaml || waiting?.control === "yaml" ? undefined : Fitting;
   const drawn = keysDrawn(Control, props);
   const depth = path.join(".").length + 1;
   const isAction = Control === ActionInput && isRecord(value);
-  const notes = useNotes(id)
+  const notes = useFieldMessages(id)
     .filter((note) => isUnder(note, path) && !drawn.some((key) => isUnder(note, [...path, key])))
     .map((note) => ({ ...note, inner: note.setting.slice(depth) }))
     .filter(({ inner }) => !isAction || !inner || inner === "type")
     .map((note) => (note.inner ? { ...note, message: `${note.inner}: ${note.message}` } : note));
-  const kind = kindOf(schema);
+  const kind = controlKindOf(schema);
   const isSimple = ["text", "number", "switch", "choice", "choices"].includes(kind);
   const isRemovable = isUnknown || (kind === "object" && !required && value != null);
   const remove = () => {
-    discardIn(id, path);
+    discardUnappliedIn(id, path);
     set(path, undefined);
   };
   const tools = (
     <>
       {(!isSimple || !Control) && (
         <IconButton
-          label={words.asYaml}
+          label={messages.asYaml}
           icon={Braces}
           aria-pressed={!Control}
           // The other control would hide the text that is not applied.
@@ -124,12 +131,12 @@ export function Setting({ hint, bare, isUnknown, ...given }: Props) {
           onClick={() => setAsYaml(!asYaml)}
         />
       )}
-      {isRemovable && <IconButton label={words.remove(label)} icon={X} onClick={remove} />}
+      {isRemovable && <IconButton label={messages.remove(label)} icon={X} onClick={remove} />}
     </>
   );
-  const about = hint ?? (schema.description && <Described text={schema.description} />);
+  const about = hint ?? (schema.description && <HelpText text={schema.description} />);
   return (
-    <Frame
+    <SettingFrame
       label={bare ? undefined : label}
       hint={!bare && Control !== ModelPicker && about}
       inline={Control === SwitchInput}
@@ -143,6 +150,6 @@ export function Setting({ hint, bare, isUnknown, ...given }: Props) {
           <YamlInput {...props} aria={aria} onTyping={() => setAsYaml(true)} />
         )
       }
-    </Frame>
+    </SettingFrame>
   );
 }

@@ -1,29 +1,32 @@
-/** A value that may be of any type, beside a menu that shows and changes its type. */
+/** Edits a value of any type, beside a menu that shows and changes its type. */
 import { CodeEditor } from "../../ui/CodeEditor";
-import { writtenAt } from "../draft";
-import { release } from "../unapplied";
-import { choose } from "./changes";
-import { type ControlProps, useForm, useTyped } from "./form";
-import { type Option, placeholderOf, Select, useEditor } from "./inputs";
+import { rawValueAt } from "../draft";
+import { dropUnapplied } from "../unappliedText";
+import { switchChoice } from "./changes";
+import { type ControlProps, useForm, useTypedText } from "./formContext";
+import { type Option, placeholderOf, Select, useCodeEditorProps } from "./inputs";
 import { useLabels } from "./labels";
-import { NotApplied, useFieldText, useWaiting } from "./NotApplied";
+import { useMessages } from "./messages";
+import { UnappliedNotice, useFieldText, useUnappliedField } from "./UnappliedNotice";
 import { BLANKS, guessType, readAs, textOf, typeOf, VALUE_TYPES, type ValueType } from "./values";
-import { useWords } from "./words";
 
-/** With no `type`, as in a field that began empty, what is typed decides. */
-type Typed = { text: string; type?: ValueType };
+/**
+ * The text in the field, and its type. With no `type`, as in a field that began empty, what is
+ * typed decides.
+ */
+type TypedText = { text: string; type?: ValueType };
 
 export function ValueInput(props: ControlProps) {
   const { schema, path, value, label, isItem } = props;
-  const words = useWords();
+  const messages = useMessages();
   const labels = useLabels();
   const { id, catalog, set } = useForm();
-  const editor = useEditor(props);
-  const waiting = useWaiting(path);
-  const [typed, hold] = useTyped<Typed>(value, () =>
+  const editor = useCodeEditorProps(props);
+  const waiting = useUnappliedField(path);
+  const [typed, hold] = useTypedText<TypedText>(value, () =>
     value === undefined || value === "" || (value === null && !isItem)
       ? { text: "" }
-      : { text: textOf(writtenAt(id, path) ?? value), type: typeOf(value) },
+      : { text: textOf(rawValueAt(id, path) ?? value), type: typeOf(value) },
   );
   const fixed = VALUE_TYPES.find((each) => each === waiting?.control) ?? typed.type;
   const read = (text: string) => (text || isItem ? readAs(fixed ?? guessType(text), text) : {});
@@ -45,11 +48,11 @@ export function ValueInput(props: ControlProps) {
 
   /** Keeps the text if the new type can read it. If not, the value comes back with its type. */
   const changeType = (to: ValueType) => {
-    release(waiting);
+    dropUnapplied(waiting);
     const { value: next, fault } = readAs(to, text);
     if (fault || to === "null" || text === textOf(BLANKS[type])) {
       hold({ text: textOf(BLANKS[to]), type: to }, BLANKS[to]);
-      choose(catalog, id, path, { from: type, to, blank: BLANKS[to] });
+      switchChoice(catalog, id, path, { from: type, to, blank: BLANKS[to] });
     } else {
       hold({ text, type: to }, next);
       set(path, next);
@@ -78,12 +81,12 @@ export function ValueInput(props: ControlProps) {
         )
       )}
       <Select
-        label={words.typeOf(label)}
+        label={messages.typeOf(label)}
         value={type}
-        options={types.map((each): Option => [each, words.valueTypes[each]])}
+        options={types.map((each): Option => [each, messages.valueTypes[each]])}
         onChange={(to) => changeType(to as ValueType)}
       />
-      <NotApplied path={path} />
+      <UnappliedNotice path={path} />
     </div>
   );
 }

@@ -1,4 +1,4 @@
-/** A list of named fields, to and from a JSON Schema and an `output_format`'s `fields`. */
+/** Converts a list of named fields to and from a JSON Schema and an `output_format`'s `fields`. */
 
 import { isRecord } from "../../api/json";
 
@@ -18,7 +18,7 @@ export type Shape = {
 
 export type Field = Shape & { name: string; required: boolean };
 
-/** `read` gives undefined for what fields cannot say. */
+/** A way to write fields in the file. `read` gives undefined for what fields cannot say. */
 export type Notation = {
   types: readonly Shape["type"][];
   read: (value: unknown) => Field[] | undefined;
@@ -34,31 +34,31 @@ const JSON_TYPES = {
   arr: "array",
 } as const;
 
-class Unshowable extends Error {}
+class UnsupportedSchema extends Error {}
 
-function need(holds: unknown): asserts holds {
-  if (!holds) throw new Unshowable();
+function assertSupported(holds: unknown): asserts holds {
+  if (!holds) throw new UnsupportedSchema();
 }
 
-function attempt(read: () => Field[] | undefined) {
+function tryRead(read: () => Field[] | undefined) {
   try {
     return read();
   } catch (error) {
-    if (!(error instanceof Unshowable)) throw error;
+    if (!(error instanceof UnsupportedSchema)) throw error;
   }
 }
 
-function listed(values: unknown): (string | number)[] {
-  need(Array.isArray(values));
+function enumValues(values: unknown): (string | number)[] {
+  assertSupported(Array.isArray(values));
   // They are typed on one line, between commas.
   const isPlain = (value: unknown) =>
     (typeof value === "number" && Math.abs(value) <= Number.MAX_SAFE_INTEGER) ||
     (typeof value === "string" && /^[^,\s]([^,\n]*[^,\s])?$/.test(value));
-  need(values.every(isPlain));
+  assertSupported(values.every(isPlain));
   return values;
 }
 
-const named = (fields: Field[] = []) => fields.filter((field) => field.name);
+const namedFields = (fields: Field[] = []) => fields.filter((field) => field.name);
 
 const isEqual = (one: unknown, other: unknown) => JSON.stringify(one) === JSON.stringify(other);
 
@@ -67,7 +67,11 @@ function withOrigin(shape: Shape, written: unknown): Shape {
 }
 
 /** Writes a shape, leaving the keywords that did not change as their author wrote them. */
-function keeping(shape: Shape, read: (given: unknown) => Shape, write: (shape: Shape) => object) {
+function preservingKeywords(
+  shape: Shape,
+  read: (given: unknown) => Shape,
+  write: (shape: Shape) => object,
+) {
   const { origin } = shape;
   // Its other keywords are about the type that it had, and come back with it.
   if (origin?.type !== shape.type) return write({ ...shape, rest: undefined });
@@ -82,21 +86,23 @@ function keeping(shape: Shape, read: (given: unknown) => Shape, write: (shape: S
 }
 
 const fromSchema = (schema: unknown): Shape => withOrigin(readSchema(schema), schema);
-const toSchema = (shape: Shape): unknown => keeping(shape, readSchema, writeSchema);
+const toSchema = (shape: Shape): unknown => preservingKeywords(shape, readSchema, writeSchema);
 const fromShape = (given: unknown): Shape => withOrigin(readShape(given), given);
-const toShape = (shape: Shape): unknown => keeping(shape, readShape, writeShape);
+const toShape = (shape: Shape): unknown => preservingKeywords(shape, readShape, writeShape);
 
 function readSchema(schema: unknown): Shape {
-  need(isRecord(schema));
+  assertSupported(isRecord(schema));
   const { type: given, description, enum: values, properties, required, items, ...rest } = schema;
-  need(description === undefined || typeof description === "string");
-  if (values) return { type: "enum", description, values: listed(values), rest };
+  assertSupported(description === undefined || typeof description === "string");
+  if (values) return { type: "enum", description, values: enumValues(values), rest };
   const type = TYPES.find((each) => each !== "enum" && JSON_TYPES[each] === given);
-  need(type);
+  assertSupported(type);
   if (type === "arr") return { type, description, items: fromSchema(items), rest };
   if (type !== "obj") return { type, description, rest };
   const [all, needed] = [properties ?? {}, required ?? []];
-  need(isRecord(all) && Array.isArray(needed) && needed.every((name) => Object.hasOwn(all, name)));
+  assertSupported(
+    isRecord(all) && Array.isArray(needed) && needed.every((name) => Object.hasOwn(all, name)),
+  );
   const fields = Object.entries(all).map(([name, each]) => ({
     ...fromSchema(each),
     name,
@@ -113,19 +119,23 @@ function writeSchema({ type, description, values = [], fields, items, rest }: Sh
   }
   if (type === "arr") return { type: "array", items: toSchema(items ?? { type: "str" }), ...about };
   if (type !== "obj") return { type: JSON_TYPES[type], ...about };
-  const required = [...new Set(named(fields).flatMap((each) => (each.required ? each.name : [])))];
-  const properties = Object.fromEntries(named(fields).map((each) => [each.name, toSchema(each)]));
+  const required = [
+    ...new Set(namedFields(fields).flatMap((each) => (each.required ? each.name : []))),
+  ];
+  const properties = Object.fromEntries(
+    namedFields(fields).map((each) => [each.name, toSchema(each)]),
+  );
   return { type: "object", properties, ...(required.length > 0 && { required }), ...about };
 }
 
 const asObject = (schema: unknown) => {
-  need(schema == null || isRecord(schema));
+  assertSupported(schema == null || isRecord(schema));
   return fromSchema({ type: "object", ...schema });
 };
 
 export const JSON_SCHEMA: Notation = {
   types: TYPES,
-  read: (schema) => attempt(() => asObject(schema).fields),
+  read: (schema) => tryRead(() => asObject(schema).fields),
   write: (fields, before) => {
     const shape = { ...asObject(before), fields };
     return before == null ? writeSchema(shape) : toSchema(shape);
@@ -134,12 +144,12 @@ export const JSON_SCHEMA: Notation = {
 
 function readShape(given: unknown): Shape {
   const shape = typeof given === "string" ? { type: given } : given;
-  need(isRecord(shape));
+  assertSupported(isRecord(shape));
   const { type: written, description, values, fields, items, name, required, ...rest } = shape;
   const type = FIELDS.types.find((each) => each === written);
-  need(type && (description === undefined || typeof description === "string"));
+  assertSupported(type && (description === undefined || typeof description === "string"));
   const about = { type, description, rest };
-  if (type === "enum") return { ...about, values: listed(values ?? []) };
+  if (type === "enum") return { ...about, values: enumValues(values ?? []) };
   if (type === "obj") return { ...about, fields: fromFields(fields) };
   if (type !== "arr") return about;
   return { ...about, items: fromShape(items ?? (fields && { type: "obj", fields })) };
@@ -147,9 +157,9 @@ function readShape(given: unknown): Shape {
 
 function fromFields(fields: unknown): Field[] {
   const all = fields ?? [];
-  need(Array.isArray(all));
+  assertSupported(Array.isArray(all));
   return all.map((each) => {
-    need(isRecord(each) && typeof each.name === "string");
+    assertSupported(isRecord(each) && typeof each.name === "string");
     return { ...fromShape(each), name: each.name, required: each.required !== false };
   });
 }
@@ -166,21 +176,25 @@ function writeShape({ type, description, values = [], fields, items, rest }: Sha
 }
 
 function toFields(fields?: Field[]): object[] {
-  return named(fields).map(({ name, required, ...shape }) => {
+  return namedFields(fields).map(({ name, required, ...shape }) => {
     const { required: said, ...written } = toShape(shape) as Record<string, unknown>;
     const says = !required || said === true;
     return Object.assign({ name }, written, { name }, says && { required });
   });
 }
 
-/** A JSON Schema would keep only one of two fields that have the same name. */
-export function hasTwins({ fields = [], items }: Partial<Shape>): boolean {
+/** True if two fields have the same name. A JSON Schema would keep only one of them. */
+export function hasDuplicateNames({ fields = [], items }: Partial<Shape>): boolean {
   const names = new Set(fields.map((field) => field.name));
-  return names.size < fields.length || fields.some(hasTwins) || Boolean(items && hasTwins(items));
+  return (
+    names.size < fields.length ||
+    fields.some(hasDuplicateNames) ||
+    Boolean(items && hasDuplicateNames(items))
+  );
 }
 
 export const FIELDS: Notation = {
   types: TYPES.filter((type) => type !== "int"),
-  read: (fields) => attempt(() => fromFields(fields)),
+  read: (fields) => tryRead(() => fromFields(fields)),
   write: (fields) => toFields(fields),
 };

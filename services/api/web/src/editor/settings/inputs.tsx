@@ -1,23 +1,23 @@
-/** The controls of single values. */
+/** The controls for single values. */
 import { useState } from "react";
 import { CodeEditor } from "../../ui/CodeEditor";
-import { useUnsaved } from "../../ui/Unsaved";
-import { type Path, useDraft, writtenAt } from "../draft";
-import { type ControlProps, useForm, useTyped } from "./form";
+import { useUnsaved } from "../../ui/UnsavedGuard";
+import { type Path, rawValueAt, useDraft } from "../draft";
+import { type ControlProps, useForm, useTypedText } from "./formContext";
 import { useLabels } from "./labels";
-import { useTables } from "./lists";
-import { NotApplied, namePath, useFieldText } from "./NotApplied";
+import { useMessages } from "./messages";
+import { useTables } from "./pickerQueries";
 import { placeholdersOf } from "./placeholders";
-import { kindOf, numberOrText, type Schema } from "./schema";
+import { controlKindOf, numberOrText, type Schema } from "./schema";
+import { namePath, UnappliedNotice, useFieldText } from "./UnappliedNotice";
 import { readYaml, textOf, yamlOf } from "./values";
-import { useWords } from "./words";
 
 export function placeholderOf(schema: Schema): string | undefined {
   const usual = schema.default ?? schema.examples?.join(", ");
   return typeof usual === "object" ? undefined : usual?.toString();
 }
 
-export function useEditor({ schema, path, label, aria }: ControlProps) {
+export function useCodeEditorProps({ schema, path, label, aria }: ControlProps) {
   const { id } = useForm();
   const isCondition = schema["x-editor"] === "cel" || path.at(-1) === "when";
   const readsTable = useDraft(({ nodes }) =>
@@ -37,10 +37,10 @@ export function useEditor({ schema, path, label, aria }: ControlProps) {
 export function TextInput(props: ControlProps) {
   const { schema, path, value, label, isItem, aria } = props;
   const { id, set } = useForm();
-  const editor = useEditor(props);
-  const [text, hold] = useTyped(value, () => textOf(writtenAt(id, path) ?? value));
+  const editor = useCodeEditorProps(props);
+  const [text, hold] = useTypedText(value, () => textOf(rawValueAt(id, path) ?? value));
   const onChange = (typed: string) => {
-    const read = kindOf(schema) === "number" ? numberOrText(typed) : typed;
+    const read = controlKindOf(schema) === "number" ? numberOrText(typed) : typed;
     const next = typed || isItem ? read : undefined;
     hold(typed, next);
     set(path, next, true);
@@ -74,21 +74,21 @@ type NameProps = Pick<ControlProps, "label" | "aria"> & {
 };
 
 /** Why a name cannot take the place of `value`. */
-export function nameFault(name: string, value: string, taken: string[]): string | undefined {
+export function nameError(name: string, value: string, taken: string[]): string | undefined {
   if (name === value) return undefined;
-  if (!name) return useWords.now().nameless;
-  return taken.includes(name) ? useWords.now().taken : undefined;
+  if (!name) return useMessages.now().nameless;
+  return taken.includes(name) ? useMessages.now().taken : undefined;
 }
 
-/** A key or a port, which changes once it is whole. */
+/** Edits a key or a port's name. The change applies on Enter or on leaving the field. */
 export function NameInput({ path, value, label, aria, taken, onCommit }: NameProps) {
-  const words = useWords();
-  const [applied, hold] = useTyped(value, () => value);
+  const messages = useMessages();
+  const [applied, hold] = useTypedText(value, () => value);
   const { text, fault, onChange } = useFieldText({
     path: namePath(path),
     label,
     applied,
-    faultOf: (typed) => nameFault(typed.trim(), value, taken),
+    faultOf: (typed) => nameError(typed.trim(), value, taken),
     apply: (typed) => hold(typed, value),
   });
   const isNew = !fault && text !== value && text.trim() !== value;
@@ -103,23 +103,23 @@ export function NameInput({ path, value, label, aria, taken, onCommit }: NamePro
         {...aria}
         aria-label={label}
         aria-invalid={Boolean(fault) || aria?.["aria-invalid"]}
-        placeholder={words.name}
+        placeholder={messages.name}
         value={text}
         onChange={(event) => onChange(event.target.value)}
         onKeyDown={(event) => event.key === "Enter" && commit()}
         onBlur={commit}
       />
-      <NotApplied path={namePath(path)} />
+      <UnappliedNotice path={namePath(path)} />
     </div>
   );
 }
 
-/** Any value at all. A text that cannot be read stays in the field, and out of the draft. */
+/** Edits any value as YAML. A text that cannot be read stays in the field, and out of the draft. */
 export function YamlInput(props: ControlProps & { onTyping: () => void }) {
   const { path, value, label, isItem } = props;
   const { id, set } = useForm();
-  const editor = useEditor(props);
-  const [applied, hold] = useTyped(value, () => yamlOf(writtenAt(id, path) ?? value));
+  const editor = useCodeEditorProps(props);
+  const [applied, hold] = useTypedText(value, () => yamlOf(rawValueAt(id, path) ?? value));
   const { text, fault, onChange } = useFieldText({
     path,
     label,
@@ -142,7 +142,7 @@ export function YamlInput(props: ControlProps & { onTyping: () => void }) {
         value={text}
         onChange={onChange}
       />
-      <NotApplied path={path} />
+      <UnappliedNotice path={path} />
     </>
   );
 }
@@ -173,13 +173,13 @@ export function Select({ label, aria, value, options, onChange }: SelectProps) {
 }
 
 export function ChoiceInput({ schema, path, value, required, isItem, ...rest }: ControlProps) {
-  const words = useWords();
+  const messages = useMessages();
   const labels = useLabels();
   const { set } = useForm();
   const choices = schema.enum ?? [];
   const options = choices.map((each): Option => [String(each), labels.choice(each)]);
   if (schema.default == null && !(value != null && (required || isItem))) {
-    options.unshift(["", required ? words.choose : words.byDefault]);
+    options.unshift(["", required ? messages.choose : messages.byDefault]);
   }
   const onChange = (chosen: string) =>
     set(

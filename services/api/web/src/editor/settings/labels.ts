@@ -1,10 +1,10 @@
-/** Names of settings and of their values. Any other is spelt from its key. */
+/** The labels of settings and of their values. Any other is derived from its key. */
 import { useMemo } from "react";
-import { defineWords } from "../../ui/words";
-import { own } from "../links";
+import { defineMessages } from "../../ui/messages";
+import { getOwn } from "../links";
 import type { Schema } from "./schema";
 
-export const useKnown = defineWords<
+export const useKnownLabels = defineMessages<
   Record<"settings" | "choices" | "hints", Record<string, string>>
 >(
   {
@@ -279,25 +279,25 @@ export const useKnown = defineWords<
   },
 );
 
-const spelt = (key: string) =>
+const humanize = (key: string) =>
   key.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
 
 export function useLabels() {
-  const known = useKnown();
+  const known = useKnownLabels();
   return useMemo(() => labelsFrom(known), [known]);
 }
 
-function labelsFrom({ settings, choices, hints }: ReturnType<typeof useKnown>) {
+function labelsFrom({ settings, choices, hints }: ReturnType<typeof useKnownLabels>) {
   return {
-    setting: (key: string) => own(settings, key) ?? spelt(key),
-    choice: (value: unknown) => own(choices, String(value)) ?? spelt(String(value)),
+    setting: (key: string) => getOwn(settings, key) ?? humanize(key),
+    choice: (value: unknown) => getOwn(choices, String(value)) ?? humanize(String(value)),
     hint(key: string, schema?: Schema) {
       // An installed block may mean something else by the same name.
       const isOurs =
         key === "parameters"
           ? schema?.["x-editor"]
           : !schema?.description || key === "approval" || key === "allow_images";
-      return schema && isOurs ? own(hints, key) : undefined;
+      return schema && isOurs ? getOwn(hints, key) : undefined;
     },
   };
 }

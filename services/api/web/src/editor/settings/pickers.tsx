@@ -2,24 +2,30 @@
 import { Check, CircleHelp, Plus, Sparkles, X } from "lucide-react";
 import { type ComponentType, useEffect, useState } from "react";
 import { ConnectionDialog } from "../../connections/ConnectionDialog";
+import { useMessages as useConnectionMessages } from "../../connections/messages";
 import type { Provider } from "../../connections/providers";
-import { useWords as useConnectionWords } from "../../connections/words";
 import { Button } from "../../ui/controls";
-import { Failure } from "../../ui/states";
-import { useCommonWords } from "../../ui/words";
-import { type ControlProps, useForm } from "./form";
+import { useCommonMessages } from "../../ui/messages";
+import { ErrorMessage } from "../../ui/states";
+import { type ControlProps, useForm } from "./formContext";
 import { type Option, Select, TextInput } from "./inputs";
-import { useConnections, useModels, useRemoteTools, useTables, useWorkflows } from "./lists";
-import { SUGGESTED } from "./suggested";
-import { useWords } from "./words";
+import { useMessages } from "./messages";
+import {
+  useConnections,
+  useModels,
+  useRemoteTools,
+  useTables,
+  useWorkflows,
+} from "./pickerQueries";
+import { SUGGESTED_MODEL } from "./suggestedModel";
 
 const STATES = {
   confirmed: ["good", Check],
   unsupported: ["bad", X],
   unverified: ["", CircleHelp],
 } as const;
-/** No name holds a line break. */
-const TYPED = "\n";
+/** The value of the option for typing a name. No name holds a line break. */
+const OTHER_OPTION = "\n";
 
 export function pickerOf({ schema, path, siblings }: ControlProps) {
   const providers = siblings?.connection?.["x-providers"] ?? [];
@@ -38,35 +44,38 @@ export function pickerOf({ schema, path, siblings }: ControlProps) {
 type Listing = { error: Error | null; isLoading: boolean; refetch: () => unknown };
 type PickerProps = ControlProps & { names?: string[]; query: Listing; takesAny?: boolean };
 
-/** A name that is not listed stays. With `takesAny`, one can be typed. */
+/**
+ * A menu of names from the server. A name that is not listed stays. With `takesAny`, one can be
+ * typed.
+ */
 function Picker({ names, query, takesAny, ...props }: PickerProps) {
   const { path, label, aria, required } = props;
-  const words = useWords();
-  const common = useCommonWords();
+  const messages = useMessages();
+  const common = useCommonMessages();
   const { set } = useForm();
   const [isTyped, setTyped] = useState(false);
   const value = String(props.value ?? "");
   const options = (names ?? []).map((name): Option => [name, name]);
   if (value && !names?.includes(value))
-    options.push([value, names ? words.unlisted(value) : value]);
-  const empty = query.isLoading ? common.loading : required ? words.choose : words.none;
+    options.push([value, names ? messages.unlisted(value) : value]);
+  const empty = query.isLoading ? common.loading : required ? messages.choose : messages.none;
   if (!value || !required) options.unshift(["", empty]);
-  if (takesAny) options.push([TYPED, words.another]);
+  if (takesAny) options.push([OTHER_OPTION, messages.another]);
   const onChange = (name: string) => {
-    setTyped(name === TYPED);
-    if (name !== TYPED) set(path, name || undefined);
+    setTyped(name === OTHER_OPTION);
+    if (name !== OTHER_OPTION) set(path, name || undefined);
   };
   return (
     <>
-      <Select {...{ label, aria, options, onChange }} value={isTyped ? TYPED : value} />
-      {isTyped && <TextInput {...props} aria={undefined} label={`${label}: ${words.name}`} />}
-      {query.error && <Failure error={query.error} onRetry={() => query.refetch()} />}
+      <Select {...{ label, aria, options, onChange }} value={isTyped ? OTHER_OPTION : value} />
+      {isTyped && <TextInput {...props} aria={undefined} label={`${label}: ${messages.name}`} />}
+      {query.error && <ErrorMessage error={query.error} onRetry={() => query.refetch()} />}
     </>
   );
 }
 
 function ConnectionPicker(props: ControlProps) {
-  const words = useWords();
+  const messages = useMessages();
   const { set } = useForm();
   const [isAdding, setAdding] = useState(false);
   const query = useConnections();
@@ -77,11 +86,11 @@ function ConnectionPicker(props: ControlProps) {
       <Picker {...props} {...{ names, query }} />
       <Button
         icon={Plus}
-        aria-label={words.newConnection}
-        title={words.newConnection}
+        aria-label={messages.newConnection}
+        title={messages.newConnection}
         onClick={() => setAdding(true)}
       >
-        {words.new}
+        {messages.new}
       </Button>
       {isAdding && (
         <ConnectionDialog
@@ -96,14 +105,14 @@ function ConnectionPicker(props: ControlProps) {
 
 export function ModelPicker(props: ControlProps) {
   const { path, value, around } = props;
-  const words = useWords();
-  const { capabilities, states } = useConnectionWords();
+  const messages = useMessages();
+  const { capabilities, states } = useConnectionMessages();
   const { set } = useForm();
   const query = useModels(around?.connection);
   const names = query.data?.map((model) => model.id);
   const chosen = query.data?.find((model) => model.id === value);
-  const suggests = !chosen && names?.includes(SUGGESTED.model);
-  const follow = () => set(path.slice(0, -1), { ...around, ...SUGGESTED });
+  const suggests = !chosen && names?.includes(SUGGESTED_MODEL.model);
+  const follow = () => set(path.slice(0, -1), { ...around, ...SUGGESTED_MODEL });
   // Only for a connection that was just chosen, and once: opening a form or undoing changes nothing.
   const [seen] = useState(() => new Set([around?.connection]));
   useEffect(() => {
@@ -112,8 +121,8 @@ export function ModelPicker(props: ControlProps) {
     if (suggests && !value)
       set(path.slice(0, -1), {
         ...around,
-        ...SUGGESTED,
-        reasoning: around?.reasoning ?? SUGGESTED.reasoning,
+        ...SUGGESTED_MODEL,
+        reasoning: around?.reasoning ?? SUGGESTED_MODEL.reasoning,
       });
   });
   return (
@@ -121,11 +130,11 @@ export function ModelPicker(props: ControlProps) {
       <Picker {...props} {...{ names, query }} takesAny />
       {suggests && (
         <Button className="add suggestion" icon={Sparkles} onClick={follow}>
-          {words.suggest(SUGGESTED.model)}
+          {messages.suggest(SUGGESTED_MODEL.model)}
         </Button>
       )}
       {chosen && (
-        <ul className="row wrap capabilities" aria-label={words.capabilities}>
+        <ul className="row wrap capabilities" aria-label={messages.capabilities}>
           {(["tools", "json_schema", "images"] as const).map((each) => {
             const state = chosen.capabilities[each] ?? "unverified";
             const [tone, Icon] = STATES[state];
@@ -144,7 +153,7 @@ export function ModelPicker(props: ControlProps) {
 }
 
 function ToolPicker(props: ControlProps) {
-  const words = useWords();
+  const messages = useMessages();
   const query = useRemoteTools(props.around?.connection);
   const chosen = query.data?.find((tool) => tool.name === props.value);
   const takes = Object.keys(chosen?.parameters.properties ?? {});
@@ -152,7 +161,7 @@ function ToolPicker(props: ControlProps) {
     <>
       <Picker {...props} names={query.data?.map((tool) => tool.name)} query={query} takesAny />
       {chosen?.description && <small className="brief">{chosen.description}</small>}
-      {takes.length > 0 && <small>{words.takes(takes.join(", "))}</small>}
+      {takes.length > 0 && <small>{messages.takes(takes.join(", "))}</small>}
     </>
   );
 }

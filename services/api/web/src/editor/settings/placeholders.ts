@@ -1,6 +1,6 @@
-/** The placeholders that make sense in a node's settings, the likeliest first. */
+/** Lists the placeholders that make sense in a node's settings, the likeliest first. */
 import { isRecord } from "../../api/json";
-import { own } from "../links";
+import { getOwn } from "../links";
 import { type Nodes, nextOf, usesOf, type WorkflowNode } from "../workflow";
 
 type Table = { name: string; columns: string[] };
@@ -14,7 +14,10 @@ export function usersOf(nodes: Nodes, id: string): string[] {
   return Object.entries(nodes).flatMap(([other, node]) => (uses(node) ? other : []));
 }
 
-/** The nearest first. A resource sees what the nodes that use it see. */
+/**
+ * The nodes that run before a node. The nearest first. A resource sees what the nodes that use it
+ * see.
+ */
 function upstreamOf(nodes: Nodes, id: string): string[] {
   const found = new Set<string>();
   const reached = new Set([id, ...usersOf(nodes, id)]);
@@ -57,7 +60,7 @@ function inFields(shape: unknown): string[] {
 function parsedOf(nodes: Nodes, node: WorkflowNode): string[] {
   if (node.type === "classify") return [".classification"];
   if (node.type === "transform") return inValue(node.value);
-  const format = own(nodes, usesOf(node).output?.[0] ?? "");
+  const format = getOwn(nodes, usesOf(node).output?.[0] ?? "");
   if (format) return [...inFields(format), ...inSchema(format.schema), ""];
   return node.type === "agent" ? [] : [""];
 }
@@ -81,6 +84,6 @@ export function placeholdersOf(nodes: Nodes, id: string, tables: Table[] = []): 
       ...under(`outputs${step(each)}`, [".raw", ...parsed]),
     ];
   });
-  const args = under("args", inSchema(own(nodes, id)?.parameters));
+  const args = under("args", inSchema(getOwn(nodes, id)?.parameters));
   return [...new Set([...args, "input", ...known, ...ALWAYS, ...RARE])];
 }

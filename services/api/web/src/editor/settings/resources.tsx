@@ -1,25 +1,31 @@
-/** The resources that a node uses, made and edited from its own panel. */
+/** Creates and edits, from a node's own panel, the resources that it uses. */
 import { Braces, Plus, Settings2, X } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Button, IconButton, Menu, MenuItem } from "../../ui/controls";
 import { Dialog } from "../../ui/dialogs";
-import type { BlockType } from "../blocks";
+import { useBlockTitles } from "../blockTitles";
+import type { BlockType } from "../catalog";
 import { type Path, useDraft } from "../draft";
-import { iconOf, own, targetsOf } from "../links";
-import { useTitles } from "../titles";
-import { focusSettings } from "../view";
+import { getOwn, iconOf, targetsOf } from "../links";
+import { focusSettings } from "../viewState";
 import type { WorkflowNode } from "../workflow";
-import { addResource, dropResource, switchOff, switchOn, write } from "./changes";
+import {
+  addResource,
+  disableResource,
+  enableResource,
+  removeResource,
+  writeSetting,
+} from "./changes";
 import { Properties } from "./collections";
-import { Frame, Notes } from "./Frame";
-import { FIELDS, hasTwins, JSON_SCHEMA } from "./fields";
-import { FormContext, isUnder, useForm, useNotes } from "./form";
+import { FIELDS, hasDuplicateNames, JSON_SCHEMA } from "./fields";
+import { FormContext, isUnder, useFieldMessages, useForm } from "./formContext";
 import { Select, Switch } from "./inputs";
 import { useLabels } from "./labels";
-import { useWaitsIn } from "./NotApplied";
+import { useMessages } from "./messages";
 import { Setting } from "./Setting";
-import { arranged, type Schema } from "./schema";
-import { useWords } from "./words";
+import { FieldMessages, SettingFrame } from "./SettingFrame";
+import { groupSettings, type Schema } from "./schema";
+import { useHasUnappliedIn } from "./UnappliedNotice";
 
 export function openSettings(id: string) {
   useDraft.setState({ selected: [id] });
@@ -32,29 +38,29 @@ function useInput(port: string) {
   const ids = targetsOf(nodes, { key: "uses", from: id, port });
   return {
     ids,
-    node: own(nodes, ids[0] ?? ""),
-    notes: useNotes(id).filter((note) => isUnder(note, ["uses", port])),
+    node: getOwn(nodes, ids[0] ?? ""),
+    notes: useFieldMessages(id).filter((note) => isUnder(note, ["uses", port])),
     add: (type: string) => addResource(catalog, id, port, type),
-    drop: (to: string) => dropResource(catalog, id, port, to),
+    drop: (to: string) => removeResource(catalog, id, port, to),
     turn: (type: string) =>
-      ids[0] ? switchOff(catalog, id, port, ids[0]) : switchOn(catalog, id, port, type),
+      ids[0] ? disableResource(catalog, id, port, ids[0]) : enableResource(catalog, id, port, type),
   };
 }
 
-type LinkedProps = {
+type LinkedResourceProps = {
   port: string;
   /** Of the node that the first change makes, if none is linked. */
   type: string;
   children: (schema: Schema, node: WorkflowNode) => ReactNode;
 };
 
-function Linked({ port, type, children }: LinkedProps) {
+function LinkedResourceForm({ port, type, children }: LinkedResourceProps) {
   const { catalog } = useForm();
   const { ids, node, add } = useInput(port);
   const id = node ? (ids[0] as string) : "";
-  const schema = (own(catalog, node?.type ?? type)?.schema ?? {}) as Schema;
+  const schema = (getOwn(catalog, node?.type ?? type)?.schema ?? {}) as Schema;
   const set = (path: Path, value: unknown, typing?: boolean) =>
-    write(catalog, id || add(type), path, value, typing);
+    writeSetting(catalog, id || add(type), path, value, typing);
   return (
     <FormContext value={{ id, catalog, set, definitions: schema.$defs ?? {} }}>
       {children(schema, node ?? { type })}
@@ -62,43 +68,43 @@ function Linked({ port, type, children }: LinkedProps) {
   );
 }
 
-/** The way to the rest of a resource's settings, in red if it has an error. */
-function Open({ id }: { id: string }) {
-  const words = useWords();
-  const hasError = useNotes(id).some((note) => note.tone === "bad");
+/** Opens the rest of a resource's settings. It is red if the resource has an error. */
+function OpenResourceButton({ id }: { id: string }) {
+  const messages = useMessages();
+  const hasError = useFieldMessages(id).some((note) => note.tone === "bad");
   return (
     <IconButton
       className={`square ${hasError ? "danger" : ""}`}
-      label={words.settingsOf(id)}
+      label={messages.settingsOf(id)}
       icon={Settings2}
       onClick={() => openSettings(id)}
     />
   );
 }
 
-function Model({ port }: { port: string }) {
-  const words = useWords();
+function ModelSection({ port }: { port: string }) {
+  const messages = useMessages();
   const { ids, node, notes } = useInput(port);
   return (
     <section className="stack group">
       <div className="row heading">
-        <h3 className="grow">{words.languageModel}</h3>
-        {node && <Open id={ids[0] as string} />}
+        <h3 className="grow">{messages.languageModel}</h3>
+        {node && <OpenResourceButton id={ids[0] as string} />}
       </div>
-      <Notes notes={notes} />
-      <Linked port={port} type="chat_model">
+      <FieldMessages notes={notes} />
+      <LinkedResourceForm port={port} type="chat_model">
         {(schema, value) => (
-          <Properties {...{ schema, value }} path={[]} keys={arranged(schema).main} />
+          <Properties {...{ schema, value }} path={[]} keys={groupSettings(schema).main} />
         )}
-      </Linked>
+      </LinkedResourceForm>
     </section>
   );
 }
 
 function Chip({ id, onRemove }: { id: string; onRemove: () => void }) {
-  const words = useWords();
-  const node = useDraft((each) => own(each.nodes, id));
-  const error = useNotes(id).find((note) => note.tone === "bad");
+  const messages = useMessages();
+  const node = useDraft((each) => getOwn(each.nodes, id));
+  const error = useFieldMessages(id).find((note) => note.tone === "bad");
   const Icon = iconOf(node?.type ?? "");
   return (
     <li className={`chip ${error || !node ? "bad" : ""}`}>
@@ -110,9 +116,9 @@ function Chip({ id, onRemove }: { id: string; onRemove: () => void }) {
       >
         <Icon />
         <span className="clip">{String(node?.label || id)}</span>
-        {error && <span className="unseen">{words.hasError}</span>}
+        {error && <span className="unseen">{messages.hasError}</span>}
       </button>
-      <button type="button" aria-label={words.remove(id)} onClick={onRemove}>
+      <button type="button" aria-label={messages.remove(id)} onClick={onRemove}>
         <X />
       </button>
     </li>
@@ -120,15 +126,15 @@ function Chip({ id, onRemove }: { id: string; onRemove: () => void }) {
 }
 
 function Chips({ port, kind, most }: { port: string; kind: string; most?: number | null }) {
-  const words = useWords();
+  const messages = useMessages();
   const labels = useLabels();
-  const titles = useTitles();
+  const titles = useBlockTitles();
   const { catalog } = useForm();
   const { ids, notes, add, drop } = useInput(port);
   const blocks = Object.values(catalog).filter((block) => block.is_resource && block.kind === kind);
   const isAction = (block: BlockType) => Number(block.type === "tool");
   blocks.sort((one, other) => isAction(other) - isAction(one));
-  const label = kind === "tool" ? words.addTool : `${words.add}: ${labels.setting(port)}`;
+  const label = kind === "tool" ? messages.addTool : `${messages.add}: ${labels.setting(port)}`;
   const menu = ids.length < (most ?? Number.POSITIVE_INFINITY) && (
     <Menu button={<IconButton className="square plus" label={label} icon={Plus} />}>
       {blocks.map((block) => (
@@ -139,15 +145,15 @@ function Chips({ port, kind, most }: { port: string; kind: string; most?: number
         >
           {titles.title(block.type)}
           <small className="menu-hint">
-            {isAction(block) ? words.actionHint : titles.hint(block)}
+            {isAction(block) ? messages.actionHint : titles.hint(block)}
           </small>
         </MenuItem>
       ))}
     </Menu>
   );
-  const hint = kind === "tool" && !ids.length && words.toolsHint;
+  const hint = kind === "tool" && !ids.length && messages.toolsHint;
   return (
-    <Frame label={labels.setting(port)} tools={menu} {...{ notes, hint }}>
+    <SettingFrame label={labels.setting(port)} tools={menu} {...{ notes, hint }}>
       {() =>
         ids.length > 0 && (
           <ul className="row wrap chips" aria-label={labels.setting(port)}>
@@ -157,30 +163,35 @@ function Chips({ port, kind, most }: { port: string; kind: string; most?: number
           </ul>
         )
       }
-    </Frame>
+    </SettingFrame>
   );
 }
 
-function Memory({ port }: { port: string }) {
-  const words = useWords();
+function MemorySection({ port }: { port: string }) {
+  const messages = useMessages();
   const { ids, node, notes, turn } = useInput(port);
   const [id] = ids;
   const onChange = () => turn("memory");
-  const tools = id && node && <Open id={id} />;
+  const tools = id && node && <OpenResourceButton id={id} />;
   const { memory } = useForm().catalog;
   const turns = node?.window ?? (memory?.schema as Schema | undefined)?.properties?.window?.default;
   return (
-    <Frame inline label={words.memory} hint={words.memoryHint(String(turns))} {...{ notes, tools }}>
-      {(aria) => <Switch label={words.memory} on={Boolean(id)} {...{ aria, onChange }} />}
-    </Frame>
+    <SettingFrame
+      inline
+      label={messages.memory}
+      hint={messages.memoryHint(String(turns))}
+      {...{ notes, tools }}
+    >
+      {(aria) => <Switch label={messages.memory} on={Boolean(id)} {...{ aria, onChange }} />}
+    </SettingFrame>
   );
 }
 
-/** An `output_format` has fields or a schema, never both. */
-export function AnswerShape({ schema, node }: { schema: Schema; node: WorkflowNode }) {
-  const words = useWords();
+/** Edits the shape of an answer. An `output_format` has fields or a schema, never both. */
+export function OutputSchema({ schema, node }: { schema: Schema; node: WorkflowNode }) {
+  const messages = useMessages();
   const { set } = useForm();
-  const waitsIn = useWaitsIn();
+  const waitsIn = useHasUnappliedIn();
   const keys = ["fields", "schema"].filter((key) => node[key] != null);
   const fields = node.schema == null && FIELDS.read(node.fields);
   const convert = () =>
@@ -193,81 +204,89 @@ export function AnswerShape({ schema, node }: { schema: Schema; node: WorkflowNo
           schema={schema.properties?.[key] ?? {}}
           path={[key]}
           value={node[key]}
-          label={key === "fields" ? words.fields : words.schema}
-          hint={key === "fields" ? words.fieldsHint : words.schemaHint}
+          label={key === "fields" ? messages.fields : messages.schema}
+          hint={key === "fields" ? messages.fieldsHint : messages.schemaHint}
         />
       ))}
       {fields && (
         <Button
           className="add"
           icon={Braces}
-          disabled={hasTwins({ fields }) || waitsIn(["fields"])}
+          disabled={hasDuplicateNames({ fields }) || waitsIn(["fields"])}
           onClick={convert}
         >
-          {words.useSchema}
+          {messages.useSchema}
         </Button>
       )}
     </>
   );
 }
 
-function Output({ port }: { port: string }) {
-  const words = useWords();
+function OutputSection({ port }: { port: string }) {
+  const messages = useMessages();
   const { ids, node, notes, turn } = useInput(port);
   const [id] = ids;
   const [isOpen, setOpen] = useState(false);
-  const inner = useNotes(id ?? "");
+  const inner = useFieldMessages(id ?? "");
   const onChange = (format: string) => {
     if ((format === "json") !== Boolean(id)) turn("output_format");
     setOpen(format === "json");
   };
   const edit = () => (node?.type === "output_format" ? setOpen(true) : openSettings(id as string));
   return (
-    <Frame label={words.output} notes={[...notes, ...inner]}>
+    <SettingFrame label={messages.output} notes={[...notes, ...inner]}>
       {(aria) => (
         <div className="row">
           <Select
             {...{ aria, onChange }}
-            label={words.output}
+            label={messages.output}
             value={id ? "json" : "text"}
             options={[
-              ["text", words.types.str],
+              ["text", messages.types.str],
               ["json", "JSON"],
             ]}
           />
           {node && (
             <Button icon={Braces} onClick={edit}>
-              {words.editSchema}
+              {messages.editSchema}
             </Button>
           )}
           {isOpen && node && (
-            <Dialog wide title={words.answerSchema} onClose={() => setOpen(false)}>
+            <Dialog wide title={messages.answerSchema} onClose={() => setOpen(false)}>
               <div className="settings stack">
-                <Linked port={port} type="output_format">
-                  {(schema, value) => <AnswerShape schema={schema} node={value} />}
-                </Linked>
+                <LinkedResourceForm port={port} type="output_format">
+                  {(schema, value) => <OutputSchema schema={schema} node={value} />}
+                </LinkedResourceForm>
               </div>
               <div className="actions">
                 <Button look="primary" onClick={() => setOpen(false)}>
-                  {words.done}
+                  {messages.done}
                 </Button>
               </div>
             </Dialog>
           )}
         </div>
       )}
-    </Frame>
+    </SettingFrame>
   );
 }
 
-const SECTIONS = { model: Model, tools: undefined, memory: Memory, output: Output };
+const SECTIONS = {
+  model: ModelSection,
+  tools: undefined,
+  memory: MemorySection,
+  output: OutputSection,
+};
 
-/** The usual inputs have a section of their own. Any other shows its resources as chips. */
+/**
+ * Shows a node's resources. The usual inputs have a section of their own. Any other shows its
+ * resources as chips.
+ */
 export function Resources({ inputs }: { inputs: BlockType["inputs"] }) {
   const ports = new Set([...Object.keys(SECTIONS), ...Object.keys(inputs)]);
   return [...ports].map((port) => {
-    const input = own(inputs, port);
-    const Section = input?.most === 1 && input.kind === port && own(SECTIONS, port);
+    const input = getOwn(inputs, port);
+    const Section = input?.most === 1 && input.kind === port && getOwn(SECTIONS, port);
     if (Section) return <Section key={port} port={port} />;
     return input && <Chips key={port} port={port} kind={input.kind} most={input.most} />;
   });

@@ -1,4 +1,4 @@
-/** What a form needs to know of a JSON Schema. */
+/** Reads a JSON Schema for a form: which control a value needs, and in what order. */
 
 import { ExactNumber, isRecord } from "../../api/json";
 
@@ -26,14 +26,14 @@ export type Schema = {
 
 export type Definitions = Record<string, Schema>;
 
-export type Kind =
+export type ControlKind =
   "text" | "number" | "switch" | "choice" | "choices" | "object" | "list" | "map" | "union" | "any";
 
-/** With its reference followed, without `null`, and with its items and variants made so too. */
-export function resolve(given: Schema, definitions: Definitions, depth = 0): Schema {
+/** Follows a schema's reference and drops `null`, in its items and variants too. */
+export function resolveSchema(given: Schema, definitions: Definitions, depth = 0): Schema {
   // A list may be defined as a list of itself.
   if (depth > 6) return {};
-  const inner = (schema: Schema) => resolve(schema, definitions, depth + 1);
+  const inner = (schema: Schema) => resolveSchema(schema, definitions, depth + 1);
   const { $ref, anyOf, oneOf, ...rest } = given;
   if ($ref) return inner({ ...definitions[$ref.split("/").at(-1) as string], ...rest });
   const variants = (anyOf ?? oneOf)?.filter((each) => each.type !== "null").map(inner);
@@ -43,8 +43,8 @@ export function resolve(given: Schema, definitions: Definitions, depth = 0): Sch
   return rest.items ? { ...rest, items: inner(rest.items) } : rest;
 }
 
-export function kindOf(schema: Schema): Kind {
-  const kinds = schema.anyOf?.map(kindOf);
+export function controlKindOf(schema: Schema): ControlKind {
+  const kinds = schema.anyOf?.map(controlKindOf);
   if (kinds)
     return kinds.every((kind) => kind === "text" || kind === "number") ? "number" : "union";
   if (schema.enum) return "choice";
@@ -60,7 +60,7 @@ export function kindOf(schema: Schema): Kind {
 /** Whether the schema's control can show all of this value. */
 export function fits(schema: Schema, value: unknown): boolean {
   if (value == null) return true;
-  switch (kindOf(schema)) {
+  switch (controlKindOf(schema)) {
     case "text":
     case "number":
       return typeof value === "string" || typeof value === "number" || value instanceof ExactNumber;
@@ -89,7 +89,7 @@ export function variantOf({ anyOf = [] }: Schema, value: unknown): Schema | unde
     const has = (key: string) => isRecord(value) && key in value;
     return fitting.find((each) => each.required?.every(has)) ?? fitting[0];
   }
-  const of = (kind: Kind) => anyOf.find((each) => kindOf(each) === kind);
+  const of = (kind: ControlKind) => anyOf.find((each) => controlKindOf(each) === kind);
   return anyOf.find((each) => each.items?.properties) ?? of("map") ?? of("list") ?? anyOf.at(-1);
 }
 
@@ -98,46 +98,49 @@ export function valuesOf(map: Schema): Schema {
   return typeof values === "object" ? values : {};
 }
 
-export function blank(schema: Schema): unknown {
-  const kind = kindOf(schema);
-  if (kind === "union") return blank(variantOf(schema, undefined) ?? {});
+export function blankValue(schema: Schema): unknown {
+  const kind = controlKindOf(schema);
+  if (kind === "union") return blankValue(variantOf(schema, undefined) ?? {});
   if (kind === "object" || kind === "map") return {};
   if (kind === "list" || kind === "choices") return [];
   return kind === "switch" ? false : (schema.enum?.[0] ?? "");
 }
 
-const FIRST = ["description", "connection", "workflow", "code", "prompt"];
-const LAST = ["effect", "approval"];
-const SELDOM = new Set(
+const FIRST_KEYS = ["description", "connection", "workflow", "code", "prompt"];
+const LAST_KEYS = ["effect", "approval"];
+const ADVANCED_KEYS = new Set(
   `idempotent workspace rate_limit temperature top_p max_tokens context_window fallbacks form
   allow_status allow_exit max_output_bytes dedupe_key width height embeddings guard unmask rights
   max_calls max_result_chars phone_regions patterns allow trigger nested escape files_as read_as`.split(
     /\s+/,
   ),
 );
-const SELDOM_IN_A_TOOL = ["approvers", "expires", "notify"];
-const MOST_IN_SIGHT = 6;
+const ADVANCED_TOOL_KEYS = ["approvers", "expires", "notify"];
+const MAX_VISIBLE = 6;
 
-/** An object's settings: those in sight, which include all that are required, and the others. */
-export function arranged(schema: Schema, without: string[] = []) {
+/**
+ * Splits an object's settings into the visible ones, which include all that are required, and the
+ * folded.
+ */
+export function groupSettings(schema: Schema, without: string[] = []) {
   const keys = Object.keys(schema.properties ?? {}).filter((key) => !without.includes(key));
   const isTool = keys.includes("approval");
   const isNeeded = (key: string) =>
-    schema.required?.includes(key) || (isTool && LAST.includes(key));
+    schema.required?.includes(key) || (isTool && LAST_KEYS.includes(key));
   const isSeldom = (key: string) =>
-    SELDOM.has(key) || (isTool ? SELDOM_IN_A_TOOL.includes(key) : key === "effect");
+    ADVANCED_KEYS.has(key) || (isTool ? ADVANCED_TOOL_KEYS.includes(key) : key === "effect");
   const rank = (key: string) => {
-    if (FIRST.includes(key)) return FIRST.indexOf(key) - FIRST.length;
-    return LAST.includes(key) || SELDOM_IN_A_TOOL.includes(key) ? 1 : 0;
+    if (FIRST_KEYS.includes(key)) return FIRST_KEYS.indexOf(key) - FIRST_KEYS.length;
+    return LAST_KEYS.includes(key) || ADVANCED_TOOL_KEYS.includes(key) ? 1 : 0;
   };
   keys.sort((one, other) => rank(one) - rank(other));
-  const room = Math.max(0, MOST_IN_SIGHT - keys.filter(isNeeded).length);
+  const room = Math.max(0, MAX_VISIBLE - keys.filter(isNeeded).length);
   const optional = keys.filter((key) => !isNeeded(key) && !isSeldom(key)).slice(0, room);
   const main = keys.filter((key) => isNeeded(key) || optional.includes(key));
   return { main, folded: keys.filter((key) => !main.includes(key)) };
 }
 
-/** What is typed in a field for a number, which may also be a duration or a placeholder. */
+/** Parses what is typed in a field for a number, which may also be a duration or a placeholder. */
 export function numberOrText(text: string): number | ExactNumber | string {
   const whole = /^\s*-?\d+\s*$/.test(text) && BigInt(text);
   if (whole && !Number.isSafeInteger(Number(whole))) return new ExactNumber(String(whole));

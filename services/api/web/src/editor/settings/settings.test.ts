@@ -1,14 +1,21 @@
 import { describe, expect, test } from "vitest";
 import { ExactNumber, parseJson } from "../../api/json";
 import { usePreferences } from "../../ui/preferences";
-import type { Catalog } from "../blocks";
-import { open, useDraft } from "../draft";
+import type { Catalog } from "../catalog";
+import { openDraft, useDraft } from "../draft";
 import type { Nodes } from "../workflow";
-import { renameKey, write } from "./changes";
+import { renameKey, writeSetting } from "./changes";
 import { FIELDS, JSON_SCHEMA } from "./fields";
-import { useKnown } from "./labels";
+import { useKnownLabels } from "./labels";
 import { placeholdersOf } from "./placeholders";
-import { arranged, fits, kindOf, numberOrText, resolve, type Schema } from "./schema";
+import {
+  controlKindOf,
+  fits,
+  groupSettings,
+  numberOrText,
+  resolveSchema,
+  type Schema,
+} from "./schema";
 import { guessType, readYaml } from "./values";
 
 describe("a schema", () => {
@@ -17,14 +24,21 @@ describe("a schema", () => {
       Role: { enum: ["a"] },
       Tree: { type: "array", items: { $ref: "#/Tree" } },
     };
-    const role = resolve({ anyOf: [{ $ref: "#/$defs/Role" }, { type: "null" }] }, definitions);
-    expect([kindOf(role), fits(role, "a"), fits(role, "b")]).toEqual(["choice", true, false]);
-    expect(kindOf(resolve({ $ref: "#/Tree" }, definitions))).toBe("list");
+    const role = resolveSchema(
+      { anyOf: [{ $ref: "#/$defs/Role" }, { type: "null" }] },
+      definitions,
+    );
+    expect([controlKindOf(role), fits(role, "a"), fits(role, "b")]).toEqual([
+      "choice",
+      true,
+      false,
+    ]);
+    expect(controlKindOf(resolveSchema({ $ref: "#/Tree" }, definitions))).toBe("list");
   });
 
   test("keeps every required setting in sight, and folds what does not fit", () => {
     const properties = Object.fromEntries([..."abcdefgh"].map((key) => [key, {}]));
-    expect(arranged({ properties, required: ["h"] })).toEqual({
+    expect(groupSettings({ properties, required: ["h"] })).toEqual({
       main: [..."abcdeh"],
       folded: [..."fg"],
     });
@@ -72,7 +86,7 @@ test("every block's settings and choices have a French name", () => {
     return each;
   });
   usePreferences.setState({ language: "fr" });
-  const { settings, choices } = useKnown.now();
+  const { settings, choices } = useKnownLabels.now();
   usePreferences.setState({ language: "en" });
   const alike = `arguments base64 code condition conversation cron description documents expression
     format instructions message mode opaque port public question secrets signature sources standard
@@ -146,9 +160,9 @@ test("a renamed port keeps its place and its links, and a removed one loses them
   const schema = { properties: { categories: { "x-ports": true } } };
   const catalog = { classify: { ports: [], schema } } as unknown as Catalog;
   const node = "{type: classify, categories: {a: x, b: y}, next: {a: one, b: two}}";
-  open("flow", `nodes:\n  sort: ${node}\n`, false);
+  openDraft("flow", `nodes:\n  sort: ${node}\n`, false);
   renameKey(catalog, "sort", ["categories"], "a", "c");
   expect(useDraft.getState().source).toContain("{c: x, b: y}");
-  write(catalog, "sort", ["categories", "b"], undefined);
+  writeSetting(catalog, "sort", ["categories", "b"], undefined);
   expect(useDraft.getState().nodes.sort?.next).toEqual({ c: "one" });
 });

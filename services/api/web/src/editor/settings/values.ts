@@ -1,14 +1,14 @@
-/** A value of any type, to and from the text of its field. */
+/** Converts a value of any type to and from the text of its field. */
 import { CST, Lexer, stringify } from "yaml";
 import { ExactNumber, isRecord, parseJson } from "../../api/json";
-import { faultIn, parse } from "../file";
-import { asWritten, isNumber, WRITING } from "../spelling";
+import { parse, sourceError } from "../yamlDocument";
+import { isNumber, toRawValue, WRITE_OPTIONS } from "../yamlNumbers";
+import { useMessages } from "./messages";
 import { numberOrText } from "./schema";
-import { useWords } from "./words";
 
 export const VALUE_TYPES = ["text", "number", "boolean", "json", "null"] as const;
 export type ValueType = (typeof VALUE_TYPES)[number];
-export type Reading = { value?: unknown; fault?: string };
+export type ParseResult = { value?: unknown; fault?: string };
 
 export const BLANKS = { text: "", number: 0, boolean: false, json: {}, null: null };
 
@@ -28,16 +28,16 @@ export function typeOf(value: unknown): ValueType {
   return typeof value === "object" ? "json" : "text";
 }
 
-/** Given what `writtenAt` gives, it shows each number as the file spells it. */
+/** A value's text. Given what `rawValueAt` returns, it shows each number as the file writes it. */
 export function textOf(written: unknown): string {
   if (isNumber(written)) return written.source ?? String(written.value);
   if (typeOf(written) !== "json") return String(written ?? "");
-  return stringify(written, { ...WRITING, ...AS_JSON }).trimEnd();
+  return stringify(written, { ...WRITE_OPTIONS, ...AS_JSON }).trimEnd();
 }
 
 export function yamlOf(written: unknown): string {
   if (written === undefined) return "";
-  return stringify(written, { ...WRITING, lineWidth: 0 }).replace(/^(.*)\n$/, "$1");
+  return stringify(written, { ...WRITE_OPTIONS, lineWidth: 0 }).replace(/^(.*)\n$/, "$1");
 }
 
 /** The type that a text has as JSON. So `0612345678` and `+221` stay texts. */
@@ -50,32 +50,35 @@ export function guessType(text: string): ValueType {
   }
 }
 
-export function readAs(type: ValueType, text: string): Reading {
-  const words = useWords.now();
+export function readAs(type: ValueType, text: string): ParseResult {
+  const messages = useMessages.now();
   if (type === "text") return { value: text };
   if (type === "null") return { value: null };
   if (type === "json") {
     const read = readYaml(text);
-    return read.fault || typeOf(read.value) === type ? read : { fault: words.notJson };
+    return read.fault || typeOf(read.value) === type ? read : { fault: messages.notJson };
   }
   // As it is spelt, so that the server can warn of `007` or of a phone number.
   if (type === "number" && /^[-+]?\d+(\.\d+)?$/.test(text)) return readYaml(text);
   const booleans = new Map([true, false].map((each) => [String(each), each]));
   const value = type === "number" ? numberOrText(text) : booleans.get(text.trim());
-  return typeOf(value) === type ? { value } : { fault: words.notNumber };
+  return typeOf(value) === type ? { value } : { fault: messages.notNumber };
 }
 
-/** Refuses what the file would not hold as it was typed. `before` is the value that it replaces. */
-export function readYaml(text: string, before?: unknown): Reading {
-  const words = useWords.now();
+/**
+ * Parses a field's YAML. Refuses what the file would not hold as it was typed. `before` is the
+ * value that it replaces.
+ */
+export function readYaml(text: string, before?: unknown): ParseResult {
+  const messages = useMessages.now();
   const file = parse(text);
-  const fault = faultIn(file);
+  const fault = sourceError(file);
   if (fault) return { fault };
   const tokens = [...new Lexer().lex(text)];
   const comment = tokens.find((token, at) => token[0] === "#" && tokens[at - 1] !== CST.SCALAR);
-  if (comment) return { fault: words.comment(comment) };
-  const value = asWritten(file.contents, file);
-  return splitsSentence(before, value) ? { fault: words.colon } : { value };
+  if (comment) return { fault: messages.comment(comment) };
+  const value = toRawValue(file.contents, file);
+  return splitsSentence(before, value) ? { fault: messages.colon } : { value };
 }
 
 /** Whether a colon has made a sentence into the key of a map. */

@@ -1,0 +1,73 @@
+import { defineMessages } from "../ui/messages";
+import type { BlockType } from "./catalog";
+
+type Titles = Record<string, [title: string, hint?: string]>;
+
+/** The built-in blocks' titles and hints. An English hint is the block's own description. */
+const useBuiltInTitles = defineMessages<Titles>(
+  {
+    ai_transform: ["AI transform"],
+    chat_respond: ["Chat: respond"],
+    http: ["HTTP request"],
+    manual: ["Manual trigger"],
+    mcp_call: ["MCP call"],
+    mcp_server: ["MCP server"],
+    mcp_tool: ["MCP tool"],
+    message_agent: ["Message an agent"],
+  },
+  {
+    agent: ["Agent IA", "Confie une tâche à un modèle et exécute les outils qu’il demande."],
+    ai_transform: ["Transformation par l’IA", "Exécute un code qu’un modèle a écrit une fois."],
+    approval: ["Approbation", "Attend la décision d’une personne."],
+    chat_model: ["Modèle de chat", "Un modèle d’un fournisseur, avec ses réglages."],
+    chat_respond: ["Chat : répondre", "Publie un message ou une question dans la conversation."],
+    chat_trigger: ["Déclencheur de chat", "Lance une exécution pour chaque message."],
+    classify: ["Classer", "Un modèle choisit une catégorie, et donc une sortie."],
+    code: ["Code", "Exécute du Python dans le bac à sable."],
+    code_interpreter: ["Interpréteur de code", "Laisse l’agent exécuter du Python."],
+    collect: ["Rassembler", "Réunit dans une liste les éléments d’une répartition."],
+    evaluation: ["Évaluation", "Note les résultats d’un jeu d’essai."],
+    evaluation_trigger: ["Déclencheur d’évaluation", "Lance une exécution par ligne d’une table."],
+    fail: ["Échouer", "Termine l’exécution par une erreur."],
+    file_search: ["Recherche de fichiers", "Laisse l’agent chercher dans des documents."],
+    function_tool: ["Outil fonction", "Offre à l’agent une fonction à vous."],
+    guardrails: ["Garde-fous", "Repère ou masque ce qui ne doit pas passer."],
+    http: ["Requête HTTP", "Envoie une requête et en rend la réponse."],
+    if: ["Si", "Choisit entre deux sorties selon une condition."],
+    image_generation: ["Génération d’images", "Laisse l’agent créer des images."],
+    manual: ["Déclencheur manuel", "Démarre depuis l’API, le terminal ou un autre workflow."],
+    mcp_call: ["Client MCP", "Appelle un seul outil d’un serveur MCP."],
+    mcp_server: ["Serveur MCP", "Sert des outils aux clients MCP."],
+    mcp_tool: ["Outil MCP", "Offre à l’agent les outils d’un serveur MCP."],
+    memory: ["Mémoire de conversation", "Garde les échanges d’un agent d’une exécution à l’autre."],
+    message_agent: ["Message à un agent", "Interroge un workflow de chat publié."],
+    note: ["Note", "Une remarque pour les lecteurs, jamais exécutée."],
+    output_format: ["Format de sortie", "Fait répondre l’agent en JSON validé."],
+    respond: ["Répondre", "Répond tout de suite à l’appelant du webhook."],
+    schedule: ["Planification", "Lance une exécution aux heures d’une ligne cron."],
+    server_command: ["Serveurs", "Exécute une commande par SSH."],
+    set_state: ["Définir l’état", "Écrit des valeurs pour les nœuds suivants."],
+    shell: ["Shell", "Laisse l’agent lancer des commandes dans le bac à sable."],
+    split: ["Répartir", "Exécute la suite une fois par élément d’une liste."],
+    switch: ["Aiguillage", "Prend la sortie du premier cas vérifié."],
+    tool: ["Outil", "Offre à l’agent une action, telle une requête HTTP."],
+    transform: ["Transformer", "Construit un texte ou une valeur JSON."],
+    wait: ["Attendre", "Reprend après un délai ou à une date."],
+    web_search: ["Recherche web", "Laisse l’agent chercher sur le web."],
+    webhook: ["Webhook", "Lance une exécution pour chaque requête reçue."],
+    while: ["Tant que", "Répète des nœuds tant qu’une condition tient."],
+    workflow_tool: ["Outil Workflow", "Offre à l’agent un workflow publié."],
+  },
+);
+
+/** A block's name and one line about it. An installed block's come from its own code. */
+export function useBlockTitles() {
+  const known = useBuiltInTitles();
+  const find = (type: string) => (Object.hasOwn(known, type) ? known[type] : undefined);
+  return {
+    title: (type: string) =>
+      find(type)?.[0] ?? type.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase()),
+    hint: (block: BlockType) =>
+      find(block.type)?.[1] ?? block.description.split(/(?<=\.)\s/)[0]?.replaceAll("`", "") ?? "",
+  };
+}

@@ -1,0 +1,17 @@
+/** The catalog of installed blocks. */
+import { useQuery } from "@tanstack/react-query";
+import { api, read, type Schemas } from "../api/client";
+
+export type BlockType = Schemas["BlockType"];
+export type Catalog = Record<string, BlockType>;
+
+export function useCatalog() {
+  return useQuery({
+    queryKey: ["blocks"],
+    staleTime: Number.POSITIVE_INFINITY,
+    queryFn: async (): Promise<Catalog> => {
+      const { items } = await read(api.GET("/api/v1/blocks"));
+      return Object.fromEntries(items.map((block) => [block.type, block]));
+    },
+  });
+}

@@ -1,2 +1,0 @@
-/** The model that is preselected wherever a connection lists it. */
-export const SUGGESTED = { model: "gpt-5.4-mini", reasoning: "low" };

@@ -1,0 +1,63 @@
+/** Badges, filters and figures shared by the pages that show runs. */
+import { useQuery } from "@tanstack/react-query";
+import { useSearchParams } from "react-router";
+import { api, type Schemas } from "../api/client";
+import { fetchAllPages } from "../api/queries";
+import { Filter } from "../ui/Filter";
+import { Badge, type Tone } from "../ui/states";
+import { useMessages } from "./messages";
+
+type Status = Schemas["Run"]["status"] | Schemas["StepView"]["status"];
+
+export const TONES: Partial<Record<Status, Tone>> = {
+  running: "accent",
+  waiting: "warn",
+  succeeded: "good",
+  failed: "bad",
+};
+
+export function StatusBadge({ status }: { status: Status }) {
+  return <Badge tone={TONES[status]}>{useMessages().statuses[status]}</Badge>;
+}
+
+export function ErrorNote({ error }: { error: Schemas["RunError"] }) {
+  return (
+    <p className="callout bad">
+      <code>{error.code}</code> {error.message}
+    </p>
+  );
+}
+
+export function secondsBetween(from: string, to?: string | null): number {
+  return Math.max(0, (to ? Date.parse(to) : Date.now()) - Date.parse(from)) / 1000;
+}
+
+export function tokensOf(usage: Schemas["Usage"]): number {
+  return usage.input_tokens + usage.output_tokens;
+}
+
+export function useWorkflowNames(): string[] {
+  const { data } = useQuery({
+    queryKey: ["workflows", "names"],
+    queryFn: () =>
+      fetchAllPages((cursor) =>
+        api.GET("/api/v1/workflows", { params: { query: { cursor, limit: 500 } } }),
+      ),
+  });
+  return data?.map((each) => each.name) ?? [];
+}
+
+export function WorkflowFilter() {
+  const messages = useMessages();
+  // The address may name a workflow that has been deleted, and the list is still filtered by it.
+  const chosen = useSearchParams()[0].getAll("workflow").filter(Boolean);
+  const known = new Set([...useWorkflowNames(), ...chosen]);
+  const names = [...known].map((name): [string, string] => [name, name]);
+  return (
+    <Filter
+      name="workflow"
+      label={messages.workflow}
+      options={[["", messages.allWorkflows], ...names]}
+    />
+  );
+}
