@@ -85,17 +85,19 @@ def start_pass(
     transition.ready.append(step.id)
 
 
-def take_result(transition: Transition, step: Step, agent: Pass, result: CallFinished) -> None:
-    assert step.call is not None
-    if step.call.action is not None:
-        tool_calls.take_result(transition, step, result)
-    elif step.call.queue == Queue.RECORDS:
-        _conclude(transition, step, _answer(transition, step, agent))
-    elif result.reply is not None:
+def take_model_result(transition: Transition, step: Step, result: CallFinished) -> None:
+    assert step.agent is not None
+    if result.reply is not None:
         _model_replied(transition, step, result.reply)
     else:
         assert result.failure is not None
-        _model_failed(transition, step, agent, result.failure)
+        _model_failed(transition, step, step.agent, result.failure)
+
+
+def finish_pass(transition: Transition, step: Step) -> None:
+    """End a pass with its answer, now that its memory has been told of it."""
+    assert step.agent is not None
+    _conclude(transition, step, _answer(transition, step, step.agent))
 
 
 def _memory(transition: Transition, step: Step) -> Recall | None:

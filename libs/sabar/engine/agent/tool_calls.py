@@ -18,6 +18,7 @@ from sabar.engine.agent.toolbox import Tool, is_named_after, listing_of
 from sabar.engine.evaluation import simulated_calls
 from sabar.engine.guardrails import enforcement
 from sabar.engine.machine import approvals
+from sabar.engine.machine.calls import ActionCall, ListingCall, PersonCall, qualified_name
 from sabar.engine.machine.state import Pass, Step
 from sabar.engine.machine.transition import Transition
 
@@ -37,9 +38,10 @@ def has_listed(transition: Transition, step: Step) -> bool:
     return False
 
 
-def take_listing(transition: Transition, step: Step, result: CallFinished) -> None:
-    assert step.call is not None
-    node_id = step.call.node
+def take_listing(
+    transition: Transition, step: Step, call: ListingCall, result: CallFinished
+) -> None:
+    node_id = call.node
     if result.failure is None:
         transition.record(
             f.ToolsListed(at=transition.now, step=step.id, node=node_id, offers=result.offers)
@@ -64,9 +66,8 @@ def call_for_model(transition: Transition, step: Step, agent: Pass) -> None:
         returned(transition, step, None, refusal.failure)
 
 
-def take_result(transition: Transition, step: Step, result: CallFinished) -> None:
-    assert step.call is not None
-    bound = transition.plan.nodes[step.call.node]
+def take_result(transition: Transition, step: Step, call: ActionCall, result: CallFinished) -> None:
+    bound = transition.plan.nodes[call.node]
     failure = result.failure and result.failure.model_copy(update={"node": bound.id})
     if failure and failure.code in (OUTCOME_UNKNOWN, BUDGET_EXCEEDED):
         transition.fail(step, failure)
@@ -90,8 +91,7 @@ def refuse(transition: Transition, step: Step, verdict: Verdict) -> None:
 
 def check_edit(transition: Transition, step: Step, edited: Json) -> None:
     """Raises if a step that awaits approval could not call its tool with these arguments."""
-    assert step.call is not None
-    assert step.call.ask is not None
+    assert isinstance(step.call, PersonCall)
     assert transition.state.origin is not None
     event = transition.state.origin.event
     name = step.agent.open_calls[0].name if step.agent else event["body"]["tool"]
@@ -122,7 +122,8 @@ def call_for_caller(transition: Transition, step: Step) -> None:
 def _call(transition: Transition, step: Step, tool: Tool, arguments: Json, used: int) -> None:
     """Every check that stands between a request and a tool."""
     arguments = {} if arguments is None or arguments == "" else arguments
-    arguments = step.granted.arguments if step.granted and step.granted.edited else arguments
+    approval = step.tries.approval
+    arguments = approval.arguments if approval and approval.edited else arguments
     tool_permissions.check(transition, step, tool, arguments)
     limit = tool.block.max_calls
     if limit is not None and used >= limit:
@@ -150,9 +151,7 @@ def _call(transition: Transition, step: Step, tool: Tool, arguments: Json, used:
         else:
             transition.succeed(step, Outcome(output))
     # Last, so that nobody is asked about a call that could not be made.
-    elif step.granted is None and tool_permissions.needs_approval(
-        transition, step, tool, arguments
-    ):
+    elif approval is None and tool_permissions.needs_approval(transition, step, tool, arguments):
         approvals.request(transition, step, tool.placed, _ask(tool, arguments))
     else:
         transition.act(step, tool.placed, queue, block.default_timeout, action)
@@ -162,7 +161,7 @@ def _ask(tool: Tool, arguments: Json) -> Ask:
     offer = tool.offer
     return Ask(
         kind="tool",
-        tool=f"{tool.placed.id}/{offer.name}" if offer.name else tool.placed.id,
+        tool=qualified_name(tool.placed.id, offer.name),
         effect=offer.effect,
         message=offer.description,
         arguments=arguments,
@@ -196,7 +195,7 @@ def returned(
     shown: int | None = None,
 ) -> None:
     result: dict[str, Json] = {"output": output, "failure": failure, "shown": shown}
-    note = _approvers_note(step.granted) if step.granted else ""
+    note = _approvers_note(step.tries.approval) if step.tries.approval else ""
     transition.record(f.ToolReturned(at=transition.now, step=step.id, note=note, **result))
     transition.ready.append(step.id)
 

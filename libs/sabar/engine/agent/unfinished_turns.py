@@ -9,7 +9,6 @@ from sabar.blocks.screens import ScreenBlock
 from sabar.contracts.conversations import Recall
 from sabar.contracts.facts import TOP
 from sabar.contracts.limits import Limits
-from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import (
     AssistantMessage,
     ChatMessage,
@@ -23,6 +22,7 @@ from sabar.engine.agent.prompts import NO_RESULT, remembered, shortened
 from sabar.engine.definition.plan import Plan
 from sabar.engine.expressions.lookup import lookup_for
 from sabar.engine.expressions.placeholders import MISSING, Renderer, references
+from sabar.engine.machine import calls
 from sabar.engine.machine.state import RunState, Step
 from sabar.engine.machine.views import result_of
 from sabar.engine.machine.writes import listed, writes_of
@@ -159,22 +159,19 @@ def chat_message(state: RunState, plan: Plan) -> UserMessage:
 
 def waits_outside(step: Step) -> bool:
     """Whether a step waits for a person, a function or a child run."""
-    call = step.call
-    if call is None or (call.action and call.action.lists):
-        return False
-    return call.queue in (None, Queue.APPROVALS, Queue.CHILDREN)
+    return step.call is not None and calls.waits_outside(step.call)
 
 
 def asked_of_people(step: Step) -> frozenset[str]:
     """The kinds of request that a step, or its child run, waits on."""
-    if step.call and step.call.ask:
+    if isinstance(step.call, calls.PersonCall):
         return frozenset({step.call.ask.kind})
     return frozenset(each.kind for each in step.awaiting) - {"function"}
 
 
 def _open_calls(state: RunState, step: Step) -> Iterator[tuple[ToolCallPart, ToolMessage]]:
     assert step.agent is not None
-    asks = step.call.ask if step.call else None
+    asks = isinstance(step.call, calls.PersonCall)
     if not state.ended and step.id in state.open:
         first = later = _WAITING if asked_of_people(step) else _UNDER_WAY
     elif _call_was_sent(step):
@@ -192,4 +189,4 @@ def _has_called(step: Step) -> bool:
 
 
 def _call_was_sent(step: Step) -> bool:
-    return bool(step.agent and step.agent.open_calls and step.attempts and not step.screening)
+    return bool(step.agent and step.agent.open_calls and step.tries.attempts and not step.screening)

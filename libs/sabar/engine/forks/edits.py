@@ -38,7 +38,7 @@ def _first_at(loop: Step, node: str, index: int) -> int:
 def _noting(loop: Step, node: str, index: int) -> Step:
     assert loop.repetition is not None
     progress = replace(loop.repetition, edited={**loop.repetition.edited, node: index})
-    return replace(loop, repetition=progress)
+    return replace(loop, work=progress)
 
 
 def _with_step(state: RunState, step: Step) -> RunState:

@@ -9,10 +9,10 @@ from sabar.contracts.forks import Ending, Fork, KeptTurn, Messages, PastWrite, R
 from sabar.contracts.messages import Origin
 from sabar.contracts.runs import Post
 from sabar.contracts.scores import Score
-from sabar.contracts.subjects import Queue
 from sabar.contracts.workflow import DEFAULT_PORT
 from sabar.engine.agent.prompts import remembered
 from sabar.engine.forks.memory import key_of
+from sabar.engine.machine.calls import ActionCall, ChildRunCall
 from sabar.engine.machine.fold import tools_in
 from sabar.engine.machine.history import History
 from sabar.engine.machine.state import Context, RunState, Step
@@ -103,10 +103,13 @@ class SourceRun:
                 past.repeated = past.repeated.model_copy(update={"frames": fact.index + 1})
             case f.Posted():
                 past.posts += (Post(step=step.id, role=fact.role, text=fact.text),)
-            case f.CallSent() if fact.action and (step.id, fact.call) not in self._writes:
-                if fact.writes or (fact.queue == Queue.CHILDREN and not fact.action.lists):
-                    self._writes.add((step.id, fact.call))
-                    past.wrote["/".join(filter(None, (fact.node, fact.action.offer)))] += 1
+            case f.CallSent() if (step.id, fact.call) not in self._writes:
+                call = self._history.state.steps[step.id].call
+                if isinstance(call, ActionCall) and (
+                    call.action.writes or isinstance(call, ChildRunCall)
+                ):
+                    self._writes.add((step.id, call.id))
+                    past.wrote[call.name] += 1
             case f.PassStarted() if step.recall and step.recall.window:
                 self.readings[key_of(step.recall)].append(Reading(step.id, fact.at, fact.history))
             case f.StepEnded() if fact.ports or fact.contained:

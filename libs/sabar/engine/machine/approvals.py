@@ -9,6 +9,7 @@ from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output, as_text
 from sabar.engine.definition.bound_node import BoundNode
 from sabar.engine.evaluation import simulated_calls
+from sabar.engine.machine.calls import ActionCall, ListingCall, PersonCall, qualified_name
 from sabar.engine.machine.state import Step
 from sabar.engine.machine.transition import Transition, call_id
 
@@ -20,7 +21,7 @@ def request(transition: Transition, step: Step, bound: BoundNode, ask: Ask) -> N
             at=transition.now,
             step=step.id,
             # It takes no call's number, so a write that is sent again keeps its idempotency key.
-            call=f"{call_id(step)}-ask{step.attempts}",
+            call=f"{call_id(step)}-ask{step.tries.attempts}",
             attempt=1,
             node=bound.id,
             queue=Queue.APPROVALS,
@@ -52,20 +53,19 @@ def conclude(transition: Transition, step: Step, ask: Ask, verdict: Verdict) -> 
     transition.succeed(step, block.conclude(ask, verdict))
 
 
-def is_in_doubt(step: Step, failure: Failure | None) -> bool:
-    """A child run has asked about its own write before it failed."""
-    unknown = failure is not None and failure.code == OUTCOME_UNKNOWN
-    return unknown and step.call is not None and step.call.queue != Queue.CHILDREN
+def is_in_doubt(call: ActionCall | ListingCall, failure: Failure) -> bool:
+    """True if a person must say whether the call's write was done."""
+    # A child run has asked about its own write before it failed.
+    return failure.code == OUTCOME_UNKNOWN and call.queue != Queue.CHILDREN
 
 
-def doubt(transition: Transition, step: Step, failure: Failure) -> None:
-    call = step.call
-    assert call is not None
-    assert call.action is not None
+def ask_about_outcome(
+    transition: Transition, step: Step, call: ActionCall | ListingCall, failure: Failure
+) -> None:
     action = call.action
     ask = Ask(
         kind="outcome",
-        tool=f"{call.node}/{action.offer}" if action.offer else call.node,
+        tool=qualified_name(call.node, action.offer),
         effect="write",
         message=failure.message,
         arguments=action.settings if action.arguments is None else action.arguments,
@@ -79,9 +79,9 @@ def settled_output(verdict: Verdict) -> Output:
     return Output(raw=" ".join(filter(None, ("A person confirmed it was done.", verdict.comment))))
 
 
-def give_up(transition: Transition, step: Step, ask: Ask, verdict: Verdict) -> None:
-    """Past retries, `on_error` and the model: any of them could send the write again."""
-    assert step.call is not None
+def give_up(transition: Transition, step: Step, call: PersonCall, verdict: Verdict) -> None:
+    """Fail the run over a write that nobody has confirmed."""
+    # Past retries, `on_error` and the model: any of them could send the write again.
     why = "Nobody settled it in time" if verdict.status == "expired" else "A person failed the run"
-    message = ". ".join(filter(None, (ask.message, why, verdict.comment)))
-    transition.abort(step, Failure(code=OUTCOME_UNKNOWN, message=message, node=step.call.node))
+    message = ". ".join(filter(None, (call.ask.message, why, verdict.comment)))
+    transition.abort(step, Failure(code=OUTCOME_UNKNOWN, message=message, node=call.node))

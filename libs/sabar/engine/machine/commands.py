@@ -1,5 +1,7 @@
 """The commands that a state awaits. They are never stored: they follow from the log."""
 
+from typing import assert_never
+
 from sabar.contracts.base import Json
 from sabar.contracts.budgets import Payer
 from sabar.contracts.messages import (
@@ -18,51 +20,58 @@ from sabar.engine.definition.plan import Plan
 from sabar.engine.evaluation.trials import for_child
 from sabar.engine.forks.memory import history_scope_of
 from sabar.engine.guardrails.passages import masking_at
-from sabar.engine.machine.state import Pass, RunState, Screening, Step
+from sabar.engine.machine import calls
+from sabar.engine.machine.state import Pass, RunState, Step
 
 
 def command_for(
     state: RunState, plan: Plan, step: Step, *, seq: int, resent: bool
 ) -> CallModel | RunAction | RememberTurn | AskPerson | ScreenText:
-    assert step.call is not None
+    """Build the command for the call that a step awaits."""
+    call, agent = step.call, step.agent
+    assert call is not None
     common: dict[str, Json] = {
         "org": state.org,
         "run": state.run,
         "step": step.id,
-        "node": step.call.node,
-        "call": step.call.call,
-        "attempt": step.call.attempt,
-        "timeout": step.call.timeout,
+        "node": call.node,
+        "call": call.id,
+        "attempt": call.attempt,
+        "timeout": call.timeout,
         "seq": seq,
-        "sent_at": step.call.at,
+        "sent_at": call.sent_at,
         "resent": resent,
         "payers": _payers(state),
     }
-    if step.screening and step.screening.questions:
-        return CallModel(**common, request=_question(step.screening), quiet=True)
-    if step.screening:
-        return ScreenText(**common, screen=step.screening.screen)
-    if step.call.ask is not None:
-        return AskPerson(**common, ask=step.call.ask, about=_about(state))
-    if step.call.action is not None:
-        about = _about(state)
-        if step.call.queue == Queue.CHILDREN:
-            masking, trial = (
-                masking_at(state, plan, step.node),
-                for_child(state, plan, step.call.node),
-            )
-            about = about.model_copy(update={"masking": masking, "trial": trial})
-        return RunAction(**common, action=step.call.action, about=about)
-    agent = step.agent
-    assert agent is not None
-    if step.call.queue == Queue.RECORDS and agent.memory:
-        turn = remembered(agent)
-        return RememberTurn(
-            **common, workflow=history_scope_of(state), recall=agent.memory, messages=turn
-        )
+    match call:
+        case calls.ModelCall():
+            assert agent is not None
+            return CallModel(**common, request=_pass_request(plan, step, agent), quiet=agent.quiet)
+        case calls.ActionCall() | calls.ListingCall():
+            about = _call_context(state)
+            if call.queue == Queue.CHILDREN:
+                masking = masking_at(state, plan, step.node)
+                trial = for_child(state, plan, call.node)
+                about = about.model_copy(update={"masking": masking, "trial": trial})
+            return RunAction(**common, action=call.action, about=about)
+        case calls.PersonCall():
+            return AskPerson(**common, ask=call.ask, about=_call_context(state))
+        case calls.MemoryCall():
+            assert agent is not None
+            scope, turn = history_scope_of(state), remembered(agent)
+            return RememberTurn(**common, workflow=scope, recall=agent.memory, messages=turn)
+        case calls.ScreeningCall():
+            return ScreenText(**common, screen=call.screen)
+        case calls.GuardrailModelCall():
+            return CallModel(**common, request=_question_request(call), quiet=True)
+        case _:
+            assert_never(call)
+
+
+def _pass_request(plan: Plan, step: Step, agent: Pass) -> ModelRequest:
     resources = plan.resources(step.node)
     tools = plan.toolbox(step.node).tools(step.listed, screened=bool(agent.masks)).values()
-    request = ModelRequest(
+    return ModelRequest(
         choice=resources.choice(agent.switches),
         instructions=agent.instructions,
         messages=agent.history + agent.transcript,
@@ -71,13 +80,12 @@ def command_for(
         output=resources.answer.written if resources.answer else None,
         answer_only=agent.repairing_from is not None,
     )
-    return CallModel(**common, request=request, quiet=agent.quiet)
 
 
-def _question(screening: Screening) -> ModelRequest:
-    question = screening.questions[0]
+def _question_request(call: calls.GuardrailModelCall) -> ModelRequest:
+    question = call.question
     return ModelRequest(
-        choice=screening.choice,
+        choice=call.choice,
         instructions=question.instructions,
         messages=(UserMessage(parts=(TextPart(text=question.text),)),),
         output=question.output,
@@ -90,7 +98,7 @@ def _payers(state: RunState) -> tuple[Payer, ...]:
     return (*above, Payer(run=state.run, workflow=state.origin.workflow))
 
 
-def _about(state: RunState) -> CallContext:
+def _call_context(state: RunState) -> CallContext:
     origin = state.origin
     assert origin is not None
     return CallContext(
@@ -113,7 +121,7 @@ def _hosted(tool: Tool, agent: Pass) -> HostedTool | None:
 
 
 def awaited(state: RunState) -> set[str]:
-    return {attempt_key(step.call.call, step.call.attempt) for step in state.running if step.call}
+    return {attempt_key(step.call.id, step.call.attempt) for step in state.running if step.call}
 
 
 def attempt_key(call: str, attempt: int) -> str:

@@ -10,8 +10,9 @@ from sabar.contracts.values import Output
 from sabar.contracts.workflow import DEFAULT_PORT
 from sabar.engine.forks.edits import edited
 from sabar.engine.machine import fold_frames
-from sabar.engine.machine.fold_steps import OfScreening, Progress, in_screening, progressed
-from sabar.engine.machine.state import Context, Frame, RunState, Step
+from sabar.engine.machine.calls import qualified_name
+from sabar.engine.machine.fold_steps import ProgressFact, apply_to_step
+from sabar.engine.machine.state import Context, Frame, Pass, RunState, Step
 from sabar.engine.machine.writes import with_writes
 
 
@@ -55,9 +56,8 @@ def _exchanged(state: RunState, fact: f.CallAnswered | f.Posted) -> RunState:
     return replace(state, posts=state.posts.push_front(post))
 
 
-def _progressed(state: RunState, fact: Progress | OfScreening) -> RunState:
-    step, usage = state.steps[fact.step], state.usage
-    step = in_screening(step, fact) if isinstance(fact, OfScreening) else progressed(step, fact)
+def _progressed(state: RunState, fact: ProgressFact) -> RunState:
+    step, usage = apply_to_step(state.steps[fact.step], fact), state.usage
     if isinstance(fact, f.ModelReplied):
         usage += fact.reply.usage
         state = _with_files(state, *(call.output for call in fact.reply.hosted_calls))
@@ -79,13 +79,13 @@ def _with_failed_pass(state: RunState, fact: f.StepEnded) -> RunState:
     step = state.steps[fact.step]
     if not (fact.failure and (fact.ports or fact.contained) and step.agent and step.agent.memory):
         return state
-    kept = replace(step, agent=replace(step.agent, history=()), context=Context())
+    kept = replace(step, work=replace(step.agent, history=()), context=Context())
     return replace(state, failed_passes=state.failed_passes.push_front(kept))
 
 
 def tools_in(fact: f.StepFact) -> tuple[str, ...]:
     if isinstance(fact, f.CallSent) and fact.action:
-        return (f"{fact.node}/{fact.action.offer}" if fact.action.offer else fact.node,)
+        return (qualified_name(fact.node, fact.action.offer),)
     return fact.hosted_nodes if isinstance(fact, f.ModelReplied) else ()
 
 
@@ -120,10 +120,10 @@ def _retried(state: RunState) -> RunState:
     steps = state.steps
     for step in (state.steps[step_id] for step_id in state.open):
         if step.status == "failed":
-            agent = step.agent and replace(
-                step.agent, model_calls=0, repairs=0, switches=0, failures=()
-            )
-            fresh = replace(step, status="running", agent=agent, call_retries=0, step_retries=0)
+            work, tries = step.work, replace(step.tries, retries=0)
+            if isinstance(work, Pass):
+                work = replace(work, model_calls=0, repairs=0, switches=0, failures=())
+            fresh = replace(step, status="running", work=work, tries=tries, step_retries=0)
             steps = steps.insert(step.id, fresh)
     status: RunStatus = "running" if state.origin else "queued"
     retries = state.retries + 1
@@ -190,7 +190,7 @@ def _step_ended(state: RunState, fact: f.StepEnded) -> RunState:
 
 def _step_failed(state: RunState, fact: f.StepEnded) -> RunState:
     assert fact.failure is not None
-    step = replace(state.steps[fact.step], status="failed", call=None, awaiting=(), resume_at=None)
+    step = replace(state.steps[fact.step], status="failed", call=None, resume_at=None)
     if not fact.contained:
         return replace(state, steps=state.steps.insert(step.id, step))
     frame = state.frames[step.frame]

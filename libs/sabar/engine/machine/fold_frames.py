@@ -31,7 +31,7 @@ def opened(state: RunState, fact: f.FrameOpened) -> RunState:
     progress = replace(progress, opened=fact.index + 1, open=progress.open + 1)
     return replace(
         state,
-        steps=state.steps.insert(step.id, replace(step, repetition=progress)),
+        steps=state.steps.insert(step.id, replace(step, work=progress)),
         frames=state.frames.insert((step.id, fact.index), frame),
     )
 
@@ -50,7 +50,7 @@ def closed(state: RunState, fact: f.FrameClosed) -> RunState:
         progress = replace(progress, failed=progress.failed + 1, failure=failure)
     frames, steps = state.frames.remove(frame_id), state.steps
     if progress.items is None:
-        step = replace(step, context=left, repetition=replace(progress, left=not fact.sources))
+        step = replace(step, context=left, work=replace(progress, left=not fact.sources))
         # The next iteration, and what follows the loop, read each node's latest output.
         outer = frames[step.frame]
         outputs = outer.outputs.update(frame.outputs)
@@ -72,4 +72,4 @@ def _with_item(
         results = progress.results.insert(fact.index, result.value)
         progress = replace(progress, results=results, size=progress.size + len(result.raw))
     gathered = Context.merged([progress.gathered, Context(written=left.written)])
-    return replace(step, repetition=replace(progress, gathered=gathered))
+    return replace(step, work=replace(progress, gathered=gathered))

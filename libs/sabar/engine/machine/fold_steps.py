@@ -1,44 +1,45 @@
-"""Folding the facts that move one step on and touch no other."""
+"""Fold the facts that change one step and no other."""
 
 from dataclasses import replace
 from typing import assert_never
 
 from sabar.contracts import facts as f
-from sabar.contracts.approvals import Verdict
-from sabar.contracts.transcript import ImagePart, TextPart, ToolMessage, Usage, UserMessage
+from sabar.contracts.transcript import ImagePart, TextPart, ToolMessage, UserMessage
 from sabar.contracts.values import Output
-from sabar.engine.machine.state import Pass, Repetition, Screening, Step
+from sabar.engine.machine.fold_calls import CallFact, apply_call_fact, call_done
+from sabar.engine.machine.state import HistoryWait, Pass, Repetition, Screening, Step, Timer
 
-_OfCall = f.CallSent | f.CallResent | f.CallDeferred | f.CallCharged | f.ToolsListed
-_OfPass = f.ModelReplied | f.ModelSwitched | f.RepairAsked | f.ToolReturned | f.PassScreened
-OfScreening = (
+_PassFact = f.ModelReplied | f.ModelSwitched | f.RepairAsked | f.ToolReturned | f.PassScreened
+_ScreeningFact = (
     f.ScreeningBegan | f.QuestionsRaised | f.QuestionAnswered | f.QuestionFailed | f.ScreeningEnded
 )
-Progress = (
-    f.StepPaused
-    | f.StepSlept
-    | f.StepResumed
-    | f.RepetitionBegan
-    | f.HistoryAsked
-    | f.PassStarted
-    | f.PersonDecided
-    | f.Scored
-    | _OfCall
-    | _OfPass
-)
+_WorkFact = f.RepetitionBegan | f.HistoryAsked | f.ToolsListed | f.PassStarted | f.Scored
+_SleepFact = f.StepPaused | f.StepSlept | f.StepResumed
+ProgressFact = CallFact | _PassFact | _ScreeningFact | _WorkFact | _SleepFact
 
 
-def progressed(step: Step, fact: Progress) -> Step:
+def apply_to_step(step: Step, fact: ProgressFact) -> Step:
+    if isinstance(fact, CallFact):
+        return apply_call_fact(step, fact)
+    if isinstance(fact, _PassFact):
+        return _apply_pass_fact(step, fact)
+    if isinstance(fact, _WorkFact):
+        return _apply_work_fact(step, fact)
+    if isinstance(fact, _SleepFact):
+        return _apply_sleep_fact(step, fact)
+    return _apply_screening_fact(step, fact)
+
+
+def _apply_work_fact(step: Step, fact: _WorkFact) -> Step:
     match fact:
-        case f.CallSent() | f.CallResent() | f.CallDeferred() | f.CallCharged() | f.ToolsListed():
-            return _of_call(step, fact)
-        case f.PersonDecided():
-            return _decided(step, fact.verdict)
         case f.RepetitionBegan():
-            return replace(step, repetition=Repetition(fact.items))
+            return replace(step, work=Repetition(fact.items))
         case f.HistoryAsked():
             deadline = fact.deadline if fact.queued else step.deadline
-            return replace(step, recall=fact.recall, queued=fact.queued, deadline=deadline)
+            return replace(step, work=HistoryWait(fact.recall, fact.queued), deadline=deadline)
+        case f.ToolsListed():
+            listed = {**step.listed, fact.node: fact.offers}
+            return replace(call_done(step, step.work), listed=listed)
         case f.PassStarted():
             agent = Pass(
                 fact.instructions,
@@ -48,51 +49,28 @@ def progressed(step: Step, fact: Progress) -> Step:
                 masks=fact.masks,
                 guards=fact.guards,
             )
-            return replace(step, agent=agent, recall=None, queued=False)
-        case f.StepPaused():
-            return _paused(step, fact)
-        case f.StepSlept():
-            ends_at = fact.until if fact.reason == "timer" else None
-            return replace(step, call=None, resume_at=fact.until, ends_at=ends_at)
-        case f.StepResumed():
-            return replace(step, resume_at=None, deadline=fact.deadline)
-        case _:
-            return _scored(step, fact) if isinstance(fact, f.Scored) else _in_pass(step, fact)
-
-
-def _scored(step: Step, fact: f.Scored) -> Step:
-    step = _call_done(step, None)
-    return replace(step, judging=fact.judging, screening=None, resume_at=None, step_retries=0)
-
-
-def _of_call(step: Step, fact: _OfCall) -> Step:
-    match fact:
-        case f.CallSent():
-            attempts = step.attempts if fact.ask else fact.attempt
-            return replace(step, call=fact, attempts=attempts, deferred=False, awaiting=())
-        case f.CallResent():
-            call = step.call and step.call.model_copy(update={"at": fact.at})
-            return replace(step, call=call, deferred=False, awaiting=())
-        case f.CallDeferred():
-            return replace(step, deferred=True, awaiting=fact.awaiting)
-        case f.CallCharged():
-            total = (step.charged or Usage()) + fact.usage
-            return replace(step, charged=total if fact.child else None)
-        case f.ToolsListed():
-            listed = {**step.listed, fact.node: fact.offers}
-            return replace(_call_done(step, step.agent), listed=listed)
+            return replace(step, work=agent)
+        case f.Scored():
+            step = replace(call_done(step, None), judging=fact.judging)
+            return replace(step, screening=None, resume_at=None, step_retries=0)
         case _:
             assert_never(fact)
 
 
-def _decided(step: Step, verdict: Verdict) -> Step:
-    """Any other verdict is the result of the call, which the next fact ends."""
-    if verdict.status == "approved":
-        return replace(step, call=None, awaiting=(), granted=verdict)
-    return replace(step, call=None if verdict.status == "retried" else step.call, awaiting=())
+def _apply_sleep_fact(step: Step, fact: _SleepFact) -> Step:
+    match fact:
+        case f.StepPaused():
+            return _paused(step, fact)
+        case f.StepSlept():
+            work = Timer(fact.until) if fact.reason == "timer" else step.work
+            return replace(step, work=work, call=None, resume_at=fact.until)
+        case f.StepResumed():
+            return replace(step, resume_at=None, deadline=fact.deadline)
+        case _:
+            assert_never(fact)
 
 
-def in_screening(step: Step, fact: OfScreening) -> Step:
+def _apply_screening_fact(step: Step, fact: _ScreeningFact) -> Step:
     if isinstance(fact, f.ScreeningBegan):
         return replace(step, screening=Screening(fact.screen))
     screening, agent = step.screening, step.agent
@@ -109,25 +87,25 @@ def in_screening(step: Step, fact: OfScreening) -> Step:
             screening = Screening(screen, screening.questions[1:])
         case f.ScreeningEnded():
             screening, agent = None, agent and replace(agent, restored=fact.restored)
-    return replace(_call_done(step, agent), screening=screening)
+        case _:
+            assert_never(fact)
+    return replace(call_done(step, agent), screening=screening)
 
 
-def _in_pass(step: Step, fact: _OfPass) -> Step:
+def _apply_pass_fact(step: Step, fact: _PassFact) -> Step:
     agent = step.agent
     assert agent is not None
     match fact:
         case f.ModelReplied():
-            return _call_done(step, _with_reply(agent, fact))
+            return call_done(step, _with_reply(agent, fact))
         case f.ToolReturned():
-            return _call_done(
-                step, _with_result(agent, fact, step.call.node if step.call else None)
-            )
+            return call_done(step, _with_result(agent, fact, step.call.node if step.call else None))
         case f.PassScreened():
-            return replace(step, agent=_screened(agent, fact))
+            return replace(step, work=_screened(agent, fact))
         case f.ModelSwitched():
             failures = (*agent.failures, fact.failure)
             agent = replace(agent, switches=agent.switches + 1, failures=failures)
-            return replace(step, agent=agent, call=None)
+            return replace(step, work=agent, call=None)
         case f.RepairAsked():
             agent = replace(
                 agent,
@@ -135,7 +113,7 @@ def _in_pass(step: Step, fact: _OfPass) -> Step:
                 repairing_from=agent.repairing_from or len(agent.transcript) - 1,
                 repairs=agent.repairs + fact.counts,
             )
-            return replace(step, agent=agent)
+            return replace(step, work=agent)
         case _:
             assert_never(fact)
 
@@ -152,22 +130,15 @@ def _screened(agent: Pass, fact: f.PassScreened) -> Pass:
 
 
 def _paused(step: Step, fact: f.StepPaused) -> Step:
-    agent = step.agent
-    if agent and agent.failures:
-        agent = replace(agent, switches=0, failures=())
-    step = replace(step, agent=agent, call=None, awaiting=(), resume_at=fact.until)
-    step = replace(step, recall=None, queued=False)
+    work = None if isinstance(step.work, HistoryWait) else step.work
+    if isinstance(work, Pass) and work.failures:
+        work = replace(work, switches=0, failures=())
+    step = replace(step, work=work, call=None, resume_at=fact.until)
     if fact.scope == "call":
-        return replace(step, call_retries=step.call_retries + 1)
-    agent = agent and replace(agent, repairs=0)
-    retries = step.step_retries + 1
-    return replace(step, agent=agent, call_retries=0, step_retries=retries, deadline=None)
-
-
-def _call_done(step: Step, agent: Pass | None) -> Step:
-    done = step.calls_done + 1
-    step = replace(step, agent=agent, call=None, calls_done=done, attempts=0, call_retries=0)
-    return replace(step, charged=None, granted=None) if step.charged or step.granted else step
+        return replace(step, tries=replace(step.tries, retries=step.tries.retries + 1))
+    work = replace(work, repairs=0) if isinstance(work, Pass) else work
+    tries = replace(step.tries, retries=0)
+    return replace(step, work=work, tries=tries, step_retries=step.step_retries + 1, deadline=None)
 
 
 def _with_reply(agent: Pass, fact: f.ModelReplied) -> Pass:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import assert_never
 
 from pydantic import ValidationError
 
@@ -14,7 +15,7 @@ from sabar.blocks.screens import ScreenBlock
 from sabar.blocks.tools import ToolResource, ToolsTrigger
 from sabar.contracts import facts as f
 from sabar.contracts import messages as m
-from sabar.contracts.approvals import Ask, Verdict
+from sabar.contracts.approvals import Verdict
 from sabar.contracts.base import Json
 from sabar.contracts.failures import Failure, SabarError, invalid_settings
 from sabar.contracts.limits import Limits
@@ -28,8 +29,8 @@ from sabar.engine.evaluation import scoring, simulated_calls
 from sabar.engine.forks.memory import with_kept
 from sabar.engine.forks.replay import replays
 from sabar.engine.guardrails import enforcement, screening
-from sabar.engine.machine import approvals, loops
-from sabar.engine.machine.state import RunState, Step
+from sabar.engine.machine import approvals, calls, loops
+from sabar.engine.machine.state import RunState, Step, Timer
 from sabar.engine.machine.transition import Transition, unknown_costs
 
 
@@ -125,16 +126,17 @@ def _take_history(transition: Transition, history: Recalled | Queued) -> None:
 def _take_result(transition: Transition, result: m.CallFinished) -> None:
     step = transition.state.steps.get(result.step)
     call = step and step.call
-    if not (step and call) or (call.call, call.attempt) != (result.call, result.attempt):
+    if not (step and call) or (call.id, call.attempt) != (result.call, result.attempt):
         return
     if result.deferred is not None:
         # Not for an earlier send: its signal may be what made the call go out again.
-        if result.deferred == call.at and not step.deferred:
+        if result.deferred == call.sent_at and not call.deferral:
             news: dict[str, Json] = {"child": result.child, "awaiting": result.awaiting}
             transition.record(f.CallDeferred(at=transition.now, step=step.id, **news))
         return
     if result.usage:
-        usage = result.usage + -step.charged if step.charged else result.usage
+        charged = step.tries.charged
+        usage = result.usage + -charged if charged else result.usage
         transition.record(
             f.CallCharged(at=transition.now, step=step.id, usage=usage, child=result.child)
         )
@@ -143,43 +145,75 @@ def _take_result(transition: Transition, result: m.CallFinished) -> None:
 
 
 def _take_outcome(
-    transition: Transition, step: Step, call: f.CallSent, result: m.CallFinished
+    transition: Transition, step: Step, call: calls.Call, result: m.CallFinished
 ) -> None:
-    if step.screening:
-        enforcement.take_result(transition, step, result)
-    elif call.ask and result.verdict:
-        _take_verdict(transition, step, call.ask, result.verdict)
-    elif result.failure and approvals.is_in_doubt(step, result.failure):
-        approvals.doubt(transition, step, result.failure)
-    elif call.action and call.action.lists:
-        tool_calls.take_listing(transition, step, result)
-    elif step.agent is not None:
-        loop.take_result(transition, step, step.agent, result)
-    elif result.failure is not None:
+    failure = result.failure
+    match call:
+        case calls.ModelCall():
+            loop.take_model_result(transition, step, result)
+        case calls.MemoryCall():
+            loop.finish_pass(transition, step)
+        case calls.ScreeningCall() | calls.GuardrailModelCall():
+            enforcement.take_result(transition, step, result)
+        case calls.PersonCall():
+            _take_person_result(transition, step, call, result)
+        case calls.ActionCall() | calls.ListingCall() if failure and approvals.is_in_doubt(
+            call, failure
+        ):
+            approvals.ask_about_outcome(transition, step, call, failure)
+        case calls.ListingCall():
+            tool_calls.take_listing(transition, step, call, result)
+        case calls.ActionCall() if step.agent:
+            tool_calls.take_result(transition, step, call, result)
+        case calls.ActionCall():
+            _end_with(transition, step, result)
+        case _:
+            assert_never(call)
+
+
+def _end_with(transition: Transition, step: Step, result: m.CallFinished) -> None:
+    if result.failure:
         transition.fail(step, result.failure)
     else:
         transition.succeed(step, Outcome(result.output or Output()))
 
 
-def _take_verdict(transition: Transition, step: Step, ask: Ask, verdict: Verdict) -> None:
-    transition.record(f.PersonDecided(at=transition.now, step=step.id, verdict=verdict))
-    if ask.kind in ("step", "question"):
-        approvals.conclude(transition, step, ask, verdict)
-    elif verdict.status in ("approved", "retried"):
-        transition.ready.append(step.id)
-    elif ask.kind == "tool":
-        tool_calls.refuse(transition, step, verdict)
-    elif verdict.status != "done":
-        approvals.give_up(transition, step, ask, verdict)
+def _take_person_result(
+    transition: Transition, step: Step, call: calls.PersonCall, result: m.CallFinished
+) -> None:
+    if result.verdict:
+        _take_verdict(transition, step, call, result.verdict)
     elif step.agent:
-        tool_calls.returned(transition, step, approvals.settled_output(verdict), None)
+        # The request could not be made. It is tried again as the pass's model would be.
+        loop.take_model_result(transition, step, result)
     else:
-        transition.succeed(step, Outcome(approvals.settled_output(verdict)))
+        _end_with(transition, step, result)
+
+
+def _take_verdict(
+    transition: Transition, step: Step, call: calls.PersonCall, verdict: Verdict
+) -> None:
+    transition.record(f.PersonDecided(at=transition.now, step=step.id, verdict=verdict))
+    match call.ask.kind:
+        case "step" | "question":
+            approvals.conclude(transition, step, call.ask, verdict)
+        case "tool" | "outcome" if verdict.status in ("approved", "retried"):
+            transition.ready.append(step.id)
+        case "tool":
+            tool_calls.refuse(transition, step, verdict)
+        case "outcome" if verdict.status != "done":
+            approvals.give_up(transition, step, call, verdict)
+        case "outcome" if step.agent:
+            tool_calls.returned(transition, step, approvals.settled_output(verdict), None)
+        case "outcome":
+            transition.succeed(step, Outcome(approvals.settled_output(verdict)))
+        case _:
+            assert_never(call.ask.kind)
 
 
 def _take_signal(transition: Transition, signal: m.AnswerCall | m.CheckCall) -> None:
     for step in transition.state.running:
-        if not step.call or step.call.call != signal.call:
+        if not step.call or step.call.id != signal.call:
             continue
         if isinstance(signal, m.CheckCall):
             transition.record(f.CallResent(at=transition.now, step=step.id))
@@ -199,7 +233,7 @@ def _answer(
         org=state.org,
         run=state.run,
         step=step.id,
-        call=step.call.call,
+        call=step.call.id,
         attempt=step.call.attempt,
         output=output,
         failure=failure,
@@ -210,7 +244,7 @@ def _answer(
 def _wake(transition: Transition, wake: m.WakeRun) -> None:
     for step in transition.state.running:
         if step.timer is None or step.timer > transition.now:
-            if step.call and step.queue and step.call.at < wake.drained.get(step.queue, 0):
+            if step.call and step.queue and step.call.sent_at < wake.drained.get(step.queue, 0):
                 transition.record(f.CallResent(at=transition.now, step=step.id))
         elif step.resume_at is not None and step.resume_at <= transition.now:
             _resume(transition, step, step.deadline or transition.deadline(step.node, step.frame))
@@ -310,9 +344,10 @@ def _advance_inline(transition: Transition, step: Step, bound: BoundNode) -> Non
 
 
 def _wait(transition: Transition, step: Step, bound: BoundNode, block: TimerBlock) -> None:
-    end = step.ends_at or block.model_validate(transition.render(step, bound)).ends_at(
-        transition.now
-    )
+    if isinstance(step.work, Timer):
+        end = step.work.ends_at
+    else:
+        end = block.model_validate(transition.render(step, bound)).ends_at(transition.now)
     if end > transition.now:
         transition.sleep(step, "timer", end)
     else:

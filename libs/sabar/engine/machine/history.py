@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime
+from typing import assert_never
 
 from sabar.contracts import facts as f
 from sabar.contracts.base import Json
@@ -16,10 +17,10 @@ from sabar.contracts.runs import (
     StepStatus,
     StepView,
 )
-from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import Usage
 from sabar.contracts.values import Output, parse_json
 from sabar.contracts.workflow import DEFAULT_PORT
+from sabar.engine.machine import calls
 from sabar.engine.machine.fold import apply
 from sabar.engine.machine.state import RunState, Step
 from sabar.engine.machine.views import moment
@@ -40,15 +41,15 @@ class History:
     def steps(self) -> list[StepView]:
         views = []
         for step in self._steps.values():
-            calls = tuple(self._calls[step.id])
-            usage = sum((call.usage for call in calls if call.usage), Usage())
+            made = tuple(self._calls[step.id])
+            usage = sum((call.usage for call in made if call.usage), Usage())
             status = "cancelled" if step.status == "running" and self.state.ended else step.status
-            views.append(step.model_copy(update={"calls": calls, "usage": usage, "status": status}))
+            views.append(step.model_copy(update={"calls": made, "usage": usage, "status": status}))
         return views
 
     def read(self, fact: f.Fact) -> list[RunEvent]:
         self._events = []
-        at = moment(fact.at)
+        at, after = moment(fact.at), apply(self.state, fact)
         match fact:
             case f.RunStarted():
                 self._emit("run.started", at)
@@ -68,11 +69,13 @@ class History:
             case f.StepSkipped():
                 self._open(fact.step, fact.node, fact.type, at, frame=fact.frame)
                 self._close(fact.step, at, "skipped")
+            case f.CallSent():
+                self._read_sent(after.steps[fact.step], fact, at)
             case _:
                 self._read_call(self.state.steps[fact.step], fact, at)
                 self._read_screening(self.state.steps[fact.step], fact, at)
                 self._read_progress(self.state.steps[fact.step], fact, at)
-        self.state = apply(self.state, fact)
+        self.state = after
         return self._events
 
     def _keep_partial_reply(self, said: Post | None) -> None:
@@ -81,8 +84,6 @@ class History:
 
     def _read_call(self, step: Step, fact: f.StepFact, at: datetime) -> None:
         match fact:
-            case f.CallSent() if fact.queue != Queue.RECORDS:
-                self._begin_call(step, at, fact)
             case f.ModelReplied():
                 self._read_reply(step, fact, at)
             case f.CallDeferred():
@@ -99,8 +100,9 @@ class History:
             case f.ModelSwitched():
                 self._end_call(step, at, None, fact.failure)
             case f.ToolReturned():
-                if step.call is None or step.call.ask:
-                    self._begin_call(step, at, None)
+                if not isinstance(step.call, calls.ActionCall):
+                    # The server refused the tool call, or a person settled it.
+                    self._begin_call(step, at, _tool_call_view(step))
                 self._end_call(step, at, fact.output, fact.failure)
 
     def _read_reply(self, step: Step, fact: f.ModelReplied, at: datetime) -> None:
@@ -129,9 +131,9 @@ class History:
                 self._update(step.id, input=self._steps[step.id].input | sent)
 
     def _change(self, step: Step, **changes: Json) -> CallView:
-        calls = self._calls[step.id]
-        calls[-1] = calls[-1].model_copy(update=changes)
-        return calls[-1]
+        made = self._calls[step.id]
+        made[-1] = made[-1].model_copy(update=changes)
+        return made[-1]
 
     def _read_progress(self, step: Step, fact: f.StepFact, at: datetime) -> None:
         match fact:
@@ -163,36 +165,29 @@ class History:
                 status: StepStatus = "failed" if fact.failure else "succeeded"
                 self._close(step.id, at, status, fact.output, fact.failure, fact.ports, fact.reused)
 
-    def _begin_call(self, step: Step, at: datetime, sent: f.CallSent | None) -> None:
-        call = CallView(id=None, kind="model", started_at=at)
-        changes: dict[str, Json] = {}
-        if sent and sent.ask:
+    def _read_sent(self, step: Step, sent: f.CallSent, at: datetime) -> None:
+        """Show the call that `step` now awaits."""
+        call = step.call
+        assert call is not None
+        if (shown := _call_view(step, call)) is None:
+            return
+        if isinstance(call, calls.PersonCall):
             # Only a write in doubt is still open when a person is asked.
-            self._end_call(step, at, None, Failure(code=OUTCOME_UNKNOWN, message=sent.ask.message))
-            changes = {"kind": "person", "input": sent.ask.model_dump(include=_SHOWN_OF_ASKS)}
-        elif step.screening:
-            changes = {"kind": "guardrail"}
-        elif sent and sent.action and sent.action.lists:
-            changes = {"kind": "listing"}
-        elif step.agent and step.agent.open_calls:
-            asked = step.agent.open_calls[0]
-            changes = {"kind": "tool", "name": asked.name, "input": _arguments(asked.arguments)}
-            if step.granted and step.granted.edited:
-                changes["input"] = step.granted.arguments
-        elif sent and sent.action:
-            given = sent.action.settings if sent.action.arguments is None else sent.action.arguments
-            changes = {"kind": "action", "input": given}
-            self._update(step.id, input=given)
-        if sent:
-            offer = sent.action and sent.action.offer
-            name = f"{sent.node}/{offer}" if offer else sent.node
-            changes |= {"id": sent.call, "attempt": sent.attempt, "name": name, "model": sent.model}
-            changes["simulated"] = sent.simulated
-        call = call.model_copy(update=changes)
-        self._calls[step.id].append(call)
-        self._emit("call.started", at, step.id, call=call)
-        if sent and sent.queue is None and not sent.simulated:
-            self._emit("call.waiting", at, step.id, call=call, until=moment(sent.at + sent.timeout))
+            self._end_call(step, at, None, Failure(code=OUTCOME_UNKNOWN, message=call.ask.message))
+        elif shown["kind"] == "action":
+            self._update(step.id, input=shown["input"])
+        name = call.name if isinstance(call, calls.ActionCall) else call.node
+        shown |= {"id": call.id, "attempt": call.attempt, "name": name, "model": sent.model}
+        view = self._begin_call(step, at, shown | {"simulated": sent.simulated})
+        if isinstance(call, calls.FunctionCall):
+            until = moment(call.sent_at + call.timeout)
+            self._emit("call.waiting", at, step.id, call=view, until=until)
+
+    def _begin_call(self, step: Step, at: datetime, shown: dict[str, Json]) -> CallView:
+        view = CallView(id=None, kind=shown["kind"], started_at=at).model_copy(update=shown)
+        self._calls[step.id].append(view)
+        self._emit("call.started", at, step.id, call=view)
+        return view
 
     def _end_call(
         self,
@@ -201,8 +196,8 @@ class History:
         output: Output | None,
         failure: Failure | None,
     ) -> None:
-        calls = self._calls[step.id]
-        if calls and calls[-1].ended_at is None:
+        made = self._calls[step.id]
+        if made and made[-1].ended_at is None:
             call = self._change(step, output=output, error=RunError.of(failure), ended_at=at)
             self._emit("call.ended", at, step.id, call=call)
 
@@ -244,6 +239,35 @@ class History:
     ) -> None:
         node = self._steps[step].node if step else None
         self._events.append(RunEvent(type=kind, at=at, step=step, node=node, **more))
+
+
+def _call_view(step: Step, call: calls.Call) -> dict[str, Json] | None:
+    """The fields of a `CallView` that depend on the call's kind. None if it is not shown."""
+    match call:
+        case calls.ModelCall():
+            return {"kind": "model"}
+        case calls.MemoryCall():
+            return None
+        case calls.ScreeningCall() | calls.GuardrailModelCall():
+            return {"kind": "guardrail"}
+        case calls.ListingCall():
+            return {"kind": "listing"}
+        case calls.PersonCall():
+            return {"kind": "person", "input": call.ask.model_dump(include=_SHOWN_OF_ASKS)}
+        case calls.ActionCall() if step.agent:
+            return _tool_call_view(step)
+        case calls.ActionCall(action=action):
+            given = action.settings if action.arguments is None else action.arguments
+            return {"kind": "action", "input": given}
+        case _:
+            assert_never(call)
+
+
+def _tool_call_view(step: Step) -> dict[str, Json]:
+    assert step.agent is not None
+    asked, approval = step.agent.open_calls[0], step.tries.approval
+    given = approval.arguments if approval and approval.edited else _arguments(asked.arguments)
+    return {"kind": "tool", "name": asked.name, "input": given}
 
 
 def _arguments(text: str) -> Json:

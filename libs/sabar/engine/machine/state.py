@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, assert_never
 
 from rpds import HashTrieMap, List
 
 from sabar.contracts.approvals import Verdict
 from sabar.contracts.base import Json
 from sabar.contracts.conversations import Recall
-from sabar.contracts.facts import TOP, CallSent, FrameId
+from sabar.contracts.facts import TOP, FrameId
 from sabar.contracts.failures import Failure
 from sabar.contracts.guardrails import Judge, Question, Screen
 from sabar.contracts.messages import Origin
@@ -26,6 +26,7 @@ from sabar.contracts.transcript import (
 )
 from sabar.contracts.values import Citation, FileRef, Output
 from sabar.contracts.web import WebhookResponse
+from sabar.engine.machine.calls import Call, outlasts_deadline
 
 Rank = tuple[int, ...]
 """A step's place in the declared order: its node's rank, after the rank and index of each frame."""
@@ -141,7 +142,45 @@ class Repetition:
 
 
 @dataclass(frozen=True, slots=True)
+class HistoryWait:
+    """An agent waits for its history, before its pass can start."""
+
+    recall: Recall
+    queued: bool = False
+    """It waits behind another pass under the same memory key."""
+
+
+@dataclass(frozen=True, slots=True)
+class Timer:
+    """A `wait` block has set its timer."""
+
+    ends_at: float
+
+
+Work = HistoryWait | Pass | Repetition | Timer
+"""What a step is in the middle of. A step that makes one call, or none, needs no such record."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tries:
+    """What carries over from one try of a step's current call to the next."""
+
+    call_number: int = 1
+    """Counted within the step."""
+    attempts: int = 0
+    """How often the call was sent, over all retries."""
+    retries: int = 0
+    """How many of the call's own retries are used."""
+    approval: Verdict | None = None
+    """A person has approved this tool call."""
+    charged: Usage | None = None
+    """What its child run has been counted for."""
+
+
+@dataclass(frozen=True, slots=True)
 class Step:
+    """One execution of a node."""
+
     id: str
     node: str
     rank: Rank
@@ -150,60 +189,88 @@ class Step:
     context: Context
     """What it starts from and, once it has ended, what it leaves."""
     ports: tuple[str, ...] = ()
-    repetition: Repetition | None = None
-    recall: Recall | None = None
-    """The history that it awaits."""
-    queued: bool = False
-    """It awaits that history behind another pass under the same key."""
+    """Those by which it has ended."""
+
+    work: Work | None = None
     listed: Mapping[str, tuple[Offer, ...]] = field(default_factory=dict)
-    agent: Pass | None = None
-    screening: Screening | None = None
+    """By tool node: the tools that it said it offers."""
     judging: tuple[str, ...] = ()
     """The metrics that a model has yet to judge. Its pass is for the first."""
-    call: CallSent | None = None
+    screening: Screening | None = None
+    """It interrupts the work until it ends."""
+
+    call: Call | None = None
     """The one call that it awaits."""
-    deferred: bool = False
-    awaiting: tuple[AwaitedCall, ...] = ()
-    """While its call is deferred: its request, or what its child run awaits from outside."""
-    granted: Verdict | None = None
-    """The approval of its current tool call."""
-    charged: Usage | None = None
-    """What the child run of the current call has been counted for."""
-    calls_done: int = 0
-    attempts: int = 0
-    """Tries of the current call, over all retries."""
-    call_retries: int = 0
+    tries: Tries = Tries()
     step_retries: int = 0
-    resume_at: float | None = None
-    deadline: float | None = None
-    ends_at: float | None = None
-    """For a timer."""
+
     began_at: float = 0
+    deadline: float | None = None
+    resume_at: float | None = None
+    """It sleeps until then."""
+
+    @property
+    def agent(self) -> Pass | None:
+        return self.work if isinstance(self.work, Pass) else None
+
+    @property
+    def repetition(self) -> Repetition | None:
+        return self.work if isinstance(self.work, Repetition) else None
+
+    @property
+    def recall(self) -> Recall | None:
+        """The history that it awaits."""
+        return self.work.recall if isinstance(self.work, HistoryWait) else None
+
+    @property
+    def queued(self) -> bool:
+        """True if it waits for its turn under a memory key."""
+        return isinstance(self.work, HistoryWait) and self.work.queued
 
     @property
     def holds_frames(self) -> bool:
-        return self.repetition is not None and self.repetition.open > 0
+        """True for a split or a loop with an item or an iteration under way."""
+        return isinstance(self.work, Repetition) and self.work.open > 0
 
     @property
     def queue(self) -> Queue | None:
-        """Where its call's command or result now is."""
-        return self.call.queue if self.call and not self.deferred else None
+        """The queue on which its call travels, unless the call is deferred."""
+        return self.call.queue if self.call and not self.call.deferral else None
+
+    @property
+    def awaiting(self) -> tuple[AwaitedCall, ...]:
+        """While its call is deferred: its request, or what its child run awaits from outside."""
+        return self.call.deferral.awaiting if self.call and self.call.deferral else ()
 
     @property
     def asks_until(self) -> float | None:
         """If the API's caller is to answer its call, by when."""
         call = self.call
-        return call.at + call.timeout if call and call.queue is None else None
+        return call.sent_at + call.timeout if call and call.queue is None else None
+
+    @property
+    def is_idle(self) -> bool:
+        """True if it waits only for a timer, a person, the API's caller or other steps."""
+        match self.work:
+            case None | Pass():
+                return bool(self.asks_until or self.awaiting)
+            case HistoryWait():
+                return self.work.queued
+            case Repetition():
+                return self.holds_frames
+            case Timer():
+                return True
+            case _:
+                assert_never(self.work)
 
     @property
     def timer(self) -> float | None:
-        # A write in flight is awaited past the deadline: leaving it would lose its outcome.
-        # So are a container's steps and a child run, which have the deadline as their own.
-        call = self.call if self.asks_until is None else None
-        writes = call and (call.ask.kind == "outcome" if call.ask else call.writes)
-        patient = writes or (call and call.queue == Queue.CHILDREN)
-        deadline = None if patient or self.holds_frames else self.deadline
-        times = (self.resume_at, deadline, self.asks_until)
+        """When it must next be woken: to resume, or to time out."""
+        # A container's steps have the deadline as their own.
+        overruns = self.deadline is not None and (
+            self.holds_frames or (self.call is not None and outlasts_deadline(self.call))
+        )
+        times = (self.resume_at, None if overruns else self.deadline, self.asks_until)
         return min((time for time in times if time is not None), default=None)
 
 
@@ -309,10 +376,7 @@ class RunState:
         """`waiting` when only timers, people, the caller and other passes are awaited."""
         if self.status != "running":
             return self.status
-        steps = (self.steps[step_id] for step_id in self.open)
-        idle = all(
-            s.ends_at or s.asks_until or s.awaiting or s.holds_frames or s.queued for s in steps
-        )
+        idle = all(self.steps[step_id].is_idle for step_id in self.open)
         return "waiting" if idle else "running"
 
     @property
@@ -322,7 +386,7 @@ class RunState:
     @property
     def waits(self) -> dict[Queue, float]:
         """For each queue, when the oldest call that is still awaited was last sent."""
-        sent = ((step.call.at, step.queue) for step in self.running if step.call and step.queue)
+        sent = ((s.call.sent_at, s.queue) for s in self.running if s.call and s.queue)
         return {queue: at for at, queue in sorted(sent, reverse=True)}
 
     @property

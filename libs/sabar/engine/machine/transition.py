@@ -24,6 +24,7 @@ from sabar.engine.definition.plan import Plan
 from sabar.engine.expressions.conditions import compiled
 from sabar.engine.expressions.lookup import lookup_for
 from sabar.engine.expressions.placeholders import MISSING, Renderer
+from sabar.engine.machine.calls import may_be_billed
 from sabar.engine.machine.fold import apply
 from sabar.engine.machine.state import RunState, Step
 
@@ -102,7 +103,7 @@ class Transition:
                 at=self.now,
                 step=step.id,
                 call=call_id(step),
-                attempt=step.attempts + 1,
+                attempt=step.tries.attempts + 1,
                 node=node,
                 queue=queue,
                 timeout=timeout,
@@ -130,14 +131,14 @@ class Transition:
         self, step: Step, failure: Failure, retry: Retry | None, scope: Literal["call", "step"]
     ) -> bool:
         """Set a timer for another try, if the failure and the policy allow one."""
-        used = step.call_retries if scope == "call" else step.step_retries
+        used = step.tries.retries if scope == "call" else step.step_retries
         asked = failure.retry_after or 0
         if not (
             retry and failure.retryable and used < retry.times and asked <= LONGEST_RETRY_AFTER
         ):
             return False
         # Runs that failed together must not all return together.
-        spread = 1 + _digest(f"{self.state.run}/{step.id}/{step.attempts}")[0] / 1024
+        spread = 1 + _digest(f"{self.state.run}/{step.id}/{step.tries.attempts}")[0] / 1024
         delay = max(min(retry.delay * 2**used * spread, retry.max_delay), asked)
         until = min(self.now + delay, self.outer_deadline(step.frame) or float("inf"))
         self.record(
@@ -287,18 +288,16 @@ class Transition:
 
 def unknown_costs(steps: Iterable[Step], now: float, *, children: bool = False) -> list[f.Fact]:
     """Charge an unknown cost for each call that is dropped while a provider may be billing it."""
-    billed = (Queue.MODELS, Queue.HOSTED, *([Queue.CHILDREN] if children else ()))
     return [
         f.CallCharged(at=now, step=step.id, usage=Usage(cost=None))
         for step in steps
-        if step.call and step.call.queue in billed
-        if not (step.call.action and step.call.action.lists)
+        if step.call and may_be_billed(step.call, children=children)
     ]
 
 
 def call_id(step: Step) -> str:
     """Counted within the step, so the id is the same however branches interleave."""
-    return f"{_digest(step.id).hex()}-{step.calls_done + 1}"
+    return f"{_digest(step.id).hex()}-{step.tries.call_number}"
 
 
 def _digest(text: str) -> bytes:

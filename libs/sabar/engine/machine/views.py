@@ -15,6 +15,7 @@ from sabar.contracts.runs import (
     Write,
 )
 from sabar.contracts.values import FileRef, Output
+from sabar.engine.machine.calls import FunctionCall
 from sabar.engine.machine.state import Context, Frame, RunState, Step
 from sabar.engine.machine.writes import writes_of
 
@@ -81,10 +82,10 @@ def awaited_by(state: RunState) -> tuple[AwaitedCall, ...]:
 
 def _awaited(run: str, step: Step) -> tuple[AwaitedCall, ...]:
     call = step.call
-    if not (call and call.action and step.asks_until):
+    if not isinstance(call, FunctionCall):
         return step.awaiting
     about: dict[str, Json] = {"tool": call.node, "arguments": call.action.arguments}
-    return (AwaitedCall(run_id=run, call=call.call, step=step.id, **about),)
+    return (AwaitedCall(run_id=run, call=call.id, step=step.id, **about),)
 
 
 def posts_of(state: RunState) -> tuple[Post, ...]:

@@ -8,9 +8,9 @@ from typing import Literal
 from sabar.contracts import facts as f
 from sabar.contracts.failures import Failure
 from sabar.contracts.runs import Write
-from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import ToolMessage
 from sabar.engine.agent.prompts import withheld
+from sabar.engine.machine.calls import Call, ChildRunCall, FunctionCall, PersonCall, WorkerCall
 from sabar.engine.machine.state import OpenWrite, RunState, Step, ToolWrite, Writes
 
 _KEPT_TOOL_WRITES = 20
@@ -59,7 +59,7 @@ def with_writes(state: RunState, step: Step, fact: f.CallSent | _Ending) -> RunS
     """Fold a fact into the run's writes. `step` already has a tool's result, and `state` not."""
     writes = state.writes
     if isinstance(fact, f.CallSent):
-        writes = _sent(writes, fact)
+        writes = _sent(writes, step)
     elif step.id in writes.open:
         writes = _ended(state, step, fact)
     if isinstance(fact, f.StepEnded) and fact.failure and (fact.ports or fact.contained) and writes:
@@ -68,14 +68,15 @@ def with_writes(state: RunState, step: Step, fact: f.CallSent | _Ending) -> RunS
     return state if writes is state.writes else replace(state, writes=writes)
 
 
-def _sent(writes: Writes, call: f.CallSent) -> Writes:
-    if call.ask and call.ask.kind in ("tool", "step"):
-        return replace(writes, asked_approval=True)
-    if not (call.action and call.writes) or call.simulated:
-        return writes
-    name = "/".join(filter(None, (call.node, call.action.offer)))
-    sent = OpenWrite(name, doubted=call.step in writes.open)
-    return replace(writes, open=writes.open.insert(call.step, sent))
+def _sent(writes: Writes, step: Step) -> Writes:
+    match call := step.call:
+        case PersonCall() if call.ask.kind in ("tool", "step"):
+            return replace(writes, asked_approval=True)
+        case WorkerCall() | ChildRunCall() | FunctionCall() if call.action.writes:
+            sent = OpenWrite(call.name, doubted=step.id in writes.open)
+            return replace(writes, open=writes.open.insert(step.id, sent))
+        case _:
+            return writes
 
 
 def _ended(state: RunState, step: Step, fact: _Ending) -> Writes:
@@ -95,9 +96,9 @@ def _ended(state: RunState, step: Step, fact: _Ending) -> Writes:
     return writes
 
 
-def _changed_nothing(call: f.CallSent | None, failure: Failure) -> bool:
+def _changed_nothing(call: Call | None, failure: Failure) -> bool:
     """True if the write never left, or was refused. A child run may fail after its own writes."""
-    if call is None or not call.writes or call.queue == Queue.CHILDREN:
+    if not (isinstance(call, WorkerCall | FunctionCall) and call.action.writes):
         return False
     return failure.code in _NEVER_SENT or (failure.code == "http_status" and not failure.retryable)
 

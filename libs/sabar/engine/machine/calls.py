@@ -1,0 +1,187 @@
+"""The kinds of call that a step can wait for, and what differs between them.
+
+The log has one fact for them all, `CallSent`. `fold_calls.call_from` tells its kind, once.
+"""
+
+from dataclasses import dataclass
+from typing import assert_never
+
+from sabar.contracts.approvals import Ask
+from sabar.contracts.guardrails import Question, Screen
+from sabar.contracts.messages import Action
+from sabar.contracts.runs import AwaitedCall
+from sabar.contracts.subjects import Queue
+from sabar.contracts.transcript import ModelChoice
+
+
+@dataclass(frozen=True, slots=True)
+class Deferral:
+    """A worker has stored the call as a request or a child run, and a signal will end it."""
+
+    awaiting: tuple[AwaitedCall, ...] = ()
+    """The request, or what the child run awaits from outside."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BaseCall:
+    id: str
+    """The same for every attempt."""
+    attempt: int
+    node: str
+    """The step's own node, or the model, memory or tool that it uses."""
+    queue: Queue | None
+    """None if no worker serves it."""
+    timeout: float
+    sent_at: float
+    deferral: Deferral | None = None
+
+    @property
+    def call(self) -> str:
+        return self.id
+
+    @property
+    def at(self) -> float:
+        return self.sent_at
+
+    @property
+    def ask(self) -> Ask | None:
+        return None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModelCall(BaseCall):
+    """Ask the model of an agent, or of an evaluation's judge, for the pass's next message."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MemoryCall(BaseCall):
+    """Store a finished pass in its memory."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ScreeningCall(BaseCall):
+    """Have the guardrail service check, mask or unmask text."""
+
+    screen: Screen
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class GuardrailModelCall(BaseCall):
+    """Put one of the guardrail service's questions to a model."""
+
+    question: Question
+    choice: ModelChoice
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ListingCall(BaseCall):
+    """Ask a tool node, such as an MCP server, which tools it offers."""
+
+    action: Action
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PersonCall(BaseCall):
+    """Ask a person for an approval, an answer, or the outcome of a write that is in doubt."""
+
+    ask: Ask
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ActionCall(BaseCall):
+    """Run a block: as a tool if the step has a pass, else as the step itself.
+
+    Its subclasses say who runs it.
+    """
+
+    action: Action
+
+    @property
+    def name(self) -> str:
+        return qualified_name(self.node, self.action.offer)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorkerCall(ActionCall):
+    """The tool executor runs it or, for a provider's own tool, the model gateway."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ChildRunCall(ActionCall):
+    """Another workflow runs it."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FunctionCall(ActionCall):
+    """The API's caller runs it, and posts the result."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SimulatedCall(ActionCall):
+    """Nobody runs it: in an evaluation, the next fact gives its result."""
+
+
+Call = (
+    ModelCall
+    | MemoryCall
+    | ScreeningCall
+    | GuardrailModelCall
+    | ListingCall
+    | PersonCall
+    | WorkerCall
+    | ChildRunCall
+    | FunctionCall
+    | SimulatedCall
+)
+
+
+def qualified_name(node: str, offer: str) -> str:
+    """Name a tool for people: `node/offer` if its node offers several, else `node`."""
+    return f"{node}/{offer}" if offer else node
+
+
+def outlasts_deadline(call: Call) -> bool:
+    """True if the step waits for this call even once its own timeout has passed."""
+    match call:
+        case ModelCall() | MemoryCall() | ScreeningCall() | GuardrailModelCall():
+            return False
+        case WorkerCall():
+            return call.action.writes  # Leaving it would lose its outcome.
+        case PersonCall():
+            return call.ask.kind == "outcome"
+        case ChildRunCall() | ListingCall():
+            return call.queue == Queue.CHILDREN  # A child run has the deadline as its own.
+        case FunctionCall() | SimulatedCall():
+            return False
+        case _:
+            assert_never(call)
+
+
+def waits_outside(call: Call) -> bool:
+    """True if the result is up to a person, the API's caller or a child run."""
+    match call:
+        case PersonCall() | FunctionCall() | ChildRunCall():
+            return True
+        case ModelCall() | MemoryCall() | ScreeningCall() | GuardrailModelCall():
+            return False
+        case ListingCall() | WorkerCall() | SimulatedCall():
+            return False
+        case _:
+            assert_never(call)
+
+
+def may_be_billed(call: Call, *, children: bool) -> bool:
+    """True if a model provider may charge for the call. With `children`, a child run's count."""
+    match call:
+        case ModelCall() | GuardrailModelCall():
+            return True
+        case WorkerCall():
+            return call.queue == Queue.HOSTED
+        case ChildRunCall():
+            return children
+        case MemoryCall() | ScreeningCall() | ListingCall():
+            return False
+        case PersonCall() | FunctionCall() | SimulatedCall():
+            return False
+        case _:
+            assert_never(call)
