@@ -155,7 +155,7 @@ async def test_only_the_api_announces_a_deletion(platform, stored, monkeypatch):
         announced.append(stored.workflows.distinct("name"))
 
     _, crashed = [await publish(platform, name=name) for name in ("flow", "crashed")]
-    monkeypatch.setattr(platform, "announce_change", announce)
+    monkeypatch.setattr(platform.caches, "announce_change", announce)
     await Drafts(platform).delete(ORG, "flow")
     await platform.tombstones.add(crashed, lease=0)
     assert await DeletionSweeper(platform).sweep()

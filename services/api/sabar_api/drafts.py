@@ -11,7 +11,6 @@ from sabar.engine.definition.dependencies import dependencies_of
 from sabar.engine.definition.plan import Plan
 from sabar.engine.validation import Report, validate
 from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.runs.erasure.workflows import delete_workflow, free_name
 from sabar.runtime.storage.database import Document, stamped
 from sabar.runtime.storage.memory_names import names_on_publishing
 from sabar.runtime.storage.schedule_progress import on_publishing
@@ -81,7 +80,7 @@ class Drafts:
                 return document
             if revision or (revision == 0 and await workflows.count({"_id": id_} | living)):
                 raise _overtaken(name, revision)
-            numbers = await free_name(self._platform, org, name)
+            numbers = await self._platform.workflow_deleter.free_name(org, name)
             document = {"_id": id_, "name": name} | numbers | draft
             # Of two first saves at once, one loses the insert and then updates.
             if await workflows.insert(document):
@@ -147,7 +146,7 @@ class Drafts:
         document = await self.get(org, name)
         if revision not in (None, document["revision"]):
             raise _overtaken(name, revision)
-        await delete_workflow(self._platform, document)
+        await self._platform.workflow_deleter.delete(document)
 
     async def _version_of(self, release: Release, text: str) -> tuple[int, bool]:
         """The version's number, and whether this call added it."""

@@ -1,9 +1,5 @@
 """What a process shares among its services, and what a service gives in return."""
 
-import asyncio
-import math
-import time
-from collections import Counter
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,14 +7,26 @@ from typing import Any
 from fastapi import APIRouter
 
 from sabar.blocks.catalog import installed_blocks
-from sabar.contracts import subjects
-from sabar.contracts.messages import Message
+from sabar.runtime.hosting.caches import Caches
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.servers import mongo_options, nats_options
 from sabar.runtime.hosting.settings import Settings
+from sabar.runtime.hosting.shutdown import Shutdown
 from sabar.runtime.hosting.web.fast_routes import FastRoute
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.observability.telemetry import Telemetry
+from sabar.runtime.runs.approval_decisions import ApprovalDecisions
+from sabar.runtime.runs.erasure.definitions import DefinitionEraser
+from sabar.runtime.runs.erasure.eraser import RunEraser
+from sabar.runtime.runs.erasure.on_request import ErasureRequests
+from sabar.runtime.runs.erasure.stored_data import StoredData
+from sabar.runtime.runs.erasure.workflows import WorkflowDeleter
+from sabar.runtime.runs.files import FileAccess
+from sabar.runtime.runs.forks import Forks
+from sabar.runtime.runs.signals import Signaller
+from sabar.runtime.runs.start import RunStarter
+from sabar.runtime.runs.waiter import RunWaiter
+from sabar.runtime.runs.watcher import Watchers
 from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.secrets import Keyring
 from sabar.runtime.storage.approvals import Approvals
@@ -101,19 +109,86 @@ class Platform:
         self.tombstones = Tombstones(self.database)
         self.idempotent_requests = IdempotentRequests(self.database)
         self.bus = Bus(nats_options(settings), settings.nats_replicas, self.blobs)
-        self.bus.on_hint(subjects.CHANGED, Message, lambda _: self._clear_caches())
         self.services: set[str] = set()
         """Those that this process runs."""
         self.ready = False
-        self.closing = asyncio.Event()
-        self.closes_at = math.inf
-        """On the monotonic clock: when requests that are still open will be cut off."""
-        self.waiters: Counter[tuple[str, str]] = Counter()
-        """By organisation and workflow, the callers that wait here for a run."""
+        self.shutdown = Shutdown(settings.drain_seconds)
+        self.closing = self.shutdown.begun
+        cached = self.keys, self.sessions, self.connections, self.workflows, self.tombstones
+        self.caches = Caches(
+            self.bus, [*(each.cache.clear for each in cached), self.budgets.changed]
+        )
+        self._build_run_components()
+        self._build_erasure_components()
+
+    def _build_run_components(self) -> None:
+        summaries, log, bus, settings = self.summaries, self.log, self.bus, self.settings
+        self.starter = RunStarter(summaries, self.conversations, bus, self.telemetry)
+        self.waiter = RunWaiter(
+            self.starter,
+            summaries,
+            log,
+            self.backlogs,
+            bus,
+            self.shutdown,
+            settings.workflow_concurrency,
+        )
+        self.signaller = Signaller(self.signals, log, bus)
+        self.watchers = Watchers(log, self.workflows, bus)
+        self.files = FileAccess(self.blobs, self.workspaces, self.conversations, log, settings)
+        self.decisions = ApprovalDecisions(
+            self.approvals, log, summaries, self.workflows, self.audit, self.signaller, settings
+        )
+        self.forks = Forks(
+            summaries,
+            log,
+            self.blobs,
+            self.masks,
+            self.workspaces,
+            self.files,
+            self.signaller,
+            bus,
+            self.telemetry,
+        )
+
+    def _build_erasure_components(self) -> None:
+        summaries, conversations = self.summaries, self.conversations
+        data = StoredData(
+            claims=self.database.table("claims"),
+            log=self.log,
+            approvals=self.approvals,
+            signals=self.signals,
+            memories=self.memories,
+            budgets=self.budgets,
+            masks=self.masks,
+            workspaces=self.workspaces,
+            tables=self.tables,
+            conversations=self.conversations,
+            documents=self.documents,
+            blobs=self.blobs,
+        )
+        self.eraser = RunEraser(summaries, self.log, self.blobs, conversations, data)
+        self.erasure_requests = ErasureRequests(
+            summaries, conversations, self.eraser, self.signaller
+        )
+        self.definition_eraser = DefinitionEraser(self.workflows, summaries, self.evaluations)
+        self.workflow_deleter = WorkflowDeleter(
+            tombstones=self.tombstones,
+            workflows=self.workflows,
+            summaries=self.summaries,
+            evaluations=self.evaluations,
+            approvals=self.approvals,
+            conversations=self.conversations,
+            masks=self.masks,
+            workspaces=self.workspaces,
+            memories=self.memories,
+            documents=self.documents,
+            signaller=self.signaller,
+            caches=self.caches,
+        )
 
     def begin_closing(self) -> None:
-        self.closes_at = min(self.closes_at, time.monotonic() + int(self.settings.drain_seconds))
-        self.closing.set()
+        self.shutdown.begin()
 
     async def prepare(self) -> None:
         await retry_on_outage(lambda: migrate(self.database, self.settings.lease_seconds))
@@ -130,13 +205,7 @@ class Platform:
         await retry_on_outage(self.idempotent_requests.prepare)
 
     async def announce_change(self) -> None:
-        self._clear_caches()
-        await self.bus.hint(subjects.CHANGED, Message())
-
-    def _clear_caches(self) -> None:
-        for store in (self.keys, self.sessions, self.connections, self.workflows, self.tombstones):
-            store.cache.clear()
-        self.budgets.changed()
+        await self.caches.announce_change()
 
     async def close(self) -> None:
         await self.bus.close()

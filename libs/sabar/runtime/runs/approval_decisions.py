@@ -1,6 +1,7 @@
-"""A person's decision, from the API, a chat or a link: checked, stored, then given to its run."""
+"""Take decisions on approval requests, from the API, a chat or a link."""
 
 import time
+from typing import TYPE_CHECKING
 
 from sabar.contracts.access import Actor
 from sabar.contracts.approvals import CHOICES, ApprovalRequest, PersonsDecision, Verdict
@@ -11,10 +12,17 @@ from sabar.contracts.values import same_json
 from sabar.engine.agent import tool_calls
 from sabar.engine.machine.state import RunState, Step
 from sabar.engine.machine.transition import Transition
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.runs.signals import keep_and_send, once_taken
+from sabar.runtime.hosting.settings import Settings
+from sabar.runtime.runs.signals import Signaller
 from sabar.runtime.runs.start import RunRequest, thread_of
-from sabar.runtime.storage.run_log import Head
+from sabar.runtime.storage.approvals import Approvals
+from sabar.runtime.storage.audit import Audit
+from sabar.runtime.storage.run_log import Head, RunLog
+from sabar.runtime.storage.summaries import Summaries
+from sabar.runtime.storage.workflows import Workflows
+
+if TYPE_CHECKING:
+    from sabar.runtime.hosting.platform import Platform
 
 
 def may_decide(actor: Actor, request: ApprovalRequest) -> bool:
@@ -23,91 +31,121 @@ def may_decide(actor: Actor, request: ApprovalRequest) -> bool:
     return (approvers.visitor and started_it) or actor.fits(approvers.role, approvers.members)
 
 
-async def decide(
-    platform: Platform,
-    org: str,
-    request: ApprovalRequest,
-    actor: Actor | None,
-    given: PersonsDecision,
-    message: str | None = None,
-) -> ApprovalRequest:
-    """The caller has checked that `actor` may. `message` identifies a chat message that answers."""
-    if request.status != "pending":
-        raise _over(request)
-    verdict = _verdict(request, actor, given)
-    head = await platform.log.catch_up(Head(RunState(org, request.run_id)))
-    if (step := _awaiting(head.state, request)) is None:
-        await platform.approvals.withdraw(org, request.id, head.seq)
-        raise _over(await platform.approvals.get(org, request.id))
-    if verdict.edited and request.kind == "tool":
-        await _check_edit(platform, head.state, step, verdict.arguments)
-    decided = await platform.approvals.end(org, request, verdict, message)
-    if decided is None:
-        raise _over(await platform.approvals.get(org, request.id))
-    await once_taken(
-        platform,
-        org,
-        request.run_id,
-        lambda: deliver(platform, org, decided),
-        lambda state: _awaiting(state, request) is None,
-    )
-    return decided
+class ApprovalDecisions:
+    """Check a person's decision on an approval request, store it and signal it to the run."""
 
+    def __init__(
+        self,
+        approvals: Approvals,
+        log: RunLog,
+        summaries: Summaries,
+        workflows: Workflows,
+        audit: Audit,
+        signaller: Signaller,
+        settings: Settings,
+    ) -> None:
+        self._approvals = approvals
+        self._log = log
+        self._summaries = summaries
+        self._workflows = workflows
+        self._audit = audit
+        self._signaller = signaller
+        self._settings = settings
 
-async def deliver(platform: Platform, org: str, request: ApprovalRequest) -> None:
-    """Safe to repeat, which the approval service does until this has finished once."""
-    verdict = request.verdict
-    if verdict and verdict.by and request.kind != "question":
-        details = {"run": request.run_id, "tool": request.tool, "edited": verdict.edited}
-        action = f"approval.{verdict.status}"
-        await platform.audit.record(org, verdict.by, action, request.id, details, once=request.id)
-    signal = CheckCall(org=org, run=request.run_id, id=request.id, call=request.call)
-    await keep_and_send(platform, signal)
-    await platform.approvals.delivered(org, request.id)
+    async def decide(
+        self,
+        org: str,
+        request: ApprovalRequest,
+        actor: Actor | None,
+        given: PersonsDecision,
+        message: str | None = None,
+    ) -> ApprovalRequest:
+        """Store a decision, and give the run a moment to take it.
 
-
-async def answer_open_question(
-    platform: Platform, message: RunRequest, *, only_as: Actor | None = None
-) -> str | None:
-    """If its conversation has an open question, a message answers it. Gives the run that asked.
-
-    With `only_as`, a question that this actor may not decide is passed over.
-    """
-    text, org = message.event["body"], message.release.org
-    if message.conversation is None or text in (None, ""):
-        return None
-    thread = thread_of(message.release.name, message.conversation)
-    questions = await platform.approvals.questions(org, [thread], message.run)
-    questions = [each for each in questions if only_as is None or may_decide(only_as, each)]
-    # The very message that began the asking run, sent again, is no answer to it.
-    if questions and not await platform.summaries.table.of(org).count({"_id": message.run}):
-        for question in questions:
-            if await answer_in_chat(platform, org, question, message.actor, text, message.run):
-                return question.first_run
-    return None
-
-
-async def answer_in_chat(
-    platform: Platform,
-    org: str,
-    question: ApprovalRequest,
-    actor: Actor | None,
-    text: Json,
-    id_: str,
-) -> bool:
-    """False if something else came first, which leaves the message to begin a run."""
-    if question.status != "pending":
-        return True  # This very message, sent again.
-    try:
-        given = PersonsDecision(decision="answer", result=text)
-        await decide(platform, org, question, actor, given, id_)
-    except SabarError as error:
-        if error.failure.code != "conflict":
-            raise
-        return bool(
-            await platform.approvals.table.of(org).count({"_id": question.id, "message_id": id_})
+        The caller has checked that `actor` may decide. `message` is the id of a chat message.
+        """
+        if request.status != "pending":
+            raise _already_ended(request)
+        verdict = _verdict(request, actor, given)
+        head = await self._log.catch_up(Head(RunState(org, request.run_id)))
+        if (step := _waiting_step(head.state, request)) is None:
+            await self._approvals.withdraw(org, request.id, head.seq)
+            raise _already_ended(await self._approvals.get(org, request.id))
+        if verdict.edited and request.kind == "tool":
+            await self._check_edit(head.state, step, verdict.arguments)
+        decided = await self._approvals.end(org, request, verdict, message)
+        if decided is None:
+            raise _already_ended(await self._approvals.get(org, request.id))
+        await self._signaller.wait_until_taken(
+            org,
+            request.run_id,
+            lambda: self.deliver(org, decided),
+            lambda state: _waiting_step(state, request) is None,
         )
-    return True
+        return decided
+
+    async def deliver(self, org: str, request: ApprovalRequest) -> None:
+        """Audit a stored decision and signal it. The approval service repeats this if it fails."""
+        verdict = request.verdict
+        if verdict and verdict.by and request.kind != "question":
+            details = {"run": request.run_id, "tool": request.tool, "edited": verdict.edited}
+            action = f"approval.{verdict.status}"
+            await self._audit.record(org, verdict.by, action, request.id, details, once=request.id)
+        signal = CheckCall(org=org, run=request.run_id, id=request.id, call=request.call)
+        await self._signaller.send(signal)
+        await self._approvals.delivered(org, request.id)
+
+    async def answer_open_question(
+        self, message: RunRequest, *, only_as: Actor | None = None
+    ) -> str | None:
+        """Answer its conversation's open question with a message, and give the run that asked.
+
+        With `only_as`, a question that this actor may not decide is passed over.
+        """
+        text, org = message.event["body"], message.release.org
+        if message.conversation is None or text in (None, ""):
+            return None
+        thread = thread_of(message.release.name, message.conversation)
+        questions = await self._approvals.questions(org, [thread], message.run)
+        questions = [each for each in questions if only_as is None or may_decide(only_as, each)]
+        # The very message that began the asking run, sent again, is no answer to it.
+        if questions and not await self._summaries.exists(org, message.run):
+            for question in questions:
+                if await self.answer_in_chat(org, question, message.actor, text, message.run):
+                    return question.first_run
+        return None
+
+    async def answer_in_chat(
+        self,
+        org: str,
+        question: ApprovalRequest,
+        actor: Actor | None,
+        text: Json,
+        id_: str,
+    ) -> bool:
+        """Answer a question with a chat message. False if another answer came first."""
+        if question.status != "pending":
+            return True  # This very message, sent again.
+        try:
+            given = PersonsDecision(decision="answer", result=text)
+            await self.decide(org, question, actor, given, id_)
+        except SabarError as error:
+            if error.failure.code != "conflict":
+                raise
+            return bool(
+                await self._approvals.table.of(org).count({"_id": question.id, "message_id": id_})
+            )
+        return True
+
+    async def _check_edit(self, state: RunState, step: Step, arguments: Json) -> None:
+        assert state.origin is not None
+        plan = await self._workflows.plan(state.org, state.origin.definition)
+        try:
+            tool_calls.check_edit(
+                Transition(state, plan, self._settings, time.time()), step, arguments
+            )
+        except SabarError as error:
+            raise SabarError("invalid_arguments", error.failure.message) from None
 
 
 def _verdict(request: ApprovalRequest, actor: Actor | None, given: PersonsDecision) -> Verdict:
@@ -132,25 +170,45 @@ def _verdict(request: ApprovalRequest, actor: Actor | None, given: PersonsDecisi
     )
 
 
-async def _check_edit(platform: Platform, state: RunState, step: Step, arguments: Json) -> None:
-    assert state.origin is not None
-    plan = await platform.workflows.plan(state.org, state.origin.definition)
-    try:
-        tool_calls.check_edit(
-            Transition(state, plan, platform.settings, time.time()), step, arguments
-        )
-    except SabarError as error:
-        raise SabarError("invalid_arguments", error.failure.message) from None
-
-
-def _awaiting(state: RunState, request: ApprovalRequest) -> Step | None:
+def _waiting_step(state: RunState, request: ApprovalRequest) -> Step | None:
     return next((s for s in state.running if s.call and s.call.call == request.call), None)
 
 
-def _over(request: ApprovalRequest) -> SabarError:
+def _already_ended(request: ApprovalRequest) -> SabarError:
     verdict = request.verdict
     if verdict and verdict.by:
         return SabarError("conflict", f"Already decided by {verdict.by.name}: {verdict.status}")
     # One that is still pending was refused for being past its time.
     ending = "has expired" if request.status in ("pending", "expired") else f"is {request.status}"
     return SabarError("conflict", f"This request {ending}")
+
+
+async def decide(
+    platform: "Platform",
+    org: str,
+    request: ApprovalRequest,
+    actor: Actor | None,
+    given: PersonsDecision,
+) -> ApprovalRequest:
+    return await platform.decisions.decide(org, request, actor, given)
+
+
+async def deliver(platform: "Platform", org: str, request: ApprovalRequest) -> None:
+    await platform.decisions.deliver(org, request)
+
+
+async def answer_open_question(
+    platform: "Platform", message: RunRequest, *, only_as: Actor | None = None
+) -> str | None:
+    return await platform.decisions.answer_open_question(message, only_as=only_as)
+
+
+async def answer_in_chat(
+    platform: "Platform",
+    org: str,
+    question: ApprovalRequest,
+    actor: Actor | None,
+    text: Json,
+    id_: str,
+) -> bool:
+    return await platform.decisions.answer_in_chat(org, question, actor, text, id_)

@@ -1,28 +1,34 @@
-"""Storing a fork, with its own copy or hold of all that it needs from its source."""
+"""Start a fork of a run, with its own copy or hold of all that it needs from its source."""
 
-import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from opentelemetry.trace import SpanKind
 
 from sabar.contracts.access import Actor
 from sabar.contracts.failures import SabarError
 from sabar.contracts.forks import Fork
-from sabar.contracts.messages import CancelRun, Origin, StartRun
+from sabar.contracts.messages import Origin, StartRun
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import UserMessage
 from sabar.contracts.values import FileRef, described_files
 from sabar.engine.evaluation.trials import trial_of
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.observability.telemetry import continuing, current_traceparent
-from sabar.runtime.runs.erasure.eraser import Eraser
-from sabar.runtime.runs.files import attached_before
-from sabar.runtime.runs.signals import keep_and_send
-from sabar.runtime.runs.start import send_stored, thread_of
-from sabar.runtime.storage.database import Document
+from sabar.runtime.messaging.bus import Bus
+from sabar.runtime.observability.telemetry import Telemetry, continuing, current_traceparent
+from sabar.runtime.runs.delivery import send_stored
+from sabar.runtime.runs.files import FileAccess
+from sabar.runtime.runs.signals import Signaller
+from sabar.runtime.runs.start import thread_of
+from sabar.runtime.storage.blobs import Blobs
+from sabar.runtime.storage.masks import Masks
+from sabar.runtime.storage.run_log import RunLog
+from sabar.runtime.storage.summaries import Summaries
 from sabar.runtime.storage.workflows import Release
-from sabar.runtime.storage.workspaces import Change
+from sabar.runtime.storage.workspaces import Change, Workspaces
+
+if TYPE_CHECKING:
+    from sabar.runtime.hosting.platform import Platform
 
 
 @dataclass(frozen=True)
@@ -36,46 +42,95 @@ class ForkRequest:
 
 
 @dataclass(frozen=True)
-class _Belongings:
+class _Inheritance:
     changes: list[Change]
     files: list[FileRef]
-    """Those at hand outside the workspace."""
+    """The files outside the workspace."""
 
 
-async def start_fork(platform: Platform, request: ForkRequest) -> None:
-    """Stored before anything is copied, so that a crash leaves no copy which no run owns."""
-    release, fork, org = request.release, request.fork, request.release.org
-    attributes = {"sabar.run.id": request.run, "sabar.org": org, "sabar.workflow": release.name}
-    with platform.telemetry.tracer("api").start_as_current_span(
-        f"fork {release.name}", continuing(request.traceparent), SpanKind.SERVER, attributes
-    ):
-        start = StartRun(org=org, run=request.run, origin=_origin(request))
-        belongings = await _belongings(platform, org, request.source, fork)
-        more: Document = {"forked_from": fork.point.model_dump(), "inheriting": True}
-        if held := sorted(set(_held(request.source, fork, belongings))):
-            more["files"] = held
-        if fork.turn:
-            more["fork_thread"] = thread_of(release.name, fork.turn.conversation)
-        if not await platform.summaries.create(start, bulk=False, more=more):
-            return
-        if not await _inherit(platform, start, fork, belongings):
-            raise SabarError("not_found", f"The run '{fork.point.run}' has just been erased")
-        await send_stored(platform, Queue.STARTS, start)
+class Forks:
+    """Start forks, and copy to each the masks, workspace and files of its source."""
 
+    def __init__(
+        self,
+        summaries: Summaries,
+        log: RunLog,
+        blobs: Blobs,
+        masks: Masks,
+        workspaces: Workspaces,
+        files: FileAccess,
+        signaller: Signaller,
+        bus: Bus,
+        telemetry: Telemetry,
+    ) -> None:
+        self._summaries = summaries
+        self._log = log
+        self._blobs = blobs
+        self._masks = masks
+        self._workspaces = workspaces
+        self._files = files
+        self._signaller = signaller
+        self._bus = bus
+        self._telemetry = telemetry
 
-async def finish_inheriting(platform: Platform, start: StartRun) -> bool:
-    """For a stored run that the sweeper found. False if it must not begin."""
-    org, fork = start.org, start.origin.fork
-    query = {"_id": start.run, "inheriting": True}
-    if fork is None or not await platform.summaries.table.of(org).count(query):
-        return True
-    source = (await platform.log.load(org, fork.point.run)).origin
-    belongings = await _belongings(platform, org, source, fork) if source else _Belongings([], [])
-    return await _inherit(platform, start, fork, belongings)
+    async def start(self, request: ForkRequest) -> None:
+        """Store a fork, then copy what it inherits, so a crash leaves no copy without an owner."""
+        release, fork, org = request.release, request.fork, request.release.org
+        attributes = {"sabar.run.id": request.run, "sabar.org": org, "sabar.workflow": release.name}
+        with self._telemetry.tracer("api").start_as_current_span(
+            f"fork {release.name}", continuing(request.traceparent), SpanKind.SERVER, attributes
+        ):
+            start = StartRun(org=org, run=request.run, origin=_origin(request))
+            inheritance = await self._inheritance(org, request.source, fork)
+            held = sorted(set(_held_files(request.source, fork, inheritance)))
+            if not await self._summaries.create_fork(start, fork, held):
+                return
+            if not await self._inherit(start, fork, inheritance):
+                raise SabarError("not_found", f"The run '{fork.point.run}' has just been erased")
+            await send_stored(self._bus, Queue.STARTS, start)
+
+    async def finish_inheriting(self, start: StartRun) -> bool:
+        """Finish the copying that a crash cut short. False if the run must not begin."""
+        org, fork = start.org, start.origin.fork
+        if fork is None or not await self._summaries.is_inheriting(org, start.run):
+            return True
+        source = (await self._log.load(org, fork.point.run)).origin
+        inheritance = await self._inheritance(org, source, fork) if source else _Inheritance([], [])
+        return await self._inherit(start, fork, inheritance)
+
+    async def _inherit(self, start: StartRun, fork: Fork, given: _Inheritance) -> bool:
+        """Copy masks and workspace. False if the source is being erased: the fork goes too."""
+        org, run = start.org, start.run
+        await self._masks.copy(org, fork.tables[-1], run)
+        await self._workspaces.bequeath(org, run, given.changes, given.files)
+        # An eraser marks a run before it takes anything, and looks for who holds its files after.
+        if await self._summaries.erasure.is_kept(org, fork.point.run):
+            await self._summaries.end_inheriting(org, run)
+            return True
+        await self._summaries.erasure.mark(org, [run])
+        await self._signaller.cancel(org, run)
+        return False
+
+    async def _inheritance(self, org: str, source: Origin, fork: Fork) -> _Inheritance:
+        run, turn, workspaces = fork.point.run, source.turn, self._workspaces
+        owner = thread_of(source.workflow, turn.conversation) if turn else run
+        changes = await workspaces.changes(org, owner, run, turn.number if turn else 0, fork.steps)
+        if turn:
+            earlier = await self._files.attached_before(org, source.workflow, turn)
+        else:
+            earlier = list(await workspaces.inherited(org, run))
+        attached = [FileRef.model_validate(each) for each in source.event.get("attachments", ())]
+        reused = set(_files_made(fork))
+        redone = set(_files_made(source.fork)) - reused if source.fork else set()
+        # A webhook's files belong to its run, and only the event's body names them.
+        kept = {file.file for file in (*reused, *described_files(source.event.get("body")))}
+        made = [file for file in await self._blobs.files_of(org, run) if file.file in kept]
+        files = (*(file for file in earlier if file not in redone), *attached, *made)
+        return _Inheritance(changes, list(dict.fromkeys(files)))
 
 
 def _origin(request: ForkRequest) -> Origin:
-    """A run of its own: nobody's child and no turn, with the rights of whoever forked it."""
+    """Make a fork's origin: nobody's child and no turn, with the rights of whoever forked it."""
     source, release = request.source, request.release
     unscored = source.trial and source.trial.model_copy(update={"evaluation": None})
     row = source.event.get("body")
@@ -88,54 +143,30 @@ def _origin(request: ForkRequest) -> Origin:
         "masking": source.masking and source.masking.model_copy(update={"table": request.run}),
         "fork": request.fork,
     }
-    apart = {"turn": None, "thread": None, "ancestors": (), "deadline": None}
-    return source.model_copy(update=own | apart)
+    cleared = {"turn": None, "thread": None, "ancestors": (), "deadline": None}
+    return source.model_copy(update=own | cleared)
 
 
-async def _inherit(platform: Platform, start: StartRun, fork: Fork, given: _Belongings) -> bool:
-    """False if the source was being erased meanwhile, in which case the fork goes too."""
-    org, run, runs = start.org, start.run, platform.summaries.table.of(start.org)
-    await platform.masks.copy(org, fork.tables[-1], run)
-    await platform.workspaces.bequeath(org, run, given.changes, given.files)
-    # An eraser marks a run before it takes anything, and looks for who holds its files after.
-    if await runs.count({"_id": fork.point.run, "erase_at": None}):
-        await runs.update_all({"_id": run}, {"$unset": {"inheriting": ""}})
-        return True
-    await Eraser(platform, org).mark({"_id": run})
-    await keep_and_send(platform, CancelRun(org=org, run=run, id=secrets.token_hex(12)))
-    return False
-
-
-async def _belongings(platform: Platform, org: str, source: Origin, fork: Fork) -> _Belongings:
-    run, turn, workspaces = fork.point.run, source.turn, platform.workspaces
-    owner = thread_of(source.workflow, turn.conversation) if turn else run
-    changes = await workspaces.changes(org, owner, run, turn.number if turn else 0, fork.steps)
-    if turn:
-        earlier = await attached_before(platform, org, source.workflow, turn)
-    else:
-        earlier = list(await workspaces.inherited(org, run))
-    attached = [FileRef.model_validate(each) for each in source.event.get("attachments", ())]
-    reused = set(_made(fork))
-    redone = set(_made(source.fork)) - reused if source.fork else set()
-    # A webhook's files belong to its run, and only the event's body names them.
-    kept = {file.file for file in (*reused, *described_files(source.event.get("body")))}
-    made = [file for file in await platform.blobs.files_of(org, run) if file.file in kept]
-    files = (*(file for file in earlier if file not in redone), *attached, *made)
-    return _Belongings(changes, list(dict.fromkeys(files)))
-
-
-def _made(fork: Fork) -> Iterator[FileRef]:
+def _files_made(fork: Fork) -> Iterator[FileRef]:
     outputs = (step.ending.output for step in fork.steps.values() if step.ending)
     return (file for output in outputs if output for file in output.files)
 
 
-def _held(source: Origin, fork: Fork, belongings: _Belongings) -> Iterator[str]:
-    """As a run's attachments do, these outlive the run that made them."""
-    yield from (file.file for file in (*_made(fork), *belongings.files))
-    yield from (kept.file.file for each in belongings.changes for kept in each.kept if kept.file)
+def _held_files(source: Origin, fork: Fork, inheritance: _Inheritance) -> Iterator[str]:
+    """List the files that a fork holds. Like attachments, they outlive the run that made them."""
+    yield from (file.file for file in (*_files_made(fork), *inheritance.files))
+    yield from (kept.file.file for each in inheritance.changes for kept in each.kept if kept.file)
     histories = fork.histories.values()
     said = [source.history or (), *(history.before or () for history in histories)]
     said += (turn.messages for history in histories for turn in history.turns)
     for message in (each for messages in said for each in messages):
         if isinstance(message, UserMessage):
             yield from (image.file for image in message.images if image.file)
+
+
+async def start_fork(platform: "Platform", request: ForkRequest) -> None:
+    await platform.forks.start(request)
+
+
+async def finish_inheriting(platform: "Platform", start: StartRun) -> bool:
+    return await platform.forks.finish_inheriting(start)

@@ -1,4 +1,4 @@
-"""Telling a run something from outside it."""
+"""Send a signal, such as a cancel or a retry, to a run."""
 
 import asyncio
 import secrets
@@ -6,53 +6,87 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from sabar.contracts import subjects
 from sabar.contracts.messages import CancelRun, Signal
 from sabar.contracts.subjects import Queue
 from sabar.engine.machine.state import RunState
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.runs.start import send_stored
+from sabar.runtime.messaging.bus import Bus
+from sabar.runtime.runs.delivery import send_stored
+from sabar.runtime.storage.run_log import RunLog
+from sabar.runtime.storage.signals import Signals
+
+if TYPE_CHECKING:
+    from sabar.runtime.hosting.platform import Platform
 
 _WAIT_SECONDS = 3
 
 
+class Signaller:
+    """Send signals to runs. Each is stored first, and is resent until its run has taken it."""
+
+    def __init__(self, signals: Signals, log: RunLog, bus: Bus) -> None:
+        self._signals = signals
+        self._log = log
+        self._bus = bus
+
+    async def send(self, signal: Signal) -> None:
+        await self._signals.keep(signal)
+        await send_stored(self._bus, Queue.RESULTS, signal)
+
+    async def send_and_wait(self, signal: Signal, taken: Callable[[RunState], bool]) -> RunState:
+        """Send a signal, and give the run a moment to take it."""
+        send = partial(self.send, signal)
+        return await self.wait_until_taken(signal.org, signal.run, send, taken)
+
+    async def wait_until_taken(
+        self,
+        org: str,
+        run: str,
+        send: Callable[[], Awaitable[None]],
+        taken: Callable[[RunState], bool],
+    ) -> RunState:
+        """Call `send`, then give the run's state once `taken` holds, or after a few seconds."""
+        async with self._bus.listening(subjects.all_about(run)) as hints:
+            await send()
+            deadline = time.monotonic() + _WAIT_SECONDS
+            while True:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(hints.get(), 0.5)
+                state = await self._log.load(org, run)
+                if taken(state) or time.monotonic() > deadline:
+                    return state
+
+    async def cancel(self, org: str, run: str) -> None:
+        await self.send(_new_cancel(org, run))
+
+    async def cancel_and_wait(self, org: str, run: str) -> RunState:
+        """Cancel a run, and give it a moment to end."""
+        return await self.send_and_wait(_new_cancel(org, run), lambda state: state.ended)
+
+    async def cancel_for_deletion(self, org: str, run: str) -> None:
+        """Cancel a run because a workflow was deleted. Repeats share one stored signal."""
+        await self.send(CancelRun(org=org, run=run, id=f"{run}/deleted"))
+
+
+def _new_cancel(org: str, run: str) -> CancelRun:
+    return CancelRun(org=org, run=run, id=secrets.token_hex(12))
+
+
 async def send_signal(
-    platform: Platform, signal: Signal, taken: Callable[[RunState], bool]
+    platform: "Platform", signal: Signal, taken: Callable[[RunState], bool]
 ) -> RunState:
-    """Store and send a signal, and give the run a moment to take it."""
-    send = partial(keep_and_send, platform, signal)
-    return await once_taken(platform, signal.org, signal.run, send, taken)
+    return await platform.signaller.send_and_wait(signal, taken)
 
 
-async def keep_and_send(platform: Platform, signal: Signal) -> None:
-    await platform.signals.keep(signal)
-    await send_stored(platform, Queue.RESULTS, signal)
+async def keep_and_send(platform: "Platform", signal: Signal) -> None:
+    await platform.signaller.send(signal)
 
 
-async def cancel_for_deletion(platform: Platform, org: str, run: str) -> None:
-    """Cancel a run because a workflow was deleted. Repeats share one stored signal."""
-    await keep_and_send(platform, CancelRun(org=org, run=run, id=f"{run}/deleted"))
+async def cancel_for_deletion(platform: "Platform", org: str, run: str) -> None:
+    await platform.signaller.cancel_for_deletion(org, run)
 
 
-async def once_taken(
-    platform: Platform,
-    org: str,
-    run: str,
-    send: Callable[[], Awaitable[None]],
-    taken: Callable[[RunState], bool],
-) -> RunState:
-    async with platform.bus.listening(subjects.all_about(run)) as hints:
-        await send()
-        deadline = time.monotonic() + _WAIT_SECONDS
-        while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(hints.get(), 0.5)
-            state = await platform.log.load(org, run)
-            if taken(state) or time.monotonic() > deadline:
-                return state
-
-
-async def cancel(platform: Platform, org: str, run: str) -> RunState:
-    signal = CancelRun(org=org, run=run, id=secrets.token_hex(12))
-    return await send_signal(platform, signal, lambda state: state.ended)
+async def cancel(platform: "Platform", org: str, run: str) -> RunState:
+    return await platform.signaller.cancel_and_wait(org, run)

@@ -17,6 +17,7 @@ from sabar.contracts.pages import Page
 from sabar.contracts.tables import Row
 from sabar.runtime.storage.database import Database, Document, stamped
 from sabar.runtime.storage.summaries import new_run_id
+from sabar.runtime.storage.tombstones import before_generation
 
 HIDDEN = "hidden"
 """The status of one that is still being stored, or is being deleted."""
@@ -159,6 +160,11 @@ class Evaluations:
     async def ask_to_cancel(self, org: str, id_: str) -> None:
         query = {"_id": id_, "status": "running"}
         await self.table.of(org).update(query, {"$set": {"status": "cancelling"}})
+
+    async def cancel_generations(self, org: str, workflow: str, before: int) -> None:
+        """Ask to cancel the evaluations of a workflow's generations `before` this one."""
+        query = {"workflow": workflow, "status": "running"} | before_generation(before)
+        await self.table.of(org).update_all(query, {"$set": {"status": "cancelling"}})
 
     async def claim(self, seconds: float) -> Document | None:
         """One that is due, which other replicas then leave alone for this long."""

@@ -142,6 +142,10 @@ class Memories:
         for turn in large:
             await self._blobs.discard(turn["messages"])
 
+    async def erase_workflows(self, org: str, keys: Sequence[str]) -> None:
+        """Erase all memories of these workflows. A large turn's blob goes with its run."""
+        await self._table.of(org).delete({"workflow": {"$in": list(keys)}})
+
     async def erase_runs(self, org: str, runs: Sequence[str]) -> None:
         """A large turn's blob is its run's, and goes with the others."""
         await self._table.of(org).delete({"run": {"$in": list(runs)}})

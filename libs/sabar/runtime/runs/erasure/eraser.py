@@ -1,4 +1,4 @@
-"""Erasing ended runs, in steps that any replica can repeat.
+"""Erase ended runs, in steps that any replica can repeat.
 
 1. A last commit seals the log. A retry would take the same place, so only one of the two wins.
 2. The summary and those of its children get an `erase_at`, by which a sweeper takes over.
@@ -8,113 +8,133 @@
 Without that hour, a late message or a stale cache would find no log and begin the run anew.
 """
 
-import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 from sabar.contracts.conversations import Thread
-from sabar.contracts.runs import ENDED
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.runs.erasure.stored_data import FILE_STORES, STORES, Erasure
+from sabar.runtime.runs.erasure.stored_data import Erasure, StoredData
+from sabar.runtime.storage.blobs import Blobs
+from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.database import Document
+from sabar.runtime.storage.run_log import RunLog
+from sabar.runtime.storage.summaries import Summaries
+from sabar.runtime.storage.summaries.erasure import _FIELDS, ErasableRun
+from sabar.runtime.storage.summaries.erasure import BATCH as BATCH
+from sabar.runtime.storage.summaries.erasure import LEASE_SECONDS as LEASE_SECONDS
+from sabar.runtime.storage.summaries.filters import HAS_ENDED
 
-BATCH = 100
-LEASE_SECONDS = 60
-MARKER_SECONDS = 3600
-FIELDS = dict.fromkeys(
-    ("org", "order", "seq", "status", "parent", "workflow", "conversation", "turn", "files", "was"),
-    1,
-)
-IS_OVER: Document = {"status": {"$in": list(ENDED)}}
+if TYPE_CHECKING:
+    from sabar.runtime.hosting.platform import Platform
 
 
-def any_of(ids: Sequence[str]) -> Document:
-    # With the condition of the partial indexes on `parent` and `files`.
-    return {"$in": list(ids), "$gt": ""}
+class RunEraser:
+    """Erase runs that have ended, with their descendants and the files that only they hold."""
+
+    def __init__(
+        self,
+        summaries: Summaries,
+        log: RunLog,
+        blobs: Blobs,
+        conversations: Conversations,
+        data: StoredData,
+    ) -> None:
+        self._marks = summaries.erasure
+        self._families = summaries.families
+        self._log = log
+        self._blobs = blobs
+        self._conversations = conversations
+        self._data = data
+
+    async def erase(self, org: str, runs: Sequence[ErasableRun]) -> list[str]:
+        """Erase runs with their descendants. Gives those that had not been retried meanwhile."""
+        sealed = await self._log.seal(org, {run.id: run.seq for run in runs})
+        if not sealed:
+            return []
+        await self._marks.mark(org, sealed)
+        await self._marks.mark_children(org, sealed)
+        await self._erase_data(org, [run for run in runs if run.id in sealed])
+        await self._marks.leave_markers(org, sealed)
+        await self._erase_batches(org, partial(self._marks.marked_children, org, sealed))
+        return sealed
+
+    async def erase_marked_turns(self, org: str, thread: Thread) -> None:
+        """Erase those of a conversation's runs that are marked and have ended."""
+        await self._erase_batches(org, partial(self._marks.marked_in_conversation, org, thread))
+
+    async def erase_due(self) -> bool:
+        """Take over one batch of the marked runs and old markers. False if none was due."""
+        by_org = defaultdict(list)
+        for run in await self._marks.due():
+            by_org[run.org].append(run)
+        for org, runs in by_org.items():
+            await self._marks.lease(org, [run.id for run in runs])
+            await self.erase(org, [run for run in runs if not run.is_marker])
+            if markers := [run for run in runs if run.is_marker]:
+                await self._remove_markers(org, markers)
+        return bool(by_org)
+
+    async def erase_expired(self, org: str, before: float, after: str | None) -> str | None:
+        """Erase one batch of the runs that ended before a time, and give the cursor of the next.
+
+        A child goes with its first ancestor, once that and all its descendants have ended.
+        """
+        runs = await self._marks.expired(org, before, after)
+        unfinished = await self._families.unfinished_descendants(org, [run.id for run in runs])
+        held = set(unfinished.values())
+        await self.erase(org, [run for run in runs if run.id not in held])
+        return runs[-1].order if len(runs) == BATCH else None
+
+    async def erase_uploads(self, org: str, files: Sequence[str]) -> None:
+        """Erase those of the uploaded files that no run has as an attachment."""
+        if unused := list(set(files) - await self._marks.kept_files(org, files)):
+            await self._data.erase_files(Erasure(org, [], unused, [], []))
+
+    async def _erase_batches(
+        self, org: str, next_batch: Callable[[Sequence[str]], Awaitable[list[ErasableRun]]]
+    ) -> None:
+        retried = list[str]()
+        while runs := await next_batch(retried):
+            retried += {run.id for run in runs}.difference(await self.erase(org, runs))
+
+    async def _remove_markers(self, org: str, markers: Sequence[ErasableRun]) -> None:
+        ids = [marker.id for marker in markers]
+        # A call that was still at work during the erasing may have stored something since.
+        await self._erase_data(org, markers)
+        await self._log.delete(org, ids)
+        await self._marks.delete_markers(org, ids)
+
+    async def _erase_data(self, org: str, runs: Sequence[ErasableRun]) -> None:
+        ids = [run.id for run in runs]
+        files = await self._blobs.held_by(org, ids, [file for run in runs for file in run.files])
+        shared = await self._marks.kept_files(org, files)
+        await self._blobs.disown(org, list(shared))
+        emptied, shortened = list[Thread](), list[Thread]()
+        for thread in {run.thread for run in runs if run.thread}:
+            (shortened if await self._marks.has_kept_turn(org, thread) else emptied).append(thread)
+        for run in runs:
+            if run.turn == 1 and run.thread and run.thread in shortened:
+                await self._conversations.drop_title(org, run.thread)
+        own = [file for file in files if file not in shared]
+        await self._data.erase(Erasure(org, ids, own, emptied, shortened, list(shared)))
+
+
+FIELDS, IS_OVER = _FIELDS, HAS_ENDED
 
 
 class Eraser:
-    def __init__(self, platform: Platform, org: str) -> None:
-        self._platform = platform
-        self._org = org
-        self._runs = platform.summaries.table.of(org)
-        self._latest = platform.summaries.table.latest(org)
+    def __init__(self, platform: "Platform", org: str) -> None:
+        self._new, self._org = platform.eraser, org
 
     async def erase(self, runs: Sequence[Document]) -> list[str]:
-        """With their descendants. Gives those that had not been retried meanwhile."""
-        sealed = await self._platform.log.seal(self._org, {run["_id"]: run["seq"] for run in runs})
-        if not sealed:
-            return []
-        runs, children = [run for run in runs if run["_id"] in sealed], {"parent": any_of(sealed)}
-        await self.mark({"_id": {"$in": sealed}})
-        await self.mark(children)
-        await self._clear(runs)
-        marker = {"status": "cancelled", "erased": True, "erase_at": time.time() + MARKER_SECONDS}
-        was = {"workflow": "$workflow", "conversation": "$conversation"}
-        steps = [{"$project": {"org": 1, "format": 1, "was": was}}, {"$set": marker}]
-        await self._runs.update_all({"_id": {"$in": sealed}, "erased": None}, steps)
-        await self.erase_all(children)
-        return sealed
-
-    async def erase_all(self, query: Document) -> None:
-        """Of the runs that are marked, those that have ended."""
-        query, retried = query | IS_OVER | {"erase_at": {"$ne": None}}, list[str]()
-        while runs := await self._latest.find(
-            query | {"_id": {"$nin": retried}}, FIELDS, limit=BATCH
-        ):
-            retried += {run["_id"] for run in runs}.difference(await self.erase(runs))
-
-    async def mark(self, query: Document) -> None:
-        """From here on, each of these runs will be erased once it has ended."""
-        due = {"$set": {"erase_at": time.time() + LEASE_SECONDS}}
-        await self._runs.update_all(query | {"erase_at": None}, due)
+        return await self._new.erase(self._org, [*map(ErasableRun.of, runs)])
 
     async def finish(self, markers: Sequence[Document]) -> None:
-        """A call that was still at work during the erasing may have stored something since."""
-        ids = [marker["_id"] for marker in markers]
-        await self._clear([{"_id": marker["_id"], **marker["was"]} for marker in markers])
-        await self._platform.log.delete(self._org, ids)
-        await self._runs.delete({"_id": {"$in": ids}, "erased": True})
+        await self._new._remove_markers(self._org, [*map(ErasableRun.of, markers)])
 
     async def unfinished_under(self, runs: Sequence[str]) -> dict[str, str]:
-        """Their descendants that are still at work, each with the run that it descends from."""
-        roots, unfinished = {run: run for run in runs}, dict[str, str]()
-        while roots:
-            found = await self._latest.find(
-                {"parent": any_of([*roots])}, {"parent": 1, "status": 1}
-            )
-            roots = {child["_id"]: roots[child["parent"]] for child in found}
-            unfinished |= {c["_id"]: roots[c["_id"]] for c in found if c["status"] not in ENDED}
-        return unfinished
+        return await self._new._families.unfinished_descendants(self._org, runs)
 
     async def erase_uploads(self, files: Sequence[str]) -> None:
-        """Those that no run has as an attachment."""
-        if unused := list(set(files) - await self._attached(files)):
-            for store in FILE_STORES:
-                await store(self._platform, Erasure(self._org, [], unused, [], []))
-
-    async def _clear(self, runs: Sequence[Document]) -> None:
-        blobs, ids = self._platform.blobs, [run["_id"] for run in runs]
-        files = await blobs.held_by(self._org, ids, [f for r in runs for f in r.get("files", ())])
-        shared = await self._attached(files)
-        await blobs.disown(self._org, list(shared))
-        gone = Erasure(self._org, ids, [file for file in files if file not in shared], [], [])
-        gone = await self._with_conversations(replace(gone, released=list(shared)), runs)
-        for store in STORES:
-            await store(self._platform, gone)
-
-    async def _attached(self, files: Sequence[str]) -> set[str]:
-        """To a run that stays."""
-        query = {"files": any_of(files), "erase_at": None}
-        return set(files).intersection(await self._latest.distinct("files", query) if files else ())
-
-    async def _with_conversations(self, gone: Erasure, runs: Sequence[Document]) -> Erasure:
-        emptied, shortened = list[Thread](), list[Thread]()
-        turns = [(Thread.model_validate(run), run) for run in runs if run.get("conversation")]
-        for thread in {thread for thread, _ in turns}:
-            stays = await self._latest.get(thread.model_dump() | {"erase_at": None}, {"_id": 1})
-            (shortened if stays else emptied).append(thread)
-        for thread, run in turns:
-            if run.get("turn") == 1 and thread in shortened:
-                await self._platform.conversations.drop_title(self._org, thread)
-        return replace(gone, emptied=emptied, shortened=shortened)
+        await self._new.erase_uploads(self._org, files)

@@ -1,14 +1,27 @@
-"""Everything that a run or a conversation leaves, besides its summary. A new store goes here."""
+"""Erase what runs leave in every store but the summaries. A new store of run data goes here."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sabar.contracts.conversations import Thread
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.storage.approvals import Approvals
+from sabar.runtime.storage.blobs import Blobs
+from sabar.runtime.storage.budgets import Budgets
+from sabar.runtime.storage.conversations import Conversations
+from sabar.runtime.storage.database import Table
+from sabar.runtime.storage.documents import Documents
+from sabar.runtime.storage.masks import Masks
+from sabar.runtime.storage.memories import Memories
+from sabar.runtime.storage.run_log import RunLog
+from sabar.runtime.storage.signals import Signals
+from sabar.runtime.storage.tables import Tables
+from sabar.runtime.storage.workspaces import Workspaces
 
 
 @dataclass(frozen=True)
 class Erasure:
+    """What is to be erased."""
+
     org: str
     runs: list[str]
     files: list[str]
@@ -21,39 +34,49 @@ class Erasure:
 
     @property
     def owners(self) -> list[str]:
-        """For what belongs to a conversation if there is one, and else to the run."""
+        """The keys of data that belongs to a conversation if there is one, or else to a run."""
         return [*self.runs, *(thread.key for thread in self.emptied)]
 
 
-async def _claims(platform: Platform, gone: Erasure) -> None:
-    ranges = [{"_id": {"$gt": f"{run}/", "$lt": f"{run}/~"}} for run in gone.runs]
-    await platform.database.table("claims").of(gone.org).delete({"$or": ranges})
+@dataclass(frozen=True, kw_only=True)
+class StoredData:
+    """The stores that hold data of runs. Each erasure is safe to repeat."""
 
+    claims: Table
+    log: RunLog
+    approvals: Approvals
+    signals: Signals
+    memories: Memories
+    budgets: Budgets
+    masks: Masks
+    workspaces: Workspaces
+    tables: Tables
+    conversations: Conversations
+    documents: Documents
+    blobs: Blobs
 
-async def _workspaces(platform: Platform, gone: Erasure) -> None:
-    await platform.workspaces.erase(gone.org, gone.owners)
-    await platform.workspaces.erase_changes(gone.org, gone.runs)
-    for thread in gone.shortened if gone.files or gone.released else ():
-        await platform.workspaces.drop_files(gone.org, thread.key, [*gone.files, *gone.released])
+    async def erase(self, gone: Erasure) -> None:
+        org, runs = gone.org, gone.runs
+        await self.log.blank(org, runs)
+        claim_ids = [{"_id": {"$gt": f"{run}/", "$lt": f"{run}/~"}} for run in runs]
+        await self.claims.of(org).delete({"$or": claim_ids})
+        await self.approvals.erase(org, runs)
+        await self.signals.erase(org, runs)
+        await self.memories.erase_runs(org, runs)
+        await self.budgets.erase(org, runs)
+        await self.masks.erase(org, gone.owners)
+        await self._erase_workspaces(gone)
+        await self.tables.forget_runs(org, runs)
+        await self.conversations.erase(org, gone.emptied)
+        await self.erase_files(gone)
 
+    async def erase_files(self, gone: Erasure) -> None:
+        await self.documents.forget(gone.org, gone.files)
+        # Last of all, as a repeat after a crash learns the files from the blobs.
+        await self.blobs.erase(gone.org, gone.runs, gone.files)
 
-_Store = Callable[[Platform, Erasure], Awaitable[None]]
-
-# Each is safe to repeat. Blobs are last, as a repeat after a crash learns the files from them.
-FILE_STORES: tuple[_Store, ...] = (
-    lambda platform, gone: platform.documents.forget(gone.org, gone.files),
-    lambda platform, gone: platform.blobs.erase(gone.org, gone.runs, gone.files),
-)
-STORES: tuple[_Store, ...] = (
-    lambda platform, gone: platform.log.blank(gone.org, gone.runs),
-    _claims,
-    lambda platform, gone: platform.approvals.erase(gone.org, gone.runs),
-    lambda platform, gone: platform.signals.erase(gone.org, gone.runs),
-    lambda platform, gone: platform.memories.erase_runs(gone.org, gone.runs),
-    lambda platform, gone: platform.budgets.erase(gone.org, gone.runs),
-    lambda platform, gone: platform.masks.erase(gone.org, gone.owners),
-    _workspaces,
-    lambda platform, gone: platform.tables.forget_runs(gone.org, gone.runs),
-    lambda platform, gone: platform.conversations.erase(gone.org, gone.emptied),
-    *FILE_STORES,
-)
+    async def _erase_workspaces(self, gone: Erasure) -> None:
+        await self.workspaces.erase(gone.org, gone.owners)
+        await self.workspaces.erase_changes(gone.org, gone.runs)
+        for thread in gone.shortened if gone.files or gone.released else ():
+            await self.workspaces.drop_files(gone.org, thread.key, [*gone.files, *gone.released])

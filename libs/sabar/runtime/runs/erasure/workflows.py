@@ -1,6 +1,6 @@
-"""Deleting a workflow, in steps that any replica can repeat.
+"""Delete a workflow, in steps that any replica can repeat.
 
-1. A tombstone is stored. From then on no run of the workflow begins a write (see `calls.py`).
+1. A tombstone is stored. From then on no run of the workflow begins a write (see `call_server.py`).
 2. The workflow, its documents and its memories go, and its runs and evaluations are cancelled.
 3. For a minute an orchestrator repeats step 2, for runs that were at work or were being accepted.
 4. Before the name is used again, the conversations are taken apart into single runs.
@@ -8,22 +8,32 @@
 
 import asyncio
 import time
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from sabar.contracts.conversations import Thread
-from sabar.contracts.runs import ENDED
+from sabar.contracts.runs import RunStatus
 from sabar.contracts.workflow import workflow_key
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.runs.signals import cancel_for_deletion
-from sabar.runtime.storage.backlogs import backlog_of
+from sabar.runtime.hosting.caches import Caches
+from sabar.runtime.runs.signals import Signaller
+from sabar.runtime.storage.approvals import Approvals
+from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.database import Document
-from sabar.runtime.storage.tombstones import before_generation
+from sabar.runtime.storage.documents import Documents
+from sabar.runtime.storage.evaluations import Evaluations
+from sabar.runtime.storage.masks import Masks
+from sabar.runtime.storage.memories import Memories
+from sabar.runtime.storage.summaries import Summaries
+from sabar.runtime.storage.tombstones import Tombstones, before_generation
+from sabar.runtime.storage.workflows import Workflows
+from sabar.runtime.storage.workspaces import Workspaces
+
+if TYPE_CHECKING:
+    from sabar.runtime.hosting.platform import Platform
 
 GRACE_SECONDS = 60
 """How long a run that is at work may go on, so long as it makes no write."""
 LEASE_SECONDS = 15
-UNFINISHED: Document = {"status": {"$in": ["queued", "running", "waiting"]}}
 
 _WORK_SECONDS = 5
 _RECHECK_SECONDS = 2
@@ -31,164 +41,165 @@ _CANCELLED_AT_ONCE = 200
 _UPDATED_AT_ONCE = 2000
 
 
-async def delete_workflow(platform: Platform, workflow: Document) -> None:
-    """Returns within a few seconds. An orchestrator cancels the runs that are left by then."""
-    tombstone = await platform.tombstones.add(workflow, LEASE_SECONDS)
-    deletion = Deletion(platform, tombstone)
-    await deletion.remove_workflow()
-    # Not in `advance`: an orchestrator may not announce changes, and caches lapse without it.
-    await platform.announce_change()
-    await deletion.advance()
+@dataclass(frozen=True)
+class _Deleted:
+    """What one tombstone stands for: all generations of a name up to one, and no later one."""
+
+    org: str
+    name: str
+    next_generation: int
+    at: float
+
+    @classmethod
+    def of(cls, tombstone: Document) -> "_Deleted":
+        generation = tombstone["generation"] + 1
+        return cls(tombstone["org"], tombstone["name"], generation, tombstone["deleted_at"])
 
 
-async def free_name(platform: Platform, org: str, name: str) -> Document:
-    """Make a name ready for a new workflow, and give that workflow's generation and revision.
+@dataclass(frozen=True, kw_only=True)
+class WorkflowDeleter:
+    """Delete workflows with their data, cancel their runs, and free their names."""
 
-    Revisions count on, so that an editor left open on the deleted draft cannot replace the new one.
-    """
-    tombstone = await platform.tombstones.get(org, name)
-    if tombstone is None and await _was_deleted_without_tombstone(platform, org, name):
-        tombstone = await platform.tombstones.add({"org": org, "name": name}, LEASE_SECONDS)
-    if tombstone is None:
-        return {"generation": 0, "revision": 1}
-    deletion = Deletion(platform, tombstone)
-    await deletion.advance(grace=False)
-    await deletion.detach_conversations()
-    return {"generation": tombstone["generation"] + 1, "revision": tombstone["revision"] + 1}
+    tombstones: Tombstones
+    workflows: Workflows
+    summaries: Summaries
+    evaluations: Evaluations
+    approvals: Approvals
+    conversations: Conversations
+    masks: Masks
+    workspaces: Workspaces
+    memories: Memories
+    documents: Documents
+    signaller: Signaller
+    caches: Caches
 
+    async def delete(self, workflow: Document) -> None:
+        """Delete a workflow within a few seconds. An orchestrator cancels the runs left by then."""
+        tombstone = await self.tombstones.add(workflow, LEASE_SECONDS)
+        await self._remove_workflow(_Deleted.of(tombstone))
+        # Not in `advance`: an orchestrator may not announce changes, and caches lapse without it.
+        await self.caches.announce_change()
+        await self.advance(tombstone)
 
-async def _was_deleted_without_tombstone(platform: Platform, org: str, name: str) -> bool:
-    """The first release stored none. An evaluation can run a file that was never a workflow."""
-    runs, first = platform.summaries.table.of(org), {"_id": 1}
-    left = await platform.workflows.versions.of(org).get({"name": name}, first)
-    left = left or await runs.get({"workflow": name, "evaluation": None}, first)
-    # Read last, or these could belong to a workflow that someone else has just made.
-    return bool(left) and not await platform.workflows.table.of(org).count({"name": name})
+    async def free_name(self, org: str, name: str) -> Document:
+        """Make a name ready for a new workflow, and give that workflow's generation and revision.
 
-
-class Deletion:
-    """The work that one tombstone stands for. It touches nothing of a later generation."""
-
-    def __init__(self, platform: Platform, tombstone: Document) -> None:
-        self._platform = platform
-        self._tombstone = tombstone
-        self._org, self._name = tombstone["org"], tombstone["name"]
-        self._next_generation = tombstone["generation"] + 1
-        self._deleted = before_generation(self._next_generation)
-        self._own = {"workflow": self._name} | self._deleted
-        self._runs = platform.summaries.table.latest(self._org)
-
-    async def advance(self, *, grace: bool = True) -> None:
-        """Work for a few seconds at most, and note on the tombstone when to go on."""
-        recent = time.time() < self._tombstone["deleted_at"] + GRACE_SECONDS
-        deadline = time.monotonic() + _WORK_SECONDS
-        await self.remove_workflow()
-        await self._platform.evaluations.table.of(self._org).update_all(
-            self._own | {"status": "running"}, {"$set": {"status": "cancelling"}}
-        )
-        await self._empty_backlog(deadline)
-        spare_running = grace and recent and not await self._is_name_taken()
-        stopped = await self._cancel_runs(deadline, spare_running=spare_running)
-        await self._erase_data()
-        pause = None if stopped and not recent else _RECHECK_SECONDS if stopped else 0
-        await self._platform.tombstones.release(self._tombstone, pause)
-
-    async def detach_conversations(self) -> None:
-        """Leave each turn as a run in no conversation, so that the same id starts afresh.
-
-        Like a fork, it keeps a `fork_thread`, by which erasing that conversation still finds it.
+        Revisions count on, so an editor left open on the deleted draft cannot replace the new one.
         """
-        platform, org = self._platform, self._org
-        query = self._own | {"conversation": {"$gt": ""}}
-        fields = {"workflow": 1, "conversation": 1}
-        thread = {"$concat": ["$workflow", "/", "$conversation"]}
-        detach: list[Document] = [
-            {"$set": {"fork_thread": thread}},
-            {"$unset": ["conversation", "turn"]},
-        ]
-        while turns := await self._runs.find(query, fields, limit=_UPDATED_AT_ONCE):
-            if await self._is_name_taken():
+        tombstone = await self.tombstones.get(org, name)
+        if tombstone is None and await self._was_deleted_without_tombstone(org, name):
+            tombstone = await self.tombstones.add({"org": org, "name": name}, LEASE_SECONDS)
+        if tombstone is None:
+            return {"generation": 0, "revision": 1}
+        await self.advance(tombstone, grace=False)
+        await self._detach_conversations(_Deleted.of(tombstone))
+        return {"generation": tombstone["generation"] + 1, "revision": tombstone["revision"] + 1}
+
+    async def advance_due(self) -> bool:
+        """Go on with the deletion that has waited longest. False if none was due."""
+        tombstone = await self.tombstones.claim(LEASE_SECONDS)
+        if tombstone is not None:
+            await self.advance(tombstone)
+        return tombstone is not None
+
+    async def advance(self, tombstone: Document, *, grace: bool = True) -> None:
+        """Work on a deletion for a few seconds at most, and note on its tombstone when to go on."""
+        deleted = _Deleted.of(tombstone)
+        recent = time.time() < deleted.at + GRACE_SECONDS
+        deadline = time.monotonic() + _WORK_SECONDS
+        await self._remove_workflow(deleted)
+        await self.evaluations.cancel_generations(
+            deleted.org, deleted.name, deleted.next_generation
+        )
+        await self._empty_backlog(deleted, deadline)
+        spare_running = grace and recent and not await self._is_name_taken(deleted)
+        stopped = await self._cancel_runs(deleted, deadline, spare_running=spare_running)
+        await self._erase_data(deleted)
+        pause = None if stopped and not recent else _RECHECK_SECONDS if stopped else 0
+        await self.tombstones.release(tombstone, pause)
+
+    async def _was_deleted_without_tombstone(self, org: str, name: str) -> bool:
+        """Whether the first release, which stored no tombstone, left versions or runs behind."""
+        has_version = await self.workflows.versions.of(org).get({"name": name}, {"_id": 1})
+        # Not an evaluation's run, as an evaluation can run a file that was never a workflow.
+        left = has_version or await self.summaries.generations.has_run(org, name)
+        # Read last, or these could belong to a workflow that someone else has just made.
+        return bool(left) and not await self.workflows.table.of(org).count({"name": name})
+
+    async def _detach_conversations(self, deleted: _Deleted) -> None:
+        """Leave each turn as a run in no conversation, so that the same id starts afresh."""
+        org, before, turns = deleted.org, deleted.next_generation, self.summaries.turns
+        while batch := await turns.of_generations(org, deleted.name, before, _UPDATED_AT_ONCE):
+            if await self._is_name_taken(deleted):
                 return  # Whoever took it has done this, and the conversations are now its own.
-            ids, threads = [turn["_id"] for turn in turns], {*map(Thread.model_validate, turns)}
+            runs, threads = list(batch), list(set(batch.values()))
             keys = [each.key for each in threads]
-            await platform.approvals.table.of(org).update_all(
+            await self.approvals.table.of(org).update_all(
                 {"kind": "question", "thread": {"$in": keys}}, {"$set": {"thread": None}}
             )
-            await platform.masks.erase(org, keys)
-            await platform.workspaces.erase(org, keys)
-            await platform.workspaces.erase_changes(org, ids)
-            await platform.conversations.erase(org, list(threads))
+            await self.masks.erase(org, keys)
+            await self.workspaces.erase(org, keys)
+            await self.workspaces.erase_changes(org, runs)
+            await self.conversations.erase(org, threads)
             # Last, as a repeat after a crash learns the conversations from these.
-            await platform.summaries.table.of(org).update_all(query | {"_id": {"$in": ids}}, detach)
+            await turns.detach(org, runs, before)
 
-    async def remove_workflow(self) -> None:
-        workflows, own = self._platform.workflows, {"name": self._name} | self._deleted
-        await workflows.table.of(self._org).delete(own)
-        deleted = {"$set": {"deleted_at": self._tombstone["deleted_at"]}}
-        await workflows.versions.of(self._org).update_all(own | {"deleted_at": None}, deleted)
+    async def _remove_workflow(self, deleted: _Deleted) -> None:
+        own = {"name": deleted.name} | before_generation(deleted.next_generation)
+        await self.workflows.table.of(deleted.org).delete(own)
+        mark = {"$set": {"deleted_at": deleted.at}}
+        await self.workflows.versions.of(deleted.org).update_all(own | {"deleted_at": None}, mark)
 
-    async def _is_name_taken(self) -> bool:
-        query = {"name": self._name, "generation": {"$gte": self._next_generation}}
-        return bool(await self._platform.workflows.table.of(self._org).count(query))
+    async def _is_name_taken(self, deleted: _Deleted) -> bool:
+        query = {"name": deleted.name, "generation": {"$gte": deleted.next_generation}}
+        return bool(await self.workflows.table.of(deleted.org).count(query))
 
-    async def _empty_backlog(self, deadline: float) -> None:
-        """Much faster than cancelling, so queued runs do not start while they wait for that."""
-        query = {"backlog": {"$eq": backlog_of(self._org, self._name), "$gt": ""}} | self._deleted
+    async def _empty_backlog(self, deleted: _Deleted, deadline: float) -> None:
+        """Unqueue the runs, which is much faster than cancelling, so that none starts meanwhile."""
         while time.monotonic() < deadline:
-            if not (ids := await self._ids(query, 1, _UPDATED_AT_ONCE)):
+            if not await self.summaries.scheduling.drop_from_backlog(
+                deleted.org, deleted.name, deleted.next_generation, _UPDATED_AT_ONCE
+            ):
                 return
-            await self._runs.update_all({"_id": {"$in": ids}}, {"$unset": {"backlog": ""}})
 
-    async def _cancel_runs(self, deadline: float, *, spare_running: bool) -> bool:
-        """A batch at a time, so that other runs' messages get through. False if some are left."""
-        statuses = ["queued", "waiting"] if spare_running else ["queued", "waiting", "running"]
-        query = self._own | {"status": {"$in": statuses}}
-        families = await self._families()
+    async def _cancel_runs(
+        self, deleted: _Deleted, deadline: float, *, spare_running: bool
+    ) -> bool:
+        """Cancel in batches, so that other runs' messages get through. False if some are left."""
+        org, name, before = deleted.org, deleted.name, deleted.next_generation
+        statuses: list[RunStatus] = ["queued", "waiting"]
+        statuses += [] if spare_running else ["running"]
+        # Descendants would go on writing for the workflow, even under a parent that has failed.
+        families = await self.summaries.families.unfinished_of_generations(org, name, before)
         while True:
-            ids, families = families[:_CANCELLED_AT_ONCE], families[_CANCELLED_AT_ONCE:]
+            runs, families = families[:_CANCELLED_AT_ONCE], families[_CANCELLED_AT_ONCE:]
             # The latest first, as the end of a turn lets the next one start.
-            if not (ids := ids or await self._ids(query, -1, _CANCELLED_AT_ONCE)):
+            runs = runs or await self.summaries.generations.newest_runs(
+                org, name, before, statuses, _CANCELLED_AT_ONCE
+            )
+            if not runs:
                 return True
-            await self._cancel(ids, deadline)
+            await self._cancel_and_wait(org, runs, deadline)
             if time.monotonic() > deadline:
                 return False
 
-    async def _cancel(self, ids: Sequence[str], deadline: float) -> None:
-        await asyncio.gather(*(cancel_for_deletion(self._platform, self._org, id_) for id_ in ids))
-        left = {"_id": {"$in": ids}} | UNFINISHED
-        while await self._runs.count(left) and time.monotonic() < deadline:  # noqa: ASYNC110
+    async def _cancel_and_wait(self, org: str, runs: Sequence[str], deadline: float) -> None:
+        await asyncio.gather(*(self.signaller.cancel_for_deletion(org, run) for run in runs))
+        while await self.summaries.any_unfinished(org, runs):
+            if time.monotonic() >= deadline:
+                return
             await asyncio.sleep(0.05)
 
-    async def _families(self) -> list[str]:
-        """Its runs that have descendants at work, and then those descendants.
+    async def _erase_data(self, deleted: _Deleted) -> None:
+        keys = [workflow_key(deleted.name, each) for each in range(deleted.next_generation)]
+        await self.memories.erase_workflows(deleted.org, keys)
+        if not await self._is_name_taken(deleted):
+            await self.documents.forget_workflow(deleted.org, deleted.name)
 
-        These would go on writing for it, even under a parent that has failed.
-        """
-        below: dict[str, list[str]] = defaultdict(list)
-        for child in await self._runs.find({"parent": {"$gt": ""}} | UNFINISHED, {"parent": 1}):
-            below[child["parent"]].append(child["_id"])
-        own, descendants = list[str](), list[str]()
-        fields = dict.fromkeys(("workflow", "generation", "parent", "status"), 1)
-        while below:
-            above: dict[str, list[str]] = defaultdict(list)
-            for run in await self._runs.find({"_id": {"$in": list(below)}}, fields):
-                is_deleted = run.get("generation", 0) < self._next_generation
-                if run.get("workflow") == self._name and is_deleted:
-                    own += [] if run["status"] in ENDED else [run["_id"]]
-                    descendants += below[run["_id"]]
-                elif "parent" in run:
-                    above[run["parent"]] += below[run["_id"]]
-            below = above
-        return own + descendants
 
-    async def _erase_data(self) -> None:
-        platform, org = self._platform, self._org
-        keys = [workflow_key(self._name, each) for each in range(self._next_generation)]
-        # A large turn's blob is its run's, and goes with that.
-        await platform.database.table("memories").of(org).delete({"workflow": {"$in": keys}})
-        if not await self._is_name_taken():
-            await platform.documents.forget_workflow(org, self._name)
+class Deletion:
+    def __init__(self, platform: "Platform", tombstone: Document) -> None:
+        self._deleter, self._tombstone = platform.workflow_deleter, tombstone
 
-    async def _ids(self, query: Document, direction: int, limit: int) -> list[str]:
-        found = await self._runs.find(query, {"_id": 1}, sort=[("order", direction)], limit=limit)
-        return [run["_id"] for run in found]
+    async def advance(self) -> None:
+        await self._deleter.advance(self._tombstone)

@@ -1,0 +1,132 @@
+"""Start a run for a caller who waits for its result."""
+
+import asyncio
+import math
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+
+from sabar.contracts import subjects
+from sabar.contracts.messages import RunAnswered
+from sabar.contracts.runs import RunResult
+from sabar.contracts.web import WebhookResponse
+from sabar.engine.machine.state import RunState
+from sabar.engine.machine.views import answer_of
+from sabar.runtime.hosting.outages import is_outage
+from sabar.runtime.hosting.shutdown import Shutdown
+from sabar.runtime.messaging.bus import Bus
+from sabar.runtime.runs.start import RunRequest, RunStarter
+from sabar.runtime.storage.backlogs import Backlogs
+from sabar.runtime.storage.run_log import Head, RunLog
+from sabar.runtime.storage.summaries import Summaries
+
+DEFAULT_WAIT_SECONDS = 60
+REREAD_SECONDS = 2
+
+
+class RunWaiter:
+    """Wait for runs to answer: listen for a hint, and read MongoDB in case it was lost."""
+
+    def __init__(
+        self,
+        starter: RunStarter,
+        summaries: Summaries,
+        log: RunLog,
+        backlogs: Backlogs,
+        bus: Bus,
+        shutdown: Shutdown,
+        workflow_concurrency: int,
+    ) -> None:
+        self._starter = starter
+        self._summaries = summaries
+        self._log = log
+        self._backlogs = backlogs
+        self._bus = bus
+        self._shutdown = shutdown
+        self._cap = workflow_concurrency
+        self._callers = Counter[tuple[str, str]]()
+        """By organisation and workflow, the callers that wait in this process."""
+
+    async def start_and_wait(
+        self,
+        service: str,
+        request: RunRequest,
+        seconds: float,
+        *,
+        respond: bool = False,
+        patient: bool = False,
+    ) -> RunResult | WebhookResponse | None:
+        """Start a run, and give its result or, with `respond`, its response. None if too late.
+
+        Only a `patient` caller goes on waiting while the run awaits someone outside.
+        """
+        org, run = request.release.org, request.run
+        async with (
+            self._counted(request) as request,
+            self._bus.listening(subjects.answered(run)) as hints,
+        ):
+            existed = not await self._starter.start(service, request)
+            deadline = time.monotonic() + seconds
+            heard = await self._reread(org, run) if existed else RunAnswered()
+            while not (answer := (respond and heard.response) or heard.result):
+                left = self._seconds_left(deadline)
+                if left <= 0 or (heard.asks and not patient):
+                    return None
+                heard = RunAnswered()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(min(left, REREAD_SECONDS)):
+                        heard = RunAnswered.model_validate_json((await hints.get()).data)
+                # A hint can be lost, and leaves out what is large.
+                if not (heard.result or heard.response or heard.asks):
+                    heard = await self._reread(org, run)
+            return answer
+
+    @asynccontextmanager
+    async def _counted(self, request: RunRequest) -> AsyncIterator[RunRequest]:
+        """Count a waiting caller. Past the workflow's cap, its run queues like any other."""
+        release, waiters = request.release, self._callers
+        key, cap = (release.org, release.name), self._cap
+        # Callers who gave up left their runs going. Twice the cap, as queued runs may fill it once.
+        if release.version and (
+            await self._backlogs.running(*key, up_to=2 * cap) >= 2 * cap or waiters[key] >= cap
+        ):
+            await self._backlogs.make_room(*key)
+            request = replace(request, bulk=True)
+        waiters[key] += 1
+        try:
+            yield request
+        finally:
+            waiters[key] -= 1
+            if not waiters[key]:
+                del waiters[key]
+
+    def _seconds_left(self, deadline: float) -> float:
+        """Give the time left. A stopping process waits on, but answers before it is cut off."""
+        return min(deadline, self._shutdown.deadline - 1.5 * REREAD_SECONDS) - time.monotonic()
+
+    async def wait_for(self, org: str, run: str, seconds: float) -> None:
+        """Wait until a run that is under way has ended or awaits something from outside."""
+        with suppress(TimeoutError):
+            async with (
+                asyncio.timeout(seconds),
+                self._bus.listening(subjects.answered(run)) as hints,
+            ):
+                head = Head(RunState(org, run))
+                while self._seconds_left(math.inf) > 0:
+                    head = await self._log.catch_up(head)
+                    if head.state.ended or head.state.awaits_outside:
+                        return
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(hints.get(), REREAD_SECONDS)
+
+    async def _reread(self, org: str, run: str) -> RunAnswered:
+        try:
+            if await self._summaries.has_answered(org, run):
+                return answer_of(await self._log.load(org, run))
+        except Exception as error:
+            # The run is stored, so an outage now must not look like a refusal.
+            if not is_outage(error):
+                raise
+        return RunAnswered()
