@@ -44,6 +44,7 @@ from sabar.runtime.storage.keys import Keys
 from sabar.runtime.storage.masks import Masks
 from sabar.runtime.storage.memories import Memories
 from sabar.runtime.storage.migrations import migrate
+from sabar.runtime.storage.parked_messages import ParkedMessages
 from sabar.runtime.storage.rates import Rates
 from sabar.runtime.storage.retention import Retentions
 from sabar.runtime.storage.run_log import RunLog
@@ -94,6 +95,7 @@ class Platform:
         self.tables = Tables(self.database, settings)
         self.table_edits = TableEdits(self.database, self.tables, settings)
         self.masks = Masks(self.database)
+        self.parked = ParkedMessages(self.database, self.blobs)
         self.signals = Signals(self.database)
         self.approvals = Approvals(self.database, self.blobs, settings.check_seconds)
         self.evaluations = Evaluations(self.database)
@@ -158,6 +160,7 @@ class Platform:
             log=self.log,
             approvals=self.approvals,
             signals=self.signals,
+            parked=self.parked,
             memories=self.memories,
             budgets=self.budgets,
             masks=self.masks,
@@ -199,6 +202,7 @@ class Platform:
         stores = self.blobs, self.summaries, self.signals, self.keys, self.connections, self.audit
         for store in (*stores, self.workflows, self.conversations, self.memories, self.approvals):
             await retry_on_outage(store.prepare)
+        await retry_on_outage(self.parked.prepare)
         await retry_on_outage(self.documents.prepare)
         await retry_on_outage(self.workspaces.prepare)
         await retry_on_outage(self.tombstones.prepare)

@@ -64,8 +64,8 @@ class FileAccess:
             holds = holds or await self._holds(await self._log.load(org, ancestor.run), file)
         if not holds:
             message = (
-                f"The file '{file}' is not this run's, so it is not sent. A run holds the files that "
-                "came with its request or as `attachments`, and those that its steps made"
+                f"The file '{file}' is not this run's, so it is not sent. A run holds the files "
+                "that came with its request or as `attachments`, and those that its steps made"
             )
             raise SabarError("file_not_held", message)
         return (await self._blobs.get(org, file, "file")).content

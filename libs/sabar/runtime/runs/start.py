@@ -81,7 +81,7 @@ class RunStarter:
         conversation, history = request.conversation, request.history
         trial = trial_of(release.plan, request.trigger, event.get("body"), request.trial)
         if trial:
-            # With a history of its own, it neither reads nor changes real users' chats and memories.
+            # With its own history, it neither reads nor changes real users' chats and memories.
             conversation, history = None, ()
         elif trigger.converses and history is None:
             # From the run's id, so that a repeated request finds the same conversation.

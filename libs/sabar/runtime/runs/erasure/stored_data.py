@@ -12,6 +12,7 @@ from sabar.runtime.storage.database import Table
 from sabar.runtime.storage.documents import Documents
 from sabar.runtime.storage.masks import Masks
 from sabar.runtime.storage.memories import Memories
+from sabar.runtime.storage.parked_messages import ParkedMessages
 from sabar.runtime.storage.run_log import RunLog
 from sabar.runtime.storage.signals import Signals
 from sabar.runtime.storage.tables import Tables
@@ -46,6 +47,7 @@ class StoredData:
     log: RunLog
     approvals: Approvals
     signals: Signals
+    parked: ParkedMessages
     memories: Memories
     budgets: Budgets
     masks: Masks
@@ -62,6 +64,7 @@ class StoredData:
         await self.claims.of(org).delete({"$or": claim_ids})
         await self.approvals.erase(org, runs)
         await self.signals.erase(org, runs)
+        await self.parked.erase(org, runs)
         await self.memories.erase_runs(org, runs)
         await self.budgets.erase(org, runs)
         await self.masks.erase(org, gone.owners)
