@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import pytest
 from starlette.datastructures import Headers
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
-from sabar_trigger.payloads import read_payload, stored_headers
+from sabar.runtime.runs.trigger_events import PendingFiles
+from sabar_trigger.push.payloads import read_payload, stored_headers
 
 JSON = "application/json"
 FORM = "application/x-www-form-urlencoded"
@@ -22,7 +25,9 @@ def part(header, content):
 
 
 async def read(kind, content):
-    return await read_payload(Headers({"content-type": kind} if kind else {}), content, Limits())
+    headers, files = Headers({"content-type": kind} if kind else {}), PendingFiles()
+    body = await read_payload(headers, content, Limits(), files)
+    return SimpleNamespace(body=body, files=files.by_id)
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
+from sabar.blocks.webhook_signatures import verify
 from sabar.contracts.failures import SabarError
-from sabar_trigger.signatures import verify
 from tests.support.user import ok, refusal
 from tests.trigger.hooks import echo, event_of
 

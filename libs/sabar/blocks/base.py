@@ -23,7 +23,6 @@ from sabar.blocks.settings import ConnectionOf, Fixed, Templated, Text
 from sabar.blocks.world import ActionContext as ActionContext
 from sabar.blocks.world import World as World
 from sabar.contracts.base import Json, UserInput
-from sabar.contracts.connections import Provider
 from sabar.contracts.guardrails import Guard
 from sabar.contracts.subjects import Queue
 from sabar.contracts.tools import Effect as Effect
@@ -50,10 +49,10 @@ class Block(UserInput):
     def ports(self) -> tuple[str, ...]:
         return (DEFAULT_PORT,)
 
-    def connections(self) -> dict[str, tuple[Provider, ...]]:
+    def connections(self) -> dict[str, tuple[str, ...]]:
         """The settings that name a connection, with the providers that fit."""
         return {
-            name: marker.providers
+            name: tuple(marker.providers)
             for name, info in type(self).model_fields.items()
             for marker in info.metadata
             if isinstance(marker, ConnectionOf) and getattr(self, name)
@@ -63,7 +62,7 @@ class Block(UserInput):
         """Blocks within its settings, whose connections are checked too."""
         return {}
 
-    def mistake(self, providers: Mapping[str, Provider]) -> str | None:
+    def mistake(self, providers: Mapping[str, str]) -> str | None:
         """What is wrong with it, given the provider behind each setting that names a connection."""
         return None
 
@@ -112,7 +111,7 @@ Catalog = Mapping[str, type[Block]]
 
 
 class TriggerBlock(Block):
-    """Starts runs. Its settings are read by the trigger service."""
+    """Starts runs when the API asks. The subclasses in `sabar.blocks.triggers` add other ways."""
 
     converses: ClassVar[bool] = False
     """Each of its runs is a turn of a conversation."""
@@ -122,7 +121,7 @@ class TriggerBlock(Block):
     """What its events hold beyond the usual."""
 
     def route(self) -> str | None:
-        """The address that it answers at. No two triggers of an organisation share one."""
+        """The address of an `HttpTrigger`. No two triggers of an organisation share one."""
         return None
 
     def rate(self) -> RateLimit | None:

@@ -2,10 +2,11 @@ from typing import Annotated, Literal
 
 from sabar.blocks.rate_limit import RateLimit
 from sabar.blocks.settings import Editor, UrlPath
-from sabar.blocks.tools import ToolsTrigger
+from sabar.blocks.triggers.http import Access
+from sabar.blocks.triggers.tool_server import ToolServerTrigger
 
 
-class McpServer(ToolsTrigger):
+class McpServer(ToolServerTrigger):
     """Serves the tools in `uses.tools` to MCP clients, at an address that ends in its `path`."""
 
     path: UrlPath
@@ -17,12 +18,8 @@ class McpServer(ToolsTrigger):
     rate_limit: RateLimit | None = None
     """Calls of tools over it get 429."""
 
-    def rate(self) -> RateLimit | None:
-        return self.rate_limit
+    def access(self) -> Access:
+        return "key" if self.auth == "api_key" else "none"
 
-    def route(self) -> str:
-        return self.route_to(self.path)
-
-    @staticmethod
-    def route_to(path: str) -> str:
-        return f"mcp/{path.strip('/')}"
+    def server_instructions(self) -> str | None:
+        return self.instructions

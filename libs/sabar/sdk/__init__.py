@@ -2,6 +2,8 @@
 
 from sabar.blocks.base import ActionBlock, Block, Effect, InlineBlock, Outcome, Scene, TriggerBlock
 from sabar.blocks.providers import ANY_MODEL_PROVIDER, ProvidersWith
+from sabar.blocks.rate_limit import RateLimit
+from sabar.blocks.scoring import TableTrigger
 from sabar.blocks.settings import (
     Condition,
     ConnectionOf,
@@ -15,6 +17,12 @@ from sabar.blocks.settings import (
     UrlPath,
 )
 from sabar.blocks.tools import ServedTool
+from sabar.blocks.triggers.chat import ChatPageTrigger
+from sabar.blocks.triggers.events import Event
+from sabar.blocks.triggers.poll import Batch, PollTrigger
+from sabar.blocks.triggers.push import PushRequest, PushTrigger, Reply
+from sabar.blocks.triggers.timed import TimedTrigger
+from sabar.blocks.triggers.tool_server import ToolServerTrigger
 from sabar.blocks.world import ActionContext, Files
 from sabar.contracts.base import Duration, Json, UserInput
 from sabar.contracts.failures import Interrupted, SabarError
@@ -46,9 +54,11 @@ __all__ = [
     "ActionContext",
     "Address",
     "Advanced",
+    "Batch",
     "BearerModelKind",
     "Block",
     "BoundToAddress",
+    "ChatPageTrigger",
     "CheckReport",
     "CommandResult",
     "Condition",
@@ -59,6 +69,7 @@ __all__ = [
     "Editor",
     "Effect",
     "Endpoint",
+    "Event",
     "FileRef",
     "Files",
     "Fixed",
@@ -77,17 +88,25 @@ __all__ = [
     "Offer",
     "Outcome",
     "Output",
+    "PollTrigger",
     "Port",
     "ProviderTraits",
     "ProvidersWith",
+    "PushRequest",
+    "PushTrigger",
+    "RateLimit",
+    "Reply",
     "SabarError",
     "Scene",
     "Secret",
     "ServedTool",
     "Source",
     "Streams",
+    "TableTrigger",
     "Templated",
     "Text",
+    "TimedTrigger",
+    "ToolServerTrigger",
     "TriggerBlock",
     "UrlPath",
     "UserInput",

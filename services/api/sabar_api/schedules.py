@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 from datetime import datetime
 
-from sabar.blocks.schedule import Schedule
+from sabar.blocks.triggers.timed import TimedTrigger
 from sabar.contracts.failures import SabarError
 from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.runs.start import RunRequest
@@ -27,7 +27,7 @@ async def by_hand(platform: Platform, workflow: Document, request: RunRequest) -
     """
     release, node, given = request.release, request.trigger, request.event["body"]
     schedule = release.plan.triggers[node]
-    if not isinstance(schedule, Schedule):
+    if not isinstance(schedule, TimedTrigger):
         return request
     states, state = ScheduleStates(platform, release.org), states_in(workflow).get(node)
     if release.version and given in (None, schedule.payload) and not request.conversation:
@@ -57,7 +57,7 @@ async def claim_for_retry(platform: Platform, head: Head) -> None:
         return
     workflow, state = found
     schedule = (await platform.workflows.release(workflow)).plan.triggers.get(state.node)
-    if not isinstance(schedule, Schedule) or schedule.overlap == "allow":
+    if not isinstance(schedule, TimedTrigger) or schedule.overlap == "allow":
         return
     since, source = None, await platform.workflows.source(org, origin.definition)
     if "last_success_at" in source and "last_success_at" in origin.event:

@@ -1,12 +1,12 @@
 """Deciding which of a schedule's due times run, wait or are skipped. It does no I/O."""
 
-from sabar.blocks.schedule import MISSED_AFTER_SECONDS, Schedule
+from sabar.blocks.triggers.timed import MISSED_AFTER_SECONDS, TimedTrigger
 from sabar.runtime.storage.schedule_states import ScheduleState, rule_of
 
 MAX_QUEUED = 100
 
 
-def after_publishing(state: ScheduleState, schedule: Schedule | None) -> ScheduleState:
+def after_publishing(state: ScheduleState, schedule: TimedTrigger | None) -> ScheduleState:
     """A schedule that is changed or removed drops the times that it had queued."""
     rule = rule_of(schedule) if schedule else state.rule
     if schedule and rule == state.rule:
@@ -18,7 +18,7 @@ def after_publishing(state: ScheduleState, schedule: Schedule | None) -> Schedul
 
 
 def with_due_times(
-    state: ScheduleState, schedule: Schedule, next_at: int, now: int, holder: str | None
+    state: ScheduleState, schedule: TimedTrigger, next_at: int, now: int, holder: str | None
 ) -> ScheduleState:
     """With each time from `next_at` to now queued or noted as skipped, unless it is already.
 

@@ -5,7 +5,7 @@ import time
 
 import structlog
 
-from sabar.blocks.schedule import Schedule
+from sabar.blocks.triggers.timed import TimedTrigger
 from sabar.runtime.hosting.outages import is_outage, retry_on_outage
 from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.runs.start import RunRequest, start_run
@@ -75,7 +75,7 @@ class Scheduler:
         """A write that finds the state changed ends the attempt, and the next second repeats it."""
         node, last_fired = progress.node, progress.last_fired
         schedule = release.plan.triggers[node]
-        assert isinstance(schedule, Schedule)
+        assert isinstance(schedule, TimedTrigger)
         states, allows = ScheduleStates(self._platform, release.org), schedule.overlap == "allow"
         holder = None if allows else await states.holder(old, now)
         state = after_publishing(old, schedule)
@@ -112,7 +112,7 @@ class Scheduler:
     async def _start(
         self,
         release: Release,
-        schedule: Schedule,
+        schedule: TimedTrigger,
         state: ScheduleState,
         at: int,
         previous: int | None,

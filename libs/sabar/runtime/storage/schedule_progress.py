@@ -1,6 +1,6 @@
 """How far each schedule has got. It is kept in its workflow's document, beside the version."""
 
-from sabar.blocks.schedule import Schedule
+from sabar.blocks.triggers.timed import TimedTrigger
 from sabar.contracts.base import Contract
 from sabar.engine.definition.plan import Plan
 from sabar.runtime.storage.database import Document
@@ -21,8 +21,8 @@ def on_publishing(workflow: Document, plan: Plan, now: int) -> list[Document]:
     """An unchanged schedule keeps its place, so publishing loses no time that is due."""
     before, entries = progress_in(workflow), []
     for node, block in plan.triggers.items():
-        if isinstance(block, Schedule):
-            old, rule = before.get(node), f"{block.cron} {block.timezone}"
+        if isinstance(block, TimedTrigger):
+            old, rule = before.get(node), block.timetable()
             next_at = old.next_at if old and old.rule == rule else next(block.times_after(now))
             last_fired = old.last_fired if old else None
             entries.append(Progress(node=node, rule=rule, next_at=next_at, last_fired=last_fired))

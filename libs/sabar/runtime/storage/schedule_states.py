@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Self
 
-from sabar.blocks.schedule import Schedule
+from sabar.blocks.triggers.timed import TimedTrigger
 from sabar.contracts.base import Contract
 from sabar.contracts.runs import ENDED
 from sabar.contracts.schedules import ScheduleStatus, SkipReason
@@ -84,8 +84,8 @@ def scheduled_run_id(release: Release, node: str, at: int) -> str:
     return new_run_id(release.org, release.key, node, "scheduled", str(at))
 
 
-def rule_of(schedule: Schedule) -> str:
-    return f"{schedule.cron} {schedule.timezone} {schedule.overlap}"
+def rule_of(schedule: TimedTrigger) -> str:
+    return f"{schedule.timetable()} {schedule.overlap}"
 
 
 def states_in(workflow: Document) -> dict[str, ScheduleState]:
@@ -143,7 +143,7 @@ class ScheduleStates:
         if node in states:
             return states[node]
         schedule = release.plan.triggers[node]
-        assert isinstance(schedule, Schedule)
+        assert isinstance(schedule, TimedTrigger)
         left = [state for state in states.values() if state.node not in published]
         renamed = next((state for state in left if state.rule == rule_of(schedule)), None)
         same = {"name": release.name, "published.at": workflow["published"]["at"]}
@@ -191,7 +191,7 @@ class ScheduleStates:
         return claim.after_seq >= 0 and await self._signals.any_for(self._org, claim.run)
 
     async def _first_state(
-        self, workflow: Document, release: Release, schedule: Schedule, progress: Progress
+        self, workflow: Document, release: Release, schedule: TimedTrigger, progress: Progress
     ) -> ScheduleState:
         node = progress.node
         identity = repr((release.org, release.name, node, workflow["published"]["at"]))

@@ -12,13 +12,13 @@ from mcp.shared.exceptions import MCPError
 from starlette.datastructures import MutableHeaders
 from starlette.types import Message, Receive, Scope, Send
 
-from sabar.blocks.mcp_server import McpServer
+from sabar.blocks.triggers.tool_server import ToolServerTrigger
 from sabar.runtime.hosting.web.problems import problem_of, retry_after_of
 from sabar_trigger.mcp_server.tools import ServedTools
 
 
 class Exchange(Response):
-    def __init__(self, tools: ServedTools, block: McpServer, body: bytes) -> None:
+    def __init__(self, tools: ServedTools, block: ToolServerTrigger, body: bytes) -> None:
         super().__init__()
         self._tools = tools
         self._asked = body
@@ -26,7 +26,7 @@ class Exchange(Response):
         self._server: Server[Any] = Server(
             tools.release.name,
             version=str(tools.release.version),
-            instructions=block.instructions,
+            instructions=block.server_instructions(),
             get_tool_input_schema=tools.known_schema,
             on_list_tools=self._list,
             on_call_tool=self._call,

@@ -6,11 +6,12 @@ from importlib import import_module
 from fastapi import APIRouter, Request, Response
 from yarl import URL
 
-from sabar.blocks.mcp_server import McpServer
+from sabar.blocks.triggers.tool_server import ToolServerTrigger
 from sabar.contracts.failures import SabarError
 from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.hosting.web.bodies import read_body
 from sabar.runtime.security.egress import origin
+from sabar_trigger.lookup import key_holder, trigger_at
 
 router = APIRouter(tags=["mcp"])
 
@@ -22,19 +23,12 @@ async def serve_mcp(org: str, path: str, request: Request) -> Response:
     """One JSON-RPC message of MCP's Streamable HTTP transport, with no session."""
     platform: Platform = request.app.state.platform
     _check_origin(platform, request.headers.get("origin"))
-    route = McpServer.route_to(path)
+    route = ToolServerTrigger.route_to(path)
     release = await platform.workflows.at_route(org, route)
-    node_id, block = next(
-        pair for pair in release.plan.triggers.items() if pair[1].route() == route
-    )
-    assert isinstance(block, McpServer)
+    node_id, block = trigger_at(release, route, ToolServerTrigger)
     actor = None
-    if block.auth == "api_key":
-        caller = await platform.keys.authenticate(request.headers.get("authorization"))
-        if caller.org != org:
-            raise SabarError("unauthenticated", "The API key belongs to another organisation")
-        caller.require_start(release.name)
-        actor = caller.actor
+    if block.access() != "none":
+        actor = await key_holder(platform.keys, release, request.headers.get("authorization"))
     body = await read_body(request, platform.settings)
     # The SDK takes a second to import: only once it is needed, and not on the event loop.
     await asyncio.to_thread(import_module, "sabar_trigger.mcp_server.exchange")

@@ -25,7 +25,7 @@ from sabar.runtime.security.rate_limits import address_of, buckets_of
 from sabar.runtime.storage.summaries import new_run_id
 from sabar.runtime.storage.workflows import Release
 from sabar_trigger.mcp_server import results
-from sabar_trigger.payloads import grouped, stored_headers
+from sabar_trigger.push.payloads import grouped, stored_headers
 
 WAIT_SECONDS = 50
 """Under the minute after which clients and proxies usually give up."""

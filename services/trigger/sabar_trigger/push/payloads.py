@@ -1,10 +1,9 @@
-"""Turning a request into a run's event."""
+"""Parse a request's body, query and headers for a run's event."""
 
 import re
 from codecs import BOM_UTF8
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import lru_cache
 from urllib.parse import parse_qsl, unquote_to_bytes
 
@@ -19,7 +18,7 @@ from sabar.contracts.web import ReadAs
 from sabar.runtime.formats.file_names import file_type
 from sabar.runtime.formats.text import body_text, decode_text
 from sabar.runtime.hosting.web.bodies import multipart_form
-from sabar.runtime.storage.blobs import File, new_blob_id
+from sabar.runtime.runs.trigger_events import PendingFiles
 
 _CREDENTIAL = re.compile(
     r"authorization|authentication|cookie|signature|secret|password|credential|token|jwt|hmac"
@@ -27,20 +26,7 @@ _CREDENTIAL = re.compile(
     r"|(^|[-_])auth($|[-_])"
 )
 
-_MOST_FIELDS_APART = 10_000
-
-
-@dataclass
-class Payload:
-    """The body as JSON, and the files that it refers to, by id."""
-
-    body: Json = None
-    files: dict[str, File] = field(default_factory=dict)
-
-    def attach(self, name: str, content_type: str, content: bytes) -> Json:
-        file_id = new_blob_id()
-        self.files[file_id] = File(content, name, content_type)
-        return {"file": file_id, "name": name, "content_type": content_type, "size": len(content)}
+_MAX_FIELDS_DECODED_APART = 10_000
 
 
 @lru_cache(maxsize=256)
@@ -49,6 +35,7 @@ def _is_credential(header: str) -> bool:
 
 
 def stored_headers(headers: Headers) -> dict[str, str]:
+    """The headers that hold no credential. Repeated ones are joined."""
     kept: dict[str, str] = {}
     for name, value in headers.items():
         if not _is_credential(name):
@@ -58,7 +45,7 @@ def stored_headers(headers: Headers) -> dict[str, str]:
 
 
 def grouped(pairs: Iterable[tuple[str, Json]]) -> dict[str, Json]:
-    """A repeated name gives a list."""
+    """Make a map of name-value pairs. A repeated name gives a list."""
     groups: dict[str, list[Json]] = {}
     for name, value in pairs:
         groups.setdefault(name, []).append(value)
@@ -70,7 +57,7 @@ def form_fields(content: bytes, charset: str | None = None) -> dict[str, Json]:
     # Latin-1 hands each byte on, escaped or not, so that the charset is applied once.
     pairs = parse_qsl(content.decode("latin-1"), keep_blank_values=True, encoding="latin-1")
     charset = charset or dict(pairs).get("_charset_")
-    if not charset and len(pairs) > _MOST_FIELDS_APART:
+    if not charset and len(pairs) > _MAX_FIELDS_DECODED_APART:
         # Field by field, a flaw spoils only its own, but a huge form would take seconds.
         whole = unquote_to_bytes(content)
         charset = "utf-8" if decode_text(whole).encode() == whole else "cp1252"
@@ -82,19 +69,18 @@ def _recoded(latin: str, charset: str | None = None) -> str:
 
 
 async def read_payload(
-    headers: Headers, content: bytes, limits: Limits, read_as: ReadAs = "auto"
-) -> Payload:
-    payload, declared = Payload(), headers.get("content-type", "")
+    headers: Headers, content: bytes, limits: Limits, files: PendingFiles, read_as: ReadAs = "auto"
+) -> Json:
+    """Parse a body by its content type. Its files go to `files`, and leave their descriptions."""
     if not content:
-        return payload
+        return None
+    declared = headers.get("content-type", "")
     media = media_type(declared)
     if media.kind == MULTIPART and read_as == "auto":
-        payload.body = grouped(await _parts(payload, headers, content, limits))
-    elif (text := body_text(content, media, read_as)) is None:
-        payload.body = payload.attach("body", file_type(declared, ""), content)
-    else:
-        payload.body = text if read_as == "text" else _parsed(text, content, media, limits)
-    return payload
+        return grouped(await _parts(files, headers, content, limits))
+    if (text := body_text(content, media, read_as)) is None:
+        return files.add("body", file_type(declared, ""), content).model_dump()
+    return text if read_as == "text" else _parsed(text, content, media, limits)
 
 
 def _parsed(text: str, content: bytes, media: MediaType, limits: Limits) -> Json:
@@ -112,7 +98,7 @@ def _parsed(text: str, content: bytes, media: MediaType, limits: Limits) -> Json
 
 
 async def _parts(
-    payload: Payload, headers: Headers, content: bytes, limits: Limits
+    files: PendingFiles, headers: Headers, content: bytes, limits: Limits
 ) -> list[tuple[str, Json]]:
     async def chunks() -> AsyncGenerator[bytes]:
         yield content
@@ -124,5 +110,6 @@ async def _parts(
                 parts.append((name, part))
             else:
                 kind = part.content_type or BYTES
-                parts.append((name, payload.attach(part.filename or name, kind, await part.read())))
+                file = files.add(part.filename or name, kind, await part.read())
+                parts.append((name, file.model_dump()))
     return parts

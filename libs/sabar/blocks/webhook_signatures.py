@@ -1,25 +1,29 @@
-"""Checking that a webhook's body was signed by its sender."""
+"""Check that a webhook's body was signed by its sender."""
 
 import hmac
 import time
 from collections.abc import Callable, Mapping
+from typing import Literal
 
-from standardwebhooks import Webhook, WebhookVerificationError
-from standardwebhooks.webhooks import EmptyWebhookSecretError
-
-from sabar.blocks.webhook import Scheme
 from sabar.contracts.failures import SabarError
+
+Scheme = Literal["standard", "github", "stripe"]
 
 _TOLERANCE_SECONDS = 300
 
 
 def verify(scheme: Scheme, secret: str | None, headers: Mapping[str, str], body: bytes) -> None:
+    """Raise `bad_signature` unless the headers hold a signature of the body."""
     reason = _SCHEMES[scheme](secret, headers, body) if secret else "its connection has no secret"
     if reason:
         raise SabarError("bad_signature", f"The {scheme} signature was refused: {reason}")
 
 
 def _standard(secret: str, headers: Mapping[str, str], body: bytes) -> str | None:
+    # Here, as every command loads the blocks and this import is slow.
+    from standardwebhooks import Webhook, WebhookVerificationError
+    from standardwebhooks.webhooks import EmptyWebhookSecretError
+
     try:
         webhook = Webhook(secret)
     except (ValueError, EmptyWebhookSecretError):

@@ -1,0 +1,58 @@
+"""Turn a push or poll trigger's `Event` into a run's event, and store the files that it names."""
+
+from pydantic_core import from_json, to_json
+
+from sabar.blocks.triggers.events import Event
+from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError
+from sabar.contracts.limits import Limits
+from sabar.contracts.values import FileRef, check_value
+from sabar.runtime.storage.blobs import Blobs, File, new_blob_id
+
+
+def run_event(event: Event, headers: Json, query: Json) -> dict[str, Json]:
+    """What `{event}` reads."""
+    whole = {**event.fields, "body": event.body, "headers": headers, "query": query}
+    if event.attachments:
+        whole["attachments"] = [file.model_dump() for file in event.attachments]
+    return whole
+
+
+def as_json(value: object, limits: Limits, subject: str) -> Json:
+    """Copy a plug-in's value as plain JSON. Raises unless it can be stored and read back."""
+    try:
+        content = to_json(value)
+        if len(content) > limits.max_value_bytes:
+            raise limits.exceeded("max_value_bytes", subject)
+        plain = from_json(content)
+    except ValueError:
+        raise SabarError("invalid_input", f"{subject} cannot be written as JSON") from None
+    check_value(plain, limits, subject)
+    return plain
+
+
+class PendingFiles:
+    """Files that are held in memory until it is known which runs they belong to."""
+
+    def __init__(self) -> None:
+        self.by_id: dict[str, File] = {}
+        self._stored: set[str] = set()
+
+    def add(self, name: str, content_type: str, content: bytes) -> FileRef:
+        file_id = new_blob_id()
+        self.by_id[file_id] = File(content, name, content_type)
+        return FileRef(file=file_id, name=name, content_type=content_type, size=len(content))
+
+    async def store(self, blobs: Blobs, org: str, run: str, event: Json) -> Json:
+        """Store, as the run's own, the files that its event names. Returns the event to keep."""
+        content = original = to_json(event)
+        for file_id, file in self.by_id.items():
+            if file_id.encode() not in original:
+                continue
+            # Erasing a run erases its files, so a second run gets a copy.
+            own_id = new_blob_id() if file_id in self._stored else file_id
+            self._stored.add(file_id)
+            await blobs.put(org, run, "file", file, own_id)
+            if own_id != file_id:
+                content = content.replace(file_id.encode(), own_id.encode())
+        return event if content is original else from_json(content)

@@ -1,0 +1,43 @@
+"""Keep the secrets of a trigger's connections out of its events, replies, errors and logs."""
+
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import structlog
+
+from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError
+from sabar.runtime.security.secrets import Credentials
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class TriggerSecrets:
+    connections: Mapping[str, Credentials]
+
+    def scrub(self, value: Json) -> Json:
+        """Replace the secrets in every text of a JSON value."""
+        if not self.connections:
+            return value
+        if isinstance(value, str):
+            for credentials in self.connections.values():
+                value = credentials.scrub(value)
+        elif isinstance(value, dict):
+            return {self.scrub(key): self.scrub(item) for key, item in value.items()}
+        elif isinstance(value, list):
+            return [self.scrub(item) for item in value]
+        return value
+
+    def scrub_error(self, error: SabarError) -> SabarError:
+        failure = error.failure
+        message = self.scrub(failure.message)
+        return SabarError(
+            failure.code, message, retryable=failure.retryable, retry_after=failure.retry_after
+        )
+
+    def log_crash(self, error: Exception, **about: str) -> None:
+        # As text, since a log handler would print the exception's own, unscrubbed.
+        trace = self.scrub("".join(traceback.format_exception(error)))
+        log.error("a trigger failed", **about, exception=trace)

@@ -1,0 +1,46 @@
+"""The addresses at which a published workflow's triggers answer."""
+
+from typing import Literal
+
+from sabar.blocks.triggers.http import Access, HttpTrigger
+from sabar.blocks.triggers.tool_server import ToolServerTrigger
+from sabar.contracts.base import Contract
+from sabar.contracts.pages import Page
+from sabar_api.routing import Caller, ThePlatform, api_router
+
+router = api_router("workflows")
+
+
+class Endpoint(Contract):
+    node: str
+    path: str
+    """As in the workflow's `urls`."""
+    kind: Literal["webhook", "mcp"]
+    auth: Access
+    """What a caller needs: nothing, an API key, or a signature."""
+    connection: str | None
+    """The connection that the trigger verifies requests with."""
+
+
+@router.get("/workflows/{name}/endpoints")
+async def list_endpoints(platform: ThePlatform, caller: Caller, name: str) -> Page[Endpoint]:
+    """Where the published version's triggers answer, and what a caller needs there."""
+    workflows = platform.workflows
+    release = await workflows.release(await workflows.get(caller.org, name, {"draft": 0}))
+    items = [
+        _endpoint(caller.org, node, trigger)
+        for node, trigger in release.plan.triggers.items()
+        if isinstance(trigger, HttpTrigger)
+    ]
+    return Page(items=items, next=None)
+
+
+def _endpoint(org: str, node: str, trigger: HttpTrigger) -> Endpoint:
+    prefix, _, path = trigger.route().partition("/")
+    return Endpoint(
+        node=node,
+        path=f"/{prefix}/{org}/{path}",
+        kind="mcp" if isinstance(trigger, ToolServerTrigger) else "webhook",
+        auth=trigger.access(),
+        connection=next((getattr(trigger, name) for name in trigger.connections()), None),
+    )

@@ -1,0 +1,1 @@
+"""Serve push triggers, such as `webhook`, at /hooks/{org}/{path}."""

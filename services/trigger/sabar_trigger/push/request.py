@@ -1,0 +1,57 @@
+"""The request that a push trigger's `receive` is given."""
+
+from collections.abc import Mapping
+
+from starlette.requests import Request
+
+from sabar.blocks.triggers.events import Event
+from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError
+from sabar.contracts.limits import Limits
+from sabar.contracts.values import FileRef
+from sabar.contracts.web import ReadAs
+from sabar.engine.expressions.lookup import in_event
+from sabar.engine.expressions.placeholders import Renderer
+from sabar.runtime.runs.trigger_events import PendingFiles, as_json, run_event
+from sabar.runtime.runs.trigger_secrets import TriggerSecrets
+from sabar_trigger.push.payloads import form_fields, read_payload, stored_headers
+
+
+class ReceivedRequest:
+    """Implements `PushRequest`."""
+
+    def __init__(
+        self, request: Request, body: bytes, secrets: TriggerSecrets, limits: Limits
+    ) -> None:
+        self.method = request.method
+        self.headers = request.headers
+        self.stored_headers: Mapping[str, str] = secrets.scrub(stored_headers(request.headers))
+        self.query = form_fields(request.scope["query_string"])
+        self.body = body
+        self.files = PendingFiles()
+        self.secrets = secrets
+        self._limits = limits
+
+    def secret(self, connection: str, name: str = "secret") -> str:
+        credentials = self.secrets.connections.get(connection)
+        if not (secret := credentials and getattr(credentials, name)):
+            # Without the connection's name, which is not for a stranger to learn.
+            raise SabarError("bad_signature", "The trigger's connection has no secret")
+        return str(secret)
+
+    async def payload(self, read_as: ReadAs = "auto") -> Json:
+        return await read_payload(self.headers, self.body, self._limits, self.files, read_as)
+
+    def attach(self, name: str, content_type: str, content: bytes) -> FileRef:
+        if len(content) > self._limits.max_file_bytes:
+            raise self._limits.exceeded("max_file_bytes", f"The file '{name}'")
+        return self.files.add(name, content_type, content)
+
+    def render(self, template: str, event: Event) -> Json:
+        whole = run_event(event, self.stored_headers, self.query)
+        return Renderer(lambda _, path: in_event(whole, path), self._limits).value(template)
+
+    def run_event(self, event: Event, *, trusted: bool) -> dict[str, Json]:
+        """What the event's run reads as `{event}`. Unless trusted, it is checked and scrubbed."""
+        whole = run_event(event, self.stored_headers, self.secrets.scrub(self.query))
+        return whole if trusted else self.secrets.scrub(as_json(whole, self._limits, "The event"))
