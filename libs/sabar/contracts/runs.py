@@ -105,6 +105,8 @@ class Run(RunSummary):
     """What had been streamed of its answer when it was stopped."""
     response: WebhookResponse | None = Field(None, exclude_if=not_)
     """What its first `respond` node answered."""
+    stalled: RunError | None = Field(None, exclude_if=not_)
+    """Why no replica can go on with it, such as a block that is not installed."""
 
 
 class RunResult(Contract):

@@ -16,10 +16,10 @@ from sabar_api.routing import (
     Cursor,
     Limit,
     Owner,
-    ThePlatform,
     Viewer,
     api_router,
 )
+from sabar_api.wiring import TheAudit, TheCaches, TheKeys
 
 router = api_router("access")
 
@@ -70,46 +70,48 @@ async def who_am_i(caller: Viewer) -> Principal:
 
 
 @router.get("/organisations")
-async def list_organisations(platform: ThePlatform, _: Administrator) -> Page[Organisation]:
-    return Page(items=[Organisation(name=name) for name in await platform.keys.organisations()])
+async def list_organisations(keys: TheKeys, _: Administrator) -> Page[Organisation]:
+    return Page(items=[Organisation(name=name) for name in await keys.organisations()])
 
 
 @router.post("/organisations", status_code=201)
 async def create_organisation(
-    platform: ThePlatform, caller: Administrator, new: NewOrganisation
+    audit: TheAudit, keys: TheKeys, caller: Administrator, new: NewOrganisation
 ) -> Organisation:
-    if not await platform.keys.add_organisation(new.name):
+    if not await keys.add_organisation(new.name):
         raise SabarError("already_exists", f"There is already an organisation '{new.name}'")
-    await platform.audit.record(new.name, caller, "organisation.created", new.name)
+    await audit.record(new.name, caller, "organisation.created", new.name)
     return Organisation(name=new.name)
 
 
 @router.get("/keys")
 async def list_keys(
-    platform: ThePlatform, caller: Owner, cursor: Cursor = None, limit: Limit = PAGE_SIZE
+    keys: TheKeys, caller: Owner, cursor: Cursor = None, limit: Limit = PAGE_SIZE
 ) -> Page[ApiKey]:
-    return await platform.keys.page(caller.org, cursor, limit)
+    return await keys.page(caller.org, cursor, limit)
 
 
 @router.post("/keys", status_code=201)
-async def create_key(platform: ThePlatform, caller: Owner, new: NewKey) -> IssuedKey:
+async def create_key(audit: TheAudit, keys: TheKeys, caller: Owner, new: NewKey) -> IssuedKey:
     org = new.org or caller.org
     if not caller.may(new.granted) or (org != caller.org and not caller.platform_admin):
         raise SabarError("forbidden", "Only a platform administrator may make such a key")
-    await platform.keys.check_organisation(org)
+    await keys.check_organisation(org)
     key = new_api_key()
-    stored = await platform.keys.add(
+    stored = await keys.add(
         org, new.name, key, new.granted, workflows=new.workflows, seconds=new.expires_in, by=caller
     )
     details = stored.model_dump(mode="json", include={"name", "role", "workflows", "expires_at"})
-    await platform.audit.record(org, caller, "key.created", stored.id, details)
+    await audit.record(org, caller, "key.created", stored.id, details)
     return IssuedKey(**stored.model_dump(), key=key)
 
 
 @router.delete("/keys/{key_id}", status_code=204)
-async def revoke_key(platform: ThePlatform, caller: Owner, key_id: str) -> None:
+async def revoke_key(
+    audit: TheAudit, caches: TheCaches, keys: TheKeys, caller: Owner, key_id: str
+) -> None:
     if key_id == caller.id:
         raise SabarError("conflict", "A key cannot revoke itself: make another, and use that")
-    revoked = await platform.keys.revoke(caller, key_id)
-    await platform.audit.record(caller.org, caller, "key.revoked", key_id, {"name": revoked.name})
-    await platform.announce_change()
+    revoked = await keys.revoke(caller, key_id)
+    await audit.record(caller.org, caller, "key.revoked", key_id, {"name": revoked.name})
+    await caches.announce_change()

@@ -16,8 +16,9 @@ from sabar.contracts.approvals import (
 from sabar.contracts.base import UserInput
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
-from sabar.runtime.runs.approval_decisions import decide, may_decide
-from sabar_api.routing import PAGE_SIZE, Cursor, Limit, Owner, ThePlatform, Viewer, api_router
+from sabar.runtime.runs.approval_decisions import may_decide
+from sabar_api.routing import PAGE_SIZE, Cursor, Limit, Owner, Viewer, api_router
+from sabar_api.wiring import TheApprovals, TheAudit, TheConnections, TheDecisions
 
 router = api_router("approvals")
 
@@ -30,7 +31,7 @@ class UsualNotices(UserInput):
 
 @router.get("/approvals")
 async def list_approvals(
-    platform: ThePlatform,
+    approvals: TheApprovals,
     caller: Viewer,
     status: Annotated[ApprovalStatus | None, _OR_ANY] = None,
     kind: Annotated[AskKind | None, _OR_ANY, Query(description="By default, no question")] = None,
@@ -44,48 +45,54 @@ async def list_approvals(
 ) -> Page[ApprovalRequest]:
     """Newest first."""
     filters = status, kind, workflow, run
-    return await platform.approvals.page(
+    return await approvals.page(
         caller.org, *filters, cursor or None, limit, standalone_questions=standalone_questions
     )
 
 
 @router.get("/approvals/{approval}")
-async def get_approval(platform: ThePlatform, caller: Viewer, approval: str) -> ApprovalRequest:
-    return await platform.approvals.get(caller.org, approval)
+async def get_approval(approvals: TheApprovals, caller: Viewer, approval: str) -> ApprovalRequest:
+    return await approvals.get(caller.org, approval)
 
 
 @router.post("/approvals/{approval}")
 async def decide_approval(
-    platform: ThePlatform, caller: Viewer, approval: str, given: PersonsDecision
+    approvals: TheApprovals,
+    decisions: TheDecisions,
+    caller: Viewer,
+    approval: str,
+    given: PersonsDecision,
 ) -> ApprovalRequest:
     """For those whom its `approvers` name. The first decision stands, and a second gets 409."""
-    request = await platform.approvals.get(caller.org, approval)
+    request = await approvals.get(caller.org, approval)
     if not may_decide(caller.actor, request):
         named = request.approvers.members
         who = ", ".join(named) if named else f"a member with the role {request.approvers.role}"
         raise SabarError("forbidden", f"This request is for {who} to decide")
-    return await decide(platform, caller.org, request, caller.actor, given)
+    return await decisions.decide(caller.org, request, caller.actor, given)
 
 
 @router.get("/approval-notices")
-async def list_approval_notices(platform: ThePlatform, caller: Viewer) -> Page[Recipient]:
+async def list_approval_notices(approvals: TheApprovals, caller: Viewer) -> Page[Recipient]:
     """Who is told of every request, beside those whom its node names."""
-    return Page(items=list(await platform.approvals.recipients(caller.org)))
+    return Page(items=list(await approvals.recipients(caller.org)))
 
 
 @router.put("/approval-notices")
 async def set_approval_notices(
-    platform: ThePlatform, caller: Owner, given: UsualNotices
+    approvals: TheApprovals,
+    audit: TheAudit,
+    connections: TheConnections,
+    caller: Owner,
+    given: UsualNotices,
 ) -> Page[Recipient]:
     """Each of them gets a link that decides, so this is an owner's to set."""
     for notice in given.notify:
-        connection = await platform.connections.get(caller.org, notice.connection)
+        connection = await connections.get(caller.org, notice.connection)
         if mistake := notice.mistake({"connection": connection.provider}):
             raise SabarError("invalid_request", mistake)
     recipients = [each for notice in given.notify for each in notice.recipients()]
-    await platform.approvals.set_recipients(caller.org, recipients)
+    await approvals.set_recipients(caller.org, recipients)
     details = {"recipients": [each.to or each.connection for each in recipients]}
-    await platform.audit.record(
-        caller.org, caller.actor, "approval_notices.set", caller.org, details
-    )
+    await audit.record(caller.org, caller.actor, "approval_notices.set", caller.org, details)
     return Page(items=recipients)

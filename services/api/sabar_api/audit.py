@@ -7,13 +7,14 @@ from pydantic import BaseModel, Field
 
 from sabar.contracts.access import PLATFORM, AuditEntry
 from sabar.contracts.pages import Page
-from sabar.runtime.hosting.platform import Platform
-from sabar_api.routing import PAGE_SIZE, Administrator, Owner, ThePlatform, api_router
+from sabar.runtime.storage.audit import Audit
+from sabar_api.routing import PAGE_SIZE, Administrator, Owner, api_router
+from sabar_api.wiring import TheAudit
 
 router = api_router("audit")
 
 
-class Wanted(BaseModel):
+class AuditQuery(BaseModel):
     action: str | None = Field(None, description="Such as `key.revoked`, or only `key`")
     subject: str | None = None
     actor: str | None = Field(None, description="The id of a user or a key")
@@ -23,20 +24,20 @@ class Wanted(BaseModel):
 
 @router.get("/audit")
 async def read_audit_log(
-    platform: ThePlatform, caller: Owner, wanted: Annotated[Wanted, Query()]
+    audit: TheAudit, caller: Owner, query: Annotated[AuditQuery, Query()]
 ) -> Page[AuditEntry]:
     """Newest first."""
-    return await _page(platform, caller.org, wanted)
+    return await _page(audit, caller.org, query)
 
 
 @router.get("/platform/audit")
 async def read_platform_audit_log(
-    platform: ThePlatform, _: Administrator, wanted: Annotated[Wanted, Query()]
+    audit: TheAudit, _: Administrator, query: Annotated[AuditQuery, Query()]
 ) -> Page[AuditEntry]:
     """What belongs to no organisation: accounts, sign-ins and encryption keys."""
-    return await _page(platform, PLATFORM, wanted)
+    return await _page(audit, PLATFORM, query)
 
 
-async def _page(platform: Platform, org: str, wanted: Wanted) -> Page[AuditEntry]:
-    filters = wanted.model_dump(include={"action", "subject", "actor"})
-    return await platform.audit.page(org, wanted.cursor or None, wanted.limit, **filters)
+async def _page(audit: Audit, org: str, query: AuditQuery) -> Page[AuditEntry]:
+    filters = query.model_dump(include={"action", "subject", "actor"})
+    return await audit.page(org, query.cursor or None, query.limit, **filters)

@@ -6,23 +6,24 @@ from sabar.contracts.blocks import BlockType
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
 from sabar.i18n.languages import ENGLISH
-from sabar_api.routing import ThePlatform, api_router
+from sabar_api.routing import api_router
 from sabar_api.translation import reader, translated_schema
+from sabar_api.wiring import TheCatalog
 
 router = api_router("blocks")
 
 
 @router.get("/blocks")
-async def list_blocks(platform: ThePlatform) -> Page[BlockType]:
+async def list_blocks(catalog: TheCatalog) -> Page[BlockType]:
     """All of them, by type, in one page."""
-    return Page(items=[_described(name, block) for name, block in platform.catalog.items()])
+    return Page(items=[_described(name, block) for name, block in catalog.items()])
 
 
 @router.get("/blocks/{type}")
-async def get_block(platform: ThePlatform, type: str) -> BlockType:
-    if type not in platform.catalog:
+async def get_block(catalog: TheCatalog, type: str) -> BlockType:
+    if type not in catalog:
         raise SabarError("not_found", f"No block '{type[:100]}' is installed")
-    return _described(type, platform.catalog[type])
+    return _described(type, catalog[type])
 
 
 def _described(name: str, block: type[Block]) -> BlockType:

@@ -7,53 +7,70 @@ from fastapi import Query
 from sabar.contracts.access import Principal
 from sabar.contracts.budgets import Budget, BudgetChange, BudgetView, Period
 from sabar.contracts.pages import Page
-from sabar.runtime.hosting.platform import Platform
-from sabar_api.drafts import Drafts
-from sabar_api.routing import Caller, Owner, ThePlatform, api_router
+from sabar.runtime.hosting.caches import Caches
+from sabar.runtime.storage.audit import Audit
+from sabar_api.routing import Caller, Owner, api_router
+from sabar_api.wiring import TheAudit, TheBudgets, TheCaches, TheWorkflows
 
 router = api_router("budgets")
 
 
 @router.get("/budgets")
-async def list_budgets(platform: ThePlatform, caller: Caller) -> Page[BudgetView]:
-    return Page(items=await platform.budgets.views(caller.org))
+async def list_budgets(budgets: TheBudgets, caller: Caller) -> Page[BudgetView]:
+    return Page(items=await budgets.views(caller.org))
 
 
 @router.put("/budgets")
-async def set_budget(platform: ThePlatform, caller: Owner, budget: Budget) -> Budget:
+async def set_budget(
+    audit: TheAudit,
+    budgets: TheBudgets,
+    caches: TheCaches,
+    workflows: TheWorkflows,
+    caller: Owner,
+    budget: Budget,
+) -> Budget:
     """Add the budget of this period and workflow, or replace it. What was spent stays counted."""
     if budget.workflow:
-        await Drafts(platform).get(caller.org, budget.workflow)
-    await platform.budgets.set(caller.org, budget)
-    return await _announce(platform, caller, budget)
+        await workflows.get(caller.org, budget.workflow)
+    await budgets.set(caller.org, budget)
+    return await _record_change(audit, caches, caller, budget)
 
 
 @router.patch("/budgets")
-async def change_budget(platform: ThePlatform, caller: Owner, change: BudgetChange) -> Budget:
+async def change_budget(
+    audit: TheAudit,
+    budgets: TheBudgets,
+    caches: TheCaches,
+    workflows: TheWorkflows,
+    caller: Owner,
+    change: BudgetChange,
+) -> Budget:
     """Set the limits that are given, and keep the other. Adds the budget if there is none."""
     if change.workflow:
-        await Drafts(platform).get(caller.org, change.workflow)
-    return await _announce(platform, caller, await platform.budgets.change(caller.org, change))
+        await workflows.get(caller.org, change.workflow)
+    return await _record_change(audit, caches, caller, await budgets.change(caller.org, change))
 
 
-async def _announce(platform: Platform, caller: Principal, budget: Budget) -> Budget:
+async def _record_change(audit: Audit, caches: Caches, caller: Principal, budget: Budget) -> Budget:
     subject = budget.workflow or caller.org
-    await platform.audit.record(caller.org, caller, "budget.set", subject, budget.model_dump())
-    await platform.announce_change()
+    await audit.record(caller.org, caller, "budget.set", subject, budget.model_dump())
+    await caches.announce_change()
     return budget
 
 
 @router.delete("/budgets", status_code=204)
 async def remove_budget(
-    platform: ThePlatform,
+    audit: TheAudit,
+    budgets: TheBudgets,
+    caches: TheCaches,
     caller: Owner,
     period: Period,
     workflow: Annotated[
         str | None, Query(min_length=1, description="By default, the organisation's")
     ] = None,
 ) -> None:
-    await platform.budgets.remove(caller.org, period, workflow)
+    await budgets.remove(caller.org, period, workflow)
     details = {"period": period, "workflow": workflow}
     subject = workflow or caller.org
-    await platform.audit.record(caller.org, caller, "budget.removed", subject, details)
-    await platform.announce_change()
+    await audit.record(caller.org, caller, "budget.removed", subject, details)
+    await caches.announce_change()

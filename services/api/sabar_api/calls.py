@@ -15,10 +15,10 @@ from sabar.contracts.runs import Run
 from sabar.contracts.values import Output
 from sabar.engine.machine.state import RunState
 from sabar.engine.machine.views import awaited_by, view_of
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.runs.approval_decisions import decide
-from sabar.runtime.runs.signals import send_signal
-from sabar_api.routing import Caller, ThePlatform, api_router
+from sabar.runtime.runs.approval_decisions import ApprovalDecisions
+from sabar.runtime.storage.approvals import Approvals
+from sabar_api.routing import Caller, api_router
+from sabar_api.wiring import TheApprovals, TheDecisions, TheLog, TheSignaller, TheSummaries
 
 router = api_router("runs")
 
@@ -40,7 +40,11 @@ class CallResult(UserInput):
     responses={202: {"model": Run, "description": "Stored, and still to be taken"}},
 )
 async def answer_call(
-    platform: ThePlatform,
+    approvals: TheApprovals,
+    decisions: TheDecisions,
+    log: TheLog,
+    signaller: TheSignaller,
+    summaries: TheSummaries,
     caller: Caller,
     run_id: str,
     call: str,
@@ -50,13 +54,13 @@ async def answer_call(
     """The call is one of the run's `awaiting`. Of several results, the first counts."""
 
     def awaits(state: RunState) -> bool:
-        return any(step.call and step.call.call == call for step in state.asking)
+        return any(step.call and step.call.id == call for step in state.asking)
 
-    summary = await platform.summaries.get(caller.org, run_id)
-    state = await platform.log.load(caller.org, run_id)
+    summary = await summaries.get(caller.org, run_id)
+    state = await log.load(caller.org, run_id)
     if any(each.kind == "question" and each.call == call for each in awaited_by(state)):
-        await _answer_question(platform, caller.org, caller.actor, state, call, given)
-        return view_of(await platform.log.load(caller.org, run_id), summary)
+        await _answer_question(approvals, decisions, caller.org, caller.actor, state, call, given)
+        return view_of(await log.load(caller.org, run_id), summary)
     signal = AnswerCall(
         org=caller.org,
         run=run_id,
@@ -66,7 +70,7 @@ async def answer_call(
         failure=SabarError("function_failed", given.error).failure if given.error else None,
     )
     if awaits(state):
-        state = await send_signal(platform, signal, lambda state: not awaits(state))
+        state = await signaller.send_and_wait(signal, lambda state: not awaits(state))
     if awaits(state):
         response.status_code = 202
     elif call not in state.answers:
@@ -77,9 +81,15 @@ async def answer_call(
 
 
 async def _answer_question(
-    platform: Platform, org: str, actor: Actor, state: RunState, call: str, given: CallResult
+    approvals: Approvals,
+    decisions: ApprovalDecisions,
+    org: str,
+    actor: Actor,
+    state: RunState,
+    call: str,
+    given: CallResult,
 ) -> None:
     awaited = next(e for e in awaited_by(state) if e.kind == "question" and e.call == call)
-    question = await platform.approvals.get(org, awaited.approval or "")
+    question = await approvals.get(org, awaited.approval or "")
     answer = PersonsDecision(decision="answer", result=given.result)
-    await decide(platform, org, question, actor, answer)
+    await decisions.decide(org, question, actor, answer)

@@ -5,32 +5,61 @@ import time
 
 from pymongo.errors import DuplicateKeyError
 
+from sabar.blocks.base import Catalog
 from sabar.contracts.failures import InvalidWorkflow, SabarError
+from sabar.contracts.limits import Limits
 from sabar.engine.definition import source
 from sabar.engine.definition.dependencies import dependencies_of
 from sabar.engine.definition.plan import Plan
 from sabar.engine.validation import Report, validate
+from sabar.runtime.hosting.caches import Caches
 from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.runs.erasure.workflows import WorkflowDeleter
+from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.database import Document, stamped
 from sabar.runtime.storage.memory_names import names_on_publishing
+from sabar.runtime.storage.polls.timers import new_poll_timers
 from sabar.runtime.storage.schedule_progress import on_publishing
-from sabar.runtime.storage.tombstones import before_generation, since_generation
-from sabar.runtime.storage.workflows import Release, digest_of
-from sabar_api.organisation_checks import check_organisation_fit
+from sabar.runtime.storage.tombstones import Tombstones, before_generation, since_generation
+from sabar.runtime.storage.workflows import Release, Workflows, digest_of
+from sabar_api.organisation_checks import OrganisationChecks
 
 
-class Drafts:
-    def __init__(self, platform: Platform) -> None:
-        self._platform = platform
-        self._workflows = platform.workflows.table
-        self.versions = platform.workflows.versions
+class WorkflowDrafts:
+    """Check, save, publish and delete the drafts of workflows."""
+
+    def __init__(
+        self,
+        workflows: Workflows,
+        tombstones: Tombstones,
+        connections: Connections,
+        organisation_checks: OrganisationChecks,
+        deleter: WorkflowDeleter,
+        caches: Caches,
+        catalog: Catalog,
+        limits: Limits,
+    ) -> None:
+        self._workflows = workflows
+        self._tombstones = tombstones
+        self._connections = connections
+        self._organisation_checks = organisation_checks
+        self._deleter = deleter
+        self._caches = caches
+        self._catalog = catalog
+        self._limits = limits
 
     async def get(self, org: str, name: str) -> Document:
-        return await self._platform.workflows.get(org, name)
+        return await self._workflows.get(org, name)
+
+    async def recheck(self, document: Document) -> Report:
+        """Check a stored draft again, against its organisation as that is now."""
+        report = await self.check(document["org"], document["draft"])
+        await self._organisation_checks.add_warnings(document, report)
+        return report
 
     async def check(self, org: str, text: str) -> Report:
-        limits, catalog = self._platform.settings, self._platform.catalog
-        connections = await self._platform.connections.providers(org)
+        limits, catalog = self._limits, self._catalog
+        connections = await self._connections.providers(org)
         # A large file takes seconds, which the runs that share this process must not wait for.
         return await asyncio.to_thread(
             lambda: validate(source.read(text, limits), catalog, limits, connections)
@@ -39,7 +68,7 @@ class Drafts:
     async def save(
         self, org: str, name: str, text: str, revision: int | None = None
     ) -> tuple[Document, Report]:
-        """A draft may have errors, so that unfinished work is kept. It must only be readable."""
+        """Store a draft. It must be readable but may have errors, so unfinished work is kept."""
         report = await self.check(org, text)
         if report.source.data.get("name", name) != name:
             report.errors.clear()
@@ -52,7 +81,7 @@ class Drafts:
             "saved_at": time.time(),
         }
         document = await self._with_source_digest(await self._store(org, name, draft, revision))
-        await check_organisation_fit(self._platform, document, report)
+        await self._organisation_checks.add_warnings(document, report)
         return document, report
 
     async def _with_source_digest(self, document: Document) -> Document:
@@ -61,55 +90,53 @@ class Drafts:
         if not published or "source_digest" in published:
             return document
         org, name, number = document["org"], document["name"], published["version"]
-        version = await self.versions.of(org).get({"name": name, "version": number})
+        version = await self._workflows.versions.of(org).get({"name": name, "version": number})
         digest = digest_of(version["source"]) if version else None
-        await self._workflows.of(org).update(
+        await self._workflows.table.of(org).update(
             {"name": name, "published.version": number},
             {"$set": {"published.source_digest": digest}},
         )
         return document | {"published": published | {"source_digest": digest}}
 
     async def _store(self, org: str, name: str, draft: Document, revision: int | None) -> Document:
-        workflows, id_ = self._workflows.of(org), f"{org}/{name}"
+        workflows, id_ = self._workflows.table.of(org), f"{org}/{name}"
         change = {"$set": draft, "$inc": {"revision": 1}}
         expected = {} if revision is None else {"revision": revision}
         while True:
             # A workflow that has a tombstone is deleted, even if a crash has left its document.
-            living = since_generation(await self._platform.tombstones.generation(org, name))
+            living = since_generation(await self._tombstones.generation(org, name))
             if document := await workflows.update({"_id": id_} | living | expected, change):
                 return document
             if revision or (revision == 0 and await workflows.count({"_id": id_} | living)):
-                raise _overtaken(name, revision)
-            numbers = await self._platform.workflow_deleter.free_name(org, name)
+                raise _revision_conflict(name, revision)
+            numbers = await self._deleter.free_name(org, name)
             document = {"_id": id_, "name": name} | numbers | draft
             # Of two first saves at once, one loses the insert and then updates.
             if await workflows.insert(document):
                 return stamped(org, document)
 
-    async def frozen(self, document: Document) -> tuple[Release, Report]:
-        """The draft as it is now, stored so that a run can keep to it."""
+    async def freeze(self, document: Document) -> tuple[Release, Report]:
+        """Store the draft as it is now, as a definition that a run can keep to."""
         org, generation = document["org"], document.get("generation", 0)
         report = await self.check(org, document["draft"])
         plan = report.valid_plan()
-        definition = await self._platform.workflows.define(org, report.source.data, generation)
+        definition = await self._workflows.define(org, report.source.data, generation)
         return Release(org, document["name"], None, definition, plan, generation), report
 
     async def publish(
         self, org: str, name: str, revision: int | None = None
     ) -> tuple[Document, Report]:
-        """Publishing what is already published makes no new version. A comment is a change."""
+        """Publish the draft as a new version, unless it is the same, comments included."""
         document = await self._with_source_digest(await self.get(org, name))
         if revision not in (None, document["revision"]):
-            raise _overtaken(name, revision)
-        release, report = await self.frozen(document)
-        await check_organisation_fit(self._platform, document, report)
+            raise _revision_conflict(name, revision)
+        release, report = await self.freeze(document)
+        await self._organisation_checks.add_warnings(document, report)
         text = {"definition": release.definition, "source_digest": digest_of(document["draft"])}
         if text.items() <= document.get("published", {}).items():
             return document, report
         version, added = await self._version_of(release, document["draft"])
-        memories = await names_on_publishing(
-            self._platform.workflows, document, release.plan, report
-        )
+        memories = await names_on_publishing(self._workflows, document, release.plan, report)
         now = time.time()
         served = {
             "published": {
@@ -119,6 +146,7 @@ class Drafts:
                 "converses": release.converses,
                 "memories": memories,
                 "uses": dependencies_of(release.plan),
+                "polls": new_poll_timers(release.plan, now),
             },
             "routes": list(_routes(release.plan)),
             "schedules": on_publishing(document, release.plan, int(now)),
@@ -126,14 +154,14 @@ class Drafts:
         same = {"name": name} | before_generation(release.generation + 1)
         try:
             # Of two publishers at once, the higher version is served.
-            await self._workflows.of(org).update(
+            await self._workflows.table.of(org).update(
                 same | {"published.version": {"$not": {"$gt": version}}}, {"$set": served}
             )
         except DuplicateKeyError:
             if added:
-                await self.versions.of(org).delete({"name": name, "version": version})
+                await self._workflows.versions.of(org).delete({"name": name, "version": version})
             raise await self._route_taken(release, report) from None
-        await self._platform.announce_change()
+        await self._caches.announce_change()
         document = await self.get(org, name)
         if document.get("generation", 0) != release.generation:
             raise SabarError(
@@ -142,15 +170,15 @@ class Drafts:
         return document, report
 
     async def delete(self, org: str, name: str, revision: int | None = None) -> None:
-        """Its documents and memories go, and its runs stop. Its versions and ended runs stay."""
+        """Delete a workflow with its documents and memories. Its versions and ended runs stay."""
         document = await self.get(org, name)
         if revision not in (None, document["revision"]):
-            raise _overtaken(name, revision)
-        await self._platform.workflow_deleter.delete(document)
+            raise _revision_conflict(name, revision)
+        await self._deleter.delete(document)
 
     async def _version_of(self, release: Release, text: str) -> tuple[int, bool]:
-        """The version's number, and whether this call added it."""
-        versions, name = self.versions.of(release.org), release.name
+        """Find or add the version with this text. Gives its number, and whether it was added."""
+        versions, name = self._workflows.versions.of(release.org), release.name
         while True:
             last = await versions.find({"name": name}, sort=[("version", -1)], limit=1)
             # Another publisher of the same draft got here first, or was cut off after this.
@@ -173,7 +201,7 @@ class Drafts:
     async def _route_taken(self, release: Release, report: Report) -> SabarError:
         for route, node_id in _routes(release.plan).items():
             query = {"routes": route, "name": {"$ne": release.name}}
-            if other := await self._workflows.of(release.org).get(query, {"name": 1}):
+            if other := await self._workflows.table.of(release.org).get(query, {"name": 1}):
                 report.error(
                     ("nodes", node_id), f"'{other['name']}' already answers at this address"
                 )
@@ -181,10 +209,16 @@ class Drafts:
         return SabarError("conflict", "Another workflow was published meanwhile. Try again")
 
 
-def _overtaken(name: str, revision: int | None) -> SabarError:
+def _revision_conflict(name: str, revision: int | None) -> SabarError:
     what = f"was changed or deleted since revision {revision}" if revision else "already exists"
     return SabarError("conflict", f"The workflow '{name}' {what}")
 
 
 def _routes(plan: Plan) -> dict[str, str]:
     return {route: id_ for id_, trigger in plan.triggers.items() if (route := trigger.route())}
+
+
+def Drafts(platform: Platform) -> WorkflowDrafts:
+    from sabar_api import wiring
+
+    return wiring.drafts(platform)

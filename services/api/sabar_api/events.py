@@ -8,10 +8,11 @@ from fastapi import Header
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from sabar.contracts.runs import RunEvent, TextEvent
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.runs.watcher import Logged, Watcher
-from sabar_api.routing import Caller, ThePlatform, api_router
+from sabar.runtime.hosting.shutdown import Shutdown
+from sabar.runtime.runs.watcher import Logged, RunWatcher
+from sabar_api.routing import Caller, api_router
 from sabar_api.translation import reader, translated
+from sabar_api.wiring import TheShutdown, TheSummaries, TheWatchers
 
 router = api_router("runs")
 
@@ -23,20 +24,22 @@ router = api_router("runs")
     responses={200: {"model": RunEvent | TextEvent, "content": {"text/event-stream": {}}}},
 )
 async def stream_events(
-    platform: ThePlatform,
+    shutdown: TheShutdown,
+    summaries: TheSummaries,
+    watchers: TheWatchers,
     caller: Caller,
     run_id: str,
     last_event_id: Annotated[str, Header(pattern=r"^([0-9]{1,9}\.[0-9]{1,9})?$")] = "",
 ) -> EventSourceResponse:
     """Every event so far, then new ones until the run ends. A model's text arrives as `text`."""
-    await platform.summaries.get(caller.org, run_id)
+    await summaries.get(caller.org, run_id)
     seq, _, index = (last_event_id or "0.0").partition(".")
-    watcher = Watcher(platform, caller.org, run_id, (int(seq), int(index)))
-    return EventSourceResponse(_events(platform, watcher))
+    watcher = watchers.open(caller.org, run_id, (int(seq), int(index)))
+    return EventSourceResponse(_events(shutdown, watcher))
 
 
-async def _events(platform: Platform, watcher: Watcher) -> AsyncIterator[ServerSentEvent]:
-    async with aclosing(watcher.watch(platform.closing)) as watched:
+async def _events(shutdown: Shutdown, watcher: RunWatcher) -> AsyncIterator[ServerSentEvent]:
+    async with aclosing(watcher.watch(shutdown.begun)) as watched:
         async for each in watched:
             if isinstance(each, Logged):
                 (seq, index), event = each

@@ -13,7 +13,8 @@ from sabar.contracts.values import FileRef
 from sabar.runtime.formats.file_names import file_type, plain_name
 from sabar.runtime.hosting.web.bodies import chunks_of, multipart_form
 from sabar.runtime.storage.blobs import UPLOAD, File
-from sabar_api.routing import Caller, KeyedRoute, ThePlatform, api_router
+from sabar_api.routing import Caller, KeyedRoute, api_router
+from sabar_api.wiring import TheBlobs, TheSettings
 
 router = api_router("files", KeyedRoute)
 
@@ -36,14 +37,15 @@ class UploadedFile(FileRef):
 
 @router.post("/files", status_code=201, openapi_extra=UPLOAD_BODY)
 async def upload_file(
-    platform: ThePlatform,
+    blobs: TheBlobs,
+    settings: TheSettings,
     caller: Caller,
     request: Request,
     name: Annotated[str, Query(description="By default, the name in the form")] = "",
 ) -> UploadedFile:
     """Store the part `file` of a multipart form, or else the whole body."""
-    file = await uploaded(request, platform.settings, name)
-    stored = await platform.blobs.put(caller.org, UPLOAD, "file", file)
+    file = await uploaded(request, settings, name)
+    stored = await blobs.put(caller.org, UPLOAD, "file", file)
     return UploadedFile(
         id=stored,
         file=stored,
@@ -54,8 +56,8 @@ async def upload_file(
 
 
 @router.get("/files/{file_id}", response_class=Response)
-async def download_file(platform: ThePlatform, caller: Caller, file_id: str) -> Response:
-    return download(await platform.blobs.get(caller.org, file_id, "file"))
+async def download_file(blobs: TheBlobs, caller: Caller, file_id: str) -> Response:
+    return download(await blobs.get(caller.org, file_id, "file"))
 
 
 def download(file: File) -> Response:

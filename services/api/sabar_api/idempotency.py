@@ -11,8 +11,9 @@ from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
 
 from sabar.contracts.failures import SabarError
-from sabar.runtime.hosting.platform import Platform
+from sabar.contracts.limits import Limits
 from sabar.runtime.hosting.web.callers import SESSION_COOKIE
+from sabar.runtime.storage.idempotency import IdempotentRequests
 
 HEADER = "Idempotency-Key"
 _PARAMETER = {
@@ -29,37 +30,57 @@ _WAIT_SECONDS = 20
 _POLL_SECONDS = 0.1
 
 
-async def once(
-    platform: Platform,
-    request: Request,
-    body: bytes | None,
-    handle: Callable[[Request], Awaitable[Response]],
-) -> Response:
-    """`body` is None for an upload, which is streamed, and so is told apart by its length."""
-    org, store = request.state.caller.org, platform.idempotent_requests
-    identity = _identity(request, body)
-    gives_up = asyncio.get_running_loop().time() + _WAIT_SECONDS
-    while not await store.begin(org, identity, _LONGEST_SECONDS):
-        first = await store.find(org, identity)
-        if first and first.reply is not None:
-            return await _replay(platform, request, first.reply, unread=body is None)
-        if first and not first.at_work:
-            message = "The first try was cut short, and may have worked. Check, then try again"
-            raise SabarError("conflict", message)
-        if asyncio.get_running_loop().time() > gives_up:
-            raise SabarError("unavailable", "The first try is still at work. Try again shortly")
-        await asyncio.sleep(_POLL_SECONDS)
-    try:
-        response = await handle(request)
-    except (SabarError, RequestValidationError, ClientDisconnect):
-        # It was refused and made nothing, so a repeat is judged afresh.
-        await store.forget(org, identity)
-        raise
-    except Exception:
-        await store.end(org, identity, None)
-        raise
-    await store.end(org, identity, f"{response.status_code} {bytes(response.body).decode()}")
-    return response
+class Idempotency:
+    """Handle each creating request once, however often it is sent."""
+
+    def __init__(self, requests: IdempotentRequests, limits: Limits) -> None:
+        self._requests = requests
+        self._limits = limits
+
+    async def handle_once(
+        self,
+        request: Request,
+        body: bytes | None,
+        handle: Callable[[Request], Awaitable[Response]],
+    ) -> Response:
+        """Handle a request, or replay the reply to its first try.
+
+        `body` is None for an upload, which is streamed, and so is told apart by its length.
+        """
+        org, store = request.state.caller.org, self._requests
+        identity = _identity(request, body)
+        gives_up = asyncio.get_running_loop().time() + _WAIT_SECONDS
+        while not await store.begin(org, identity, _LONGEST_SECONDS):
+            first = await store.find(org, identity)
+            if first and first.reply is not None:
+                return await self._replay(request, first.reply, unread=body is None)
+            if first and not first.at_work:
+                message = "The first try was cut short, and may have worked. Check, then try again"
+                raise SabarError("conflict", message)
+            if asyncio.get_running_loop().time() > gives_up:
+                raise SabarError("unavailable", "The first try is still at work. Try again shortly")
+            await asyncio.sleep(_POLL_SECONDS)
+        try:
+            response = await handle(request)
+        except (SabarError, RequestValidationError, ClientDisconnect):
+            # It was refused and made nothing, so a repeat is judged afresh.
+            await store.forget(org, identity)
+            raise
+        except Exception:
+            await store.end(org, identity, None)
+            raise
+        await store.end(org, identity, f"{response.status_code} {bytes(response.body).decode()}")
+        return response
+
+    async def _replay(self, request: Request, reply: str, *, unread: bool) -> Response:
+        if unread:
+            # To a browser, an answer before the end of its upload looks like a lost connection.
+            left = self._limits.max_file_bytes
+            async for chunk in request.stream():
+                if (left := left - len(chunk)) < 0:
+                    break
+        status, _, body = reply.partition(" ")
+        return Response(body, int(status), {"Idempotent-Replayed": "true"}, "application/json")
 
 
 def _identity(request: Request, body: bytes | None) -> str:
@@ -75,14 +96,3 @@ def _identity(request: Request, body: bytes | None) -> str:
             headers.get("content-length") if body is None else hashlib.sha256(body).hexdigest(),
         ]
     )
-
-
-async def _replay(platform: Platform, request: Request, reply: str, *, unread: bool) -> Response:
-    if unread:
-        # A browser takes an answer that comes before its upload has ended for a lost connection.
-        left = platform.settings.max_file_bytes
-        async for chunk in request.stream():
-            if (left := left - len(chunk)) < 0:
-                break
-    status, _, body = reply.partition(" ")
-    return Response(body, int(status), {"Idempotent-Replayed": "true"}, "application/json")

@@ -1,3 +1,5 @@
+"""The API service: its routers, and what it prepares before it is ready."""
+
 from sabar.contracts.access import DEFAULT_ORGANISATION, Role
 from sabar.runtime.hosting.platform import Platform, Service
 from sabar_api import (
@@ -13,6 +15,7 @@ from sabar_api import (
     dependents,
     documents,
     encryption,
+    endpoints,
     events,
     examples,
     files,
@@ -24,6 +27,7 @@ from sabar_api import (
     statistics,
     transforms,
     webapp,
+    wiring,
     workflows,
 )
 from sabar_api.chat import routes as chat
@@ -41,6 +45,7 @@ ROUTERS = [
         approvals,
         events,
         workflows,
+        endpoints,
         evaluations,
         examples,
         blocks,
@@ -67,7 +72,13 @@ ROUTERS += tables.ROUTERS
 
 def build(platform: Platform) -> Service:
     async def prepare_access() -> None:
-        await people.prepare(platform)
+        for store in (
+            platform.users,
+            platform.sessions,
+            wiring.links(platform),
+            wiring.attempts(platform),
+        ):
+            await store.prepare()
         if key := platform.settings.admin_key:
             await platform.keys.add_organisation(DEFAULT_ORGANISATION)
             secret = key.get_secret_value().strip()

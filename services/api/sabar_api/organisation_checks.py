@@ -7,58 +7,68 @@ from sabar.engine.definition.dependencies import dependencies_of, table_triggers
 from sabar.engine.definition.plan import Plan
 from sabar.engine.validation import Report
 from sabar.engine.validation.called_workflows import check_callers, check_targets
-from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.storage.database import Document
-from sabar_api.dependents import count_keys
+from sabar.runtime.storage.keys import Keys
+from sabar.runtime.storage.tables import Tables
+from sabar.runtime.storage.tombstones import Tombstones
+from sabar.runtime.storage.workflows import Workflows
 
 
-async def check_organisation_fit(platform: Platform, workflow: Document, report: Report) -> None:
-    """Add warnings to the report on a workflow's draft. A draft with errors gets none."""
-    if (plan := report.plan) is None:
-        return
-    org, name, workflows = workflow["org"], workflow["name"], platform.workflows
-    if called := dependencies_of(plan)["workflows"]:
-        targets = await _targets(platform, org, called)
-        await asyncio.to_thread(check_targets, report, plan, targets)
-    users = await workflows.using(org, "workflows", name)
-    loaded = {each["name"]: await workflows.plan_if_loadable(each) for each in users}
-    if callers := {caller: each for caller, each in loaded.items() if each and caller != name}:
-        await asyncio.to_thread(check_callers, report, plan, callers)
-    await _check_tables(platform, org, plan, report)
-    if workflow.get("generation") and "published" not in workflow:
-        await _check_inherited_keys(platform, org, name, report)
+class OrganisationChecks:
+    """Check a draft against the workflows, tables and keys of its organisation."""
 
+    def __init__(
+        self, workflows: Workflows, tables: Tables, tombstones: Tombstones, keys: Keys
+    ) -> None:
+        self._workflows = workflows
+        self._tables = tables
+        self._tombstones = tombstones
+        self._keys = keys
 
-async def _targets(platform: Platform, org: str, called: list[str]) -> dict[str, Plan | str]:
-    table = platform.workflows.table.of(org)
-    targets: dict[str, Plan | str] = {}
-    for each in await table.find({"name": {"$in": called}}, {"draft": 0}):
-        if "published" not in each:
-            targets[each["name"]] = "is not published"
-        else:
-            plan = await platform.workflows.plan_if_loadable(each)
-            targets[each["name"]] = plan or "uses a block that is not installed here"
-    if len(targets) < len(called):
-        # The other names, to suggest the one that was meant.
-        targets = dict.fromkeys(await table.distinct("name", {}), "") | targets
-    return targets
+    async def add_warnings(self, workflow: Document, report: Report) -> None:
+        """Add warnings to the report on a workflow's draft. A draft with errors gets none."""
+        if (plan := report.plan) is None:
+            return
+        org, name, workflows = workflow["org"], workflow["name"], self._workflows
+        if called := dependencies_of(plan)["workflows"]:
+            targets = await self._targets(org, called)
+            await asyncio.to_thread(check_targets, report, plan, targets)
+        users = await workflows.using(org, "workflows", name)
+        loaded = {each["name"]: await workflows.plan_if_loadable(each) for each in users}
+        if callers := {caller: each for caller, each in loaded.items() if each and caller != name}:
+            await asyncio.to_thread(check_callers, report, plan, callers)
+        await self._check_tables(org, plan, report)
+        if workflow.get("generation") and "published" not in workflow:
+            await self._check_inherited_keys(org, name, report)
 
+    async def _targets(self, org: str, called: list[str]) -> dict[str, Plan | str]:
+        table = self._workflows.table.of(org)
+        targets: dict[str, Plan | str] = {}
+        for each in await table.find({"name": {"$in": called}}, {"draft": 0}):
+            if "published" not in each:
+                targets[each["name"]] = "is not published"
+            else:
+                plan = await self._workflows.plan_if_loadable(each)
+                targets[each["name"]] = plan or "uses a block that is not installed here"
+        if len(targets) < len(called):
+            # The other names, to suggest the one that was meant.
+            targets = dict.fromkeys(await table.distinct("name", {}), "") | targets
+        return targets
 
-async def _check_tables(platform: Platform, org: str, plan: Plan, report: Report) -> None:
-    for node, trigger in table_triggers(plan).items():
-        try:
-            await platform.tables.get(org, trigger.table)
-        except SabarError as error:
-            if error.failure.code != "not_found":
-                raise
-            message = f"there is no table '{trigger.table}', so an evaluation must name another"
-            report.warn(("nodes", node, "table"), message)
+    async def _check_tables(self, org: str, plan: Plan, report: Report) -> None:
+        for node, trigger in table_triggers(plan).items():
+            try:
+                await self._tables.get(org, trigger.table)
+            except SabarError as error:
+                if error.failure.code != "not_found":
+                    raise
+                message = f"there is no table '{trigger.table}', so an evaluation must name another"
+                report.warn(("nodes", node, "table"), message)
 
-
-async def _check_inherited_keys(platform: Platform, org: str, name: str, report: Report) -> None:
-    tombstone = await platform.tombstones.get(org, name)
-    earlier = {"created_at": {"$lt": tombstone["deleted_at"] if tombstone else 0}}
-    if count := await count_keys(platform, org, name, earlier):
-        keys = "1 API key" if count == 1 else f"{count:,} API keys"
-        message = f"{keys} made for a deleted workflow of this name can run this one too"
-        report.warn(("name",), f"{message}; an owner can revoke keys")
+    async def _check_inherited_keys(self, org: str, name: str, report: Report) -> None:
+        tombstone = await self._tombstones.get(org, name)
+        deleted_at = tombstone["deleted_at"] if tombstone else 0
+        if count := await self._keys.count_limited_to(org, name, made_before=deleted_at):
+            keys = "1 API key" if count == 1 else f"{count:,} API keys"
+            message = f"{keys} made for a deleted workflow of this name can run this one too"
+            report.warn(("name",), f"{message}; an owner can revoke keys")

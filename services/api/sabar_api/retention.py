@@ -7,8 +7,8 @@ from pydantic import Field
 
 from sabar.contracts.base import UserInput
 from sabar.contracts.conversations import Thread
-from sabar.runtime.runs.erasure import on_request
-from sabar_api.routing import Caller, Owner, ThePlatform, api_router
+from sabar_api.routing import Caller, Owner, api_router
+from sabar_api.wiring import TheAudit, TheErasureRequests, TheRetentions
 
 router = api_router("retention")
 
@@ -19,24 +19,28 @@ class Retention(UserInput):
 
 
 @router.get("/retention")
-async def get_retention(platform: ThePlatform, caller: Caller) -> Retention:
-    return Retention(days=await platform.retentions.days(caller.org))
+async def get_retention(retentions: TheRetentions, caller: Caller) -> Retention:
+    return Retention(days=await retentions.days(caller.org))
 
 
 @router.put("/retention")
-async def set_retention(platform: ThePlatform, caller: Owner, retention: Retention) -> Retention:
+async def set_retention(
+    audit: TheAudit, retentions: TheRetentions, caller: Owner, retention: Retention
+) -> Retention:
     """What is already older is erased at once."""
-    await platform.retentions.set(caller.org, retention.days)
+    await retentions.set(caller.org, retention.days)
     details = retention.model_dump()
-    await platform.audit.record(caller.org, caller, "retention.set", caller.org, details)
+    await audit.record(caller.org, caller, "retention.set", caller.org, details)
     return retention
 
 
 @router.delete("/runs/{run_id}", status_code=204)
-async def delete_run(platform: ThePlatform, caller: Caller, run_id: str) -> None:
+async def delete_run(
+    audit: TheAudit, erasure_requests: TheErasureRequests, caller: Caller, run_id: str
+) -> None:
     """Erase an ended run, with its children, files and memories."""
-    await on_request.delete_run(platform, caller.org, run_id)
-    await platform.audit.record(caller.org, caller, "run.deleted", run_id)
+    await erasure_requests.delete_run(caller.org, run_id)
+    await audit.record(caller.org, caller, "run.deleted", run_id)
 
 
 @router.delete(
@@ -45,10 +49,14 @@ async def delete_run(platform: ThePlatform, caller: Caller, run_id: str) -> None
     responses={202: {"description": "A run is still stopping, and is erased once it has"}},
 )
 async def erase_conversation(
-    platform: ThePlatform, caller: Caller, name: str, conversation: str
+    audit: TheAudit,
+    erasure_requests: TheErasureRequests,
+    caller: Caller,
+    name: str,
+    conversation: str,
 ) -> Response:
     """Cancel its unfinished turns, and erase every turn with all that it left."""
     thread = Thread(workflow=name, conversation=conversation)
-    done = await on_request.erase_conversation(platform, caller.org, thread)
-    await platform.audit.record(caller.org, caller, "conversation.erased", thread.key)
+    done = await erasure_requests.erase_conversation(caller.org, thread)
+    await audit.record(caller.org, caller, "conversation.erased", thread.key)
     return Response(status_code=204 if done else 202)

@@ -28,14 +28,11 @@ from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.hosting.web.bodies import chunks_of, read_body
 from sabar.runtime.hosting.web.callers import (
     SESSION_COOKIE,
-    identify,
     refuse_other_sites,
-    session_of,
 )
 from sabar.runtime.hosting.web.language import label_language, translator_of
 from sabar.runtime.storage.sessions import Session
-from sabar_api import idempotency
-from sabar_api.scopes import check_scope
+from sabar_api import idempotency, wiring
 from sabar_api.translation import reader, translating
 
 T = TypeVar("T")
@@ -64,9 +61,13 @@ class KeyedRoute(APIRoute):
         super().__init__(path, translating(endpoint), **options)
         stated = set(_stated_roles(self.dependant))
         usual = Role.VIEWER if self.methods == {"GET"} else Role.EDITOR
-        self.least = next((role for role in reversed(Role) if role in stated), usual)
+        self.least_role = next((role for role in reversed(Role) if role in stated), usual)
         self.openapi_extra = {**(self.openapi_extra or {}), "x-role": self.audience()}
-        if self.methods == {"POST"} and self.status_code == 201 and self.audience() == self.least:
+        if (
+            self.methods == {"POST"}
+            and self.status_code == 201
+            and self.audience() == self.least_role
+        ):
             self.openapi_extra |= idempotency.CREATES
         self.creates = self.openapi_extra.get("parameters") == idempotency.CREATES["parameters"]
 
@@ -75,12 +76,11 @@ class KeyedRoute(APIRoute):
 
         async def guarded(request: Request) -> Response:
             reader.set(translator := translator_of(request))
-            platform = await _platform(request)
-            await self.authorise(request, platform)
-            admitted = await self.admit(request, platform)
+            await self.authorise(request)
+            admitted = await self.read_request(request)
             if self.creates and request.headers.get(idempotency.HEADER):
                 body = admitted.content if isinstance(admitted, _ReadRequest) else None
-                response = await idempotency.once(platform, admitted, body, handle)
+                response = await wiring.idempotency_of(request).handle_once(admitted, body, handle)
             else:
                 response = await handle(admitted)
             # Unlike an answer to a key, one to a cookie could be kept by a proxy for others.
@@ -93,18 +93,19 @@ class KeyedRoute(APIRoute):
         return guarded
 
     def audience(self) -> str:
-        return self.least.value
+        return self.least_role.value
 
-    async def authorise(self, request: Request, platform: Platform) -> None:
-        caller = request.state.caller = await identify(platform, request)
-        caller.require(self.least)
-        await check_scope(platform, caller, self.name, request)
+    async def authorise(self, request: Request) -> None:
+        access = wiring.access_control_of(request)
+        caller = request.state.caller = await access.identify(request)
+        caller.require(self.least_role)
+        await access.check_scope(caller, self.name, request)
 
-    async def admit(self, request: Request, platform: Platform) -> Request:
+    async def read_request(self, request: Request) -> Request:
         return request
 
     async def _while_allowed(self, request: Request, events: AsyncIterable[T]) -> AsyncIterator[T]:
-        """A stream can outlast the key or the session that opened it."""
+        """Pass events on until the key or the session that opened the stream is revoked."""
         try:
             async for event in events:
                 if not await retry_on_outage(lambda: self.is_still_allowed(request)):
@@ -116,49 +117,51 @@ class KeyedRoute(APIRoute):
 
     async def is_still_allowed(self, request: Request) -> bool:
         try:
-            caller = await identify(await _platform(request), request)
+            caller = await wiring.access_control_of(request).identify(request)
         except SabarError:
             return False
-        return caller.org == request.state.caller.org and caller.may(self.least)
+        return caller.org == request.state.caller.org and caller.may(self.least_role)
 
 
 class _BoundedRoute(KeyedRoute):
     """Also reads the body, within the limits."""
 
-    async def admit(self, request: Request, platform: Platform) -> Request:
-        content = await self.read(request, platform)
+    async def read_request(self, request: Request) -> Request:
+        content = await self.read(request)
         read = _ReadRequest(request.scope, request.receive)
         read.content = content
         if self.body_field and content:
-            read.value = parse_json(content.removeprefix(BOM_UTF8), platform.settings, "The body")
+            read.value = parse_json(
+                content.removeprefix(BOM_UTF8), wiring.settings_of(request), "The body"
+            )
             # It is JSON, whatever `curl -d` called it.
             MutableHeaders(scope=read.scope)["content-type"] = "application/json"
         return read
 
-    async def read(self, request: Request, platform: Platform) -> bytes:
-        return await read_body(request, platform.settings)
+    async def read(self, request: Request) -> bytes:
+        return await read_body(request, wiring.settings_of(request))
 
 
 class SessionRoute(_BoundedRoute):
-    """For a browser that is signed in, even if its user is in no organisation."""
+    """A route for a browser that is signed in, even if its user is in no organisation."""
 
     def audience(self) -> str:
         return "signed_in"
 
-    async def authorise(self, request: Request, platform: Platform) -> None:
-        request.state.session = await session_of(platform, request)
+    async def authorise(self, request: Request) -> None:
+        request.state.session = await wiring.access_control_of(request).session(request)
 
 
 class OpenRoute(_BoundedRoute):
-    """For anyone. The route itself checks a password or a token."""
+    """A route for anyone. It checks a password or a token."""
 
     def audience(self) -> str:
         return "anyone"
 
-    async def authorise(self, request: Request, platform: Platform) -> None:
+    async def authorise(self, request: Request) -> None:
         refuse_other_sites(request)
 
-    async def read(self, request: Request, platform: Platform) -> bytes:
+    async def read(self, request: Request) -> bytes:
         refusal = SabarError("too_large", f"This route takes at most {_OPEN_BODY_BYTES:,} bytes")
         return b"".join([chunk async for chunk in chunks_of(request, _OPEN_BODY_BYTES, refusal)])
 

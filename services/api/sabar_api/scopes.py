@@ -1,51 +1,65 @@
 """What a key that is limited to some workflows may call. Any other route refuses it."""
 
-from collections.abc import Awaitable, Callable
+from typing import Literal
 
 from fastapi import Request
 
 from sabar.contracts.access import Principal
 from sabar.contracts.failures import SabarError
-from sabar.runtime.hosting.platform import Platform
-from sabar_api.generations import first_generation_seen, generation_of_run
+from sabar.runtime.hosting.web.callers import identify, session_of
+from sabar.runtime.storage.keys import Keys
+from sabar.runtime.storage.sessions import Session, Sessions
+from sabar.runtime.storage.summaries import Summaries
+from sabar_api.generations import Generations
 
-_Check = Callable[[Platform, Principal, Request], Awaitable[bool]]
-
-
-async def _always(platform: Platform, caller: Principal, request: Request) -> bool:
-    return True
-
-
-async def _named(platform: Platform, caller: Principal, request: Request) -> bool:
-    return caller.reaches(request.path_params["name"])
-
-
-async def _filtered(platform: Platform, caller: Principal, request: Request) -> bool:
-    return caller.reaches(request.query_params.get("workflow", ""))
-
-
-async def _its_run(platform: Platform, caller: Principal, request: Request) -> bool:
-    summary = await platform.summaries.get(caller.org, request.path_params["run_id"])
-    if not caller.reaches(summary.workflow):
-        return False
-    first = await first_generation_seen(platform, caller, summary.workflow)
-    return not first or await generation_of_run(platform, caller.org, summary.id) >= first
-
+_Scope = Literal["any", "path", "query", "run"]
+"""Where a route names its workflow: nowhere, in its path, in its query, or through a run."""
 
 # A file's id cannot be guessed, and such a key learns only those of its own workflows' runs.
-_OPEN: dict[str, _Check] = {
-    **dict.fromkeys(("who_am_i", "upload_file", "download_file"), _always),
-    **dict.fromkeys(("create_run", "list_conversations", "get_conversation"), _named),
-    **dict.fromkeys(("list_turns", "stop_conversation"), _named),
-    "list_runs": _filtered,
-    **dict.fromkeys(("get_run", "list_steps", "stream_events"), _its_run),
-    **dict.fromkeys(("cancel_run", "retry_run", "answer_call"), _its_run),
+_ALLOWED_ROUTES: dict[str, _Scope] = {
+    **dict.fromkeys(("who_am_i", "upload_file", "download_file"), "any"),
+    **dict.fromkeys(("create_run", "list_conversations", "get_conversation"), "path"),
+    **dict.fromkeys(("list_turns", "stop_conversation"), "path"),
+    "list_runs": "query",
+    **dict.fromkeys(("get_run", "list_steps", "stream_events"), "run"),
+    **dict.fromkeys(("cancel_run", "retry_run", "answer_call"), "run"),
 }
 
 
-async def check_scope(platform: Platform, caller: Principal, route: str, request: Request) -> None:
-    if caller.workflows is None:
-        return
-    if not (route in _OPEN and await _OPEN[route](platform, caller, request)):
-        names = ", ".join(caller.workflows)
-        raise SabarError("forbidden", f"This key may only run, and follow the runs of: {names}")
+class AccessControl:
+    """Find out who sent a request, and hold a limited key to its workflows."""
+
+    def __init__(
+        self, keys: Keys, sessions: Sessions, summaries: Summaries, generations: Generations
+    ) -> None:
+        self._keys = keys
+        self._sessions = sessions
+        self._summaries = summaries
+        self._generations = generations
+
+    async def identify(self, request: Request) -> Principal:
+        return await identify(self._keys, self._sessions, request)
+
+    async def session(self, request: Request) -> Session:
+        return await session_of(self._sessions, request)
+
+    async def check_scope(self, caller: Principal, route: str, request: Request) -> None:
+        if caller.workflows is not None and not await self._is_in_scope(caller, route, request):
+            names = ", ".join(caller.workflows)
+            raise SabarError("forbidden", f"This key may only run, and follow the runs of: {names}")
+
+    async def _is_in_scope(self, caller: Principal, route: str, request: Request) -> bool:
+        match _ALLOWED_ROUTES.get(route):
+            case "any":
+                return True
+            case "path":
+                return caller.reaches(request.path_params["name"])
+            case "query":
+                return caller.reaches(request.query_params.get("workflow", ""))
+            case "run":
+                run = await self._summaries.get(caller.org, request.path_params["run_id"])
+                return caller.reaches(run.workflow) and await self._generations.is_visible(
+                    caller, run.workflow, run.id
+                )
+            case None:
+                return False

@@ -7,7 +7,8 @@ from typing import Literal
 from sabar.contracts.base import Contract
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
-from sabar_api.routing import Caller, ThePlatform, api_router
+from sabar_api.routing import Caller, api_router
+from sabar_api.wiring import TheSummaries
 
 router = api_router("runs")
 
@@ -44,12 +45,12 @@ class Statistics(Page[Span]):
 
 @router.get("/statistics")
 async def get_statistics(
-    platform: ThePlatform, caller: Caller, period: Period = "day", workflow: str | None = None
+    summaries: TheSummaries, caller: Caller, period: Period = "day", workflow: str | None = None
 ) -> Statistics:
     """Oldest first. Over all workflows, a child run counts only within its parent."""
     count, seconds = _SPANS[period]
     first = (int(time.time()) // seconds - count + 1) * seconds
-    totals = await platform.summaries.statistics.totals(caller.org, workflow, first, seconds)
+    totals = await summaries.statistics.totals(caller.org, workflow, first, seconds)
     if totals is None:
         raise SabarError(
             "limit_exceeded",

@@ -24,15 +24,16 @@ from sabar.contracts.transcript import (
     UserMessage,
 )
 from sabar.contracts.values import Output
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.messaging.rpc import GATEWAY, SANDBOX_POOL, ask
-from sabar_api.routing import Caller, ThePlatform, api_router
+from sabar_api.routing import Caller, api_router
+from sabar_api.wiring import TheBus, TheConnections
 
 router = api_router("transforms")
 
 _MOST_SAMPLE_BYTES = 50_000
 _FENCED = re.compile(r"^```[^\n`]*\n(.*?)^```", re.MULTILINE | re.DOTALL)
-_MENDABLE = ("code_failed", "sandbox_limit", "timeout", "malformed_json", "limit_exceeded")
+_FIXABLE_FAILURES = ("code_failed", "sandbox_limit", "timeout", "malformed_json", "limit_exceeded")
 _INSTRUCTIONS = """\
 Write a Python function `def main(input):` that does the task and returns its result.
 `input` is already parsed from JSON. It will be other values of the sample's shape, so compute \
@@ -61,34 +62,38 @@ class TransformWritten(Contract):
 
 @router.post("/transforms")
 async def write_transform(
-    platform: ThePlatform, caller: Caller, wanted: TransformWanted
+    bus: TheBus, connections: TheConnections, caller: Caller, wanted: TransformWanted
 ) -> TransformWritten:
     """Have a model write code that runs on the sample. Nothing is stored."""
     if len(sample := to_json(wanted.sample)) > _MOST_SAMPLE_BYTES:
         message = f"The sample is over {_MOST_SAMPLE_BYTES:,} bytes. A few items are enough"
         raise SabarError("too_large", message)
-    await platform.connections.notes(caller.org, wanted.connection)  # It exists, and is for models.
+    await connections.notes(caller.org, wanted.connection)  # It exists, and is for models.
     choice = ModelChoice(**wanted.model_dump(include={"connection", "model", "reasoning"}))
-    task = _said(f"Task: {wanted.prompt}\n\nSample input:\n{sample.decode()}")
+    task = _user_message(f"Task: {wanted.prompt}\n\nSample input:\n{sample.decode()}")
     messages: tuple[ChatMessage, ...] = (task,)
     usage = Usage()
     for tries in range(1, MOST_TRIALS + 1):
         request = ModelRequest(choice=choice, instructions=_INSTRUCTIONS, messages=messages)
-        reply = await _ask_model(platform, AskModel(org=caller.org, request=request))
+        reply = await _ask_model(bus, AskModel(org=caller.org, request=request))
         usage, code = usage + reply.usage, _code_in(reply.message.text)
-        outcome = await _try(platform, code, wanted.sample)
+        outcome = await _try_code(bus, code, wanted.sample)
         if isinstance(outcome, Output):
             digest = prompt_digest(wanted.prompt)
             return TransformWritten(
                 code=code, written_for=digest, output=outcome, tries=tries, usage=usage
             )
         written = AssistantMessage(parts=(TextPart(text=reply.message.text or "…"),))
-        messages = (task, written, _said(f"That failed on the sample. Correct it.\n{outcome}"))
+        messages = (
+            task,
+            written,
+            _user_message(f"That failed on the sample. Correct it.\n{outcome}"),
+        )
     message = f"In {MOST_TRIALS} tries the model wrote no code that runs. At the last: {outcome}"
     raise SabarError("code_failed", message)
 
 
-def _said(text: str) -> UserMessage:
+def _user_message(text: str) -> UserMessage:
     return UserMessage(parts=(TextPart(text=text),))
 
 
@@ -97,16 +102,16 @@ def _code_in(answer: str) -> str:
     return next(blocks, answer).strip() + "\n"
 
 
-async def _ask_model(platform: Platform, asked: AskModel) -> ModelReply:
+async def _ask_model(bus: Bus, asked: AskModel) -> ModelReply:
     answer = await ask(
-        platform.bus, GATEWAY, subjects.MODEL_ANSWER, asked, ModelAnswered, WRITING_SECONDS + 5
+        bus, GATEWAY, subjects.MODEL_ANSWER, asked, ModelAnswered, WRITING_SECONDS + 5
     )
     assert answer.reply is not None
     return answer.reply
 
 
-async def _try(platform: Platform, code: str, sample: Json) -> Output | str:
-    """What the code gives, or what the model must mend."""
+async def _try_code(bus: Bus, code: str, sample: Json) -> Output | str:
+    """Run the code on the sample. Gives its output, or the error that the model must fix."""
     if len(code) > MOST_CODE_CHARS:
         return f"the code is over {MOST_CODE_CHARS:,} characters"
     try:
@@ -114,12 +119,12 @@ async def _try(platform: Platform, code: str, sample: Json) -> Output | str:
     except ValueError as error:
         return str(error)
     tried = await ask(
-        platform.bus,
+        bus,
         SANDBOX_POOL,
         subjects.CODE_TRIAL,
         asked,
         CodeTried,
         TRIAL_WAIT_SECONDS,
-        expected=_MENDABLE,
+        expected=_FIXABLE_FAILURES,
     )
     return tried.failure.message if tried.failure else tried.output

@@ -29,9 +29,11 @@ MESSAGES: Mapping[str, tuple[str, ...]] = {
     "ForkNotice": ("message",),
     "Imported": ("notes",),
     "NoticeView": ("error",),
+    "PollError": ("message",),
     "RunError": ("message",),
     "Score": ("reason",),
     "Scorecard": ("unwritten",),
+    "SkippedItem": ("reason",),
     "TypedCells": ("notes",),
     "WorkflowDocument": ("error", "notes", "replacement_error"),
 }

@@ -1,10 +1,11 @@
-"""The stores and components that routes ask for, as FastAPI dependencies.
+"""Build the API's components, once each, and offer them and the stores as FastAPI dependencies.
 
 A route names what it uses, as in `audit: TheAudit`. Each dependency is one shallow async call,
 since FastAPI resolves them on every request.
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
@@ -42,6 +43,210 @@ from sabar.runtime.storage.tables import Tables
 from sabar.runtime.storage.tombstones import Tombstones
 from sabar.runtime.storage.users import Users
 from sabar.runtime.storage.workflows import Workflows
+from sabar_api.chat.guests import Guests
+from sabar_api.chat.turns import GuestTurns
+from sabar_api.deletion_impact import DependentsFinder
+from sabar_api.document_uploads import DocumentUploads
+from sabar_api.drafts import WorkflowDrafts
+from sabar_api.evaluations.start import EvaluationStarter
+from sabar_api.fork_planner import ForkPlanner
+from sabar_api.generations import Generations
+from sabar_api.idempotency import Idempotency
+from sabar_api.organisation_checks import OrganisationChecks
+from sabar_api.people.accounts import Accounts
+from sabar_api.people.browser_sessions import BrowserSessions
+from sabar_api.people.links import Links
+from sabar_api.people.passwords import Attempts
+from sabar_api.run_control import RunControl
+from sabar_api.run_launcher import RunLauncher
+from sabar_api.run_reader import RunReader
+from sabar_api.schedule_turns import ScheduleTurns
+from sabar_api.scopes import AccessControl
+
+
+@cache
+def organisation_checks(platform: Platform) -> OrganisationChecks:
+    return OrganisationChecks(
+        platform.workflows, platform.tables, platform.tombstones, platform.keys
+    )
+
+
+@cache
+def drafts(platform: Platform) -> WorkflowDrafts:
+    return WorkflowDrafts(
+        platform.workflows,
+        platform.tombstones,
+        platform.connections,
+        organisation_checks(platform),
+        platform.workflow_deleter,
+        platform.caches,
+        platform.catalog,
+        platform.settings,
+    )
+
+
+@cache
+def dependents(platform: Platform) -> DependentsFinder:
+    return DependentsFinder(
+        platform.workflows,
+        platform.connections,
+        platform.tables,
+        platform.summaries,
+        platform.evaluations,
+        platform.keys,
+        platform.approvals,
+    )
+
+
+@cache
+def document_uploads(platform: Platform) -> DocumentUploads:
+    return DocumentUploads(
+        platform.documents,
+        platform.blobs,
+        platform.workflows,
+        platform.audit,
+        platform.bus,
+        platform.settings,
+    )
+
+
+@cache
+def generations(platform: Platform) -> Generations:
+    return Generations(platform.tombstones, platform.summaries, platform.workflows)
+
+
+@cache
+def run_launcher(platform: Platform) -> RunLauncher:
+    return RunLauncher(
+        platform.workflows,
+        drafts(platform),
+        platform.blobs,
+        platform.rates,
+        platform.backlogs,
+        schedule_runs(platform),
+        platform.decisions,
+        platform.starter,
+        platform.waiter,
+    )
+
+
+@cache
+def run_reader(platform: Platform) -> RunReader:
+    return RunReader(
+        platform.summaries, platform.log, platform.workflows, platform.parked, platform.settings
+    )
+
+
+@cache
+def run_control(platform: Platform) -> RunControl:
+    return RunControl(
+        platform.summaries,
+        platform.log,
+        platform.conversations,
+        generations(platform),
+        schedule_runs(platform),
+        platform.signaller,
+    )
+
+
+@cache
+def fork_planner(platform: Platform) -> ForkPlanner:
+    return ForkPlanner(
+        platform.summaries,
+        platform.workflows,
+        drafts(platform),
+        run_reader(platform),
+        generations(platform),
+        platform.settings,
+    )
+
+
+@cache
+def evaluation_starter(platform: Platform) -> EvaluationStarter:
+    return EvaluationStarter(
+        platform.evaluations,
+        platform.workflows,
+        drafts(platform),
+        platform.tables,
+        platform.tombstones,
+        platform.bus,
+        platform.settings,
+    )
+
+
+@cache
+def guest_turns(platform: Platform) -> GuestTurns:
+    return GuestTurns(platform.summaries, platform.log, platform.workflows, platform.approvals)
+
+
+@cache
+def links(platform: Platform) -> Links:
+    return Links(platform.database, platform.settings)
+
+
+@cache
+def attempts(platform: Platform) -> Attempts:
+    return Attempts(platform.database, platform.users, platform.audit, platform.settings)
+
+
+@cache
+def accounts(platform: Platform) -> Accounts:
+    return Accounts(
+        platform.users, links(platform), attempts(platform), platform.audit, platform.caches
+    )
+
+
+@cache
+def browser_sessions(platform: Platform) -> BrowserSessions:
+    return BrowserSessions(platform.sessions, platform.users, platform.keys, platform.settings)
+
+
+@cache
+def access_control(platform: Platform) -> AccessControl:
+    return AccessControl(
+        platform.keys, platform.sessions, platform.summaries, generations(platform)
+    )
+
+
+@cache
+def idempotency(platform: Platform) -> Idempotency:
+    return Idempotency(platform.idempotent_requests, platform.settings)
+
+
+@cache
+def guests(platform: Platform) -> Guests:
+    return Guests(platform.workflows, platform.sessions)
+
+
+@cache
+def schedule_runs(platform: Platform) -> ScheduleTurns:
+    return ScheduleTurns(platform)
+
+
+def _trigger_url(platform: Platform) -> str | None:
+    if url := platform.settings.trigger_url:
+        return str(url).rstrip("/")
+    return "" if "trigger" in platform.services else None
+
+
+# For the route classes, which check a request before FastAPI resolves any dependency.
+
+
+def access_control_of(request: Request) -> AccessControl:
+    return access_control(request.app.state.platform)
+
+
+def idempotency_of(request: Request) -> Idempotency:
+    return idempotency(request.app.state.platform)
+
+
+def guests_of(request: Request) -> Guests:
+    return guests(request.app.state.platform)
+
+
+def settings_of(request: Request) -> Settings:
+    settings: Settings = request.app.state.platform.settings
+    return settings
 
 
 def _provide(get: Callable[[Platform], object]) -> Any:
@@ -85,3 +290,19 @@ TheUsers = Annotated[Users, _provide(lambda platform: platform.users)]
 TheWaiter = Annotated[RunWaiter, _provide(lambda platform: platform.waiter)]
 TheWatchers = Annotated[Watchers, _provide(lambda platform: platform.watchers)]
 TheWorkflows = Annotated[Workflows, _provide(lambda platform: platform.workflows)]
+TheDrafts = Annotated[WorkflowDrafts, _provide(drafts)]
+TheDependents = Annotated[DependentsFinder, _provide(dependents)]
+TheDocumentUploads = Annotated[DocumentUploads, _provide(document_uploads)]
+TheGenerations = Annotated[Generations, _provide(generations)]
+TheRunLauncher = Annotated[RunLauncher, _provide(run_launcher)]
+TheRunReader = Annotated[RunReader, _provide(run_reader)]
+TheRunControl = Annotated[RunControl, _provide(run_control)]
+TheForkPlanner = Annotated[ForkPlanner, _provide(fork_planner)]
+TheEvaluationStarter = Annotated[EvaluationStarter, _provide(evaluation_starter)]
+TheGuestTurns = Annotated[GuestTurns, _provide(guest_turns)]
+TheLinks = Annotated[Links, _provide(links)]
+TheAttempts = Annotated[Attempts, _provide(attempts)]
+TheAccounts = Annotated[Accounts, _provide(accounts)]
+TheBrowserSessions = Annotated[BrowserSessions, _provide(browser_sessions)]
+TheTriggerUrl = Annotated[str | None, _provide(_trigger_url)]
+"""What goes before a trigger's path: empty for this API's own address, and None if unknown."""

@@ -1,5 +1,6 @@
-"""Workflows: drafts, publishing and versions."""
+"""The routes of workflows: drafts, publishing and versions."""
 
+import time
 from datetime import datetime
 from typing import Annotated
 
@@ -8,18 +9,25 @@ from fastapi import Path, Query, Request, Response
 from sabar.contracts.base import NAME_PATTERN, Contract, Json, Name, UserInput
 from sabar.contracts.failures import Finding, SabarError
 from sabar.contracts.pages import Page
+from sabar.contracts.polls import PollStatus
 from sabar.contracts.schedules import ScheduleStatus
 from sabar.engine.definition import source
 from sabar.engine.validation import Report
-from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.storage.database import Document
+from sabar.runtime.storage.polls.timers import poll_statuses
 from sabar.runtime.storage.schedule_progress import progress_in
 from sabar.runtime.storage.schedule_states import statuses_in
-from sabar_api.dependents import WARNS, get_workflow_dependents, warn_of
-from sabar_api.documents import copy_all
-from sabar_api.drafts import Drafts
-from sabar_api.organisation_checks import check_organisation_fit
-from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, ThePlatform, api_router
+from sabar_api.dependents import WARNS, warn_of
+from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, api_router
+from sabar_api.wiring import (
+    TheAudit,
+    TheDependents,
+    TheDocumentUploads,
+    TheDrafts,
+    TheSettings,
+    TheTriggerUrl,
+    TheWorkflows,
+)
 
 router = api_router("workflows")
 
@@ -63,6 +71,8 @@ class WorkflowSummary(Contract):
     """When each `schedule` node of the published version next fires."""
     schedule_status: dict[str, ScheduleStatus]
     """The last success and the queued and skipped times of each that has fired."""
+    polls: dict[str, PollStatus]
+    """When each poll trigger of the published version last ran, and why it fails."""
 
 
 class WorkflowDraft(WorkflowSummary):
@@ -94,28 +104,30 @@ class DocumentCopy(UserInput):
 
 @router.get("/workflows")
 async def list_workflows(
-    platform: ThePlatform, caller: Caller, cursor: Cursor = None, limit: Limit = PAGE_SIZE
+    trigger_url: TheTriggerUrl,
+    workflows: TheWorkflows,
+    caller: Caller,
+    cursor: Cursor = None,
+    limit: Limit = PAGE_SIZE,
 ) -> Page[WorkflowSummary]:
-    found, following = await platform.workflows.table.of(caller.org).page(
+    found, following = await workflows.table.of(caller.org).page(
         {}, {"draft": 0}, by="name", after=cursor, limit=limit
     )
     return Page(
-        items=[WorkflowSummary(**_fields(platform, each)) for each in found], next=following
+        items=[WorkflowSummary(**_fields(trigger_url, each)) for each in found], next=following
     )
 
 
 @router.get("/workflows/{name}")
 async def get_workflow(
-    platform: ThePlatform, caller: Caller, name: str, check: bool = False
+    drafts: TheDrafts, trigger_url: TheTriggerUrl, caller: Caller, name: str, check: bool = False
 ) -> WorkflowDraft:
     """With `check`, also its `errors` and `warnings`, as they are now."""
-    drafts = Drafts(platform)
     document = await drafts.get(caller.org, name)
-    fields = _fields(platform, document)
+    fields = _fields(trigger_url, document)
     if check:
         try:
-            report = await drafts.check(caller.org, document["draft"])
-            await check_organisation_fit(platform, document, report)
+            report = await drafts.recheck(document)
             fields |= {"errors": report.errors, "warnings": report.warnings}
         except SabarError as error:
             # A limit was lowered since it was saved. It must still open, to be mended.
@@ -125,57 +137,70 @@ async def get_workflow(
 
 @router.put("/workflows/{name}", openapi_extra=_FILE_BODY)
 async def save_draft(
-    platform: ThePlatform,
+    drafts: TheDrafts,
+    settings: TheSettings,
+    trigger_url: TheTriggerUrl,
     caller: Caller,
     name: Annotated[str, Path(pattern=NAME_PATTERN)],
     request: Request,
     revision: _Revision = None,
 ) -> CheckedWorkflow:
     """Save the draft, as JSON or YAML. One with `errors` is kept, but cannot be published."""
-    text = source.decode(await request.body(), platform.settings)
-    return _checked(platform, *await Drafts(platform).save(caller.org, name, text, revision))
+    text = source.decode(await request.body(), settings)
+    return _checked(trigger_url, *await drafts.save(caller.org, name, text, revision))
 
 
 @router.delete("/workflows/{name}", status_code=204, responses=WARNS)
 async def delete_workflow(
-    platform: ThePlatform, caller: Caller, name: str, response: Response, revision: _Revision = None
+    audit: TheAudit,
+    dependents: TheDependents,
+    drafts: TheDrafts,
+    caller: Caller,
+    name: str,
+    response: Response,
+    revision: _Revision = None,
 ) -> None:
     """Erase its draft, documents and memories, and stop its runs and evaluations."""
-    warn_of(response, await get_workflow_dependents(platform, caller, name))
-    await Drafts(platform).delete(caller.org, name, revision)
-    await platform.audit.record(caller.org, caller, "workflow.deleted", name)
+    warn_of(response, await dependents.of_workflow(caller.org, name))
+    await drafts.delete(caller.org, name, revision)
+    await audit.record(caller.org, caller, "workflow.deleted", name)
 
 
 @router.post("/workflows/{name}/publish")
 async def publish_workflow(
-    platform: ThePlatform, caller: Caller, name: str, revision: _Revision = None
+    audit: TheAudit,
+    drafts: TheDrafts,
+    trigger_url: TheTriggerUrl,
+    caller: Caller,
+    name: str,
+    revision: _Revision = None,
 ) -> CheckedWorkflow:
-    document, report = await Drafts(platform).publish(caller.org, name, revision)
-    checked = _checked(platform, document, report)
+    document, report = await drafts.publish(caller.org, name, revision)
+    checked = _checked(trigger_url, document, report)
     # Publishing what is already published changes nothing, so it adds no entry.
     once = f"published/{name}/{document.get('published', {}).get('at')}"
     details = {"version": checked.version}
-    await platform.audit.record(caller.org, caller, "workflow.published", name, details, once=once)
+    await audit.record(caller.org, caller, "workflow.published", name, details, once=once)
     return checked
 
 
 @router.post("/workflows/{name}/documents/copy", status_code=204)
 async def copy_documents(
-    platform: ThePlatform, caller: Caller, name: str, copy: DocumentCopy
+    document_uploads: TheDocumentUploads, caller: Caller, name: str, copy: DocumentCopy
 ) -> None:
     """Add another workflow's documents, as uploads would. A repeat adds only what is missing."""
-    await copy_all(platform, caller, copy.original, name)
+    await document_uploads.copy_all(caller, copy.original, name)
 
 
 @router.get("/workflows/{name}/versions")
 async def list_versions(
-    platform: ThePlatform,
+    workflows: TheWorkflows,
     caller: Caller,
     name: str,
     cursor: Annotated[int | None, Query(ge=1, le=_LAST_VERSION)] = None,
     limit: Limit = PAGE_SIZE,
 ) -> Page[VersionSummary]:
-    versions = Drafts(platform).versions.of(caller.org)
+    versions = workflows.versions.of(caller.org)
     found, following = await versions.page(
         {"name": name}, {"source": 0}, by="version", after=cursor, limit=limit, descending=True
     )
@@ -184,23 +209,15 @@ async def list_versions(
 
 @router.get("/workflows/{name}/versions/{version}")
 async def get_version(
-    platform: ThePlatform,
+    workflows: TheWorkflows,
     caller: Caller,
     name: str,
     version: Annotated[int, Path(ge=1, le=_LAST_VERSION)],
 ) -> Version:
-    document = (
-        await Drafts(platform).versions.of(caller.org).get({"name": name, "version": version})
-    )
+    document = await workflows.versions.of(caller.org).get({"name": name, "version": version})
     if document is None:
         raise SabarError("not_found", f"The workflow '{name}' has no version {version}")
     return Version.model_validate(document)
-
-
-def _trigger_url(platform: Platform) -> str | None:
-    if url := platform.settings.trigger_url:
-        return str(url).rstrip("/")
-    return "" if "trigger" in platform.services else None
 
 
 def _is_changed(document: Document) -> bool:
@@ -213,7 +230,7 @@ def _is_changed(document: Document) -> bool:
     return len(texts - {None}) > 1
 
 
-def _fields(platform: Platform, document: Document) -> dict[str, Json]:
+def _fields(trigger_url: str | None, document: Document) -> dict[str, Json]:
     routes = (route.partition("/") for route in document.get("routes", ()))
     published = document.get("published", {})
     return {
@@ -224,13 +241,14 @@ def _fields(platform: Platform, document: Document) -> dict[str, Json]:
         "changed": _is_changed(document),
         "chat": published.get("converses", False),
         "urls": [f"/{kind}/{document['org']}/{path}" for kind, _, path in routes],
-        "trigger_url": _trigger_url(platform),
+        "trigger_url": trigger_url,
         "schedules": {node: each.next_at for node, each in progress_in(document).items()},
         "schedule_status": statuses_in(document),
+        "polls": poll_statuses(document, time.time()),
     }
 
 
-def _checked(platform: Platform, document: Document, report: Report) -> CheckedWorkflow:
+def _checked(trigger_url: str | None, document: Document, report: Report) -> CheckedWorkflow:
     return CheckedWorkflow(
-        **_fields(platform, document), errors=report.errors, warnings=report.warnings
+        **_fields(trigger_url, document), errors=report.errors, warnings=report.warnings
     )

@@ -1,12 +1,14 @@
-"""Turning bytes from outside into text, and telling text from a file."""
+"""Decode bytes from outside as text, and tell text from a file."""
 
 import codecs
 import re
-
-from bs4.dammit import EncodingDetector, UnicodeDammit
+from typing import TYPE_CHECKING
 
 from sabar.contracts.media_types import MediaType, codec_name
-from sabar.contracts.web import ReadAs
+
+# Each document parser's process imports this module, and should not pay for pydantic.
+if TYPE_CHECKING:
+    from sabar.contracts.web import ReadAs
 
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _HEAD_BYTES = 2048
@@ -21,22 +23,26 @@ def decode_text(content: bytes, charset: str | None = None) -> str:
     Text that declares nothing is UTF-8, or else Windows-1252. It never fails, so a caller tells
     binary content apart itself.
     """
-    if (declared := _meant(charset)) and not content.startswith(_MARKS):
+    if (declared := _codec_for(charset)) and not content.startswith(_MARKS):
         # A stray byte then spoils one character, and not the reading of all the others.
         return content.decode(declared, "replace")
-    own = _meant(EncodingDetector.find_declared_encoding(content[:_HEAD_BYTES], is_html=True))
+    if content.isascii() and b"\0" not in content and b"<" not in content:
+        return content.decode()
+    from bs4.dammit import EncodingDetector, UnicodeDammit  # Slow to import, and seldom needed.
+
+    own = _codec_for(EncodingDetector.find_declared_encoding(content[:_HEAD_BYTES], is_html=True))
     # UTF-8 goes first, for JSON that quotes a page. Latin-1 takes what Windows-1252 lacks.
     order = ["utf-8", own or "utf-8", "windows-1252", "latin-1"]
-    return (UnicodeDammit(content, user_encodings=order).unicode_markup or "") if content else ""
+    return UnicodeDammit(content, user_encodings=order).unicode_markup or ""
 
 
-def _meant(charset: str | None) -> str | None:
-    """Who names Latin-1 or ASCII often sends Windows-1252, so browsers read them so too."""
+def _codec_for(charset: str | None) -> str | None:
+    """Give the codec for a charset. As in browsers, Latin-1 and ASCII mean Windows-1252."""
     name = codec_name(charset)
     return "cp1252" if name in ("ascii", "iso8859-1") else name
 
 
-def body_text(content: bytes, media: MediaType, read_as: ReadAs = "auto") -> str | None:
+def body_text(content: bytes, media: MediaType, read_as: "ReadAs" = "auto") -> str | None:
     """An HTTP body as text, or None if it is to be kept as a file."""
     if not content or read_as == "text":
         return decode_text(content, media.charset)

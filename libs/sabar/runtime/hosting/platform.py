@@ -45,6 +45,7 @@ from sabar.runtime.storage.masks import Masks
 from sabar.runtime.storage.memories import Memories
 from sabar.runtime.storage.migrations import migrate
 from sabar.runtime.storage.parked_messages import ParkedMessages
+from sabar.runtime.storage.polls.cursors import PollCursors
 from sabar.runtime.storage.rates import Rates
 from sabar.runtime.storage.retention import Retentions
 from sabar.runtime.storage.run_log import RunLog
@@ -108,6 +109,7 @@ class Platform:
         self.retentions = Retentions(self.database)
         self.connections = Connections(self.database, Keyring(settings.keys))
         self.workflows = Workflows(self.database, self.catalog)
+        self.poll_cursors = PollCursors(self.database)
         self.tombstones = Tombstones(self.database)
         self.idempotent_requests = IdempotentRequests(self.database)
         self.bus = Bus(nats_options(settings), settings.nats_replicas, self.blobs)
@@ -185,6 +187,7 @@ class Platform:
             masks=self.masks,
             workspaces=self.workspaces,
             memories=self.memories,
+            poll_cursors=self.poll_cursors,
             documents=self.documents,
             signaller=self.signaller,
             caches=self.caches,
@@ -203,6 +206,7 @@ class Platform:
         for store in (*stores, self.workflows, self.conversations, self.memories, self.approvals):
             await retry_on_outage(store.prepare)
         await retry_on_outage(self.parked.prepare)
+        await retry_on_outage(self.poll_cursors.prepare)
         await retry_on_outage(self.documents.prepare)
         await retry_on_outage(self.workspaces.prepare)
         await retry_on_outage(self.tombstones.prepare)

@@ -171,7 +171,7 @@ def _verdict(request: ApprovalRequest, actor: Actor | None, given: PersonsDecisi
 
 
 def _waiting_step(state: RunState, request: ApprovalRequest) -> Step | None:
-    return next((s for s in state.running if s.call and s.call.call == request.call), None)
+    return next((s for s in state.running if s.call and s.call.id == request.call), None)
 
 
 def _already_ended(request: ApprovalRequest) -> SabarError:

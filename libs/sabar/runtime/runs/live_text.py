@@ -37,7 +37,7 @@ class LiveText:
             type="text.reset",
             step=step.id,
             node=step.node,
-            call=step.call.call,
+            call=step.call.id,
             attempt=step.call.attempt,
             answer=answer,
         )

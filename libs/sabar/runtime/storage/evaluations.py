@@ -17,7 +17,7 @@ from sabar.contracts.pages import Page
 from sabar.contracts.tables import Row
 from sabar.runtime.storage.database import Database, Document, stamped
 from sabar.runtime.storage.summaries import new_run_id
-from sabar.runtime.storage.tombstones import before_generation
+from sabar.runtime.storage.tombstones import before_generation, since_generation
 
 HIDDEN = "hidden"
 """The status of one that is still being stored, or is being deleted."""
@@ -160,6 +160,11 @@ class Evaluations:
     async def ask_to_cancel(self, org: str, id_: str) -> None:
         query = {"_id": id_, "status": "running"}
         await self.table.of(org).update(query, {"$set": {"status": "cancelling"}})
+
+    async def count_running(self, org: str, workflow: str, since: int) -> int:
+        """Count the running evaluations of a workflow's generations from `since` on."""
+        query = {"workflow": workflow, "status": "running"} | since_generation(since)
+        return await self.table.of(org).count(query)
 
     async def cancel_generations(self, org: str, workflow: str, before: int) -> None:
         """Ask to cancel the evaluations of a workflow's generations `before` this one."""

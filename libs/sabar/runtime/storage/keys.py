@@ -73,6 +73,19 @@ class Keys:
         )
         return Page(items=[_shown(each) for each in documents], next=cursor)
 
+    async def count_limited_to(
+        self, org: str, workflow: str, made_before: float | None = None
+    ) -> int:
+        """Count the valid keys that are limited to workflows, this one among them."""
+        query: Document = {
+            "workflows": workflow,
+            "revoked_at": None,
+            "expires_at": {"$not": {"$lte": time.time()}},
+        }
+        if made_before is not None:
+            query["created_at"] = {"$lt": made_before}
+        return await self._keys.of(org).count(query)
+
     async def revoke(self, caller: Principal, key_id: str) -> ApiKey:
         query: Document = {"id": key_id, "revoked_at": None}
         if not caller.platform_admin:

@@ -4,20 +4,18 @@ import hmac
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Annotated
 
-from fastapi import Depends, Request, Response
+from fastapi import Request, Response
 
-from sabar.blocks.chat_trigger import ChatTrigger
+from sabar.blocks.triggers.chat import ChatPageTrigger
 from sabar.contracts.access import Actor
 from sabar.contracts.failures import SabarError
-from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.hosting.web.callers import CSRF_HEADER, is_secure, refuse_other_sites, session_of
 from sabar.runtime.security.rate_limits import address_of, buckets_of
 from sabar.runtime.security.secrets import digest_of, new_token
 from sabar.runtime.storage.rates import Bucket
-from sabar.runtime.storage.workflows import Release
-from sabar_api.routing import SessionRoute
+from sabar.runtime.storage.sessions import Sessions
+from sabar.runtime.storage.workflows import Release, Workflows
 
 VISITOR_COOKIE = "sabar_visitor"
 VISITORS_PER_MINUTE = 60
@@ -30,19 +28,19 @@ _TOKEN = re.compile(r"[0-9a-f]{64}")
 class Guest:
     release: Release
     node: str
-    trigger: ChatTrigger
+    trigger: ChatPageTrigger
     actor: Actor
     csrf_token: str
     cookie: str | None = None
-    """A visitor's."""
+    """Only a visitor has one."""
 
     @property
     def org(self) -> str:
         return self.release.org
 
     @property
-    def mark(self) -> str:
-        """Begins the id of each of their conversations, so they can name nobody else's."""
+    def prefix(self) -> str:
+        """The prefix of the ids of their conversations, so that they can name nobody else's."""
         return f"page-{digest_of(f'{self.actor.kind}/{self.actor.id}')[:32]}-"
 
     def buckets(self, request: Request, conversation: str | None = None) -> list[Bucket]:
@@ -58,10 +56,10 @@ class Guest:
         return buckets
 
     def upload_buckets(self, request: Request) -> list[Bucket]:
-        """Apart from the messages', or a file could use up the turn of the message it goes with."""
+        """Give rate limits for files alone, or a file could use up its message's allowance."""
         return [replace(each, owner=(*each.owner, "files")) for each in self.buckets(request)]
 
-    def remember(self, request: Request, response: Response) -> None:
+    def set_cookie(self, request: Request, response: Response) -> None:
         if self.cookie:
             response.set_cookie(
                 VISITOR_COOKIE,
@@ -74,56 +72,42 @@ class Guest:
             )
 
 
-class ChatRoute(SessionRoute):
-    """Takes cookies, and never a key: a key's role must not be outdone by coming this way."""
+class Guests:
+    """Decide who may use a chat page."""
 
-    def audience(self) -> str:
-        return "chat"
+    def __init__(self, workflows: Workflows, sessions: Sessions) -> None:
+        self._workflows = workflows
+        self._sessions = sessions
 
-    async def authorise(self, request: Request, platform: Platform) -> None:
-        guest = await _admitted(platform, request, may_be_new=self.name == "open_chat")
-        request.state.guest, request.state.caller = guest, guest.actor
-
-    async def admit(self, request: Request, platform: Platform) -> Request:
-        # An upload is read by its route, within the limit on files.
-        return await super().admit(request, platform) if self.body_field else request
-
-    async def is_still_allowed(self, request: Request) -> bool:
+    async def admit(self, request: Request, *, may_be_new: bool) -> Guest:
+        """Identify a guest. Only a member can tell a members' page from one that does not exist."""
+        org, name = request.path_params["org"], request.path_params["name"]
+        page = await self._page(org, name)
         try:
-            guest = await _admitted(request.app.state.platform, request, may_be_new=False)
+            session = await session_of(self._sessions, request, org)
+            if session.principal is None or session.principal.org != org:
+                raise SabarError("forbidden", f"This chat is for the members of '{org}'")
         except SabarError:
-            return False
-        return bool(guest.mark == request.state.guest.mark)
+            if page is None or page[2].audience != "public":
+                raise
+            token = _visitor_token(request, may_be_new=may_be_new)
+            # With the organisation in it, two of them cannot tell that they had the same visitor.
+            actor = Actor(
+                kind="visitor", id=f"vis_{digest_of(f'{org}/{token}')[:32]}", name="Visitor"
+            )
+            return Guest(*page, actor, _csrf_token(token), token)
+        if page is None:
+            raise SabarError("not_found", f"No published workflow '{name}' has a chat_trigger")
+        return Guest(*page, session.principal.actor, session.csrf_token)
 
-
-async def _admitted(platform: Platform, request: Request, *, may_be_new: bool) -> Guest:
-    """Only a member can tell a page for members from one that does not exist."""
-    org, name = request.path_params["org"], request.path_params["name"]
-    page = await _page(platform, org, name)
-    try:
-        session = await session_of(platform, request, org)
-        if session.principal is None or session.principal.org != org:
-            raise SabarError("forbidden", f"This chat is for the members of '{org}'")
-    except SabarError:
-        if page is None or page[2].audience != "public":
-            raise
-        token = _visitor_token(request, may_be_new=may_be_new)
-        # With the organisation in it, two of them cannot tell that they had the same visitor.
-        actor = Actor(kind="visitor", id=f"vis_{digest_of(f'{org}/{token}')[:32]}", name="Visitor")
-        return Guest(*page, actor, _csrf_token(token), token)
-    if page is None:
-        raise SabarError("not_found", f"No published workflow '{name}' has a chat_trigger")
-    return Guest(*page, session.principal.actor, session.csrf_token)
-
-
-async def _page(platform: Platform, org: str, name: str) -> tuple[Release, str, ChatTrigger] | None:
-    """Of several chat triggers, the first in the file makes the page."""
-    with suppress(SabarError):
-        release = await platform.workflows.chat_named(org, name)
-        for node, trigger in release.plan.triggers.items():
-            if isinstance(trigger, ChatTrigger):
-                return release, node, trigger
-    return None
+    async def _page(self, org: str, name: str) -> tuple[Release, str, ChatPageTrigger] | None:
+        """Find the trigger that makes the page: of several, the first in the file."""
+        with suppress(SabarError):
+            release = await self._workflows.chat_named(org, name)
+            for node, trigger in release.plan.triggers.items():
+                if isinstance(trigger, ChatPageTrigger):
+                    return release, node, trigger
+        return None
 
 
 def _visitor_token(request: Request, *, may_be_new: bool) -> str:
@@ -143,11 +127,3 @@ def _visitor_token(request: Request, *, may_be_new: bool) -> str:
 
 def _csrf_token(cookie: str) -> str:
     return digest_of(f"csrf:{cookie}")
-
-
-async def _guest(request: Request, org: str, name: str) -> Guest:
-    guest: Guest = request.state.guest
-    return guest
-
-
-TheGuest = Annotated[Guest, Depends(_guest)]

@@ -1,4 +1,4 @@
-"""Each person reaches only their own conversations, and the runs, files and requests in them."""
+"""The chat page's routes. Each guest reaches only their own conversations and what is in them."""
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
@@ -16,23 +16,33 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
 from sabar.contracts.runs import ENDED
 from sabar.contracts.values import FileRef
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.runs.approval_decisions import answer_open_question, decide, may_decide
-from sabar.runtime.runs.start import RunRequest, start_run
+from sabar.runtime.runs.approval_decisions import may_decide
+from sabar.runtime.runs.start import RunRequest
 from sabar.runtime.storage.blobs import UPLOAD
 from sabar.runtime.storage.summaries import new_run_id
-from sabar_api.chat.guests import ChatRoute, Guest, TheGuest
+from sabar_api.chat.routing import ChatRoute, TheGuest
 from sabar_api.chat.turns import (
     ChatProgress,
     ChatRequest,
     ChatText,
     ChatTurn,
-    TurnReader,
     shown_request,
 )
-from sabar_api.conversations import stop_turns
 from sabar_api.files import UPLOAD_BODY, download, uploaded
-from sabar_api.routing import PAGE_SIZE, Cursor, ThePlatform
+from sabar_api.routing import PAGE_SIZE, Cursor
+from sabar_api.wiring import (
+    TheApprovals,
+    TheBlobs,
+    TheConversations,
+    TheDecisions,
+    TheGuestTurns,
+    TheRates,
+    TheRunControl,
+    TheSettings,
+    TheShutdown,
+    TheStarter,
+    TheWatchers,
+)
 
 router = APIRouter(prefix="/api/v1/chat/{org}/{name}", tags=["chat page"], route_class=ChatRoute)
 
@@ -68,7 +78,7 @@ class ChatMessageTaken(Contract):
 @router.get("")
 async def open_chat(guest: TheGuest, request: Request, response: Response) -> ChatPage:
     """Gives a visitor their cookie."""
-    guest.remember(request, response)
+    guest.set_cookie(request, response)
     return ChatPage(
         title=guest.trigger.title or guest.release.name,
         audience=guest.trigger.audience,
@@ -79,45 +89,51 @@ async def open_chat(guest: TheGuest, request: Request, response: Response) -> Ch
 
 @router.get("/conversations")
 async def list_own_conversations(
-    platform: ThePlatform, guest: TheGuest, cursor: Cursor = None
+    conversations: TheConversations, guest: TheGuest, cursor: Cursor = None
 ) -> Page[Conversation]:
     """The one with the latest message first."""
-    name, mark = guest.release.name, guest.mark
-    page = await platform.conversations.page(guest.org, name, cursor or None, PAGE_SIZE, mark)
-    items = [each.model_copy(update={"id": each.id.removeprefix(mark)}) for each in page.items]
+    name, prefix = guest.release.name, guest.prefix
+    page = await conversations.page(guest.org, name, cursor or None, PAGE_SIZE, prefix)
+    items = [each.model_copy(update={"id": each.id.removeprefix(prefix)}) for each in page.items]
     return Page(items=items, next=page.next)
 
 
 @router.get("/conversations/{conversation}/turns")
 async def list_own_turns(
-    platform: ThePlatform,
+    conversations: TheConversations,
+    guest_turns: TheGuestTurns,
     guest: TheGuest,
     conversation: str,
     cursor: Annotated[int | None, Query(ge=1, le=2**31)] = None,
 ) -> Page[ChatTurn]:
     """The latest first."""
-    where = guest.org, guest.release.name, guest.mark + conversation
-    await platform.conversations.get(*where)
-    page = await platform.conversations.turns(*where, cursor, _TURNS_A_PAGE)
+    where = guest.org, guest.release.name, guest.prefix + conversation
+    await conversations.get(*where)
+    page = await conversations.turns(*where, cursor, _TURNS_A_PAGE)
     turns = [
         ChatTurn(
             **turn.model_dump(include={"run_id", "message", "attachments"}),
-            progress=await TurnReader(platform, guest, turn.run_id).load(),
+            progress=await guest_turns.reader(guest, turn.run_id).load(),
         )
         for turn in page.items
-        if await _owns(platform, guest, turn.run_id)
+        if await guest_turns.owns(guest, turn.run_id)
     ]
     return Page(items=turns, next=page.next)
 
 
 @router.post("/conversations/{conversation}/stop", status_code=204)
-async def stop_own_conversation(platform: ThePlatform, guest: TheGuest, conversation: str) -> None:
-    await stop_turns(platform, guest.org, guest.release.name, guest.mark + conversation)
+async def stop_own_conversation(
+    run_control: TheRunControl, guest: TheGuest, conversation: str
+) -> None:
+    await run_control.stop_conversation(guest.org, guest.release.name, guest.prefix + conversation)
 
 
 @router.post("/messages", status_code=202)
 async def send_chat_message(
-    platform: ThePlatform,
+    blobs: TheBlobs,
+    decisions: TheDecisions,
+    rates: TheRates,
+    starter: TheStarter,
     guest: TheGuest,
     new: NewChatMessage,
     request: Request,
@@ -125,11 +141,11 @@ async def send_chat_message(
 ) -> ChatMessageTaken:
     if not (new.text.strip() or new.attachments):
         raise SabarError("invalid_input", "A chat message needs some text or an attachment")
-    release, conversation = guest.release, guest.mark + new.conversation
-    await platform.rates.take(guest.buckets(request, conversation))
+    release, conversation = guest.release, guest.prefix + new.conversation
+    await rates.take(guest.buckets(request, conversation))
     event: dict[str, Json] = {"body": new.text, "headers": {}, "query": {}}
     if new.attachments:
-        files = [await platform.blobs.describe(guest.org, f, guest.mark) for f in new.attachments]
+        files = [await blobs.describe(guest.org, f, guest.prefix) for f in new.attachments]
         event["attachments"] = [file.model_dump() for file in files]
     identity = (guest.org, release.key, conversation, idempotency_key) if idempotency_key else ()
     run = new_run_id("page", *identity) if identity else new_run_id()
@@ -138,10 +154,10 @@ async def send_chat_message(
     )
     # An answer is text alone: with files it would lose them, so they make a turn of their own.
     if not new.attachments and (
-        asking := await answer_open_question(platform, wanted, only_as=guest.actor)
+        asking := await decisions.answer_open_question(wanted, only_as=guest.actor)
     ):
         return ChatMessageTaken(run_id=asking)
-    await start_run(platform, "api", wanted)
+    await starter.start("api", wanted)
     return ChatMessageTaken(run_id=run)
 
 
@@ -152,73 +168,75 @@ async def send_chat_message(
     responses={200: {"model": ChatProgress | ChatText, "content": {"text/event-stream": {}}}},
 )
 async def follow_own_turn(
-    platform: ThePlatform, guest: TheGuest, run_id: str
+    guest_turns: TheGuestTurns,
+    shutdown: TheShutdown,
+    watchers: TheWatchers,
+    guest: TheGuest,
+    run_id: str,
 ) -> EventSourceResponse:
     """Its `progress` now and at each change, and its answer's `text`. The last is `run.ended`."""
-    if not await _owns(platform, guest, run_id):
+    if not await guest_turns.owns(guest, run_id):
         raise SabarError("not_found", f"There is no run '{run_id}'")
-    reader = TurnReader(platform, guest, run_id)
+    reader = guest_turns.reader(guest, run_id)
     first = await reader.load()
 
     async def events() -> AsyncIterator[ServerSentEvent]:
-        yield _sent(first)
-        async with aclosing(reader.follow(first)) as following:
+        yield _as_event(first)
+        async with aclosing(reader.follow(first, watchers, shutdown.begun)) as following:
             async for each in following:
-                yield _sent(each)
+                yield _as_event(each)
 
     return EventSourceResponse(events())
 
 
 @router.post("/files", status_code=201, openapi_extra=UPLOAD_BODY)
-async def upload_own_file(platform: ThePlatform, guest: TheGuest, request: Request) -> FileRef:
-    await platform.rates.take(guest.upload_buckets(request))
-    file = await uploaded(request, platform.settings, "")
-    stored = await platform.blobs.put(guest.org, UPLOAD, "file", replace(file, sender=guest.mark))
-    return await platform.blobs.describe(guest.org, stored)
+async def upload_own_file(
+    blobs: TheBlobs, rates: TheRates, settings: TheSettings, guest: TheGuest, request: Request
+) -> FileRef:
+    await rates.take(guest.upload_buckets(request))
+    file = await uploaded(request, settings, "")
+    stored = await blobs.put(guest.org, UPLOAD, "file", replace(file, sender=guest.prefix))
+    return await blobs.describe(guest.org, stored)
 
 
 @router.get("/runs/{run_id}/files/{file_id}", response_class=Response)
 async def download_own_file(
-    platform: ThePlatform, guest: TheGuest, run_id: str, file_id: str
+    blobs: TheBlobs, guest_turns: TheGuestTurns, guest: TheGuest, run_id: str, file_id: str
 ) -> Response:
     """One that the person sent, or that this run's answer gives them."""
-    if await _owns(platform, guest, run_id):
+    if await guest_turns.owns(guest, run_id):
         with suppress(SabarError):
-            await platform.blobs.describe(guest.org, file_id, guest.mark)
-            return download(await platform.blobs.get(guest.org, file_id, "file"))
-        shown = await TurnReader(platform, guest, run_id).load()
+            await blobs.describe(guest.org, file_id, guest.prefix)
+            return download(await blobs.get(guest.org, file_id, "file"))
+        shown = await guest_turns.reader(guest, run_id).load()
         if file_id in [each.file for each in shown.files] + [each.file for each in shown.citations]:
-            return download(await platform.blobs.get(guest.org, file_id, "file"))
+            return download(await blobs.get(guest.org, file_id, "file"))
     raise SabarError("not_found", f"There is no file '{file_id}'")
 
 
 @router.post("/approvals/{approval}")
 async def decide_own_request(
-    platform: ThePlatform, guest: TheGuest, approval: str, given: PersonsDecision
+    approvals: TheApprovals,
+    decisions: TheDecisions,
+    guest_turns: TheGuestTurns,
+    guest: TheGuest,
+    approval: str,
+    given: PersonsDecision,
 ) -> ChatRequest:
     """A request of one of the person's own runs, if its `approvers` let them."""
-    request = await platform.approvals.get(guest.org, approval)
-    if not await _owns(platform, guest, request.first_run):
+    request = await approvals.get(guest.org, approval)
+    if not await guest_turns.owns(guest, request.first_run):
         raise SabarError("not_found", f"There is no request '{approval}'")
     if not may_decide(guest.actor, request):
         raise SabarError("forbidden", "This request is for someone else to decide")
     try:
-        return shown_request(guest, await decide(platform, guest.org, request, guest.actor, given))
+        return shown_request(guest, await decisions.decide(guest.org, request, guest.actor, given))
     except SabarError as error:
         if (code := error.failure.code) in _REFUSALS:
             raise SabarError(code, _REFUSALS[code]) from None
         raise
 
 
-async def _owns(platform: Platform, guest: Guest, run: str) -> bool:
-    """A draft's run is nobody's, even if an editor sent it into this conversation."""
-    with suppress(SabarError):
-        summary = await platform.summaries.get(guest.org, run)
-        is_turn = summary.version is not None and summary.workflow == guest.release.name
-        return is_turn and (summary.conversation or "").startswith(guest.mark)
-    return False
-
-
-def _sent(event: ChatProgress | ChatText) -> ServerSentEvent:
+def _as_event(event: ChatProgress | ChatText) -> ServerSentEvent:
     is_last = isinstance(event, ChatProgress) and event.status in ENDED
     return ServerSentEvent(event.model_dump_json(), event="run.ended" if is_last else event.type)

@@ -1,14 +1,15 @@
 """A run as its chat shows it. What is not copied here never reaches the page."""
 
+import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 from sabar.contracts.approvals import ApprovalRequest, ApprovalStatus, AskKind
 from sabar.contracts.base import Contract, Json
-from sabar.contracts.failures import OUTCOME_UNKNOWN
+from sabar.contracts.failures import OUTCOME_UNKNOWN, SabarError
 from sabar.contracts.runs import CallView, RunEvent, RunStatus, TextEvent, Write
 from sabar.contracts.values import Citation, FileRef, Output
 from sabar.engine.definition.plan import Plan
@@ -16,10 +17,13 @@ from sabar.engine.machine.history import History
 from sabar.engine.machine.state import RunState
 from sabar.engine.machine.views import partial_reply_of, reply_of, writes_left_by
 from sabar.runtime.hosting.outages import retry_on_outage
-from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.runs.approval_decisions import may_decide
 from sabar.runtime.runs.live_text import gives_the_answer
-from sabar.runtime.runs.watcher import Logged, Watcher
+from sabar.runtime.runs.watcher import Logged, Watchers
+from sabar.runtime.storage.approvals import Approvals
+from sabar.runtime.storage.run_log import RunLog
+from sabar.runtime.storage.summaries import Summaries
+from sabar.runtime.storage.workflows import Workflows
 from sabar_api.chat.guests import Guest
 
 ToolStatus = Literal["running", "done", "failed", "unknown"]
@@ -114,8 +118,16 @@ class _Remark:
 
 
 class TurnReader:
-    def __init__(self, platform: Platform, guest: Guest, run: str) -> None:
-        self._platform, self._guest, self._run = platform, guest, run
+    """Read one run's log as the parts that its chat page shows, and follow it as it grows."""
+
+    def __init__(
+        self, log: RunLog, workflows: Workflows, approvals: Approvals, guest: Guest, run: str
+    ) -> None:
+        self._log = log
+        self._workflows = workflows
+        self._approvals = approvals
+        self._guest = guest
+        self._run = run
         self._state = RunState(guest.org, run)
         self._seq = 0
         # A request is kept as its id: its status is read when it is shown.
@@ -126,7 +138,7 @@ class TurnReader:
 
     async def load(self) -> ChatProgress:
         history = History(self._state)
-        async for commit in self._platform.log.read(self._guest.org, self._run):
+        async for commit in self._log.read(self._guest.org, self._run):
             self._seq = commit.seq
             for fact in commit.facts:
                 for event in history.read(fact):
@@ -134,13 +146,14 @@ class TurnReader:
         self._state = history.state
         return await self._progress()
 
-    async def follow(self, shown: ChatProgress) -> AsyncGenerator[ChatProgress | ChatText]:
-        """What comes after `shown`, which `load` gave."""
-        platform = self._platform
+    async def follow(
+        self, shown: ChatProgress, watchers: Watchers, stop: asyncio.Event
+    ) -> AsyncGenerator[ChatProgress | ChatText]:
+        """Yield what comes after `shown`, which `load` gave, until the end or `stop`."""
         if self._state.ended:
             return
-        watcher = Watcher(platform, self._guest.org, self._run, (self._seq + 1, -1))
-        async with aclosing(watcher.watch(platform.closing)) as watched:
+        watcher = watchers.open(self._guest.org, self._run, (self._seq + 1, -1))
+        async with aclosing(watcher.watch(stop)) as watched:
             async for each in watched:
                 if isinstance(each, TextEvent) and each.answer:
                     yield ChatText(type="text", offset=each.offset, text=each.text)
@@ -173,8 +186,7 @@ class TurnReader:
         state = self._state
         if not (remark.precedes_call and state.origin and remark.step in state.steps):
             return False
-        plans = self._platform.workflows
-        self._plan = self._plan or await plans.plan(state.org, state.origin.definition)
+        self._plan = self._plan or await self._workflows.plan(state.org, state.origin.definition)
         return gives_the_answer(self._plan, state, state.steps[remark.step])
 
     def _read_part(self, event: RunEvent) -> bool:
@@ -211,7 +223,7 @@ class TurnReader:
             if not isinstance(part, str):
                 parts.append(part)
                 continue
-            request = await self._platform.approvals.get(guest.org, part)
+            request = await self._approvals.get(guest.org, part)
             shown = shown_request(guest, request, ended=state.ended)
             if shown.yours:
                 # It shows its message itself.
@@ -234,6 +246,29 @@ class TurnReader:
             partial_reply=partial_reply_of(state),
             writes=writes,
         )
+
+
+class GuestTurns:
+    """Open the turns of a guest's own conversations."""
+
+    def __init__(
+        self, summaries: Summaries, log: RunLog, workflows: Workflows, approvals: Approvals
+    ) -> None:
+        self._summaries = summaries
+        self._log = log
+        self._workflows = workflows
+        self._approvals = approvals
+
+    def reader(self, guest: Guest, run: str) -> TurnReader:
+        return TurnReader(self._log, self._workflows, self._approvals, guest, run)
+
+    async def owns(self, guest: Guest, run: str) -> bool:
+        """Whether a run is a turn of this guest's. A draft's run never is, whoever sent it."""
+        with suppress(SabarError):
+            summary = await self._summaries.get(guest.org, run)
+            is_turn = summary.version is not None and summary.workflow == guest.release.name
+            return is_turn and (summary.conversation or "").startswith(guest.prefix)
+        return False
 
 
 def _status_of(call: CallView) -> ToolStatus:

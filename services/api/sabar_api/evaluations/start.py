@@ -1,4 +1,4 @@
-"""Beginning an evaluation: fixing its workflow, and copying its rows."""
+"""Start an evaluation: freeze its workflow and copy its rows."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Self
@@ -20,11 +20,14 @@ from sabar.engine.evaluation import trials
 from sabar.engine.expressions.conditions import compiled
 from sabar.engine.expressions.lookup import in_event
 from sabar.engine.expressions.placeholders import Renderer
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.storage.database import Document
+from sabar.runtime.storage.evaluations import Evaluations
 from sabar.runtime.storage.summaries import in_time_order
-from sabar.runtime.storage.workflows import Release
-from sabar_api.drafts import Drafts
+from sabar.runtime.storage.tables import Tables
+from sabar.runtime.storage.tombstones import Tombstones
+from sabar.runtime.storage.workflows import Release, Workflows
+from sabar_api.drafts import WorkflowDrafts
 
 _AT_ONCE = 200
 _LARGEST = 2**31 - 1
@@ -56,100 +59,118 @@ class NewEvaluation(UserInput):
         return self
 
 
-async def begin(platform: Platform, caller: Principal, name: str, new: NewEvaluation) -> Evaluation:
-    org, store = caller.org, platform.evaluations
-    release = await _release(platform, org, name, new)
-    node, trigger = _trigger(release, new.trigger)
-    table = await platform.tables.get(org, new.table or trigger.table)
-    _check_columns(release, node, trigger, table)
-    written = trials.written_columns(release.plan, node) - _input_columns(trigger)
-    outputs = written - await _columns_read(platform, release, node)
-    columns = tuple(column for column in table.columns if column not in written)
-    id_ = f"eval_{in_time_order()}"
-    await store.reserve(org, id_)
-    try:
-        count, batch = 0, list[Row]()
-        passes, place = _Filter(trigger.filter, platform.settings), 0
-        async for row in platform.tables.each_row(org, table.name):
-            batch += [row] if passes(row, place := place + 1) else []
-            if count + len(batch) == new.limit:
-                break
-            if len(batch) == _AT_ONCE:
+class EvaluationStarter:
+    """Store a new evaluation with its rows, for an orchestrator to run."""
+
+    def __init__(
+        self,
+        evaluations: Evaluations,
+        workflows: Workflows,
+        drafts: WorkflowDrafts,
+        tables: Tables,
+        tombstones: Tombstones,
+        bus: Bus,
+        limits: Limits,
+    ) -> None:
+        self._evaluations = evaluations
+        self._workflows = workflows
+        self._drafts = drafts
+        self._tables = tables
+        self._tombstones = tombstones
+        self._bus = bus
+        self._limits = limits
+
+    async def start(self, caller: Principal, name: str, new: NewEvaluation) -> Evaluation:
+        org, store = caller.org, self._evaluations
+        release = await self._release(org, name, new)
+        node, trigger = _trigger(release, new.trigger)
+        table = await self._tables.get(org, new.table or trigger.table)
+        _check_columns(release, node, trigger, table)
+        written = trials.written_columns(release.plan, node) - _input_columns(trigger)
+        outputs = written - await self._columns_read(release, node)
+        columns = tuple(column for column in table.columns if column not in written)
+        id_ = f"eval_{in_time_order()}"
+        await store.reserve(org, id_)
+        try:
+            count, batch = 0, list[Row]()
+            passes, place = _Filter(trigger.filter, self._limits), 0
+            async for row in self._tables.each_row(org, table.name):
+                batch += [row] if passes(row, place := place + 1) else []
+                if count + len(batch) == new.limit:
+                    break
+                if len(batch) == _AT_ONCE:
+                    await store.add_rows(org, id_, count, batch, columns)
+                    count, batch = count + len(batch), []
+            if batch:
                 await store.add_rows(org, id_, count, batch, columns)
-                count, batch = count + len(batch), []
-        if batch:
-            await store.add_rows(org, id_, count, batch, columns)
-        if not (count := count + len(batch)):
-            cause = "none passes the filter" if place else "it is empty"
-            raise SabarError("invalid_request", f"'{table.name}' has no row to run on: {cause}")
-    except SabarError:
-        await store.delete(org, id_)
-        raise
-    evaluation = Evaluation(
-        id=id_,
-        label=new.label,
-        workflow=name,
-        version=release.version,
-        generation=release.generation,
-        trigger=node,
-        table=table.name,
-        columns=columns,
-        outputs=tuple(sorted(outputs)),
-        options=EvaluationOptions(
-            draft=new.draft and not new.settings,
-            table=new.table,
-            limit=new.limit and min(new.limit, _LARGEST),
-        ),
-        metrics=trials.measures(release.plan, node),
-        status="running",
-        rows=count,
-        done=0,
-        totals=None,
-        started_by=caller.actor,
-        created_at=datetime.now(UTC),
-        ended_at=None,
-    )
-    await store.begin(org, evaluation, release.definition)
-    await platform.bus.hint(subjects.EVALUATION_DUE, Message())
-    return evaluation
+            if not (count := count + len(batch)):
+                cause = "none passes the filter" if place else "it is empty"
+                raise SabarError("invalid_request", f"'{table.name}' has no row to run on: {cause}")
+        except SabarError:
+            await store.delete(org, id_)
+            raise
+        evaluation = Evaluation(
+            id=id_,
+            label=new.label,
+            workflow=name,
+            version=release.version,
+            generation=release.generation,
+            trigger=node,
+            table=table.name,
+            columns=columns,
+            outputs=tuple(sorted(outputs)),
+            options=EvaluationOptions(
+                draft=new.draft and not new.settings,
+                table=new.table,
+                limit=new.limit and min(new.limit, _LARGEST),
+            ),
+            metrics=trials.measures(release.plan, node),
+            status="running",
+            rows=count,
+            done=0,
+            totals=None,
+            started_by=caller.actor,
+            created_at=datetime.now(UTC),
+            ended_at=None,
+        )
+        await store.begin(org, evaluation, release.definition)
+        await self._bus.hint(subjects.EVALUATION_DUE, Message())
+        return evaluation
 
+    async def _release(self, org: str, name: str, new: NewEvaluation) -> Release:
+        drafts, text = self._drafts, new.source
+        if text is None:
+            document = await drafts.get(org, name)
+            text = document["draft"]
+            if not new.draft:
+                published = await self._published(document, new.version)
+                if not new.settings:
+                    return published
+                text = await self._workflows.source(org, published.definition)
+        generation = await self._tombstones.generation(org, name)
+        workflow = {"org": org, "name": name, "generation": generation}
+        release, _ = await drafts.freeze(workflow | {"draft": text})
+        if release.plan.workflow.name != name:
+            message = f"The source is of '{release.plan.workflow.name}', and not of '{name}'"
+            raise SabarError("invalid_request", message)
+        if new.settings:
+            text = _changed(await self._workflows.source(org, release.definition), new.settings)
+            release, _ = await drafts.freeze(workflow | {"draft": text})
+        return release
 
-async def _release(platform: Platform, org: str, name: str, new: NewEvaluation) -> Release:
-    drafts, text = Drafts(platform), new.source
-    if text is None:
-        document = await drafts.get(org, name)
-        text = document["draft"]
-        if not new.draft:
-            published = await _published(platform, document, new.version)
-            if not new.settings:
-                return published
-            text = await platform.workflows.source(org, published.definition)
-    generation = await platform.tombstones.generation(org, name)
-    workflow = {"org": org, "name": name, "generation": generation}
-    release, _ = await drafts.frozen(workflow | {"draft": text})
-    if release.plan.workflow.name != name:
-        message = f"The source is of '{release.plan.workflow.name}', and not of '{name}'"
-        raise SabarError("invalid_request", message)
-    if new.settings:
-        text = _changed(await platform.workflows.source(org, release.definition), new.settings)
-        release, _ = await drafts.frozen(workflow | {"draft": text})
-    return release
+    async def _published(self, document: Document, version: int | None) -> Release:
+        if version is None:
+            return await self._workflows.release(document)
+        org, name, generation = document["org"], document["name"], document.get("generation", 0)
+        found = await self._workflows.versions.of(org).get({"name": name, "version": version})
+        if found is None or found.get("generation", 0) != generation:
+            raise SabarError("not_found", f"The workflow '{name}' has no version {version}")
+        plan = await self._workflows.plan(org, found["definition"])
+        return Release(org, name, version, found["definition"], plan, generation)
 
-
-async def _published(platform: Platform, document: Document, version: int | None) -> Release:
-    if version is None:
-        return await platform.workflows.release(document)
-    org, name, generation = document["org"], document["name"], document.get("generation", 0)
-    found = await Drafts(platform).versions.of(org).get({"name": name, "version": version})
-    if found is None or found.get("generation", 0) != generation:
-        raise SabarError("not_found", f"The workflow '{name}' has no version {version}")
-    plan = await platform.workflows.plan(org, found["definition"])
-    return Release(org, name, version, found["definition"], plan, generation)
-
-
-async def _columns_read(platform: Platform, release: Release, trigger: str) -> set[str]:
-    nodes = from_json(await platform.workflows.source(release.org, release.definition))["nodes"]
-    return trials.columns_in([settings for node, settings in nodes.items() if node != trigger])
+    async def _columns_read(self, release: Release, trigger: str) -> set[str]:
+        nodes = from_json(await self._workflows.source(release.org, release.definition))["nodes"]
+        return trials.columns_in([settings for node, settings in nodes.items() if node != trigger])
 
 
 def _input_columns(trigger: TableTrigger) -> set[str]:
@@ -181,7 +202,7 @@ def _trigger(release: Release, asked: str | None) -> tuple[str, TableTrigger]:
 
 
 def _check_columns(release: Release, node: str, trigger: TableTrigger, table: DataTable) -> None:
-    """A blank cell is no error, so a misspelt column would otherwise go unseen."""
+    """Refuse a column that the table lacks. It would read as blank cells, which are no error."""
     needed = trials.expected_columns(release.plan, node) | trials.columns_in(trigger.filter)
     if absent := sorted((needed | _input_columns(trigger)) - set(table.columns)):
         message = f"The table '{table.name}' has no column '{absent[0]}'"

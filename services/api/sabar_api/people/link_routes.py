@@ -8,12 +8,11 @@ from pydantic import Field, SecretStr
 from sabar.contracts.access import DEFAULT_ORGANISATION, PLATFORM, Role
 from sabar.contracts.base import Contract, UserInput
 from sabar.contracts.people import Email, Label, Password
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.storage.users import Account
-from sabar_api.people.links import Kind, Link, Links, spent
-from sabar_api.people.passwords import Attempts, hash_new
-from sabar_api.people.sign_in import DEVICE_COOKIE, SignedIn, begin_session, replace_password
-from sabar_api.routing import OpenRoute, ThePlatform, api_router
+from sabar_api.people.browser_sessions import DEVICE_COOKIE, SignedIn
+from sabar_api.people.links import Kind
+from sabar_api.people.passwords import hash_new
+from sabar_api.routing import OpenRoute, api_router
+from sabar_api.wiring import TheAccounts, TheAudit, TheBrowserSessions, TheLinks, TheUsers
 
 router = api_router("auth", OpenRoute)
 
@@ -47,10 +46,10 @@ class Offer(Contract):
 
 
 @router.post("/auth/link")
-async def read_link(platform: ThePlatform, given: LinkToken) -> Offer:
+async def read_link(accounts: TheAccounts, users: TheUsers, given: LinkToken) -> Offer:
     """What a link is for. This does not use it up."""
-    link = await _usable(platform, given, None)
-    known = bool(link.email and await platform.users.find(link.email))
+    link = await accounts.usable_link(given.token, None)
+    known = bool(link.email and await users.find(link.email))
     return Offer(
         kind=link.kind, org=link.org or None, email=link.email, role=link.role, has_account=known
     )
@@ -58,69 +57,55 @@ async def read_link(platform: ThePlatform, given: LinkToken) -> Offer:
 
 @router.post("/auth/setup")
 async def set_up(
-    platform: ThePlatform, given: SetUp, request: Request, response: Response
+    accounts: TheAccounts,
+    audit: TheAudit,
+    browser_sessions: TheBrowserSessions,
+    users: TheUsers,
+    given: SetUp,
+    request: Request,
+    response: Response,
 ) -> SignedIn:
     """Make the first platform administrator, who also owns the organisation `default`."""
-    link = await _usable(platform, given, "setup")
-    account = await _account(platform, request, link, given.email, given)
-    account = await platform.users.set_administrator(account, True)
-    await platform.audit.record(PLATFORM, link.created_by, "user.promoted", account.email)
-    await _enter(platform, link, account, DEFAULT_ORGANISATION, Role.OWNER)
-    return await begin_session(platform, request, response, account, DEFAULT_ORGANISATION)
+    link = await accounts.usable_link(given.token, "setup")
+    device = request.cookies.get(DEVICE_COOKIE, "")
+    account = await accounts.open_by_link(link, given.email, given.name, given.password, device)
+    account = await users.set_administrator(account, True)
+    await audit.record(PLATFORM, link.created_by, "user.promoted", account.email)
+    await accounts.join(link, account, DEFAULT_ORGANISATION, Role.OWNER)
+    return await browser_sessions.begin(request, response, account, DEFAULT_ORGANISATION)
 
 
 @router.post("/auth/join")
 async def accept_invitation(
-    platform: ThePlatform, given: Join, request: Request, response: Response
+    accounts: TheAccounts,
+    browser_sessions: TheBrowserSessions,
+    given: Join,
+    request: Request,
+    response: Response,
 ) -> SignedIn:
-    link = await _usable(platform, given, "join")
+    link = await accounts.usable_link(given.token, "join")
     assert link.email
     assert link.role
-    account = await _account(platform, request, link, link.email, given)
-    await _enter(platform, link, account, link.org, link.role)
-    return await begin_session(platform, request, response, account, link.org)
+    device = request.cookies.get(DEVICE_COOKIE, "")
+    account = await accounts.open_by_link(link, link.email, given.name, given.password, device)
+    await accounts.join(link, account, link.org, link.role)
+    return await browser_sessions.begin(request, response, account, link.org)
 
 
 @router.post("/auth/reset")
 async def reset_password(
-    platform: ThePlatform, given: Reset, request: Request, response: Response
+    accounts: TheAccounts,
+    browser_sessions: TheBrowserSessions,
+    links: TheLinks,
+    users: TheUsers,
+    given: Reset,
+    request: Request,
+    response: Response,
 ) -> SignedIn:
     """Signs out every other browser."""
-    link = await _usable(platform, given, "reset")
-    seen = await platform.users.get(link.email or "")
+    link = await accounts.usable_link(given.token, "reset")
+    seen = await users.get(link.email or "")
     hashed = await hash_new(given.password, seen.email)
-    await Links(platform).spend(link)
-    account = await replace_password(platform, seen, hashed, "user.password_reset")
-    return await begin_session(platform, request, response, account, None)
-
-
-async def _usable(platform: Platform, given: LinkToken, kind: Kind | None) -> Link:
-    link = await Links(platform).read(given.token, kind)
-    if link.kind == "setup" and await platform.users.administrators():
-        raise spent()
-    return link
-
-
-async def _account(
-    platform: Platform, request: Request, link: Link, email: str, given: Join
-) -> Account:
-    """The link is spent last, so that a refused password leaves it usable."""
-    if await platform.users.find(email):
-        # Whoever made the link has seen it, so it cannot open an account that exists.
-        device = request.cookies.get(DEVICE_COOKIE, "")
-        account = await Attempts(platform).prove(email, given.password, device)
-        await Links(platform).spend(link)
-        return account
-    hashed = await hash_new(given.password, email)
-    await Links(platform).spend(link)
-    account = await platform.users.add(email, given.name or email.partition("@")[0], hashed)
-    await platform.audit.record(PLATFORM, account.acting(), "user.created", email)
-    return account
-
-
-async def _enter(platform: Platform, link: Link, account: Account, org: str, role: Role) -> None:
-    if await platform.users.join(org, account, role):
-        details = {"role": role, "invited_by": link.created_by.id}
-        await platform.audit.record(
-            org, account.acting(role), "member.joined", account.email, details
-        )
+    await links.spend(link)
+    account = await accounts.replace_password(seen, hashed, "user.password_reset")
+    return await browser_sessions.begin(request, response, account, None)

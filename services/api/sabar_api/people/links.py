@@ -13,9 +13,9 @@ from sabar.contracts.access import Actor, Role
 from sabar.contracts.base import Contract
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.security.secrets import digest_of, new_token
-from sabar.runtime.storage.database import Document
+from sabar.runtime.storage.database import Database, Document
 
 Kind = Literal["setup", "join", "reset"]
 """Also the name of the web app's page."""
@@ -40,9 +40,11 @@ class IssuedLink(Link):
 
 
 class Links:
-    def __init__(self, platform: Platform) -> None:
-        self._platform = platform
-        self._table = platform.database.table("links")
+    """The store of one-time links."""
+
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._table = database.table("links")
+        self._settings = settings
 
     async def prepare(self) -> None:
         await self._table.unscoped.create_index("digest")
@@ -52,7 +54,7 @@ class Links:
     async def issue(
         self, kind: Kind, org: str, by: Actor, email: str | None = None, role: Role | None = None
     ) -> IssuedLink:
-        """It replaces any earlier link of its kind for that address."""
+        """Make a link. It replaces any earlier one of its kind for that address."""
         token, end = new_token(), time.time() + _DAYS[kind] * 86400
         fields = {
             "id": f"lnk_{secrets.token_hex(8)}",
@@ -70,7 +72,7 @@ class Links:
                 stored = await self._table.of(org).update(
                     {"_id": f"{org}/{kind}/{email}"}, {"$set": fields}, upsert=True
                 )
-        address = str(self._platform.settings.public_url or "").rstrip("/")
+        address = str(self._settings.public_url or "").rstrip("/")
         # A browser sends no fragment, so the token reaches no proxy's log and no Referer.
         return IssuedLink.model_validate({**stored, "link": f"{address}/{kind}#{token}"})
 
@@ -82,7 +84,7 @@ class Links:
         return Link.model_validate(stored)
 
     async def spend(self, link: Link) -> None:
-        """Of several who try at once, one succeeds."""
+        """Use a link up. Of several who try at once, one succeeds."""
         if not await self._table.of(link.org).delete({"id": link.id}):
             raise spent()
 
@@ -93,7 +95,7 @@ class Links:
         return Page(items=[Link.model_validate(each) for each in found], next=cursor)
 
     async def withdraw(self, org: str, invitation: str) -> Link:
-        """By its id, or by the address."""
+        """Delete an invitation, by its id or by its address."""
         query = {"email": invitation.lower()} if "@" in invitation else {"id": invitation}
         stored = await self._table.of(org).get(query)
         if stored is None or not await self._table.of(org).delete({"id": stored["id"]}):

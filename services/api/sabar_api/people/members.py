@@ -9,9 +9,10 @@ from sabar.contracts.base import UserInput
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
 from sabar.contracts.people import Email, Member, MemberRole
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.storage.users import Users
 from sabar_api.people.links import IssuedLink, Link, Links
-from sabar_api.routing import PAGE_SIZE, Cursor, Limit, Owner, ThePlatform, Viewer, api_router
+from sabar_api.routing import PAGE_SIZE, Cursor, Limit, Owner, Viewer, api_router
+from sabar_api.wiring import TheAudit, TheCaches, TheLinks, TheUsers
 
 router = api_router("members")
 
@@ -28,70 +29,87 @@ class NewInvitation(RoleChange):
 
 @router.get("/members")
 async def list_members(
-    platform: ThePlatform, caller: Viewer, cursor: Cursor = None, limit: Limit = PAGE_SIZE
+    users: TheUsers, caller: Viewer, cursor: Cursor = None, limit: Limit = PAGE_SIZE
 ) -> Page[Member]:
-    return await platform.users.members(caller.org, cursor, limit)
+    return await users.members(caller.org, cursor, limit)
 
 
 @router.patch("/members/{user}")
 async def change_role(
-    platform: ThePlatform, caller: Owner, user: IdOrEmail, change: RoleChange
+    audit: TheAudit,
+    caches: TheCaches,
+    links: TheLinks,
+    users: TheUsers,
+    caller: Owner,
+    user: IdOrEmail,
+    change: RoleChange,
 ) -> Member:
-    member = await _member(platform, caller.org, user)
+    member = await _member(users, caller.org, user)
     if change.role is not member.role:
-        await _step_down(platform, member)
-        await platform.users.set_role(member, change.role)
+        await _step_down(links, users, member)
+        await users.set_role(member, change.role)
         details = {"from": member.role, "to": change.role}
-        await platform.audit.record(caller.org, caller, "member.changed", member.email, details)
-        await platform.announce_change()
+        await audit.record(caller.org, caller, "member.changed", member.email, details)
+        await caches.announce_change()
     return member.model_copy(update={"role": change.role})
 
 
 @router.delete("/members/{user}", status_code=204)
-async def remove_member(platform: ThePlatform, caller: Owner, user: IdOrEmail) -> None:
+async def remove_member(
+    audit: TheAudit,
+    caches: TheCaches,
+    links: TheLinks,
+    users: TheUsers,
+    caller: Owner,
+    user: IdOrEmail,
+) -> None:
     """The keys that they made belong to the organisation, and stay."""
-    member = await _member(platform, caller.org, user)
-    await _step_down(platform, member)
-    await platform.users.remove(member)
+    member = await _member(users, caller.org, user)
+    await _step_down(links, users, member)
+    await users.remove(member)
     details = {"role": member.role}
-    await platform.audit.record(caller.org, caller, "member.removed", member.email, details)
-    await platform.announce_change()
+    await audit.record(caller.org, caller, "member.removed", member.email, details)
+    await caches.announce_change()
 
 
 @router.get("/invitations")
 async def list_invitations(
-    platform: ThePlatform, caller: Owner, cursor: Cursor = None, limit: Limit = PAGE_SIZE
+    links: TheLinks, caller: Owner, cursor: Cursor = None, limit: Limit = PAGE_SIZE
 ) -> Page[Link]:
-    return await Links(platform).invitations(caller.org, cursor, limit)
+    return await links.invitations(caller.org, cursor, limit)
 
 
 @router.post("/invitations", status_code=201)
-async def invite(platform: ThePlatform, caller: Owner, new: NewInvitation) -> IssuedLink:
+async def invite(
+    audit: TheAudit, links: TheLinks, users: TheUsers, caller: Owner, new: NewInvitation
+) -> IssuedLink:
     """Gives a link to pass on. It replaces an earlier invitation to the same address."""
-    if await platform.users.member(caller.org, new.email):
+    if await users.member(caller.org, new.email):
         raise SabarError("already_exists", f"{new.email} is already a member")
-    issued = await Links(platform).issue("join", caller.org, caller, new.email, new.role)
-    await platform.audit.record(caller.org, caller, "member.invited", new.email, {"role": new.role})
+    issued = await links.issue("join", caller.org, caller, new.email, new.role)
+    await audit.record(caller.org, caller, "member.invited", new.email, {"role": new.role})
     return issued
 
 
 @router.delete("/invitations/{invitation}", status_code=204)
-async def withdraw_invitation(platform: ThePlatform, caller: Owner, invitation: IdOrEmail) -> None:
-    link = await Links(platform).withdraw(caller.org, invitation)
-    await platform.audit.record(caller.org, caller, "member.uninvited", link.email or link.id)
+async def withdraw_invitation(
+    audit: TheAudit, links: TheLinks, caller: Owner, invitation: IdOrEmail
+) -> None:
+    link = await links.withdraw(caller.org, invitation)
+    await audit.record(caller.org, caller, "member.uninvited", link.email or link.id)
 
 
-async def _member(platform: Platform, org: str, user: str) -> Member:
-    if member := await platform.users.member(org, user):
+async def _member(users: Users, org: str, user: str) -> Member:
+    if member := await users.member(org, user):
         return member
     raise SabarError("not_found", f"There is no member '{user}'")
 
 
-async def _step_down(platform: Platform, member: Member) -> None:
+async def _step_down(links: Links, users: Users, member: Member) -> None:
     if member.role is not Role.OWNER:
         return
-    if await platform.users.owners(member.org) == 1:
+    if await users.owners(member.org) == 1:
         message = f"{member.email} is the only owner. First make another member an owner"
         raise SabarError("conflict", message)
     # Else they could come back through a link that they kept.
-    await Links(platform).void(member.org, {"created_by.id": member.id})
+    await links.void(member.org, {"created_by.id": member.id})

@@ -1,4 +1,4 @@
-"""Hashing passwords with Argon2id, and limiting guesses."""
+"""Hash passwords with Argon2id, and limit guesses."""
 
 import asyncio
 import math
@@ -15,9 +15,11 @@ from pydantic import SecretStr
 from sabar.contracts.access import PLATFORM, SYSTEM
 from sabar.contracts.failures import SabarError
 from sabar.contracts.people import SHORTEST_PASSWORD
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.security.secrets import digest_of
-from sabar.runtime.storage.users import Account
+from sabar.runtime.storage.audit import Audit
+from sabar.runtime.storage.database import Database
+from sabar.runtime.storage.users import Account, Users
 
 T = TypeVar("T")
 
@@ -72,11 +74,13 @@ def _matches(account: Account | None, password: str) -> bool:
 
 
 class Attempts:
-    """Guesses at one address, counted over all replicas, whether or not it has an account."""
+    """Check passwords, and count the guesses at each address, whether or not it has an account."""
 
-    def __init__(self, platform: Platform) -> None:
-        self._platform = platform
-        self._table = platform.database.table("attempts")
+    def __init__(self, database: Database, users: Users, audit: Audit, settings: Settings) -> None:
+        self._users = users
+        self._audit = audit
+        self._settings = settings
+        self._table = database.table("attempts")
         self._attempts = self._table.of(PLATFORM)
 
     async def prepare(self) -> None:
@@ -84,7 +88,7 @@ class Attempts:
 
     async def prove(self, email: str, password: SecretStr, device: str = "") -> Account:
         _hashing.check_room()
-        account = await self._platform.users.find(email)
+        account = await self._users.find(email)
         # A browser that has signed in has its own count, so strangers cannot lock its user out.
         known = account is not None and digest_of(device) in account.devices
         counter = digest_of(f"{email} {device}" if known else email)
@@ -94,15 +98,15 @@ class Attempts:
             await self._attempts.delete({"_id": counter})
             return account
         if account and is_last:
-            await self._platform.audit.record(PLATFORM, SYSTEM, "user.locked", account.email)
+            await self._audit.record(PLATFORM, SYSTEM, "user.locked", account.email)
         raise SabarError("wrong_password", "The e-mail address or the password is wrong")
 
     async def forget(self, email: str) -> None:
         await self._attempts.delete({"_id": digest_of(email)})
 
     async def _count(self, counter: str) -> bool:
-        """Whether this attempt is the last one allowed."""
-        settings, now = self._platform.settings, time.time()
+        """Count an attempt, or refuse it. True if it is the last one allowed."""
+        settings, now = self._settings, time.time()
         end = now + settings.sign_in_window_seconds
         await self._attempts.delete({"_id": counter, "ends_at": {"$lte": now}})
         first = {"count": 0, "ends_at": end, "drop_at": datetime.fromtimestamp(end, UTC)}

@@ -5,9 +5,10 @@ from sabar.contracts.base import UserInput
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
 from sabar.contracts.people import User
-from sabar_api.people.links import IssuedLink, Links
+from sabar_api.people.links import IssuedLink
 from sabar_api.people.members import IdOrEmail
-from sabar_api.routing import PAGE_SIZE, Administrator, Cursor, Limit, ThePlatform, api_router
+from sabar_api.routing import PAGE_SIZE, Administrator, Cursor, Limit, api_router
+from sabar_api.wiring import TheAudit, TheCaches, TheLinks, TheUsers
 
 router = api_router("users")
 
@@ -17,64 +18,77 @@ class UserChange(UserInput):
 
 
 @router.post("/setup-link", status_code=201)
-async def create_setup_link(platform: ThePlatform, caller: Administrator) -> IssuedLink:
+async def create_setup_link(links: TheLinks, users: TheUsers, caller: Administrator) -> IssuedLink:
     """A link with which the first administrator sets a password. It replaces any earlier one."""
-    if await platform.users.administrators():
+    if await users.administrators():
         message = (
             "An administrator already has a password. Whoever runs the server can replace a lost "
             "one (`sabar users reset`)"
         )
         raise SabarError("already_exists", message)
-    return await Links(platform).issue("setup", PLATFORM, caller)
+    return await links.issue("setup", PLATFORM, caller)
 
 
 @router.get("/users")
 async def list_users(
-    platform: ThePlatform, _: Administrator, cursor: Cursor = None, limit: Limit = PAGE_SIZE
+    users: TheUsers, _: Administrator, cursor: Cursor = None, limit: Limit = PAGE_SIZE
 ) -> Page[User]:
-    return await platform.users.page(cursor, limit)
+    return await users.page(cursor, limit)
 
 
 @router.patch("/users/{user}")
 async def change_user(
-    platform: ThePlatform, caller: Administrator, user: IdOrEmail, change: UserChange
+    audit: TheAudit,
+    caches: TheCaches,
+    links: TheLinks,
+    users: TheUsers,
+    caller: Administrator,
+    user: IdOrEmail,
+    change: UserChange,
 ) -> User:
-    account = await platform.users.get(user)
+    account = await users.get(user)
     if change.platform_admin != account.platform_admin:
         _not_oneself(caller.id, account)
         if account.platform_admin:
-            await Links(platform).void_made_by(account.id)
-        account = await platform.users.set_administrator(account, change.platform_admin)
+            await links.void_made_by(account.id)
+        account = await users.set_administrator(account, change.platform_admin)
         action = "user.promoted" if change.platform_admin else "user.demoted"
-        await platform.audit.record(PLATFORM, caller, action, account.email)
-        await platform.announce_change()
+        await audit.record(PLATFORM, caller, action, account.email)
+        await caches.announce_change()
     return account.user
 
 
 @router.delete("/users/{user}", status_code=204)
-async def delete_user(platform: ThePlatform, caller: Administrator, user: IdOrEmail) -> None:
+async def delete_user(
+    audit: TheAudit,
+    caches: TheCaches,
+    links: TheLinks,
+    users: TheUsers,
+    caller: Administrator,
+    user: IdOrEmail,
+) -> None:
     """Deletes the account and its memberships, even an only owner's."""
-    account = await platform.users.get(user)
+    account = await users.get(user)
     _not_oneself(caller.id, account)
-    memberships = await platform.users.memberships(account)
-    await Links(platform).void(PLATFORM, {"email": account.email})
-    await Links(platform).void_made_by(account.id)
-    await platform.users.delete(account)
+    memberships = await users.memberships(account)
+    await links.void(PLATFORM, {"email": account.email})
+    await links.void_made_by(account.id)
+    await users.delete(account)
     for each in memberships:
         details = {"role": each.role}
-        await platform.audit.record(each.org, caller, "member.removed", account.email, details)
-    await platform.audit.record(PLATFORM, caller, "user.deleted", account.email)
-    await platform.announce_change()
+        await audit.record(each.org, caller, "member.removed", account.email, details)
+    await audit.record(PLATFORM, caller, "user.deleted", account.email)
+    await caches.announce_change()
 
 
 @router.post("/users/{user}/reset-link", status_code=201)
 async def create_reset_link(
-    platform: ThePlatform, caller: Administrator, user: IdOrEmail
+    audit: TheAudit, links: TheLinks, users: TheUsers, caller: Administrator, user: IdOrEmail
 ) -> IssuedLink:
     """A link with which this user sets a new password. The old one works until then."""
-    account = await platform.users.get(user)
-    issued = await Links(platform).issue("reset", PLATFORM, caller, account.email)
-    await platform.audit.record(PLATFORM, caller, "user.reset_issued", account.email)
+    account = await users.get(user)
+    issued = await links.issue("reset", PLATFORM, caller, account.email)
+    await audit.record(PLATFORM, caller, "user.reset_issued", account.email)
     return issued
 
 

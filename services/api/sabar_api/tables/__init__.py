@@ -1,0 +1,1 @@
+"""Data tables: their routes, and reading and writing them as files."""

@@ -6,9 +6,10 @@ from sabar.contracts.base import Contract, Json, UserInput
 from sabar.contracts.failures import SabarError
 from sabar.contracts.tables import Row, is_blank
 from sabar.engine.machine.views import reply_of
-from sabar_api.routing import Caller, ThePlatform, api_router
+from sabar_api.routing import Caller, api_router
 from sabar_api.tables.append import add_to
 from sabar_api.tables.routes import NewName
+from sabar_api.wiring import TheAudit, TheLog, TheSummaries, TheTables
 
 router = api_router("tables")
 
@@ -33,12 +34,20 @@ class AddedRun(Contract):
 
 
 @router.post("/tables/{name}/runs", status_code=201)
-async def add_run(platform: ThePlatform, caller: Caller, name: NewName, new: RunToAdd) -> AddedRun:
+async def add_run(
+    audit: TheAudit,
+    log: TheLog,
+    summaries: TheSummaries,
+    tables: TheTables,
+    caller: Caller,
+    name: NewName,
+    new: RunToAdd,
+) -> AddedRun:
     """Its event's body, and never its headers or query. Makes the table if there is none."""
-    await platform.summaries.get(caller.org, new.run)
+    await summaries.get(caller.org, new.run)
     # In this order: the stored start is dropped only once the log has it.
-    start = await platform.summaries.stored_start(caller.org, new.run)
-    state = await platform.log.load(caller.org, new.run)
+    start = await summaries.stored_start(caller.org, new.run)
+    state = await log.load(caller.org, new.run)
     if not (origin := start.origin if start else state.origin):
         raise SabarError("not_found", f"There is no run '{new.run}'")
     body = origin.event.get("body")
@@ -52,8 +61,8 @@ async def add_run(platform: ThePlatform, caller: Caller, name: NewName, new: Run
     cells = _without_credentials(cells, left_out)
     if all(map(is_blank, cells.values())):
         raise SabarError("invalid_input", "The run has no input to make a row of")
-    [row] = await add_to(platform.tables, caller.org, name, (), [cells], new.run)
-    await platform.audit.record(caller.org, caller, "table.run_added", name, {"run": new.run})
+    [row] = await add_to(tables, caller.org, name, (), [cells], new.run)
+    await audit.record(caller.org, caller, "table.run_added", name, {"run": new.run})
     return AddedRun(row=row, left_out=sorted(left_out))
 
 

@@ -11,11 +11,12 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.tables import DataTable, Row, is_blank
 from sabar.runtime.storage.table_edits import Edited, TableEdit, column_gone
 from sabar_api.idempotency import CREATES
-from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, Offset, ThePlatform, api_router
+from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, Offset, api_router
 from sabar_api.tables.append import first_rows
 from sabar_api.tables.formats.numbers import codes_among
 from sabar_api.tables.formats.options import ReadingOptions, TwoReadings
 from sabar_api.tables.formats.typed import read_typed, split_range, typed_text
+from sabar_api.wiring import TheSettings, TheTableEdits, TheTables
 
 router = api_router("tables")
 
@@ -73,7 +74,7 @@ class TypedCells(Contract):
 
 @router.get("/tables/{name}/grid")
 async def get_grid(
-    platform: ThePlatform,
+    tables: TheTables,
     caller: Caller,
     name: str,
     cursor: Cursor = None,
@@ -81,7 +82,7 @@ async def get_grid(
     limit: Limit = PAGE_SIZE,
 ) -> GridPage:
     """The columns and some rows, as of one moment."""
-    tables, org = platform.tables, caller.org
+    org = caller.org
     while True:
         before = await tables.document(org, name)
         page = await tables.rows(org, name, cursor, offset, limit)
@@ -93,16 +94,16 @@ async def get_grid(
 
 @router.post("/tables/{name}/typed")
 async def read_typed_cells(
-    platform: ThePlatform, caller: Caller, name: str, typed: TypedText
+    settings: TheSettings, tables: TheTables, caller: Caller, name: str, typed: TypedText
 ) -> TypedCells:
     """Read text as an import would, for the cells from this one on. It changes nothing."""
-    table = await platform.tables.get(caller.org, name)
+    table = await tables.get(caller.org, name)
     ids = list(table.column_ids.values())
     if typed.column not in ids:
         raise column_gone()
     rows = await asyncio.to_thread(split_range, typed.text) if typed.pasted else [[typed.text]]
-    if len(rows) > platform.settings.max_table_rows:
-        raise platform.settings.exceeded("max_table_rows", "The table")
+    if len(rows) > settings.max_table_rows:
+        raise settings.exceeded("max_table_rows", "The table")
     first, width = ids.index(typed.column), max(map(len, rows), default=0)
     names = table.columns[first : first + width]
     if any(text.strip() for row in rows for text in row[len(names) :]):
@@ -111,7 +112,7 @@ async def read_typed_cells(
             f"What was pasted has {width:,} columns, and the table has {len(names):,} from this "
             "cell on. Add columns, or paste further left",
         )
-    sample = await first_rows(platform.tables, caller.org, name)
+    sample = await first_rows(tables, caller.org, name)
     held = {each: _held(sample, each, typed.row) for each in names}
     text = list(names) if typed.as_text else []
     options = ReadingOptions(decimal=typed.decimal, dates=typed.dates, text=text)
@@ -131,9 +132,11 @@ async def read_typed_cells(
 
 
 @router.post("/tables/{name}/edits", openapi_extra=CREATES)
-async def edit_table(platform: ThePlatform, caller: Caller, name: str, edit: TableEdit) -> Edited:
+async def edit_table(
+    table_edits: TheTableEdits, caller: Caller, name: str, edit: TableEdit
+) -> Edited:
     """Change cells, and add or delete rows, unless someone else has changed them meanwhile."""
-    return await platform.table_edits.apply(caller.org, name, edit)
+    return await table_edits.apply(caller.org, name, edit)
 
 
 def _held(rows: Sequence[Row], column: str, edited: str) -> list[Json]:

@@ -8,8 +8,9 @@ from pydantic import Field
 from sabar.contracts.base import NAME_PATTERN, Json, UserInput
 from sabar.contracts.pages import Page
 from sabar.contracts.tables import DataTable, Row
-from sabar_api.dependents import WARNS, get_table_dependents, warn_of
-from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, Offset, ThePlatform, api_router
+from sabar_api.dependents import WARNS, warn_of
+from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, Offset, api_router
+from sabar_api.wiring import TheAudit, TheDependents, TheTables
 
 router = api_router("tables")
 
@@ -40,77 +41,81 @@ class ColumnChanges(UserInput):
 
 @router.get("/tables")
 async def list_tables(
-    platform: ThePlatform, caller: Caller, cursor: Cursor = None, limit: Limit = PAGE_SIZE
+    tables: TheTables, caller: Caller, cursor: Cursor = None, limit: Limit = PAGE_SIZE
 ) -> Page[DataTable]:
-    return await platform.tables.page(caller.org, cursor, limit)
+    return await tables.page(caller.org, cursor, limit)
 
 
 @router.get("/tables/{name}")
-async def get_table(platform: ThePlatform, caller: Caller, name: str) -> DataTable:
-    return await platform.tables.get(caller.org, name)
+async def get_table(tables: TheTables, caller: Caller, name: str) -> DataTable:
+    return await tables.get(caller.org, name)
 
 
 @router.put("/tables/{name}")
 async def save_table(
-    platform: ThePlatform,
+    audit: TheAudit,
+    tables: TheTables,
     caller: Caller,
     name: NewName,
     new: NewTable,
     replace: Annotated[bool, Query(description="With `false`, a taken name gets 409")] = True,
 ) -> DataTable:
     """Create it, or replace all its columns and rows."""
-    await platform.tables.replace(caller.org, name, new.columns, new.rows, only_new=not replace)
-    await platform.audit.record(caller.org, caller, "table.saved", name, {"rows": len(new.rows)})
-    return await platform.tables.get(caller.org, name)
+    await tables.replace(caller.org, name, new.columns, new.rows, only_new=not replace)
+    await audit.record(caller.org, caller, "table.saved", name, {"rows": len(new.rows)})
+    return await tables.get(caller.org, name)
 
 
 @router.delete("/tables/{name}", status_code=204, responses=WARNS)
 async def delete_table(
-    platform: ThePlatform, caller: Caller, name: str, response: Response
+    audit: TheAudit,
+    dependents: TheDependents,
+    tables: TheTables,
+    caller: Caller,
+    name: str,
+    response: Response,
 ) -> None:
-    warn_of(response, await get_table_dependents(platform, caller, name))
-    await platform.tables.delete(caller.org, name)
-    await platform.audit.record(caller.org, caller, "table.deleted", name)
+    warn_of(response, await dependents.of_table(caller.org, name))
+    await tables.delete(caller.org, name)
+    await audit.record(caller.org, caller, "table.deleted", name)
 
 
 @router.get("/tables/{name}/rows")
 async def list_rows(
-    platform: ThePlatform,
+    tables: TheTables,
     caller: Caller,
     name: str,
     cursor: Cursor = None,
     offset: Offset = 0,
     limit: Limit = PAGE_SIZE,
 ) -> Page[Row]:
-    return await platform.tables.rows(caller.org, name, cursor, offset, limit)
+    return await tables.rows(caller.org, name, cursor, offset, limit)
 
 
 @router.post("/tables/{name}/rows", status_code=201)
-async def add_rows(platform: ThePlatform, caller: Caller, name: str, new: NewRows) -> Page[Row]:
+async def add_rows(tables: TheTables, caller: Caller, name: str, new: NewRows) -> Page[Row]:
     """At the end, with any column that the table lacks."""
-    return Page(items=await platform.tables.append(caller.org, name, (), new.rows))
+    return Page(items=await tables.append(caller.org, name, (), new.rows))
 
 
 @router.patch("/tables/{name}/rows/{row_id}")
 async def edit_row(
-    platform: ThePlatform, caller: Caller, name: str, row_id: str, change: RowChange
+    tables: TheTables, caller: Caller, name: str, row_id: str, change: RowChange
 ) -> Row:
-    return await platform.tables.edit_row(caller.org, name, row_id, change.cells)
+    return await tables.edit_row(caller.org, name, row_id, change.cells)
 
 
 @router.delete("/tables/{name}/rows/{row_id}", status_code=204)
-async def delete_row(platform: ThePlatform, caller: Caller, name: str, row_id: str) -> None:
-    await platform.tables.delete_row(caller.org, name, row_id)
+async def delete_row(tables: TheTables, caller: Caller, name: str, row_id: str) -> None:
+    await tables.delete_row(caller.org, name, row_id)
 
 
 @router.patch("/tables/{name}/columns")
 async def change_columns(
-    platform: ThePlatform, caller: Caller, name: str, changes: ColumnChanges
+    audit: TheAudit, tables: TheTables, caller: Caller, name: str, changes: ColumnChanges
 ) -> DataTable:
     """All of the changes, or none."""
-    await platform.tables.change_columns(
-        caller.org, name, changes.add, changes.rename, changes.remove
-    )
+    await tables.change_columns(caller.org, name, changes.add, changes.rename, changes.remove)
     details = changes.model_dump(exclude_defaults=True)
-    await platform.audit.record(caller.org, caller, "table.columns_changed", name, details)
-    return await platform.tables.get(caller.org, name)
+    await audit.record(caller.org, caller, "table.columns_changed", name, details)
+    return await tables.get(caller.org, name)

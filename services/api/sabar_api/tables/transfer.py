@@ -17,10 +17,11 @@ from sabar.runtime.hosting.subprocess_job import run_in_subprocess
 from sabar.runtime.storage.blobs import File
 from sabar_api.files import UPLOAD_BODY, download, uploaded
 from sabar_api.idempotency import CREATES
-from sabar_api.routing import Caller, KeyedRoute, ThePlatform, api_router
+from sabar_api.routing import Caller, KeyedRoute, api_router
 from sabar_api.tables.append import add_to, columns_named_like, columns_of_codes
 from sabar_api.tables.formats.options import Format, ReadingOptions
 from sabar_api.tables.routes import NewName
+from sabar_api.wiring import TheAudit, TheSettings, TheTables
 
 router = api_router("tables", KeyedRoute)
 
@@ -49,21 +50,23 @@ class Imported(Contract):
 
 @router.post("/tables/{name}/import", openapi_extra=UPLOAD_BODY | CREATES)
 async def import_table(
-    platform: ThePlatform,
+    audit: TheAudit,
+    tables: TheTables,
+    settings: TheSettings,
     caller: Caller,
     request: Request,
     name: NewName,
     options: Annotated[ImportOptions, Query()],
 ) -> Imported:
     """Read CSV, .xlsx or JSON Lines, from the part `file` of a form or else the whole body."""
-    tables, org = platform.tables, caller.org
-    file = await uploaded(request, platform.settings, options.file_name)
+    org = caller.org
+    file = await uploaded(request, settings, options.file_name)
     reading = options.model_dump(include=set(ReadingOptions.model_fields))
     reading["encoding"] = options.encoding or media_type(file.content_type).charset
     job: dict[str, Json] = {"name": file.name, "options": reading}
     if options.mode == "append":
         job["code_columns"] = await columns_of_codes(tables, org, name)
-    about, lines = await _converted(job, file.content, platform.settings)
+    about, lines = await _converted(job, file.content, settings)
     columns = about["columns"]
     if options.mode == "append":
         columns = await columns_named_like(tables, org, name, columns)
@@ -75,23 +78,28 @@ async def import_table(
     else:
         await tables.replace(org, name, columns, rows, only_new=options.mode == "create")
     details = {"file": file.name, "mode": options.mode, "rows": len(rows)}
-    await platform.audit.record(org, caller, "table.imported", name, details)
+    await audit.record(org, caller, "table.imported", name, details)
     return Imported(table=await tables.get(org, name), rows=len(rows), notes=about["notes"])
 
 
 @router.get("/tables/{name}/export", response_class=Response)
 async def export_table(
-    platform: ThePlatform, caller: Caller, name: str, format: Format = "csv"
+    audit: TheAudit,
+    settings: TheSettings,
+    tables: TheTables,
+    caller: Caller,
+    name: str,
+    format: Format = "csv",
 ) -> Response:
     """A file that imports as the same rows, and in which no cell is a formula."""
-    limits, lines = platform.settings, io.BytesIO()
-    columns, rows = await platform.tables.contents(caller.org, name)
+    limits, lines = settings, io.BytesIO()
+    columns, rows = await tables.contents(caller.org, name)
     async for row in rows:
         lines.write(to_json([row.cells.get(column) for column in columns]) + b"\n")
         if lines.tell() > limits.max_file_bytes:
             raise limits.exceeded("max_file_bytes", "The table's file")
     _, file = await _converted({"format": format, "columns": columns}, lines.getvalue(), limits)
-    await platform.audit.record(caller.org, caller, "table.exported", name, {"format": format})
+    await audit.record(caller.org, caller, "table.exported", name, {"format": format})
     return download(File(file.read(), f"{name}.{format}", _MEDIA_TYPES[format]))
 
 

@@ -6,38 +6,38 @@ from fastapi import Request
 
 from sabar.contracts.access import ORGANISATION_HEADER, Principal
 from sabar.contracts.failures import SabarError
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.storage.sessions import Session
+from sabar.runtime.storage.keys import Keys
+from sabar.runtime.storage.sessions import Session, Sessions
 
 SESSION_COOKIE = "sabar_session"
 CSRF_HEADER = "X-CSRF-Token"
 _READING = frozenset({"GET", "HEAD"})
 
 
-async def identify(platform: Platform, request: Request) -> Principal:
+async def identify(keys: Keys, sessions: Sessions, request: Request) -> Principal:
     """A request that sends a key is judged by it alone, whatever its cookies."""
     authorization = request.headers.get("authorization", "")
     # A proxy in front may have the browser add `Basic` credentials of its own.
     if SESSION_COOKIE in request.cookies and not authorization.lower().startswith("bearer"):
-        return await _signed_in(platform, request)
-    caller = await platform.keys.authenticate(authorization)
+        return await _signed_in(keys, sessions, request)
+    caller = await keys.authenticate(authorization)
     org = request.headers.get(ORGANISATION_HEADER) or caller.org
     if org == caller.org:
         return caller
     if not caller.platform_admin:
         raise SabarError("forbidden", "Only a platform administrator may name another organisation")
-    await platform.keys.check_organisation(org)
+    await keys.check_organisation(org)
     return caller.model_copy(update={"org": org})
 
 
-async def _signed_in(platform: Platform, request: Request) -> Principal:
-    caller, named = (await session_of(platform, request)).principal, _named_organisation(request)
+async def _signed_in(keys: Keys, sessions: Sessions, request: Request) -> Principal:
+    caller, named = (await session_of(sessions, request)).principal, _named_organisation(request)
     if caller is None and named:
         raise SabarError("forbidden", f"You are not a member of an organisation '{named}'")
     if caller is None:
         raise SabarError("no_organisation", "Choose an organisation that you are a member of")
     if named and caller.platform_admin:
-        await platform.keys.check_organisation(named)
+        await keys.check_organisation(named)
     return caller
 
 
@@ -47,11 +47,11 @@ def _named_organisation(request: Request) -> str | None:
     return request.headers.get(ORGANISATION_HEADER) or linked
 
 
-async def session_of(platform: Platform, request: Request, org: str | None = None) -> Session:
+async def session_of(sessions: Sessions, request: Request, org: str | None = None) -> Session:
     """The browser's session: in `org`, the organisation that the request names, or the chosen."""
     if not (token := request.cookies.get(SESSION_COOKIE)):
         raise SabarError("unauthenticated", "Sign in first (API: this route takes no API key)")
-    cache, named = platform.sessions.cache, org or _named_organisation(request)
+    cache, named = sessions.cache, org or _named_organisation(request)
     session = await cache.get((token, named))
     if request.method in _READING:
         return session

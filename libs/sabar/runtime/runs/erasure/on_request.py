@@ -54,8 +54,8 @@ class ErasureRequests:
             await self._conversations.erase(org, [thread])
             return True
         parents = [turn.parent for turn in turns if turn.parent]
-        if run_id := await summaries.any_unfinished(org, parents):
-            message = f"The run {run_id} sent it a message and has not ended. Cancel it first"
+        if parent := await summaries.any_unfinished(org, parents):
+            message = f"The run {parent} sent it a message and has not ended. Cancel it first"
             raise SabarError("conflict", message)
         ids = [turn.id for turn in turns]
         await summaries.erasure.mark(org, ids)

@@ -23,6 +23,7 @@ from sabar.runtime.storage.documents import Documents
 from sabar.runtime.storage.evaluations import Evaluations
 from sabar.runtime.storage.masks import Masks
 from sabar.runtime.storage.memories import Memories
+from sabar.runtime.storage.polls.cursors import PollCursors
 from sabar.runtime.storage.summaries import Summaries
 from sabar.runtime.storage.tombstones import Tombstones, before_generation
 from sabar.runtime.storage.workflows import Workflows
@@ -69,6 +70,7 @@ class WorkflowDeleter:
     masks: Masks
     workspaces: Workspaces
     memories: Memories
+    poll_cursors: PollCursors
     documents: Documents
     signaller: Signaller
     caches: Caches
@@ -193,6 +195,7 @@ class WorkflowDeleter:
     async def _erase_data(self, deleted: _Deleted) -> None:
         keys = [workflow_key(deleted.name, each) for each in range(deleted.next_generation)]
         await self.memories.erase_workflows(deleted.org, keys)
+        await self.poll_cursors.erase(deleted.org, keys)
         if not await self._is_name_taken(deleted):
             await self.documents.forget_workflow(deleted.org, deleted.name)
 
