@@ -60,9 +60,10 @@ format: $(READY) ## Format the code
 	$(BIN)/ruff check --fix .
 	$(NPM) format
 
-proto: $(READY) ## Regenerate proto/ and the block reference from the code
+proto: $(READY) ## Regenerate proto/ and the block and connection references from the code
 	$(BIN)/python proto/generate.py
 	$(BIN)/python proto/reference.py
+	$(BIN)/python -m proto.connection_reference
 
 messages: $(READY) ## Add new messages to the French catalogue, and drop those that are gone
 	$(BIN)/python -m tests.i18n.messages

@@ -33,7 +33,12 @@ def _takes(schema: Json, definitions: Json) -> list[str]:
     return [" ".join([_KINDS.get(kind, "any JSON"), *bounds])]
 
 
-def _default(schema: Json, *, required: bool) -> str:
+def types_cell(schema: Json, definitions: Json) -> str:
+    """The types and bounds that a field takes, in words."""
+    return ", ".join(_takes(schema, definitions))
+
+
+def default_cell(schema: Json, *, required: bool) -> str:
     value = schema.get("default")
     if value in (None, "", [], {}):
         return "required" if required else ""
@@ -42,14 +47,14 @@ def _default(schema: Json, *, required: bool) -> str:
 
 
 def table(block: type[Block]) -> str:
-    """Without the settings that every tool has, unless this one describes them anew."""
+    """A block's table of settings, without those of every tool unless it describes them anew."""
     schema, rows = block.model_json_schema(), ""
     shared = ToolResource.model_fields if issubclass(block, ToolResource) else {}
     for key, setting in schema["properties"].items():
         meaning = " ".join(setting.get("description", "").split())
         if key not in shared or meaning not in ("", shared[key].description):
-            takes = ", ".join(_takes(setting, schema.get("$defs")))
-            default = _default(setting, required=key in schema.get("required", ()))
+            takes = types_cell(setting, schema.get("$defs"))
+            default = default_cell(setting, required=key in schema.get("required", ()))
             rows += f"| `{key}` | {takes} | {default} | {meaning} |\n"
     return _HEAD + rows if rows else ""
 

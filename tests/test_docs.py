@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from proto import reference
+from proto import connection_reference, reference
 from sabar.blocks.catalog import installed_blocks
 from sabar.blocks.tools import ToolResource
 from sabar.contracts.limits import Limits
@@ -64,6 +64,10 @@ def test_the_documented_defaults_are_the_real_ones():
         if field.default is not None:
             shown = documented[f"SABAR_{name.upper()}"]
             assert shown.strip("`").replace(",", "") == str(field.default), name
+
+
+def test_the_connection_reference_is_as_make_proto_writes_it():
+    assert connection_reference.PAGE.read_text() == connection_reference.page()
 
 
 def test_the_block_reference_is_as_make_proto_writes_it():

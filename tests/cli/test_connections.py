@@ -50,3 +50,23 @@ async def test_a_model_connection_is_tested_listed_priced_and_limited(sabar, aut
 
     model.key = "another"
     assert "(provider_auth)" in (await sabar("connections", "test", "openai", status=1)).err
+
+
+async def test_help_shows_a_kind_s_options_with_no_server(offline):
+    every = (await offline("connections", "change", "--help")).out
+    assert all(flag in every for flag in ("--host-key", "--sender", "--secret-env"))
+    ssh = (await offline("connections", "add", "--provider", "ssh", "--help")).out
+    assert ("--host-key" in ssh, "--sender" in ssh) == (True, False)
+
+
+async def test_the_released_options_work_on_any_kind(sabar):
+    add = ("connections", "add", "llm", "--provider", "openai", "--secret-env", "KEY")
+    assert "KEY is not set" in (await sabar(*add, status=1, KEY="")).err
+    wrong = await sabar(*add, "--max-concurrency", "x", status=2, KEY="dummy")
+    assert "not a valid integer" in wrong.err
+    added = await sabar(*add, "--sender", "a@example.com", "--host-key", "", KEY="dummy")
+    assert "`sender` has no effect" in added.err
+    refused = await sabar("connections", "change", "llm", "--base-url", "nowhere", status=1)
+    assert "(invalid_request)" in refused.err
+    cleared = await sabar("connections", "change", "llm", "--unset", "sender", "--json")
+    assert (cleared.json["sender"], cleared.json["has_secret"]) == (None, True)

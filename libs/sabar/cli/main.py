@@ -1,5 +1,6 @@
 """The command line's entry point."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -85,6 +86,8 @@ def _unused() -> None: ...
 
 
 def main() -> None:
+    # With the default thresholds, collecting takes a third of the time spent on imports.
+    gc.set_threshold(50_000, 20, 100)
     try:
         _app(sys.argv[1:])()
     except SabarError as error:

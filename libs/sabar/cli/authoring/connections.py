@@ -1,18 +1,16 @@
 """`sabar connections`."""
 
 import math
-import os
-import sys
 from textwrap import shorten
-from typing import Annotated, get_args
+from typing import Annotated
 
 import typer
 
+from sabar.cli.authoring.connection_options import KindOptionsCommand, given_fields, option_name
 from sabar.cli.common.client import Client
 from sabar.cli.common.deletion_warning import Yes, delete_after_warning
 from sabar.cli.common.output import AsJson, complain, show, show_json, show_table
 from sabar.contracts.base import Json
-from sabar.contracts.connections import Provider
 from sabar.contracts.failures import SabarError
 from sabar.contracts.models import CAPABILITIES
 
@@ -20,21 +18,6 @@ app = typer.Typer(rich_markup_mode=None)
 
 _LIMITS = {"max_concurrency": "at once", "requests_per_minute": "a minute"}
 
-BaseUrl = Annotated[str | None, typer.Option(help="The address that calls go to.")]
-Secret = Annotated[
-    str | None,
-    typer.Option(help="The key or secret. '-' asks for it, keeping it out of the shell's history."),
-]
-SecretEnv = Annotated[str | None, typer.Option(help="A variable that holds the secret.")]
-AuthHeader = Annotated[str | None, typer.Option(help="For http, mcp: the header for the secret.")]
-Api = Annotated[str | None, typer.Option(help="For openai_compatible: `responses`.")]
-Username = Annotated[
-    str | None, typer.Option(help="The account. For http, mcp: Basic authentication.")
-]
-HostKey = Annotated[str | None, typer.Option(help="For ssh: the fingerprint to pin, SHA256:….")]
-Sender = Annotated[str | None, typer.Option(help="For smtp: the From address.")]
-Concurrency = Annotated[int | None, typer.Option(help="The most model calls at once; 0: no limit.")]
-Rate = Annotated[int | None, typer.Option(help="The most model calls a minute; 0: no limit.")]
 Dollars = Annotated[float | None, typer.Option(help="US dollars for a million tokens.")]
 
 
@@ -51,49 +34,42 @@ def connections(context: typer.Context, as_json: AsJson = False) -> None:
 
 
 @app.command()
+def kinds(as_json: AsJson = False) -> None:
+    """List the kinds of connection that the server has, with their options."""
+    items = Client.configured().listing("connection-kinds")
+    if as_json:
+        show_json({"items": items})
+        return
+    rows = ((each["provider"], each["title"], _usage(each["schema"])) for each in items)
+    show_table(("PROVIDER", "TITLE", "OPTIONS"), rows)
+
+
+@app.command(cls=KindOptionsCommand)
 def add(
+    context: typer.Context,
     name: str,
-    provider: Annotated[str, typer.Option(help=", ".join(get_args(Provider)))],
-    base_url: BaseUrl = None,
-    secret: Secret = None,
-    secret_env: SecretEnv = None,
-    auth_header: AuthHeader = None,
-    api: Api = None,
-    username: Username = None,
-    sender: Sender = None,
-    host_key: HostKey = None,
-    max_concurrency: Concurrency = None,
-    requests_per_minute: Rate = None,
+    provider: Annotated[str, typer.Option()],
     as_json: AsJson = False,
 ) -> None:
-    """Add a connection. Its secret is stored encrypted and never shown again."""
-    body = _fields(base_url, _secret(secret, secret_env), auth_header, api, username, sender)
-    body |= _limits(max_concurrency, requests_per_minute)
-    body |= {"host_key": host_key} if host_key else {}
-    body |= {"name": name, "provider": provider.lower()}
+    """Add a connection. Its secrets are stored encrypted and never shown again."""
+    body = given_fields(context, provider.lower()) | {"name": name, "provider": provider.lower()}
     _show(Client.configured().call("POST", "connections", json=body), as_json)
 
 
-@app.command()
+@app.command(cls=KindOptionsCommand)
 def change(
+    context: typer.Context,
     name: str,
-    base_url: BaseUrl = None,
-    secret: Secret = None,
-    secret_env: SecretEnv = None,
-    auth_header: AuthHeader = None,
-    api: Api = None,
-    username: Username = None,
-    sender: Sender = None,
-    host_key: HostKey = None,
-    max_concurrency: Concurrency = None,
-    requests_per_minute: Rate = None,
+    unset: Annotated[
+        list[str] | None, typer.Option(metavar="FIELD", help="Clear a field or a secret.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Change a connection. A new address drops its secret and its allowance."""
-    body = _fields(base_url, _secret(secret, secret_env), auth_header, api, username, sender)
-    body |= _limits(max_concurrency, requests_per_minute)
-    body |= {"host_key": host_key} if host_key else {}
-    _show(Client.configured().call("PATCH", "connections", name, json=body), as_json)
+    """Change a connection. A new address drops its secrets and its allowance."""
+    client = Client.configured()
+    body: dict[str, Json] = {field.replace("-", "_"): None for field in unset or ()}
+    body |= given_fields(context, client.call("GET", "connections", name)["provider"])
+    _show(client.call("PATCH", "connections", name, json=body), as_json)
 
 
 @app.command()
@@ -111,7 +87,7 @@ def allow(
 
 @app.command()
 def remove(name: str, yes: Yes = False) -> None:
-    """Delete a connection and its secret, after naming the workflows that use it."""
+    """Delete a connection and its secrets, after naming the workflows that use it."""
     delete_after_warning(Client.configured(), "connections", name, yes=yes)
     show(f"Removed {name}")
 
@@ -200,26 +176,21 @@ def _rates(price: Json) -> str:
     return ", ".join(f"${price[k]:g} {word}" for k, word in kinds.items() if price[k] is not None)
 
 
-def _limits(*values: int | None) -> dict[str, Json]:
-    pairs = zip(_LIMITS, values, strict=True)
-    return {name: value or None for name, value in pairs if value is not None}
-
-
-def _secret(given: str | None, variable: str | None) -> str | None:
-    if variable is not None:
-        if not os.getenv(variable):
-            raise SabarError("invalid_setting", f"The variable {variable} is not set")
-        return os.environ[variable]
-    if given != "-":
-        return given
-    return str(typer.prompt("Secret", hide_input=True)) if sys.stdin.isatty() else sys.stdin.read()
-
-
-def _fields(*values: str | None) -> dict[str, Json]:
-    pairs = zip(
-        ("base_url", "secret", "auth_header", "api", "username", "sender"), values, strict=True
+def _usage(schema: Json) -> str:
+    """A kind's options, with those that may be left out in brackets."""
+    required = schema.get("required", ())
+    return " ".join(
+        option_name(field) if field in required else f"[{option_name(field)}]"
+        for field in schema["properties"]
     )
-    return {name: value for name, value in pairs if value is not None}
+
+
+def _secrets(connection: Json) -> str | None:
+    """Say which secrets are set: by name, unless there is only the usual one."""
+    names = connection.get("secrets") or ["secret"]
+    if not connection["has_secret"]:
+        return None
+    return "set" if names == ["secret"] else ", ".join(names)
 
 
 def _show(connection: Json, as_json: bool) -> None:
@@ -234,10 +205,10 @@ def _table(items: list[Json]) -> None:
         (
             each["name"],
             each["provider"],
-            each["base_url"],
-            "set" if each["has_secret"] else None,
+            each.get("address") or each["base_url"],
+            _secrets(each),
             ", ".join(right for right, given in each["allowance"].items() if given) or None,
-            ", ".join(f"{each[k]} {unit}" for k, unit in _LIMITS.items() if each[k]) or None,
+            ", ".join(f"{each[k]} {unit}" for k, unit in _LIMITS.items() if each.get(k)) or None,
         )
         for each in items
     )

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -41,13 +42,18 @@ class Client:
         if not (key.isascii() and key.isprintable()):
             raise SabarError("unauthenticated", "SABAR_API_KEY is not an API key")
         try:
+            address = httpx.URL(url)
+            is_local = address.host in _LOOPBACK
+            uses_no_tls = is_local and address.scheme == "http"
             self._http = httpx.Client(
                 base_url=url,
                 headers=({"Authorization": f"Bearer {key}"} if key else {})
                 | ({ORGANISATION_HEADER: org} if org else {}),
                 timeout=60,
                 # A proxy from the environment could not reach this machine's loopback.
-                trust_env=httpx.URL(url).host not in _LOOPBACK,
+                trust_env=not is_local,
+                # This context trusts nobody, and saves loading the certificate authorities.
+                verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if uses_no_tls else True,
             )
         except httpx.InvalidURL as error:
             raise SabarError("invalid_setting", f"SABAR_URL is not a URL: {error}") from None
@@ -74,6 +80,13 @@ class Client:
             return self._answer(self._http.request(method, route, **options))
         except httpx.TransportError as error:
             raise self._unreachable(error) from None
+
+    def listing(self, *path: str, **options: Json) -> list[Json]:
+        """Fetch a list that comes whole, not in pages."""
+        body = self.call("GET", *path, **options)
+        if not (isinstance(body, dict) and isinstance(body.get("items"), list)):
+            raise self._foreign(200)
+        return list(body["items"])
 
     def page(self, *path: str, **params: Json) -> Json:
         page = self.call("GET", *path, params=params)
@@ -145,7 +158,7 @@ class Client:
             body = response.json()
             if response.is_success:
                 return body
-            if "errors" in body:
+            if "errors" in body and body["code"] == "invalid_workflow":
                 raise InvalidWorkflow([Finding.model_validate(each) for each in body["errors"]])
             hint = ". Set SABAR_API_KEY" if response.status_code == 401 else ""
             raise SabarError(body["code"], body["detail"] + hint)

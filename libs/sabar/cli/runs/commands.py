@@ -115,6 +115,9 @@ def show_run(run_id: RunId, as_json: AsJson = False) -> None:
         steps = list(client.items("runs", run_id, "steps"))
         show_json(client.call("GET", "runs", run_id) | {"steps": steps})
     else:
+        # No event announces a stall, and following would wait in silence.
+        if stalled := client.call("GET", "runs", run_id).get("stalled"):
+            complain(f"warning: this run cannot go on for now: {stalled['message']}")
         follow(client, run_id)
         show_outcome(client.call("GET", "runs", run_id))
 
