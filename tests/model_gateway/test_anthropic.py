@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sabar_model_gateway.providers.anthropic import WIRE
+from sabar_model_gateway.providers.wires.anthropic import WIRE
 from tests.model_gateway.caller import WEATHER, answered
 from tests.support.provider import KEY, Call, Fail, Raw, Say, Think, in_order
 

@@ -219,8 +219,14 @@ async def call(meter, **limits):
     return "made"
 
 
+def meter_on(platform):
+    return Meter(
+        platform.budgets, Prices(), platform.database, platform.settings, platform.shutdown.begun
+    )
+
+
 async def test_replicas_lose_no_charge_and_overshoot_by_the_calls_in_flight_only(platform):
-    meters = [Meter(platform, Prices()) for _ in range(2)]
+    meters = [meter_on(platform) for _ in range(2)]
     await platform.budgets.set(ORG, Budget(period="day", tokens=425))
     assert set(await asyncio.gather(*map(call, meters * 20))) == {"made"}
     outcomes = await asyncio.gather(*(call(meter, max_concurrency=1) for meter in meters * 3))
@@ -236,7 +242,7 @@ async def test_without_a_budget_a_call_reads_and_writes_nothing(servers):
             database.command("profile", 2)
             seen = database.system.profile
             await until(lambda: seen.count_documents({"command.distinct": "budgets"}) > 1)
-            assert await call(Meter(platform, Prices())) == "made"
+            assert await call(meter_on(platform)) == "made"
             ours = {"appName": "sabar", "command.distinct": None}
             assert list(seen.find(ours)) == []
         # As another replica would set it, with the hint lost.

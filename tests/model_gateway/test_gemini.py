@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sabar_model_gateway.providers.gemini import WIRE
+from sabar_model_gateway.providers.wires.gemini import WIRE
 from tests.model_gateway.caller import WEATHER, answered
 from tests.model_gateway.test_history import result, said
 from tests.support.provider import KEY, Call, Fail, Raw, Say, Think, in_order

@@ -13,7 +13,7 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.transcript import ImagePart, ModelChoice, ModelRequest, UserMessage
 from sabar.runtime.storage.blobs import File
 from sabar.runtime.storage.model_notes import REFUSAL_SECONDS, ModelNotes
-from sabar_model_gateway.images import with_image_data
+from sabar_model_gateway.images import Images
 from tests.support.bare import ORG
 from tests.support.deployment import Deployment
 from tests.support.flows import look_up_then_answer, order_help, question
@@ -208,13 +208,14 @@ async def test_a_stored_image_is_read_with_its_type_by_its_organisation_alone(pl
     file = await platform.blobs.put(ORG, "", "file", File(b"pixels", "a.png", "Image/WebP; q=1"))
     message = UserMessage(parts=(ImagePart(media_type="image/png", file=file),))
     request = ModelRequest(choice=ModelChoice(connection="main", model="m"), messages=(message,))
-    [image] = (await with_image_data(request, ORG, platform)).images
+    images = Images(platform.blobs, platform.settings, save_file=None)
+    [image] = (await images.with_image_data(request, ORG)).images
     assert (image.media_type, image.data) == ("image/webp", b64encode(b"pixels").decode())
     with pytest.raises(SabarError, match=f"There is no file '{file}'"):
-        await with_image_data(request, "another", platform)
+        await images.with_image_data(request, "another")
 
 
 def test_an_idle_gateway_has_loaded_no_sdk_and_no_prices():
-    heavy = {"anthropic", "genai_prices", "google.genai", "openai"}
+    heavy = {"anthropic", "genai_prices", "openai"}
     check = f"import sys, sabar_model_gateway.main; print(sys.modules.keys() & {heavy})"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"

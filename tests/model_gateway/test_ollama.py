@@ -1,6 +1,6 @@
 import pytest
 
-from sabar_model_gateway.providers.ollama import WIRE
+from sabar_model_gateway.providers.wires.ollama import WIRE
 from tests.model_gateway.caller import answered
 from tests.support.provider import Call, Say, in_order
 

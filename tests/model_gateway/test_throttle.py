@@ -30,9 +30,13 @@ async def call(throttle, connection):
         return error.failure
 
 
+def throttle_on(platform):
+    return Throttle(platform.database, platform.settings, platform.shutdown.begun)
+
+
 @pytest.fixture
 async def replicas(platform):
-    throttles = [Throttle(platform), Throttle(platform)]
+    throttles = [throttle_on(platform), throttle_on(platform)]
     yield throttles
     await until(lambda: not any(throttle.gates for throttle in throttles))
 
@@ -75,7 +79,7 @@ async def test_the_rate_is_shared_and_each_call_sent_away_gets_its_own_turn(repl
 
 async def test_waiting_calls_leave_the_slots_to_others_and_return_when_draining(servers):
     async with bare_platform(servers, slots=32) as platform:
-        throttle, busy = Throttle(platform), limited(max_concurrency=1)
+        throttle, busy = throttle_on(platform), limited(max_concurrency=1)
         async with throttle.admitted(ORG, busy):
             calls = [asyncio.create_task(call(throttle, busy)) for _ in range(30)]
             await until(lambda: sum(not each.done() for each in calls) <= 32 // 8)
@@ -98,7 +102,7 @@ async def test_a_long_call_keeps_its_place_and_a_cancelled_one_takes_none(platfo
 
 
 async def test_a_crashed_replica_s_places_are_freed(platform, replicas):
-    connection, crashing = limited(max_concurrency=1), Throttle(platform)
+    connection, crashing = limited(max_concurrency=1), throttle_on(platform)
     async with AsyncExitStack() as never_left:
         await never_left.enter_async_context(crashing.admitted(ORG, connection))
         crashing.gates[ORG, "main"]._task.cancel()

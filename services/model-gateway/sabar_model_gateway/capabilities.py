@@ -13,8 +13,8 @@ from sabar.contracts.models import LISTING_SECONDS, Capability
 from sabar.contracts.schemas import Schema
 from sabar.contracts.transcript import ModelReply, ModelRequest
 from sabar.runtime.hosting.outages import is_outage
-from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.security.secrets import Credentials
+from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.model_notes import ModelNotes, field_of
 from sabar_model_gateway.providers import Providers
 
@@ -66,9 +66,9 @@ def _unsupported(request: ModelRequest, capability: Capability, quote: str = "")
 
 
 class CapabilityWatch:
-    def __init__(self, platform: Platform, providers: Providers) -> None:
+    def __init__(self, connections: Connections, providers: Providers) -> None:
         self._providers = providers
-        self._platform = platform
+        self._connections = connections
         self._writing: set[tuple[str, str, str, Capability, bool]] = set()
 
     async def check(
@@ -94,7 +94,7 @@ class CapabilityWatch:
         seeing = (each.id for each in listed if each.capabilities.images == "confirmed")
         if field_of(notes.connection, model) in (field_of(notes.connection, id) for id in seeing):
             await self._record(org, notes, model, "images", works=True)
-        return await self._platform.connections.note_list(org, notes, listed)
+        return await self._connections.note_list(org, notes, listed)
 
     async def succeeded(
         self, org: str, request: ModelRequest, notes: ModelNotes, reply: ModelReply
@@ -135,9 +135,7 @@ class CapabilityWatch:
             return
         self._writing.add(finding)
         try:
-            await self._platform.connections.observe(
-                org, notes.connection, model, capability, works=works
-            )
+            await self._connections.observe(org, notes.connection, model, capability, works=works)
         except Exception as error:
             # A later call learns it again. This one, which was paid for, must not be repeated.
             if not is_outage(error):

@@ -4,16 +4,17 @@ import asyncio
 import hashlib
 from base64 import b64encode
 
-from opentelemetry.trace import SpanKind
+from opentelemetry.trace import SpanKind, Tracer
 
 from sabar.contracts import subjects
 from sabar.contracts.failures import Failure, SabarError
 from sabar.contracts.messages import EmbedTexts, TextsEmbedded
 from sabar.contracts.transcript import Usage
 from sabar.runtime.hosting.outages import retry_on_outage
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.observability.metrics import count_usage
 from sabar.runtime.observability.telemetry import continuing, mark_failed
+from sabar.runtime.storage.connections import Connections
 from sabar_model_gateway.meter import Bill, Meter
 from sabar_model_gateway.prices import Prices
 from sabar_model_gateway.providers import Providers
@@ -21,16 +22,23 @@ from sabar_model_gateway.providers import Providers
 
 class Embedding:
     def __init__(
-        self, platform: Platform, providers: Providers, prices: Prices, meter: Meter
+        self,
+        bus: Bus,
+        tracer: Tracer,
+        connections: Connections,
+        providers: Providers,
+        prices: Prices,
+        meter: Meter,
     ) -> None:
-        self._platform = platform
+        self._bus = bus
+        self._connections = connections
         self._providers = providers
         self._prices = prices
         self._meter = meter
-        self._tracer = platform.telemetry.tracer("model-gateway")
+        self._tracer = tracer
 
     async def run(self) -> None:
-        await self._platform.bus.answer(subjects.EMBEDDINGS, EmbedTexts, self._answer)
+        await self._bus.answer(subjects.EMBEDDINGS, EmbedTexts, self._answer)
 
     async def _answer(self, asked: EmbedTexts) -> TextsEmbedded:
         model = asked.by.model
@@ -56,7 +64,7 @@ class Embedding:
             return TextsEmbedded(failure=failure)
 
     async def _embed(self, asked: EmbedTexts) -> TextsEmbedded:
-        connections, model = self._platform.connections, asked.by.model
+        connections, model = self._connections, asked.by.model
         credentials, notes = await retry_on_outage(
             lambda: connections.for_models(asked.org, asked.by.connection)
         )

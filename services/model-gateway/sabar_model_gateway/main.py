@@ -1,25 +1,41 @@
+"""Wire the model gateway's components together."""
+
 from sabar.runtime.hosting.platform import Platform, Service
+from sabar.runtime.hosting.wiring import call_queues
+from sabar_model_gateway.capabilities import CapabilityWatch
+from sabar_model_gateway.connection_slots import ConnectionSlots
 from sabar_model_gateway.embeddings import Embedding
 from sabar_model_gateway.gateway import Gateway
+from sabar_model_gateway.images import Images
 from sabar_model_gateway.meter import Meter
+from sabar_model_gateway.metered_calls import MeteredCalls
 from sabar_model_gateway.model_list import ModelList
 from sabar_model_gateway.prices import Prices
+from sabar_model_gateway.provider_tools import ProviderTools
 from sabar_model_gateway.providers import Providers
-from sabar_model_gateway.separate_calls import SeparateCalls
 from sabar_model_gateway.standalone_calls import StandaloneCalls
 
 
 def build(platform: Platform) -> Service:
-    providers, prices = Providers(platform.egress, platform.settings), Prices()
-    meter = Meter(platform, prices)
-    gateway = Gateway(platform, providers, prices, meter)
+    bus, settings, connections = platform.bus, platform.settings, platform.connections
+    calls, tracer = call_queues(platform), platform.telemetry.tracer("model-gateway")
+    providers, prices = Providers(platform.egress, settings), Prices()
+    meter = Meter(platform.budgets, prices, platform.database, settings, platform.shutdown.begun)
+    capabilities = CapabilityWatch(connections, providers)
+    metered = MeteredCalls(connections, providers, capabilities, prices, meter)
+    images = Images(platform.blobs, settings, platform.files.save)
+    slots = ConnectionSlots(settings.slots)
+    gateway = Gateway(calls, tracer, bus, providers, metered, capabilities, images, slots)
+    tools = ProviderTools(
+        calls, tracer, platform.catalog, connections, providers, prices, meter, images
+    )
     return Service(
         loops=[
             gateway.worker.run,
             platform.budgets.watch,
-            SeparateCalls(platform, providers, prices, meter).worker.run,
-            ModelList(platform, providers, prices).run,
-            Embedding(platform, providers, prices, meter).run,
-            StandaloneCalls(platform, providers, gateway).run,
+            tools.worker.run,
+            ModelList(bus, connections, providers, prices).run,
+            Embedding(bus, tracer, connections, providers, prices, meter).run,
+            StandaloneCalls(bus, providers, metered).run,
         ]
     )

@@ -15,11 +15,12 @@ from sabar.contracts.failures import BUDGET_EXCEEDED, SabarError
 from sabar.contracts.messages import CallFinished, Command
 from sabar.contracts.transcript import ModelReply, ModelRequest, Usage
 from sabar.runtime.hosting.outages import retry_on_outage
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.storage.budgets import Account, accounts_of
+from sabar.runtime.hosting.settings import Settings
+from sabar.runtime.storage.budgets import Account, Budgets, accounts_of
+from sabar.runtime.storage.database import Database
 from sabar.runtime.storage.model_notes import ModelNotes
 from sabar_model_gateway.prices import Prices
-from sabar_model_gateway.providers.link import ANSWERING
+from sabar_model_gateway.providers.endpoint import ANSWERING
 from sabar_model_gateway.throttle import Throttle
 
 _BYTES_A_TOKEN = 4
@@ -60,10 +61,17 @@ def failed(command: Command, error: SabarError) -> CallFinished:
 
 
 class Meter:
-    def __init__(self, platform: Platform, prices: Prices) -> None:
-        self._budgets = platform.budgets
+    def __init__(
+        self,
+        budgets: Budgets,
+        prices: Prices,
+        database: Database,
+        settings: Settings,
+        closing: asyncio.Event,
+    ) -> None:
+        self._budgets = budgets
         self._prices = prices
-        self._throttle = Throttle(platform)
+        self._throttle = Throttle(database, settings, closing)
 
     @asynccontextmanager
     async def admitted(self, bill: Bill) -> AsyncIterator[None]:

@@ -10,8 +10,9 @@ from sabar.contracts.messages import ListModels, ModelsListed
 from sabar.contracts.models import CAPABILITIES, LISTING_SECONDS, Capabilities, ListedModel
 from sabar.contracts.pages import Page
 from sabar.runtime.hosting.outages import is_outage
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.storage.blobs import INLINE_BYTES
+from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.model_notes import ModelNotes
 from sabar_model_gateway.prices import Prices
 from sabar_model_gateway.providers import Providers
@@ -20,14 +21,17 @@ _AT_ONCE = 32
 
 
 class ModelList:
-    def __init__(self, platform: Platform, providers: Providers, prices: Prices) -> None:
-        self._platform = platform
+    def __init__(
+        self, bus: Bus, connections: Connections, providers: Providers, prices: Prices
+    ) -> None:
+        self._bus = bus
+        self._connections = connections
         self._providers = providers
         self._prices = prices
         self._slots = asyncio.Semaphore(_AT_ONCE)
 
     async def run(self) -> None:
-        await self._platform.bus.answer(subjects.MODEL_LIST, ListModels, self._answer)
+        await self._bus.answer(subjects.MODEL_LIST, ListModels, self._answer)
 
     async def _answer(self, asked: ListModels) -> ModelsListed:
         try:
@@ -45,7 +49,7 @@ class ModelList:
             return ModelsListed(failure=Failure(code="unavailable", message=message))
 
     async def _list(self, asked: ListModels) -> ModelsListed:
-        connections = self._platform.connections
+        connections = self._connections
         credentials, notes = await connections.for_models(asked.org, asked.connection, fresh=True)
         models = await self._providers.models(credentials)
         accepted = asked.check_key and await self._providers.is_key_accepted(credentials)

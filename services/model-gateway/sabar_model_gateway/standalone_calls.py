@@ -8,10 +8,10 @@ from sabar.contracts.messages import AskModel, ModelAnswered
 from sabar.contracts.sandbox import WRITING_SECONDS
 from sabar.contracts.transcript import ModelReply
 from sabar.runtime.hosting.outages import retry_on_outage
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.security.secrets import Credentials
 from sabar.runtime.storage.blobs import INLINE_BYTES
-from sabar_model_gateway.gateway import Gateway
+from sabar_model_gateway.metered_calls import MeteredCalls
 from sabar_model_gateway.providers import Providers
 
 
@@ -20,13 +20,13 @@ async def _unheard(text: str) -> None:
 
 
 class StandaloneCalls:
-    def __init__(self, platform: Platform, providers: Providers, gateway: Gateway) -> None:
-        self._platform = platform
+    def __init__(self, bus: Bus, providers: Providers, metered: MeteredCalls) -> None:
+        self._bus = bus
         self._providers = providers
-        self._gateway = gateway
+        self._metered = metered
 
     async def run(self) -> None:
-        await self._platform.bus.answer(subjects.MODEL_ANSWER, AskModel, self._answer)
+        await self._bus.answer(subjects.MODEL_ANSWER, AskModel, self._answer)
 
     async def _answer(self, asked: AskModel) -> ModelAnswered:
         async def call(credentials: Credentials, _: object) -> ModelReply:
@@ -35,7 +35,7 @@ class StandaloneCalls:
         try:
             async with asyncio.timeout(WRITING_SECONDS):
                 reply = await retry_on_outage(
-                    lambda: self._gateway.reply(asked.org, (), asked.request, call)
+                    lambda: self._metered.reply(asked.org, (), asked.request, call)
                 )
         except SabarError as error:
             return ModelAnswered(failure=error.failure)

@@ -15,7 +15,8 @@ from secrets import token_hex
 from sabar.contracts.connections import Connection
 from sabar.contracts.failures import THROTTLED, SabarError
 from sabar.runtime.hosting.outages import retry_on_outage
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.hosting.settings import Settings
+from sabar.runtime.storage.database import Database
 from sabar_model_gateway.limit_state import Hold, Rules, Traffic
 
 _PATIENCE_SECONDS = 30
@@ -33,9 +34,10 @@ class _Call:
 
 
 class Throttle:
-    def __init__(self, platform: Platform) -> None:
-        self.platform = platform
-        self.table = platform.database.table("traffic")
+    def __init__(self, database: Database, settings: Settings, closing: asyncio.Event) -> None:
+        self.settings = settings
+        self._closing = closing
+        self.table = database.table("traffic")
         self.replica = token_hex(8)
         self.gates: dict[tuple[str, str], _Gate] = {}
 
@@ -59,9 +61,9 @@ class Throttle:
 
     def room(self, gate: "_Gate") -> int:
         """How many slots a connection's waiting calls may take: an eighth, and half for all."""
-        slots = self.platform.settings.slots
+        slots = self.settings.slots
         others = sum(each.kept for each in self.gates.values() if each is not gate)
-        return 0 if self.platform.closing.is_set() else max(0, min(slots // 8, slots // 2 - others))
+        return 0 if self._closing.is_set() else max(0, min(slots // 8, slots // 2 - others))
 
 
 class _Gate:
@@ -73,7 +75,7 @@ class _Gate:
         self._key = org, connection.name
         self._records = throttle.table.of(org)
         self._where = {"_id": f"{org}/{connection.name}"}
-        self._lease = throttle.platform.settings.lease_seconds
+        self._lease = throttle.settings.lease_seconds
         self._connection = connection
         self._calls: dict[_Call, None] = {}
         self._durations: list[float] = []

@@ -19,18 +19,18 @@ from sabar_model_gateway.providers import (
     images_api,
     key_check,
     replay,
-    responses,
     structured_output,
 )
 from sabar_model_gateway.providers.answer_text import AnswerText
-from sabar_model_gateway.providers.channels import Channels, Chunks
+from sabar_model_gateway.providers.endpoint import Endpoint, explaining, next_chunk, wire_of
 from sabar_model_gateway.providers.events import EventDecoder
-from sabar_model_gateway.providers.link import Link, explaining, next_chunk, wire_of
 from sabar_model_gateway.providers.model_metadata import Listing
 from sabar_model_gateway.providers.quirks import Quirks, key_of, may_serve_open_models
 from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.rules import Amendments
+from sabar_model_gateway.providers.transports import Chunks, Transports
 from sabar_model_gateway.providers.wire import Object, Reader
+from sabar_model_gateway.providers.wires import responses
 
 OnText = Callable[[str], Awaitable[None]]
 
@@ -41,12 +41,12 @@ _MOST_PAUSES = 5
 class Providers:
     def __init__(self, egress: Egress, limits: Limits) -> None:
         self._limits = limits
-        self._channels = Channels(egress)
+        self._transports = Transports(egress)
         self._quirks = Quirks()
 
     async def load(self, connection: Connection) -> None:
         """Import its SDK, which is better done before a call's clock starts."""
-        await self._channels.get(wire_of(connection).channel)
+        await self._transports.get(wire_of(connection).transport)
 
     async def complete(
         self,
@@ -57,52 +57,58 @@ class Providers:
     ) -> ModelReply:
         """One attempt, with no deadline. `on_text` gets the reply's text piece by piece."""
         with explaining(credentials, request.choice.model):
-            link = await Link.to(credentials, self._channels)
-            return await self._complete(request, link, on_text, save)
+            endpoint = await Endpoint.to(credentials, self._transports)
+            return await self._complete(request, endpoint, on_text, save)
 
     async def draw(self, credentials: Credentials, body: Object) -> tuple[tuple[str, bytes], Usage]:
         """An image from the Images API, with its media type."""
         with explaining(credentials, body.get("model")):
-            link = await Link.to(credentials, self._channels)
-            return await images_api.draw(link, body, self._limits)
+            endpoint = await Endpoint.to(credentials, self._transports)
+            return await images_api.draw(endpoint, body, self._limits)
 
     def image_types(self, connection: Connection) -> tuple[str, ...]:
         return wire_of(connection).image_types
 
     async def models(self, credentials: Credentials) -> list[ListedModel]:
         with explaining(credentials, None):
-            return await Listing(await Link.to(credentials, self._channels), self._limits).read()
+            return await Listing(
+                await Endpoint.to(credentials, self._transports), self._limits
+            ).read()
 
     async def is_key_accepted(self, credentials: Credentials) -> bool:
         with explaining(credentials, None):
-            link = await Link.to(credentials, self._channels)
-            return await key_check.is_key_accepted(link, self._limits)
+            endpoint = await Endpoint.to(credentials, self._transports)
+            return await key_check.is_key_accepted(endpoint, self._limits)
 
     async def embed(
         self, credentials: Credentials, model: str, texts: list[str], query: bool
     ) -> embeddings.Vectors:
         with explaining(credentials, model):
-            link = await Link.to(credentials, self._channels)
-            return await embeddings.embed(link, self._limits, model, texts, query)
+            endpoint = await Endpoint.to(credentials, self._transports)
+            return await embeddings.embed(endpoint, self._limits, model, texts, query)
 
     async def _complete(
-        self, request: ModelRequest, link: Link, on_text: OnText, save: hosted_tools.Save | None
+        self,
+        request: ModelRequest,
+        endpoint: Endpoint,
+        on_text: OnText,
+        save: hosted_tools.Save | None,
     ) -> ModelReply:
-        wire, connection, choice = link.wire, link.connection, request.choice
+        wire, connection, choice = endpoint.wire, endpoint.connection, request.choice
         request = history.without_old_images_of_other_types(request, wire)
-        _check_images(request, link)
-        _check_hosted(request, link)
+        _check_images(request, endpoint)
+        _check_hosted(request, endpoint)
         request, answer = structured_output.plan(request, connection, wire.dialect)
         request = history.prepare(request, wire)
         subject = f"The reply of model '{choice.model}' on connection '{connection.name}'"
-        key = key_of(link.credentials, choice.model)
+        key = key_of(endpoint.credentials, choice.model)
         text = AnswerText(
             request,
-            possible=may_serve_open_models(link.base_url),
+            possible=may_serve_open_models(endpoint.base_url),
             expected=self._quirks.reasons_in_its_text(key),
         )
-        draft = ReplyBuilder(link.credentials, self._limits, subject, answer, text)
-        reader = await self._send(link, choice, wire.body(request, answer), draft, on_text)
+        draft = ReplyBuilder(endpoint.credentials, self._limits, subject, answer, text)
+        reader = await self._send(endpoint, choice, wire.body(request, answer), draft, on_text)
         native = replay.as_native(reader.finish(), wire.name, request)
         reply = draft.reply(
             native, await hosted_tools.as_calls(draft.performed, request.hosted, save)
@@ -114,15 +120,20 @@ class Providers:
         return reply
 
     async def _send(
-        self, link: Link, choice: ModelChoice, body: Object, draft: ReplyBuilder, on_text: OnText
+        self,
+        endpoint: Endpoint,
+        choice: ModelChoice,
+        body: Object,
+        draft: ReplyBuilder,
+        on_text: OnText,
     ) -> Reader:
         """Send the request, and again after each refusal that names a rule of the server's."""
-        key = key_of(link.credentials, choice.model)
-        amendments = Amendments(body, link.wire.rules, self._quirks.rules(key))
+        key = key_of(endpoint.credentials, choice.model)
+        amendments = Amendments(body, endpoint.wire.rules, self._quirks.rules(key))
         while True:
-            reader = link.wire.reader(draft, amendments.body)
+            reader = endpoint.wire.reader(draft, amendments.body)
             try:
-                await _converse(link, choice, reader, on_text)
+                await _converse(endpoint, choice, reader, on_text)
             except faults.Fault as fault:
                 if reader.recover(fault):
                     return reader
@@ -134,31 +145,33 @@ class Providers:
                 return reader
 
 
-def _check_hosted(request: ModelRequest, link: Link) -> None:
-    if request.hosted and link.wire is not responses.WIRE:
+def _check_hosted(request: ModelRequest, endpoint: Endpoint) -> None:
+    if request.hosted and endpoint.wire is not responses.WIRE:
         raise SabarError(
             "unsupported_capability",
             f"The tool '{request.hosted[0].name}' runs at the provider, through OpenAI's Responses "
-            f"API, which connection '{link.connection.name}' does not use. Give the tool a "
+            f"API, which connection '{endpoint.connection.name}' does not use. Give the tool a "
             "`connection` of its own",
         )
 
 
-def _check_images(request: ModelRequest, link: Link) -> None:
+def _check_images(request: ModelRequest, endpoint: Endpoint) -> None:
     for image in request.images:
-        if image.media_type not in link.wire.image_types:
+        if image.media_type not in endpoint.wire.image_types:
             raise SabarError(
                 "unsupported_image",
-                f"Connection '{link.connection.name}' cannot take an image of type "
-                f"'{image.media_type}'. Send one of {', '.join(link.wire.image_types)}",
+                f"Connection '{endpoint.connection.name}' cannot take an image of type "
+                f"'{image.media_type}'. Send one of {', '.join(endpoint.wire.image_types)}",
             )
 
 
-async def _converse(link: Link, choice: ModelChoice, reader: Reader, on_text: OnText) -> None:
-    url = link.wire.url(link.base_url, choice.model)
+async def _converse(
+    endpoint: Endpoint, choice: ModelChoice, reader: Reader, on_text: OnText
+) -> None:
+    url = endpoint.wire.url(endpoint.base_url, choice.model)
     body: Object | None = reader.body
     for _ in range(_MOST_PAUSES + 1):
-        async with aclosing(link.send(url, body, choice)) as chunks:
+        async with aclosing(endpoint.send(url, body, choice)) as chunks:
             await _read(chunks, reader, on_text)
         if (body := reader.sequel()) is None:
             return

@@ -8,9 +8,10 @@ from urllib.parse import quote
 from sabar.contracts.base import Json
 from sabar.contracts.documents import MAX_DIMENSIONS
 from sabar.contracts.limits import Limits
-from sabar_model_gateway.providers import faults, gemini, json_fields, ollama, openai_usage
-from sabar_model_gateway.providers.link import Link
+from sabar_model_gateway.providers import faults, json_fields
+from sabar_model_gateway.providers.endpoint import Endpoint
 from sabar_model_gateway.providers.wire import Object
+from sabar_model_gateway.providers.wires import gemini, ollama, openai_usage
 
 _NOT_EMBEDDINGS = "the reply is not one embedding for each text"
 
@@ -24,26 +25,28 @@ class Vectors:
     stated_cost: float | None = None
 
 
-async def embed(link: Link, limits: Limits, model: str, texts: list[str], query: bool) -> Vectors:
+async def embed(
+    endpoint: Endpoint, limits: Limits, model: str, texts: list[str], query: bool
+) -> Vectors:
     rows: Json
-    if link.wire.name == "gemini":
+    if endpoint.wire.name == "gemini":
         name = model.removeprefix("models/")
         task = "RETRIEVAL_QUERY" if query else "RETRIEVAL_DOCUMENT"
         requests = [
             {"model": f"models/{name}", "content": {"parts": [{"text": text}]}, "taskType": task}
             for text in texts
         ]
-        url = f"{gemini.root(link.base_url)}/models/{quote(name, safe='')}:batchEmbedContents"
-        reply = await _post(link, limits, url, {"requests": requests})
+        url = f"{gemini.root(endpoint.base_url)}/models/{quote(name, safe='')}:batchEmbedContents"
+        reply = await _post(endpoint, limits, url, {"requests": requests})
         rows = [each.get("values") for each in json_fields.mappings(reply.get("embeddings"))]
         tokens = json_fields.mapping(reply.get("usageMetadata")).get("promptTokenCount")
-    elif link.wire.name == "ollama":
-        url = f"{ollama.root(link.base_url)}/embed"
-        reply = await _post(link, limits, url, {"model": model, "input": texts})
+    elif endpoint.wire.name == "ollama":
+        url = f"{ollama.root(endpoint.base_url)}/embed"
+        reply = await _post(endpoint, limits, url, {"model": model, "input": texts})
         rows, tokens = reply.get("embeddings", []), reply.get("prompt_eval_count")
     else:
         body = {"model": model, "input": texts, "encoding_format": "float"}
-        reply = await _post(link, limits, f"{link.base_url}/embeddings", body)
+        reply = await _post(endpoint, limits, f"{endpoint.base_url}/embeddings", body)
         data = sorted(
             json_fields.mappings(reply.get("data")), key=lambda d: json_fields.count(d.get("index"))
         )
@@ -56,9 +59,9 @@ async def embed(link: Link, limits: Limits, model: str, texts: list[str], query:
         raise faults.bad_reply(_NOT_EMBEDDINGS) from None
 
 
-async def _post(link: Link, limits: Limits, url: str, body: Object) -> Object:
+async def _post(endpoint: Endpoint, limits: Limits, url: str, body: Object) -> Object:
     refusal = limits.exceeded("max_value_bytes", "The reply with the embeddings")
-    reply = await link.post(url, body, limits.max_value_bytes, refusal)
+    reply = await endpoint.post(url, body, limits.max_value_bytes, refusal)
     if reply.get("error"):
         raise faults.from_event(reply)
     return reply

@@ -3,21 +3,21 @@
 from sabar.contracts.limits import Limits
 from sabar.contracts.transcript import Usage
 from sabar_model_gateway.providers import faults, hosted_tools, json_fields
-from sabar_model_gateway.providers.link import Link
+from sabar_model_gateway.providers.endpoint import Endpoint
 from sabar_model_gateway.providers.wire import Object
 
 
-async def draw(link: Link, body: Object, limits: Limits) -> tuple[tuple[str, bytes], Usage]:
-    if link.connection.provider == "openai":
-        reply = await _post(link, body, limits)
+async def draw(endpoint: Endpoint, body: Object, limits: Limits) -> tuple[tuple[str, bytes], Usage]:
+    if endpoint.connection.provider == "openai":
+        reply = await _post(endpoint, body, limits)
     else:
         # Imitations answer with an address unless told. A proxy to OpenAI refuses to be told.
         try:
-            reply = await _post(link, body | {"response_format": "b64_json"}, limits)
+            reply = await _post(endpoint, body | {"response_format": "b64_json"}, limits)
         except faults.Fault as fault:
             if "response_format" not in fault.quote:
                 raise
-            reply = await _post(link, body, limits)
+            reply = await _post(endpoint, body, limits)
     if reply.get("error"):
         raise faults.from_event(reply)
     first = next(iter(json_fields.mappings(reply.get("data"))), {})
@@ -26,7 +26,7 @@ async def draw(link: Link, body: Object, limits: Limits) -> tuple[tuple[str, byt
     return hosted_tools.read_image(first.get("b64_json")), Usage(**counts)
 
 
-async def _post(link: Link, body: Object, limits: Limits) -> Object:
+async def _post(endpoint: Endpoint, body: Object, limits: Limits) -> Object:
     refusal = limits.exceeded("max_file_bytes", "The image")
     most = limits.max_file_bytes * 4 // 3
-    return await link.post(f"{link.base_url}/images/generations", body, most, refusal)
+    return await endpoint.post(f"{endpoint.base_url}/images/generations", body, most, refusal)

@@ -8,24 +8,24 @@ from dataclasses import replace
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.runtime.messaging.connection_checks import with_wrong_secret
+from sabar_model_gateway.providers.endpoint import Endpoint, next_chunk
 from sabar_model_gateway.providers.faults import Fault
-from sabar_model_gateway.providers.link import Link, next_chunk
 from sabar_model_gateway.providers.model_metadata import Listing
 
 _PROBE_SECONDS = 3
 _PAST_AUTHENTICATION = ("provider_rejected", "model_not_found", "provider_quota")
 
 
-async def is_key_accepted(link: Link, limits: Limits) -> bool:
+async def is_key_accepted(endpoint: Endpoint, limits: Limits) -> bool:
     """For a link whose list has been read. False if nothing tells its key from a wrong one.
 
     Raises the provider's refusal if calls need a key and this one, or none, will not do.
     """
-    has_key = bool(link.credentials.secret)
-    wrong = replace(link, credentials=with_wrong_secret(link.credentials))
+    has_key = bool(endpoint.credentials.secret)
+    wrong = replace(endpoint, credentials=with_wrong_secret(endpoint.credentials))
     if has_key and _is_refusal(await _fault_of(Listing(wrong, limits).read)):
         return True
-    own = await _fault_of(lambda: _empty_call(link))
+    own = await _fault_of(lambda: _empty_call(endpoint))
     if own and _is_refusal(own):
         raise own
     if not (has_key and own and own.code in _PAST_AUTHENTICATION):
@@ -33,9 +33,9 @@ async def is_key_accepted(link: Link, limits: Limits) -> bool:
     return _is_refusal(await _fault_of(lambda: _empty_call(wrong)))
 
 
-async def _empty_call(link: Link) -> None:
+async def _empty_call(endpoint: Endpoint) -> None:
     """With no message, it is invalid, so no model runs. Servers check the key first."""
-    async with aclosing(link.send(link.wire.url(link.base_url, "none"), {})) as chunks:
+    async with aclosing(endpoint.send(endpoint.wire.url(endpoint.base_url, "none"), {})) as chunks:
         await next_chunk(chunks)
 
 

@@ -10,10 +10,11 @@ from pydantic_core import from_json
 from sabar.contracts.base import Json
 from sabar.contracts.limits import Limits
 from sabar.contracts.models import MAX_MODEL_NAME, Capabilities, ListedModel, Support
-from sabar_model_gateway.providers import anthropic, faults, gemini, json_fields, ollama
-from sabar_model_gateway.providers.link import Link, next_chunk
+from sabar_model_gateway.providers import faults, json_fields
+from sabar_model_gateway.providers.endpoint import Endpoint, next_chunk
 from sabar_model_gateway.providers.visible_text import VisibleText
 from sabar_model_gateway.providers.wire import Object
+from sabar_model_gateway.providers.wires import anthropic, gemini, ollama
 
 _MOST_PAGES = 200
 _SHOWN_AT_ONCE = 8
@@ -21,21 +22,21 @@ _LONGEST_LABEL = 200
 
 
 class Listing:
-    def __init__(self, link: Link, limits: Limits) -> None:
-        self._link = link
+    def __init__(self, endpoint: Endpoint, limits: Limits) -> None:
+        self._endpoint = endpoint
         self._limits = limits
         self._size = 0
 
     async def read(self) -> list[ListedModel]:
         """Sorted by id."""
         readers = {"anthropic": self._anthropic, "gemini": self._gemini, "ollama": self._ollama}
-        listed = [model async for model in readers.get(self._link.wire.name, self._openai)()]
+        listed = [model async for model in readers.get(self._endpoint.wire.name, self._openai)()]
         by_id = {model.id: model for model in listed if 0 < len(model.id) <= MAX_MODEL_NAME}
         return [by_id[id] for id in sorted(by_id)]
 
     async def _openai(self) -> AsyncIterator[ListedModel]:
         # OpenAI's own list has one page and no capabilities. Some compatible servers say more.
-        url = f"{self._link.base_url}/models"
+        url = f"{self._endpoint.base_url}/models"
         async for model in self._items(url, {}, "data", "after", _last_id):
             parameters = model.get("supported_parameters")
             inputs = json_fields.mapping(model.get("architecture")).get("input_modalities")
@@ -48,7 +49,7 @@ class Listing:
             yield self._model(model.get("id"), model.get("name"), capabilities)
 
     async def _anthropic(self) -> AsyncIterator[ListedModel]:
-        url = f"{anthropic.root(self._link.base_url)}/models"
+        url = f"{anthropic.root(self._endpoint.base_url)}/models"
         async for model in self._items(url, {"limit": 1000}, "data", "after_id", _last_id):
             flags = json_fields.mapping(model.get("capabilities"))
             json_schema, images = (
@@ -59,14 +60,14 @@ class Listing:
             yield self._model(model.get("id"), model.get("display_name"), capabilities)
 
     async def _gemini(self) -> AsyncIterator[ListedModel]:
-        url = f"{gemini.root(self._link.base_url)}/models"
+        url = f"{gemini.root(self._endpoint.base_url)}/models"
         async for model in self._items(url, {"pageSize": 1000}, "models", "pageToken", _next_token):
             if _has(model.get("supportedGenerationMethods"), "generateContent") is not False:
                 id = json_fields.text(model.get("name")).removeprefix("models/")
                 yield self._model(id, model.get("displayName"), Capabilities())
 
     async def _ollama(self) -> AsyncIterator[ListedModel]:
-        root = ollama.root(self._link.base_url)
+        root = ollama.root(self._endpoint.base_url)
         tags = [tag async for tag in self._items(f"{root}/tags", {}, "models", "", lambda _: None)]
         for start in range(0, len(tags), _SHOWN_AT_ONCE):
             some = tags[start : start + _SHOWN_AT_ONCE]
@@ -106,7 +107,7 @@ class Listing:
 
     async def _fetch(self, url: str, body: Object | None = None) -> Json:
         content = bytearray()
-        async with aclosing(self._link.send(url, body)) as chunks:
+        async with aclosing(self._endpoint.send(url, body)) as chunks:
             while chunk := await next_chunk(chunks):
                 content += chunk
                 # Pages add up, as their models are kept.
@@ -119,7 +120,7 @@ class Listing:
             raise faults.bad_reply("the reply is not a list of models") from None
 
     def _model(self, id: Json, label: Json, capabilities: Capabilities) -> ListedModel:
-        clean = VisibleText(self._link.credentials).clean
+        clean = VisibleText(self._endpoint.credentials).clean
         label = clean(json_fields.text(label))[:_LONGEST_LABEL] or None
         return ListedModel(id=clean(json_fields.text(id)), label=label, capabilities=capabilities)
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from sabar.contracts.base import Json
 from sabar.contracts.transcript import ImagePart, ModelChoice, ModelRequest
 from sabar.runtime.security.secrets import Credentials
-from sabar_model_gateway.providers.channels import ChannelName
 from sabar_model_gateway.providers.faults import Fault
 from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.rules import Rule
 from sabar_model_gateway.providers.strict_schemas import Dialect
 from sabar_model_gateway.providers.structured_output import AnswerFormat
+from sabar_model_gateway.providers.transports import TransportName
 
 Object = dict[str, Json]
 
@@ -54,7 +54,7 @@ def _bearer(credentials: Credentials, _: ModelChoice | None) -> dict[str, str]:
 @dataclass(frozen=True)
 class Wire:
     name: str
-    channel: ChannelName
+    transport: TransportName
     url: Callable[[str, str], str]
     """The endpoint, from a connection's address and a model's name."""
     body: Callable[[ModelRequest, AnswerFormat], Object]

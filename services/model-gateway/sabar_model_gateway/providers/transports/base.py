@@ -1,4 +1,4 @@
-"""What a channel supplies, and what those built on an SDK share."""
+"""The base classes of transports."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
@@ -15,7 +15,7 @@ from sabar.runtime.security.egress_transport import EgressTransport
 from sabar_model_gateway.providers import faults
 
 Chunks = AsyncGenerator[bytes, None]
-ChannelName = Literal["plain", "openai_sdk", "anthropic_sdk", "gemini_sdk"]
+TransportName = Literal["plain_http", "openai_sdk", "anthropic_sdk"]
 Client = TypeVar("Client")
 
 HEADERS = {"Content-Type": "application/json", "User-Agent": "Sabar"}
@@ -31,7 +31,7 @@ def refused(response: httpx2.Response) -> faults.Fault:
     return faults.from_status(response.status_code, response.headers, response.content)
 
 
-class Channel(ABC):
+class Transport(ABC):
     def __init__(self, egress: Egress) -> None:
         self.egress = egress
 
@@ -39,10 +39,10 @@ class Channel(ABC):
     def send(
         self, connection: Connection, url: str, headers: dict[str, str], body: bytes | None
     ) -> Chunks:
-        """A POST, or a GET without a body."""
+        """Send a POST, or a GET if there is no body."""
 
 
-class SdkChannel(Channel, Generic[Client]):
+class SdkTransport(Transport, Generic[Client]):
     def __init__(self, egress: Egress) -> None:
         super().__init__(egress)
         # The key holds the address and the allowance. Secrets go with each request instead.
@@ -50,13 +50,13 @@ class SdkChannel(Channel, Generic[Client]):
 
     @abstractmethod
     def client(self, connection: Connection, http: httpx2.AsyncClient) -> Client:
-        """One that takes nothing from the process's environment and never retries."""
+        """Make a client that takes nothing from the process's environment and never retries."""
 
     @abstractmethod
     async def open(
         self, client: Client, url: str, headers: dict[str, str], body: bytes | None
     ) -> httpx2.Response:
-        """A successful response whose body is unread."""
+        """Send the request, and return a successful response with its body unread."""
 
     async def send(
         self, connection: Connection, url: str, headers: dict[str, str], body: bytes | None

@@ -114,7 +114,7 @@ class _Reader(Reader):
 
 WIRE = Wire(
     NAME,
-    "plain",
+    "plain_http",
     lambda base, _: f"{root(base)}/chat",
     _body,
     _Reader,

@@ -17,7 +17,6 @@ from sabar_model_gateway.providers import (
     faults,
     hosted_tools,
     json_fields,
-    openai_usage,
     replay,
     schemas,
     structured_output,
@@ -25,6 +24,7 @@ from sabar_model_gateway.providers import (
 from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.structured_output import AnswerFormat
 from sabar_model_gateway.providers.wire import Object, Reader, Wire, data_url, only_set
+from sabar_model_gateway.providers.wires import openai_usage
 
 NAME = "responses"
 

@@ -1,9 +1,11 @@
+"""Send requests through the `openai` package."""
+
 import httpx2
 import openai
 
 from sabar.contracts.connections import Connection
 from sabar_model_gateway.providers import faults
-from sabar_model_gateway.providers.channels.base import HEADERS, SdkChannel, refused
+from sabar_model_gateway.providers.transports.base import HEADERS, SdkTransport, refused
 
 
 class _Isolated(openai.AsyncOpenAI):
@@ -13,7 +15,7 @@ class _Isolated(openai.AsyncOpenAI):
         return {**HEADERS}
 
 
-class OpenAIChannel(SdkChannel[_Isolated]):
+class OpenAITransport(SdkTransport[_Isolated]):
     def client(self, connection: Connection, http: httpx2.AsyncClient) -> _Isolated:
         return _Isolated(
             # Each of these is read from the environment when it is left out.
@@ -42,4 +44,4 @@ class OpenAIChannel(SdkChannel[_Isolated]):
             raise faults.bad_reply() from None
 
 
-CHANNEL = OpenAIChannel
+TRANSPORT = OpenAITransport

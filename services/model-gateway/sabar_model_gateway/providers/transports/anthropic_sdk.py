@@ -1,3 +1,5 @@
+"""Send requests through the `anthropic` package."""
+
 from typing import Self
 
 import anthropic
@@ -6,7 +8,7 @@ import httpx2
 from sabar.contracts.connections import Connection
 from sabar.contracts.failures import SabarError
 from sabar_model_gateway.providers import faults
-from sabar_model_gateway.providers.channels.base import HEADERS, SdkChannel, refused
+from sabar_model_gateway.providers.transports.base import HEADERS, SdkTransport, refused
 
 
 class _Isolated(anthropic.AsyncAnthropic):
@@ -20,7 +22,7 @@ class _Isolated(anthropic.AsyncAnthropic):
         return {**HEADERS}
 
 
-class AnthropicChannel(SdkChannel[_Isolated]):
+class AnthropicTransport(SdkTransport[_Isolated]):
     def client(self, connection: Connection, http: httpx2.AsyncClient) -> _Isolated:
         return _Isolated(
             # Without a key, the SDK looks for one in the environment and on the disk.
@@ -53,4 +55,4 @@ class AnthropicChannel(SdkChannel[_Isolated]):
             raise (cause if isinstance(cause, SabarError) else faults.bad_reply()) from None
 
 
-CHANNEL = AnthropicChannel
+TRANSPORT = AnthropicTransport

@@ -1,4 +1,4 @@
-"""For a provider that has no SDK here."""
+"""Send requests with aiohttp, and no vendor's SDK."""
 
 from contextlib import aclosing
 
@@ -6,10 +6,10 @@ from sabar.contracts.connections import Connection
 from sabar.runtime.formats.urls import as_written
 from sabar.runtime.security.egress_transport import ResponseBody
 from sabar_model_gateway.providers import faults
-from sabar_model_gateway.providers.channels.base import HEADERS, Channel, Chunks, invalid_url
+from sabar_model_gateway.providers.transports.base import HEADERS, Chunks, Transport, invalid_url
 
 
-class PlainChannel(Channel):
+class PlainHttpTransport(Transport):
     async def send(
         self, connection: Connection, url: str, headers: dict[str, str], body: bytes | None
     ) -> Chunks:
@@ -29,4 +29,4 @@ class PlainChannel(Channel):
                 yield chunk
 
 
-CHANNEL = PlainChannel
+TRANSPORT = PlainHttpTransport

@@ -14,21 +14,20 @@ from sabar.contracts.transcript import (
     ToolSpec,
 )
 from sabar_model_gateway.providers import (
-    chat_rules,
     faults,
     history,
     json_fields,
-    openai_usage,
     replay,
     schemas,
     structured_output,
 )
 from sabar_model_gateway.providers.events import DONE
-from sabar_model_gateway.providers.failed_calls import attempted_call
-from sabar_model_gateway.providers.reasoning_details import ReasoningDetails
 from sabar_model_gateway.providers.reply_builder import ReplyBuilder, arguments_text
 from sabar_model_gateway.providers.structured_output import AnswerFormat
 from sabar_model_gateway.providers.wire import Object, Reader, Wire, data_url, only_set
+from sabar_model_gateway.providers.wires import chat_rules, openai_usage
+from sabar_model_gateway.providers.wires.failed_calls import attempted_call
+from sabar_model_gateway.providers.wires.reasoning_details import ReasoningDetails
 
 NAME = "chat_completions"
 
@@ -214,7 +213,7 @@ class _Reader(Reader):
 
 WIRE = Wire(
     NAME,
-    "plain",
+    "plain_http",
     lambda base, _: f"{base}/chat/completions",
     _body,
     _Reader,

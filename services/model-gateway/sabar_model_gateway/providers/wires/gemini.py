@@ -1,4 +1,8 @@
-"""Google's Gemini API, `generateContent`."""
+"""Google's Gemini API, `generateContent`.
+
+It goes over plain HTTP. The public methods of google-genai buffer a line of any length, and drop
+the fields that they do not know from parts that must go back unchanged.
+"""
 
 from collections.abc import Iterator
 from urllib.parse import quote
@@ -189,7 +193,7 @@ class _Reader(Reader):
 
 WIRE = Wire(
     NAME,
-    "gemini_sdk",
+    "plain_http",
     _url,
     _body,
     _Reader,

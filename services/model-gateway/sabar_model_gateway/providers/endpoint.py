@@ -12,17 +12,16 @@ from sabar.contracts.connections import DEFAULT_ADDRESSES, MODEL_PROVIDERS, Conn
 from sabar.contracts.failures import SabarError
 from sabar.contracts.transcript import ModelChoice
 from sabar.runtime.security.secrets import Credentials
-from sabar_model_gateway.providers import (
+from sabar_model_gateway.providers import faults, json_fields
+from sabar_model_gateway.providers.transports import Chunks, Transport, Transports
+from sabar_model_gateway.providers.wire import Object, Wire
+from sabar_model_gateway.providers.wires import (
     anthropic,
     chat_completions,
-    faults,
     gemini,
-    json_fields,
     ollama,
     responses,
 )
-from sabar_model_gateway.providers.channels import Channel, Channels, Chunks
-from sabar_model_gateway.providers.wire import Object, Wire
 
 _WIRES = {
     "openai": responses.WIRE,
@@ -37,15 +36,15 @@ ANSWERING: ContextVar[asyncio.Event | None] = ContextVar("answering", default=No
 
 
 @dataclass(frozen=True)
-class Link:
+class Endpoint:
     credentials: Credentials
     connection: Connection
     base_url: str
     wire: Wire
-    channel: Channel
+    transport: Transport
 
     @classmethod
-    async def to(cls, credentials: Credentials, channels: Channels) -> "Link":
+    async def to(cls, credentials: Credentials, transports: Transports) -> "Endpoint":
         connection = credentials.connection
         wire = wire_of(connection)
         if not (credentials.secret or "").isascii():
@@ -54,12 +53,12 @@ class Link:
             # An allowance only counts at the connection's own address.
             base_url = DEFAULT_ADDRESSES[connection.provider]
             connection = connection.model_copy(update={"base_url": base_url})
-        return cls(credentials, connection, base_url, wire, await channels.get(wire.channel))
+        return cls(credentials, connection, base_url, wire, await transports.get(wire.transport))
 
     def send(self, url: str, body: Object | None, choice: ModelChoice | None = None) -> Chunks:
         content = None if body is None else to_json(body, inf_nan_mode="null")
         headers = self.wire.headers(self.credentials, choice)
-        return self.channel.send(self.connection, url, headers, content)
+        return self.transport.send(self.connection, url, headers, content)
 
     async def post(self, url: str, body: Object, most: int, refusal: SabarError) -> Object:
         """For a reply that is one JSON object, of at most so many bytes."""

@@ -1,9 +1,16 @@
-"""A provider's tool as an ordinary one: the server allows each call, which is then made alone."""
+"""Serve the `hosted` queue: a provider's own tool, such as web search, in a call of its own.
+
+Such a tool usually runs within the agent's model call. It comes here when Sabar must allow or
+screen each use.
+"""
 
 import asyncio
 from contextlib import AsyncExitStack
 from functools import partial
 
+from opentelemetry.trace import Tracer
+
+from sabar.blocks.base import Catalog
 from sabar.blocks.image_generation import ImageGeneration
 from sabar.blocks.tools import CalledTool
 from sabar.contracts.failures import THROTTLED, SabarError
@@ -11,11 +18,12 @@ from sabar.contracts.messages import CallFinished, RunAction
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import ModelReply, ModelRequest, TextPart, UserMessage
 from sabar.contracts.values import Output
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.call_server import CallServer
 from sabar.runtime.observability.metrics import count_usage
 from sabar.runtime.runs.actions import block_of
-from sabar_model_gateway.images import save_image
+from sabar.runtime.storage.connections import Connections
+from sabar_model_gateway.images import Images
 from sabar_model_gateway.meter import Bill, BrokenOff, Meter, failed
 from sabar_model_gateway.prices import Prices
 from sabar_model_gateway.providers import Providers
@@ -30,12 +38,22 @@ async def _unheard(_: str) -> None:
     """Its text is a tool's result, and no part of the agent's answer."""
 
 
-class SeparateCalls(CallServer[RunAction]):
+class ProviderTools(CallServer[RunAction]):
     def __init__(
-        self, platform: Platform, providers: Providers, prices: Prices, meter: Meter
+        self,
+        calls: CallQueues,
+        tracer: Tracer,
+        catalog: Catalog,
+        connections: Connections,
+        providers: Providers,
+        prices: Prices,
+        meter: Meter,
+        images: Images,
     ) -> None:
-        tracer = platform.telemetry.tracer("model-gateway")
-        super().__init__(platform, tracer, Queue.HOSTED, RunAction)
+        super().__init__(calls, tracer, Queue.HOSTED, RunAction)
+        self._catalog = catalog
+        self._connections = connections
+        self._images = images
         self._providers = providers
         self._prices = prices
         self._meter = meter
@@ -46,7 +64,7 @@ class SeparateCalls(CallServer[RunAction]):
 
     async def perform(self, command: RunAction) -> CallFinished:
         try:
-            block = block_of(command.action, self.platform.catalog, CalledTool)
+            block = block_of(command.action, self._catalog, CalledTool)
             assert isinstance(block, CalledTool)
             async with asyncio.timeout(command.timeout):
                 if isinstance(block, ImageGeneration) and block.connection:
@@ -59,13 +77,13 @@ class SeparateCalls(CallServer[RunAction]):
             return failed(command, error)
 
     async def _draw(self, command: RunAction, block: ImageGeneration, name: str) -> CallFinished:
-        credentials, notes = await self.platform.connections.for_models(command.org, name)
+        credentials, notes = await self._connections.for_models(command.org, name)
         body = block.options() | {"prompt": command.action.arguments["prompt"]}
         bill = Bill(command.org, command.payers, notes, block.model or "", body)
         async with AsyncExitStack() as stack:
             await self._admit(stack, bill)
             image, bill.usage = await self._providers.draw(credentials, body)
-        file = await save_image(self.platform, command, *image)
+        file = await self._images.save(command, *image)
         cost = await self._prices.cost(notes, bill.model, bill.usage)
         usage = bill.usage.model_copy(update={"cost": cost})
         count_usage(command.org, bill.model, usage)
@@ -84,10 +102,8 @@ class SeparateCalls(CallServer[RunAction]):
             hosted=(tool.model_copy(update={"name": command.node, "max_calls": most}),),
             must_call=True,
         )
-        credentials, notes = await self.platform.connections.for_models(
-            command.org, choice.connection
-        )
-        save = partial(save_image, self.platform, command)
+        credentials, notes = await self._connections.for_models(command.org, choice.connection)
+        save = partial(self._images.save, command)
         bill = Bill(command.org, command.payers, notes, choice.model, request)
         async with AsyncExitStack() as stack:
             await self._admit(stack, bill)
