@@ -8,9 +8,10 @@ from aiohttp import web
 from sabar.cli.local.data_folder import DataFolder
 from sabar.contracts.connections import Allowance, Connection
 from sabar.contracts.failures import SabarError
+from sabar.contracts.limits import Limits
+from sabar.runtime.connections.network import ConnectionNetwork
 from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.secrets import Credentials
-from sabar_approval.mail import check_mail
 from tests.deploy.certificates import write_certificate
 from tests.support.mail import ACCOUNT, Mailbox
 from tests.support.mcp_peers import ScriptedMcp
@@ -129,11 +130,12 @@ async def test_a_mail_server_gets_the_password_only_behind_a_trusted_certificate
     async with Mailbox(tls) as box:
         fields = {"base_url": box.url, "allowance": Allowance(private=True), **ACCOUNT}
         credentials = Credentials(Connection(name="mail", provider="smtp", **fields), "password")
+        network = ConnectionNetwork(Egress(), Limits(), credentials)
         with pytest.raises(SabarError, match="certificate"):
-            await check_mail(Egress(), credentials)
+            await credentials.kind.test(network)
         assert box.logins == []
         monkeypatch.setenv("SSL_CERT_FILE", str(authority))
-        assert (await check_mail(Egress(), credentials)).encrypted
+        assert "with encryption" in (await credentials.kind.test(network)).checked[0]
         assert (box.logins, box.letters) == ([(b"sabar", b"password")], [])
 
 

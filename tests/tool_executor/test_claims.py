@@ -8,7 +8,7 @@ from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output
 from sabar_orchestrator.driver import Driver
 from sabar_tool_executor.claims import Claims
-from sabar_tool_executor.executor import Executor
+from sabar_tool_executor.main import action_contexts, executor
 from tests.engine.simulation import Simulation, http, start
 from tests.support.bare import ORG, Crash, accept, crash_once, depth, queued, running
 from tests.support.waiting import until
@@ -78,6 +78,6 @@ async def test_a_queued_call_of_a_run_that_has_ended_is_dropped(platform, shop, 
     async def taken():
         return await depth(platform, Queue.NETWORK) == 0
 
-    async with running(Executor(platform, Queue.NETWORK).worker.run):
+    async with running(executor(platform, Queue.NETWORK, action_contexts(platform)).worker.run):
         await until(taken)
     assert await queued(platform, Queue.RESULTS) == []

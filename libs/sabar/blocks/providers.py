@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import get_args
 
-from sabar.contracts.connections import Provider
 from sabar.contracts.failures import SabarError
+from sabar.contracts.released_connections import RELEASED_PROVIDERS
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ def _providers_with(feature: str) -> tuple[str, ...]:
 @cache
 def kind_entry_points() -> Mapping[str, EntryPoint]:
     """By provider: those of the first release in their usual order, then the others by name."""
-    first = get_args(Provider)
+    first = RELEASED_PROVIDERS
     points: dict[str, EntryPoint] = {}
     for point in entry_points(group="sabar.connections"):
         if rival := points.get(point.name):

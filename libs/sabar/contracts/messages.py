@@ -357,6 +357,10 @@ class CheckServer(Message):
 
 
 class ServerChecked(Answer):
+    checked: tuple[str, ...] = ()
+    """A sentence for each thing that was found to work."""
+    unchecked: tuple[str, ...] = ()
+    """A sentence for each thing that the test could not find out."""
     host_key: str | None = None
     status: int | None = None
     """What an HTTP server answered."""

@@ -35,10 +35,12 @@ class _NamedContext(ssl.SSLContext):
     host: str
 
     def wrap_bio(self, *arguments: Any, **options: Any) -> ssl.SSLObject:
-        return super().wrap_bio(*arguments[:3], **options | {"server_hostname": self.host})
+        options["server_hostname"] = self.host
+        return super().wrap_bio(*arguments[:3], **options)
 
     def wrap_socket(self, *arguments: Any, **options: Any) -> ssl.SSLSocket:
-        return super().wrap_socket(*arguments[:4], **options | {"server_hostname": self.host})
+        options["server_hostname"] = self.host
+        return super().wrap_socket(*arguments[:4], **options)
 
 
 class Network(Protocol):

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import Annotated
 
 from fastapi import Query, Response
+from pydantic import ConfigDict, Field
 
-from sabar.contracts.base import Json
+from sabar.contracts import released_connections
+from sabar.contracts.base import Json, Name, UserInput
 from sabar.contracts.connections import (
     Allowance,
     Connection,
-    ConnectionChange,
     ConnectionType,
-    NewConnection,
 )
 from sabar.contracts.pages import Page
 from sabar.runtime.connections.kinds import installed_kinds
@@ -31,8 +31,30 @@ from sabar_api.translation import reader, translated_schema
 router = api_router("connections")
 
 SeenAt = Annotated[
-    str | None, Query(description="Refused with 409 if the connection's address is no longer this")
+    str | None,
+    Query(description="Refused with 409 if the connection's `address` is no longer this"),
 ]
+
+
+def _with_common_fields(schema: dict[str, Json]) -> None:
+    common = released_connections.ConnectionChange.model_json_schema()["properties"]
+    schema["properties"] = common | schema.get("properties", {})
+
+
+class ConnectionChange(UserInput):
+    """A connection's fields. Its kind says which it has: see `GET /connection-kinds`."""
+
+    model_config = ConfigDict(extra="allow", json_schema_extra=_with_common_fields)
+
+    def given(self) -> dict[str, Json]:
+        return self.model_extra or {}
+
+
+class NewConnection(ConnectionChange):
+    """A name, a provider, and the fields of that provider's kind."""
+
+    name: Name
+    provider: Annotated[str, Field(max_length=200)]
 
 
 @router.get("/connection-kinds")
@@ -74,8 +96,8 @@ async def list_connections(
 async def create_connection(
     platform: ThePlatform, caller: Caller, new: NewConnection
 ) -> Connection:
-    connection = await platform.connections.create(caller.org, new)
-    details = connection.model_dump(include={"provider", "base_url", "has_secret"})
+    connection = await platform.connections.create(caller.org, new.name, new.provider, new.given())
+    details = _audited(connection, "provider", "has_secret")
     await platform.audit.record(caller.org, caller, "connection.created", new.name, details)
     return connection
 
@@ -93,10 +115,10 @@ async def change_connection(
     change: ConnectionChange,
     seen_at: SeenAt = None,
 ) -> Connection:
-    """Change the fields that are given. A new address drops the secret and the allowance."""
-    connection = await platform.connections.change(caller.org, name, change, seen_at)
-    details = connection.model_dump(include={"base_url", "has_secret", "allowance"})
-    details["changed"] = sorted(change.model_fields_set)
+    """Change the fields that are given. A new address drops the secrets and the allowance."""
+    connection = await platform.connections.change(caller.org, name, change.given(), seen_at)
+    details = _audited(connection, "has_secret", "allowance")
+    details["changed"] = sorted(change.given())
     await platform.audit.record(caller.org, caller, "connection.changed", name, details)
     await platform.announce_change()
     return connection
@@ -124,7 +146,17 @@ async def set_allowance(
     """Let a connection use a private address or plain HTTP. Platform administrators only."""
     org = org or administrator.org
     connection = await platform.connections.allow(org, name, allowance, seen_at)
-    details = allowance.model_dump() | {"base_url": connection.base_url}
+    details = allowance.model_dump() | _audited(connection)
     await platform.audit.record(org, administrator, "allowance.set", name, details)
     await platform.announce_change()
     return connection
+
+
+def _audited(connection: Connection, *fields: str) -> dict[str, Json]:
+    """These fields and its addresses, and which secrets are set if it has any but `secret`."""
+    shown = {"base_url", *fields}
+    if connection.other_addresses:
+        shown.add("other_addresses")
+    if "has_secret" in shown and set(connection.secrets) - {"secret"}:
+        shown.add("secrets")
+    return connection.model_dump(mode="json", include=shown)

@@ -1,4 +1,4 @@
-"""Rotating the key that encrypts connections' secrets."""
+"""Routes that rotate the key that encrypts connections' secrets."""
 
 from collections import Counter
 
@@ -21,12 +21,12 @@ class Encryption(Contract):
 class Resealed(Encryption):
     resealed: int
     unreadable: list[str]
-    """As ORG/NAME, the connections whose secret no key opens. They are left as they are."""
+    """As ORG/NAME, the connections with a secret that no key opens. They are left as they are."""
 
 
 @router.get("/platform/encryption")
 async def get_encryption(platform: ThePlatform, _: Administrator) -> Encryption:
-    counts = Counter([sealed_by(each["secret"]) async for each in platform.connections.sealed()])
+    counts = Counter([sealed_by(each.sealed) async for each in platform.connections.sealed()])
     return Encryption(keys=Keyring(platform.settings.keys).ids, secrets=counts)
 
 
@@ -37,14 +37,14 @@ async def reseal_secrets(platform: ThePlatform, caller: Administrator) -> Reseal
         raise SabarError(
             "no_encryption_key", "Give Sabar an encryption key first (SABAR_ENCRYPTION_KEYS)"
         )
-    resealed, unreadable = 0, []
+    resealed, unreadable = 0, set[str]()
     async for each in platform.connections.sealed():
-        if sealed_by(each["secret"]) != keys[0]:
+        if sealed_by(each.sealed) != keys[0]:
             try:
                 resealed += await platform.connections.reseal(each)
             except SabarError:
-                unreadable.append(each["_id"])
+                unreadable.add(each.connection_id)
     details = {"resealed": resealed, "unreadable": len(unreadable)}
     await platform.audit.record(PLATFORM, caller, "encryption.resealed", keys[0], details)
     now = await get_encryption(platform, caller)
-    return Resealed(**now.model_dump(), resealed=resealed, unreadable=unreadable)
+    return Resealed(**now.model_dump(), resealed=resealed, unreadable=sorted(unreadable))

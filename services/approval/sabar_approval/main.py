@@ -3,7 +3,6 @@ from sabar.runtime.hosting.platform import Platform, Service
 from sabar.runtime.messaging.connection_checks import ConnectionChecks
 from sabar_approval import page
 from sabar_approval.gauges import measure_requests
-from sabar_approval.mail import check_mail
 from sabar_approval.requests import Requests
 from sabar_approval.scheduler import RequestScheduler
 
@@ -12,7 +11,9 @@ ROUTERS = [page.router]
 
 def build(platform: Platform) -> Service:
     tender = RequestScheduler(platform)
-    checks = ConnectionChecks(platform, MAIL_CHECK, {"smtp": check_mail})
+    checks = ConnectionChecks(
+        platform.bus, platform.connections, platform.egress, platform.settings, MAIL_CHECK
+    )
     return Service(
         routers=ROUTERS,
         loops=[Requests(platform, tender).worker.run, tender.run, checks.run],

@@ -12,12 +12,14 @@ from yarl import URL
 from sabar.contracts.approvals import ApprovalRequest, Recipient
 from sabar.contracts.failures import SabarError
 from sabar.contracts.values import as_text
+from sabar.integrations.smtp import Smtp
+from sabar.runtime.connections.network import ConnectionNetwork
 from sabar.runtime.formats.urls import as_written
 from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.observability.telemetry import continuing, mark_failed
 from sabar.runtime.security.secrets import Credentials
 from sabar.runtime.storage.database import Document
-from sabar_approval.mail import letter, send_mail
+from sabar_approval.mail import letter
 
 log = structlog.get_logger()
 
@@ -62,7 +64,10 @@ class Notifier:
             async with asyncio.timeout(NOTICE_SECONDS):
                 if recipient.to:
                     mail = letter(request, recipient.to, link, recipient.language)
-                    await send_mail(platform.egress, credentials, mail)
+                    server = credentials.kind
+                    assert isinstance(server, Smtp)
+                    network = ConnectionNetwork(platform.egress, platform.settings, credentials)
+                    await server.send(network, mail)
                 else:
                     await self._post(credentials, request, link, f"{request.id}_{index}")
         except TimeoutError:

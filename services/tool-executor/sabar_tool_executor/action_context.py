@@ -1,56 +1,48 @@
-"""What a block reaches the outside through. The block itself never sees a secret."""
+"""What an action block is given to reach the outside. The block itself never sees a secret."""
 
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import TypeVar
 
 from sabar.blocks.base import Block
+from sabar.blocks.world import Files, OpensClient, Sandbox
+from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.messages import RunAction
 from sabar.contracts.servers import CommandResult
+from sabar.contracts.tools import Offer
+from sabar.contracts.values import FileRef, Output
 from sabar.contracts.web import HttpRequest, HttpResponse
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.runs.files import RunFiles
-from sabar.runtime.sandbox.runner import Runner
+from sabar.runtime.connections.http_client import HttpClient
+from sabar.runtime.connections.network import ConnectionNetwork
+from sabar.runtime.connections.pool import ClientPool
 from sabar.runtime.security.egress import Egress
+from sabar.runtime.security.scrubbing import Scrubber
 from sabar.runtime.security.secrets import Credentials
-from sabar_tool_executor.code.sandbox import CallSandbox
-from sabar_tool_executor.connection_tests import load_ssh
-from sabar_tool_executor.http.client import HttpClient
+from sabar.runtime.storage.connections import Connections
+from sabar_tool_executor.lazy_import import import_off_loop
 from sabar_tool_executor.mcp import McpLink
 from sabar_tool_executor.search.service import CallSearch
+
+Client = TypeVar("Client")
 
 
 @dataclass(frozen=True)
 class CallActionContext:
     limits: Limits
-    files: RunFiles
+    files: Files
     egress: Egress
     connections: dict[str, Credentials]
     idempotency_key: str | None
     """Set for a write, and the same on each of its tries."""
-    sandbox: CallSandbox
+    sandbox: Sandbox
     search: CallSearch
-
-    @classmethod
-    async def open(
-        cls, platform: Platform, command: RunAction, block: Block, runner: Runner | None = None
-    ) -> "CallActionContext":
-        """Reads the connections first, so that no outage of ours can interrupt the block."""
-        connections = {}
-        for setting, providers in block.connections().items():
-            name = getattr(block, setting)
-            connections[name] = await platform.connections.credentials(
-                command.org, name, *providers
-            )
-        key = f"{command.run}-{command.call}" if command.action.writes else None
-        return cls(
-            platform.settings,
-            RunFiles(platform, command),
-            platform.egress,
-            connections,
-            key,
-            CallSandbox(platform, runner, command),
-            CallSearch(platform, command),
-        )
+    org: str
+    pool: ClientPool
+    borrowed: list[Credentials] = field(default_factory=list)
+    """The connections whose clients the block has used, and so whose servers it heard directly."""
 
     def mcp(self, connection: str) -> McpLink:
         credentials = self.connections[connection]
@@ -59,13 +51,110 @@ class CallActionContext:
     async def ssh(
         self, connection: str, command: str, stdin: str, most_bytes: int
     ) -> CommandResult:
-        await load_ssh()
-        from sabar_tool_executor.ssh import command as ssh_command
+        await import_off_loop("sabar_tool_executor.ssh")
+        from sabar_tool_executor import ssh
 
         credentials = self.connections[connection]
-        return await ssh_command.run(self.egress, credentials, command, stdin, most_bytes)
+        network = ConnectionNetwork(self.egress, self.limits, credentials)
+        return await ssh.run(network, credentials, command, stdin, most_bytes)
 
     async def http(self, request: HttpRequest) -> HttpResponse:
         credentials = self.connections[request.connection] if request.connection else None
         client = HttpClient(self.egress, self.limits, credentials, self.idempotency_key)
         return await client.send(request)
+
+    @asynccontextmanager
+    async def client(
+        self, connection: str, kind: type[OpensClient[Client]]
+    ) -> AsyncIterator[Client]:
+        credentials = self.connections[connection]
+        if not isinstance(credentials.kind, kind):
+            provider, wanted = credentials.connection.provider, kind.__name__
+            message = f"'{connection}' is a connection to {provider}; this needs {wanted}"
+            raise SabarError("wrong_connection", message)
+        if credentials not in self.borrowed:
+            self.borrowed.append(credentials)
+        async with self.pool.lend(self.org, credentials) as client:
+            yield client
+
+    @property
+    def scrubber(self) -> Scrubber:
+        """For what the block made of its clients' answers. All else was scrubbed on its way in."""
+        return Scrubber([text for each in self.borrowed for text in each.scrubber.secrets])
+
+    def scrub(self, text: str) -> str:
+        return self.scrubber.scrub(text)
+
+    def scrub_json(self, value: Json) -> Json:
+        return self.scrubber.scrub_json(value) if self.borrowed else value
+
+    def scrub_output(self, output: Output) -> Output:
+        if not self.borrowed:
+            return output
+        scrubbed = self.scrub_json(output.model_dump(mode="json", exclude={"files"}))
+        return Output.model_validate(scrubbed | {"files": output.files})
+
+    def scrub_offers(self, offers: Sequence[Offer]) -> tuple[Offer, ...]:
+        if not self.borrowed:
+            return tuple(offers)
+        return tuple(Offer.model_validate(self.scrub_json(each.model_dump())) for each in offers)
+
+
+@dataclass(frozen=True)
+class _FilesWithoutSecrets:
+    """Refuses a file that holds the secret of a connection whose client was borrowed."""
+
+    files: Files
+    borrowed: list[Credentials]
+
+    async def at_hand(self) -> list[FileRef]:
+        return await self.files.at_hand()
+
+    async def read(self, file: str) -> bytes:
+        return await self.files.read(file)
+
+    async def read_held(self, file: str) -> bytes:
+        return await self.files.read_held(file)
+
+    async def save(self, name: str, content_type: str, content: bytes) -> FileRef:
+        for credentials in self.borrowed:
+            credentials.check_file(content)
+            name, content_type = credentials.scrub(name), credentials.scrub(content_type)
+        return await self.files.save(name, content_type, content)
+
+
+@dataclass(frozen=True)
+class ActionContexts:
+    """Builds each call's context."""
+
+    limits: Limits
+    egress: Egress
+    connections: Connections
+    pool: ClientPool
+    files_of: Callable[[RunAction], Files]
+    sandbox_of: Callable[[RunAction], Sandbox]
+    search_of: Callable[[RunAction], CallSearch]
+
+    async def credentials(self, org: str, block: Block) -> dict[str, Credentials]:
+        """The block's connections by name. Raises `TooNew` for a kind that is not installed."""
+        found = {}
+        for setting, providers in block.connections().items():
+            name = getattr(block, setting)
+            found[name] = await self.connections.credentials(org, name, *providers)
+        return found
+
+    async def open(self, command: RunAction, block: Block) -> CallActionContext:
+        """Reads the connections first, so that no outage of ours can interrupt the block."""
+        borrowed: list[Credentials] = []
+        return CallActionContext(
+            limits=self.limits,
+            files=_FilesWithoutSecrets(self.files_of(command), borrowed),
+            egress=self.egress,
+            connections=await self.credentials(command.org, block),
+            idempotency_key=f"{command.run}-{command.call}" if command.action.writes else None,
+            sandbox=self.sandbox_of(command),
+            search=self.search_of(command),
+            org=command.org,
+            pool=self.pool,
+            borrowed=borrowed,
+        )

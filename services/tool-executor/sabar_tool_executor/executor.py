@@ -1,21 +1,22 @@
-"""Running an action block or a tool."""
+"""Run an action block or a tool."""
 
 import asyncio
+from contextlib import suppress
 
 import structlog
+from opentelemetry.trace import Tracer
 
-from sabar.blocks.base import ActionBlock
+from sabar.blocks.base import ActionBlock, Block, Catalog
 from sabar.blocks.tools import ServedTool
-from sabar.contracts.failures import Interrupted, SabarError
+from sabar.contracts.failures import Interrupted, SabarError, TooNew
 from sabar.contracts.messages import CallFinished, RunAction
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import check_value
 from sabar.runtime.hosting.outages import is_outage
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.call_server import CallServer
 from sabar.runtime.runs.actions import block_of
-from sabar.runtime.sandbox.runner import Runner
-from sabar_tool_executor.action_context import CallActionContext
+from sabar_tool_executor.action_context import ActionContexts
 from sabar_tool_executor.claims import Claims, outcome_unknown
 
 log = structlog.get_logger()
@@ -25,13 +26,21 @@ _FILES_SECONDS = 60
 
 
 class Executor(CallServer[RunAction]):
-    def __init__(self, platform: Platform, queue: Queue, runner: Runner | None = None) -> None:
-        slots = platform.settings.sandbox_slots if runner else None
-        super().__init__(
-            platform, platform.telemetry.tracer("tool-executor"), queue, RunAction, slots
-        )
-        self._runner = runner
-        self._claims = Claims(platform.database, platform.blobs, platform.settings.lease_seconds)
+    def __init__(
+        self,
+        calls: CallQueues,
+        tracer: Tracer,
+        queue: Queue,
+        catalog: Catalog,
+        contexts: ActionContexts,
+        claims: Claims,
+        slots: int | None = None,
+    ) -> None:
+        super().__init__(calls, tracer, queue, RunAction, slots)
+        self._catalog = catalog
+        self._contexts = contexts
+        self._claims = claims
+        self._extra_seconds = _FILES_SECONDS if queue is Queue.SANDBOX else 0
 
     def describe(self, command: RunAction) -> tuple[str, dict[str, str]]:
         return f"execute_tool {command.node}", {
@@ -44,9 +53,21 @@ class Executor(CallServer[RunAction]):
         return command.action.writes
 
     async def perform(self, command: RunAction) -> CallFinished:
-        if command.action.writes:
-            return await self._claims.once(command, self._run)
-        return await self._run(command)
+        if not command.action.writes:
+            return await self._run(command)
+        # `TooNew` must come before the claim. Any other failure comes again, and is the result.
+        with suppress(SabarError):
+            await self._contexts.credentials(command.org, self._block(command))
+        return await self._claims.once(command, self._run_claimed)
+
+    def _block(self, command: RunAction) -> Block:
+        return block_of(command.action, self._catalog, ActionBlock, ServedTool)
+
+    async def _run_claimed(self, command: RunAction) -> CallFinished:
+        try:
+            return await self._run(command)
+        except TooNew as error:  # Its connection was replaced just now. Nothing was sent.
+            return command.finished(failure=error.failure)
 
     async def _run(self, command: RunAction) -> CallFinished:
         try:
@@ -59,28 +80,30 @@ class Executor(CallServer[RunAction]):
             return command.finished(failure=error.failure)
 
     async def _outcome(self, command: RunAction) -> CallFinished:
-        limits, action = self.platform.settings, command.action
-        block = block_of(action, self.platform.catalog, ActionBlock, ServedTool)
-        world = await CallActionContext.open(self.platform, command, block, self._runner)
+        limits, action, block = self._contexts.limits, command.action, self._block(command)
+        context = await self._contexts.open(command, block)
         try:
-            async with asyncio.timeout(command.timeout + (_FILES_SECONDS if self._runner else 0)):
+            async with asyncio.timeout(command.timeout + self._extra_seconds):
                 if isinstance(block, ActionBlock):
-                    output = await block.run(world)
+                    output = await block.run(context)
                 elif isinstance(block, ServedTool) and action.lists:
-                    return command.finished(offers=tuple(await block.list_offers(world)))
+                    offers = await block.list_offers(context)
+                    return command.finished(offers=context.scrub_offers(offers))
                 else:
                     assert isinstance(block, ServedTool)
-                    output = await block.call(world, action.offer, action.arguments)
+                    output = await block.call(context, action.offer, action.arguments)
         except TimeoutError:
             message = f"No answer came within the timeout of {command.timeout:g} s"
             raise Interrupted("timeout", message, retryable=True) from None
-        except SabarError:
-            raise
+        except SabarError as error:
+            raise context.scrubber.scrub_error(error) from None
         except Exception as error:
-            log.exception("a block failed", block=command.action.type)
+            traceback = context.scrubber.scrub_traceback(error)
+            log.error("a block failed", block=command.action.type, exception=traceback)
             message = f"The block '{command.action.type}' failed ({type(error).__name__})"
             raise Interrupted("block_error", message, retryable=is_outage(error)) from None
+        output = context.scrub_output(output)
         if len(output.raw) > limits.max_value_bytes:
             raise limits.exceeded("max_value_bytes", "The result")
         check_value(output.parsed, limits, "The result")
-        return command.finished(output=output, usage=world.search.usage)
+        return command.finished(output=output, usage=context.search.usage)

@@ -1,24 +1,64 @@
+"""Wire the tool executor's components."""
+
+from functools import partial
+
 from sabar.contracts.subjects import SERVER_CHECK, Queue
+from sabar.runtime.connections.network import ConnectionNetwork
+from sabar.runtime.connections.pool import ClientPool
 from sabar.runtime.hosting.platform import Job, Platform, Service
+from sabar.runtime.hosting.wiring import call_queues
 from sabar.runtime.messaging.connection_checks import ConnectionChecks
+from sabar.runtime.runs.files import RunFiles
 from sabar.runtime.sandbox.runner import Runner
+from sabar_tool_executor.action_context import ActionContexts
+from sabar_tool_executor.claims import Claims
+from sabar_tool_executor.code.sandbox import CallSandbox
 from sabar_tool_executor.code.transform_trials import TransformTrials
-from sabar_tool_executor.connection_tests import CHECKS
 from sabar_tool_executor.executor import Executor
 from sabar_tool_executor.search.indexer import Indexer
+from sabar_tool_executor.search.service import CallSearch
 from sabar_tool_executor.tool_discovery import ToolDiscovery
 
 
 def build(platform: Platform) -> Service:
-    pool, loops = platform.settings.pool, list[Job]()
-    if pool != "sandbox":
-        network = Executor(platform, Queue.NETWORK)
-        loops += [network.worker.run, ToolDiscovery(network).run, Indexer(platform).run]
-        loops += [ConnectionChecks(platform, SERVER_CHECK, CHECKS).run]
-    if pool != "network":
-        runner = Runner(platform.settings)
-        loops += [
-            Executor(platform, Queue.SANDBOX, runner).worker.run,
-            TransformTrials(platform, runner).run,
-        ]
+    bus, settings, loops = platform.bus, platform.settings, list[Job]()
+    if settings.pool != "sandbox":
+        contexts = action_contexts(platform)
+        network = executor(platform, Queue.NETWORK, contexts)
+        checks = ConnectionChecks(
+            bus, platform.connections, platform.egress, settings, SERVER_CHECK
+        )
+        loops += [network.worker.run, contexts.pool.run, checks.run]
+        loops += [ToolDiscovery(bus, network).run, Indexer(platform).run]
+    if settings.pool != "network":
+        runner = Runner(settings)
+        contexts = action_contexts(platform, runner)
+        sandbox = executor(platform, Queue.SANDBOX, contexts)
+        loops += [sandbox.worker.run, contexts.pool.run, TransformTrials(bus, runner).run]
     return Service(loops=loops)
+
+
+def action_contexts(platform: Platform, runner: Runner | None = None) -> ActionContexts:
+    egress, settings, connections = platform.egress, platform.settings, platform.connections
+    return ActionContexts(
+        limits=settings,
+        egress=egress,
+        connections=connections,
+        pool=ClientPool(partial(ConnectionNetwork, egress, settings), connections.open),
+        files_of=partial(RunFiles, platform),
+        sandbox_of=partial(CallSandbox, platform, runner),
+        search_of=partial(CallSearch, platform),
+    )
+
+
+def executor(platform: Platform, queue: Queue, contexts: ActionContexts) -> Executor:
+    settings = platform.settings
+    return Executor(
+        call_queues(platform),
+        platform.telemetry.tracer("tool-executor"),
+        queue,
+        platform.catalog,
+        contexts,
+        Claims(platform.database, platform.blobs, settings.lease_seconds),
+        settings.sandbox_slots if queue is Queue.SANDBOX else None,
+    )

@@ -1,4 +1,4 @@
-"""Answering what a tool offers, for a connection's test and for an MCP server's clients."""
+"""Answer what a tool offers, for a connection's test and for an MCP server's clients."""
 
 import asyncio
 import time
@@ -10,6 +10,7 @@ from sabar.contracts.failures import Failure
 from sabar.contracts.messages import CallContext, ListOffers, OffersListed, RunAction
 from sabar.contracts.tools import Offer
 from sabar.runtime.hosting.outages import is_outage
+from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.messaging.tool_discovery import LISTING_SECONDS
 from sabar.runtime.storage.blobs import INLINE_BYTES
 from sabar_tool_executor.executor import Executor
@@ -18,12 +19,13 @@ _AT_ONCE = 64
 
 
 class ToolDiscovery:
-    def __init__(self, executor: Executor) -> None:
+    def __init__(self, bus: Bus, executor: Executor) -> None:
+        self._bus = bus
         self._executor = executor
         self._slots = asyncio.Semaphore(_AT_ONCE)
 
     async def run(self) -> None:
-        await self._executor.platform.bus.answer(subjects.OFFER_LIST, ListOffers, self._answer)
+        await self._bus.answer(subjects.OFFER_LIST, ListOffers, self._answer)
 
     async def _answer(self, asked: ListOffers) -> OffersListed:
         # Refused, not queued: that is what stops a server that lists its own tools.

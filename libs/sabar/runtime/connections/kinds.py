@@ -13,14 +13,14 @@ from pydantic.fields import FieldInfo
 
 from sabar.blocks.providers import faulty_kind, kind_entry_points, load_kind
 from sabar.contracts.connections import Connection, ConnectionChange
-from sabar.contracts.failures import SabarError
+from sabar.contracts.failures import TooNew
 from sabar.sdk import Address, ConnectionKind
 
 Kind = type[ConnectionKind]
 
 COMMON_FIELDS = frozenset(ConnectionChange.model_fields)
 """Every connection shows these, whatever its kind, so a kind that has one keeps its type."""
-_RESERVED = Connection.model_fields.keys() - COMMON_FIELDS | {"address", "secrets"}
+_RESERVED = Connection.model_fields.keys() - COMMON_FIELDS | {"addresses", "title"}
 _WHOLE_NUMBERS = ("max_concurrency", "requests_per_minute")
 
 
@@ -31,12 +31,17 @@ def installed_kinds() -> Mapping[str, Kind]:
 
 
 def kind_of(connection: Connection) -> Kind:
+    """Raises `TooNew`, as another replica may have the kind."""
     if kind := installed_kinds().get(connection.provider):
         return kind
-    raise SabarError(
+    raise not_installed(connection.name, connection.provider)
+
+
+def not_installed(name: str, provider: str) -> TooNew:
+    return TooNew(
         "unknown_connection_kind",
-        f"'{connection.name}' is a connection to {connection.provider}, which is not installed "
-        "here. Install its package, or remove the connection",
+        f"'{name}' is a connection to {provider}, which is not installed here. "
+        "Install its package, or remove the connection",
     )
 
 
@@ -71,7 +76,7 @@ def _checked(point: EntryPoint) -> Kind:
 
 
 def _fault_of(name: str, info: FieldInfo, *, is_secret: bool) -> str | None:
-    if name in _RESERVED or hasattr(ConnectionKind, name) or name == "title":
+    if name in _RESERVED or hasattr(Connection, name) or hasattr(ConnectionKind, name):
         return f"`{name}` is a key of every connection, so no field can have it"
     if info.alias or info.validation_alias or info.serialization_alias:
         return f"`{name}` has an alias, which no field may have"

@@ -1,4 +1,4 @@
-"""The one door for outgoing calls: HTTPS and public addresses, unless an allowance says more."""
+"""Enforce the egress policy: encryption and public addresses, unless an allowance says more."""
 
 import ipaddress
 import socket
@@ -15,7 +15,8 @@ from yarl import URL
 from sabar.contracts.connections import Allowance, Connection
 from sabar.contracts.failures import Interrupted, SabarError
 
-_CONNECT_TIMEOUT = aiohttp.ClientTimeout(total=None, connect=10)
+CONNECT_SECONDS = 10
+_CONNECT_TIMEOUT = aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS)
 _NO_ALLOWANCE = Allowance()
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 # Clouds serve machine credentials at these, and at link-local addresses.
@@ -47,9 +48,9 @@ def origin(url: URL) -> tuple[str, str | None, int | None]:
 
 
 def same_origin(url: URL, connection: Connection | None) -> bool:
-    if connection is None or connection.base_url is None:
-        return False
-    return origin(url) == origin(URL(connection.base_url))
+    """True if the URL is at one of the connection's own addresses."""
+    addresses = connection.addresses() if connection else ()
+    return any(origin(url) == origin(URL(address)) for address in addresses)
 
 
 class _AddressRefused(OSError):
@@ -76,10 +77,10 @@ async def _never_resend(
         raise aiohttp.ClientConnectionError(str(error)) from error
 
 
-def _denied(what: str, url: URL, connection: Connection | None, *, private: bool) -> SabarError:
+def _denied(what: str, connection: Connection | None, *, private: bool, plain: bool) -> SabarError:
     remedy = "Only a connection's own address can be allowed, by a platform administrator"
     if connection:
-        flags = " --private" * private + " --http" * (url.scheme == "http")
+        flags = " --private" * private + " --http" * plain
         command = f"sabar connections allow {connection.name}{flags}"
         remedy = f"A platform administrator can allow it, in Connections (`{command}`)"
     return SabarError("egress_denied", f"{what}, which the egress policy refuses. {remedy}")
@@ -88,7 +89,16 @@ def _denied(what: str, url: URL, connection: Connection | None, *, private: bool
 def _refused(url: URL, connection: Connection | None, *, private: bool) -> SabarError:
     if private:
         return SabarError("egress_denied", f"{url.host} is an address that is never allowed")
-    return _denied(f"{url.host} is a private address", url, connection, private=True)
+    return _denied(
+        f"{url.host} is a private address", connection, private=True, plain=url.scheme == "http"
+    )
+
+
+def check_encryption(connection: Connection, address: str, *, encrypted: bool) -> None:
+    """Plain TCP needs the same allowance as plain HTTP."""
+    if not (encrypted or connection.allowance.http):
+        private = connection.allowance.private
+        raise _denied(f"{address} uses no encryption", connection, private=private, plain=True)
 
 
 @contextmanager
@@ -108,6 +118,20 @@ def network_errors(url: URL) -> Iterator[None]:
         # Only the kind is named: aiohttp's messages can quote the request's headers.
         message = f"The connection to {host} broke before a whole answer ({type(error).__name__})"
         raise Interrupted("connection_lost", message, retryable=True) from None
+
+
+@contextmanager
+def _tcp_errors(connection: Connection, host: str, port: int) -> Iterator[None]:
+    try:
+        yield
+    except _AddressRefused:
+        private = connection.allowance.private
+        raise _refused(URL.build(host=host), connection, private=private) from None
+    except UnicodeError:
+        raise SabarError("invalid_url", f"'{host}' is not a valid host") from None
+    except OSError as error:
+        message = f"Cannot reach {host}:{port}: {error.strerror or 'no answer'}"
+        raise SabarError("unreachable", message, retryable=True) from None
 
 
 class Egress:
@@ -136,7 +160,9 @@ class Egress:
         if url.scheme not in ("http", "https") or not url.host or url.user or url.password:
             raise SabarError("invalid_url", "A URL starts with https:// and holds no credentials")
         if url.scheme == "http" and not allowance.http:
-            raise _denied(f"{url.origin()} uses plain HTTP", url, own, private=allowance.private)
+            raise _denied(
+                f"{url.origin()} uses plain HTTP", own, private=allowance.private, plain=True
+            )
         session = self._session(allowance.private, once)
         with network_errors(url):
             try:
@@ -155,21 +181,24 @@ class Egress:
 
     async def connect(self, connection: Connection, host: str, port: int) -> socket.socket:
         """A socket to a connection's own address, for a protocol other than HTTP."""
-        private, resolver = connection.allowance.private, self._resolver or ThreadedResolver()
-        try:
-            found = await resolver.resolve(host, port, socket.AF_UNSPEC)
-            return await start_connection(
-                [
-                    (e["family"], socket.SOCK_STREAM, e["proto"], "", (e["host"], port))
-                    for e in found
-                ],
-                socket_factory=partial(_checked_socket, private=private),
-            )
-        except _AddressRefused:
-            raise _refused(URL.build(host=host), connection, private=private) from None
-        except OSError as error:
-            message = f"Cannot reach {host}:{port}: {error.strerror or 'no answer'}"
-            raise SabarError("unreachable", message, retryable=True) from None
+        checked = partial(_checked_socket, private=connection.allowance.private)
+        with _tcp_errors(connection, host, port):
+            return await start_connection(await self._look_up(host, port), socket_factory=checked)
+
+    async def resolve(self, connection: Connection, host: str, port: int) -> tuple[str, ...]:
+        """The host's IP addresses that the connection may dial, for a library's own sockets."""
+        private = connection.allowance.private
+        with _tcp_errors(connection, host, port):
+            found = (str(address[0]) for *_, address in await self._look_up(host, port))
+            if allowed := tuple(
+                ip for ip in dict.fromkeys(found) if may_connect(ip, private=private)
+            ):
+                return allowed
+            raise _AddressRefused
+
+    async def _look_up(self, host: str, port: int) -> list[aiohttp.AddrInfoType]:
+        found = await (self._resolver or ThreadedResolver()).resolve(host, port, socket.AF_UNSPEC)
+        return [(e["family"], socket.SOCK_STREAM, e["proto"], "", (e["host"], port)) for e in found]
 
     def _session(self, private: bool, once: bool) -> aiohttp.ClientSession:
         # Pools are kept apart, or a socket opened under an allowance would serve a call without.

@@ -1,32 +1,30 @@
-"""Encrypting connection secrets, and keeping them out of what comes back."""
+"""Make tokens and keys, encrypt connections' secrets, and hold them once decrypted."""
 
 import base64
 import hashlib
-import json
 import os
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from pydantic import SecretStr
 
+from sabar.contracts.base import Json
 from sabar.contracts.connections import Connection
-from sabar.contracts.failures import SabarError
+from sabar.contracts.failures import SabarError, TooNew, explain
+from sabar.contracts.web import HttpRequest
+from sabar.runtime.connections.kinds import kind_of
+from sabar.runtime.connections.validation import InvalidFields, instantiate
+from sabar.runtime.formats.urls import as_written, with_query
+from sabar.runtime.security.egress import same_origin
+from sabar.runtime.security.scrubbing import Scrubber
+from sabar.sdk import ConnectionKind
 
 _NONCE_BYTES = 12
-_SHORTEST_SCRUBBED = 4
-_ESCAPABLE = re.compile(r"[^A-Za-z0-9_.-]")
-_SHORT_ESCAPES = {
-    " ": ["+"],
-    "/": ["\\/"],
-    '"': ["&quot;"],
-    "'": ["&apos;", "&#039;"],
-    "&": ["&amp;"],
-    "<": ["&lt;"],
-    ">": ["&gt;"],
-}
+_WRONG = "sabar-connection-test"
 
 
 def new_api_key() -> str:
@@ -101,75 +99,83 @@ class Keyring:
 
 @dataclass(frozen=True)
 class Credentials:
-    """A connection with its secret in the clear. It never leaves the process."""
+    """A connection with its secrets in the clear. It never leaves the process."""
 
     connection: Connection
     secret: str | None = field(default=None, repr=False)
+    """The field called `secret`, which most kinds have."""
+    other_secrets: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
+
+    @property
+    def secrets(self) -> dict[str, str]:
+        """Those that are set, by name."""
+        return {**({"secret": self.secret} if self.secret else {}), **self.other_secrets}
+
+    @property
+    def secret_values(self) -> tuple[str, ...]:
+        return tuple(self.secrets.values())
+
+    @cached_property
+    def kind(self) -> ConnectionKind:
+        """The kind's instance. Raises `invalid_setting` if it lacks a field that it needs."""
+        connection, kind = self.connection, kind_of(self.connection)
+        stored = dict(connection) | self.secrets
+        try:
+            own = {name: value for name, value in stored.items() if name in kind.model_fields}
+            return instantiate(connection.provider, kind, own)
+        except InvalidFields as error:
+            reason = explain({**each, "loc": each["loc"][1:]} for each in error.problems)
+            message = (
+                f"The connection '{connection.name}' cannot be used until it is changed: {reason}"
+            )
+            raise SabarError("invalid_setting", message) from None
 
     @property
     def headers(self) -> dict[str, str]:
-        if self._basic:
-            return {"Authorization": f"Basic {base64.b64encode(self._basic.encode()).decode()}"}
-        if not self.secret:
-            return {}
-        if self.connection.auth_header:
-            return {self.connection.auth_header: self.secret}
-        return {"Authorization": f"Bearer {self.secret}"}
+        request = HttpRequest("GET", self.connection.base_url or "")
+        return dict(self.kind.authenticate(request).headers)
+
+    def authenticate(self, request: HttpRequest) -> HttpRequest:
+        """The request as the kind authenticates it, with its query inside its URL."""
+        signed = self.kind.authenticate(request)
+        if signed.url == request.url and not signed.query:
+            return signed
+        try:
+            url = with_query(as_written(signed.url), signed.query)
+            is_own = same_origin(url, self.connection)
+        except ValueError:
+            is_own = False
+        if not is_own:
+            message = f"The request led outside the address of '{self.connection.name}'"
+            raise SabarError("invalid_url", message)
+        return replace(signed, url=str(url), query=())
+
+    def with_wrong_secrets(self) -> "Credentials":
+        """Made-up credentials: a server that takes these too has not checked the real ones."""
+        secrets = dict.fromkeys(self.secrets, _WRONG)
+        wrong = Credentials(self.connection, secrets.pop("secret", None), secrets)
+        # Not validated again, as a kind may require a form of its secrets.
+        changes = dict.fromkeys(self.secrets, SecretStr(_WRONG))
+        vars(wrong)["kind"] = self.kind.model_copy(update=changes)
+        return wrong
+
+    @cached_property
+    def scrubber(self) -> Scrubber:
+        derived: Sequence[str] = ()
+        # A connection that cannot be used has sent nothing that was derived from its secrets.
+        with suppress(SabarError, TooNew):
+            derived = self.kind.derived_secrets()
+        return Scrubber([*derived, *self.secret_values])
 
     def scrub(self, text: str) -> str:
-        for spelling in self._spellings:
-            text = spelling.sub("[secret]", text)
-        return text
+        return self.scrubber.scrub(text)
+
+    def scrub_json(self, value: Json) -> Json:
+        return self.scrubber.scrub_json(value)
 
     def check_file(self, content: bytes) -> None:
-        """Refuse a file that holds the secret. Scrubbing it would damage it."""
-        # Latin-1 gives every byte a character of its own.
-        text, plain = content.decode("latin-1"), (self.secret or "").encode()
-        if self._spellings and (plain in content or any(s.search(text) for s in self._spellings)):
+        """Refuse a file that holds a secret. Scrubbing it would damage it."""
+        if self.scrubber.is_in(content):
             name = self.connection.name
             message = f"The server sent a file that holds the secret of '{name}', so it is not kept"
             raise SabarError("secret_in_file", message)
-
-    @property
-    def _basic(self) -> str | None:
-        connection = self.connection
-        return (
-            f"{connection.username}:{self.secret or ''}" if connection.uses_basic_auth() else None
-        )
-
-    @cached_property
-    def _spellings(self) -> list[re.Pattern[str]]:
-        """The forms in which a server is likely to echo the secret, longest first."""
-        whole = self.secret or ""
-        forms: list[str] = []
-        if self._basic and whole:
-            forms.append(
-                _however_escaped(base64.b64encode(self._basic.encode()).decode().rstrip("="))
-            )
-        # With `auth_header`, a secret may start with a scheme: "Basic dXNlcg==".
-        for secret in (whole, whole.rpartition(" ")[2]):
-            if len(secret) >= _SHORTEST_SCRUBBED:
-                encoded = base64.b64encode(secret.encode()).decode().rstrip("=")
-                forms += map(_however_escaped, (encoded, secret))
-                forms.append(re.escape(secret))
-        return [re.compile(form) for form in dict.fromkeys(forms)]
-
-
-def _however_escaped(text: str) -> str:
-    """A pattern for the text in JSON, a URL or HTML. Each encoder escapes its own set of signs."""
-    return "".join(_sign(each) if _ESCAPABLE.match(each) else re.escape(each) for each in text)
-
-
-def _sign(sign: str) -> str:
-    units = sign.encode("utf-16-be").hex(" ", 2).split()
-    forms = (
-        "".join(f"\\u{unit}" for unit in units),
-        "".join(f"%{byte:02x}" for byte in sign.encode()),
-        f"&#{ord(sign)};",
-        f"&#x{ord(sign):x};",
-        *_SHORT_ESCAPES.get(sign, ()),
-        json.dumps(sign)[1:-1],
-        sign,
-    )
-    # Atomic, or a run of backslashes would take exponential time.
-    return f"(?>(?i:{'|'.join(map(re.escape, forms))}))"

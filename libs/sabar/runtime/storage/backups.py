@@ -18,6 +18,7 @@ from pymongo.errors import OperationFailure
 
 from sabar.contracts.base import FORMAT
 from sabar.contracts.failures import SabarError
+from sabar.runtime.connections.documents import HAS_SECRETS, sealed_secrets
 from sabar.runtime.security.secrets import sealed_by
 from sabar.runtime.storage import migrations
 from sabar.runtime.storage.database import Document
@@ -51,12 +52,13 @@ def write_backup(database: Mongo, file: BinaryIO) -> Document:
                     member.write(document.raw)
                     count += 1
             collections[name] = {"count": count, "indexes": [*database[name].list_indexes()]}
-        sealed = database.connections.find({"secret": {"$type": "string"}}, session=session)
+        found = database.connections.find(HAS_SECRETS, session=session)
+        sealed = (each for document in found for each in sealed_secrets(document).values())
         manifest = {
             "format": record.get("format", FORMAT),
             "release": version("sabar"),
             "created_at": time.time(),
-            "keys": sorted({sealed_by(each["secret"]) for each in sealed}),
+            "keys": sorted({sealed_by(each) for each in sealed}),
             "collections": collections,
         }
         archive.writestr(_MANIFEST, json_util.dumps(manifest, indent=1))

@@ -1,5 +1,8 @@
-"""What is known of a connection's models. It lies in the connection's own document, so that a
-call reads nothing more, and so that it goes when the connection does."""
+"""The prices and capabilities of a connection's models.
+
+They lie in the connection's own document, so that a call reads nothing more, and so that they
+go when the connection does.
+"""
 
 import time
 from dataclasses import dataclass
@@ -7,7 +10,9 @@ from urllib.parse import quote, unquote
 
 from sabar.contracts.connections import Connection
 from sabar.contracts.models import Capability, ModelPrice, Price, Support
+from sabar.runtime.connections.kinds import kind_of
 from sabar.runtime.storage.database import Document
+from sabar.sdk import ModelKind
 
 REFUSAL_SECONDS = 3600
 """How long one refused call speaks for a model, as a provider can gain a capability."""
@@ -15,10 +20,8 @@ REFUSAL_SECONDS = 3600
 
 def field_of(connection: Connection, model: str) -> str:
     """A model's name, in its one spelling and fit for a MongoDB field."""
-    if connection.provider == "ollama":
-        model = model.lower().removesuffix(":latest")
-    elif connection.provider == "gemini":
-        model = model.removeprefix("models/")
+    kind = kind_of(connection)
+    model = kind.canonical_model(model) if issubclass(kind, ModelKind) else model
     return "m" + quote(model, safe="").replace(".", "%2E")
 
 

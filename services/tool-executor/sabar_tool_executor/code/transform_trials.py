@@ -1,4 +1,4 @@
-"""Trying a transformation's code on its sample, for the API."""
+"""Try a transformation's code on its sample, for the API."""
 
 import asyncio
 
@@ -6,7 +6,7 @@ from sabar.contracts import subjects
 from sabar.contracts.failures import Failure, SabarError
 from sabar.contracts.messages import CodeTried, TryCode
 from sabar.contracts.sandbox import TRIAL_SECONDS, TRIAL_WAIT_SECONDS, Program
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.sandbox.runner import Runner
 from sabar.runtime.storage.blobs import INLINE_BYTES
 
@@ -14,13 +14,13 @@ _MOST_BYTES = 2 * INLINE_BYTES
 
 
 class TransformTrials:
-    def __init__(self, platform: Platform, runner: Runner) -> None:
-        self._platform = platform
+    def __init__(self, bus: Bus, runner: Runner) -> None:
+        self._bus = bus
         self._runner = runner
 
     async def run(self) -> None:
         try:
-            await self._platform.bus.answer(subjects.CODE_TRIAL, TryCode, self._answer)
+            await self._bus.answer(subjects.CODE_TRIAL, TryCode, self._answer)
         finally:
             self._runner.close()
 

@@ -1,8 +1,6 @@
 """An MCP server, as a block reaches it."""
 
-import asyncio
 from dataclasses import dataclass
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from sabar.blocks.world import Files
@@ -12,6 +10,7 @@ from sabar.contracts.mcp import RemoteTool
 from sabar.contracts.values import Output
 from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.secrets import Credentials
+from sabar_tool_executor.lazy_import import import_off_loop
 
 if TYPE_CHECKING:
     from sabar_tool_executor.mcp.session import McpSession
@@ -33,6 +32,7 @@ class McpLink:
 
     async def _session(self) -> "McpSession":
         # The SDK takes a second to import: only once it is needed, and not on the event loop.
-        module = await asyncio.to_thread(import_module, f"{__name__}.session")
-        visit: McpSession = module.Visit(self)
-        return visit
+        await import_off_loop(f"{__name__}.session")
+        from sabar_tool_executor.mcp.session import McpSession
+
+        return McpSession(self)

@@ -15,9 +15,10 @@ from pydantic_core import from_json
 from yarl import URL
 
 from sabar.contracts.failures import Interrupted, SabarError
-from sabar.contracts.web import RETRYABLE_STATUSES, retry_after
+from sabar.contracts.web import RETRYABLE_STATUSES, HttpRequest, retry_after
 from sabar.runtime.security.egress import same_origin
 from sabar.runtime.security.egress_transport import EgressTransport
+from sabar.runtime.security.secrets import Credentials
 from sabar_tool_executor.mcp import McpLink
 
 FAREWELL_SECONDS = 2
@@ -90,7 +91,7 @@ class McpTransport(httpx2.AsyncBaseTransport):
         credentials = self._link.credentials
         if not same_origin(URL(str(request.url), encoded=True), credentials.connection):
             raise SabarError("invalid_url", "The MCP server led outside its connection's address")
-        request.headers.update(credentials.headers)
+        request = await _authenticated(request, credentials)
         transport = EgressTransport(self._link.egress, credentials.connection, once=once)
         response = await transport.handle_async_request(request)
         assert isinstance(response.stream, httpx2.AsyncByteStream)
@@ -122,3 +123,11 @@ class McpTransport(httpx2.AsyncBaseTransport):
         if not self.scope.cancel_called:
             self.fault = error
             self.scope.cancel()
+
+
+async def _authenticated(request: httpx2.Request, credentials: Credentials) -> httpx2.Request:
+    body = await request.aread() or None
+    plain = HttpRequest(request.method, str(request.url), headers=dict(request.headers), body=body)
+    signed = credentials.authenticate(plain)
+    headers = [(name.lower().encode(), value.encode()) for name, value in signed.headers.items()]
+    return httpx2.Request(signed.method, signed.url, headers=headers, content=signed.body)

@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 from sabar.contracts.base import Contract
 from sabar.contracts.failures import Finding, InvalidWorkflow, SabarError, explain
 from sabar.i18n.translator import Translator
+from sabar.runtime.connections.validation import InvalidFields
 from sabar.runtime.hosting.outages import Outage, is_outage
 from sabar.runtime.hosting.web.language import is_from_screen, label_language, translator_of
 
@@ -71,6 +72,8 @@ def _problem(
 
 
 def problem_of(request: Request, error: Exception) -> Problem:
+    if isinstance(error, InvalidFields) and is_from_screen(request):
+        return _form_problem(error)
     if isinstance(error, SabarError):
         findings = error.findings if isinstance(error, InvalidWorkflow) else ()
         return _problem(error.failure.code, error.failure.message, errors=findings)
@@ -90,6 +93,13 @@ def problem_of(request: Request, error: Exception) -> Problem:
     return _problem(
         "internal_error", "Sabar failed to answer. Its administrator can find the cause in its log"
     )
+
+
+def _form_problem(error: InvalidFields) -> Problem:
+    """With each message at its field. The first release's CLI misreads `errors`, so gets none."""
+    problems = [{**each, "loc": each["loc"][1:]} for each in error.problems]
+    findings = [Finding(message=each["msg"], setting=each["field"]) for each in problems]
+    return _problem("invalid_request", explain(problems), errors=findings)
 
 
 def headers_for(status: int) -> Mapping[str, str]:

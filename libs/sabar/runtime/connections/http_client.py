@@ -1,4 +1,4 @@
-"""Sending a block's HTTP request: its address, its redirects, and reading the response."""
+"""Send a block's or a kind's HTTP request, follow its redirects and read the response."""
 
 import time
 import zlib
@@ -10,6 +10,7 @@ from urllib.parse import urljoin
 from aiohttp import ClientResponse
 from yarl import URL
 
+from sabar.contracts.connections import Connection
 from sabar.contracts.failures import Interrupted, SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.media_types import media_type
@@ -32,6 +33,8 @@ class HttpClient:
     credentials: Credentials | None
     idempotency_key: str | None
     """Set for a write, and the same on each of its tries."""
+    once: bool = False
+    """Never send it twice, as for a write, though it has no idempotency key."""
 
     async def send(self, request: HttpRequest) -> HttpResponse:
         try:
@@ -48,7 +51,7 @@ class HttpClient:
 
     async def _follow(self, request: HttpRequest) -> ClientResponse:
         credentials = self.credentials
-        url = _address(request, credentials)
+        url = address_of(request, credentials.connection if credentials else None)
         if self.idempotency_key:
             headers = {"idempotency-key": self.idempotency_key, **request.headers}
             request = replace(request, headers=headers)
@@ -82,14 +85,17 @@ class HttpClient:
         if headers.get("accept-encoding") != "identity":
             headers["accept-encoding"] = "gzip"
         if credentials:
-            headers |= {name.lower(): value for name, value in credentials.headers.items()}
+            plain = HttpRequest(request.method, str(url), headers=headers, body=request.body)
+            request = credentials.authenticate(plain)
+            url = url if request.url == plain.url else URL(request.url, encoded=True)
+            headers = {name.lower(): value for name, value in request.headers.items()}
         return await self.egress.send(
             request.method,
             url,
             connection=connection,
             headers=headers,
             body=request.body,
-            once=self.idempotency_key is not None,
+            once=self.once or self.idempotency_key is not None,
             decompress=False,
         )
 
@@ -146,14 +152,14 @@ def _decompressed(content: bytes, encoding: str, most: int) -> bytes:
     return content
 
 
-def _address(request: HttpRequest, credentials: Credentials | None) -> URL:
-    connection = credentials.connection if credentials else None
+def address_of(request: HttpRequest, connection: Connection | None) -> URL:
+    """The request's whole URL, which must be at the connection's address."""
     try:
         url = as_written(request.url)
         if connection and not url.absolute:
             # With no path, the connection's address is the whole endpoint.
             slash = "/" if url.raw_path else ""
-            url = as_written(f"{connection.base_url}{slash}{request.url.lstrip('/')}")
+            url = as_written(f"{connection.base_url or ''}{slash}{request.url.lstrip('/')}")
     except ValueError as error:
         raise SabarError("invalid_url", f"'{request.url}' is not a URL: {error}") from None
     if connection and not same_origin(url, connection):

@@ -1,4 +1,4 @@
-"""Running one command over SSH, on a connection of its own."""
+"""Run one command over SSH, in a session of its own."""
 
 import asyncio
 import re
@@ -8,24 +8,22 @@ import asyncssh
 
 from sabar.contracts.failures import Interrupted, SabarError
 from sabar.contracts.servers import CommandResult
+from sabar.integrations.ssh import Ssh
 from sabar.runtime.formats.text import decode_text
-from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.secrets import Credentials
-from sabar_tool_executor.ssh.login import log_in
+from sabar.sdk import Network
 
 # Read past the cut, so that a secret which straddles it is still recognised.
 _MARGIN = 64 * 1024
 _LAST_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]{0,3}\Z")
 
 
-async def check(egress: Egress, credentials: Credentials) -> None:
-    (await log_in(egress, credentials)).close()
-
-
 async def run(
-    egress: Egress, credentials: Credentials, command: str, stdin: str, most_bytes: int
+    network: Network, credentials: Credentials, command: str, stdin: str, most_bytes: int
 ) -> CommandResult:
-    connection = await log_in(egress, credentials)
+    server = credentials.kind
+    assert isinstance(server, Ssh)
+    connection = await server.log_in(network)
     address = credentials.connection.base_url
     try:
         process: asyncssh.SSHClientProcess[bytes]

@@ -1,0 +1,102 @@
+"""The layout of a connection's stored document.
+
+The common fields and `secret` lie at its top level, as in format 1. A kind's other fields lie
+under `fields`, its other secrets under `secrets`, and its other addresses under `addresses`.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from sabar.contracts.base import Json
+from sabar.contracts.connections import Connection
+from sabar.runtime.connections.kinds import COMMON_FIELDS, installed_kinds, not_installed
+from sabar.runtime.connections.validation import instantiate, with_optional_secrets
+from sabar.runtime.storage.database import Document
+
+HAS_SECRETS: Document = {"$or": [{"secret": {"$type": "string"}}, {"secrets": {"$type": "object"}}]}
+"""A query for the connections that may have a secret."""
+_COMMON_VALUES = tuple(name for name in Connection.model_fields if name in COMMON_FIELDS)
+
+
+def sealed_secrets(document: Mapping[str, Json]) -> dict[str, str]:
+    """The secrets that are set, by name, still encrypted."""
+    found = {"secret": document.get("secret"), **(document.get("secrets") or {})}
+    return {name: sealed for name, sealed in found.items() if sealed}
+
+
+def secret_path(name: str) -> str:
+    return name if name == "secret" else f"secrets.{name}"
+
+
+def secret_owner(connection_id: str, name: str) -> str:
+    """What a secret is bound to, so that it opens in no other connection and no other field."""
+    return connection_id if name == "secret" else f"{connection_id}/{name}"
+
+
+def value_path(name: str) -> str:
+    return name if name in COMMON_FIELDS else f"fields.{name}"
+
+
+def values_of(document: Document) -> dict[str, Json]:
+    """The fields that are not secret."""
+    return {**document.get("fields", {}), **{name: document.get(name) for name in _COMMON_VALUES}}
+
+
+def addresses_of(document: Document) -> dict[str, str]:
+    """By their path in the fields."""
+    first = {"base_url": document["base_url"]} if document.get("base_url") else {}
+    return first | dict(document.get("addresses", ()))
+
+
+def new_document(values: Mapping[str, Json], sealed: Mapping[str, str]) -> Document:
+    document = {name: values.get(name) for name in _COMMON_VALUES} | {
+        "secret": sealed.get("secret")
+    }
+    fields = {name: value for name, value in values.items() if name not in COMMON_FIELDS}
+    secrets = {name: value for name, value in sealed.items() if name != "secret"}
+    return document | {
+        key: part for key, part in (("fields", fields), ("secrets", secrets)) if part
+    }
+
+
+def stored_addresses(addresses: Mapping[str, str]) -> list[list[str]]:
+    """As pairs, since a path may hold a sign that no MongoDB key can."""
+    return [[path, address] for path, address in addresses.items() if path != "base_url"]
+
+
+def shown(document: Document) -> Connection:
+    """What may be shown. It needs no kind, so a connection lists without its plug-in."""
+    secrets, addresses = tuple(sealed_secrets(document)), addresses_of(document)
+    return Connection.model_validate(
+        values_of(document)
+        | {
+            "name": document["name"],
+            "provider": document["provider"],
+            "address": " ".join(addresses.values()) or None,
+            "other_addresses": [url for path, url in addresses.items() if path != "base_url"],
+            "has_secret": bool(secrets),
+            "secrets": secrets,
+            # A later release may have added a right.
+            "allowance": {
+                right: document.get("allowance", {}).get(right, False)
+                for right in ("private", "http")
+            },
+            "warnings": _warnings(document),
+        }
+    )
+
+
+def _warnings(document: Document) -> list[str]:
+    provider, values = document["provider"], values_of(document)
+    if (kind := installed_kinds().get(provider)) is None:
+        return [str(not_installed(document["name"], provider))]
+    found = [
+        f"`{name}` has no effect on a connection to {provider}"
+        for name in _COMMON_VALUES
+        if values[name] and name not in kind.model_fields
+    ]
+    # One faulty connection or plug-in must not hide the list. Using it gives the error.
+    with suppress(Exception):
+        own = {name: value for name, value in values.items() if name in kind.model_fields}
+        found += instantiate(provider, with_optional_secrets(kind), own).warnings()
+    return found

@@ -1,0 +1,150 @@
+"""Validate a connection's fields against its kind."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from pydantic import BaseModel, Field, SecretStr, ValidationError, create_model
+
+from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError, explain
+from sabar.contracts.patterns import message_of
+from sabar.contracts.released_connections import RELEASED_PROVIDERS, ConnectionChange
+from sabar.runtime.connections.kinds import COMMON_FIELDS, Kind, installed_kinds, secret_fields
+from sabar.runtime.security.scrubbing import Scrubber
+from sabar.sdk import ConnectionKind
+from sabar.sdk.fields import WRONG_FOR_KIND, AddressText
+
+Problem = dict[str, Any]
+"""Shaped as one of pydantic's errors, without the value. `field` is the field at fault."""
+
+
+class InvalidFields(SabarError):
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        super().__init__("invalid_request", explain(problems))
+        self.problems = problems
+
+
+@dataclass(frozen=True)
+class ValidFields:
+    values: dict[str, Json]
+    """The fields that are not secret."""
+    secrets: dict[str, str]
+    """The secrets that are set, in the clear."""
+    addresses: dict[str, str]
+    """By their path in the fields, as in `auth/token_url`."""
+
+
+def validate_new(provider: str, given: Mapping[str, Json]) -> ValidFields:
+    if provider not in installed_kinds():
+        *first, last = map(repr, installed_kinds())
+        rule = f"be {', '.join(first)} or {last}"
+        raise InvalidFields([_problem("provider", ("body", "provider"), f"Input should {rule}")])
+    kind = installed_kinds()[provider]
+    valid = _validate(provider, kind, given)
+    required = (name for name in secret_fields(kind) if kind.model_fields[name].is_required())
+    if blank := [name for name in required if name not in valid.secrets]:
+        raise InvalidFields([_missing(provider, name) for name in blank])
+    return valid
+
+
+def validate_changed(provider: str, fields: Mapping[str, Json]) -> ValidFields:
+    """A stored connection may lack a required secret, as a new address drops them all."""
+    return _validate(provider, with_optional_secrets(installed_kinds()[provider]), fields)
+
+
+@cache
+def with_optional_secrets(kind: Kind) -> Kind:
+    optional: dict[str, Any] = {
+        name: (kind.model_fields[name].rebuild_annotation(), Field(None, validate_default=False))
+        for name in secret_fields(kind)
+        if kind.model_fields[name].is_required()
+    }
+    return create_model(kind.__name__, __base__=kind, **optional) if optional else kind
+
+
+def instantiate(provider: str, kind: Kind, fields: Mapping[str, Json]) -> ConnectionKind:
+    """Build the kind's instance. A field that is None takes its default."""
+    given = {
+        name: value
+        for name, value in fields.items()
+        if value is not None or name not in kind.model_fields.keys() | COMMON_FIELDS
+    }
+    try:
+        return kind.model_validate(given, context={"provider": provider})
+    except ValidationError as error:
+        # A plug-in's validator may quote what it refuses.
+        secrets = (given.get(name) for name in secret_fields(kind))
+        scrubber = Scrubber([each.strip() for each in secrets if isinstance(each, str)])
+        raise InvalidFields(
+            [_worded(provider, each, scrubber) for each in error.errors()]
+        ) from None
+    except Exception as error:
+        # Most likely a validator that reads a required secret, which is not set now.
+        if absent := [name for name in secret_fields(kind) if name not in given]:
+            raise InvalidFields([_missing(provider, name) for name in absent]) from None
+        message = f"The connection kind '{provider}' failed ({type(error).__name__})"
+        raise SabarError("invalid_connection_kind", message) from None
+
+
+def _validate(provider: str, kind: Kind, given: Mapping[str, Json]) -> ValidFields:
+    unused = _unused_fields(provider, kind, given)
+    instance = instantiate(provider, kind, {k: v for k, v in given.items() if k not in unused})
+    secrets: dict[str, SecretStr | None] = {n: getattr(instance, n) for n in secret_fields(kind)}
+    return ValidFields(
+        instance.model_dump(mode="json", exclude=set(secrets)) | unused,
+        {name: secret.get_secret_value() for name, secret in secrets.items() if secret},
+        dict(_addresses(instance, ())),
+    )
+
+
+def _unused_fields(provider: str, kind: Kind, given: Mapping[str, Json]) -> dict[str, Json]:
+    """The first release took every common field for each of its providers, with a warning."""
+    names = given.keys() & (COMMON_FIELDS - kind.model_fields.keys())
+    if provider not in RELEASED_PROVIDERS or not names:
+        return {}
+    try:
+        unused = ConnectionChange.model_validate({name: given[name] for name in names})
+    except ValidationError as error:
+        problems = [_worded(provider, each, Scrubber([])) for each in error.errors()]
+        raise InvalidFields(problems) from None
+    unused.check_fit(provider)
+    return unused.model_dump(include=names)
+
+
+def _addresses(value: object, path: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    if isinstance(value, AddressText):
+        yield "/".join(path), str(value)
+    elif isinstance(value, BaseModel | Mapping):
+        for key, each in dict(value).items():
+            yield from _addresses(each, (*path, str(key)))
+    elif isinstance(value, list | tuple | set | frozenset):
+        for index, each in enumerate(sorted(value, key=str) if _is_set(value) else value):
+            yield from _addresses(each, (*path, str(index)))
+
+
+def _is_set(value: object) -> bool:
+    return isinstance(value, set | frozenset)
+
+
+def _worded(provider: str, error: Mapping[str, Any], scrubber: Scrubber) -> Problem:
+    place = error["loc"]
+    field = str(place[0]) if place else None
+    if field and error["type"] == "missing" and len(place) == 1:
+        return _missing(provider, field)
+    is_sentence = error["type"] == WRONG_FOR_KIND and field in COMMON_FIELDS
+    return _problem(
+        field, () if is_sentence else ("body", *place), scrubber.scrub(message_of(error))
+    )
+
+
+def _missing(provider: str, field: str) -> Problem:
+    usual = f"a connection to {provider} needs `{field}`"
+    if field == "base_url":
+        usual = f"a connection to {provider} needs an address (API: `base_url`)"
+    return _problem(field, ("body",), installed_kinds()[provider].when_missing.get(field, usual))
+
+
+def _problem(field: str | None, place: tuple[object, ...], message: str) -> Problem:
+    return {"type": "value_error", "field": field, "loc": place, "msg": message}

@@ -1,1 +1,0 @@
-"""Send blocks' HTTP requests."""

@@ -1,1 +1,0 @@
-"""Run commands on a server over SSH."""
