@@ -5,7 +5,7 @@ from pymongo import MongoClient
 
 from sabar.contracts.evaluations import Evaluation, Measure, Scorecard
 from sabar.contracts.scores import Score
-from sabar.runtime.storage.evaluations import Figures, _mark
+from sabar.runtime.storage.evaluations import RowFigures, _cell_hash
 from sabar_api.evaluations.comparison import Comparison
 from sabar_api.evaluations.pairing import Pairing, Side
 from tests.engine.simulation import value
@@ -31,7 +31,7 @@ def table(text):
     """`qe 1:ay` has the columns q and e, and a row with the id 1 and the cells a and y."""
     columns, *rows = text.split()
     figures = (
-        Figures(index, row[0], "succeeded", "".join(map(_mark, row[2:])), Scorecard())
+        RowFigures(index, row[0], "succeeded", "".join(map(_cell_hash, row[2:])), Scorecard())
         for index, row in enumerate(rows)
     )
     return side(columns, list(figures))
@@ -73,7 +73,9 @@ def test_only_the_same_test_cases_are_paired(before, after, pairs, edited):
 )
 def test_a_row_is_the_same_only_if_all_its_scores_can_be_compared(before, after, trend):
     cards = (Scorecard(scores={k: Score(value=v) for k, v in s.items()}) for s in (before, after))
-    sides = (side("q", [Figures(0, "1", "succeeded", _mark("a"), card)], "mn") for card in cards)
+    sides = (
+        side("q", [RowFigures(0, "1", "succeeded", _cell_hash("a"), card)], "mn") for card in cards
+    )
     assert Comparison(*sides).ranked()[0][0] == trend
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sabar.contracts.failures import SabarError
 from sabar.contracts.guardrails import Checks
 from sabar_guardrail.detection import Document, replaced
-from sabar_guardrail.detectors.hits import within
+from sabar_guardrail.detectors.hits import time_limit
 from tests.guardrail import sample
 
 
@@ -115,7 +115,7 @@ def test_a_pattern_that_would_backtrack_for_ever_ends():
 
 
 def test_checks_stop_at_their_deadline():
-    with pytest.raises(SabarError, match="did not finish in time"), within(-1):
+    with pytest.raises(SabarError, match="did not finish in time"), time_limit(-1):
         Document("aaaa").find(Checks(patterns=["a*b|a"]))
 
 

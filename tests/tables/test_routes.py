@@ -2,7 +2,7 @@ import pytest
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
-from sabar_api.tables.transfer import _converted
+from sabar_api.tables.transfer import _convert_in_subprocess
 from tests.support import evaluations
 from tests.support.flows import one_step
 from tests.support.user import ok, refusal
@@ -87,7 +87,7 @@ async def test_a_failed_import_changes_nothing(user):
 async def test_a_file_that_needs_too_much_memory_is_refused():
     limits, job = Limits(max_table_file_memory_bytes=200_000_000), {"name": "", "options": {}}
     with pytest.raises(SabarError, match="SABAR_MAX_TABLE_FILE_MEMORY_BYTES"):
-        await _converted(job, b"," * 40_000_000, limits)
+        await _convert_in_subprocess(job, b"," * 40_000_000, limits)
 
 
 async def test_a_run_becomes_a_row_without_its_credentials(user):

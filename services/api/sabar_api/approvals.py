@@ -43,7 +43,7 @@ async def list_approvals(
     cursor: Cursor = None,
     limit: Limit = PAGE_SIZE,
 ) -> Page[ApprovalRequest]:
-    """Newest first."""
+    """List the requests, newest first."""
     filters = status, kind, workflow, run
     return await approvals.page(
         caller.org, *filters, cursor or None, limit, standalone_questions=standalone_questions
@@ -63,7 +63,7 @@ async def decide_approval(
     approval: str,
     given: PersonsDecision,
 ) -> ApprovalRequest:
-    """For those whom its `approvers` name. The first decision stands, and a second gets 409."""
+    """Decide a request whose `approvers` name the caller. A second decision gets 409."""
     request = await approvals.get(caller.org, approval)
     if not may_decide(caller.actor, request):
         named = request.approvers.members
@@ -74,7 +74,7 @@ async def decide_approval(
 
 @router.get("/approval-notices")
 async def list_approval_notices(approvals: TheApprovals, caller: Viewer) -> Page[Recipient]:
-    """Who is told of every request, beside those whom its node names."""
+    """List who is told of every request, beside those whom its node names."""
     return Page(items=list(await approvals.recipients(caller.org)))
 
 
@@ -86,7 +86,7 @@ async def set_approval_notices(
     caller: Owner,
     given: UsualNotices,
 ) -> Page[Recipient]:
-    """Each of them gets a link that decides, so this is an owner's to set."""
+    """Set who is told of every request. Each gets a link that decides, so only an owner may."""
     for notice in given.notify:
         connection = await connections.get(caller.org, notice.connection)
         if mistake := notice.mistake({"connection": connection.provider}):

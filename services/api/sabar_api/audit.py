@@ -1,4 +1,4 @@
-"""Reading the audit log."""
+"""The routes that read the audit log."""
 
 from typing import Annotated
 
@@ -26,7 +26,7 @@ class AuditQuery(BaseModel):
 async def read_audit_log(
     audit: TheAudit, caller: Owner, query: Annotated[AuditQuery, Query()]
 ) -> Page[AuditEntry]:
-    """Newest first."""
+    """List the organisation's entries, newest first."""
     return await _page(audit, caller.org, query)
 
 
@@ -34,7 +34,7 @@ async def read_audit_log(
 async def read_platform_audit_log(
     audit: TheAudit, _: Administrator, query: Annotated[AuditQuery, Query()]
 ) -> Page[AuditEntry]:
-    """What belongs to no organisation: accounts, sign-ins and encryption keys."""
+    """List the entries of no organisation: accounts, sign-ins and encryption keys."""
     return await _page(audit, PLATFORM, query)
 
 

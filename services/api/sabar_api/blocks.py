@@ -15,7 +15,7 @@ router = api_router("blocks")
 
 @router.get("/blocks")
 async def list_blocks(catalog: TheCatalog) -> Page[BlockType]:
-    """All of them, by type, in one page."""
+    """List the installed blocks by type, in one page."""
     return Page(items=[_described(name, block) for name, block in catalog.items()])
 
 

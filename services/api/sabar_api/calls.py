@@ -1,4 +1,4 @@
-"""Posting what a run awaits from its caller: a function's result, or a question's answer."""
+"""The route that gives a run what it awaits from its caller: a function's result, or an answer."""
 
 import secrets
 from typing import Annotated, Self
@@ -51,7 +51,7 @@ async def answer_call(
     given: CallResult,
     response: Response,
 ) -> Run:
-    """The call is one of the run's `awaiting`. Of several results, the first counts."""
+    """Post the result of a call in the run's `awaiting`. Of several results, the first counts."""
 
     def awaits(state: RunState) -> bool:
         return any(step.call and step.call.id == call for step in state.asking)

@@ -32,7 +32,7 @@ async def list_conversations(
     cursor: Cursor = None,
     limit: Limit = PAGE_SIZE,
 ) -> Page[Conversation]:
-    """The one with the latest message first."""
+    """List the conversations, the one with the latest message first."""
     return await conversations.page(caller.org, name, cursor or None, limit)
 
 
@@ -52,7 +52,7 @@ async def list_turns(
     cursor: Annotated[int | None, Query(ge=1, le=2**31)] = None,
     limit: Limit = PAGE_SIZE,
 ) -> Page[TurnView]:
-    """The latest first."""
+    """List a conversation's turns, the latest first."""
     await conversations.get(caller.org, name, conversation)
     return await conversations.turns(caller.org, name, conversation, cursor, limit)
 
@@ -82,7 +82,7 @@ async def read_memory(
     cursor: Cursor = None,
     limit: Limit = PAGE_SIZE,
 ) -> Page[RememberedTurn]:
-    """The turns that a memory node holds, the latest first."""
+    """List the turns that a memory node holds, the latest first."""
     workflow = await _workflow_key(tombstones, caller.org, name)
     node = await stored_name(workflows, caller.org, name, node)
     return await memories.page(caller.org, workflow, node, key, cursor or None, limit)
@@ -98,7 +98,7 @@ async def erase_memory(
     node: str,
     key: Key = None,
 ) -> None:
-    """No later pass sees these turns. The runs that they came from stay as they are."""
+    """Erase a memory's turns. The runs that they came from stay as they are."""
     workflow = await _workflow_key(tombstones, caller.org, name)
     node = await stored_name(workflows, caller.org, name, node)
     await memories.erase(caller.org, workflow, node, key)

@@ -13,7 +13,7 @@ from sabar.runtime.hosting.shutdown import Shutdown
 from sabar.runtime.storage.blobs import File
 from sabar.runtime.storage.documents import Documents
 from sabar_api import wiring
-from sabar_api.files import UPLOAD_BODY, uploaded
+from sabar_api.files import UPLOAD_BODY, read_upload
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, KeyedRoute, Limit, api_router
 from sabar_api.wiring import (
     TheAudit,
@@ -55,7 +55,7 @@ async def upload_document(
     It replaces the document of that name once it has been read, and not if it cannot be.
     """
     await workflows.get(caller.org, name)
-    file = await uploaded(request, settings, file_name, needs="?file_name=")
+    file = await read_upload(request, settings, file_name, needs="?file_name=")
     stored = await document_uploads.upload(caller, name, file, replaces)
     return await _get_document(documents, shutdown, caller.org, name, stored, wait)
 

@@ -31,7 +31,7 @@ async def stream_events(
     run_id: str,
     last_event_id: Annotated[str, Header(pattern=r"^([0-9]{1,9}\.[0-9]{1,9})?$")] = "",
 ) -> EventSourceResponse:
-    """Every event so far, then new ones until the run ends. A model's text arrives as `text`."""
+    """Stream every event so far, then new ones until the run ends. A model's text is `text`."""
     await summaries.get(caller.org, run_id)
     seq, _, index = (last_event_id or "0.0").partition(".")
     watcher = watchers.open(caller.org, run_id, (int(seq), int(index)))

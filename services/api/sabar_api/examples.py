@@ -24,7 +24,7 @@ class Example(Contract):
 
 @router.get("/examples")
 def list_examples() -> Page[Example]:
-    """All of them, in one page."""
+    """List the example workflows, in one page."""
     return Page(items=_packaged())
 
 

@@ -44,7 +44,7 @@ async def upload_file(
     name: Annotated[str, Query(description="By default, the name in the form")] = "",
 ) -> UploadedFile:
     """Store the part `file` of a multipart form, or else the whole body."""
-    file = await uploaded(request, settings, name)
+    file = await read_upload(request, settings, name)
     stored = await blobs.put(caller.org, UPLOAD, "file", file)
     return UploadedFile(
         id=stored,
@@ -57,10 +57,11 @@ async def upload_file(
 
 @router.get("/files/{file_id}", response_class=Response)
 async def download_file(blobs: TheBlobs, caller: Caller, file_id: str) -> Response:
-    return download(await blobs.get(caller.org, file_id, "file"))
+    return download_response(await blobs.get(caller.org, file_id, "file"))
 
 
-def download(file: File) -> Response:
+def download_response(file: File) -> Response:
+    """Make the response that has a browser save a file."""
     # A stranger sent it, so a browser must save it and never render it.
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(file.name, safe='')}",
@@ -71,8 +72,8 @@ def download(file: File) -> Response:
     return Response(file.content, headers=headers, media_type=file.content_type if plain else BYTES)
 
 
-async def uploaded(request: Request, limits: Limits, name: str, needs: str = "") -> File:
-    """With `needs`, the parameter that gives a name, a file without one is refused."""
+async def read_upload(request: Request, limits: Limits, name: str, needs: str = "") -> File:
+    """Read an uploaded file. With `needs`, the parameter that names it, a name is required."""
     sent = await _receive(request, limits)
     if needs and not (name or sent.name):
         raise SabarError("invalid_request", f"Give the file's name in the form, or as {needs}")

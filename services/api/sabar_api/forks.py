@@ -60,7 +60,7 @@ async def fork_run(
 async def preview_fork(
     fork_planner: TheForkPlanner, caller: Caller, run_id: str, new: NewFork
 ) -> ForkPreview:
-    """What that fork would reuse, and the writes that it could make. Nothing starts."""
+    """Say what a fork would reuse, and the writes that it could make. Nothing starts."""
     _, cut, _ = await fork_planner.plan(caller.org, run_id, new)
     return await asyncio.to_thread(preview, cut, new.state or {})
 
@@ -73,7 +73,7 @@ async def list_forks(
     cursor: Cursor = None,
     limit: Limit = PAGE_SIZE,
 ) -> Page[RunSummary]:
-    """Newest first."""
+    """List a run's forks, newest first."""
     await summaries.get(caller.org, run_id)
     return await summaries.forks_of(caller.org, run_id, cursor or None, limit)
 
@@ -82,5 +82,5 @@ async def list_forks(
 async def compare_runs(
     run_reader: TheRunReader, caller: Caller, run_id: str, other_id: str
 ) -> Comparison:
-    """Any two runs, step by step. Steps are matched by their ids."""
+    """Compare any two runs, step by step. Steps are matched by their ids."""
     return await run_reader.compare(caller.org, run_id, other_id)

@@ -54,7 +54,7 @@ class Idempotency:
             first = await store.find(org, identity)
             if first and first.reply is not None:
                 return await self._replay(request, first.reply, unread=body is None)
-            if first and not first.at_work:
+            if first and not first.in_progress:
                 message = "The first try was cut short, and may have worked. Check, then try again"
                 raise SabarError("conflict", message)
             if asyncio.get_running_loop().time() > gives_up:

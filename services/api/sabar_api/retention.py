@@ -27,7 +27,7 @@ async def get_retention(retentions: TheRetentions, caller: Caller) -> Retention:
 async def set_retention(
     audit: TheAudit, retentions: TheRetentions, caller: Owner, retention: Retention
 ) -> Retention:
-    """What is already older is erased at once."""
+    """Set how long runs are kept. What is already older is erased at once."""
     await retentions.set(caller.org, retention.days)
     details = retention.model_dump()
     await audit.record(caller.org, caller, "retention.set", caller.org, details)

@@ -56,7 +56,7 @@ async def list_runs(
     cursor: Cursor = None,
     limit: Limit = PAGE_SIZE,
 ) -> Page[RunSummary]:
-    """Newest first."""
+    """List the runs, newest first."""
     first = await generations.first_visible(caller, workflow)
     return await summaries.page(caller.org, workflow, status, cursor or None, limit, first)
 
@@ -68,13 +68,13 @@ async def get_run(run_reader: TheRunReader, caller: Caller, run_id: str) -> Run:
 
 @router.get("/runs/{run_id}/steps")
 async def list_steps(run_reader: TheRunReader, caller: Caller, run_id: str) -> Page[StepView]:
-    """In the order that they began, each with its model and tool calls."""
+    """List the steps in the order that they began, each with its model and tool calls."""
     return Page(items=await run_reader.steps(caller.org, run_id))
 
 
 @router.get("/runs/{run_id}/origin")
 async def get_origin(run_reader: TheRunReader, caller: Caller, run_id: str) -> RunOrigin:
-    """What it runs on, be that a version or a draft that has changed since."""
+    """Give what a run started from: a version, or a draft that may have changed since."""
     return await run_reader.origin(caller.org, run_id)
 
 

@@ -23,7 +23,7 @@ _SPANS: dict[Period, tuple[int, int]] = {
 
 
 class Span(Contract):
-    """The runs that began in it."""
+    """The figures of the runs that began in one span of time."""
 
     start: datetime
     runs: int = 0
@@ -47,7 +47,7 @@ class Statistics(Page[Span]):
 async def get_statistics(
     summaries: TheSummaries, caller: Caller, period: Period = "day", workflow: str | None = None
 ) -> Statistics:
-    """Oldest first. Over all workflows, a child run counts only within its parent."""
+    """Add up the runs by span, oldest first. Over all workflows, child runs are left out."""
     count, seconds = _SPANS[period]
     first = (int(time.time()) // seconds - count + 1) * seconds
     totals = await summaries.statistics.totals(caller.org, workflow, first, seconds)

@@ -1,4 +1,4 @@
-"""Writing an `ai_transform`'s code. The gateway calls the model, and the sandbox pool tries it."""
+"""Write an `ai_transform`'s code. The gateway calls the model, and the sandbox pool tries it."""
 
 import re
 from typing import Annotated, Literal

@@ -48,12 +48,12 @@ _USERS_OWN: Mapping[str, Callable[[Any], bool]] = {
 
 
 def translated(value: T, translator: Translator) -> T:
-    """A copy in the translator's language. The value itself may be cached, or yet to be stored."""
+    """Copy a value in the translator's language. The original may be cached, so it is kept."""
     return value if translator is ENGLISH else cast(T, _translated(value, translator))
 
 
 def translating(endpoint: Callable[..., Any]) -> Callable[..., Any]:
-    """The same endpoint, with its result in the reader's language."""
+    """Wrap an endpoint, so that its result is in the reader's language."""
     if hasattr(endpoint, "translates"):
         return endpoint
 
@@ -69,7 +69,7 @@ def translating(endpoint: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def translated_schema(schema: Json, translator: Translator) -> Json:
-    """A JSON Schema of Sabar's own, with its titles and help translated."""
+    """Translate the titles and help of a JSON Schema of Sabar's own."""
     if isinstance(schema, list):
         return [translated_schema(each, translator) for each in schema]
     if not isinstance(schema, dict):
@@ -91,11 +91,14 @@ def _translated(value: object, translator: Translator) -> object:
         return value
     nested = _nested_fields(type(value))
     changes = {name: _translated(getattr(value, name), translator) for name in nested}
-    changes |= {name: _said(getattr(value, name), translator) for name in _message_fields(value)}
+    changes |= {
+        name: _translate_messages(getattr(value, name), translator)
+        for name in _message_fields(value)
+    }
     return value.model_copy(update=changes) if changes else value
 
 
-def _said(value: Any, translator: Translator) -> object:
+def _translate_messages(value: Any, translator: Translator) -> object:
     if isinstance(value, list | tuple):
         return type(value)(map(translator.say, value))
     return value and translator.say(value)
@@ -111,7 +114,7 @@ def _message_fields(model: BaseModel) -> Iterator[str]:
 
 @cache
 def _nested_fields(model: type[BaseModel]) -> tuple[str, ...]:
-    """Those that can hold a model, so that users' JSON, which may be large, is not walked."""
+    """Name the fields that can hold a model, so that users' large JSON is not walked."""
     return tuple(name for name, info in model.model_fields.items() if _holds_model(info.annotation))
 
 

@@ -65,7 +65,7 @@ def chat_page() -> Response:
 
 @router.get("/assets/{name}")
 def asset(name: str, request: Request) -> Response:
-    """A file's name holds its digest, so it never changes."""
+    """Serve a built file. Its name holds its digest, so it never changes."""
     file = _BUILT / "assets" / name
     if name not in {each.name for each in file.parent.glob("*")}:
         raise SabarError("not_found", "The web app has no such file. Reload the page")

@@ -56,7 +56,7 @@ from sabar_api.organisation_checks import OrganisationChecks
 from sabar_api.people.accounts import Accounts
 from sabar_api.people.browser_sessions import BrowserSessions
 from sabar_api.people.links import Links
-from sabar_api.people.passwords import Attempts
+from sabar_api.people.passwords import SignInAttempts
 from sabar_api.run_control import RunControl
 from sabar_api.run_launcher import RunLauncher
 from sabar_api.run_reader import RunReader
@@ -185,8 +185,8 @@ def links(platform: Platform) -> Links:
 
 
 @cache
-def attempts(platform: Platform) -> Attempts:
-    return Attempts(platform.database, platform.users, platform.audit, platform.settings)
+def attempts(platform: Platform) -> SignInAttempts:
+    return SignInAttempts(platform.database, platform.users, platform.audit, platform.settings)
 
 
 @cache
@@ -301,7 +301,7 @@ TheForkPlanner = Annotated[ForkPlanner, _provide(fork_planner)]
 TheEvaluationStarter = Annotated[EvaluationStarter, _provide(evaluation_starter)]
 TheGuestTurns = Annotated[GuestTurns, _provide(guest_turns)]
 TheLinks = Annotated[Links, _provide(links)]
-TheAttempts = Annotated[Attempts, _provide(attempts)]
+TheAttempts = Annotated[SignInAttempts, _provide(attempts)]
 TheAccounts = Annotated[Accounts, _provide(accounts)]
 TheBrowserSessions = Annotated[BrowserSessions, _provide(browser_sessions)]
 TheTriggerUrl = Annotated[str | None, _provide(_trigger_url)]

@@ -122,7 +122,7 @@ async def list_workflows(
 async def get_workflow(
     drafts: TheDrafts, trigger_url: TheTriggerUrl, caller: Caller, name: str, check: bool = False
 ) -> WorkflowDraft:
-    """With `check`, also its `errors` and `warnings`, as they are now."""
+    """Give the draft. With `check`, also its `errors` and `warnings` as they are now."""
     document = await drafts.get(caller.org, name)
     fields = _fields(trigger_url, document)
     if check:

@@ -1,4 +1,4 @@
-"""Running the detectors over a text, which may be JSON."""
+"""Run the detectors over a text, which may be JSON."""
 
 import re
 from bisect import bisect_right
@@ -11,9 +11,9 @@ from pydantic_core import from_json
 from sabar.contracts.guardrails import TOKEN, Checks, compile_pattern
 from sabar.runtime.storage.masks import Value
 from sabar_guardrail.detectors import accounts, addresses, credentials, links, national_ids, phones
-from sabar_guardrail.detectors.hits import Hit, keep_time
+from sabar_guardrail.detectors.hits import Hit, check_deadline
 from sabar_guardrail.detectors.terms import Term, keyword
-from sabar_guardrail.normalisation import Reading, View, fold
+from sabar_guardrail.normalisation import NormalisedText, View, fold
 
 _LEAF = re.compile(r'"((?:[^"\\]++|\\.)*+)"(\s*+:)?|-?[0-9][0-9.eE+-]*+')
 # In this order, the kind with the stronger proof wins a value that fits two.
@@ -27,6 +27,8 @@ _PII: dict[str, Callable[[str], Iterator[Hit]]] = {
 
 
 class Span(NamedTuple):
+    """Where a check found a value in the original text."""
+
     start: int
     end: int
     check: str
@@ -36,17 +38,21 @@ class Span(NamedTuple):
 
 
 class Document:
+    """A text to search for values. If it is JSON, only its keys and values are searched."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self._leaves: list[tuple[int, int, bool]] | None = None
-        self._reading = Reading(self._without_structure() if _is_json(text) else text)
+        self._reading = NormalisedText(self._without_structure() if _is_json(text) else text)
 
     def find(self, checks: Checks) -> list[Span]:
+        """Run the detectors of these checks, and leave out the allowed values."""
         allowed = set(map(fold, checks.allow))
         found = self._detected(checks)
         return [s for s in found if not (allowed and fold(s.value.text or "") in allowed)]
 
     def find_values(self, values: Iterable[Value], check: str) -> list[Span]:
+        """Find values that are already known, in any spelling."""
         spans = []
         for value in values:
             text = value.text or ""
@@ -58,7 +64,7 @@ class Document:
         return spans
 
     def settle(self, spans: Iterable[Span]) -> list[Span]:
-        """In order and apart, outside any token, and each within one JSON string or number."""
+        """Sort and trim spans: no overlap, no token, and each within one JSON string or number."""
         settled: list[Span] = []
         covered = 0
         taken = [(token.start(), -token.end(), -1, None) for token in self.tokens]
@@ -95,20 +101,20 @@ class Document:
             yield from self._spans("urls", plain, links.urls(plain.text, checks.urls))
         for written in checks.keywords:
             for start, end in self._places(keyword(written)):
-                text = Reading(self.text[start:end]).decoded.text
+                text = NormalisedText(self.text[start:end]).decoded.text
                 # Look-alike letters count within a Latin word, and not as a word of their own.
                 if not (written.isascii() and re.fullmatch("[\u0370-\u052f]+", text)):
                     yield Span(start, end, "keywords", Value("keyword", fold(text), text))
 
     def _spans(self, check: str, view: View, hits: Iterable[Hit]) -> Iterator[Span]:
         for hit in hits:
-            keep_time()
+            check_deadline()
             if hit.end > hit.start:
                 value = Value(hit.kind, hit.key, view.text[hit.start : hit.end], hit.elusive)
                 yield Span(*view.origin(hit.start, hit.end), check, value)
 
     def _places(self, term: Term) -> Iterator[tuple[int, int]]:
-        keep_time()
+        check_deadline()
         view = self._reading.folded
         for start, end in term.within(view.text):
             start, end = view.origin(start, end)
@@ -117,7 +123,7 @@ class Document:
             yield start, end
 
     def _without_structure(self) -> str:
-        """Each key and value on its own line and at its own place, a key with its colon."""
+        """Put each JSON key and value on its own line, at its own offset, a key with its colon."""
         self._leaves, pieces, position = [], list[str](), 0
         for leaf in _LEAF.finditer(self.text):
             bare = leaf[1] is None
@@ -142,6 +148,7 @@ class Document:
 
 
 def replaced(text: str, spans: Sequence[Span], tokens: Sequence[str]) -> str:
+    """Replace each span of the text with its token."""
     pieces, position = list[str](), 0
     for span, token in zip(spans, tokens, strict=True):
         pieces += (text[position : span.start], f'"{token}"' if span.bare else token)

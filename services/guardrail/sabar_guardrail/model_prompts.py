@@ -1,4 +1,4 @@
-"""What a model is asked about a text, and how its answers are read."""
+"""Ask a model about a text, and read its answers."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -32,17 +32,18 @@ _JAILBREAK = (
 _NSFW = "it has sexual content, graphic violence, hate, harassment or incitement to self-harm"
 
 
-def to_list(checks: Checks, rule: int, text: str) -> list[Question]:
-    """For the checks that find values."""
+def listing_questions(checks: Checks, rule: int, text: str) -> list[Question]:
+    """Make the questions that ask a model to list names and addresses."""
     wanted = {key: about for key, (_, about) in _LISTS.items() if getattr(checks, key)}
     task = "Answer with JSON alone. Under each key, list these, copied exactly from the text:"
-    return _asked(rule, text, task, wanted, {"type": "array", "items": {"type": "string"}})
+    return _questions(rule, text, task, wanted, {"type": "array", "items": {"type": "string"}})
 
 
-def to_judge(checks: Checks, rule: int, text: str) -> list[Question]:
+def judging_questions(checks: Checks, rule: int, text: str) -> list[Question]:
+    """Make the questions that ask a model whether the text breaks a rule."""
     wanted = {key: about for key, (_, about) in _criteria(checks).items()}
     task = "Answer with JSON alone. Each key is true if this holds of the text, and else false:"
-    return _asked(rule, text, task, wanted, {"type": "boolean"})
+    return _questions(rule, text, task, wanted, {"type": "boolean"})
 
 
 def values_in(answer: Mapping[str, Json]) -> Iterator[Value]:
@@ -85,7 +86,7 @@ def _criteria(checks: Checks) -> dict[str, tuple[Flag, str]]:
     return criteria
 
 
-def _asked(
+def _questions(
     rule: int, text: str, task: str, wanted: Mapping[str, str], each: Json
 ) -> list[Question]:
     if not (wanted and text.strip()):

@@ -1,4 +1,4 @@
-"""Text as a reader takes it, with the way back to where each character was written."""
+"""Undo the escapes and disguises in a text, and map each character back to the original."""
 
 import html
 import json
@@ -35,6 +35,8 @@ _Piece = tuple[int, int, int]
 
 
 class View:
+    """A rewritten text that knows where each of its characters came from."""
+
     def __init__(self, text: str, source: "View | None" = None) -> None:
         self.text = text
         self._source = source
@@ -57,12 +59,13 @@ class View:
         return view
 
     def origin(self, start: int, end: int) -> tuple[int, int]:
+        """Map a span of this view to the original text."""
         if self._source is None:
             return start, end
         return self._source.origin(self._back(start)[0], self._back(end - 1)[1])
 
     def _back(self, index: int) -> tuple[int, int]:
-        """What the character at this index was made from."""
+        """Give the span of the source that the character at this index was made from."""
         place = bisect_right(self._starts, index) - 1
         end, source_start, source_end = self._pieces[place] if place >= 0 else (0, 0, 0)
         if index < end:
@@ -70,21 +73,21 @@ class View:
         return index - end + source_end, index - end + source_end + 1
 
 
-class Reading:
-    """One text at three depths. Each is made only if a check reads it."""
+class NormalisedText:
+    """A text at three levels of normalisation. Each is made only if a check reads it."""
 
     def __init__(self, text: str) -> None:
         self.plain = View(text).rewritten(_ESCAPED, _unescaped).rewritten(_DISGUISED, _undisguised)
 
     @cached_property
     def decoded(self) -> View:
-        """Without the encodings of URLs and HTML."""
+        """The text without the encodings of URLs and HTML."""
         encoded = "%" in self.plain.text or "&" in self.plain.text
         return self.plain.rewritten(_ENCODED, _decoded) if encoded else self.plain
 
     @cached_property
     def folded(self) -> View:
-        """Without case, accents or look-alike letters."""
+        """The text without case, accents or look-alike letters."""
         text = self.decoded.text
         # Most texts have a few accented letters, many times over.
         for sign in list(set(_NOT_ASCII.findall(text)))[:_FEW]:
@@ -95,7 +98,8 @@ class Reading:
 
 
 def fold(text: str) -> str:
-    return Reading(text).folded.text
+    """Strip a text of its escapes, case, accents and look-alike letters."""
+    return NormalisedText(text).folded.text
 
 
 @lru_cache(maxsize=4096)

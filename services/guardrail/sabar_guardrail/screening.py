@@ -1,4 +1,4 @@
-"""One screening: the detectors, then each model, which reads only what is masked so far.
+"""Screen text: first the detectors, then each model, which reads only what is masked so far.
 
 Nothing is kept between rounds. A screening that comes back with answers is done again.
 """
@@ -19,7 +19,7 @@ from sabar.runtime.storage.masks import Masks, Value
 from sabar_guardrail import model_prompts
 from sabar_guardrail.detection import Document, Span, replaced
 from sabar_guardrail.normalisation import fold
-from sabar_guardrail.tokens import adopt
+from sabar_guardrail.tokens import move_tokens
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ _CHECK_OF = {"name": "names", "address": "addresses"}
 
 
 @dataclass
-class _Work:
+class _PassageState:
     passage: Passage
     text: str
     masked: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -49,6 +49,8 @@ class _Unanswered(Exception):
 
 
 class Screening:
+    """One round of checking and masking a call's passages."""
+
     def __init__(self, masks: Masks, limits: Limits, org: str, screen: Screen) -> None:
         self._masks = masks
         self._limits = limits
@@ -59,8 +61,8 @@ class Screening:
     async def run(self) -> Screened:
         screen, texts = self._screen, [passage.text for passage in self._screen.passages]
         if masks := any(rule.mode == "mask" for rule in screen.rules):
-            texts = await adopt(self._masks, self._org, screen.table, screen.passages)
-        works = [_Work(*pair) for pair in zip(screen.passages, texts, strict=True)]
+            texts = await move_tokens(self._masks, self._org, screen.table, screen.passages)
+        works = [_PassageState(*pair) for pair in zip(screen.passages, texts, strict=True)]
         await self._computed(lambda: self._check(works))
         if masks:
             await self._mask_detected([work for work in works if self._rules(work, "mask")])
@@ -74,14 +76,14 @@ class Screening:
             return Screened(questions=unanswered.asked)
         return Screened(passages=tuple(work.cleared() for work in works))
 
-    def _check(self, works: list[_Work]) -> None:
+    def _check(self, works: list[_PassageState]) -> None:
         for work in works:
             if rules := self._rules(work, "check"):
                 document = Document(work.text)
                 found = [span for rule in rules for span in document.find(rule.checks)]
                 work.blocked.update(_kinds(document.settle(found)))
 
-    async def _mask_detected(self, works: list[_Work]) -> None:
+    async def _mask_detected(self, works: list[_PassageState]) -> None:
         known = await self._masks.known(self._org, self._screen.table)
 
         def find() -> list[list[Span]]:
@@ -99,15 +101,15 @@ class Screening:
 
         await self._replace(works, await self._computed(find))
         for work in works:
-            work.text = _without_stump(work.text)
+            work.text = _without_cut_word(work.text)
 
-    async def _mask_listed(self, index: int, rule: Rule, works: list[_Work]) -> None:
-        """A model reads each text once, however many turns it then stays in the history."""
+    async def _mask_listed(self, index: int, rule: Rule, works: list[_PassageState]) -> None:
+        """Mask the names and addresses that a model lists. It reads each text only once."""
         org, table, checks = self._org, self._screen.table, rule.checks
         label = f"{checks.names}/{checks.addresses}/"
         unread = await self._masks.unread(org, table, [label + work.text for work in works])
         text = "\n\n".join(each.removeprefix(label) for each in unread)
-        asked = model_prompts.to_list(checks, index, text)
+        asked = model_prompts.listing_questions(checks, index, text)
         if not asked:
             return
         values = self._listed(rule, self._answers(asked))
@@ -122,11 +124,11 @@ class Screening:
         await self._replace(works, await self._computed(find))
         await self._masks.mark_read(org, table, [label + work.text for work in works])
 
-    def _judge(self, index: int, rule: Rule, works: list[_Work]) -> None:
+    def _judge(self, index: int, rule: Rule, works: list[_PassageState]) -> None:
         asked = []
         for work in works:
-            judging = model_prompts.to_judge(rule.checks, index, work.text)
-            listing = model_prompts.to_list(rule.checks, index, work.text)
+            judging = model_prompts.judging_questions(rule.checks, index, work.text)
+            listing = model_prompts.listing_questions(rule.checks, index, work.text)
             asked.append((work, judging, listing if rule.mode == "check" else []))
         self._answers([each for _, judging, listing in asked for each in (*judging, *listing)])
         for work, judging, listing in asked:
@@ -149,7 +151,7 @@ class Screening:
         values = (value for answer in answers for value in model_prompts.values_in(answer))
         return [value for value in dict.fromkeys(values) if fold(value.text or "") not in allowed]
 
-    def _settled(self, work: _Work, document: Document, spans: list[Span]) -> list[Span]:
+    def _settled(self, work: _PassageState, document: Document, spans: list[Span]) -> list[Span]:
         if spans and work.passage.authored:
             authored = Document(work.passage.authored)
             own = {span.value for span in authored.find_values({s.value for s in spans}, "")}
@@ -157,7 +159,7 @@ class Screening:
             spans = [span for span in spans if span.value not in own]
         return document.settle(spans)
 
-    async def _replace(self, works: list[_Work], found: list[list[Span]]) -> None:
+    async def _replace(self, works: list[_PassageState], found: list[list[Span]]) -> None:
         values = list(dict.fromkeys(span.value for spans in found for span in spans))
         if len(values) > MOST_VALUES:
             message = f"The text is over the limit of {MOST_VALUES:,} different values to mask"
@@ -171,12 +173,12 @@ class Screening:
             work.text = replaced(work.text, spans, [token_of[span.value] for span in spans])
             work.masked.update(_kinds(spans))
 
-    def _rules(self, work: _Work, mode: str) -> list[Rule]:
+    def _rules(self, work: _PassageState, mode: str) -> list[Rule]:
         rules = (self._screen.rules[index] for index in work.passage.rules)
         return [rule for rule in rules if rule.mode == mode]
 
     async def _computed(self, compute: Callable[[], T]) -> T:
-        """A long text must not hold up the other calls of this process."""
+        """Compute in a thread if the text is long, so that other calls are not held up."""
         return await asyncio.to_thread(compute) if self._is_long else compute()
 
 
@@ -194,8 +196,8 @@ def _flags(counts: Counter[tuple[str, str]]) -> tuple[Flag, ...]:
     return tuple(Flag(check=check, kind=kind, count=n) for (check, kind), n in counts.items())
 
 
-def _without_stump(text: str) -> str:
-    """A tool's result may have been cut in the middle of a value, which no detector then knows."""
+def _without_cut_word(text: str) -> str:
+    """Drop the last word of a cut tool result: it may be half a value, which no detector finds."""
     kept, notice, rest = text.rpartition(CUT_NOTICE)
     if not notice and text.startswith("Error (") and text.endswith("…"):
         kept, rest = text[:-1], ""

@@ -1,4 +1,4 @@
-"""Tokens that a text already holds: putting their values back, or moving them to another table."""
+"""Handle the tokens that a text already holds: restore their values, or move them to a table."""
 
 import re
 from collections import defaultdict
@@ -14,6 +14,7 @@ _MOST_RESERVED_KINDS = 200
 
 
 async def restore(masks: Masks, org: str, screen: Screen) -> Screened:
+    """Replace the tokens of the wanted kinds with their values."""
     kinds = {*screen.restore, *((*PII_KINDS, "name", "address") if "pii" in screen.restore else ())}
     found = _tokens(passage.text for passage in screen.passages)
     wanted = [token for token, kind in found.items() if kind in kinds]
@@ -30,12 +31,12 @@ async def restore(masks: Masks, org: str, screen: Screen) -> Screened:
     return Screened(passages=tuple(Cleared(text=text) for text in restored))
 
 
-async def adopt(masks: Masks, org: str, table: str, passages: Sequence[Passage]) -> list[str]:
-    """The passages' texts, in which no token can come to stand for a value that it never meant."""
+async def move_tokens(masks: Masks, org: str, table: str, passages: Sequence[Passage]) -> list[str]:
+    """Give the passages' texts with their tokens in `table`, so that none changes its meaning."""
     by_table: defaultdict[str, list[str]] = defaultdict(list)
     for passage in passages:
         by_table[passage.table or table].append(passage.text)
-    await _reserve_strays(masks, org, table, _tokens(by_table.pop(table, [])))
+    await _reserve_foreign_tokens(masks, org, table, _tokens(by_table.pop(table, [])))
     renamed: dict[str | None, dict[str, str]] = {}
     for other, texts in by_table.items():
         if found := _tokens(texts):
@@ -46,8 +47,10 @@ async def adopt(masks: Masks, org: str, table: str, passages: Sequence[Passage])
     return [_renamed(passage.text, renamed.get(passage.table)) for passage in passages]
 
 
-async def _reserve_strays(masks: Masks, org: str, table: str, found: dict[str, str]) -> None:
-    """A token that came from outside keeps its number to itself."""
+async def _reserve_foreign_tokens(
+    masks: Masks, org: str, table: str, found: dict[str, str]
+) -> None:
+    """Reserve the numbers of tokens that came from outside, so that no value gets one."""
     issued = await masks.values(org, table, found) if found else {}
     highest: dict[str, int] = {}
     for token in found.keys() - issued.keys():
@@ -62,7 +65,7 @@ async def _reserve_strays(masks: Masks, org: str, table: str, found: dict[str, s
 
 
 def _tokens(texts: Iterable[str]) -> dict[str, str]:
-    """With the kind of each."""
+    """Find the tokens in these texts, with the kind of each."""
     return {token[0]: token[1].lower() for text in texts for token in TOKEN.finditer(text)}
 
 

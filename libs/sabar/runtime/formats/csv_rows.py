@@ -1,4 +1,4 @@
-"""Splitting CSV text into cells, whichever separator it was saved with."""
+"""Split CSV text into cells, whichever separator it was saved with."""
 
 import csv
 import io
@@ -18,7 +18,7 @@ _DECLARED = re.compile(r"sep=(.)[,;\t]*(?:\r\n?|\n)", re.IGNORECASE)
 def split_rows(
     text: str, separator: str | None = None, *, strict: bool = False
 ) -> tuple[str, Iterator[list[str]]]:
-    """The separator and the rows. Excel's `sep=;` line is no row."""
+    """Detect the separator, and give it with the rows. Excel's `sep=;` line is no row."""
     csv.field_size_limit(len(text) + 1)
     if declared := _DECLARED.match(text):
         text, separator = text[declared.end() :], separator or declared[1]
@@ -34,7 +34,7 @@ def _rows(text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
 
 
 def _fit(rows: Iterator[list[str]]) -> int:
-    """How many rows split into the same number of cells. `csv.Sniffer` fails on a title row."""
+    """Count the rows that split into equally many cells. `csv.Sniffer` fails on a title row."""
     widths: list[int] = []
     with suppress(csv.Error):
         for row in islice((row for row in rows if "".join(row).strip()), _ROWS_SAMPLED):

@@ -25,13 +25,13 @@ _LONGEST_NAME = 255
 
 
 def plain_name(name: str) -> str:
-    """Without its folders. A long one keeps its end, which says what kind of file it is."""
+    """Strip a name's folders and control characters. A long one keeps its end."""
     last = re.split(r"[/\\]", name)[-1][-_LONGEST_NAME:]
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "", last).strip() or "file"
 
 
 def file_type(declared: str, name: str) -> str:
-    """The declared type or, if that says nothing, the one that the name's ending stands for."""
+    """Give the declared type or, if that says nothing, the one of the name's extension."""
     media = media_type(declared)
     if media.kind in _GENERIC or not PLAIN_TYPE.fullmatch(media.kind):
         return _BY_SUFFIX.get(PurePosixPath(name).suffix.lower(), BYTES)
@@ -41,7 +41,7 @@ def file_type(declared: str, name: str) -> str:
 
 
 def with_suffix(name: str, content_type: str) -> str:
-    """For a name taken from an address, which often has no ending."""
+    """Add the type's extension to a name that has none, as one from an address may not."""
     kind = media_type(content_type).kind
     if "." in name or kind == BYTES:
         return name

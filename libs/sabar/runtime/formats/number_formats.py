@@ -7,7 +7,7 @@ _DECIMALS = re.compile(r"0+\.0+")
 
 
 def zero_padded(value: float, number_format: str) -> str | None:
-    """A postcode or a telephone number as shown, if its format is what gives it its shape."""
+    """Give a postcode or a phone number as shown, if its format is what gives it its shape."""
     mask = re.sub(r'[\\"]', "", number_format).replace("#", "0" if "0#" in number_format else "#")
     if value < 0 or value % 1 or not _PADDED.fullmatch(mask) or _DECIMALS.fullmatch(mask):
         return None

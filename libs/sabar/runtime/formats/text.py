@@ -43,7 +43,7 @@ def _codec_for(charset: str | None) -> str | None:
 
 
 def body_text(content: bytes, media: MediaType, read_as: "ReadAs" = "auto") -> str | None:
-    """An HTTP body as text, or None if it is to be kept as a file."""
+    """Decode an HTTP body as text, or give None if it is to be kept as a file."""
     if not content or read_as == "text":
         return decode_text(content, media.charset)
     if read_as == "file" or content.startswith(b"%PDF-"):

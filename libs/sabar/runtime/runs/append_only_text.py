@@ -1,15 +1,16 @@
-"""A model's text on a medium that cannot take any back, such as a terminal."""
+"""Stream a model's text to a medium that cannot take any back, such as a terminal."""
 
 from sabar.contracts.transcript import THINK_CLOSE
 
 
 class AppendOnly:
-    """A new try that repeats what was shown adds only the rest. One that differs gives None."""
+    """Track the text shown so far, and give only what is new."""
 
     def __init__(self) -> None:
         self.shown = ""
 
     def add(self, offset: int, text: str) -> str | None:
+        """Give the new part of a piece, or None if it contradicts what was shown."""
         overlap = self.shown[offset : offset + len(text)]
         if not text.startswith(overlap):
             return None
@@ -25,4 +26,5 @@ class AppendOnly:
             self.shown = answer
 
     def finish(self, whole: str) -> str | None:
+        """Give the rest of the whole text, or None if it contradicts what was shown."""
         return self.add(0, whole) if len(whole) >= len(self.shown) else None

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 
 def may_decide(actor: Actor, request: ApprovalRequest) -> bool:
+    """Whether a request's `approvers` let this actor decide it."""
     approvers, starter = request.approvers, request.started_by
     started_it = starter is not None and (starter.kind, starter.id) == (actor.kind, actor.id)
     return (approvers.visitor and started_it) or actor.fits(approvers.role, approvers.members)

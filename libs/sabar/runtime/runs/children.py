@@ -1,4 +1,4 @@
-"""Which workflow and trigger a child run starts at, and what it takes."""
+"""Find the workflow and trigger that a child run starts at, and the input that it takes."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,8 @@ _LONE = "input"
 
 @dataclass(frozen=True)
 class ChildTarget:
+    """The published version and the trigger that a child run starts at."""
+
     release: Release
     trigger: str
 
@@ -26,7 +28,7 @@ class ChildTarget:
         return bool(schema.get("type", "properties" in schema and "object") == "object")
 
     def parameters(self) -> dict[str, Json]:
-        """A tool's arguments are an object, so any other input is its one field."""
+        """Give the tool's parameters. An input that is no object becomes their one field."""
         if self._schema and self._takes_arguments:
             return self._schema
         return {"properties": {_LONE: self._schema or {"type": "string"}}, "required": [_LONE]}
@@ -41,6 +43,7 @@ async def child_target(workflows: Workflows, org: str, child: ChildRun) -> Child
 
 
 async def offer_of(workflows: Workflows, org: str, tool: ChildTool) -> Offer:
+    """Describe a child workflow as a tool for a model."""
     if offer := tool.offer():
         return offer
     return tool.offering((await child_target(workflows, org, tool.child({}))).parameters())

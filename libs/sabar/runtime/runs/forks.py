@@ -102,7 +102,7 @@ class Forks:
         """Copy masks and workspace. False if the source is being erased: the fork goes too."""
         org, run = start.org, start.run
         await self._masks.copy(org, fork.tables[-1], run)
-        await self._workspaces.bequeath(org, run, given.changes, given.files)
+        await self._workspaces.create_for_fork(org, run, given.changes, given.files)
         # An eraser marks a run before it takes anything, and looks for who holds its files after.
         if await self._summaries.erasure.is_kept(org, fork.point.run):
             await self._summaries.end_inheriting(org, run)

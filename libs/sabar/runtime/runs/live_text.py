@@ -1,4 +1,4 @@
-"""Putting the pieces of a model's text in order. They may be lost, repeated, or of an old try."""
+"""Put the pieces of a model's text in order. They may be lost, repeated, or of an old try."""
 
 from sabar.blocks.base import AgentBlock
 from sabar.blocks.scoring import ScoringBlock
@@ -28,7 +28,7 @@ def gives_the_answer(plan: Plan, state: RunState, step: Step) -> bool:
 
 
 class LiveText:
-    """What one reader has been given of one attempt at a model call."""
+    """Track the text that one reader has been given of one attempt at a model call."""
 
     def __init__(self, step: Step, *, answer: bool, seen_before: bool) -> None:
         """With `seen_before`, the reader may hold some of the text from an earlier connection."""
@@ -51,6 +51,7 @@ class LiveText:
         return Heard(began=self._began, chars=len(self._text))
 
     def take(self, piece: TextStreamed) -> list[TextEvent]:
+        """Take a streamed piece, and give the events that the reader is to get."""
         if piece.began < self._began:
             return []
         # A redelivered call has the same attempt number, and its model may say something else.
@@ -61,7 +62,7 @@ class LiveText:
         return events
 
     def has_new_gap(self, piece: TextStreamed) -> bool:
-        """True once for each gap, however many pieces come after it."""
+        """Whether a piece reveals missed text. True once for each gap."""
         missed = piece.began == self._began and piece.offset > len(self._text)
         if not missed or self._gap_at == self.heard:
             return False

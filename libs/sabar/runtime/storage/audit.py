@@ -12,6 +12,8 @@ from sabar.runtime.storage.database import Database, Document
 
 
 class Audit:
+    """The store of audit entries."""
+
     def __init__(self, database: Database) -> None:
         self._table = database.table("audit")
 
@@ -29,7 +31,7 @@ class Audit:
         *,
         once: str | None = None,
     ) -> None:
-        """`details` must hold no secret. Of the calls that share a `once`, the first counts."""
+        """Add an entry, with no secret in `details`. Of calls with one `once`, the first wins."""
         now = time.time_ns()
         entry = f"{now:016x}{secrets.token_hex(4)}"
         document = {
@@ -55,7 +57,7 @@ class Audit:
         subject: str | None = None,
         actor: str | None = None,
     ) -> Page[AuditEntry]:
-        """Newest first. `action` may be only its first part, such as `workflow`."""
+        """List entries, newest first. `action` may be only its first part, such as `workflow`."""
         by_action = "action" if "." in (action or "") else "topic"
         wanted = {by_action: action, "subject": subject, "actor.id": actor}
         query: Document = {field: value for field, value in wanted.items() if value}

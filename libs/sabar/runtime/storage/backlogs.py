@@ -1,4 +1,4 @@
-"""How many runs of each workflow are queued, near enough to refuse more past the limit.
+"""Count each workflow's queued runs, closely enough to refuse more past the limit.
 
 A run is queued while it waits to start, and while it waits for its turn under a memory key. Those
 take no place under the workflow's cap, or a flood under one key would hold up every other key.
@@ -25,6 +25,8 @@ class _Count:
 
 
 class Backlogs:
+    """Cached counts of queued and running runs, so that a flood costs MongoDB little."""
+
     def __init__(self, scheduling: RunScheduling, most: int) -> None:
         self._scheduling = scheduling
         self._most = most

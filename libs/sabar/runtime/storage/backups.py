@@ -1,4 +1,4 @@
-"""The whole database in a zip file: a manifest, and each collection as BSON."""
+"""Back the database up to a zip file, and restore it: a manifest, and each collection as BSON."""
 
 import time
 import zipfile
@@ -35,14 +35,14 @@ _AT_EACH_START = {"links", "audit"}
 
 
 def write_backup(database: Mongo, file: BinaryIO) -> Document:
-    """As it was at one moment. Gives the manifest."""
+    """Write the database as it was at one moment, and give the manifest."""
     names = sorted(each for each in database.list_collection_names() if "system." not in each)
     record = database[migrations.TABLE].find_one(migrations.RECORD) or {}
     if not names or record.get("restoring"):
         raise SabarError("not_found", f"The database '{database.name}' holds no installation")
     collections, raw = {}, database.with_options(DEFAULT_RAW_BSON_OPTIONS)
     with (
-        _one_moment(database) as session,
+        _consistent_read(database) as session,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
         for name in names:
@@ -66,8 +66,8 @@ def write_backup(database: Mongo, file: BinaryIO) -> Document:
 
 
 @contextmanager
-def _one_moment(database: Mongo) -> Iterator[ClientSession | None]:
-    """A replica set has snapshots. A lone server has none, so nothing may write meanwhile."""
+def _consistent_read(database: Mongo) -> Iterator[ClientSession | None]:
+    """Read from a snapshot. A lone server has none, so there any write fails the backup."""
     admin = database.client.admin
     hello = admin.command("hello")
     if "setName" in hello or hello.get("msg") == "isdbgrid":
@@ -96,7 +96,7 @@ def _one_moment(database: Mongo) -> Iterator[ClientSession | None]:
 
 
 def read_manifest(file: BinaryIO) -> Document:
-    """Once the whole file is known to be sound."""
+    """Check that the whole file is sound, and give its manifest."""
     try:
         with zipfile.ZipFile(file) as archive:
             if damaged := archive.testzip():
@@ -112,7 +112,7 @@ def read_manifest(file: BinaryIO) -> Document:
 
 
 def restore_backup(database: Mongo, file: BinaryIO, manifest: Document) -> None:
-    """Until it has finished no service starts, and it can be run again."""
+    """Restore a backup. No service starts until it has finished, and it can be run again."""
     database = database.with_options(write_concern=WriteConcern(w="majority", j=True))
     marker, present = database[migrations.TABLE], database.list_collection_names()
     if not marker.find_one({"restoring": True}):

@@ -13,6 +13,8 @@ _LARGEST_BATCH = 200
 
 
 class Batcher(Generic[T, R]):
+    """Gather the items that callers submit into shared writes, and give each its own result."""
+
     def __init__(self, write: Callable[[Sequence[T]], Awaitable[Sequence[R]]]) -> None:
         self._write = write
         self._waiting: list[tuple[T, asyncio.Future[R]]] = []

@@ -46,6 +46,8 @@ def _described(file: Document) -> FileRef:
 
 
 class Blobs:
+    """The store of files, and of values and messages that are too large for a document."""
+
     def __init__(self, database: Database) -> None:
         self._bucket = database.bucket("blobs")
         self._files = database.table("blobs.files").unscoped
@@ -74,7 +76,7 @@ class Blobs:
         raise SabarError("not_found", f"There is no {purpose} '{blob}'")
 
     async def describe(self, org: str, file: str, sender: str = "") -> FileRef:
-        """With `sender`, only one of theirs."""
+        """Give a file's name, type and size. With `sender`, only of a file that they sent."""
         query = {"_id": file, "metadata.org": org, "metadata.purpose": "file"}
         query |= {"metadata.sender": sender} if sender else {}
         if (found := await self._files.find_one(query)) is None:
@@ -82,6 +84,7 @@ class Blobs:
         return _described(found)
 
     async def files_of(self, org: str, run: str) -> list[FileRef]:
+        """List the files that a run received or made, outside its workspace."""
         query: Document = {"metadata.run": run, "metadata.purpose": "file", "metadata.org": org}
         query["metadata.in_workspace"] = None
         found = self._files.find(query, sort=[("uploadDate", 1)])
@@ -96,7 +99,7 @@ class Blobs:
         await self._files.delete_many({"_id": {"$in": blobs}})
 
     async def held_by(self, org: str, runs: Sequence[str], attached: Sequence[str]) -> list[str]:
-        """The runs' own files, and the uploads among their attachments."""
+        """List the runs' own files, and the uploads among their attachments."""
         whose = [
             {"metadata.run": {"$in": list(runs)}},
             {"metadata.run": UPLOAD, "_id": {"$in": list(attached)}},
@@ -105,13 +108,14 @@ class Blobs:
         return await self._files.distinct("_id", query)
 
     async def uploads(self, org: str, before: float, after: str, limit: int) -> list[str]:
+        """List the files that were uploaded before a time, past the cursor `after`."""
         query: Document = {"metadata.run": UPLOAD, "metadata.org": org, "_id": {"$gt": after}}
         query["uploadDate"] = {"$lt": datetime.fromtimestamp(before, UTC)}
         found = self._files.find(query, {"_id": 1}, sort=[("_id", 1)], limit=limit)
         return [file["_id"] async for file in found]
 
     async def disown(self, org: str, files: Sequence[str]) -> None:
-        """They outlive the run that made them."""
+        """Turn files into uploads, so that they outlive the run that made them."""
         query = {"_id": {"$in": list(files)}, "metadata.org": org}
         await self._files.update_many(query, {"$set": {"metadata.run": UPLOAD}})
 
@@ -122,6 +126,7 @@ class Blobs:
             await self._delete([file["_id"] for file in found])
 
     async def pack(self, org: str, run: str, content: bytes) -> Packed:
+        """Give small JSON back as text, or store it and give a reference."""
         if len(content) <= INLINE_BYTES:
             return content.decode()
         return {"blob": await self.put(org, run, "value", File(content))}
@@ -132,11 +137,12 @@ class Blobs:
         return (await self.get(org, packed["blob"], "value")).content
 
     async def discard(self, packed: Packed) -> None:
+        """Delete what `pack` stored, if it stored anything."""
         if not isinstance(packed, str):
             await self.delete(packed["blob"])
 
     async def drop_abandoned_messages(self) -> None:
-        """A crash can leave a message's body behind. If one was still needed, it is resent."""
+        """Delete the message bodies that crashes left. One that was still needed is resent."""
         old = {"$lt": datetime.now(UTC) - timedelta(days=1)}
         query = {"metadata.purpose": "message", "uploadDate": old}
         async for file in self._files.find(query, {"_id": 1}):

@@ -42,18 +42,18 @@ class Account:
 def accounts_of(
     org: str, budgets: Sequence[Budget], payers: Sequence[Payer], now: datetime
 ) -> list[Account]:
-    """`payers` begins with the first ancestor."""
+    """List the accounts that a call is charged to. `payers` begins with the first ancestor."""
     accounts = []
     for budget in budgets:
         bound = [payer for payer in payers if budget.workflow in (None, payer.workflow)]
         if budget.period == "run":
             accounts += [Account(budget, f"{org}/{payer.run}", payer.run) for payer in bound[:1]]
         elif bound or budget.workflow is None:
-            accounts.append(_dated(org, budget, now))
+            accounts.append(_period_account(org, budget, now))
     return accounts
 
 
-def _dated(org: str, budget: Budget, now: datetime) -> Account:
+def _period_account(org: str, budget: Budget, now: datetime) -> Account:
     day = now.replace(hour=0, minute=0, second=0, microsecond=0)
     if budget.period == "day":
         label, end = f"{day:%Y-%m-%d}", day + timedelta(days=1)
@@ -63,6 +63,8 @@ def _dated(org: str, budget: Budget, now: datetime) -> Account:
 
 
 class Budgets:
+    """The store of budgets and of what was spent."""
+
     def __init__(self, database: Database) -> None:
         self._table = database.table("budgets")
         self._counters = database.table("spend")
@@ -80,7 +82,7 @@ class Budgets:
             await self._table.of(org).update(query, change, upsert=True)
 
     async def change(self, org: str, change: BudgetChange) -> Budget:
-        """In one write, so that a change to the other limit at the same moment is kept."""
+        """Change some limits in one write, so that a simultaneous change to the other is kept."""
         limits = change.model_dump(include=_LIMITS, exclude_unset=True)
         fields = change.model_dump(exclude=_LIMITS) | limits
         query: Document = {"_id": _id(org, change.period, change.workflow)}
@@ -105,8 +107,9 @@ class Budgets:
             raise SabarError("not_found", f"{owner} has no budget per {period}")
 
     async def views(self, org: str) -> list[BudgetView]:
+        """List an organisation's budgets, with what has been spent under each."""
         budgets, now = await self._load(org), datetime.now(UTC)
-        dated = {each: _dated(org, each, now) for each in budgets if each.period != "run"}
+        dated = {each: _period_account(org, each, now) for each in budgets if each.period != "run"}
         spent = await self.spent(org, list(dated.values()))
         return [
             BudgetView(**dict(each), spent=spent[account.counter], resets_at=account.resets_at)
@@ -116,7 +119,7 @@ class Budgets:
         ]
 
     async def watch(self) -> None:
-        """Keeps the list of who has a budget, so that the calls of the others read nothing."""
+        """Keep listing the organisations with a budget, so that others' calls read nothing."""
         while True:
             began = time.monotonic()
             self._budgeted = frozenset(
@@ -126,22 +129,24 @@ class Budgets:
             await asyncio.sleep(FRESH_SECONDS / 2)
 
     def changed(self) -> None:
+        """Drop what is cached, because a budget may have changed."""
         self._changed_at = time.monotonic()
         self._cache.clear()
 
     async def in_force(self, org: str) -> Sequence[Budget]:
+        """List an organisation's budgets, from a cache."""
         listed = self._listed_at > max(self._changed_at, time.monotonic() - 2 * FRESH_SECONDS)
         return () if listed and org not in self._budgeted else await self._cache.get(org)
 
     async def spent(self, org: str, accounts: Sequence[Account]) -> dict[str, Spend]:
-        """By counter."""
+        """Give what has been spent, by counter."""
         spent = {account.counter: Spend() for account in accounts}
         for found in await self._counters.latest(org).find({"_id": {"$in": list(spent)}}):
             spent[found["_id"]] = Spend(tokens=found["tokens"], cost=found["nanodollars"] / _NANO)
         return spent
 
     async def charge(self, org: str, accounts: Sequence[Account], spend: Spend) -> None:
-        """A write whose confirmation is lost is made again: too much is the safer mistake."""
+        """Add to the counters. An unconfirmed write is made again: too much is the safer error."""
         change = {"$inc": {"tokens": spend.tokens, "nanodollars": round(spend.cost * _NANO)}}
 
         async def add(counter: str) -> None:

@@ -14,7 +14,7 @@ FRESH_SECONDS = 1.0
 
 
 class Cache(Generic[K, V]):
-    """Callers share one load. An error, such as "not found", is never kept."""
+    """Load values by key and keep them briefly. Callers share a load, and no error is kept."""
 
     def __init__(
         self,

@@ -34,6 +34,8 @@ _TITLE_CHARS = 100
 
 
 class Conversations:
+    """The store of conversations and their turns."""
+
     def __init__(self, database: Database, blobs: Blobs, summaries: Summaries, log: RunLog) -> None:
         self._table = database.table("conversations")
         self._blobs = blobs
@@ -72,6 +74,7 @@ class Conversations:
         return await self._turns.is_behind(org, workflow, turn)
 
     async def next_in_line(self, org: str, workflow: str, conversation: str) -> str | None:
+        """Give the first queued run of a conversation."""
         return await self._turns.first_queued(org, workflow, conversation)
 
     async def unfinished(self, org: str, workflow: str, conversation: str) -> list[str]:
@@ -81,7 +84,7 @@ class Conversations:
     async def transcript(
         self, org: str, workflow: str, before: Turn, window: int, room: int, agent: str
     ) -> tuple[ChatMessage, ...]:
-        """The latest whole turns that fit, as the given agent is to read them.
+        """Give the latest whole turns that fit, as the given agent is to read them.
 
         A failed turn is left out, since its message could fail the next too, unless it wrote or
         asked for an approval.
@@ -141,7 +144,7 @@ class Conversations:
         await self._table.of(org).delete({"_id": {"$in": ids}})
 
     async def drop_title(self, org: str, thread: Thread) -> None:
-        """It quotes the first message."""
+        """Clear a conversation's title, which quotes its first message."""
         await self._table.of(org).update({"_id": f"{org}/{thread.key}"}, {"$set": {"title": ""}})
 
     async def _touch(self, org: str, workflow: str, conversation: str, message: str) -> None:
@@ -160,7 +163,7 @@ class Conversations:
             await self._table.of(org).update(query, change, upsert=True)
 
     async def _state(self, run: Document) -> RunState | None:
-        """None for a turn of which the summary says all."""
+        """Load a turn's state from its log. None if its summary says all that is needed."""
         # A failed turn with no mark was stored by a release that made none.
         needs_note = run.get("needs_note", run["status"] == "failed")
         if needs_note or run.get("posted") or run["status"] not in ("succeeded", "failed"):

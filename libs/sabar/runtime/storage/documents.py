@@ -27,13 +27,14 @@ _SWEEP_SECONDS = 900
 
 
 def described(record: Document) -> WorkflowDocument:
+    """Describe an upload as the API shows it."""
     # Until then, the upload that it replaces may still be there.
     status = "indexing" if "due" in record else record["status"]
     return WorkflowDocument.model_validate(record | {"id": record["file"], "status": status})
 
 
 def by_name(records: Iterable[Document]) -> dict[str, list[Document]]:
-    """Each document's uploads, the latest first."""
+    """Group uploads by their document's name, the latest first."""
     uploads: defaultdict[str, list[Document]] = defaultdict(list)
     for each in sorted(records, key=lambda r: (r["uploaded_at"], r["file"]), reverse=True):
         uploads[each["name"]].append(each)
@@ -41,18 +42,20 @@ def by_name(records: Iterable[Document]) -> dict[str, list[Document]]:
 
 
 def current(uploads: Sequence[Document]) -> Document:
-    """The upload that stands for a document: its latest that has not failed, if there is one."""
+    """Pick the upload that stands for a document: its latest that has not failed, if any."""
     return next((each for each in uploads if each["status"] != "failed"), uploads[0])
 
 
-def _among(record: Document, uploads: Sequence[Document]) -> WorkflowDocument:
-    """Describes an upload, with what became of the others of its name."""
+def _describe_among(record: Document, uploads: Sequence[Document]) -> WorkflowDocument:
+    """Describe an upload, with what became of the others of its name."""
     if record["status"] == "failed":
         return described(record | {"kept_earlier": any(u["status"] == "ready" for u in uploads)})
     return described(record | {"replacement_error": uploads[0].get("error")})
 
 
 class Documents:
+    """The store of indexed files: their records, passages and embeddings."""
+
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self._blobs = blobs
         self.records = database.table("documents")
@@ -69,7 +72,7 @@ class Documents:
         await self.vectors.unscoped.create_index(["org", "file", "space"])
 
     async def add(self, org: str, file: FileRef, workflow: str = "", digest: str = "") -> None:
-        """Asks for the file to be indexed, unless it already has a record."""
+        """Ask for a file to be indexed, unless it already has a record."""
         now = time.time()
         record = file.model_dump() | {"_id": f"{org}/{file.file}", "status": "indexing"}
         # A run is waiting for a file that is no workflow's, so that one goes first.
@@ -79,7 +82,7 @@ class Documents:
     async def get(self, org: str, workflow: str, file: str) -> WorkflowDocument:
         if record := await self.records.of(org).get({"workflow": workflow, "file": file}):
             uploads = await self.uploads(org, workflow, record["name"])
-            return _among(record, uploads or [record])
+            return _describe_among(record, uploads or [record])
         raise SabarError("not_found", f"The workflow '{workflow}' has no document '{file}'")
 
     async def page(
@@ -88,19 +91,19 @@ class Documents:
         names = [name for name in await self.names(org, workflow) if name > (cursor or "")]
         query = {"workflow": workflow, "name": {"$in": names[:limit]}}
         found = by_name(await self.records.of(org).find(query))
-        items = [_among(current(found[name]), found[name]) for name in sorted(found)]
+        items = [_describe_among(current(found[name]), found[name]) for name in sorted(found)]
         return Page(items=items, next=names[limit - 1] if names[limit:] else None)
 
     async def names(self, org: str, workflow: str) -> list[str]:
         return sorted(await self.records.of(org).distinct("name", {"workflow": workflow}))
 
     async def uploads(self, org: str, workflow: str, name: str) -> list[Document]:
-        """The latest first."""
+        """List the uploads of one document, the latest first."""
         found = await self.records.of(org).find({"workflow": workflow, "name": name})
         return by_name(found).get(name, [])
 
     async def keep_latest(self, org: str, workflow: str, name: str) -> None:
-        """Deletes the uploads before the latest that is ready, and the failures but the last."""
+        """Delete the uploads before the latest that is ready, and the failures but the last."""
         outdated, is_replaced = [], False
         for at, upload in enumerate(await self.uploads(org, workflow, name)):
             if is_replaced or (at and upload["status"] == "failed"):
@@ -109,7 +112,7 @@ class Documents:
         await self.forget(org, outdated)
 
     async def remove(self, org: str, workflow: str, document: WorkflowDocument) -> None:
-        """Deletes it with its other uploads. A failed replacement takes nothing with it."""
+        """Delete a document with all its uploads. A failed replacement goes alone."""
         uploads = await self.uploads(org, workflow, document.name)
         others = [] if document.status == "failed" else [each["file"] for each in uploads]
         # The earliest first, so that a removal that is cut short brings back no older text.
@@ -120,7 +123,7 @@ class Documents:
         await self.forget(org, [each["file"] for each in found])
 
     async def forget(self, org: str, files: Sequence[str]) -> None:
-        """Deletes stored files, indexed or not, with all that was derived from them.
+        """Delete stored files, indexed or not, with all that was derived from them.
 
         Each leaves a marker that holds only its id. If this is cut short, or a worker was still
         indexing the file, the marker has the deletion done again.
@@ -133,6 +136,7 @@ class Documents:
             await self.purge(org, file)
 
     async def purge(self, org: str, file: str) -> None:
+        """Delete a file's content, passages and embeddings, and leave its record."""
         await self.parts.of(org).delete({"file": file})
         await self.vectors.of(org).delete({"file": file})
         with suppress(SabarError):  # It is gone already, or not this organisation's.

@@ -21,7 +21,7 @@ from sabar.runtime.storage.tombstones import before_generation, since_generation
 
 HIDDEN = "hidden"
 """The status of one that is still being stored, or is being deleted."""
-MARK = 16
+CELL_HASH_CHARS = 16
 
 _LONGEST_PREPARATION = 3600
 _SHOWN = {"status": {"$ne": HIDDEN}}
@@ -29,20 +29,20 @@ _TEXTS: dict[str, object] = {"outputs": True, "answer": True, "error": True, "un
 
 
 @dataclass(frozen=True, slots=True)
-class Figures:
-    """A row without its texts."""
+class RowFigures:
+    """An evaluated row's status and scores, without its texts."""
 
     index: int
     id: str
     """In the table."""
     status: RowStatus
     marks: str
-    """For each of the evaluation's columns, `MARK` characters of its cell's hash."""
+    """For each of the evaluation's columns, `CELL_HASH_CHARS` characters of its cell's hash."""
     card: Scorecard
 
 
 def run_for(evaluation: str, index: int) -> str:
-    """The same on every try, so that a row has one run."""
+    """Give the id of a row's run. It is the same on every try, so that a row has one run."""
     return new_run_id(evaluation, str(index))
 
 
@@ -50,11 +50,13 @@ def _id(evaluation: str, index: int) -> str:
     return f"{evaluation}/{index:07d}"
 
 
-def _of(evaluation: str, first: int = 0) -> Document:
+def _rows_of(evaluation: str, first: int = 0) -> Document:
     return {"_id": {"$gte": _id(evaluation, first), "$lt": f"{evaluation}/~"}}
 
 
 class Evaluations:
+    """The store of evaluations and their rows."""
+
     def __init__(self, database: Database) -> None:
         self.table = database.table("evaluations")
         self._rows = database.table("evaluation_rows")
@@ -71,7 +73,7 @@ class Evaluations:
         await self._rows.unscoped.create_index(["open", "_id"], partialFilterExpression=still_open)
 
     async def reserve(self, org: str, id_: str) -> None:
-        """If a crash keeps it from beginning, its rows are dropped."""
+        """Store a hidden evaluation. If a crash keeps it from beginning, its rows are dropped."""
         due = time.time() + _LONGEST_PREPARATION
         await self.table.of(org).insert({"_id": id_, "status": HIDDEN, "check_at": due})
 
@@ -84,7 +86,7 @@ class Evaluations:
                 "index": index,
                 "row": row.id,
                 "cells": to_json(row.cells).decode(),
-                "marks": "".join(_mark(row.cells.get(column)) for column in columns),
+                "marks": "".join(_cell_hash(row.cells.get(column)) for column in columns),
                 "status": "queued",
                 "open": id_,
             }
@@ -93,6 +95,7 @@ class Evaluations:
         await self._rows.insert_each([stamped(org, each) for each in documents])
 
     async def begin(self, org: str, evaluation: Evaluation, definition: str) -> None:
+        """Make a reserved evaluation visible, and due for an orchestrator."""
         fields = evaluation.model_dump(mode="json", exclude={"id", "outcome"})
         fields |= {"definition": definition, "check_at": time.time()}
         await self.table.of(org).update({"_id": evaluation.id}, {"$set": fields})
@@ -121,20 +124,21 @@ class Evaluations:
         found = {each["_id"]: each for each in await self._rows.of(org).find({"_id": {"$in": ids}})}
         return [row_of(found[each], evaluation) for each in ids if each in found]
 
-    async def figures(self, org: str, id_: str) -> list[Figures]:
+    async def figures(self, org: str, id_: str) -> list[RowFigures]:
         fields = dict.fromkeys(("index", "row", "status", "marks", "figures"), 1)
         return [
-            Figures(
+            RowFigures(
                 each["index"],
                 each["row"],
                 each["status"],
                 each["marks"],
                 Scorecard.model_validate_json(each.get("figures", "{}")),
             )
-            for each in await self._rows.of(org).find(_of(id_), fields, sort=[("_id", 1)])
+            for each in await self._rows.of(org).find(_rows_of(id_), fields, sort=[("_id", 1)])
         ]
 
     async def first_open(self, org: str, evaluation: Evaluation, limit: int) -> list[EvaluatedRow]:
+        """List the first rows that have not ended."""
         query = {"open": {"$eq": evaluation.id, "$gt": ""}}
         found = await self._rows.of(org).find(query, sort=[("_id", 1)], limit=limit)
         return [row_of(each, evaluation) for each in found]
@@ -146,7 +150,7 @@ class Evaluations:
     async def close_row(
         self, org: str, id_: str, index: int, status: RowStatus, card: Scorecard
     ) -> None:
-        """Only the first to close a row counts."""
+        """Store a row's outcome. Only the first to close a row counts."""
         reasons = {"scores": {"__all__": {"reason"}}}
         figures = card.model_dump_json(exclude=_TEXTS | reasons)  # type: ignore[arg-type]
         fields = {"status": status, "card": card.model_dump_json(), "figures": figures}
@@ -155,7 +159,7 @@ class Evaluations:
 
     async def cancel_queued(self, org: str, id_: str) -> None:
         change = {"$set": {"status": "cancelled"}, "$unset": {"open": ""}}
-        await self._rows.of(org).update_all(_of(id_) | {"status": "queued"}, change)
+        await self._rows.of(org).update_all(_rows_of(id_) | {"status": "queued"}, change)
 
     async def ask_to_cancel(self, org: str, id_: str) -> None:
         query = {"_id": id_, "status": "running"}
@@ -172,14 +176,14 @@ class Evaluations:
         await self.table.of(org).update_all(query, {"$set": {"status": "cancelling"}})
 
     async def claim(self, seconds: float) -> Document | None:
-        """One that is due, which other replicas then leave alone for this long."""
+        """Lease an evaluation that is due, which other replicas then leave alone for this long."""
         now = time.time()
         return await self.table.unjournaled.find_one_and_update(
             {"check_at": {"$lte": now}}, {"$set": {"check_at": now + seconds}}
         )
 
     async def renew(self, id_: str, seconds: float, done: int) -> Document | None:
-        """The evaluation as it now is, unless it has ended."""
+        """Extend a lease and store progress. Gives the evaluation, unless it has ended."""
         change = {"$set": {"check_at": time.time() + seconds}, "$max": {"done": done}}
         query = {"_id": id_, "check_at": {"$exists": True}}
         return await self.table.unjournaled.find_one_and_update(query, change, return_document=True)
@@ -195,10 +199,10 @@ class Evaluations:
         await self.table.of(org).update(query, {"$set": fields, "$unset": {"check_at": ""}})
 
     async def delete(self, org: str, id_: str) -> None:
-        """After a crash half way, an orchestrator finishes this."""
+        """Delete an evaluation and its rows. After a crash, an orchestrator finishes this."""
         hidden = {"status": HIDDEN, "check_at": time.time() + 60}
         await self.table.of(org).update({"_id": id_}, {"$set": hidden})
-        await self._rows.of(org).delete(_of(id_))
+        await self._rows.of(org).delete(_rows_of(id_))
         await self.table.of(org).delete({"_id": id_})
 
 
@@ -210,7 +214,7 @@ def evaluation_of(document: Document) -> Evaluation:
 
 
 def _with_failed_rows(totals: Document) -> Document:
-    """Older totals do not count failed rows by metric: as many are taken as have no score."""
+    """Add each metric's failed rows to older totals, taking as many as have no score."""
     ran, failed = totals["succeeded"] + totals["failed"], totals["failed"]
     metrics = [
         {"failed": max(0, min(failed, ran - metric["scored"] - metric["missing"]))} | metric
@@ -232,9 +236,9 @@ def row_of(document: Document, evaluation: Evaluation) -> EvaluatedRow:
     )
 
 
-def _mark(cell: object) -> str:
-    return hashlib.blake2b(to_json(cell), digest_size=MARK // 2).hexdigest()
+def _cell_hash(cell: object) -> str:
+    return hashlib.blake2b(to_json(cell), digest_size=CELL_HASH_CHARS // 2).hexdigest()
 
 
-BLANK = _mark(None)
+BLANK_CELL_HASH = _cell_hash(None)
 """The mark of a blank cell."""

@@ -13,15 +13,18 @@ _KEPT = timedelta(days=1)
 
 @dataclass(frozen=True)
 class FirstTry:
+    """What became of the first try of a request."""
+
     reply: str | None
-    at_work: bool
+    in_progress: bool
     """Without a reply, False means that it failed halfway or that its replica died."""
 
 
 class IdempotentRequests:
-    """A reply may hold a new key or link, so it is encrypted under the request's `identity`.
+    """The store of replies, each encrypted under its request's `identity`.
 
-    That includes the caller's own key or cookie, and only its digest is stored.
+    A reply may hold a new key or link. The identity includes the caller's own key or cookie, and
+    only its digest is stored.
     """
 
     def __init__(self, database: Database) -> None:
@@ -31,7 +34,7 @@ class IdempotentRequests:
         await self._table.unscoped.create_index("drop_at", expireAfterSeconds=0)
 
     async def begin(self, org: str, identity: str, seconds: float) -> bool:
-        """False if this request has been seen before."""
+        """Record that a request has begun. False if it has been seen before."""
         times = {"until": time.time() + seconds, "drop_at": datetime.now(UTC) + _KEPT}
         return await self._table.of(org).insert({"_id": digest_of(identity), **times})
 
@@ -42,7 +45,7 @@ class IdempotentRequests:
         return FirstTry(reply, found["until"] > time.time())
 
     async def end(self, org: str, identity: str, reply: str | None) -> None:
-        """None means that nobody knows whether it took effect."""
+        """Store a request's reply. None means that nobody knows whether it took effect."""
         sealed = {} if reply is None else {"reply": _keyring(identity).seal(reply, owner=org)}
         change = {"$set": {"until": 0, **sealed}}
         await self._table.of(org).update({"_id": digest_of(identity)}, change)

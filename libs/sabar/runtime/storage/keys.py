@@ -21,6 +21,8 @@ def _shown(document: Document) -> ApiKey:
 
 
 class Keys:
+    """The store of organisations and their API keys."""
+
     def __init__(self, database: Database) -> None:
         self._keys = database.table("keys")
         self._organisations = database.table("organisations")
@@ -50,7 +52,7 @@ class Keys:
         seconds: float | None = None,
         by: Actor = SYSTEM,
     ) -> ApiKey:
-        """Adding a key again changes nothing, so a revoked one stays revoked."""
+        """Store a key. Adding it again changes nothing, so a revoked one stays revoked."""
         digest, now = digest_of(key), time.time()
         document = {
             "_id": digest,

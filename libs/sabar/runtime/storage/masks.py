@@ -1,4 +1,4 @@
-"""What each token stands for. A table belongs to one run or one conversation."""
+"""The values that guardrails replaced with tokens, in one table for each run or conversation."""
 
 import asyncio
 import hashlib
@@ -17,6 +17,8 @@ _COPIED_AT_ONCE = 1000
 
 @dataclass(frozen=True, slots=True)
 class Value:
+    """A masked value, such as an e-mail address."""
+
     kind: str
     key: str
     """The same for every spelling of it."""
@@ -35,6 +37,8 @@ def _value(entry: Document) -> Value:
 
 
 class Masks:
+    """The store of masked values and their tokens."""
+
     def __init__(self, database: Database) -> None:
         self._table = database.table("masks")
 
@@ -44,11 +48,11 @@ class Masks:
         )
 
     async def erase(self, org: str, tables: Sequence[str]) -> None:
-        """Their tokens then stand for nothing."""
+        """Delete tables, whose tokens then stand for nothing."""
         await self._table.of(org).delete({"table": {"$in": list(tables)}})
 
     async def copy(self, org: str, source: str, table: str) -> None:
-        """Each token keeps its number. Safe to repeat."""
+        """Copy a table, in which each token keeps its number. Safe to repeat."""
         entries = self._table.of(org)
         after: str | None = ""
         while after is not None:
@@ -63,7 +67,7 @@ class Masks:
             await self.reserve(org, table, counter["last"])
 
     async def known(self, org: str, table: str) -> list[Value]:
-        """The values to look for as they are: every elusive one, and the latest others."""
+        """List the values to look for verbatim: every elusive one, and the latest others."""
         entries, latest = self._table.of(org), [("at", -1)]
         elusive, recent = await asyncio.gather(
             entries.find({"table": table, "elusive": True}),
@@ -72,15 +76,16 @@ class Masks:
         return [_value(entry) for entry in (*elusive, *recent) if entry["text"]]
 
     async def values(self, org: str, table: str, tokens: Iterable[str]) -> dict[str, Value]:
+        """Look up what these tokens stand for."""
         query = {"table": table, "token": {"$in": list(tokens)}}
         return {entry["token"]: _value(entry) for entry in await self._table.of(org).find(query)}
 
     async def reserve(self, org: str, table: str, highest: Mapping[str, int]) -> None:
-        """No value gets a number up to these, by kind."""
+        """Reserve the token numbers up to these, by kind, so that no value gets one."""
         await self._count(org, table, "$max", highest)
 
     async def tokens(self, org: str, table: str, values: Sequence[Value]) -> list[str]:
-        """The first writer of a value names it. A loser's number is never used."""
+        """Give each value its token. The first writer names it, and a loser's number is lost."""
         ids = [_id(org, table, value.kind, value.key) for value in values]
         missing: dict[str, Value] = {}
         for id_, value in zip(ids, values, strict=True):
@@ -97,13 +102,14 @@ class Masks:
         return [tokens[id_] for id_ in ids]
 
     async def unread(self, org: str, table: str, texts: Sequence[str]) -> list[str]:
-        """Those that `mark_read` has not been given."""
+        """Give those of the texts that `mark_read` has not been given."""
         by_id = {_id(org, table, "", text): text for text in texts}
         for entry in await self._table.of(org).find({"_id": {"$in": list(by_id)}}, {"_id": 1}):
             del by_id[entry["_id"]]
         return list(by_id.values())
 
     async def mark_read(self, org: str, table: str, texts: Sequence[str]) -> None:
+        """Record that a model has searched these texts for values to mask."""
         marks = [stamped(org, {"_id": _id(org, table, "", text), "table": table}) for text in texts]
         await self._table.insert_each(marks)
 

@@ -26,7 +26,7 @@ def _where(workflow: str, memory: str | None, key: str | None) -> Document:
 
 
 class Entry(NamedTuple):
-    """Whose turn it is, and where it is kept."""
+    """Identifies a remembered turn: the run and step that made it, and the memory that holds it."""
 
     run: str
     step: str
@@ -35,17 +35,19 @@ class Entry(NamedTuple):
     recall: Recall
 
 
-def _under(workflow: str, recall: Recall) -> Document:
+def _recall_query(workflow: str, recall: Recall) -> Document:
     return _where(workflow, recall.stored_as or recall.memory, recall.key)
 
 
 def _unfinished(run: str, step: str, seq: int | None) -> Document:
-    """Matches a turn that may be replaced: a slower replica's older view of it changes nothing."""
+    """Match a turn that may be replaced. A slower replica's older view changes nothing."""
     older = {} if seq is None else {"seq": {"$not": {"$gte": seq}}}
     return {"_id": f"{run}/{step}", "whole": False, **older}
 
 
 class Memories:
+    """The store of the turns that agents remember."""
+
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self._table = database.table("memories")
         self._blobs = blobs
@@ -69,7 +71,7 @@ class Memories:
         """Store a pass's turn for good or, given its commit, until a later one replaces it."""
         content = _MESSAGES.dump_json(messages)
         packed = await self._blobs.pack(org, entry.run, content)
-        turn = _under(entry.workflow, entry.recall) | {
+        turn = _recall_query(entry.workflow, entry.recall) | {
             "run": entry.run,
             "order": in_time_order(),
             "created_at": time.time(),
@@ -94,16 +96,16 @@ class Memories:
         await self._table.of(org).update_all(query, {"$set": {"note": note}})
 
     async def withdraw_notes(self, org: str, run: str, steps: Sequence[str]) -> None:
-        """For a run that is retried: undo `annotate`, and drop its turns that reached no agent."""
+        """Undo `annotate` for a run that is retried, and drop its turns that reached no agent."""
         await self.annotate(org, run, steps, None)
         await self._table.of(org).delete({"_id": {"$regex": f"^{re.escape(run)}//"}})
 
     async def recall(
         self, org: str, workflow: str, recall: Recall, room: int, before: float | None = None
     ) -> tuple[ChatMessage, ...]:
-        """The latest whole turns that fit the window and `room`."""
+        """Give the latest whole turns that fit the window and `room` bytes."""
         turns: list[tuple[ChatMessage, ...]] = []
-        query = _under(workflow, recall)
+        query = _recall_query(workflow, recall)
         query |= {} if before is None else {"created_at": {"$lt": before}}
         async for turn in self._table.of(org).each(query, "order", recall.window):
             room -= turn["size"]
@@ -147,7 +149,7 @@ class Memories:
         await self._table.of(org).delete({"workflow": {"$in": list(keys)}})
 
     async def erase_runs(self, org: str, runs: Sequence[str]) -> None:
-        """A large turn's blob is its run's, and goes with the others."""
+        """Erase the turns that these runs stored. A large turn's blob goes with its run."""
         await self._table.of(org).delete({"run": {"$in": list(runs)}})
         await self.queues.erase(org, runs)
 

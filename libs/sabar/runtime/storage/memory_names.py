@@ -18,7 +18,7 @@ from sabar.runtime.storage.workflows import Workflows
 async def names_on_publishing(
     workflows: Workflows, document: Document, plan: Plan, report: Report
 ) -> list[list[str]]:
-    """The value of `published.memories` for a new version. Warns of a rename that is unclear."""
+    """Give `published.memories` for a new version, and warn of a rename that is unclear."""
     after = await _succession(workflows, document, plan)
     for node, removed in after.unclear.items():
         names = " or ".join(f"'{each}'" for each in removed)
@@ -31,19 +31,19 @@ async def names_on_publishing(
 
 
 async def stored_name(workflows: Workflows, org: str, workflow: str, node: str) -> str:
-    """Where the turns of a node of the published version are."""
+    """Give the name under which a published memory node's turns are stored."""
     return _names_in(await _published(workflows, org, workflow)).get(node, node)
 
 
 class MemoryNames:
-    """Answers for any version or draft, by matching it with the published version."""
+    """Find a memory's stored name for any version or draft, by matching the published one."""
 
     def __init__(self, workflows: Workflows) -> None:
         self._workflows = workflows
         self._cache = Cache(self._load)
 
     async def resolved(self, org: str, origin: Origin, recall: Recall) -> Recall:
-        """The same, with its `stored_as` if the node's turns are not under its own name."""
+        """Copy a recall, with `stored_as` if the node's turns are not under its own name."""
         if (node := recall.memory) is None:
             return recall
         name = (await self._cache.get((org, origin.workflow, origin.definition))).get(node, node)

@@ -19,7 +19,7 @@ _UNWATCHED_SECONDS = 300
 
 
 def queue_of(org: str, workflow: str, recall: Recall) -> str:
-    """A digest, since a key may be personal data."""
+    """Name the queue of a memory key. It is a digest, since a key may be personal data."""
     place = org, workflow, recall.stored_as or recall.memory, recall.key
     return hashlib.sha256(repr(place).encode()).hexdigest()[:32]
 
@@ -37,7 +37,7 @@ class Holder:
 
 
 class MemoryQueues:
-    """A unique index lets one ticket of a queue hold the turn.
+    """The store of tickets. A unique index lets one ticket of a queue hold the turn.
 
     Only joining is journaled. The rest follows from the tickets and the runs' logs.
     """
@@ -86,7 +86,7 @@ class MemoryQueues:
         return None
 
     async def holding(self, org: str, run: str) -> set[str]:
-        """The steps of a run whose turn it is."""
+        """List the steps of a run whose turn it is."""
         return set(await self._table.latest(org).distinct("step", {"run": run, "holds": True}))
 
     async def leave(self, org: str, queue: str, run: str, step: str) -> None:
@@ -106,7 +106,7 @@ class MemoryQueues:
         return queues
 
     async def to_check(self) -> list[str]:
-        """The queues in which a pass waits, had to be woken, or has long had the turn."""
+        """List the queues in which a pass waits, had to be woken, or has long had the turn."""
         return await self._table.unjournaled.distinct("queue", {"check_at": {"$lte": time.time()}})
 
     async def erase(self, org: str, runs: Sequence[str]) -> None:

@@ -20,6 +20,8 @@ _MICRO = 1_000_000
 
 @dataclass(frozen=True)
 class Bucket:
+    """One limit, of `requests` in `window` seconds, for one owner."""
+
     org: str
     owner: tuple[str, ...]
     setting: str
@@ -28,19 +30,23 @@ class Bucket:
 
     @property
     def id(self) -> str:
-        """A digest, so that no address is stored. A changed limit begins afresh."""
+        """Give its key. A digest stores no address, and a changed limit begins afresh."""
         return hashlib.sha256(repr(self).encode()).hexdigest()[:32]
 
     @property
     def share(self) -> int:
+        """Give the microseconds of the window that one request takes."""
         return int(self.window * _MICRO / self.requests)
 
     @property
     def slack(self) -> int:
+        """Give how far ahead its full time may be, in microseconds, for a request to fit."""
         return self.share * (self.requests - 1)
 
 
 class Rates:
+    """The store of token buckets."""
+
     def __init__(self, database: Database) -> None:
         self._table = database.table("rates")
         # A flood is refused from here, and costs MongoDB one call a second on each replica.
@@ -50,7 +56,7 @@ class Rates:
         await self._table.unscoped.create_index("expires_at", expireAfterSeconds=0)
 
     async def check(self, buckets: Sequence[Bucket]) -> None:
-        """Raises as `take` would, and counts nothing."""
+        """Raise `rate_limited` as `take` would, and count nothing."""
         self._refuse_known(buckets)
         for bucket in buckets:
             if found := await self._table.latest(bucket.org).get({"_id": bucket.id}):
@@ -58,7 +64,7 @@ class Rates:
         self._refuse_known(buckets)
 
     async def take(self, buckets: Sequence[Bucket]) -> None:
-        """Counts a request in all of them or, raising `rate_limited`, in none."""
+        """Count a request in all the buckets or, raising `rate_limited`, in none."""
         self._refuse_known(buckets)
         for taken, bucket in enumerate(buckets):
             if (full_at := await self._take(bucket)) is None:
@@ -70,7 +76,7 @@ class Rates:
             raise _refusal(bucket, full_at)
 
     async def _take(self, bucket: Bucket) -> int | None:
-        """If it is empty, when it will be full."""
+        """Count a request in one bucket. If that is empty, give the time when it will be full."""
         now = _now()
         since = {"$max": ["$full_at", now]}
         fits = {"$lte": [since, now + bucket.slack]}

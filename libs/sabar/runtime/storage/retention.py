@@ -10,6 +10,8 @@ from sabar.runtime.storage.database import Database, Document
 
 
 class Retentions:
+    """The store of retention settings and of the sweep's progress."""
+
     def __init__(self, database: Database) -> None:
         self._table = database.table("retention")
 
@@ -26,7 +28,7 @@ class Retentions:
             await self._table.of(org).update({"_id": org}, change, upsert=True)
 
     async def claim(self, lease: float) -> Document | None:
-        """The organisation that has waited longest. It is due again if this replica dies."""
+        """Lease the organisation that has waited longest. It is due again if this replica dies."""
         now = time.time()
         claimed: Document | None = await self._table.unjournaled.find_one_and_update(
             {"due": {"$lte": now}},
@@ -37,7 +39,7 @@ class Retentions:
         return claimed
 
     async def release(self, claimed: Document, place: Document, pause: float) -> None:
-        """Unless the setting has changed meanwhile."""
+        """Store the sweep's progress and its next time, unless the setting has changed."""
         change = {"$set": {"place": place, "due": time.time() + pause}}
         query = {"_id": claimed["_id"], "due": claimed["due"]}
         await self._table.latest(claimed["org"]).update(query, change)

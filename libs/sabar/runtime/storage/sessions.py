@@ -28,6 +28,8 @@ class Session:
 
 
 class Sessions:
+    """The store of browser sessions."""
+
     def __init__(self, database: Database, users: Users) -> None:
         self._table = database.table("sessions")
         self._sessions = self._table.of(PLATFORM)
@@ -52,6 +54,7 @@ class Sessions:
         return await self._load(token)
 
     async def choose(self, session: Session, org: str) -> Session:
+        """Set the organisation that a session acts in."""
         await self._sessions.update({"_id": digest_of(session.token)}, {"$set": {"chosen": org}})
         return await self._load(session.token)
 

@@ -17,7 +17,7 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.values import parse_json
 from sabar.runtime.storage.database import Database, Document
-from sabar.runtime.storage.table_layout import Layout, shown_rows
+from sabar.runtime.storage.table_layout import Layout, visible_rows
 from sabar.runtime.storage.tables import Tables
 
 _WRITTEN_AT_ONCE = 25
@@ -57,11 +57,13 @@ def column_gone() -> SabarError:
     return SabarError("not_found", "The column was deleted meanwhile")
 
 
-def _overtaken() -> SabarError:
+def _changed_meanwhile() -> SabarError:
     return SabarError("conflict", "A row changed while it was being saved. Try again")
 
 
 class TableEdits:
+    """Apply edits from the grid, and refuse those that conflict with someone else's."""
+
     def __init__(self, database: Database, tables: Tables, limits: Limits) -> None:
         self._documents = database.table("tables")
         self._rows = database.table("table_rows")
@@ -69,11 +71,11 @@ class TableEdits:
         self._limits = limits
 
     async def apply(self, org: str, name: str, edit: TableEdit) -> Edited:
-        """Checks all of it before any is written. One that is cut short can be sent again."""
+        """Check a whole edit, then write it. One that is cut short can be sent again."""
         table = await self._tables.document(org, name)
         layout, rows = Layout.of(table), self._rows.of(org)
         ids = [*{each.row for each in edit.cells}, *edit.remove]
-        found = await rows.find(shown_rows(table) | {"_id": {"$in": ids}})
+        found = await rows.find(visible_rows(table) | {"_id": {"$in": ids}})
         stored = {row["_id"]: row["cells"] for row in found}
         writes, added = await asyncio.to_thread(self._checked, layout, stored, edit)
         if conflicts := _conflicts(layout, stored, edit):
@@ -85,7 +87,7 @@ class TableEdits:
         for start in range(0, len(changed), _WRITTEN_AT_ONCE):
             some = changed[start : start + _WRITTEN_AT_ONCE]
             if not all(await asyncio.gather(*(self._write(org, r, stored[r], c) for r, c in some))):
-                raise _overtaken()
+                raise _changed_meanwhile()
         await self._documents.of(org).update({"name": name}, {"$set": {"updated_at": time.time()}})
         new = await self._tables.append_to(org, table, (), added) if added else []
         return Edited(added=tuple(row.id for row in new))
@@ -93,7 +95,7 @@ class TableEdits:
     def _checked(
         self, layout: Layout, stored: Mapping[str, dict[str, str]], edit: TableEdit
     ) -> tuple[dict[str, Mapping[str, str | None] | None], list[dict[str, Json]]]:
-        """The texts to write, by row and column id, and the rows to add."""
+        """Validate an edit. Gives the texts to write, by row and column id, and rows to add."""
         names = {key: name for name, key in layout.keys.items()}
 
         def values(texts: Mapping[str, str | None]) -> dict[str, Json]:
@@ -122,7 +124,7 @@ class TableEdits:
     async def _write(
         self, org: str, row: str, read: Mapping[str, str], texts: Mapping[str, str | None] | None
     ) -> bool:
-        """Deletes the row if `texts` is None. False if it is no longer as it was read."""
+        """Write cells, or delete the row if `texts` is None. False if it has changed."""
         rows = self._rows.of(org)
         if texts is None:
             return await rows.delete({"_id": row, "cells": read})

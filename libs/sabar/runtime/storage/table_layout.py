@@ -1,4 +1,4 @@
-"""How a data table's cells lie in MongoDB.
+"""How a data table's cells are stored in MongoDB.
 
 A row holds each cell as JSON text, under its column's key and not its name. So BSON meets none of
 a user's keys or integers, a cell is written alone, and renaming a column touches no row.
@@ -15,14 +15,16 @@ from sabar.contracts.tables import Cells, Row, check_column_names, is_blank
 from sabar.runtime.storage.database import Document
 
 
-def shown_rows(table: Document) -> Document:
-    """The query for the rows that count as the table's."""
+def visible_rows(table: Document) -> Document:
+    """Give the query for the rows that count as the table's."""
     query = {"generation": table["generation"], "place": {"$lt": table["end"]}}
     return query | ({"batch": {"$nin": table["pending"]}} if table["pending"] else {})
 
 
 @dataclass(frozen=True)
 class Layout:
+    """A table's columns, with the key under which each one's cells are stored."""
+
     keys: Mapping[str, str]
     """By the column's name, in order."""
     era: int = 0
@@ -37,7 +39,7 @@ class Layout:
         return {"columns": list(self.keys.items()), "era": self.era}
 
     def including(self, names: Iterable[str], limits: Limits) -> "Layout":
-        """Writers that add the same column at once agree on its key."""
+        """Add the missing columns. Writers that add the same one at once agree on its key."""
         new = [name for name in dict.fromkeys(names) if name not in self.keys]
         if new and len(self.keys) + len(new) > limits.max_table_columns:
             raise limits.exceeded("max_table_columns", "The table")
@@ -49,6 +51,7 @@ class Layout:
         return Layout({**self.keys, **made}, self.era)
 
     def packed(self, cells: Cells, limits: Limits, subject: str) -> dict[str, str]:
+        """Turn cells into the JSON texts that are stored, by key."""
         texts = {
             self.keys[name]: to_json(cell) for name, cell in cells.items() if not is_blank(cell)
         }

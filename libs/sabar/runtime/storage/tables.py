@@ -16,7 +16,7 @@ from sabar.contracts.limits import Limits
 from sabar.contracts.pages import Page
 from sabar.contracts.tables import Cells, DataTable, Row, check_column_names
 from sabar.runtime.storage.database import Database, Document, stamped
-from sabar.runtime.storage.table_layout import Layout, shown_rows
+from sabar.runtime.storage.table_layout import Layout, visible_rows
 
 _READ_AT_ONCE = 200
 _WRITTEN_AT_ONCE = 500
@@ -29,16 +29,18 @@ def _stamp(at: float) -> str:
 
 
 def _new_id() -> str:
-    """It begins with the time, which tells the sweeper an abandoned import from one at work."""
+    """Make an id that begins with the time, by which the sweeper tells an abandoned import."""
     return _stamp(time.time()) + secrets.token_hex(7)
 
 
-def _overtaken(name: str) -> SabarError:
+def _replaced_meanwhile(name: str) -> SabarError:
     message = f"The table '{name}' was replaced or reshaped meanwhile. Try again"
     return SabarError("conflict", message, retryable=True)
 
 
 class Tables:
+    """The store of data tables."""
+
     def __init__(self, database: Database, limits: Limits) -> None:
         self._tables = database.table("tables")
         self._rows = database.table("table_rows")
@@ -59,13 +61,13 @@ class Tables:
         return Page(items=[await self._described(org, each) for each in found], next=following)
 
     async def each_row(self, org: str, name: str) -> AsyncIterator[Row]:
-        """The rows that it has now. Raises `conflict` if it is replaced before the last is read."""
+        """Yield the rows. Raises `conflict` if the table is replaced before the last is read."""
         _, rows = await self.contents(org, name)
         async for row in rows:
             yield row
 
     async def contents(self, org: str, name: str) -> tuple[list[str], AsyncIterator[Row]]:
-        """Its columns, and `each_row` as of the same moment."""
+        """Give the columns, and `each_row` as of the same moment."""
         table = await self.document(org, name)
         return list(Layout.of(table).keys), self._each(org, table)
 
@@ -87,7 +89,7 @@ class Tables:
             if not (place.isdecimal() and len(place) < 16):
                 raise SabarError("invalid_request", "The cursor is not the `next` of a page")
             if generation != table["generation"]:
-                raise _overtaken(name)
+                raise _replaced_meanwhile(name)
             after = int(place)
         found, layout = await self._read(org, table, after, offset, limit + 1), Layout.of(table)
         more = f"{table['generation']}.{found[limit - 1]['place']}" if found[limit:] else None
@@ -105,7 +107,7 @@ class Tables:
     ) -> list[Row]:
         check_column_names(columns)
         generation, tables = _new_id(), self._tables.of(org)
-        layout, stored = await asyncio.to_thread(self._laid_out, Layout({}), columns, rows)
+        layout, stored = await asyncio.to_thread(self._pack_rows, Layout({}), columns, rows)
         await self._store(org, stored, 0, {"generation": generation}, run)
         fresh = layout.fields | {"generation": generation, "end": len(rows), "pending": []}
         fresh |= {"name": name, "updated_at": time.time()}
@@ -137,25 +139,25 @@ class Tables:
         rows: Sequence[Cells],
         run: str | None = None,
     ) -> list[Row]:
-        """Raises `conflict` if a column was renamed or removed since `table` was read."""
+        """Add rows. Raises `conflict` if a column was renamed or removed since `table`."""
         name, tables = table["name"], self._tables.of(org)
-        layout, stored = await asyncio.to_thread(self._laid_out, Layout.of(table), columns, rows)
+        layout, stored = await asyncio.to_thread(self._pack_rows, Layout.of(table), columns, rows)
         await self.check_room(org, table, len(rows))
         batch, same = _new_id(), {"_id": table["_id"], "generation": table["generation"]}
         reserve = {"$inc": {"end": len(rows)}, "$push": {"pending": batch}}
         if not (reserved := await tables.update(same, reserve)):
-            raise _overtaken(name)
+            raise _replaced_meanwhile(name)
         about = {"generation": table["generation"], "batch": batch}
         await self._store(org, stored, reserved["end"] - len(rows), about, run)
         try:
-            await self._show(org, table, batch, layout, len(rows))
+            await self._commit_batch(org, table, batch, layout, len(rows))
         except SabarError:
             await self._abandon(org, table["generation"], batch)
             raise
         return await asyncio.to_thread(lambda: [layout.row(each) for each in stored])
 
     async def write_cells(self, org: str, name: str, row_id: str, cells: Cells) -> None:
-        """As `edit_row`, but does nothing if the table or the row is gone."""
+        """Set cells as `edit_row` does, but do nothing if the table or the row is gone."""
         try:
             await self.edit_row(org, name, row_id, cells)
         except SabarError as error:
@@ -163,11 +165,11 @@ class Tables:
                 raise
 
     async def edit_row(self, org: str, name: str, row_id: str, cells: Cells) -> Row:
-        """Sets these cells and no others. A blank one is cleared, and a missing column added."""
+        """Set these cells and no others. A blank one is cleared, and a missing column added."""
         rows, gone = self._rows.of(org), SabarError("not_found", f"There is no row '{row_id}'")
         while True:
             table = await self.document(org, name)
-            if not (stored := await rows.get(shown_rows(table) | {"_id": row_id})):
+            if not (stored := await rows.get(visible_rows(table) | {"_id": row_id})):
                 raise gone
             layout = Layout.of(table).including(cells, self._limits)
             texts = layout.packed({**layout.row(stored).cells, **cells}, self._limits, "The row")
@@ -184,7 +186,7 @@ class Tables:
 
     async def delete_row(self, org: str, name: str, row_id: str) -> None:
         table = await self.document(org, name)
-        if not await self._rows.of(org).delete(shown_rows(table) | {"_id": row_id}):
+        if not await self._rows.of(org).delete(visible_rows(table) | {"_id": row_id}):
             raise SabarError("not_found", f"There is no row '{row_id}'")
         await self._change(org, table, Layout.of(table))
 
@@ -220,11 +222,11 @@ class Tables:
                 return
 
     async def forget_runs(self, org: str, runs: Sequence[str]) -> None:
-        """A row is a copy that someone chose to keep, so it loses only its link to the run."""
+        """Unlink rows from these runs. A row is a copy that someone chose to keep, and stays."""
         await self._rows.of(org).update_all({"run": {"$in": list(runs)}}, {"$unset": {"run": ""}})
 
     async def sweep(self) -> None:
-        """Drops the rows that a crash left behind, in the middle of an import or a deletion."""
+        """Drop the rows that a crash left behind, in the middle of an import or a deletion."""
         old = _stamp(time.time() - _ABANDONED_SECONDS)
         async for table in self._tables.unscoped.find({"pending": {"$lt": old}}):
             for batch in (each for each in table["pending"] if each < old):
@@ -241,20 +243,20 @@ class Tables:
     async def _described(self, org: str, table: Document) -> DataTable:
         keys = Layout.of(table).keys
         shape = {"columns": tuple(keys), "column_ids": keys}
-        rows = await self._rows.of(org).count(shown_rows(table))
+        rows = await self._rows.of(org).count(visible_rows(table))
         return DataTable.model_validate(table | shape | {"rows": rows})
 
     async def _read(
         self, org: str, table: Document, after: int, skip: int, limit: int
     ) -> list[Document]:
-        query = shown_rows(table) | {"place": {"$gt": after, "$lt": table["end"]}}
+        query = visible_rows(table) | {"place": {"$gt": after, "$lt": table["end"]}}
         found = await self._rows.of(org).find(query, sort=[("place", 1)], skip=skip, limit=limit)
         # A replaced table's rows are deleted, so these may be only some of them.
         if (await self.document(org, table["name"]))["generation"] != table["generation"]:
-            raise _overtaken(table["name"])
+            raise _replaced_meanwhile(table["name"])
         return found
 
-    def _laid_out(
+    def _pack_rows(
         self, layout: Layout, columns: Iterable[str], rows: Sequence[Cells]
     ) -> tuple[Layout, list[Document]]:
         if len(rows) > self._limits.max_table_rows:
@@ -273,14 +275,17 @@ class Tables:
             await self._rows.insert_each([stamped(org, row) for row in some])
 
     async def check_room(self, org: str, table: Document, more: int) -> None:
-        if await self._rows.of(org).count(shown_rows(table)) + more > self._limits.max_table_rows:
+        """Raise if `more` rows would take the table over its limit."""
+        if await self._rows.of(org).count(visible_rows(table)) + more > self._limits.max_table_rows:
             raise self._limits.exceeded("max_table_rows", f"With {more:,} more, the table")
 
-    async def _show(self, org: str, began: Document, batch: str, used: Layout, rows: int) -> None:
+    async def _commit_batch(
+        self, org: str, began: Document, batch: str, used: Layout, rows: int
+    ) -> None:
         while True:
             table = await self.document(org, began["name"])
             if batch not in table["pending"] or table["era"] != used.era:
-                raise _overtaken(table["name"])
+                raise _replaced_meanwhile(table["name"])
             await self.check_room(org, table, rows)
             layout = Layout.of(table).including(used.keys, self._limits)
             # Matching `end` and `pending` too, the count still holds when the rows appear.
@@ -297,7 +302,7 @@ class Tables:
         same: Document | None = None,
         **more: object,
     ) -> bool:
-        """False if the table is no longer as it was read."""
+        """Store a new layout. False if the table is no longer as it was read."""
         query = {field: table[field] for field in ("_id", "generation", "columns", "era")}
         change = {"$set": layout.fields | more | {"updated_at": time.time()}}
         return await self._tables.of(org).update(query | (same or {}), change) is not None

@@ -14,15 +14,18 @@ from sabar.runtime.storage.database import Database, Document
 
 
 def before_generation(generation: int) -> Document:
-    """Matches the documents of earlier generations. Those of generation 0 may lack the field."""
+    """Match the documents of earlier generations. Those of generation 0 may lack the field."""
     return {"generation": {"$not": {"$gte": generation}} if generation else {"$lt": 0}}
 
 
 def since_generation(generation: int) -> Document:
+    """Match the documents of this generation and later ones."""
     return {"generation": {"$gte": generation}} if generation else {}
 
 
 class Tombstones:
+    """The store of tombstones."""
+
     def __init__(self, database: Database) -> None:
         self._table = database.table("tombstones")
         self.cache = Cache(self._load)
@@ -34,12 +37,12 @@ class Tombstones:
         return await self._table.of(org).get({"_id": f"{org}/{name}"})
 
     async def generation(self, org: str, name: str) -> int:
-        """The generation of the workflow that has this name, or of the next to have it."""
+        """Give the generation of the workflow that has this name, or of the next to have it."""
         found = await self.get(org, name)
         return int(found["generation"]) + 1 if found else 0
 
     async def is_deleted(self, org: str, name: str, generation: int) -> bool:
-        """Reads a cache, so it can learn of a deletion up to a second late."""
+        """Whether that generation has been deleted, as of up to a second ago."""
         return generation < await self.cache.get((org, name))
 
     async def add(self, workflow: Document, lease: float) -> Document:
@@ -56,7 +59,7 @@ class Tombstones:
         return tombstone
 
     async def claim(self, lease: float) -> Document | None:
-        """The one that has waited longest. It is due again if this replica dies."""
+        """Lease the tombstone that has waited longest. It is due again if this replica dies."""
         now = time.time()
         claimed: Document | None = await self._table.unjournaled.find_one_and_update(
             {"due": {"$lte": now}},
@@ -67,7 +70,7 @@ class Tombstones:
         return claimed
 
     async def release(self, claimed: Document, pause: float | None) -> None:
-        """None means that no work is left. A later deletion under the name keeps its own time."""
+        """Set when a deletion goes on, or None if it is done. A later one keeps its own time."""
         query = {"_id": claimed["_id"], "generation": claimed["generation"]}
         done = {"$unset": {"due": ""}}
         change = done if pause is None else {"$set": {"due": time.time() + pause}}

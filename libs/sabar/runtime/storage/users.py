@@ -14,7 +14,7 @@ _MOST_DEVICES = 20
 
 
 class Account(User):
-    """With what is never shown."""
+    """A user, with the fields that are never shown."""
 
     password_hash: str
     epoch: int
@@ -28,6 +28,8 @@ class Account(User):
 
 
 class Users:
+    """The store of accounts and memberships."""
+
     def __init__(self, database: Database) -> None:
         self._table = database.table("users")
         self._users = self._table.of(PLATFORM)
@@ -47,7 +49,7 @@ class Users:
         return Account.model_validate(document)
 
     async def find(self, user: str) -> Account | None:
-        """By id, or by e-mail address."""
+        """Find an account by its id or its e-mail address."""
         document = await self._users.get({"email": user.lower()} if "@" in user else {"_id": user})
         return Account.model_validate(document) if document else None
 
@@ -60,7 +62,8 @@ class Users:
         found, cursor = await self._users.page({}, None, by="email", after=after, limit=limit)
         return Page(items=[User.model_validate(each) for each in found], next=cursor)
 
-    async def administrators(self) -> int:
+    async def count_administrators(self) -> int:
+        """Count the platform administrators."""
         return await self._users.count({"platform_admin": True})
 
     async def set_administrator(self, user: User, is_one: bool) -> Account:
@@ -80,13 +83,13 @@ class Users:
         await self._users.delete({"_id": user.id})
 
     async def join(self, org: str, user: User, role: Role) -> bool:
-        """False for someone who is already a member, whose role stays."""
+        """Add a member. False for someone who is already one, whose role stays."""
         member = {"id": user.id, "email": user.email, "name": user.name, "role": role.value}
         document = {**member, "_id": f"{org}/{user.id}", "joined_at": time.time()}
         return await self._members.of(org).insert(document)
 
     async def member(self, org: str, user: str) -> Member | None:
-        """By the user's id, or by e-mail address."""
+        """Find a member by the user's id or e-mail address."""
         query = {"email": user.lower()} if "@" in user else {"id": user}
         document = await self._members.of(org).get(query)
         return (await self._as_members([document]))[0] if document else None
@@ -100,7 +103,8 @@ class Users:
         found = self._members.unscoped.find({"id": user.id}, sort=[("org", 1)])
         return [Membership.model_validate(each) async for each in found]
 
-    async def owners(self, org: str) -> int:
+    async def count_owners(self, org: str) -> int:
+        """Count an organisation's owners."""
         return await self._members.of(org).count({"role": Role.OWNER.value})
 
     async def set_role(self, member: Member, role: Role) -> None:

@@ -18,6 +18,8 @@ from sabar.runtime.storage.summaries import in_time_order
 
 
 class Kept(Contract):
+    """A file or a folder in a workspace."""
+
     path: str
     file: FileRef | None
     """None for a folder."""
@@ -37,6 +39,8 @@ class Workspace(Contract):
 
 
 class Change(Contract):
+    """What one step added to a workspace and removed from it."""
+
     step: str | None
     """None for all that a fork has from the earlier turns of a conversation."""
     kept: tuple[Kept, ...]
@@ -44,7 +48,8 @@ class Change(Contract):
     taken: tuple[str, ...]
 
 
-def after(changes: Iterable[Change]) -> Workspace:
+def workspace_after(changes: Iterable[Change]) -> Workspace:
+    """Give the workspace that these changes leave."""
     entries: dict[str, Kept] = {}
     taken: dict[str, None] = {}
     for change in changes:
@@ -56,6 +61,8 @@ def after(changes: Iterable[Change]) -> Workspace:
 
 
 class Workspaces:
+    """The store of workspaces and their changes."""
+
     def __init__(self, database: Database) -> None:
         self._table = database.table("workspaces")
         self._changes = database.table("workspace_changes")
@@ -65,14 +72,14 @@ class Workspaces:
         await self._changes.unscoped.create_index("run")
 
     async def of(self, command: RunAction) -> Workspace:
-        """That of the call's conversation or, outside one, of its run."""
+        """Give the workspace of the call's conversation or, outside one, of its run."""
         found = await self._table.of(command.org).get({"_id": _id(command)})
         return Workspace.model_validate(found or {})
 
     async def change(
         self, command: RunAction, kept: Sequence[Kept], removed: Sequence[str], taken: list[str]
     ) -> None:
-        """In one write, and path by path, so that parallel branches keep each other's files."""
+        """Apply a change in one write, path by path, so parallel branches keep their files."""
         noted = Change(step=command.step, kept=kept, removed=removed, taken=taken).model_dump()
         turn = command.about.turn.number if command.about.turn else 0
         place = {"owner": _id(command), "run": command.run, "turn": turn, "order": in_time_order()}
@@ -92,10 +99,10 @@ class Workspaces:
     async def changes(
         self, org: str, owner: str, run: str, turn: int, steps: Container[str]
     ) -> list[Change]:
-        """What the turns before a run left, then what these of its steps did."""
+        """List what the turns before a run left, then what these of its steps changed."""
         query = {"owner": f"{org}/{owner}", "turn": {"$lte": turn}}
         found = await self._changes.of(org).find(query, sort=[("order", 1)])
-        left = after(Change.model_validate(each) for each in found if each["run"] != run)
+        left = workspace_after(Change.model_validate(each) for each in found if each["run"] != run)
         own = (Change.model_validate(each) for each in found if each["run"] == run)
         first = [Change(step=None, kept=tuple(left.entries.values()), taken=left.taken)]
         return first * bool(left.entries or left.taken) + [
@@ -103,13 +110,14 @@ class Workspaces:
         ]
 
     async def inherited(self, org: str, run: str) -> tuple[FileRef, ...]:
+        """List the files that a fork has from its source, outside the workspace."""
         found = await self._table.of(org).get({"_id": f"{org}/{run}"}, {"inherited": 1})
         return Workspace.model_validate(found or {}).inherited
 
-    async def bequeath(
+    async def create_for_fork(
         self, org: str, run: str, changes: Sequence[Change], files: Sequence[FileRef]
     ) -> None:
-        """Gives a fork its workspace. Safe to repeat."""
+        """Give a fork its workspace. Safe to repeat."""
         place = {"owner": f"{org}/{run}", "run": run, "turn": 0}
         if noted := [
             stamped(org, each.model_dump() | place | {"_id": f"{run}/{n}", "order": f"{n:014x}"})
@@ -117,7 +125,7 @@ class Workspaces:
         ]:
             await self._changes.insert_each(noted)
         if changes or files:
-            workspace = after(changes).model_copy(update={"inherited": tuple(files)})
+            workspace = workspace_after(changes).model_copy(update={"inherited": tuple(files)})
             await self._table.of(org).insert(workspace.model_dump() | {"_id": place["owner"]})
 
     async def erase_changes(self, org: str, runs: Sequence[str]) -> None:

@@ -26,6 +26,8 @@ _TOKEN = re.compile(r"[0-9a-f]{64}")
 
 @dataclass(frozen=True)
 class Guest:
+    """Someone on a chat page, with the page that they are on."""
+
     release: Release
     node: str
     trigger: ChatPageTrigger

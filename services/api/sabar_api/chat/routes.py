@@ -28,7 +28,7 @@ from sabar_api.chat.turns import (
     ChatTurn,
     shown_request,
 )
-from sabar_api.files import UPLOAD_BODY, download, uploaded
+from sabar_api.files import UPLOAD_BODY, download_response, read_upload
 from sabar_api.routing import PAGE_SIZE, Cursor
 from sabar_api.wiring import (
     TheApprovals,
@@ -77,7 +77,7 @@ class ChatMessageTaken(Contract):
 
 @router.get("")
 async def open_chat(guest: TheGuest, request: Request, response: Response) -> ChatPage:
-    """Gives a visitor their cookie."""
+    """Describe the page, and give a visitor their cookie."""
     guest.set_cookie(request, response)
     return ChatPage(
         title=guest.trigger.title or guest.release.name,
@@ -91,7 +91,7 @@ async def open_chat(guest: TheGuest, request: Request, response: Response) -> Ch
 async def list_own_conversations(
     conversations: TheConversations, guest: TheGuest, cursor: Cursor = None
 ) -> Page[Conversation]:
-    """The one with the latest message first."""
+    """List the guest's conversations, the one with the latest message first."""
     name, prefix = guest.release.name, guest.prefix
     page = await conversations.page(guest.org, name, cursor or None, PAGE_SIZE, prefix)
     items = [each.model_copy(update={"id": each.id.removeprefix(prefix)}) for each in page.items]
@@ -106,7 +106,7 @@ async def list_own_turns(
     conversation: str,
     cursor: Annotated[int | None, Query(ge=1, le=2**31)] = None,
 ) -> Page[ChatTurn]:
-    """The latest first."""
+    """List a conversation's turns, the latest first."""
     where = guest.org, guest.release.name, guest.prefix + conversation
     await conversations.get(*where)
     page = await conversations.turns(*where, cursor, _TURNS_A_PAGE)
@@ -174,7 +174,7 @@ async def follow_own_turn(
     guest: TheGuest,
     run_id: str,
 ) -> EventSourceResponse:
-    """Its `progress` now and at each change, and its answer's `text`. The last is `run.ended`."""
+    """Stream a turn's `progress` and its answer's `text`. The last event is `run.ended`."""
     if not await guest_turns.owns(guest, run_id):
         raise SabarError("not_found", f"There is no run '{run_id}'")
     reader = guest_turns.reader(guest, run_id)
@@ -194,7 +194,7 @@ async def upload_own_file(
     blobs: TheBlobs, rates: TheRates, settings: TheSettings, guest: TheGuest, request: Request
 ) -> FileRef:
     await rates.take(guest.upload_buckets(request))
-    file = await uploaded(request, settings, "")
+    file = await read_upload(request, settings, "")
     stored = await blobs.put(guest.org, UPLOAD, "file", replace(file, sender=guest.prefix))
     return await blobs.describe(guest.org, stored)
 
@@ -203,14 +203,14 @@ async def upload_own_file(
 async def download_own_file(
     blobs: TheBlobs, guest_turns: TheGuestTurns, guest: TheGuest, run_id: str, file_id: str
 ) -> Response:
-    """One that the person sent, or that this run's answer gives them."""
+    """Download a file that the guest sent, or that this run's answer gives them."""
     if await guest_turns.owns(guest, run_id):
         with suppress(SabarError):
             await blobs.describe(guest.org, file_id, guest.prefix)
-            return download(await blobs.get(guest.org, file_id, "file"))
+            return download_response(await blobs.get(guest.org, file_id, "file"))
         shown = await guest_turns.reader(guest, run_id).load()
         if file_id in [each.file for each in shown.files] + [each.file for each in shown.citations]:
-            return download(await blobs.get(guest.org, file_id, "file"))
+            return download_response(await blobs.get(guest.org, file_id, "file"))
     raise SabarError("not_found", f"There is no file '{file_id}'")
 
 
@@ -223,7 +223,7 @@ async def decide_own_request(
     approval: str,
     given: PersonsDecision,
 ) -> ChatRequest:
-    """A request of one of the person's own runs, if its `approvers` let them."""
+    """Decide a request of one of the guest's own runs, if its `approvers` let them."""
     request = await approvals.get(guest.org, approval)
     if not await guest_turns.owns(guest, request.first_run):
         raise SabarError("not_found", f"There is no request '{approval}'")

@@ -92,6 +92,7 @@ class ChatTurn(Contract):
 
 
 def shown_request(guest: Guest, request: ApprovalRequest, *, ended: bool = False) -> ChatRequest:
+    """Copy from an approval request what this guest may see."""
     verdict, yours = request.verdict, may_decide(guest.actor, request)
     details: dict[str, Json] = {}
     # The message of an `outcome` is the failure's own, and its arguments may be a step's settings.
@@ -166,7 +167,7 @@ class TurnReader:
                         yield shown
 
     def _read(self, event: RunEvent) -> bool:
-        """Whether the page has something new to show."""
+        """Take in an event, and say whether the page has something new to show."""
         remarked = self._read_remark(event)
         return self._read_part(event) or remarked
 
@@ -182,7 +183,7 @@ class TurnReader:
         return False
 
     async def _is_shown(self, remark: _Remark) -> bool:
-        """Only the answering agent's words reach the page, as only they are streamed to it."""
+        """Whether a remark is the answering agent's, as only its words are streamed to the page."""
         state = self._state
         if not (remark.precedes_call and state.origin and remark.step in state.steps):
             return False

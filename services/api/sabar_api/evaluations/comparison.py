@@ -1,4 +1,4 @@
-"""Two evaluations, side by side."""
+"""Compare two evaluations, row by row and in total."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from sabar.contracts.evaluations import (
     Trend,
 )
 from sabar.engine.evaluation.estimates import estimate, failed_before, scale_of
-from sabar.runtime.storage.evaluations import Figures
+from sabar.runtime.storage.evaluations import RowFigures
 from sabar_api.evaluations.pairing import Pair, Pairing, Side
 
 RowTrend = Trend | Literal["incomparable"]
@@ -23,13 +23,15 @@ _ORDER: tuple[RowTrend, ...] = ("worse", "mixed", "better", "incomparable", "sam
 
 
 class Comparison:
+    """The differences between two evaluations, on the rows that both ran."""
+
     def __init__(self, before: Side, after: Side) -> None:
         self._before, self._after = before.evaluation, after.evaluation
         self._pairing = Pairing(before, after)
         self._measures = [each for each in self._after.metrics if each in self._before.metrics]
 
-    def ranked(self) -> list[tuple[RowTrend, Figures, Figures]]:
-        """The rows that got worse come first."""
+    def ranked(self) -> list[tuple[RowTrend, RowFigures, RowFigures]]:
+        """List the paired rows with their trends, those that got worse first."""
         rows = ((self._trend(*pair), *pair) for pair in self._pairing.pairs)
         return sorted(rows, key=lambda row: _ORDER.index(row[0]))
 
@@ -51,7 +53,7 @@ class Comparison:
             metrics_only_after=tuple(m for m in self._after.metrics if m not in shared),
         )
 
-    def _trend(self, before: Figures, after: Figures) -> RowTrend:
+    def _trend(self, before: RowFigures, after: RowFigures) -> RowTrend:
         if any(row.card.refused and row.status == "failed" for row in (before, after)):
             return "incomparable"
         if before.status != after.status:
@@ -109,13 +111,13 @@ def _sign(measure: Measure) -> int:
     return -1 if measure.lower_is_better else 1
 
 
-def _value(measure: Measure, row: Figures) -> float | None:
+def _value(measure: Measure, row: RowFigures) -> float | None:
     score = row.card.scores.get(measure.name)
     return score.value if score else None
 
 
 def changed_settings(before: dict[str, Json], after: dict[str, Json]) -> Iterator[SettingChange]:
-    """Given the nodes of two workflows."""
+    """Yield the settings that differ between the nodes of two workflows."""
     for node in before | after:
         old, new = before.get(node), after.get(node)
         if old is None or new is None:

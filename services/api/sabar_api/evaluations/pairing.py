@@ -5,26 +5,31 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from sabar.contracts.evaluations import ColumnChange, Evaluation
-from sabar.runtime.storage.evaluations import BLANK, MARK, Figures
+from sabar.runtime.storage.evaluations import BLANK_CELL_HASH, CELL_HASH_CHARS, RowFigures
 
-Pair = tuple[Figures, Figures]
-Keyed = Sequence[tuple[str, Figures]]
+Pair = tuple[RowFigures, RowFigures]
+Keyed = Sequence[tuple[str, RowFigures]]
 
 _RAN = ("succeeded", "failed")
 
 
 @dataclass(frozen=True)
 class Side:
+    """One of the two evaluations that are compared, with its rows."""
+
     evaluation: Evaluation
-    rows: Sequence[Figures]
+    rows: Sequence[RowFigures]
 
     def keyed(self, columns: Iterable[str]) -> Keyed:
-        """Each row, after the hashes of its cells in these columns."""
-        starts = [self.evaluation.columns.index(column) * MARK for column in columns]
-        return [("".join(row.marks[at : at + MARK] for at in starts), row) for row in self.rows]
+        """Pair each row with the hashes of its cells in these columns."""
+        starts = [self.evaluation.columns.index(column) * CELL_HASH_CHARS for column in columns]
+        return [
+            ("".join(row.marks[at : at + CELL_HASH_CHARS] for at in starts), row)
+            for row in self.rows
+        ]
 
     def values_in(self, column: str) -> Counter[str]:
-        return Counter(key for key, _ in self.keyed([column]) if key != BLANK)
+        return Counter(key for key, _ in self.keyed([column]) if key != BLANK_CELL_HASH)
 
     def columns_absent_from(self, other: "Side") -> list[str]:
         known = {*other.evaluation.columns, *other.evaluation.outputs}
@@ -61,7 +66,7 @@ def _ran(side: Side, columns: Iterable[str]) -> Keyed:
 
 
 def _column_changes(before: Side, after: Side) -> Iterator[ColumnChange]:
-    """A column that is gone was renamed to the new one that has most of its values, if any."""
+    """Yield the changed columns. One that is gone was renamed to a new one with its values."""
     gone = {column: before.values_in(column) for column in before.columns_absent_from(after)}
     new = {column: after.values_in(column) for column in after.columns_absent_from(before)}
     overlaps = Counter({(a, b): (gone[a] & new[b]).total() for a in gone for b in new})
@@ -80,13 +85,13 @@ def _by_id(earlier: Keyed, later: Keyed) -> Iterator[Pair]:
 
 def _by_cells(earlier: Keyed, later: Keyed, paired: Sequence[Pair]) -> list[Pair]:
     taken = {row.id for row, _ in paired}
-    old, new = _told_apart(earlier, taken), _told_apart(later, taken)
+    old, new = _unpaired_by_key(earlier, taken), _unpaired_by_key(later, taken)
     return [pair for key in new for pair in zip(old.get(key, ()), new[key], strict=False)]
 
 
-def _told_apart(rows: Keyed, taken: set[str]) -> dict[str, list[Figures]]:
-    """The free rows by key, less those that only a column of this side would tell apart."""
-    groups: defaultdict[str, list[Figures]] = defaultdict(list)
+def _unpaired_by_key(rows: Keyed, taken: set[str]) -> dict[str, list[RowFigures]]:
+    """Group the unpaired rows by key, less those that only this side's columns tell apart."""
+    groups: defaultdict[str, list[RowFigures]] = defaultdict(list)
     for key, row in rows:
         groups[key].append(row)
     return {

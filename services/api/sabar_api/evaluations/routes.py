@@ -50,7 +50,7 @@ async def list_evaluations(
     cursor: Cursor = None,
     limit: Limit = PAGE_SIZE,
 ) -> Page[Evaluation]:
-    """Newest first."""
+    """List the evaluations, newest first."""
     return await evaluations.page(caller.org, workflow, cursor or None, limit)
 
 
@@ -65,7 +65,7 @@ async def get_evaluation(
 async def get_evaluated_source(
     evaluations: TheEvaluations, workflows: TheWorkflows, caller: Caller, evaluation: str
 ) -> EvaluatedSource:
-    """The workflow that it ran on."""
+    """Give the workflow that an evaluation ran on."""
     return EvaluatedSource(source=await _source(evaluations, workflows, caller.org, evaluation))
 
 
@@ -77,9 +77,9 @@ async def list_evaluated_rows(
     place: RowCursor = "",
     limit: Limit = PAGE_SIZE,
 ) -> Page[EvaluatedRow]:
-    """In the table's order."""
+    """List an evaluation's rows, in the table's order."""
     found = await evaluations.get(caller.org, evaluation)
-    places, following = _window(place, limit, found.rows)
+    places, following = _page_range(place, limit, found.rows)
     rows = await evaluations.rows_at(caller.org, found, places)
     return Page(items=rows, next=following)
 
@@ -92,7 +92,7 @@ async def compare_evaluations(
     evaluation: str,
     baseline: str,
 ) -> EvaluationComparison:
-    """What changed since the baseline, in total."""
+    """Say what changed since the baseline, in total."""
     before, after = await _sides(evaluations, caller.org, baseline, evaluation)
     nodes: list[Json] = [
         from_json(await _source(evaluations, workflows, caller.org, each))["nodes"]
@@ -120,7 +120,7 @@ async def compare_evaluated_rows(
     ranked = await asyncio.to_thread(lambda: Comparison(*sides).ranked())
     # A client that does not ask for them may know only the four other trends.
     ranked = [row for row in ranked if incomparable or row[0] != "incomparable"]
-    places, following = _window(place, limit, len(ranked))
+    places, following = _page_range(place, limit, len(ranked))
     shown = [ranked[index] for index in places]
     before = await evaluations.rows_at(
         caller.org, sides[0].evaluation, [old.index for _, old, _ in shown]
@@ -151,7 +151,7 @@ async def cancel_evaluation(
 async def delete_evaluation(
     audit: TheAudit, evaluations: TheEvaluations, caller: Caller, evaluation: str
 ) -> None:
-    """With its rows and scores. Its runs stay."""
+    """Delete an evaluation with its rows and scores. Its runs stay."""
     found = await evaluations.get(caller.org, evaluation)
     if found.ended_at is None:
         raise SabarError("conflict", "The evaluation is still running: cancel it first")
@@ -160,7 +160,7 @@ async def delete_evaluation(
     await audit.record(caller.org, caller, "evaluation.deleted", evaluation, details)
 
 
-def _window(place: str, limit: int, total: int) -> tuple[range, str | None]:
+def _page_range(place: str, limit: int, total: int) -> tuple[range, str | None]:
     first = int(place or 0)
     end = min(first + limit, total)
     return range(first, end), str(end) if end < total else None

@@ -6,15 +6,15 @@ from sabar.contracts.access import PLATFORM, Role
 from sabar.runtime.hosting.caches import Caches
 from sabar.runtime.storage.audit import Audit
 from sabar.runtime.storage.users import Account, Users
-from sabar_api.people.links import Kind, Link, Links, spent
-from sabar_api.people.passwords import Attempts, hash_new
+from sabar_api.people.links import Kind, Link, Links, invalid_link
+from sabar_api.people.passwords import SignInAttempts, hash_new
 
 
 class Accounts:
     """Change accounts and memberships, and record each change in the audit log."""
 
     def __init__(
-        self, users: Users, links: Links, attempts: Attempts, audit: Audit, caches: Caches
+        self, users: Users, links: Links, attempts: SignInAttempts, audit: Audit, caches: Caches
     ) -> None:
         self._users = users
         self._links = links
@@ -25,8 +25,8 @@ class Accounts:
     async def usable_link(self, token: SecretStr, kind: Kind | None) -> Link:
         """Find the link that a token stands for, if it can still be used."""
         link = await self._links.read(token, kind)
-        if link.kind == "setup" and await self._users.administrators():
-            raise spent()
+        if link.kind == "setup" and await self._users.count_administrators():
+            raise invalid_link()
         return link
 
     async def open_by_link(
@@ -35,11 +35,11 @@ class Accounts:
         """Open or make the account of a link's holder. A refused password spends no link."""
         if await self._users.find(email):
             # Whoever made the link has seen it, so it cannot open an account that exists.
-            account = await self._attempts.prove(email, password, device)
-            await self._links.spend(link)
+            account = await self._attempts.verify(email, password, device)
+            await self._links.consume(link)
             return account
         hashed = await hash_new(password, email)
-        await self._links.spend(link)
+        await self._links.consume(link)
         account = await self._users.add(email, name or email.partition("@")[0], hashed)
         await self._audit.record(PLATFORM, account.acting(), "user.created", email)
         return account
@@ -55,7 +55,7 @@ class Accounts:
     async def replace_password(self, seen: Account, hashed: str, action: str) -> Account:
         """Set a password, which ends the account's sessions and voids its reset links."""
         account = await self._users.set_password(seen, hashed)
-        await self._links.void(PLATFORM, {"email": account.email})
+        await self._links.revoke_matching(PLATFORM, {"email": account.email})
         await self._attempts.forget(account.email)
         await self._audit.record(PLATFORM, account.acting(), action, account.email)
         await self._caches.announce_change()

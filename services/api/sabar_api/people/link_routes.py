@@ -47,7 +47,7 @@ class Offer(Contract):
 
 @router.post("/auth/link")
 async def read_link(accounts: TheAccounts, users: TheUsers, given: LinkToken) -> Offer:
-    """What a link is for. This does not use it up."""
+    """Say what a link is for. This does not use it up."""
     link = await accounts.usable_link(given.token, None)
     known = bool(link.email and await users.find(link.email))
     return Offer(
@@ -102,10 +102,10 @@ async def reset_password(
     request: Request,
     response: Response,
 ) -> SignedIn:
-    """Signs out every other browser."""
+    """Set a new password, and sign out every other browser."""
     link = await accounts.usable_link(given.token, "reset")
     seen = await users.get(link.email or "")
     hashed = await hash_new(given.password, seen.email)
-    await links.spend(link)
+    await links.consume(link)
     account = await accounts.replace_password(seen, hashed, "user.password_reset")
     return await browser_sessions.begin(request, response, account, None)

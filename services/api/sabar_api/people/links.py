@@ -80,13 +80,13 @@ class Links:
         query = _live({"digest": digest_of(token.get_secret_value().strip())})
         stored = await self._table.unscoped.find_one(query)
         if stored is None or kind not in (None, stored["kind"]):
-            raise spent()
+            raise invalid_link()
         return Link.model_validate(stored)
 
-    async def spend(self, link: Link) -> None:
+    async def consume(self, link: Link) -> None:
         """Use a link up. Of several who try at once, one succeeds."""
         if not await self._table.of(link.org).delete({"id": link.id}):
-            raise spent()
+            raise invalid_link()
 
     async def invitations(self, org: str, after: str | None, limit: int) -> Page[Link]:
         found, cursor = await self._table.of(org).page(
@@ -102,10 +102,10 @@ class Links:
             raise SabarError("not_found", f"There is no invitation '{invitation}'")
         return Link.model_validate(stored)
 
-    async def void_made_by(self, user: str) -> None:
+    async def revoke_made_by(self, user: str) -> None:
         await self._table.unscoped.delete_many({"created_by.id": user})
 
-    async def void(self, org: str, query: Document) -> None:
+    async def revoke_matching(self, org: str, query: Document) -> None:
         await self._table.of(org).delete(query)
 
 
@@ -113,7 +113,7 @@ def _live(query: Document) -> Document:
     return {**query, "expires_at": {"$gt": time.time()}}
 
 
-def spent() -> SabarError:
+def invalid_link() -> SabarError:
     return SabarError(
         "invalid_link", "This link was used, replaced or has expired. Ask for another"
     )

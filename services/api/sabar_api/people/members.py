@@ -46,7 +46,7 @@ async def change_role(
 ) -> Member:
     member = await _member(users, caller.org, user)
     if change.role is not member.role:
-        await _step_down(links, users, member)
+        await _release_ownership(links, users, member)
         await users.set_role(member, change.role)
         details = {"from": member.role, "to": change.role}
         await audit.record(caller.org, caller, "member.changed", member.email, details)
@@ -63,9 +63,9 @@ async def remove_member(
     caller: Owner,
     user: IdOrEmail,
 ) -> None:
-    """The keys that they made belong to the organisation, and stay."""
+    """Remove a member. The keys that they made belong to the organisation, and stay."""
     member = await _member(users, caller.org, user)
-    await _step_down(links, users, member)
+    await _release_ownership(links, users, member)
     await users.remove(member)
     details = {"role": member.role}
     await audit.record(caller.org, caller, "member.removed", member.email, details)
@@ -83,7 +83,7 @@ async def list_invitations(
 async def invite(
     audit: TheAudit, links: TheLinks, users: TheUsers, caller: Owner, new: NewInvitation
 ) -> IssuedLink:
-    """Gives a link to pass on. It replaces an earlier invitation to the same address."""
+    """Make an invitation link to pass on. It replaces an earlier one to the same address."""
     if await users.member(caller.org, new.email):
         raise SabarError("already_exists", f"{new.email} is already a member")
     issued = await links.issue("join", caller.org, caller, new.email, new.role)
@@ -105,11 +105,11 @@ async def _member(users: Users, org: str, user: str) -> Member:
     raise SabarError("not_found", f"There is no member '{user}'")
 
 
-async def _step_down(links: Links, users: Users, member: Member) -> None:
+async def _release_ownership(links: Links, users: Users, member: Member) -> None:
     if member.role is not Role.OWNER:
         return
-    if await users.owners(member.org) == 1:
+    if await users.count_owners(member.org) == 1:
         message = f"{member.email} is the only owner. First make another member an owner"
         raise SabarError("conflict", message)
     # Else they could come back through a link that they kept.
-    await links.void(member.org, {"created_by.id": member.id})
+    await links.revoke_matching(member.org, {"created_by.id": member.id})

@@ -28,7 +28,7 @@ _FEWEST_DIFFERENT = 5
 
 
 class _Hashing:
-    """One hash at a time in a process: each takes 64 MB, and runs must not wait for a flood."""
+    """Run one hash at a time: each takes 64 MB, and runs must not wait behind a flood."""
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "passwords")
@@ -73,7 +73,7 @@ def _matches(account: Account | None, password: str) -> bool:
         return False
 
 
-class Attempts:
+class SignInAttempts:
     """Check passwords, and count the guesses at each address, whether or not it has an account."""
 
     def __init__(self, database: Database, users: Users, audit: Audit, settings: Settings) -> None:
@@ -86,7 +86,8 @@ class Attempts:
     async def prepare(self) -> None:
         await self._table.unscoped.create_index("drop_at", expireAfterSeconds=0)
 
-    async def prove(self, email: str, password: SecretStr, device: str = "") -> Account:
+    async def verify(self, email: str, password: SecretStr, device: str = "") -> Account:
+        """Give the account if the password is right, and count the attempt if not."""
         _hashing.check_room()
         account = await self._users.find(email)
         # A browser that has signed in has its own count, so strangers cannot lock its user out.

@@ -49,7 +49,7 @@ async def sign_in(
     response: Response,
 ) -> SignedIn:
     device = request.cookies.get(DEVICE_COOKIE, "")
-    account = await attempts.prove(given.email, given.password, device)
+    account = await attempts.verify(given.email, given.password, device)
     await audit.record(PLATFORM, account.acting(), "user.signed_in", account.email)
     return await browser_sessions.begin(request, response, account, given.org)
 
@@ -94,10 +94,10 @@ async def change_password(
     request: Request,
     response: Response,
 ) -> SignedIn:
-    """Signs out every other browser. This one gets a new cookie and a new `csrf_token`."""
+    """Change the password and sign out every other browser. This one gets new tokens."""
     email, device = session.account.email, request.cookies.get(DEVICE_COOKIE, "")
     hashed = await hash_new(change.new, email)
-    proven = await attempts.prove(email, change.current, device)
+    proven = await attempts.verify(email, change.current, device)
     account = await accounts.replace_password(proven, hashed, "user.password_changed")
     org = session.principal.org if session.principal else None
     return await browser_sessions.begin(request, response, account, org)

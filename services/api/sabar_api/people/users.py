@@ -1,4 +1,4 @@
-"""Accounts, for platform administrators. An owner must not reach them: they span organisations."""
+"""The routes of accounts. Only for platform administrators, since accounts span organisations."""
 
 from sabar.contracts.access import PLATFORM
 from sabar.contracts.base import UserInput
@@ -19,8 +19,8 @@ class UserChange(UserInput):
 
 @router.post("/setup-link", status_code=201)
 async def create_setup_link(links: TheLinks, users: TheUsers, caller: Administrator) -> IssuedLink:
-    """A link with which the first administrator sets a password. It replaces any earlier one."""
-    if await users.administrators():
+    """Make the link with which the first administrator sets a password. It replaces any other."""
+    if await users.count_administrators():
         message = (
             "An administrator already has a password. Whoever runs the server can replace a lost "
             "one (`sabar users reset`)"
@@ -48,9 +48,9 @@ async def change_user(
 ) -> User:
     account = await users.get(user)
     if change.platform_admin != account.platform_admin:
-        _not_oneself(caller.id, account)
+        _refuse_own_account(caller.id, account)
         if account.platform_admin:
-            await links.void_made_by(account.id)
+            await links.revoke_made_by(account.id)
         account = await users.set_administrator(account, change.platform_admin)
         action = "user.promoted" if change.platform_admin else "user.demoted"
         await audit.record(PLATFORM, caller, action, account.email)
@@ -67,12 +67,12 @@ async def delete_user(
     caller: Administrator,
     user: IdOrEmail,
 ) -> None:
-    """Deletes the account and its memberships, even an only owner's."""
+    """Delete an account and its memberships, even an only owner's."""
     account = await users.get(user)
-    _not_oneself(caller.id, account)
+    _refuse_own_account(caller.id, account)
     memberships = await users.memberships(account)
-    await links.void(PLATFORM, {"email": account.email})
-    await links.void_made_by(account.id)
+    await links.revoke_matching(PLATFORM, {"email": account.email})
+    await links.revoke_made_by(account.id)
     await users.delete(account)
     for each in memberships:
         details = {"role": each.role}
@@ -85,13 +85,13 @@ async def delete_user(
 async def create_reset_link(
     audit: TheAudit, links: TheLinks, users: TheUsers, caller: Administrator, user: IdOrEmail
 ) -> IssuedLink:
-    """A link with which this user sets a new password. The old one works until then."""
+    """Make a link with which this user sets a new password. The old one works until then."""
     account = await users.get(user)
     issued = await links.issue("reset", PLATFORM, caller, account.email)
     await audit.record(PLATFORM, caller, "user.reset_issued", account.email)
     return issued
 
 
-def _not_oneself(caller: str, user: User) -> None:
+def _refuse_own_account(caller: str, user: User) -> None:
     if caller == user.id:
         raise SabarError("conflict", "Ask another platform administrator to do this to you")

@@ -1,4 +1,4 @@
-"""Adding rows from elsewhere to a table that may not exist yet."""
+"""Add rows from a file or a run to a table that may not exist yet."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ _ROWS_SAMPLED = 200
 
 
 @contextmanager
-def _unless(code: str) -> Iterator[None]:
+def _ignoring(code: str) -> Iterator[None]:
     try:
         yield
     except SabarError as error:
@@ -23,8 +23,8 @@ def _unless(code: str) -> Iterator[None]:
 
 
 async def columns_named_like(tables: Tables, org: str, name: str, given: list[str]) -> list[str]:
-    """A file's `Expected` goes in the table's `expected`."""
-    with _unless("not_found"):
+    """Match names to the table's columns, so that a file's `Expected` goes in `expected`."""
+    with _ignoring("not_found"):
         own = (await tables.get(org, name)).columns
         free = {each.casefold(): each for each in own if each not in given}
         return [each if each in own else free.pop(each.casefold(), each) for each in given]
@@ -32,14 +32,14 @@ async def columns_named_like(tables: Tables, org: str, name: str, given: list[st
 
 
 async def first_rows(tables: Tables, org: str, name: str) -> Sequence[Row]:
-    """An import keeps all of a column's codes as text or none, so these tell what it holds."""
-    with _unless("not_found"):
+    """Give a sample of a table's rows, from which to tell what each column holds."""
+    with _ignoring("not_found"):
         return (await tables.rows(org, name, None, 0, _ROWS_SAMPLED)).items
     return []
 
 
 async def columns_of_codes(tables: Tables, org: str, name: str) -> list[str]:
-    """The names, in lower case, of the columns whose figures are text, such as 01210 or 3.10."""
+    """Name, in lower case, the columns whose figures are text, such as 01210 or 3.10."""
     columns: defaultdict[str, list[Json]] = defaultdict(list)
     for row in await first_rows(tables, org, name):
         for column, cell in row.cells.items():
@@ -47,7 +47,7 @@ async def columns_of_codes(tables: Tables, org: str, name: str) -> list[str]:
     return [column.casefold() for column, cells in columns.items() if holds_codes(cells)]
 
 
-async def add_to(
+async def append_or_create(
     tables: Tables,
     org: str,
     name: str,
@@ -55,8 +55,9 @@ async def add_to(
     rows: Sequence[Cells],
     run: str | None = None,
 ) -> list[Row]:
+    """Append rows to a table, and make it if there is none."""
     while True:
-        with _unless("not_found"):
+        with _ignoring("not_found"):
             return await tables.append(org, name, columns, rows, run)
-        with _unless("already_exists"):
+        with _ignoring("already_exists"):
             return await tables.replace(org, name, columns, rows, run, only_new=True)

@@ -1,4 +1,4 @@
-"""A past run as a row."""
+"""The route that adds a past run to a table, as a row."""
 
 import re
 
@@ -7,7 +7,7 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.tables import Row, is_blank
 from sabar.engine.machine.views import reply_of
 from sabar_api.routing import Caller, api_router
-from sabar_api.tables.append import add_to
+from sabar_api.tables.append import append_or_create
 from sabar_api.tables.routes import NewName
 from sabar_api.wiring import TheAudit, TheLog, TheSummaries, TheTables
 
@@ -43,7 +43,7 @@ async def add_run(
     name: NewName,
     new: RunToAdd,
 ) -> AddedRun:
-    """Its event's body, and never its headers or query. Makes the table if there is none."""
+    """Add a run's input as a row, without its headers or query. Makes the table if need be."""
     await summaries.get(caller.org, new.run)
     # In this order: the stored start is dropped only once the log has it.
     start = await summaries.stored_start(caller.org, new.run)
@@ -61,7 +61,7 @@ async def add_run(
     cells = _without_credentials(cells, left_out)
     if all(map(is_blank, cells.values())):
         raise SabarError("invalid_input", "The run has no input to make a row of")
-    [row] = await add_to(tables, caller.org, name, (), [cells], new.run)
+    [row] = await append_or_create(tables, caller.org, name, (), [cells], new.run)
     await audit.record(caller.org, caller, "table.run_added", name, {"run": new.run})
     return AddedRun(row=row, left_out=sorted(left_out))
 

@@ -14,7 +14,7 @@ from sabar_api.idempotency import CREATES
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, Offset, api_router
 from sabar_api.tables.append import first_rows
 from sabar_api.tables.formats.numbers import codes_among
-from sabar_api.tables.formats.options import ReadingOptions, TwoReadings
+from sabar_api.tables.formats.options import AmbiguousCell, ReadingOptions
 from sabar_api.tables.formats.typed import read_typed, split_range, typed_text
 from sabar_api.wiring import TheSettings, TheTableEdits, TheTables
 
@@ -81,7 +81,7 @@ async def get_grid(
     offset: Offset = 0,
     limit: Limit = PAGE_SIZE,
 ) -> GridPage:
-    """The columns and some rows, as of one moment."""
+    """Give the columns and some rows, as of one moment."""
     org = caller.org
     while True:
         before = await tables.document(org, name)
@@ -120,7 +120,7 @@ async def read_typed_cells(
         read = await asyncio.to_thread(
             read_typed, rows, held, options, decimal_comma=typed.decimal_comma
         )
-    except TwoReadings as two:
+    except AmbiguousCell as two:
         meanings = dict(two.meanings)
         return TypedCells(ambiguity=Ambiguity(text=two.text, option=two.option, meanings=meanings))
     cells = await asyncio.to_thread(
@@ -140,7 +140,7 @@ async def edit_table(
 
 
 def _held(rows: Sequence[Row], column: str, edited: str) -> list[Json]:
-    """Without the edited cell's figure, so that taking the apostrophe off '42 gives a number."""
+    """List a column's values, less the edited figure, so that '42 can be retyped as a number."""
     values = ((row.id, row.cells.get(column)) for row in rows)
     return [v for row, v in values if row != edited or not isinstance(v, str) or codes_among([v])]
 

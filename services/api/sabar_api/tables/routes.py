@@ -60,7 +60,7 @@ async def save_table(
     new: NewTable,
     replace: Annotated[bool, Query(description="With `false`, a taken name gets 409")] = True,
 ) -> DataTable:
-    """Create it, or replace all its columns and rows."""
+    """Create a table, or replace all its columns and rows."""
     await tables.replace(caller.org, name, new.columns, new.rows, only_new=not replace)
     await audit.record(caller.org, caller, "table.saved", name, {"rows": len(new.rows)})
     return await tables.get(caller.org, name)
@@ -94,7 +94,7 @@ async def list_rows(
 
 @router.post("/tables/{name}/rows", status_code=201)
 async def add_rows(tables: TheTables, caller: Caller, name: str, new: NewRows) -> Page[Row]:
-    """At the end, with any column that the table lacks."""
+    """Add rows at the end, with any column that the table lacks."""
     return Page(items=await tables.append(caller.org, name, (), new.rows))
 
 
@@ -114,7 +114,7 @@ async def delete_row(tables: TheTables, caller: Caller, name: str, row_id: str) 
 async def change_columns(
     audit: TheAudit, tables: TheTables, caller: Caller, name: str, changes: ColumnChanges
 ) -> DataTable:
-    """All of the changes, or none."""
+    """Add, rename and remove columns: all of the changes, or none."""
     await tables.change_columns(caller.org, name, changes.add, changes.rename, changes.remove)
     details = changes.model_dump(exclude_defaults=True)
     await audit.record(caller.org, caller, "table.columns_changed", name, details)

@@ -1,4 +1,4 @@
-"""Importing a table from a file, and exporting it to one."""
+"""The routes that import a table from a file, and export it to one."""
 
 import asyncio
 import io
@@ -15,10 +15,10 @@ from sabar.contracts.media_types import media_type
 from sabar.contracts.tables import DataTable
 from sabar.runtime.hosting.subprocess_job import run_in_subprocess
 from sabar.runtime.storage.blobs import File
-from sabar_api.files import UPLOAD_BODY, download, uploaded
+from sabar_api.files import UPLOAD_BODY, download_response, read_upload
 from sabar_api.idempotency import CREATES
 from sabar_api.routing import Caller, KeyedRoute, api_router
-from sabar_api.tables.append import add_to, columns_named_like, columns_of_codes
+from sabar_api.tables.append import append_or_create, columns_named_like, columns_of_codes
 from sabar_api.tables.formats.options import Format, ReadingOptions
 from sabar_api.tables.routes import NewName
 from sabar_api.wiring import TheAudit, TheSettings, TheTables
@@ -60,13 +60,13 @@ async def import_table(
 ) -> Imported:
     """Read CSV, .xlsx or JSON Lines, from the part `file` of a form or else the whole body."""
     org = caller.org
-    file = await uploaded(request, settings, options.file_name)
+    file = await read_upload(request, settings, options.file_name)
     reading = options.model_dump(include=set(ReadingOptions.model_fields))
     reading["encoding"] = options.encoding or media_type(file.content_type).charset
     job: dict[str, Json] = {"name": file.name, "options": reading}
     if options.mode == "append":
         job["code_columns"] = await columns_of_codes(tables, org, name)
-    about, lines = await _converted(job, file.content, settings)
+    about, lines = await _convert_in_subprocess(job, file.content, settings)
     columns = about["columns"]
     if options.mode == "append":
         columns = await columns_named_like(tables, org, name, columns)
@@ -74,7 +74,7 @@ async def import_table(
         lambda: [dict(zip(columns, from_json(line), strict=True)) for line in lines]
     )
     if options.mode == "append":
-        await add_to(tables, org, name, columns, rows)
+        await append_or_create(tables, org, name, columns, rows)
     else:
         await tables.replace(org, name, columns, rows, only_new=options.mode == "create")
     details = {"file": file.name, "mode": options.mode, "rows": len(rows)}
@@ -91,19 +91,21 @@ async def export_table(
     name: str,
     format: Format = "csv",
 ) -> Response:
-    """A file that imports as the same rows, and in which no cell is a formula."""
+    """Give a file that imports as the same rows, and in which no cell is a formula."""
     limits, lines = settings, io.BytesIO()
     columns, rows = await tables.contents(caller.org, name)
     async for row in rows:
         lines.write(to_json([row.cells.get(column) for column in columns]) + b"\n")
         if lines.tell() > limits.max_file_bytes:
             raise limits.exceeded("max_file_bytes", "The table's file")
-    _, file = await _converted({"format": format, "columns": columns}, lines.getvalue(), limits)
+    _, file = await _convert_in_subprocess(
+        {"format": format, "columns": columns}, lines.getvalue(), limits
+    )
     await audit.record(caller.org, caller, "table.exported", name, {"format": format})
-    return download(File(file.read(), f"{name}.{format}", _MEDIA_TYPES[format]))
+    return download_response(File(file.read(), f"{name}.{format}", _MEDIA_TYPES[format]))
 
 
-async def _converted(
+async def _convert_in_subprocess(
     job: dict[str, Json], content: bytes, limits: Limits
 ) -> tuple[Json, io.BytesIO]:
     bounds = {

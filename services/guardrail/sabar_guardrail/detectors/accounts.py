@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from stdnum import iban, luhn
 from stdnum.iso7064 import mod_97_10
 
-from sabar_guardrail.detectors.hits import Hit, compact, follows, scan, shape
+from sabar_guardrail.detectors.hits import Hit, compact, follows, scan, standalone_pattern
 
-_CARD = shape(
+_CARD = standalone_pattern(
     "[2-6]",
     r"[0-9]{12,18}|[0-9]{3}(?:(?:[ .-]{1,2}[0-9]{4}){3}|[ .-][0-9]{6}[ .-][0-9]{4,5}"
     r"|(?:[ .-][0-9]{4}){2}[ .-][0-9]{3}|[0-9]{4} [0-9]{8})",
@@ -51,7 +51,7 @@ def ibans(text: str) -> Iterator[Hit]:
 
 
 def _iban(match: re.Match[str]) -> Hit | None:
-    """The candidate may have run on into the next words."""
+    """Find the IBAN at the start of a candidate, which may have run on into the next words."""
     start, number = match.start() - 2, ""
     for group in _GROUP.finditer(match.string, start, match.end()):
         number += group[0].upper()

@@ -4,7 +4,7 @@ import ipaddress
 import re
 from collections.abc import Iterator
 
-from sabar_guardrail.detectors.hits import Hit, follows, scan, shape
+from sabar_guardrail.detectors.hits import Hit, follows, scan, standalone_pattern
 
 # Not `\w`: Chinese and Japanese put no space around an address.
 _LETTER = "A-Za-zÀ-ÖØ-öø-\u024f\u0300-\u052f"
@@ -21,7 +21,7 @@ _ELISION = re.compile(r"(?:[cdjlmnst]|\w*qu)'|[-+]+", re.I)
 _IN_URL = re.compile(r"://[^\s/@]*$")
 _FILE_ENDINGS = frozenset(("png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "service"))
 
-_IPV4 = shape("[0-9]", r"[0-9]{0,2}(?:\.[0-9]{1,3}){3}")
+_IPV4 = standalone_pattern("[0-9]", r"[0-9]{0,2}(?:\.[0-9]{1,3}){3}")
 _IPV6 = re.compile(r":(?:[0-9A-Fa-f]{0,4}:){1,7}[0-9A-Fa-f]{0,4}(?:\.[0-9]{1,3}){0,3}(?!\w)")
 _FIRST_GROUP = re.compile(r"(?<![\w])[0-9A-Fa-f]{1,4}$")
 _NUMBERING = re.compile(

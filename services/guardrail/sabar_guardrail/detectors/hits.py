@@ -1,4 +1,4 @@
-"""What a detector gives, and the moves that detectors share."""
+"""A detector's result, and the helpers that detectors share."""
 
 import re
 import time
@@ -21,6 +21,8 @@ _DEADLINE = ContextVar("deadline", default=float("inf"))
 
 
 class Hit(NamedTuple):
+    """A value that a detector found."""
+
     start: int
     end: int
     kind: str
@@ -31,7 +33,8 @@ class Hit(NamedTuple):
 
 
 @contextmanager
-def within(seconds: float) -> Iterator[None]:
+def time_limit(seconds: float) -> Iterator[None]:
+    """Set the deadline that `check_deadline` enforces."""
     token = _DEADLINE.set(time.monotonic() + seconds)
     try:
         yield
@@ -39,24 +42,30 @@ def within(seconds: float) -> Iterator[None]:
         _DEADLINE.reset(token)
 
 
-def keep_time() -> None:
-    """A thread cannot be stopped, and a pattern can make each of its matches read to the end."""
+def check_deadline() -> None:
+    """Raise once the deadline has passed. A thread cannot be stopped, so detectors call this."""
     if time.monotonic() > _DEADLINE.get():
         raise SabarError("timeout", "The checks did not finish in time")
 
 
-def shape(first: str, rest: str) -> re.Pattern[str]:
-    """A value that is no part of a longer one. With its first sign first, `re` skips quickly."""
+def standalone_pattern(first: str, rest: str) -> re.Pattern[str]:
+    """Compile a pattern for a value that is no part of a longer one.
+
+    With its first character first, `re` skips quickly.
+    """
     return re.compile(rf"{first}(?<![A-Za-z0-9].)(?<![0-9][-.].)(?:{rest}){END}", re.ASCII)
 
 
 def scan(
     pattern: re.Pattern[str], text: str, judge: Callable[[re.Match[str]], Hit | None]
 ) -> Iterator[Hit]:
-    """A refused candidate may overlap a real value, so the search goes on from within it."""
+    """Yield the matches that `judge` accepts.
+
+    A refused candidate may overlap a real value, so the search goes on from within it.
+    """
     position = 0
     while match := pattern.search(text, position):
-        keep_time()
+        check_deadline()
         hit = judge(match)
         position = max(hit.end if hit else 0, match.start() + 1)
         if hit:
@@ -70,4 +79,5 @@ def follows(match: re.Match[str], words: re.Pattern[str]) -> bool:
 
 
 def compact(text: str) -> str:
+    """Strip separators, and put the rest in upper case."""
     return re.sub(r"[ .()/-]", "", text).upper()

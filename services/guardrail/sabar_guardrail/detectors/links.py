@@ -39,19 +39,19 @@ def urls(text: str, allowed: Sequence[str]) -> Iterator[Hit]:
 
 
 def _candidates(text: str) -> Iterator[tuple[int, int]]:
-    for start, end in _runs(_AFTER_SCHEME, text):
+    for start, end in _separate_links(_AFTER_SCHEME, text):
         if scheme := _SCHEME.search(text, max(0, start - 16), start):
             yield scheme.start(), end
     if "//" in text or "script:" in text or "data:" in text:
-        yield from _runs(_WITHOUT_HOST, text)
-    yield from _runs(_WWW, text)
-    for start, end in _runs(_ENDING, text):
+        yield from _separate_links(_WITHOUT_HOST, text)
+    yield from _separate_links(_WWW, text)
+    for start, end in _separate_links(_ENDING, text):
         if host := _HOST_BACKWARDS.match(text[max(0, start - 256) : start][::-1]):
             yield start - host.end(), end
 
 
-def _runs(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
-    """Markdown puts links side by side, and an allowed one must not hide the next."""
+def _separate_links(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
+    """Yield each link on its own. In Markdown, an allowed one must not hide the next."""
     position = 0
     while match := pattern.search(text, position):
         start = match.start()
@@ -73,8 +73,8 @@ def _trimmed(url: str) -> str:
     return url[: max(closed, len(url) - max(extra, 0))].rstrip(".,;:!?'*")
 
 
-def _place(url: str) -> tuple[str, str] | None:
-    """The host and path, as a browser reads them."""
+def _host_and_path(url: str) -> tuple[str, str] | None:
+    """Give a URL's host and path, as a browser reads them."""
     rest = re.sub(r"^(?:https?:|[A-Za-z0-9+]+:(?=//))?/*", "", url.replace("\\", "/"), flags=re.I)
     try:
         parts = urlsplit(f"//{rest}")
@@ -86,11 +86,11 @@ def _place(url: str) -> tuple[str, str] | None:
 
 @lru_cache(maxsize=256)
 def _places(allowed: tuple[str, ...]) -> list[tuple[str, str]]:
-    return list(filter(None, map(_place, allowed)))
+    return list(filter(None, map(_host_and_path, allowed)))
 
 
 def _is_allowed(url: str, places: list[tuple[str, str]]) -> bool:
-    host, path = (_place(url) if places else None) or ("", "")
+    host, path = (_host_and_path(url) if places else None) or ("", "")
     return any(
         f".{host}".endswith(f".{domain}") and path.startswith(prefix) for domain, prefix in places
     )

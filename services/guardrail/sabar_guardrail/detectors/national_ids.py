@@ -14,7 +14,14 @@ from stdnum.it import codicefiscale
 from stdnum.nl import bsn
 from stdnum.us import ssn
 
-from sabar_guardrail.detectors.hits import REFERENCE, Hit, compact, follows, scan, shape
+from sabar_guardrail.detectors.hits import (
+    REFERENCE,
+    Hit,
+    compact,
+    follows,
+    scan,
+    standalone_pattern,
+)
 
 _S = "[ .-]?"
 
@@ -37,25 +44,29 @@ def _is_spanish(number: str) -> bool:
 
 
 def _is_nino(number: str) -> bool:
-    """The United Kingdom's has no checksum, only prefixes that are never given."""
+    """Check a UK insurance number, which has no checksum, only prefixes that are never given."""
     return number[:2] not in ("BG", "GB", "KN", "NK", "NT", "TN", "ZZ")
 
 
 _DISTINCT = (
     _Scheme(
-        shape(
+        standalone_pattern(
             "[1-478]",
             rf"{_S}\d\d{_S}\d\d{_S}(?:\d\d|2[ABab]){_S}\d{{3}}{_S}\d{{3}}(?: ?/ ?|{_S})\d\d",
         ),
         nir.is_valid,
     ),
-    _Scheme(shape("[0-8]", r"\d\d-\d\d-\d{4}"), ssn.is_valid, has_checksum=False),
-    _Scheme(shape("[0-9]", r"\d\.\d\d\.\d\d-\d{3}\.\d\d"), nn.is_valid),
-    _Scheme(shape("[0-9XYZ]", r"-?\d{7}-?[A-Z]"), _is_spanish),
-    _Scheme(shape("[A-Z]", r"[A-Z]{5}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]"), codicefiscale.is_valid),
-    _Scheme(shape("[A-CEGHJ-PR-TW-Z]", r"[A-CEGHJ-NPR-TW-Z](?: ?\d\d){3} ?[A-D]"), _is_nino),
+    _Scheme(standalone_pattern("[0-8]", r"\d\d-\d\d-\d{4}"), ssn.is_valid, has_checksum=False),
+    _Scheme(standalone_pattern("[0-9]", r"\d\.\d\d\.\d\d-\d{3}\.\d\d"), nn.is_valid),
+    _Scheme(standalone_pattern("[0-9XYZ]", r"-?\d{7}-?[A-Z]"), _is_spanish),
+    _Scheme(
+        standalone_pattern("[A-Z]", r"[A-Z]{5}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]"), codicefiscale.is_valid
+    ),
+    _Scheme(
+        standalone_pattern("[A-CEGHJ-PR-TW-Z]", r"[A-CEGHJ-NPR-TW-Z](?: ?\d\d){3} ?[A-D]"), _is_nino
+    ),
 )
-_DIGITS = shape("[0-9]", rf"(?:{_S}[0-9]){{8,12}}")
+_DIGITS = standalone_pattern("[0-9]", rf"(?:{_S}[0-9]){{8,12}}")
 _NAMED: dict[str, Callable[[str], bool]] = {
     r"fiscal|\bspi\b|\bnif\b": nif.is_valid,
     r"ssn\b|social.security": ssn.is_valid,

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from functools import cached_property
 
-from sabar_guardrail.detectors.hits import REFERENCE, Hit, follows, keep_time
+from sabar_guardrail.detectors.hits import REFERENCE, Hit, check_deadline, follows
 
 _WORDS = (
     r"phone|(?<![^\W_])(?:t[ée]l|cell|gsm)|mobile|portable|\bfax|\bcall|\bappel|rappel|joi[ng]"
@@ -72,6 +72,7 @@ class Hints:
         """The last phone number, since the next in a list is one too."""
 
     def point_to(self, match: re.Match[str]) -> bool:
+        """Whether the text around these digits suggests a phone number."""
         return bool(
             follows(match, _WHOLE_WORDS)
             or follows(match, _HINT)
@@ -94,7 +95,7 @@ class Hints:
         return is_alike and not self._is_under_heading(last.start)
 
     def is_all_of_the_text(self, match: re.Match[str]) -> bool:
-        """As when someone answers a question with their number."""
+        """Whether the digits are the whole text, as when someone answers with their number."""
         return len(self._text) <= _SHORT_TEXT and self._text.strip(" \n.!") == match[0]
 
     @cached_property
@@ -103,7 +104,7 @@ class Hints:
         edges: list[int] = []
         separator, width, columns, start = "", 0, list[int](), 0
         for line in self._text.split("\n"):
-            keep_time()
+            check_deadline()
             if columns and len(cells := line.split(separator)) > max(columns[0], 1):
                 position = start
                 for index, cell in enumerate(cells[:width]):

@@ -16,7 +16,7 @@ from phonenumbers import (
     ValidationResult,
 )
 
-from sabar_guardrail.detectors.hits import Hit, scan, shape
+from sabar_guardrail.detectors.hits import Hit, scan, standalone_pattern
 from sabar_guardrail.detectors.phone_context import (
     Hints,
     is_amount,
@@ -27,7 +27,7 @@ from sabar_guardrail.detectors.phone_context import (
 
 _Groups = list[re.Match[str]]
 
-_CANDIDATE = shape("[+(0-9]", r"(?:\+?[0-9]|(?<=1)[ .-])(?:[ .()/-]{0,3}+[0-9]){6,16}")
+_CANDIDATE = standalone_pattern("[+(0-9]", r"(?:\+?[0-9]|(?<=1)[ .-])(?:[ .()/-]{0,3}+[0-9]){6,16}")
 _GROUP = re.compile("[0-9]+")
 _DATE = re.compile(r"\d\d?([./-])\d\d?\1(?:19|20)\d\d|(?:19|20)\d\d([./-])\d\d?\2\d\d?(?!\d)")
 _AMOUNT = re.compile(r"\+(?:\d{4,}\.\d+|\d+\.\d{1,8})")
@@ -58,7 +58,7 @@ def _phone(regions: Sequence[str], hints: Hints, match: re.Match[str]) -> Hit | 
 def _as_dialled(
     match: re.Match[str], readings: list[_Groups], regions: Sequence[str]
 ) -> Hit | None:
-    """A national number. Unless a word names it, it has its trunk prefix or its usual groups."""
+    """Read a national number. Unless a word names it, it needs a trunk prefix or usual groups."""
     groups, named = readings[0], is_named(match)
     plausible = groups[0][0][0] == "0" or (len(groups) > 2 and len(groups[2][0]) > 1)
     if not named and (not plausible or is_reference(match)):
@@ -76,7 +76,7 @@ def _as_dialled(
 def _without_prefix(
     match: re.Match[str], readings: list[_Groups], regions: Sequence[str], hints: Hints
 ) -> Hit | None:
-    """A valid number with no `+` before its country's code, or no 0 before its national digits.
+    """Read a valid number with no `+` before its country's code, or no 0 before the rest.
 
     That is how WhatsApp and SMS gateways write one, and what a JSON number keeps of one.
     """
@@ -129,7 +129,7 @@ def _international(match: re.Match[str], ends: list[int]) -> Hit | None:
 
 
 def _national(digits: str, region: str) -> PhoneNumber | None:
-    """If it has a length that the region's numbers have. Much quicker than `parse`."""
+    """Make a number if its length fits the region. Much quicker than `parse`."""
     plan = PhoneMetadata.metadata_for_region(region)
     if plan is None or plan.general_desc is None or len(digits) < 8:
         return None

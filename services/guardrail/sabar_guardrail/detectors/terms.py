@@ -1,4 +1,4 @@
-"""Given words in a folded text: an author's keywords, and values that were masked before."""
+"""Find given words in a folded text: an author's keywords, and values that were masked before."""
 
 import re
 import unicodedata
@@ -13,6 +13,8 @@ _UNSPACED = re.compile("[\u0e00-\u11ff\u1780-\u17ff\u2e80-\ud7ff\uf900-\ufaff]")
 
 
 class Term:
+    """A word or phrase to find, whatever separates its words."""
+
     def __init__(self, written: str, *, stem: bool = False) -> None:
         self._words = [word for word in re.split(_GAP, fold(written)) if word]
         self._longest = max(self._words, key=len, default="")

@@ -9,6 +9,8 @@ from sabar.runtime.storage.summaries.ids import order_at
 
 @dataclass(frozen=True)
 class RunTotals:
+    """The runs of a period, added up by span of time and as a whole."""
+
     spans: dict[int, Document]
     """By the start of each span of time in which a run began."""
     median_seconds: float | None
@@ -16,6 +18,8 @@ class RunTotals:
 
 
 class RunStatistics:
+    """Compute the figures of the statistics route."""
+
     def __init__(self, table: Table) -> None:
         self._table = table
 

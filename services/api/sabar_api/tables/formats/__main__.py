@@ -1,4 +1,4 @@
-"""Reads a job and its content on standard input. Writes a line of JSON, and then the result.
+"""Convert one file: read a job and its content, and write a line of JSON, then the result.
 
 A table travels as that line, which has its columns, and then a line for each row.
 """

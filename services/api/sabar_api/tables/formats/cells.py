@@ -27,7 +27,7 @@ _SPREADSHEET_TRUTH = {"VRAI": True, "FAUX": False, "WAHR": True, "FALSCH": False
 
 
 @dataclass(frozen=True, slots=True)
-class Known:
+class ParsedCell:
     """A value that needs no more reading."""
 
     value: Json
@@ -35,11 +35,11 @@ class Known:
     """How its file shows it, for a column that is kept as written."""
 
 
-class TextCell(Known):
+class TextCell(ParsedCell):
     """A figure in a cell that a workbook formats as Text."""
 
 
-Cell = str | Known
+Cell = str | ParsedCell
 """Empty text is a blank cell."""
 
 
@@ -49,13 +49,13 @@ def tidied(text: str) -> str:
 
 def cell_of(text: str) -> Cell:
     if text.startswith(MARK) and needs_mark(text):
-        return Known(text[1:])
+        return ParsedCell(text[1:])
     text = tidied(text)
-    return Known(kept[1]) if (kept := _KEPT_AS_TEXT.fullmatch(text)) else text
+    return ParsedCell(kept[1]) if (kept := _KEPT_AS_TEXT.fullmatch(text)) else text
 
 
 def marked_inside(text: str) -> str:
-    """A spreadsheet that expects semicolons ignores the quotes, and starts a cell at each one."""
+    """Mark a formula after a semicolon or a line break, where a spreadsheet may start a cell."""
     return _INNER_FORMULA.sub(MARK, text)
 
 
@@ -64,7 +64,7 @@ def unmarked_inside(text: str) -> str:
 
 
 def truth_or_json(text: str) -> Json:
-    """None if it is neither."""
+    """Read a text as true, false or JSON. None if it is neither."""
     if text.startswith(("{", "[")):
         with suppress(ValueError):
             return from_json(text, allow_inf_nan=False)

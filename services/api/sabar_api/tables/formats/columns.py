@@ -8,8 +8,8 @@ from functools import cached_property
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar_api.tables.formats import dates, headings, numbers
-from sabar_api.tables.formats.cells import Cell, Known, TextCell, truth_or_json
-from sabar_api.tables.formats.options import ReadingOptions, TwoReadings, ambiguous
+from sabar_api.tables.formats.cells import Cell, ParsedCell, TextCell, truth_or_json
+from sabar_api.tables.formats.options import AmbiguousCell, ReadingOptions, ambiguous
 
 Readings = Mapping[str, Json]
 """A text's meanings, by the convention that gives each."""
@@ -20,6 +20,8 @@ _MARKS = {"point": ".", "comma": ","}
 
 @dataclass
 class Column:
+    """One column's cells, and what they say about how to read each other."""
+
     name: str
     is_text: bool
     has_decimal_option: bool = False
@@ -63,7 +65,7 @@ class Column:
 
     @cached_property
     def as_numbers(self) -> dict[str, Readings]:
-        """Empty if a figure may be a list, as `1,2` is beside `1,2,3`, or if most are words."""
+        """The cells' readings as numbers. Empty if most are words, or if `1,2` may be a list."""
         found: dict[str, Readings] = {text: numbers.readings(text) for text in self.figures}
         odd = [text for text, each in found.items() if not (each or numbers.is_digits(text))]
         return found if self._are_strays(odd) and all(map(_LETTER.search, odd)) else {}
@@ -76,7 +78,7 @@ class Column:
 
     @cached_property
     def is_mixed(self) -> bool:
-        """Some of its figures, such as `about 30`, are neither numbers nor dates like the rest."""
+        """Whether some figures, such as `about 30`, are neither numbers nor dates like the rest."""
         are_numbers = (self.as_numbers.get(t) or numbers.is_digits(t) for t in self.figures)
         return len(self.as_dates) < len(self.figures) and not all(are_numbers)
 
@@ -93,6 +95,8 @@ def _shown_by(found: Iterable[Readings]) -> set[str]:
 
 
 class Reader:
+    """Turn cells into values, with the decimal mark and the date order that the file shows."""
+
     def __init__(self, columns: Sequence[Column], options: ReadingOptions, separator: str) -> None:
         self._options = options
         pure = [column for column in columns if not column.is_mixed]
@@ -109,7 +113,7 @@ class Reader:
         values: dict[int, Json] = {}
         as_shown = column.is_text or column.joins_codes
         for row, cell in column.cells.items():
-            if isinstance(cell, Known):
+            if isinstance(cell, ParsedCell):
                 values[row] = cell.shown if cell.shown and as_shown else cell.value
             elif column.is_text or cell in column.codes:
                 values[row] = cell
@@ -141,7 +145,7 @@ class Reader:
             return next(iter(found.values()))
         if len(orders) == 1:
             return found[next(iter(orders))]
-        raise TwoReadings(
+        raise AmbiguousCell(
             f"{_place(column, row)}: {text} may be {found['dmy']} or {found['mdy']}. "
             "Set the option `dates` to dmy or mdy, or name the column in the option `text`",
             text,
@@ -164,7 +168,7 @@ class Reader:
             return found[next(iter(marks))]
         if not marks and self._usual_mark in text:
             return found[self._usual_mark]
-        raise TwoReadings(
+        raise AmbiguousCell(
             f"{_place(column, row)}: {text} may be {min(found.values(), key=abs)} or "
             f"{max(found.values(), key=abs)}. Set the option `decimal` to point or comma, "
             "or name the column in the option `text`",

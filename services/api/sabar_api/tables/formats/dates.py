@@ -33,7 +33,7 @@ _SPELLINGS = [
 
 
 def readings(text: str) -> dict[str, str]:
-    """What it means under each order of day and month that fits it."""
+    """Give the date that a text means, under each order of day and month that fits it."""
     meanings: dict[str, str] = {}
     for orders, spelling in _SPELLINGS if 6 <= len(text) <= 40 else ():
         if found := spelling.fullmatch(text):

@@ -1,4 +1,4 @@
-"""From the rows of a CSV file or a sheet to a table: its header, and the cells under each name."""
+"""Turn the rows of a CSV file or a sheet into a table: find its header, and each column's cells."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from sabar.contracts.base import Json
 from sabar.contracts.limits import Limits
 from sabar.contracts.values import as_text
 from sabar_api.tables.formats import dates, numbers
-from sabar_api.tables.formats.cells import Cell, Known
+from sabar_api.tables.formats.cells import Cell, ParsedCell
 from sabar_api.tables.formats.columns import Column, Reader
 from sabar_api.tables.formats.notes import notes_on
 from sabar_api.tables.formats.options import ReadingOptions, ambiguous, unreadable
@@ -21,6 +21,8 @@ _MOST_TITLES = 20
 
 @dataclass
 class Contents:
+    """A table's columns and rows, as read from a file or to be written to one."""
+
     columns: list[str]
     rows: list[list[Json]]
     """Null for a blank cell."""
@@ -43,7 +45,7 @@ def read_grid(
     separator: str = "",
     code_columns: Collection[str] = (),
 ) -> Contents:
-    """Without a separator, the rows are a sheet's. In `code_columns`, figures stay text."""
+    """Read rows as a table. With no separator they are a sheet's. `code_columns` stay text."""
     lines = dropwhile(lambda line: line.number < (options.header_row or 1), _lines(rows, limits))
     if not (first := list(islice(lines, _ROWS_SAMPLED))):
         where = f" from row {options.header_row} on" if options.header_row else ""
@@ -92,11 +94,11 @@ def _lines(rows: Iterable[list[Cell]], limits: Limits) -> Iterator[_Line]:
 
 
 def _text(cell: Cell) -> str:
-    return as_text(cell.value) if isinstance(cell, Known) else cell
+    return as_text(cell.value) if isinstance(cell, ParsedCell) else cell
 
 
 def _is_value(cell: Cell) -> bool:
-    if isinstance(cell, Known):
+    if isinstance(cell, ParsedCell):
         return not isinstance(cell.value, str)
     return bool(numbers.readings(cell) or dates.readings(cell))
 
@@ -109,7 +111,7 @@ def _header_among(lines: list[_Line], *, is_sheet: bool) -> int:
 
 
 def _is_header(lines: list[_Line], at: int, is_sheet: bool) -> bool:
-    """Titles are far narrower than the names under them, or set apart by an empty row."""
+    """Whether a line is a header under titles, which are far narrower or set apart by a gap."""
     line, below = lines[at], lines[at + 1 :]
     above = max(len(each.cells) for each in lines[:at])
     if len(line.cells) <= above or any(map(_is_value, line.cells.values())):
@@ -138,7 +140,7 @@ def _doubts_about(header: _Line) -> list[str]:
 
 
 def _second_header(header: _Line, below: list[_Line]) -> list[str]:
-    """A name that is merged over two rows is in both, and the others differ."""
+    """Note a row that may be a second header: a name merged over two rows is in both."""
     return [
         f"Row {line.number} may name columns too, but is now a row of the table. To take its "
         "names, give its number in the option `header_row`"

@@ -12,6 +12,8 @@ _MERGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]{1,3}\d{1,7}:[A-Z]{
 
 
 class Merges:
+    """A sheet's ranges of merged cells."""
+
     def __init__(self, sheet_xml: bytes) -> None:
         # openpyxl lists them only if it holds the whole sheet in memory.
         self._by_first_row: defaultdict[int, list[tuple[int, int, str]]] = defaultdict(list)
@@ -21,7 +23,7 @@ class Merges:
         self.notes: list[str] = []
 
     def filled(self, rows: Iterable[list[Cell]]) -> Iterator[list[Cell]]:
-        """The rows, each with the values of the merged cells that reach down into it."""
+        """Yield the rows, each with the values of the merged cells that reach down into it."""
         reaching: dict[int, tuple[int, str, Cell]] = {}
         for number, row in enumerate(rows, 1):
             # A row with nothing of its own only makes the row above it taller.

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 from sabar.contracts.base import Json
 from sabar_api.tables.formats import dates, headings, numbers
-from sabar_api.tables.formats.cells import Known, TextCell
+from sabar_api.tables.formats.cells import ParsedCell, TextCell
 from sabar_api.tables.formats.columns import Column
 
 Values = Mapping[int, Json]
@@ -25,6 +25,7 @@ _LONGEST_UNIT = 30
 
 
 def notes_on(columns: Sequence[Column], values: Sequence[Values], first_row: int) -> list[str]:
+    """List what a person should check in an imported table."""
     notes, skipped = [], 0
     if unit := _unit_in(first_row, columns, values):
         skipped = first_row
@@ -42,7 +43,7 @@ def notes_on(columns: Sequence[Column], values: Sequence[Values], first_row: int
 
 
 def notes_on_typed(column: Column, values: Values) -> list[str]:
-    """The notes that need no file and no option."""
+    """List what a person should check in typed cells, which have no file and no options."""
     found = (next(check(column, values), "") for check in (_respelt, _typed_zeros, _amounts))
     return [f"In the column {column.name!r}, {note}" for note in found if note]
 
@@ -56,21 +57,21 @@ def _is_date(value: Json) -> bool:
 
 
 def _unit_in(row: int, columns: Sequence[Column], values: Sequence[Values]) -> str:
-    """A cell of that row, if it has only words where the other rows have numbers or dates."""
+    """Find a cell of that row, if it has only words where the others have numbers or dates."""
     units = []
     for column, read in zip(columns, values, strict=True):
         cell, below = read.get(row, ""), [value for at, value in read.items() if at != row]
         if not isinstance(cell, str) or _is_date(cell):
             return ""
         figures = sum(_is_number(value) or _is_date(value) for value in below)
-        if cell and figures * 2 > len(below) and not isinstance(column.cells[row], Known):
+        if cell and figures * 2 > len(below) and not isinstance(column.cells[row], ParsedCell):
             units.append(cell)
     are_words = all(len(unit) <= _LONGEST_UNIT and not _FREE_DIGIT.search(unit) for unit in units)
     return next((unit for unit in units if are_words and unit.lower() not in _NO_VALUE), "")
 
 
 def _written(column: Column, values: Values) -> Iterator[tuple[int, str, Json]]:
-    """The row, the text and the value of each cell that had to be read."""
+    """Yield the row, the text and the value of each cell that had to be read."""
     cells = ((row, column.cells[row], value) for row, value in values.items())
     return ((row, cell, value) for row, cell, value in cells if isinstance(cell, str))
 
@@ -83,7 +84,7 @@ def _respelt(column: Column, values: Values) -> Iterator[str]:
 
 
 def _zeros(column: Column, values: Values) -> Iterator[str]:
-    """3.10 is 3.1 as a price, and another version than 3.1."""
+    """Note final zeros that matter: 3.10 is 3.1 as a price, but not as a version."""
     is_named = headings.names_labels(column.name)
     for _, text, value in _written(column, values):
         dotted = text.replace(",", ".") if is_named and isinstance(value, float) else text
@@ -117,7 +118,7 @@ def _amounts(column: Column, values: Values) -> Iterator[str]:
 
 
 def _left_as_text(column: Column, values: Values) -> Iterator[str]:
-    """Where numbers or dates were probably meant."""
+    """Note the text where numbers or dates were probably meant."""
     for row, value in values.items():
         is_formatted = isinstance(column.cells[row], TextCell) and value not in column.codes
         if is_formatted and numbers.is_plain(str(value)):
@@ -136,7 +137,7 @@ def _left_as_text(column: Column, values: Values) -> Iterator[str]:
 
 
 def _serials(column: Column, values: Values) -> Iterator[str]:
-    """A spreadsheet holds a date as a count of days, which shows once its format is lost."""
+    """Note the numbers that may be dates, which a spreadsheet holds as counts of days."""
     counts = [value for value in values.values() if _is_number(value)]
     if not counts or headings.names_amounts(column.name):
         return

@@ -30,7 +30,7 @@ _ADDRESS_OR_PHONE = re.compile(r"([12]\d\d\.){3}[12]\d\d|\d{3}( \d{3}){2,}")
 
 
 def readings(text: str, *, grouped: bool = True) -> dict[str, Number]:
-    """What it means under each decimal mark that fits it. `1,234` has two, and `007` none."""
+    """Give a text's value under each decimal mark that fits. `1,234` has two, and `007` none."""
     if len(text) > _LONGEST or _ADDRESS_OR_PHONE.fullmatch(text):
         return {}
     found = {mark: spelling.fullmatch(text) for mark, spelling in _SPELLINGS.items()}
@@ -59,12 +59,12 @@ def is_digits(text: str) -> bool:
 
 
 def figures_among(texts: Iterable[str]) -> list[str]:
-    """Those that have a digit. A `n/a` says nothing about the other cells."""
+    """Keep the texts that have a digit. A `n/a` says nothing about the other cells."""
     return [text for text in texts if _DIGIT.search(text)]
 
 
 def codes_among(texts: Iterable[str]) -> set[str]:
-    """Beside the postcode 01210, 75001 is a postcode too."""
+    """Find the digit strings that are codes. Beside the postcode 01210, 75001 is one too."""
     digits = set(filter(is_digits, texts))
     return set() if all(map(readings, digits)) else digits
 
@@ -92,12 +92,12 @@ def has_final_zero(text: str) -> bool:
 
 
 def is_like_version(text: str) -> bool:
-    """Such as 3.10, which as a number would be 3.1."""
+    """Whether it is like 3.10, which as a number would be 3.1."""
     return bool(_LIKE_VERSION.fullmatch(text))
 
 
 def dotted_among(texts: Iterable[str]) -> set[str]:
-    """Those that can be a version or a section's number: 3, 3.9 or 3.10.2."""
+    """Keep the texts that can be a version or a section's number: 3, 3.9 or 3.10.2."""
     return set(filter(_DOTTED.fullmatch, texts))
 
 
@@ -115,6 +115,6 @@ def are_versions(dotted: set[str]) -> bool:
 
 
 def is_amount(text: str) -> bool:
-    """A number with a currency, a percent sign or an accountant's minus."""
+    """Whether it is a number with a currency, a percent sign or an accountant's minus."""
     bare = text.strip("$€£¥%()- \xa0\u202f")
     return bare != text and bool(readings(bare))

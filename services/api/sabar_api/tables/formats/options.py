@@ -1,4 +1,4 @@
-"""What a person can say about a file that does not speak for itself."""
+"""The options that say how to read a file, and the errors that ask for one."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -26,7 +26,7 @@ class ReadingOptions(UserInput):
     """Columns to keep as they are written, with no numbers, dates or JSON read in them."""
 
 
-class TwoReadings(SabarError):
+class AmbiguousCell(SabarError):
     """A cell has two meanings, and the option of this name chooses between them."""
 
     def __init__(self, message: str, text: str, option: str, meanings: Mapping[str, Json]) -> None:
@@ -39,5 +39,5 @@ def unreadable(message: str) -> SabarError:
 
 
 def ambiguous(message: str) -> SabarError:
-    """The message names the option that settles it."""
+    """Make the error for a file with two readings. The message names the option to set."""
     return SabarError("ambiguous", message)

@@ -1,4 +1,4 @@
-"""From a file's bytes to a table. The content says what kind it is, since names often mislead."""
+"""Read a file's bytes as a table. The content says what kind it is, since names often mislead."""
 
 import csv
 import io
@@ -17,7 +17,7 @@ from sabar.contracts.tables import is_blank
 from sabar.contracts.values import check_value
 from sabar.runtime.formats.csv_rows import ONE_COLUMN, split_rows
 from sabar.runtime.formats.text import decode_text
-from sabar_api.tables.formats.cells import Cell, Known, cell_of, unmarked_inside
+from sabar_api.tables.formats.cells import Cell, ParsedCell, cell_of, unmarked_inside
 from sabar_api.tables.formats.grid import Contents, read_grid
 from sabar_api.tables.formats.numbers import codes_among, is_digits, is_long_integer
 from sabar_api.tables.formats.options import ReadingOptions, unreadable
@@ -46,7 +46,7 @@ def read_table(
     limits: Limits,
     code_columns: Collection[str] = (),
 ) -> Contents:
-    """`code_columns` names, in lower case, those whose figures are text in the table so far."""
+    """Read a file. `code_columns` names, in lower case, the columns whose figures are text."""
     contents = _contents(content, name, options, limits, code_columns)
     for number, row in enumerate(contents.rows, 1):
         check_value(row, limits, f"Row {number} of the table")
@@ -78,7 +78,7 @@ def _contents(
 
 
 def _decoded(content: bytes, encoding: str | None) -> tuple[str, list[str]]:
-    """The text, and a note if the file did not say how to read its accents."""
+    """Decode the file, with a note if it did not say how to read its accents."""
     if encoding and not codec_name(encoding):
         raise unreadable(f"There is no encoding {encoding!r}")
     text = decode_text(content, encoding).lstrip("\ufeff")
@@ -105,7 +105,9 @@ def _cells(rows: Iterator[list[str]], numbers: set[tuple[int, int]]) -> Iterator
     try:
         for row in rows:
             yield [
-                Known(int(text), text) if (done, at) in numbers else cell_of(unmarked_inside(text))
+                ParsedCell(int(text), text)
+                if (done, at) in numbers
+                else cell_of(unmarked_inside(text))
                 for at, text in enumerate(row)
             ]
             done += 1
@@ -145,7 +147,7 @@ def _bare_numbers(text: str, limits: Limits, has_mark: bool) -> set[tuple[int, i
 
 
 def _objects(text: str) -> Iterator[tuple[str, Json]]:
-    """One on each line, or all in one list."""
+    """Yield the JSON objects of a file: one on each line, or all in one list."""
     if text.lstrip().startswith("["):
         yield from ((f"Item {n}", item) for n, item in enumerate(_parsed(text, "It"), 1))
         return

@@ -1,4 +1,4 @@
-"""What is typed or pasted in the grid, read as an import reads a file's cells."""
+"""Read what is typed or pasted in the grid, as an import reads a file's cells."""
 
 import csv
 import io
@@ -20,7 +20,7 @@ _NEEDS_QUOTES = re.compile(r'[\t\r\n"]')
 
 
 def split_range(text: str) -> list[list[str]]:
-    """The cells that a spreadsheet put on the clipboard. An empty line is a row of blanks."""
+    """Split a spreadsheet's clipboard text into cells. An empty line is a row of blanks."""
     text = text.removeprefix("\ufeff")
     escaped = text if _quotes_every_cell(text) else _OPENS_WITH_QUOTE.sub(_quoted, text)
     csv.field_size_limit(max(csv.field_size_limit(), len(escaped) + 1))
@@ -29,13 +29,13 @@ def split_range(text: str) -> list[list[str]]:
 
 
 def _quotes_every_cell(text: str) -> bool:
-    """Some programs copy a range that way. One cell alone is more likely a quotation."""
+    """Whether every cell is quoted, as some programs copy. One alone is likely a quotation."""
     rest, cells = _QUOTED_CELL.subn("", text)
     return cells > 1 and not rest.strip("\t\r\n")
 
 
 def _quoted(cell: re.Match[str]) -> str:
-    """The clipboard has quotes only where it needs them: those of `"No" I said` are text."""
+    """Escape a cell's quotes if they are text, as those of `"No" I said` are."""
     if _NEEDS_QUOTES.search(cell["inside"] or ""):
         return cell[0]
     return '"' + cell[0].replace('"', '""') + '"'
@@ -48,7 +48,7 @@ def read_typed(
     *,
     decimal_comma: bool,
 ) -> Contents:
-    """`held` has the columns that the cells go in, each with some of the values that it holds."""
+    """Read typed cells. `held` has their columns, each with some of the values that it holds."""
     columns = [
         Column(name, name in options.text, options.decimal == "point", numbers.holds_codes(values))
         for name, values in held.items()
@@ -67,7 +67,7 @@ def read_typed(
 def _with_long_integers(
     column: Column, values: dict[int, Json], held: Sequence[Json]
 ) -> dict[int, Json]:
-    """A long id is text, unless the column holds its ids as numbers."""
+    """Read long ids as numbers if the column holds its ids so. Else they stay text."""
     if column.is_text or column.joins_codes or not any(map(_is_long_number, held)):
         return values
     texts = {row: cell for row, cell in column.cells.items() if isinstance(cell, str)}
@@ -85,7 +85,7 @@ def _is_long_number(value: Json) -> bool:
 
 
 def typed_text(value: Json) -> str:
-    """What a person would type to get this value."""
+    """Give what a person would type to get this value."""
     if not isinstance(value, str):
         return repr(value) if isinstance(value, float) else as_text(value)
     is_misread = needs_mark(value) if value.startswith(MARK) else reads_as_value(tidied(value))

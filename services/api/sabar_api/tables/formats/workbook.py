@@ -17,7 +17,7 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.runtime.formats.number_formats import zero_padded
 from sabar_api.tables.formats import dates, numbers
-from sabar_api.tables.formats.cells import Cell, Known, TextCell, cell_of
+from sabar_api.tables.formats.cells import Cell, ParsedCell, TextCell, cell_of
 from sabar_api.tables.formats.grid import Contents, read_grid
 from sabar_api.tables.formats.merges import Merges
 from sabar_api.tables.formats.numbers import EXACT_DIGITS
@@ -103,9 +103,9 @@ def _read(cell: Any) -> Cell:
             return ""
         case str():
             text = _ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)
-            return Known(text) if text and cell.style_array.quotePrefix else _text(text, cell)
+            return ParsedCell(text) if text and cell.style_array.quotePrefix else _text(text, cell)
         case bool():
-            return Known(value)
+            return ParsedCell(value)
         case datetime():
             has_time = value.time() != time() or "h" in cell.number_format.lower()
             return value.isoformat() if has_time else value.date().isoformat()
@@ -119,7 +119,7 @@ def _read(cell: Any) -> Cell:
 
 def _text(text: str, cell: Any) -> Cell:
     if cell.number_format == _LONG_INTEGER and numbers.is_long_integer(text):
-        return Known(int(text), text)
+        return ParsedCell(int(text), text)
     read = cell_of(text)
     if cell.number_format != "@" or not isinstance(read, str):
         return read
@@ -134,14 +134,14 @@ def _number(value: float, number_format: str) -> Cell:
         exact = float(f"{value:.{EXACT_DIGITS}g}")
         shown = f"{exact:.{len(decimals[1])}f}" if decimals else str(exact)
         number = exact if value % 1 or not decimals else int(value)
-        return Known(number, shown if float(shown) == exact else str(exact))
+        return ParsedCell(number, shown if float(shown) == exact else str(exact))
     shown = zero_padded(value, number_format) or ""
     # Only a leading zero shows that it is a code, and not a figure.
     return shown if shown.startswith("0") and len(shown) > 1 else str(int(value))
 
 
 def write_workbook(rows: Iterable[list[Cell]]) -> bytes:
-    """Text that is `Known` gets Excel's own unseen mark. No cell is a formula."""
+    """Write an .xlsx file with no formula. Text that is `ParsedCell` gets Excel's unseen quote."""
     workbook, saved = Workbook(write_only=True), io.BytesIO()
     sheet = workbook.create_sheet("Table")
     sheet.freeze_panes = "A2"
@@ -153,7 +153,7 @@ def write_workbook(rows: Iterable[list[Cell]]) -> bytes:
 
 
 def _written(sheet: Any, cell: Cell, row: int, column: int) -> Any:
-    value = cell.value if isinstance(cell, Known) else cell
+    value = cell.value if isinstance(cell, ParsedCell) else cell
     if type(value) is int and numbers.is_long_integer(str(value)):
         digits = WriteOnlyCell(sheet, str(value))
         digits.number_format = _LONG_INTEGER
@@ -169,7 +169,7 @@ def _written(sheet: Any, cell: Cell, row: int, column: int) -> Any:
         )
     written = WriteOnlyCell(sheet, text)
     written.data_type = "s"
-    if isinstance(cell, Known):
+    if isinstance(cell, ParsedCell):
         written.quotePrefix = True
     if row == 1:
         written.font = Font(name="Calibri", size=11, bold=True)

@@ -1,4 +1,4 @@
-"""From a table to a file that reads back as the same rows."""
+"""Write a table as a file that reads back as the same rows."""
 
 import csv
 import io
@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from sabar.contracts.base import Json
 from sabar.contracts.values import as_text
-from sabar_api.tables.formats.cells import MARK, Cell, Known, marked_inside, needs_mark
+from sabar_api.tables.formats.cells import MARK, Cell, ParsedCell, marked_inside, needs_mark
 from sabar_api.tables.formats.grid import Contents
 from sabar_api.tables.formats.numbers import EXACT_DIGITS, is_digits, is_long_integer
 from sabar_api.tables.formats.options import Format
@@ -31,7 +31,7 @@ def write_table(table: Contents, kind: Format) -> bytes:
 
 
 def _in_csv(cell: Cell) -> Json:
-    if not isinstance(cell, Known):
+    if not isinstance(cell, ParsedCell):
         return marked_inside(cell)
     if isinstance(cell.value, str):
         return MARK + marked_inside(cell.value)
@@ -39,7 +39,7 @@ def _in_csv(cell: Cell) -> Json:
 
 
 def _cells(table: Contents, *, marks_codes: bool = False) -> Iterator[list[Cell]]:
-    """A number beside codes would be read back as one, unless the codes are marked or quoted."""
+    """Yield the rows to write. `marks_codes` keeps a number beside codes from being read as one."""
     yield [_cell(name, False) for name in table.columns]
     marked = [marks_codes and _has_numbers(column) for column in zip(*table.rows, strict=True)]
     for row in table.rows:
@@ -55,16 +55,20 @@ def _cell(value: Json, marks_code: bool) -> Cell:
         case None:
             return ""
         case str():
-            return Known(value) if needs_mark(value) or (marks_code and is_digits(value)) else value
+            return (
+                ParsedCell(value)
+                if needs_mark(value) or (marks_code and is_digits(value))
+                else value
+            )
         case bool():
-            return Known(value)
+            return ParsedCell(value)
         case dict() | list():
             return as_text(value)
     if is_long_integer(str(value)):
-        return Known(value)
+        return ParsedCell(value)
     if abs(value) >= 10**EXACT_DIGITS:
         # Digits alone would be read back as a code.
         return f"{value}.0" if isinstance(value, int) else repr(value)
     if not value % 1:
-        return Known(int(value))
-    return Known(value) if float(f"{value:.{EXACT_DIGITS}g}") == value else repr(value)
+        return ParsedCell(int(value))
+    return ParsedCell(value) if float(f"{value:.{EXACT_DIGITS}g}") == value else repr(value)
