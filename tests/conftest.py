@@ -1,3 +1,6 @@
+"""The fixtures that every folder shares."""
+
+import gc
 import os
 import signal
 
@@ -11,6 +14,8 @@ from tests.support.mail import ACCOUNT, Mailbox
 from tests.support.provider import ScriptedProvider
 from tests.support.tools import ToolServer
 from tests.support.user import User
+
+pytest_plugins = ["tests.support.selection"]
 
 # No test may reach a developer's own platform, provider or collector.
 for _name in list(os.environ):
@@ -27,6 +32,13 @@ ports._PORTS = ports._PORTS[_place::_count]
 
 # A shell's background job ignores Ctrl-C, and so would every program that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# With its default thresholds the collector takes a third of the time that imports take.
+gc.set_threshold(50_000, 20, 100)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

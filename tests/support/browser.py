@@ -4,7 +4,7 @@ import secrets
 
 import httpx
 
-from tests.support.user import ok
+from tests.support.user import NO_AUTHORITIES, ok
 
 PASSWORD = "baobab under the rain"
 
@@ -19,8 +19,13 @@ def token_of(issued):
 
 class Browser(httpx.AsyncClient):
     def __init__(self, url):
-        hooks = {"response": [self._keep_session]}
-        super().__init__(base_url=f"{url}/api/v1", timeout=90, trust_env=False, event_hooks=hooks)
+        super().__init__(
+            base_url=f"{url}/api/v1",
+            timeout=90,
+            trust_env=False,
+            verify=NO_AUTHORITIES,
+            event_hooks={"response": [self._keep_session]},
+        )
 
     async def sign_in(self, email, password=PASSWORD, **fields):
         return await self.post(

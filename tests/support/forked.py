@@ -5,6 +5,7 @@ holds for a command.
 """
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import runpy
@@ -14,25 +15,28 @@ import sys
 import tempfile
 import threading
 import time
+from importlib.metadata import entry_points
 from pathlib import Path
 
+from sabar import cli
 from sabar.cli.local.processes import Process
 
-_SERVICES = ("api", "approval", "guardrail", "model_gateway", "orchestrator", "tool_executor")
+
+def _preloaded():
+    """Every installed service, block and connection kind, and the commands."""
+    points = entry_points()
+    groups = sorted(group for group in points.groups if group.startswith("sabar."))
+    yield from (point.module for group in groups for point in points.select(group=group))
+    for file in sorted(Path(cli.__file__).parent.glob("*/[!_]*.py")):
+        # runpy warns of a module that was imported before it is run.
+        if "__main__" not in file.read_text():
+            yield f"sabar.cli.{file.parent.name}.{file.stem}"
+    yield from ("sabar.cli.main", "genai_prices.data", "httpcore", "pytest", __name__)
+    yield "sabar_model_gateway.providers.transports.openai_sdk"
+
+
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
-    [
-        *(f"sabar_{name}.main" for name in (*_SERVICES, "trigger")),
-        *(
-            "sabar.cli.main",
-            "sabar.cli.hosting.serve",
-            "sabar.runtime.hosting.host",
-            "genai_prices.data",
-        ),
-        "sabar_model_gateway.providers.channels.openai_sdk",
-        "tests.support.forked",
-    ]
-)
+_CONTEXT.set_forkserver_preload([*_preloaded()])
 # multiprocessing reads a child's status from a pipe, which only one thread may do.
 _LOCK = threading.Lock()
 
@@ -85,6 +89,8 @@ class _Child:
 
 
 def _run(command, environment, streams, cwd="."):
+    # A collection would copy every page that is shared with the parent.
+    gc.freeze()
     os.setsid()
     os.chdir(cwd)
     for descriptor, stream in enumerate(streams):

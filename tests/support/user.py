@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import ssl
 
 import httpx
 
@@ -9,6 +10,8 @@ from tests.support.provider import PROVIDER_OF
 from tests.support.waiting import until
 
 LOOPBACK = {"private": True, "http": True}
+NO_AUTHORITIES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+"""For clients of plain HTTP. Loading the certificate authorities costs more than most tests."""
 
 
 def ok(response):
@@ -121,5 +124,6 @@ def _client(url, key):
         headers={"Authorization": f"Bearer {key}"} if key else {},
         timeout=90,
         trust_env=False,
+        verify=NO_AUTHORITIES,
         limits=httpx.Limits(max_connections=None),
     )

@@ -1,16 +1,38 @@
+"""One Chromium for all the tests, and a page with its own cookies and storage for each."""
+
+import asyncio
+
 import pytest
+import pytest_asyncio
 from playwright.async_api import expect
 
-from tests.support.browser import PASSWORD, Browser
+from tests.support.browser import Browser
 from tests.web.screens import launched, watched
 
 expect.set_options(timeout=30_000)
 
 
 @pytest.fixture
-async def chromium():
+def _function_scoped_runner(_session_scoped_runner):
+    """Replace pytest-asyncio's loop per test: Playwright works only in the loop that started it."""
+    loop = _session_scoped_runner.get_loop()
+    before = asyncio.all_tasks(loop)
+    yield _session_scoped_runner
+    for task in asyncio.all_tasks(loop) - before:
+        task.cancel()
+
+
+@pytest_asyncio.fixture(scope="session", loop_scope="session")
+async def _shared_chromium():
     async with launched() as browser:
         yield browser
+
+
+@pytest.fixture
+async def chromium(_shared_chromium):
+    yield _shared_chromium
+    for context in _shared_chromium.contexts:
+        await context.close()
 
 
 @pytest.fixture
@@ -21,16 +43,30 @@ async def visitor(chromium, user):
 
 
 @pytest.fixture
-async def member(user):
-    """The e-mail address of an owner of `user`'s organisation."""
+async def _joined(user):
+    """A new owner's address, and the cookies of the session that joining began."""
     async with Browser(user.url) as browser:
-        return (await browser.join(user, "owner"))["user"]["email"]
+        email = (await browser.join(user, "owner"))["user"]["email"]
+        return email, [*browser.cookies.jar]
 
 
 @pytest.fixture
-async def page(chromium, user, member):
-    """That owner's page, signed in."""
+def member(_joined):
+    """The e-mail address of an owner of `user`'s organisation."""
+    return _joined[0]
+
+
+@pytest.fixture
+async def page(chromium, user, _joined):
+    """That owner's page, signed in. Signing in anew would hash the password a second time."""
     async with watched(chromium, user.url) as page:
-        given = {"email": member, "password": PASSWORD}
-        assert (await page.request.post("/api/v1/auth/sign-in", data=given)).ok
+        await page.context.add_cookies([_for_playwright(cookie) for cookie in _joined[1]])
         yield page
+
+
+def _for_playwright(cookie):
+    return {
+        **{key: getattr(cookie, key) for key in ("name", "value", "domain", "path")},
+        "httpOnly": cookie.has_nonstandard_attr("HttpOnly"),
+        "sameSite": cookie.get_nonstandard_attr("SameSite").title(),
+    }

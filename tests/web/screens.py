@@ -12,6 +12,8 @@ from tests.support.flows import ROOT
 _AXE = ROOT / "services" / "api" / "web" / "node_modules" / "axe-core" / "axe.min.js"
 _LAYOUT = Path(__file__).with_name("layout_faults.js")
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+# Intercepting requests would do too, but it slows each one and turns the browser's cache off.
+_LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 
 @asynccontextmanager
@@ -20,7 +22,9 @@ async def launched():
         # The shell takes less CPU than the whole browser.
         # Without either on PATH, `make test` has fetched Playwright's own.
         path = shutil.which("chromium-headless-shell") or shutil.which("chromium")
-        browser = await playwright.chromium.launch(executable_path=path, args=_QUIET)
+        browser = await playwright.chromium.launch(
+            executable_path=path, args=[*_QUIET, _LOOPBACK_ONLY]
+        )
         yield browser
         await browser.close()
 
@@ -31,11 +35,11 @@ async def watched(chromium, url, **options):
     context = await chromium.new_context(base_url=url, **usual | options)
     page, faults = await context.new_page(), []
 
-    async def refuse(route):
-        faults.append(f"a request to {route.request.url}")
-        await route.abort()
+    def check_address(request):
+        if not request.url.removeprefix("blob:").startswith(f"{url}/"):
+            faults.append(f"a request to {request.url}")
 
-    await context.route(lambda address: not address.startswith(f"{url}/"), refuse)
+    context.on("request", check_address)
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
     yield page
