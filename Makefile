@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BENCH ?= agent_run
+WORKERS ?= 3
 BIN := .venv/bin
 READY := .venv/ready
 WEB := services/api/web
@@ -10,10 +11,10 @@ NPM := $(BIN)/python -m sabar.cli.local.node $(WEB)
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help install web browser run test lint format proto messages bench chaos fuzz lock
+.PHONY: help install web browser run test test-fast test-web lint format proto messages bench chaos fuzz lock
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-8s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 $(BIN)/uv:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Sabar needs Python 3.11 or later: make PYTHON=python3.11 ...")'
@@ -41,11 +42,16 @@ browser: $(READY) ## Install Chromium for the tests, unless it is on PATH
 run: $(READY) $(PAGES) ## Start Sabar with a model and run an example (MODEL=name picks the model)
 	$(BIN)/sabar demo $(if $(MODEL),--model '$(MODEL)') $(ARGS)
 
+test-fast: $(READY) ## Run the tests that need no server, browser or network
+	$(BIN)/pytest --fast -q -n 2 --dist worksteal $(ARGS)
+
+test-web: $(READY) ## Run the web app's unit tests
+	$(NPM) test
+
 # A real model and a whole cluster each need every core: beside other tests they time out.
 test: $(READY) ## Run every check and test
-	$(MAKE) --no-print-directory -j 2 lint web browser
-	$(NPM) test
-	$(BIN)/pytest -n 3 --dist worksteal -m 'not (ollama or alone)'
+	$(MAKE) --no-print-directory -j 3 lint web browser test-web
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder -m 'not (ollama or alone)'
 	$(BIN)/pytest -m 'ollama or alone'
 
 lint: $(READY) ## Check style, types and import layers

@@ -1,7 +1,7 @@
 """A pytest plug-in that tells integration tests from fast ones, and orders the files.
 
 A test is marked `integration` if its code, or that of a fixture or a helper that it uses, names
-something that starts a server, a browser or a `sabar` command. `--fast` runs all the others.
+something that starts a server, a browser or another program. `--fast` runs all the others.
 """
 
 import inspect
@@ -20,6 +20,7 @@ from tests.support import forked
 FAST_EXAMPLES = 10
 
 _STARTERS = (programs.ensure_program, ensure_packages, forked.run_forked)
+_STARTING_NAMES = {"async_playwright", "create_subprocess_exec", "subprocess"}
 # What an unmarked test must not reach.
 _GUARDED = ((Process, "launch"), (programs, "_fetch"), (forked, "_Child"))
 _MISSING_MARK = (
@@ -96,7 +97,9 @@ def _starts_server(function):
 def _is_starter(thing):
     if inspect.isclass(thing):
         return issubclass(thing, Process)
-    return thing in _STARTERS or thing.__name__ == "async_playwright"
+    if _is_ours(thing):
+        return not _STARTING_NAMES.isdisjoint(_names(_undecorated(thing).__code__))
+    return thing in _STARTERS
 
 
 def _reachable(function):
@@ -108,14 +111,22 @@ def _reachable(function):
             continue
         seen.add(thing)
         yield thing
-        if not thing.__module__.startswith("tests."):
+        if not _is_ours(thing):
             continue
         if inspect.isclass(thing):
             pending += [*thing.__bases__, *vars(thing).values()]
         else:
-            inner = thing.hypothesis.inner_test if hasattr(thing, "hypothesis") else thing
-            inner = inspect.unwrap(inner)
+            inner = _undecorated(thing)
             pending += map(inner.__globals__.get, _names(inner.__code__))
+
+
+def _is_ours(thing):
+    return thing.__module__.startswith("tests.")
+
+
+def _undecorated(function):
+    is_property_test = hasattr(function, "hypothesis")
+    return inspect.unwrap(function.hypothesis.inner_test if is_property_test else function)
 
 
 def _names(code):
