@@ -32,7 +32,10 @@ def _preloaded():
         if "__main__" not in file.read_text():
             yield f"sabar.cli.{file.parent.name}.{file.stem}"
     yield from ("sabar.cli.main", "genai_prices.data", "httpcore", "pytest", __name__)
-    yield "sabar_model_gateway.providers.transports.openai_sdk"
+    yield from ("openai.resources.chat", "openai.resources.responses")
+    # The services import these on first use. That pays only in a run of the whole suite.
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        yield from ("anthropic.resources.messages", "google.genai", "mcp", "asyncssh")
 
 
 _CONTEXT = multiprocessing.get_context("forkserver")
