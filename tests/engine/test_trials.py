@@ -10,7 +10,7 @@ from sabar.contracts.scores import Trial
 from sabar.engine.definition import source
 from sabar.engine.definition.plan import Plan
 from sabar.engine.evaluation.scorecard import Tally
-from sabar.engine.evaluation.trials import for_child, is_held, trial_of
+from sabar.engine.evaluation.trials import is_simulated, trial_for_child, trial_of
 from sabar.engine.machine.state import RunState
 from sabar.engine.validation import validate
 from tests.engine.simulation import (
@@ -265,14 +265,14 @@ def test_a_write_with_no_result_is_warned_of():
 
 def test_one_tool_with_a_result_is_held_although_its_server_really_runs():
     run = trial(with_tools(really_run="refund", results={"refund/undo": 1}), {"q": 1})
-    held = [is_held(run.state, run.plan, "refund", offer) for offer in ("undo", "other")]
+    held = [is_simulated(run.state, run.plan, "refund", offer) for offer in ("undo", "other")]
     assert held == [True, False]
 
 
 @pytest.mark.parametrize(("really_run", "sent"), [([], []), (["refund"], ["gate"])])
 def test_a_child_writes_nothing_and_approves_nothing_for_a_real_write(really_run, sent):
     parent = trial(with_tools(really_run=really_run), {"q": 1})
-    marks = for_child(parent.state, parent.plan, "look").model_dump(exclude_defaults=True)
+    marks = trial_for_child(parent.state, parent.plan, "look").model_dump(exclude_defaults=True)
     nodes = {"start": rows("gate", "send", really_run="send"), "send": http(method="POST")}
     child = trial(nodes | {"gate": {"type": "approval"}}, {"q": 1}, **marks)
     assert [each.node for each in child.sent] == sent

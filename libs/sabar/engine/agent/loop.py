@@ -1,4 +1,4 @@
-"""An agent's pass: its history, its model calls, its answer and what it remembers."""
+"""Drive an agent's pass: read its history, call its model, check its answer and remember it."""
 
 from sabar.blocks.base import AgentBlock, AgentPrompt, MemoryResource
 from sabar.blocks.scoring import ScoringBlock
@@ -16,7 +16,7 @@ from sabar.engine.agent.prompts import as_history, take_data_urls, user_message
 from sabar.engine.agent.structured_output import INVALID_OUTPUT, read_answer
 from sabar.engine.expressions.lookup import attachments, current_input
 from sabar.engine.guardrails import enforcement
-from sabar.engine.guardrails.passages import protection_at, table_in
+from sabar.engine.guardrails.passages import mask_table_of, protection_at
 from sabar.engine.machine.state import Pass, Step
 from sabar.engine.machine.transition import MODEL_RETRY, MODEL_TIMEOUT, Transition
 
@@ -27,6 +27,7 @@ _TRANSCRIPT_TURNS = 1000
 
 
 def advance(transition: Transition, step: Step, block: AgentBlock | ScoringBlock) -> None:
+    """Make an agent's next move: list its tools, start its pass, or call a tool or its model."""
     agent, resources = step.agent, transition.plan.resources(step.node)
     if agent is None:
         if tool_calls.has_listed(transition, step):
@@ -39,7 +40,7 @@ def advance(transition: Transition, step: Step, block: AgentBlock | ScoringBlock
         raise SabarError("max_steps", message)
     elif agent.open_calls:
         tool_calls.call_for_model(transition, step, agent)
-    elif not enforcement.holds(transition, step, agent):
+    elif not enforcement.screen_pass(transition, step, agent):
         timeout = resources.model.node.timeout or MODEL_TIMEOUT
         model = resources.choice(agent.switches).model
         transition.send(step, resources.model.id, Queue.MODELS, timeout, model=model)
@@ -51,23 +52,23 @@ def start_pass(
     recalled: tuple[ChatMessage, ...] | None,
     stored_as: str | None = None,
 ) -> None:
-    """If the pass needs a memory or a stored history, this asks for it and is called again."""
+    """Start the pass or, if it needs a stored history, ask for that and be called again."""
     state, bound = transition.state, transition.plan.nodes[step.node]
     assert isinstance(bound.block, AgentBlock)
     assert state.origin is not None
-    brief = bound.block.model_validate(transition.render(step, bound)).brief()
+    prompt = bound.block.model_validate(transition.render(step, bound)).brief()
     memory = _memory(transition, step) if state.origin.history is None else None
-    if recalled is None and (recall := _recall(transition, brief, memory)):
+    if recalled is None and (recall := _recall(transition, prompt, memory)):
         transition.record(f.HistoryAsked(at=transition.now, step=step.id, recall=recall))
         return
-    history = (recalled or state.origin.history or ()) if brief.history else ()
-    instructions = brief.instructions
-    instructions, inline = take_data_urls(instructions) if brief.images else (instructions, [])
+    history = (recalled or state.origin.history or ()) if prompt.history else ()
+    instructions = prompt.instructions
+    instructions, inline = take_data_urls(instructions) if prompt.images else (instructions, [])
     message = user_message(
         current_input(state, step),
         [*attachments(state, step), *inline],
-        images=brief.images,
-        override=brief.message,
+        images=prompt.images,
+        override=prompt.message,
     )
     protection = protection_at(state, transition.plan, step.node)
     transition.record(
@@ -76,9 +77,9 @@ def start_pass(
             step=step.id,
             instructions=instructions,
             message=message,
-            history=as_history(history, images=brief.images),
+            history=as_history(history, images=prompt.images),
             memory=memory and memory.model_copy(update={"stored_as": stored_as}),
-            masks=table_in(state) if protection.masks or protection.own else None,
+            masks=mask_table_of(state) if protection.masks or protection.own else None,
             guards=protection.on,
         )
     )
@@ -101,6 +102,7 @@ def finish_pass(transition: Transition, step: Step) -> None:
 
 
 def _memory(transition: Transition, step: Step) -> Recall | None:
+    """Work out the memory, and the key in it, under which the pass is remembered."""
     bound, origin = transition.plan.resources(step.node).memory, transition.state.origin
     if bound is None or origin is None:
         return None
@@ -119,9 +121,10 @@ def _memory(transition: Transition, step: Step) -> Recall | None:
     return Recall(memory=bound.id, key=key, window=memory.window, ordered=ordered)
 
 
-def _recall(transition: Transition, brief: AgentPrompt, memory: Recall | None) -> Recall | None:
+def _recall(transition: Transition, prompt: AgentPrompt, memory: Recall | None) -> Recall | None:
+    """Say which history to read before the pass starts, if any."""
     turn = transition.state.origin and transition.state.origin.place
-    if not brief.history:
+    if not prompt.history:
         return memory and memory.model_copy(update={"window": 0})
     if memory or not turn or turn.number == 1:
         return memory
@@ -138,23 +141,23 @@ def _model_failed(transition: Transition, step: Step, agent: Pass, failure: Fail
         transition.record(f.ModelSwitched(at=transition.now, step=step.id, failure=failure))
         transition.ready.append(step.id)
     else:
-        failure = _of_all(*agent.failures, failure)
+        failure = _combined_failure(*agent.failures, failure)
         if not transition.back_off(
             step, failure, resources.model.node.retry or MODEL_RETRY, "call"
         ):
             transition.fail(step, failure)
 
 
-def _of_all(*failures: Failure) -> Failure:
-    """Another round is worth it as soon as one of the models may be back."""
-    passing = (each for each in failures if each.retryable)
-    chosen = min(passing, key=lambda each: each.retry_after or 0, default=failures[0])
+def _combined_failure(*failures: Failure) -> Failure:
+    """Join the models' failures into one, which is retryable if any of them is."""
+    temporary = (each for each in failures if each.retryable)
+    chosen = min(temporary, key=lambda each: each.retry_after or 0, default=failures[0])
     return chosen.model_copy(update={"message": " Then: ".join(e.message for e in failures)})
 
 
 def _model_replied(transition: Transition, step: Step, reply: ModelReply) -> None:
     tools = transition.plan.toolbox(step.node).tools(step.listed)
-    nodes = tuple(tools[call.name].placed.id for call in reply.hosted_calls)
+    nodes = tuple(tools[call.name].bound.id for call in reply.hosted_calls)
     transition.record(
         f.ModelReplied(at=transition.now, step=step.id, reply=reply, hosted_nodes=nodes)
     )
@@ -172,18 +175,21 @@ def _model_replied(transition: Transition, step: Step, reply: ModelReply) -> Non
 
 
 def _answered(transition: Transition, step: Step, agent: Pass) -> None:
-    if enforcement.holds(transition, step, agent):
+    """Screen and check the model's answer, then ask for a repair, remember it or conclude."""
+    if enforcement.screen_pass(transition, step, agent):
         return
-    held = agent.held
+    enforced = agent.schema_enforced
     try:
         answer = _answer(transition, step, agent)
     except SabarError as error:
         problem = error.failure.message
         text = f"That answer does not fit the schema: {problem}. Answer again, with the JSON alone."
-        text = text if held else "Now give that answer as JSON alone, fitting the schema."
+        text = text if enforced else "Now give that answer as JSON alone, fitting the schema."
         # Recorded even when giving up, so that a retry of the step goes on with this request.
-        transition.record(f.RepairAsked(at=transition.now, step=step.id, text=text, counts=held))
-        if held and agent.repairs >= MOST_REPAIRS:
+        transition.record(
+            f.RepairAsked(at=transition.now, step=step.id, text=text, counts=enforced)
+        )
+        if enforced and agent.repairs >= MOST_REPAIRS:
             message = f"After {MOST_REPAIRS} repairs the answer still does not fit: {problem}"
             raise SabarError(INVALID_OUTPUT, message, retryable=True) from None
         transition.ready.append(step.id)
@@ -208,4 +214,6 @@ def _conclude(transition: Transition, step: Step, answer: Output) -> None:
     if isinstance(block, AgentBlock):
         transition.succeed(step, block.conclude(answer))
     else:
-        transition.judged(step, Score(value=answer.parsed["score"], reason=answer.parsed["reason"]))
+        transition.record_judgement(
+            step, Score(value=answer.parsed["score"], reason=answer.parsed["reason"])
+        )

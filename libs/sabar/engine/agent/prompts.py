@@ -1,4 +1,4 @@
-"""A pass's user message and its history, and what is remembered of it."""
+"""Build a pass's user message and history, and the turn that its memory keeps."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -29,7 +29,7 @@ NO_RESULT = "Error: the turn ended before this call's result came. It may or may
 def user_message(
     given: Json, attachments: Sequence[Json], *, images: bool, override: str | None = None
 ) -> UserMessage:
-    """`given` is the current input. Its images go as images, and never as base64 in the text."""
+    """Build a message from the current input, with images as parts and never as base64 text."""
     found: list[ImagePart] = []
     if images:
         given = _without_images(given, found)
@@ -44,12 +44,12 @@ def user_message(
 
 
 def take_data_urls(text: str) -> tuple[str, list[str]]:
-    """The text without its inline images, and those images."""
+    """Return the text without its inline images, and those images."""
     return _DATA_URL.sub("", text), [match[0] for match in _DATA_URL.finditer(text)]
 
 
 def _without_images(value: Json, found: list[ImagePart]) -> Json:
-    """None where there was nothing but images."""
+    """Move a value's images to `found`. Return the rest, or None if there is no rest."""
     before = len(found)
     if isinstance(value, str):
         matches = _DATA_URL.findall(value)
@@ -75,11 +75,11 @@ def _is_stored_image(value: dict[str, Json]) -> bool:
 
 
 def as_history(messages: Iterable[ChatMessage], *, images: bool) -> tuple[ChatMessage, ...]:
-    """As every provider accepts it: each call has one result, and each result has its call."""
+    """Repair a history so that each tool call has one result, and each result its call."""
     history: list[ChatMessage] = []
     unanswered: dict[str, ToolCallPart] = {}
 
-    def settle() -> None:
+    def close_unanswered() -> None:
         history.extend(
             ToolMessage(call_id=call.id, name=call.name, text=NO_RESULT, is_error=True)
             for call in unanswered.values()
@@ -90,23 +90,25 @@ def as_history(messages: Iterable[ChatMessage], *, images: bool) -> tuple[ChatMe
             if unanswered.pop(message.call_id, None):
                 history.append(message)
             continue
-        settle()
+        close_unanswered()
         if isinstance(message, UserMessage):
             unanswered = {}
-            history.append(message if images else _keeping(message, ()))
+            history.append(message if images else _with_only_images(message, ()))
         else:
             unanswered = {call.id: call for call in message.tool_calls}
             history += [message] if message.text or unanswered else []
-    settle()
+    close_unanswered()
     return tuple(history)
 
 
-def remembered(agent: Pass) -> tuple[ChatMessage, ...]:
-    """The turn without its repairs, its inline images or any provider's private reasoning."""
+def remembered_turn(agent: Pass) -> tuple[ChatMessage, ...]:
+    """Return the turn without repairs, inline images or a provider's private reasoning."""
     turn = agent.transcript
     if agent.masks:
         # Of a pass that was cut short, a result that is not screened yet is not shown.
-        unread = (withheld(m) if isinstance(m, ToolMessage) else m for m in turn[agent.screened :])
+        unread = (
+            without_result(m) if isinstance(m, ToolMessage) else m for m in turn[agent.screened :]
+        )
         turn = (*turn[: agent.screened], *unread) if "tool_results" in agent.guards else turn
         turn = (turn[0].model_copy(update={"masks": agent.masks}), *turn[1:])
     if agent.repairing_from is not None:
@@ -115,7 +117,7 @@ def remembered(agent: Pass) -> tuple[ChatMessage, ...]:
     return tuple(map(_portable, turn))
 
 
-def withheld(result: ToolMessage) -> ToolMessage:
+def without_result(result: ToolMessage) -> ToolMessage:
     """Replace a result that no guard has read by whether the call succeeded."""
     what = "The call failed" if result.is_error else "The call succeeded"
     return result.model_copy(update={"text": f"{what}. Its result is not shown.", "images": ()})
@@ -125,18 +127,18 @@ def shortened(message: UserMessage) -> UserMessage:
     """Cut the message of a failed turn, whose length or image could fail the next turn too."""
     text = message.text[:_FAILED_MESSAGE_CHARS] + "…" * (len(message.text) > _FAILED_MESSAGE_CHARS)
     parts = (TextPart(text=text), *message.images)
-    return _keeping(message.model_copy(update={"parts": parts}), ())
+    return _with_only_images(message.model_copy(update={"parts": parts}), ())
 
 
 def _portable(message: ChatMessage) -> ChatMessage:
     if isinstance(message, UserMessage):
-        return _keeping(message, [image for image in message.images if image.file])
+        return _with_only_images(message, [image for image in message.images if image.file])
     if isinstance(message, ToolMessage):
         return message.cut(_REMEMBERED_RESULT_CHARS).model_copy(update={"images": ()})
     return AssistantMessage(parts=message.parts)
 
 
-def _keeping(message: UserMessage, images: Sequence[ImagePart]) -> UserMessage:
+def _with_only_images(message: UserMessage, images: Sequence[ImagePart]) -> UserMessage:
     if len(images) == len(message.images):
         return message
     text = f"{message.text}\n[This message had an image, which is no longer shown.]"

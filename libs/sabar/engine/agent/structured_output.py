@@ -1,4 +1,4 @@
-"""Reading a model's answer as JSON of a given shape."""
+"""Read a model's answer as JSON that fits a schema."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""A model, or an MCP client, asks for a tool; this decides whether it runs."""
+"""Handle a model's or an MCP client's request for a tool: check it, get approval and send it."""
 
 from collections.abc import Mapping
 
@@ -26,7 +26,7 @@ LISTING_RETRY = Retry(times=2, delay=0.5)
 
 
 def has_listed(transition: Transition, step: Step) -> bool:
-    """Whether the step knows all its tools. If not, this asks the next node what it offers."""
+    """True if the step knows all its tools. If not, ask the next node what it offers."""
     to_list = transition.plan.toolbox(step.node).to_list
     bound = next((each for id_, each in to_list.items() if id_ not in step.listed), None)
     if bound is None:
@@ -55,15 +55,16 @@ def take_listing(
 
 
 def call_for_model(transition: Transition, step: Step, agent: Pass) -> None:
+    """Handle the first open tool call. A refusal goes back to the model as its result."""
     call = agent.open_calls[0]
     try:
         tools = transition.plan.toolbox(step.node).tools(step.listed, screened=bool(agent.masks))
         tool = _linked_tool(call.name, tools)
         arguments = agent.restored or _read_arguments(call.arguments, transition.limits)
-        if agent.restored or not enforcement.unmasks(transition, step, tool, arguments):
-            _call(transition, step, tool, arguments, agent.tool_calls.get(tool.placed.id, 0))
+        if agent.restored or not enforcement.unmask_arguments(transition, step, tool, arguments):
+            _call(transition, step, tool, arguments, agent.tool_calls.get(tool.bound.id, 0))
     except SabarError as refusal:
-        returned(transition, step, None, refusal.failure)
+        record_result(transition, step, None, refusal.failure)
 
 
 def take_result(transition: Transition, step: Step, call: ActionCall, result: CallFinished) -> None:
@@ -73,35 +74,35 @@ def take_result(transition: Transition, step: Step, call: ActionCall, result: Ca
         transition.fail(step, failure)
     elif not (failure and transition.back_off(step, failure, bound.node.retry, "call")):
         shown = transition.plan.tool(bound.id).max_result_chars
-        returned(transition, step, result.output, failure, shown)
+        record_result(transition, step, result.output, failure, shown)
 
 
 def refuse(transition: Transition, step: Step, verdict: Verdict) -> None:
-    """A call that was not approved."""
+    """End a tool call that was rejected, or that nobody approved in time."""
     if verdict.status == "expired":
         failure = Failure(code="approval_expired", message="Nobody approved this call in time")
     else:
         why = f": {verdict.comment}" if verdict.comment else ""
         failure = Failure(code="rejected", message=f"A person rejected this call{why}")
     if step.agent:
-        returned(transition, step, None, failure)
+        record_result(transition, step, None, failure)
     else:
         transition.fail(step, failure)
 
 
 def check_edit(transition: Transition, step: Step, edited: Json) -> None:
-    """Raises if a step that awaits approval could not call its tool with these arguments."""
+    """Raise if a step that awaits approval could not call its tool with these arguments."""
     assert isinstance(step.call, PersonCall)
     assert transition.state.origin is not None
     event = transition.state.origin.event
     name = step.agent.open_calls[0].name if step.agent else event["body"]["tool"]
     tool = transition.plan.toolbox(step.node).tools(step.listed)[name]
     tool_permissions.check_edit(transition, step, tool, step.call.ask.arguments, edited)
-    transition.render(step, transition.plan.actions.get(tool.placed.id, tool.placed), edited)
+    transition.render(step, transition.plan.actions.get(tool.bound.id, tool.bound), edited)
 
 
 def start_for_caller(transition: Transition, trigger: str, asked: str) -> None:
-    """The tool that a `ToolsTrigger`'s caller asked for is the run's one step."""
+    """Start the tool that a `ToolsTrigger`'s caller asked for, as the run's one step."""
     linked = transition.plan.nodes[trigger].node.uses["tools"]
     if owner := next((id_ for id_ in linked if is_named_after(asked, id_)), None):
         transition.start(owner, f.TOP, (trigger,), len(transition.plan.layout.ranks))
@@ -112,6 +113,7 @@ def start_for_caller(transition: Transition, trigger: str, asked: str) -> None:
 
 
 def call_for_caller(transition: Transition, step: Step) -> None:
+    """Advance the step that `start_for_caller` started."""
     assert transition.state.origin is not None
     if has_listed(transition, step):
         asked = transition.state.origin.event["body"]
@@ -120,7 +122,7 @@ def call_for_caller(transition: Transition, step: Step) -> None:
 
 
 def _call(transition: Transition, step: Step, tool: Tool, arguments: Json, used: int) -> None:
-    """Every check that stands between a request and a tool."""
+    """Check a tool call's arguments, rights and limits, then simulate it, ask or send it."""
     arguments = {} if arguments is None or arguments == "" else arguments
     approval = step.tries.approval
     arguments = approval.arguments if approval and approval.edited else arguments
@@ -128,7 +130,7 @@ def _call(transition: Transition, step: Step, tool: Tool, arguments: Json, used:
     limit = tool.block.max_calls
     if limit is not None and used >= limit:
         raise SabarError("max_calls", f"This tool has had the {limit} calls that it is allowed")
-    worker = transition.plan.actions.get(tool.placed.id, tool.placed)
+    worker = transition.plan.actions.get(tool.bound.id, tool.bound)
     block, more = worker.block, dict[str, Json]()
     if isinstance(block, CalledTool):
         queue, idempotent = block.served_by(), tool.offer.idempotent
@@ -145,23 +147,23 @@ def _call(transition: Transition, step: Step, tool: Tool, arguments: Json, used:
         idempotent=idempotent,
         **more,
     )
-    if output := simulated_calls.result(transition, step, tool.placed.id, action, arguments):
+    if output := simulated_calls.result(transition, step, tool.bound.id, action, arguments):
         if step.agent:
-            returned(transition, step, output, None, tool.block.max_result_chars)
+            record_result(transition, step, output, None, tool.block.max_result_chars)
         else:
             transition.succeed(step, Outcome(output))
     # Last, so that nobody is asked about a call that could not be made.
     elif approval is None and tool_permissions.needs_approval(transition, step, tool, arguments):
-        approvals.request(transition, step, tool.placed, _ask(tool, arguments))
+        approvals.request(transition, step, tool.bound, _ask(tool, arguments))
     else:
-        transition.act(step, tool.placed, queue, block.default_timeout, action)
+        transition.send_action(step, tool.bound, queue, block.default_timeout, action)
 
 
 def _ask(tool: Tool, arguments: Json) -> Ask:
     offer = tool.offer
     return Ask(
         kind="tool",
-        tool=qualified_name(tool.placed.id, offer.name),
+        tool=qualified_name(tool.bound.id, offer.name),
         effect=offer.effect,
         message=offer.description,
         arguments=arguments,
@@ -187,13 +189,14 @@ def _read_arguments(text: str, limits: Limits) -> Json:
         raise SabarError("invalid_arguments", error.failure.message) from None
 
 
-def returned(
+def record_result(
     transition: Transition,
     step: Step,
     output: Output | None,
     failure: Failure | None,
     shown: int | None = None,
 ) -> None:
+    """Give the model a tool call's result, of which it sees `shown` characters."""
     result: dict[str, Json] = {"output": output, "failure": failure, "shown": shown}
     note = _approvers_note(step.tries.approval) if step.tries.approval else ""
     transition.record(f.ToolReturned(at=transition.now, step=step.id, note=note, **result))

@@ -1,4 +1,4 @@
-"""Whether a call of a tool is allowed at all, and whether a person must approve it."""
+"""Decide whether a tool call is allowed at all, and whether a person must approve it."""
 
 from contextlib import suppress
 
@@ -11,6 +11,7 @@ from sabar.engine.machine.transition import Transition
 
 
 def check(transition: Transition, step: Step, tool: Tool, arguments: Json) -> None:
+    """Raise if the arguments do not fit the tool, or the run has no right to it."""
     if mismatch := tool.schema.mismatch(arguments):
         raise SabarError("invalid_arguments", f"The arguments do not fit the tool: {mismatch}")
     rights, origin = tool.block.rights, transition.state.origin
@@ -24,19 +25,25 @@ def check(transition: Transition, step: Step, tool: Tool, arguments: Json) -> No
 
 
 def needs_approval(transition: Transition, step: Step, tool: Tool, arguments: Json) -> bool:
-    """A condition that cannot be evaluated asks."""
-    return _asks(transition, step, tool, arguments) is not False
+    """True if a person must approve the call, or its condition cannot be evaluated."""
+    return _approval_rule_holds(transition, step, tool, arguments) is not False
 
 
 def check_edit(transition: Transition, step: Step, tool: Tool, asked: Json, edited: Json) -> None:
-    """An approver's arguments pass all that the model's had to."""
+    """Raise unless an approver's arguments pass every check that the model's had to."""
     check(transition, step, tool, edited)
     approval = tool.offer.approval
-    if isinstance(approval, ApprovalCondition) and _asks(transition, step, tool, asked) is not None:
+    if (
+        isinstance(approval, ApprovalCondition)
+        and _approval_rule_holds(transition, step, tool, asked) is not None
+    ):
         transition.scene(step, edited).holds(approval.when)
 
 
-def _asks(transition: Transition, step: Step, tool: Tool, arguments: Json) -> bool | None:
+def _approval_rule_holds(
+    transition: Transition, step: Step, tool: Tool, arguments: Json
+) -> bool | None:
+    """Evaluate the tool's `approval`. None if its condition cannot be evaluated."""
     approval = tool.offer.approval
     if not isinstance(approval, ApprovalCondition):
         return approval == "always"

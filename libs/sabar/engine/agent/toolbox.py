@@ -30,17 +30,21 @@ Listed = Mapping[str, tuple[Offer, ...]]
 
 @dataclass(frozen=True)
 class Tool:
+    """One thing that a model may call: a tool node, and one of its offers."""
+
     name: str
-    placed: BoundNode
+    bound: BoundNode
     block: ToolResource
     offer: Offer
-    apart: bool = False
+    runs_separately: bool = False
     """Its provider could run it within a model call, but must not."""
 
     @cached_property
     def spec(self) -> ToolSpec:
         offer = self.offer
-        parameters = _for_tokens(offer.parameters) if self.block.unmask else offer.parameters
+        parameters = (
+            _without_string_formats(offer.parameters) if self.block.unmask else offer.parameters
+        )
         return ToolSpec(name=self.name, description=offer.description, parameters=parameters)
 
     @cached_property
@@ -52,26 +56,29 @@ class Tool:
 
     @cached_property
     def hosted(self) -> HostedTool | None:
-        """The server sees a hosted call only afterwards, so one that it must allow is not."""
+        """The tool as its provider runs it within a model call, or None if it must not.
+
+        Sabar sees a hosted call only afterwards, too late to check rights or to ask for approval.
+        """
         free = self.offer.approval == "never" and self.block.rights is None
         if not (isinstance(self.block, CalledTool) and free):
             return None
-        hosted = None if self.apart else self.block.hosted()
+        hosted = None if self.runs_separately else self.block.hosted()
         return hosted and hosted.model_copy(update={"name": self.name})
 
 
-def _for_tokens(schema: Json) -> Json:
-    """A provider that held its model to a text's form would not let it write a token."""
+def _without_string_formats(schema: Json) -> Json:
+    """Drop a schema's rules on strings, which would stop a model from writing a mask's token."""
     if isinstance(schema, list):
-        return [_for_tokens(each) for each in schema]
+        return [_without_string_formats(each) for each in schema]
     if not isinstance(schema, dict):
         return schema
     forms = {key for key in _FORMS if isinstance(schema.get(key), str | int)}
-    return {key: _for_tokens(each) for key, each in schema.items() if key not in forms}
+    return {key: _without_string_formats(each) for key, each in schema.items() if key not in forms}
 
 
 def tool_name(node_id: str, within: str = "") -> str:
-    """The same on each run, and distinct for each node and each offer of it."""
+    """Name a tool for models: the same on each run, and distinct for each node and offer."""
     if not within:
         return _portable(node_id, _LONGEST_NAME)
     prefix = _prefix(node_id)
@@ -97,13 +104,18 @@ def _portable(text: str, longest: int, shape: re.Pattern[str] = _PORTABLE_NAME) 
 
 
 def listing_of(bound: BoundNode) -> Action:
-    """As written: no argument exists yet, so no listing may depend on a placeholder."""
+    """Build the action that asks a tool node what it offers.
+
+    Templated settings are left out, since no argument exists yet.
+    """
     templates = bound.block.templates()
     settings = {key: value for key, value in bound.node.settings.items() if key not in templates}
     return Action(type=bound.node.type, settings=settings, lists=True)
 
 
 class Toolbox:
+    """The tools that are linked to one step."""
+
     def __init__(self, nodes: Iterable[BoundNode]) -> None:
         self._known: dict[str, Tool] = {}
         self.to_list: dict[str, BoundNode] = {}
@@ -114,23 +126,31 @@ class Toolbox:
                 self._known |= _tools(bound, [offer])
             else:
                 self.to_list[bound.id] = bound
-        self._known |= _set_apart([tool for tool in self._known.values() if tool.hosted])
+        self._known |= _separated([tool for tool in self._known.values() if tool.hosted])
 
     def tools(self, listed: Listed, *, screened: bool = False) -> Mapping[str, Tool]:
-        """By the name that the model knows. A `screened` pass must read each result first."""
+        """Return the tools by the name that the model knows.
+
+        None is hosted in a `screened` pass, whose results must be screened first.
+        """
         tools = self._known
         for node_id, offers in listed.items():
             tools = tools | _tools(self.to_list[node_id], offers)
         if screened:
-            tools = tools | {n: replace(t, apart=True) for n, t in tools.items() if t.hosted}
+            tools = tools | {
+                n: replace(t, runs_separately=True) for n, t in tools.items() if t.hosted
+            }
         return tools
 
 
-def _set_apart(hosted: list[Tool]) -> dict[str, Tool]:
-    """A provider takes one tool of each kind, and one cap for the calls of them all."""
+def _separated(hosted: list[Tool]) -> dict[str, Tool]:
+    """Mark the hosted tools that need a call of their own.
+
+    A provider takes one tool of each kind, and one cap for the calls of them all.
+    """
     kinds = [tool.hosted and tool.hosted.kind for tool in hosted]
     return {
-        tool.name: replace(tool, apart=True)
+        tool.name: replace(tool, runs_separately=True)
         for index, tool in enumerate(hosted)
         if kinds[index] in kinds[:index] or (len(hosted) > 1 and tool.block.max_calls is not None)
     }

@@ -1,4 +1,4 @@
-"""What a model is told of an earlier turn that failed, was stopped or still waits.
+"""Tell a model about an earlier turn that failed, was stopped or still waits.
 
 Told nothing, it would do the turn's writes again, or answer the stopped request with the next one.
 """
@@ -18,14 +18,14 @@ from sabar.contracts.transcript import (
     UserMessage,
 )
 from sabar.contracts.values import Output, as_text
-from sabar.engine.agent.prompts import NO_RESULT, remembered, shortened
+from sabar.engine.agent.prompts import NO_RESULT, remembered_turn, shortened
 from sabar.engine.definition.plan import Plan
 from sabar.engine.expressions.lookup import lookup_for
 from sabar.engine.expressions.placeholders import MISSING, Renderer, references
 from sabar.engine.machine import calls
 from sabar.engine.machine.state import RunState, Step
 from sabar.engine.machine.views import result_of
-from sabar.engine.machine.writes import listed, writes_of
+from sabar.engine.machine.writes import names_of, writes_of
 
 NO_ANSWER = "[This turn has no answer.]"
 
@@ -35,7 +35,7 @@ _WAITING = "No result yet: this call is waiting for a person. Do not make it aga
 _UNDER_WAY = "No result yet: this call is under way. Do not make it again."
 _NOT_APPROVED = "This call did not run: the turn ended before anyone approved it."
 _NOT_RUN = "This call did not run: the turn ended before it was made."
-_LISTED = {
+_WRITE_HEADINGS = {
     "done": "Already done, and not to be done again: ",
     "unknown": "May or may not have been done, and must be checked before another try: ",
 }
@@ -46,7 +46,7 @@ def note_on(state: RunState, step: Step | None = None) -> str | None:
 
     None if the turn's own messages say enough. The note follows what was read of a stopped answer.
     """
-    how = _FAILED if step and step.id not in state.open else _how_it_stands(state)
+    how = _FAILED if step and step.id not in state.open else _status_sentence(state)
     if how is None:
         return None
     # What a split's other items wrote says nothing of this one.
@@ -59,15 +59,15 @@ def note_on(state: RunState, step: Step | None = None) -> str | None:
 
 def _with_writes(how: str, state: RunState) -> str:
     sentences, writes = [how], writes_of(state)
-    for outcome, opening in _LISTED.items():
-        if names := listed(writes, outcome):
+    for outcome, opening in _WRITE_HEADINGS.items():
+        if names := names_of(writes, outcome):
             sentences.append(f"{opening}{names}.")
     if state.ended and not writes:
         sentences.append("It changed nothing.")
     return f"[{' '.join(sentences)}]"
 
 
-def _how_it_stands(state: RunState) -> str | None:
+def _status_sentence(state: RunState) -> str | None:
     match state.status:
         case "cancelled":
             return "This turn was stopped before it was finished. Do not resume it unless asked."
@@ -104,14 +104,14 @@ def leaves_a_mark(state: RunState) -> bool:
 
 
 def is_worth_keeping(state: RunState, step: Step) -> bool:
-    """Likewise for a failed pass and its memory."""
+    """True if a failed pass must be remembered, since it called a tool or its run wrote."""
     return _has_called(step) or (step.frame == TOP and leaves_a_mark(state))
 
 
 def unfinished_pass(state: RunState, step: Step) -> tuple[ChatMessage, ...]:
-    """The pass as its memory keeps it, with a result for each call that has none."""
+    """Return the pass as its memory keeps it, with a result for each call that has none."""
     assert step.agent is not None
-    first, *rest = remembered(step.agent)
+    first, *rest = remembered_turn(step.agent)
     assert isinstance(first, UserMessage)
     failed = state.status == "failed" or step.id not in state.open
     if failed and not _has_called(step):

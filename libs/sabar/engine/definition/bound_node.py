@@ -1,4 +1,4 @@
-"""A node with its block built."""
+"""Pair a workflow's node with an instance of its block."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from sabar.engine.expressions.placeholders import has_placeholder
 
 @dataclass(frozen=True)
 class BoundNode:
-    """A block with its settings as written. A templated one may still hold a placeholder."""
+    """A node and its block, whose templated settings may still hold placeholders."""
 
     id: str
     node: Node
@@ -26,4 +26,5 @@ def bind_node(node_id: str, node: Node, catalog: Catalog) -> BoundNode:
 
 
 def inner_node(tool: WrappingTool) -> Node:
+    """Return the node that a tool wraps, such as the `http` block inside a `tool`."""
     return Node.model_validate(getattr(tool, tool.action_setting))

@@ -1,4 +1,4 @@
-"""What a workflow needs from outside itself: connections, other workflows and tables."""
+"""List what a workflow needs from outside itself: connections, other workflows and tables."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -44,7 +44,7 @@ def table_triggers(plan: Plan) -> dict[str, TableTrigger]:
 
 
 def child_calls(plan: Plan) -> list[ChildCall]:
-    """Those whose workflow is known before a run."""
+    """List the nodes that start a workflow whose name is known before a run."""
     calls = []
     for path, block in _blocks(plan):
         if isinstance(block, StartsChild):

@@ -16,7 +16,7 @@ _WORDS = {"true": "bool", "false": "bool", "null": "null"}
 
 
 def compose_json(text: str) -> Node:
-    """Expects valid JSON."""
+    """Parse JSON, which must be valid, into YAML nodes."""
     roots: list[Node] = []
     # The items of each collection that is still open.
     stack = [roots]

@@ -1,4 +1,4 @@
-"""The shape of a workflow's data links: what is inside each split or loop, and in what order."""
+"""Index a workflow's data links: what is inside each split or loop, and in what order."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
@@ -12,7 +12,7 @@ Link = tuple[str, str]
 
 
 class Layout:
-    """Only what a trigger leads to counts. With `problems`, the workflow cannot run."""
+    """The graph of the nodes that a trigger leads to. With `problems`, it cannot run."""
 
     def __init__(self, nodes: Mapping[str, Node], blocks: Mapping[str, Block]) -> None:
         self._blocks = blocks
@@ -50,6 +50,7 @@ class Layout:
             container = self.container[container]
 
     def following(self, node_id: str) -> list[str]:
+        """The nodes that come right after a node, inside it or beside it."""
         return [*self.entries.get(node_id, ()), *self.targets.get(node_id, ())]
 
     def _place(self, source: str, port: str, target: str) -> None:

@@ -1,4 +1,4 @@
-"""Following a memory node from one version of a workflow to the next, through a rename."""
+"""Follow a memory node through a rename, from one version of a workflow to the next."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -19,6 +19,8 @@ class _Memory:
 
 @dataclass(frozen=True)
 class Succession:
+    """Which stored turns each memory node of a new version goes on with."""
+
     names: dict[str, str]
     """By node, the name that its turns are stored under. A removed node keeps its entry."""
     unclear: dict[str, list[str]]
@@ -76,7 +78,10 @@ def _same_use(was: _Memory, now: _Memory) -> bool:
 
 
 def _renamed_agents(old: Plan | None, new: Plan) -> Callable[[_Memory, _Memory], bool]:
-    """A memory must not pass from an agent that stays to another, or to one that had none."""
+    """Make a rule that pairs memories with one key whose agents were all renamed.
+
+    A memory must not pass from an agent that stays to another, or to one that had none.
+    """
     staying = old.nodes.keys() & new.nodes.keys() if old else set[str]()
     return lambda was, now: was.key == now.key and staying.isdisjoint({*was.agents, *now.agents})
 

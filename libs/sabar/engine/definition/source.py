@@ -1,4 +1,4 @@
-"""Reading a workflow file, YAML 1.2 or JSON, and remembering the line of each key."""
+"""Read a workflow file, YAML 1.2 or JSON, and remember the line of each key."""
 
 import json
 import math
@@ -26,7 +26,7 @@ _JSON_START = re.compile(r'\s*+(//|\{\s*+("|//))')
 _PASTED_SPACE = re.compile(r"^ *+(?:[\w-]++:)?\xa0", re.MULTILINE)
 # Deeper keys share their parent's line, or a path for each could take a gigabyte.
 _DEEPEST_LINE = 12
-_MOST_SURPRISES = 10_000
+_MOST_PITFALLS = 10_000
 _QUOTE_HINT = (
     "Text that starts with a sign such as {, * or @, or holds ': ', needs quotes, "
     "and indentation takes spaces"
@@ -35,9 +35,11 @@ _QUOTE_HINT = (
 
 @dataclass(frozen=True)
 class Source:
+    """A workflow file as JSON, with its lines and its YAML pitfalls."""
+
     data: dict[str, Json]
     lines: dict[Path, int]
-    surprises: tuple[Pitfall, ...] = ()
+    pitfalls: tuple[Pitfall, ...] = ()
 
     def line(self, path: Sequence[str]) -> int:
         """The line of a key or, when it is absent, of the nearest one above it."""
@@ -65,7 +67,7 @@ def read(text: str, limits: Limits) -> Source:
     data = builder.build(roots[0], ()) if roots else None
     if not isinstance(data, dict):
         _refuse("a workflow is a map with `format`, `name` and `nodes`", 0)
-    return Source(data, builder.lines, tuple(builder.surprises))
+    return Source(data, builder.lines, tuple(builder.pitfalls))
 
 
 def _compose(text: str, yaml: YAML, limits: Limits) -> list[Node]:
@@ -107,7 +109,7 @@ class _Builder:
 
     def __init__(self, text: str, yaml: YAML, limits: Limits) -> None:
         self.lines: dict[Path, int] = {}
-        self.surprises: list[Pitfall] = []
+        self.pitfalls: list[Pitfall] = []
         self._file = text
         self._yaml = yaml
         self._limits = limits
@@ -140,9 +142,9 @@ class _Builder:
             self._note(yaml_pitfalls.in_scalar(self._file, key, value, built, path))
         return built
 
-    def _note(self, surprise: Pitfall | None) -> None:
-        if surprise and len(self.surprises) < _MOST_SURPRISES:
-            self.surprises.append(surprise)
+    def _note(self, pitfall: Pitfall | None) -> None:
+        if pitfall and len(self.pitfalls) < _MOST_PITFALLS:
+            self.pitfalls.append(pitfall)
 
     def _mapping(self, node: Node, path: Path, depth: int) -> dict[str, Json]:
         merged: dict[str, Json] = {}
@@ -189,7 +191,7 @@ class _Builder:
 
 
 def _unquoted_placeholder(node: Node) -> str | None:
-    """To YAML, a bare `{input}` is a map with one key and no value."""
+    """Recognise a bare `{input}`, which to YAML is a map with one key and no value."""
     if isinstance(node, MappingNode) and node.flow_style and len(node.value) == 1:
         key, value = node.value[0]
         if isinstance(key, ScalarNode) and value.value == "" and not (key.style or value.style):
@@ -199,7 +201,7 @@ def _unquoted_placeholder(node: Node) -> str | None:
 
 
 def with_quoted_placeholders(text: str) -> str:
-    """Readable YAML, changed so that other readers take a bare `{input}` for text too."""
+    """Quote each bare `{input}` in valid YAML, so that other parsers take it for text too."""
     spans: dict[int, tuple[int, str]] = {}
     pending = list(YAML(typ="safe", pure=True).compose_all(text))
     while pending:

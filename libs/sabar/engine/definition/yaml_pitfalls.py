@@ -1,4 +1,4 @@
-"""Unquoted YAML that may not mean what its author meant."""
+"""Find unquoted YAML that may not mean what its author meant."""
 
 import json
 import re
@@ -39,15 +39,18 @@ class Pitfall:
 def in_scalar(
     file: str, key: Node, node: ScalarNode, value: Json, path: tuple[str, ...]
 ) -> Pitfall | None:
-    """`key` is the node itself for an item of a list."""
+    """Find text that is cut by a comment or read as a number.
+
+    `key` is the node itself for an item of a list.
+    """
     # The source starts with any anchor or tag, and a tag says which type is meant.
     if node.style or "!!" in file[node.start_mark.index : node.end_mark.index - len(node.value)]:
         return None
-    return _cut(file, key, node, value, path) or _converted(node, value, path)
+    return _cut_by_comment(file, key, node, value, path) or _read_as_number(node, value, path)
 
 
 def in_flow_map(file: str, node: Node, path: tuple[str, ...]) -> Pitfall | None:
-    """A word with no colon after it is a key whose value is null."""
+    """Find a word between braces with no colon after it, which YAML reads as a key."""
     for key, value in node.value if isinstance(node, MappingNode) and node.flow_style else ():
         has_colon = ":" in file[key.end_mark.index : value.end_mark.index]
         if key.style or value.value != "" or has_colon:
@@ -64,7 +67,7 @@ def in_flow_map(file: str, node: Node, path: tuple[str, ...]) -> Pitfall | None:
     return None
 
 
-def _converted(node: ScalarNode, value: Json, path: tuple[str, ...]) -> Pitfall | None:
+def _read_as_number(node: ScalarNode, value: Json, path: tuple[str, ...]) -> Pitfall | None:
     written = node.value
     if not isinstance(value, int | float) or written.lower() == (read := as_text(value)):
         return None
@@ -79,7 +82,7 @@ def _converted(node: ScalarNode, value: Json, path: tuple[str, ...]) -> Pitfall 
     return Pitfall(path, node.start_mark.line + 1, f"{message}; otherwise write {read}", written)
 
 
-def _cut(
+def _cut_by_comment(
     file: str, key: Node, node: ScalarNode, value: Json, path: tuple[str, ...]
 ) -> Pitfall | None:
     end, line = node.end_mark.index, node.end_mark.line

@@ -1,4 +1,4 @@
-"""Scores in total, with their uncertainty."""
+"""Total an evaluation's scores, with their uncertainty."""
 
 import math
 from collections import Counter
@@ -23,7 +23,7 @@ _BINS = 10
 
 
 def scale_of(measure: Measure, values: Sequence[float]) -> tuple[float, float]:
-    """An expression has no bounds of its own, so those of its values serve."""
+    """Return a metric's lowest and highest score. For an expression, its values decide."""
     if measure.type in JUDGED:
         return JUDGES_SCALE[0], JUDGES_SCALE[-1]
     is_own = measure.type == "expression" and any(value % 1 for value in values)
@@ -31,7 +31,9 @@ def scale_of(measure: Measure, values: Sequence[float]) -> tuple[float, float]:
 
 
 def estimate(values: Sequence[float], least: float, most: float) -> Estimate:
-    """Two more rows are counted at each end of the scale, as Agresti and Coull do for a rate.
+    """Return the mean with its 95% confidence interval.
+
+    Two more rows are counted at each end of the scale, as Agresti and Coull do for a rate.
 
     Without them, a few rows that all agree would claim a range of no width.
     """

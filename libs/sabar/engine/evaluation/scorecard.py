@@ -1,4 +1,4 @@
-"""What an ended run's log says of its row."""
+"""Read a row's scores, cost and time from the log of its run."""
 
 from collections import defaultdict
 from statistics import fmean
@@ -20,7 +20,7 @@ _LONGEST_REASON = 1000
 
 
 class Tally:
-    """Reads facts in order."""
+    """Builds a row's scorecard from its run's facts, read in order."""
 
     def __init__(self, state: RunState, plan: Plan) -> None:
         self.state = state
@@ -67,7 +67,10 @@ class Tally:
 
 
 def _is_refusal(fact: f.Fact) -> bool:
-    """A run goes on after a budget refused a judge, or a node that handles its errors."""
+    """True if the fact says that a budget refused a call.
+
+    The run may go on all the same: after a judge, or a node that handles its errors.
+    """
     if isinstance(fact, f.Scored):
         gaps = (score for score in fact.scores.values() if score.value is None)
         return any(score.reason.startswith(f"{BUDGET_EXCEEDED}:") for score in gaps)
@@ -76,7 +79,7 @@ def _is_refusal(fact: f.Fact) -> bool:
 
 
 def _joined(scores: list[Score]) -> Score:
-    """A metric in a split or a loop scores a row several times. One gap makes the mean missing."""
+    """Average the scores that a metric gave in a split or a loop. One gap makes it missing."""
     values = [score.value for score in scores if score.value is not None]
     gaps = [score for score in scores if score.value is None]
     reasons = dict.fromkeys(score.reason for score in gaps or scores if score.reason)

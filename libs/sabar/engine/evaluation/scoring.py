@@ -1,4 +1,4 @@
-"""A step that scores a trial: at once for what needs no model, then one judge after another."""
+"""Score a trial: first the metrics that need no model, then one judge after another."""
 
 from contextlib import suppress
 
@@ -16,7 +16,7 @@ from sabar.engine.evaluation import trials
 from sabar.engine.expressions.conditions import compiled
 from sabar.engine.expressions.lookup import lookup_for
 from sabar.engine.expressions.placeholders import Renderer
-from sabar.engine.guardrails.passages import protection_at, table_in
+from sabar.engine.guardrails.passages import mask_table_of, protection_at
 from sabar.engine.machine.state import Step
 from sabar.engine.machine.transition import Transition
 
@@ -31,7 +31,7 @@ def advance(transition: Transition, step: Step, block: ScoringBlock) -> None:
         due = [each for each in block.metrics if not _is_blank(transition, step, each.expected)]
         scores = {each.label: _score(transition, step, each) for each in due if not each.judged}
         judging = tuple(each.label for each in due if each.judged)
-        transition.score(step, scores, judging, _outputs(transition, step, block))
+        transition.record_scores(step, scores, judging, _outputs(transition, step, block))
 
 
 def _renderer(transition: Transition, step: Step) -> Renderer:
@@ -64,7 +64,10 @@ def _score(transition: Transition, step: Step, metric: Metric) -> Score:
 
 
 def _outputs(transition: Transition, step: Step, block: ScoringBlock) -> dict[str, Json]:
-    """One with no value blanks its cell, which would otherwise keep an earlier evaluation's."""
+    """Fill in the cells that the step writes to its row.
+
+    One with no value blanks its cell, which would otherwise keep an earlier evaluation's.
+    """
     outputs: dict[str, Json] = dict.fromkeys(block.outputs)
     filling = _renderer(transition, step)
     for column, template in block.outputs.items():
@@ -74,7 +77,7 @@ def _outputs(transition: Transition, step: Step, block: ScoringBlock) -> dict[st
 
 
 def _ask_judge(transition: Transition, step: Step, metric: Metric) -> None:
-    """As a pass, so that masks, budgets, fallbacks and repairs hold for a judge too."""
+    """Start a pass for a judge, so that masks, budgets, fallbacks and repairs hold for it too."""
     state, filling = transition.state, _renderer(transition, step)
     shown = {"question": metric.question, "expected": metric.expected, "answer": metric.actual}
     shown = {name: filling.value(value) for name, value in shown.items() if value is not None}
@@ -84,7 +87,7 @@ def _ask_judge(transition: Transition, step: Step, metric: Metric) -> None:
             step=step.id,
             instructions=judges.instructions(metric.type, as_text(filling.value(metric.guidance))),
             message=UserMessage(parts=(TextPart(text=as_text(shown)),)),
-            masks=table_in(state)
+            masks=mask_table_of(state)
             if protection_at(state, transition.plan, step.node).masks
             else None,
         )

@@ -1,4 +1,4 @@
-"""In a trial, the calls that are logged and never sent."""
+"""Simulate writes and people's decisions in a trial."""
 
 from sabar.contracts import facts as f
 from sabar.contracts.approvals import Ask, Verdict
@@ -16,8 +16,8 @@ from sabar.engine.machine.transition import Transition, call_id
 def result(
     transition: Transition, step: Step, node_id: str, action: Action, arguments: Json = MISSING
 ) -> Output | None:
-    """None if the call is really to be made."""
-    given = trials.stand_in(transition.state, transition.plan, node_id, action)
+    """Log a simulated call and return its result. None if the call is really to be made."""
+    given = trials.simulated_result(transition.state, transition.plan, node_id, action)
     if given is MISSING:
         return None
     output = Output.of(_filled(transition, step, given, arguments))
@@ -38,9 +38,9 @@ def result(
 
 
 def verdict(transition: Transition, step: Step, ask: Ask) -> Verdict | None:
-    """None if a person is really to be asked."""
+    """Return a person's simulated decision. None if a person is really to be asked."""
     state, plan = transition.state, transition.plan
-    if not trials.is_held(state, plan, step.node):
+    if not trials.is_simulated(state, plan, step.node):
         return None
     given = trials.given_result(state, plan, step.node)
     if given is MISSING:

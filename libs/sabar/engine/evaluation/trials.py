@@ -1,4 +1,4 @@
-"""Runs on a table's row: what they are given, and what stands in for their writes."""
+"""Set up a trial, a run on a table's row: its input, and which of its writes are simulated."""
 
 from sabar.blocks.scoring import ScoringBlock, TableTrigger
 from sabar.contracts.base import Json
@@ -9,9 +9,9 @@ from sabar.engine.definition.plan import Plan
 from sabar.engine.expressions.placeholders import MISSING, references
 from sabar.engine.machine.state import RunState
 
-USUAL_RESULT = "Done."
-_LONE = "input"
-_ANSWER = "expected"
+DEFAULT_RESULT = "Done."
+_INPUT_COLUMN = "input"
+_EXPECTED_COLUMN = "expected"
 
 
 def scorers(plan: Plan, trigger: str) -> list[ScoringBlock]:
@@ -52,14 +52,14 @@ def trial_of(plan: Plan, trigger: str, row: Json, given: Trial | None) -> Trial 
 
 
 def _input_in(row: dict[str, Json], plan: Plan, trigger: str, block: TableTrigger) -> Json:
-    """A model that was given the whole row would read the answer that is expected of it."""
+    """Pick a row's input, leaving out the columns that hold the expected answer."""
     if isinstance(block.input, str):
         return row.get(block.input, "")
     hidden = written_columns(plan, trigger) | expected_columns(plan, trigger)
-    hidden |= {column for column in row if column.casefold() == _ANSWER}
+    hidden |= {column for column in row if column.casefold() == _EXPECTED_COLUMN}
     shown = block.input or [column for column in row if column not in hidden]
     given = {column: row[column] for column in shown if column in row}
-    return given[_LONE] if [*given] == [_LONE] else given
+    return given[_INPUT_COLUMN] if [*given] == [_INPUT_COLUMN] else given
 
 
 def trigger_of(state: RunState, plan: Plan) -> TableTrigger | None:
@@ -68,7 +68,7 @@ def trigger_of(state: RunState, plan: Plan) -> TableTrigger | None:
     return block if isinstance(block, TableTrigger) else None
 
 
-def is_held(state: RunState, plan: Plan, node_id: str, offer: str = "") -> bool:
+def is_simulated(state: RunState, plan: Plan, node_id: str, offer: str = "") -> bool:
     """Whether a node's writes, and those of any child that it starts, are simulated."""
     if not (state.origin and state.origin.trial):
         return False
@@ -79,7 +79,7 @@ def is_held(state: RunState, plan: Plan, node_id: str, offer: str = "") -> bool:
 
 
 def has_real_writes(state: RunState, plan: Plan) -> bool:
-    """In this trial, or in one that it is a child of."""
+    """True if some write really runs in this trial, or in one that it is a child of."""
     assert state.origin is not None
     if (trial := state.origin.trial) and trial.inherited:
         return trial.beside_writes
@@ -87,22 +87,22 @@ def has_real_writes(state: RunState, plan: Plan) -> bool:
     return bool(trigger and trigger.really_run)
 
 
-def for_child(state: RunState, plan: Plan, node_id: str) -> Trial | None:
-    if not is_held(state, plan, node_id):
+def trial_for_child(state: RunState, plan: Plan, node_id: str) -> Trial | None:
+    if not is_simulated(state, plan, node_id):
         return None
     return Trial(inherited=True, beside_writes=has_real_writes(state, plan))
 
 
 def given_result(state: RunState, plan: Plan, node_id: str, offer: str = "") -> Json:
-    """As the author wrote it, or MISSING."""
+    """Return what the trigger's `results` says that a node returns, or MISSING."""
     trigger = trigger_of(state, plan)
     results = trigger.results if trigger else {}
     return results.get(f"{node_id}/{offer}", results.get(node_id, MISSING))
 
 
-def stand_in(state: RunState, plan: Plan, node_id: str, action: Action) -> Json:
+def simulated_result(state: RunState, plan: Plan, node_id: str, action: Action) -> Json:
     """What a call returns in place of running, or MISSING if it is to run."""
-    if not is_held(state, plan, node_id, action.offer):
+    if not is_simulated(state, plan, node_id, action.offer):
         return MISSING
     given = given_result(state, plan, node_id, action.offer)
-    return USUAL_RESULT if given is MISSING and action.writes else given
+    return DEFAULT_RESULT if given is MISSING and action.writes else given

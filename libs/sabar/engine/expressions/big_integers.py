@@ -1,4 +1,4 @@
-"""Integers beyond CEL's 64 bits, which it would round to the same double."""
+"""Compare integers beyond CEL's 64 bits, which it would round to the same double."""
 
 import math
 from collections.abc import Iterable, Iterator

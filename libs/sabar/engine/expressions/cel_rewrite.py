@@ -48,7 +48,7 @@ def without_big_literals(source: str) -> tuple[str, dict[str, int]]:
 
 
 def with_checks(source: str) -> str:
-    """Expects source that compiles."""
+    """Add the checks for type mismatches to CEL source, which must compile."""
     return _Rewriter(_tokens(source)).until("", None).checked
 
 

@@ -1,4 +1,7 @@
-"""Conditions: CEL in which each placeholder is a variable, so that no value can become code."""
+"""Compile and evaluate conditions.
+
+A condition is CEL in which each placeholder is a variable, so that no value can become code.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -20,14 +23,14 @@ _LITERAL = re.compile(r"""\b[rR]"[^"]*"|\b[rR]'[^']*'|"(?:[^"\\]|\\.)*"|'(?:[^'\
 _SCAN = re.compile(r"\.\s*(all|exists|exists_one|existsOne|filter|map)\s*\(\s*(\w*)|[()]")
 _TYPES = {"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
 # None of these gives a value much larger than it takes.
-_OURS: dict[str, Callable[..., Json]] = {
+_EXTRA_FUNCTIONS: dict[str, Callable[..., Json]] = {
     "lowerAscii": str.lower,
     "upperAscii": str.upper,
     "trim": str.strip,
 }
 _FUNCTIONS = frozenset(
     {
-        *("contains", "endsWith", "matches", "size", "startsWith", *_OURS),
+        *("contains", "endsWith", "matches", "size", "startsWith", *_EXTRA_FUNCTIONS),
         *("double", "duration", "int", "string", "timestamp", "type", "uint"),
         *("getDate", "getDayOfWeek", "getFullYear", "getHours", "getMinutes", "getMonth"),
     }
@@ -98,7 +101,7 @@ class Condition:
 
 
 def _context(values: dict[str, Json], big: BigIntegers) -> Any:
-    """With the names that `with_checks` adds to the source."""
+    """Build CEL's context, with the names that `with_checks` adds to the source."""
     import cel
 
     mismatches = Mismatches(big.exact)
@@ -108,11 +111,11 @@ def _context(values: dict[str, Json], big: BigIntegers) -> Any:
         "_is_kept": mismatches.is_kept,
         "_for_string": partial(_for_string, big),
     }
-    return cel.Context({**big.as_doubles(values), "_false": {"": False}}, _OURS | checks)
+    return cel.Context({**big.as_doubles(values), "_false": {"": False}}, _EXTRA_FUNCTIONS | checks)
 
 
 def _for_string(big: BigIntegers, *arguments: Json) -> Json:
-    """CEL's own `string` would round a huge integer, and takes no boolean."""
+    """Prepare the argument of CEL's `string`, which rounds huge integers and takes no boolean."""
     value = big.exact(arguments[0]) if len(arguments) == 1 else None
     return as_text(value) if isinstance(value, int) else value
 
@@ -151,7 +154,7 @@ def compiled(text: str) -> Condition:
 
 
 def _joined(literal: re.Match[str]) -> str:
-    """A placeholder between quotes stands for its value as text."""
+    """Turn a string literal that holds placeholders into a concatenation."""
     text = literal[0]
     if not _MARK.search(text):
         return text
@@ -161,7 +164,10 @@ def _joined(literal: re.Match[str]) -> str:
 
 
 def _loop_variables(source: str) -> set[str]:
-    """Refuses what could take more than linear time or memory: the orchestrator runs this."""
+    """Return the variables of `all`, `exists` and `filter`.
+
+    Refuses what could take more than linear time or memory, since the orchestrator runs this.
+    """
     names: set[str] = set()
     inside: list[bool] = []
     for token in _SCAN.finditer(source):

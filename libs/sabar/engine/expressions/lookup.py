@@ -1,4 +1,4 @@
-"""The values that placeholders stand for."""
+"""Look up the values that placeholders stand for, in a run's state."""
 
 from datetime import UTC, datetime
 
@@ -11,9 +11,10 @@ _LISTS = ("files", "citations")
 
 
 def current_input(state: RunState, step: Step) -> Json:
+    """Return `{input}`: what a block rebound it to, else the event's body or the last output."""
     assert state.origin is not None
-    if step.context.bound:
-        return step.context.bound[1]
+    if step.context.input:
+        return step.context.input.value
     payload = state.origin.event.get("body")
     if payload not in (None, "", {}, []):
         return payload
@@ -23,8 +24,11 @@ def current_input(state: RunState, step: Step) -> Json:
 def attachments(state: RunState, step: Step) -> list[Json]:
     """The files that came with the current input. An item has none but those in it."""
     assert state.origin is not None
-    bound = step.context.bound
-    return [] if bound and not bound[2] else state.origin.event.get("attachments", [])
+    given = step.context.input
+    if given and not given.keeps_attachments:
+        return []
+    files: list[Json] = state.origin.event.get("attachments", [])
+    return files
 
 
 def in_event(event: dict[str, Json], path: tuple[str, ...]) -> Json:
@@ -75,7 +79,7 @@ def _output_of(state: RunState, step: Step, node_id: str) -> Output | None:
 
 
 def _item(state: RunState, step: Step) -> dict[str, Json]:
-    """From the innermost split, and the innermost loop."""
+    """Return the fields of `{item}`, from the innermost split and the innermost loop."""
     fields: dict[str, Json] = {}
     own = [(step, step.repetition.opened)] if step.repetition else []
     for container, index in (*own, *state.around(step.frame)):

@@ -1,4 +1,4 @@
-"""Finding `{placeholders}` in settings and filling them in, in one pass."""
+"""Find `{placeholders}` in settings and fill them in, in one pass."""
 
 import json
 import re
@@ -157,6 +157,7 @@ def filled_keys(value: Json, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple
 
 
 def dig(value: Json, path: tuple[str, ...]) -> Json:
+    """Follow a path of keys and indexes into a value. MISSING if it leads nowhere."""
     for key in path:
         if isinstance(value, dict):
             value = value.get(key, MISSING)

@@ -1,4 +1,4 @@
-"""Finding a text that is compared with the very number or boolean that it spells."""
+"""Detect a condition that compares text with the number or boolean it spells, as in `"2" == 2`."""
 
 import re
 from collections import defaultdict
@@ -45,11 +45,11 @@ class Mismatches:
         return slot in self._operands
 
     def between(self, left_slot: int, left: Json, right_slot: int, right: Json) -> str:
-        """For `==` and `!=`. An operand that is passed each time has the slot 0."""
+        """Check the operands of `==` or `!=`. One that is passed each time has the slot 0."""
         return self._answer(self._kept(left_slot, left), self._kept(right_slot, right))
 
     def among(self, left_slot: int, left: Json, right_slot: int, right: Json) -> str:
-        """For `in`."""
+        """Check the operands of `in`."""
         left, items = self._kept(left_slot, left), self._kept(right_slot, right)
         if not isinstance(items, list | dict):
             return ""
@@ -68,7 +68,7 @@ class Mismatches:
         return self._indexes[slot]
 
     def _key(self, value: Json) -> Hashable:
-        """The same for a value and for a text that spells it."""
+        """Return a key that is the same for a value and for a text that spells it."""
         if isinstance(value, list):
             return tuple(map(self._key, value))
         if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""Two runs' steps, side by side."""
+"""Compare two runs, step by step."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,10 @@ def compare(
     left_details: Mapping[str, StepDetails] | None = None,
     right_details: Mapping[str, StepDetails] | None = None,
 ) -> tuple[StepPair, ...]:
-    """In the left run's order. A step that it lacks comes after the right run's step before."""
+    """Pair the steps, in the left run's order.
+
+    A step that only the right run has comes after the one that it follows there.
+    """
     lefts, rights = {step.id: step for step in left}, {step.id: step for step in right}
     extra: defaultdict[str | None, list[str]] = defaultdict(list)
     last = None
@@ -46,9 +49,9 @@ def _pair(
     both_ran = not (left.reused or right.reused)
     settings, state = _NOTHING, _NOTHING
     if both_ran and was.settings and now.settings:
-        settings = _unlike(was.settings, now.settings, {*was.settings, *now.settings})
+        settings = _differences(was.settings, now.settings, {*was.settings, *now.settings})
     if was.last and now.last and (names := was.names_set | now.names_set):
-        state = _unlike(was.state, now.state, names)
+        state = _differences(was.state, now.state, names)
     one, other = (
         ComparedStep(**dict(step), settings=settings[at], state=state[at], response=detail.response)
         for at, (step, detail) in enumerate(((left, was), (right, now)))
@@ -59,7 +62,7 @@ def _pair(
     return StepPair(id=id_, change=change, differs=differs, left=one, right=other)
 
 
-def _unlike(left: Mapping[str, Json], right: Mapping[str, Json], names: set[str]) -> _Sides:
+def _differences(left: Mapping[str, Json], right: Mapping[str, Json], names: set[str]) -> _Sides:
     """Of these names, the entries that only one side has or whose values differ."""
     shared = names & left.keys() & right.keys()
     unlike = sorted(names - {name for name in shared if same_json(left[name], right[name])})
@@ -73,27 +76,27 @@ def _aspects(step: ComparedStep, both_ran: bool) -> dict[Aspect, Json]:
         "state": step.state,
         "ports": step.ports,
         "input": both_ran and step.input,
-        "output": _given(step.output),
+        "output": _comparable_output(step.output),
         "error": step.error,
         "scores": step.scores,
-        "calls": both_ran and _calls(step),
+        "calls": both_ran and _comparable_calls(step),
         "response": step.response,
     }
 
 
-def _given(output: Output | None) -> Json:
-    """A file that is made again has another id."""
+def _comparable_output(output: Output | None) -> Json:
+    """Return an output without its files' ids, which differ when a file is made again."""
     if output is None:
         return None
     files = [(file.name, file.content_type, file.size) for file in output.files]
     return output.raw, output.parsed, files, output.citations
 
 
-def _calls(step: StepView) -> Json:
-    """The last try of each. An action's one call is told by the step's own input and result."""
+def _comparable_calls(step: StepView) -> Json:
+    """List the last try of each call, but for an action's, which the step itself shows."""
     last = {call.id or at: call for at, call in enumerate(step.calls)}.values()
     return [
-        (c.kind, c.name, c.model, c.simulated, c.input, _given(c.output), c.error)
+        (c.kind, c.name, c.model, c.simulated, c.input, _comparable_output(c.output), c.error)
         for c in last
         if c.kind != "action" or c.simulated
     ]

@@ -1,4 +1,4 @@
-"""Which steps of a run are from a node on, and which can be reused."""
+"""Divide a run's steps into those that a fork reuses and those that it runs again."""
 
 from collections import defaultdict
 from functools import cached_property
@@ -11,17 +11,22 @@ from sabar.engine.forks.source_run import SourceRun, SourceStep
 
 
 class Cut:
-    """`start` is a node, one of its steps such as `send[3]`, or a node that only `plan` has."""
+    """A source run's steps, divided at `start`.
+
+    `start` is a node, one of its steps such as `send[3]`, or a node that only `plan` has.
+    """
 
     def __init__(self, past: SourceRun, source: Plan, plan: Plan, start: str) -> None:
         self.past = past
-        self.source = source
+        """The source run."""
+        self.source_plan = source
         self.plan = plan
+        """What the fork runs: the source's plan, or a draft."""
         one = None if start in source.nodes else past.steps.get(start)
         self.node = one.node if one else start
         self.step = one.id if one else None
         self.is_new = self.node not in source.nodes and self.node in plan.layout.container
-        self.firsts = self._displaced() if self.is_new else self._chosen(start)
+        self.first_steps = self._displaced() if self.is_new else self._chosen(start)
         self.reopened: dict[str, int] = {}
         """The splits and loops around those steps, each with its first frame that has one."""
         self.redone = self._redone()
@@ -47,7 +52,7 @@ class Cut:
             return began
         if named:
             why = f"The run skipped '{start}'. Fork from the node that chose the branch"
-        elif start in self.source.layout.container:
+        elif start in self.source_plan.layout.container:
             stopped = (step.id for step in steps if not (step.skipped or step.ending))
             last = next(reversed([*stopped]), None)
             why = f"The run never reached '{start}'" + (f". Fork from '{last}'" if last else "")
@@ -61,7 +66,7 @@ class Cut:
         later, links = self.plan.downstream(self.node), set(self.plan.layout.sources[self.node])
         replaced = {
             node
-            for node, sources in self.source.layout.sources.items()
+            for node, sources in self.source_plan.layout.sources.items()
             if node not in self.plan.nodes and links.intersection(sources)
         }
         steps = [step for step in self.past.steps.values() if not step.skipped]
@@ -72,9 +77,9 @@ class Cut:
         if self.node == past.origin.trigger:
             return set(past.steps)
         later: defaultdict[FrameId, set[str]] = defaultdict(set)
-        for first in self.firsts:
+        for first in self.first_steps:
             later[first.frame].add(first.node)
-            _add_later(later[first.frame], first.node, self.source.layout)
+            _add_later(later[first.frame], first.node, self.source_plan.layout)
             self._reopen(first.frame, later)
         for frame in self._frames_of_new_node():
             self._reopen(frame, later)
@@ -89,7 +94,10 @@ class Cut:
         return redone
 
     def _frames_of_new_node(self) -> list[FrameId]:
-        """Those in which a link to it was taken. Nothing of the source may follow it there."""
+        """List the frames in which a link to the new node was taken.
+
+        Nothing of the source may follow it there.
+        """
         links = self.plan.layout.sources[self.node] if self.is_new else []
         container = self.plan.layout.container.get(self.node)
         return [
@@ -97,17 +105,17 @@ class Cut:
             for step in self.past.steps.values()
             for node, port in links
             if (step.node == node and step.ending and port in step.ending.ports)
-            or (node == container and step.frame != TOP and self._holder(step).node == node)
+            or (node == container and step.frame != TOP and self._container_of(step).node == node)
         ]
 
-    def _holder(self, step: SourceStep) -> SourceStep:
+    def _container_of(self, step: SourceStep) -> SourceStep:
         return self.past.steps[step.frame[0]]
 
     def _reopen(self, frame: FrameId, later: defaultdict[FrameId, set[str]]) -> None:
         while frame != TOP:
             container, index = self.past.steps[frame[0]], frame[1]
             self.reopened[container.id] = min(index, self.reopened.get(container.id, index))
-            _add_later(later[container.frame], container.node, self.source.layout)
+            _add_later(later[container.frame], container.node, self.source_plan.layout)
             frame = container.frame
 
 

@@ -1,4 +1,4 @@
-"""A fork's history: what its source saw, then its own turns, which no other run sees."""
+"""Build a fork's history: what its source saw, then its own turns, which no other run sees."""
 
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -25,8 +25,8 @@ def kept_history(fork: Fork, recall: Recall) -> KeptHistory:
     return fork.histories.get(key_of(recall), KeptHistory())
 
 
-def with_kept(state: RunState, step: Step, stored: Messages) -> Messages:
-    """What the stores gave a pass, after what its fork has from the source."""
+def with_source_history(state: RunState, step: Step, stored: Messages) -> Messages:
+    """Put the turns that a fork has from its source before those that the stores gave."""
     origin, recall = state.origin, step.recall
     if not (origin and (fork := origin.fork) and recall):
         return stored
@@ -37,7 +37,7 @@ def with_kept(state: RunState, step: Step, stored: Messages) -> Messages:
     reused = (turn.messages for turn in kept.turns[max(count - recall.window, 0) : count])
     turns = [*turns_in(kept.before or ()), *reused, *turns_in(stored)][-recall.window :]
     usual = None if recall.memory else table_of(state.run, origin.workflow, recall.key)
-    return tuple(_own(each, usual, fork, state.run) for turn in turns for each in turn)
+    return tuple(_with_fork_table(each, usual, fork, state.run) for turn in turns for each in turn)
 
 
 def turns_in(messages: Iterable[ChatMessage]) -> list[Messages]:
@@ -49,8 +49,10 @@ def turns_in(messages: Iterable[ChatMessage]) -> list[Messages]:
     return [tuple(turn) for turn in turns]
 
 
-def _own(message: ChatMessage, usual: str | None, fork: Fork, table: str) -> ChatMessage:
-    """Its tokens are read from the fork's copy of their table."""
+def _with_fork_table(
+    message: ChatMessage, usual: str | None, fork: Fork, table: str
+) -> ChatMessage:
+    """Point a message's mask tokens at the fork's copy of their table."""
     if not isinstance(message, UserMessage):
         return message
     masks = message.masks or usual

@@ -1,4 +1,4 @@
-"""What a fork would do, for a person to read before it starts."""
+"""Describe what a fork would do, for a person to read before it starts."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,13 +10,13 @@ from sabar.contracts.base import Json
 from sabar.contracts.forks import ForkNotice, ForkPreview, ForkWrite, NodeSteps, PastWrite
 from sabar.contracts.tools import Offer
 from sabar.engine.definition.bound_node import BoundNode
-from sabar.engine.evaluation.trials import is_held
+from sabar.engine.evaluation.trials import is_simulated
 from sabar.engine.forks.compatibility import changed_nodes
 from sabar.engine.forks.cut import Cut
 from sabar.engine.forks.inheritance import inherited_edits
 from sabar.engine.forks.source_run import SourceStep
-from sabar.engine.guardrails.coverage import after
-from sabar.engine.machine.views import left_by
+from sabar.engine.guardrails.coverage import nodes_after
+from sabar.engine.machine.views import final_context
 
 _CALLS_SHOWN = 3
 _DECISIONS = {"approved", "rejected", "expired"}
@@ -24,7 +24,9 @@ _DECISIONS = {"approved", "rejected", "expired"}
 
 def preview(cut: Cut, values: dict[str, Json]) -> ForkPreview:
     return ForkPreview(
-        state=cut.firsts[0].context.values if cut.firsts else left_by(cut.past.state).values,
+        state=cut.first_steps[0].context.values
+        if cut.first_steps
+        else final_context(cut.past.state).values,
         reused=_counted(cut.reused),
         unfinished=_counted(cut.unfinished),
         writes=tuple(_writes(cut)),
@@ -35,7 +37,7 @@ def preview(cut: Cut, values: dict[str, Json]) -> ForkPreview:
 def may_run(cut: Cut) -> list[str]:
     """Every node that could have a step which is not reused, in declared order."""
     plan, layout = cut.plan, cut.plan.layout
-    steps, was = cut.past.steps.values(), cut.source.layout
+    steps, was = cut.past.steps.values(), cut.source_plan.layout
     seen, skipped = {step.node for step in steps}, {step.node for step in steps if step.skipped}
     at_work = {None, *(s.node for s in cut.earlier if not s.ending or s.id in cut.reopened)}
     starts = {cut.node, *(step.node for step in steps if step.id in cut.redone)}
@@ -50,7 +52,7 @@ def may_run(cut: Cut) -> list[str]:
             starts.update(layout.targets[step.node] if all_open else layout.following(step.node))
     found = starts & plan.nodes.keys()
     for node in tuple(found):
-        found |= after(node, plan.nodes, layout)
+        found |= nodes_after(node, plan.nodes, layout)
     return sorted(found, key=lambda node: (layout.ranks.get(node, len(layout.ranks)), node))
 
 
@@ -80,7 +82,7 @@ def _writes(cut: Cut) -> Iterator[ForkWrite]:
                 type=worker.node.type,
                 workflow=worker.node.settings.get("workflow") if starts else None,
                 approval=approval if isinstance(approval, str) else "sometimes",
-                simulated=not starts and is_held(past.state, cut.plan, bound.id, within),
+                simulated=not starts and is_simulated(past.state, cut.plan, bound.id, within),
                 made=made[node][name],
                 calls=tuple(calls[node, name][:_CALLS_SHOWN]),
             )
@@ -89,7 +91,10 @@ def _writes(cut: Cut) -> Iterator[ForkWrite]:
 def _writers(
     cut: Cut, node: str, called: Iterable[str]
 ) -> Iterator[tuple[BoundNode, str, Offer | None]]:
-    """A child run is one whatever its `effect` says, as its own steps may write."""
+    """Yield the node, or those of its tools, that may write.
+
+    A child run counts whatever its `effect` says, as its own steps may write.
+    """
     bound = cut.plan.nodes[node]
     block = bound.block
     effect = isinstance(block, CalledBlock) and (block.effect or block.usual_effect())
@@ -115,7 +120,7 @@ def _notices(cut: Cut, values: dict[str, Json]) -> Iterator[ForkNotice]:
         yield ForkNotice(kind="changed", node=node, message=message)
     decided = (s.node for s in cut.reused if s.ending and _DECISIONS.intersection(s.ending.ports))
     for node in dict.fromkeys(decided):
-        if isinstance(cut.source.nodes[node].block, PersonBlock):
+        if isinstance(cut.source_plan.nodes[node].block, PersonBlock):
             message = f"The decision at '{node}' is reused. Fork from there to ask again"
             yield ForkNotice(kind="decision_reused", node=node, message=message)
     for node in dict.fromkeys(edit.node for edit in inherited_edits(cut, values)):

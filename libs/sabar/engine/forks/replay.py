@@ -1,4 +1,4 @@
-"""Ending a fork's steps as they ended in its source."""
+"""End a fork's reused steps as they ended in its source."""
 
 from sabar.blocks.control import SplitBlock
 from sabar.contracts import facts as f
@@ -8,8 +8,8 @@ from sabar.engine.machine.state import Step
 from sabar.engine.machine.transition import Transition
 
 
-def replays(transition: Transition, step: Step) -> bool:
-    """Whether the source decides this step's move. If so, this has made it."""
+def replay_step(transition: Transition, step: Step) -> bool:
+    """Make a step's move as the source made it. False if the step must really run."""
     fork = transition.state.origin and transition.state.origin.fork
     kept = fork.steps.get(step.id) if fork else None
     if kept is None:
@@ -23,7 +23,10 @@ def replays(transition: Transition, step: Step) -> bool:
 
 
 def _repeats(transition: Transition, step: Step, repeated: Repeated) -> bool:
-    """The frames are opened again, since what follows reads what they leave."""
+    """Open a reused split's or loop's next frame, since later steps read what frames leave.
+
+    False once they have all been opened.
+    """
     progress, block = step.repetition, transition.plan.nodes[step.node].block
     if progress is None:
         transition.record(f.RepetitionBegan(at=transition.now, step=step.id, items=repeated.items))

@@ -1,4 +1,4 @@
-"""A run's log, read for forking: every step that it had, and how each ended."""
+"""Read a run's log for forking: every step that it had, and how each ended."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ from sabar.contracts.messages import Origin
 from sabar.contracts.runs import Post
 from sabar.contracts.scores import Score
 from sabar.contracts.workflow import DEFAULT_PORT
-from sabar.engine.agent.prompts import remembered
+from sabar.engine.agent.prompts import remembered_turn
 from sabar.engine.forks.memory import key_of
 from sabar.engine.machine.calls import ActionCall, ChildRunCall
 from sabar.engine.machine.fold import tools_in
@@ -36,7 +36,7 @@ class SourceStep:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class HistoryRead:
     """The history that a step was given."""
 
     step: str
@@ -45,12 +45,12 @@ class Reading:
 
 
 class SourceRun:
-    """Expects the log of a run that has begun."""
+    """The steps, writes and histories of a run, which must have begun."""
 
     def __init__(self, state: RunState, facts: Iterable[f.Fact]) -> None:
         self.steps: dict[str, SourceStep] = {}
         """Each after the split or loop that it is in."""
-        self.readings: defaultdict[str, list[Reading]] = defaultdict(list)
+        self.readings: defaultdict[str, list[HistoryRead]] = defaultdict(list)
         self.turns: defaultdict[str, list[KeptTurn]] = defaultdict(list)
         self._writes: set[tuple[str, str | None]] = set()
         self._history = history = History(state)
@@ -65,7 +65,7 @@ class SourceRun:
             self._inherit(self.origin.fork)
 
     def writes(self) -> Iterator[PastWrite]:
-        """The last try of each."""
+        """Yield the last try of each write."""
         for step in self._history.steps():
             tries = {call.id: call for call in step.calls if (step.id, call.id) in self._writes}
             yield from (PastWrite(step=step.id, call=call) for call in tries.values())
@@ -111,15 +111,17 @@ class SourceRun:
                     self._writes.add((step.id, call.id))
                     past.wrote[call.name] += 1
             case f.PassStarted() if step.recall and step.recall.window:
-                self.readings[key_of(step.recall)].append(Reading(step.id, fact.at, fact.history))
+                self.readings[key_of(step.recall)].append(
+                    HistoryRead(step.id, fact.at, fact.history)
+                )
             case f.StepEnded() if fact.ports or fact.contained:
                 past.ending = Ending.model_validate(fact, from_attributes=True)
                 if step.agent and step.agent.memory and not fact.failure:
-                    turn = KeptTurn(step=step.id, at=fact.at, messages=remembered(step.agent))
+                    turn = KeptTurn(step=step.id, at=fact.at, messages=remembered_turn(step.agent))
                     self.turns[key_of(step.agent.memory)].append(turn)
 
     def _inherit(self, fork: Fork) -> None:
-        """A fork may have stopped before it came to all that it was to reuse."""
+        """Add what the source, itself a fork, was to reuse. It may have stopped short of that."""
         for id_, kept in fork.steps.items():
             step = self.steps.setdefault(id_, SourceStep(id_, kept.node, kept.frame))
             step.wrote.update(kept.wrote)

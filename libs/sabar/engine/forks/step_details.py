@@ -1,4 +1,4 @@
-"""What a comparison reads of a run beyond its steps' views: settings, state and responses."""
+"""Read what a comparison needs beyond the steps' views: settings, state and responses."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Which masks and guards are in force at a node."""
+"""Work out which masks and guards are in force at each node."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -14,6 +14,8 @@ from sabar.engine.definition.layout import Layout
 
 @dataclass(frozen=True)
 class Protection:
+    """The masks and checks that apply at one node."""
+
     masks: tuple[Rule, ...] = ()
     """Those of the masking nodes before it."""
     own: Rule | None = None
@@ -23,7 +25,10 @@ class Protection:
 
 
 def protections(nodes: Mapping[str, BoundNode], layout: Layout) -> dict[str, Protection]:
-    """By the links alone: a mask that failed, or that a branch went round, still protects."""
+    """Return each node's protection.
+
+    The links alone decide: a mask that failed, or that a branch went round, still protects.
+    """
     own: dict[str, tuple[Rule, tuple[str, ...]]] = {}
     masks: defaultdict[str, list[Rule]] = defaultdict(list)
     for bound in (nodes[id_] for id_ in layout.ranks):
@@ -33,7 +38,7 @@ def protections(nodes: Mapping[str, BoundNode], layout: Layout) -> dict[str, Pro
         elif isinstance(block, ScreenBlock):
             rule = _rule(bound, block.mode, block.checks, nodes)
             own[bound.id] = rule, ()
-            for later in after(bound.id, nodes, layout) if rule.mode == "mask" else ():
+            for later in nodes_after(bound.id, nodes, layout) if rule.mode == "mask" else ():
                 masks[later] += [] if rule in masks[later] else [rule]
     return {id_: Protection(tuple(masks[id_]), *own.get(id_, ())) for id_ in {*own, *masks}}
 
@@ -49,8 +54,8 @@ def _rule(bound: BoundNode, mode: Mode, checks: Checks, nodes: Mapping[str, Boun
     return Rule(mode=mode, checks=checks, judge=judge)
 
 
-def after(node_id: str, nodes: Mapping[str, BoundNode], layout: Layout) -> set[str]:
-    """What follows it, what follows the splits and loops around it, and their next iterations."""
+def nodes_after(node_id: str, nodes: Mapping[str, BoundNode], layout: Layout) -> set[str]:
+    """Return every node that can run after this one, in later iterations of its loops too."""
     pending = layout.following(node_id)
     for container in layout.around(node_id):
         repeats = isinstance(nodes[container].block, LoopBlock)

@@ -1,4 +1,4 @@
-"""Every text of a pass as a passage to screen, and the pass once they have come back."""
+"""Split a pass into the passages to screen, and rebuild it from the results."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -42,47 +42,51 @@ def protection_at(state: RunState, plan: Plan, node_id: str) -> Protection:
     return protection
 
 
-def table_in(state: RunState) -> str:
+def mask_table_of(state: RunState) -> str:
+    """Name the table that holds the run's masked values."""
     assert state.origin is not None
     return state.origin.masking.table if state.origin.masking else _own_table(state)
 
 
 def masking_at(state: RunState, plan: Plan, node_id: str) -> Masking | None:
-    """A child shares the table even with no mask in force, if this run has tokens of its own.
+    """Return the masks that a child run started at this node inherits.
+
+    A child shares the table even with no mask in force, if this run has tokens of its own.
 
     Otherwise the `<EMAIL_1>` in a child's answer would be unmasked here as someone else.
     """
     masks = protection_at(state, plan, node_id).masks
     has_tokens = any(each.own and each.own.mode == "mask" for each in plan.protections.values())
     shares = has_tokens or (state.origin and state.origin.masking)
-    return Masking(table=table_in(state), rules=masks) if shares else None
+    return Masking(table=mask_table_of(state), rules=masks) if shares else None
 
 
-def unscreened(state: RunState, plan: Plan, step: Step, agent: Pass) -> Screen | None:
+def screen_for(state: RunState, plan: Plan, step: Step, agent: Pass) -> Screen | None:
+    """Gather what the pass has not screened yet. None if there is nothing."""
     found: list[Passage] = []
 
     def note(passage: Passage) -> Cleared:
         found.append(passage)
         return _UNCHANGED
 
-    _Walk(state, plan, step, agent, note).through(at=0)
+    _PassWalker(state, plan, step, agent, note).walk(at=0)
     if not found:
         return None
     protection = protection_at(state, plan, step.node)
     rules = (*protection.masks, *filter(None, [protection.own]))
-    return Screen(table=table_in(state), rules=rules, passages=tuple(found))
+    return Screen(table=mask_table_of(state), rules=rules, passages=tuple(found))
 
 
-def screened(
+def screened_pass(
     transition: Transition, step: Step, agent: Pass, cleared: Iterable[Cleared]
 ) -> f.PassScreened:
-    """The same walk as `unscreened`, so each result meets the text that it is for."""
+    """Put the results in the pass. It walks as `screen_for` does, so each meets its own text."""
     results = iter(cleared)
-    walk = _Walk(transition.state, transition.plan, step, agent, lambda _: next(results))
-    return walk.through(transition.now)
+    walker = _PassWalker(transition.state, transition.plan, step, agent, lambda _: next(results))
+    return walker.walk(transition.now)
 
 
-def named(flags: Iterable[Flag]) -> str:
+def flag_kinds(flags: Iterable[Flag]) -> str:
     return ", ".join(dict.fromkeys(flag.kind for flag in flags))
 
 
@@ -92,7 +96,9 @@ def _own_table(state: RunState) -> str:
     return table_of(state.run, state.origin.workflow, turn.conversation if turn else None)
 
 
-class _Walk:
+class _PassWalker:
+    """Calls `visit` on each unscreened text of a pass, and puts the result in its place."""
+
     def __init__(
         self,
         state: RunState,
@@ -112,7 +118,7 @@ class _Walk:
             self._masks or (protection.own and protection.own.mode == "mask")
         )
 
-    def through(self, at: float) -> f.PassScreened:
+    def walk(self, at: float) -> f.PassScreened:
         agent, instructions, history = self._agent, None, None
         new = agent.transcript[agent.screened :]
         if agent.has_answer:
@@ -120,7 +126,7 @@ class _Walk:
         else:
             if not agent.screened:
                 instructions, history = self._instructions(), tuple(self._history())
-            new = tuple(map(self._said, new))
+            new = tuple(map(self._new_message, new))
         return f.PassScreened(
             at=at, step=self._step.id, instructions=instructions, history=history, messages=new
         )
@@ -142,7 +148,7 @@ class _Walk:
                 table = message.masks or usual
             yield self._masked(message, table)
 
-    def _said(self, message: ChatMessage) -> ChatMessage:
+    def _new_message(self, message: ChatMessage) -> ChatMessage:
         if isinstance(message, AssistantMessage):
             return message  # A model wrote it from masked text, and may want it back unchanged.
         if isinstance(message, UserMessage):
@@ -157,14 +163,14 @@ class _Walk:
                 else "The tool ran, but its result"
             )
             text = f"Error ({BLOCKED}): {what} is withheld: "
-            change = {"text": text + named(cleared.blocked), "is_error": True, "images": ()}
+            change = {"text": text + flag_kinds(cleared.blocked), "is_error": True, "images": ()}
             return message.model_copy(update=change)
         # No check can read an image. The text still names its file.
         text = message.text if cleared.text is None else cleared.text
         return message.model_copy(update={"text": text, "images": () if rules else message.images})
 
     def _answer(self, message: ChatMessage) -> tuple[ChatMessage, ...]:
-        """A blocked one leaves the transcript, so that a retry asks afresh."""
+        """Screen the answer. A blocked one leaves the transcript, so that a retry asks afresh."""
         rules = self._guard("answer")
         cleared = self._cleared(message.text, rules) if rules else _UNCHANGED
         if cleared.blocked:

@@ -1,4 +1,4 @@
-"""A step's exchange with the guardrail service, and with the models that the service asks for."""
+"""Call the guardrail service for a step, and the models that the service has questions for."""
 
 from sabar.contracts import facts as f
 from sabar.contracts.failures import BUDGET_EXCEEDED, THROTTLED, Failure
@@ -24,8 +24,10 @@ def advance(transition: Transition, step: Step, screening: Screening) -> None:
     transition.send(step, judge.node, Queue.MODELS, judge.timeout or MODEL_TIMEOUT, model=model)
 
 
-def is_over(transition: Transition, step: Step, screening: Screening, result: CallFinished) -> bool:
-    """If not, this has taken the result and made the next move."""
+def take_result(
+    transition: Transition, step: Step, screening: Screening, result: CallFinished
+) -> bool:
+    """Return True if this result ends the screening. If not, record it and go on."""
     now = transition.now
     if result.failure:
         asked = screening.questions and result.failure.code != BUDGET_EXCEEDED

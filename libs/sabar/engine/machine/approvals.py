@@ -1,4 +1,4 @@
-"""Steps that wait for a person: their own requests, and writes whose outcome is unknown."""
+"""Ask people for approvals, for answers, and about writes whose outcome is unknown."""
 
 from sabar.blocks.base import Outcome
 from sabar.blocks.people import AsksPeople, PersonBlock
@@ -74,6 +74,7 @@ def ask_about_outcome(
 
 
 def settled_output(verdict: Verdict) -> Output:
+    """Return the output of a write that a person has marked as done."""
     if verdict.result is not None:
         return Output.of(verdict.result)
     return Output(raw=" ".join(filter(None, ("A person confirmed it was done.", verdict.comment))))

@@ -1,4 +1,4 @@
-"""The commands that a state awaits. They are never stored: they follow from the log."""
+"""Build the commands for the calls that a run awaits. They follow from the log, unstored."""
 
 from typing import assert_never
 
@@ -14,10 +14,10 @@ from sabar.contracts.messages import (
 )
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import HostedTool, ModelRequest, TextPart, UserMessage
-from sabar.engine.agent.prompts import remembered
+from sabar.engine.agent.prompts import remembered_turn
 from sabar.engine.agent.toolbox import Tool
 from sabar.engine.definition.plan import Plan
-from sabar.engine.evaluation.trials import for_child
+from sabar.engine.evaluation.trials import trial_for_child
 from sabar.engine.forks.memory import history_scope_of
 from sabar.engine.guardrails.passages import masking_at
 from sabar.engine.machine import calls
@@ -51,14 +51,14 @@ def command_for(
             about = _call_context(state)
             if call.queue == Queue.CHILDREN:
                 masking = masking_at(state, plan, step.node)
-                trial = for_child(state, plan, call.node)
+                trial = trial_for_child(state, plan, call.node)
                 about = about.model_copy(update={"masking": masking, "trial": trial})
             return RunAction(**common, action=call.action, about=about)
         case calls.PersonCall():
             return AskPerson(**common, ask=call.ask, about=_call_context(state))
         case calls.MemoryCall():
             assert agent is not None
-            scope, turn = history_scope_of(state), remembered(agent)
+            scope, turn = history_scope_of(state), remembered_turn(agent)
             return RememberTurn(**common, workflow=scope, recall=agent.memory, messages=turn)
         case calls.ScreeningCall():
             return ScreenText(**common, screen=call.screen)
@@ -116,11 +116,12 @@ def _call_context(state: RunState) -> CallContext:
 def _hosted(tool: Tool, agent: Pass) -> HostedTool | None:
     if tool.hosted is None or tool.block.max_calls is None:
         return tool.hosted
-    left = tool.block.max_calls - agent.tool_calls.get(tool.placed.id, 0)
+    left = tool.block.max_calls - agent.tool_calls.get(tool.bound.id, 0)
     return tool.hosted.model_copy(update={"max_calls": left}) if left > 0 else None
 
 
 def awaited(state: RunState) -> set[str]:
+    """Return the `attempt_key` of each call that the run awaits."""
     return {attempt_key(step.call.id, step.call.attempt) for step in state.running if step.call}
 
 

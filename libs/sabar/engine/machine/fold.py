@@ -1,4 +1,4 @@
-"""Folding facts into state."""
+"""Fold facts into a run's state."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,11 +8,11 @@ from sabar.contracts import facts as f
 from sabar.contracts.runs import Post, RunStatus, StepStatus
 from sabar.contracts.values import Output
 from sabar.contracts.workflow import DEFAULT_PORT
-from sabar.engine.forks.edits import edited
+from sabar.engine.forks.edits import apply_edits
 from sabar.engine.machine import fold_frames
 from sabar.engine.machine.calls import qualified_name
 from sabar.engine.machine.fold_steps import ProgressFact, apply_to_step
-from sabar.engine.machine.state import Context, Frame, Pass, RunState, Step
+from sabar.engine.machine.state import BoundInput, Context, Frame, Pass, RunState, Step
 from sabar.engine.machine.writes import with_writes
 
 
@@ -23,7 +23,7 @@ def fold(state: RunState, facts: Iterable[f.Fact]) -> RunState:
 def apply(state: RunState, fact: f.Fact) -> RunState:
     match fact:
         case f.RunStarted():
-            return edited(_started(state, fact), fact.origin.trigger)
+            return apply_edits(_run_started(state, fact), fact.origin.trigger)
         case f.RunEnded():
             state = RunState(state.org, state.run) if fact.erased else state
             state = (
@@ -31,25 +31,25 @@ def apply(state: RunState, fact: f.Fact) -> RunState:
             )
             return replace(state, status=fact.status, failure=fact.failure, ended_at=fact.at)
         case f.RunRetried():
-            return replace(_retried(state), deadline=fact.deadline, retried_at=fact.at)
+            return replace(_run_retried(state), deadline=fact.deadline, retried_at=fact.at)
         case f.StepStarted():
-            return edited(_step_started(state, fact), fact.step)
+            return apply_edits(_step_started(state, fact), fact.step)
         case f.StepSkipped():
             return _step_skipped(state, fact)
         case f.StepEnded():
             state = _with_failed_pass(with_writes(state, state.steps[fact.step], fact), fact)
             return _step_ended(state, fact) if fact.ports else _step_failed(state, fact)
         case f.FrameOpened():
-            return fold_frames.opened(state, fact)
+            return fold_frames.open_frame(state, fact)
         case f.FrameClosed():
-            return fold_frames.closed(state, fact)
+            return fold_frames.close_frame(state, fact)
         case f.CallAnswered() | f.Posted():
-            return _exchanged(state, fact)
+            return _answered_or_posted(state, fact)
         case _:
             return _progressed(state, fact)
 
 
-def _exchanged(state: RunState, fact: f.CallAnswered | f.Posted) -> RunState:
+def _answered_or_posted(state: RunState, fact: f.CallAnswered | f.Posted) -> RunState:
     if isinstance(fact, f.CallAnswered):
         return replace(state, answers=state.answers.insert(fact.call, fact.signal))
     post = Post(step=fact.step, role=fact.role, text=fact.text)
@@ -84,6 +84,7 @@ def _with_failed_pass(state: RunState, fact: f.StepEnded) -> RunState:
 
 
 def tools_in(fact: f.StepFact) -> tuple[str, ...]:
+    """Name the tools whose use a fact records."""
     if isinstance(fact, f.CallSent) and fact.action:
         return (qualified_name(fact.node, fact.action.offer),)
     return fact.hosted_nodes if isinstance(fact, f.ModelReplied) else ()
@@ -94,12 +95,12 @@ def _with_files(state: RunState, *outputs: Output | None) -> RunState:
     return replace(state, files=state.files.update(made)) if made else state
 
 
-def _started(state: RunState, fact: f.RunStarted) -> RunState:
+def _run_started(state: RunState, fact: f.RunStarted) -> RunState:
     trigger = fact.origin.trigger
     output = Output.of(fact.origin.event.get("body"))
     context, trial = Context(last=output), fact.origin.trial
     if trial and trial.input is not None:
-        context = Context(last=Output.of(trial.input), bound=((), trial.input, True))
+        context = Context(last=Output.of(trial.input), input=BoundInput((), trial.input, True))
     step = Step(trigger, trigger, (), f.TOP, "succeeded", context, (DEFAULT_PORT,))
     top = Frame(steps=(trigger,))
     return replace(
@@ -116,7 +117,7 @@ def _started(state: RunState, fact: f.RunStarted) -> RunState:
     )
 
 
-def _retried(state: RunState) -> RunState:
+def _run_retried(state: RunState) -> RunState:
     steps = state.steps
     for step in (state.steps[step_id] for step_id in state.open):
         if step.status == "failed":
@@ -132,7 +133,7 @@ def _retried(state: RunState) -> RunState:
 
 def _step_started(state: RunState, fact: f.StepStarted) -> RunState:
     frame = state.frames[fact.frame]
-    context = Context.merged(fold_frames.contexts(state, fact.frame, fact.sources))
+    context = Context.merged(fold_frames.source_contexts(state, fact.frame, fact.sources))
     rank = (*frame.rank, fact.rank)
     step = Step(
         fact.step,
@@ -176,19 +177,21 @@ def _step_ended(state: RunState, fact: f.StepEnded) -> RunState:
     if fact.values:
         written = {**written, **{name: (rank, value) for name, value in fact.values.items()}}
     output = fact.output or before.last or Output()
-    bound = before.bound
+    given = before.input
     if fact.rebinds:
-        bound = rank, output.value, fact.keeps_attachments and (not bound or bound[2])
-    context = before if fact.aside else Context(rank, output, written, bound)
+        keeps = fact.keeps_attachments and (not given or given.keeps_attachments)
+        given = BoundInput(rank, output.value, keeps)
+    context = before if fact.aside else Context(rank, output, written, given)
     status: StepStatus = "failed" if fact.failure else "succeeded"
     ended = Step(step.id, step.node, rank, step.frame, status, context, fact.ports, step.repetition)
     frame = state.frames[step.frame]
     frame = replace(frame, outputs=frame.outputs.insert(step.node, output), open=frame.open - 1)
-    state = _with_files(_closed(state, ended, frame), fact.output)
+    state = _with_files(_with_closed_step(state, ended, frame), fact.output)
     return replace(state, response=fact.response) if fact.response and not state.response else state
 
 
 def _step_failed(state: RunState, fact: f.StepEnded) -> RunState:
+    """Fold a failure that takes no port: it fails the step's frame, or the run."""
     assert fact.failure is not None
     step = replace(state.steps[fact.step], status="failed", call=None, resume_at=None)
     if not fact.contained:
@@ -197,10 +200,10 @@ def _step_failed(state: RunState, fact: f.StepEnded) -> RunState:
     # Of two branches that fail, the first declared is reported, whichever failed first.
     first = frame.failure is None or step.rank < frame.failure[0]
     failure = (step.rank, fact.failure) if first else frame.failure
-    return _closed(state, step, replace(frame, open=frame.open - 1, failure=failure))
+    return _with_closed_step(state, step, replace(frame, open=frame.open - 1, failure=failure))
 
 
-def _closed(state: RunState, step: Step, frame: Frame) -> RunState:
+def _with_closed_step(state: RunState, step: Step, frame: Frame) -> RunState:
     place = state.open.index(step.id)
     return replace(
         state,

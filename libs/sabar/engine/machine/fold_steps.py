@@ -154,12 +154,12 @@ def _with_reply(agent: Pass, fact: f.ModelReplied) -> Pass:
         open_calls=message.tool_calls if whole else (),
         model_calls=agent.model_calls + 1,
         failures=(),
-        held=not fact.reply.schema_withheld,
+        schema_enforced=not fact.reply.schema_withheld,
     )
 
 
 def _with_result(agent: Pass, fact: f.ToolReturned, node: str | None) -> Pass:
-    """Without a node, the server refused the call."""
+    """Add a tool's result to the transcript. `node` is None if the call was refused."""
     call, output = agent.open_calls[0], fact.output or Output()
     text = f"Error ({fact.failure.code}): {fact.failure.message}" if fact.failure else output.raw
     result = ToolMessage(call_id=call.id, name=call.name, text=text, is_error=bool(fact.failure))

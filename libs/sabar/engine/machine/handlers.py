@@ -1,4 +1,4 @@
-"""What a message means for a run."""
+"""Decide which facts follow from each message that a run receives."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,8 +26,8 @@ from sabar.engine.agent import loop, tool_calls
 from sabar.engine.definition.bound_node import BoundNode
 from sabar.engine.definition.plan import Plan
 from sabar.engine.evaluation import scoring, simulated_calls
-from sabar.engine.forks.memory import with_kept
-from sabar.engine.forks.replay import replays
+from sabar.engine.forks.memory import with_source_history
+from sabar.engine.forks.replay import replay_step
 from sabar.engine.guardrails import enforcement, screening
 from sabar.engine.machine import approvals, calls, loops
 from sabar.engine.machine.state import RunState, Step, Timer
@@ -54,7 +54,7 @@ class Queued:
 def handle_message(
     state: RunState, message: m.Inbound | Recalled | Queued, plan: Plan, limits: Limits, now: float
 ) -> tuple[list[f.Fact], RunState]:
-    """The facts that follow, and the state once they are applied. None for a stale message."""
+    """Return the facts that follow, and the state after them. A stale message gives none."""
     transition = Transition(state, plan, limits, now)
     match message:
         case m.StartRun() if state.status == "queued":
@@ -72,7 +72,7 @@ def handle_message(
         case m.CancelRun() | m.FailRun():
             for fact in stop(state, message, now):
                 transition.record(fact)
-    _make_moves(transition)
+    _advance_ready_steps(transition)
     if transition.state.status == "running" and not transition.state.open:
         transition.record(f.RunEnded(at=now, status="succeeded"))
     return transition.facts, transition.state
@@ -81,7 +81,10 @@ def handle_message(
 def stop(
     state: RunState, message: m.CancelRun | m.FailRun, now: float, partial_reply: Post | None = None
 ) -> list[f.Fact]:
-    """Needs no plan, so that even a run whose workflow cannot be loaded can be ended."""
+    """Return the facts that cancel or fail a run.
+
+    It needs no plan, so that even a run whose workflow cannot be loaded can be ended.
+    """
     if state.ended:
         return []
     if isinstance(message, m.CancelRun):
@@ -118,8 +121,8 @@ def _take_history(transition: Transition, history: Recalled | Queued) -> None:
     if step.queued:
         deadline = transition.deadline(step.node, step.frame)
         transition.record(f.StepResumed(at=now, step=step.id, deadline=deadline))
-    with _failing(transition, step):
-        messages = with_kept(transition.state, step, history.messages)
+    with _fail_step_on_error(transition, step):
+        messages = with_source_history(transition.state, step, history.messages)
         loop.start_pass(transition, step, messages, history.stored_as)
 
 
@@ -140,7 +143,7 @@ def _take_result(transition: Transition, result: m.CallFinished) -> None:
         transition.record(
             f.CallCharged(at=transition.now, step=step.id, usage=usage, child=result.child)
         )
-    with _failing(transition, step):
+    with _fail_step_on_error(transition, step):
         _take_outcome(transition, step, call, result)
 
 
@@ -204,7 +207,7 @@ def _take_verdict(
         case "outcome" if verdict.status != "done":
             approvals.give_up(transition, step, call, verdict)
         case "outcome" if step.agent:
-            tool_calls.returned(transition, step, approvals.settled_output(verdict), None)
+            tool_calls.record_result(transition, step, approvals.settled_output(verdict), None)
         case "outcome":
             transition.succeed(step, Outcome(approvals.settled_output(verdict)))
         case _:
@@ -270,7 +273,7 @@ def _resume(transition: Transition, step: Step, deadline: float | None) -> None:
         transition.ready.append(step.id)
 
 
-def _make_moves(transition: Transition) -> None:
+def _advance_ready_steps(transition: Transition) -> None:
     while transition.ready and not transition.state.ended:
         step = transition.state.steps.get(transition.ready.popleft())
         # A split or loop is listed for each frame that closes, so it may be over or asleep by now.
@@ -279,13 +282,13 @@ def _make_moves(transition: Transition) -> None:
         if transition.state.step_count > transition.limits.max_run_steps:
             error = transition.limits.exceeded("max_run_steps", "The run")
             transition.abort(step, error.failure.model_copy(update={"node": step.node}))
-        elif replays(transition, step):
+        elif replay_step(transition, step):
             continue
         elif transition.is_overdue(step) and not step.holds_frames:
-            transition.cut_off([step])
+            transition.abandon_calls([step])
             transition.fail(step, transition.timed_out(step).failure)
         elif step.resume_at is None:
-            with _failing(transition, step):
+            with _fail_step_on_error(transition, step):
                 if step.screening:
                     screening.advance(transition, step, step.screening)
                 else:
@@ -300,7 +303,7 @@ def _advance(transition: Transition, step: Step, bound: BoundNode) -> None:
         case AgentBlock() | ScoringBlock():
             loop.advance(transition, step, block)
         case CalledBlock():
-            _act(transition, step, bound, block)
+            _send_action(transition, step, bound, block)
         case ToolResource():
             tool_calls.call_for_caller(transition, step)
         case PersonBlock():
@@ -311,7 +314,7 @@ def _advance(transition: Transition, step: Step, bound: BoundNode) -> None:
             _advance_inline(transition, step, bound)
 
 
-def _act(transition: Transition, step: Step, bound: BoundNode, block: CalledBlock) -> None:
+def _send_action(transition: Transition, step: Step, bound: BoundNode, block: CalledBlock) -> None:
     action = m.Action(
         type=bound.node.type,
         settings=transition.render(step, bound),
@@ -321,11 +324,11 @@ def _act(transition: Transition, step: Step, bound: BoundNode, block: CalledBloc
     if output := simulated_calls.result(transition, step, bound.id, action):
         transition.succeed(step, Outcome(output))
     else:
-        transition.act(step, bound, block.queue, block.default_timeout, action)
+        transition.send_action(step, bound, block.queue, block.default_timeout, action)
 
 
 def _advance_inline(transition: Transition, step: Step, bound: BoundNode) -> None:
-    """The blocks that make no call."""
+    """Advance a block that makes no call."""
     block = bound.block
     match block:
         case InlineBlock():
@@ -355,7 +358,7 @@ def _wait(transition: Transition, step: Step, bound: BoundNode, block: TimerBloc
 
 
 @contextmanager
-def _failing(transition: Transition, step: Step) -> Iterator[None]:
+def _fail_step_on_error(transition: Transition, step: Step) -> Iterator[None]:
     try:
         yield
     except (SabarError, ValidationError) as error:

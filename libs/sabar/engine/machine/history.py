@@ -1,4 +1,4 @@
-"""The log as people read it: a run's events and its steps."""
+"""Turn a run's log into the events and the steps that people see."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -23,10 +23,10 @@ from sabar.contracts.workflow import DEFAULT_PORT
 from sabar.engine.machine import calls
 from sabar.engine.machine.fold import apply
 from sabar.engine.machine.state import RunState, Step
-from sabar.engine.machine.views import moment
+from sabar.engine.machine.views import as_datetime
 
 _SHOWN_OF_ASKS = {"kind", "tool", "effect", "message", "arguments"}
-_HELD_BACK = Failure(code=THROTTLED, message="The connection's limit held this call back")
+_THROTTLED = Failure(code=THROTTLED, message="The connection's limit held this call back")
 
 
 class History:
@@ -49,26 +49,26 @@ class History:
 
     def read(self, fact: f.Fact) -> list[RunEvent]:
         self._events = []
-        at, after = moment(fact.at), apply(self.state, fact)
+        at, after = as_datetime(fact.at), apply(self.state, fact)
         match fact:
             case f.RunStarted():
                 self._emit("run.started", at)
                 trigger, event = fact.origin.trigger, fact.origin.event
-                self._open(trigger, trigger, fact.type, at, event)
+                self._begin_step(trigger, trigger, fact.type, at, event)
                 reused = fact.origin.fork is not None and trigger in fact.origin.fork.steps
                 body = Output.of(event.get("body"))
-                self._close(trigger, at, "succeeded", body, None, (DEFAULT_PORT,), reused)
+                self._end_step(trigger, at, "succeeded", body, None, (DEFAULT_PORT,), reused)
             case f.RunRetried():
                 self._emit("run.retried", at)
             case f.RunEnded():
                 self._keep_partial_reply(fact.partial_reply)
                 self._emit("run.ended", at, status=fact.status, error=RunError.of(fact.failure))
             case f.StepStarted():
-                self._open(fact.step, fact.node, fact.type, at, frame=fact.frame)
+                self._begin_step(fact.step, fact.node, fact.type, at, frame=fact.frame)
                 self._emit("step.started", at, fact.step)
             case f.StepSkipped():
-                self._open(fact.step, fact.node, fact.type, at, frame=fact.frame)
-                self._close(fact.step, at, "skipped")
+                self._begin_step(fact.step, fact.node, fact.type, at, frame=fact.frame)
+                self._end_step(fact.step, at, "skipped")
             case f.CallSent():
                 self._read_sent(after.steps[fact.step], fact, at)
             case _:
@@ -80,20 +80,20 @@ class History:
 
     def _keep_partial_reply(self, said: Post | None) -> None:
         if said and self._calls[said.step][-1].ended_at is None:
-            self._change(self.state.steps[said.step], output=Output(raw=said.text))
+            self._update_call(self.state.steps[said.step], output=Output(raw=said.text))
 
     def _read_call(self, step: Step, fact: f.StepFact, at: datetime) -> None:
         match fact:
             case f.ModelReplied():
                 self._read_reply(step, fact, at)
             case f.CallDeferred():
-                call = self._change(step, child=fact.child)
+                call = self._update_call(step, child=fact.child)
                 self._emit("call.waiting", at, step.id, call=call, awaiting=fact.awaiting)
             case f.PersonDecided():
                 self._end_call(step, at, Output.of(fact.verdict.model_dump(mode="json")), None)
             case f.CallCharged():
                 child = fact.child or self._calls[step.id][-1].child
-                self._change(step, usage=fact.usage, child=child)
+                self._update_call(step, usage=fact.usage, child=child)
             case f.ToolsListed():
                 names = [offer.name or fact.node for offer in fact.offers]
                 self._end_call(step, at, Output.of(names), None)
@@ -107,7 +107,7 @@ class History:
 
     def _read_reply(self, step: Step, fact: f.ModelReplied, at: datetime) -> None:
         reply = fact.reply
-        self._change(step, usage=reply.usage)
+        self._update_call(step, usage=reply.usage)
         said = Output(raw=reply.message.text, citations=reply.citations)
         self._end_call(step, at, None if step.agent and step.agent.quiet else said, None)
         for node, hosted in zip(fact.hosted_nodes, reply.hosted_calls, strict=True):
@@ -128,9 +128,9 @@ class History:
                 self._end_call(step, at, Output.of(found) if found else None, fact.failure)
             case f.PassScreened() if fact.instructions is not None:
                 sent = {"instructions": fact.instructions, "message": fact.messages[0].text}
-                self._update(step.id, input=self._steps[step.id].input | sent)
+                self._update_step(step.id, input=self._steps[step.id].input | sent)
 
-    def _change(self, step: Step, **changes: Json) -> CallView:
+    def _update_call(self, step: Step, **changes: Json) -> CallView:
         made = self._calls[step.id]
         made[-1] = made[-1].model_copy(update=changes)
         return made[-1]
@@ -140,15 +140,15 @@ class History:
             case f.PassStarted():
                 given = {"instructions": fact.instructions, "message": fact.message.text}
                 counts = {"images": len(fact.message.images), "history": len(fact.history)}
-                self._update(step.id, input=given | {k: n for k, n in counts.items() if n})
+                self._update_step(step.id, input=given | {k: n for k, n in counts.items() if n})
             case f.HistoryAsked() if fact.queued:
                 self._emit("step.queued", at, step.id)
             case f.StepSlept() if fact.reason != "yielded":
-                self._end_call(step, at, None, _HELD_BACK)
-                self._emit("step.waiting", at, step.id, until=moment(fact.until))
+                self._end_call(step, at, None, _THROTTLED)
+                self._emit("step.waiting", at, step.id, until=as_datetime(fact.until))
             case f.StepPaused():
                 self._end_call(step, at, None, fact.failure)
-                error, until = RunError.of(fact.failure), moment(fact.until)
+                error, until = RunError.of(fact.failure), as_datetime(fact.until)
                 self._emit("step.paused", at, step.id, error=error, until=until)
             case f.Posted():
                 post = Post(step=step.id, role=fact.role, text=fact.text)
@@ -156,14 +156,16 @@ class History:
             case f.Scored():
                 reason = next(iter(fact.scores.values())).reason if step.call else ""
                 self._end_call(step, at, None, Failure(code="judge_failed", message=reason))
-                self._update(step.id, scores=self._steps[step.id].scores | fact.scores)
+                self._update_step(step.id, scores=self._steps[step.id].scores | fact.scores)
             case f.StepResumed():
-                self._update(step.id, status="running", error=None, ended_at=None)
+                self._update_step(step.id, status="running", error=None, ended_at=None)
                 self._emit("step.resumed", at, step.id)
             case f.StepEnded():
                 self._end_call(step, at, None if fact.failure else fact.output, fact.failure)
                 status: StepStatus = "failed" if fact.failure else "succeeded"
-                self._close(step.id, at, status, fact.output, fact.failure, fact.ports, fact.reused)
+                self._end_step(
+                    step.id, at, status, fact.output, fact.failure, fact.ports, fact.reused
+                )
 
     def _read_sent(self, step: Step, sent: f.CallSent, at: datetime) -> None:
         """Show the call that `step` now awaits."""
@@ -175,12 +177,12 @@ class History:
             # Only a write in doubt is still open when a person is asked.
             self._end_call(step, at, None, Failure(code=OUTCOME_UNKNOWN, message=call.ask.message))
         elif shown["kind"] == "action":
-            self._update(step.id, input=shown["input"])
+            self._update_step(step.id, input=shown["input"])
         name = call.name if isinstance(call, calls.ActionCall) else call.node
         shown |= {"id": call.id, "attempt": call.attempt, "name": name, "model": sent.model}
         view = self._begin_call(step, at, shown | {"simulated": sent.simulated})
         if isinstance(call, calls.FunctionCall):
-            until = moment(call.sent_at + call.timeout)
+            until = as_datetime(call.sent_at + call.timeout)
             self._emit("call.waiting", at, step.id, call=view, until=until)
 
     def _begin_call(self, step: Step, at: datetime, shown: dict[str, Json]) -> CallView:
@@ -198,10 +200,10 @@ class History:
     ) -> None:
         made = self._calls[step.id]
         if made and made[-1].ended_at is None:
-            call = self._change(step, output=output, error=RunError.of(failure), ended_at=at)
+            call = self._update_call(step, output=output, error=RunError.of(failure), ended_at=at)
             self._emit("call.ended", at, step.id, call=call)
 
-    def _open(
+    def _begin_step(
         self,
         step: str,
         node: str,
@@ -216,7 +218,7 @@ class History:
             id=step, node=node, type=kind, status="running", input=given, started_at=at, **place
         )
 
-    def _close(
+    def _end_step(
         self,
         step: str,
         at: datetime,
@@ -228,10 +230,10 @@ class History:
     ) -> None:
         error = RunError.of(failure)
         changes = {"status": status, "output": output, "error": error, "ports": ports}
-        self._update(step, ended_at=at, reused=reused, **changes)
+        self._update_step(step, ended_at=at, reused=reused, **changes)
         self._emit("step.ended", at, step, reused=reused, **changes)
 
-    def _update(self, step: str, /, **changes: Json) -> None:
+    def _update_step(self, step: str, /, **changes: Json) -> None:
         self._steps[step] = self._steps[step].model_copy(update=changes)
 
     def _emit(

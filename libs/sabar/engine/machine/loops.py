@@ -1,4 +1,4 @@
-"""Splits and loops: when to open another frame, and when the step is over."""
+"""Advance splits and loops: open the next frame, or end the step."""
 
 from sabar.blocks.base import Outcome
 from sabar.blocks.control import LoopBlock, SplitBlock
@@ -50,7 +50,7 @@ def advance_loop(transition: Transition, step: Step, block: LoopBlock) -> None:
         return
     if progress.failure:
         transition.fail(step, progress.failure)
-    elif not progress.left and block.repeats(transition.scene(step), progress.opened):
+    elif not progress.exited and block.repeats(transition.scene(step), progress.opened):
         open_frame(transition, step, progress.opened)
     else:
         transition.succeed(step, Outcome(ports=(block.exit_port,)))

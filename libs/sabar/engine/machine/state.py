@@ -1,8 +1,11 @@
-"""A run's state: the fold of its log. Immutable, so a decision that loses a race leaves no mark."""
+"""A run's state, which is the fold of its log.
+
+It is immutable, so a decision that loses a race leaves no mark.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, assert_never
+from typing import Literal, NamedTuple, assert_never
 
 from rpds import HashTrieMap, List
 
@@ -32,15 +35,24 @@ Rank = tuple[int, ...]
 """A step's place in the declared order: its node's rank, after the rank and index of each frame."""
 
 
+class BoundInput(NamedTuple):
+    """A value that a step has made the current input, in place of the event's body."""
+
+    rank: Rank
+    value: Json
+    keeps_attachments: bool
+
+
 @dataclass(frozen=True, slots=True)
 class Context:
-    """What one branch has seen. Each entry keeps the rank of the step that wrote it."""
+    """The values that one branch has seen. Each keeps the rank of the step that wrote it."""
 
     rank: Rank = ()
     last: Output | None = None
+    """The branch's latest output."""
     written: Mapping[str, tuple[Rank, Json]] = field(default_factory=dict)
-    bound: tuple[Rank, Json, bool] | None = None
-    """The current input, once a block has rebound it, and whether it keeps its attachments."""
+    """The entries of `state`, by name."""
+    input: BoundInput | None = None
 
     @property
     def values(self) -> dict[str, Json]:
@@ -48,6 +60,7 @@ class Context:
 
     @staticmethod
     def merged(contexts: list["Context"]) -> "Context":
+        """Join branches. Where they differ, the value of the higher rank wins."""
         if len(contexts) <= 1:
             return contexts[0] if contexts else Context()
         contexts = sorted(contexts, key=lambda context: context.rank)
@@ -56,9 +69,9 @@ class Context:
             for name, entry in context.written.items():
                 if name not in written or entry[0] > written[name][0]:
                     written[name] = entry
-        bindings = (context.bound for context in contexts if context.bound)
-        bound = max(bindings, key=lambda entry: entry[0], default=None)
-        return Context(contexts[-1].rank, contexts[-1].last, written, bound)
+        inputs = (context.input for context in contexts if context.input)
+        latest = max(inputs, key=lambda each: each.rank, default=None)
+        return Context(contexts[-1].rank, contexts[-1].last, written, latest)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,19 +83,20 @@ class Pass:
     transcript: tuple[ChatMessage, ...]
     memory: Recall | None
     open_calls: tuple[ToolCallPart, ...] = ()
+    """The tool calls of the last reply that have no result yet."""
     model_calls: int = 0
     tool_calls: Mapping[str, int] = field(default_factory=dict)
-    """By tool node."""
+    """How many were made, by tool node."""
     files: tuple[FileRef, ...] = ()
     citations: tuple[Citation, ...] = ()
     switches: int = 0
-    """Moves along the list of models, which wraps round. A pass stays with one that answers."""
+    """How often it fell back to the next model. The list wraps round."""
     failures: tuple[Failure, ...] = ()
-    """Those of the models tried since the last reply or pause."""
+    """The failures of the models tried since the last reply or pause."""
     repairing_from: int | None = None
     """Where the first answer that did not fit its schema is in the transcript."""
     repairs: int = 0
-    held: bool = True
+    schema_enforced: bool = True
     """The last reply was held to the answer's schema, if there is one."""
     masks: str | None = None
     """Under a mask or a guard: the table of its tokens."""
@@ -94,7 +108,7 @@ class Pass:
 
     @property
     def quiet(self) -> bool:
-        """What its model says is shown only once its guard has read it."""
+        """True if the model's text is not streamed, since a guard must read it first."""
         return "answer" in self.guards
 
     @property
@@ -104,6 +118,8 @@ class Pass:
 
 @dataclass(frozen=True, slots=True)
 class Screening:
+    """A check, mask or unmask that a step has asked of the guardrail service."""
+
     screen: Screen
     questions: tuple[Question, ...] = ()
     """Those that a model has yet to answer."""
@@ -126,14 +142,16 @@ class Repetition:
 
     items: tuple[Json, ...] | None
     opened: int = 0
+    """How many frames have begun."""
     open: int = 0
+    """How many of them have not ended."""
     results: "HashTrieMap[int, Json]" = field(default_factory=HashTrieMap)
     size: int = 0
     """Of the results, in characters."""
     failed: int = 0
     failure: Failure | None = None
-    """The first."""
-    left: bool = False
+    """That of the first item or iteration that failed."""
+    exited: bool = False
     """An iteration did not lead back to the loop."""
     gathered: Context = Context()
     """What items wrote to `state`. They do not see each other's."""
@@ -332,6 +350,8 @@ class Writes:
 
 @dataclass(frozen=True, slots=True)
 class RunState:
+    """All that the engine knows of a run."""
+
     org: str
     run: str
     status: RunStatus = "queued"
@@ -346,15 +366,15 @@ class RunState:
     answers: "HashTrieMap[str, str]" = field(default_factory=HashTrieMap)
     """For each call that the API's caller answered, the signal that counted."""
     posts: "List[Post]" = field(default_factory=List)
-    """The latest first."""
+    """What was posted to the chat, the latest first."""
     writes: Writes = field(default_factory=Writes)
     partial_reply: Post | None = None
     memories: "HashTrieMap[str, str]" = field(default_factory=HashTrieMap)
     """For each memory node, the last step that began a pass with it."""
     failed_passes: "List[Step]" = field(default_factory=List)
-    """Those with a memory that the run went on without, the latest first."""
+    """Failed agents' steps that have a memory and that the run went past, the latest first."""
     tools_used: frozenset[str] = frozenset()
-    """Kept in a trial only."""
+    """The tools that agents called. It is kept in an evaluation only."""
     deadline: float | None = None
     response: WebhookResponse | None = None
     failure: Failure | None = None
@@ -373,7 +393,7 @@ class RunState:
 
     @property
     def shown_status(self) -> RunStatus:
-        """`waiting` when only timers, people, the caller and other passes are awaited."""
+        """The status that people see: `waiting` if every open step is idle."""
         if self.status != "running":
             return self.status
         idle = all(self.steps[step_id].is_idle for step_id in self.open)
@@ -391,11 +411,12 @@ class RunState:
 
     @property
     def asking(self) -> list[Step]:
+        """The steps whose call the API's caller is to answer."""
         return [step for step in self.running if step.asks_until]
 
     @property
     def awaits_person(self) -> bool:
-        """And can do nothing meanwhile."""
+        """True if the run is idle and waiting for a person."""
         kinds = {each.kind for step in self.running for each in step.awaiting}
         return bool(kinds - {"function"}) and self.shown_status == "waiting"
 
@@ -406,7 +427,7 @@ class RunState:
 
     @property
     def awaits_outside(self) -> bool:
-        """Whoever waits for its end had better be told what it needs."""
+        """True if the run needs the API's caller or a person, so its caller should be told."""
         steps = self.running
         functions = (each.kind == "function" for step in steps for each in step.awaiting)
         return any(step.asks_until for step in steps) or any(functions) or self.awaits_person

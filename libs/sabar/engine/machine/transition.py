@@ -1,4 +1,4 @@
-"""A decision in the making: the facts so far, and the moves that every kind of step shares."""
+"""Collect the facts that follow from one message, with the moves that all steps share."""
 
 import hashlib
 from collections import deque
@@ -36,6 +36,8 @@ MODEL_TIMEOUT = 300
 
 
 class _Scene:
+    """Evaluates conditions with the values that one step sees."""
+
     def __init__(self, state: RunState, step: Step, limits: Limits, arguments: Json) -> None:
         self._lookup = lookup_for(state, step, arguments)
         self._limits = limits
@@ -45,6 +47,8 @@ class _Scene:
 
 
 class Transition:
+    """The facts recorded so far for one message, and the state with them applied."""
+
     def __init__(self, state: RunState, plan: Plan, limits: Limits, now: float) -> None:
         self.state = state
         self.plan = plan
@@ -59,6 +63,7 @@ class Transition:
         self.state = apply(self.state, fact)
 
     def render(self, step: Step, bound: BoundNode, arguments: Json = MISSING) -> dict[str, Json]:
+        """Fill in the placeholders in a node's settings."""
         renderer = Renderer(lookup_for(self.state, step, arguments), self.limits)
         return renderer.settings(type(bound.block), bound.node.settings)
 
@@ -66,7 +71,10 @@ class Transition:
         return _Scene(self.state, step, self.limits, arguments)
 
     def deadline(self, node_id: str, frame: f.FrameId) -> float | None:
-        """An action's timeout is the worker's to enforce, so time in a queue does not count."""
+        """Return when a step that starts now times out.
+
+        An action's timeout is the worker's to enforce, so time in a queue does not count.
+        """
         bound, outer = self.plan.nodes[node_id], self.outer_deadline(frame)
         if bound.node.timeout is None or isinstance(bound.block, CalledBlock | ToolResource):
             return outer
@@ -112,15 +120,22 @@ class Transition:
             )
         )
 
-    def act(
-        self, step: Step, bound: BoundNode, queue: Queue | None, usual: float, action: Action
+    def send_action(
+        self,
+        step: Step,
+        bound: BoundNode,
+        queue: Queue | None,
+        default_timeout: float,
+        action: Action,
     ) -> None:
-        """A child run has no usual timeout, and keeps to a given one itself."""
+        """Send an action. A child run has no default timeout, and keeps to a given one itself."""
         timeout = bound.node.timeout
         if queue == Queue.CHILDREN:
             ends = filter(None, (timeout and self.now + timeout, step.deadline))
             action = action.model_copy(update={"deadline": min(ends, default=None)})
-        self.send(step, bound.id, queue, timeout or (usual if queue else ANSWER_TIMEOUT), action)
+        self.send(
+            step, bound.id, queue, timeout or (default_timeout if queue else ANSWER_TIMEOUT), action
+        )
 
     def sleep(
         self, step: Step, reason: Literal["timer", "throttled", "yielded"], until: float
@@ -149,7 +164,7 @@ class Transition:
     def succeed(self, step: Step, outcome: Outcome) -> None:
         self._end(step, outcome, None)
 
-    def score(
+    def record_scores(
         self,
         step: Step,
         scores: dict[str, Score],
@@ -164,10 +179,11 @@ class Transition:
         else:
             self.succeed(step, Outcome(aside=True))
 
-    def judged(self, step: Step, score: Score) -> None:
-        self.score(step, {step.judging[0]: score}, step.judging[1:], {})
+    def record_judgement(self, step: Step, score: Score) -> None:
+        self.record_scores(step, {step.judging[0]: score}, step.judging[1:], {})
 
     def fail(self, step: Step, failure: Failure) -> None:
+        """Handle a step's failure: retry it, follow `on_error`, or fail its frame or the run."""
         bound = self.plan.nodes[step.node]
         failure = failure.model_copy(update={"node": failure.node or step.node})
         # Only what left a call in flight is unknown: a `fail` node may use any code.
@@ -176,7 +192,9 @@ class Transition:
             return
         if step.judging:
             # Not the workflow's failure, so the row goes on, with this score missing.
-            self.judged(step, Score(value=None, reason=f"{failure.code}: {failure.message}"))
+            self.record_judgement(
+                step, Score(value=None, reason=f"{failure.code}: {failure.message}")
+            )
         elif not unknown and bound.node.on_error != "fail":
             onward = bound.block.exit_port if isinstance(bound.block, LoopBlock) else DEFAULT_PORT
             port = ERROR_PORT if bound.node.on_error == "branch" else onward
@@ -194,16 +212,17 @@ class Transition:
 
     def abort(self, step: Step, failure: Failure) -> None:
         """Fail the run, whatever any `retry` or `on_error` says."""
-        self.cut_off(each for each in self.state.running if each.id != step.id)
+        self.abandon_calls(each for each in self.state.running if each.id != step.id)
         self.record(f.StepEnded(at=self.now, step=step.id, ports=(), failure=failure))
         self.record(f.RunEnded(at=self.now, status="failed", failure=failure))
 
-    def cut_off(self, steps: Iterable[Step]) -> None:
+    def abandon_calls(self, steps: Iterable[Step]) -> None:
+        """Charge an unknown cost for the billable calls of steps that are being stopped."""
         for fact in unknown_costs(steps, self.now):
             self.record(fact)
 
     def _retry(self, bound: BoundNode) -> Retry | None:
-        """A split's or loop's `retry` is for the steps inside it that have none."""
+        """Return a node's retry policy: its own, or that of the nearest split or loop around it."""
         if isinstance(bound.block, ContainerBlock):
             return None
         nodes = (self.plan.nodes[id_].node for id_ in self.plan.layout.around(bound.id))
@@ -296,7 +315,7 @@ def unknown_costs(steps: Iterable[Step], now: float, *, children: bool = False) 
 
 
 def call_id(step: Step) -> str:
-    """Counted within the step, so the id is the same however branches interleave."""
+    """Return the id of a step's current call, which is the same however branches interleave."""
     return f"{_digest(step.id).hex()}-{step.tries.call_number}"
 
 

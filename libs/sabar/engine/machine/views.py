@@ -1,4 +1,4 @@
-"""A run's state as callers read it: its result, its outputs and what it awaits."""
+"""Show a run's state to callers: its result, its outputs and what it awaits."""
 
 from datetime import UTC, datetime
 
@@ -23,18 +23,18 @@ _UNCHANGING = {"id", "workflow", "version", "trace_id", "conversation", "parent"
 _UNCHANGING |= {"forked_from", "evaluation"}
 
 
-def moment(at: float) -> datetime:
+def as_datetime(at: float) -> datetime:
     return datetime.fromtimestamp(at, UTC)
 
 
-def left_by(state: RunState) -> Context:
+def final_context(state: RunState) -> Context:
     """What the steps outside any split or loop have left, merged in declared order."""
     steps = state.steps.values()
     return Context.merged([step.context for step in steps if step.ports and step.frame == f.TOP])
 
 
 def reply_of(state: RunState) -> Output | None:
-    return left_by(state).last if state.status == "succeeded" else None
+    return final_context(state).last if state.status == "succeeded" else None
 
 
 def partial_reply_of(state: RunState) -> str | None:
@@ -42,7 +42,10 @@ def partial_reply_of(state: RunState) -> str | None:
 
 
 def writes_left_by(state: RunState) -> tuple[Write, ...]:
-    """The writes of which no answer tells: the run or an agent failed, or a chat got no answer."""
+    """List the writes that the caller would not otherwise hear of.
+
+    That is when the run or an agent failed, or a chat got no answer.
+    """
     if not (state.ended and state.writes):
         return ()
     reply, origin = reply_of(state) or Output(), state.origin
@@ -68,7 +71,7 @@ def result_of(state: RunState) -> RunResult:
 
 def output_of(state: RunState) -> Output:
     """What a child run gives its parent."""
-    return (left_by(state).last or Output()).model_copy(update={"files": _files(state)})
+    return (final_context(state).last or Output()).model_copy(update={"files": _files(state)})
 
 
 def _files(state: RunState) -> tuple[FileRef, ...]:
@@ -76,7 +79,7 @@ def _files(state: RunState) -> tuple[FileRef, ...]:
 
 
 def awaited_by(state: RunState) -> tuple[AwaitedCall, ...]:
-    """From people and from the API's caller, by the run and by its children."""
+    """List what the run and its children await from people and from the API's caller."""
     return tuple(each for step in state.running for each in _awaited(state.run, step))
 
 
@@ -89,7 +92,7 @@ def _awaited(run: str, step: Step) -> tuple[AwaitedCall, ...]:
 
 
 def posts_of(state: RunState) -> tuple[Post, ...]:
-    """A last one that is also the run's answer is left to be shown as that."""
+    """List the run's posts to the chat, but for a last one that is also its answer."""
     posts = tuple(state.posts)[::-1]
     last = posts[-1] if posts and posts[-1].role == "assistant" else None
     return posts[:-1] if last and last.text == result_of(state).last_output else posts
@@ -101,8 +104,8 @@ def answer_of(state: RunState) -> RunAnswered:
 
 
 def view_of(state: RunState, summary: RunSummary) -> Run:
-    """The summary may lag behind the log, so it gives only what never changes."""
-    context = left_by(state)
+    """Build the API's view of a run. The summary may lag, so it gives only what never changes."""
+    context = final_context(state)
     top = state.frames.get(f.TOP) or Frame()
     order = {state.steps[step].node: state.steps[step].rank for step in top.steps}
     outputs = sorted(top.outputs.items(), key=lambda pair: (order.get(pair[0], ()), pair[0]))
@@ -111,7 +114,7 @@ def view_of(state: RunState, summary: RunSummary) -> Run:
         status=state.shown_status,
         error=RunError.of(state.failure),
         usage=state.usage,
-        ended_at=moment(state.ended_at) if state.ended_at else None,
+        ended_at=as_datetime(state.ended_at) if state.ended_at else None,
         outputs={node: output for node, output in outputs if output},
         state=context.values,
         last_output=context.last.raw if context.last else None,

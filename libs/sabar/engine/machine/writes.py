@@ -1,4 +1,4 @@
-"""Tracking which writes a run has made, and which it may have made."""
+"""Track which writes a run has made, and which it may have made."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -9,7 +9,7 @@ from sabar.contracts import facts as f
 from sabar.contracts.failures import Failure
 from sabar.contracts.runs import Write
 from sabar.contracts.transcript import ToolMessage
-from sabar.engine.agent.prompts import withheld
+from sabar.engine.agent.prompts import without_result
 from sabar.engine.machine.calls import Call, ChildRunCall, FunctionCall, PersonCall, WorkerCall
 from sabar.engine.machine.state import OpenWrite, RunState, Step, ToolWrite, Writes
 
@@ -41,7 +41,7 @@ def writes_of(state: RunState) -> tuple[Write, ...]:
     )
 
 
-def listed(writes: Iterable[Write], outcome: str) -> str:
+def names_of(writes: Iterable[Write], outcome: str) -> str:
     """Name those with the given outcome, as in `refund, mail (2 times)`."""
     alike = (each for each in writes if each.outcome == outcome)
     return ", ".join(w.name + (f" ({w.count} times)" if w.count > 1 else "") for w in alike)
@@ -50,7 +50,7 @@ def listed(writes: Iterable[Write], outcome: str) -> str:
 def with_what_was_done(message: str, writes: Collection[Write]) -> str:
     """Add a run's writes to the message of its failure, for a client that shows only that."""
     for outcome, opening in (("done", "Already done"), ("unknown", "May have been done")):
-        if names := listed(writes, outcome):
+        if names := names_of(writes, outcome):
             message = f"{message.removesuffix('.')}. {opening}: {names}"
     return message
 
@@ -109,6 +109,6 @@ def _tool_write(before: Step, step: Step) -> ToolWrite:
     result = step.agent.transcript[-1]
     assert isinstance(result, ToolMessage)
     if "tool_results" in step.agent.guards:
-        result = withheld(result)
+        result = without_result(result)
     result = result.cut(_KEPT_RESULT_CHARS).model_copy(update={"images": ()})
     return ToolWrite(step.node, before.agent.open_calls[0], result)

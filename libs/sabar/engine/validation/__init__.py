@@ -1,9 +1,12 @@
-"""Checking a workflow. Every finding names its node, its setting and its line."""
+"""Check a workflow. Every finding names its node, its setting and its line.
+
+Begin with `validate`, below. It calls each subject's `check_…` function, and each adds its findings
+to a `Report`.
+"""
 
 from collections.abc import Mapping
 
 from sabar.blocks.base import Catalog
-from sabar.contracts.connections import Provider
 from sabar.contracts.limits import Limits
 from sabar.engine.definition.plan import Plan
 from sabar.engine.definition.source import Source
@@ -23,9 +26,9 @@ def validate(
     source: Source,
     catalog: Catalog,
     limits: Limits,
-    connections: Mapping[str, Provider] | None = None,
+    connections: Mapping[str, str] | None = None,
 ) -> Report:
-    """Without `connections`, as when offline, those that the workflow names are not checked."""
+    """Run every check. Without `connections`, as when offline, their names are not checked."""
     report = Report(source)
     workflow = check_nodes(report, catalog, limits)
     if workflow is not None:

@@ -1,4 +1,4 @@
-"""What an agent is given: its message and its memory."""
+"""Check what an agent is given: its message and its memory."""
 
 from sabar.blocks.base import AgentBlock, MemoryResource, StepBlock
 from sabar.blocks.control import CollectBlock, SplitBlock

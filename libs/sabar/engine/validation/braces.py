@@ -1,4 +1,4 @@
-"""Warnings of braces that look like a placeholder and stay as text."""
+"""Warn of braces that look like a placeholder but stay as text."""
 
 import re
 from collections.abc import Iterator, Set
@@ -34,10 +34,13 @@ _USED_ALONE = ("input", "last_output", "last_output_parsed")
 _USUAL = "one is written as in {input.x}"
 
 
-def doubtful_braces(
+def brace_warnings(
     text: str, nodes: Set[str], state: Set[str], arguments: Set[str], *, is_url: bool
 ) -> Iterator[str]:
-    """Braces around other words are left alone: a prompt may hold code, or a form to fill in."""
+    """Yield a warning for each pair of braces that was probably meant as a placeholder.
+
+    Braces around other words are left alone: a prompt may hold code, or a form to fill in.
+    """
     known = lookalikes(text)
     for found in known:
         yield f"{found} is not a placeholder; {_USUAL}"

@@ -1,4 +1,4 @@
-"""Whether the workflows that a workflow calls can take its calls.
+"""Check that the workflows which a workflow calls can take its calls.
 
 Every finding is a warning, so that workflows which call each other can be published in any order.
 """
@@ -18,7 +18,10 @@ from sabar.engine.validation.report import Report
 
 
 def check_targets(report: Report, plan: Plan, workflows: Mapping[str, Plan | str]) -> None:
-    """`workflows` gives each name its published plan, or the reason why it cannot be run."""
+    """Warn of this workflow's calls that their targets could not take.
+
+    `workflows` gives each name its published plan, or the reason why it cannot be run.
+    """
     for call in child_calls(plan):
         name = call.child.workflow
         target = plan if name == plan.workflow.name else workflows.get(name)
@@ -53,7 +56,7 @@ def _mistake(call: ChildCall, target: Plan) -> str | None:
 
 
 def _input_misfit(call: ChildCall, trigger: TriggerBlock) -> str | None:
-    """Only what holds whatever the placeholders and the arguments turn out to be."""
+    """Say why a trigger would refuse a call's input, whatever its placeholders turn out to be."""
     given, schema = call.child.input, trigger.input_shape() or {}
     if given == ARGUMENTS:
         offer = call.block.offer() if isinstance(call.block, ChildTool) else None

@@ -1,4 +1,4 @@
-"""Metrics, and what stands in for writes in an evaluation."""
+"""Check metrics, and the results that stand in for writes in an evaluation."""
 
 from collections.abc import Iterator
 
@@ -31,14 +31,14 @@ def _check_trigger(report: Report, plan: Plan, node_id: str, trigger: TableTrigg
     for setting in ("results", "really_run"):
         for name in getattr(trigger, setting):
             if name not in calling and not _is_offer(name, calling):
-                report.unknown((*path, setting), "tool, action or approval", name, calling)
+                report.unknown_name((*path, setting), "tool, action or approval", name, calling)
     for name in set(trigger.results) & set(trigger.really_run):
         report.error((*path, "results", name), "this node is in `really_run` too")
     named = {*trigger.results, *trigger.really_run}
     named |= {name.partition("/")[0] for name in named}
     for bound in (each for each in calling.values() if each.id not in named and _writes(each)):
         message = f"in an evaluation '{bound.id}' does not run, and returns the text"
-        report.warn(path, f'{message} "{trials.USUAL_RESULT}". Give its result in `results`')
+        report.warn(path, f'{message} "{trials.DEFAULT_RESULT}". Give its result in `results`')
 
 
 def _calling(plan: Plan, trigger: str) -> Iterator[BoundNode]:

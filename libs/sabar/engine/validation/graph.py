@@ -1,4 +1,4 @@
-"""The workflow as a whole: triggers, ports, cycles, splits, loops and nodes that never run."""
+"""Check the graph: its triggers, ports, cycles, splits, loops and nodes that never run."""
 
 import re
 from math import prod
@@ -12,7 +12,7 @@ from sabar.engine.validation.report import Report
 
 
 def check_graph(report: Report, plan: Plan) -> bool:
-    """Whether the nodes have an order, which the later checks need."""
+    """Check the graph. True if its nodes have an order, which the later checks need."""
     if not plan.triggers:
         report.error(("nodes",), "a workflow needs a trigger, such as `webhook` or `manual`")
         return False
@@ -79,7 +79,7 @@ def _check_ports(report: Report, bound: BoundNode) -> None:
             example = ", ".join(f"{each}: …" for each in ports[:3])
             report.error(path, f"name the port of each link: {{{example}}}")
         elif port not in ports and targets:
-            report.unknown((*path, port), "port", port, ports)
+            report.unknown_name((*path, port), "port", port, ports)
     onward = isinstance(bound.block, LoopBlock) or not ports or DEFAULT_PORT in ports
     if bound.node.on_error == "continue" and not onward:
         message = "this block has no usual port to continue by; write `on_error: branch`"

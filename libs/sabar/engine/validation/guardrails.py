@@ -1,4 +1,4 @@
-"""Checks that need a model, and what a mask cannot cover."""
+"""Check that guardrails have the models they need, and warn of what a mask cannot cover."""
 
 from sabar.blocks.base import AgentBlock
 from sabar.blocks.tools import ToolResource

@@ -1,4 +1,4 @@
-"""Each link on its own: that it ends at a node of the right kind."""
+"""Check that each link ends at a node of the right kind."""
 
 from sabar.blocks.base import Catalog, Input, ResourceBlock, TriggerBlock
 from sabar.contracts.workflow import Workflow
@@ -18,7 +18,7 @@ def check_links(report: Report, workflow: Workflow, catalog: Catalog) -> None:
         for target in targets:
             _check_data_link(report, (*path, "next"), target, workflow, blocks)
         for name in (name for name in node.uses if name not in block.inputs):
-            report.unknown((*path, "uses", name), "resource input", name, block.inputs)
+            report.unknown_name((*path, "uses", name), "resource input", name, block.inputs)
         for name, wanted in block.inputs.items():
             _check_input(report, (*path, "uses", name), wanted, workflow, blocks)
 
@@ -27,7 +27,7 @@ def _check_data_link(
     report: Report, path: Path, target: str, workflow: Workflow, blocks: Catalog
 ) -> None:
     if target not in workflow.nodes:
-        report.unknown(path, "node", target, workflow.nodes)
+        report.unknown_name(path, "node", target, workflow.nodes)
     elif target in blocks and issubclass(blocks[target], ResourceBlock):
         report.error(path, f"'{target}' is a resource and never runs as a step; put it in `uses`")
     elif target in blocks and issubclass(blocks[target], TriggerBlock):
@@ -44,7 +44,7 @@ def _check_input(
         report.error(path, f"takes {wanted.most} {wanted.kind}, not {len(linked)}")
     for target in linked:
         if target not in workflow.nodes:
-            report.unknown(path, "node", target, workflow.nodes)
+            report.unknown_name(path, "node", target, workflow.nodes)
         elif target in blocks and getattr(blocks[target], "kind", None) != wanted.kind:
             found = workflow.nodes[target].type
             report.error(path, f"takes a {wanted.kind}, and the type of '{target}' is {found}")

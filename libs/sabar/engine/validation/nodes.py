@@ -1,4 +1,4 @@
-"""Each node on its own: its type and its settings."""
+"""Check each node's type and settings."""
 
 from pydantic import ValidationError
 
@@ -16,7 +16,7 @@ from sabar.contracts.workflow import Node, Workflow
 from sabar.engine.definition.bound_node import bind_node, inner_node
 from sabar.engine.definition.source import Path
 from sabar.engine.validation.report import Report
-from sabar.engine.validation.yaml_pitfalls import check_spellings
+from sabar.engine.validation.yaml_pitfalls import check_yaml_pitfalls
 
 
 def check_nodes(report: Report, catalog: Catalog, limits: Limits) -> Workflow | None:
@@ -24,11 +24,11 @@ def check_nodes(report: Report, catalog: Catalog, limits: Limits) -> Workflow | 
     if isinstance(nodes, dict) and len(nodes) > limits.max_nodes:
         report.error(("nodes",), str(limits.exceeded("max_nodes", "the workflow")))
         return None
-    check_spellings(report, catalog)
+    check_yaml_pitfalls(report, catalog)
     try:
         workflow = Workflow.model_validate(report.source.data)
     except ValidationError as error:
-        report.rejected((), error, Workflow)
+        report.add_validation_errors((), error, Workflow)
         return None
     blocks: dict[str, Block | None] = {}
     for node_id, node in workflow.nodes.items():
@@ -58,12 +58,12 @@ def _needs_an_agent(block: Block | None) -> bool:
 
 def _check_block(report: Report, path: Path, node: Node, catalog: Catalog) -> Block | None:
     if node.type not in catalog:
-        report.unknown((*path, "type"), "block type", node.type, catalog)
+        report.unknown_name((*path, "type"), "block type", node.type, catalog)
         return None
     try:
         block = bind_node(path[1], node, catalog).block
     except ValidationError as error:
-        report.rejected(path, error, catalog[node.type], Node.model_fields)
+        report.add_validation_errors(path, error, catalog[node.type], Node.model_fields)
         return None
     for setting, message in block.setting_warnings().items():
         report.warn((*path, *setting), message)
@@ -77,7 +77,7 @@ def _check_tool(report: Report, path: Path, tool: ToolResource, catalog: Catalog
     try:
         node = inner_node(tool)
     except ValidationError as error:
-        report.rejected(inner, error, Node)
+        report.add_validation_errors(inner, error, Node)
         return
     for key in sorted((node.model_fields_set & set(Node.model_fields)) - {"type"}):
         report.error((*inner, key), "belongs on the tool's node, not on its block")

@@ -1,4 +1,4 @@
-"""Warnings of placeholders that are valid, but whose path will probably find nothing."""
+"""Warn of placeholders that are valid, but whose path will probably find nothing."""
 
 import json
 import re
@@ -28,14 +28,14 @@ _SIZE = "Only a condition can count, as in size({input.items}), or else a `code`
 
 def check_paths(report: Report, path: Path, found: Placeholder, plan: Plan, shapes: Shapes) -> None:
     for reference in found.references:
-        if doubt := _doubt(reference, path[1], plan, shapes):
-            report.warn(path, f"{reference.text}: {doubt}")
+        if warning := _warning_for(reference, path[1], plan, shapes):
+            report.warn(path, f"{reference.text}: {warning}")
     if has_placeholder(found.default):
         message = "a default in quotes is plain text. For another value, write as in ?? input.x"
         report.warn(path, f"{found.text}: {message}")
 
 
-def _doubt(found: Reference, reader: str, plan: Plan, shapes: Shapes) -> str | None:
+def _warning_for(found: Reference, reader: str, plan: Plan, shapes: Shapes) -> str | None:
     nodes: list[str] = []
     schemas: list[Json] = []
     inside, known, subject = found.path, set(), "what `set_state` writes"
@@ -51,22 +51,27 @@ def _doubt(found: Reference, reader: str, plan: Plan, shapes: Shapes) -> str | N
         schemas, inside, subject = [USAGE], inside[1:], "a run's usage"
     schemas += (schema for node in nodes for schema in shapes.parsed(node))
     known |= declared_keys(schemas, inside) | _declared_by_callers(found, reader, plan)
-    if doubt := _is_computed([key for key in unquoted_keys(found) if key not in known], found):
-        return doubt
+    if warning := _expression_warning(
+        [key for key in unquoted_keys(found) if key not in known], found
+    ):
+        return warning
     if found.root == "state" and found.path:
         if shapes.sets_any_state:
             return None
-        if doubt := _is_unset(found.path[0], reader, shapes):
-            return doubt
+        if warning := _unset_state_warning(found.path[0], reader, shapes):
+            return warning
     if nodes and all(schema is NO_JSON for schema in schemas):
         return f"'{nodes[0]}' has no output format, so its answer is only text. Link one to it"
     gap = gap_in(schemas, inside)
     subject = f"the output of '{nodes[0]}'" if nodes else subject
-    return f"{subject} has no field '{gap.key}'{_instead(gap)}" if gap else None
+    return f"{subject} has no field '{gap.key}'{_advice(gap)}" if gap else None
 
 
 def _declared_by_callers(found: Reference, reader: str, plan: Plan) -> set[str]:
-    """A caller may send more than a schema names, so these only clear a doubt."""
+    """Return the path's keys that a trigger's or a tool's schema declares.
+
+    A caller may send more than a schema names, so these can only prevent a warning.
+    """
     if found.root == "args":
         tool = plan.nodes[reader].block
         offer = tool.offer() if isinstance(tool, ToolResource) else None
@@ -77,7 +82,7 @@ def _declared_by_callers(found: Reference, reader: str, plan: Plan) -> set[str]:
     return declared_keys(schemas, found.path[found.root == "event" :])
 
 
-def _is_computed(keys: list[str], found: Reference) -> str | None:
+def _expression_warning(keys: list[str], found: Reference) -> str | None:
     for key in keys:
         quoted = f"If that is a field's name, write [{json.dumps(key, ensure_ascii=False)}]"
         if _EXPRESSION.search(key):
@@ -90,7 +95,7 @@ def _is_computed(keys: list[str], found: Reference) -> str | None:
     return None
 
 
-def _is_unset(name: str, reader: str, shapes: Shapes) -> str | None:
+def _unset_state_warning(name: str, reader: str, shapes: Shapes) -> str | None:
     setters = shapes.setters.get(name)
     if not setters:
         return f"no `set_state` node sets '{name}'{suggestion(name, shapes.setters)}"
@@ -102,7 +107,7 @@ def _is_unset(name: str, reader: str, shapes: Shapes) -> str | None:
     )
 
 
-def _instead(gap: Gap) -> str:
+def _advice(gap: Gap) -> str:
     if gap.in_list and not gap.fields:
         return "; it is a list there, whose items are .0, .1 and so on"
     return suggestion(gap.key, gap.fields)

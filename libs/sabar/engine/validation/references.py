@@ -1,13 +1,13 @@
-"""What settings refer to: values, through placeholders, and connections."""
+"""Check what settings refer to: values, through placeholders, and connections."""
 
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 
 from sabar.blocks.base import AgentBlock, Block, ResourceBlock, TriggerBlock
+from sabar.blocks.providers import ProvidersWith
 from sabar.blocks.settings import Source
 from sabar.blocks.tools import CalledTool, ToolResource, WrappingTool
 from sabar.contracts.base import Json
-from sabar.contracts.connections import Provider
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.engine.definition.bound_node import BoundNode
@@ -23,7 +23,7 @@ from sabar.engine.expressions.placeholders import (
     placeholders,
     texts,
 )
-from sabar.engine.validation.braces import doubtful_braces
+from sabar.engine.validation.braces import brace_warnings
 from sabar.engine.validation.paths import check_paths
 from sabar.engine.validation.report import Report
 from sabar.engine.validation.shapes import Shapes
@@ -35,11 +35,11 @@ _FIELDS = {
     "event": ("body", "headers", "query", "attachments", "conversation"),
     "item": ("index", "count", "value", "iteration"),
 }
-_HOSTING = ("openai", "openai_compatible")
+_HOSTING = ProvidersWith("hosted_tools")
 
 
 @dataclass(frozen=True)
-class _Reach:
+class _Scope:
     """What a node's placeholders can see."""
 
     earlier: Set[str]
@@ -55,7 +55,7 @@ def _blocks(plan: Plan) -> Iterator[tuple[Path, BoundNode]]:
             yield ("nodes", bound.id, bound.block.action_setting), plan.actions[bound.id]
 
 
-def check_connections(report: Report, plan: Plan, connections: Mapping[str, Provider]) -> None:
+def check_connections(report: Report, plan: Plan, connections: Mapping[str, str]) -> None:
     blocks: list[tuple[Path, Block]] = [(path, bound.block) for path, bound in _blocks(plan)]
     parts = [((*path, *at), part) for path, block in blocks for at, part in block.parts().items()]
     for path, block in blocks + parts:
@@ -76,7 +76,7 @@ def check_connections(report: Report, plan: Plan, connections: Mapping[str, Prov
     _check_hosted(report, plan, connections)
 
 
-def _check_hosted(report: Report, plan: Plan, connections: Mapping[str, Provider]) -> None:
+def _check_hosted(report: Report, plan: Plan, connections: Mapping[str, str]) -> None:
     for agent in (each for each in plan.nodes.values() if isinstance(each.block, AgentBlock)):
         used = (connections.get(choice.connection) for choice in plan.resources(agent.id).choices)
         other = next((each for each in used if each not in (*_HOSTING, None)), None)
@@ -91,7 +91,7 @@ def check_placeholders(report: Report, plan: Plan, limits: Limits) -> None:
     shapes = Shapes(plan, earlier)
     for path, bound in _blocks(plan):
         owner = plan.nodes[bound.id].block
-        reach = _Reach(
+        scope = _Scope(
             earlier.get(bound.id, plan.nodes.keys()),
             items.get(bound.id, set(_FIELDS["item"])),
             _parameters(owner) if isinstance(owner, ToolResource) else None,
@@ -104,14 +104,14 @@ def check_placeholders(report: Report, plan: Plan, limits: Limits) -> None:
             except SabarError as error:
                 report.error((*path, *place), error.failure.message)
         for place, text in (*_templates(bound), *conditions.items()):
-            _check_text(report, (*path, *place), text, reach, plan, shapes, limits)
+            _check_text(report, (*path, *place), text, scope, plan, shapes, limits)
         for name in bound.block.templates():
             for place, key in filled_keys(bound.node.settings.get(name), (name,)):
                 if not report.takes_warnings:
                     break
                 # Only a warning: in format 1, any key is valid.
                 apart = Report(report.source)
-                _check_text(apart, (*path, *place), key, reach, plan, shapes, limits)
+                _check_text(apart, (*path, *place), key, scope, plan, shapes, limits)
                 for finding in (*apart.errors, *apart.warnings):
                     report.warn((*path, *place), finding.message)
         _check_composed(report, path, bound)
@@ -120,17 +120,17 @@ def check_placeholders(report: Report, plan: Plan, limits: Limits) -> None:
 
 
 def _check_text(
-    report: Report, path: Path, text: str, reach: _Reach, plan: Plan, shapes: Shapes, limits: Limits
+    report: Report, path: Path, text: str, scope: _Scope, plan: Plan, shapes: Shapes, limits: Limits
 ) -> None:
-    arguments = (reach.arguments or {}).get("properties", {}).keys()
+    arguments = (scope.arguments or {}).get("properties", {}).keys()
     names = plan.nodes.keys(), shapes.setters.keys(), arguments
-    for doubt in doubtful_braces(text, *names, is_url=path[-1] == "url"):
+    for doubt in brace_warnings(text, *names, is_url=path[-1] == "url"):
         report.warn(path, doubt)
     for placeholder in dict.fromkeys(placeholders(text)):
         errors = len(report.errors)
         _check_default(report, path, placeholder, limits)
         for reference in placeholder.references:
-            _check(report, path, reference, reach, plan)
+            _check(report, path, reference, scope, plan)
         if len(report.errors) == errors and report.takes_warnings:
             check_paths(report, path, placeholder, plan, shapes)
 
@@ -170,17 +170,17 @@ def _check_default(report: Report, path: Path, found: Placeholder, limits: Limit
         report.error(path, f'{message}; text needs quotes: ?? "none"')
 
 
-def _check(report: Report, path: Path, found: Reference, reach: _Reach, plan: Plan) -> None:
-    if reach.event_only and found.root != "event":
+def _check(report: Report, path: Path, found: Reference, scope: _Scope, plan: Plan) -> None:
+    if scope.event_only and found.root != "event":
         report.error(path, f"{found.text} has no value before a run starts; use {{event.…}}")
     elif found.root == "item":
-        _check_item(report, path, found, reach.item)
+        _check_item(report, path, found, scope.item)
     elif found.root == "args":
-        _check_argument(report, path, found, reach.arguments)
+        _check_argument(report, path, found, scope.arguments)
     elif found.root == "outputs":
-        _check_output(report, path, found, reach, plan)
+        _check_output(report, path, found, scope, plan)
     elif found.root == "run" and found.path and found.path[0] not in _FIELDS["run"]:
-        report.unknown(path, "field of a run", found.path[0], _FIELDS["run"])
+        report.unknown_name(path, "field of a run", found.path[0], _FIELDS["run"])
     elif found.root == "last_output" and found.path:
         report.error(
             path, f"{found.text}: `last_output` is text; fields are in `last_output_parsed`"
@@ -211,15 +211,15 @@ def _check_argument(
     plain = schema.keys().isdisjoint({"$ref", "allOf", "anyOf", "oneOf", "patternProperties"})
     closed = plain and not schema.get("additionalProperties")
     if closed and found.path and found.path[0] not in schema["properties"]:
-        report.unknown(path, "parameter", found.path[0], schema["properties"])
+        report.unknown_name(path, "parameter", found.path[0], schema["properties"])
 
 
-def _check_output(report: Report, path: Path, found: Reference, reach: _Reach, plan: Plan) -> None:
+def _check_output(report: Report, path: Path, found: Reference, scope: _Scope, plan: Plan) -> None:
     if not found.path:
         report.error(path, "name a node, as in {outputs.my_node.raw}")
     elif found.path[0] not in plan.nodes:
-        report.unknown(path, "node", found.path[0], plan.nodes)
-    elif found.path[0] not in reach.earlier:
+        report.unknown_name(path, "node", found.path[0], plan.nodes)
+    elif found.path[0] not in scope.earlier:
         outside = set(plan.layout.around(found.path[0])) - set(plan.layout.around(path[1]))
         collect = next(filter(None, map(plan.layout.collects.get, sorted(outside))), None)
         cause = (
@@ -229,6 +229,6 @@ def _check_output(report: Report, path: Path, found: Reference, reach: _Reach, p
         )
         report.error(path, f"{found.text}: {cause}")
     elif len(found.path) > 1 and found.path[1] not in _FIELDS["outputs"]:
-        report.unknown(path, "field of an output", found.path[1], _FIELDS["outputs"])
+        report.unknown_name(path, "field of an output", found.path[1], _FIELDS["outputs"])
     elif len(found.path) > 2 and found.path[1] == "raw":
         report.error(path, f"{found.text}: `raw` is text; fields are in `parsed`")

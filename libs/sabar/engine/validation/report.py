@@ -1,4 +1,4 @@
-"""Findings, placed in the file."""
+"""Collect a validation's errors and warnings, each with its place in the file."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -43,17 +43,17 @@ class Report:
         """False once any further one would be dropped, so that slow checks can be skipped."""
         return len(self.warnings) < MOST_FINDINGS
 
-    def unknown(self, path: Path, what: str, name: str, known: Iterable[str]) -> None:
+    def unknown_name(self, path: Path, what: str, name: str, known: Iterable[str]) -> None:
         # A suggestion is slow to find, so none is sought for a finding that would be dropped.
         if len(self.errors) >= MOST_FINDINGS or (path, what, name) in self._unknown:
             return
         self._unknown.add((path, what, name))
         self.error(path, f"unknown {what} '{name}'{suggestion(name, known)}")
 
-    def rejected(
+    def add_validation_errors(
         self, path: Path, error: ValidationError, model: type[BaseModel], also: Iterable[str] = ()
     ) -> None:
-        """`also` names what may stand beside the model's own fields."""
+        """Report each of pydantic's errors. `also` names the keys allowed beside the fields."""
         problems = error.errors()
         inner = {each["loc"][:end] for each in problems for end in range(len(each["loc"]) - 1)}
         for problem in problems:
@@ -63,14 +63,14 @@ class Report:
             place, kind = (*path, *inside), problem["type"]
             if kind == "extra_forbidden":
                 known = [*_fields_at(model, inside[:-1]), *(also if len(inside) == 1 else ())]
-                self.unknown(self._written(place), "setting", place[-1], known)
+                self.unknown_name(self._written(place), "setting", place[-1], known)
             elif kind == "missing":
                 self.error((*self._written(place[:-1]), place[-1]), "is required")
             else:
                 self.error(self._written(place), _in_plain_words(problem))
 
     def _written(self, path: Path) -> Path:
-        """Without the names that pydantic adds for the members of a union."""
+        """Return a path without the names that pydantic adds for the members of a union."""
         written: Path = ()
         for key in path:
             if (*written, key) in self.source.lines:
@@ -90,7 +90,7 @@ class Report:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """The end of a finding about an unknown name."""
+    """Return the end of a finding about an unknown name, such as "; did you mean 'x'?"."""
     names = {candidate.lower(): candidate for candidate in islice(known, _MOST_CANDIDATES)}
     if close := get_close_matches(name[:100].lower(), names, n=1):
         return f"; did you mean '{names[close[0]]}'?"

@@ -1,4 +1,4 @@
-"""What is known, before a run, of the value that a path leads into."""
+"""Infer, before a run, the JSON Schemas of the values that placeholders read."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Set
@@ -35,7 +35,7 @@ class Gap:
 
 
 def gap_in(schemas: list[Json], path: Path) -> Gap | None:
-    """None if one of these JSON Schemas has the path, or may have it."""
+    """Find where a path leaves these JSON Schemas. None if one of them has it, or may."""
     level = [(schema, schema) for schema in schemas]
     for key in path:
         shapes = list(_alternatives(level))
@@ -98,7 +98,10 @@ def _is_list(schema: Json) -> bool:
 
 
 def _is_open(schema: Json) -> bool:
-    """A model writes only the fields that a schema names, unless the schema invites more."""
+    """True if a value may have fields that its schema does not name.
+
+    A model writes only the fields that a schema names, unless the schema invites more.
+    """
     if any(schema.get(name, False) is not False for name in _OPENING):
         return True
     may_be_map = "object" in _types(schema) or not (_types(schema) or _is_list(schema))
@@ -144,7 +147,10 @@ class Shapes:
                     self.setters[name][bound.id] = _shape_of(value)
 
     def may_precede(self, setter: str, reader: str) -> bool:
-        """State outlasts a split or a loop, so a write inside one counts from its start."""
+        """True if `setter` may write the state before `reader` reads it.
+
+        State outlasts a split or a loop, so a write inside one counts from its start.
+        """
         layout = self._plan.layout
         if reader not in layout.ranks:
             return True
@@ -193,7 +199,7 @@ class Shapes:
 
 
 def _is_built_in(bound: BoundNode) -> bool:
-    """A plug-in's block may give any output and write any state."""
+    """True for Sabar's own blocks. A plug-in's may give any output and write any state."""
     return type(bound.block).__module__.startswith("sabar.")
 
 

@@ -1,4 +1,4 @@
-"""Whose outputs each node can read."""
+"""Work out which outputs and item fields each node can read."""
 
 from collections import defaultdict
 
@@ -7,7 +7,10 @@ from sabar.engine.definition.plan import Plan
 
 
 def readable_nodes(plan: Plan) -> dict[str, set[str]]:
-    """A resource sees what all its agents see."""
+    """Return, by node, the nodes whose outputs it can read.
+
+    A resource sees what all its agents see.
+    """
     layout = plan.layout
     members: defaultdict[str, set[str]] = defaultdict(set)
     for node_id in layout.ranks:

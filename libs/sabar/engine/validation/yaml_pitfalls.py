@@ -1,4 +1,4 @@
-"""Warnings of YAML that is read otherwise than it looks, in the settings where that matters."""
+"""Warn of YAML that is not read as it looks, in the settings where that matters."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,13 +20,13 @@ _PROBE = "sabar-probe-"
 _ANY_TEXT = ("label", "description")
 
 
-def check_spellings(report: Report, catalog: Catalog) -> None:
+def check_yaml_pitfalls(report: Report, catalog: Catalog) -> None:
     by_block: defaultdict[Path, list[Pitfall]] = defaultdict(list)
-    for surprise in report.source.surprises:
-        by_block[_block_at(surprise.path, report.source.data, catalog)].append(surprise)
-    for path, surprises in by_block.items():
-        for surprise in _that_matter(surprises, path, dig(report.source.data, path), catalog):
-            report.warn(surprise.path, surprise.message, surprise.line)
+    for pitfall in report.source.pitfalls:
+        by_block[_block_at(pitfall.path, report.source.data, catalog)].append(pitfall)
+    for path, pitfalls in by_block.items():
+        for pitfall in _relevant(pitfalls, path, dig(report.source.data, path), catalog):
+            report.warn(pitfall.path, pitfall.message, pitfall.line)
 
 
 def _block_at(path: Path, data: Json, catalog: Catalog) -> Path:
@@ -42,18 +42,18 @@ def _type_of(node: Json) -> str:
     return str(dig(node, ("type",))).strip().lower()
 
 
-def _that_matter(
-    surprises: list[Pitfall], path: Path, node: Json, catalog: Catalog
+def _relevant(
+    pitfalls: list[Pitfall], path: Path, node: Json, catalog: Catalog
 ) -> Iterator[Pitfall]:
     block = catalog.get(_type_of(node)) if path else None
-    refused = _refusing_text(node, [each.path[len(path) :] for each in surprises], catalog)
-    for index, surprise in enumerate(surprises):
-        setting = next(iter(surprise.path[len(path) :]), "")
+    refused = _refusing_text(node, [each.path[len(path) :] for each in pitfalls], catalog)
+    for index, pitfall in enumerate(pitfalls):
+        setting = next(iter(pitfall.path[len(path) :]), "")
         is_free = setting in _ANY_TEXT or (block is not None and setting in block.templates())
-        if surprise.text is None or (
-            index not in refused and (is_free or not surprise.only_in_free_text)
+        if pitfall.text is None or (
+            index not in refused and (is_free or not pitfall.only_in_free_text)
         ):
-            yield surprise
+            yield pitfall
 
 
 def _refusing_text(node: Json, places: list[Path], catalog: Catalog) -> set[int]:
