@@ -9,7 +9,7 @@ import pytest
 
 from sabar.contracts.connections import Connection
 from sabar.contracts.failures import THROTTLED, SabarError
-from sabar_model_gateway.limit_state import HORIZON_SECONDS, Hold, Rules, Traffic
+from sabar_model_gateway.limit_state import HORIZON_SECONDS, Hold, Limiter, Traffic
 from sabar_model_gateway.throttle import Throttle
 from tests.support.bare import ORG, bare_platform
 from tests.support.waiting import until
@@ -116,32 +116,32 @@ async def test_a_connection_without_limits_leaves_no_trace(replicas):
 
 def test_calls_begin_evenly_spaced():
     traffic, connection = Traffic(), limited(requests_per_minute=30)
-    started = [Rules(connection, traffic, NOW + second).start(10) for second in range(60)]
+    started = [Limiter(connection, traffic, NOW + second).start(10) for second in range(60)]
     assert started == [1, 0] * 30
 
 
 def test_turns_follow_how_long_calls_take():
     busy = {"replica": Hold(calls=2, since=NOW, until=NOW + 10)}
-    rules = Rules(
+    limiter = Limiter(
         limited(max_concurrency=2), Traffic(holds=busy, call_seconds=8, calls_timed=9), NOW
     )
-    assert rules.start(1) == 0
-    assert [round(rules.send_away(ahead=1)) for _ in range(3)] == [3, 6, 9]
+    assert limiter.start(1) == 0
+    assert [round(limiter.postpone(ahead=1)) for _ in range(3)] == [3, 6, 9]
 
 
 def test_one_slow_first_call_sends_nobody_far_away():
     traffic, connection = Traffic(), limited(max_concurrency=1)
-    rules = Rules(connection, traffic, NOW)
-    rules.finished(20)
-    assert max(rules.send_away(ahead=0) for _ in range(100)) <= 40
-    rules.finished(0.5)
-    assert rules.pace < 0.5
+    limiter = Limiter(connection, traffic, NOW)
+    limiter.finished(20)
+    assert max(limiter.postpone(ahead=0) for _ in range(100)) <= 40
+    limiter.finished(0.5)
+    assert limiter.pace < 0.5
 
 
 def test_the_turns_of_cancelled_calls_do_not_hold_up_later_ones():
     traffic, connection = Traffic(), limited(requests_per_minute=60)
-    rules = Rules(connection, traffic, NOW)
-    rules.start(1)
-    assert max(rules.send_away(ahead=0) for _ in range(5000)) <= HORIZON_SECONDS
-    later = Rules(connection, traffic, NOW + 5)
-    assert (later.start(2), round(later.send_away(ahead=0))) == (1, 1)
+    limiter = Limiter(connection, traffic, NOW)
+    limiter.start(1)
+    assert max(limiter.postpone(ahead=0) for _ in range(5000)) <= HORIZON_SECONDS
+    later = Limiter(connection, traffic, NOW + 5)
+    assert (later.start(2), round(later.postpone(ahead=0))) == (1, 1)

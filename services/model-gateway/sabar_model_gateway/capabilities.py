@@ -1,4 +1,4 @@
-"""Refusing what a model cannot do, and learning from calls what it can."""
+"""Refuse what a model is known not to support, and learn its capabilities from its calls."""
 
 import asyncio
 import re
@@ -74,6 +74,7 @@ class CapabilityWatch:
     async def check(
         self, org: str, request: ModelRequest, credentials: Credentials, notes: ModelNotes
     ) -> ModelNotes:
+        """Raise if the request needs what the model lacks. Return the notes, perhaps updated."""
         model, needed = request.choice.model, _needed(request)
         # Ollama answers without a word about the images that its model cannot see.
         support = notes.support(model, "images")
@@ -99,6 +100,7 @@ class CapabilityWatch:
     async def succeeded(
         self, org: str, request: ModelRequest, notes: ModelNotes, reply: ModelReply
     ) -> None:
+        """Record the capabilities that a reply proves."""
         model = request.choice.model
         for capability in _needed(request):
             is_news = notes.observed(model, capability) != "confirmed"
@@ -108,7 +110,7 @@ class CapabilityWatch:
     async def failed(
         self, org: str, request: ModelRequest, notes: ModelNotes, failure: Failure
     ) -> None:
-        """Raises a clearer error if the provider said that the model lacks a capability."""
+        """Record a capability that the provider says the model lacks, and raise a clearer error."""
         if failure.code not in _REFUSING:
             return
         for capability in _needed(request):
@@ -147,7 +149,10 @@ class CapabilityWatch:
 def _proves(
     capability: Capability, request: ModelRequest, reply: ModelReply, provider: Provider
 ) -> bool:
-    """Servers accept tools, schemas and images that they then ignore, so only their use counts."""
+    """True if the reply shows that the model has a capability.
+
+    Servers accept tools, schemas and images that they then ignore, so only their use counts.
+    """
     if capability == "tools":
         return bool(reply.message.tool_calls)
     if capability == "images":

@@ -1,4 +1,4 @@
-"""Keeping some of a replica's slots from any one connection, whose provider may have hung."""
+"""Stop any one connection, whose provider may have hung, from taking all of a replica's slots."""
 
 import random
 import time
@@ -9,7 +9,7 @@ from sabar.contracts.failures import THROTTLED, SabarError
 
 _HELD_PER_FREE = 7
 """One connection can then hold 7/8 of the slots, two 7/15 each, and any number leave some."""
-_ABSENCE_SECONDS = (0.5, 30)
+_DELAY_SECONDS = (0.5, 30)
 
 
 class ConnectionSlots:
@@ -19,11 +19,11 @@ class ConnectionSlots:
 
     @contextmanager
     def slot(self, org: str, connection: str) -> Iterator[None]:
-        """Entering raises `throttled` if the connection has its share."""
+        """Hold a slot for one call. Raises `throttled` if the connection has its share."""
         calls, call = self._calls.setdefault((org, connection), {}), object()
         if calls and len(calls) >= _HELD_PER_FREE * self._free:
             # The longer its calls have gone unanswered, the less often this one asks again.
-            shortest, longest = _ABSENCE_SECONDS
+            shortest, longest = _DELAY_SECONDS
             age = min(max(time.monotonic() - next(iter(calls.values())), shortest), longest)
             message = f"Connection '{connection}' has its share of the gateway, so the call waits"
             delay = round(age * random.uniform(0.5, 1.5), 3)

@@ -1,4 +1,4 @@
-"""Answering the tool executor's requests for embeddings."""
+"""Answer the tool executor's requests for embeddings."""
 
 import asyncio
 import hashlib
@@ -20,7 +20,7 @@ from sabar_model_gateway.prices import Prices
 from sabar_model_gateway.providers import Providers
 
 
-class Embedding:
+class EmbeddingRequests:
     def __init__(
         self,
         bus: Bus,

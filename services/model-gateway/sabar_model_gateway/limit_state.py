@@ -1,4 +1,4 @@
-"""The arithmetic of a connection's limits, on the one record that all replicas share."""
+"""Compute when calls may start under a connection's limits, from a record that replicas share."""
 
 import math
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ from pydantic import BaseModel
 from sabar.contracts.connections import Connection
 
 HORIZON_SECONDS = 600
-"""No call is sent away for longer, since those ahead of it may be cancelled meanwhile."""
+"""No call is postponed for longer, since those ahead of it may be cancelled meanwhile."""
 
 _FIRST_GUESS_SECONDS = 0.05
 _HANDOVER_SECONDS = 0.01
-# A call that comes back early is sent away once more; one that comes late leaves the provider idle.
+# A call that comes back early is postponed once more; one that comes late leaves the provider idle.
 _OPTIMISM = 0.75
 _SMOOTHING = 0.3
 _MOST_GROWTH = 3
@@ -33,19 +33,21 @@ class Hold(BaseModel):
 
 
 class Traffic(BaseModel):
+    """The stored record of one connection's calls, over all replicas."""
+
     version: int = 0
     holds: dict[str, Hold] = {}
     last_start: float = 0
     """When the rate limit counts the latest call as having begun."""
     last_active: float = 0
     queue_end: float = 0
-    """When the last of the calls that were sent away should have had its turn."""
+    """When the last of the calls that were postponed should have had its turn."""
     call_seconds: float | None = None
     calls_timed: int = 0
 
 
 @dataclass
-class Rules:
+class Limiter:
     """Applies a connection's limits to `traffic`, changing it, at one moment."""
 
     connection: Connection
@@ -95,7 +97,7 @@ class Rules:
         traffic.last_active = self.now
 
     def start(self, wanted: int) -> int:
-        """How many of the wanted calls may begin now."""
+        """Start as many of the wanted calls as the limits allow now, and return how many."""
         traffic, most = self.traffic, self.connection.max_concurrency
         in_flight = sum(hold.calls for hold in traffic.holds.values())
         free = most - in_flight if most else math.inf
@@ -109,8 +111,8 @@ class Rules:
             started += 1
         return started
 
-    def send_away(self, ahead: int) -> float:
-        """Seconds until a turn of its own, so that a crowd does not come back as a crowd."""
+    def postpone(self, ahead: int) -> float:
+        """Return the seconds until a call's own turn, so that a crowd does not return at once."""
         traffic, pace = self.traffic, self.pace
         soonest = self.now + self.rate_wait + ahead * pace
         turn, horizon = max(traffic.queue_end, soonest), self._horizon

@@ -4,7 +4,7 @@ from sabar.runtime.hosting.platform import Platform, Service
 from sabar.runtime.hosting.wiring import call_queues
 from sabar_model_gateway.capabilities import CapabilityWatch
 from sabar_model_gateway.connection_slots import ConnectionSlots
-from sabar_model_gateway.embeddings import Embedding
+from sabar_model_gateway.embeddings import EmbeddingRequests
 from sabar_model_gateway.gateway import Gateway
 from sabar_model_gateway.images import Images
 from sabar_model_gateway.meter import Meter
@@ -35,7 +35,7 @@ def build(platform: Platform) -> Service:
             platform.budgets.watch,
             tools.worker.run,
             ModelList(bus, connections, providers, prices).run,
-            Embedding(bus, tracer, connections, providers, prices, meter).run,
+            EmbeddingRequests(bus, tracer, connections, providers, prices, meter).run,
             StandaloneCalls(bus, providers, metered).run,
         ]
     )

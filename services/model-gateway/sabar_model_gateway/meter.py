@@ -1,4 +1,4 @@
-"""The way to a provider for every call that costs: its connection's limits, then the budgets."""
+"""Hold every call that costs money to its connection's limits, then to the budgets."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -20,7 +20,7 @@ from sabar.runtime.storage.budgets import Account, Budgets, accounts_of
 from sabar.runtime.storage.database import Database
 from sabar.runtime.storage.model_notes import ModelNotes
 from sabar_model_gateway.prices import Prices
-from sabar_model_gateway.providers.endpoint import ANSWERING
+from sabar_model_gateway.providers.endpoint import CALL_ACCEPTED
 from sabar_model_gateway.throttle import Throttle
 
 _BYTES_A_TOKEN = 4
@@ -28,7 +28,7 @@ _BYTES_A_TOKEN = 4
 
 @dataclass
 class Bill:
-    """One attempt at a call."""
+    """What one attempt at a call is charged for, and to whom."""
 
     org: str
     payers: Sequence[Payer]
@@ -46,7 +46,7 @@ class Bill:
         self.stated_cost = reply.stated_cost
 
 
-class BrokenOff(SabarError):
+class InterruptedCall(SabarError):
     """A failure after the provider accepted the call, which it may bill without saying how much."""
 
     def __init__(self, error: SabarError) -> None:
@@ -56,7 +56,7 @@ class BrokenOff(SabarError):
 
 def failed(command: Command, error: SabarError) -> CallFinished:
     """The result of a call that failed, with an unknown cost if it broke off."""
-    usage = Usage(cost=None) if isinstance(error, BrokenOff) else None
+    usage = Usage(cost=None) if isinstance(error, InterruptedCall) else None
     return command.finished(failure=error.failure, usage=usage)
 
 
@@ -75,24 +75,27 @@ class Meter:
 
     @asynccontextmanager
     async def admitted(self, bill: Bill) -> AsyncIterator[None]:
-        """Entering raises `throttled`, `budget_exceeded` or `price_unknown`. Leaving charges."""
+        """Admit a call, and charge it on the way out.
+
+        Entering raises `throttled`, `budget_exceeded` or `price_unknown`.
+        """
         # Inside the connection's limits, so that a call that waited sees what those ahead spent.
         async with self._throttle.admitted(bill.org, bill.notes.connection):
             budgets = await retry_on_outage(partial(self._budgets.in_force, bill.org))
             accounts = accounts_of(bill.org, budgets, bill.payers, datetime.now(UTC))
             if accounts:
                 await self._check(bill, accounts)
-            answering, refused = asyncio.Event(), False
-            token = ANSWERING.set(answering)
+            call_accepted, refused = asyncio.Event(), False
+            token = CALL_ACCEPTED.set(call_accepted)
             try:
                 yield
             except SabarError as error:
-                refused = not answering.is_set() and error.failure.code != "timeout"
+                refused = not call_accepted.is_set() and error.failure.code != "timeout"
                 if refused:
                     raise
-                raise BrokenOff(error) from None
+                raise InterruptedCall(error) from None
             finally:
-                ANSWERING.reset(token)
+                CALL_ACCEPTED.reset(token)
                 if accounts and not refused:
                     # Cancelling a run must not cancel its charge.
                     await asyncio.shield(self._charge(bill, accounts))

@@ -1,4 +1,4 @@
-"""Answering the API's question of which models a connection has."""
+"""Answer the API's requests for a connection's list of models."""
 
 import asyncio
 

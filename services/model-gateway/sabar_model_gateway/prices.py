@@ -1,4 +1,4 @@
-"""What a call cost: at the user's price, else as the provider states, else by genai-prices."""
+"""Price a call: at the user's price, else as the provider states, else by genai-prices."""
 
 import asyncio
 import re
@@ -53,7 +53,7 @@ class Prices:
         return await self.cost(notes, model, reply.usage, reply.stated_cost)
 
     async def listed(self, connection: Connection, model: str) -> Price | None:
-        """The rates for a short prompt, where a long one costs more."""
+        """Return the catalogue's price. Where a long prompt costs more, it is a short one's."""
         if not (rates := await self._rates(connection, model)) or rates.output_mtok is None:
             return None
         input, output, cached = (
@@ -78,7 +78,7 @@ class Prices:
 
 @lru_cache(4096)
 def _entry(address: str, model: str) -> "ModelInfo | None":
-    """The address says whose price applies. A model's name alone says nothing."""
+    """Find a model in the catalogue, under the provider that owns the address."""
     from genai_prices.data import providers
 
     parts = urlsplit(address)

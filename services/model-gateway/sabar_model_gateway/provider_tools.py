@@ -24,7 +24,7 @@ from sabar.runtime.observability.metrics import count_usage
 from sabar.runtime.runs.actions import block_of
 from sabar.runtime.storage.connections import Connections
 from sabar_model_gateway.images import Images
-from sabar_model_gateway.meter import Bill, BrokenOff, Meter, failed
+from sabar_model_gateway.meter import Bill, InterruptedCall, Meter, failed
 from sabar_model_gateway.prices import Prices
 from sabar_model_gateway.providers import Providers
 
@@ -34,8 +34,8 @@ _INSTRUCTIONS = {
 }
 
 
-async def _unheard(_: str) -> None:
-    """Its text is a tool's result, and no part of the agent's answer."""
+async def _discard_text(_: str) -> None:
+    """Stream nothing: the text is a tool's result, and no part of the agent's answer."""
 
 
 class ProviderTools(CallServer[RunAction]):
@@ -72,7 +72,7 @@ class ProviderTools(CallServer[RunAction]):
                 return await self._ask_model(command, block)
         except TimeoutError:
             message = f"The provider did not finish within the timeout of {command.timeout:g} s"
-            return failed(command, BrokenOff(SabarError("timeout", message, retryable=True)))
+            return failed(command, InterruptedCall(SabarError("timeout", message, retryable=True)))
         except SabarError as error:
             return failed(command, error)
 
@@ -107,7 +107,7 @@ class ProviderTools(CallServer[RunAction]):
         bill = Bill(command.org, command.payers, notes, choice.model, request)
         async with AsyncExitStack() as stack:
             await self._admit(stack, bill)
-            reply = await self._providers.complete(request, credentials, _unheard, save)
+            reply = await self._providers.complete(request, credentials, _discard_text, save)
             bill.note(reply)
         # Providers charge for their tools apart from tokens, and few say how much.
         usage = reply.usage.model_copy(update={"cost": reply.stated_cost})
@@ -117,7 +117,7 @@ class ProviderTools(CallServer[RunAction]):
         return command.finished(output=_result(reply), usage=usage)
 
     async def _admit(self, stack: AsyncExitStack, bill: Bill) -> None:
-        """Waits for the connection's limits here. Sent back, the refusal would go to the model."""
+        """Wait here for the connection's limits, or the model would get the refusal as a result."""
         while True:
             try:
                 return await stack.enter_async_context(self._meter.admitted(bill))

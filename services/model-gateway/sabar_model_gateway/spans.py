@@ -1,4 +1,4 @@
-"""What a model call's span says, in OpenTelemetry's GenAI conventions."""
+"""Describe a model call on its span, in OpenTelemetry's GenAI conventions."""
 
 from opentelemetry import trace
 
@@ -43,7 +43,7 @@ def _text(text: str) -> Json:
 
 
 def _message(message: ChatMessage) -> Json:
-    """Without its images."""
+    """Convert a message for a span, without its images."""
     if isinstance(message, ToolMessage):
         part = {"type": "tool_call_response", "id": message.call_id, "response": message.text}
         return {"role": message.role, "parts": [part]}

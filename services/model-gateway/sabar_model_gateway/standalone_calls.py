@@ -1,4 +1,4 @@
-"""Answering the API's requests for a model call that belongs to no run."""
+"""Answer the API's requests for a model call that belongs to no run."""
 
 import asyncio
 
@@ -15,7 +15,7 @@ from sabar_model_gateway.metered_calls import MeteredCalls
 from sabar_model_gateway.providers import Providers
 
 
-async def _unheard(text: str) -> None:
+async def _discard_text(text: str) -> None:
     """Nobody reads this answer as it comes."""
 
 
@@ -30,7 +30,7 @@ class StandaloneCalls:
 
     async def _answer(self, asked: AskModel) -> ModelAnswered:
         async def call(credentials: Credentials, _: object) -> ModelReply:
-            return await self._providers.complete(asked.request, credentials, _unheard)
+            return await self._providers.complete(asked.request, credentials, _discard_text)
 
         try:
             async with asyncio.timeout(WRITING_SECONDS):

@@ -1,4 +1,4 @@
-"""Passing a model's text on to whoever watches the run, and again to one who missed some."""
+"""Stream a model's text to whoever watches the run, and resend it to one who missed some."""
 
 import asyncio
 import time
@@ -23,7 +23,7 @@ _LONGEST_STOPPED = 100_000
 
 
 class _OpenStreams:
-    """One subscription serves them all, so a run that nobody watches pays nothing for it."""
+    """A process's text streams. They share one subscription, so an unwatched run costs nothing."""
 
     def __init__(self) -> None:
         self.by_run: dict[str, set[TextStream]] = {}
@@ -41,7 +41,7 @@ class _OpenStreams:
         asked = TextAsked.model_validate_json(message.data)
         streams = list(self.by_run.get(asked.run, ()))
         for stream in streams:
-            await stream.tell_again(asked)
+            await stream.resend(asked)
         if asked.stop is None:
             return
         texts = [each.stop() for each in streams if each.key == asked.stop]
@@ -56,7 +56,7 @@ _OPEN: WeakKeyDictionary[Bus, _OpenStreams] = WeakKeyDictionary()
 
 
 class TextStream:
-    """The first text goes out at once. After that, a message per token would cost too much."""
+    """Publishes one call's text: the first piece at once, then batches, which cost less."""
 
     def __init__(self, bus: Bus, command: CallModel) -> None:
         self._bus = bus
@@ -83,15 +83,17 @@ class TextStream:
         if self._timer:
             self._timer.cancel()
         if error is None and self._pieces:
-            self._open.just_ended[self._command.run, self.key] = self._said()[:_LONGEST_STOPPED]
+            self._open.just_ended[self._command.run, self.key] = self._answer_so_far()[
+                :_LONGEST_STOPPED
+            ]
         await self._send()
 
     def stop(self) -> str:
         """Take no more text, and give the answer that readers were or are about to be sent."""
         self._silent = True
-        return self._said()
+        return self._answer_so_far()
 
-    def _said(self) -> str:
+    def _answer_so_far(self) -> str:
         return without_reasoning(self._command.request, "".join(self._pieces))
 
     async def add(self, text: str) -> None:
@@ -103,11 +105,11 @@ class TextStream:
         elif self._timer is None:
             self._timer = asyncio.create_task(self._send_soon())
 
-    async def tell_again(self, asked: TextAsked) -> None:
+    async def resend(self, asked: TextAsked) -> None:
         heard = asked.heard.get(self.key)
         if heard is not None and heard.began <= self._began:
             offset = heard.chars if heard.began == self._began else 0
-            await self._tell(offset, "".join(self._pieces[: self._sent_pieces])[offset:])
+            await self._publish(offset, "".join(self._pieces[: self._sent_pieces])[offset:])
 
     async def _send_soon(self) -> None:
         await asyncio.sleep(_GATHER_SECONDS)
@@ -117,9 +119,9 @@ class TextStream:
     async def _send(self) -> None:
         offset, text = self._sent_chars, "".join(self._pieces[self._sent_pieces :])
         self._sent_pieces, self._sent_chars = len(self._pieces), offset + len(text)
-        await self._tell(offset, text)
+        await self._publish(offset, text)
 
-    async def _tell(self, offset: int, text: str) -> None:
+    async def _publish(self, offset: int, text: str) -> None:
         command = self._command
         for start in range(0, len(text), _LONGEST_PIECE):
             piece = TextStreamed(

@@ -1,7 +1,8 @@
-"""Calls to model providers.
+"""Talk to model providers.
 
-Each wire format is one module that defines a `Wire`: how to write a request, and how to read the
-events of the reply into a `Draft`. The other modules are what the wires share.
+Begin with `Providers` in `completion.py`. A connection's kind names its wire format and
+authenticates its requests (`endpoint.py`). `wires/` writes the requests and reads the replies, and
+`transports/` carries their bytes. The other modules are what the wires share.
 """
 
 from sabar_model_gateway.providers.completion import Providers

@@ -42,7 +42,7 @@ class AnswerText:
         self._awaited = 0
         """How many more characters it takes to judge the undecided tag."""
 
-    def reasoned_apart(self) -> None:
+    def note_separate_reasoning(self) -> None:
         """Note that the reply's reasoning came in a field or a block of its own."""
         self._reasoned_apart, self._expected = True, False
 

@@ -1,4 +1,4 @@
-"""One model call, from a request in no provider's format to a reply in none."""
+"""Make one model call: from a provider-neutral request to a provider-neutral reply."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -22,14 +22,14 @@ from sabar_model_gateway.providers import (
     structured_output,
 )
 from sabar_model_gateway.providers.answer_text import AnswerText
-from sabar_model_gateway.providers.endpoint import Endpoint, explaining, next_chunk, wire_of
+from sabar_model_gateway.providers.endpoint import Endpoint, explain_faults, next_chunk, wire_of
 from sabar_model_gateway.providers.events import EventDecoder
-from sabar_model_gateway.providers.model_metadata import Listing
+from sabar_model_gateway.providers.model_metadata import ModelLister
 from sabar_model_gateway.providers.quirks import Quirks, key_of, may_serve_open_models
 from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.rules import Amendments
 from sabar_model_gateway.providers.transports import Chunks, Transports
-from sabar_model_gateway.providers.wire import Object, Reader
+from sabar_model_gateway.providers.wire import JsonObject, Reader
 from sabar_model_gateway.providers.wires import responses
 
 OnText = Callable[[str], Awaitable[None]]
@@ -39,13 +39,15 @@ _MOST_PAUSES = 5
 
 
 class Providers:
+    """Everything that the gateway asks of a provider: replies, images, embeddings and models."""
+
     def __init__(self, egress: Egress, limits: Limits) -> None:
         self._limits = limits
         self._transports = Transports(egress)
         self._quirks = Quirks()
 
     async def load(self, connection: Connection) -> None:
-        """Import its SDK, which is better done before a call's clock starts."""
+        """Import the connection's SDK, if it has one, before a call's clock starts."""
         await self._transports.get(wire_of(connection).transport)
 
     async def complete(
@@ -55,14 +57,16 @@ class Providers:
         on_text: OnText,
         save: hosted_tools.Save | None = None,
     ) -> ModelReply:
-        """One attempt, with no deadline. `on_text` gets the reply's text piece by piece."""
-        with explaining(credentials, request.choice.model):
+        """Make one attempt, with no deadline. `on_text` gets the reply's text piece by piece."""
+        with explain_faults(credentials, request.choice.model):
             endpoint = await Endpoint.to(credentials, self._transports)
             return await self._complete(request, endpoint, on_text, save)
 
-    async def draw(self, credentials: Credentials, body: Object) -> tuple[tuple[str, bytes], Usage]:
-        """An image from the Images API, with its media type."""
-        with explaining(credentials, body.get("model")):
+    async def draw(
+        self, credentials: Credentials, body: JsonObject
+    ) -> tuple[tuple[str, bytes], Usage]:
+        """Generate an image with the Images API. Return its media type and bytes, and the usage."""
+        with explain_faults(credentials, body.get("model")):
             endpoint = await Endpoint.to(credentials, self._transports)
             return await images_api.draw(endpoint, body, self._limits)
 
@@ -70,20 +74,20 @@ class Providers:
         return wire_of(connection).image_types
 
     async def models(self, credentials: Credentials) -> list[ListedModel]:
-        with explaining(credentials, None):
-            return await Listing(
+        with explain_faults(credentials, None):
+            return await ModelLister(
                 await Endpoint.to(credentials, self._transports), self._limits
             ).read()
 
     async def is_key_accepted(self, credentials: Credentials) -> bool:
-        with explaining(credentials, None):
+        with explain_faults(credentials, None):
             endpoint = await Endpoint.to(credentials, self._transports)
             return await key_check.is_key_accepted(endpoint, self._limits)
 
     async def embed(
         self, credentials: Credentials, model: str, texts: list[str], query: bool
     ) -> embeddings.Vectors:
-        with explaining(credentials, model):
+        with explain_faults(credentials, model):
             endpoint = await Endpoint.to(credentials, self._transports)
             return await embeddings.embed(endpoint, self._limits, model, texts, query)
 
@@ -107,15 +111,15 @@ class Providers:
             possible=may_serve_open_models(endpoint.base_url),
             expected=self._quirks.reasons_in_its_text(key),
         )
-        draft = ReplyBuilder(endpoint.credentials, self._limits, subject, answer, text)
-        reader = await self._send(endpoint, choice, wire.body(request, answer), draft, on_text)
+        builder = ReplyBuilder(endpoint.credentials, self._limits, subject, answer, text)
+        reader = await self._send(endpoint, choice, wire.body(request, answer), builder, on_text)
         native = replay.as_native(reader.finish(), wire.name, request)
-        reply = draft.reply(
-            native, await hosted_tools.as_calls(draft.performed, request.hosted, save)
+        reply = builder.build(
+            native, await hosted_tools.as_calls(builder.hosted_results, request.hosted, save)
         )
         if text.had_reasoning or reply.message.text:
             self._quirks.note_reply(key, reasoned_in_its_text=text.had_reasoning)
-        if rest := draft.take_text():
+        if rest := builder.take_text():
             await on_text(rest)
         return reply
 
@@ -123,17 +127,17 @@ class Providers:
         self,
         endpoint: Endpoint,
         choice: ModelChoice,
-        body: Object,
-        draft: ReplyBuilder,
+        body: JsonObject,
+        builder: ReplyBuilder,
         on_text: OnText,
     ) -> Reader:
         """Send the request, and again after each refusal that names a rule of the server's."""
         key = key_of(endpoint.credentials, choice.model)
         amendments = Amendments(body, endpoint.wire.rules, self._quirks.rules(key))
         while True:
-            reader = endpoint.wire.reader(draft, amendments.body)
+            reader = endpoint.wire.reader(builder, amendments.body)
             try:
-                await _converse(endpoint, choice, reader, on_text)
+                await _request_until_done(endpoint, choice, reader, on_text)
             except faults.Fault as fault:
                 if reader.recover(fault):
                     return reader
@@ -165,21 +169,21 @@ def _check_images(request: ModelRequest, endpoint: Endpoint) -> None:
             )
 
 
-async def _converse(
+async def _request_until_done(
     endpoint: Endpoint, choice: ModelChoice, reader: Reader, on_text: OnText
 ) -> None:
     url = endpoint.wire.url(endpoint.base_url, choice.model)
-    body: Object | None = reader.body
+    body: JsonObject | None = reader.body
     for _ in range(_MOST_PAUSES + 1):
         async with aclosing(endpoint.send(url, body, choice)) as chunks:
             await _read(chunks, reader, on_text)
-        if (body := reader.sequel()) is None:
+        if (body := reader.continuation()) is None:
             return
     raise faults.cut_short()
 
 
 async def _read(chunks: Chunks, reader: Reader, on_text: OnText) -> None:
-    decoder, draft = EventDecoder(), reader.draft
+    decoder, builder = EventDecoder(), reader.builder
     any_event, chunk = False, None
     while chunk != b"" and not reader.closed:
         chunk = await next_chunk(chunks)
@@ -188,18 +192,18 @@ async def _read(chunks: Chunks, reader: Reader, on_text: OnText) -> None:
             if event.get("error"):
                 raise faults.from_event(event)
             reader.read(event)
-            if text := draft.take_text():
+            if text := builder.take_text():
                 await on_text(text)
             if reader.closed:
                 await _drain(chunks)
                 break
-        draft.check_size(decoder.buffered)
-    if not reader.whole:
+        builder.check_size(decoder.buffered)
+    if not reader.finished:
         raise faults.bad_reply() if any_event and not reader.recognised else faults.cut_short()
 
 
 async def _drain(chunks: Chunks) -> None:
-    """A socket is reused only once its body has ended, which follows the last event closely."""
+    """Read a body to its end, which follows the last event closely, so its socket is reused."""
     with suppress(TimeoutError, SabarError):
         async with asyncio.timeout(_DRAIN_SECONDS):
             async for _ in chunks:

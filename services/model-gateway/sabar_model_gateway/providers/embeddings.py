@@ -1,4 +1,4 @@
-"""One request for embeddings, in the format of the connection's provider."""
+"""Request embeddings, in the connection's wire format."""
 
 import math
 import struct
@@ -10,7 +10,7 @@ from sabar.contracts.documents import MAX_DIMENSIONS
 from sabar.contracts.limits import Limits
 from sabar_model_gateway.providers import faults, json_fields
 from sabar_model_gateway.providers.endpoint import Endpoint
-from sabar_model_gateway.providers.wire import Object
+from sabar_model_gateway.providers.wire import JsonObject
 from sabar_model_gateway.providers.wires import gemini, ollama, openai_usage
 
 _NOT_EMBEDDINGS = "the reply is not one embedding for each text"
@@ -59,7 +59,7 @@ async def embed(
         raise faults.bad_reply(_NOT_EMBEDDINGS) from None
 
 
-async def _post(endpoint: Endpoint, limits: Limits, url: str, body: Object) -> Object:
+async def _post(endpoint: Endpoint, limits: Limits, url: str, body: JsonObject) -> JsonObject:
     refusal = limits.exceeded("max_value_bytes", "The reply with the embeddings")
     reply = await endpoint.post(url, body, limits.max_value_bytes, refusal)
     if reply.get("error"):

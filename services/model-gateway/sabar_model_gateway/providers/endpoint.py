@@ -14,7 +14,7 @@ from sabar.contracts.transcript import ModelChoice
 from sabar.runtime.security.secrets import Credentials
 from sabar_model_gateway.providers import faults, json_fields
 from sabar_model_gateway.providers.transports import Chunks, Transport, Transports
-from sabar_model_gateway.providers.wire import Object, Wire
+from sabar_model_gateway.providers.wire import JsonObject, Wire
 from sabar_model_gateway.providers.wires import (
     anthropic,
     chat_completions,
@@ -31,7 +31,7 @@ _WIRES = {
     "ollama": ollama.WIRE,
 }
 
-ANSWERING: ContextVar[asyncio.Event | None] = ContextVar("answering", default=None)
+CALL_ACCEPTED: ContextVar[asyncio.Event | None] = ContextVar("answering", default=None)
 """Set once the provider has accepted the call, which then costs even if it fails."""
 
 
@@ -55,12 +55,12 @@ class Endpoint:
             connection = connection.model_copy(update={"base_url": base_url})
         return cls(credentials, connection, base_url, wire, await transports.get(wire.transport))
 
-    def send(self, url: str, body: Object | None, choice: ModelChoice | None = None) -> Chunks:
+    def send(self, url: str, body: JsonObject | None, choice: ModelChoice | None = None) -> Chunks:
         content = None if body is None else to_json(body, inf_nan_mode="null")
         headers = self.wire.headers(self.credentials, choice)
         return self.transport.send(self.connection, url, headers, content)
 
-    async def post(self, url: str, body: Object, most: int, refusal: SabarError) -> Object:
+    async def post(self, url: str, body: JsonObject, most: int, refusal: SabarError) -> JsonObject:
         """For a reply that is one JSON object, of at most so many bytes."""
         content = bytearray()
         async with aclosing(self.send(url, body)) as chunks:
@@ -95,13 +95,13 @@ async def next_chunk(chunks: Chunks) -> bytes:
             what = "the network failed"
             raise faults.Fault("provider_unavailable", what, error.failure.message) from None
         raise
-    if answering := ANSWERING.get():
-        answering.set()
+    if call_accepted := CALL_ACCEPTED.get():
+        call_accepted.set()
     return chunk
 
 
 @contextmanager
-def explaining(credentials: Credentials, model: str | None) -> Iterator[None]:
+def explain_faults(credentials: Credentials, model: str | None) -> Iterator[None]:
     try:
         yield
     except faults.Fault as fault:

@@ -44,7 +44,7 @@ class EventDecoder:
         return len(self._line) + len(self._object)
 
     def feed(self, chunk: bytes) -> Iterator[dict[str, Json]]:
-        """An empty chunk is the end of the body."""
+        """Yield the events that a chunk completes. An empty chunk is the end of the body."""
         *lines, rest = (chunk or b"\n").split(b"\n")
         if lines and self._line:
             lines[0] = bytes(self._line) + lines[0]

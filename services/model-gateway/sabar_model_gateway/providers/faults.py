@@ -1,4 +1,4 @@
-"""What goes wrong with a provider, and how it is told to the user."""
+"""Classify a provider's errors, and word them for the user."""
 
 import re
 import time
@@ -56,7 +56,7 @@ _ADVICE = {
 
 @dataclass(eq=False, repr=False)
 class Fault(Exception):
-    """Raised where the connection and the model are not known. `explained` adds them."""
+    """A provider's error, before `explained` adds the connection's and the model's names."""
 
     code: str
     what: str
@@ -114,7 +114,7 @@ def from_status(status: int, headers: Mapping[str, str], body: bytes) -> Fault:
 
 
 def from_event(error: Json) -> Fault:
-    """An error inside a 200 reply. Unless it says otherwise, it is the provider's own trouble."""
+    """Classify an error inside a 200 reply. Unless it says otherwise, it is an outage."""
     details = _details(error)
     status = json_fields.count(details.get("code")) or json_fields.count(details.get("status_code"))
     if not 400 <= status < 600:
@@ -141,7 +141,10 @@ def _details(error: Json) -> dict[str, Json]:
 
 
 def _unwrapped(error: Json) -> dict[str, Json]:
-    """OpenAI nests an object under `error`, Ollama a string, and some wrap either in a list."""
+    """Return an error's own object, however the provider nests it.
+
+    OpenAI nests an object under `error`, Ollama a string, and some wrap either in a list.
+    """
     if isinstance(error, list) and error:
         error = error[0]
     if isinstance(error, dict):

@@ -1,4 +1,4 @@
-"""Any history, be it from memory or from another provider, as one that a wire can send."""
+"""Adapt a history, from memory or from another provider, to what a wire format accepts."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -28,7 +28,7 @@ _NOT_SHOWN = TextPart(text="\n[This message had an image of a type that you cann
 
 
 def prepare(request: ModelRequest, wire: Wire) -> ModelRequest:
-    """Afterwards each call is followed by its result, and every `native` is this model's own."""
+    """Put each tool call's result after it, and drop other models' `native` content."""
     messages = list(_paired(request, wire.name))
     if not wire.images_in_results and request.tool_images:
         messages = list(_with_images_after_results(messages))
@@ -38,7 +38,10 @@ def prepare(request: ModelRequest, wire: Wire) -> ModelRequest:
 
 
 def without_old_images_of_other_types(request: ModelRequest, wire: Wire) -> ModelRequest:
-    """Refusing one would fail every later turn, and nobody can send an earlier message again."""
+    """Drop the images of earlier messages that this wire format cannot take.
+
+    Refusing one would fail every later turn, and nobody can send an earlier message again.
+    """
     if all(image.media_type in wire.image_types for image in request.images):
         return request
     messages = list(request.messages)
@@ -55,7 +58,7 @@ def without_old_images_of_other_types(request: ModelRequest, wire: Wire) -> Mode
 
 
 def short_id(id: str) -> str:
-    """The same on every request, which a provider's cache and signatures depend on."""
+    """Shorten a call's id, the same way each time, as caches and signatures depend on it."""
     return sha256(id.encode()).hexdigest()[:9]
 
 
@@ -105,7 +108,7 @@ def _with_results(
 
 
 def _with_images_after_results(messages: list[ChatMessage]) -> Iterator[ChatMessage]:
-    """Nothing may come between the results of one reply's calls."""
+    """Move tools' images to a user's message, after all the results of one reply's calls."""
     for _, group in groupby(messages, lambda message: message.role == "tool"):
         parts: list[TextPart | ImagePart] = []
         for message in group:
@@ -118,7 +121,7 @@ def _with_images_after_results(messages: list[ChatMessage]) -> Iterator[ChatMess
 
 
 def _alternating(messages: list[ChatMessage]) -> list[ChatMessage]:
-    """The user speaks first and last, and neither side twice in a row."""
+    """Make the user speak first and last, and neither side twice in a row."""
     turns: list[ChatMessage] = []
     for message in messages:
         last = turns[-1] if turns else None

@@ -1,4 +1,4 @@
-"""The tools that OpenAI runs within a response, and the images that come of them."""
+"""Read the calls of the tools that OpenAI runs within a response, and the images they make."""
 
 from base64 import b64decode
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -34,14 +34,14 @@ def read_image(encoded: Json) -> tuple[str, bytes]:
 
 
 @dataclass(frozen=True)
-class Performed:
+class HostedResult:
     kind: str
     input: Json
     result: Json
     image: tuple[str, bytes] | None = None
 
     @classmethod
-    def of(cls, item: dict[str, Json], image: Json) -> "Performed":
+    def of(cls, item: dict[str, Json], image: Json) -> "HostedResult":
         kind, input, result = item["type"].removesuffix("_call"), dict[str, Json](), {}
         if item["type"] == SEARCH:
             input = dict(json_fields.mapping(item.get("action")))
@@ -58,11 +58,11 @@ class Performed:
 
 
 async def as_calls(
-    performed: Sequence[Performed], offered: Sequence[HostedTool], save: Save | None
+    hosted_results: Sequence[HostedResult], offered: Sequence[HostedTool], save: Save | None
 ) -> tuple[HostedCall, ...]:
-    """A call of a tool that was not offered, as a proxy may add, is left out."""
+    """Convert hosted results and store their images. Those of tools not offered are dropped."""
     names, calls = {tool.kind: tool.name for tool in offered}, []
-    for each in performed:
+    for each in hosted_results:
         if each.kind in names:
             files = (await save(*each.image),) if each.image and save else ()
             output = Output.of(each.result).model_copy(update={"files": files})
@@ -71,7 +71,7 @@ async def as_calls(
 
 
 def citations(message: dict[str, Json]) -> Iterator[tuple[str, str]]:
-    """Titles and addresses."""
+    """Yield the title and address of each source that a message cites."""
     for part in json_fields.mappings(message.get("content")):
         for note in json_fields.mappings(part.get("annotations")):
             url = json_fields.text(note.get("url"))
@@ -79,8 +79,8 @@ def citations(message: dict[str, Json]) -> Iterator[tuple[str, str]]:
                 yield json_fields.text(note.get("title")) or url, url
 
 
-def recounted(item: dict[str, Json]) -> dict[str, Json]:
-    """An image's item is taken back only if the provider stored it, so words stand in for it."""
+def image_call_as_text(item: dict[str, Json]) -> dict[str, Json]:
+    """Describe an image call in words, as a provider takes back only items that it stored."""
     done = item.get("status") != "failed"
     outcome = (
         "I generated an image, which the user has" if done else "I failed to generate an image"

@@ -1,13 +1,15 @@
-"""OpenAI's Images API, which other servers imitate."""
+"""Generate an image with OpenAI's Images API, which other servers imitate."""
 
 from sabar.contracts.limits import Limits
 from sabar.contracts.transcript import Usage
 from sabar_model_gateway.providers import faults, hosted_tools, json_fields
 from sabar_model_gateway.providers.endpoint import Endpoint
-from sabar_model_gateway.providers.wire import Object
+from sabar_model_gateway.providers.wire import JsonObject
 
 
-async def draw(endpoint: Endpoint, body: Object, limits: Limits) -> tuple[tuple[str, bytes], Usage]:
+async def draw(
+    endpoint: Endpoint, body: JsonObject, limits: Limits
+) -> tuple[tuple[str, bytes], Usage]:
     if endpoint.connection.provider == "openai":
         reply = await _post(endpoint, body, limits)
     else:
@@ -26,7 +28,7 @@ async def draw(endpoint: Endpoint, body: Object, limits: Limits) -> tuple[tuple[
     return hosted_tools.read_image(first.get("b64_json")), Usage(**counts)
 
 
-async def _post(endpoint: Endpoint, body: Object, limits: Limits) -> Object:
+async def _post(endpoint: Endpoint, body: JsonObject, limits: Limits) -> JsonObject:
     refusal = limits.exceeded("max_file_bytes", "The image")
     most = limits.max_file_bytes * 4 // 3
     return await endpoint.post(f"{endpoint.base_url}/images/generations", body, most, refusal)

@@ -1,4 +1,4 @@
-"""Fields of a provider's JSON. Servers send null, or another type, for what they lack."""
+"""Read a provider's JSON leniently: servers send null, or another type, for what they lack."""
 
 from sabar.contracts.base import Json
 

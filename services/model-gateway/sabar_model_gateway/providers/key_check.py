@@ -10,20 +10,20 @@ from sabar.contracts.limits import Limits
 from sabar.runtime.messaging.connection_checks import with_wrong_secret
 from sabar_model_gateway.providers.endpoint import Endpoint, next_chunk
 from sabar_model_gateway.providers.faults import Fault
-from sabar_model_gateway.providers.model_metadata import Listing
+from sabar_model_gateway.providers.model_metadata import ModelLister
 
 _PROBE_SECONDS = 3
 _PAST_AUTHENTICATION = ("provider_rejected", "model_not_found", "provider_quota")
 
 
 async def is_key_accepted(endpoint: Endpoint, limits: Limits) -> bool:
-    """For a link whose list has been read. False if nothing tells its key from a wrong one.
+    """True if the key passes where a wrong one is refused. Call it once the list was read.
 
     Raises the provider's refusal if calls need a key and this one, or none, will not do.
     """
     has_key = bool(endpoint.credentials.secret)
     wrong = replace(endpoint, credentials=with_wrong_secret(endpoint.credentials))
-    if has_key and _is_refusal(await _fault_of(Listing(wrong, limits).read)):
+    if has_key and _is_refusal(await _fault_of(ModelLister(wrong, limits).read)):
         return True
     own = await _fault_of(lambda: _empty_call(endpoint))
     if own and _is_refusal(own):
@@ -34,7 +34,7 @@ async def is_key_accepted(endpoint: Endpoint, limits: Limits) -> bool:
 
 
 async def _empty_call(endpoint: Endpoint) -> None:
-    """With no message, it is invalid, so no model runs. Servers check the key first."""
+    """Send a call with no message. Servers check the key first, and no model runs."""
     async with aclosing(endpoint.send(endpoint.wire.url(endpoint.base_url, "none"), {})) as chunks:
         await next_chunk(chunks)
 

@@ -1,4 +1,4 @@
-"""A provider's list of models, with what its metadata says that each can do."""
+"""Fetch a provider's list of models, with what its metadata says that each can do."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -13,7 +13,7 @@ from sabar.contracts.models import MAX_MODEL_NAME, Capabilities, ListedModel, Su
 from sabar_model_gateway.providers import faults, json_fields
 from sabar_model_gateway.providers.endpoint import Endpoint, next_chunk
 from sabar_model_gateway.providers.visible_text import VisibleText
-from sabar_model_gateway.providers.wire import Object
+from sabar_model_gateway.providers.wire import JsonObject
 from sabar_model_gateway.providers.wires import anthropic, gemini, ollama
 
 _MOST_PAGES = 200
@@ -21,14 +21,14 @@ _SHOWN_AT_ONCE = 8
 _LONGEST_LABEL = 200
 
 
-class Listing:
+class ModelLister:
     def __init__(self, endpoint: Endpoint, limits: Limits) -> None:
         self._endpoint = endpoint
         self._limits = limits
         self._size = 0
 
     async def read(self) -> list[ListedModel]:
-        """Sorted by id."""
+        """Return the models, sorted by id."""
         readers = {"anthropic": self._anthropic, "gemini": self._gemini, "ollama": self._ollama}
         listed = [model async for model in readers.get(self._endpoint.wire.name, self._openai)()]
         by_id = {model.id: model for model in listed if 0 < len(model.id) <= MAX_MODEL_NAME}
@@ -78,7 +78,7 @@ class Listing:
                     capabilities = Capabilities(tools=tools, images=images)
                     yield self._model(tag.get("name"), None, capabilities)
 
-    async def _abilities(self, root: str, tag: Object) -> Json:
+    async def _abilities(self, root: str, tag: JsonObject) -> Json:
         try:
             shown = await self._fetch(f"{root}/show", {"model": tag.get("name")})
         except faults.Fault:
@@ -86,8 +86,13 @@ class Listing:
         return json_fields.mapping(shown).get("capabilities")
 
     async def _items(
-        self, url: str, query: Object, field: str, parameter: str, after: Callable[[Object], Json]
-    ) -> AsyncIterator[Object]:
+        self,
+        url: str,
+        query: JsonObject,
+        field: str,
+        parameter: str,
+        after: Callable[[JsonObject], Json],
+    ) -> AsyncIterator[JsonObject]:
         cursors: set[str] = set()
         while len(cursors) < _MOST_PAGES:
             page = await self._fetch(f"{url}?{urlencode(query)}" if query else url)
@@ -105,7 +110,7 @@ class Listing:
             query = query | {parameter: cursor}
         raise faults.bad_reply(f"the list of models goes on for more than {_MOST_PAGES} pages")
 
-    async def _fetch(self, url: str, body: Object | None = None) -> Json:
+    async def _fetch(self, url: str, body: JsonObject | None = None) -> Json:
         content = bytearray()
         async with aclosing(self._endpoint.send(url, body)) as chunks:
             while chunk := await next_chunk(chunks):
@@ -125,12 +130,12 @@ class Listing:
         return ListedModel(id=clean(json_fields.text(id)), label=label, capabilities=capabilities)
 
 
-def _last_id(page: Object) -> Json:
+def _last_id(page: JsonObject) -> Json:
     last = json_fields.mappings(page.get("data"))[-1:]
     return page.get("has_more") and (page.get("last_id") or (last and last[0].get("id")))
 
 
-def _next_token(page: Object) -> Json:
+def _next_token(page: JsonObject) -> Json:
     return page.get("nextPageToken")
 
 

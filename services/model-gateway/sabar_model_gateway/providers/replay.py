@@ -1,4 +1,4 @@
-"""Sending a model's earlier replies back in a form that its provider accepts."""
+"""Send a model's earlier replies back in a form that its provider accepts."""
 
 import re
 
@@ -22,7 +22,7 @@ def as_native(content: Json, wire: str, request: ModelRequest) -> Native | None:
 
 
 def is_own(native: Native, wire: str, choice: ModelChoice) -> bool:
-    """Reasoning goes back only to where it came from: others cannot decrypt it, or refuse it."""
+    """True if this model made the reasoning. Others cannot decrypt it, or refuse it."""
     data = json_fields.mapping(native.data)
     origin = native.wire, data.get("connection"), data.get("model")
     return origin == (wire, choice.connection, choice.model)
@@ -33,7 +33,7 @@ def native_content(message: AssistantMessage) -> Json:
 
 
 def tool_name(name: str) -> str:
-    """A model can make up a name that its own provider refuses to read."""
+    """Make a tool's name valid. A model can invent one that its own provider refuses."""
     name = _NOT_IN_A_NAME.sub("_", name) or "unnamed"
     return (name if name[0].isalpha() or name[0] == "_" else f"_{name}")[:64]
 
@@ -46,5 +46,5 @@ def is_object(arguments: str) -> bool:
 
 
 def arguments_json(arguments: str) -> str:
-    """Broken arguments go back as none, since many servers parse them. The result says why."""
+    """Return a call's arguments, or `{}` for broken ones, since many servers parse them."""
     return arguments if is_object(arguments) else "{}"

@@ -1,4 +1,4 @@
-"""A reply while it is being read, whatever its wire."""
+"""Build a reply from the pieces that a wire format's reader finds, without secrets."""
 
 import json
 from secrets import token_hex
@@ -41,7 +41,7 @@ class ReplyBuilder:
         text: AnswerText,
     ) -> None:
         self.stop: Literal["end", "length", "refusal"] = "end"
-        self.performed: list[hosted_tools.Performed] = []
+        self.hosted_results: list[hosted_tools.HostedResult] = []
         self.stated_cost: float | None = None
         self._credentials = credentials
         self._citations: list[Citation] = []
@@ -54,36 +54,36 @@ class ReplyBuilder:
         self._is_final = False
         self._calls: dict[str, ToolCallPart] = {}
         self._usage = Usage()
-        self._said = self._kept = 0
+        self._text_size = self._other_size = 0
 
-    def say(self, piece: str) -> None:
+    def add_text(self, piece: str) -> None:
         if piece:
-            self._said += len(piece)
-            self.check_size(self._said)
+            self._text_size += len(piece)
+            self.check_size(self._text_size)
             if shown := self._visible.add(piece):
                 if self._visible.had_think_block:
-                    self._text.reasoned_apart()
+                    self._text.note_separate_reasoning()
                 self._text.add(shown)
 
     @property
     def has_text(self) -> bool:
-        return self._said > 0
+        return self._text_size > 0
 
-    def reasoned(self) -> None:
+    def note_separate_reasoning(self) -> None:
         """Note that the model's reasoning comes apart from its text."""
-        self._text.reasoned_apart()
+        self._text.note_separate_reasoning()
 
-    def correct(self, text: str) -> None:
+    def replace_text(self, text: str) -> None:
         """Make this the answer, in place of what was said."""
         visible = VisibleText(self._credentials)
         self._corrected = visible.add(text) + visible.rest()
 
-    def refuse(self, piece: str) -> None:
+    def add_refusal(self, piece: str) -> None:
         if piece:
             self.stop = "refusal"
-            self.say(piece)
+            self.add_text(piece)
 
-    def call(self, id: Json, name: Json, arguments: Json) -> ToolCallPart:
+    def add_tool_call(self, id: Json, name: Json, arguments: Json) -> ToolCallPart:
         clean = self._visible.clean
         id = clean(json_fields.text(id))
         if not id or id in self._calls:
@@ -93,17 +93,19 @@ class ReplyBuilder:
         )
         return self._calls[id]
 
-    def perform(self, item: dict[str, Json]) -> None:
-        """A hosted tool's call. Its image is taken out of the item."""
+    def add_hosted_call(self, item: dict[str, Json]) -> None:
+        """Add a hosted tool's call, and take its image out of the item."""
         image = item.pop("result", None)
         check_value(item, self._limits, self._subject)
-        self.performed.append(hosted_tools.Performed.of(self._cleaned(item), image))
+        self.hosted_results.append(hosted_tools.HostedResult.of(self._cleaned(item), image))
 
-    def cite(self, message: dict[str, Json]) -> None:
+    def add_citations(self, message: dict[str, Json]) -> None:
         for title, url in hosted_tools.citations(message):
             self._citations.append(Citation(title=self._cleaned(title), url=self._cleaned(url)))
 
-    def used(self, input: Json, output: Json, cached: Json = 0, cache_written: Json = 0) -> None:
+    def set_usage(
+        self, input: Json, output: Json, cached: Json = 0, cache_written: Json = 0
+    ) -> None:
         input = json_fields.count(input)
         cached = min(json_fields.count(cached), input)
         self._usage = Usage(
@@ -113,22 +115,22 @@ class ReplyBuilder:
             output_tokens=json_fields.count(output),
         )
 
-    def keep(self, value: Json) -> None:
+    def count_size(self, value: Json) -> None:
         """Count what a reader holds besides text, so that an endless stream ends early."""
-        self._kept += len(str(value))
-        self.check_size(self._kept)
+        self._other_size += len(str(value))
+        self.check_size(self._other_size)
 
     def check_size(self, size: int) -> None:
         if size > self._limits.max_value_bytes:
             raise self._limits.exceeded("max_value_bytes", self._subject)
 
     def take_text(self) -> str:
-        """The text that is new since the last time. One that will be rewritten waits."""
+        """Return the text that is new since the last time, unless it will be rewritten."""
         if self._answer.rewrites and not self._is_final:
             return ""
         return self._text.take()
 
-    def reply(self, native: Native | None, hosted_calls: tuple[HostedCall, ...] = ()) -> ModelReply:
+    def build(self, native: Native | None, hosted_calls: tuple[HostedCall, ...] = ()) -> ModelReply:
         self._text.add(self._visible.rest())
         text = self._text.finish(has_calls=bool(self._calls), truncated=self.stop == "length")
         text = text if self._corrected is None else self._corrected

@@ -32,7 +32,7 @@ _STRICT_ENUM_VALUES = 500
 
 
 def portable(schema: Schema) -> Schema:
-    """With the plain object at the root, and the `items` on arrays, that OpenAI insists on."""
+    """Give a schema the plain object at its root, and the arrays' `items`, that OpenAI needs."""
     root = target(schema, schema) | schema
     properties: Schema = {}
     for keyword in _BRANCHES:
@@ -49,7 +49,7 @@ def is_plain(schema: Schema) -> bool:
 
 
 def inlined(schema: Schema) -> Schema:
-    """For servers that drop `$ref`, `const`, `oneOf` and `allOf` before the model sees them."""
+    """Expand `$ref`, `const`, `oneOf` and `allOf`, which some servers drop."""
     return spelled_out(schema, portable(schema))
 
 

@@ -157,7 +157,7 @@ def _enumeration(literals: list[Json]) -> Schema:
 
 
 def restore(value: Json, schema: Schema, adapted: Adapted) -> Json:
-    """An answer that ignored the adapted schema is left as it is, for the engine to judge."""
+    """Turn an answer back into the author's shape. One that ignored the schema is left alone."""
     if adapted.wrapped and isinstance(value, dict) and value.keys() == {WRAPPER}:
         value = value[WRAPPER]
     return _without_nulls(value, schema, schema) if adapted.nulled else value

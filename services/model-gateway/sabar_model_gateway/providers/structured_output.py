@@ -1,4 +1,4 @@
-"""Asking for a JSON answer: by the provider's own constraint where it can, else in words."""
+"""Ask for a JSON answer: by the provider's own constraint where it can, else in the prompt."""
 
 from dataclasses import dataclass
 
@@ -25,6 +25,8 @@ OPENAI = Dialect(
 
 @dataclass(frozen=True)
 class AnswerFormat:
+    """How a request asks for JSON, and how to turn the answer back into the author's shape."""
+
     schema: Schema | None = None
     """For the provider's own parameter."""
     withheld: bool = False

@@ -1,4 +1,4 @@
-"""The part of a model's text that may be shown, decided as the pieces arrive."""
+"""Filter a model's text as it streams, so that no reasoning or secret is shown."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""What a wire format supplies."""
+"""The interface of a wire format. The formats themselves are in `wires/`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -14,27 +14,27 @@ from sabar_model_gateway.providers.strict_schemas import Dialect
 from sabar_model_gateway.providers.structured_output import AnswerFormat
 from sabar_model_gateway.providers.transports import TransportName
 
-Object = dict[str, Json]
+JsonObject = dict[str, Json]
 
 
 class Reader(ABC):
     """Reads one reply. A server that ignores `stream` sends it as a single event."""
 
-    def __init__(self, draft: ReplyBuilder, body: Object) -> None:
-        self.draft = draft
+    def __init__(self, builder: ReplyBuilder, body: JsonObject) -> None:
+        self.builder = builder
         self.body = body
         """What was sent."""
         self.recognised = False
         """Some event was of this wire, so a reply that stops early is an outage."""
-        self.whole = False
+        self.finished = False
         """The provider has said that the model is finished."""
         self.closed = False
         """No event of interest can follow."""
 
     @abstractmethod
-    def read(self, event: Object) -> None: ...
+    def read(self, event: JsonObject) -> None: ...
 
-    def sequel(self) -> Object | None:
+    def continuation(self) -> JsonObject | None:
         """What to send next, if the provider paused the reply. Its events are read here too."""
         return None
 
@@ -53,12 +53,14 @@ def _bearer(credentials: Credentials, _: ModelChoice | None) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Wire:
+    """How one wire format writes a request and reads its reply."""
+
     name: str
     transport: TransportName
     url: Callable[[str, str], str]
     """The endpoint, from a connection's address and a model's name."""
-    body: Callable[[ModelRequest, AnswerFormat], Object]
-    reader: Callable[[ReplyBuilder, Object], Reader]
+    body: Callable[[ModelRequest, AnswerFormat], JsonObject]
+    reader: Callable[[ReplyBuilder, JsonObject], Reader]
     dialect: Dialect
     image_types: tuple[str, ...] = ("image/png", "image/jpeg", "image/webp", "image/gif")
     alternates: bool = False
@@ -80,5 +82,5 @@ def data_url(image: ImagePart) -> str:
     return f"data:{image.media_type};base64,{image.data}"
 
 
-def only_set(**settings: Json) -> Object:
+def only_set(**settings: Json) -> JsonObject:
     return {name: value for name, value in settings.items() if value is not None}

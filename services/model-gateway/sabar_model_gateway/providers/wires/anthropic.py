@@ -22,7 +22,7 @@ from sabar_model_gateway.providers.reply_builder import ReplyBuilder, arguments_
 from sabar_model_gateway.providers.rules import Rule, without
 from sabar_model_gateway.providers.strict_schemas import Dialect
 from sabar_model_gateway.providers.structured_output import AnswerFormat
-from sabar_model_gateway.providers.wire import Object, Reader, Wire, only_set, without_suffix
+from sabar_model_gateway.providers.wire import JsonObject, Reader, Wire, only_set, without_suffix
 
 NAME = "anthropic"
 
@@ -45,7 +45,7 @@ def _headers(credentials: Credentials, choice: ModelChoice | None) -> dict[str, 
     return credentials.headers | {"anthropic-version": version}
 
 
-def _is_simple_enough(schema: Object) -> bool:
+def _is_simple_enough(schema: JsonObject) -> bool:
     optional = unions = 0
     # Inlined, as a definition counts each time that it is used.
     for node, _ in schemas.walk(schemas.inlined(schema)):
@@ -54,7 +54,7 @@ def _is_simple_enough(schema: Object) -> bool:
     return optional <= _MOST_OPTIONAL and unions <= _MOST_UNIONS
 
 
-def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
+def _body(request: ModelRequest, answer: AnswerFormat) -> JsonObject:
     choice = request.choice
     wanted = answer.schema and {"type": "json_schema", "schema": answer.schema}
     body = only_set(
@@ -67,21 +67,21 @@ def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
         top_p=choice.top_p,
         output_config=only_set(effort=choice.reasoning, format=wanted) or None,
     )
-    messages: list[Object] = []
+    messages: list[JsonObject] = []
     body["messages"] = messages
     prefix = _Prefix(body)
     for message in request.messages:
         if isinstance(message, AssistantMessage):
-            messages.append({"role": "assistant", "content": _said(message, prefix)})
+            messages.append({"role": "assistant", "content": _assistant_blocks(message, prefix)})
         elif messages and messages[-1]["role"] == "user":
-            messages[-1]["content"] += _told(message)
+            messages[-1]["content"] += _user_blocks(message)
         else:
-            messages.append({"role": "user", "content": [*_told(message)]})
+            messages.append({"role": "user", "content": [*_user_blocks(message)]})
     return body
 
 
-def _with_thinking_budget(body: Object) -> Object:
-    """Models such as Haiku 4.5 take a number of tokens to think in place of an effort."""
+def _with_thinking_budget(body: JsonObject) -> JsonObject:
+    """Replace the effort by a number of thinking tokens, for models such as Haiku 4.5."""
     config, least = body.get("output_config", {}), _BUDGETS["low"]
     samples = body.get("temperature", 1) != 1 or body.get("top_p", 1) < 0.95
     if "effort" not in config or samples or body["max_tokens"] <= least:
@@ -103,7 +103,7 @@ _NO_EFFORT = Rule(
 )
 
 
-def _tools(request: ModelRequest) -> Object:
+def _tools(request: ModelRequest) -> JsonObject:
     specs = [(tool.name, tool.description, tool.parameters) for tool in request.tools]
     if not specs:
         # A request that holds calls has to declare tools.
@@ -115,7 +115,7 @@ def _tools(request: ModelRequest) -> Object:
         for name, description, parameters in specs
     ]
     # The tools stay when none may be called, as thinking is bound to them.
-    choice: Object = {"type": "none"}
+    choice: JsonObject = {"type": "none"}
     if request.tools and not request.answer_only:
         choice = {"type": "auto", "disable_parallel_tool_use": True}
     return {"tools": tools, "tool_choice": choice} if tools else {}
@@ -124,7 +124,7 @@ def _tools(request: ModelRequest) -> Object:
 class _Prefix:
     """A digest of what a body holds so far. Thinking is refused after any change to that."""
 
-    def __init__(self, body: Object) -> None:
+    def __init__(self, body: JsonObject) -> None:
         self._messages = body["messages"]
         self._hash = sha256(to_json([body.get("system"), body.get("tools")]))
         self._hashed = 0
@@ -136,7 +136,7 @@ class _Prefix:
         return self._hash.hexdigest()[:16]
 
 
-def _said(message: AssistantMessage, prefix: _Prefix) -> list[Object]:
+def _assistant_blocks(message: AssistantMessage, prefix: _Prefix) -> list[JsonObject]:
     native = replay.native_content(message)
     if native and native["after"] == prefix.digest():
         return list(native["blocks"])
@@ -144,12 +144,12 @@ def _said(message: AssistantMessage, prefix: _Prefix) -> list[Object]:
     return [*text, *map(_call_block, message.tool_calls)]
 
 
-def _call_block(call: ToolCallPart) -> Object:
+def _call_block(call: ToolCallPart) -> JsonObject:
     name, arguments = replay.tool_name(call.name), from_json(replay.arguments_json(call.arguments))
     return {"type": "tool_use", "id": call.id, "name": name, "input": arguments}
 
 
-def _told(message: UserMessage | ToolMessage) -> Iterator[Object]:
+def _user_blocks(message: UserMessage | ToolMessage) -> Iterator[JsonObject]:
     if isinstance(message, UserMessage):
         yield from map(_part, message.parts)
     else:
@@ -159,7 +159,7 @@ def _told(message: UserMessage | ToolMessage) -> Iterator[Object]:
         yield result | only_set(content=content, is_error=message.is_error or None)
 
 
-def _part(part: TextPart | ImagePart) -> Object:
+def _part(part: TextPart | ImagePart) -> JsonObject:
     if isinstance(part, TextPart):
         return {"type": "text", "text": part.text}
     source = {"type": "base64", "media_type": part.media_type, "data": part.data}
@@ -167,15 +167,15 @@ def _part(part: TextPart | ImagePart) -> Object:
 
 
 class _Reader(Reader):
-    def __init__(self, draft: ReplyBuilder, body: Object) -> None:
-        super().__init__(draft, body)
-        self._blocks: list[Object] = []
-        self._open: dict[int, tuple[Object, dict[str, list[str]]]] = {}
+    def __init__(self, builder: ReplyBuilder, body: JsonObject) -> None:
+        super().__init__(builder, body)
+        self._blocks: list[JsonObject] = []
+        self._open: dict[int, tuple[JsonObject, dict[str, list[str]]]] = {}
         self._usage: list[dict[str, int]] = [{}]
         """One for each request, as a paused turn takes several."""
         self._reason = ""
 
-    def read(self, event: Object) -> None:
+    def read(self, event: JsonObject) -> None:
         kind, index = json_fields.text(event.get("type")), json_fields.count(event.get("index"))
         self.recognised |= kind.startswith(("message", "content_block"))
         if kind == "message_start":
@@ -195,20 +195,20 @@ class _Reader(Reader):
             self._count(event)
             self._end(event)
 
-    def _start(self, index: int, block: Object) -> None:
+    def _start(self, index: int, block: JsonObject) -> None:
         self._close(index)
-        self.draft.keep(block)
+        self.builder.count_size(block)
         self._blocks.append(block)
         self._open[index] = block, {}
         if block.get("type") == "text":
-            self.draft.say(json_fields.text(block.get("text")))
+            self.builder.add_text(json_fields.text(block.get("text")))
         elif block.get("type") == "thinking":
-            self.draft.reasoned()
+            self.builder.note_separate_reasoning()
 
-    def _add(self, pieces: dict[str, list[str]], delta: Object) -> None:
+    def _add(self, pieces: dict[str, list[str]], delta: JsonObject) -> None:
         for field in _DELTAS:
             if piece := json_fields.text(delta.get(field)):
-                (self.draft.say if field == "text" else self.draft.keep)(piece)
+                (self.builder.add_text if field == "text" else self.builder.count_size)(piece)
                 pieces.setdefault(field, []).append(piece)
 
     def _close(self, index: int) -> None:
@@ -219,32 +219,32 @@ class _Reader(Reader):
             is_call = block.get("type") == "tool_use"
             block["input"] = arguments if is_call else from_json(replay.arguments_json(arguments))
 
-    def _count(self, holder: Object) -> None:
+    def _count(self, holder: JsonObject) -> None:
         usage = json_fields.mapping(holder.get("usage"))
         self._usage[-1] |= {
             name: json_fields.count(usage[name]) for name in _USAGE if usage.get(name)
         }
         fresh, written, read, out = (sum(u.get(name, 0) for u in self._usage) for name in _USAGE)
-        self.draft.used(fresh + written + read, out, read, written)
+        self.builder.set_usage(fresh + written + read, out, read, written)
 
-    def _end(self, delta: Object) -> None:
+    def _end(self, delta: JsonObject) -> None:
         if not (reason := json_fields.text(delta.get("stop_reason"))):
             return
-        self._reason, self.whole = reason, True
+        self._reason, self.finished = reason, True
         for index in list(self._open):
             self._close(index)
         if reason in ("max_tokens", "model_context_window_exceeded"):
-            self.draft.stop = "length"
+            self.builder.stop = "length"
         elif reason == "refusal":
-            self.draft.stop = "refusal"
+            self.builder.stop = "refusal"
             if not any(block.get("text") for block in self._blocks):
                 details = json_fields.mapping(delta.get("stop_details"))
-                self.draft.say(json_fields.text(details.get("explanation")))
+                self.builder.add_text(json_fields.text(details.get("explanation")))
 
-    def sequel(self) -> Object | None:
+    def continuation(self) -> JsonObject | None:
         if self._reason != "pause_turn":
             return None
-        self._reason, self.whole, self.closed = "", False, False
+        self._reason, self.finished, self.closed = "", False, False
         self._usage.append({})
         so_far = {"role": "assistant", "content": self._replayable()}
         return self.body | {"messages": [*self.body["messages"], so_far]}
@@ -256,14 +256,16 @@ class _Reader(Reader):
         for block in self._blocks:
             if block.get("type") == "tool_use":
                 arguments = arguments_text(block.get("input"))
-                block |= _call_block(self.draft.call(block.get("id"), block.get("name"), arguments))
+                block |= _call_block(
+                    self.builder.add_tool_call(block.get("id"), block.get("name"), arguments)
+                )
         blocks = self._replayable()
         if all(block.get("type") in ("text", "tool_use") for block in blocks):
             return None
         return {"after": _Prefix(self.body).digest(), "blocks": blocks}
 
-    def _replayable(self) -> list[Object]:
-        """Without blank text, which Anthropic sends but does not take."""
+    def _replayable(self) -> list[JsonObject]:
+        """Return the reply's blocks without blank text, which Anthropic sends but does not take."""
         return [
             block
             for block in self._blocks

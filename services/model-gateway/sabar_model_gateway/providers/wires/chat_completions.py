@@ -24,7 +24,7 @@ from sabar_model_gateway.providers import (
 from sabar_model_gateway.providers.events import DONE
 from sabar_model_gateway.providers.reply_builder import ReplyBuilder, arguments_text
 from sabar_model_gateway.providers.structured_output import AnswerFormat
-from sabar_model_gateway.providers.wire import Object, Reader, Wire, data_url, only_set
+from sabar_model_gateway.providers.wire import JsonObject, Reader, Wire, data_url, only_set
 from sabar_model_gateway.providers.wires import chat_rules, openai_usage
 from sabar_model_gateway.providers.wires.failed_calls import attempted_call
 from sabar_model_gateway.providers.wires.reasoning_details import ReasoningDetails
@@ -34,7 +34,7 @@ NAME = "chat_completions"
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 
-def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
+def _body(request: ModelRequest, answer: AnswerFormat) -> JsonObject:
     choice = request.choice
     system = [{"role": "system", "content": request.instructions}] if request.instructions else []
     body = only_set(
@@ -56,13 +56,13 @@ def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
     return body
 
 
-def _tool(tool: ToolSpec) -> Object:
+def _tool(tool: ToolSpec) -> JsonObject:
     parameters = schemas.portable(tool.parameters)
     function = {"name": tool.name, "description": tool.description, "parameters": parameters}
     return {"type": "function", "function": function}
 
 
-def _message(message: ChatMessage) -> Object:
+def _message(message: ChatMessage) -> JsonObject:
     if isinstance(message, ToolMessage):
         return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
     if not isinstance(message, AssistantMessage):
@@ -89,7 +89,7 @@ def _message(message: ChatMessage) -> Object:
     )
 
 
-def _part(part: TextPart | ImagePart) -> Object:
+def _part(part: TextPart | ImagePart) -> JsonObject:
     if isinstance(part, TextPart):
         return {"type": "text", "text": part.text}
     return {"type": "image_url", "image_url": {"url": data_url(part)}}
@@ -104,7 +104,10 @@ class _Call:
     """Where Gemini puts the signature that it wants back."""
 
     def is_followed_by(self, id: str, name: str, arguments: str) -> bool:
-        """Some servers give every call the same index, or none; others repeat the id and name."""
+        """True if a fragment begins another call.
+
+        Some servers give every call the same index, or none; others repeat the id and name.
+        """
         if not (name and self.name):
             return False
         if id and self.id and id != self.id:
@@ -113,22 +116,22 @@ class _Call:
 
 
 class _Reader(Reader):
-    def __init__(self, draft: ReplyBuilder, body: Object) -> None:
-        super().__init__(draft, body)
+    def __init__(self, builder: ReplyBuilder, body: JsonObject) -> None:
+        super().__init__(builder, body)
         self._began = False
         self._calls: list[_Call] = []
         self._by_index: dict[int, _Call] = {}
         self._reasoning: defaultdict[str, list[str]] = defaultdict(list)
-        self._details = ReasoningDetails(draft)
+        self._details = ReasoningDetails(builder)
 
-    def read(self, event: Object) -> None:
+    def read(self, event: JsonObject) -> None:
         if event is DONE:
-            self.whole, self.closed = self._began, True
+            self.finished, self.closed = self._began, True
             return
         self.recognised |= "choices" in event
         if usage := event.get("usage") or json_fields.mapping(event.get("x_groq")).get("usage"):
             openai_usage.read(
-                json_fields.mapping(usage), self.draft, "prompt_tokens", "completion_tokens"
+                json_fields.mapping(usage), self.builder, "prompt_tokens", "completion_tokens"
             )
         for choice in json_fields.mappings(event.get("choices"))[:1]:
             self._began = True
@@ -136,57 +139,57 @@ class _Reader(Reader):
                 self._read_delta(json_fields.mapping(delta))
             elif event.get("object") != "chat.completion.chunk" and "message" in choice:
                 self._read_delta(json_fields.mapping(choice["message"]), is_fragment=False)
-                self.whole = True
+                self.finished = True
             if reason := choice.get("finish_reason"):
                 self._end(reason, choice)
 
-    def _end(self, reason: Json, choice: Object) -> None:
+    def _end(self, reason: Json, choice: JsonObject) -> None:
         if reason in ("error", "abort", "insufficient_system_resource"):
             raise faults.from_event(choice.get("error"))
-        self.whole = True
+        self.finished = True
         if reason in ("length", "model_length"):
-            self.draft.stop = "length"
+            self.builder.stop = "length"
         elif reason == "content_filter":
-            self.draft.stop = "refusal"
+            self.builder.stop = "refusal"
 
-    def _read_delta(self, delta: Object, *, is_fragment: bool = True) -> None:
+    def _read_delta(self, delta: JsonObject, *, is_fragment: bool = True) -> None:
         content = delta.get("content")
         if isinstance(content, list):
             if any(part.get("type") == "thinking" for part in json_fields.mappings(content)):
-                self.draft.reasoned()
+                self.builder.note_separate_reasoning()
             parts = (part for part in json_fields.mappings(content) if part.get("type") == "text")
             content = "".join(json_fields.text(part.get("text")) for part in parts)
         for name in _REASONING_FIELDS:
             if piece := json_fields.text(delta.get(name)):
-                self.draft.keep(piece)
-                self.draft.reasoned()
+                self.builder.count_size(piece)
+                self.builder.note_separate_reasoning()
                 self._reasoning[name].append(piece)
         for detail in json_fields.mappings(delta.get("reasoning_details")):
             self._details.add(detail, is_fragment=is_fragment)
-        self.draft.say(json_fields.text(content))
-        self.draft.refuse(json_fields.text(delta.get("refusal")))
+        self.builder.add_text(json_fields.text(content))
+        self.builder.add_refusal(json_fields.text(delta.get("refusal")))
         for fragment in json_fields.mappings(delta.get("tool_calls")):
             self._read_call(fragment)
 
-    def _read_call(self, fragment: Object) -> None:
+    def _read_call(self, fragment: JsonObject) -> None:
         function = json_fields.mapping(fragment.get("function"))
         id, name = json_fields.text(fragment.get("id")), json_fields.text(function.get("name"))
         arguments = arguments_text(function.get("arguments"))
         index = json_fields.count(fragment.get("index"))
         call = self._by_index.get(index)
         if call is None or call.is_followed_by(id, name, arguments):
-            self.draft.keep(fragment)
+            self.builder.count_size(fragment)
             call = self._by_index[index] = _Call()
             self._calls.append(call)
         else:
-            self.draft.keep(arguments)
+            self.builder.count_size(arguments)
         call.id, call.name = call.id or id, call.name or name
         call.extra_content = call.extra_content or fragment.get("extra_content")
         if arguments:
             call.arguments.append(arguments)
 
     def recover(self, fault: faults.Fault) -> bool:
-        """Groq checks calls and JSON itself. The engine does too, and tells the model its slip."""
+        """Take what Groq refused to pass on as the reply, so the engine can ask for a repair."""
         if not (generation := fault.generation.strip()):
             return False
         if "tool_use_failed" in fault.labels and "tools" in self.body:
@@ -194,16 +197,16 @@ class _Reader(Reader):
             self._calls = [_Call(name=name, arguments=[arguments_text(arguments)])]
             return True
         if "json_validate_failed" in fault.labels:
-            self.draft.say("" if self.draft.has_text else generation)
+            self.builder.add_text("" if self.builder.has_text else generation)
             return True
         return False
 
     def finish(self) -> Json:
-        native: Object = {name: "".join(pieces) for name, pieces in self._reasoning.items()}
+        native: JsonObject = {name: "".join(pieces) for name, pieces in self._reasoning.items()}
         if details := self._details.whole():
             native["reasoning_details"] = details
         for call in self._calls:
-            part = self.draft.call(call.id, call.name, "".join(call.arguments))
+            part = self.builder.add_tool_call(call.id, call.name, "".join(call.arguments))
             if not history.PORTABLE_ID.fullmatch(part.id):
                 native["own_ids"] = True  # Some models read the tool's name from the id.
             if call.extra_content:

@@ -5,39 +5,39 @@ from functools import partial
 
 from sabar_model_gateway.providers import history, replay
 from sabar_model_gateway.providers.rules import Rule, without
-from sabar_model_gateway.providers.wire import Object
+from sabar_model_gateway.providers.wire import JsonObject
 
 _NOT_RECORDED = "(not recorded)"
 _AFTER_RESULTS = {"role": "assistant", "content": "(I have the tool's result.)"}
 _REFUSED = r"(?:not support|unsupported|unrecognized|unknown|extra.forbidden|not permitted)"
 
 
-def _each_message(change: Callable[[Object], Object]) -> Callable[[Object], Object]:
+def _each_message(change: Callable[[JsonObject], JsonObject]) -> Callable[[JsonObject], JsonObject]:
     return lambda body: body | {"messages": [*map(change, body["messages"])]}
 
 
-def _with_reasoning(message: Object) -> Object:
+def _with_reasoning(message: JsonObject) -> JsonObject:
     if message["role"] != "assistant":
         return message
     return {"reasoning_content": message.get("reasoning") or _NOT_RECORDED} | message
 
 
-def _with_signature(message: Object) -> Object:
+def _with_signature(message: JsonObject) -> JsonObject:
     if not (calls := message.get("tool_calls")):
         return message
     unsigned = {"extra_content": {"google": {"thought_signature": replay.UNSIGNED}}}
     return message | {"tool_calls": [unsigned | calls[0], *calls[1:]]}
 
 
-def _with_short_ids(message: Object) -> Object:
+def _with_short_ids(message: JsonObject) -> JsonObject:
     if "tool_call_id" in message:
         return message | {"tool_call_id": history.short_id(message["tool_call_id"])}
     calls = [call | {"id": history.short_id(call["id"])} for call in message.get("tool_calls", ())]
     return message | {"tool_calls": calls} if calls else message
 
 
-def _with_a_turn_after_results(body: Object) -> Object:
-    messages: list[Object] = []
+def _with_a_turn_after_results(body: JsonObject) -> JsonObject:
+    messages: list[JsonObject] = []
     for message in body["messages"]:
         if message["role"] == "user" and messages and messages[-1]["role"] == "tool":
             messages.append(_AFTER_RESULTS)
@@ -45,18 +45,18 @@ def _with_a_turn_after_results(body: Object) -> Object:
     return body | {"messages": messages}
 
 
-def _without_reasoning_by_default(body: Object) -> Object:
+def _without_reasoning_by_default(body: JsonObject) -> JsonObject:
     return {"reasoning_effort": "none"} | body if "tools" in body else body
 
 
-def _with_newer_token_limit(body: Object) -> Object:
+def _with_newer_token_limit(body: JsonObject) -> JsonObject:
     if "max_tokens" not in body:
         return body
     return without(body, "max_tokens") | {"max_completion_tokens": body["max_tokens"]}
 
 
 def _may_go(field: str) -> Rule:
-    """For a field that is Sabar's own preference, and no setting of the user's."""
+    """Make a rule that drops a refused field: Sabar's own preference, not a user's setting."""
     complaint = rf"{_REFUSED}.{{0,60}}{field}|{field}.{{0,60}}{_REFUSED}"
     return Rule(complaint, partial(without, field=field))
 

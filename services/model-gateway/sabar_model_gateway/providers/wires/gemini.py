@@ -26,7 +26,7 @@ from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.rules import Rule
 from sabar_model_gateway.providers.strict_schemas import Dialect
 from sabar_model_gateway.providers.structured_output import AnswerFormat
-from sabar_model_gateway.providers.wire import Object, Reader, Wire, only_set, without_suffix
+from sabar_model_gateway.providers.wire import JsonObject, Reader, Wire, only_set, without_suffix
 
 NAME = "gemini"
 
@@ -54,7 +54,7 @@ def _headers(credentials: Credentials, _: ModelChoice | None) -> dict[str, str]:
     return {"x-goog-api-key": credentials.secret} if credentials.secret else {}
 
 
-def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
+def _body(request: ModelRequest, answer: AnswerFormat) -> JsonObject:
     choice = request.choice
     config = only_set(
         temperature=choice.temperature,
@@ -73,8 +73,8 @@ def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
     )
 
 
-def _with_thinking_budget(body: Object) -> Object:
-    """Models before Gemini 3 take a number of tokens in place of a level."""
+def _with_thinking_budget(body: JsonObject) -> JsonObject:
+    """Replace the thinking level by a number of tokens, for models before Gemini 3."""
     config = body.get("generationConfig", {})
     if "thinkingConfig" not in config:
         return body
@@ -82,19 +82,19 @@ def _with_thinking_budget(body: Object) -> Object:
     return body | {"generationConfig": config | {"thinkingConfig": budget}}
 
 
-def _tool(tool: ToolSpec) -> Object:
+def _tool(tool: ToolSpec) -> JsonObject:
     schema = schemas.inlined(tool.parameters)
     return {"name": tool.name, "description": tool.description, "parametersJsonSchema": schema}
 
 
-def _contents(request: ModelRequest) -> Iterator[Object]:
-    calls: list[Object] = []
-    results: list[Object] = []
+def _contents(request: ModelRequest) -> Iterator[JsonObject]:
+    calls: list[JsonObject] = []
+    results: list[JsonObject] = []
     for message in request.messages:
         if isinstance(message, UserMessage):
             yield {"role": "user", "parts": [*map(_part, message.parts)]}
         elif isinstance(message, AssistantMessage):
-            parts = replay.native_content(message) or _said(message)
+            parts = replay.native_content(message) or _model_parts(message)
             calls, results = [part["functionCall"] for part in parts if "functionCall" in part], []
             yield {"role": "model", "parts": parts}
         else:
@@ -107,40 +107,40 @@ def _contents(request: ModelRequest) -> Iterator[Object]:
                 yield {"role": "user", "parts": results}
 
 
-def _said(message: AssistantMessage) -> list[Object]:
-    calls: list[Object] = [{"functionCall": _call(call)} for call in message.tool_calls]
+def _model_parts(message: AssistantMessage) -> list[JsonObject]:
+    calls: list[JsonObject] = [{"functionCall": _call(call)} for call in message.tool_calls]
     if calls:
         calls[0]["thoughtSignature"] = replay.UNSIGNED
     return [{"text": message.text}, *calls] if message.text.strip() else calls
 
 
-def _call(call: ToolCallPart) -> Object:
+def _call(call: ToolCallPart) -> JsonObject:
     arguments = from_json(replay.arguments_json(call.arguments))
     return {"name": replay.tool_name(call.name), "args": arguments}
 
 
-def _part(part: TextPart | ImagePart) -> Object:
+def _part(part: TextPart | ImagePart) -> JsonObject:
     if isinstance(part, TextPart):
         return {"text": part.text}
     return {"inlineData": {"mimeType": part.media_type, "data": part.data}}
 
 
 class _Reader(Reader):
-    def __init__(self, draft: ReplyBuilder, body: Object) -> None:
-        super().__init__(draft, body)
-        self._parts: list[Object] = []
+    def __init__(self, builder: ReplyBuilder, body: JsonObject) -> None:
+        super().__init__(builder, body)
+        self._parts: list[JsonObject] = []
         self._text: list[str] = []
 
-    def read(self, event: Object) -> None:
+    def read(self, event: JsonObject) -> None:
         self.recognised |= bool(event.keys() & {"candidates", "promptFeedback", "usageMetadata"})
         if usage := json_fields.mapping(event.get("usageMetadata")):
             output = (usage.get("candidatesTokenCount"), usage.get("thoughtsTokenCount"))
             cached = usage.get("cachedContentTokenCount")
-            self.draft.used(
+            self.builder.set_usage(
                 usage.get("promptTokenCount"), sum(map(json_fields.count, output)), cached
             )
         if json_fields.mapping(event.get("promptFeedback")).get("blockReason"):
-            self.whole, self.draft.stop = True, "refusal"
+            self.finished, self.builder.stop = True, "refusal"
         for candidate in json_fields.mappings(event.get("candidates"))[:1]:
             for part in json_fields.mappings(
                 json_fields.mapping(candidate.get("content")).get("parts")
@@ -149,15 +149,15 @@ class _Reader(Reader):
             if reason := json_fields.text(candidate.get("finishReason")):
                 self._end(reason, json_fields.text(candidate.get("finishMessage")))
 
-    def _read_part(self, part: Object) -> None:
+    def _read_part(self, part: JsonObject) -> None:
         text = json_fields.text(part.get("text"))
         if not part.get("thought"):
-            self.draft.say(text)
+            self.builder.add_text(text)
         if part.keys() <= {"text"}:
             self._text.append(text)
         else:
             # A signed part is never merged with another.
-            self.draft.keep(part)
+            self.builder.count_size(part)
             self._end_text()
             self._parts.append(part)
 
@@ -168,16 +168,16 @@ class _Reader(Reader):
 
     def _end(self, reason: str, explanation: str) -> None:
         if reason in _LENGTH:
-            self.draft.stop = "length"
+            self.builder.stop = "length"
         elif reason in _REFUSALS:
-            self.draft.stop = "refusal"
+            self.builder.stop = "refusal"
         elif reason == "FINISH_REASON_UNSPECIFIED":
             return
         elif reason != "STOP":
             # Such as a malformed call, which another try seldom repeats.
             what = "the model gave no usable reply"
             raise faults.Fault("provider_unavailable", what, f"{reason} {explanation}")
-        self.whole = True
+        self.finished = True
 
     def finish(self) -> Json:
         self._end_text()
@@ -185,7 +185,9 @@ class _Reader(Reader):
         for part in self._parts:
             if "functionCall" in part:
                 made = json_fields.mapping(part["functionCall"])
-                call = self.draft.call(made.get("id"), made.get("name"), made.get("args", {}))
+                call = self.builder.add_tool_call(
+                    made.get("id"), made.get("name"), made.get("args", {})
+                )
                 part["functionCall"] = made | _call(call)
                 is_marked |= "id" in made
         return self._parts if is_marked else None

@@ -15,7 +15,7 @@ from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.rules import Rule, without
 from sabar_model_gateway.providers.strict_schemas import Dialect
 from sabar_model_gateway.providers.structured_output import AnswerFormat
-from sabar_model_gateway.providers.wire import Object, Reader, Wire, only_set, without_suffix
+from sabar_model_gateway.providers.wire import JsonObject, Reader, Wire, only_set, without_suffix
 
 NAME = "ollama"
 
@@ -30,7 +30,7 @@ def root(base: str) -> str:
     return f"{without_suffix(base, 'v1', 'api')}/api"
 
 
-def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
+def _body(request: ModelRequest, answer: AnswerFormat) -> JsonObject:
     choice = request.choice
     system = [{"role": "system", "content": request.instructions}] if request.instructions else []
     return only_set(
@@ -50,13 +50,13 @@ def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
     )
 
 
-def _tool(tool: ToolSpec) -> Object:
+def _tool(tool: ToolSpec) -> JsonObject:
     parameters = schemas.inlined(tool.parameters)
     function = {"name": tool.name, "description": tool.description, "parameters": parameters}
     return {"type": "function", "function": function}
 
 
-def _message(message: ChatMessage) -> Object:
+def _message(message: ChatMessage) -> JsonObject:
     if isinstance(message, ToolMessage):
         return {
             "role": "tool",
@@ -86,27 +86,29 @@ def _message(message: ChatMessage) -> Object:
 
 
 class _Reader(Reader):
-    def __init__(self, draft: ReplyBuilder, body: Object) -> None:
-        super().__init__(draft, body)
+    def __init__(self, builder: ReplyBuilder, body: JsonObject) -> None:
+        super().__init__(builder, body)
         self._thinking: list[str] = []
 
-    def read(self, event: Object) -> None:
+    def read(self, event: JsonObject) -> None:
         self.recognised |= "done" in event
         message = json_fields.mapping(event.get("message"))
-        self.draft.say(json_fields.text(message.get("content")))
+        self.builder.add_text(json_fields.text(message.get("content")))
         if piece := json_fields.text(message.get("thinking")):
-            self.draft.keep(piece)
-            self.draft.reasoned()
+            self.builder.count_size(piece)
+            self.builder.note_separate_reasoning()
             self._thinking.append(piece)
         for call in json_fields.mappings(message.get("tool_calls")):
-            self.draft.keep(call)
+            self.builder.count_size(call)
             function = json_fields.mapping(call.get("function"))
-            self.draft.call(call.get("id"), function.get("name"), function.get("arguments"))
+            self.builder.add_tool_call(
+                call.get("id"), function.get("name"), function.get("arguments")
+            )
         if event.get("done"):
-            self.whole = self.closed = True
-            self.draft.used(event.get("prompt_eval_count"), event.get("eval_count"))
+            self.finished = self.closed = True
+            self.builder.set_usage(event.get("prompt_eval_count"), event.get("eval_count"))
             if event.get("done_reason") == "length":
-                self.draft.stop = "length"
+                self.builder.stop = "length"
 
     def finish(self) -> Json:
         return "".join(self._thinking)

@@ -5,7 +5,7 @@ from sabar_model_gateway.providers import json_fields
 from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 
 
-def read(usage: dict[str, Json], draft: ReplyBuilder, input_name: str, output_name: str) -> None:
+def read(usage: dict[str, Json], builder: ReplyBuilder, input_name: str, output_name: str) -> None:
     details = json_fields.mapping(usage.get(f"{input_name}_details"))
     input, output = (
         json_fields.count(usage.get(input_name)),
@@ -19,8 +19,8 @@ def read(usage: dict[str, Json], draft: ReplyBuilder, input_name: str, output_na
         else:
             # Gemini and xAI bill thinking as output, and count it only in the total.
             output += uncounted
-    draft.used(input, output, cached, written)
-    draft.stated_cost = stated_cost(usage)
+    builder.set_usage(input, output, cached, written)
+    builder.stated_cost = stated_cost(usage)
 
 
 def stated_cost(usage: dict[str, Json]) -> float | None:

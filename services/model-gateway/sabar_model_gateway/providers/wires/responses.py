@@ -23,7 +23,7 @@ from sabar_model_gateway.providers import (
 )
 from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.structured_output import AnswerFormat
-from sabar_model_gateway.providers.wire import Object, Reader, Wire, data_url, only_set
+from sabar_model_gateway.providers.wire import JsonObject, Reader, Wire, data_url, only_set
 from sabar_model_gateway.providers.wires import openai_usage
 
 NAME = "responses"
@@ -32,7 +32,7 @@ _COMMENTARY, _FINAL = "commentary", "final_answer"
 _GAP = "\n\n"
 
 
-def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
+def _body(request: ModelRequest, answer: AnswerFormat) -> JsonObject:
     choice = request.choice
     body = only_set(
         model=choice.model,
@@ -65,7 +65,7 @@ def _body(request: ModelRequest, answer: AnswerFormat) -> Object:
     return body
 
 
-def _tool(tool: ToolSpec) -> Object:
+def _tool(tool: ToolSpec) -> JsonObject:
     parameters = schemas.portable(tool.parameters)
     return {
         "type": "function",
@@ -77,7 +77,7 @@ def _tool(tool: ToolSpec) -> Object:
     }
 
 
-def _items(message: ChatMessage) -> Iterator[Object]:
+def _items(message: ChatMessage) -> Iterator[JsonObject]:
     if isinstance(message, ToolMessage):
         output = [*map(_part, message.parts)] if message.images else message.text
         yield {"type": "function_call_output", "call_id": message.call_id, "output": output}
@@ -92,13 +92,13 @@ def _items(message: ChatMessage) -> Iterator[Object]:
             yield _call_item(call)
 
 
-def _part(part: TextPart | ImagePart) -> Object:
+def _part(part: TextPart | ImagePart) -> JsonObject:
     if isinstance(part, TextPart):
         return {"type": "input_text", "text": part.text}
     return {"type": "input_image", "image_url": data_url(part), "detail": "auto"}
 
 
-def _call_item(call: ToolCallPart) -> Object:
+def _call_item(call: ToolCallPart) -> JsonObject:
     return {
         "type": "function_call",
         "call_id": call.id,
@@ -108,27 +108,27 @@ def _call_item(call: ToolCallPart) -> Object:
 
 
 class _Reader(Reader):
-    def __init__(self, draft: ReplyBuilder, body: Object) -> None:
-        super().__init__(draft, body)
-        self._items: list[Object] = []
+    def __init__(self, builder: ReplyBuilder, body: JsonObject) -> None:
+        super().__init__(builder, body)
+        self._items: list[JsonObject] = []
         self._streamed: list[str] = []
         self._phase: Json = None
         """That of the message that is being streamed."""
         self._has_final = False
         self._withheld: list[str] = []
 
-    def read(self, event: Object) -> None:
+    def read(self, event: JsonObject) -> None:
         kind = json_fields.text(event.get("type"))
         self.recognised |= kind.startswith("response.")
         if kind == "response.output_text.delta":
             self._stream(json_fields.text(event.get("delta")))
         elif kind == "response.refusal.delta":
             self._streamed.append(json_fields.text(event.get("delta")))
-            self.draft.refuse(self._streamed[-1])
+            self.builder.add_refusal(self._streamed[-1])
         elif kind == "response.output_item.added":
             self._begin(json_fields.mapping(event.get("item")))
         elif kind == "response.output_item.done":
-            self.draft.keep(event.get("item"))
+            self.builder.count_size(event.get("item"))
             self._items.append(json_fields.mapping(event.get("item")))
         elif kind in ("response.completed", "response.incomplete", "response.failed"):
             self._end(json_fields.mapping(event.get("response")), kind.removeprefix("response."))
@@ -137,94 +137,96 @@ class _Reader(Reader):
         elif not kind and "output" in event:
             self._end(event, "completed")
 
-    def _begin(self, item: Object) -> None:
+    def _begin(self, item: JsonObject) -> None:
         if item.get("type") == "message":
             self._phase = item.get("phase")
             self._has_final |= self._phase == _FINAL
             if self._streamed if self._is_live() else self._withheld:
                 self._stream(_GAP)
         elif _is_reasoning(item):
-            self.draft.reasoned()
+            self.builder.note_separate_reasoning()
 
     def _is_live(self) -> bool:
         return bool(self._phase == _FINAL or not (self._has_final or self._phase == _COMMENTARY))
 
     def _stream(self, piece: str) -> None:
-        """Commentary waits, as it is the reply's text only if no answer follows it."""
+        """Pass text on, but hold commentary, which is the reply only if no answer follows it."""
         if not piece:
             return
         if self._is_live():
             self._streamed.append(piece)
-            self.draft.say(piece)
+            self.builder.add_text(piece)
         else:
             self._withheld.append(piece)
-            self.draft.keep(piece)
+            self.builder.count_size(piece)
 
-    def _end(self, response: Object, usual_status: str) -> None:
+    def _end(self, response: JsonObject, usual_status: str) -> None:
         status = response.get("status") or usual_status
         if response.get("error") or status not in ("completed", "incomplete"):
             raise faults.from_event(response.get("error"))
-        self.recognised = self.whole = self.closed = True
+        self.recognised = self.finished = self.closed = True
         output = json_fields.mappings(response.get("output"))
         if len(output) > len(self._items):
             self._items += output[len(self._items) :]
         self._say_the_answer()
         usage = json_fields.mapping(response.get("usage"))
-        openai_usage.read(usage, self.draft, "input_tokens", "output_tokens")
+        openai_usage.read(usage, self.builder, "input_tokens", "output_tokens")
         allowed = json_fields.count(response.get("max_output_tokens"))
         # Ollama calls a response completed even when it stopped at the limit.
         if status == "incomplete" or 0 < allowed <= json_fields.count(usage.get("output_tokens")):
             reason = json_fields.mapping(response.get("incomplete_details")).get("reason")
-            self.draft.stop = "refusal" if reason == "content_filter" else "length"
+            self.builder.stop = "refusal" if reason == "content_filter" else "length"
 
     def _say_the_answer(self) -> None:
         messages = [item for item in self._items if item.get("type") == "message"]
         answers = _answers(messages)
         if not self._streamed:
             for index, message in enumerate(answers):
-                self.draft.say(_GAP if index else "")
+                self.builder.add_text(_GAP if index else "")
                 for part in json_fields.mappings(message.get("content")):
-                    self.draft.say(json_fields.text(part.get("text")))
-                    self.draft.refuse(json_fields.text(part.get("refusal")))
-            if not (self.draft.has_text or self._has_final):
-                self.draft.say("".join(self._withheld))
-        elif len(answers) < len(messages) and self.draft.stop != "refusal":
+                    self.builder.add_text(json_fields.text(part.get("text")))
+                    self.builder.add_refusal(json_fields.text(part.get("refusal")))
+            if not (self.builder.has_text or self._has_final):
+                self.builder.add_text("".join(self._withheld))
+        elif len(answers) < len(messages) and self.builder.stop != "refusal":
             # Some servers name a message's phase only when it is done, after its text went out.
             text = _GAP.join(map(_text_of, answers))
             if text and text != "".join(self._streamed):
-                self.draft.correct(text)
+                self.builder.replace_text(text)
 
     def finish(self) -> Json:
         for item in self._items:
             if item.get("type") == "function_call":
-                call = self.draft.call(item.get("call_id"), item.get("name"), item.get("arguments"))
+                call = self.builder.add_tool_call(
+                    item.get("call_id"), item.get("name"), item.get("arguments")
+                )
                 item.update(_call_item(call))
             elif item.get("type") in (hosted_tools.SEARCH, hosted_tools.IMAGE):
-                self.draft.perform(item)
+                self.builder.add_hosted_call(item)
         for message in _answers([item for item in self._items if item.get("type") == "message"]):
-            self.draft.cite(message)
+            self.builder.add_citations(message)
         items = _replayable(self._items)
         is_marked = any(_is_reasoning(item) or item.get("phase") for item in items)
-        return items if is_marked or self.draft.performed else None
+        return items if is_marked or self.builder.hosted_results else None
 
 
-def _answers(messages: list[Object]) -> list[Object]:
+def _answers(messages: list[JsonObject]) -> list[JsonObject]:
     """Return the final answer if there is one, and commentary only if there is nothing else."""
     final = [message for message in messages if message.get("phase") == _FINAL]
     return final or [each for each in messages if each.get("phase") != _COMMENTARY] or messages
 
 
-def _text_of(message: Object) -> str:
+def _text_of(message: JsonObject) -> str:
     return "".join(
         json_fields.text(part.get("text")) for part in json_fields.mappings(message.get("content"))
     )
 
 
-def _is_reasoning(item: Object) -> bool:
+def _is_reasoning(item: JsonObject) -> bool:
     return item.get("type") == "reasoning"
 
 
-def _replayable(items: list[Object]) -> list[Object]:
+def _replayable(items: list[JsonObject]) -> list[JsonObject]:
     # Reasoning that nothing follows, as when the tokens ran out, is refused in a request.
     while items and _is_reasoning(items[-1]):
         items = items[:-1]
@@ -235,7 +237,7 @@ def _replayable(items: list[Object]) -> list[Object]:
     # Without its content, reasoning is a reference to something that was never stored. The ids
     # of the other items would make the provider ask for it. Nor can it go without its image.
     others = (
-        hosted_tools.recounted(item) if item.get("type") == hosted_tools.IMAGE else item
+        hosted_tools.image_call_as_text(item) if item.get("type") == hosted_tools.IMAGE else item
         for item in items
         if item.get("type") not in ("reasoning", hosted_tools.SEARCH)
     )
