@@ -5,6 +5,8 @@ from math import prod
 
 from sabar.blocks.base import ResourceBlock
 from sabar.blocks.control import MOST_OPEN_ITEMS, LoopBlock, SplitBlock
+from sabar.blocks.triggers.push import PushTrigger
+from sabar.blocks.triggers.tool_server import ToolServerTrigger
 from sabar.contracts.workflow import DEFAULT_PORT, ERROR_PORT
 from sabar.engine.definition.bound_node import BoundNode
 from sabar.engine.definition.plan import Plan
@@ -62,6 +64,12 @@ def _check_routes(report: Report, plan: Plan) -> None:
     owners: dict[str, str] = {}
     for node_id, trigger in plan.triggers.items():
         route = trigger.route()
+        if route and not isinstance(trigger, PushTrigger | ToolServerTrigger):
+            message = (
+                "this trigger has an address but no `receive`: its plug-in must derive it from "
+                "`sabar.sdk.PushTrigger`"
+            )
+            report.error(("nodes", node_id, "type"), message)
         if route and owners.setdefault(route, node_id) != node_id:
             report.error(("nodes", node_id), f"answers at the same address as '{owners[route]}'")
 
