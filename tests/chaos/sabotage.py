@@ -11,7 +11,6 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-_DRIVER = "sabar_orchestrator.driver:Driver"
 _EXECUTOR = "sabar_tool_executor.executor:Executor"
 _CLAIMS = "sabar_tool_executor.claims:Claims"
 _STORES = "sabar.runtime.storage"
@@ -19,10 +18,14 @@ _STORES = "sabar.runtime.storage"
 # By name: the service, and the class and method after which it dies.
 POINTS = {
     "run stored": ("trigger", f"{_STORES}.summaries:Summaries", "create"),
-    "runs admitted": ("orchestrator", "sabar_orchestrator.admission:Admission", "_claim"),
-    "move decided": ("orchestrator", _DRIVER, "_decide"),
+    "runs admitted": ("orchestrator", f"{_STORES}.summaries.scheduling:RunScheduling", "claim"),
+    "move decided": ("orchestrator", "sabar_orchestrator.decider:Decider", "decide"),
     "commit appended": ("orchestrator", f"{_STORES}.run_log:RunLog", "append"),
-    "calls published": ("orchestrator", _DRIVER, "_publish"),
+    "calls published": (
+        "orchestrator",
+        "sabar_orchestrator.call_publisher:CallPublisher",
+        "publish",
+    ),
     "summary updated": ("orchestrator", f"{_STORES}.summaries:Summaries", "advance"),
     "model replied": ("model-gateway", "sabar_model_gateway.gateway:Gateway", "perform"),
     "reply published": ("model-gateway", "sabar.runtime.messaging.bus:Bus", "send"),

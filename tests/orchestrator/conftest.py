@@ -1,9 +1,9 @@
 import pytest
 
-from sabar_orchestrator.driver import Driver
+from sabar_orchestrator.main import build_driver
 
 
 @pytest.fixture
 def replica(platform):
     """Makes an orchestrator with an empty cache, as after a restart."""
-    return lambda: Driver(platform, platform.telemetry.tracer("orchestrator"))
+    return lambda: build_driver(platform)

@@ -5,7 +5,7 @@ import pytest
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output
 from sabar_orchestrator.admission import Admission
-from sabar_orchestrator.sweeper import Sweeper
+from sabar_orchestrator.main import build_sweeper
 from tests.engine.simulation import http, start
 from tests.support.bare import ORG, accept, bare_platform, crash_once, queued, running
 from tests.support.waiting import until
@@ -24,13 +24,18 @@ async def started(platform, at_least=0):
     return calls if len(calls) >= at_least else None
 
 
+def admission(platform, driver):
+    cap = platform.settings.workflow_concurrency
+    return Admission(platform.summaries, driver, platform.bus, cap)
+
+
 async def test_a_flood_waits_in_mongodb_oldest_first_and_holds_up_no_other_workflow(
     platform, replica
 ):
     flood = [(await accept(platform, FLOW, bulk=True)).run for _ in range(10)]
     other = (await accept(platform, FLOW, bulk=True, name="other")).run
-    admission = Admission(platform, replica())
-    async with running(admission.run, admission.watch_backlogs):
+    admitting = admission(platform, replica())
+    async with running(admitting.run, admitting.watch_backlogs):
         calls = await until(lambda: started(platform, 4))
         assert {call.run for call in calls} == {*flood[:3], other}
         await replica().handle(next(c for c in calls if c.run != other).finished(output=Output()))
@@ -42,7 +47,7 @@ async def test_replicas_that_admit_at_once_keep_to_the_cap(platform, replica):
     for _ in range(10):
         await accept(platform, FLOW, bulk=True)
     counts = await asyncio.gather(
-        *(Admission(platform, replica()).admit("acme/flow") for _ in range(4))
+        *(admission(platform, replica()).admit("acme/flow") for _ in range(4))
     )
     assert sum(counts) == len(await started(platform)) == 3
 
@@ -50,7 +55,7 @@ async def test_replicas_that_admit_at_once_keep_to_the_cap(platform, replica):
 async def test_a_run_admitted_just_before_a_crash_is_woken(platform, replica, monkeypatch):
     begin, driver = await accept(platform, FLOW, bulk=True), replica()
     crash_once(monkeypatch, driver, "handle")
-    await Admission(platform, driver).admit("acme/flow")
-    await until(Sweeper(platform).sweep_runs)
+    await admission(platform, driver).admit("acme/flow")
+    await until(build_sweeper(platform).sweep_runs)
     await replica().handle(*await queued(platform, Queue.RESULTS))
     assert [call.run for call in await started(platform)] == [begin.run]

@@ -9,15 +9,14 @@ from pymongo import MongoClient
 from sabar.contracts.failures import Failure
 from sabar.contracts.messages import CancelRun, FailRun, RunAction
 from sabar.contracts.subjects import Queue
+from sabar.runtime.hosting.wiring import call_queues
 from sabar.runtime.messaging.call_server import CallServer
 from sabar.runtime.messaging.worker import Delivery
-from sabar.runtime.runs.erasure import on_request
 from sabar.runtime.runs.erasure.workflows import GRACE_SECONDS
-from sabar_api.drafts import Drafts
+from sabar_api import wiring
 from sabar_orchestrator import main
-from sabar_orchestrator.deletions import DeletionSweeper
 from sabar_orchestrator.late_messages import drop_if_erased
-from sabar_orchestrator.retention import RetentionSweeper
+from sabar_orchestrator.main import build_retention_sweeper
 from tests.orchestrator.test_erasing import age, holding
 from tests.support.bare import ORG, Crash, accept, crash_once, depth, queued, running
 from tests.support.flows import one_step
@@ -42,7 +41,10 @@ class Executor(CallServer):
     """Notes the calls that it would make."""
 
     def __init__(self, platform):
-        super().__init__(platform, platform.telemetry.tracer("test"), Queue.NETWORK, RunAction)
+        self.platform = platform
+        super().__init__(
+            call_queues(platform), platform.telemetry.tracer("test"), Queue.NETWORK, RunAction
+        )
         self.performed = []
 
     def describe(self, command):
@@ -65,9 +67,9 @@ class Executor(CallServer):
 
 async def erase_for_good(platform, driver, stored, run):
     await driver.handle(CancelRun(org=ORG, run=run, id="1"))
-    await on_request.delete_run(platform, ORG, run)
+    await platform.erasure_requests.delete_run(ORG, run)
     stored.runs.update_one({"_id": run}, {"$set": {"erase_at": 0}})
-    await RetentionSweeper(platform).sweep_marked()
+    await platform.eraser.erase_due()
     assert holding(stored, run) == set()
 
 
@@ -102,14 +104,18 @@ async def test_a_late_start_or_ending_begins_no_log(platform, replica, stored):
         await platform.signals.keep(cancel)
         fail = FailRun(org=ORG, run=start.run, failure=Failure(code="dead_letter", message="No"))
         for message in (start, cancel, fail):
-            assert await drop_if_erased(platform, message, late) == dropped
+            assert (
+                await drop_if_erased(platform.summaries, platform.signals, message, late) == dropped
+            )
     assert stored.signals.distinct("run") == [kept.run]
-    assert await drop_if_erased(platform, erased.model_copy(update={"run": kept.run}), late)
+    assert await drop_if_erased(
+        platform.summaries, platform.signals, erased.model_copy(update={"run": kept.run}), late
+    )
 
 
 async def publish(platform, nodes=ECHO, name="flow"):
-    await Drafts(platform).save(ORG, name, json.dumps(workflow(nodes, name)))
-    return (await Drafts(platform).publish(ORG, name))[0]
+    await wiring.drafts(platform).save(ORG, name, json.dumps(workflow(nodes, name)))
+    return (await wiring.drafts(platform).publish(ORG, name))[0]
 
 
 async def all_ended(stored):
@@ -121,7 +127,7 @@ async def test_an_orchestrator_finishes_a_deletion_that_crashed(platform, stored
     await publish(platform)
     crash_once(monkeypatch, platform.tombstones, "add", after=True)
     with pytest.raises(Crash):
-        await Drafts(platform).delete(ORG, "flow")
+        await wiring.drafts(platform).delete(ORG, "flow")
     # A trigger that had not heard of the deletion, too.
     for _ in range(3):
         await accept(platform, fetching("POST"), bulk=True)
@@ -138,11 +144,11 @@ async def test_a_save_finishes_it_too_and_the_sweeper_spares_the_new_workflow(
     await publish(platform)
     crash_once(monkeypatch, platform.tombstones, "add", after=True)
     with pytest.raises(Crash):
-        await Drafts(platform).delete(ORG, "flow")
+        await wiring.drafts(platform).delete(ORG, "flow")
     assert (await publish(platform))["generation"] == 1
     stored.documents.insert_one({"org": ORG, "workflow": "flow", "file": "new"})
     stored.tombstones.update_many({}, {"$set": {"due": 0, "deleted_at": 0}})
-    assert await DeletionSweeper(platform).sweep()
+    assert await platform.workflow_deleter.advance_due()
     assert (stored.workflows.count_documents({}), stored.documents.count_documents({})) == (1, 1)
     assert "due" not in stored.tombstones.find_one()
 
@@ -156,16 +162,16 @@ async def test_only_the_api_announces_a_deletion(platform, stored, monkeypatch):
 
     _, crashed = [await publish(platform, name=name) for name in ("flow", "crashed")]
     monkeypatch.setattr(platform.caches, "announce_change", announce)
-    await Drafts(platform).delete(ORG, "flow")
+    await wiring.drafts(platform).delete(ORG, "flow")
     await platform.tombstones.add(crashed, lease=0)
-    assert await DeletionSweeper(platform).sweep()
+    assert await platform.workflow_deleter.advance_due()
     assert (announced, stored.workflows.count_documents({})) == ([["crashed"]], 0)
 
 
 async def test_a_run_at_work_has_a_minute(platform, replica, stored):
     await publish(platform)
     await replica().handle(await accept(platform, fetching("GET")))
-    await Drafts(platform).delete(ORG, "flow")
+    await wiring.drafts(platform).delete(ORG, "flow")
     assert stored.signals.count_documents({}) == 0
     stored.tombstones.update_many({}, {"$inc": {"deleted_at": -GRACE_SECONDS}, "$set": {"due": 0}})
     async with running(*main.build(platform).loops):
@@ -180,7 +186,7 @@ def days_pass(stored, days):
 
 async def sweep(platform):
     await platform.retentions.set(ORG, 30)
-    while await RetentionSweeper(platform).sweep_expired():
+    while await build_retention_sweeper(platform).sweep_expired():
         pass
 
 
@@ -202,7 +208,7 @@ async def test_retention_erases_a_deleted_workflow_once_its_runs_have_gone(
         added = dict.fromkeys(("name", "generation", "used_at"), "")
         stored.definitions.update_many({}, {"$unset": added})
     else:
-        await Drafts(platform).delete(ORG, "flow")
+        await wiring.drafts(platform).delete(ORG, "flow")
     days_pass(stored, 31)
     await sweep(platform)
     assert (stored.versions.count_documents({}), stored.definitions.count_documents({})) == (2, 3)
@@ -219,7 +225,7 @@ async def test_retention_counts_from_the_deletion_and_spares_what_is_still_used(
     ]
     stored.evaluations.insert_one({"org": ORG, "workflow": "flow", "definition": digests[1]})
     days_pass(stored, 100)
-    await Drafts(platform).delete(ORG, "flow")
+    await wiring.drafts(platform).delete(ORG, "flow")
     await publish(platform, saying("published again"))
     await sweep(platform)
     assert stored.versions.distinct("version") == [1, 2, 3, 4]

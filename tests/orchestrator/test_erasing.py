@@ -12,10 +12,9 @@ from pymongo import MongoClient
 from sabar.contracts.messages import CancelRun, RetryRun
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output
-from sabar.runtime.runs.erasure import on_request
 from sabar.runtime.runs.erasure.eraser import BATCH, Eraser
 from sabar.runtime.storage.summaries import order_at
-from sabar_orchestrator.retention import RetentionSweeper
+from sabar_orchestrator.main import build_retention_sweeper
 from tests.sandbox.agents import analyst, shell, turn, upload
 from tests.support.approvals import REFUND, decide, pending
 from tests.support.bare import ORG, Crash, accept, crash_once, depth, queued
@@ -241,9 +240,11 @@ async def test_replicas_sweep_in_batches_past_a_family_that_is_still_at_work(
     stored.runs.update_one({"_id": child.run}, {"$set": {"parent": held.run}})
     age(stored, ORG, 2)
     await platform.retentions.set(ORG, 1)
-    await RetentionSweeper(platform).sweep_expired()
+    await build_retention_sweeper(platform).sweep_expired()
     assert BATCH - 1 <= stored.runs.count_documents({"erased": True}) <= BATCH
-    while any(await asyncio.gather(*(RetentionSweeper(platform).sweep_expired() for _ in "ab"))):
+    while any(
+        await asyncio.gather(*(build_retention_sweeper(platform).sweep_expired() for _ in "ab"))
+    ):
         pass
     assert set(stored.runs.distinct("_id", {"erased": None})) == {held.run, child.run}
 
@@ -254,10 +255,10 @@ async def test_a_sweeper_finishes_what_a_crash_left(platform, replica, stored, m
     owner, method = store.split(".")
     crash_once(monkeypatch, getattr(platform, owner), method, after=True)
     with pytest.raises(Crash):
-        await on_request.delete_run(platform, ORG, start.run)
+        await platform.erasure_requests.delete_run(ORG, start.run)
     for _ in ("its lease", "its marker"):
         stored.runs.update_many({"erase_at": {"$exists": True}}, {"$set": {"erase_at": 0}})
-        assert await RetentionSweeper(platform).sweep_marked()
+        assert await platform.eraser.erase_due()
         assert holding(stored, "wombat") == set()
     assert holding(stored, start.run) == set()
 
@@ -279,7 +280,7 @@ async def test_a_stale_replica_and_a_late_message_revive_nothing(platform, repli
     start = await ended(platform, stale, nodes)
     [command] = await queued(platform, Queue.NETWORK)
     await replica().handle(CancelRun(org=ORG, run=start.run, id="1"))
-    await on_request.delete_run(platform, ORG, start.run)
+    await platform.erasure_requests.delete_run(ORG, start.run)
     await stale.handle(command.finished(output=Output(raw="wombat")))
     await replica().handle(start)
     assert (holding(stored, "wombat"), await depth(platform, Queue.NETWORK)) == (set(), 1)

@@ -68,4 +68,4 @@ async def test_a_fork_of_a_run_that_is_erased_meanwhile_never_begins(platform, r
         await start_fork(platform, request_)
     await replica().handle(WakeRun(org=ORG, run=request_.run))
     assert await queued(platform, Queue.NETWORK) == await queued(platform, Queue.STARTS) == []
-    assert await platform.summaries.table.of(ORG).count({"erase_at": None}) == 0
+    assert await platform.database.table("runs").of(ORG).count({"erase_at": None}) == 0

@@ -11,8 +11,7 @@ from sabar.contracts.messages import CancelRun, WakeRun
 from sabar.contracts.subjects import Queue
 from sabar.engine.machine.commands import command_for
 from sabar.runtime.storage.backlogs import Backlogs
-from sabar_orchestrator.memory import MemoryWriter
-from sabar_orchestrator.sweeper import Sweeper
+from sabar_orchestrator.main import build_memory_sweeper, build_memory_writer
 from tests.engine.simulation import reply
 from tests.engine.test_prompts import remembering
 from tests.orchestrator.test_remembering import asked, echoes
@@ -218,7 +217,7 @@ async def at_work(platform):
 
 async def swept(platform, driver, done):
     async def sweep():
-        await Sweeper(platform).sweep_memory_queues()
+        await build_memory_sweeper(platform).sweep()
         for message in await queued(platform, Queue.RESULTS):
             await driver.handle(message)
         return await at_work(platform) == done
@@ -232,7 +231,9 @@ async def test_of_passes_that_race_on_several_replicas_one_begins(platform, repl
     for message in await queued(platform, Queue.RESULTS):
         await replica().handle(message)
     assert len(await at_work(platform)) == 1
-    waiting = await platform.summaries.table.unjournaled.find({"status": "waiting"}).to_list(None)
+    waiting = (
+        await platform.database.table("runs").unjournaled.find({"status": "waiting"}).to_list(None)
+    )
     assert [run.get("check_at") for run in waiting] == [None] * 5
 
 
@@ -270,7 +271,7 @@ async def test_the_sweeper_wakes_a_pass_whose_wake_was_lost(platform, replica, t
     await driver.handle(call.finished(reply=reply("Hello")))
     state = await platform.log.load(ORG, call.run)
     plan = await platform.workflows.plan(ORG, state.origin.definition)
-    await MemoryWriter(platform).perform(
+    await build_memory_writer(platform).perform(
         command_for(state, plan, state.running[0], seq=2, resent=False)
     )
     await lose(platform, Queue.RESULTS)
@@ -294,7 +295,7 @@ async def test_runs_that_wait_for_a_key_fill_the_backlog_until_they_begin(platfo
 
 async def test_counting_the_backlog_reads_no_run_that_has_ended(platform):
     await platform.summaries.prepare()
-    runs = platform.summaries.table.unjournaled
+    runs = platform.database.table("runs").unjournaled
     await runs.insert_many({"org": ORG, "workflow": "flow", "status": "failed"} for _ in range(50))
     await runs.database.command("profile", 2)
     await platform.backlogs.make_room(ORG, "flow")
@@ -306,7 +307,10 @@ async def test_counting_the_backlog_reads_no_run_that_has_ended(platform):
 
 async def test_passing_a_turn_on_reads_no_more_in_a_long_queue(platform):
     await platform.memories.prepare()
-    queues, database = platform.memories.queues, platform.summaries.table.unjournaled.database
+    queues, database = (
+        platform.memories.queues,
+        platform.database.table("runs").unjournaled.database,
+    )
     runs = [f"run_{n}" for n in range(300)]
     await asyncio.gather(*(queues.join(ORG, "key", run, "helper", 1) for run in runs))
     await database.command("profile", 2)

@@ -5,7 +5,8 @@ import pytest
 from sabar.contracts.failures import Failure
 from sabar.contracts.messages import CancelRun
 from sabar.contracts.subjects import Queue
-from sabar_orchestrator.sweeper import Sweeper
+from sabar.runtime.storage.summaries.scheduling import DueRun
+from sabar_orchestrator.main import build_sweeper
 from tests.engine.simulation import http, start
 from tests.support.bare import ORG, accept, lose, queued
 from tests.support.waiting import until
@@ -18,7 +19,7 @@ def sweep(platform):
     """Waits until a run is due, sweeps, and gives the messages that await the orchestrator."""
 
     async def once_due():
-        await until(Sweeper(platform).sweep_runs)
+        await until(build_sweeper(platform).sweep_runs)
         return await queued(platform, Queue.RESULTS)
 
     return once_due
@@ -46,14 +47,18 @@ async def test_a_call_is_left_alone_in_a_backlog_and_resent_once_it_is_lost(
 
 
 async def test_a_call_that_has_long_been_queued_is_looked_at_less_often(platform, replica):
-    begin, runs, now = await accept(platform, FLOW), platform.summaries.table.of(ORG), time.time()
+    begin, runs, now = (
+        await accept(platform, FLOW),
+        platform.database.table("runs").of(ORG),
+        time.time(),
+    )
     await replica().handle(begin)
-    sweeper, run = Sweeper(platform), await runs.get({"_id": begin.run})
+    sweeper, run = build_sweeper(platform), await runs.get({"_id": begin.run})
     for age, pause in ((1, 1.5), (10, 5), (3600, 12)):
-        queued_since = run | {"waits": {Queue.NETWORK: now - age}}
         await runs.update({"_id": begin.run}, {"$set": {"check_at": run["check_at"]}})
-        update = await sweeper._check(queued_since, dict.fromkeys(Queue, 0), now)
-        await platform.summaries.table.update_each([update])
+        due = DueRun(ORG, begin.run, run["check_at"], {Queue.NETWORK: now - age})
+        check = await sweeper._check(due, dict.fromkeys(Queue, 0), now, parked=False)
+        await platform.summaries.scheduling.reschedule([check])
         assert (await runs.get({"_id": begin.run}))["check_at"] == pytest.approx(
             now + pause, abs=0.01
         )
@@ -71,7 +76,7 @@ async def test_a_run_asleep_on_a_timer_is_not_looked_at_before_it(platform, repl
     await replica().handle(begin)
     (sent,) = await queued(platform, Queue.NETWORK)
     await replica().handle(sent.finished(failure=Failure(code="x", message="", retryable=True)))
-    summary = await platform.summaries.table.of(ORG).get({"_id": begin.run})
+    summary = await platform.database.table("runs").of(ORG).get({"_id": begin.run})
     assert summary["check_at"] == summary["wake_at"] > time.time() + 3000
 
 
@@ -81,7 +86,7 @@ async def test_a_cancel_is_resent_until_its_run_has_taken_it(platform, replica):
     await platform.signals.keep(cancel)
 
     async def resent():
-        await Sweeper(platform).sweep_signals()
+        await build_sweeper(platform).sweep_signals()
         return await queued(platform, Queue.RESULTS)
 
     assert await until(resent) == [cancel]
@@ -91,7 +96,7 @@ async def test_a_cancel_is_resent_until_its_run_has_taken_it(platform, replica):
 
 async def test_sweeping_and_listing_read_an_index(platform):
     await platform.prepare()
-    runs = platform.summaries.table.unjournaled
+    runs = platform.database.table("runs").unjournaled
     newest = [("order", -1)]
     for query, order in [
         ({"check_at": {"$lte": 1}}, [("check_at", 1)]),

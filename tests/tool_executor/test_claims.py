@@ -6,7 +6,7 @@ from pymongo.errors import AutoReconnect
 from sabar.contracts.messages import CancelRun
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output
-from sabar_orchestrator.driver import Driver
+from sabar_orchestrator.main import build_driver
 from sabar_tool_executor.claims import Claims
 from sabar_tool_executor.main import action_contexts, executor
 from tests.engine.simulation import Simulation, http, start
@@ -70,7 +70,7 @@ async def test_a_claim_whose_confirmation_was_lost_is_still_ours(claims, monkeyp
 @pytest.mark.parametrize("method", ["POST", "GET"])
 async def test_a_queued_call_of_a_run_that_has_ended_is_dropped(platform, shop, method):
     begin = await accept(platform, {"start": start("a"), "a": http(method=method, url=shop.url)})
-    driver = Driver(platform, platform.telemetry.tracer("orchestrator"))
+    driver = build_driver(platform)
     await driver.handle(begin)
     await driver.handle(CancelRun(org=ORG, run=begin.run, id="1"))
     await platform.bus._on_connected()  # As for a worker that starts after the call was sent.

@@ -13,7 +13,7 @@ from sabar.runtime.storage.run_log import Head
 from sabar.runtime.storage.schedule_states import ScheduleStates, statuses_in
 from sabar_api.drafts import Drafts
 from sabar_api.schedules import claim_for_retry
-from sabar_orchestrator.driver import Driver
+from sabar_orchestrator.main import build_driver
 from sabar_trigger import schedule_turns, scheduler
 from sabar_trigger.scheduler import Scheduler, due_query
 from tests.support.bare import ORG, Crash, crash_once
@@ -28,7 +28,7 @@ class Daily:
 
     def __init__(self, platform):
         self.platform = platform
-        self.driver = Driver(platform, platform.telemetry.tracer("orchestrator"))
+        self.driver = build_driver(platform)
         self.zero = None
         self.starts = {}
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from sabar.contracts.access import Actor, Role
-from sabar.contracts.base import Contract, Json, UserInput
+from sabar.contracts.base import Contract, Json, Relayed, UserInput
 from sabar.contracts.tools import Effect
 
 AskKind = Literal["tool", "step", "question", "outcome"]
@@ -51,7 +51,7 @@ class Recipient(Contract):
     """Of an e-mail. By default, English."""
 
 
-class Ask(Contract):
+class Ask(Relayed):
     kind: AskKind
     tool: str | None = None
     effect: Effect | None = None
@@ -65,7 +65,7 @@ class Ask(Contract):
     recipients: tuple[Recipient, ...] = ()
 
 
-class Verdict(Contract):
+class Verdict(Relayed):
     status: Ending
     by: Actor | None = None
     edited: bool = False

@@ -1,9 +1,11 @@
 """What every contract is built from."""
 
 import re
-from typing import Annotated, Any, Final
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, Final, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, WithJsonSchema
 
 FORMAT: Final = 1
 """The format version of every message and stored document."""
@@ -48,13 +50,45 @@ Duration = Annotated[
 """Seconds."""
 
 
-class Contract(BaseModel):
-    """Written by Sabar. Unknown fields are ignored, so two releases can run side by side."""
-
-    model_config = ConfigDict(frozen=True, json_schema_serialization_defaults_required=True)
-
-
 class UserInput(BaseModel):
     """Written by a person. An unknown field is a mistake to report."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+
+class Contract(BaseModel):
+    """Written by Sabar. Unknown fields are ignored, so two releases can run side by side.
+
+    That goes for a `UserInput` inside it too, which was checked when its user wrote it.
+    """
+
+    model_config = ConfigDict(frozen=True, json_schema_serialization_defaults_required=True)
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        strict = [info for info in cls.model_fields.values() if _holds_input(info.annotation)]
+        for info in strict:
+            read = TypeAdapter[Any](info.annotation or Any).validate_python
+            info.metadata.append(BeforeValidator(partial(_ignoring_unknown, read)))
+        if strict:
+            cls.model_rebuild(force=True)
+
+
+def _holds_input(annotation: object) -> bool:
+    if isinstance(annotation, type) and issubclass(annotation, UserInput):
+        return True
+    return any(map(_holds_input, get_args(annotation)))
+
+
+def _ignoring_unknown(read: Callable[..., object], value: object) -> object:
+    return read(value, extra="ignore")
+
+
+def _as_if_ignored(schema: dict[str, Any]) -> None:
+    schema.pop("additionalProperties", None)
+
+
+class Relayed(Contract):
+    """A contract that a replica reads and then writes elsewhere, so it keeps unknown fields."""
+
+    model_config = ConfigDict(extra="allow", json_schema_extra=_as_if_ignored)

@@ -92,6 +92,13 @@ class TooNew(Exception):
     def in_field(cls, name: str) -> "TooNew":
         return cls("newer_format", f"A later release of Sabar wrote the field '{name}'")
 
+    @classmethod
+    def in_settings(cls, error: ValidationError) -> "TooNew":
+        reason = explain(error.errors())
+        return cls(
+            "newer_format", f"The workflow needs another release of Sabar or a plug-in: {reason}"
+        )
+
 
 class InvalidWorkflow(SabarError):
     def __init__(self, findings: Sequence[Finding]) -> None:
@@ -126,5 +133,10 @@ def as_too_new(error: BaseException) -> TooNew | None:
     if isinstance(error, ValidationError):
         for problem in error.errors():
             if problem["type"] in _UNKNOWN_CHOICE:
-                return TooNew.in_field(".".join(map(str, problem["loc"])) or "kind")
+                return TooNew.in_field(_field_of(problem))
     return None
+
+
+def _field_of(problem: Mapping[str, Any]) -> str:
+    tag = ("kind",) if problem["type"] == "union_tag_invalid" else ()
+    return ".".join(part for part in (*problem["loc"], *tag) if isinstance(part, str))

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from sabar.contracts.access import Actor
 from sabar.contracts.approvals import Ask, Verdict
-from sabar.contracts.base import FORMAT, Contract, Json
+from sabar.contracts.base import FORMAT, Contract, Json, Relayed
 from sabar.contracts.budgets import Payer
 from sabar.contracts.conversations import Recall, Turn
 from sabar.contracts.documents import EmbeddingModel
@@ -35,7 +35,7 @@ class RunMessage(Message):
     run: str
 
 
-class Origin(Contract):
+class Origin(Relayed):
     """What a run began with."""
 
     workflow: str
@@ -161,7 +161,7 @@ Inbound = Annotated[
 """What the orchestrator receives."""
 
 
-class Action(Contract):
+class Action(Relayed):
     """An action block or a tool, its placeholders filled in."""
 
     type: str

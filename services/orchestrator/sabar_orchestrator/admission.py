@@ -1,18 +1,20 @@
-"""Starting the runs that nobody waits for, under a cap per workflow. The rest stay in MongoDB."""
+"""Start the runs that nobody waits for, under a cap per workflow. The rest stay in MongoDB."""
 
 import asyncio
-import secrets
-import time
 from contextlib import suppress
 from functools import partial
 
+import nats.errors
 import structlog
 
-from sabar.contracts.messages import BacklogGrew
-from sabar.runtime.hosting.outages import retry_on_outage
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.storage.backlogs import backlog_of
+from sabar.contracts.failures import as_too_new
+from sabar.contracts.messages import BacklogGrew, WakeRun
+from sabar.contracts.subjects import Queue
+from sabar.runtime.hosting.outages import Outage, retry_on_outage
+from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.storage.database import Document
+from sabar.runtime.storage.summaries import Summaries
+from sabar.runtime.storage.summaries.scheduling import backlog_of
 from sabar_orchestrator.driver import Driver
 
 log = structlog.get_logger()
@@ -23,10 +25,12 @@ _RESCAN_SECONDS = 2
 
 
 class Admission:
-    def __init__(self, platform: Platform, driver: Driver) -> None:
-        self._platform = platform
+    def __init__(self, summaries: Summaries, driver: Driver, bus: Bus, concurrency: int) -> None:
+        self._summaries = summaries
+        self._scheduling = summaries.scheduling
         self._driver = driver
-        self._runs = platform.summaries.table.unjournaled
+        self._bus = bus
+        self._concurrency = concurrency
         self._backlogs: set[str] = set()
         self._noticed = asyncio.Event()
 
@@ -35,11 +39,9 @@ class Admission:
         self._noticed.set()
 
     async def watch_backlogs(self) -> None:
-        """Hints can be lost."""
+        """Poll MongoDB for queued runs, in case a hint was lost."""
         while True:
-            found = await retry_on_outage(
-                lambda: self._runs.distinct("backlog", {"backlog": {"$gt": ""}})
-            )
+            found = await retry_on_outage(self._scheduling.backlogs)
             self._backlogs.update(found)
             self._noticed.set()
             await asyncio.sleep(_RESCAN_SECONDS)
@@ -58,42 +60,32 @@ class Admission:
                 self._noticed.set()
 
     async def admit(self, backlog: str) -> int:
+        """Start as many of a backlog's oldest runs as its cap allows, and give their number."""
         org, _, workflow = backlog.partition("/")
-        oldest = self._runs.find(
-            {"backlog": backlog}, {"_id": 1}, sort=[("order", 1)], limit=_BATCH
-        )
-        waiting = [run["_id"] for run in await oldest.to_list(None)]
+        waiting = await self._scheduling.oldest_in(backlog, _BATCH)
         if not waiting:
             return 0
         # Counted after the listing: what another replica admits in between is on our list too.
-        running = {"org": org, "workflow": workflow, "status": "running"}
-        room = self._platform.settings.workflow_concurrency
-        room -= await self._runs.count_documents(running)
+        room = self._concurrency - await self._scheduling.count_running(org, workflow)
         if room < len(waiting) or len(waiting) == _BATCH:
             self._backlogs.add(backlog)
         if room <= 0:
             return 0
-        runs = await self._claim(backlog, waiting[:room])
+        runs = await self._scheduling.claim(backlog, waiting[:room])
         await asyncio.gather(*map(self._start, runs))
         return len(runs)
 
-    async def _claim(self, backlog: str, ids: list[str]) -> list[Document]:
-        token = secrets.token_hex(8)
-        claim = {"status": "running", "admitter": token}
-        await self._runs.update_many(
-            {"_id": {"$in": ids}, "backlog": backlog},
-            {
-                "$set": claim | self._platform.summaries.starting(time.time()),
-                "$unset": {"backlog": ""},
-            },
-        )
-        # In the order of arrival, in which their passes then queue under a memory key.
-        claimed = await self._runs.find({"_id": {"$in": ids}, "admitter": token}).to_list(None)
-        return sorted(claimed, key=lambda run: run["order"])
-
     async def _start(self, run: Document) -> None:
         try:
-            await self._driver.handle(await self._platform.summaries.start_of(run))
-        except Exception:
-            # The sweeper wakes it, and then the worker loop retries it or fails it with a reason.
-            log.exception("a run did not start", run_id=run["_id"])
+            await self._driver.handle(await self._summaries.start_of(run))
+        except Exception as error:
+            if as_too_new(error):
+                await self._offer_to_others(run)
+            else:
+                # The sweeper wakes it, and then a worker retries it or fails it with a reason.
+                log.exception("a run did not start", run_id=run["_id"])
+
+    async def _offer_to_others(self, run: Document) -> None:
+        """Send a wake, so that a replica that knows the run's blocks starts it."""
+        with suppress(Outage, nats.errors.Error):
+            await self._bus.send(Queue.STARTS, WakeRun(org=run["org"], run=run["_id"]))

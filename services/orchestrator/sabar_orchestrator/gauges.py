@@ -1,18 +1,21 @@
-"""How much work waits, in NATS and in MongoDB."""
+"""Measure how much work waits, in NATS and in MongoDB."""
 
 import time
 
 from sabar.contracts.subjects import Queue
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.observability import metrics
+from sabar.runtime.storage.backlogs import Backlogs
+from sabar.runtime.storage.parked_messages import ParkedMessages
 
 
-async def measure_backlogs(platform: Platform) -> None:
+async def measure_backlogs(bus: Bus, backlogs: Backlogs, parked: ParkedMessages) -> None:
     for queue in Queue:
-        messages, oldest = await platform.bus.depth(queue)
+        messages, oldest = await bus.depth(queue)
         metrics.QUEUE_MESSAGES.labels(queue).set(messages)
         metrics.QUEUE_AGE.labels(queue).set(max(time.time() - oldest, 0) if messages else 0)
-    backlogs = await platform.backlogs.sizes()
+    sizes = await backlogs.sizes()
     metrics.BACKLOG.clear()
-    for (org, workflow), runs in backlogs.items():
+    for (org, workflow), runs in sizes.items():
         metrics.BACKLOG.labels(org, workflow).set(runs)
+    metrics.PARKED.set(await parked.count())

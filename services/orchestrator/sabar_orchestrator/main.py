@@ -1,59 +1,161 @@
+"""Build the orchestrator from its components."""
+
+from functools import partial
+
 from pydantic import TypeAdapter
 
 from sabar.contracts import subjects
 from sabar.contracts.messages import BacklogGrew, Inbound, Message
 from sabar.contracts.subjects import Queue
-from sabar.runtime.hosting.platform import Platform, Service
+from sabar.runtime.hosting.platform import Job, Platform, Service
+from sabar.runtime.hosting.wiring import call_queues
 from sabar.runtime.messaging.worker import Delivery, Worker
-from sabar.runtime.storage.parked_messages import ParkedMessages
+from sabar.runtime.storage.schedule_states import record_success
 from sabar_orchestrator.admission import Admission
-from sabar_orchestrator.children import Children
-from sabar_orchestrator.deletions import DeletionSweeper
+from sabar_orchestrator.agent_memory import AgentMemory
+from sabar_orchestrator.call_publisher import CallPublisher
+from sabar_orchestrator.child_runs import ChildRuns
+from sabar_orchestrator.commit_effects import CommitEffects
+from sabar_orchestrator.decider import Decider
+from sabar_orchestrator.deletions import finish_deletions
 from sabar_orchestrator.driver import Driver
+from sabar_orchestrator.evaluation_rows import EvaluationRows
 from sabar_orchestrator.evaluator import Evaluator
+from sabar_orchestrator.family import RunFamily
 from sabar_orchestrator.gauges import measure_backlogs
 from sabar_orchestrator.late_messages import drop_if_erased
-from sabar_orchestrator.memory import MemoryWriter
+from sabar_orchestrator.leftovers import sweep_leftovers
+from sabar_orchestrator.memory_sweeper import MemorySweeper
+from sabar_orchestrator.memory_turns import MemoryTurns
+from sabar_orchestrator.memory_writer import MemoryWriter
+from sabar_orchestrator.parked_sweeper import ParkedSweeper
+from sabar_orchestrator.partial_replies import PartialReplies
 from sabar_orchestrator.queue_monitor import QueueMonitor
 from sabar_orchestrator.retention import RetentionSweeper
 from sabar_orchestrator.sweeper import Sweeper
 
+_SERVICE = "orchestrator"
+
 
 def build(platform: Platform) -> Service:
-    driver = Driver(platform, platform.telemetry.tracer("orchestrator"))
-    parked = ParkedMessages(platform.database, platform.blobs)
-    sweeper = Sweeper(platform)
-    admission = Admission(platform, driver)
-    platform.bus.on_hint(subjects.BACKLOG, BacklogGrew, admission.notice, group="orchestrator")
-    evaluator = Evaluator(platform)
-    platform.bus.on_hint(subjects.EVALUATION_DUE, Message, evaluator.notice, group="orchestrator")
-
-    async def handle(message: Inbound, delivery: Delivery) -> None:
-        if not await drop_if_erased(platform, message, delivery):
-            await driver.handle(message)
-
-    schema: TypeAdapter[Inbound] = TypeAdapter(Inbound)
-    # Starts have their own queue and fewer slots, so the steps of started runs go first.
-    start_slots = max(1, platform.settings.slots // 4)
+    bus, settings = platform.bus, platform.settings
+    driver, evaluator = build_driver(platform), _evaluator(platform)
+    admission = Admission(platform.summaries, driver, bus, settings.workflow_concurrency)
+    bus.on_hint(subjects.BACKLOG, BacklogGrew, admission.notice, group=_SERVICE)
+    bus.on_hint(subjects.EVALUATION_DUE, Message, evaluator.notice, group=_SERVICE)
     return Service(
         loops=[
-            Worker(platform.bus, parked, platform.settings, Queue.RESULTS, schema, handle).run,
-            Worker(
-                platform.bus, parked, platform.settings, Queue.STARTS, schema, handle, start_slots
-            ).run,
-            MemoryWriter(platform).worker.run,
-            Children(platform).worker.run,
-            QueueMonitor(platform).run,
+            *_run_workers(platform, driver),
+            build_memory_writer(platform).worker.run,
+            _child_runs(platform).worker.run,
             evaluator.run,
             admission.run,
             admission.watch_backlogs,
-            sweeper.watch_runs,
-            sweeper.watch_signals,
-            sweeper.watch_leftovers,
-            sweeper.watch_memory_queues,
-            RetentionSweeper(platform).run,
-            DeletionSweeper(platform).run,
+            *_sweepers(platform),
         ],
-        gauges=[lambda: measure_backlogs(platform)],
+        gauges=[partial(measure_backlogs, bus, platform.backlogs, platform.parked)],
         keeps_streams=True,
     )
+
+
+def build_driver(platform: Platform) -> Driver:
+    summaries, workflows, bus = platform.summaries, platform.workflows, platform.bus
+    conversations, settings, memory = platform.conversations, platform.settings, _memory(platform)
+    replies, family = PartialReplies(workflows, bus), RunFamily(summaries, platform.signaller)
+    succeeded = partial(record_success, platform)
+    return Driver(
+        platform.log,
+        Decider(workflows, summaries, conversations, platform.forks, memory, replies, settings),
+        CallPublisher(workflows, bus, settings.lease_seconds),
+        CommitEffects(summaries, platform.approvals, conversations, memory, family, bus, succeeded),
+        platform.signals,
+        platform.telemetry.tracer(_SERVICE),
+    )
+
+
+def build_memory_writer(platform: Platform) -> MemoryWriter:
+    tracer, turns = platform.telemetry.tracer(_SERVICE), _memory(platform).turns
+    return MemoryWriter(call_queues(platform), tracer, platform.memories, turns)
+
+
+def build_sweeper(platform: Platform) -> Sweeper:
+    scheduling = platform.summaries.scheduling
+    return Sweeper(scheduling, platform.signals, platform.parked, platform.bus, platform.settings)
+
+
+def build_memory_sweeper(platform: Platform) -> MemorySweeper:
+    return MemorySweeper(_memory(platform), platform.log, platform.settings)
+
+
+def build_retention_sweeper(platform: Platform) -> RetentionSweeper:
+    idle = platform.settings.lease_seconds / 2
+    return RetentionSweeper(
+        platform.retentions, platform.eraser, platform.definition_eraser, platform.blobs, idle
+    )
+
+
+def _run_workers(platform: Platform, driver: Driver) -> list[Job]:
+    async def handle(message: Inbound, delivery: Delivery) -> None:
+        if not await drop_if_erased(platform.summaries, platform.signals, message, delivery):
+            await driver.handle(message)
+
+    schema: TypeAdapter[Inbound] = TypeAdapter(Inbound)
+    bus, parked, settings = platform.bus, platform.parked, platform.settings
+    # Starts have their own queue and fewer slots, so the steps of started runs go first.
+    start_slots = max(1, settings.slots // 4)
+    return [
+        Worker(bus, parked, settings, Queue.RESULTS, schema, handle).run,
+        Worker(bus, parked, settings, Queue.STARTS, schema, handle, start_slots).run,
+    ]
+
+
+def _sweepers(platform: Platform) -> list[Job]:
+    bus, settings = platform.bus, platform.settings
+    sweeper, retention = build_sweeper(platform), build_retention_sweeper(platform)
+    return [
+        sweeper.watch_runs,
+        sweeper.watch_signals,
+        ParkedSweeper(platform.parked, platform.signals, bus, settings).run,
+        build_memory_sweeper(platform).run,
+        QueueMonitor(bus, settings.lease_seconds).run,
+        retention.watch_marked,
+        retention.watch_expired,
+        partial(finish_deletions, platform.workflow_deleter, settings.lease_seconds / 4),
+        partial(sweep_leftovers, platform.blobs, platform.tables),
+    ]
+
+
+def _memory(platform: Platform) -> AgentMemory:
+    turns = MemoryTurns(platform.memories.queues, platform.bus)
+    return AgentMemory(
+        platform.memories, platform.conversations, platform.workflows, turns, platform.settings
+    )
+
+
+def _child_runs(platform: Platform) -> ChildRuns:
+    return ChildRuns(
+        call_queues(platform),
+        platform.telemetry.tracer(_SERVICE),
+        catalog=platform.catalog,
+        workflows=platform.workflows,
+        log=platform.log,
+        tombstones=platform.tombstones,
+        starter=platform.starter,
+        signaller=platform.signaller,
+        family=RunFamily(platform.summaries, platform.signaller),
+        limits=platform.settings,
+    )
+
+
+def _evaluator(platform: Platform) -> Evaluator:
+    evaluations, settings = platform.evaluations, platform.settings
+    rows = EvaluationRows(
+        evaluations,
+        platform.summaries,
+        platform.log,
+        platform.tables,
+        platform.starter,
+        platform.signaller,
+        settings,
+    )
+    return Evaluator(evaluations, platform.workflows, rows, settings.lease_seconds)

@@ -1,4 +1,4 @@
-"""Telling whoever waits that a run has moved on. Every hint may be lost."""
+"""Tell whoever waits for a run that it has moved on, and count its end. A hint may be lost."""
 
 import structlog
 

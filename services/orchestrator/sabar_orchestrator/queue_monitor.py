@@ -1,4 +1,4 @@
-"""Keeping the queues in being. MongoDB has the truth, so one that NATS cannot revive is remade."""
+"""Detect stuck JetStream streams and recreate them. Their messages then count as lost."""
 
 import asyncio
 import time
@@ -9,9 +9,8 @@ import structlog
 from nats.js.errors import NotFoundError
 
 from sabar.contracts.subjects import Queue
-from sabar.runtime.hosting.outages import Outage
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.messaging.bus import CONSUMER
+from sabar.runtime.hosting.outages import Outage, is_outage
+from sabar.runtime.messaging.bus import CONSUMER, Bus
 
 log = structlog.get_logger()
 
@@ -22,9 +21,9 @@ _SILENT = "it does not answer"
 class QueueMonitor:
     """After a crash, NATS can leave a queue without a leader, or at odds with its consumer."""
 
-    def __init__(self, platform: Platform) -> None:
-        self._bus = platform.bus
-        self._lease = platform.settings.lease_seconds
+    def __init__(self, bus: Bus, lease_seconds: float) -> None:
+        self._bus = bus
+        self._lease = lease_seconds
         self._since: dict[tuple[Queue, str], float] = {}
 
     async def run(self) -> None:
@@ -38,9 +37,9 @@ class QueueMonitor:
             self._since = {}
             return
         now = time.monotonic()
-        ailing = [(queue, seen) for queue, seen in zip(Queue, symptoms, strict=True) if seen]
-        self._since = {each: self._since.get(each, now) for each in ailing}
-        for queue, symptom in ailing:
+        stuck = [(queue, seen) for queue, seen in zip(Queue, symptoms, strict=True) if seen]
+        self._since = {each: self._since.get(each, now) for each in stuck}
+        for queue, symptom in stuck:
             if now - self._since[queue, symptom] >= _PATIENCE_LEASES * self._lease:
                 log.error("replacing a queue that NATS has not revived", queue=queue, why=symptom)
                 del self._since[queue, symptom]
@@ -49,7 +48,7 @@ class QueueMonitor:
                 await self._symptom(queue)
 
     async def _symptom(self, queue: Queue) -> str | None:
-        """A sound queue can show one for a moment. Its numbers then differ at the next look."""
+        """Say how a queue seems stuck. A sound one can seem so, but its numbers then change."""
         try:
             await self._bus.declare(queue)
             jetstream = self._bus.client.jetstream()
@@ -57,7 +56,9 @@ class QueueMonitor:
             consumer = await jetstream.consumer_info(queue.stream, CONSUMER)
         except NotFoundError:
             return None
-        except (Outage, nats.errors.Error):
+        except (Outage, nats.errors.Error) as error:
+            if not is_outage(error):
+                raise  # A refusal: deleting the stream would not help.
             return _SILENT
         floor, delivered = consumer.ack_floor, consumer.delivered
         # Such a message would also hide from the sweeper that later ones were lost.

@@ -1,4 +1,4 @@
-"""The spans of a run and of its agents, which can outlast any process.
+"""Export the spans of a run and of its agents, which can outlast any process.
 
 Their ids follow from the run's state. So any replica can name one as a call's parent, and the
 replica that commits its end exports it.

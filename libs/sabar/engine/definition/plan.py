@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+from pydantic import ValidationError
+
 from sabar.blocks.base import (
     AgentBlock,
     Catalog,
@@ -14,13 +16,15 @@ from sabar.blocks.base import (
     TriggerBlock,
 )
 from sabar.blocks.control import SplitBlock
+from sabar.blocks.renames import former_names
 from sabar.blocks.scoring import ScoringBlock, TableTrigger
 from sabar.blocks.screens import ScreenBlock
 from sabar.blocks.tools import ToolResource, WrappingTool
 from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError, TooNew
 from sabar.contracts.schemas import Schema
 from sabar.contracts.transcript import ModelChoice
-from sabar.contracts.workflow import Workflow
+from sabar.contracts.workflow import Node, Workflow
 from sabar.engine.agent.toolbox import Toolbox
 from sabar.engine.definition.bound_node import BoundNode, bind_node, inner_node
 from sabar.engine.definition.layout import Layout
@@ -45,9 +49,9 @@ class Plan:
 
     def __init__(self, workflow: Workflow, catalog: Catalog) -> None:
         self.workflow = workflow
-        self.nodes = {id_: bind_node(id_, node, catalog) for id_, node in workflow.nodes.items()}
+        self.nodes = {id_: _bound(id_, node, catalog) for id_, node in workflow.nodes.items()}
         self.actions = {
-            id_: bind_node(id_, inner_node(bound.block), catalog)
+            id_: _bound(id_, inner_node(bound.block), catalog)
             for id_, bound in self.nodes.items()
             if isinstance(bound.block, WrappingTool)
         }
@@ -61,7 +65,13 @@ class Plan:
 
     @classmethod
     def load(cls, definition: Json, catalog: Catalog) -> "Plan":
-        return cls(Workflow.model_validate(definition), catalog)
+        """Build a stored definition. It was valid once, so a fault is this replica's: `TooNew`."""
+        try:
+            return cls(Workflow.model_validate(definition), catalog)
+        except SabarError as error:
+            raise TooNew(error.failure.code, error.failure.message) from None
+        except ValidationError as error:
+            raise TooNew.in_settings(error) from None
 
     @cached_property
     def layout(self) -> Layout:
@@ -160,6 +170,15 @@ class Plan:
         block = self.nodes[node_id].block
         assert isinstance(block, ToolResource)
         return block
+
+
+def _bound(node_id: str, node: Node, catalog: Catalog) -> BoundNode:
+    """Bind a node, with each renamed setting under its current name, where placeholders look."""
+    block = catalog.get(node.type)
+    if block and (names := former_names(block)).keys() & node.settings.keys():
+        own = {key: getattr(node, key) for key in node.model_fields_set - node.settings.keys()}
+        node = Node(**own, **{names.get(key, key): value for key, value in node.settings.items()})
+    return bind_node(node_id, node, catalog)
 
 
 def _may_hold_up(bound: BoundNode) -> bool:

@@ -7,6 +7,7 @@ import signal
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.metadata import entry_points
 
 import structlog
@@ -14,9 +15,10 @@ import uvicorn
 import uvloop
 
 from sabar.contracts.failures import SabarError
-from sabar.runtime.hosting.outages import retry_on_outage
-from sabar.runtime.hosting.platform import Platform, Service
+from sabar.runtime.hosting.outages import refusal_of, retry_on_outage
+from sabar.runtime.hosting.platform import Job, Platform, Service
 from sabar.runtime.hosting.settings import Settings
+from sabar.runtime.hosting.supervisor import supervise
 from sabar.runtime.hosting.web.app import build_app
 from sabar.runtime.hosting.web.fast_routes import with_fast_routes
 from sabar.runtime.hosting.web.health import Gauges
@@ -74,7 +76,7 @@ async def _run(names: Sequence[str], settings: Settings, listener: socket.socket
     )
 
     def stop() -> None:
-        platform.begin_closing()
+        platform.shutdown.begin()
         server.should_exit = True
 
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -97,13 +99,31 @@ async def _run(names: Sequence[str], settings: Settings, listener: socket.socket
 
 
 async def _work(platform: Platform, services: Sequence[Service]) -> None:
-    await platform.prepare()
-    for job in (job for service in services for job in service.prepare):
-        await retry_on_outage(job)
-    await platform.bus.connect()
+    """Prepare the stores, then run each loop. Ends only if NATS or MongoDB refuses the service."""
+    try:
+        await platform.prepare()
+        for job in (job for service in services for job in service.prepare):
+            await retry_on_outage(job)
+        await platform.bus.connect()
+        await _run_loops(platform, [loop for service in services for loop in service.loops])
+    except Exception as error:
+        if refusal := refusal_of(error):
+            raise SabarError("server_refused", refusal) from error
+        raise
+
+
+async def _run_loops(platform: Platform, loops: Sequence[Job]) -> None:
     async with asyncio.TaskGroup() as group:
-        for loop in (loop for service in services for loop in service.loops):
-            group.create_task(loop())
+        tasks = [group.create_task(supervise(_name_of(loop), loop)) for loop in loops]
         platform.ready = True
         log.info("ready")
-        await asyncio.Future()
+        # nats-py does not reconnect then, so the process must end and be started again.
+        cause = await platform.bus.closed_by_server()
+        for task in tasks:
+            task.cancel()
+    raise cause
+
+
+def _name_of(loop: Job) -> str:
+    function = loop.func if isinstance(loop, partial) else loop
+    return getattr(function, "__qualname__", type(function).__name__)

@@ -1,28 +1,93 @@
-"""Telling an outage of NATS or MongoDB from a fault, and waiting one out."""
+"""Tell an outage of NATS or MongoDB, which is waited out, from a refusal, which would last."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, TypeVar
 
 import nats.errors
+import nats.js.errors
 import structlog
+from bson.errors import InvalidDocument
 from pymongo import errors
 
 T = TypeVar("T")
 log = structlog.get_logger()
 
-# Server errors of a MongoDB that is shutting down, electing, or out of time.
-_PASSING_CODES = frozenset({50, 64, 91, 189, 262, 10107, 11600, 11602, 13435, 13436})
+# Of a MongoDB that is shutting down, electing, out of time, or cut off from another member.
+_TEMPORARY_MONGO_CODES = frozenset(
+    {6, 7, 50, 64, 89, 91, 134, 189, 262, 9001, 10107, 11600, 11602, 13435, 13436}
+)
+# FailedToParse, UnknownReplWriteConcern and UnsatisfiableWriteConcern.
+_IMPOSSIBLE_WRITE_CONCERNS = frozenset({9, 79, 100})
+
+_PERMANENT_NATS_ERRORS = (
+    nats.errors.AuthorizationError,
+    nats.errors.BadSubjectError,
+    nats.errors.InvalidUserCredentialsError,
+    nats.errors.MaxPayloadError,
+    nats.errors.SecureConnFailedError,
+    nats.errors.SecureConnRequiredError,
+    nats.errors.SecureConnWantedError,
+)
+# JetStream answers 400 to a request that it will never take, but also when too few of its servers
+# are up (10005), and to the slower of two replicas that make one stream (10058).
+_TEMPORARY_JETSTREAM_CODES = frozenset({10005, 10058})
+# It answers 500 to an invalid stream (10052), and to replicas without a cluster (10074).
+_PERMANENT_JETSTREAM_CODES = frozenset({10052, 10074})
 
 
 class Outage(Exception):
     """NATS or MongoDB did not confirm. What was asked may or may not have happened."""
 
 
+class NatsDenied(nats.errors.Error):
+    """NATS rejects this service's credentials, or its user lacks a permission."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
 def is_outage(error: BaseException) -> bool:
+    """Whether the same request may succeed later, with nobody changing anything."""
+    if isinstance(error, errors.BulkWriteError):
+        return _is_temporary_in_bulk(error.details)
+    if isinstance(error, errors.WriteConcernError):
+        return error.code not in _IMPOSSIBLE_WRITE_CONCERNS
     if isinstance(error, errors.OperationFailure):
-        return isinstance(error, errors.WriteConcernError) or error.code in _PASSING_CODES
-    return isinstance(error, Outage | errors.ConnectionFailure | nats.errors.Error)
+        return error.code in _TEMPORARY_MONGO_CODES
+    if isinstance(error, nats.js.errors.APIError):
+        if error.code == 400:
+            return error.err_code in _TEMPORARY_JETSTREAM_CODES
+        return error.err_code not in _PERMANENT_JETSTREAM_CODES
+    if isinstance(error, nats.errors.Error):
+        return not isinstance(error, (NatsDenied, *_PERMANENT_NATS_ERRORS))
+    return isinstance(error, Outage | errors.ConnectionFailure)
+
+
+def _is_temporary_in_bulk(details: Mapping[str, Any]) -> bool:
+    concerns = (each["code"] for each in details["writeConcernErrors"])
+    writes = (each["code"] for each in details["writeErrors"])
+    return any(code not in _IMPOSSIBLE_WRITE_CONCERNS for code in concerns) or any(
+        code in _TEMPORARY_MONGO_CODES for code in writes
+    )
+
+
+def is_server_error(error: BaseException) -> bool:
+    """Whether NATS or MongoDB failed a request, be it through an outage or a refusal."""
+    return isinstance(error, Outage | errors.PyMongoError | InvalidDocument | nats.errors.Error)
+
+
+def refusal_of(error: BaseException) -> str | None:
+    """Say what NATS or MongoDB refuses for good. MongoDB's own text can quote users' data."""
+    if is_outage(error) or not is_server_error(error):
+        return None
+    if isinstance(error, nats.errors.Error):
+        said = getattr(error, "description", None) or str(error).removeprefix("nats: ")
+        return f"NATS refused a request ({said})"
+    cause = type(error).__name__
+    if isinstance(error, errors.OperationFailure):
+        cause = (error.details or {}).get("codeName") or f"{cause} {error.code}"
+    return f"MongoDB refused a request ({cause})"
 
 
 async def retry_on_outage(attempt: Callable[[], Awaitable[T]]) -> T:

@@ -17,11 +17,13 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js.api import RetentionPolicy, StreamConfig
 from nats.js.errors import NoStreamResponseError, NotFoundError
+from pydantic import ValidationError
 
-from sabar.contracts.failures import SabarError
-from sabar.contracts.messages import Message, RunMessage
+from sabar.contracts.failures import SabarError, TooNew, as_too_new
+from sabar.contracts.messages import Answer, Message, RunMessage
 from sabar.contracts.subjects import Queue
-from sabar.runtime.hosting.outages import Outage, retry_on_outage
+from sabar.runtime.hosting.outages import NatsDenied, Outage, is_outage, retry_on_outage
+from sabar.runtime.messaging.denials import Denials, rejects_credentials
 from sabar.runtime.observability.telemetry import current_traceparent
 from sabar.runtime.storage.batching import Batcher
 from sabar.runtime.storage.blobs import INLINE_BYTES, Blobs, File
@@ -37,13 +39,32 @@ PARKED_HEADER = "Sabar-Parked"
 CONSUMER = "workers"
 """The one consumer of each queue, which all its workers share."""
 DEDUPLICATION_SECONDS = 120
+_TOO_NEW_HEADER = "Sabar-Too-New"
+_MOST_ASKS = 12
+"""NATS gives each request to a replica at random, so a few tries find one that knows it."""
 _CONFIRM_SECONDS = 3
+_HEADER_BYTES = 4096
 
 
 def _security(options: Mapping[str, Any]) -> NatsSecurity:
     if options["user"]:
         return NatsUserPassword(options["user"], options["password"], ssl_context=options["tls"])
     return NatsSecurity(ssl_context=options["tls"])
+
+
+def read_hint(kind: type[M], body: bytes) -> M | None:
+    """None if the hint is too new. It then counts as lost, which every reader recovers from."""
+    try:
+        return kind.model_validate_json(body)
+    except ValidationError:
+        return None
+
+
+def _read_reply(kind: type[M], body: bytes) -> M:
+    try:
+        return kind.model_validate_json(body)
+    except ValidationError as error:
+        raise as_too_new(error) or error from None
 
 
 class Bus:
@@ -54,6 +75,9 @@ class Bus:
         self._blobs = blobs
         self._client: Client | None = None
         self._complaint = ""
+        self.denials = Denials()
+        self._dropped = asyncio.Event()
+        self._rejected = asyncio.Event()
         self._equal_hints = Batcher(self._hint_each)
         self.connected_at = 0.0
         self._broker = NatsBroker(
@@ -66,6 +90,7 @@ class Bus:
             ping_interval=10,
             error_cb=self._on_error,
             reconnected_cb=self._on_connected,
+            closed_cb=self._on_closed,
             graceful_timeout=5,
             apply_types=False,
             logger=None,
@@ -82,11 +107,32 @@ class Bus:
         return self._client
 
     async def connect(self) -> None:
-        self._client = await retry_on_outage(self._broker.connect)
+        """Wait for NATS. Raises if it rejects the credentials, or the settings of the streams."""
+        self._client = await self._first_connection()
         await self._on_connected()
         await self._broker.start()
         # One that NATS cannot make now must not hold up the rest. Whatever needs it tries again.
-        await asyncio.gather(*map(self.declare, Queue), return_exceptions=True)
+        for error in await asyncio.gather(*map(self.declare, Queue), return_exceptions=True):
+            if error and not is_outage(error):
+                raise error
+
+    async def _first_connection(self) -> Client:
+        # nats-py would try a wrong password for ever, as it does a server that is down.
+        connecting = asyncio.create_task(retry_on_outage(self._broker.connect))
+        rejected = asyncio.create_task(self._rejected.wait())
+        try:
+            await asyncio.wait((connecting, rejected), return_when=asyncio.FIRST_COMPLETED)
+            if not connecting.done():
+                raise NatsDenied("authorization violation")
+            return connecting.result()
+        finally:
+            connecting.cancel()
+            rejected.cancel()
+
+    async def closed_by_server(self) -> Exception:
+        """Wait until NATS ends the connection for good, as it does a removed user's. Gives why."""
+        await self._dropped.wait()
+        return NatsDenied(str(self._client and self._client.last_error).removeprefix("nats: "))
 
     async def close(self) -> None:
         if self.connected:
@@ -97,18 +143,18 @@ class Bus:
         if not self.keeps_streams:
             return
         jetstream = self.client.jetstream()
-        try:
-            await jetstream.stream_info(queue.stream)
-        except NotFoundError:
-            await jetstream.add_stream(
-                StreamConfig(
-                    name=queue.stream,
-                    subjects=[queue.subject],
-                    retention=RetentionPolicy.WORK_QUEUE,
-                    duplicate_window=DEDUPLICATION_SECONDS,
-                    num_replicas=self._replicas,
-                )
-            )
+        config = StreamConfig(
+            name=queue.stream,
+            subjects=[queue.subject],
+            retention=RetentionPolicy.WORK_QUEUE,
+            duplicate_window=DEDUPLICATION_SECONDS,
+            num_replicas=self._replicas,
+        )
+        with self.denials.checking("$JS.API.STREAM", queue):
+            try:
+                await jetstream.stream_info(queue.stream)
+            except NotFoundError:
+                await jetstream.add_stream(config)
 
     async def send(
         self,
@@ -123,22 +169,23 @@ class Bus:
         await self.send_raw(raw, {"Nats-Msg-Id": message_id} if message_id else {})
 
     async def send_raw(self, message: RawMessage, headers: Mapping[str, str]) -> None:
-        if not self.connected:
-            raise Outage("NATS is not connected")
+        """Like `send`, for a message that this replica need not be able to read."""
+        inline = min(INLINE_BYTES, self.client.max_payload - _HEADER_BYTES)
         queue, body = message.queue, message.body
         headers = {**headers, "traceparent": message.traceparent, ORG_HEADER: message.org}
-        if len(body) > INLINE_BYTES:
+        if len(body) > inline:
             blob = await self._blobs.put(message.org, message.run, "message", File(body))
             headers[BLOB_HEADER], body = blob, b""
         try:
-            await self._broker.publish(
-                body,
-                queue.subject,
-                headers,
-                correlation_id=message.run,
-                stream=queue.stream,
-                timeout=_CONFIRM_SECONDS,
-            )
+            with self.denials.checking(queue.subject):
+                await self._broker.publish(
+                    body,
+                    queue.subject,
+                    headers,
+                    correlation_id=message.run,
+                    stream=queue.stream,
+                    timeout=_CONFIRM_SECONDS,
+                )
         except NoStreamResponseError:
             await self.declare(queue)  # NATS lost its store.
             raise
@@ -186,7 +233,11 @@ class Bus:
             return message.raw_message.data
 
         async def receive(body: bytes) -> None:
-            handle(kind.model_validate_json(body))
+            try:
+                if hint := read_hint(kind, body):
+                    handle(hint)
+            except Exception:
+                log.exception("a hint was not handled", subject=subject)
 
         self._broker.subscriber(subject, queue=group, decoder=decode, no_reply=True)(receive)
 
@@ -210,21 +261,42 @@ class Bus:
                     await unsubscribe()
 
     async def ask(self, subject: str, message: Message, kind: type[M], timeout: float) -> M | None:
-        """None if nobody answers. Both messages must be under `INLINE_BYTES` or near it."""
-        with suppress(Outage, nats.errors.Error):
-            reply = await self.client.request(subject, message.model_dump_json().encode(), timeout)
-            return kind.model_validate_json(reply.data)
-        return None
+        """None if nobody answers. Both messages must be under `INLINE_BYTES` or near it.
+
+        Raises `TooNew` if no replica knows the request, or this one does not know the reply.
+        """
+        body = message.model_dump_json().encode()
+        for _ in range(_MOST_ASKS):
+            try:
+                reply = await self.client.request(subject, body, timeout)
+            except (Outage, nats.errors.Error) as error:
+                if not is_outage(error):
+                    log.exception("NATS refused a request", subject=subject)
+                return None
+            if _TOO_NEW_HEADER not in (reply.headers or {}):
+                return _read_reply(kind, reply.data)
+        failure = Answer.model_validate_json(reply.data).failure
+        assert failure is not None
+        raise TooNew(failure.code, failure.message)
 
     async def answer(
         self, subject: str, kind: type[M], handle: Callable[[M], Awaitable[Message]]
     ) -> None:
         """Until cancelled. One replica gets each request, and handles many at once."""
 
+        async def reply_to(request: Msg) -> tuple[Message, dict[str, str] | None]:
+            try:
+                return await handle(kind.model_validate_json(request.data)), None
+            except (TooNew, ValidationError) as error:
+                if (too_new := as_too_new(error)) is None:
+                    raise
+                return Answer(failure=too_new.failure), {_TOO_NEW_HEADER: "1"}
+
         async def respond(request: Msg) -> None:
             try:
-                reply = await handle(kind.model_validate_json(request.data))
-                await request.respond(reply.model_dump_json().encode())
+                reply, headers = await reply_to(request)
+                body = reply.model_dump_json().encode()
+                await self.client.publish(request.reply, body, headers=headers)
             except Exception:
                 log.exception("a request was not answered", subject=subject)
 
@@ -249,7 +321,8 @@ class Bus:
         """How many messages it holds, and `oldest`."""
         now = time.time()
         # nats-py leaves `first_ts` out of its StreamInfo.
-        reply = await self.client.request(f"$JS.API.STREAM.INFO.{queue.stream}", timeout=5)
+        with self.denials.checking("$JS.API.STREAM.INFO", queue):
+            reply = await self.client.request(f"$JS.API.STREAM.INFO.{queue.stream}", timeout=5)
         state = json.loads(reply.data).get("state")
         if state is None:
             await self.declare(queue)
@@ -260,7 +333,14 @@ class Bus:
     async def _on_connected(self) -> None:
         self.connected_at, self._complaint = time.time(), ""
 
+    async def _on_closed(self) -> None:
+        if self._client is not None and self._client.is_closed:
+            self._dropped.set()
+
     async def _on_error(self, error: Exception) -> None:
+        self.denials.note(error)
+        if rejects_credentials(error):
+            self._rejected.set()
         if self._complaint != repr(error):
             self._complaint = repr(error)
             log.warning("NATS connection problem", reason=self._complaint)

@@ -1,7 +1,6 @@
 """A call server's link to the runs that it serves."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TypeVar
 
 from pydantic import TypeAdapter
@@ -10,20 +9,20 @@ from sabar.contracts import subjects
 from sabar.contracts.messages import (
     AskPerson,
     CallFinished,
-    CancelRun,
     Command,
     RunAction,
     RunStopped,
 )
 from sabar.contracts.subjects import Queue
-from sabar.runtime.hosting.outages import Outage, retry_on_outage
+from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.messaging.worker import Handler, Worker
+from sabar.runtime.runs.signals import Signaller
 from sabar.runtime.storage.parked_messages import ParkedMessages
 from sabar.runtime.storage.run_log import RunLog
-from sabar.runtime.storage.signals import Signals
 from sabar.runtime.storage.tombstones import Tombstones
+from sabar.runtime.storage.workflows import Workflows
 
 C = TypeVar("C", bound=Command)
 
@@ -38,14 +37,16 @@ class CallQueues:
         settings: Settings,
         log: RunLog,
         tombstones: Tombstones,
-        signals: Signals,
+        signaller: Signaller,
+        workflows: Workflows,
     ) -> None:
         self._bus = bus
         self._parked = parked
         self._settings = settings
         self._log = log
         self._tombstones = tombstones
-        self._signals = signals
+        self._signaller = signaller
+        self._workflows = workflows
 
     @property
     def connected_at(self) -> float:
@@ -64,6 +65,11 @@ class CallQueues:
         """Whether the run has stopped awaiting this call."""
         return await self._log.is_closed(command)
 
+    async def check_definition(self, command: Command) -> None:
+        """Raise `TooNew` if this replica cannot load the workflow that the call comes from."""
+        if origin := (await self._log.load(command.org, command.run)).origin:
+            await self._workflows.plan(command.org, origin.definition)
+
     async def cancel_if_deleted(self, command: Command) -> bool:
         """Cancel the call's run if its workflow has been deleted, and say whether it has."""
         if not isinstance(command, RunAction | AskPerson):
@@ -71,10 +77,7 @@ class CallQueues:
         org, run, about = command.org, command.run, command.about
         if not await self._tombstones.is_deleted(org, about.workflow, about.generation):
             return False
-        cancel = CancelRun(org=org, run=run, id=f"{run}/deleted")
-        await self._signals.keep(cancel)
-        with suppress(Outage):  # The sweeper sends what is stored.
-            await self._bus.send(Queue.RESULTS, cancel)
+        await self._signaller.cancel_for_deletion(org, run)
         return True
 
     async def send_result(self, result: CallFinished) -> None:

@@ -74,6 +74,9 @@ class CallServer(ABC, Generic[C]):
             result = await self._until_stopped(command)
             if result is None:
                 return
+            if result.failure and result.failure.code == "invalid_setting":
+                # The value may be one that a later release added, and no placeholder's fault.
+                await self.calls.check_definition(command)
             self._seconds.observe(time.perf_counter() - began)
             if result.failure:
                 CALL_FAILURES.labels(self._queue, result.failure.code).inc()

@@ -87,7 +87,8 @@ class Pull:
             # Shared by all replicas, so each one's slots set the bound instead.
             max_ack_pending=-1,
         )
-        await self._bus.client.jetstream().add_consumer(self._queue.stream, config)
+        with self._bus.denials.checking("$JS.API.CONSUMER", self._queue):
+            await self._bus.client.jetstream().add_consumer(self._queue.stream, config)
         self._declared = True
 
     async def _receive(self, message: Msg) -> None:

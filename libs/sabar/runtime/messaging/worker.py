@@ -17,8 +17,9 @@ from pydantic import TypeAdapter, ValidationError
 from sabar.contracts.failures import Failure, SabarError, TooNew, as_too_new
 from sabar.contracts.messages import FailRun, RunMessage
 from sabar.contracts.subjects import Queue
-from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.outages import refusal_of, retry_on_outage
 from sabar.runtime.hosting.settings import Settings
+from sabar.runtime.hosting.supervisor import supervise
 from sabar.runtime.messaging.bus import ORG_HEADER, PARKED_HEADER, RUN_HEADER, Bus
 from sabar.runtime.messaging.pull import Pull
 from sabar.runtime.observability.metrics import MESSAGES
@@ -90,9 +91,10 @@ class Worker(Generic[M]):
 
     async def run(self) -> None:
         """Until cancelled, and then for as long as the drain allows."""
-        heartbeat = asyncio.create_task(self._beat())
+        heartbeat = asyncio.create_task(supervise(f"{self._queue} heartbeat", self._beat))
         try:
-            await self._pull.run()
+            # Here, and not only by the host, so that a fault cuts off no message in hand.
+            await supervise(f"{self._queue} queue", self._pull.run)
         finally:
             if self._held:
                 log.info("draining", queue=self._queue, messages=len(self._held))
@@ -172,6 +174,8 @@ class Worker(Generic[M]):
                 if too_new := as_too_new(error):
                     raise too_new from None
                 log.exception("handling a message failed")
+                if refusal := refusal_of(error):
+                    raise _Unhandled(refusal) from None
                 if delay is None:
                     shown = error if isinstance(error, SabarError) else type(error).__name__
                     raise _Unhandled(f"each try failed ({shown})") from None
@@ -202,4 +206,13 @@ class Worker(Generic[M]):
             message = f"Sabar gave up on a message in the '{self._queue}' queue: {reason}"
             failure = Failure(code="dead_letter", message=message)
             notice = FailRun(org=headers[ORG_HEADER], run=headers[RUN_HEADER], failure=failure)
+            await self._fail_run(notice)
+
+    async def _fail_run(self, notice: FailRun) -> None:
+        try:
             await retry_on_outage(lambda: self._bus.send(Queue.RESULTS, notice))
+        except nats.errors.Error:
+            # NATS refuses this too. Parked, it is sent by an orchestrator.
+            body = notice.model_dump_json().encode()
+            raw = RawMessage(Queue.RESULTS, notice.org, notice.run, body)
+            await retry_on_outage(lambda: self._parked.park(raw, notice.failure))

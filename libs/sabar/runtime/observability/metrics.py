@@ -9,6 +9,7 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600)
 
 MESSAGES = Counter("sabar_messages", "Messages handled", ["queue", "outcome"])
+LOOP_FAILURES = Counter("sabar_loop_failures", "Background loops that raised", ["loop"])
 CALL_SECONDS = Histogram("sabar_call_seconds", "A step's call", ["queue"], buckets=_SECONDS)
 CALL_FAILURES = Counter("sabar_call_failures", "Tries of a call that failed", ["queue", "code"])
 RUNS_ENDED = Counter("sabar_runs_ended", "Runs that ended", ["status"])
@@ -20,6 +21,7 @@ _UNPRICED = Counter("sabar_unpriced_calls", "Calls with no known price", ["org",
 
 QUEUE_MESSAGES = Gauge("sabar_queue_messages", "Messages waiting or being handled", ["queue"])
 QUEUE_AGE = Gauge("sabar_queue_oldest_seconds", "The age of the oldest of them", ["queue"])
+PARKED = Gauge("sabar_parked_messages", "Messages that wait for a replica that knows them")
 BACKLOG = Gauge("sabar_backlog_runs", "Runs that have yet to start", ["org", "workflow"])
 APPROVALS = Gauge("sabar_approvals_pending", "Requests that wait for a person", ["org", "kind"])
 APPROVAL_AGE = Gauge("sabar_approval_oldest_seconds", "The age of the oldest", ["org", "kind"])

@@ -4,18 +4,30 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
+import bson
+from bson.errors import InvalidDocument
+from bson.raw_bson import RawBSONDocument
 from motor.motor_asyncio import (
     AsyncIOMotorClient,
     AsyncIOMotorCollection,
     AsyncIOMotorGridFSBucket,
 )
 from pymongo import ReadPreference, ReturnDocument, UpdateOne, WriteConcern
-from pymongo.errors import BulkWriteError, ConfigurationError, DuplicateKeyError, ExecutionTimeout
+from pymongo.errors import (
+    BulkWriteError,
+    ConfigurationError,
+    DocumentTooLarge,
+    DuplicateKeyError,
+    ExecutionTimeout,
+    OperationFailure,
+    WriteConcernError,
+    WriteError,
+)
 from pymongo.read_concern import ReadConcern
 
 from sabar.contracts.base import FORMAT
 from sabar.contracts.failures import SabarError
-from sabar.runtime.hosting.outages import Outage
+from sabar.runtime.hosting.outages import Outage, is_outage
 
 Document: TypeAlias = dict[str, Any]
 Collection: TypeAlias = "AsyncIOMotorCollection[Document]"
@@ -24,7 +36,18 @@ Bucket: TypeAlias = AsyncIOMotorGridFSBucket
 _FEW = 50
 _GROUP_MS = 5000
 _DUPLICATE_KEY = 11000
+_LARGEST_DOCUMENT = 16 * 1024 * 1024
 _DURABLE = WriteConcern(w="majority", j=True, wtimeout=5000)
+
+
+class PartlyRefused(OperationFailure):
+    """MongoDB refused some writes of a batch for good, and made the others."""
+
+    def __init__(self, results: Sequence[object]) -> None:
+        first = next(result for result in results if isinstance(result, Exception))
+        super().__init__(repr(first), getattr(first, "code", None))
+        self.results = results
+        """For each write, its result or its error."""
 
 
 class Database:
@@ -80,21 +103,50 @@ class Table:
 
     async def insert_each(self, documents: Sequence[Document]) -> list[bool]:
         """One journaled write for them all. False where the id was already taken."""
+        # Encoded here, as PyMongo would give up on them all for one that it cannot send.
+        encoded = [_encoded(document) for document in documents]
+        results: list[bool | Exception]
+        results = [each if isinstance(each, Exception) else True for each in encoded]
+        sent = {n: each for n, each in enumerate(encoded) if not isinstance(each, Exception)}
         try:
-            await self.unscoped.insert_many(documents, ordered=False)
+            if sent:
+                await self.unscoped.insert_many(sent.values(), ordered=False)
         except BulkWriteError as error:
-            refused = error.details["writeErrors"]
-            if error.details["writeConcernErrors"] or any(
-                each["code"] != _DUPLICATE_KEY for each in refused
-            ):
-                raise Outage("MongoDB did not confirm a write") from None
-            taken = {each["index"] for each in refused}
-            return [index not in taken for index in range(len(documents))]
-        return [True] * len(documents)
+            places = list(sent)
+            for index, refusal in _refusals(error).items():
+                results[places[index]] = False if refusal.code == _DUPLICATE_KEY else refusal
+        if any(isinstance(result, Exception) for result in results):
+            raise PartlyRefused(results)
+        return [bool(result) for result in results]
 
     async def update_each(self, updates: Sequence[UpdateOne]) -> list[None]:
-        await self.unjournaled.bulk_write(list(updates), ordered=False)
+        try:
+            await self.unjournaled.bulk_write(list(updates), ordered=False)
+        except BulkWriteError as error:
+            refusals = _refusals(error)
+            raise PartlyRefused([refusals.get(n) for n in range(len(updates))]) from None
         return [None] * len(updates)
+
+
+def _encoded(document: Document) -> RawBSONDocument | InvalidDocument:
+    try:
+        content = bson.encode(document)
+    except (InvalidDocument, OverflowError, UnicodeError) as error:
+        return InvalidDocument(type(error).__name__)
+    if len(content) > _LARGEST_DOCUMENT:
+        return DocumentTooLarge(f"{len(content)} bytes")
+    return RawBSONDocument(content)
+
+
+def _refusals(error: BulkWriteError) -> dict[int, WriteError]:
+    """The writes that MongoDB refused, by their place. Raises if it confirmed none of them."""
+    if is_outage(error):
+        raise Outage("MongoDB did not confirm a write") from None
+    for each in error.details["writeConcernErrors"]:
+        raise WriteConcernError(each["errmsg"], each["code"], each) from None
+    return {
+        each["index"]: WriteError("refused", each["code"]) for each in error.details["writeErrors"]
+    }
 
 
 class Scoped:

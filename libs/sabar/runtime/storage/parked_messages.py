@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sabar.contracts.failures import Failure
 from sabar.contracts.subjects import Queue
 from sabar.runtime.storage.blobs import Blobs
-from sabar.runtime.storage.database import Database
+from sabar.runtime.storage.database import Database, Document
 
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.5, 120
 
@@ -29,8 +29,6 @@ class ParkedMessage:
     id: str
     message: RawMessage
     reason: Failure
-    refused_for: float
-    """The seconds between its first refusal and its latest."""
 
 
 class ParkedMessages:
@@ -41,8 +39,8 @@ class ParkedMessages:
         self._blobs = blobs
 
     async def prepare(self) -> None:
-        await self._table.unscoped.create_index("due")
-        await self._table.unscoped.create_index("run")
+        for field in ("due", "run", "refused_for"):
+            await self._table.unscoped.create_index(field)
 
     async def park(self, message: RawMessage, reason: Failure) -> None:
         """Store a message, or note one more refusal. The older it is, the longer it then waits."""
@@ -53,7 +51,7 @@ class ParkedMessages:
         waited = now - found["since"] if found else 0
         refusal = {
             "reason": reason.model_dump(),
-            "refused_at": now,
+            "refused_for": waited,
             "due": now + min(max(waited / 4, _SHORTEST_WAIT), _LONGEST_WAIT),
             "sent_at": 0,
         }
@@ -64,26 +62,33 @@ class ParkedMessages:
         if not await table.insert({"_id": id_, "body": body, "since": now} | about | refusal):
             await self._blobs.discard(body)
 
-    async def take_due(self, drained: dict[Queue, float]) -> ParkedMessage | None:
-        """One to send again: it was refused, or has left its queue and nobody removed it here."""
-        now = time.time()
-        gone = [{"queue": queue, "sent_at": {"$lt": at}} for queue, at in drained.items()]
-        found = await self._table.unjournaled.find_one_and_update(
-            {"due": {"$lte": now}, "$or": gone}, {"$set": {"sent_at": now}}
-        )
-        if found is None:
-            return None
-        org, body = found["org"], await self._blobs.unpack(found["org"], found["body"])
-        content = body.encode() if isinstance(body, str) else body
-        message = RawMessage(
-            Queue(found["queue"]), org, found["run"], content, found["traceparent"]
-        )
-        reason = Failure.model_validate(found["reason"])
-        return ParkedMessage(found["_id"], message, reason, found["refused_at"] - found["since"])
+    async def due_queues(self) -> list[Queue]:
+        """The queues that have a message to send again, among those that this release knows."""
+        due = await self._table.unjournaled.distinct("queue", {"due": {"$lte": time.time()}})
+        return [queue for queue in Queue if queue in due]
 
-    async def any_due(self) -> bool:
-        due = {"due": {"$lte": time.time()}}
-        return await self._table.unjournaled.find_one(due, {"_id": 1}) is not None
+    async def take_due(self, queue: Queue, drained: float) -> ParkedMessage | None:
+        """One to send again, unless its last copy may still be in the queue."""
+        now = time.time()
+        query = {"queue": queue, "due": {"$lte": now}, "sent_at": {"$lt": drained}}
+        found = await self._table.unjournaled.find_one_and_update(query, {"$set": {"sent_at": now}})
+        return await self._message_in(found) if found else None
+
+    async def refused_for(self, seconds: float) -> ParkedMessage | None:
+        """One that replicas were still refusing this long after the first did."""
+        query = {"refused_for": {"$gt": seconds}, "queue": {"$in": list(Queue)}}
+        found = await self._table.unjournaled.find_one(query)
+        return await self._message_in(found) if found else None
+
+    async def _message_in(self, found: Document) -> ParkedMessage:
+        org, queue = found["org"], Queue(found["queue"])
+        body = await self._blobs.unpack(org, found["body"])
+        content = body.encode() if isinstance(body, str) else body
+        message = RawMessage(queue, org, found["run"], content, found["traceparent"])
+        return ParkedMessage(found["_id"], message, Failure.model_validate(found["reason"]))
+
+    async def count(self) -> int:
+        return await self._table.unjournaled.estimated_document_count()
 
     async def remove(self, org: str, id_: str) -> None:
         if found := await self._table.unscoped.find_one_and_delete({"_id": id_, "org": org}):

@@ -6,9 +6,10 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from sabar.contracts.facts import Fact, RunEnded
+from sabar.contracts.failures import as_too_new
 from sabar.contracts.messages import Command
 from sabar.engine.machine.commands import attempt_key, awaited
 from sabar.engine.machine.fold import fold
@@ -127,7 +128,10 @@ class RunLog:
     async def _commit_in(self, org: str, document: Document) -> Commit:
         content = await self._blobs.unpack(org, document["facts"])
         seq = int(document["_id"].rpartition("/")[2])
-        return Commit(seq, _FACTS.validate_json(content), len(content))
+        try:
+            return Commit(seq, _FACTS.validate_json(content), len(content))
+        except ValidationError as error:
+            raise as_too_new(error) or error from None
 
     async def load(self, org: str, run: str) -> RunState:
         return (await self.catch_up(Head(RunState(org, run)))).state

@@ -3,12 +3,10 @@
 import time
 from collections.abc import Sequence
 
-from pydantic import TypeAdapter
-
-from sabar.contracts.messages import Inbound, Signal
+from sabar.contracts.messages import Signal
+from sabar.contracts.subjects import Queue
 from sabar.runtime.storage.database import Database
-
-_INBOUND: TypeAdapter[Inbound] = TypeAdapter(Inbound)
+from sabar.runtime.storage.parked_messages import RawMessage
 
 
 class Signals:
@@ -31,8 +29,17 @@ class Signals:
     async def erase(self, org: str, runs: Sequence[str]) -> None:
         await self._table.of(org).delete({"run": {"$in": list(runs)}})
 
-    async def take_for_resend(self, sent_before: float) -> Inbound | None:
+    async def take_for_resend(self, sent_before: float) -> RawMessage | None:
+        """One that was lost on its way. It is not parsed, as a later release may have made it."""
         document = await self._table.unjournaled.find_one_and_update(
             {"sent_at": {"$lt": sent_before}}, {"$set": {"sent_at": time.time()}}
         )
-        return _INBOUND.validate_json(document["message"]) if document else None
+        if document is None:
+            return None
+        body = document["message"].encode()
+        return RawMessage(Queue.RESULTS, document["org"], document["run"], body)
+
+    async def abandon(self, message: RawMessage) -> None:
+        """Stop resending a message, if it is a signal."""
+        query = {"run": message.run, "message": message.body.decode()}
+        await self._table.of(message.org).delete(query)

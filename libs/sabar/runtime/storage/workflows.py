@@ -5,13 +5,12 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
-from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 from pymongo.errors import DuplicateKeyError
 
 from sabar.blocks.base import Catalog
 from sabar.contracts.base import Json
-from sabar.contracts.failures import SabarError
+from sabar.contracts.failures import SabarError, TooNew
 from sabar.contracts.workflow import workflow_key
 from sabar.engine.definition.dependencies import DependencyKind, dependencies_of
 from sabar.engine.definition.plan import Plan
@@ -96,10 +95,11 @@ class Workflows:
         """Its published plan, or None if a plug-in that it needs was removed or has changed."""
         try:
             return await self.plan(workflow["org"], workflow["published"]["definition"])
-        except (SabarError, ValidationError):
+        except (SabarError, TooNew):
             return None
 
     async def plan(self, org: str, definition: str) -> Plan:
+        """Raises `TooNew` if this replica lacks one of its blocks or settings."""
         return await self._plans.get((org, definition))
 
     async def at_route(self, org: str, route: str) -> Release:

@@ -3,7 +3,9 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
+import structlog
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pymongo.errors import PyMongoError
@@ -11,7 +13,9 @@ from pymongo.errors import PyMongoError
 from sabar.contracts.failures import SabarError
 from sabar.runtime.hosting.outages import is_outage
 from sabar.runtime.hosting.platform import Job, Platform
+from sabar.runtime.hosting.supervisor import failing_loops
 
+log = structlog.get_logger()
 router = APIRouter(tags=["health"])
 
 
@@ -28,14 +32,20 @@ class Gauges:
             return
         self._stale_at = float("inf")
         try:
-            async with asyncio.timeout(4):
-                for job in self._jobs:
-                    await job()
-        except Exception as error:
-            if not (is_outage(error) or isinstance(error, TimeoutError)):
-                raise
+            with suppress(TimeoutError):
+                async with asyncio.timeout(4):
+                    for job in self._jobs:
+                        await _measure(job)
         finally:
             self._stale_at = time.monotonic() + 1
+
+
+async def _measure(job: Job) -> None:
+    try:
+        await job()
+    except Exception as error:
+        if not is_outage(error):
+            log.exception("a gauge was not measured")
 
 
 @router.get("/healthz")
@@ -57,8 +67,10 @@ async def ready(request: Request, serving: bool = False) -> dict[str, str]:
         raise SabarError("unavailable", "MongoDB does not answer") from None
     if not (platform.bus.connected or serving):
         raise SabarError("unavailable", "NATS is not connected")
-    if not platform.ready or platform.closing.is_set():
+    if not platform.ready or platform.shutdown.begun.is_set():
         raise SabarError("unavailable", "The service is starting or stopping")
+    if not serving and (names := failing_loops()):
+        raise SabarError("unavailable", f"The background loop '{names[0]}' keeps failing")
     return {"status": "ok"}
 
 

@@ -8,12 +8,20 @@ import structlog
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from nats.errors import Error as NatsError
+from pydantic import ValidationError
 from pymongo.errors import PyMongoError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from sabar.contracts.base import Contract
-from sabar.contracts.failures import Finding, InvalidWorkflow, SabarError, explain
+from sabar.contracts.failures import (
+    Finding,
+    InvalidWorkflow,
+    SabarError,
+    TooNew,
+    as_too_new,
+    explain,
+)
 from sabar.i18n.translator import Translator
 from sabar.runtime.connections.validation import InvalidFields
 from sabar.runtime.hosting.outages import Outage, is_outage
@@ -87,6 +95,9 @@ def problem_of(request: Request, error: Exception) -> Problem:
         return _problem(HTTPStatus(error.status_code).name.lower(), error.detail, error.status_code)
     if isinstance(error, ClientDisconnect):
         return _problem("malformed_body", "The request's body was cut short")
+    if too_new := as_too_new(error):
+        # Through a load balancer, the caller's next try may reach a replica that knows it.
+        return _problem(too_new.failure.code, too_new.failure.message, 503)
     if is_outage(error):
         return _problem("unavailable", "Sabar's database did not confirm the request. Try again")
     log.error("a request failed", path=request.url.path, exc_info=error)
@@ -141,5 +152,5 @@ async def answer_problem(request: Request, error: Exception) -> Response:
 
 def answer_with_problems(app: FastAPI) -> None:
     expected = SabarError, RequestValidationError, HTTPException, ClientDisconnect
-    for kind in (*expected, Outage, PyMongoError, NatsError, Exception):
+    for kind in (*expected, TooNew, ValidationError, Outage, PyMongoError, NatsError, Exception):
         app.add_exception_handler(kind, answer_problem)

@@ -18,7 +18,10 @@ async def test_a_queue_is_replaced_only_if_it_stays_silent_while_others_answer(
 ):
     for queue in (Queue.MODELS, Queue.NETWORK):
         await platform.bus.send(queue, WakeRun(org=ORG, run="run_1"))
-    declare, keeper = platform.bus.declare, QueueMonitor(platform)
+    declare, monitor = (
+        platform.bus.declare,
+        QueueMonitor(platform.bus, platform.settings.lease_seconds),
+    )
 
     async def wedged(queue):
         await declare(queue)
@@ -26,15 +29,19 @@ async def test_a_queue_is_replaced_only_if_it_stays_silent_while_others_answer(
             raise NoAnswer
 
     monkeypatch.setattr(platform.bus, "declare", wedged)
-    await keeper.check()
+    await monitor.check()
     assert await depth(platform, Queue.MODELS) == 1
     await asyncio.sleep(4 * platform.settings.lease_seconds)
-    await keeper.check()
+    await monitor.check()
     assert [await depth(platform, each) for each in (Queue.MODELS, Queue.NETWORK)] == [left, 1]
 
 
 async def test_a_queue_that_delivers_nothing_is_replaced_but_not_a_busy_one(platform):
-    bus, held, keeper = platform.bus, [], QueueMonitor(platform)
+    bus, held, monitor = (
+        platform.bus,
+        [],
+        QueueMonitor(platform.bus, platform.settings.lease_seconds),
+    )
     jetstream = bus.client.jetstream()
     # As when the consumer's leader has a dead copy of the stream: it sees none of the messages.
     config = (await jetstream.stream_info(Queue.NETWORK.stream)).config
@@ -54,14 +61,18 @@ async def test_a_queue_that_delivers_nothing_is_replaced_but_not_a_busy_one(plat
     pulls = [Pull(bus, queue, count, 60, held.append).run for queue, count in slots.items()]
     async with running(ask_in_vain, *pulls):
         await until(lambda: len(held) == 3)
-        await keeper.check()
+        await monitor.check()
         await asyncio.sleep(4 * platform.settings.lease_seconds)
-        await keeper.check()
+        await monitor.check()
     assert [await depth(platform, each) for each in queues] == [2, 2, 2, 0]
 
 
 async def test_a_queue_that_keeps_an_acknowledged_message_is_replaced(platform):
-    bus, held, keeper = platform.bus, [], QueueMonitor(platform)
+    bus, held, monitor = (
+        platform.bus,
+        [],
+        QueueMonitor(platform.bus, platform.settings.lease_seconds),
+    )
     await bus.client.jetstream().delete_stream(Queue.MODELS.stream)
     # Without a work queue's retention, an acknowledgement removes nothing.
     await bus.client.jetstream().add_stream(
@@ -71,8 +82,8 @@ async def test_a_queue_that_keeps_an_acknowledged_message_is_replaced(platform):
     async with running(Pull(bus, Queue.MODELS, 1, 60, held.append).run):
         await until(lambda: held)
         await held[0].ack_sync()
-    await keeper.check()
+    await monitor.check()
     assert await depth(platform, Queue.MODELS) == 1
     await asyncio.sleep(4 * platform.settings.lease_seconds)
-    await keeper.check()
+    await monitor.check()
     assert await depth(platform, Queue.MODELS) == 0
