@@ -1,54 +1,130 @@
+import "../editor/settings/settings.css";
 import { useState } from "react";
-import type { Schemas } from "../api/client";
+import { Problem, type Schemas } from "../api/client";
 import { invalidator } from "../api/queries";
 import { useSession } from "../auth/session";
+import { Collapsible, HelpText } from "../editor/settings/SettingFrame";
 import { Field } from "../ui/controls";
-import { FormDialog } from "../ui/dialogs";
+import { Dialog, FormDialog } from "../ui/dialogs";
 import { useCommonMessages } from "../ui/messages";
 import { NameField } from "../ui/NameField";
-import { isNewAddress, saveAllowance, saveFields } from "./changes";
+import { QueryResult } from "../ui/states";
+import { ConnectionField } from "./ConnectionField";
+import { type Connection, changedFields, changesAddress, type Edits, textOf } from "./formValues";
+import { type ConnectionKind, type KindField, useConnectionKinds } from "./kinds";
 import { useMessages } from "./messages";
-import { PROVIDERS, type Provider } from "./providers";
+import { changeConnection, createConnection, saveAllowance } from "./save";
 
 type Props = {
   /** Only these may be chosen. */
-  providers?: Provider[];
-  existing?: Schemas["Connection"];
+  providers?: string[];
+  existing?: Connection;
   onClose: () => void;
   onSaved?: (name: string) => void;
 };
 
-export function ConnectionDialog({ existing, providers, onClose, onSaved }: Props) {
+/** Adds or edits a connection, in a form that is drawn from its kind's schema. */
+export function ConnectionDialog({ providers, ...props }: Props) {
+  const messages = useMessages();
+  const query = useConnectionKinds();
+  const { existing, onClose } = props;
+  const allowed = existing ? [existing.provider] : providers;
+  const kinds = query.data?.filter((kind) => allowed?.includes(kind.provider) ?? true);
+  const first = kinds?.find((kind) => kind.provider === allowed?.[0]) ?? kinds?.[0];
+  if (kinds && first) return <ConnectionForm {...props} {...{ kinds, first }} />;
+  return (
+    <Dialog title={existing ? messages.edit(existing.name) : messages.add} onClose={onClose}>
+      <QueryResult query={query}>
+        {() => <p className="callout warn">{messages.notInstalled}</p>}
+      </QueryResult>
+    </Dialog>
+  );
+}
+
+type FormProps = Omit<Props, "providers"> & { kinds: ConnectionKind[]; first: ConnectionKind };
+
+function ConnectionForm({ kinds, first, existing, onClose, onSaved }: FormProps) {
   const messages = useMessages();
   const common = useCommonMessages();
   const isAdministrator = useSession().may("platform_admin");
-  const [provider, setProvider] = useState<Provider>(
-    existing?.provider ?? providers?.[0] ?? "openai",
-  );
-  const about = PROVIDERS[provider];
-  const isBasic = provider !== "ssh" && provider !== "smtp";
+  const [provider, setProvider] = useState(first.provider);
   // As this dialog last knew it. A save that failed halfway has moved it on.
   const [stored, setStored] = useState(existing);
-  const [address, setAddress] = useState(existing?.base_url ?? "");
+  const [edits, setEdits] = useState<Edits>({});
+  const [errors, setErrors] = useState<Schemas["Finding"][]>([]);
   const [withoutSecret, setWithoutSecret] = useState(false);
-  const moves = stored !== undefined && isNewAddress(stored, address);
-  const dropsSecret = moves && stored.has_secret;
-  const hasAllowance = stored?.allowance.private || stored?.allowance.http;
-  const needsSecret = about.needsSecret ? moves || !stored : dropsSecret && !withoutSecret;
+
+  const kind = kinds.find((each) => each.provider === provider) ?? first;
+  const { fields } = kind;
+  const moves = changesAddress(fields, stored, edits);
+  const isSet = (field: KindField) => Boolean(stored?.secrets.includes(field.name));
+  const droppable = fields.filter((field) => moves && isSet(field) && !field.required);
+  const advanced = fields.filter((field) => field.schema["x-advanced"] && !field.required);
+  const errorsOf = (field: KindField) => errors.filter((error) => isAbout(error, field));
+
+  function chooseKind(chosen: string) {
+    const next = kinds.find((each) => each.provider === chosen)?.fields ?? [];
+    // What was typed stays in a field of the same sort, so no secret comes to be shown.
+    const isShared = (field: KindField) =>
+      Object.hasOwn(edits, field.name) &&
+      field.control === "text" &&
+      next.some(
+        (each) =>
+          each.name === field.name && each.control === "text" && each.isSecret === field.isSecret,
+      );
+    const kept = fields.filter(isShared).map(({ name }) => [name, edits[name]]);
+    setEdits(Object.fromEntries(kept));
+    setErrors([]);
+    setProvider(chosen);
+  }
 
   async function save(given: Record<string, string>) {
+    setErrors([]);
     try {
-      const saved = await saveFields(provider, stored, given);
+      const changed = changedFields(fields, stored, edits);
+      const saved = await (stored
+        ? changeConnection(stored, changed)
+        : createConnection(given.name ?? "", kind.provider, changed));
       setStored(saved);
-      setAddress(saved.base_url ?? "");
-      const isSameAddress = saved.base_url === existing?.base_url;
+      // The server has its own spelling of an address.
+      const addresses = fields.filter((field) => field.isAddress);
+      const respelt = addresses.map((field) => [field.name, textOf(field, saved, {})]);
+      setEdits((typed) => ({ ...typed, ...Object.fromEntries(respelt) }));
+      const isSameAddress = saved.address === existing?.address;
       if (isAdministrator) await saveAllowance(saved, isSameAddress ? existing : undefined, given);
       await invalidator("connections")();
       onSaved?.(saved.name);
     } catch (error) {
       invalidator("connections")();
-      throw error;
+      if (!(error instanceof Problem && error.findings.length)) throw error;
+      setErrors(error.findings);
+      const allShown = error.findings.every((each) => fields.some((field) => isAbout(each, field)));
+      throw allShown ? new Problem(error.status, error.code, messages.correctFields) : error;
     }
+  }
+
+  function isRequired(field: KindField) {
+    if (field.isAddress) return field.required || textOf(field, stored, {}) !== "";
+    if (!field.isSecret) return field.required;
+    return field.required ? moves || !isSet(field) : droppable.includes(field) && !withoutSecret;
+  }
+
+  function draw(field: KindField) {
+    const secretHint = moves ? <strong>{messages.dropped}</strong> : messages.kept;
+    return (
+      <ConnectionField
+        key={field.name}
+        field={field}
+        text={textOf(field, stored, edits)}
+        required={isRequired(field)}
+        hint={isSet(field) ? secretHint : undefined}
+        errors={errorsOf(field).map((error) => error.message)}
+        onChange={(text) => {
+          setEdits((typed) => ({ ...typed, [field.name]: text }));
+          setErrors(errors.filter((error) => !isAbout(error, field)));
+        }}
+      />
+    );
   }
 
   return (
@@ -60,100 +136,42 @@ export function ConnectionDialog({ existing, providers, onClose, onSaved }: Prop
     >
       {!stored && (
         <>
-          <Field label={messages.provider}>
-            <select
-              value={provider}
-              onChange={(event) => setProvider(event.target.value as Provider)}
-            >
-              {(Object.keys(PROVIDERS) as Provider[])
-                .filter((value) => providers?.includes(value) ?? true)
-                .map((value) => (
-                  <option key={value} value={value}>
-                    {messages.providers[value]}
-                  </option>
-                ))}
+          <Field
+            label={messages.provider}
+            hint={kind.description && <HelpText text={kind.description} />}
+          >
+            <select value={kind.provider} onChange={(event) => chooseKind(event.target.value)}>
+              {kinds.map((each) => (
+                <option key={each.provider} value={each.provider}>
+                  {each.title}
+                </option>
+              ))}
             </select>
           </Field>
-          <NameField label={messages.name} hint={messages.nameHint} suggested={provider} />
+          <NameField label={messages.name} hint={messages.nameHint} suggested={kind.provider} />
         </>
       )}
-      <Field label={messages.address} hint={stored && messages.addressHint}>
-        <input
-          name="base_url"
-          required={about.needsAddress || Boolean(stored?.base_url)}
-          placeholder={about.address}
-          value={address}
-          onChange={(event) => setAddress(event.target.value)}
-        />
-      </Field>
-      <Field
-        label={messages.secret}
-        hint={
-          dropsSecret ? (
-            <strong>{messages.dropped}</strong>
-          ) : stored?.has_secret ? (
-            messages.kept
-          ) : (
-            messages.secretHint
-          )
-        }
-      >
-        {provider === "ssh" ? (
-          <textarea
-            name="secret"
-            required={needsSecret}
-            rows={3}
-            spellCheck={false}
-            autoComplete="off"
-          />
-        ) : (
-          <input name="secret" required={needsSecret} type="password" autoComplete="new-password" />
+      <div className="settings stack">
+        {fields.filter((field) => !advanced.includes(field)).map(draw)}
+        {advanced.length > 0 && (
+          <Collapsible
+            title={messages.more}
+            count={advanced.filter((field) => isSet(field) || textOf(field, stored, edits)).length}
+            hasError={advanced.some((field) => errorsOf(field).length || droppable.includes(field))}
+          >
+            {advanced.map(draw)}
+          </Collapsible>
         )}
-      </Field>
-      {dropsSecret && !about.needsSecret && (
+      </div>
+      {droppable.length > 0 && (
         <label className="row">
           <input
             type="checkbox"
             checked={withoutSecret}
             onChange={(event) => setWithoutSecret(event.target.checked)}
           />
-          {messages.withoutSecret}
+          {fields.filter(isSet).length > 1 ? messages.withoutSecrets : messages.withoutSecret}
         </label>
-      )}
-      {about.extras?.map((each) => (
-        <Field
-          key={each}
-          label={messages.extras[each]}
-          hint={each === "username" && isBasic ? messages.basic : undefined}
-        >
-          {each === "api" ? (
-            <select name={each} defaultValue={existing?.api ?? ""}>
-              <option value="">Chat Completions</option>
-              <option value="responses">Responses</option>
-            </select>
-          ) : (
-            <input
-              name={each}
-              required={each === about.needs}
-              defaultValue={existing?.[each] ?? ""}
-            />
-          )}
-        </Field>
-      ))}
-      {about.serves === "models" && (
-        <details>
-          <summary>{messages.limits}</summary>
-          <div className="row">
-            {(["max_concurrency", "requests_per_minute"] as const).map((each) => (
-              <Field
-                key={each}
-                label={each === "max_concurrency" ? messages.concurrency : messages.rate}
-              >
-                <input name={each} type="number" min={1} defaultValue={existing?.[each] ?? ""} />
-              </Field>
-            ))}
-          </div>
-        </details>
       )}
       {isAdministrator ? (
         <div className="row wrap">
@@ -168,11 +186,15 @@ export function ConnectionDialog({ existing, providers, onClose, onSaved }: Prop
       ) : (
         <small className="muted">{messages.askAdministrator}</small>
       )}
-      {moves && hasAllowance && (
+      {moves && (stored?.allowance.private || stored?.allowance.http) && (
         <p className="callout warn">
           {isAdministrator ? messages.allowanceMoved : messages.allowanceDropped}
         </p>
       )}
     </FormDialog>
   );
+}
+
+function isAbout({ setting }: Schemas["Finding"], { name }: KindField): boolean {
+  return setting?.split(".")[0] === name;
 }

@@ -9,9 +9,9 @@ import { DeleteButton } from "../ui/DeleteButton";
 import { Page } from "../ui/Page";
 import { Badge, EmptyState, ErrorMessage, LoadMore, QueryResult } from "../ui/states";
 import { ConnectionDialog } from "./ConnectionDialog";
+import { type ConnectionKind, useConnectionKinds } from "./kinds";
 import { ModelsDialog } from "./ModelsDialog";
 import { useMessages } from "./messages";
-import { PROVIDERS } from "./providers";
 import { TestResult } from "./TestResult";
 
 type Editing = { existing: Schemas["Connection"]; onSaved: () => void };
@@ -25,6 +25,7 @@ export function Component() {
   const connections = usePagedList(["connections", "pages"], (cursor) =>
     api.GET("/api/v1/connections", { params: { query: { cursor } } }),
   );
+  const kinds = useConnectionKinds();
   const add = may("editor") && (
     <Button look="primary" icon={Plus} onClick={() => setAdding(true)}>
       {messages.add}
@@ -32,16 +33,25 @@ export function Component() {
   );
   return (
     <Page title={messages.title} hint={messages.hint} actions={add}>
-      <QueryResult query={connections}>
-        {(items) =>
-          items.length ? (
-            items.map((each) => (
-              <ConnectionCard key={each.name} connection={each} onEdit={setEditing} />
-            ))
-          ) : (
-            <EmptyState icon={Plug} title={messages.none} hint={messages.noneHint} />
-          )
-        }
+      <QueryResult query={kinds}>
+        {(installed) => (
+          <QueryResult query={connections}>
+            {(items) =>
+              items.length ? (
+                items.map((each) => (
+                  <ConnectionCard
+                    key={each.name}
+                    connection={each}
+                    kind={installed.find((kind) => kind.provider === each.provider)}
+                    onEdit={setEditing}
+                  />
+                ))
+              ) : (
+                <EmptyState icon={Plug} title={messages.none} hint={messages.noneHint} />
+              )
+            }
+          </QueryResult>
+        )}
       </QueryResult>
       <LoadMore query={connections} />
       {adding && <ConnectionDialog onClose={() => setAdding(false)} />}
@@ -50,14 +60,18 @@ export function Component() {
   );
 }
 
-type CardProps = { connection: Schemas["Connection"]; onEdit: (editing: Editing) => void };
+type CardProps = {
+  connection: Schemas["Connection"];
+  /** Undefined if its plug-in is no longer installed. */
+  kind?: ConnectionKind;
+  onEdit: (editing: Editing) => void;
+};
 
-function ConnectionCard({ connection, onEdit }: CardProps) {
+function ConnectionCard({ connection, kind, onEdit }: CardProps) {
   const messages = useMessages();
   const { may } = useSession();
   const [showsModels, setShowsModels] = useState(false);
   const { name, allowance } = connection;
-  const about = PROVIDERS[connection.provider];
   const params = { path: { name } };
   const test = useMutation({
     mutationFn: (_tested: string) =>
@@ -80,20 +94,20 @@ function ConnectionCard({ connection, onEdit }: CardProps) {
         <div className="grow" style={{ minWidth: 200 }}>
           <div className="row wrap">
             <h2>{name}</h2>
-            <Badge>{messages.providers[connection.provider]}</Badge>
+            <Badge>{kind?.title ?? connection.provider}</Badge>
             {allowance.private && <Badge tone="warn">{messages.private}</Badge>}
             {allowance.http && <Badge tone="warn">{messages.http}</Badge>}
           </div>
           <p className="muted" style={{ overflowWrap: "anywhere" }}>
-            {connection.base_url}
+            {connection.address}
           </p>
         </div>
-        {about.serves === "models" && (
+        {kind?.servesModels && (
           <Button onClick={() => setShowsModels(true)}>{messages.models}</Button>
         )}
         {may("editor") && (
           <>
-            {!about.untestable && (
+            {kind?.isTestable && (
               <Button busy={test.isPending} onClick={() => test.mutate(settings)}>
                 {messages.test}
               </Button>

@@ -1,7 +1,7 @@
 /** The files that a new workflow begins as. */
 import { api } from "../api/client";
-import { fetchAllPages } from "../api/queries";
-import { PROVIDERS } from "../connections/providers";
+import { fetchAllPages, queryClient } from "../api/queries";
+import { kindsQuery } from "../connections/kinds";
 import { SUGGESTED_MODEL } from "../editor/settings/suggestedModel";
 
 export const BLANK_WORKFLOW = "format: 1\nname: workflow\nnodes: {}\n";
@@ -33,7 +33,10 @@ export async function newAgent(instructions: string): Promise<string> {
   const connections = await fetchAllPages((cursor) =>
     api.GET("/api/v1/connections", { params: { query: { cursor } } }),
   );
-  const connection = connections.find((each) => PROVIDERS[each.provider].serves === "models");
+  const kinds = await queryClient.fetchQuery(kindsQuery);
+  const connection = connections.find(({ provider }) =>
+    kinds.some((kind) => kind.provider === provider && kind.servesModels),
+  );
   const model = connection && {
     connection: JSON.stringify(connection.name),
     ...((await hasSuggestedModel(connection.name)) && SUGGESTED_MODEL),

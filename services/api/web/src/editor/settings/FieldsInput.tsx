@@ -1,10 +1,11 @@
 /** Edits a schema as a list of named fields. */
 import { Plus, X } from "lucide-react";
 import { Button, IconButton } from "../../ui/controls";
+import { Select } from "../../ui/inputs";
 import type { Path } from "../draft";
 import { FIELDS, type Field, JSON_SCHEMA, type Notation, type Shape } from "./fields";
 import { type ControlProps, useForm, useTypedText } from "./formContext";
-import { nameError, Select } from "./inputs";
+import { nameError } from "./inputs";
 import { useMessages } from "./messages";
 import { namePath, removeUnappliedItem, UnappliedNotice, useFieldText } from "./UnappliedNotice";
 

@@ -1,10 +1,11 @@
 /** Edits a value of any type, beside a menu that shows and changes its type. */
 import { CodeEditor } from "../../ui/CodeEditor";
+import { type Option, Select } from "../../ui/inputs";
 import { rawValueAt } from "../draft";
 import { dropUnapplied } from "../unappliedText";
 import { switchChoice } from "./changes";
 import { type ControlProps, useForm, useTypedText } from "./formContext";
-import { type Option, placeholderOf, Select, useCodeEditorProps } from "./inputs";
+import { placeholderOf, useCodeEditorProps } from "./inputs";
 import { useLabels } from "./labels";
 import { useMessages } from "./messages";
 import { UnappliedNotice, useFieldText, useUnappliedField } from "./UnappliedNotice";

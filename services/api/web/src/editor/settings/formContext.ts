@@ -1,6 +1,7 @@
 /** The context, props and hooks that the controls of one node's form share. */
 import { createContext, use, useState } from "react";
 import { isRecord } from "../../api/json";
+import type { Aria } from "../../ui/inputs";
 import type { Catalog } from "../catalog";
 import { type Path, useDraft } from "../draft";
 import { isNumber } from "../yamlNumbers";
@@ -30,7 +31,7 @@ export type ControlProps = {
   /** The object that holds it, and the schemas of all its settings. */
   around?: Record<string, unknown>;
   siblings?: Record<string, Schema>;
-  aria?: { id?: string; "aria-describedby"?: string; "aria-invalid"?: boolean };
+  aria?: Aria;
 };
 
 export type FieldMessage = { setting: string; message: string; tone: "bad" | "warn" };

@@ -1,6 +1,7 @@
 /** The controls for single values. */
 import { useState } from "react";
 import { CodeEditor } from "../../ui/CodeEditor";
+import { type Option, Select } from "../../ui/inputs";
 import { useUnsaved } from "../../ui/UnsavedGuard";
 import { type Path, rawValueAt, useDraft } from "../draft";
 import { type ControlProps, useForm, useTypedText } from "./formContext";
@@ -147,31 +148,6 @@ export function YamlInput(props: ControlProps & { onTyping: () => void }) {
   );
 }
 
-export type Option = [value: string, text: string];
-
-type SelectProps = Pick<ControlProps, "label" | "aria"> & {
-  value: string;
-  options: Option[];
-  onChange: (value: string) => void;
-};
-
-export function Select({ label, aria, value, options, onChange }: SelectProps) {
-  return (
-    <select
-      {...aria}
-      aria-label={label}
-      value={value}
-      onChange={(event) => onChange(event.target.value)}
-    >
-      {options.map(([each, text]) => (
-        <option key={each} value={each}>
-          {text}
-        </option>
-      ))}
-    </select>
-  );
-}
-
 export function ChoiceInput({ schema, path, value, required, isItem, ...rest }: ControlProps) {
   const messages = useMessages();
   const labels = useLabels();
@@ -204,25 +180,5 @@ export function ChoicesInput({ schema, path, value, label }: ControlProps) {
         </label>
       ))}
     </fieldset>
-  );
-}
-
-type SwitchProps = Pick<ControlProps, "label" | "aria"> & {
-  on: boolean;
-  onChange: (on: boolean) => void;
-};
-
-export function Switch({ label, aria, on, onChange }: SwitchProps) {
-  return (
-    <input
-      {...aria}
-      type="checkbox"
-      role="switch"
-      className="switch"
-      aria-label={label}
-      aria-checked={on}
-      checked={on}
-      onChange={(event) => onChange(event.target.checked)}
-    />
   );
 }

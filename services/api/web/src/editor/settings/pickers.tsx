@@ -3,12 +3,12 @@ import { Check, CircleHelp, Plus, Sparkles, X } from "lucide-react";
 import { type ComponentType, useEffect, useState } from "react";
 import { ConnectionDialog } from "../../connections/ConnectionDialog";
 import { useMessages as useConnectionMessages } from "../../connections/messages";
-import type { Provider } from "../../connections/providers";
 import { Button } from "../../ui/controls";
+import { type Option, Select } from "../../ui/inputs";
 import { useCommonMessages } from "../../ui/messages";
 import { ErrorMessage } from "../../ui/states";
 import { type ControlProps, useForm } from "./formContext";
-import { type Option, Select, TextInput } from "./inputs";
+import { TextInput } from "./inputs";
 import { useMessages } from "./messages";
 import {
   useConnections,
@@ -31,11 +31,11 @@ export function pickerOf({ schema, path, siblings }: ControlProps) {
   const providers = siblings?.connection?.["x-providers"] ?? [];
   const pickers: Record<string, ComponentType<ControlProps> | false> = {
     model: providers.length > 0 && Boolean(siblings?.reasoning) && ModelPicker,
-    tool: providers.includes("mcp") && ToolPicker,
     table: Boolean(siblings?.really_run) && TablePicker,
     workflow: WorkflowPicker,
   };
   if (schema["x-providers"]) return ConnectionPicker;
+  if (schema["x-picker"] === "remote_tool") return ToolPicker;
   const key = String(path.at(-1));
   const isName = siblings && schema.type === "string" && Object.hasOwn(pickers, key);
   return (isName && pickers[key]) || undefined;
@@ -79,7 +79,7 @@ function ConnectionPicker(props: ControlProps) {
   const { set } = useForm();
   const [isAdding, setAdding] = useState(false);
   const query = useConnections();
-  const providers = props.schema["x-providers"] as Provider[];
+  const providers = props.schema["x-providers"] ?? [];
   const names = query.data?.flatMap((each) => (providers.includes(each.provider) ? each.name : []));
   return (
     <div className="connection">

@@ -3,6 +3,7 @@ import { Braces, Plus, Settings2, X } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Button, IconButton, Menu, MenuItem } from "../../ui/controls";
 import { Dialog } from "../../ui/dialogs";
+import { Select, Switch } from "../../ui/inputs";
 import { useBlockTitles } from "../blockTitles";
 import type { BlockType } from "../catalog";
 import { type Path, useDraft } from "../draft";
@@ -19,7 +20,6 @@ import {
 import { Properties } from "./collections";
 import { FIELDS, hasDuplicateNames, JSON_SCHEMA } from "./fields";
 import { FormContext, isUnder, useFieldMessages, useForm } from "./formContext";
-import { Select, Switch } from "./inputs";
 import { useLabels } from "./labels";
 import { useMessages } from "./messages";
 import { Setting } from "./Setting";

@@ -8,6 +8,7 @@ export type Schema = {
   const?: unknown;
   default?: unknown;
   examples?: unknown[];
+  title?: string;
   description?: string;
   properties?: Record<string, Schema>;
   required?: string[];
@@ -19,9 +20,11 @@ export type Schema = {
   $ref?: string;
   $defs?: Definitions;
   "x-editor"?: string;
+  "x-picker"?: string;
   "x-placeholders"?: boolean;
   "x-ports"?: string | true;
   "x-providers"?: string[];
+  "x-trigger"?: "push" | "poll";
 };
 
 export type Definitions = Record<string, Schema>;

@@ -1,0 +1,70 @@
+import type { ReactNode } from "react";
+import { HelpText, SettingFrame } from "../editor/settings/SettingFrame";
+import { type Aria, type Option, Select, Switch } from "../ui/inputs";
+import type { KindField } from "./kinds";
+import { useMessages } from "./messages";
+
+type ControlProps = {
+  field: KindField;
+  text: string;
+  required: boolean;
+  onChange: (text: string) => void;
+};
+
+/** One field of a connection, with the control that its schema calls for. */
+export function ConnectionField(props: ControlProps & { hint?: ReactNode; errors: string[] }) {
+  const { field, hint, errors } = props;
+  const { description } = field.schema;
+  return (
+    <SettingFrame
+      label={field.label}
+      hint={hint ?? (description && <HelpText text={description} />)}
+      notes={errors.map((message) => ({ setting: field.name, message, tone: "bad" }))}
+      inline={field.control === "switch"}
+    >
+      {(aria) => <FieldControl {...props} aria={aria} />}
+    </SettingFrame>
+  );
+}
+
+function FieldControl({ field, text, required, onChange, aria }: ControlProps & { aria?: Aria }) {
+  const messages = useMessages();
+  const { label, schema, control, isSecret } = field;
+  if (control === "switch") {
+    return (
+      <Switch {...{ label, aria }} on={text === "true"} onChange={(on) => onChange(`${on}`)} />
+    );
+  }
+  if (control === "choice") {
+    const options = (schema.enum ?? [])
+      .map(String)
+      .map((each): Option => [each, schema["x-labels"]?.[each] ?? each]);
+    if (schema.default == null) options.unshift(["", required ? "" : messages.byDefault]);
+    return <Select {...{ label, aria, options, required, onChange }} value={text} />;
+  }
+  const example = schema.default ?? schema.examples?.[0];
+  const common = {
+    ...aria,
+    required,
+    value: text,
+    spellCheck: false,
+    autoComplete: "off",
+    onChange: (event: { target: { value: string } }) => onChange(event.target.value),
+  };
+  if (control === "lines" || control === "json") {
+    const placeholder = control === "lines" ? messages.oneALine : "JSON";
+    return <textarea {...common} rows={3} placeholder={placeholder} />;
+  }
+  const placeholder = example == null ? undefined : String(example);
+  if (schema["x-multiline"] || schema["x-editor"]) {
+    return <textarea {...common} rows={3} placeholder={placeholder} />;
+  }
+  if (isSecret) return <input {...common} type="password" autoComplete="new-password" />;
+  // Not for fractions: a browser whose menus are in English reads 12,5 there as 125.
+  const whole = schema.type === "integer" && {
+    type: "number",
+    min: schema.minimum,
+    max: schema.maximum,
+  };
+  return <input {...common} {...whole} placeholder={placeholder} />;
+}
