@@ -10,13 +10,13 @@ from contextlib import suppress
 
 import httpx
 
-from sabar.cli.local.cache import cache_folder, fetching
+from sabar.cli.local.cache import cache_folder, fetch_lock
 from sabar.cli.local.data_folder import DataFolder
 from sabar.cli.local.node import node_environment
 from sabar.cli.local.ports import stable_port
 from sabar.cli.local.processes import Process
 from sabar.cli.local.programs import ensure_program
-from sabar.cli.local.progress import working
+from sabar.cli.local.progress import waiting_status
 from tests.support.flows import look_up_then_answer
 
 VERSION = "2.41.1"
@@ -42,14 +42,14 @@ def script(seen):
 
 def install():
     home = cache_folder() / "programs" / f"n8n-{VERSION}"
-    with fetching("n8n") as scratch:
+    with fetch_lock("n8n") as scratch:
         if not home.exists():
             node = ensure_program("node").parents[1]
             environment = node_environment() | {"CPATH": str(node / "include")}
             gyp = node / "lib/node_modules/npm/node_modules/node-gyp/bin/node-gyp.js"
             options = ["--ignore-scripts", "--no-audit", "--no-fund", "--prefix", scratch]
             options += ["--before", PUBLISHED_BEFORE]
-            with working(f"Installing n8n {VERSION}"):
+            with waiting_status(f"Installing n8n {VERSION}"):
                 _run(["npm", "install", *options, f"n8n@{VERSION}"], environment, scratch)
                 build = ["node", gyp, "rebuild", "--jobs=max", f"--nodedir={node}"]
                 _run(build, environment, scratch / "node_modules/sqlite3")

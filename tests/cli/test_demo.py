@@ -118,7 +118,7 @@ def order_of(prices, unable=()):
         for id, price in prices.items()
     ]
     client = SimpleNamespace(items=lambda *_, **__: listed)
-    return list(choosing.candidates(client, "main", choosing.Chosen(None, {})))
+    return list(choosing.candidates(client, "main", choosing.ModelChoice(None, {})))
 
 
 def test_without_a_name_the_cheapest_listed_model_that_may_call_tools_is_first():
@@ -163,7 +163,7 @@ async def test_a_model_that_the_key_cannot_use_gives_way_to_the_next(
     model.models = {id: {} for id in LISTED}
     model.script = lambda seen: failing.get(seen.model) or Say("Friday")
     connection = {"provider": PROVIDER_OF[wire], "base_url": model.base_url(wire)}
-    chosen = choosing.Chosen(name, connection | {"secret": model.key}, is_guess)
+    chosen = choosing.ModelChoice(name, connection | {"secret": model.key}, is_guess)
     example = source.read((EXAMPLES / "order-help.yaml").read_text(), Limits()).data
     client = Client(user.url, deployment.admin_key, user.org)
 

@@ -1,6 +1,6 @@
 """What a client of /v1 gets when the model comments, reasons in its text, or slips."""
 
-from sabar.cli.runs.chat import _Reply
+from sabar.cli.runs.chat import _ReplyPrinter
 from tests.support.chats import MODEL, Gate, chat, chat_with_tool
 from tests.support.provider import Call, Comment, Say, Wait, in_order
 from tests.support.provider.vendors import DeepSeek, Groq
@@ -31,9 +31,10 @@ async def test_reasoning_goes_out_once_at_most_and_breaks_no_stream(author, mode
 
 
 def test_a_terminal_prints_the_answer_once_after_reasoning_that_went_out(capsys):
-    reply, about = _Reply(), {"step": "a", "call": "c", "attempt": 1, "answer": True, "offset": 0}
+    reply = _ReplyPrinter()
+    about = {"step": "a", "call": "c", "attempt": 1, "answer": True, "offset": 0}
     for text in ("Five? No.</think>\n\nFour", "Four"):
-        reply.take("text", about | {"text": text})
+        reply.on_event("text", about | {"text": text})
     reply.finish({"status": "succeeded", "last_output": "Four", "files": []})
     assert tuple(capsys.readouterr()) == ("Five? No.</think>\n\nFour\n", "")
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from sabar.cli.common.output import complain
+from sabar.cli.common.output import show_error
 from sabar.contracts.failures import SabarError
 
 _COMMANDS = {
@@ -91,5 +91,5 @@ def main() -> None:
     try:
         _app(sys.argv[1:])()
     except SabarError as error:
-        complain(f"error ({error.failure.code}): {error}")
+        show_error(f"error ({error.failure.code}): {error}")
         sys.exit(1)

@@ -120,7 +120,7 @@ def test_a_program_that_no_source_offers_says_how_to_install_it(tmp_path, monkey
 
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(programs, "find_program", lambda name: None)
-    monkeypatch.setattr(conda_forge, "call_apart", not_offered)
+    monkeypatch.setattr(conda_forge, "call_in_subprocess", not_offered)
     with pytest.raises(SabarError, match=r"SABAR_BWRAP.*\n  conda-forge: no bubble.*\n  apt: "):
         ensure_program("bwrap")
 

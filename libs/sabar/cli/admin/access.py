@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from sabar.cli.common.client import Client
-from sabar.cli.common.lists import Org, moment, refuse_early_options, show_items, who
-from sabar.cli.common.output import AsJson, brief, complain, show, show_json
+from sabar.cli.common.lists import Org, format_actor, format_time, refuse_early_options, show_items
+from sabar.cli.common.output import AsJson, one_line, show, show_error, show_json
 from sabar.contracts.access import Role
 from sabar.contracts.base import Json
 
@@ -23,8 +23,8 @@ def list_keys(context: typer.Context, org: Org = "", as_json: AsJson = False) ->
         return
 
     def row(key: Json) -> tuple[object, ...]:
-        limits = ", ".join(key["workflows"] or ["all"]), moment(key["expires_at"])
-        return key["id"], key["name"], key["role"], *limits, who(key["created_by"])
+        limits = ", ".join(key["workflows"] or ["all"]), format_time(key["expires_at"])
+        return key["id"], key["name"], key["role"], *limits, format_actor(key["created_by"])
 
     header = "ID", "NAME", "ROLE", "WORKFLOWS", "EXPIRES", "MADE BY"
     show_items(Client.configured(org).items("keys"), as_json, header, row)
@@ -47,7 +47,7 @@ def add_key(
     if as_json:
         show_json(issued)
     else:
-        complain(f"Made {issued['id']} ({role} in {issued['org']}). It is not shown again:")
+        show_error(f"Made {issued['id']} ({role} in {issued['org']}). It is not shown again:")
         show(issued["key"])
 
 
@@ -103,8 +103,8 @@ def audit(
     """Read the audit log, newest first."""
 
     def row(entry: Json) -> tuple[object, ...]:
-        what = entry["action"], brief(entry["subject"]), brief(entry["details"] or "")
-        return moment(entry["at"]), who(entry["actor"]), *what
+        what = entry["action"], one_line(entry["subject"]), one_line(entry["details"] or "")
+        return format_time(entry["at"]), format_actor(entry["actor"]), *what
 
     path = ("platform", "audit") if platform else ("audit",)
     found = Client.configured(org).items(

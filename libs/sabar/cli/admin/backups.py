@@ -13,11 +13,11 @@ from pymongo import MongoClient
 from pymongo.errors import PyMongoError
 
 from sabar.cli.common.data_path import ENCRYPTION_KEY_FILE, default_data
-from sabar.cli.common.output import complain, show
+from sabar.cli.common.output import show, show_error
 from sabar.cli.hosting.serve import Data
 from sabar.cli.local.data_folder import DataFolder
 from sabar.cli.local.processes import Supervisor
-from sabar.cli.local.progress import working
+from sabar.cli.local.progress import waiting_status
 from sabar.cli.local.servers import MongoServer
 from sabar.contracts.failures import SabarError
 from sabar.runtime.hosting.servers import mongo_options
@@ -38,14 +38,14 @@ def backup(
         with tempfile.TemporaryDirectory(dir=file.parent) as folder:
             draft = Path(folder, file.name)
             draft.touch(0o600)
-            with _database(data) as database, draft.open("wb") as output, working("Saving"):
+            with _database(data) as database, draft.open("wb") as output, waiting_status("Saving"):
                 manifest = write_backup(database, output)
                 output.flush()
                 os.fsync(output)
             draft.rename(file)
     except OSError as error:
         raise SabarError("backup_failed", f"Cannot write {file}: {error.strerror}") from None
-    show(f"Saved {_content(manifest)} to {file}")
+    show(f"Saved {_summary(manifest)} to {file}")
     if manifest["keys"]:
         show(f"Its secrets open with the key {', '.join(manifest['keys'])}, which it does not hold")
 
@@ -57,21 +57,21 @@ def restore(
     """Fill the empty database at SABAR_MONGO_URL, or else that of a stopped `sabar up`."""
     with file.open("rb") as source:
         manifest = read_manifest(source)
-        with _database(data) as database, working("Restoring"):
+        with _database(data) as database, waiting_status("Restoring"):
             restore_backup(database, source, manifest)
-    show(f"Restored {_content(manifest)}. Unfinished runs go on once the services start")
+    show(f"Restored {_summary(manifest)}. Unfinished runs go on once the services start")
     key_file = (data or default_data()) / ENCRYPTION_KEY_FILE
     keys = load_settings().keys
     if not keys and key_file.exists():
         keys = [*map(decode_key, key_file.read_text().split(","))]
     if missing := sorted(set(manifest["keys"]) - set(Keyring(keys).ids)):
-        complain(
+        show_error(
             f"warning: its connections' secrets need the key {', '.join(missing)}. "
             f"Put it in SABAR_ENCRYPTION_KEYS or, for `sabar up`, in {key_file}"
         )
 
 
-def _content(manifest: Document) -> str:
+def _summary(manifest: Document) -> str:
     counts = {name: about["count"] for name, about in manifest["collections"].items()}
     return ", ".join(f"{name}: {counts.get(name, 0):,}" for name in ("workflows", "runs"))
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from sabar.cli.common.client import Client
-from sabar.cli.common.output import AsJson, complain, show, show_json, show_table
+from sabar.cli.common.output import AsJson, show, show_error, show_json, show_table
 from sabar.contracts.base import Json
 
 app = typer.Typer(rich_markup_mode=None)
@@ -31,8 +31,8 @@ def budgets(context: typer.Context, as_json: AsJson = False) -> None:
         (
             each["workflow"] or "(all)",
             each["period"],
-            *_amounts(each),
-            *_amounts(each["spent"] or {}),
+            *_format_amounts(each),
+            *_format_amounts(each["spent"] or {}),
             each["resets_at"] and each["resets_at"][:10],
         )
         for each in page["items"]
@@ -55,7 +55,9 @@ def set_budget(
     _show_budget(budget, as_json)
     for old in replaced:
         if lifted := _limits({name: old[name] for name in _LIMITS if budget[name] is None}):
-            complain(f"warning: the limit of {lifted} was lifted. `sabar budgets change` keeps it")
+            show_error(
+                f"warning: the limit of {lifted} was lifted. `sabar budgets change` keeps it"
+            )
 
 
 @app.command()
@@ -89,11 +91,11 @@ def _show_budget(budget: Json, as_json: bool) -> None:
 
 
 def _limits(of: Json) -> str:
-    in_tokens, in_money = _amounts(of)
+    in_tokens, in_money = _format_amounts(of)
     return " and ".join(filter(None, (in_tokens and f"{in_tokens} tokens", in_money)))
 
 
-def _amounts(of: Json) -> tuple[str | None, str | None]:
+def _format_amounts(of: Json) -> tuple[str | None, str | None]:
     tokens, cost = of.get("tokens"), of.get("cost")
     return (
         None if tokens is None else f"{tokens:,}",

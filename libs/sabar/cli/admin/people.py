@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from sabar.cli.common.client import Client
-from sabar.cli.common.lists import Org, moment, refuse_early_options, show_items, who
-from sabar.cli.common.output import AsJson, complain, show, show_json
+from sabar.cli.common.lists import Org, format_actor, format_time, refuse_early_options, show_items
+from sabar.cli.common.output import AsJson, show, show_error, show_json
 from sabar.contracts.base import Json
 
 members = typer.Typer(rich_markup_mode=None)
@@ -25,7 +25,7 @@ def list_members(context: typer.Context, org: Org = "", as_json: AsJson = False)
         Client.configured(org).items("members"),
         as_json,
         ("EMAIL", "NAME", "ROLE", "JOINED"),
-        lambda each: (each["email"], each["name"], each["role"], moment(each["joined_at"])),
+        lambda each: (each["email"], each["name"], each["role"], format_time(each["joined_at"])),
     )
 
 
@@ -49,7 +49,12 @@ def invitations(org: Org = "", as_json: AsJson = False) -> None:
         Client.configured(org).items("invitations"),
         as_json,
         ("EMAIL", "ROLE", "EXPIRES", "INVITED BY"),
-        lambda it: (it["email"], it["role"], moment(it["expires_at"]), who(it["created_by"])),
+        lambda it: (
+            it["email"],
+            it["role"],
+            format_time(it["expires_at"]),
+            format_actor(it["created_by"]),
+        ),
     )
 
 
@@ -91,7 +96,7 @@ def remove_member(email: str, org: Org = "") -> None:
 
 def _warn_if_administrator(member: Json) -> None:
     if member.get("platform_admin"):
-        complain(
+        show_error(
             f"warning: {member['email']} is a platform administrator, and keeps every right in "
             f"{member['org']}"
         )
@@ -152,5 +157,5 @@ def _show_link(client: Client, issued: Json, offer: str, as_json: bool) -> None:
     if as_json:
         show_json(issued | {"link": client.link(issued)})
     else:
-        complain(f"{offer}, once, until {moment(issued['expires_at'])}:")
+        show_error(f"{offer}, once, until {format_time(issued['expires_at'])}:")
         show(client.link(issued))

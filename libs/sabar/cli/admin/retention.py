@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from sabar.cli.common.client import Client
-from sabar.cli.common.output import AsJson, brief, show, show_json, show_table
+from sabar.cli.common.output import AsJson, one_line, show, show_json, show_table
 from sabar.contracts.failures import SabarError
 
 conversations = typer.Typer(rich_markup_mode=None, no_args_is_help=True)
@@ -45,7 +45,7 @@ def list_conversations(
     if as_json:
         show_json(page)
         return
-    rows = ((c["id"], c["updated_at"][:19], brief(c["title"], 60)) for c in page["items"])
+    rows = ((c["id"], c["updated_at"][:19], one_line(c["title"], 60)) for c in page["items"])
     show_table(("CONVERSATION", "UPDATED (UTC)", "TITLE"), rows)
 
 

@@ -9,7 +9,7 @@ import typer
 from sabar.cli.authoring.connection_options import KindOptionsCommand, given_fields, option_name
 from sabar.cli.common.client import Client
 from sabar.cli.common.deletion_warning import Yes, delete_after_warning
-from sabar.cli.common.output import AsJson, complain, show, show_json, show_table
+from sabar.cli.common.output import AsJson, show, show_error, show_json, show_table
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.models import CAPABILITIES
@@ -215,4 +215,4 @@ def _table(items: list[Json]) -> None:
     show_table(("NAME", "PROVIDER", "ADDRESS", "SECRET", "ALLOWANCE", "LIMITS"), rows)
     for each in items:
         for warning in each.get("warnings", ()):
-            complain(f"{each['name']}: warning: {warning}")
+            show_error(f"{each['name']}: warning: {warning}")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from sabar.cli.common.client import Client
-from sabar.cli.common.output import AsJson, complain, show, show_json, show_table
+from sabar.cli.common.output import AsJson, show, show_error, show_json, show_table
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 
@@ -15,7 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None, no_args_is_help=True, help="The documents that a workflow searches."
 )
 
-_OF_ONE_FILE = ("invalid_input", "invalid_request", "too_large", "limit_exceeded")
+_PER_FILE_ERRORS = ("invalid_input", "invalid_request", "too_large", "limit_exceeded")
 
 
 @app.command()
@@ -76,15 +76,15 @@ def remove(
 
 def _report_notes(document: Json) -> None:
     for note in document.get("notes", ()):
-        complain(f"note: {document['name']}: {note}")
+        show_error(f"note: {document['name']}: {note}")
     if error := document.get("replacement_error"):
-        complain(f"note: {document['name']}: A later upload failed, so this one stays. {error}")
+        show_error(f"note: {document['name']}: A later upload failed, so this one stays. {error}")
 
 
 def _report(document: Json) -> None:
     if document["status"] == "failed":
         kept = ". The earlier document of this name stays" * document.get("kept_earlier", False)
-        complain(f"{document['name']}: {document['error']}{kept}")
+        show_error(f"{document['name']}: {document['error']}{kept}")
     elif document["status"] == "ready":
         count = document["passages"]
         show(f"{document['name']}: {count:,} passage{'s' * (count != 1)}")
@@ -94,7 +94,7 @@ def _report(document: Json) -> None:
 
 
 def _files_in(path: Path) -> list[Path]:
-    """A folder's files at any depth, without hidden ones and Office's lock files."""
+    """List a folder's files at any depth, without hidden ones and Office's lock files."""
     if not path.is_dir():
         return [path]
     return [
@@ -106,7 +106,7 @@ def _files_in(path: Path) -> list[Path]:
 
 
 def _upload(client: Client, workflow: str, path: Path) -> Json:
-    """A refused file does not stop the others."""
+    """Upload one file. A refused file does not stop the others."""
     name = path.name.encode(errors="replace").decode()
     try:
         with path.open("rb") as content:
@@ -115,7 +115,7 @@ def _upload(client: Client, workflow: str, path: Path) -> Json:
     except OSError as error:
         reason = error.strerror
     except SabarError as error:
-        if error.failure.code not in _OF_ONE_FILE:
+        if error.failure.code not in _PER_FILE_ERRORS:
             raise
         reason = error.failure.message
     return {"name": name, "status": "failed", "error": reason}

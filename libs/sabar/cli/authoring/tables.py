@@ -9,16 +9,16 @@ import typer
 
 from sabar.cli.common.client import Client
 from sabar.cli.common.deletion_warning import Yes, delete_after_warning
-from sabar.cli.common.lists import moment, show_items
-from sabar.cli.common.output import AsJson, brief, complain, show, show_json, show_table
-from sabar.cli.runs.files import Output, save
+from sabar.cli.common.lists import format_time, show_items
+from sabar.cli.common.output import AsJson, one_line, show, show_error, show_json, show_table
+from sabar.cli.runs.files import Output, download_file
 from sabar.contracts.failures import SabarError
 
 app = typer.Typer(
     rich_markup_mode=None, no_args_is_help=True, help="Data tables: the test sets of evaluations."
 )
 
-_SHOWN = 50
+_DEFAULT_ROWS = 50
 
 
 class Format(StrEnum):
@@ -41,8 +41,8 @@ def list_tables(as_json: AsJson = False) -> None:
         lambda each: (
             each["name"],
             f"{each['rows']:,}",
-            moment(each["updated_at"]),
-            brief(", ".join(each["columns"]), 60),
+            format_time(each["updated_at"]),
+            one_line(", ".join(each["columns"]), 60),
         ),
     )
 
@@ -51,22 +51,23 @@ def list_tables(as_json: AsJson = False) -> None:
 def show_rows(
     name: str,
     limit: Annotated[
-        int | None, typer.Option(min=1, help=f"By default {_SHOWN} rows, or all with --json.")
+        int | None,
+        typer.Option(min=1, help=f"By default {_DEFAULT_ROWS} rows, or all with --json."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show a table's rows."""
-    client, most = Client.configured(), limit or (None if as_json else _SHOWN)
+    client, most = Client.configured(), limit or (None if as_json else _DEFAULT_ROWS)
     table = client.call("GET", "tables", name)
     rows = list(islice(client.items("tables", name, "rows", limit=min(most or 500, 500)), most))
     if as_json:
         show_json(table | {"items": rows})
         return
     columns = table["columns"]
-    cells = ([brief(row["cells"].get(column, ""), 40) for column in columns] for row in rows)
-    show_table([brief(column, 40) for column in columns], cells)
+    cells = ([one_line(row["cells"].get(column, ""), 40) for column in columns] for row in rows)
+    show_table([one_line(column, 40) for column in columns], cells)
     if len(rows) < table["rows"]:
-        complain(f"These are {len(rows):,} of {_rows(table['rows'])}. --limit shows more.")
+        show_error(f"These are {len(rows):,} of {_rows(table['rows'])}. --limit shows more.")
 
 
 @app.command("import")
@@ -110,10 +111,10 @@ def import_file(
     table = imported["table"]
     show(
         f"Imported {_rows(imported['rows'])}. {name} has {_rows(table['rows'])}, "
-        f"with the columns {brief(', '.join(table['columns']))}"
+        f"with the columns {one_line(', '.join(table['columns']))}"
     )
     for note in imported["notes"]:
-        complain(f"note: {note}")
+        show_error(f"note: {note}")
 
 
 @app.command()
@@ -129,7 +130,7 @@ def export(
     chosen = kind or (output.suffix[1:].lower() if output else "") or Format.CSV
     if chosen not in list(Format):
         raise SabarError("invalid_input", f"Choose a --format for {output}: {', '.join(Format)}")
-    save(("tables", name, "export"), output, as_json, format=str(chosen))
+    download_file(("tables", name, "export"), output, as_json, format=str(chosen))
 
 
 @app.command()
@@ -147,9 +148,9 @@ def add_run(
     if as_json:
         show_json(added)
         return
-    show(f"Added to {name}: {brief(added['row']['cells'])}")
+    show(f"Added to {name}: {one_line(added['row']['cells'])}")
     if added["left_out"]:
-        complain(f"note: Left out as credentials: {', '.join(added['left_out'])}")
+        show_error(f"note: Left out as credentials: {', '.join(added['left_out'])}")
 
 
 @app.command()

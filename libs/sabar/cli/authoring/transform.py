@@ -13,7 +13,7 @@ from ruamel.yaml.scalarstring import LiteralScalarString
 from ruamel.yaml.util import load_yaml_guess_indent
 
 from sabar.cli.common.client import Client
-from sabar.cli.common.output import AsJson, brief, show, show_json
+from sabar.cli.common.output import AsJson, one_line, show, show_json
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
@@ -23,7 +23,7 @@ from sabar.engine.definition import source
 from sabar.runtime.formats.text import decode_text
 from sabar.runtime.hosting.settings import load_settings
 
-_SECONDS = MOST_TRIALS * (WRITING_SECONDS + TRIAL_WAIT_SECONDS + 10)
+_TIMEOUT_SECONDS = MOST_TRIALS * (WRITING_SECONDS + TRIAL_WAIT_SECONDS + 10)
 
 
 def transform(
@@ -49,11 +49,13 @@ def transform(
         "connection": connection,
         "model": model,
     }
-    written = Client.configured().call("POST", "transforms", json=wanted, timeout=_SECONDS)
+    written = Client.configured().call("POST", "transforms", json=wanted, timeout=_TIMEOUT_SECONDS)
     if as_json:
         show_json(written)
     else:
-        show(f"{written['code']}\nOn the sample it gives: {brief(written['output']['raw'], 2000)}")
+        show(
+            f"{written['code']}\nOn the sample it gives: {one_line(written['output']['raw'], 2000)}"
+        )
     if not dry_run:
         # Read again: the model took a while, and the author may have saved other changes since.
         _save(file, _with_code(source.decode(_read(file), limits), node, written, limits))
@@ -79,7 +81,7 @@ def _sample(path: Path, limits: Limits) -> Json:
     return parse_json(text, limits, str(path)) if path.suffix.lower() == ".json" else text
 
 
-class _AsWritten(VersionedResolver):
+class _VerbatimResolver(VersionedResolver):
     """Takes every unquoted value for text, so that a number or a date keeps its spelling."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
@@ -89,7 +91,7 @@ class _AsWritten(VersionedResolver):
 
 
 def _with_code(text: str, node: str, written: Json, limits: Limits) -> str:
-    """The file's text with the code in it. YAML keeps its comments, quotes and indentation."""
+    """Return the file's text with the code in it. YAML keeps its comments, quotes and indents."""
     source.read(text, limits)
     stamp = {"written_for": written["written_for"]}
     with suppress(json.JSONDecodeError):
@@ -97,7 +99,7 @@ def _with_code(text: str, node: str, written: Json, limits: Limits) -> str:
         _settings_of(workflow, node).update({"code": written["code"], **stamp})
         return json.dumps(workflow, indent=2, ensure_ascii=False) + "\n"
     yaml, output = YAML(), io.StringIO()
-    yaml.preserve_quotes, yaml.width, yaml.Resolver = True, 10_000, _AsWritten
+    yaml.preserve_quotes, yaml.width, yaml.Resolver = True, 10_000, _VerbatimResolver
     text = source.with_quoted_placeholders(text)
     workflow, indent, offset = load_yaml_guess_indent(text, yaml=yaml)
     yaml.indent(mapping=workflow["nodes"].lc.col or 2, sequence=indent, offset=offset)

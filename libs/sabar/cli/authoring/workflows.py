@@ -10,7 +10,7 @@ import typer
 
 from sabar.blocks.catalog import installed_blocks
 from sabar.cli.common.deletion_warning import Yes, delete_after_warning
-from sabar.cli.common.output import AsJson, complain, show, show_json
+from sabar.cli.common.output import AsJson, show, show_error, show_json
 from sabar.contracts.base import Json
 from sabar.contracts.failures import Finding, SabarError
 from sabar.engine import validation
@@ -25,7 +25,7 @@ Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="YAML or JS
 
 def validate(files: Files, as_json: AsJson = False) -> None:
     """Check workflow files, without a server."""
-    _report([_checked(file)[0] for file in files], as_json)
+    _report([_validate_file(file)[0] for file in files], as_json)
 
 
 def apply(files: Files, as_json: AsJson = False) -> None:
@@ -35,13 +35,13 @@ def apply(files: Files, as_json: AsJson = False) -> None:
     client = Client.configured()
     results = []
     for file in files:
-        result, text = _checked(file)
+        result, text = _validate_file(file)
         if not result["errors"]:
             try:
                 result |= publish(client, result["name"], text)
             except SabarError as error:
                 # Not raised, which would hide that the files before this one are published.
-                result["errors"] = _dumped(source.findings_of(error))
+                result["errors"] = _findings_json(source.findings_of(error))
         results.append(result)
     for result in results[:-1]:
         if "version" in result and result["warnings"]:
@@ -58,7 +58,7 @@ def delete(workflow: Annotated[str, typer.Argument(metavar="WORKFLOW")], yes: Ye
 
 
 def _remaining_warnings(client: "Client", published: dict[str, Json]) -> list[Json]:
-    """A later file may have brought the workflow that this one calls."""
+    """Fetch the warnings that still hold: a later file may have brought a called workflow."""
     warnings: list[Json] = published["warnings"]
     with suppress(SabarError):
         now = client.call("GET", "workflows", published["name"], params={"check": True})
@@ -79,16 +79,16 @@ def publish(client: "Client", name: str, text: str) -> dict[str, Json]:
     return published
 
 
-def valid_file(file: Path) -> tuple[str, str]:
-    """A workflow's name and text. Exits if it has an error."""
-    result, text = _checked(file)
+def read_valid_workflow(file: Path) -> tuple[str, str]:
+    """Read a workflow's name and text, and exit if it has an error."""
+    result, text = _validate_file(file)
     _show_findings(result)
     if result["errors"]:
         raise typer.Exit(1)
     return result["name"], text
 
 
-def _checked(file: Path) -> tuple[dict[str, Json], str]:
+def _validate_file(file: Path) -> tuple[dict[str, Json], str]:
     limits = load_settings()
     result: dict[str, Json] = {"file": str(file), "name": None, "errors": [], "warnings": []}
     try:
@@ -96,14 +96,19 @@ def _checked(file: Path) -> tuple[dict[str, Json], str]:
             text = source.decode(stream.read(limits.max_workflow_bytes + 1), limits)
         report = validation.validate(source.read(text, limits), installed_blocks(), limits)
     except OSError as error:
-        return result | {"errors": _dumped([Finding(message=error.strerror or str(error))])}, ""
+        return result | {
+            "errors": _findings_json([Finding(message=error.strerror or str(error))])
+        }, ""
     except SabarError as error:
-        return result | {"errors": _dumped(source.findings_of(error))}, ""
+        return result | {"errors": _findings_json(source.findings_of(error))}, ""
     result["name"] = report.plan.workflow.name if report.plan else None
-    return result | {"errors": _dumped(report.errors), "warnings": _dumped(report.warnings)}, text
+    return result | {
+        "errors": _findings_json(report.errors),
+        "warnings": _findings_json(report.warnings),
+    }, text
 
 
-def _dumped(findings: Sequence[Finding]) -> list[Json]:
+def _findings_json(findings: Sequence[Finding]) -> list[Json]:
     return [finding.model_dump() for finding in sorted(findings, key=lambda each: each.line or 0)]
 
 
@@ -120,7 +125,7 @@ def _report(results: list[dict[str, Json]], as_json: bool, server: str = "") -> 
 def _show_findings(result: dict[str, Json]) -> None:
     for kind in ("error", "warning"):
         for finding in result[f"{kind}s"]:
-            complain(f"{result['file']}: {kind}: {Finding(**finding)}")
+            show_error(f"{result['file']}: {kind}: {Finding(**finding)}")
 
 
 def _show(result: dict[str, Json], server: str) -> None:

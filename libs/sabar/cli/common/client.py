@@ -1,4 +1,4 @@
-"""The API, as the commands use it."""
+"""The HTTP client through which commands call Sabar's API."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from urllib.parse import quote
 import httpx
 
 from sabar.cli.common.data_path import ADMIN_KEY_FILE, DEFAULT_PORT, URL_FILE, default_data
-from sabar.cli.common.output import complain
+from sabar.cli.common.output import show_error
 from sabar.contracts.access import ORGANISATION_HEADER
 from sabar.contracts.base import NAME_PATTERN, Json
 from sabar.contracts.failures import Finding, InvalidWorkflow, SabarError
@@ -22,7 +22,7 @@ _RECONNECT_SECONDS = 60
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
-def _local(name: str) -> str | None:
+def _read_data_file(name: str) -> str | None:
     with suppress(OSError):
         return (default_data() / name).read_text().strip()
     return None
@@ -30,11 +30,13 @@ def _local(name: str) -> str | None:
 
 def server_url() -> str:
     return (
-        os.getenv("SABAR_URL") or _local(URL_FILE) or f"http://127.0.0.1:{DEFAULT_PORT}"
+        os.getenv("SABAR_URL") or _read_data_file(URL_FILE) or f"http://127.0.0.1:{DEFAULT_PORT}"
     ).rstrip("/")
 
 
 class Client:
+    """Calls Sabar's API, and raises its refusals as SabarError."""
+
     def __init__(self, url: str, key: str, org: str = "") -> None:
         self.url = url
         if org and not re.fullmatch(NAME_PATTERN, org):
@@ -62,22 +64,22 @@ class Client:
     def configured(cls, org: str = "") -> "Client":
         url = server_url()
         # This machine's administrator key goes to this machine's platform and nowhere else.
-        local_key = _local(ADMIN_KEY_FILE) if url == _local(URL_FILE) else None
+        local_key = _read_data_file(ADMIN_KEY_FILE) if url == _read_data_file(URL_FILE) else None
         key = os.getenv("SABAR_API_KEY", "").strip() or local_key or ""
         return cls(url, key, org or os.getenv("SABAR_ORG", "").strip())
 
     def link(self, issued: Json) -> str:
-        """A one-time link as a whole address, even from a platform that does not know its own."""
+        """Make a one-time link absolute, even from a platform that does not know its address."""
         link: str = issued["link"]
         return self.url + link if link.startswith("/") else link
 
     def call(self, method: str, *path: str, **options: Json) -> Json:
-        """`path` lies under /api/v1; `options` are httpx's."""
+        """Send a request to `path` under /api/v1, and return its JSON. `options` are httpx's."""
         return self.request(method, _route(path), **options)
 
     def request(self, method: str, route: str, **options: Json) -> Json:
         try:
-            return self._answer(self._http.request(method, route, **options))
+            return self._parse_response(self._http.request(method, route, **options))
         except httpx.TransportError as error:
             raise self._unreachable(error) from None
 
@@ -85,13 +87,13 @@ class Client:
         """Fetch a list that comes whole, not in pages."""
         body = self.call("GET", *path, **options)
         if not (isinstance(body, dict) and isinstance(body.get("items"), list)):
-            raise self._foreign(200)
+            raise self._not_sabar_error(200)
         return list(body["items"])
 
     def page(self, *path: str, **params: Json) -> Json:
         page = self.call("GET", *path, params=params)
         if not (isinstance(page, dict) and {"items", "next"} <= page.keys()):
-            raise self._foreign(200)
+            raise self._not_sabar_error(200)
         return page
 
     def items(self, *path: str, **params: Json) -> Iterator[Json]:
@@ -102,7 +104,7 @@ class Client:
             yield from page["items"]
 
     def events(self, run: str) -> Iterator[tuple[str, Json]]:
-        """A run's events up to its end, through restarts of the server."""
+        """Stream a run's events up to its end, through restarts of the server."""
         last_id, last_kind, ended, heard_at = "", "", False, time.monotonic()
         while True:
             try:
@@ -122,17 +124,19 @@ class Client:
                 passing = error.failure.code in ("unreachable", "unavailable")
                 if not passing or time.monotonic() - heard_at > _RECONNECT_SECONDS:
                     raise
-                complain("Waiting for the server; the run is safe.")
+                show_error("Waiting for the server; the run is safe.")
             time.sleep(2)
 
     def download(self, target: IO[bytes], *path: str, **params: Json) -> str:
-        """Gives the Content-Disposition header."""
-        with self._reading(path, params=params) as response:
+        """Write a response's body to `target`, and return its Content-Disposition header."""
+        with self._open_stream(path, params=params) as response:
             target.writelines(response.iter_bytes())
             return str(response.headers.get("content-disposition", ""))
 
     def _stream(self, run: str, last_id: str) -> Iterator[dict[str, str]]:
-        with self._reading(("runs", run, "events"), headers={"Last-Event-ID": last_id}) as response:
+        with self._open_stream(
+            ("runs", run, "events"), headers={"Last-Event-ID": last_id}
+        ) as response:
             pending = ""
             # Not `iter_lines`, which also splits at separators that JSON text may hold.
             for chunk in response.iter_text():
@@ -141,17 +145,17 @@ class Client:
                     yield dict(line.partition(": ")[::2] for line in block.split("\r\n"))
 
     @contextmanager
-    def _reading(self, path: tuple[str, ...], **options: Json) -> Iterator[httpx.Response]:
+    def _open_stream(self, path: tuple[str, ...], **options: Json) -> Iterator[httpx.Response]:
         try:
             with self._http.stream("GET", _route(path), **options) as response:
                 if not response.is_success:
                     response.read()
-                    self._answer(response)
+                    self._parse_response(response)
                 yield response
         except httpx.TransportError as error:
             raise self._unreachable(error) from None
 
-    def _answer(self, response: httpx.Response) -> Json:
+    def _parse_response(self, response: httpx.Response) -> Json:
         if response.status_code == 204:
             return None
         with suppress(ValueError, LookupError, TypeError):
@@ -162,9 +166,9 @@ class Client:
                 raise InvalidWorkflow([Finding.model_validate(each) for each in body["errors"]])
             hint = ". Set SABAR_API_KEY" if response.status_code == 401 else ""
             raise SabarError(body["code"], body["detail"] + hint)
-        raise self._foreign(response.status_code)
+        raise self._not_sabar_error(response.status_code)
 
-    def _foreign(self, status: int) -> SabarError:
+    def _not_sabar_error(self, status: int) -> SabarError:
         return SabarError("unavailable", f"{self.url} answered {status}, and not as Sabar does")
 
     def _unreachable(self, error: httpx.TransportError) -> SabarError:

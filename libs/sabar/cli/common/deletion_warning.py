@@ -1,11 +1,11 @@
-"""Telling a person what a deletion would affect, before it happens."""
+"""Warn of what a deletion would affect, before it happens."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sabar.cli.common.output import complain
+from sabar.cli.common.output import show_error
 from sabar.contracts.failures import SabarError
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def delete_after_warning(client: "Client", collection: str, name: str, *, yes: b
             raise
         warnings = []  # The server may be older than this route. If not, the DELETE says so too.
     for warning in warnings:
-        complain(f"warning: {name}: {warning}")
+        show_error(f"warning: {name}: {warning}")
     if warnings and not yes and sys.stdin.isatty() and sys.stdout.isatty():
         typer.confirm(f"Delete {name}?", abort=True, err=True)
     client.call("DELETE", collection, name)

@@ -1,4 +1,4 @@
-"""What the commands that administer access share."""
+"""List output and options shared by the commands that administer access."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated
@@ -25,17 +25,17 @@ def show_items(
         show_table(header, map(row, items))
 
 
-def moment(time: str | None) -> str | None:
+def format_time(time: str | None) -> str | None:
     return time and f"{time[:19].replace('T', ' ')} UTC"
 
 
-def who(actor: Json) -> str | None:
+def format_actor(actor: Json) -> str | None:
     if not actor:
         return None
     return str(actor["email"] or f"{actor['kind']} {actor['name']}")
 
 
 def refuse_early_options(context: typer.Context) -> None:
-    """`sabar keys --org X add` would otherwise act on the wrong organisation, and say nothing."""
+    """Refuse options before the subcommand, as in `sabar keys --org X add`: they would be lost."""
     if any(context.params.values()):
         context.fail(f"Put the options after '{context.invoked_subcommand}'.")

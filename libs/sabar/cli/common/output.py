@@ -1,4 +1,4 @@
-"""Printing. What a model or a tool wrote is shown as text, and cannot drive the terminal."""
+"""Print text and tables, without control characters that could drive the terminal."""
 
 import json
 import re
@@ -20,7 +20,7 @@ def show(text: str = "", end: str = "\n") -> None:
     print(_CONTROL.sub("", text), end=end, flush=True)
 
 
-def complain(text: str) -> None:
+def show_error(text: str) -> None:
     print(_CONTROL.sub("", text), file=sys.stderr, flush=True)
 
 
@@ -38,7 +38,8 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         show("  ".join(padded).rstrip())
 
 
-def brief(value: Json, width: int = 160) -> str:
+def one_line(value: Json, width: int = 160) -> str:
+    """Shorten a value to one line of at most `width` characters."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     line = " ".join(text[: width * 2].split())
     return line if len(line) <= width else f"{line[:width]}…"

@@ -1,15 +1,15 @@
-"""Thresholds, which decide the exit status."""
+"""Check an evaluation against thresholds, which decide the exit status."""
 
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from sabar.cli.evaluations.report import figure
+from sabar.cli.evaluations.report import format_number
 from sabar.contracts.evaluations import Evaluation, EvaluationComparison, Totals
 from sabar.contracts.failures import SabarError
 
-_BESIDE_METRICS = ("cost", "latency")
+_BUILT_IN_FIGURES = ("cost", "latency")
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Threshold:
 
 
 def refuse_unknown(thresholds: Sequence[Threshold], evaluation: Evaluation) -> None:
-    known = [*(metric.name for metric in evaluation.metrics), *_BESIDE_METRICS]
+    known = [*(metric.name for metric in evaluation.metrics), *_BUILT_IN_FIGURES]
     for name in (each.name for each in thresholds if each.name not in known):
         raise SabarError("invalid_request", f"There is no metric '{name}': {', '.join(known)}")
 
@@ -80,7 +80,7 @@ def checks_of(
     if not any(metric.pairs for metric in comparison.metrics):
         yield Check("the baseline is comparable", passed=False, found="they share no scored row")
     for metric in (each for each in comparison.metrics if each.pairs):
-        found = f"{figure(metric.before)} -> {figure(metric.after)}, {metric.verdict}"
+        found = f"{format_number(metric.before)} -> {format_number(metric.after)}, {metric.verdict}"
         yield Check(f"{metric.name} is not clearly worse", metric.verdict != "worse", found)
 
 

@@ -1,11 +1,11 @@
-"""A report that CI servers show: a case for each check, and one for each row."""
+"""Write an evaluation as JUnit XML for CI: a case for each check, and one for each row."""
 
 import re
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from sabar.cli.evaluations.checks import Check
-from sabar.cli.evaluations.report import figure, row_name, troubles
+from sabar.cli.evaluations.report import format_number, row_name, row_problems
 from sabar.contracts.evaluations import EvaluatedRow, Evaluation
 
 # XML 1.0 has no way to write these.
@@ -36,7 +36,9 @@ def _describe(case: Element, row: EvaluatedRow) -> None:
     if row.status == "cancelled":
         SubElement(case, "skipped", message="cancelled")
         return
-    if found := list(troubles(row)):
+    if found := list(row_problems(row)):
         SubElement(case, "error", message=found[0]).text = "\n".join(found)
-    scores = (f"{name}: {figure(each.value)} {each.reason}" for name, each in row.scores.items())
+    scores = (
+        f"{name}: {format_number(each.value)} {each.reason}" for name, each in row.scores.items()
+    )
     SubElement(case, "system-out").text = "\n".join((f"run: {row.run}", *scores, row.answer or ""))

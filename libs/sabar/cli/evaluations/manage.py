@@ -5,14 +5,14 @@ from typing import Annotated
 import typer
 
 from sabar.cli.common.client import Client
-from sabar.cli.common.lists import moment, refuse_early_options, show_items
+from sabar.cli.common.lists import format_time, refuse_early_options, show_items
 from sabar.cli.common.output import AsJson, show, show_json
 from sabar.cli.evaluations.report import (
-    mean_of,
+    format_mean,
+    format_status,
     show_comparison,
     show_evaluation,
-    show_troubles,
-    state_of,
+    show_problems,
 )
 from sabar.contracts.base import Json
 from sabar.contracts.evaluations import EvaluatedRow, Evaluation, EvaluationComparison, RowChange
@@ -22,11 +22,11 @@ app = typer.Typer(rich_markup_mode=None)
 Id = Annotated[str, typer.Argument(metavar="EVALUATION")]
 
 
-def rows_of(client: Client, id_: str) -> list[EvaluatedRow]:
+def fetch_rows(client: Client, id_: str) -> list[EvaluatedRow]:
     return [*map(EvaluatedRow.model_validate, client.items("evaluations", id_, "rows", limit=500))]
 
 
-def comparison_of(
+def fetch_comparison(
     client: Client, baseline: str, id_: str
 ) -> tuple[EvaluationComparison, list[RowChange]]:
     path = ("evaluations", id_, "comparisons", baseline)
@@ -53,15 +53,15 @@ def evaluations(
         return
     items = Client.configured().page("evaluations", workflow=workflow)["items"]
     header = ("ID", "WORKFLOW", "LABEL", "STATUS", "ROWS", "BEGAN", "SCORES")
-    show_items(items, as_json, header, _listed)
+    show_items(items, as_json, header, _list_row)
 
 
-def _listed(item: Json) -> tuple[object, ...]:
+def _list_row(item: Json) -> tuple[object, ...]:
     each = Evaluation.model_validate(item)
     metrics = each.totals.metrics if each.totals else ()
-    scores = ", ".join(f"{metric.name} {mean_of(metric, each.rows)}" for metric in metrics)
-    about = each.id, each.workflow, each.label, state_of(each)
-    return *about, f"{each.done}/{each.rows}", moment(item["created_at"]), scores
+    scores = ", ".join(f"{metric.name} {format_mean(metric, each.rows)}" for metric in metrics)
+    about = each.id, each.workflow, each.label, format_status(each)
+    return *about, f"{each.done}/{each.rows}", format_time(item["created_at"]), scores
 
 
 @app.command("show")
@@ -69,18 +69,18 @@ def show_one(id_: Id, as_json: AsJson = False) -> None:
     """Show its totals, and the rows in error."""
     client = Client.configured()
     evaluation = Evaluation.model_validate(client.call("GET", "evaluations", id_))
-    rows = rows_of(client, id_)
+    rows = fetch_rows(client, id_)
     if as_json:
         show_json(with_rows(evaluation, rows))
     else:
         show_evaluation(evaluation)
-        show_troubles(evaluation, rows)
+        show_problems(evaluation, rows)
 
 
 @app.command()
 def compare(baseline: str, id_: Id, as_json: AsJson = False) -> None:
     """Show what changed since the baseline, in total and by row."""
-    comparison, rows = comparison_of(Client.configured(), baseline, id_)
+    comparison, rows = fetch_comparison(Client.configured(), baseline, id_)
     if as_json:
         show_json(with_rows(comparison, rows))
     else:

@@ -1,8 +1,8 @@
-"""An evaluation and a comparison, as text."""
+"""Print an evaluation, or a comparison of two, as text."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from sabar.cli.common.output import brief, show, show_table
+from sabar.cli.common.output import one_line, show, show_table
 from sabar.contracts.evaluations import (
     Estimate,
     EvaluatedRow,
@@ -15,18 +15,18 @@ from sabar.contracts.evaluations import (
 from sabar.contracts.transcript import Usage
 
 
-def figure(value: float | None) -> str:
+def format_number(value: float | None) -> str:
     return "missing" if value is None else f"{round(value, 3) + 0:g}"
 
 
-def mean_of(metric: MetricTotal, rows: int) -> str:
-    """With the rows that it is over, unless it is over them all."""
+def format_mean(metric: MetricTotal, rows: int) -> str:
+    """Format a metric's mean, with the number of rows that it covers unless it covers all."""
     counted = metric.scored + metric.failed
     over = f" (over {counted:,} of {rows:,})" if metric.score and counted < rows else ""
-    return figure(metric.overall) + over
+    return format_number(metric.overall) + over
 
 
-def state_of(evaluation: Evaluation) -> str:
+def format_status(evaluation: Evaluation) -> str:
     if evaluation.outcome == "failed" and evaluation.totals:
         return f"{evaluation.totals.failed:,} failed"
     if evaluation.outcome == "refused":
@@ -36,10 +36,10 @@ def state_of(evaluation: Evaluation) -> str:
 
 def row_name(row: EvaluatedRow, evaluation: Evaluation) -> str:
     cells = (row.cells[column] for column in evaluation.columns if column in row.cells)
-    return f"row {row.index + 1}: {brief(next(cells, ''), 70)}"
+    return f"row {row.index + 1}: {one_line(next(cells, ''), 70)}"
 
 
-def troubles(row: EvaluatedRow) -> Iterator[str]:
+def row_problems(row: EvaluatedRow) -> Iterator[str]:
     if row.error:
         yield f"failed at '{row.error.node}' ({row.error.code}): {row.error.message}"
     for name, score in row.scores.items():
@@ -70,7 +70,7 @@ def _show_metrics(metrics: Sequence[MetricTotal]) -> None:
     rows = (
         (
             m.name,
-            m.score and figure(m.overall),
+            m.score and format_number(m.overall),
             None if m.failed else _range(m.score),
             m.scored,
             m.missing,
@@ -82,17 +82,17 @@ def _show_metrics(metrics: Sequence[MetricTotal]) -> None:
         if metric.score and metric.failed:
             show(
                 f"{metric.name}: failed rows ({metric.failed:,}) count as the worst score. "
-                f"Without them: {figure(metric.score.mean)} ({_range(metric.score)})"
+                f"Without them: {format_number(metric.score.mean)} ({_range(metric.score)})"
             )
     show()
 
 
-def show_troubles(evaluation: Evaluation, rows: Iterable[EvaluatedRow], most: int = 10) -> None:
-    troubled = [(row, found) for row in rows if (found := list(troubles(row)))]
+def show_problems(evaluation: Evaluation, rows: Iterable[EvaluatedRow], most: int = 10) -> None:
+    troubled = [(row, found) for row in rows if (found := list(row_problems(row)))]
     for row, found in troubled[:most]:
         show(f"\n{row_name(row, evaluation)} ({row.run})")
         for trouble in found:
-            show(f"  {brief(trouble, 300)}")
+            show(f"  {one_line(trouble, 300)}")
     if troubled[most:]:
         show(f"\n{len(troubled) - most:,} more rows are in error; --json has them all")
 
@@ -104,12 +104,12 @@ def show_comparison(
     show(f"From {before.label or before.id} to {after.label or after.id}")
     for change in comparison.settings:
         place = ".".join(filter(None, (change.node, change.setting)))
-        show(f"  {place}: {brief(change.before, 70)} -> {brief(change.after, 70)}")
+        show(f"  {place}: {one_line(change.before, 70)} -> {one_line(change.after, 70)}")
     metrics = (
         (
             each.name,
-            figure(each.before),
-            figure(each.after),
+            format_number(each.before),
+            format_number(each.after),
             each.change and f"{round(each.change.mean, 3) + 0:+g}",
             _range(each.change),
             each.verdict,
@@ -145,7 +145,7 @@ def _show_rows(comparison: EvaluationComparison, rows: Iterable[RowChange], most
     for row in changed[:most]:
         show(f"\n{row.trend}, {row_name(row.after, comparison.after)}")
         for line in _differences(row):
-            show(f"  {brief(line, 300)}")
+            show(f"  {one_line(line, 300)}")
     if changed[most:]:
         show(f"\n{len(changed) - most:,} more rows are not the same; --json has them all")
 
@@ -153,7 +153,7 @@ def _show_rows(comparison: EvaluationComparison, rows: Iterable[RowChange], most
 def _caveats(comparison: EvaluationComparison) -> Iterator[str]:
     for side in (comparison.before, comparison.after):
         if side.outcome != "complete":
-            yield f"{side.label or side.id}: {state_of(side)}"
+            yield f"{side.label or side.id}: {format_status(side)}"
     for each in comparison.metrics:
         if each.failed:
             yield f"{each.name}: failed rows ({each.failed:,}) count as the worst score"
@@ -172,12 +172,12 @@ def _differences(row: RowChange) -> Iterator[str]:
     for name in row.after.scores | row.before.scores:
         old, new = row.before.scores.get(name), row.after.scores.get(name)
         if not (old and new) or old.value is None or old.value != new.value:
-            was, now = (figure(each.value) if each else "no score" for each in (old, new))
+            was, now = (format_number(each.value) if each else "no score" for each in (old, new))
             yield f"{name}: {was} -> {now}" + (f" ({new.reason})" if new and new.reason else "")
 
 
 def _range(estimate: Estimate | None) -> str | None:
-    return f"{figure(estimate.low)} to {figure(estimate.high)}" if estimate else None
+    return f"{format_number(estimate.low)} to {format_number(estimate.high)}" if estimate else None
 
 
 def _spending(totals: Totals) -> dict[str, str]:

@@ -11,12 +11,12 @@ from typing import Annotated
 import typer
 
 from sabar.cli.common.client import Client
-from sabar.cli.common.output import AsJson, complain, show, show_json
+from sabar.cli.common.output import AsJson, show, show_error, show_json
 from sabar.cli.evaluations.checks import Threshold, checks_of, refuse_unknown
 from sabar.cli.evaluations.junit import junit
-from sabar.cli.evaluations.manage import comparison_of, rows_of, with_rows
-from sabar.cli.evaluations.report import show_comparison, show_evaluation, show_troubles
-from sabar.cli.local.progress import counting
+from sabar.cli.evaluations.manage import fetch_comparison, fetch_rows, with_rows
+from sabar.cli.evaluations.report import show_comparison, show_evaluation, show_problems
+from sabar.cli.local.progress import count_progress
 from sabar.contracts.base import Json
 from sabar.contracts.evaluations import Evaluation
 from sabar.contracts.failures import SabarError
@@ -27,7 +27,7 @@ CHECK_FAILED = 3
 """Apart from 1, so that a script can tell a worse workflow from an evaluation that did not run."""
 
 _POLL_SECONDS = 0.3
-_PATIENCE_SECONDS = 120
+_RECONNECT_SECONDS = 120
 _FILES = (".yaml", ".yml", ".json")
 
 
@@ -68,20 +68,20 @@ def evaluate(
     """Run a workflow on each row of its table. Exits with 3 if a check fails."""
     thresholds = [Threshold.read(each, is_least=True) for each in least or ()]
     thresholds += (Threshold.read(each, is_least=False) for each in most or ())
-    name, source = _named(workflow)
+    name, source = _name_and_source(workflow)
     client = Client.configured()
     before = _baseline(client, name, baseline) if baseline else None
     body: dict[str, Json] = {"draft": draft, "source": source, "settings": _settings(changes or [])}
     body |= {"table": table, "trigger": trigger, "limit": limit, "label": label}
     body |= {"version": version} if version else {}
     begun = client.call("POST", "workflows", name, "evaluations", json=body)
-    evaluation = _followed(client, Evaluation.model_validate(begun), thresholds)
-    rows = rows_of(client, evaluation.id)
+    evaluation = _follow(client, Evaluation.model_validate(begun), thresholds)
+    rows = fetch_rows(client, evaluation.id)
     # The baseline may have been started beside this one, and still be running.
-    before = _followed(client, before, []) if before and not before.ended_at else before
-    compared = comparison_of(client, before.id, evaluation.id) if before else None
+    before = _follow(client, before, []) if before and not before.ended_at else before
+    compared = fetch_comparison(client, before.id, evaluation.id) if before else None
     if before and before.workflow == name and before.generation < evaluation.generation:
-        complain(f"warning: the baseline {before.id} ran on a deleted workflow of this name")
+        show_error(f"warning: the baseline {before.id} ran on a deleted workflow of this name")
     checks = list(checks_of(evaluation, thresholds, max_errors, compared[0] if compared else None))
     passed = all(check.passed for check in checks)
     whole = with_rows(evaluation, rows) | {"passed": passed, "checks": [*map(asdict, checks)]}
@@ -90,7 +90,7 @@ def evaluate(
         show_json(whole)
     else:
         show_evaluation(evaluation)
-        show_troubles(evaluation, rows)
+        show_problems(evaluation, rows)
         if compared:
             show()
             show_comparison(*compared)
@@ -105,12 +105,12 @@ def evaluate(
         raise typer.Exit(CHECK_FAILED)
 
 
-def _named(workflow: str) -> tuple[str, str | None]:
+def _name_and_source(workflow: str) -> tuple[str, str | None]:
     if not workflow.lower().endswith(_FILES):
         return workflow, None
-    from sabar.cli.authoring.workflows import valid_file  # Slow to import.
+    from sabar.cli.authoring.workflows import read_valid_workflow  # Slow to import.
 
-    return valid_file(Path(workflow))
+    return read_valid_workflow(Path(workflow))
 
 
 def _settings(changes: list[str]) -> dict[str, dict[str, Json]]:
@@ -128,7 +128,7 @@ def _settings(changes: list[str]) -> dict[str, dict[str, Json]]:
 
 
 def _baseline(client: Client, workflow: str, asked: str) -> Evaluation:
-    """Found before any model is paid for."""
+    """Find the evaluation to compare with, before any model is paid for."""
     if asked != "last":
         return Evaluation.model_validate(client.call("GET", "evaluations", asked))
     for each in map(Evaluation.model_validate, client.items("evaluations", workflow=workflow)):
@@ -137,7 +137,7 @@ def _baseline(client: Client, workflow: str, asked: str) -> Evaluation:
     raise SabarError("not_found", f"'{workflow}' has no finished evaluation to compare with")
 
 
-def _followed(client: Client, evaluation: Evaluation, thresholds: list[Threshold]) -> Evaluation:
+def _follow(client: Client, evaluation: Evaluation, thresholds: list[Threshold]) -> Evaluation:
     try:
         refuse_unknown(thresholds, evaluation)
     except SabarError:
@@ -145,20 +145,20 @@ def _followed(client: Client, evaluation: Evaluation, thresholds: list[Threshold
             client.call("POST", "evaluations", evaluation.id, "cancel")
         raise
     try:
-        with counting(f"Evaluating {evaluation.workflow}", evaluation.rows, "rows") as report:
+        with count_progress(f"Evaluating {evaluation.workflow}", evaluation.rows, "rows") as report:
             while evaluation.ended_at is None:
                 time.sleep(_POLL_SECONDS)
-                evaluation = _read(client, evaluation.id)
+                evaluation = _fetch(client, evaluation.id)
                 report(evaluation.done)
     except KeyboardInterrupt:
-        complain(f"It goes on. To stop it: sabar evaluations cancel {evaluation.id}")
+        show_error(f"It goes on. To stop it: sabar evaluations cancel {evaluation.id}")
         raise
     return evaluation
 
 
-def _read(client: Client, id_: str) -> Evaluation:
-    """Through a restart of the server."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+def _fetch(client: Client, id_: str) -> Evaluation:
+    """Fetch an evaluation, retrying through a restart of the server."""
+    deadline = time.monotonic() + _RECONNECT_SECONDS
     while True:
         try:
             return Evaluation.model_validate(client.call("GET", "evaluations", id_))

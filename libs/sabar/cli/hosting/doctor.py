@@ -17,7 +17,7 @@ from sabar.contracts.failures import SabarError
 from sabar.runtime.hosting.servers import mongo_options, nats_options
 from sabar.runtime.hosting.settings import load_settings
 
-_LEAST_FREE_BYTES = 10**9
+_MIN_FREE_BYTES = 10**9
 _PROBE_SECONDS = 5
 
 
@@ -69,7 +69,7 @@ def _data_folder() -> str:
     if not (existing.is_dir() and os.access(existing, os.W_OK)):
         raise SabarError("data_folder_unusable", f"Cannot write to {existing}; set SABAR_DATA")
     free = shutil.disk_usage(existing).free
-    if free < _LEAST_FREE_BYTES:
+    if free < _MIN_FREE_BYTES:
         raise SabarError("data_folder_unusable", f"{path} has only {free // 10**6} MB free")
     return f"{path}, {free // 10**9} GB free"
 

@@ -10,7 +10,7 @@ import typer
 
 from sabar.cli.common.data_path import ADMIN_KEY_FILE, DEFAULT_PORT, default_data
 from sabar.cli.common.output import show
-from sabar.cli.hosting.stack import ENVIRONMENT_FILE, Stack, bubblewrap_path, listen, running
+from sabar.cli.hosting.stack import ENVIRONMENT_FILE, Stack, bubblewrap_path, listen, run_stack
 from sabar.contracts.failures import SabarError
 from sabar.runtime.hosting.settings import Pool, load_settings
 
@@ -34,7 +34,7 @@ def up(
 
     Starts a private NATS and MongoDB unless SABAR_NATS_URL and SABAR_MONGO_URL are set.
     """
-    with running(data or default_data(), host, port, workers, quiet=False) as stack:
+    with run_stack(data or default_data(), host, port, workers, quiet=False) as stack:
         if workers:
             announce(stack)
         else:

@@ -1,4 +1,4 @@
-"""The whole platform on one machine: NATS, MongoDB and worker processes behind one port."""
+"""Run the whole platform on one machine: NATS, MongoDB and workers behind one port."""
 
 import os
 import shlex
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from sabar.cli.common.client import Client
 from sabar.cli.common.data_path import ADMIN_KEY_FILE, ENCRYPTION_KEY_FILE, URL_FILE
-from sabar.cli.common.output import complain
+from sabar.cli.common.output import show_error
 from sabar.cli.local.data_folder import DataFolder
 from sabar.cli.local.ports import LOOPBACK
 from sabar.cli.local.processes import Process, Supervisor
@@ -47,8 +47,8 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 @contextmanager
-def running(data: Path, host: str, port: int, workers: int, *, quiet: bool) -> Iterator[Stack]:
-    """Until the block ends, or Ctrl-C or SIGTERM. `quiet` sends the workers' logs to files."""
+def run_stack(data: Path, host: str, port: int, workers: int, *, quiet: bool) -> Iterator[Stack]:
+    """Run the platform until the block ends, Ctrl-C or SIGTERM. `quiet` logs to files."""
     drain = load_settings().drain_seconds
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
@@ -58,7 +58,7 @@ def running(data: Path, host: str, port: int, workers: int, *, quiet: bool) -> I
     with _until_interrupted(), folder.lock(), ExitStack() as stack:
         listener = stack.enter_context(listen(host, port if workers else 0))
         supervisor = stack.enter_context(Supervisor(folder))
-        environment = _start_servers(folder, supervisor) | _secrets(folder) | _bubblewrap()
+        environment = _start_servers(folder, supervisor) | _secrets(folder) | _bubblewrap_settings()
         lines = (f"{name}={shlex.quote(value)}\n" for name, value in environment.items())
         folder.write(ENVIRONMENT_FILE, "".join(lines))
         client = Client(_url(listener), environment["SABAR_ADMIN_KEY"])
@@ -95,7 +95,10 @@ def running(data: Path, host: str, port: int, workers: int, *, quiet: bool) -> I
 
 
 def _roles(workers: int) -> list[list[str]]:
-    """Orchestrating is half of a run's CPU, and costs less where one process sees all its steps."""
+    """Share the services out among the workers.
+
+    Orchestrating is half of a run's CPU, and costs less where one process sees all its steps.
+    """
     others = sorted(entry_points(group="sabar.services").names - {*_ORCHESTRATOR})
     if workers == 1:
         return [others + _ORCHESTRATOR]
@@ -104,7 +107,7 @@ def _roles(workers: int) -> list[list[str]]:
 
 @contextmanager
 def _until_interrupted() -> Iterator[None]:
-    """Being told to stop is no failure, even before the platform is ready."""
+    """End quietly on Ctrl-C or SIGTERM, even before the platform is ready."""
     try:
         yield
     except KeyboardInterrupt:
@@ -122,17 +125,20 @@ def _start_servers(folder: DataFolder, supervisor: Supervisor) -> dict[str, str]
 
 
 def bubblewrap_path(settings: Settings) -> str:
-    """SABAR_BWRAP, or else the one that `sabar up` would find."""
+    """Return SABAR_BWRAP, or else the bubblewrap that `sabar up` would find."""
     return os.getenv("SABAR_BWRAP") or str(find_program("bwrap") or settings.bwrap)
 
 
-def _bubblewrap() -> dict[str, str]:
-    """Without it only the blocks that run code are refused, so the platform starts all the same."""
+def _bubblewrap_settings() -> dict[str, str]:
+    """Find or fetch bubblewrap, and return its setting.
+
+    Without it only the blocks that run code are refused, so the platform starts all the same.
+    """
     if sys.platform == "linux":
         try:
             return {"SABAR_BWRAP": os.getenv("SABAR_BWRAP") or str(ensure_program("bwrap"))}
         except SabarError as error:
-            complain(f"warning: blocks that run code will be refused. {error}")
+            show_error(f"warning: blocks that run code will be refused. {error}")
     return {}
 
 

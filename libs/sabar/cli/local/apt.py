@@ -4,7 +4,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from sabar.cli.local.progress import say, working
+from sabar.cli.local.progress import show_status, waiting_status
 from sabar.contracts.failures import SabarError
 
 # The hooks tidy and refresh the system's own caches, which a private update must leave alone.
@@ -22,7 +22,7 @@ def unpack(package: str, scratch: Path, home: Path) -> Path:
     """Return a folder in `scratch` with the package's `bin` or `sbin`, to be renamed to `home`."""
     if not (shutil.which("apt-get") and shutil.which("dpkg")):
         raise SabarError("fetch_failed", "apt: not on this machine")
-    say(f"Downloading {package} with apt to {home}")
+    show_status(f"Downloading {package} with apt to {home}")
     # The system's lists may be empty or stale, and only root can update them.
     if _run(scratch, "apt-get", "download", package).returncode:
         _download_with_private_lists(package, scratch)
@@ -35,7 +35,7 @@ def _download_with_private_lists(package: str, scratch: Path) -> None:
     for folder in ("lists", "cache/archives"):
         (scratch / folder / "partial").mkdir(parents=True)
     (scratch / "apt.conf").write_text(_PRIVATE_STATE.format(scratch=scratch))
-    with working("Reading apt's package lists"):
+    with waiting_status("Reading apt's package lists"):
         # Unchecked: one broken source fails the update, though another may offer the package.
         _run(scratch, "apt-get", "-c", "apt.conf", "update")
     _check(_run(scratch, "apt-get", "-c", "apt.conf", "download", package))

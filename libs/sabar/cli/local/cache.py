@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sabar.cli.local.progress import working
+from sabar.cli.local.progress import waiting_status
 from sabar.contracts.failures import SabarError
 
 
@@ -19,7 +19,7 @@ def cache_folder() -> Path:
 
 
 @contextmanager
-def fetching(name: str) -> Iterator[Path]:
+def fetch_lock(name: str) -> Iterator[Path]:
     """Be the only process that fetches `name`, and yield an empty folder to work in."""
     scratch = cache_folder() / "fetching" / name
     try:
@@ -35,7 +35,7 @@ def fetching(name: str) -> Iterator[Path]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            with working(f"Waiting for another process that is fetching {name}"):
+            with waiting_status(f"Waiting for another process that is fetching {name}"):
                 fcntl.flock(lock, fcntl.LOCK_EX)
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir(exist_ok=True)

@@ -7,7 +7,7 @@ from typing import cast
 
 from rich.filesize import decimal
 
-from sabar.cli.local.progress import say, transfer, working
+from sabar.cli.local.progress import show_status, transfer_progress, waiting_status
 from sabar.cli.local.subprocess_call import call_in_subprocess
 from sabar.contracts.failures import SabarError
 
@@ -29,7 +29,7 @@ def _install_here(spec: str, scratch: str, home: str) -> str:
 async def _solve_and_install(spec: str, scratch: Path, home: Path) -> Path:
     import rattler
 
-    with working(f"Looking for {spec} on conda-forge"):
+    with waiting_status(f"Looking for {spec} on conda-forge"):
         records = await rattler.solve(
             ["conda-forge"],
             [spec],
@@ -37,9 +37,9 @@ async def _solve_and_install(spec: str, scratch: Path, home: Path) -> Path:
             virtual_packages=rattler.VirtualPackage.detect(),
         )
     size = sum(record.size or 0 for record in records)
-    say(f"Downloading {home.name} ({decimal(size)}) to {home}")
+    show_status(f"Downloading {home.name} ({decimal(size)}) to {home}")
     prefix = scratch / "prefix"
-    with transfer(home.name, size) as report:
+    with transfer_progress(home.name, size) as report:
         await rattler.install(
             records,
             prefix,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sabar.cli.local.pid_records import end_leftover
+from sabar.cli.local.pid_records import kill_orphan
 from sabar.contracts.failures import SabarError
 
 
@@ -44,7 +44,7 @@ class DataFolder:
             file.write(str(os.getpid()))
             file.flush()
             for record in self._pids.glob("*.pid"):
-                end_leftover(record)
+                kill_orphan(record)
             yield
 
     def secret(self, name: str, make: Callable[[], str]) -> str:
@@ -53,12 +53,12 @@ class DataFolder:
         if not file.exists():
             # Unlike a rename, a link never replaces a secret that another process just made.
             with suppress(FileExistsError):
-                _publish(file, make() + "\n", os.link)
+                _write_atomically(file, make() + "\n", os.link)
         return file.read_text().strip()
 
     def write(self, name: str, text: str) -> Path:
         """Create or replace the file `name`, readable by its owner only."""
-        _publish(self.path / name, text, os.replace)
+        _write_atomically(self.path / name, text, os.replace)
         return self.path / name
 
     def subfolder(self, name: str) -> Path:
@@ -74,8 +74,8 @@ class DataFolder:
         return self._pids / f"{name}.pid"
 
 
-def _publish(file: Path, text: str, place: Callable[[str, Path], None]) -> None:
-    """After a crash or a power cut, `file` is either whole or as it was."""
+def _write_atomically(file: Path, text: str, place: Callable[[str, Path], None]) -> None:
+    """Write `file` so that after a crash or a power cut it is either whole or as it was."""
     descriptor, draft = tempfile.mkstemp(dir=file.parent, prefix=f".{file.name}.")
     try:
         with os.fdopen(descriptor, "w") as stream:

@@ -9,12 +9,12 @@ from typing import Any
 
 from rich.filesize import decimal
 
-from sabar.cli.local.progress import say, transfer
+from sabar.cli.local.progress import show_status, transfer_progress
 from sabar.cli.local.subprocess_call import call_in_subprocess
 from sabar.contracts.failures import SabarError
 
 _WEIGHTS = "model*.safetensors"
-_NEEDED = (
+_NEEDED_FILES = (
     _WEIGHTS,
     "added_tokens.json",
     "chat_template.jinja",
@@ -57,7 +57,7 @@ def _download(repo: str) -> list[str]:
 
     info = model_info(repo)
     offered = [file.rfilename for file in info.siblings or () if "/" not in file.rfilename]
-    names = [name for name in offered if any(fnmatch(name, needed) for needed in _NEEDED)]
+    names = [name for name in offered if any(fnmatch(name, needed) for needed in _NEEDED_FILES)]
     if "config.json" not in names or not any(fnmatch(name, _WEIGHTS) for name in names):
         raise SabarError(
             "model_unusable",
@@ -67,9 +67,9 @@ def _download(repo: str) -> list[str]:
     plan = [hf_hub_download(repo, name, revision=info.sha, dry_run=True) for name in names]
     size = sum(file.file_size or 0 for file in plan if file.will_download)
     if size:
-        say(f"Downloading {repo} ({decimal(size)}) from Hugging Face")
+        show_status(f"Downloading {repo} ({decimal(size)}) from Hugging Face")
     paths, done = [], 0
-    with transfer(repo, size) as report:
+    with transfer_progress(repo, size) as report:
         for name, file in zip(names, plan, strict=True):
             bar = _reporting_bar(report, done)
             paths.append(hf_hub_download(repo, name, revision=info.sha, tqdm_class=bar))

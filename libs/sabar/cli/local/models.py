@@ -8,10 +8,10 @@ from typing import Any
 
 import httpx
 
-from sabar.cli.local.cache import fetching
+from sabar.cli.local.cache import fetch_lock
 from sabar.cli.local.hugging_face import download_model
 from sabar.cli.local.ollama import calls_tools, ollama_client, prune_model_store
-from sabar.cli.local.progress import say, working
+from sabar.cli.local.progress import show_status, waiting_status
 from sabar.contracts.failures import SabarError
 
 DEMO_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -34,12 +34,12 @@ def ensure_model(ollama_url: str, repo: str = DEMO_MODEL) -> str:
     with ollama_client(ollama_url, _IMPORT_TIMEOUT) as client:
         if _template(client, name) is None:
             # One import at a time: each ends by deleting the files that no finished model uses.
-            with fetching("models"):
+            with fetch_lock("models"):
                 if _template(client, name) is None:
                     _import(client, repo, name)
         _refresh_template(client, name)
         if not calls_tools(client, name):
-            say(f"Ollama knows no tool format for {repo}: it can chat, but not call tools.")
+            show_status(f"Ollama knows no tool format for {repo}: it can chat, but not call tools.")
     return name
 
 
@@ -51,9 +51,9 @@ def _template(client: httpx.Client, name: str) -> str | None:
 def _import(client: httpx.Client, repo: str, name: str) -> None:
     model_files = download_model(repo)
     # Any other prompt format is left to Ollama, which recognises the common ones.
-    settings = _chatml_settings() if _speaks_chatml(model_files) else {}
+    settings = _chatml_settings() if _uses_chatml(model_files) else {}
     try:
-        with working(f"Importing {repo} into Ollama, once; this can take a few minutes"):
+        with waiting_status(f"Importing {repo} into Ollama, once; this can take a few minutes"):
             digests = {file.name: _upload(client, file) for file in model_files}
             _create(client, name, {"files": digests, "quantize": _QUANTIZATION, **settings})
     finally:
@@ -67,7 +67,7 @@ def _refresh_template(client: httpx.Client, name: str) -> None:
         _create(client, name, {"from": name, **settings})
 
 
-def _speaks_chatml(model_files: list[Path]) -> bool:
+def _uses_chatml(model_files: list[Path]) -> bool:
     return any(
         _CHATML_MARK in file.read_text("utf-8")
         for file in model_files

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx
 
-from sabar.cli.local.progress import say, transfer
+from sabar.cli.local.progress import show_status, transfer_progress
 from sabar.contracts.failures import SabarError
 
 RELEASES = "https://github.com/nats-io/nats-server/releases/download"
@@ -33,7 +33,7 @@ def unpack(scratch: Path, home: Path) -> Path:
     target = f"{platform.system().lower()}-{_ARCHITECTURES.get(machine, machine)}"
     name = f"{_PROGRAM}-{VERSION}-{target}"
     sums, archive = scratch / "SHA256SUMS", scratch / f"{name}.tar.gz"
-    say(f"Downloading {name} from {RELEASES} to {home}")
+    show_status(f"Downloading {name} from {RELEASES} to {home}")
     try:
         with httpx.Client(follow_redirects=True, timeout=30) as client:
             _download(client, sums)
@@ -52,7 +52,7 @@ def _download(client: httpx.Client, file: Path) -> str:
     with client.stream("GET", url) as response, file.open("wb") as saved:
         if not response.is_success:
             raise _failure(f"HTTP {response.status_code} for {url}")
-        with transfer(file.name, int(response.headers.get("content-length", 0))) as report:
+        with transfer_progress(file.name, int(response.headers.get("content-length", 0))) as report:
             for chunk in response.iter_bytes():
                 if saved.tell() + len(chunk) > _MAX_BYTES:
                     raise _failure(f"{file.name} is far larger than it should be")

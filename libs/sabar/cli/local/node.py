@@ -1,4 +1,4 @@
-"""Node.js from the cache, and a folder's npm packages as its lock file pins them."""
+"""Run npm scripts with the cached Node.js, and the packages that the lock file pins."""
 
 import hashlib
 import os
@@ -6,14 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from sabar.cli.local.cache import fetching
+from sabar.cli.local.cache import fetch_lock
 from sabar.cli.local.programs import ensure_program
-from sabar.cli.local.progress import working
+from sabar.cli.local.progress import waiting_status
 from sabar.contracts.failures import SabarError
 
 
 def node_environment() -> dict[str, str]:
-    """This process's, with the cached `node`, `npm` and `npx` first on PATH."""
+    """Return this process's environment, with the cached Node.js first on PATH."""
     path = os.pathsep.join([str(ensure_program("node").parent), *os.get_exec_path()])
     return {**os.environ, "PATH": path}
 
@@ -24,9 +24,9 @@ def ensure_packages(folder: Path) -> Path:
     pins = b"".join((folder / name).read_bytes() for name in ("package.json", "package-lock.json"))
     # Written last, so that an interrupted install is done again.
     stamp = modules / f".pinned-{hashlib.sha256(pins).hexdigest()[:16]}"
-    with fetching("npm"):
+    with fetch_lock("npm"):
         if not stamp.exists():
-            with working(f"Installing the npm packages of {folder}"):
+            with waiting_status(f"Installing the npm packages of {folder}"):
                 command = ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"]
                 done = subprocess.run(
                     command, cwd=folder, env=environment, capture_output=True, text=True

@@ -1,4 +1,4 @@
-"""A private Ollama for `sabar demo`, and a look at the user's own."""
+"""Run a private Ollama for `sabar demo`, or find the user's own."""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Records of started processes, by which the next start finds those that were left behind."""
+"""Record started processes, so that the next start can end those that were left behind."""
 
 import os
 import signal
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from sabar.cli.local.progress import say
+from sabar.cli.local.progress import show_status
 
 # Linux derives start times from its boot time, which moves a little as the clock is adjusted.
 _CLOCK_SLACK = 1.0
@@ -20,14 +20,14 @@ def write_record(record: Path, pid: int) -> None:
         record.write_text(f"{pid} {psutil.Process(pid).create_time()}\n")
 
 
-def end_leftover(record: Path) -> None:
+def kill_orphan(record: Path) -> None:
     """Kill the recorded process with its group, unless its pid now belongs to another."""
     # A ValueError is a record that was cut short.
     with suppress(ValueError, psutil.Error, ProcessLookupError, PermissionError):
         pid, started = record.read_text().split()
         process = psutil.Process(int(pid))
         if abs(process.create_time() - float(started)) <= _CLOCK_SLACK and _running(process):
-            say(f"Ending {record.stem} (pid {pid}), left over from an earlier start")
+            show_status(f"Ending {record.stem} (pid {pid}), left over from an earlier start")
             os.killpg(process.pid, signal.SIGKILL)
             deadline = time.monotonic() + _EXIT_TIMEOUT
             while _running(process) and time.monotonic() < deadline:

@@ -13,12 +13,12 @@ from typing import BinaryIO, Self
 
 from sabar.cli.local.data_folder import DataFolder
 from sabar.cli.local.pid_records import write_record
-from sabar.cli.local.progress import say
+from sabar.cli.local.progress import show_status
 from sabar.contracts.failures import SabarError
 
 # Kills a process group when its input closes, which the kernel sees to however this process ends.
 # Linux's parent-death signal would follow the starting thread instead, and miss grandchildren.
-_TETHER = ("/bin/sh", "-c", 'read _; kill -s KILL -- "-$1"', "sabar-tether")
+_WATCHDOG = ("/bin/sh", "-c", 'read _; kill -s KILL -- "-$1"', "sabar-tether")
 
 _LOG_ROTATION_BYTES = 10_000_000
 _LOG_TAIL_BYTES = 2500
@@ -72,7 +72,7 @@ class Process:
         with self._lock:
             if self._child and self._child.poll() is None:
                 return True
-            self._clear_up()
+            self._kill_descendants()
             return False
 
     @property
@@ -124,7 +124,7 @@ class Process:
             if self._child:
                 self._child.wait(max(0.0, self._kill_at - time.monotonic()))
         except subprocess.TimeoutExpired:
-            say(f"{self.name} did not stop within {self.grace:g} s; killing it")
+            show_status(f"{self.name} did not stop within {self.grace:g} s; killing it")
         finally:
             self.kill()
 
@@ -133,7 +133,7 @@ class Process:
             if self._child:
                 self._child.kill()
                 self._child.wait()
-            self._clear_up()
+            self._kill_descendants()
 
     def _prepare(self) -> None:
         """Runs before every start, for a subclass to put back what its program needs."""
@@ -147,7 +147,7 @@ class Process:
         if self.pid_file:
             write_record(self.pid_file, self.pid)
         self._tether = subprocess.Popen(
-            [*_TETHER, str(self.pid)],
+            [*_WATCHDOG, str(self.pid)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -165,7 +165,7 @@ class Process:
             start_new_session=True,
         )
 
-    def _clear_up(self) -> None:
+    def _kill_descendants(self) -> None:
         """End whatever the dead child had started, before its group's id can be reused."""
         if self._tether is None:
             return
@@ -187,7 +187,7 @@ class Process:
 
 
 @dataclass
-class _Watched:
+class _SupervisedProcess:
     process: Process
     started: float = field(default_factory=time.monotonic)
     backoff: float = _FIRST_BACKOFF
@@ -214,7 +214,7 @@ class _Watched:
         log = f" (see {self.process.log})" if self.process.log else ""
         # A closed stderr must not end supervision.
         with suppress(OSError, SystemExit):
-            say(f"{reason}; restarting it in {delay:g} s{log}")
+            show_status(f"{reason}; restarting it in {delay:g} s{log}")
 
 
 class Supervisor:
@@ -226,7 +226,7 @@ class Supervisor:
     def __init__(self, folder: DataFolder) -> None:
         self._folder = folder
         self._groups: list[Sequence[Process]] = []
-        self._watched: list[_Watched] = []
+        self._watched: list[_SupervisedProcess] = []
         self._stopping = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="supervisor", daemon=True)
         self._watcher.start()
@@ -245,7 +245,7 @@ class Supervisor:
             process.launch()
         for process in group:
             process.wait_ready(timeout)
-        self._watched += [_Watched(process) for process in group]
+        self._watched += [_SupervisedProcess(process) for process in group]
 
     def stop(self) -> None:
         """Stop the groups, last first. A second Ctrl-C kills whatever is still running."""

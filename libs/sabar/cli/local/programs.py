@@ -9,7 +9,7 @@ from pathlib import Path
 from textwrap import indent, shorten
 
 from sabar.cli.local import apt, conda_forge, nats_release
-from sabar.cli.local.cache import cache_folder, fetching
+from sabar.cli.local.cache import cache_folder, fetch_lock
 from sabar.contracts.failures import SabarError
 
 
@@ -85,7 +85,7 @@ def ensure_program(name: str) -> Path:
     """Find `nats-server`, `mongod` or `ollama`, or fetch it into the cache."""
     if found := find_program(name):
         return found
-    with fetching(name) as scratch:
+    with fetch_lock(name) as scratch:
         # Another process may have fetched it while this one waited its turn.
         return find_program(name) or _fetch(name, scratch)
 

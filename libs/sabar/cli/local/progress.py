@@ -24,29 +24,29 @@ Report = Callable[[int], None]
 _console = Console(stderr=True, highlight=False, markup=False, emoji=False)
 
 
-def say(message: str) -> None:
+def show_status(message: str) -> None:
     _console.print(message, soft_wrap=True)
 
 
 @contextmanager
-def working(message: str) -> Iterator[None]:
+def waiting_status(message: str) -> Iterator[None]:
     """Announce a wait of unknown length."""
     if _console.is_interactive:
         with _console.status(Text(message)):
             yield
     else:
-        say(f"{message}...")
+        show_status(f"{message}...")
         yield
 
 
-def transfer(message: str, total: int) -> AbstractContextManager[Report]:
-    """Yields a function to call with the number of bytes done so far."""
+def transfer_progress(message: str, total: int) -> AbstractContextManager[Report]:
+    """Show a download's progress. Yields a function to call with the bytes done so far."""
     return _bar(
         message, total, DownloadColumn(), lambda done: f"{decimal(done)} of {decimal(total)}"
     )
 
 
-def counting(message: str, total: int, unit: str) -> AbstractContextManager[Report]:
+def count_progress(message: str, total: int, unit: str) -> AbstractContextManager[Report]:
     return _bar(message, total, MofNCompleteColumn(), lambda done: f"{done:,} of {total:,} {unit}")
 
 
@@ -70,6 +70,6 @@ def _occasional_lines(line: Callable[[int], str]) -> Report:
         nonlocal last_line
         if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
-            say(line(done))
+            show_status(line(done))
 
     return report

@@ -39,17 +39,20 @@ class NatsServer(Process):
             "nats",
             [program, "--config", config, "--jetstream", "--store_dir", home],
             log=folder.log_file("nats"),
-            ready=self._greets,
+            ready=self._is_ready,
         )
 
-    def _greets(self) -> bool:
+    def _is_ready(self) -> bool:
         with suppress(OSError), socket.create_connection((LOOPBACK, self._port), 1) as client:
             return client.recv(4096).startswith(b"INFO")
         return False
 
 
 class MongoServer(Process):
-    """Has no password and no TCP port: only the owner can enter the folder of its socket."""
+    """The private MongoDB.
+
+    Has no password and no TCP port: only the owner can enter the folder of its socket.
+    """
 
     def __init__(self, folder: DataFolder) -> None:
         program = ensure_program("mongod")
@@ -68,9 +71,9 @@ class MongoServer(Process):
         super().__init__(
             "mongo",
             command,
-            env={"GLIBC_TUNABLES": _tunables()},
+            env={"GLIBC_TUNABLES": _glibc_tunables()},
             log=folder.log_file("mongo"),
-            ready=self._accepts,
+            ready=self._is_ready,
             grace=30.0,
         )
 
@@ -92,13 +95,13 @@ class MongoServer(Process):
                 "Remove it, or give --data a shorter path.",
             )
 
-    def _accepts(self) -> bool:
+    def _is_ready(self) -> bool:
         with socket.socket(socket.AF_UNIX) as client:
             client.settimeout(1)
             return client.connect_ex(str(self.socket)) == 0
 
 
-def _tunables() -> str:
+def _glibc_tunables() -> str:
     """The user's, with glibc's restartable sequences on.
 
     MongoDB advises turning them off for speed, but it then crashes or refuses to start from

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sabar.cli.common.client import Client
-from sabar.cli.common.output import AsJson, brief, show, show_json, show_table
+from sabar.cli.common.output import AsJson, one_line, show, show_json, show_table
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.values import parse_json
@@ -40,8 +40,8 @@ def approvals(
     rows = (
         (
             *map(each.get, ("id", "status", "kind", "workflow")),
-            each["tool"] or brief(each["message"], 40),
-            None if each["arguments"] is None else brief(each["arguments"], 60),
+            each["tool"] or one_line(each["message"], 40),
+            None if each["arguments"] is None else one_line(each["arguments"], 60),
         )
         for each in page["items"]
     )

@@ -12,15 +12,15 @@ from typing import Annotated
 import typer
 
 from sabar.cli.common.client import Client
-from sabar.cli.common.output import complain, show
+from sabar.cli.common.output import show, show_error
 from sabar.cli.runs import files
 from sabar.cli.runs.progress import (
     call_line,
+    completed_write_lines,
     failure_line,
     file_lines,
     how_to_decide,
     progress_line,
-    write_lines,
 )
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
@@ -28,7 +28,9 @@ from sabar.runtime.formats.text import decode_text
 from sabar.runtime.runs.append_only_text import AppendOnly
 
 _PAST_TURNS = 20
-_KEYS = "/attach FILE adds a file to the next message. Ctrl-C stops an answer, and Ctrl-D leaves."
+_USAGE_HINT = (
+    "/attach FILE adds a file to the next message. Ctrl-C stops an answer, and Ctrl-D leaves."
+)
 
 
 def chat(
@@ -45,38 +47,38 @@ def chat(
     client = Client.configured()
     if not (client.call("GET", "workflows", name)["version"] or draft):
         raise SabarError("not_published", f"'{name}' is only a draft: publish it, or add --draft")
-    talk = _Talk(client, name, conversation or f"conv_{secrets.token_hex(8)}", as_json)
+    talk = _Conversation(client, name, conversation or f"conv_{secrets.token_hex(8)}", as_json)
     talk.options |= {"trigger": trigger, "draft": draft}
     for path in attach or ():
         talk.attach(path)
     if conversation and not as_json:
         talk.show_past()
     if sys.stdin.isatty():
-        _converse(talk)
+        _chat_interactively(talk)
         return
-    answered = [talk.say(line) for line in _piped()]
+    answered = [talk.say(line) for line in _piped_messages()]
     if talk.attachments:
         answered.append(talk.say(""))
     if answered and not (conversation or as_json):
-        complain(talk.way_back)
+        show_error(talk.way_back)
     if not all(answered):
         raise typer.Exit(1)
 
 
-def _piped() -> Iterator[str]:
-    """Piped text may be anyone's, so no line of it is a command."""
+def _piped_messages() -> Iterator[str]:
+    """Read messages from a pipe. The text may be anyone's, so no line of it is a command."""
     lines = (decode_text(line).strip() for line in sys.stdin.buffer)
     return filter(None, lines)
 
 
-def _converse(talk: "_Talk") -> None:
+def _chat_interactively(talk: "_Conversation") -> None:
     with suppress(ImportError):
         import_module("readline")  # Gives `input` line editing and history.
-    complain(_KEYS)
+    show_error(_USAGE_HINT)
     with suppress(EOFError):
         while True:
             try:
-                line = _typed()
+                line = _read_line()
                 command, _, argument = line.partition(" ")
                 if command in ("/exit", "/quit"):
                     break
@@ -85,20 +87,20 @@ def _converse(talk: "_Talk") -> None:
                 elif line or talk.attachments:
                     talk.say(line)
             except KeyboardInterrupt:
-                complain("\n(Ctrl-D leaves)")
+                show_error("\n(Ctrl-D leaves)")
             except SabarError as error:
-                complain(f"error ({error.failure.code}): {error}")
-    complain(f"\n{talk.way_back}")
+                show_error(f"error ({error.failure.code}): {error}")
+    show_error(f"\n{talk.way_back}")
 
 
-def _typed() -> str:
+def _read_line() -> str:
     if not sys.stdout.isatty():
         print("> ", end="", file=sys.stderr, flush=True)
     line = input("> " if sys.stdout.isatty() else "")
     return line.encode(errors="replace").decode().strip()
 
 
-class _Talk:
+class _Conversation:
     def __init__(self, client: Client, name: str, conversation: str, as_json: bool) -> None:
         self._client = client
         self._name = name
@@ -110,42 +112,42 @@ class _Talk:
         self.way_back = f"To go on: sabar chat {name} --conversation {conversation}"
 
     def attach(self, path: Path) -> None:
-        file = files.send(self._client, path)
+        file = files.upload_file(self._client, path)
         self.attachments.append(file["id"])
-        complain(f"  attached {file['name']} ({file['content_type']}, {file['size']:,} bytes)")
+        show_error(f"  attached {file['name']} ({file['content_type']}, {file['size']:,} bytes)")
 
     def show_past(self) -> None:
-        page = self._if_begun("GET", "turns", params={"limit": _PAST_TURNS})
+        page = self._call_if_started("GET", "turns", params={"limit": _PAST_TURNS})
         if page["next"]:
-            complain(f"(The last {_PAST_TURNS} turns)")
+            show_error(f"(The last {_PAST_TURNS} turns)")
         for turn in reversed(page["items"]):
             names = (f"[{file['name']}]" for file in turn["attachments"])
-            complain(" ".join((">", turn["message"], *names)))
+            show_error(" ".join((">", turn["message"], *names)))
             for post in turn["posts"]:
-                complain(f"> {post['text']}" if post["role"] == "user" else post["text"])
+                show_error(f"> {post['text']}" if post["role"] == "user" else post["text"])
             if turn.get("partial_reply"):
-                complain(turn["partial_reply"])
-            complain(f"({turn['status']})" if turn["reply"] is None else turn["reply"])
-            for line in write_lines(turn):
-                complain(line)
+                show_error(turn["partial_reply"])
+            show_error(f"({turn['status']})" if turn["reply"] is None else turn["reply"])
+            for line in completed_write_lines(turn):
+                show_error(line)
 
     def say(self, message: str) -> bool:
-        """Whether it was answered."""
+        """Send a message and print the reply. Returns whether it was answered."""
         body = self.options | {"input": message, "attachments": self.attachments}
-        reply, run = _Reply(), None
+        reply, run = _ReplyPrinter(), None
         try:
             run = self._client.call("POST", "workflows", self._name, "runs", json=body)
             self.attachments = []
             events = self._waiting.pop(run["id"], None) or self._client.events(run["id"])
             for kind, event in events:
                 if not self._as_json:
-                    reply.take(kind, event)
+                    reply.on_event(kind, event)
                 if event.get("awaiting"):
                     # Kept, to go on from here if the next message answers this run.
                     self._waiting[run["id"]] = events
                     break
         except KeyboardInterrupt:
-            self._if_begun("POST", "stop")
+            self._call_if_started("POST", "stop")
         run = run and self._client.call("GET", "runs", run["id"])
         if not self._as_json:
             reply.finish(run)
@@ -153,7 +155,7 @@ class _Talk:
             print(json.dumps(run), flush=True)
         return bool(run and (run["status"] == "succeeded" or run["awaiting"]))
 
-    def _if_begun(self, method: str, route: str, **options: Json) -> Json:
+    def _call_if_started(self, method: str, route: str, **options: Json) -> Json:
         try:
             return self._client.call(method, *self._thread, route, **options)
         except SabarError as error:
@@ -162,8 +164,8 @@ class _Talk:
             return {"items": [], "next": None}
 
 
-class _Reply:
-    """Streams only the text that is certain to be the answer, which otherwise comes whole."""
+class _ReplyPrinter:
+    """Prints a reply. It streams only text that is certain to be the answer; other comes whole."""
 
     def __init__(self) -> None:
         self._step = self._call = self._posted = ""
@@ -171,7 +173,7 @@ class _Reply:
         self._attempt = 0
         self._mid_line = False
 
-    def take(self, kind: str, event: Json) -> None:
+    def on_event(self, kind: str, event: Json) -> None:
         if kind == "text" and event["answer"]:
             offset, text = event["offset"], event["text"]
             if (event["call"], event["attempt"], offset) == (self._call, self._attempt, 0):
@@ -199,7 +201,7 @@ class _Reply:
             if answer != self._posted:
                 self._write(self._text.finish(answer), answer)
             self._end_line()
-            for line in (*file_lines(run), *write_lines(run)):
+            for line in (*file_lines(run), *completed_write_lines(run)):
                 self._note(line)
         elif run and run["awaiting"]:
             self._end_line()
@@ -210,7 +212,7 @@ class _Reply:
                 self._note(" / ".join(each["choices"]) if asks else f"  {how_to_decide(each)}")
         else:
             self._note(failure_line(run["error"]) if run and run["error"] else "(stopped)")
-            for line in write_lines(run) if run else ():
+            for line in completed_write_lines(run) if run else ():
                 self._note(line)
 
     def _write(self, new: str | None, whole: str) -> None:
@@ -225,7 +227,7 @@ class _Reply:
     def _note(self, line: str | None) -> None:
         if line:
             self._end_line()
-            complain(line)
+            show_error(line)
 
     def _end_line(self) -> None:
         if self._mid_line:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from sabar.cli.common.client import Client
-from sabar.cli.common.output import AsJson, complain, show, show_json, show_table
+from sabar.cli.common.output import AsJson, show, show_error, show_json, show_table
 from sabar.cli.runs import files
 from sabar.cli.runs.progress import follow, show_outcome
 from sabar.contracts.base import Json
@@ -41,11 +41,11 @@ def run(
     client = Client.configured()
     body = {"input": read_input(given, "The input"), "trigger": trigger, "draft": draft}
     body["conversation"] = conversation
-    body["attachments"] = [files.send(client, path)["id"] for path in attach or ()]
-    finish(client, client.call("POST", "workflows", name, "runs", json=body)["id"], as_json)
+    body["attachments"] = [files.upload_file(client, path)["id"] for path in attach or ()]
+    follow_to_end(client, client.call("POST", "workflows", name, "runs", json=body)["id"], as_json)
 
 
-def finish(client: Client, run_id: str, as_json: bool) -> None:
+def follow_to_end(client: Client, run_id: str, as_json: bool) -> None:
     """Follow a run to its end, and exit with 1 unless it succeeds."""
     try:
         if as_json:
@@ -54,7 +54,7 @@ def finish(client: Client, run_id: str, as_json: bool) -> None:
         else:
             follow(client, run_id)
     except KeyboardInterrupt:
-        complain(f"\nThe run goes on. To stop it: sabar runs cancel {run_id}")
+        show_error(f"\nThe run goes on. To stop it: sabar runs cancel {run_id}")
         raise
     ended = client.call("GET", "runs", run_id)
     (show_json if as_json else show_outcome)(ended)
@@ -62,7 +62,7 @@ def finish(client: Client, run_id: str, as_json: bool) -> None:
         raise typer.Exit(1)
 
 
-def agrees(question: str) -> bool:
+def confirm(question: str) -> bool:
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
@@ -117,7 +117,7 @@ def show_run(run_id: RunId, as_json: AsJson = False) -> None:
     else:
         # No event announces a stall, and following would wait in silence.
         if stalled := client.call("GET", "runs", run_id).get("stalled"):
-            complain(f"warning: this run cannot go on for now: {stalled['message']}")
+            show_error(f"warning: this run cannot go on for now: {stalled['message']}")
         follow(client, run_id)
         show_outcome(client.call("GET", "runs", run_id))
 
@@ -147,11 +147,11 @@ def retry(run_id: RunId, as_json: AsJson = False) -> None:
     failed_at = failed["ended_at"]
     in_doubt = (failed.get("error") or {}).get("code") == OUTCOME_UNKNOWN
     # A script cannot be asked, and goes on as it always has.
-    if in_doubt and sys.stdin.isatty() and not agrees("The write may be done. Send it again?"):
+    if in_doubt and sys.stdin.isatty() and not confirm("The write may be done. Send it again?"):
         raise SabarError("cancelled", "Nothing was sent")
     answer = client.call("POST", "runs", run_id, "retry")
     # Until a busy platform takes the retry, the run still shows its old failure.
     while answer["ended_at"] == failed_at:
         time.sleep(0.5)
         answer = client.call("GET", "runs", run_id)
-    finish(client, run_id, as_json)
+    follow_to_end(client, run_id, as_json)

@@ -24,7 +24,7 @@ Output = Annotated[
 ]
 
 
-def send(client: Client, path: Path) -> Json:
+def upload_file(client: Client, path: Path) -> Json:
     try:
         with path.open("rb") as content:
             name = path.name.encode(errors="replace").decode()
@@ -36,7 +36,7 @@ def send(client: Client, path: Path) -> Json:
 @app.command()
 def upload(file: Path, as_json: AsJson = False) -> None:
     """Store a file, and print the id that runs take as an attachment."""
-    stored = send(Client.configured(), file)
+    stored = upload_file(Client.configured(), file)
     if as_json:
         show_json(stored)
     else:
@@ -50,10 +50,12 @@ def download(
     as_json: AsJson = False,
 ) -> None:
     """Save a file, by default under its own name and never over another."""
-    save(("files", file_id), output, as_json)
+    download_file(("files", file_id), output, as_json)
 
 
-def save(route: tuple[str, ...], output: Path | None, as_json: bool, **params: Json) -> None:
+def download_file(
+    route: tuple[str, ...], output: Path | None, as_json: bool, **params: Json
+) -> None:
     # Whole before it is written, so that a broken connection leaves no half file.
     with TemporaryFile() as content:
         disposition = Client.configured().download(content, *route, **params)
@@ -62,7 +64,7 @@ def save(route: tuple[str, ...], output: Path | None, as_json: bool, **params: J
         if output == Path("-"):
             shutil.copyfileobj(content, sys.stdout.buffer)
             return
-        path = output or Path(_own_name(disposition) or "file")
+        path = output or Path(_safe_filename(disposition) or "file")
         try:
             with path.open("wb" if output else "xb") as target:
                 shutil.copyfileobj(content, target)
@@ -75,8 +77,8 @@ def save(route: tuple[str, ...], output: Path | None, as_json: bool, **params: J
         show(f"Saved {path} ({size:,} bytes)")
 
 
-def _own_name(disposition: str) -> str:
-    """A stranger may have chosen it, so it names neither a folder nor a hidden file."""
+def _safe_filename(disposition: str) -> str:
+    """Make a download's name safe: a stranger may have chosen it, so no folder or hidden file."""
     header = Message()
     header["Content-Disposition"] = disposition
     name = Path(header.get_filename("")).name

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from sabar.cli.common.client import Client
-from sabar.cli.common.lists import moment, show_items
-from sabar.cli.common.output import AsJson, brief, complain, show, show_json
-from sabar.cli.runs.commands import RunId, agrees, finish, read_input
+from sabar.cli.common.lists import format_time, show_items
+from sabar.cli.common.output import AsJson, one_line, show, show_error, show_json
+from sabar.cli.runs.commands import RunId, confirm, follow_to_end, read_input
 from sabar.cli.runs.commands import app as app
 from sabar.cli.runs.progress import failure_line
 from sabar.contracts.base import Json
@@ -22,7 +22,7 @@ _APPROVALS = {
     "never": "does not ask for approval",
 }
 _CHANGES = {"only_left": "only in the first", "only_right": "only in the second"}
-_LEAD = 30
+_CONTEXT_CHARS = 30
 
 
 @app.command()
@@ -46,12 +46,12 @@ def fork(
     if preview and as_json:
         show_json(shown)
         return
-    (complain if as_json else show)("\n".join(_preview_lines(shown)))
+    (show_error if as_json else show)("\n".join(_preview_lines(shown)))
     if preview:
         return
-    if shown["writes"] and not (yes or agrees("Start the fork?")):
+    if shown["writes"] and not (yes or confirm("Start the fork?")):
         raise SabarError("cancelled", "Nothing was started. Answer y, or pass --yes")
-    finish(client, client.call("POST", "runs", run_id, "fork", json=body)["id"], as_json)
+    follow_to_end(client, client.call("POST", "runs", run_id, "fork", json=body)["id"], as_json)
 
 
 @app.command()
@@ -66,7 +66,7 @@ def forks(run_id: RunId, as_json: AsJson = False) -> None:
             run["forked_from"]["node"],
             run["version"] or "draft",
             run["status"],
-            moment(run["created_at"]),
+            format_time(run["created_at"]),
         ),
     )
 
@@ -98,15 +98,15 @@ def compare(
             texts = [_aspect(pair[side], aspect) for side in ("left", "right")]
             # Two long texts may begin alike.
             alike = next((i for i, (a, b) in enumerate(zip_longest(*texts)) if a != b), 0)
-            skipped = max(alike - _LEAD, 0)
+            skipped = max(alike - _CONTEXT_CHARS, 0)
             for mark, text in zip("-+", texts, strict=True):
-                show(f"  {mark} {aspect}: {'…' * bool(skipped)}{brief(text[skipped:])}")
+                show(f"  {mark} {aspect}: {'…' * bool(skipped)}{one_line(text[skipped:])}")
 
 
 def _preview_lines(shown: Json) -> Iterator[str]:
-    yield f"Reused: {_counted(shown['reused']) or 'nothing'}"
+    yield f"Reused: {_format_nodes(shown['reused']) or 'nothing'}"
     if shown["unfinished"]:
-        yield f"Had not ended, so run from their start: {_counted(shown['unfinished'])}"
+        yield f"Had not ended, so run from their start: {_format_nodes(shown['unfinished'])}"
     yield from (f"Note: {notice['message']}." for notice in shown["notices"])
     yield "Writes that could run again:" if shown["writes"] else "No write can run again."
     for write in shown["writes"]:
@@ -118,10 +118,10 @@ def _preview_lines(shown: Json) -> Iterator[str]:
             call = past["call"]
             result = failure_line(call["error"]) if call["error"] else "no result"
             result = call["output"]["raw"] if call["output"] else result
-            yield f"    {past['step']}: {brief(call['input'])} -> {brief(result, 80)}"
+            yield f"    {past['step']}: {one_line(call['input'])} -> {one_line(result, 80)}"
 
 
-def _counted(nodes: Json) -> str:
+def _format_nodes(nodes: Json) -> str:
     return ", ".join(n["node"] + (f" ({n['steps']:,} steps)" * (n["steps"] > 1)) for n in nodes)
 
 

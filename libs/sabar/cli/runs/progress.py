@@ -1,22 +1,22 @@
-"""Showing a run's steps as they happen."""
+"""Print a run's steps as they happen."""
 
 from datetime import datetime, timedelta
 
 from sabar.cli.common.client import Client
-from sabar.cli.common.output import brief, show
+from sabar.cli.common.output import one_line, show
 from sabar.contracts.base import Json
 from sabar.contracts.workflow import DEFAULT_PORT
 from sabar.runtime.runs.append_only_text import AppendOnly
 
 
 def follow(client: Client, run: str) -> None:
-    view = _View()
+    view = _StepPrinter()
     for kind, event in client.events(run):
-        view.take(kind, event)
+        view.on_event(kind, event)
 
 
-class _View:
-    """Steps may overlap, so a line names its step unless it follows on from that step's last."""
+class _StepPrinter:
+    """Prints events. Steps overlap, so a line names its step when the step changes."""
 
     def __init__(self) -> None:
         self._step = ""
@@ -25,22 +25,22 @@ class _View:
         self._mid_line = False
         self._call_errors: dict[str, Json] = {}
 
-    def take(self, kind: str, event: Json) -> None:
+    def on_event(self, kind: str, event: Json) -> None:
         if kind == "text":
             self._stream(event)
         elif kind in ("call.started", "call.ended"):
-            self._take_call(kind, event["step"], event["call"])
+            self._on_call(kind, event["step"], event["call"])
         elif kind in ("call.waiting", "chat.posted"):
-            for line in outside_lines(event):
+            for line in post_and_wait_lines(event):
                 self._detail(event["step"], line)
         elif "step" in event and kind != "text.reset":
-            self._take_step(kind, event["step"], event)
+            self._on_step(kind, event["step"], event)
         elif kind in ("run.retried", "run.ended"):
             self._end_line()
             if kind == "run.retried":
                 show("> retried")
 
-    def _take_step(self, kind: str, step: str, event: Json) -> None:
+    def _on_step(self, kind: str, step: str, event: Json) -> None:
         # A step can fail without a call, and under `on_error` nothing else would say why.
         error, shown = event.get("error"), self._call_errors.pop(step, None)
         if error and not (shown and shown["message"] == error["message"]):
@@ -48,10 +48,10 @@ class _View:
         self._detail(step, progress_line(kind, event))
         if kind in ("step.started", "step.ended"):
             self._end_line()
-            show(f"> {step}" if kind == "step.started" else _end_of(event))
+            show(f"> {step}" if kind == "step.started" else _step_end_line(event))
             self._step = step
 
-    def _take_call(self, kind: str, step: str, call: Json) -> None:
+    def _on_call(self, kind: str, step: str, call: Json) -> None:
         if kind == "call.started":
             self._writing |= {step} if call["kind"] == "model" else set()
         else:
@@ -63,7 +63,7 @@ class _View:
         self._detail(step, call_line(kind, call))
 
     def _stream(self, event: Json) -> None:
-        """Only while one model writes. The others' text is shown as each call ends."""
+        """Print a model's text as it comes, while only one writes. The rest comes whole."""
         step, offset, text = event["step"], event["offset"], event["text"]
         streamed = self._streamed.get(step, AppendOnly())
         if offset > len(streamed.shown) or (len(self._writing) > 1 and step != self._streaming):
@@ -94,7 +94,7 @@ class _View:
         self._mid_line = False
 
 
-def _end_of(event: Json) -> str:
+def _step_end_line(event: Json) -> str:
     ports = [port for port in event.get("ports", ()) if port != DEFAULT_PORT]
     mark = "+" if event["status"] == "succeeded" else "-"
     line = f"{mark} {event['step']} {'reused' if event.get('reused') else event['status']}"
@@ -112,7 +112,7 @@ def progress_line(kind: str, event: Json) -> str | None:
     return f"  {words} {day}{until:%H:%M:%S} UTC"
 
 
-def outside_lines(event: Json) -> list[str]:
+def post_and_wait_lines(event: Json) -> list[str]:
     if post := event.get("post"):
         return [f"  {post['role']}: {post['text']}"]
     return [f"  {how_to_decide(each)}" for each in event.get("awaiting", ())]
@@ -131,18 +131,18 @@ def call_line(kind: str, call: Json) -> str | None:
     if kind == "call.started" and call["kind"] == "person":
         asked = call["input"]
         about = asked["arguments"] if asked["kind"] == "tool" else asked["message"]
-        return f"  person {call['name']} {brief(about)}"
+        return f"  person {call['name']} {one_line(about)}"
     if kind == "call.started":
-        arguments = f" {brief(call['input'])}" if "input" in call else ""
+        arguments = f" {one_line(call['input'])}" if "input" in call else ""
         return f"  {call['kind']} {call['name']}{arguments}"
     if "error" in call:
         return _error_line(call["error"])
-    result = brief(call.get("output", {}).get("raw", ""))
+    result = one_line(call.get("output", {}).get("raw", ""))
     return f"    {result}" if result else None
 
 
 def _error_line(error: Json) -> str:
-    return f"    {error['code']}: {brief(error['message'])}"
+    return f"    {error['code']}: {one_line(error['message'])}"
 
 
 def failure_line(error: Json) -> str:
@@ -150,8 +150,8 @@ def failure_line(error: Json) -> str:
     return f"{error['code']}{place}: {error['message']}"
 
 
-def write_lines(ended: Json) -> list[str]:
-    """What a run or turn that failed or was stopped had already done."""
+def completed_write_lines(ended: Json) -> list[str]:
+    """List the writes that a failed or stopped run or turn had already made."""
     words = {"done": "already done", "unknown": "may have been done"}
     return [
         f"  {words[each['outcome']]}: {each['name']}"
@@ -177,7 +177,7 @@ def show_outcome(run: Json) -> None:
         show(failure_line(run["error"]))
     elif run["status"] == "succeeded":
         show(run["last_output"] or "")
-    for line in (*file_lines(run), *write_lines(run)):
+    for line in (*file_lines(run), *completed_write_lines(run)):
         show(line)
 
 

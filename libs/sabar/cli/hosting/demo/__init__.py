@@ -14,11 +14,11 @@ from sabar.cli.authoring.workflows import publish
 from sabar.cli.common.client import Client
 from sabar.cli.common.data_path import DEFAULT_PORT, default_data
 from sabar.cli.common.output import show
-from sabar.cli.hosting.demo.model import Chosen, candidates, choose_model, is_unavailable
+from sabar.cli.hosting.demo.model import ModelChoice, candidates, choose_model, is_unavailable
 from sabar.cli.hosting.demo.shop import shop
 from sabar.cli.hosting.serve import Data, Port, announce
-from sabar.cli.hosting.stack import running
-from sabar.cli.local.progress import say
+from sabar.cli.hosting.stack import run_stack
+from sabar.cli.local.progress import show_status
 from sabar.cli.runs.progress import follow, show_outcome
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
@@ -50,7 +50,7 @@ def demo(
     packaged = files("sabar_examples") / "order-help.yaml"
     example = source.read(packaged.read_text("utf-8"), Limits()).data
     with (
-        running(data or default_data(), "127.0.0.1", port, 1, quiet=True) as stack,
+        run_stack(data or default_data(), "127.0.0.1", port, 1, quiet=True) as stack,
         shop(stack.folder) as shop_url,
     ):
         chosen = choose_model(stack, model, usual=example["nodes"]["mini"]["model"])
@@ -64,7 +64,7 @@ def demo(
         threading.Event().wait()
 
 
-def run_example(client: Client, example: Json, chosen: Chosen, shop_url: str) -> str:
+def run_example(client: Client, example: Json, chosen: ModelChoice, shop_url: str) -> str:
     """Publish and run it on the first model that the provider serves. Gives its webhook's path."""
     _connect(client, _MODEL, chosen.connection)
     _connect(client, _SHOP, {"provider": "http", "base_url": shop_url})
@@ -73,7 +73,7 @@ def run_example(client: Client, example: Json, chosen: Chosen, shop_url: str) ->
     nodes["lookup"]["block"]["connection"] = _SHOP
     for model in candidates(client, _MODEL, chosen):
         if model != chosen.name:
-            say(f"Trying {model}; --model picks another.")
+            show_status(f"Trying {model}; --model picks another.")
         nodes["mini"] |= {"connection": _MODEL, "model": model}
         text = json.dumps(example | {"name": _WORKFLOW}, indent=2)
         hook: str = publish(client, _WORKFLOW, text)["urls"][0]
