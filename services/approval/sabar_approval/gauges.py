@@ -2,8 +2,8 @@
 
 import time
 
-from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.observability import metrics
+from sabar.runtime.storage.approvals import Approvals
 from sabar.runtime.storage.database import Document
 
 _PENDING: list[Document] = [
@@ -13,8 +13,8 @@ _PENDING: list[Document] = [
 ]
 
 
-async def measure_requests(platform: Platform) -> None:
-    groups = await platform.approvals.table.unjournaled.aggregate(_PENDING).to_list(None)
+async def measure_requests(approvals: Approvals) -> None:
+    groups = await approvals.table.unjournaled.aggregate(_PENDING).to_list(None)
     metrics.APPROVALS.clear()
     metrics.APPROVAL_AGE.clear()
     for group in groups:

@@ -1,4 +1,4 @@
-"""A request in words, for its e-mail and its page."""
+"""Put a request into words, for its e-mail and its page."""
 
 import json
 import unicodedata
@@ -23,7 +23,7 @@ def word(reader: Translator, english: str) -> str:
 
 
 def message(reader: Translator, request: ApprovalRequest) -> str:
-    """Only that of an `outcome` is Sabar's own."""
+    """Give a request's message. Only that of an `outcome` is Sabar's own, and is translated."""
     return reader.say(request.message) if request.kind == "outcome" else request.message
 
 
@@ -39,7 +39,7 @@ def facts(reader: Translator, request: ApprovalRequest) -> list[tuple[str, str]]
 
 
 def exactly(value: Json) -> str:
-    """Signs that are invisible, or that turn the text round, are spelt out."""
+    """Write a value as JSON, with invisible and direction-changing characters escaped."""
     text = json.dumps(value, indent=2, ensure_ascii=False)
     hidden = {sign for sign in set(text) if unicodedata.category(sign) in ("Cf", "Zl", "Zp")}
     return text.translate({ord(sign): json.dumps(sign)[1:-1] for sign in hidden})

@@ -1,11 +1,11 @@
-"""Telling people of a request. A notice is tried until it is taken, and may thus arrive twice."""
+"""Tell people of a request. A notice is tried until it is taken, and may thus arrive twice."""
 
 import asyncio
 import time
 from datetime import UTC, datetime
 
 import structlog
-from opentelemetry.trace import SpanKind
+from opentelemetry.trace import SpanKind, Tracer
 from standardwebhooks import Webhook
 from yarl import URL
 
@@ -15,9 +15,12 @@ from sabar.contracts.values import as_text
 from sabar.integrations.smtp import Smtp
 from sabar.runtime.connections.network import ConnectionNetwork
 from sabar.runtime.formats.urls import as_written
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.observability.telemetry import continuing, mark_failed
+from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.secrets import Credentials
+from sabar.runtime.storage.approvals import Approvals
+from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.database import Document
 from sabar_approval.mail import letter
 
@@ -28,17 +31,31 @@ _PAUSES = (1, 10, 60, 300, 1800, 7200, 21600)
 
 
 class Notifier:
-    def __init__(self, platform: Platform) -> None:
-        self._platform = platform
-        self._tracer = platform.telemetry.tracer("approval")
+    """Send a request's notices by e-mail or webhook, and store how each went."""
+
+    def __init__(
+        self,
+        approvals: Approvals,
+        connections: Connections,
+        egress: Egress,
+        settings: Settings,
+        tracer: Tracer,
+    ) -> None:
+        self._approvals = approvals
+        self._connections = connections
+        self._egress = egress
+        self._settings = settings
+        self._tracer = tracer
 
     async def send_due(self, document: Document, request: ApprovalRequest) -> float | None:
-        """When to try again, if any is left."""
+        """Try each pending notice once. Gives when to try again, if any is left."""
         left = (n for n, each in enumerate(request.notices) if each.status == "pending")
-        later = await asyncio.gather(*(self._try(document, request, index) for index in left))
+        later = await asyncio.gather(*(self._try_once(document, request, index) for index in left))
         return min(filter(None, later), default=None)
 
-    async def _try(self, document: Document, request: ApprovalRequest, index: int) -> float | None:
+    async def _try_once(
+        self, document: Document, request: ApprovalRequest, index: int
+    ) -> float | None:
         org, tries = document["org"], document["notices"][index].get("tries", 0)
         outcome: Document = {"status": "sent", "error": None, "tries": tries + 1}
         parent, again = continuing(document["traceparent"]), None
@@ -51,12 +68,12 @@ class Notifier:
                 again = time.time() + _PAUSES[tries] if tries < len(_PAUSES) else None
                 outcome |= {"status": "pending" if again else "failed", "error": str(error)}
         changes = {f"notices.{index}.{name}": value for name, value in outcome.items()}
-        await self._platform.approvals.table.of(org).update({"_id": request.id}, {"$set": changes})
+        await self._approvals.table.of(org).update({"_id": request.id}, {"$set": changes})
         return again
 
     async def _send(self, org: str, request: ApprovalRequest, index: int) -> None:
-        platform, recipient = self._platform, request.notices[index]
-        credentials = await platform.connections.credentials(
+        recipient = request.notices[index]
+        credentials = await self._connections.credentials(
             org, recipient.connection, "smtp" if recipient.to else "signing"
         )
         link = await self._link(org, request, recipient)
@@ -66,7 +83,7 @@ class Notifier:
                     mail = letter(request, recipient.to, link, recipient.language)
                     server = credentials.kind
                     assert isinstance(server, Smtp)
-                    network = ConnectionNetwork(platform.egress, platform.settings, credentials)
+                    network = ConnectionNetwork(self._egress, self._settings, credentials)
                     await server.send(network, mail)
                 else:
                     await self._post(credentials, request, link, f"{request.id}_{index}")
@@ -74,14 +91,14 @@ class Notifier:
             raise SabarError("timeout", f"No answer came within {NOTICE_SECONDS} s") from None
 
     async def _link(self, org: str, request: ApprovalRequest, recipient: Recipient) -> str:
-        if not (address := self._platform.settings.public_url):
+        if not (address := self._settings.public_url):
             raise SabarError(
                 "invalid_setting",
                 "The notice's link needs Sabar's public address, which the server's administrator "
                 "sets (SABAR_PUBLIC_URL)",
             )
         holder = recipient.to or recipient.connection
-        token = await self._platform.approvals.new_link_token(org, request.id, holder)
+        token = await self._approvals.new_link_token(org, request.id, holder)
         return str(URL(str(address)) / "decide" / org / request.id % {"token": token})
 
     async def _post(
@@ -104,7 +121,7 @@ class Notifier:
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": signature,
         }
-        response = await self._platform.egress.send(
+        response = await self._egress.send(
             "POST",
             as_written(connection.base_url),
             connection=connection,

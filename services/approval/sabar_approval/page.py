@@ -12,16 +12,15 @@ from sabar.contracts.access import Actor
 from sabar.contracts.approvals import CHOICES, ApprovalRequest, PersonsDecision
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError, explain
+from sabar.contracts.limits import Limits
 from sabar.contracts.values import as_text, parse_json
 from sabar.i18n.translator import Translator
-from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.hosting.web.bodies import read_body
 from sabar.runtime.hosting.web.language import label_language, translator_of
 from sabar.runtime.hosting.web.problems import problem_of
-from sabar.runtime.runs.approval_decisions import decide
+from sabar.runtime.runs.approval_decisions import ApprovalDecisions
+from sabar.runtime.storage.approvals import Approvals
 from sabar_approval import messages
-
-router = APIRouter(prefix="/decide", include_in_schema=False)
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; "
@@ -43,40 +42,51 @@ border-radius:6px}button{font:inherit;padding:.5rem 1.2rem;margin:0 .5rem .5rem 
 _BUTTONS = {"retry": "Run it again", "done": "Mark it done", "fail": "Fail the run"}
 
 
-@router.get("/{org}/{approval}")
-async def show_request(request: Request, org: str, approval: str, token: str = "") -> HTMLResponse:
-    reader = translator_of(request).for_screens
-    try:
-        asked, _ = await request.app.state.platform.approvals.by_link(org, approval, token)
-    except SabarError as error:
-        return _page(reader, "No such request", _alert(reader.say(str(error))), 404)
-    return _page(reader, messages.title(asked), _body(reader, asked, {}))
+class DecisionPage:
+    """Show a request to whoever holds its link, and take their decision."""
+
+    def __init__(self, approvals: Approvals, decisions: ApprovalDecisions, limits: Limits) -> None:
+        self._approvals = approvals
+        self._decisions = decisions
+        self._limits = limits
+        self.router = APIRouter(prefix="/decide", include_in_schema=False)
+        self.router.get("/{org}/{approval}")(self.show_request)
+        self.router.post("/{org}/{approval}")(self.take_decision)
+
+    async def show_request(
+        self, request: Request, org: str, approval: str, token: str = ""
+    ) -> HTMLResponse:
+        reader = translator_of(request).for_screens
+        try:
+            asked, _ = await self._approvals.by_link(org, approval, token)
+        except SabarError as error:
+            return _page(reader, "No such request", _alert(reader.say(str(error))), 404)
+        return _page(reader, messages.title(asked), _body(reader, asked, {}))
+
+    async def take_decision(
+        self, request: Request, org: str, approval: str, token: str = ""
+    ) -> HTMLResponse:
+        reader = translator_of(request).for_screens
+        try:
+            asked, holder = await self._approvals.by_link(org, approval, token)
+        except SabarError as error:
+            return _page(reader, "No such request", _alert(reader.say(str(error))), 404)
+        sent = (await read_body(request, self._limits)).decode(errors="replace")
+        form = dict(parse_qsl(sent, keep_blank_values=True))
+        try:
+            actor = Actor(kind="link", id=holder, name=holder, role=None)
+            asked = await self._decisions.decide(org, asked, actor, _decision(self._limits, form))
+        except SabarError as error:
+            asked = await self._approvals.get(org, approval)
+            body = _alert(reader.say(str(error))) + _body(reader, asked, form)
+            return _page(reader, messages.title(asked), body, problem_of(request, error).status)
+        return _page(reader, messages.title(asked), _body(reader, asked, {}))
 
 
-@router.post("/{org}/{approval}")
-async def take_decision(request: Request, org: str, approval: str, token: str = "") -> HTMLResponse:
-    platform: Platform = request.app.state.platform
-    reader = translator_of(request).for_screens
-    try:
-        asked, holder = await platform.approvals.by_link(org, approval, token)
-    except SabarError as error:
-        return _page(reader, "No such request", _alert(reader.say(str(error))), 404)
-    sent = (await read_body(request, platform.settings)).decode(errors="replace")
-    form = dict(parse_qsl(sent, keep_blank_values=True))
-    try:
-        actor = Actor(kind="link", id=holder, name=holder, role=None)
-        asked = await decide(platform, org, asked, actor, _decision(platform, form))
-    except SabarError as error:
-        asked = await platform.approvals.get(org, approval)
-        body = _alert(reader.say(str(error))) + _body(reader, asked, form)
-        return _page(reader, messages.title(asked), body, problem_of(request, error).status)
-    return _page(reader, messages.title(asked), _body(reader, asked, {}))
-
-
-def _decision(platform: Platform, form: dict[str, str]) -> PersonsDecision:
+def _decision(limits: Limits, form: dict[str, str]) -> PersonsDecision:
     fields: dict[str, Json] = {"decision": form.get("decision"), "comment": form.get("comment")}
     if form.get("decision") == "approve" and "arguments" in form:
-        fields["arguments"] = _edited_arguments(platform, form["arguments"])
+        fields["arguments"] = _edited_arguments(limits, form["arguments"])
     if form.get("decision") in ("done", "answer"):
         fields["result"] = form.get("result") or None
     if form.get("decision") == "answer" and not form.get("result", "").strip():
@@ -87,9 +97,9 @@ def _decision(platform: Platform, form: dict[str, str]) -> PersonsDecision:
         raise SabarError("invalid_request", explain(error.errors())) from None
 
 
-def _edited_arguments(platform: Platform, text: str) -> Json:
-    """Refuse a blank or `null`, which a decision would take for no edit at all."""
-    arguments = parse_json(text.strip() or "null", platform.settings, "The arguments")
+def _edited_arguments(limits: Limits, text: str) -> Json:
+    """Parse edited arguments. A blank or `null` is refused, as it would pass for no edit."""
+    arguments = parse_json(text.strip() or "null", limits, "The arguments")
     if arguments is None:
         raise SabarError(
             "invalid_request",

@@ -1,8 +1,8 @@
-"""What a process shares among its services, and what a service gives in return."""
+"""The wiring of a process: `Platform`, which its services share, and the `Service` each builds."""
 
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from fastapi import APIRouter
 
@@ -75,10 +75,19 @@ class Service:
     gauges: Sequence[Job] = ()
     """Run when Prometheus reads the metrics."""
     keeps_streams: bool = False
-    """It makes the streams in NATS, for every service."""
+    """Whether this service creates the streams in NATS, for every service."""
+
+
+class _Indexed(Protocol):
+    async def prepare(self) -> None: ...
 
 
 class Platform:
+    """Build the stores, the bus and the shared components of a process, once each.
+
+    Only wiring knows this class. Everything else is handed the parts that it uses.
+    """
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.catalog = installed_blocks()
@@ -114,7 +123,7 @@ class Platform:
         self.idempotent_requests = IdempotentRequests(self.database)
         self.bus = Bus(nats_options(settings), settings.nats_replicas, self.blobs)
         self.services: set[str] = set()
-        """Those that this process runs."""
+        """The names of the services that this process runs."""
         self.ready = False
         self.shutdown = Shutdown(settings.drain_seconds)
         self.closing = self.shutdown.begun
@@ -197,20 +206,34 @@ class Platform:
         self.shutdown.begin()
 
     async def prepare(self) -> None:
+        """Migrate the database, and create the indexes of the stores."""
         await retry_on_outage(lambda: migrate(self.database, self.settings.lease_seconds))
-        await retry_on_outage(self.budgets.prepare)
-        await retry_on_outage(self.rates.prepare)
-        await retry_on_outage(self.evaluations.prepare)
-        await retry_on_outage(self.tables.prepare)
-        stores = self.blobs, self.summaries, self.signals, self.keys, self.connections, self.audit
-        for store in (*stores, self.workflows, self.conversations, self.memories, self.approvals):
+        for store in self._indexed_stores():
             await retry_on_outage(store.prepare)
-        await retry_on_outage(self.parked.prepare)
-        await retry_on_outage(self.poll_cursors.prepare)
-        await retry_on_outage(self.documents.prepare)
-        await retry_on_outage(self.workspaces.prepare)
-        await retry_on_outage(self.tombstones.prepare)
-        await retry_on_outage(self.idempotent_requests.prepare)
+
+    def _indexed_stores(self) -> Sequence[_Indexed]:
+        return (
+            self.approvals,
+            self.audit,
+            self.blobs,
+            self.budgets,
+            self.connections,
+            self.conversations,
+            self.documents,
+            self.evaluations,
+            self.idempotent_requests,
+            self.keys,
+            self.memories,
+            self.parked,
+            self.poll_cursors,
+            self.rates,
+            self.signals,
+            self.summaries,
+            self.tables,
+            self.tombstones,
+            self.workflows,
+            self.workspaces,
+        )
 
     async def announce_change(self) -> None:
         await self.caches.announce_change()

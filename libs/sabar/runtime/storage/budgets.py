@@ -77,7 +77,8 @@ class Budgets:
 
     async def set(self, org: str, budget: Budget) -> None:
         query = {"_id": _id(org, budget.period, budget.workflow)}
-        change = {"$set": {"budget": budget.model_dump()}}
+        # Field by field, so that one which a later release has added stays.
+        change = {"$set": {f"budget.{name}": value for name, value in budget.model_dump().items()}}
         with suppress(DuplicateKeyError):  # Someone else set it this very moment, and wins.
             await self._table.of(org).update(query, change, upsert=True)
 
@@ -99,7 +100,7 @@ class Budgets:
             changed = await write()
         if changed is None:
             raise SabarError("invalid_request", NEEDS_A_LIMIT)
-        return Budget.model_validate(changed["budget"])
+        return _budget_in(changed)
 
     async def remove(self, org: str, period: Period, workflow: str | None) -> None:
         if not await self._table.of(org).delete({"_id": _id(org, period, workflow)}):
@@ -163,7 +164,11 @@ class Budgets:
 
     async def _load(self, org: str) -> list[Budget]:
         found = await self._table.of(org).find({}, sort=[("_id", 1)])
-        return [Budget.model_validate(each["budget"]) for each in found]
+        return [_budget_in(each) for each in found]
+
+
+def _budget_in(document: Document) -> Budget:
+    return Budget.model_validate(document["budget"], extra="ignore")
 
 
 def _id(org: str, period: Period, workflow: str | None) -> str:
