@@ -14,9 +14,9 @@ from sabar.contracts.runs import RunResult
 from sabar.contracts.web import WebhookResponse
 from sabar.engine.machine.state import RunState
 from sabar.engine.machine.views import answer_of
-from sabar.runtime.hosting.outages import is_outage
+from sabar.runtime.hosting.outages import is_server_error
 from sabar.runtime.hosting.shutdown import Shutdown
-from sabar.runtime.messaging.bus import Bus
+from sabar.runtime.messaging.bus import Bus, read_hint
 from sabar.runtime.runs.start import RunRequest, RunStarter
 from sabar.runtime.storage.backlogs import Backlogs
 from sabar.runtime.storage.run_log import Head, RunLog
@@ -77,7 +77,7 @@ class RunWaiter:
                 heard = RunAnswered()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(min(left, REREAD_SECONDS)):
-                        heard = RunAnswered.model_validate_json((await hints.get()).data)
+                        heard = read_hint(RunAnswered, (await hints.get()).data) or heard
                 # A hint can be lost, and leaves out what is large.
                 if not (heard.result or heard.response or heard.asks):
                     heard = await self._reread(org, run)
@@ -126,7 +126,7 @@ class RunWaiter:
             if await self._summaries.has_answered(org, run):
                 return answer_of(await self._log.load(org, run))
         except Exception as error:
-            # The run is stored, so an outage now must not look like a refusal.
-            if not is_outage(error):
+            # The run is stored, so a failure now must not look like a refusal.
+            if not is_server_error(error):
                 raise
         return RunAnswered()

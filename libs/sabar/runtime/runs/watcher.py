@@ -16,7 +16,7 @@ from sabar.engine.machine.commands import attempt_key
 from sabar.engine.machine.history import History
 from sabar.engine.machine.state import RunState
 from sabar.runtime.hosting.outages import retry_on_outage
-from sabar.runtime.messaging.bus import Bus
+from sabar.runtime.messaging.bus import Bus, read_hint
 from sabar.runtime.runs.live_text import LiveText, gives_the_answer
 from sabar.runtime.runs.waiter import REREAD_SECONDS
 from sabar.runtime.storage.run_log import Commit, RunLog
@@ -83,7 +83,8 @@ class RunWatcher:
     async def _handle_hints(self, hints: list[Msg]) -> AsyncIterator[Logged | TextEvent]:
         texts = [hint for hint in hints if hint.subject == subjects.text(self.state.run)]
         for hint in texts:
-            piece = TextStreamed.model_validate_json(hint.data)
+            if (piece := read_hint(TextStreamed, hint.data)) is None:
+                continue
             key = attempt_key(piece.call, piece.attempt)
             # Text can overtake the hint about the commit that began its call.
             if key not in self._calls_seen:

@@ -3,7 +3,9 @@
 import asyncio
 import contextvars
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+
+from sabar.runtime.storage.database import PartlyRefused
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -31,13 +33,17 @@ class Batcher(Generic[T, R]):
     async def _drain(self) -> None:
         while self._waiting:
             batch, self._waiting = self._waiting[:_LARGEST_BATCH], self._waiting[_LARGEST_BATCH:]
+            results: Sequence[Any]
             try:
                 results = await self._write([item for item, _ in batch])
+            except PartlyRefused as error:  # A refused document fails only its own caller.
+                results = error.results
             except Exception as error:
-                for _, future in batch:
-                    if not future.done():
-                        future.set_exception(error)
-            else:
-                for (_, future), result in zip(batch, results, strict=True):
-                    if not future.done():
-                        future.set_result(result)
+                results = [error] * len(batch)
+            for (_, future), result in zip(batch, results, strict=True):
+                if future.done():
+                    continue
+                if isinstance(result, Exception):
+                    future.set_exception(result)
+                else:
+                    future.set_result(result)

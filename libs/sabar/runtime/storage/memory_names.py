@@ -2,10 +2,8 @@
 
 from contextlib import suppress
 
-from pydantic import ValidationError
-
 from sabar.contracts.conversations import Recall
-from sabar.contracts.failures import SabarError
+from sabar.contracts.failures import SabarError, TooNew
 from sabar.contracts.messages import Origin
 from sabar.engine.definition.memory_renames import Succession, succession
 from sabar.engine.definition.plan import Plan
@@ -70,6 +68,6 @@ async def _succession(workflows: Workflows, document: Document, plan: Plan) -> S
     old = None
     if published := document.get("published"):
         # A version that needs an uninstalled plug-in must not stop the one that replaces it.
-        with suppress(SabarError, ValidationError):
+        with suppress(SabarError, TooNew):
             old = await workflows.plan(document["org"], published["definition"])
     return succession(old, _names_in(document), plan)
