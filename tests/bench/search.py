@@ -25,7 +25,7 @@ import uvloop
 from sabar.contracts.documents import Query
 from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.hosting.settings import Settings
-from sabar_tool_executor.search.service import CallSearch
+from sabar_tool_executor.main import search_service
 from tests.support.deployment import Deployment
 from tests.support.documents import search, search_command, search_then_repeat, searcher, upload
 from tests.support.provider import ScriptedProvider
@@ -100,7 +100,7 @@ async def benchmark(options, deployment):
         print(f"indexed in {time.perf_counter() - began:.1f} s")
         platform = Platform(Settings(nats_url=deployment.nats.url, mongo_url=deployment.mongo.url))
         await platform.bus.connect()
-        searching = CallSearch(platform, search_command(user.org, 600))
+        searching = search_service(platform).for_call(search_command(user.org, 600))
         numbers = chance.choices(range(len(passages)), k=options.queries + 1)
         asked = [(number, passages[number][1]) for number in numbers]
         by_meaning = {"connection": "openai", "model": MODEL}

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sabar_tool_executor.search.parsers.formats import pieces
-from sabar_tool_executor.search.parsers.notes import Remarks
+from sabar_tool_executor.search.parsers.notes import ParseNotes
 from sabar_tool_executor.search.parsers.passages import Unreadable, passages, plain
 from tests.support.documents import pdf, slides, word, workbook
 
@@ -29,7 +29,7 @@ BLOB = base64.b64encode(NOISE).decode()
 
 def read(content, name, content_type=""):
     """The passages, all of their text, and the notes."""
-    remarks, content = Remarks(), content.encode() if isinstance(content, str) else content
+    remarks, content = ParseNotes(), content.encode() if isinstance(content, str) else content
     found = list(passages(pieces(content, name, content_type, remarks)))
     return found, "\n".join(text for _, text in found), " ".join(remarks.notes)
 

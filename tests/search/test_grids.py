@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sabar_tool_executor.search.parsers.formats import pieces
-from sabar_tool_executor.search.parsers.notes import Remarks
+from sabar_tool_executor.search.parsers.notes import ParseNotes
 from sabar_tool_executor.search.parsers.passages import Unreadable
 from tests.search.test_reading import read
 from tests.tables.files import workbook
@@ -156,7 +156,7 @@ def test_a_workbooks_codes_and_percentages_are_read_as_shown():
 
 
 def test_a_formula_with_no_saved_result_gets_a_note():
-    list(pieces(uncalculated(), "a.xlsx", "", remarks := Remarks()))
+    list(pieces(uncalculated(), "a.xlsx", "", remarks := ParseNotes()))
     assert "no saved result" in remarks.notes[0]
 
 

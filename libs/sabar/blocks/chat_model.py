@@ -3,14 +3,14 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveInt, model_validator
 
 from sabar.blocks.base import Block, ModelResource
+from sabar.blocks.providers import ANY_MODEL_PROVIDER
 from sabar.blocks.settings import ConnectionOf
 from sabar.contracts.base import Json
-from sabar.contracts.connections import MODEL_PROVIDERS
 from sabar.contracts.transcript import ModelChoice
 
 
 class Model(Block):
-    connection: Annotated[str, Field(min_length=1), ConnectionOf(MODEL_PROVIDERS)]
+    connection: Annotated[str, Field(min_length=1), ConnectionOf(ANY_MODEL_PROVIDER)]
     """A connection to a model provider."""
     model: Annotated[str, Field(min_length=1)]
     """The name under which the provider lists it."""

@@ -3,6 +3,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from sabar.blocks.base import Block
+from sabar.blocks.providers import ProvidersWith
 from sabar.blocks.settings import ConnectionOf, Editor
 from sabar.blocks.tools import ServedTool
 from sabar.blocks.world import ActionContext
@@ -32,9 +33,7 @@ _PARAMETERS = {
 
 
 class Embeddings(Block):
-    connection: Annotated[
-        str, Field(min_length=1), ConnectionOf(("openai", "openai_compatible", "gemini", "ollama"))
-    ]
+    connection: Annotated[str, Field(min_length=1), ConnectionOf(ProvidersWith("embeddings"))]
     model: Annotated[str, Field(min_length=1, max_length=MAX_MODEL_NAME)]
 
 

@@ -2,6 +2,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from sabar.blocks.providers import ProvidersWith
 from sabar.blocks.settings import ConnectionOf, Editor
 from sabar.blocks.tools import CalledTool, one_text
 from sabar.contracts.base import Json
@@ -22,7 +23,7 @@ class ImageGeneration(CalledTool):
     )
     """Tells the model when to call the tool."""
     effect: Effect = "read"
-    connection: Annotated[str | None, ConnectionOf(("openai", "openai_compatible"))] = None
+    connection: Annotated[str | None, ConnectionOf(ProvidersWith("images"))] = None
     """A server with the Images API. Without one, the agent's model must be OpenAI's."""
     model: Annotated[str, Field(min_length=1)] | None = None
     """The image model. By default, the provider's choice."""

@@ -19,7 +19,6 @@ from sabar.contracts.approvals import (
     listed,
 )
 from sabar.contracts.base import Duration, Json, UserInput
-from sabar.contracts.connections import Provider
 from sabar.contracts.values import Output
 
 Address = Annotated[str, Field(pattern=r"^[^\s@<>,;]+@[^\s@<>,;]+$", max_length=254)]
@@ -33,7 +32,7 @@ class Notice(Block):
     language: Literal["en", "fr"] | None = None
     """The language of the e-mail. By default, English."""
 
-    def mistake(self, providers: Mapping[str, Provider]) -> str | None:
+    def mistake(self, providers: Mapping[str, str]) -> str | None:
         if providers["connection"] == ("smtp" if self.to else "signing"):
             return None
         return "a notice takes an `smtp` connection with `to`, or a `signing` one without"

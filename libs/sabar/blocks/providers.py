@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.released_connections import RELEASED_PROVIDERS
@@ -34,17 +34,11 @@ def _providers_with(feature: str) -> tuple[str, ...]:
 @cache
 def kind_entry_points() -> Mapping[str, EntryPoint]:
     """By provider: those of the first release in their usual order, then the others by name."""
-    first = RELEASED_PROVIDERS
-    points: dict[str, EntryPoint] = {}
-    for point in entry_points(group="sabar.connections"):
-        if rival := points.get(point.name):
-            # A plug-in keeps its name when a later Sabar adds a built-in kind with that name.
-            if point.name in first or "sabar" not in (_package(point), _package(rival)):
-                own, other = sorted((point, rival), key=lambda each: _package(each) == "sabar")
-                raise faulty_kind(own, f"the package {_package(other)} has that provider too")
-            point = rival if _package(point) == "sabar" else point
-        points[point.name] = point
-    order = [name for name in first if name in points] + sorted(points.keys() - set(first))
+    # Imported late: the catalogue imports every block's base class, which imports this module.
+    from sabar.blocks.catalog import choose_entry_points
+
+    points = choose_entry_points("sabar.connections", RELEASED_PROVIDERS, faulty_kind)
+    order = dict.fromkeys([*(name for name in RELEASED_PROVIDERS if name in points), *points])
     return {name: points[name] for name in order}
 
 

@@ -1,4 +1,4 @@
-"""All that a block can reach. The service that runs it supplies these, and keeps the secrets."""
+"""The context that an action block runs in. The service supplies it, and keeps the secrets."""
 
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Protocol, TypeVar

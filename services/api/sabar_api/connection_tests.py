@@ -13,13 +13,15 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import CheckServer, ListModels, ServerChecked
 from sabar.contracts.servers import CHECK_SECONDS
 from sabar.runtime.connections.kinds import Kind, kind_of
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.messaging.rpc import APPROVAL, NETWORK_POOL, ask
+from sabar.runtime.storage.connections import Connections
 from sabar.sdk import ModelKind, secret_report
 from sabar_api.mcp_tools import tools_of
 from sabar_api.models import ask_gateway
-from sabar_api.routing import Caller, ThePlatform, api_router
+from sabar_api.routing import Caller, api_router
 from sabar_api.translation import reader
+from sabar_api.wiring import TheBus, TheCaches, TheConnections
 
 router = api_router("models")
 
@@ -45,7 +47,9 @@ class ConnectionTest(Contract):
 
 @router.post("/connections/{name}/test", name="test_connection")
 async def check_connection(
-    platform: ThePlatform,
+    connections: TheConnections,
+    bus: TheBus,
+    caches: TheCaches,
     caller: Caller,
     name: str,
     details: Annotated[bool, Query(description="Also say what was checked")] = False,
@@ -54,34 +58,38 @@ async def check_connection(
 
     For a model provider, it also forgets which capabilities calls found lacking.
     """
-    connection = await platform.connections.get(caller.org, name)
+    connection = await connections.get(caller.org, name)
     kind = kind_of(connection)
     if not kind.has_test():
         raise SabarError("wrong_connection", _own_words(kind, [kind.why_untested])[0])
-    test = _list_models if issubclass(kind, ModelKind) else _run_own_test
-    result = await test(platform, caller.org, connection)
+    if issubclass(kind, ModelKind):
+        result = await _list_models(connections, bus, caller.org, connection)
+        await caches.announce_change()
+    else:
+        result = await _run_own_test(bus, caller.org, connection)
     return result if details else result.model_copy(update={"checked": None})
 
 
-async def _list_models(platform: Platform, org: str, connection: Connection) -> ConnectionTest:
+async def _list_models(
+    connections: Connections, bus: Bus, org: str, connection: Connection
+) -> ConnectionTest:
     asked = ListModels(
         org=org, connection=connection.name, limit=1, forget_refusals=True, check_key=True
     )
-    listed = await ask_gateway(platform, asked)
-    await platform.announce_change()
+    listed = await ask_gateway(connections, bus, asked)
     report = secret_report(has_secret=connection.has_secret, accepted=listed.secret_accepted)
     checked = [f"The address was reached. Models listed: {listed.total}", *report.checked]
     return ConnectionTest(models=listed.total, checked=checked, unchecked=list(report.unchecked))
 
 
-async def _run_own_test(platform: Platform, org: str, connection: Connection) -> ConnectionTest:
+async def _run_own_test(bus: Bus, org: str, connection: Connection) -> ConnectionTest:
     kind, tools, reached = kind_of(connection), None, []
     if "mcp_tools" in kind.features:
-        tools = [tool.name for tool in await tools_of(platform, org, connection.name)]
+        tools = [tool.name for tool in await tools_of(bus, org, connection.name)]
         reached = [f"The address was reached. Tools listed: {len(tools)}"]
     whom, subject = _TESTERS[kind.tested_by]
     asked = CheckServer(org=org, connection=connection.name)
-    answer = await ask(platform.bus, whom, subject, asked, ServerChecked, CHECK_SECONDS + 10)
+    answer = await ask(bus, whom, subject, asked, ServerChecked, CHECK_SECONDS + 10)
     return ConnectionTest(
         tools=tools,
         host_key=answer.host_key,

@@ -1,4 +1,4 @@
-"""Connections and their allowances."""
+"""Routes for connections, their kinds and their allowances."""
 
 from collections.abc import Mapping
 from typing import Annotated
@@ -16,17 +16,17 @@ from sabar.contracts.connections import (
 from sabar.contracts.pages import Page
 from sabar.runtime.connections.kinds import installed_kinds
 from sabar.runtime.connections.schemas import describe_kinds
-from sabar_api.dependents import WARNS, get_connection_dependents, warn_of
+from sabar_api.dependents import WARNS, warn_of
 from sabar_api.routing import (
     PAGE_SIZE,
     Administrator,
     Caller,
     Cursor,
     Limit,
-    ThePlatform,
     api_router,
 )
 from sabar_api.translation import reader, translated_schema
+from sabar_api.wiring import TheAudit, TheCaches, TheConnections, TheDependents
 
 router = api_router("connections")
 
@@ -87,56 +87,66 @@ def _replaced(schema: Json, texts: Mapping[str, str]) -> Json:
 
 @router.get("/connections")
 async def list_connections(
-    platform: ThePlatform, caller: Caller, cursor: Cursor = None, limit: Limit = PAGE_SIZE
+    connections: TheConnections, caller: Caller, cursor: Cursor = None, limit: Limit = PAGE_SIZE
 ) -> Page[Connection]:
-    return await platform.connections.page(caller.org, cursor, limit)
+    return await connections.page(caller.org, cursor, limit)
 
 
 @router.post("/connections", status_code=201)
 async def create_connection(
-    platform: ThePlatform, caller: Caller, new: NewConnection
+    connections: TheConnections, audit: TheAudit, caller: Caller, new: NewConnection
 ) -> Connection:
-    connection = await platform.connections.create(caller.org, new.name, new.provider, new.given())
+    connection = await connections.create(caller.org, new.name, new.provider, new.given())
     details = _audited(connection, "provider", "has_secret")
-    await platform.audit.record(caller.org, caller, "connection.created", new.name, details)
+    await audit.record(caller.org, caller, "connection.created", new.name, details)
     return connection
 
 
 @router.get("/connections/{name}")
-async def get_connection(platform: ThePlatform, caller: Caller, name: str) -> Connection:
-    return await platform.connections.get(caller.org, name)
+async def get_connection(connections: TheConnections, caller: Caller, name: str) -> Connection:
+    return await connections.get(caller.org, name)
 
 
 @router.patch("/connections/{name}")
 async def change_connection(
-    platform: ThePlatform,
+    connections: TheConnections,
+    audit: TheAudit,
+    caches: TheCaches,
     caller: Caller,
     name: str,
     change: ConnectionChange,
     seen_at: SeenAt = None,
 ) -> Connection:
     """Change the fields that are given. A new address drops the secrets and the allowance."""
-    connection = await platform.connections.change(caller.org, name, change.given(), seen_at)
+    connection = await connections.change(caller.org, name, change.given(), seen_at)
     details = _audited(connection, "has_secret", "allowance")
     details["changed"] = sorted(change.given())
-    await platform.audit.record(caller.org, caller, "connection.changed", name, details)
-    await platform.announce_change()
+    await audit.record(caller.org, caller, "connection.changed", name, details)
+    await caches.announce_change()
     return connection
 
 
 @router.delete("/connections/{name}", status_code=204, responses=WARNS)
 async def delete_connection(
-    platform: ThePlatform, caller: Caller, name: str, response: Response
+    dependents: TheDependents,
+    connections: TheConnections,
+    audit: TheAudit,
+    caches: TheCaches,
+    caller: Caller,
+    name: str,
+    response: Response,
 ) -> None:
-    warn_of(response, await get_connection_dependents(platform, caller, name))
-    await platform.connections.delete(caller.org, name)
-    await platform.audit.record(caller.org, caller, "connection.deleted", name)
-    await platform.announce_change()
+    warn_of(response, await dependents.of_connection(caller.org, name))
+    await connections.delete(caller.org, name)
+    await audit.record(caller.org, caller, "connection.deleted", name)
+    await caches.announce_change()
 
 
 @router.put("/connections/{name}/allowance")
 async def set_allowance(
-    platform: ThePlatform,
+    connections: TheConnections,
+    audit: TheAudit,
+    caches: TheCaches,
     administrator: Administrator,
     name: str,
     allowance: Allowance,
@@ -145,10 +155,10 @@ async def set_allowance(
 ) -> Connection:
     """Let a connection use a private address or plain HTTP. Platform administrators only."""
     org = org or administrator.org
-    connection = await platform.connections.allow(org, name, allowance, seen_at)
+    connection = await connections.allow(org, name, allowance, seen_at)
     details = allowance.model_dump() | _audited(connection)
-    await platform.audit.record(org, administrator, "allowance.set", name, details)
-    await platform.announce_change()
+    await audit.record(org, administrator, "allowance.set", name, details)
+    await caches.announce_change()
     return connection
 
 

@@ -6,7 +6,8 @@ from sabar.contracts.access import PLATFORM
 from sabar.contracts.base import Contract
 from sabar.contracts.failures import SabarError
 from sabar.runtime.security.secrets import Keyring, sealed_by
-from sabar_api.routing import Administrator, ThePlatform, api_router
+from sabar_api.routing import Administrator, api_router
+from sabar_api.wiring import TheAudit, TheConnections, TheSettings
 
 router = api_router("encryption")
 
@@ -25,26 +26,30 @@ class Resealed(Encryption):
 
 
 @router.get("/platform/encryption")
-async def get_encryption(platform: ThePlatform, _: Administrator) -> Encryption:
-    counts = Counter([sealed_by(each.sealed) async for each in platform.connections.sealed()])
-    return Encryption(keys=Keyring(platform.settings.keys).ids, secrets=counts)
+async def get_encryption(
+    connections: TheConnections, settings: TheSettings, _: Administrator
+) -> Encryption:
+    counts = Counter([sealed_by(each.sealed) async for each in connections.sealed()])
+    return Encryption(keys=Keyring(settings.keys).ids, secrets=counts)
 
 
 @router.post("/platform/encryption/reseal")
-async def reseal_secrets(platform: ThePlatform, caller: Administrator) -> Resealed:
+async def reseal_secrets(
+    settings: TheSettings, connections: TheConnections, audit: TheAudit, caller: Administrator
+) -> Resealed:
     """Encrypt every secret with the first key. It can be interrupted and repeated."""
-    if not (keys := Keyring(platform.settings.keys).ids):
+    if not (keys := Keyring(settings.keys).ids):
         raise SabarError(
             "no_encryption_key", "Give Sabar an encryption key first (SABAR_ENCRYPTION_KEYS)"
         )
     resealed, unreadable = 0, set[str]()
-    async for each in platform.connections.sealed():
+    async for each in connections.sealed():
         if sealed_by(each.sealed) != keys[0]:
             try:
-                resealed += await platform.connections.reseal(each)
+                resealed += await connections.reseal(each)
             except SabarError:
                 unreadable.add(each.connection_id)
     details = {"resealed": resealed, "unreadable": len(unreadable)}
-    await platform.audit.record(PLATFORM, caller, "encryption.resealed", keys[0], details)
-    now = await get_encryption(platform, caller)
+    await audit.record(PLATFORM, caller, "encryption.resealed", keys[0], details)
+    now = await get_encryption(connections, settings, caller)
     return Resealed(**now.model_dump(), resealed=resealed, unreadable=sorted(unreadable))

@@ -1,1 +1,1 @@
-"""Runs tools and action blocks."""
+"""Run tools and action blocks."""

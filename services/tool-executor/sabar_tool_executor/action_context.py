@@ -23,7 +23,7 @@ from sabar.runtime.security.scrubbing import Scrubber
 from sabar.runtime.security.secrets import Credentials
 from sabar.runtime.storage.connections import Connections
 from sabar_tool_executor.lazy_import import import_off_loop
-from sabar_tool_executor.mcp import McpLink
+from sabar_tool_executor.mcp import McpConnection
 from sabar_tool_executor.search.service import CallSearch
 
 Client = TypeVar("Client")
@@ -44,9 +44,11 @@ class CallActionContext:
     borrowed: list[Credentials] = field(default_factory=list)
     """The connections whose clients the block has used, and so whose servers it heard directly."""
 
-    def mcp(self, connection: str) -> McpLink:
+    def mcp(self, connection: str) -> McpConnection:
         credentials = self.connections[connection]
-        return McpLink(self.egress, credentials, self.limits, self.files, self.idempotency_key)
+        return McpConnection(
+            self.egress, credentials, self.limits, self.files, self.idempotency_key
+        )
 
     async def ssh(
         self, connection: str, command: str, stdin: str, most_bytes: int

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from sabar.contracts.failures import OUTCOME_UNKNOWN, Failure
 from sabar.contracts.messages import CallFinished, RunAction
 from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.supervisor import supervise
 from sabar.runtime.storage.batching import Batcher
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.database import Database, Document, stamped
@@ -44,7 +45,7 @@ class Claims:
             result = await retry_on_outage(lambda: self._await_or_take_over(command, holder))
             if result is not None:
                 return result
-        renewal = asyncio.create_task(self._renew(command, holder))
+        renewal = asyncio.create_task(supervise("claim", lambda: self._renew(command, holder)))
         try:
             result = await retry_on_outage(lambda: write(command))
             return await retry_on_outage(lambda: self._settle(command, result))
@@ -52,7 +53,7 @@ class Claims:
             renewal.cancel()
 
     async def _await_or_take_over(self, command: RunAction, holder: str) -> CallFinished | None:
-        """The result of someone else's write, or None once the claim is ours."""
+        """Wait for the result of someone else's write. None once the claim is ours."""
         claims = self._table.of(command.org)
         while True:
             claim = await claims.get({"_id": _id(command)})
@@ -71,7 +72,7 @@ class Claims:
                 await claims.update(dead, {"$set": {"holder": holder, **self._fresh()}})
 
     async def _settle(self, command: RunAction, result: CallFinished) -> CallFinished:
-        """Stored before it is published. The first result stands, for every delivery."""
+        """Store the result before it is published. The first stands, for every delivery."""
         claims = self._table.of(command.org)
         content = result.model_dump_json().encode()
         packed = await self._blobs.pack(command.org, command.run, content)

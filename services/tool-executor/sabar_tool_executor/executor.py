@@ -98,6 +98,8 @@ class Executor(CallServer[RunAction]):
         except SabarError as error:
             raise context.scrubber.scrub_error(error) from None
         except Exception as error:
+            if isinstance(error, TooNew) and not action.writes:
+                raise
             traceback = context.scrubber.scrub_traceback(error)
             log.error("a block failed", block=command.action.type, exception=traceback)
             message = f"The block '{command.action.type}' failed ({type(error).__name__})"

@@ -8,7 +8,6 @@ from sabar.runtime.connections.pool import ClientPool
 from sabar.runtime.hosting.platform import Job, Platform, Service
 from sabar.runtime.hosting.wiring import call_queues
 from sabar.runtime.messaging.connection_checks import ConnectionChecks
-from sabar.runtime.runs.files import RunFiles
 from sabar.runtime.sandbox.runner import Runner
 from sabar_tool_executor.action_context import ActionContexts
 from sabar_tool_executor.claims import Claims
@@ -16,7 +15,7 @@ from sabar_tool_executor.code.sandbox import CallSandbox
 from sabar_tool_executor.code.transform_trials import TransformTrials
 from sabar_tool_executor.executor import Executor
 from sabar_tool_executor.search.indexer import Indexer
-from sabar_tool_executor.search.service import CallSearch
+from sabar_tool_executor.search.service import SearchService
 from sabar_tool_executor.tool_discovery import ToolDiscovery
 
 
@@ -29,7 +28,7 @@ def build(platform: Platform) -> Service:
             bus, platform.connections, platform.egress, settings, SERVER_CHECK
         )
         loops += [network.worker.run, contexts.pool.run, checks.run]
-        loops += [ToolDiscovery(bus, network).run, Indexer(platform).run]
+        loops += [ToolDiscovery(bus, network).run, indexer(platform).run]
     if settings.pool != "network":
         runner = Runner(settings)
         contexts = action_contexts(platform, runner)
@@ -45,10 +44,18 @@ def action_contexts(platform: Platform, runner: Runner | None = None) -> ActionC
         egress=egress,
         connections=connections,
         pool=ClientPool(partial(ConnectionNetwork, egress, settings), connections.open),
-        files_of=partial(RunFiles, platform),
-        sandbox_of=partial(CallSandbox, platform, runner),
-        search_of=partial(CallSearch, platform),
+        files_of=platform.files.for_call,
+        sandbox_of=partial(CallSandbox, platform.files, platform.workspaces, settings, runner),
+        search_of=search_service(platform).for_call,
     )
+
+
+def search_service(platform: Platform) -> SearchService:
+    return SearchService(platform.documents, platform.files, platform.bus, platform.settings)
+
+
+def indexer(platform: Platform) -> Indexer:
+    return Indexer(platform.documents, platform.blobs, platform.bus, platform.settings)
 
 
 def executor(platform: Platform, queue: Queue, contexts: ActionContexts) -> Executor:

@@ -60,7 +60,7 @@ def _command(asked: ListOffers) -> RunAction:
 
 
 def _page(offers: tuple[Offer, ...]) -> OffersListed:
-    """As many as NATS will carry."""
+    """The first offers, as many as NATS will carry."""
     size = 0
     for count, offer in enumerate(offers):
         size += len(to_json(offer))

@@ -72,6 +72,10 @@ def _checked(point: EntryPoint) -> Kind:
     for name, info in kind.model_fields.items():
         if fault := _fault_of(name, info, is_secret=name in secret_fields(kind)):
             raise faulty_kind(point, fault)
+    try:
+        kind.model_json_schema()
+    except Exception as error:
+        raise faulty_kind(point, f"{type(error).__name__}: {error}") from error
     return kind
 
 

@@ -38,8 +38,9 @@ class ValidFields:
 
 def validate_new(provider: str, given: Mapping[str, Json]) -> ValidFields:
     if provider not in installed_kinds():
-        *first, last = map(repr, installed_kinds())
-        rule = f"be {', '.join(first)} or {last}"
+        *others, last = installed_kinds()
+        first = "', '".join(others)
+        rule = f"be '{first}' or '{last}'"
         raise InvalidFields([_problem("provider", ("body", "provider"), f"Input should {rule}")])
     kind = installed_kinds()[provider]
     valid = _validate(provider, kind, given)

@@ -1,4 +1,4 @@
-"""Which rate limits a request to a trigger counts against."""
+"""Find the rate limits that a request to a trigger counts against."""
 
 from starlette.requests import Request
 
@@ -18,7 +18,7 @@ def address_of(request: Request, limit: RateLimit | None) -> str:
 def buckets_of(
     release: Release, trigger: str, caller: str, conversation: str | None = None
 ) -> list[Bucket]:
-    """The narrowest first, so that one caller's flood never touches what all of them share."""
+    """The request's buckets, narrowest first, so that one caller's flood spares the shared one."""
     limit = release.plan.triggers[trigger].rate()
     if limit is None:
         return []

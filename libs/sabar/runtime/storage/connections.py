@@ -12,7 +12,7 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.models import CAPABILITIES, Capability, ListedModel, Price
 from sabar.contracts.pages import Page
 from sabar.runtime.connections import documents
-from sabar.runtime.connections.kinds import Kind, is_marked, kind_of, secret_fields
+from sabar.runtime.connections.kinds import Kind, installed_kinds, is_marked, kind_of, secret_fields
 from sabar.runtime.connections.validation import ValidFields, validate_changed, validate_new
 from sabar.runtime.security.secrets import Credentials, Keyring
 from sabar.runtime.storage.cache import Cache
@@ -34,6 +34,7 @@ class SealedSecret:
 
 class Connections:
     def __init__(self, database: Database, keyring: Keyring) -> None:
+        installed_kinds()  # So that a faulty one stops the process as it starts.
         self._table = database.table("connections")
         self._keyring = keyring
         self.cache = Cache(self._open)

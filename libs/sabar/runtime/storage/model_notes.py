@@ -35,11 +35,14 @@ class ModelNotes:
     def price(self, model: str) -> Price | None:
         prices = self.document.get("prices")
         price = prices and prices.get(field_of(self.connection, model))
-        return Price.model_validate(price) if price else None
+        return Price.model_validate(price, extra="ignore") if price else None
 
     def prices(self) -> list[ModelPrice]:
         prices = sorted(self.document.get("prices", {}).items())
-        return [ModelPrice(model=unquote(field[1:]), price=price) for field, price in prices]
+        return [
+            ModelPrice(model=unquote(field[1:]), price=Price.model_validate(price, extra="ignore"))
+            for field, price in prices
+        ]
 
     def observed(self, model: str, capability: Capability) -> Support:
         field = field_of(self.connection, model)

@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from sabar.contracts.failures import SabarError
+from sabar.contracts.limits import Limits
 from sabar.contracts.messages import RunAction
 from sabar.contracts.sandbox import Program, Ran
 from sabar.contracts.values import FileRef
 from sabar.runtime.hosting.outages import retry_on_outage
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.runs.files import RunFiles
+from sabar.runtime.runs.files import FileAccess
 from sabar.runtime.sandbox.runner import Item, Runner, note
-from sabar.runtime.storage.workspaces import Kept, Workspace
+from sabar.runtime.storage.workspaces import Kept, Workspace, Workspaces
 
 _MOST_LISTED = 20
 _PAGE = 4096
@@ -29,11 +29,19 @@ _SIGNATURES = {
 
 
 class CallSandbox:
-    def __init__(self, platform: Platform, runner: Runner | None, command: RunAction) -> None:
-        self._platform = platform
+    def __init__(
+        self,
+        files: FileAccess,
+        workspaces: Workspaces,
+        limits: Limits,
+        runner: Runner | None,
+        command: RunAction,
+    ) -> None:
+        self._workspaces = workspaces
+        self._limits = limits
         self._runner = runner
         self._command = command
-        self._files = RunFiles(platform, command)
+        self._files = files.for_call(command)
         self._transfers = asyncio.Semaphore(_TRANSFERS)
 
     async def run(self, program: Program) -> Ran:
@@ -49,8 +57,8 @@ class CallSandbox:
         self._runner.compile_packages()
         changed = {path: item for path, item in result.changed.items() if item != files.get(path)}
         for path, item in changed.items():
-            if len(item.content or b"") > self._platform.settings.max_file_bytes:
-                raise self._platform.settings.exceeded("max_file_bytes", f"The file '{path}'")
+            if len(item.content or b"") > self._limits.max_file_bytes:
+                raise self._limits.exceeded("max_file_bytes", f"The file '{path}'")
         made = await asyncio.gather(
             *(self._save(path, item, program.workspace) for path, item in changed.items())
         )
@@ -58,7 +66,7 @@ class CallSandbox:
         if program.workspace and (placed or made or result.removed):
             kept = [each for each in (*placed, *made) if each.path not in result.removed]
             taken = [each.file.file for each in placed if each.file in arrived and each.file]
-            store = self._platform.workspaces
+            store = self._workspaces
             await retry_on_outage(lambda: store.change(self._command, kept, result.removed, taken))
         listed = [each for each in made if each.file and not _is_hidden(each.path)]
         # A step's folder is gone once it ends, so all that it made is listed.
@@ -76,7 +84,7 @@ class CallSandbox:
     async def _open(self) -> tuple[Workspace, list[FileRef]]:
         """The workspace, and the run's files that it has not had yet."""
         stored, received = await asyncio.gather(
-            retry_on_outage(lambda: self._platform.workspaces.of(self._command)),
+            retry_on_outage(lambda: self._workspaces.of(self._command)),
             self._files.received(),
         )
         return stored, [file for file in received if file.file not in stored.taken]
@@ -85,7 +93,7 @@ class CallSandbox:
         self, before: dict[str, Kept], arrived: list[FileRef]
     ) -> tuple[dict[str, Kept], list[str]]:
         """What the code starts with, and the names of what there is no room for."""
-        limits, given, left_out = self._platform.settings, dict[str, Kept](), []
+        limits, given, left_out = self._limits, dict[str, Kept](), []
         # A page is left free, as a full disk means that the code filled it.
         room = limits.max_sandbox_disk_bytes - _PAGE
         for kept in (*before.values(), *(Kept(path=_name(f), file=f) for f in arrived)):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class McpLink:
+class McpConnection:
     egress: Egress
     credentials: Credentials
     limits: Limits

@@ -1,4 +1,4 @@
-"""What an MCP server sent, in Sabar's terms and without the connection's secret."""
+"""Convert an MCP server's tools and results to Sabar's types, and scrub their secrets."""
 
 import mimetypes
 import re
@@ -15,21 +15,21 @@ from sabar.contracts.mcp import RemoteTool
 from sabar.contracts.media_types import BYTES, media_type
 from sabar.contracts.values import FileRef, Output, as_text, check_value
 from sabar.runtime.formats.text import body_text
-from sabar_tool_executor.mcp import McpLink
+from sabar_tool_executor.mcp import McpConnection
 
 
-def remote_tool(tool: types.Tool, link: McpLink) -> RemoteTool:
-    check_value(tool.input_schema, link.limits, "A tool's schema")
+def remote_tool(tool: types.Tool, server: McpConnection) -> RemoteTool:
+    check_value(tool.input_schema, server.limits, "A tool's schema")
     description = tool.description or tool.title or tool.name
     fields = {"name": tool.name, "description": description, "parameters": tool.input_schema}
     return RemoteTool(
-        **{key: _scrubbed(value, link.credentials.scrub) for key, value in fields.items()}
+        **{key: _scrubbed(value, server.credentials.scrub) for key, value in fields.items()}
     )
 
 
-async def output_of(result: types.CallToolResult, tool: str, link: McpLink) -> Output:
-    scrub = link.credentials.scrub
-    check_value(result.structured_content, link.limits, "The result")
+async def output_of(result: types.CallToolResult, tool: str, server: McpConnection) -> Output:
+    scrub = server.credentials.scrub
+    check_value(result.structured_content, server.limits, "The result")
     parsed = _scrubbed(result.structured_content, scrub)
     text = scrub("\n".join(filter(None, map(_text, result.content))))
     if not text and parsed is not None:
@@ -38,10 +38,10 @@ async def output_of(result: types.CallToolResult, tool: str, link: McpLink) -> O
         raise SabarError("tool_error", text or f"The tool '{tool}' failed, and gave no reason")
     if parsed is None:
         with suppress(SabarError):
-            parsed = parse_lenient_json(text, link.limits, "The result")
+            parsed = parse_lenient_json(text, server.limits, "The result")
     files: list[FileRef] = []
     for part in result.content:
-        if file := await _saved(part, f"{tool}-{len(files) + 1}", link):
+        if file := await _saved(part, f"{tool}-{len(files) + 1}", server):
             files.append(file)
     return Output(raw=text, parsed=parsed, files=tuple(files))
 
@@ -57,8 +57,8 @@ def _text(part: types.ContentBlock) -> str | None:
     return None
 
 
-async def _saved(part: types.ContentBlock, stem: str, link: McpLink) -> FileRef | None:
-    scrub = link.credentials.scrub
+async def _saved(part: types.ContentBlock, stem: str, server: McpConnection) -> FileRef | None:
+    scrub = server.credentials.scrub
     match part:
         case types.ImageContent() | types.AudioContent():
             data, kind, name = part.data, part.mime_type, ""
@@ -76,8 +76,8 @@ async def _saved(part: types.ContentBlock, stem: str, link: McpLink) -> FileRef 
     if media_type(kind).is_text or (kind == BYTES and body_text(content, media_type(kind))):
         # Latin-1 gives every byte back as it was.
         content = scrub(content.decode("latin-1")).encode("latin-1")
-    link.credentials.check_file(content)
-    return await link.files.save(re.sub(r"[^\w.-]", "_", name)[-100:], kind, content)
+    server.credentials.check_file(content)
+    return await server.files.save(re.sub(r"[^\w.-]", "_", name)[-100:], kind, content)
 
 
 def _scrubbed(value: Json, scrub: Callable[[str], str]) -> Json:

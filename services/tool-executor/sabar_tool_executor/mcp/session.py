@@ -1,4 +1,4 @@
-"""One listing or one call, in a session of its own, so that any replica can make the next."""
+"""Make each MCP listing or call in a session of its own, so that any replica can make the next."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -16,7 +16,7 @@ from sabar.contracts.base import Json
 from sabar.contracts.failures import Interrupted, SabarError
 from sabar.contracts.mcp import RemoteTool
 from sabar.contracts.values import Output
-from sabar_tool_executor.mcp import McpLink
+from sabar_tool_executor.mcp import McpConnection
 from sabar_tool_executor.mcp.results import output_of, remote_tool
 from sabar_tool_executor.mcp.transport import FAREWELL_SECONDS, McpTransport
 
@@ -34,17 +34,17 @@ for _name in ("mcp.client", "client"):
 
 
 class McpSession:
-    def __init__(self, link: McpLink) -> None:
-        self._link = link
-        self._name = link.credentials.connection.name
+    def __init__(self, server: McpConnection) -> None:
+        self._server = server
+        self._name = server.credentials.connection.name
 
     async def tools(self) -> list[RemoteTool]:
         tools = await self._with_client(self._every_page)
-        return [remote_tool(tool, self._link) for tool in tools if not _only_as_task(tool)]
+        return [remote_tool(tool, self._server) for tool in tools if not _only_as_task(tool)]
 
     async def call(self, tool: str, arguments: dict[str, Json]) -> Output:
         result = await self._with_client(lambda client: client.call_tool(tool, arguments))
-        return await output_of(result, tool, self._link)
+        return await output_of(result, tool, self._server)
 
     async def _every_page(self, client: Client) -> list[types.Tool]:
         tools: dict[str, types.Tool] = {}
@@ -61,31 +61,31 @@ class McpSession:
         return list(tools.values())
 
     async def _with_client(self, work: Callable[[Client], Awaitable[T]]) -> T:
-        wire = McpTransport(self._link, sse=False)
+        transport = McpTransport(self._server, sse=False)
         try:
-            return await self._session(wire, work)
+            return await self._session(transport, work)
         except SabarError as refusal:
-            if wire.refused not in _SPEAKS_SSE:
+            if transport.refused not in _SPEAKS_SSE:
                 raise
-            wire = McpTransport(self._link, sse=True)
+            transport = McpTransport(self._server, sse=True)
             try:
-                return await self._session(wire, work)
+                return await self._session(transport, work)
             except SabarError:
                 # With no POST made it is no SSE server either, and the first answer says more.
-                if not wire.posted:
+                if not transport.posted:
                     raise refusal from None
                 raise
 
-    async def _session(self, wire: McpTransport, work: Callable[[Client], Awaitable[T]]) -> T:
+    async def _session(self, transport: McpTransport, work: Callable[[Client], Awaitable[T]]) -> T:
         results: list[T] = []
         error: BaseException | None = None
-        wire.scope.deadline = anyio.current_time() + _HANDSHAKE_SECONDS
+        transport.scope.deadline = anyio.current_time() + _HANDSHAKE_SECONDS
         try:
-            with wire.scope:
-                async with self._client(wire) as client:
-                    wire.scope.deadline = float("inf")
+            with transport.scope:
+                async with self._client(transport) as client:
+                    transport.scope.deadline = float("inf")
                     results.append(await work(client))
-                    wire.scope.deadline = anyio.current_time() + FAREWELL_SECONDS
+                    transport.scope.deadline = anyio.current_time() + FAREWELL_SECONDS
         except Exception as raised:
             error = raised
         # Whatever went wrong while closing, the result stands.
@@ -93,14 +93,16 @@ class McpSession:
             return results[0]
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        cause = wire.fault or self._explained(error)
+        cause = transport.fault or self._explained(error)
         # Until the call has gone out, nothing can have happened.
-        kind = Interrupted if isinstance(cause, Interrupted) and wire.called else SabarError
+        kind = Interrupted if isinstance(cause, Interrupted) and transport.called else SabarError
         raise kind(**cause.failure.model_dump(exclude={"node"}))
 
-    def _client(self, wire: McpTransport) -> Client:
-        url = self._link.credentials.connection.base_url or ""
-        http = httpx2.AsyncClient(transport=wire, trust_env=False, headers={"User-Agent": "Sabar"})
+    def _client(self, transport: McpTransport) -> Client:
+        url = self._server.credentials.connection.base_url or ""
+        http = httpx2.AsyncClient(
+            transport=transport, trust_env=False, headers={"User-Agent": "Sabar"}
+        )
 
         def same_client(
             headers: dict[str, str] | None = None,
@@ -112,9 +114,9 @@ class McpSession:
         # The wire limits sizes, for JSON answers too.
         return Client(
             sse_client(url, httpx_client_factory=same_client, max_sse_event_size=None)
-            if wire.sse
+            if transport.sse
             else streamable_http_client(url, http_client=http, max_sse_event_size=None),
-            mode="legacy" if wire.sse else "auto",
+            mode="legacy" if transport.sse else "auto",
             client_info=_SABAR,
             cache=None,
             # A write that was done must not be reported as failed for the shape of its result.
@@ -134,7 +136,7 @@ class McpSession:
                 return Interrupted("connection_lost", message, retryable=True)
             # The SDK's message for an unreadable answer quotes pieces of it, which no scrub finds.
             case MCPError() if error.code != types.PARSE_ERROR:
-                said = self._link.credentials.scrub(error.message)
+                said = self._server.credentials.scrub(error.message)
                 return SabarError("mcp_error", f"{server} answered error {error.code}: {said}")
             case _:
                 message = f"{server} gave an answer that Sabar cannot use ({type(error).__name__})"

@@ -1,4 +1,4 @@
-"""The HTTP under one MCP session: egress, the secret, a size limit, and what went wrong.
+"""Send one MCP session's HTTP requests, with egress checks, authentication and a size limit.
 
 The SDK turns HTTP statuses and network errors into general ones, and over SSE it waits for ever
 after a refused POST. So the cause is kept here, and a fatal one ends the session at once.
@@ -19,7 +19,7 @@ from sabar.contracts.web import RETRYABLE_STATUSES, HttpRequest, retry_after
 from sabar.runtime.security.egress import same_origin
 from sabar.runtime.security.egress_transport import EgressTransport
 from sabar.runtime.security.secrets import Credentials
-from sabar_tool_executor.mcp import McpLink
+from sabar_tool_executor.mcp import McpConnection
 
 FAREWELL_SECONDS = 2
 _QUOTED_CHARS = 500
@@ -42,8 +42,8 @@ class _Counted(httpx2.AsyncByteStream):
 
 
 class McpTransport(httpx2.AsyncBaseTransport):
-    def __init__(self, link: McpLink, *, sse: bool) -> None:
-        self._link = link
+    def __init__(self, server: McpConnection, *, sse: bool) -> None:
+        self._server = server
         self.sse = sse
         self._size = 0
         self.scope = anyio.CancelScope()
@@ -68,7 +68,7 @@ class McpTransport(httpx2.AsyncBaseTransport):
 
     async def _post(self, request: httpx2.Request) -> httpx2.Response:
         method = from_json(await request.aread()).get("method", "")
-        calls, key = method == "tools/call", self._link.idempotency_key
+        calls, key = method == "tools/call", self._server.idempotency_key
         if calls and key:
             request.headers["idempotency-key"] = key
         self.posted = True
@@ -88,18 +88,18 @@ class McpTransport(httpx2.AsyncBaseTransport):
         return response
 
     async def _send(self, request: httpx2.Request, *, once: bool = False) -> httpx2.Response:
-        credentials = self._link.credentials
+        credentials = self._server.credentials
         if not same_origin(URL(str(request.url), encoded=True), credentials.connection):
             raise SabarError("invalid_url", "The MCP server led outside its connection's address")
         request = await _authenticated(request, credentials)
-        transport = EgressTransport(self._link.egress, credentials.connection, once=once)
+        transport = EgressTransport(self._server.egress, credentials.connection, once=once)
         response = await transport.handle_async_request(request)
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         response.stream = _Counted(response.stream, self._count)
         return response
 
     async def _refusal(self, request: httpx2.Request, response: httpx2.Response) -> SabarError:
-        status, credentials = response.status_code, self._link.credentials
+        status, credentials = response.status_code, self._server.credentials
         said = credentials.scrub((await response.aread()).decode(errors="replace"))
         message = f"The MCP server '{credentials.connection.name}' answered {status}"
         if status in (401, 403):
@@ -114,8 +114,8 @@ class McpTransport(httpx2.AsyncBaseTransport):
 
     def _count(self, size: int) -> None:
         self._size += size
-        if self._size > self._link.limits.max_value_bytes:
-            error = self._link.limits.exceeded("max_value_bytes", "The MCP server's answer")
+        if self._size > self._server.limits.max_value_bytes:
+            error = self._server.limits.exceeded("max_value_bytes", "The MCP server's answer")
             self._end(error)
             raise error
 

@@ -1,1 +1,1 @@
-"""Indexing files, and finding passages in them."""
+"""Index files, and find passages in them."""

@@ -15,10 +15,11 @@ from sabar.contracts.failures import THROTTLED, Failure, SabarError
 from sabar.contracts.messages import Command, EmbedTexts, TextsEmbedded
 from sabar.contracts.transcript import Usage
 from sabar.runtime.hosting.outages import retry_on_outage
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.observability.telemetry import current_traceparent
+from sabar.runtime.storage.documents import Documents
 from sabar_tool_executor.search.index_cache import IndexCache, Vectors, vectors_id
-from sabar_tool_executor.search.leases import renewed
+from sabar_tool_executor.search.leases import renewing_lease
 from sabar_tool_executor.search.ranking import Matrix, Part, matrix
 
 _REQUESTS_AT_ONCE = 4
@@ -32,19 +33,23 @@ _NO_GATEWAY = Failure(code="unavailable", message="No model gateway answered", r
 
 
 class SearchEmbeddings:
-    """No request begins after `last_start`, and none is awaited after `last_end`."""
+    """Fetches embeddings. No request begins after the first time, or is awaited past the second."""
 
     def __init__(
         self,
-        platform: Platform,
+        documents: Documents,
+        bus: Bus,
+        lease_seconds: float,
         cache: IndexCache,
         command: Command,
         by: EmbeddingModel,
         times: tuple[float, float],
         charge: Callable[[Usage], None],
     ) -> None:
-        self._platform = platform
-        self._shelf = cache
+        self._documents = documents
+        self._bus = bus
+        self._lease = lease_seconds
+        self._cache = cache
         self._org = command.org
         self._payers = command.payers
         self._by = by
@@ -53,7 +58,7 @@ class SearchEmbeddings:
         self.failure: Failure | None = None
 
     async def of(self, query: str, parts: Sequence[Part]) -> tuple[Matrix | None, Vectors]:
-        """As many as the provider and the time allow. The next search goes on from there."""
+        """Embed the query, and as many parts as time allows. The next search does the rest."""
         try:
             asked = await self._ask([query], query=True)
         except SabarError as error:
@@ -62,7 +67,7 @@ class SearchEmbeddings:
         vectors: Vectors = {}
         missing, tried = list(parts), False
         while True:
-            vectors |= await self._shelf.vectors(self._org, asked.space, missing)
+            vectors |= await self._cache.vectors(self._org, asked.space, missing)
             missing = [part for part in missing if (part.file, part.number) not in vectors]
             if not missing or not self._may_go_on():
                 return matrix(b64decode(asked.vectors), 1), vectors
@@ -88,8 +93,8 @@ class SearchEmbeddings:
                 self.failure = error.failure
 
     async def _embed(self, part: Part, space: str) -> None:
-        """Under a claim, so that searches at the same time do not each pay for it."""
-        documents, lease = self._platform.documents, self._platform.settings.lease_seconds
+        """Embed a part under a claim, so that concurrent searches do not each pay for it."""
+        documents, lease = self._documents, self._lease
         table, holder, now = documents.vectors.of(self._org), token_hex(8), time.time()
         key = {"_id": vectors_id(self._org, space, part)}
         claim = {"file": part.file, "space": space, "holder": holder, "due": now + lease}
@@ -99,7 +104,7 @@ class SearchEmbeddings:
             return
         mine = key | {"holder": holder}
         try:
-            async with renewed(table, mine, lease):
+            async with renewing_lease(table, mine, lease):
                 where = {"file": part.file, "number": part.number}
                 stored = await documents.parts.of(self._org).get(where, {"passages": 1})
                 if stored is None:
@@ -126,7 +131,7 @@ class SearchEmbeddings:
                 timeout=timeout,
                 traceparent=current_traceparent(),
             )
-            reply = await self._platform.bus.ask(
+            reply = await self._bus.ask(
                 subjects.EMBEDDINGS, request, TextsEmbedded, timeout + _REPLY_SECONDS
             )
             if reply and not reply.failure:

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
-from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.storage.documents import Documents
 from sabar_tool_executor.search.ranking import Matrix, Part, matrix
 
 Vectors = dict[tuple[str, int], Matrix]
@@ -19,17 +19,17 @@ _READ_AT_ONCE = 16
 
 
 class IndexCache:
-    def __init__(self, platform: Platform) -> None:
-        self._documents = platform.documents
-        self._kept: LRUCache[tuple[object, ...], tuple[int, Any]] = LRUCache(
-            platform.settings.search_cache_bytes, getsizeof=lambda entry: entry[0]
+    def __init__(self, documents: Documents, max_bytes: int) -> None:
+        self._documents = documents
+        self._entries: LRUCache[tuple[object, ...], tuple[int, Any]] = LRUCache(
+            max_bytes, getsizeof=lambda entry: entry[0]
         )
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def parts(self, org: str, files: Sequence[str]) -> list[Part]:
-        """Of files that are `ready`."""
+        """Load the indexes of files that are `ready`."""
         async with self._turn(org):
-            known = {f: self._kept[org, f][1] for f in files if (org, f) in self._kept}
+            known = {f: self._entries[org, f][1] for f in files if (org, f) in self._entries}
             if missing := [file for file in files if file not in known]:
                 read: defaultdict[str, list[Part]] = defaultdict(list)
                 query = {"file": {"$in": missing}}
@@ -41,13 +41,13 @@ class IndexCache:
         return [part for file in files for part in known.get(file, ())]
 
     async def vectors(self, org: str, space: str, parts: Sequence[Part]) -> Vectors:
-        """Of those parts that have them."""
+        """Load the embeddings of those parts that have them."""
         found: Vectors = {}
         missing: dict[str, Part] = {}
         table = self._documents.vectors.of(org)
         async with self._turn(org):
             for part in parts:
-                if entry := self._kept.get((org, part.file, part.number, space)):
+                if entry := self._entries.get((org, part.file, part.number, space)):
                     found[part.file, part.number] = entry[1]
                 else:
                     missing[vectors_id(org, space, part)] = part
@@ -62,12 +62,12 @@ class IndexCache:
         return found
 
     def _turn(self, org: str) -> asyncio.Lock:
-        """So that a burst of searches loads an index once."""
-        return self._turns.setdefault(org, asyncio.Lock())
+        """Lock an index, so that a burst of searches loads it once."""
+        return self._locks.setdefault(org, asyncio.Lock())
 
     def _keep(self, key: tuple[object, ...], size: int, value: object) -> None:
         with suppress(ValueError):  # It is larger than the whole cache.
-            self._kept[key] = size, value
+            self._entries[key] = size, value
 
 
 def vectors_id(org: str, space: str, part: Part) -> str:

@@ -1,4 +1,4 @@
-"""Keeping a claim on a stored document, whose `due` says when another replica may take it."""
+"""Renew a claim on a stored document, whose `due` says when another replica may take it."""
 
 import asyncio
 import time
@@ -6,11 +6,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.supervisor import supervise
 from sabar.runtime.storage.database import Document, Scoped
 
 
 @asynccontextmanager
-async def renewed(table: Scoped, mine: Document, seconds: float) -> AsyncIterator[None]:
+async def renewing_lease(table: Scoped, mine: Document, seconds: float) -> AsyncIterator[None]:
     async def renew() -> None:
         while True:
             await asyncio.sleep(seconds / 4)
@@ -18,7 +19,7 @@ async def renewed(table: Scoped, mine: Document, seconds: float) -> AsyncIterato
                 lambda: table.update(mine, {"$set": {"due": time.time() + seconds}})
             )
 
-    renewal = asyncio.create_task(renew())
+    renewal = asyncio.create_task(supervise("lease", renew))
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""Reading a file in a process of its own, which can neither stall nor crash the service."""
+"""Parse a file in a process of its own, which can neither stall nor crash the service."""
 
 import asyncio
 import signal

@@ -1,4 +1,4 @@
-"""One search: which files it covers, their best passages, and what it had to leave out."""
+"""Run one search: choose its files, rank their passages, and say what was left out."""
 
 import asyncio
 import time
@@ -9,10 +9,11 @@ from sabar.contracts.documents import Findings, Passage, Query
 from sabar.contracts.messages import Message, RunAction
 from sabar.contracts.transcript import Usage
 from sabar.contracts.values import FileRef
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.runs.files import RunFiles
+from sabar.runtime.hosting.settings import Settings
+from sabar.runtime.messaging.bus import Bus
+from sabar.runtime.runs.files import CallFiles
 from sabar.runtime.storage.database import Document
-from sabar.runtime.storage.documents import by_name
+from sabar.runtime.storage.documents import Documents, by_name
 from sabar_tool_executor.search.embeddings import SearchEmbeddings
 from sabar_tool_executor.search.index_cache import IndexCache, Vectors
 from sabar_tool_executor.search.ranking import Part, rank
@@ -32,13 +33,19 @@ _INDEXED_BY, _EMBEDDING_BEGUN_BY, _EMBEDDED_BY = 0.4, 0.6, 0.85
 class SearchQuery:
     def __init__(
         self,
-        platform: Platform,
+        documents: Documents,
+        files: CallFiles,
+        bus: Bus,
+        settings: Settings,
         cache: IndexCache,
         command: RunAction,
         charge: Callable[[Usage], None],
     ) -> None:
-        self._platform = platform
-        self._shelf = cache
+        self._documents = documents
+        self._files = files
+        self._bus = bus
+        self._settings = settings
+        self._cache = cache
         self._command = command
         self._charge = charge
         self._began = time.monotonic()
@@ -46,25 +53,29 @@ class SearchQuery:
 
     async def find(self, query: Query) -> Findings:
         names = self._searchable(await self._records(query))
-        parts = await self._shelf.parts(self._command.org, list(names))
+        parts = await self._cache.parts(self._command.org, list(names))
         if not parts:
             return Findings(passages=(), notices=tuple(self._notices))
-        meaning, vectors = None, Vectors()
+        query_vector, vectors = None, Vectors()
         if query.embeddings:
             times = self._at(_EMBEDDING_BEGUN_BY), self._at(_EMBEDDED_BY)
-            meanings = SearchEmbeddings(
-                self._platform,
-                self._shelf,
+            embeddings = SearchEmbeddings(
+                self._documents,
+                self._bus,
+                self._settings.lease_seconds,
+                self._cache,
                 self._command,
                 query.embeddings,
                 times,
                 self._charge,
             )
-            meaning, vectors = await meanings.of(query.text, parts)
+            query_vector, vectors = await embeddings.of(query.text, parts)
             if lacking := sum(len(p.lengths) for p in parts if (p.file, p.number) not in vectors):
-                why = meanings.failure.message if meanings.failure else "They are being embedded"
+                why = (
+                    embeddings.failure.message if embeddings.failure else "They are being embedded"
+                )
                 self._notices.append(f"Passages searched by keywords only: {lacking:,}. {why}")
-        best = await asyncio.to_thread(rank, parts, query.text, meaning, vectors, query.limit)
+        best = await asyncio.to_thread(rank, parts, query.text, query_vector, vectors, query.limit)
         read = await asyncio.gather(*(self._passage(*each, names) for each in best))
         return Findings(passages=tuple(filter(None, read)), notices=tuple(self._notices))
 
@@ -72,13 +83,13 @@ class SearchQuery:
         return self._began + share * self._command.timeout
 
     async def _records(self, query: Query) -> list[Document]:
-        """Of the files in question, once they are indexed or the time for that is up."""
+        """The records of the files to search, once they are indexed or time is up."""
         command, wanted = self._command, folded(query.name.strip())
-        table = self._platform.documents.records.of(command.org)
+        table = self._documents.records.of(command.org)
         found: list[Document] = []
         if "files" in query.sources:
-            at_hand = await RunFiles(self._platform, command).at_hand()
-            found += await self._enlisted([f for f in at_hand if _may_hold_text(f)][::-1])
+            at_hand = await self._files.at_hand()
+            found += await self._queue_for_indexing([f for f in at_hand if _may_hold_text(f)][::-1])
         if "documents" in query.sources:
             found += await table.find({"workflow": command.about.workflow}, _FIELDS)
         records = {each["file"]: each for each in found if wanted in folded(each["name"])}
@@ -95,23 +106,23 @@ class SearchQuery:
             await asyncio.sleep(_POLL_SECONDS)
             changed = {"file": {"$in": pending}, "status": {"$ne": "indexing"}}
             records |= {each["file"]: each for each in await table.find(changed, _FIELDS)}
-        return _one_of_each([each for each in records.values() if each["status"] != "removed"])
+        return _latest_versions([each for each in records.values() if each["status"] != "removed"])
 
-    async def _enlisted(self, files: Sequence[FileRef]) -> list[Document]:
-        documents, org = self._platform.documents, self._command.org
+    async def _queue_for_indexing(self, files: Sequence[FileRef]) -> list[Document]:
+        documents, org = self._documents, self._command.org
         query = {"file": {"$in": [each.file for each in files]}}
         stored = await documents.records.of(org).find(query, _FIELDS) if files else []
         known = {each["file"]: each for each in stored}
         for file in files:
             if file.file not in known:
                 await documents.add(org, file)
-                await self._platform.bus.hint(subjects.INDEX_DUE, Message())
+                await self._bus.hint(subjects.INDEX_DUE, Message())
                 known[file.file] = {"file": file.file, "name": file.name, "status": "indexing"}
         return [known[each.file] for each in files if known[each.file]["status"] != "removed"]
 
     def _searchable(self, records: Sequence[Document]) -> dict[str, str]:
         """Each file's name, by its id."""
-        limits = self._platform.settings
+        limits = self._settings
         names, left_out, noted, room = {}, [], [], limits.max_search_passages
         for record in records:
             if record["status"] == "ready" and record["passages"] <= room:
@@ -131,7 +142,7 @@ class SearchQuery:
 
     async def _passage(self, part: Part, row: int, names: dict[str, str]) -> Passage | None:
         """None if its file has just been removed."""
-        stored = await self._platform.documents.parts.of(self._command.org).get(
+        stored = await self._documents.parts.of(self._command.org).get(
             {"file": part.file, "number": part.number},
             {"passages": {"$slice": [row, 1]}, "file": 1},
         )
@@ -141,7 +152,7 @@ class SearchQuery:
         return Passage(file=part.file, name=names[part.file], place=place, text=text)
 
 
-def _one_of_each(records: Sequence[Document]) -> list[Document]:
+def _latest_versions(records: Sequence[Document]) -> list[Document]:
     """The run's files, and of each document the latest upload that can be searched."""
     chosen = [each for each in records if "workflow" not in each]
     for uploads in by_name(each for each in records if "workflow" in each).values():

@@ -1,4 +1,4 @@
-"""Ordering passages: BM25 on their words, cosine on their embeddings, and the two fused.
+"""Rank passages: BM25 on their words, cosine on their embeddings, and the two fused.
 
 A passage is known here by its position in the parts laid end to end.
 """

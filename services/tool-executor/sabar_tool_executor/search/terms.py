@@ -1,4 +1,4 @@
-"""Words as the index knows them: without case or accents, and stemmed in English and French."""
+"""Normalise words for the index: no case or accents, and stemmed in English and French."""
 
 import hashlib
 import re

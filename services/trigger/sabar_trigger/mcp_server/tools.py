@@ -106,7 +106,7 @@ class ServedTools:
         try:
             if isinstance(placed.block, ChildTool):
                 return (await offer_of(platform.workflows, org, placed.block),)
-            return tuple(await discover_tools(platform, org, listing_of(placed)))
+            return tuple(await discover_tools(platform.bus, org, listing_of(placed)))
         except SabarError as error:
             message = f"'{placed.id}' could not list its tools: {error.failure.message}"
             raise SabarError(error.failure.code, message) from None

@@ -16,7 +16,7 @@ import bson
 
 from sabar.runtime.hosting.subprocess_job import take_job
 from sabar_tool_executor.search.parsers.formats import pieces
-from sabar_tool_executor.search.parsers.notes import Remarks
+from sabar_tool_executor.search.parsers.notes import ParseNotes
 from sabar_tool_executor.search.parsers.passages import Piece, Unreadable, passages
 from sabar_tool_executor.search.terms import Terms, words
 
@@ -33,7 +33,7 @@ def _within(most: int, found: Iterable[Piece]) -> Iterator[Piece]:
 
 
 def _part(
-    some: list[tuple[str, str]], title: list[str], terms: Terms, remarks: Remarks
+    some: list[tuple[str, str]], title: list[str], terms: Terms, remarks: ParseNotes
 ) -> dict[str, Any]:
     """`starts` says where each of the sorted `terms` has its passages in `rows` and `counts`."""
     postings: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
@@ -58,7 +58,7 @@ def _part(
 def _parts(job: dict[str, Any], content: bytes) -> list[bytes]:
     if not content.removeprefix(BOM_UTF8).strip():
         raise Unreadable("It is empty. Check that it was saved, then upload it again")
-    remarks = Remarks()
+    remarks = ParseNotes()
     read = pieces(content, job["name"], job["content_type"], remarks)
     found = passages(_within(job["chars"], read))
     title, terms, parts = words(PurePosixPath(job["name"]).stem), Terms(), list[bytes]()

@@ -6,7 +6,7 @@ from collections import defaultdict
 from zipfile import ZipFile
 
 from sabar.runtime.formats.number_formats import zero_padded
-from sabar_tool_executor.search.parsers.notes import Remarks
+from sabar_tool_executor.search.parsers.notes import ParseNotes
 
 Shown = dict[tuple[int, int], str]
 """By row and column, counted from 0."""
@@ -19,7 +19,7 @@ _MOST_BYTES = 20_000_000
 """Of the sheets' XML. With more, openpyxl could take most of the time that indexing has."""
 
 
-def shown_cells(content: bytes, remarks: Remarks) -> dict[str, Shown]:
+def shown_cells(content: bytes, remarks: ParseNotes) -> dict[str, Shown]:
     """By sheet. Calamine is much quicker, but gives no formats."""
     shown: defaultdict[str, Shown] = defaultdict(dict)
     if not content.startswith(b"PK"):

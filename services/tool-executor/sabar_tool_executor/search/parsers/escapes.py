@@ -1,4 +1,4 @@
-"""Text that a format spells in codes: JSON's escapes, entities, quoted-printable and base64."""
+"""Decode JSON's escapes, entities, quoted-printable and base64."""
 
 import binascii
 import html
@@ -9,7 +9,7 @@ from html.entities import html5
 
 from sabar.runtime.formats.text import decode_text
 from sabar_tool_executor.search.parsers.legibility import is_binary
-from sabar_tool_executor.search.parsers.notes import Remarks
+from sabar_tool_executor.search.parsers.notes import ParseNotes
 
 _JSON_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+("?)')
 _UNICODE_ESCAPES = re.compile(r"(?:\\{1,2}u[0-9a-fA-F]{4})++")
@@ -79,7 +79,7 @@ def base64_bytes(text: str) -> bytes:
     return binascii.a2b_base64(standard[: len(standard) - (len(standard) % 4 == 1)] + "==")
 
 
-def without_blobs(text: str, remarks: Remarks) -> str:
+def without_blobs(text: str, remarks: ParseNotes) -> str:
     """With each `data:` URL and long run of base64 or hex as the text it holds, or left out."""
 
     def of_url(url: re.Match[str]) -> str:
@@ -105,7 +105,7 @@ def text_in(content: bytes) -> str | None:
     return None if is_binary(text) or _NOT_TEXT.search(text) or text.startswith("%PDF-") else text
 
 
-def held_text(content: bytes, remarks: Remarks) -> str:
+def held_text(content: bytes, remarks: ParseNotes) -> str:
     if (text := text_in(content)) is None:
         remarks.note("It holds encoded data that is not text, such as a file, which was left out")
     return "…" if text is None else text

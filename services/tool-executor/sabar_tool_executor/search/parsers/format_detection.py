@@ -1,4 +1,4 @@
-"""Which format a file has. Its content goes before its name, which often misleads."""
+"""Detect a file's format. Its content goes before its name, which often misleads."""
 
 import io
 import re

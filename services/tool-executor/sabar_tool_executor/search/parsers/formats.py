@@ -9,7 +9,7 @@ from typing import Any
 from sabar_tool_executor.search.parsers import escapes, grids, plain_text, tables
 from sabar_tool_executor.search.parsers.format_detection import kind_of
 from sabar_tool_executor.search.parsers.legibility import legible_text
-from sabar_tool_executor.search.parsers.notes import Remarks
+from sabar_tool_executor.search.parsers.notes import ParseNotes
 from sabar_tool_executor.search.parsers.passages import Area, Piece, Unreadable
 from sabar_tool_executor.search.parsers.truncation import refuse_truncated
 
@@ -17,16 +17,16 @@ _DEEPEST = 4
 
 
 def pieces(
-    content: bytes, name: str, content_type: str, remarks: Remarks | None = None
+    content: bytes, name: str, content_type: str, remarks: ParseNotes | None = None
 ) -> Iterator[Piece]:
     """The file's text, in order. `remarks` is complete once all of it has been taken."""
-    remarks = remarks or Remarks()
+    remarks = remarks or ParseNotes()
     for area, number, text in _read(content, name, content_type, remarks=remarks, depth=0):
         yield area, number, escapes.without_blobs(text, remarks)
 
 
 def _read(
-    content: bytes, name: str, content_type: str, *, remarks: Remarks, depth: int
+    content: bytes, name: str, content_type: str, *, remarks: ParseNotes, depth: int
 ) -> Iterator[Piece]:
     if depth > _DEEPEST:
         raise Unreadable(f"It is wrapped in more than {_DEEPEST} other files or encodings")
@@ -46,25 +46,25 @@ def _read(
     return _TEXTUAL[kind](text, remarks)
 
 
-def _pdf(content: bytes, remarks: Remarks) -> Iterator[Piece]:
+def _pdf(content: bytes, remarks: ParseNotes) -> Iterator[Piece]:
     from sabar_tool_executor.search.parsers.pdf import read_pdf
 
     return read_pdf(content, remarks)
 
 
-def _html(text: str, _: Remarks) -> Iterator[Piece]:
+def _html(text: str, _: ParseNotes) -> Iterator[Piece]:
     from sabar_tool_executor.search.parsers.markup import read_html
 
     return read_html(text)
 
 
-def _word(content: bytes, remarks: Remarks) -> Iterator[Piece]:
+def _word(content: bytes, remarks: ParseNotes) -> Iterator[Piece]:
     from sabar_tool_executor.search.parsers.word import read_word
 
     return read_word(content, remarks)
 
 
-def _slides(content: bytes, _: Remarks) -> Iterator[Piece]:
+def _slides(content: bytes, _: ParseNotes) -> Iterator[Piece]:
     from pptx import Presentation
 
     for number, slide in enumerate(Presentation(io.BytesIO(content)).slides, 1):
@@ -99,13 +99,13 @@ def _grid(table: Any) -> list[list[str]]:
     return grids.unmerged([["" if c.is_spanned else c.text for c in row] for row in rows], spans)
 
 
-_BINARY: dict[str, Callable[[bytes, Remarks], Iterator[Piece]]] = {
+_BINARY: dict[str, Callable[[bytes, ParseNotes], Iterator[Piece]]] = {
     "pdf": _pdf,
     "word": _word,
     "slides": _slides,
     "workbook": tables.read_workbook,
 }
-_TEXTUAL: dict[str, Callable[[str, Remarks], Iterator[Piece]]] = {
+_TEXTUAL: dict[str, Callable[[str, ParseNotes], Iterator[Piece]]] = {
     "html": _html,
     "csv": tables.read_csv,
     "markdown": plain_text.read_markdown,

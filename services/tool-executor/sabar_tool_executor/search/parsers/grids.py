@@ -1,4 +1,4 @@
-"""The rows of any format's table: merged cells in each place they cover, and the header."""
+"""Turn any format's table into lines: spread its merged cells, and find its header."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence

@@ -2,7 +2,7 @@
 
 import re
 
-from sabar_tool_executor.search.parsers.notes import Remarks
+from sabar_tool_executor.search.parsers.notes import ParseNotes
 
 # PDFium writes \x02 for a hyphen and the line break after it.
 _TOKEN = re.compile(r"\w+(?:[-\x02]\w+)*")
@@ -28,7 +28,7 @@ _SHORTEST_WORD = 4
 class Hyphens:
     """Decides by the words that the file has used so far. A search finds either reading."""
 
-    def __init__(self, remarks: Remarks) -> None:
+    def __init__(self, remarks: ParseNotes) -> None:
         self._remarks = remarks
         self._seen: set[str] = set()
 

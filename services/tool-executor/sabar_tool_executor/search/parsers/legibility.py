@@ -1,10 +1,10 @@
-"""Telling text from gibberish, which would be indexed and never found."""
+"""Tell text from gibberish, which would be indexed and never found."""
 
 import re
 
 from sabar.runtime.formats.text import decode_text
 from sabar_tool_executor.search.parsers.format_detection import READ
-from sabar_tool_executor.search.parsers.notes import Remarks
+from sabar_tool_executor.search.parsers.notes import ParseNotes
 from sabar_tool_executor.search.parsers.passages import Unreadable
 
 _CHARS_SAMPLED = 100_000
@@ -30,7 +30,7 @@ def is_misread(text: str) -> bool:
     return odd >= 6 and odd * 5 > len(_ASCII_LETTER.findall(sample))
 
 
-def legible_text(content: bytes, charset: str | None, remarks: Remarks) -> str:
+def legible_text(content: bytes, charset: str | None, remarks: ParseNotes) -> str:
     text = decode_text(content, charset)
     if is_binary(text):
         raise Unreadable(f"It is not text, or is UTF-16 with no byte-order mark. {READ}")

@@ -1,4 +1,4 @@
-"""E-mail and saved web pages (MIME): their headers, their text and their attachments."""
+"""Read e-mail and saved web pages (MIME): their headers, their text and their attachments."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,7 +7,7 @@ from email import message_from_bytes, policy
 from email.message import MIMEPart
 from typing import Any
 
-from sabar_tool_executor.search.parsers.notes import Remarks
+from sabar_tool_executor.search.parsers.notes import ParseNotes
 from sabar_tool_executor.search.parsers.passages import Area, Piece, Unreadable, named
 
 Read = Callable[[bytes, str, str], Iterator[Piece]]
@@ -18,7 +18,7 @@ _NEXT_MESSAGE = re.compile(rb"^From \S+ .*\d{4}.*\n", re.MULTILINE)
 _UNREAD = ("image/", "audio/", "video/", "font/", "text/css", "text/javascript")
 
 
-def read_mail(content: bytes, read: Read, remarks: Remarks) -> Iterator[Piece]:
+def read_mail(content: bytes, read: Read, remarks: ParseNotes) -> Iterator[Piece]:
     content = content.removeprefix(b"\xef\xbb\xbf")
     messages = _NEXT_MESSAGE.split(content)[1:] if _NEXT_MESSAGE.match(content) else [content]
     for number, raw in enumerate(messages, 1):
@@ -26,14 +26,14 @@ def read_mail(content: bytes, read: Read, remarks: Remarks) -> Iterator[Piece]:
         yield from _within(f"message {number}", found) if len(messages) > 1 else found
 
 
-def _message(message: MIMEPart, read: Read, remarks: Remarks) -> Iterator[Piece]:
+def _message(message: MIMEPart, read: Read, remarks: ParseNotes) -> Iterator[Piece]:
     for number, name in enumerate(_HEADERS):
         if value := message[name]:
             yield Area("headers"), number, f"{name}: {value}"
     yield from _part(message, read, remarks)
 
 
-def _part(part: Any, read: Read, remarks: Remarks) -> Iterator[Piece]:
+def _part(part: Any, read: Read, remarks: ParseNotes) -> Iterator[Piece]:
     kind = part.get_content_type()
     if kind == "message/rfc822":
         yield from _within("attached message", _message(part.get_payload(0), read, remarks))
@@ -48,7 +48,7 @@ def _part(part: Any, read: Read, remarks: Remarks) -> Iterator[Piece]:
         yield from _file(part, read, remarks)
 
 
-def _file(part: Any, read: Read, remarks: Remarks) -> Iterator[Piece]:
+def _file(part: Any, read: Read, remarks: ParseNotes) -> Iterator[Piece]:
     name, kind, charset = part.get_filename(), part.get_content_type(), part.get_content_charset()
     # Many senders call any text ASCII.
     content_type = f"{kind}; charset={charset}" if charset and charset != "us-ascii" else kind

@@ -1,4 +1,4 @@
-"""The text that a reader of an HTML page sees, under its headings."""
+"""Extract the text that a reader of an HTML page sees, under its headings."""
 
 import re
 from collections.abc import Iterator

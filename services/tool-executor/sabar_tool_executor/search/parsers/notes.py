@@ -1,4 +1,4 @@
-"""What reading a file finds besides its text."""
+"""Collect the warnings and alternative spellings that parsing a file finds."""
 
 import re
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ _TOKEN = re.compile(r"\w+(?:-\w+)*")
 
 
 @dataclass
-class Remarks:
+class ParseNotes:
     notes: list[str] = field(default_factory=list)
     """What was left out or may be misread, for whoever uploaded the file."""
     spellings: dict[str, str] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Cutting a file's text into passages, each of which knows its place."""
+"""Cut a file's text into passages, each of which knows its place."""
 
 import re
 import textwrap
@@ -39,7 +39,7 @@ class Area:
 Piece = tuple[Area, int, str]
 
 
-class _Bit(NamedTuple):
+class _Fragment(NamedTuple):
     number: int
     text: str
     header: str
@@ -57,7 +57,7 @@ def named(kind: str, title: str) -> str:
 def passages(pieces: Iterable[Piece]) -> Iterator[tuple[str, str]]:
     """Each one's place and text."""
     for (area, _), within in groupby(pieces, key=_stretch):
-        held: list[_Bit] = []
+        held: list[_Fragment] = []
         size = 0
         for bit in (bit for piece in within for bit in _bits(piece)):
             if held and size + len(bit.text) > PASSAGE_CHARS:
@@ -79,16 +79,16 @@ def _stretch(piece: Piece) -> tuple[Area, bool]:
     return area, area.unit == "row" and bool(area.header)
 
 
-def _bits(piece: Piece) -> Iterator[_Bit]:
+def _bits(piece: Piece) -> Iterator[_Fragment]:
     area, number, text = piece
     is_row = area.unit == "row" or area.header
     for sentence in [plain(text)] if is_row else _SENTENCE_END.split(plain(text)):
         is_long = len(sentence) > PASSAGE_CHARS
         cut = textwrap.wrap(sentence, _OVERLAP_CHARS, break_on_hyphens=False) if is_long else None
-        yield from (_Bit(number, each, area.header) for each in cut or [sentence] if each)
+        yield from (_Fragment(number, each, area.header) for each in cut or [sentence] if each)
 
 
-def _passage(area: Area, held: list[_Bit]) -> tuple[str, str]:
+def _passage(area: Area, held: list[_Fragment]) -> tuple[str, str]:
     first, last = held[0].number, held[-1].number
     span = f"{area.unit} {first}" if first == last else f"{area.unit}s {first}-{last}"
     lines = [" ".join(bit.text for bit in same) for _, same in groupby(held, lambda b: b.number)]

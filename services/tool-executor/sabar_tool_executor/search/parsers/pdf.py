@@ -1,4 +1,4 @@
-"""A PDF's text layer, page by page."""
+"""Extract a PDF's text layer, page by page."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from pypdfium2 import PdfDocument, raw
 
 from sabar_tool_executor.search.parsers.hyphens import Hyphens
 from sabar_tool_executor.search.parsers.legibility import is_misread
-from sabar_tool_executor.search.parsers.notes import Remarks
+from sabar_tool_executor.search.parsers.notes import ParseNotes
 from sabar_tool_executor.search.parsers.passages import Area, Piece, Unreadable
 
 _NO_LETTER = re.compile("[\x00\x01\x03-\x08\x0e-\x1f\x80-\x9f\ue000-\uf8ff\ufffd]")
@@ -21,7 +21,7 @@ _MOST_NAMED = 10
 _OCR = "Run text recognition (OCR) on it"
 
 
-def read_pdf(content: bytes, remarks: Remarks) -> Iterator[Piece]:
+def read_pdf(content: bytes, remarks: ParseNotes) -> Iterator[Piece]:
     hyphens, garbled, scanned, has_text = Hyphens(remarks), list[int](), list[int](), False
     for number, page in enumerate(PdfDocument(content), 1):
         layer = page.get_textpage()

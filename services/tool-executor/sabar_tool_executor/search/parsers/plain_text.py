@@ -1,4 +1,4 @@
-"""Text that is read by its lines: plain, Markdown, JSON, XML, calendars and notebooks."""
+"""Read line-based formats: plain, Markdown, JSON, XML, calendars and notebooks."""
 
 import io
 import json
@@ -9,7 +9,7 @@ from itertools import groupby
 
 from sabar.runtime.formats.text import decode_text
 from sabar_tool_executor.search.parsers import escapes
-from sabar_tool_executor.search.parsers.notes import Remarks
+from sabar_tool_executor.search.parsers.notes import ParseNotes
 from sabar_tool_executor.search.parsers.passages import Area, Piece, named
 
 Lines = Iterator[tuple[int, str]]
@@ -30,7 +30,7 @@ _FULL_LINE_CHARS = 60
 _BASE64_FILE = re.compile(rb"[A-Za-z0-9+/]{60}[A-Za-z0-9+/\r\n]*+=*+\s*")
 
 
-def read_text(text: str, remarks: Remarks) -> Iterator[Piece]:
+def read_text(text: str, remarks: ParseNotes) -> Iterator[Piece]:
     area, is_json, lines = Area(unit="line"), _JSON.match(text), _lines(text)
     entities = {found[1]: found[3] for found in _DECLARED_ENTITY.finditer(text)}
     if _QUOTED_PRINTABLE.search(text):
@@ -44,7 +44,7 @@ def read_text(text: str, remarks: Remarks) -> Iterator[Piece]:
         yield area, number, escapes.entities_decoded(line, entities)
 
 
-def read_markdown(text: str, remarks: Remarks) -> Iterator[Piece]:
+def read_markdown(text: str, remarks: ParseNotes) -> Iterator[Piece]:
     area, fenced, before = Area(unit="line"), False, ""
     for number, line in _base64_decoded(_lines(text), remarks):
         fenced ^= line.lstrip().startswith(("```", "~~~"))
@@ -60,7 +60,7 @@ def read_markdown(text: str, remarks: Remarks) -> Iterator[Piece]:
         yield area, number, line
 
 
-def read_notebook(text: str, remarks: Remarks) -> Iterator[Piece]:
+def read_notebook(text: str, remarks: ParseNotes) -> Iterator[Piece]:
     """Each cell's source and the text of its outputs."""
     try:
         cells = json.loads(text)["cells"]
@@ -121,7 +121,7 @@ def _unfolded(lines: Lines) -> Lines:
         first, held = number, [line.rstrip("\n")]
 
 
-def _base64_decoded(lines: Lines, remarks: Remarks) -> Lines:
+def _base64_decoded(lines: Lines, remarks: ParseNotes) -> Lines:
     """A block of base64, as in a certificate or a pasted message, becomes one line."""
     for is_candidate, run in groupby(lines, lambda line: bool(_BASE64_LINE.fullmatch(line[1]))):
         if not is_candidate:

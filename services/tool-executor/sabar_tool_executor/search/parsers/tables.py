@@ -10,13 +10,13 @@ from sabar.runtime.formats.csv_rows import split_rows
 from sabar_tool_executor.search.parsers import escapes, grids
 from sabar_tool_executor.search.parsers.cell_formats import shown_cells
 from sabar_tool_executor.search.parsers.grids import Span
-from sabar_tool_executor.search.parsers.notes import Remarks
+from sabar_tool_executor.search.parsers.notes import ParseNotes
 from sabar_tool_executor.search.parsers.passages import Area, Piece, named
 
 _ODF = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
-def read_csv(text: str, _: Remarks) -> Iterator[Piece]:
+def read_csv(text: str, _: ParseNotes) -> Iterator[Piece]:
     return _table("", (list(map(_unescaped, row)) for row in split_rows(text)[1]))
 
 
@@ -26,7 +26,7 @@ def _unescaped(cell: str) -> str:
     return escapes.entities_decoded(cell) if "&" in cell else cell
 
 
-def read_workbook(content: bytes, remarks: Remarks) -> Iterator[Piece]:
+def read_workbook(content: bytes, remarks: ParseNotes) -> Iterator[Piece]:
     from python_calamine import load_workbook
 
     workbook = load_workbook(io.BytesIO(content))

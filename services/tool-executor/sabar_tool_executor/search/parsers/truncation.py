@@ -1,4 +1,4 @@
-"""Refuses a text whose format shows that its end is missing, as after a broken download."""
+"""Refuse a text whose format shows that its end is missing, as after a broken download."""
 
 import re
 from pathlib import PurePosixPath

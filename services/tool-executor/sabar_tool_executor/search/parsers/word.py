@@ -1,4 +1,4 @@
-"""Word documents, which are read as the HTML that mammoth makes of them."""
+"""Read Word documents, through the HTML that mammoth makes of them."""
 
 import io
 import re
@@ -8,14 +8,14 @@ from zipfile import ZipFile
 import mammoth
 
 from sabar_tool_executor.search.parsers.markup import read_html
-from sabar_tool_executor.search.parsers.notes import Remarks
+from sabar_tool_executor.search.parsers.notes import ParseNotes
 from sabar_tool_executor.search.parsers.passages import Piece
 
 _BODY = "word/document.xml"
 _LATE_START = re.compile(rb'<w:gridBefore w:val="(\d\d?)" ?/>.{0,2000}?</w:trPr>', re.DOTALL)
 
 
-def read_word(content: bytes, remarks: Remarks) -> Iterator[Piece]:
+def read_word(content: bytes, remarks: ParseNotes) -> Iterator[Piece]:
     html = mammoth.convert_to_html(
         _with_whole_rows(content),
         style_map="p[style-name='Title'] => h1:fresh",
