@@ -32,7 +32,7 @@ def saying(text, role="user"):
 
 def stand_in(*messages, **options):
     asked = CompletionRequest(model="flow", messages=list(messages), **options)
-    text = open_webui.stand_in(asked, dialogue_of(asked, Limits()))
+    text = open_webui.background_answer(asked, dialogue_of(asked, Limits()))
     return text and json.loads(text)
 
 

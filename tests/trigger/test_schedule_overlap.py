@@ -9,13 +9,13 @@ from sabar.contracts.failures import Failure
 from sabar.contracts.messages import CancelRun, FailRun, RetryRun
 from sabar.engine.machine.state import RunState
 from sabar.runtime.runs.erasure.on_request import delete_run
+from sabar.runtime.runs.start import RunStarter
 from sabar.runtime.storage.run_log import Head
 from sabar.runtime.storage.schedule_states import ScheduleStates, statuses_in
-from sabar_api.drafts import Drafts
-from sabar_api.schedules import claim_for_retry
+from sabar_api.wiring import drafts, schedule_runs
 from sabar_orchestrator.main import build_driver
-from sabar_trigger import schedule_turns, scheduler
-from sabar_trigger.scheduler import Scheduler, due_query
+from sabar_trigger import schedule_turns, wiring
+from sabar_trigger.scheduler import due_query
 from tests.support.bare import ORG, Crash, crash_once
 from tests.support.user import workflow
 from tests.trigger.test_scheduler import DAY, on_two_replicas, seconds
@@ -35,8 +35,8 @@ class Daily:
     async def publish(self, overlap, node="clock", **settings):
         clock = {"type": "schedule", "cron": "@daily", "overlap": overlap, "next": "keep"}
         nodes = {node: clock | settings, "keep": {"type": "set_state", "values": WINDOW}}
-        await Drafts(self.platform).save(ORG, "flow", json.dumps(workflow(nodes)))
-        document, _ = await Drafts(self.platform).publish(ORG, "flow")
+        await drafts(self.platform).save(ORG, "flow", json.dumps(workflow(nodes)))
+        document, _ = await drafts(self.platform).publish(ORG, "flow")
         self.zero = self.zero or document["schedules"][0]["next_at"] - DAY
 
     async def tick(self, *days):
@@ -44,7 +44,11 @@ class Daily:
         for day in days:
             await on_two_replicas(self.platform, self.zero + int(day * DAY))
         summaries, known = self.platform.summaries, [start.run for start in self.starts.values()]
-        new = await summaries.table.of(ORG).find({"_id": {"$nin": known}}, sort=[("order", 1)])
+        new = (
+            await self.platform.database.table("runs")
+            .of(ORG)
+            .find({"_id": {"$nin": known}}, sort=[("order", 1)])
+        )
         starts = [await summaries.start_of(run) for run in new]
         windows = [
             tuple(self.day(start.origin.event[key]) for key in ("last_success_at", "scheduled_at"))
@@ -64,7 +68,7 @@ class Daily:
         await self.driver.handle(FailRun(org=ORG, run=self.starts[day].run, failure=failure))
 
     async def status(self, node="clock"):
-        return statuses_in(await Drafts(self.platform).get(ORG, "flow"))[node]
+        return statuses_in(await drafts(self.platform).get(ORG, "flow"))[node]
 
     async def skipped(self):
         return [
@@ -165,7 +169,7 @@ async def test_a_replica_that_finds_the_turn_free_too_late_starts_nothing(daily,
         return await real(*arguments)
 
     monkeypatch.setattr(ScheduleStates, "holder", overtaken)
-    await Scheduler(daily.platform).fire_due(daily.zero + 2 * DAY)
+    await wiring.scheduler(daily.platform).fire_due(daily.zero + 2 * DAY)
     assert (await daily.tick(), await daily.skipped()) == ([], [(2, 2, "overlap")])
 
 
@@ -187,7 +191,7 @@ async def test_a_retry_holds_the_turn_for_as_long_as_it_may_still_come(daily, is
     await daily.fail(1)
     run, platform = daily.starts[1].run, daily.platform
     head = await platform.log.catch_up(Head(RunState(ORG, run)))
-    await claim_for_retry(platform, head)
+    await schedule_runs(platform).claim_for_retry(head)
     if is_stored:
         await platform.signals.keep(RetryRun(org=ORG, run=run, id="again", retries=0))
     assert await daily.tick(2) == ([] if is_stored else [(0, 2)])
@@ -198,7 +202,7 @@ async def test_erasing_the_last_successful_run_changes_nothing(daily):
     await daily.tick(1)
     await daily.succeed(1)
     await delete_run(daily.platform, ORG, daily.starts[1].run)
-    await daily.platform.summaries.table.of(ORG).delete({})
+    await daily.platform.database.table("runs").of(ORG).delete({})
     assert await daily.tick(2) == [(1, 2)]
 
 
@@ -247,7 +251,7 @@ async def test_a_new_workflow_inherits_nothing_from_a_deleted_one(daily):
     await daily.publish("queue")
     await daily.tick(1, 2)
     old = daily.starts[1]
-    await Drafts(daily.platform).delete(ORG, "flow")
+    await drafts(daily.platform).delete(ORG, "flow")
     await daily.publish("queue")
     assert await daily.tick(3.5) == [(0, 3)]
     await daily.driver.handle(old)
@@ -259,7 +263,7 @@ async def test_a_schedule_stored_by_the_release_learns_from_its_runs(daily):
     await daily.tick(1, 2, 3)
     await daily.succeed(1)
     await daily.fail(2)
-    await daily.platform.summaries.table.of(ORG).update_all({}, {"$unset": {"schedule": ""}})
+    await daily.platform.database.table("runs").of(ORG).update_all({}, {"$unset": {"schedule": ""}})
     workflows = daily.platform.workflows.table.of(ORG)
     await workflows.update_all({}, {"$unset": {"schedule_states": ""}})
     await daily.publish("queue")
@@ -277,9 +281,9 @@ async def test_through_crashes_and_failures_windows_neither_gap_nor_overlap(
     for step in range(3, 39):
         with monkeypatch.context() as patch:
             if rng.random() < 0.5:
-                place = rng.choice([(scheduler, "start_run"), (ScheduleStates, "replace")])
+                place = rng.choice([(RunStarter, "start"), (ScheduleStates, "replace")])
                 crash_once(patch, *place, after=rng.random() < 0.5)
-            await Scheduler(daily.platform).fire_due(daily.zero + step * DAY // 3)
+            await wiring.scheduler(daily.platform).fire_due(daily.zero + step * DAY // 3)
         open_ += await daily.tick(*[step / 3] * rng.randrange(2))
         assert len(open_) <= 1
         if open_ and rng.random() < 0.5:
@@ -292,7 +296,7 @@ async def test_through_crashes_and_failures_windows_neither_gap_nor_overlap(
 
 
 async def test_queued_times_are_found_through_an_index(daily):
-    await Scheduler(daily.platform).prepare()
+    await wiring.scheduler(daily.platform).prepare()
     await daily.publish("queue")
     await daily.tick(1)
     due = daily.platform.workflows.table.unjournaled.find(due_query(daily.zero))

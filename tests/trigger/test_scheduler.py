@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from sabar_api.drafts import Drafts
-from sabar_trigger import scheduler
-from sabar_trigger.scheduler import Scheduler
+from sabar.runtime.runs.start import RunStarter
+from sabar_api.wiring import drafts
+from sabar_trigger import wiring
 from tests.support.bare import ORG, Crash, crash_once
 from tests.support.user import ok, workflow
 from tests.support.waiting import until
@@ -26,14 +26,14 @@ def timed(cron, **settings):
 
 async def publish(platform, nodes):
     """Gives the next planned time."""
-    await Drafts(platform).save(ORG, "flow", json.dumps(workflow(nodes)))
-    document, _ = await Drafts(platform).publish(ORG, "flow")
+    await drafts(platform).save(ORG, "flow", json.dumps(workflow(nodes)))
+    document, _ = await drafts(platform).publish(ORG, "flow")
     return document["schedules"][0]["next_at"]
 
 
 async def fired(platform):
     """The version, planned time and previous time of each run."""
-    runs = await platform.summaries.table.of(ORG).find({})
+    runs = await platform.database.table("runs").of(ORG).find({})
     origins = [(await platform.summaries.start_of(run)).origin for run in runs]
     return sorted(
         (origin.version, *(seconds(origin.event[key]) for key in ("scheduled_at", "previous_at")))
@@ -46,7 +46,9 @@ def seconds(text):
 
 
 async def on_two_replicas(platform, now):
-    await asyncio.gather(Scheduler(platform).fire_due(now), Scheduler(platform).fire_due(now))
+    await asyncio.gather(
+        wiring.scheduler(platform).fire_due(now), wiring.scheduler(platform).fire_due(now)
+    )
 
 
 async def test_a_schedule_fires_by_itself_with_its_payload_until_it_is_deleted(user):
@@ -104,46 +106,46 @@ async def test_republishing_stops_the_old_schedule_on_every_replica(platform):
     for now in (nine + 3600, nine + 7200):
         await on_two_replicas(platform, now)
     assert [run[:2] for run in await fired(platform)] == [(1, nine), (2, nine + 3600)]
-    await Drafts(platform).delete(ORG, "flow")
+    await drafts(platform).delete(ORG, "flow")
     await on_two_replicas(platform, nine + 800 * DAY)
     assert len(await fired(platform)) == 2
 
 
 async def test_a_replica_that_read_the_old_schedule_does_not_bring_it_back(platform, monkeypatch):
     old = await publish(platform, timed("0 9 * * *"))
-    real = scheduler.start_run
+    real = RunStarter.start
 
     async def republishing(*arguments):
-        monkeypatch.setattr(scheduler, "start_run", real)
+        monkeypatch.setattr(RunStarter, "start", real)
         await publish(platform, timed("0 0 * 2 1#5"))
         return await real(*arguments)
 
-    monkeypatch.setattr(scheduler, "start_run", republishing)
+    monkeypatch.setattr(RunStarter, "start", republishing)
     for now in (old, old + DAY):
-        await Scheduler(platform).fire_due(now)
+        await wiring.scheduler(platform).fire_due(now)
     assert await fired(platform) == [(1, old, old - DAY)]
 
 
 @pytest.mark.parametrize("after", [False, True], ids=["before storing", "after storing"])
 async def test_a_crash_while_firing_neither_loses_nor_doubles_the_run(platform, monkeypatch, after):
     planned = await publish(platform, timed("@daily"))
-    crash_once(monkeypatch, scheduler, "start_run", after=after, error=Crash)
-    await Scheduler(platform).fire_due(planned)
+    crash_once(monkeypatch, RunStarter, "start", after=after, error=Crash)
+    await wiring.scheduler(platform).fire_due(planned)
     assert len(await fired(platform)) == after
-    await Scheduler(platform).fire_due(planned + 5)
+    await wiring.scheduler(platform).fire_due(planned + 5)
     assert await fired(platform) == [(1, planned, planned - DAY)]
 
 
 async def test_after_downtime_one_run_covers_the_gap_even_across_a_new_version(platform):
     planned = await publish(platform, timed("@daily"))
-    await Scheduler(platform).fire_due(planned)
+    await wiring.scheduler(platform).fire_due(planned)
     assert await publish(platform, timed("@daily", payload="new")) == planned + DAY
-    await Scheduler(platform).fire_due(planned + 5 * DAY + 3600)
+    await wiring.scheduler(platform).fire_due(planned + 5 * DAY + 3600)
     assert (await fired(platform))[1:] == [(2, planned + 5 * DAY, planned)]
 
 
 async def test_due_schedules_are_found_through_an_index(platform):
-    await Scheduler(platform).prepare()
+    await wiring.scheduler(platform).prepare()
     await publish(platform, timed("@daily"))
     due = platform.workflows.table.unjournaled.find({"schedules.next_at": {"$lte": time.time()}})
     assert (await due.explain())["executionStats"]["totalDocsExamined"] == 0

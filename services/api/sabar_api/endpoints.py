@@ -6,7 +6,8 @@ from sabar.blocks.triggers.http import Access, HttpTrigger
 from sabar.blocks.triggers.tool_server import ToolServerTrigger
 from sabar.contracts.base import Contract
 from sabar.contracts.pages import Page
-from sabar_api.routing import Caller, ThePlatform, api_router
+from sabar_api.routing import Caller, api_router
+from sabar_api.wiring import TheWorkflows
 
 router = api_router("workflows")
 
@@ -23,9 +24,8 @@ class Endpoint(Contract):
 
 
 @router.get("/workflows/{name}/endpoints")
-async def list_endpoints(platform: ThePlatform, caller: Caller, name: str) -> Page[Endpoint]:
+async def list_endpoints(workflows: TheWorkflows, caller: Caller, name: str) -> Page[Endpoint]:
     """Where the published version's triggers answer, and what a caller needs there."""
-    workflows = platform.workflows
     release = await workflows.release(await workflows.get(caller.org, name, {"draft": 0}))
     items = [
         _endpoint(caller.org, node, trigger)

@@ -13,7 +13,7 @@ from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.run_log import Head, RunLog
 from sabar.runtime.storage.summaries import Summaries
 from sabar_api.generations import Generations
-from sabar_api.schedule_turns import ScheduleTurns
+from sabar_api.schedules import ScheduleTurns
 
 
 class RunControl:

@@ -19,7 +19,7 @@ from sabar.runtime.storage.rates import Rates
 from sabar.runtime.storage.summaries import new_run_id
 from sabar.runtime.storage.workflows import Release, Workflows
 from sabar_api.drafts import WorkflowDrafts
-from sabar_api.schedule_turns import ScheduleTurns
+from sabar_api.schedules import ScheduleTurns
 
 
 class NewRun(UserInput):

@@ -36,6 +36,7 @@ from sabar.runtime.storage.memories import Memories
 from sabar.runtime.storage.rates import Rates
 from sabar.runtime.storage.retention import Retentions
 from sabar.runtime.storage.run_log import RunLog
+from sabar.runtime.storage.schedule_states import ScheduleStates
 from sabar.runtime.storage.sessions import Sessions
 from sabar.runtime.storage.summaries import Summaries
 from sabar.runtime.storage.table_edits import TableEdits
@@ -60,7 +61,7 @@ from sabar_api.people.passwords import SignInAttempts
 from sabar_api.run_control import RunControl
 from sabar_api.run_launcher import RunLauncher
 from sabar_api.run_reader import RunReader
-from sabar_api.schedule_turns import ScheduleTurns
+from sabar_api.schedules import ScheduleTurns
 from sabar_api.scopes import AccessControl
 
 
@@ -220,7 +221,8 @@ def guests(platform: Platform) -> Guests:
 
 @cache
 def schedule_runs(platform: Platform) -> ScheduleTurns:
-    return ScheduleTurns(platform)
+    states = ScheduleStates(platform.workflows, platform.summaries, platform.signals)
+    return ScheduleTurns(states, platform.workflows, platform.summaries)
 
 
 def _trigger_url(platform: Platform) -> str | None:

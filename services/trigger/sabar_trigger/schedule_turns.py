@@ -1,4 +1,4 @@
-"""Deciding which of a schedule's due times run, wait or are skipped. It does no I/O."""
+"""Decide which of a schedule's due times run, wait or are skipped. It does no I/O."""
 
 from sabar.blocks.triggers.timed import MISSED_AFTER_SECONDS, TimedTrigger
 from sabar.runtime.storage.schedule_states import ScheduleState, rule_of
@@ -7,7 +7,7 @@ MAX_QUEUED = 100
 
 
 def after_publishing(state: ScheduleState, schedule: TimedTrigger | None) -> ScheduleState:
-    """A schedule that is changed or removed drops the times that it had queued."""
+    """Drop the queued times of a schedule that has been changed or removed."""
     rule = rule_of(schedule) if schedule else state.rule
     if schedule and rule == state.rule:
         return state
@@ -20,7 +20,7 @@ def after_publishing(state: ScheduleState, schedule: TimedTrigger | None) -> Sch
 def with_due_times(
     state: ScheduleState, schedule: TimedTrigger, next_at: int, now: int, holder: str | None
 ) -> ScheduleState:
-    """With each time from `next_at` to now queued or noted as skipped, unless it is already.
+    """Queue each time from `next_at` to now, or note it as skipped, unless that is done already.
 
     `holder` is the run that has the turn. Under `overlap: allow` the caller starts the due times.
     """

@@ -1,4 +1,4 @@
-"""Starting the runs that schedules plan. Every replica does, and the runs' ids keep them single."""
+"""Start the runs that timed triggers plan. Every replica does; the runs' ids prevent doubles."""
 
 import asyncio
 import time
@@ -6,9 +6,9 @@ import time
 import structlog
 
 from sabar.blocks.triggers.timed import TimedTrigger
+from sabar.contracts.failures import TooNew
 from sabar.runtime.hosting.outages import is_outage, retry_on_outage
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.runs.start import RunRequest, start_run
+from sabar.runtime.runs.start import RunRequest, RunStarter
 from sabar.runtime.storage.database import Document
 from sabar.runtime.storage.schedule_progress import Progress, progress_in
 from sabar.runtime.storage.schedule_states import (
@@ -19,7 +19,7 @@ from sabar.runtime.storage.schedule_states import (
     scheduled_run_id,
     states_in,
 )
-from sabar.runtime.storage.workflows import Release
+from sabar.runtime.storage.workflows import Release, Workflows
 from sabar_trigger.schedule_turns import after_publishing, with_due_times
 
 log = structlog.get_logger()
@@ -32,16 +32,14 @@ def due_query(now: int) -> Document:
 
 
 class Scheduler:
-    def __init__(self, platform: Platform) -> None:
-        self._platform = platform
-        self._workflows = platform.workflows.table
+    def __init__(self, workflows: Workflows, states: ScheduleStates, starter: RunStarter) -> None:
+        self._workflows = workflows
+        self._states = states
+        self._starter = starter
 
     async def prepare(self) -> None:
-        await self._workflows.unscoped.create_index("schedules.next_at", sparse=True)
-        await self._workflows.unscoped.create_index("schedule_states.queued", sparse=True)
-        await self._platform.summaries.table.unscoped.create_index(
-            ["schedule", "status"], partialFilterExpression={"schedule": {"$gt": ""}}
-        )
+        await self._workflows.table.unscoped.create_index("schedules.next_at", sparse=True)
+        await self._states.prepare()
 
     async def run(self) -> None:
         while True:
@@ -49,21 +47,24 @@ class Scheduler:
             await asyncio.sleep(1.01 - time.time() % 1)
 
     async def fire_due(self, now: int) -> None:
-        due = self._workflows.unscoped.find(due_query(now), {"draft": 0})
+        due = self._workflows.table.unscoped.find(due_query(now), {"draft": 0})
         while workflows := await due.to_list(_AT_ONCE):
             await asyncio.gather(*(self._fire_workflow(workflow, now) for workflow in workflows))
 
     async def _fire_workflow(self, workflow: Document, now: int) -> None:
         try:
-            release = await self._platform.workflows.release(workflow)
-            states, published = ScheduleStates(self._platform, release.org), progress_in(workflow)
+            release = await self._workflows.release(workflow)
+            states, published = self._states, progress_in(workflow)
             for node, progress in published.items():
                 state = await states.ensure(workflow, release, node)
                 if state and (progress.next_at <= now or state.queued):
                     await self._fire(release, progress, state, now)
             for node, state in states_in(workflow).items():
                 if state.queued and node not in published:
-                    await states.replace(release.name, state, after_publishing(state, None))
+                    emptied = after_publishing(state, None)
+                    await states.replace(release.org, release.name, state, emptied)
+        except TooNew:
+            pass  # It stays due for a replica that has its blocks.
         except Exception as error:
             # It stays due, and must not hold up the others.
             if not is_outage(error):
@@ -72,12 +73,12 @@ class Scheduler:
     async def _fire(
         self, release: Release, progress: Progress, old: ScheduleState, now: int
     ) -> None:
-        """A write that finds the state changed ends the attempt, and the next second repeats it."""
+        """Start a schedule's due runs. If its state changes meanwhile, the next tick goes on."""
         node, last_fired = progress.node, progress.last_fired
         schedule = release.plan.triggers[node]
         assert isinstance(schedule, TimedTrigger)
-        states, allows = ScheduleStates(self._platform, release.org), schedule.overlap == "allow"
-        holder = None if allows else await states.holder(old, now)
+        states, allows = self._states, schedule.overlap == "allow"
+        holder = None if allows else await states.holder(release.org, old, now)
         state = after_publishing(old, schedule)
         state = with_due_times(state, schedule, progress.next_at, now, holder)
         run = scheduled_run_id(release, node, state.queued[0]) if state.queued else None
@@ -86,7 +87,7 @@ class Scheduler:
             claim = Claim(run=run, expires=now + CLAIM_SECONDS, planned_at=state.queued[0])
             holder, state = run, state.model_copy(update={"claim": claim})
         if state != old:
-            if (stored := await states.replace(release.name, old, state)) is None:
+            if (stored := await states.replace(release.org, release.name, old, state)) is None:
                 return
             state = stored
             _log_skip(release, old, state)
@@ -94,7 +95,7 @@ class Scheduler:
             at = state.queued[0]
             await self._start(release, schedule, state, at, state.previous(last_fired))
             started = state.model_copy(update={"queued": state.queued[1:], "last_started": at})
-            await states.replace(release.name, state, started)
+            await states.replace(release.org, release.name, state, started)
         if progress.next_at > now:
             return
         for at in schedule.due(progress.next_at, now) if allows else ():
@@ -104,7 +105,7 @@ class Scheduler:
         # It matches nothing if another replica or a changed schedule has moved the entry on.
         same = progress.model_dump(include={"node", "rule", "next_at"})
         moved = {"next_at": next(schedule.times_after(now)), "last_fired": last_fired}
-        await self._workflows.of(release.org).update(
+        await self._workflows.table.of(release.org).update(
             {"name": release.name, "schedules": {"$elemMatch": same}},
             {"$set": {f"schedules.$.{name}": value for name, value in moved.items()}},
         )
@@ -120,7 +121,7 @@ class Scheduler:
         run = scheduled_run_id(release, state.node, at)
         event = schedule.event(at, previous, state.since)
         request = RunRequest(release, run, state.node, event, bulk=True, schedule=state.id)
-        await start_run(self._platform, "trigger", request)
+        await self._starter.start("trigger", request)
 
 
 def _log_skip(release: Release, old: ScheduleState, new: ScheduleState) -> None:

@@ -1,17 +1,21 @@
 """Turn a push or poll trigger's `Event` into a run's event, and store the files that it names."""
 
-from pydantic_core import from_json, to_json
+from dataclasses import dataclass, replace
+
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from sabar.blocks.triggers.events import Event
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.values import FileRef, check_value
+from sabar.runtime.runs.start import RunRequest, RunStarter
 from sabar.runtime.storage.blobs import Blobs, File, new_blob_id
+from sabar.runtime.storage.summaries import Summaries
 
 
 def run_event(event: Event, headers: Json, query: Json) -> dict[str, Json]:
-    """What `{event}` reads."""
+    """Build what a run reads as `{event}`."""
     whole = {**event.fields, "body": event.body, "headers": headers, "query": query}
     if event.attachments:
         whole["attachments"] = [file.model_dump() for file in event.attachments]
@@ -25,7 +29,7 @@ def as_json(value: object, limits: Limits, subject: str) -> Json:
         if len(content) > limits.max_value_bytes:
             raise limits.exceeded("max_value_bytes", subject)
         plain = from_json(content)
-    except ValueError:
+    except (ValueError, PydanticSerializationError):
         raise SabarError("invalid_input", f"{subject} cannot be written as JSON") from None
     check_value(plain, limits, subject)
     return plain
@@ -56,3 +60,24 @@ class PendingFiles:
             if own_id != file_id:
                 content = content.replace(file_id.encode(), own_id.encode())
         return event if content is original else from_json(content)
+
+
+@dataclass(frozen=True)
+class EventStarter:
+    """Start the run of an event that may name pending files."""
+
+    starter: RunStarter
+    summaries: Summaries
+    blobs: Blobs
+    service: str
+
+    async def start(self, request: RunRequest, files: PendingFiles) -> None:
+        await self.starter.start(self.service, await self.store_files(request, files))
+
+    async def store_files(self, request: RunRequest, files: PendingFiles) -> RunRequest:
+        """Returns the request to start the run with."""
+        org, run = request.release.org, request.run
+        # A repeated event is dropped, so nothing would refer to its files.
+        if not files.by_id or await self.summaries.exists(org, run):
+            return request
+        return replace(request, event=await files.store(self.blobs, org, run, request.event))

@@ -1,4 +1,4 @@
-"""How far each schedule has got. It is kept in its workflow's document, beside the version."""
+"""When each published schedule next fires. It is stored in the workflow's document."""
 
 from sabar.blocks.triggers.timed import TimedTrigger
 from sabar.contracts.base import Contract
@@ -14,11 +14,12 @@ class Progress(Contract):
 
 
 def progress_in(workflow: Document) -> dict[str, Progress]:
+    """By node."""
     return {each["node"]: Progress.model_validate(each) for each in workflow.get("schedules", ())}
 
 
 def on_publishing(workflow: Document, plan: Plan, now: int) -> list[Document]:
-    """An unchanged schedule keeps its place, so publishing loses no time that is due."""
+    """Give a new version's entries. An unchanged schedule keeps its own, so no due time is lost."""
     before, entries = progress_in(workflow), []
     for node, block in plan.triggers.items():
         if isinstance(block, TimedTrigger):

@@ -7,19 +7,21 @@ Publishing never writes them. A run's summary names the state that it counts for
 import hashlib
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from sabar.blocks.triggers.timed import TimedTrigger
 from sabar.contracts.base import Contract
-from sabar.contracts.runs import ENDED
 from sabar.contracts.schedules import ScheduleStatus, SkipReason
 from sabar.engine.machine.state import RunState
 from sabar.runtime.hosting.outages import retry_on_outage
-from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.storage.database import Document
 from sabar.runtime.storage.schedule_progress import Progress, progress_in
-from sabar.runtime.storage.summaries import new_run_id
-from sabar.runtime.storage.workflows import Release
+from sabar.runtime.storage.signals import Signals
+from sabar.runtime.storage.summaries import Summaries, new_run_id
+from sabar.runtime.storage.workflows import Release, Workflows
+
+if TYPE_CHECKING:
+    from sabar.runtime.hosting.platform import Platform
 
 CLAIM_SECONDS = 60
 _SKIPS_KEPT = 10
@@ -69,7 +71,7 @@ class ScheduleState(Contract):
         return max(filter(None, (last_fired, self.last_started)), default=None)
 
     def skipping(self, times: Sequence[int], reason: SkipReason, run: str | None = None) -> Self:
-        """With these times noted as skipped."""
+        """Return a copy with these times noted as skipped."""
         if not times:
             return self
         first, older = times[0], self.skipped
@@ -85,6 +87,7 @@ def scheduled_run_id(release: Release, node: str, at: int) -> str:
 
 
 def rule_of(schedule: TimedTrigger) -> str:
+    """Text that changes with the schedule's times or its `overlap`."""
     return f"{schedule.timetable()} {schedule.overlap}"
 
 
@@ -94,7 +97,7 @@ def states_in(workflow: Document) -> dict[str, ScheduleState]:
 
 
 def statuses_in(workflow: Document) -> dict[str, ScheduleStatus]:
-    """Of the published schedules that have fired."""
+    """Give the status of each published schedule that has fired, by node."""
     published = progress_in(workflow)
     return {
         node: ScheduleStatus.model_validate(
@@ -105,40 +108,54 @@ def statuses_in(workflow: Document) -> dict[str, ScheduleStatus]:
     }
 
 
-async def record_success(platform: Platform, run: RunState) -> None:
-    """Move a schedule's last success up to this run's time, if the run counts for one.
-
-    It goes before the summary says that the run has ended, which lets the next run start and
-    retention erase this one.
-    """
-    origin = run.origin
-    if not (run.status == "succeeded" and origin and "scheduled_at" in origin.event):
-        return
-
-    async def write() -> None:
-        if state_id := await ScheduleStates(platform, run.org).id_for(run.run):
-            at = int(datetime.fromisoformat(origin.event["scheduled_at"]).timestamp())
-            await platform.workflows.table.of(run.org).update_all(
-                {"name": origin.workflow, "schedule_states.id": state_id},
-                {"$max": {"schedule_states.$.last_success": at}},
-            )
-
-    await retry_on_outage(write)
+async def record_success(platform: "Platform", run: RunState) -> None:
+    states = ScheduleStates(platform.workflows, platform.summaries, platform.signals)
+    await states.record_success(run)
 
 
 class ScheduleStates:
-    def __init__(self, platform: Platform, org: str) -> None:
-        self._workflows = platform.workflows.table.of(org)
-        self._runs = platform.summaries.table.latest(org)
-        self._signals = platform.signals
-        self._org = org
+    """Read and change the schedules' states."""
 
-    async def id_for(self, run: str) -> str | None:
-        summary = await self._runs.get({"_id": run}, {"schedule": 1})
-        return summary.get("schedule") if summary else None
+    def __init__(self, workflows: Workflows, summaries: Summaries, signals: Signals) -> None:
+        self._workflows = workflows.table
+        self._runs = summaries.scheduled
+        self._signals = signals
+
+    async def prepare(self) -> None:
+        await self._workflows.unscoped.create_index("schedule_states.queued", sparse=True)
+        await self._runs.prepare()
+
+    async def id_for(self, org: str, run: str) -> str | None:
+        """Give the id of the state that a run counts for, if it is stored and counts for one."""
+        return await self._runs.schedule_of(org, run)
+
+    async def find(self, org: str, name: str, id_: str) -> tuple[Document, ScheduleState] | None:
+        """Give a state and its workflow, without the draft."""
+        workflow = await self._workflows.of(org).get({"name": name}, {"draft": 0}) or {}
+        return next(((workflow, s) for s in states_in(workflow).values() if s.id == id_), None)
+
+    async def record_success(self, run: RunState) -> None:
+        """Move a schedule's last success up to this run's time, if the run counts for one.
+
+        It goes before the summary says that the run has ended, which lets the next run start and
+        retention erase this one.
+        """
+        origin = run.origin
+        if not (run.status == "succeeded" and origin and "scheduled_at" in origin.event):
+            return
+
+        async def write() -> None:
+            if state_id := await self.id_for(run.org, run.run):
+                at = int(datetime.fromisoformat(origin.event["scheduled_at"]).timestamp())
+                await self._workflows.of(run.org).update_all(
+                    {"name": origin.workflow, "schedule_states.id": state_id},
+                    {"$max": {"schedule_states.$.last_success": at}},
+                )
+
+        await retry_on_outage(write)
 
     async def ensure(self, workflow: Document, release: Release, node: str) -> ScheduleState | None:
-        """A published schedule's state, made if need be. None if that version is gone meanwhile."""
+        """Get or create a published schedule's state. None if that version is gone meanwhile."""
         states, published = states_in(workflow), progress_in(workflow)
         if node in states:
             return states[node]
@@ -156,13 +173,14 @@ class ScheduleStates:
             state = await self._first_state(workflow, release, schedule, published[node])
             query, change = {}, {"$push": {"schedule_states": state.model_dump()}}
         absent = {"schedule_states.node": {"$ne": node}}
-        await self._workflows.update_all(same | query | absent, change)
-        return states_in(await self._workflows.get(same, {"schedule_states": 1}) or {}).get(node)
+        workflows = self._workflows.of(release.org)
+        await workflows.update_all(same | query | absent, change)
+        return states_in(await workflows.get(same, {"schedule_states": 1}) or {}).get(node)
 
     async def replace(
-        self, name: str, old: ScheduleState, new: ScheduleState
+        self, org: str, name: str, old: ScheduleState, new: ScheduleState
     ) -> ScheduleState | None:
-        """The state as stored, or None if it has changed since `old` was read."""
+        """Store `new` and return it as stored. None if it has changed since `old` was read."""
         same = old.model_dump(include={"id", "revision"})
         if new.claim != old.claim:
             # The run that takes the turn must know of the success that freed it.
@@ -171,24 +189,22 @@ class ScheduleStates:
         fields = new.model_dump(exclude={"last_success"})
         changes = {f"schedule_states.$.{key}": value for key, value in fields.items()}
         query = {"name": name, "schedule_states": {"$elemMatch": same}}
-        return new if await self._workflows.update(query, {"$set": changes}) else None
+        return new if await self._workflows.of(org).update(query, {"$set": changes}) else None
 
-    async def holder(self, state: ScheduleState, now: float) -> str | None:
-        """The run that has the schedule's turn: one that has not ended, or is about to start."""
+    async def holder(self, org: str, state: ScheduleState, now: float) -> str | None:
+        """Find the run that has the schedule's turn: it has not ended, or is about to start."""
         # The claim first: a run that starts between the two reads is then seen by the second.
-        if (claim := state.claim) and await self._stands(claim, now):
-            summary = await self._runs.get({"_id": claim.run}, {"seq": 1, "erased": 1})
-            if not summary or (not summary.get("erased") and summary["seq"] <= claim.after_seq):
-                return claim.run
-        unfinished = {"schedule": {"$eq": state.id, "$gt": ""}, "status": {"$nin": list(ENDED)}}
-        summary = await self._runs.get(unfinished, {"_id": 1})
-        return summary["_id"] if summary else None
+        claim = state.claim
+        is_held = claim and await self._is_valid(org, claim, now)
+        if claim and is_held and not await self._runs.has_passed(org, claim.run, claim.after_seq):
+            return claim.run
+        return await self._runs.unfinished_run(org, state.id)
 
-    async def _stands(self, claim: Claim, now: float) -> bool:
-        """It lapses in case its maker has died, but not while a retry is on its way."""
+    async def _is_valid(self, org: str, claim: Claim, now: float) -> bool:
+        """A claim lapses in case its maker has died, but not while a retry is on its way."""
         if claim.expires > now:
             return True
-        return claim.after_seq >= 0 and await self._signals.any_for(self._org, claim.run)
+        return claim.after_seq >= 0 and await self._signals.any_for(org, claim.run)
 
     async def _first_state(
         self, workflow: Document, release: Release, schedule: TimedTrigger, progress: Progress
@@ -203,11 +219,9 @@ class ScheduleStates:
             while len(times) < _TIMES_LOOKED_BACK and times[0] - times[-1] < _YEAR:
                 times.append(schedule.latest_by(times[-1] - 1))
             planned = {scheduled_run_id(release, node, at): at for at in times}
-            theirs = {"_id": {"$in": list(planned)}, "erased": None}
-            await self._runs.update_all(theirs, {"$set": {"schedule": state_id}})
-            if runs := await self._runs.find(theirs, {"status": 1}):
-                began_at = schedule.latest_by(min(planned[run["_id"]] for run in runs) - 1)
-                good = (planned[run["_id"]] for run in runs if run["status"] == "succeeded")
+            if runs := await self._runs.assign(release.org, list(planned), state_id):
+                began_at = schedule.latest_by(min(planned[run] for run in runs) - 1)
+                good = (planned[run] for run, status in runs.items() if status == "succeeded")
                 last_success = max(good, default=None)
         return ScheduleState(
             id=state_id,

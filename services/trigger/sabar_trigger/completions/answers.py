@@ -1,4 +1,4 @@
-"""A run's answer, whole or in chunks."""
+"""Turn a run into a chat completion, whole or streamed in chunks."""
 
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -12,12 +12,11 @@ from sabar.contracts.values import as_text
 from sabar.engine.machine.state import RunState
 from sabar.engine.machine.views import awaited_by, reply_of, result_of, writes_left_by
 from sabar.engine.machine.writes import with_what_was_done
-from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.runs.append_only_text import AppendOnly
-from sabar.runtime.runs.signals import cancel
-from sabar.runtime.runs.watcher import Logged, Watcher
+from sabar.runtime.runs.signals import Signaller
+from sabar.runtime.runs.watcher import Logged, RunWatcher
 from sabar_trigger.completions.errors import ErrorBody
-from sabar_trigger.completions.questions import what_it_awaits
+from sabar_trigger.completions.questions import describe_awaited
 
 _RESTARTED = ErrorBody.of(
     502,
@@ -47,7 +46,7 @@ class _Content:
         return self._spaced(self._text.add(event.offset, event.text))
 
     def finish(self, state: RunState) -> str | None:
-        answer = (result_of(state).last_output or "") if state.ended else what_it_awaits(state)
+        answer = (result_of(state).last_output or "") if state.ended else describe_awaited(state)
         if not state.ended:
             return "" if answer == self._posted else self.paragraph(answer)
         rest = "" if answer == self._posted else self._spaced(self._text.finish(answer))
@@ -55,7 +54,7 @@ class _Content:
         return rest + self.paragraph(notes) if notes and rest is not None else rest
 
     def paragraph(self, text: str) -> str:
-        """Text that no model streamed."""
+        """Add text that no model streamed, as a new paragraph."""
         gap = "\n\n" if self._text.shown else self._gap
         self._step, self._text, self._gap, self._posted = "", AppendOnly(), "\n\n", text
         return gap + text
@@ -86,12 +85,13 @@ class _Content:
 
 class Answer:
     def __init__(
-        self, platform: Platform, org: str, run: str, model: str, answered: str | None
+        self, watcher: RunWatcher, signaller: Signaller, model: str, answered: str | None
     ) -> None:
-        """With the id of a question that was just answered, this is what follows that."""
-        self._platform = platform
+        """`answered` is the id of a question just answered. What came before it is left out."""
+        self._signaller = signaller
         self._answered = answered
-        self._watcher = Watcher(platform, org, run)
+        self._watcher = watcher
+        run = watcher.state.run
         self._about = {"id": f"chatcmpl-{run}", "created": int(time.time()), "model": model}
 
     async def whole(self) -> dict[str, Json] | ErrorBody:
@@ -129,7 +129,7 @@ class Answer:
             yield "[DONE]"
 
     async def _events(self) -> AsyncGenerator[Logged | TextEvent]:
-        """Until the run ends, or waits for someone."""
+        """Follow the run until it ends or waits for someone."""
         past = self._answered is not None
         async with aclosing(self._watcher.watch()) as events:
             async for event in events:
@@ -145,10 +145,10 @@ class Answer:
                         return
 
     async def abandon(self) -> None:
-        """Nobody will read the rest."""
+        """Cancel the run, as nobody will read the rest, unless it waits for someone."""
         state = self._watcher.state
         if not (state.ended or state.awaits_outside):
-            await cancel(self._platform, state.org, state.run)
+            await self._signaller.cancel_and_wait(state.org, state.run)
 
     def _delta(self, delta: dict[str, str], finish_reason: str | None = None) -> str:
         choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish_reason}
@@ -172,7 +172,7 @@ def _completion(text: str, usage: Usage) -> dict[str, Json]:
 
 
 def _notes(state: RunState) -> str:
-    """What the format has no field for. The client's history then has it, for the next turn."""
+    """Put files and writes, which the format lacks, in words that the client's history keeps."""
     reply = reply_of(state)
     if reply is None or reply.parsed is not None:
         return ""

@@ -1,4 +1,4 @@
-"""What a run of a workflow can do besides answering."""
+"""Tell whether a workflow's runs can write, or ask people, besides answering."""
 
 from sabar.blocks.base import Block, CalledBlock
 from sabar.blocks.chat_respond import ChatRespond
@@ -9,14 +9,14 @@ from sabar.engine.definition.plan import Plan
 
 
 def can_write(plan: Plan) -> bool:
-    return any(_can_write(placed.block) for placed in plan.nodes.values())
+    return any(_can_write(bound.block) for bound in plan.nodes.values())
 
 
 def can_ask_people(plan: Plan) -> bool:
     return any(
         isinstance(block, PersonBlock)
         and not (isinstance(block, ChatRespond) and block.mode == "message")
-        for block in (placed.block for placed in plan.nodes.values())
+        for block in (bound.block for bound in plan.nodes.values())
     )
 
 

@@ -1,4 +1,4 @@
-"""Failures in the shape that OpenAI's clients read."""
+"""Report failures in the shape that OpenAI's clients read."""
 
 from collections.abc import Callable, Coroutine
 from typing import Any

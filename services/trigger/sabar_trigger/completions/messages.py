@@ -1,4 +1,4 @@
-"""Reading a request. What it does not name here is ignored: the workflow's author decides that."""
+"""Parse a chat completion request. Other fields are ignored: the workflow decides those."""
 
 import re
 from base64 import b64decode
@@ -14,7 +14,7 @@ from sabar.contracts.transcript import AssistantMessage, ImagePart, TextPart, Us
 from sabar.contracts.values import parse_json
 
 _DATA_URL = re.compile(r"data:(image/[\w.+-]{1,40})(?:;[\w=.-]{1,80}){0,4};base64,", re.I | re.A)
-_MOST_IMAGES = 50
+_MAX_IMAGES = 50
 
 
 class ImageUrl(Contract):
@@ -68,16 +68,16 @@ def read_request(content: bytes, limits: Limits) -> CompletionRequest:
 
 
 def dialogue_of(asked: CompletionRequest, limits: Limits) -> Dialogue:
-    """The last user message starts the run, though some front ends put a system message after."""
+    """Split off the last user message, which some front ends follow with a system message."""
     messages = list(asked.messages)
     spoken = [at for at, each in enumerate(messages) if each.role not in ("system", "developer")]
     last = messages.pop(spoken[-1] if spoken else -1)
     message = UserMessage(parts=_parts(last))
     if last.role in ("assistant", "tool", "function") or not message.parts:
         raise SabarError("invalid_request", "`messages` must end with a user message, not empty")
-    if len(message.images) > _MOST_IMAGES:
-        raise SabarError("invalid_request", f"A message holds at most {_MOST_IMAGES} images")
-    history = tuple(filter(None, map(_remembered, messages)))
+    if len(message.images) > _MAX_IMAGES:
+        raise SabarError("invalid_request", f"A message holds at most {_MAX_IMAGES} images")
+    history = tuple(filter(None, map(_history_message, messages)))
     if sum(len(each.text) for each in history) > limits.max_history_chars:
         raise limits.exceeded("max_history_chars", "The text of the earlier messages")
     return Dialogue(history, message)
@@ -89,8 +89,8 @@ def _forces_a_call(choice: Json) -> bool:
     return choice not in (None, "auto", "none")
 
 
-def _remembered(message: ClientMessage) -> UserMessage | AssistantMessage | None:
-    """Calls of the client's own tools are left out: the agent does not have those tools."""
+def _history_message(message: ClientMessage) -> UserMessage | AssistantMessage | None:
+    """Convert an earlier message, without calls of the client's tools, which the agent lacks."""
     if message.role in ("tool", "function") or not (parts := _parts(message)):
         return None
     if message.role == "assistant":

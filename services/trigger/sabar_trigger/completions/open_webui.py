@@ -22,7 +22,7 @@ _LONGEST_TEMPLATE = 5000
 _TITLE_CHARS = 60
 _ANSWER_FIELD = re.compile(r'\{\s{0,9}"(title|tags|follow_ups|queries|prompt|text)"\s?:')
 _SPEAKER = re.compile(r"^(USER|ASSISTANT|SYSTEM): ", re.MULTILINE)
-_WITHOUT_STAND_IN = re.compile(
+_UNANSWERABLE = re.compile(
     r"### Task:\s+Summarize the conversation .{0,40}compacted"
     r"|You have been provided with a set of responses from various models"
     r"|Your task is to reflect the speaker's likely facial expression"
@@ -30,7 +30,7 @@ _WITHOUT_STAND_IN = re.compile(
 )
 
 
-def stand_in(asked: CompletionRequest, dialogue: Dialogue) -> str | None:
+def background_answer(asked: CompletionRequest, dialogue: Dialogue) -> str | None:
     """Return a harmless answer to a background prompt, or None for a person's message.
 
     Raises for a background prompt that has no harmless answer, such as a request for a summary.
@@ -38,7 +38,7 @@ def stand_in(asked: CompletionRequest, dialogue: Dialogue) -> str | None:
     text = dialogue.message.text.lstrip()
     is_alone = sum(each.role not in ("system", "developer") for each in asked.messages) == 1
     fields = _fields(text, dialogue) if is_alone else None
-    if _WITHOUT_STAND_IN.match(text[:_LONGEST_TEMPLATE]) or (fields and asked.stream):
+    if _UNANSWERABLE.match(text[:_LONGEST_TEMPLATE]) or (fields and asked.stream):
         raise SabarError("unsupported_content", NOTICE)
     return as_text(fields | {"notice": NOTICE}) if fields else None
 

@@ -1,6 +1,7 @@
-"""A workflow's question, for a client that keeps the conversation and names none."""
+"""Match a message to a workflow's open question, when the client names no conversation."""
 
 import hashlib
+from dataclasses import dataclass
 
 from sabar.contracts.access import Actor
 from sabar.contracts.approvals import ApprovalRequest
@@ -8,15 +9,15 @@ from sabar.contracts.runs import AwaitedCall
 from sabar.contracts.transcript import AssistantMessage, UserMessage
 from sabar.engine.machine.state import RunState
 from sabar.engine.machine.views import awaited_by
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.runs.approval_decisions import answer_in_chat
+from sabar.runtime.runs.approval_decisions import ApprovalDecisions
+from sabar.runtime.storage.approvals import Approvals
 from sabar_trigger.completions.messages import Dialogue
 
-_MOST_QUESTIONS = 50
+_MAX_QUESTIONS = 50
 
 
 def threads_of(workflow: str, actor: Actor, dialogue: Dialogue) -> list[str]:
-    """One for each user message. It stands for that message, the earlier ones, and their sender."""
+    """Name a thread for each user message, by hashing it with the earlier ones and their sender."""
     digest, threads = hashlib.sha256(actor.id.encode()), []
     for message in (*dialogue.history, dialogue.message):
         if isinstance(message, UserMessage):
@@ -25,23 +26,26 @@ def threads_of(workflow: str, actor: Actor, dialogue: Dialogue) -> list[str]:
     return threads
 
 
-async def answer_question(
-    platform: Platform, org: str, threads: list[str], actor: Actor, dialogue: Dialogue, id_: str
-) -> ApprovalRequest | None:
-    """If the message before the last is an open question, this answers it."""
-    before = dialogue.history[-1] if dialogue.history else None
-    if not isinstance(before, AssistantMessage):
+@dataclass(frozen=True)
+class Questions:
+    approvals: Approvals
+    decisions: ApprovalDecisions
+
+    async def answer(
+        self, org: str, threads: list[str], actor: Actor, dialogue: Dialogue, id_: str
+    ) -> ApprovalRequest | None:
+        """Answer the open question that the message before the last showed, if there is one."""
+        before, text = dialogue.history[-1] if dialogue.history else None, dialogue.message.text
+        if not isinstance(before, AssistantMessage):
+            return None
+        for question in await self.approvals.questions(org, threads[-_MAX_QUESTIONS:-1], id_):
+            shown = question.message.strip() in before.text
+            if shown and await self.decisions.answer_in_chat(org, question, actor, text, id_):
+                return question
         return None
-    for question in await platform.approvals.questions(org, threads[-_MOST_QUESTIONS:-1], id_):
-        shown = question.message.strip() in before.text
-        if shown and await answer_in_chat(
-            platform, org, question, actor, dialogue.message.text, id_
-        ):
-            return question
-    return None
 
 
-def what_it_awaits(state: RunState) -> str:
+def describe_awaited(state: RunState) -> str:
     return "\n\n".join(dict.fromkeys(map(_in_words, awaited_by(state))))
 
 

@@ -1,4 +1,4 @@
-"""One request, answered by an SDK server made for it, so that no replica remembers a client."""
+"""Answer one request with an SDK server made for it, so that no replica remembers a client."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ from sabar.runtime.hosting.web.problems import problem_of, retry_after_of
 from sabar_trigger.mcp_server.tools import ServedTools
 
 
-class Exchange(Response):
+class McpResponse(Response):
     def __init__(self, tools: ServedTools, block: ToolServerTrigger, body: bytes) -> None:
         super().__init__()
         self._tools = tools

@@ -1,4 +1,4 @@
-"""A run, as the result of an MCP call."""
+"""Turn a run into the result of an MCP call."""
 
 from base64 import b64encode
 from urllib.parse import quote
@@ -8,15 +8,13 @@ from mcp.shared.exceptions import MCPError
 
 from sabar.contracts.runs import RunResult
 from sabar.contracts.values import FileRef
-from sabar.engine.machine.views import answer_of
 from sabar.engine.machine.writes import with_what_was_done
-from sabar.runtime.hosting.outages import is_outage
-from sabar.runtime.hosting.platform import Platform
+from sabar_trigger.mcp_server.calls import ToolCalls, Unfinished
 
 _RUN_KEY = "sabar/run_id"
 
 
-async def of_ended(platform: Platform, org: str, run: RunResult) -> types.CallToolResult:
+async def of_ended(calls: ToolCalls, org: str, run: RunResult) -> types.CallToolResult:
     if run.error and run.error.code == "unknown_tool":
         raise MCPError(types.INVALID_PARAMS, run.error.message)
     if run.error:
@@ -27,11 +25,11 @@ async def of_ended(platform: Platform, org: str, run: RunResult) -> types.CallTo
     content: list[types.ContentBlock] = []
     if run.last_output or not run.files:
         content.append(types.TextContent(text=run.last_output or ""))
-    room = platform.settings.max_value_bytes - len(run.last_output or "")
+    room = calls.limits.max_value_bytes - len(run.last_output or "")
     for file in run.files:
         if (encoded := file.size * 4 // 3) <= room:
             room -= encoded
-            content.append(_whole(file, (await platform.blobs.get(org, file.file, "file")).content))
+            content.append(_content_block(file, await calls.read(org, file)))
         else:
             text = f"[The file {file.name} is too large to send: GET /api/v1/files/{file.file}]"
             content.append(types.TextContent(text=text))
@@ -42,18 +40,10 @@ async def of_ended(platform: Platform, org: str, run: RunResult) -> types.CallTo
     return result
 
 
-async def of_unfinished(platform: Platform, org: str, run: str) -> types.CallToolResult:
+def of_unfinished(run: str, unfinished: Unfinished) -> types.CallToolResult:
     code, state = "still_running", "has not finished yet"
-    try:
-        answer = answer_of(await platform.log.load(org, run))
-        if answer.result:
-            return await of_ended(platform, org, answer.result)
-        if answer.asks:
-            code, state = "awaiting_approval", "awaits approval, or another decision of a person"
-    except Exception as error:
-        # The run is stored, so an outage now must not look like a refusal.
-        if not is_outage(error):
-            raise
+    if unfinished.awaits_person:
+        code, state = "awaiting_approval", "awaits approval, or another decision of a person"
     message = (
         f"This call {state}. It goes on as the run {run}, and calling again would do it twice. "
         f"Its result will be at /api/v1/runs/{run}"
@@ -66,7 +56,7 @@ def _error(run: str, code: str, message: str) -> types.CallToolResult:
     return types.CallToolResult(content=[text], is_error=True, _meta={_RUN_KEY: run})
 
 
-def _whole(file: FileRef, content: bytes) -> types.ContentBlock:
+def _content_block(file: FileRef, content: bytes) -> types.ContentBlock:
     data, kind = b64encode(content).decode(), file.content_type
     if kind.startswith("image/"):
         return types.ImageContent(data=data, mime_type=kind)

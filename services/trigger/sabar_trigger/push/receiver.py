@@ -1,20 +1,29 @@
-"""Call a push trigger's `receive`, so that a faulty plug-in harms only its own request."""
+"""Read a request within its limits, and call its trigger's `receive`."""
 
 import asyncio
 from dataclasses import dataclass
 
-from fastapi import Response
+from fastapi import Request, Response
 
 from sabar.blocks.triggers.events import Event
 from sabar.blocks.triggers.push import PushTrigger, Reply
+from sabar.contracts.access import Actor
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
+from sabar.contracts.limits import Limits
+from sabar.runtime.hosting.web.bodies import read_body
+from sabar.runtime.runs.trigger_events import PendingFiles
+from sabar.runtime.runs.trigger_secrets import TriggerSecrets
+from sabar.runtime.security.rate_limits import address_of, buckets_of
+from sabar.runtime.storage.connections import Connections
+from sabar.runtime.storage.rates import Rates
 from sabar.runtime.storage.workflows import Release
 from sabar_trigger.push import replies
 from sabar_trigger.push.request import ReceivedRequest
 
 RECEIVE_SECONDS = 10
 MAX_EVENTS = 1000
+_UNVERIFIED = ("bad_signature", "unauthenticated", "forbidden")
 
 
 @dataclass(slots=True)
@@ -23,12 +32,58 @@ class Received:
 
     events: list[tuple[str | None, dict[str, Json]]]
     """Each event's id, and its run's `{event}`."""
+    files: PendingFiles
     single: bool
     """True if it is one event on its own, whose sender may wait for the run."""
     response: Response | None
 
 
-async def receive(
+@dataclass(frozen=True)
+class Receiver:
+    rates: Rates
+    connections: Connections
+    limits: Limits
+
+    async def receive(
+        self,
+        release: Release,
+        node: str,
+        trigger: PushTrigger,
+        request: Request,
+        actor: Actor | None,
+    ) -> Received:
+        caller = actor.id if actor else address_of(request, trigger.rate())
+        buckets = buckets_of(release, node, caller)
+        # Only the body shows whether a signature holds, and a stranger must not use up the limit.
+        counts_later = bool(buckets) and trigger.access() == "signature"
+        await (self.rates.check if counts_later else self.rates.take)(buckets)
+        body = await read_body(request, self.limits)
+        secrets = await self._secrets(release.org, trigger)
+        read = ReceivedRequest(request, body, secrets, self.limits)
+        try:
+            received = await _call(release, node, trigger, read)
+        except SabarError as error:
+            if counts_later and error.failure.code not in _UNVERIFIED:
+                await self.rates.take(buckets)
+            raise
+        if counts_later:
+            await self.rates.take(buckets)
+        return received
+
+    async def _secrets(self, org: str, trigger: PushTrigger) -> TriggerSecrets:
+        found = {}
+        for setting, providers in trigger.connections().items():
+            name = getattr(trigger, setting)
+            try:
+                found[name] = await self.connections.credentials(org, name, *providers)
+            except SabarError as error:
+                # A 404 would tell the sender that the trigger is gone, and a stranger a name.
+                if error.failure.code not in ("not_found", "wrong_connection"):
+                    raise
+        return TriggerSecrets(found)
+
+
+async def _call(
     release: Release, node: str, trigger: PushTrigger, request: ReceivedRequest
 ) -> Received:
     """Raises a SabarError. A fault of the trigger's own is `unavailable`, so senders retry."""
@@ -63,7 +118,7 @@ def _checked(trigger: PushTrigger, result: Json, request: ReceivedRequest) -> Re
     events = [(_id_of(event), request.run_event(event, trusted=trusted)) for event in given]
     for _, event in events:
         trigger.check_input(event["body"])
-    return Received(events, single, response)
+    return Received(events, request.files, single, response)
 
 
 def _id_of(event: Event) -> str | None:

@@ -1,0 +1,75 @@
+"""Start the run for a chat completion, or pass the message to the run that asked for it."""
+
+from base64 import b64decode
+from dataclasses import dataclass
+
+from fastapi import Request
+
+from sabar.contracts.base import Json
+from sabar.contracts.failures import SabarError
+from sabar.contracts.transcript import ImagePart
+from sabar.contracts.values import FileRef
+from sabar.runtime.runs.start import RunRequest, RunStarter
+from sabar.runtime.security.rate_limits import buckets_of
+from sabar.runtime.storage.blobs import Blobs, File
+from sabar.runtime.storage.rates import Rates
+from sabar.runtime.storage.summaries import Summaries, new_run_id
+from sabar.runtime.storage.workflows import Release
+from sabar_trigger.completions.effects import can_write
+from sabar_trigger.completions.messages import Dialogue
+from sabar_trigger.completions.questions import Questions, threads_of
+
+
+@dataclass(frozen=True)
+class CompletionStarter:
+    rates: Rates
+    summaries: Summaries
+    questions: Questions
+    blobs: Blobs
+    starter: RunStarter
+
+    async def start(
+        self, request: Request, release: Release, dialogue: Dialogue
+    ) -> tuple[str, str | None]:
+        """Give the run that answers, and the id of the question that the message answered."""
+        org, headers = release.org, request.headers
+        trigger = next(node for node, block in release.plan.triggers.items() if block.converses)
+        await self.rates.take(buckets_of(release, trigger, request.state.key.id))
+        key = headers.get("idempotency-key")
+        # The client also repeats a request whose connection failed, and no header stops that.
+        is_repeat = headers.get("x-stainless-retry-count", "0") != "0"
+        if not key and is_repeat and can_write(release.plan):
+            raise SabarError(
+                "unsafe_retry",
+                "The client repeated this request by itself, and the first may already have made "
+                "this workflow's writes. Check its runs. With an Idempotency-Key, a repeat joins "
+                "the first",
+            )
+        run = new_run_id(org, release.key, trigger, "completion", key) if key else new_run_id()
+        if key and await self.summaries.exists(org, run):
+            return run, None
+        actor = request.state.key.actor
+        threads = threads_of(release.name, actor, dialogue)
+        if question := await self.questions.answer(org, threads, actor, dialogue, run):
+            return question.first_run, question.id
+        event: dict[str, Json] = {"body": dialogue.message.text, "headers": {}, "query": {}}
+        if images := dialogue.message.images:
+            event["attachments"] = [await self._store_image(org, run, image) for image in images]
+        traceparent = headers.get("traceparent")
+        about: dict[str, Json] = {
+            "history": dialogue.history,
+            "actor": actor,
+            "thread": threads[-1],
+        }
+        await self.starter.start(
+            "trigger", RunRequest(release, run, trigger, event, traceparent, **about)
+        )
+        return run, None
+
+    async def _store_image(self, org: str, run: str, image: ImagePart) -> Json:
+        kind = image.media_type
+        file = File(b64decode(image.data or ""), kind.replace("/", "."), kind)
+        stored = await self.blobs.put(org, run, "file", file)
+        return FileRef(
+            file=stored, name=file.name, content_type=kind, size=len(file.content)
+        ).model_dump()

@@ -1,0 +1,75 @@
+"""List tools and run their calls for MCP servers. It is apart from the SDK, which loads slowly."""
+
+from dataclasses import dataclass
+
+from sabar.blocks.tools import ChildTool
+from sabar.contracts.failures import SabarError
+from sabar.contracts.limits import Limits
+from sabar.contracts.runs import RunResult
+from sabar.contracts.tools import Offer
+from sabar.contracts.values import FileRef
+from sabar.engine.agent.toolbox import listing_of
+from sabar.engine.definition.bound_node import BoundNode
+from sabar.engine.machine.views import answer_of
+from sabar.runtime.hosting.outages import is_outage
+from sabar.runtime.messaging.bus import Bus
+from sabar.runtime.messaging.tool_discovery import discover_tools
+from sabar.runtime.runs.children import offer_of
+from sabar.runtime.runs.start import RunRequest
+from sabar.runtime.runs.waiter import RunWaiter
+from sabar.runtime.security.rate_limits import buckets_of
+from sabar.runtime.storage.blobs import Blobs
+from sabar.runtime.storage.rates import Rates
+from sabar.runtime.storage.run_log import RunLog
+from sabar.runtime.storage.workflows import Release, Workflows
+
+WAIT_SECONDS = 50
+"""Under the minute after which clients and proxies usually give up."""
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    awaits_person: bool = False
+
+
+@dataclass(frozen=True)
+class ToolCalls:
+    workflows: Workflows
+    bus: Bus
+    rates: Rates
+    waiter: RunWaiter
+    log: RunLog
+    blobs: Blobs
+    limits: Limits
+
+    async def offers(self, org: str, tool: BoundNode) -> tuple[Offer, ...]:
+        """Ask what a tool offers, where its settings do not say."""
+        try:
+            if isinstance(tool.block, ChildTool):
+                return (await offer_of(self.workflows, org, tool.block),)
+            return tuple(await discover_tools(self.bus, org, listing_of(tool)))
+        except SabarError as error:
+            message = f"'{tool.id}' could not list its tools: {error.failure.message}"
+            raise SabarError(error.failure.code, message) from None
+
+    async def count(self, release: Release, node: str, caller: str) -> None:
+        """Count a call against the trigger's rate limit. Raises if it is over."""
+        await self.rates.take(buckets_of(release, node, caller))
+
+    async def run(self, wanted: RunRequest) -> RunResult | Unfinished:
+        """Start a call's run, and wait for it as long as a client will."""
+        seconds = wanted.release.plan.nodes[wanted.trigger].node.timeout or WAIT_SECONDS
+        result = await self.waiter.start_and_wait("trigger", wanted, seconds, patient=True)
+        if isinstance(result, RunResult):
+            return result
+        try:
+            answer = answer_of(await self.log.load(wanted.release.org, wanted.run))
+        except Exception as error:
+            # The run is stored, so an outage now must not look like a refusal.
+            if not is_outage(error):
+                raise
+            return Unfinished()
+        return answer.result or Unfinished(bool(answer.asks))
+
+    async def read(self, org: str, file: FileRef) -> bytes:
+        return (await self.blobs.get(org, file.file, "file")).content

@@ -1,0 +1,79 @@
+"""Serve a request to a push trigger: find the trigger, store its events' runs, then answer."""
+
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from fastapi import HTTPException, Request, Response
+
+from sabar.blocks.triggers.push import PushTrigger
+from sabar.contracts.failures import SabarError
+from sabar.contracts.web import WebhookResponse
+from sabar.runtime.runs.files import FileAccess
+from sabar.runtime.runs.start import RunRequest
+from sabar.runtime.runs.trigger_events import EventStarter
+from sabar.runtime.runs.waiter import DEFAULT_WAIT_SECONDS, RunWaiter
+from sabar.runtime.storage.backlogs import Backlogs
+from sabar.runtime.storage.keys import Keys
+from sabar.runtime.storage.summaries import new_run_id
+from sabar.runtime.storage.workflows import Release, Workflows
+from sabar_trigger.lookup import key_holder, trigger_at
+from sabar_trigger.push import replies
+from sabar_trigger.push.receiver import Receiver
+
+
+@dataclass(frozen=True)
+class PushHandler:
+    workflows: Workflows
+    keys: Keys
+    receiver: Receiver
+    backlogs: Backlogs
+    starter: EventStarter
+    waiter: RunWaiter
+    files: FileAccess
+
+    async def serve(self, org: str, path: str, request: Request) -> Response:
+        release, node, trigger = await self._find(org, path, request.method)
+        actor = None
+        if trigger.access() == "key":
+            actor = await key_holder(self.keys, release, request.headers.get("authorization"))
+        received = await self.receiver.receive(release, node, trigger, request, actor)
+
+        waits = received.single and (trigger.waits_for_result() or node in release.plan.responding)
+        for _ in () if waits else received.events:
+            await self.backlogs.make_room(org, release.name)
+        runs, traceparent = [], request.headers.get("traceparent")
+        for event_id, event in received.events:
+            run = new_run_id(org, release.key, node, event_id) if event_id else new_run_id()
+            wanted = RunRequest(release, run, node, event, traceparent, not waits, actor=actor)
+            if waits:
+                return await self._run(await self.starter.store_files(wanted, received.files))
+            await self.starter.start(wanted, received.files)
+            runs.append(run)
+        if received.single:
+            return replies.of_run(runs[0])
+        return received.response or replies.of_runs(runs)
+
+    async def _find(self, org: str, path: str, method: str) -> tuple[Release, str, PushTrigger]:
+        route = PushTrigger.route_to(path)
+        allowed: tuple[str, ...] = ("POST",)
+        try:
+            release = await self.workflows.at_route(org, route)
+        except SabarError as error:
+            # A browser's GET learns nothing of which paths are in use.
+            if method == "POST" or error.failure.code != "not_found":
+                raise
+        else:
+            node, trigger = trigger_at(release, route, PushTrigger)  # type: ignore[type-abstract]
+            if method in (allowed := trigger.http_methods()):
+                return release, node, trigger
+        raise HTTPException(HTTPStatus.METHOD_NOT_ALLOWED, headers={"Allow": ", ".join(allowed)})
+
+    async def _run(self, wanted: RunRequest) -> Response:
+        """Start a run, and wait for its result or its `respond` node."""
+        org, run = wanted.release.org, wanted.run
+        timeout = wanted.release.plan.nodes[wanted.trigger].node.timeout or DEFAULT_WAIT_SECONDS
+        answer = await self.waiter.start_and_wait("trigger", wanted, timeout, respond=True)
+        if not isinstance(answer, WebhookResponse):
+            return replies.of_run(run, answer)
+        file = await self.files.read_held(org, run, answer.file.file) if answer.file else None
+        return replies.of_respond_node(run, answer, file)

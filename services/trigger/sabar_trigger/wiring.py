@@ -1,0 +1,74 @@
+"""Build the trigger service's components, and offer them to its routes as dependencies."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+
+from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.hosting.settings import Settings
+from sabar.runtime.runs.signals import Signaller
+from sabar.runtime.runs.trigger_events import EventStarter
+from sabar.runtime.runs.watcher import Watchers
+from sabar.runtime.storage.keys import Keys
+from sabar.runtime.storage.schedule_states import ScheduleStates
+from sabar.runtime.storage.workflows import Workflows
+from sabar_trigger.completions.questions import Questions
+from sabar_trigger.completions.start import CompletionStarter
+from sabar_trigger.mcp_server.calls import ToolCalls
+from sabar_trigger.push.handler import PushHandler
+from sabar_trigger.push.receiver import Receiver
+from sabar_trigger.scheduler import Scheduler
+
+
+def scheduler(platform: Platform) -> Scheduler:
+    states = ScheduleStates(platform.workflows, platform.summaries, platform.signals)
+    return Scheduler(platform.workflows, states, platform.starter)
+
+
+def push_handler(platform: Platform) -> PushHandler:
+    return PushHandler(
+        platform.workflows,
+        platform.keys,
+        Receiver(platform.rates, platform.connections, platform.settings),
+        platform.backlogs,
+        EventStarter(platform.starter, platform.summaries, platform.blobs, "trigger"),
+        platform.waiter,
+        platform.files,
+    )
+
+
+def _completion_starter(platform: Platform) -> CompletionStarter:
+    questions = Questions(platform.approvals, platform.decisions)
+    return CompletionStarter(
+        platform.rates, platform.summaries, questions, platform.blobs, platform.starter
+    )
+
+
+def _tool_calls(platform: Platform) -> ToolCalls:
+    return ToolCalls(
+        platform.workflows,
+        platform.bus,
+        platform.rates,
+        platform.waiter,
+        platform.log,
+        platform.blobs,
+        platform.settings,
+    )
+
+
+def _provide(get: Callable[[Platform], object]) -> Any:
+    async def dependency(request: Request) -> object:
+        return get(request.app.state.platform)
+
+    return Depends(dependency)
+
+
+TheCompletionStarter = Annotated[CompletionStarter, _provide(_completion_starter)]
+TheKeys = Annotated[Keys, _provide(lambda platform: platform.keys)]
+ThePushHandler = Annotated[PushHandler, _provide(push_handler)]
+TheSettings = Annotated[Settings, _provide(lambda platform: platform.settings)]
+TheSignaller = Annotated[Signaller, _provide(lambda platform: platform.signaller)]
+TheToolCalls = Annotated[ToolCalls, _provide(_tool_calls)]
+TheWatchers = Annotated[Watchers, _provide(lambda platform: platform.watchers)]
+TheWorkflows = Annotated[Workflows, _provide(lambda platform: platform.workflows)]
