@@ -10,7 +10,7 @@ from sabar.contracts.subjects import Queue
 from sabar.runtime.hosting.platform import Job, Platform, Service
 from sabar.runtime.hosting.wiring import call_queues
 from sabar.runtime.messaging.worker import Delivery, Worker
-from sabar.runtime.storage.schedule_states import record_success
+from sabar.runtime.storage.schedule_states import ScheduleStates
 from sabar_orchestrator.admission import Admission
 from sabar_orchestrator.agent_memory import AgentMemory
 from sabar_orchestrator.call_publisher import CallPublisher
@@ -62,7 +62,7 @@ def build_driver(platform: Platform) -> Driver:
     summaries, workflows, bus = platform.summaries, platform.workflows, platform.bus
     conversations, settings, memory = platform.conversations, platform.settings, _memory(platform)
     replies, family = PartialReplies(workflows, bus), RunFamily(summaries, platform.signaller)
-    succeeded = partial(record_success, platform)
+    succeeded = ScheduleStates(workflows, summaries, platform.signals).record_success
     return Driver(
         platform.log,
         Decider(workflows, summaries, conversations, platform.forks, memory, replies, settings),

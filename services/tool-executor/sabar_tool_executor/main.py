@@ -8,12 +8,16 @@ from sabar.runtime.connections.pool import ClientPool
 from sabar.runtime.hosting.platform import Job, Platform, Service
 from sabar.runtime.hosting.wiring import call_queues
 from sabar.runtime.messaging.connection_checks import ConnectionChecks
+from sabar.runtime.runs.trigger_events import EventStarter
 from sabar.runtime.sandbox.runner import Runner
+from sabar.runtime.storage.polls.timers import PollTimers
 from sabar_tool_executor.action_context import ActionContexts
 from sabar_tool_executor.claims import Claims
 from sabar_tool_executor.code.sandbox import CallSandbox
 from sabar_tool_executor.code.transform_trials import TransformTrials
 from sabar_tool_executor.executor import Executor
+from sabar_tool_executor.polls.poll import PollRunner
+from sabar_tool_executor.polls.poller import Poller
 from sabar_tool_executor.search.indexer import Indexer
 from sabar_tool_executor.search.service import SearchService
 from sabar_tool_executor.tool_discovery import ToolDiscovery
@@ -21,6 +25,7 @@ from sabar_tool_executor.tool_discovery import ToolDiscovery
 
 def build(platform: Platform) -> Service:
     bus, settings, loops = platform.bus, platform.settings, list[Job]()
+    prepare = list[Job]()
     if settings.pool != "sandbox":
         contexts = action_contexts(platform)
         network = executor(platform, Queue.NETWORK, contexts)
@@ -29,12 +34,23 @@ def build(platform: Platform) -> Service:
         )
         loops += [network.worker.run, contexts.pool.run, checks.run]
         loops += [ToolDiscovery(bus, network).run, indexer(platform).run]
+        polls = poller(platform, contexts)
+        prepare.append(polls.prepare)
+        loops.append(polls.run)
     if settings.pool != "network":
         runner = Runner(settings)
         contexts = action_contexts(platform, runner)
         sandbox = executor(platform, Queue.SANDBOX, contexts)
         loops += [sandbox.worker.run, contexts.pool.run, TransformTrials(bus, runner).run]
-    return Service(loops=loops)
+    return Service(prepare=prepare, loops=loops)
+
+
+def poller(platform: Platform, contexts: ActionContexts) -> Poller:
+    settings, workflows = platform.settings, platform.workflows
+    starter = EventStarter(platform.starter, platform.summaries, platform.blobs, "tool-executor")
+    runner = PollRunner(platform.poll_cursors, contexts, platform.backlogs, starter, settings)
+    timers = PollTimers(workflows.table, settings.lease_seconds)
+    return Poller(timers, workflows, platform.catalog, runner)
 
 
 def action_contexts(platform: Platform, runner: Runner | None = None) -> ActionContexts:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, TypeVar
 
 from sabar.blocks.triggers.events import Event
 from sabar.blocks.triggers.forms import trigger_form
@@ -11,6 +11,8 @@ from sabar.blocks.triggers.http import Access, HttpTrigger
 from sabar.contracts.base import Json
 from sabar.contracts.values import FileRef
 from sabar.contracts.web import ReadAs
+
+Kind = TypeVar("Kind")
 
 
 class PushRequest(Protocol):
@@ -37,6 +39,9 @@ class PushRequest(Protocol):
 
     def secret(self, connection: str, name: str = "secret") -> str:
         """A secret of a connection that the trigger names. Raises `bad_signature` if unset."""
+
+    def connection(self, connection: str, kind: type[Kind]) -> Kind:
+        """A connection that the trigger names, with all its fields. Raises as `secret` does."""
 
     async def payload(self, read_as: ReadAs = "auto") -> Json:
         """Parse the body by its content type. A file in it is replaced by its description."""

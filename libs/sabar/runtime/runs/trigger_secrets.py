@@ -19,16 +19,21 @@ class TriggerSecrets:
 
     def scrub(self, value: Json) -> Json:
         """Replace the secrets in every text of a JSON value."""
-        if not self.connections:
-            return value
-        if isinstance(value, str):
-            for credentials in self.connections.values():
-                value = credentials.scrub(value)
-        elif isinstance(value, dict):
-            return {self.scrub(key): self.scrub(item) for key, item in value.items()}
-        elif isinstance(value, list):
-            return [self.scrub(item) for item in value]
+        for credentials in self.connections.values():
+            value = credentials.scrub_json(value)
         return value
+
+    def scrub_event(self, event: dict[str, Json]) -> dict[str, Json]:
+        """As `scrub`, but a short secret cannot spoil the event's own keys or its files' ids."""
+        scrubbed = {key: self.scrub(value) for key, value in event.items()}
+        if files := event.get("attachments"):
+            scrubbed["attachments"] = [each | {"name": self.scrub(each["name"])} for each in files]
+        return scrubbed
+
+    def check_file(self, content: bytes) -> None:
+        """Raise if a file holds a secret."""
+        for credentials in self.connections.values():
+            credentials.check_file(content)
 
     def scrub_error(self, error: SabarError) -> SabarError:
         failure = error.failure

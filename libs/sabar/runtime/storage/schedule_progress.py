@@ -1,12 +1,12 @@
 """When each published schedule next fires. It is stored in the workflow's document."""
 
 from sabar.blocks.triggers.timed import TimedTrigger
-from sabar.contracts.base import Contract
+from sabar.contracts.base import Relayed
 from sabar.engine.definition.plan import Plan
 from sabar.runtime.storage.database import Document
 
 
-class Progress(Contract):
+class Progress(Relayed):
     node: str
     rule: str
     next_at: int
@@ -25,6 +25,6 @@ def on_publishing(workflow: Document, plan: Plan, now: int) -> list[Document]:
         if isinstance(block, TimedTrigger):
             old, rule = before.get(node), block.timetable()
             next_at = old.next_at if old and old.rule == rule else next(block.times_after(now))
-            last_fired = old.last_fired if old else None
-            entries.append(Progress(node=node, rule=rule, next_at=next_at, last_fired=last_fired))
+            kept = old.model_dump() if old else {}
+            entries.append(Progress(**kept | {"node": node, "rule": rule, "next_at": next_at}))
     return [entry.model_dump() for entry in entries]

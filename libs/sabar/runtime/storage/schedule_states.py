@@ -7,10 +7,10 @@ Publishing never writes them. A run's summary names the state that it counts for
 import hashlib
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from sabar.blocks.triggers.timed import TimedTrigger
-from sabar.contracts.base import Contract
+from sabar.contracts.base import Relayed
 from sabar.contracts.schedules import ScheduleStatus, SkipReason
 from sabar.engine.machine.state import RunState
 from sabar.runtime.hosting.outages import retry_on_outage
@@ -20,16 +20,13 @@ from sabar.runtime.storage.signals import Signals
 from sabar.runtime.storage.summaries import Summaries, new_run_id
 from sabar.runtime.storage.workflows import Release, Workflows
 
-if TYPE_CHECKING:
-    from sabar.runtime.hosting.platform import Platform
-
 CLAIM_SECONDS = 60
 _SKIPS_KEPT = 10
 _TIMES_LOOKED_BACK = 30
 _YEAR = 366 * 86400
 
 
-class Claim(Contract):
+class Claim(Relayed):
     """Holds the turn for a run until its summary shows that it has started, or been retried."""
 
     run: str
@@ -39,14 +36,14 @@ class Claim(Contract):
     """For a retry, where the run's log stood when it had failed."""
 
 
-class Skip(Contract):
+class Skip(Relayed):
     first: int
     last: int
     reason: SkipReason
     run: str | None = None
 
 
-class ScheduleState(Contract):
+class ScheduleState(Relayed):
     id: str
     """Differs from that of a deleted workflow of the same name, whose runs may still end."""
     node: str
@@ -106,11 +103,6 @@ def statuses_in(workflow: Document) -> dict[str, ScheduleStatus]:
         for node, state in states_in(workflow).items()
         if node in published
     }
-
-
-async def record_success(platform: "Platform", run: RunState) -> None:
-    states = ScheduleStates(platform.workflows, platform.summaries, platform.signals)
-    await states.record_success(run)
 
 
 class ScheduleStates:

@@ -1,10 +1,12 @@
 """The request that a push trigger's `receive` is given."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from starlette.requests import Request
 
 from sabar.blocks.triggers.events import Event
+from sabar.blocks.triggers.push import Kind
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
@@ -34,10 +36,17 @@ class ReceivedRequest:
 
     def secret(self, connection: str, name: str = "secret") -> str:
         credentials = self.secrets.connections.get(connection)
-        if not (secret := credentials and getattr(credentials, name)):
+        if not (secret := credentials and credentials.secrets.get(name)):
             # Without the connection's name, which is not for a stranger to learn.
             raise SabarError("bad_signature", "The trigger's connection has no secret")
-        return str(secret)
+        return secret
+
+    def connection(self, connection: str, kind: type[Kind]) -> Kind:
+        credentials = self.secrets.connections.get(connection)
+        with suppress(SabarError):
+            if credentials and isinstance(credentials.kind, kind):
+                return credentials.kind
+        raise SabarError("bad_signature", "The trigger's connection has no secret")
 
     async def payload(self, read_as: ReadAs = "auto") -> Json:
         return await read_payload(self.headers, self.body, self._limits, self.files, read_as)
@@ -45,6 +54,7 @@ class ReceivedRequest:
     def attach(self, name: str, content_type: str, content: bytes) -> FileRef:
         if len(content) > self._limits.max_file_bytes:
             raise self._limits.exceeded("max_file_bytes", f"The file '{name}'")
+        self.secrets.check_file(content)
         return self.files.add(name, content_type, content)
 
     def render(self, template: str, event: Event) -> Json:
@@ -52,6 +62,8 @@ class ReceivedRequest:
         return Renderer(lambda _, path: in_event(whole, path), self._limits).value(template)
 
     def run_event(self, event: Event, *, trusted: bool) -> dict[str, Json]:
-        """What the event's run reads as `{event}`. Unless trusted, it is checked and scrubbed."""
+        """Build what the run reads as `{event}`. Unless trusted, it is checked and scrubbed."""
         whole = run_event(event, self.stored_headers, self.secrets.scrub(self.query))
-        return whole if trusted else self.secrets.scrub(as_json(whole, self._limits, "The event"))
+        if trusted:
+            return whole
+        return self.secrets.scrub_event(as_json(whole, self._limits, "The event"))
