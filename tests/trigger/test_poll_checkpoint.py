@@ -3,10 +3,10 @@
 import random
 
 import pytest
-from sabar_tool_executor.polls.poller import retry_delay
 
 from sabar.runtime.storage.polls import checkpoint
 from sabar.runtime.storage.polls.checkpoint import Checkpoint
+from sabar_tool_executor.polls.poller import retry_delay
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -215,8 +215,8 @@ def _command(release: Release, node: str) -> RunAction:
 def _crashed(poll: _Poll, error: Exception) -> SabarError:
     release = poll.release
     poll.secrets.log_crash(error, org=release.org, workflow=release.name, node=poll.node)
-    block_type = release.plan.nodes[poll.node].node.type
-    return SabarError("block_error", f"The block '{block_type}' failed ({type(error).__name__})")
+    node = release.plan.nodes[poll.node].node
+    return SabarError("block_error", f"The block '{node.type}' failed ({type(error).__name__})")
 
 
 def _skipped(poll: _Poll, id_: str, reason: str) -> SkippedItem:
