@@ -11,7 +11,7 @@ NPM := $(BIN)/python -m sabar.cli.local.node $(WEB)
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help install web browser run test test-fast test-web lint format proto messages bench chaos fuzz lock
+.PHONY: help install web browser prefetch run test test-fast lint format proto messages bench chaos fuzz lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -39,18 +39,20 @@ browser: $(READY) ## Install Chromium for the tests, unless it is on PATH
 		|| command -v chromium >/dev/null \
 		|| $(BIN)/playwright install chromium
 
+# A failure is left to the test that needs the program, which tries again.
+prefetch: $(READY) ## Download the servers and the model that the tests use
+	-$(BIN)/python -m tests.support.prefetch
+
 run: $(READY) $(PAGES) ## Start Sabar with a model and run an example (MODEL=name picks the model)
 	$(BIN)/sabar demo $(if $(MODEL),--model '$(MODEL)') $(ARGS)
 
 test-fast: $(READY) ## Run the tests that need no server, browser or network
 	$(BIN)/pytest --fast -q -n 2 --dist worksteal $(ARGS)
 
-test-web: $(READY) ## Run the web app's unit tests
-	$(NPM) test
-
 # A real model and a whole cluster each need every core: beside other tests they time out.
 test: $(READY) ## Run every check and test
-	$(MAKE) --no-print-directory -j 3 lint web browser test-web
+	$(MAKE) --no-print-directory -j 4 lint prefetch web browser
+	$(NPM) test
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder -m 'not (ollama or alone)'
 	$(BIN)/pytest -m 'ollama or alone'
 

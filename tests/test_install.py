@@ -1,9 +1,12 @@
 """Sabar as a user installs it: in a new environment, away from the checkout."""
 
 import asyncio
+import os
 import shutil
 import subprocess
 import sys
+import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -23,6 +26,23 @@ def run(*command, cwd):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def link_or_copy(source, target):
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+def reuse_bytecode(venv):
+    """Save compiling the same libraries again. Python ignores bytecode that misfits its source."""
+    ours = Path(sysconfig.get_path("purelib"))
+    theirs = venv / ours.relative_to(sys.prefix)
+    for cache in ours.rglob("__pycache__"):
+        copy = theirs / cache.relative_to(ours)
+        if copy.parent.is_dir() and not copy.exists():
+            shutil.copytree(cache, copy, copy_function=link_or_copy)
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +71,7 @@ def installed(request, repository, tmp_path_factory):
     run(UV, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
     lock = ROOT / "requirements.lock"
     run(UV, "pip", "install", "--python", "venv", "-c", lock, package, cwd=tmp_path)
+    reuse_bytecode(tmp_path / "venv")
     yield tmp_path / "venv" / "bin"
     shutil.rmtree(tmp_path / "venv")
 

@@ -31,7 +31,8 @@ def _preloaded():
         # runpy warns of a module that was imported before it is run.
         if "__main__" not in file.read_text():
             yield f"sabar.cli.{file.parent.name}.{file.stem}"
-    yield from ("sabar.cli.main", "genai_prices.data", "httpcore", "pytest", __name__)
+    yield from ("sabar.cli.main", __name__, "pytest")
+    yield from ("anyio._backends._asyncio", "genai_prices.data", "httpcore")
     yield from ("openai.resources.chat", "openai.resources.responses")
     # The services import these on first use. That pays only in a run of the whole suite.
     if "PYTEST_XDIST_WORKER" in os.environ:

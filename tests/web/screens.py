@@ -49,7 +49,8 @@ async def watched(chromium, url, **options):
 
 async def look_over(page, name):
     """Checks accessibility in both themes. With SCREENSHOTS set to a folder, saves pictures too."""
-    await page.evaluate(_AXE.read_text())
+    if not await page.evaluate("'axe' in window"):
+        await page.evaluate(_AXE.read_text())
     # Only colours differ between the themes.
     for theme, rules in (
         ("dark", {"runOnly": ["color-contrast", "link-in-text-block"]}),
