@@ -196,7 +196,7 @@ async def test_odd_values_documents_mcp_tools_and_generated_code(page, author, m
         await show(page, "remote")
         await button(page, "New connection").click()
         await expect(field(page, "Provider")).to_have_value("mcp")
-        await page.locator("[name=base_url]").fill(server.url)
+        await field(page.get_by_role("dialog"), "Address").fill(server.url)
         await button(page, "Save").click()
         # Until it is allowed, a private address is refused, and the form says so.
         await expect(page.locator(".node-panel").get_by_role("alert")).to_be_visible()

@@ -25,7 +25,7 @@ _COMMANDS = {
     "runs": ("runs.forks:app", "List, show, cancel, retry, fork, compare or delete runs."),
     "schedules": (
         "runs.schedules:schedules",
-        "List schedules, and their queued and skipped times.",
+        "List schedules and polls, and how they are doing.",
     ),
     "eval": ("evaluations.run:evaluate", "Run a workflow on a table's rows, and score it."),
     "evaluations": ("evaluations.manage:app", "List, show, compare or cancel evaluations."),

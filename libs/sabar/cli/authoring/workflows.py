@@ -146,3 +146,5 @@ def _show_triggers(result: dict[str, Json], server: str) -> None:
             show(f"  POST {base or server}{path}")
     for node, at in result["schedules"].items():
         show(f"  '{node}' next fires at {datetime.fromisoformat(at):%Y-%m-%d %H:%M:%S} UTC")
+    for node in result.get("polls", ()):
+        show(f"  '{node}' polls; `sabar schedules` shows how it is doing")

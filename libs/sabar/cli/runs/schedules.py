@@ -21,25 +21,58 @@ def schedules(
     workflow: Annotated[str | None, typer.Argument(metavar="[WORKFLOW]")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the published schedules, with the times that they have queued or skipped."""
+    """List the published schedules and polls, with what they have queued, skipped or failed."""
     client = Client.configured()
-    found = [client.call("GET", "workflows", workflow)] if workflow else client.items("workflows")
+    found = (
+        [client.call("GET", "workflows", workflow)] if workflow else [*client.items("workflows")]
+    )
     listed = [
         {"workflow": each["name"], "node": node, "next_at": at}
         | each["schedule_status"].get(node, _NEVER_FIRED)
         for each in found
         for node, at in each["schedules"].items()
     ]
+    polls = [
+        {"workflow": each["name"], "node": node} | status
+        for each in found
+        for node, status in each.get("polls", {}).items()
+    ]
     if as_json:
-        show_json({"items": listed})
+        show_json({"items": listed, "polls": polls})
         return
-    show_table(("WORKFLOW", "NODE", "NEXT (UTC)", "LAST SUCCESS", "QUEUED"), map(_row, listed))
+    if listed or not polls:
+        _show_schedules(listed)
+    if listed and polls:
+        show()
+    if polls:
+        _show_polls(polls)
+
+
+def _show_polls(polls: list[Json]) -> None:
+    header = ("WORKFLOW", "POLL", "NEXT (UTC)", "LAST POLL", "FAILURES")
+    show_table(header, map(_poll_row, polls))
+    for each in polls:
+        where = f"{each['workflow']}: '{each['node']}'"
+        if error := each["error"]:
+            show(f"{where} fails ({error['code']}): {error['message']}")
+        for item in each["skipped"]:
+            show(f"{where} skipped item {item['id']} at {item['at'][:19]}: {item['reason']}")
+
+
+def _poll_row(each: Json) -> tuple[object, ...]:
+    times = (at and at[:19] for at in (each["next_at"], each["last_polled_at"]))
+    return each["workflow"], each["node"], *times, each["failures"]
+
+
+def _show_schedules(listed: list[Json]) -> None:
+    rows = map(_schedule_row, listed)
+    show_table(("WORKFLOW", "NODE", "NEXT (UTC)", "LAST SUCCESS", "QUEUED"), rows)
     for each in listed:
         for skip in each["skipped"]:
             show(f"{each['workflow']}: '{each['node']}' skipped {_skipped(skip)}")
 
 
-def _row(each: Json) -> tuple[object, ...]:
+def _schedule_row(each: Json) -> tuple[object, ...]:
     times = (at and at[:19] for at in (each["next_at"], each["last_success_at"]))
     return each["workflow"], each["node"], *times, len(each["queued"])
 

@@ -153,6 +153,16 @@ function ConnectionForm({ kinds, first, existing, onClose, onSaved }: FormProps)
       )}
       <div className="settings stack">
         {fields.filter((field) => !advanced.includes(field)).map(draw)}
+        {droppable.length > 0 && (
+          <label className="row">
+            <input
+              type="checkbox"
+              checked={withoutSecret}
+              onChange={(event) => setWithoutSecret(event.target.checked)}
+            />
+            {fields.filter(isSet).length > 1 ? messages.withoutSecrets : messages.withoutSecret}
+          </label>
+        )}
         {advanced.length > 0 && (
           <Collapsible
             title={messages.more}
@@ -163,16 +173,6 @@ function ConnectionForm({ kinds, first, existing, onClose, onSaved }: FormProps)
           </Collapsible>
         )}
       </div>
-      {droppable.length > 0 && (
-        <label className="row">
-          <input
-            type="checkbox"
-            checked={withoutSecret}
-            onChange={(event) => setWithoutSecret(event.target.checked)}
-          />
-          {fields.filter(isSet).length > 1 ? messages.withoutSecrets : messages.withoutSecret}
-        </label>
-      )}
       {isAdministrator ? (
         <div className="row wrap">
           <h3>{messages.allowance}</h3>

@@ -204,6 +204,13 @@ async function refresh() {
   if (!seen)
     return useAutosave.setState({ theirs: null, failure: new Error(useMessages.now().deleted) });
   const isSame = seen.revision === stored.revision && seen.version === stored.version;
+  if (isSame) {
+    // These move on with no new revision.
+    const { polls, schedules, schedule_status } = seen;
+    useAutosave.setState((now) => ({
+      stored: { ...now.stored, polls, schedules, schedule_status },
+    }));
+  }
   // Errors may have gone by themselves, as when a missing connection was added.
   if (isSame && !failure && !stored.errors?.length) return;
   const theirs = await fetchDraft(name, true);

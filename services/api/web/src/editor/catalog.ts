@@ -5,6 +5,12 @@ import { api, read, type Schemas } from "../api/client";
 export type BlockType = Schemas["BlockType"];
 export type Catalog = Record<string, BlockType>;
 
+/** Whether a block is a trigger that receives requests, or one that polls. */
+export function triggerModeOf(block: BlockType | undefined): "push" | "poll" | undefined {
+  const mode = block?.schema["x-trigger"];
+  return mode === "push" || mode === "poll" ? mode : undefined;
+}
+
 export function useCatalog() {
   return useQuery({
     queryKey: ["blocks"],

@@ -108,6 +108,11 @@ function RunView({ run, steps }: { run: Run; steps: Step[] }) {
       ))}
       {unshown > 0 && <Link to="/approvals">{messages.moreRequests(unshown)}</Link>}
       {run.error && <ErrorNote error={run.error} />}
+      {run.stalled && (
+        <p className="callout warn" role="status">
+          {messages.stalled(run.stalled.message)}
+        </p>
+      )}
       <section className="card run-graph" aria-label={messages.graph}>
         {about && (
           <WorkflowGraph

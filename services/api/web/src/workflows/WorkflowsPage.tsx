@@ -9,6 +9,7 @@ import { useSession } from "../auth/session";
 import { fetchDraft } from "../editor/autosave";
 import { download } from "../editor/importExport";
 import { freeId } from "../editor/workflow";
+import { PollBadge } from "../schedules/Polls";
 import { ScheduleBadge } from "../schedules/Schedules";
 import { IconButton, Menu, MenuItem } from "../ui/controls";
 import { DeleteDialog } from "../ui/DeleteButton";
@@ -140,6 +141,7 @@ function Row({ workflow, onStart }: { workflow: Summary; onStart: (start: Templa
           ))}
           {Object.keys(schedules).length > 0 && messages.schedule}
           <ScheduleBadge workflow={workflow} />
+          <PollBadge workflow={workflow} />
         </div>
       </td>
       <td className="muted" data-title={messages.saved} title={formats.time(saved_at)}>

@@ -1,6 +1,6 @@
 /** The canvas's edits of the draft. Each command is one undo step. */
 import { Document, isMap, isScalar, type Pair, visit, YAMLMap } from "yaml";
-import type { Catalog } from "../catalog";
+import { type Catalog, triggerModeOf } from "../catalog";
 import { edit, rewrite, useDraft } from "../draft";
 import { addLink, addNode, getOwn, type Link, relink, removeNodes, renameNode } from "../links";
 import { freeId, type Nodes } from "../workflow";
@@ -75,7 +75,10 @@ export function insertNode(
 ): string {
   const { nodes, name } = useDraft.getState();
   const { id } = addNode(nodes, type);
-  const { changes } = addNode(nodes, type, { ...getOwn(INITIAL_SETTINGS, type)?.(id, name) });
+  const { changes } = addNode(nodes, type, {
+    ...(triggerModeOf(getOwn(catalog, type)) === "push" && { path: `${name}/${id}` }),
+    ...getOwn(INITIAL_SETTINGS, type)?.(id, name),
+  });
   if (outlet) changes.push(...addLink(nodes, { ...outlet, to: id }));
   const isAutomatic = !Object.values(nodes).some(
     (node) => node.type !== "note" && savedPosition(node),

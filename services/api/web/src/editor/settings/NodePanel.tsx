@@ -5,7 +5,7 @@ import { Button } from "../../ui/controls";
 import { Switch } from "../../ui/inputs";
 import { QueryResult } from "../../ui/states";
 import { useBlockTitles } from "../blockTitles";
-import { type BlockType, type Catalog, useCatalog } from "../catalog";
+import { type BlockType, type Catalog, triggerModeOf, useCatalog } from "../catalog";
 import { type Path, useDraft } from "../draft";
 import { getOwn, iconOf } from "../links";
 import { usesOf, type WorkflowNode } from "../workflow";
@@ -21,6 +21,7 @@ import { OutputSchema, openSettings, Resources } from "./resources";
 import { Setting } from "./Setting";
 import { Collapsible, HelpText, SettingFrame } from "./SettingFrame";
 import type { Schema } from "./schema";
+import { TriggerStatus } from "./TriggerStatus";
 import { useHasUnappliedIn } from "./UnappliedNotice";
 
 const DURATION: Schema = { type: ["number", "string"], examples: [30, "10m"] };
@@ -68,6 +69,7 @@ function Panel({ id, node, catalog }: { id: string; node: WorkflowNode; catalog:
     ...Object.keys(block?.inputs ?? {}).map((input) => ["uses", input]),
   ];
   const loose = useFieldMessages(id).filter((note) => !placed.some((path) => isUnder(note, path)));
+  const mode = triggerModeOf(block);
   const Icon = iconOf(node.type);
   const top = useRef<HTMLDivElement>(null);
   // The column may have been scrolled down another node's form.
@@ -101,6 +103,7 @@ function Panel({ id, node, catalog }: { id: string; node: WorkflowNode; catalog:
           <BlockSettings {...{ node, block, schema }} />
           <CommonSettings node={node} block={block} />
         </fieldset>
+        {mode && <TriggerStatus id={id} mode={mode} />}
       </div>
     </FormContext>
   );
@@ -201,7 +204,7 @@ function CommonSettings({ node, block }: Props) {
   const isCalled = ["tool", "model"].includes(block?.kind ?? "");
   const applies = {
     label: true,
-    timeout: isStep || isCalled || node.type === "webhook",
+    timeout: isStep || isCalled || triggerModeOf(block),
     retry: isStep || isCalled,
     on_error: isStep,
   };

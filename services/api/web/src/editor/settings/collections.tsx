@@ -52,7 +52,7 @@ export function Properties({ schema, path, value, keys }: ObjectProps & { keys: 
         }}
         path={[...path, key]}
         value={getOwn(value, key)}
-        label={inner ? labels.setting(key) : key}
+        label={inner ? labels.setting(key, inner) : key}
         hint={labels.hint(key, inner)}
         required={schema.required?.includes(key)}
         around={value}

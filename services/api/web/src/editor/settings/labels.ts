@@ -16,6 +16,7 @@ export const useKnownLabels = defineMessages<
       block: "Action",
       dedupe_key: "Deduplication key",
       escape: "Escape values as",
+      every: "Poll every",
       expires: "Expires after",
       files_as: "Send files as",
       idempotent: "Safe to repeat",
@@ -99,6 +100,7 @@ export const useKnownLabels = defineMessages<
       escape: "Échapper les valeurs en",
       exclude: "Exclure",
       expected: "Valeur attendue",
+      every: "Intervalle entre deux relèves",
       expires: "Expire après",
       failed_items: "Éléments en échec",
       fallbacks: "Modèles de secours",
@@ -282,6 +284,11 @@ export const useKnownLabels = defineMessages<
 const humanize = (key: string) =>
   key.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
 
+/** The title that a block's author gave a setting. Pydantic's own only capitalises the key. */
+function authoredTitle(key: string, { title }: Schema = {}): string | undefined {
+  return title?.toLowerCase() === humanize(key).toLowerCase() ? undefined : title;
+}
+
 export function useLabels() {
   const known = useKnownLabels();
   return useMemo(() => labelsFrom(known), [known]);
@@ -289,7 +296,8 @@ export function useLabels() {
 
 function labelsFrom({ settings, choices, hints }: ReturnType<typeof useKnownLabels>) {
   return {
-    setting: (key: string) => getOwn(settings, key) ?? humanize(key),
+    setting: (key: string, schema?: Schema) =>
+      getOwn(settings, key) ?? authoredTitle(key, schema) ?? humanize(key),
     choice: (value: unknown) => getOwn(choices, String(value)) ?? humanize(String(value)),
     hint(key: string, schema?: Schema) {
       // An installed block may mean something else by the same name.

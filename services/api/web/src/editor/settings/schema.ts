@@ -24,7 +24,6 @@ export type Schema = {
   "x-placeholders"?: boolean;
   "x-ports"?: string | true;
   "x-providers"?: string[];
-  "x-trigger"?: "push" | "poll";
 };
 
 export type Definitions = Record<string, Schema>;
