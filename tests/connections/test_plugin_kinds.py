@@ -65,6 +65,7 @@ async def test_a_connection_shows_its_fields_and_only_the_names_of_its_secrets(o
         ({"password": "sesame\nsesame"}, "password: A secret for vault is one line"),
         ({"pin": "sesame-no-pin"}, "pin: [secret] is no PIN"),
         ({"pin": ["sesame"]}, "pin: Input should be a valid string"),
+        ({"shelf": 10**30}, "shelf: holds a number that is too large"),
         ({"secret": "sesame"}, "secret: Extra inputs are not permitted"),
         ({"allowance": {"private": True}}, "allowance: Extra inputs are not permitted"),
         ({"server": "https://127.0.0.1"}, "starts with vault:// or vaults://"),

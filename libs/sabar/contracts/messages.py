@@ -363,11 +363,9 @@ class ServerChecked(Answer):
     """A sentence for each thing that the test could not find out."""
     host_key: str | None = None
     status: int | None = None
-    """What an HTTP server answered."""
+    """This field and the next two are the first release's. The sentences replace them."""
     encrypted: bool = False
-    """Of the session with a mail server."""
     secret_accepted: bool = False
-    """False if that could not be found out. A refusal is a failure."""
 
 
 class ListModels(Message):

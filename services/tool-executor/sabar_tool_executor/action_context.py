@@ -90,6 +90,11 @@ class CallActionContext:
     def scrub_json(self, value: Json) -> Json:
         return self.scrubber.scrub_json(value) if self.borrowed else value
 
+    def scrub_traceback(self, error: BaseException) -> str:
+        """Of every connection's secrets, as a kind's own code may have raised it."""
+        secrets = [text for each in self.connections.values() for text in each.scrubber.secrets]
+        return Scrubber(secrets).scrub_traceback(error)
+
     def scrub_output(self, output: Output) -> Output:
         if not self.borrowed:
             return output

@@ -92,6 +92,7 @@ class Executor(CallServer[RunAction]):
                 else:
                     assert isinstance(block, ServedTool)
                     output = await block.call(context, action.offer, action.arguments)
+            output = context.scrub_output(output)
         except TimeoutError:
             message = f"No answer came within the timeout of {command.timeout:g} s"
             raise Interrupted("timeout", message, retryable=True) from None
@@ -100,11 +101,10 @@ class Executor(CallServer[RunAction]):
         except Exception as error:
             if isinstance(error, TooNew) and not action.writes:
                 raise
-            traceback = context.scrubber.scrub_traceback(error)
+            traceback = context.scrub_traceback(error)
             log.error("a block failed", block=command.action.type, exception=traceback)
             message = f"The block '{command.action.type}' failed ({type(error).__name__})"
             raise Interrupted("block_error", message, retryable=is_outage(error)) from None
-        output = context.scrub_output(output)
         if len(output.raw) > limits.max_value_bytes:
             raise limits.exceeded("max_value_bytes", "The result")
         check_value(output.parsed, limits, "The result")

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from sabar.contracts.base import Json
 from sabar.contracts.connections import Connection
+from sabar.contracts.released_connections import USED_BY
 from sabar.runtime.connections.kinds import COMMON_FIELDS, installed_kinds, not_installed
 from sabar.runtime.connections.validation import instantiate, with_optional_secrets
 from sabar.runtime.storage.database import Document
@@ -92,7 +93,7 @@ def _warnings(document: Document) -> list[str]:
         return [str(not_installed(document["name"], provider))]
     found = [
         f"`{name}` has no effect on a connection to {provider}"
-        for name in _COMMON_VALUES
+        for name in USED_BY
         if values[name] and name not in kind.model_fields
     ]
     # One faulty connection or plug-in must not hide the list. Using it gives the error.

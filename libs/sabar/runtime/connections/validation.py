@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+import bson
+from bson.errors import BSONError
 from pydantic import BaseModel, Field, SecretStr, ValidationError, create_model
 
 from sabar.contracts.base import Json
@@ -93,11 +95,22 @@ def _validate(provider: str, kind: Kind, given: Mapping[str, Json]) -> ValidFiel
     unused = _unused_fields(provider, kind, given)
     instance = instantiate(provider, kind, {k: v for k, v in given.items() if k not in unused})
     secrets: dict[str, SecretStr | None] = {n: getattr(instance, n) for n in secret_fields(kind)}
+    values = instance.model_dump(mode="json", exclude=set(secrets))
+    _check_storable(values)
     return ValidFields(
-        instance.model_dump(mode="json", exclude=set(secrets)) | unused,
+        values | unused,
         {name: secret.get_secret_value() for name, secret in secrets.items() if secret},
         dict(_addresses(instance, ())),
     )
+
+
+def _check_storable(values: Mapping[str, Json]) -> None:
+    for name, value in values.items():
+        try:
+            bson.encode({name: value})
+        except (BSONError, OverflowError, ValueError):
+            message = "holds a number that is too large, or text that cannot be stored"
+            raise InvalidFields([_problem(name, ("body", name), message)]) from None
 
 
 def _unused_fields(provider: str, kind: Kind, given: Mapping[str, Json]) -> dict[str, Json]:

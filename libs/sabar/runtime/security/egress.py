@@ -43,7 +43,7 @@ def may_connect(address: str, *, private: bool) -> bool:
 
 
 def origin(url: URL) -> tuple[str, str | None, int | None]:
-    """Unlike `URL.origin`, the same whether or not a default port is written."""
+    """The scheme, host and port. Unlike `URL.origin`, it fills in a default port."""
     return url.scheme, url.raw_host, url.port
 
 
@@ -95,7 +95,7 @@ def _refused(url: URL, connection: Connection | None, *, private: bool) -> Sabar
 
 
 def check_encryption(connection: Connection, address: str, *, encrypted: bool) -> None:
-    """Plain TCP needs the same allowance as plain HTTP."""
+    """Refuse plain TCP without the allowance that plain HTTP needs."""
     if not (encrypted or connection.allowance.http):
         private = connection.allowance.private
         raise _denied(f"{address} uses no encryption", connection, private=private, plain=True)
@@ -150,7 +150,7 @@ class Egress:
         once: bool = False,
         decompress: bool = True,
     ) -> aiohttp.ClientResponse:
-        """One hop: redirects are the caller's to follow, through here again.
+        """Send one request. The caller follows a redirect by calling this again.
 
         `once` is for writes. It opens a socket for this request alone, as a pooled one that the
         server has just closed would leave the outcome unknown, and it never sends twice.
@@ -180,7 +180,7 @@ class Egress:
         raise _refused(url, own, private=allowance.private)
 
     async def connect(self, connection: Connection, host: str, port: int) -> socket.socket:
-        """A socket to a connection's own address, for a protocol other than HTTP."""
+        """Open a socket to a connection's own address, for a protocol other than HTTP."""
         checked = partial(_checked_socket, private=connection.allowance.private)
         with _tcp_errors(connection, host, port):
             return await start_connection(await self._look_up(host, port), socket_factory=checked)

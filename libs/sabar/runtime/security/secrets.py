@@ -70,7 +70,7 @@ class Keyring:
         return list(self._ciphers)
 
     def seal(self, secret: str, *, owner: str) -> str:
-        """`owner` is authenticated, so a sealed secret copied elsewhere does not open."""
+        """Encrypt a secret. `owner` is authenticated, so a copy stored elsewhere does not open."""
         if not self._ciphers:
             raise SabarError(
                 "no_encryption_key",

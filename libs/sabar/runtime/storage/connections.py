@@ -170,7 +170,7 @@ class Connections:
                 yield SealedSecret(document["org"], document["_id"], field, sealed)
 
     async def reseal(self, seen: SealedSecret) -> bool:
-        """False if the secret was changed meanwhile, in which case the newer one stays."""
+        """Encrypt a secret with the first key. False if it changed meanwhile, and so stays."""
         id_, path = seen.connection_id, documents.secret_path(seen.field)
         sealed = self._seal(id_, seen.field, self._unseal(id_, seen.field, seen.sealed))
         query = {"_id": id_, path: seen.sealed}
@@ -219,7 +219,7 @@ class Connections:
         return changes
 
     def _readable_secrets(self, document: Document) -> dict[str, str]:
-        """A secret whose key is lost is left out, so that it can be set again."""
+        """Decrypt the secrets. One whose key is lost is left out, so it can be set again."""
         secrets = {}
         for field, sealed in documents.sealed_secrets(document).items():
             with suppress(SabarError):

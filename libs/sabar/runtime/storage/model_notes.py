@@ -15,7 +15,7 @@ from sabar.runtime.storage.database import Document
 from sabar.sdk import ModelKind
 
 REFUSAL_SECONDS = 3600
-"""How long one refused call speaks for a model, as a provider can gain a capability."""
+"""How long a refused call marks a capability as unsupported. A provider can gain it later."""
 
 
 def field_of(connection: Connection, model: str) -> str:
