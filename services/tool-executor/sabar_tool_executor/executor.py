@@ -1,7 +1,6 @@
 """Run an action block or a tool."""
 
 import asyncio
-from contextlib import suppress
 
 import structlog
 from opentelemetry.trace import Tracer
@@ -56,8 +55,12 @@ class Executor(CallServer[RunAction]):
         if not command.action.writes:
             return await self._run(command)
         # `TooNew` must come before the claim. Any other failure comes again, and is the result.
-        with suppress(SabarError):
+        try:
             await self._contexts.credentials(command.org, self._block(command))
+        except SabarError as error:
+            if error.failure.code == "invalid_setting":
+                # Raises `TooNew` if a later release added the setting's value.
+                await self.calls.check_definition(command)
         return await self._claims.once(command, self._run_claimed)
 
     def _block(self, command: RunAction) -> Block:
