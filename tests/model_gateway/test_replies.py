@@ -4,9 +4,11 @@ import asyncio
 import gzip
 
 import pytest
+from pydantic import create_model
 
-from sabar.contracts.connections import DEFAULT_ADDRESSES
 from sabar.contracts.transcript import AssistantMessage, ModelReply, TextPart
+from sabar.runtime.connections import kinds
+from sabar.runtime.security.secrets import Credentials
 from tests.model_gateway.caller import WEATHER, answered, user
 from tests.support.provider import (
     KEY,
@@ -253,7 +255,11 @@ async def test_cancelling_a_call_stops_the_provider(provider, caller):
 
 @pytest.mark.parametrize("wire", ["responses", "anthropic", "gemini", "ollama"])
 async def test_an_allowance_covers_the_default_address(provider, caller, wire, monkeypatch):
-    monkeypatch.setitem(DEFAULT_ADDRESSES, PROVIDER_OF[wire], provider.base_url(wire))
+    name, address = PROVIDER_OF[wire], provider.base_url(wire)
+    moved = create_model("Moved", __base__=kinds.installed_kinds()[name], base_url=(str, address))
+    monkeypatch.setattr(kinds, "installed_kinds", lambda: {name: moved})
     caller.change(base_url=None)
+    # Checked first, or a patch that missed would send the call to the real provider.
+    assert Credentials(caller.connection).kind.base_url == address
     provider.script = in_order(Say("Hi"))
     assert (await caller.ask()).message.text == "Hi"

@@ -7,7 +7,6 @@ from contextlib import suppress
 import structlog
 from pydantic_core import from_json
 
-from sabar.contracts.connections import Provider
 from sabar.contracts.failures import Failure, SabarError
 from sabar.contracts.models import LISTING_SECONDS, Capability
 from sabar.contracts.schemas import Schema
@@ -16,11 +15,11 @@ from sabar.runtime.hosting.outages import is_outage
 from sabar.runtime.security.secrets import Credentials
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.model_notes import ModelNotes, field_of
+from sabar.sdk import ProviderTraits
 from sabar_model_gateway.providers import Providers
 
 log = structlog.get_logger()
 
-_REFUSE_UNSEEN_IMAGES = ("openai", "anthropic", "gemini")
 _REFUSING = ("provider_rejected", "provider_unavailable")
 _WORDS: dict[Capability, tuple[str, str]] = {
     "tools": ("tools", "unlink the agent's tools"),
@@ -76,10 +75,11 @@ class CapabilityWatch:
     ) -> ModelNotes:
         """Raise if the request needs what the model lacks. Return the notes, perhaps updated."""
         model, needed = request.choice.model, _needed(request)
-        # Ollama answers without a word about the images that its model cannot see.
+        # Some answer without a word about the images that their model cannot see.
+        ignores = self._providers.traits(credentials).unseen_images == "ignored"
         support = notes.support(model, "images")
         in_doubt = request.images or (request.tool_images and support != "unsupported")
-        if notes.connection.provider == "ollama" and in_doubt and support != "confirmed":
+        if ignores and in_doubt and support != "confirmed":
             with suppress(SabarError, TimeoutError):
                 notes = await self._look_up_images(org, model, credentials, notes)
         for capability in needed:
@@ -98,13 +98,18 @@ class CapabilityWatch:
         return await self._connections.note_list(org, notes, listed)
 
     async def succeeded(
-        self, org: str, request: ModelRequest, notes: ModelNotes, reply: ModelReply
+        self,
+        org: str,
+        request: ModelRequest,
+        notes: ModelNotes,
+        traits: ProviderTraits,
+        reply: ModelReply,
     ) -> None:
         """Record the capabilities that a reply proves."""
         model = request.choice.model
         for capability in _needed(request):
             is_news = notes.observed(model, capability) != "confirmed"
-            if is_news and _proves(capability, request, reply, notes.connection.provider):
+            if is_news and _proves(capability, request, reply, traits):
                 await self._record(org, notes, model, capability, works=True)
 
     async def failed(
@@ -147,7 +152,7 @@ class CapabilityWatch:
 
 
 def _proves(
-    capability: Capability, request: ModelRequest, reply: ModelReply, provider: Provider
+    capability: Capability, request: ModelRequest, reply: ModelReply, traits: ProviderTraits
 ) -> bool:
     """True if the reply shows that the model has a capability.
 
@@ -156,7 +161,7 @@ def _proves(
     if capability == "tools":
         return bool(reply.message.tool_calls)
     if capability == "images":
-        return provider in _REFUSE_UNSEEN_IMAGES
+        return traits.unseen_images == "refused"
     if reply.schema_withheld or request.output is None:
         return False
     try:

@@ -41,8 +41,9 @@ class MeteredCalls:
         """Make `call` within the connection's limits and the budgets, and price it."""
         choice = request.choice
         credentials, notes = await self._connections.for_models(org, choice.connection)
-        note_request(request, credentials.connection.provider)
-        await self._providers.load(credentials.connection)
+        traits = self._providers.traits(credentials)
+        note_request(request, traits.telemetry_name or credentials.connection.provider)
+        await self._providers.load(credentials)
         notes = await self._capabilities.check(org, request, credentials, notes)
         try:
             bill = Bill(org, payers, notes, choice.model, request)
@@ -52,7 +53,7 @@ class MeteredCalls:
         except SabarError as error:
             await self._capabilities.failed(org, request, notes, error.failure)
             raise
-        await self._capabilities.succeeded(org, request, notes, reply)
+        await self._capabilities.succeeded(org, request, notes, traits, reply)
         cost = await self._prices.of_reply(notes, choice.model, reply)
         reply = reply.model_copy(update={"usage": reply.usage.model_copy(update={"cost": cost})})
         count_usage(org, choice.model, reply.usage)

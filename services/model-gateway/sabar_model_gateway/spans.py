@@ -13,14 +13,13 @@ from sabar.contracts.transcript import (
 )
 from sabar.runtime.observability.telemetry import note_content
 
-_PROVIDERS = {"gemini": "gcp.gemini"}
 _STOPS = {"end": "stop", "length": "length", "refusal": "content_filter"}
 
 
 def note_request(request: ModelRequest, provider: str) -> None:
     span = trace.get_current_span()
     if span.is_recording():
-        span.set_attribute("gen_ai.provider.name", _PROVIDERS.get(provider, provider))
+        span.set_attribute("gen_ai.provider.name", provider)
         note_content("gen_ai.system_instructions", lambda: [_text(request.instructions)])
         note_content("gen_ai.input.messages", lambda: [*map(_message, request.messages)])
 

@@ -19,10 +19,6 @@ log = structlog.get_logger()
 _AT_ONCE = 32
 
 
-def with_wrong_secret(credentials: Credentials) -> Credentials:
-    return credentials.with_wrong_secrets()
-
-
 class ConnectionChecks:
     def __init__(
         self, bus: Bus, connections: Connections, egress: Egress, limits: Limits, subject: str

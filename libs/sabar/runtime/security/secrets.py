@@ -130,11 +130,6 @@ class Credentials:
             )
             raise SabarError("invalid_setting", message) from None
 
-    @property
-    def headers(self) -> dict[str, str]:
-        request = HttpRequest("GET", self.connection.base_url or "")
-        return dict(self.kind.authenticate(request).headers)
-
     def authenticate(self, request: HttpRequest) -> HttpRequest:
         """The request as the kind authenticates it, with its query inside its URL."""
         signed = self.kind.authenticate(request)

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 
-from sabar.contracts.connections import Connection
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.models import ListedModel
 from sabar.contracts.transcript import ModelChoice, ModelReply, ModelRequest, Usage
 from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.secrets import Credentials
+from sabar.sdk import ProviderTraits
 from sabar_model_gateway.providers import (
     embeddings,
     faults,
@@ -22,7 +22,13 @@ from sabar_model_gateway.providers import (
     structured_output,
 )
 from sabar_model_gateway.providers.answer_text import AnswerText
-from sabar_model_gateway.providers.endpoint import Endpoint, explain_faults, next_chunk, wire_of
+from sabar_model_gateway.providers.endpoint import (
+    Endpoint,
+    explain_faults,
+    model_kind,
+    next_chunk,
+    wire_of,
+)
 from sabar_model_gateway.providers.events import EventDecoder
 from sabar_model_gateway.providers.model_metadata import ModelLister
 from sabar_model_gateway.providers.quirks import Quirks, key_of, may_serve_open_models
@@ -30,7 +36,6 @@ from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.rules import Amendments
 from sabar_model_gateway.providers.transports import Chunks, Transports
 from sabar_model_gateway.providers.wire import JsonObject, Reader
-from sabar_model_gateway.providers.wires import responses
 
 OnText = Callable[[str], Awaitable[None]]
 
@@ -46,9 +51,9 @@ class Providers:
         self._transports = Transports(egress)
         self._quirks = Quirks()
 
-    async def load(self, connection: Connection) -> None:
+    async def load(self, credentials: Credentials) -> None:
         """Import the connection's SDK, if it has one, before a call's clock starts."""
-        await self._transports.get(wire_of(connection).transport)
+        await self._transports.get(wire_of(credentials).transport)
 
     async def complete(
         self,
@@ -70,8 +75,11 @@ class Providers:
             endpoint = await Endpoint.to(credentials, self._transports)
             return await images_api.draw(endpoint, body, self._limits)
 
-    def image_types(self, connection: Connection) -> tuple[str, ...]:
-        return wire_of(connection).image_types
+    def traits(self, credentials: Credentials) -> ProviderTraits:
+        return model_kind(credentials).traits()
+
+    def image_types(self, credentials: Credentials) -> tuple[str, ...]:
+        return wire_of(credentials).image_types
 
     async def models(self, credentials: Credentials) -> list[ListedModel]:
         with explain_faults(credentials, None):
@@ -102,7 +110,7 @@ class Providers:
         request = history.without_old_images_of_other_types(request, wire)
         _check_images(request, endpoint)
         _check_hosted(request, endpoint)
-        request, answer = structured_output.plan(request, connection, wire.dialect)
+        request, answer = structured_output.plan(request, endpoint.traits, wire.dialect)
         request = history.prepare(request, wire)
         subject = f"The reply of model '{choice.model}' on connection '{connection.name}'"
         key = key_of(endpoint.credentials, choice.model)
@@ -150,7 +158,7 @@ class Providers:
 
 
 def _check_hosted(request: ModelRequest, endpoint: Endpoint) -> None:
-    if request.hosted and endpoint.wire is not responses.WIRE:
+    if request.hosted and not endpoint.wire.hosted_tools:
         raise SabarError(
             "unsupported_capability",
             f"The tool '{request.hosted[0].name}' runs at the provider, through OpenAI's Responses "

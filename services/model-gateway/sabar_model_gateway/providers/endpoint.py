@@ -1,17 +1,19 @@
-"""A connection, with the wire that it speaks and the channel that carries it."""
+"""Send requests to a connection's provider, in the format and with the credentials of its kind."""
 
 import asyncio
 from collections.abc import Iterator
 from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic_core import from_json, to_json
 
-from sabar.contracts.connections import DEFAULT_ADDRESSES, MODEL_PROVIDERS, Connection
+from sabar.blocks.providers import ANY_MODEL_PROVIDER
+from sabar.contracts.connections import Connection
 from sabar.contracts.failures import SabarError
 from sabar.contracts.transcript import ModelChoice
 from sabar.runtime.security.secrets import Credentials
+from sabar.sdk import HttpRequest, ModelKind, ProviderTraits
 from sabar_model_gateway.providers import faults, json_fields
 from sabar_model_gateway.providers.transports import Chunks, Transport, Transports
 from sabar_model_gateway.providers.wire import JsonObject, Wire
@@ -24,11 +26,8 @@ from sabar_model_gateway.providers.wires import (
 )
 
 _WIRES = {
-    "openai": responses.WIRE,
-    "openai_compatible": chat_completions.WIRE,
-    "anthropic": anthropic.WIRE,
-    "gemini": gemini.WIRE,
-    "ollama": ollama.WIRE,
+    wire.name: wire
+    for wire in (anthropic.WIRE, chat_completions.WIRE, gemini.WIRE, ollama.WIRE, responses.WIRE)
 }
 
 CALL_ACCEPTED: ContextVar[asyncio.Event | None] = ContextVar("answering", default=None)
@@ -37,31 +36,41 @@ CALL_ACCEPTED: ContextVar[asyncio.Event | None] = ContextVar("answering", defaul
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A connection, with its wire format and the transport that carries that."""
+
     credentials: Credentials
-    connection: Connection
     base_url: str
+    traits: ProviderTraits
     wire: Wire
     transport: Transport
 
     @classmethod
     async def to(cls, credentials: Credentials, transports: Transports) -> "Endpoint":
-        connection = credentials.connection
-        wire = wire_of(connection)
-        if not (credentials.secret or "").isascii():
-            raise faults.Fault("provider_auth", "the secret holds a character that is not ASCII")
-        if not (base_url := connection.base_url):
+        kind, wire = model_kind(credentials), wire_of(credentials)
+        if not credentials.connection.base_url:
             # An allowance only counts at the connection's own address.
-            base_url = DEFAULT_ADDRESSES[connection.provider]
-            connection = connection.model_copy(update={"base_url": base_url})
-        return cls(credentials, connection, base_url, wire, await transports.get(wire.transport))
+            connection = credentials.connection.model_copy(update={"base_url": kind.base_url})
+            credentials = replace(credentials, connection=connection)
+        transport = await transports.get(wire.transport)
+        return cls(credentials, kind.base_url, kind.traits(), wire, transport)
+
+    @property
+    def connection(self) -> Connection:
+        return self.credentials.connection
 
     def send(self, url: str, body: JsonObject | None, choice: ModelChoice | None = None) -> Chunks:
+        """Send a POST, or a GET if there is no body, as the connection's kind authenticates it."""
         content = None if body is None else to_json(body, inf_nan_mode="null")
-        headers = self.wire.headers(self.credentials, choice)
-        return self.transport.send(self.connection, url, headers, content)
+        method, headers = "GET" if body is None else "POST", self.wire.headers(choice)
+        request = self.credentials.authenticate(
+            HttpRequest(method, url, headers=headers, body=content)
+        )
+        if not all(value.isascii() for value in request.headers.values()):
+            raise faults.Fault("provider_auth", "the secret holds a character that is not ASCII")
+        return self.transport.send(self.connection, request.url, dict(request.headers), content)
 
     async def post(self, url: str, body: JsonObject, most: int, refusal: SabarError) -> JsonObject:
-        """For a reply that is one JSON object, of at most so many bytes."""
+        """Send a request whose reply is one JSON object. Over `most` bytes, raise `refusal`."""
         content = bytearray()
         async with aclosing(self.send(url, body)) as chunks:
             while chunk := await next_chunk(chunks):
@@ -74,20 +83,23 @@ class Endpoint:
             raise faults.bad_reply() from None
 
 
-def wire_of(connection: Connection) -> Wire:
-    if (connection.provider, connection.api) == ("openai_compatible", "responses"):
-        return responses.WIRE
-    if wire := _WIRES.get(connection.provider):
-        return wire
+def model_kind(credentials: Credentials) -> ModelKind:
+    if isinstance(kind := credentials.kind, ModelKind):
+        return kind
+    connection = credentials.connection
     raise SabarError(
         "wrong_connection",
         f"Connection '{connection.name}' is for {connection.provider}, not for models. Use one "
-        f"for {', '.join(MODEL_PROVIDERS)}",
+        f"for {', '.join(ANY_MODEL_PROVIDER)}",
     )
 
 
+def wire_of(credentials: Credentials) -> Wire:
+    return _WIRES[model_kind(credentials).wire_format()]
+
+
 async def next_chunk(chunks: Chunks) -> bytes:
-    """Empty at the end of the body."""
+    """Read a reply's next bytes, which are empty at the end of the body."""
     try:
         chunk = await anext(chunks, b"")
     except SabarError as error:
@@ -102,6 +114,7 @@ async def next_chunk(chunks: Chunks) -> bytes:
 
 @contextmanager
 def explain_faults(credentials: Credentials, model: str | None) -> Iterator[None]:
+    """Turn each `Fault` into an error for the user, with the secrets scrubbed."""
     try:
         yield
     except faults.Fault as fault:

@@ -10,7 +10,7 @@ from sabar_model_gateway.providers.wire import JsonObject
 async def draw(
     endpoint: Endpoint, body: JsonObject, limits: Limits
 ) -> tuple[tuple[str, bytes], Usage]:
-    if endpoint.connection.provider == "openai":
+    if endpoint.traits.base64_images:
         reply = await _post(endpoint, body, limits)
     else:
         # Imitations answer with an address unless told. A proxy to OpenAI refuses to be told.

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
-from sabar.runtime.messaging.connection_checks import with_wrong_secret
 from sabar_model_gateway.providers.endpoint import Endpoint, next_chunk
 from sabar_model_gateway.providers.faults import Fault
 from sabar_model_gateway.providers.model_metadata import ModelLister
@@ -21,8 +20,8 @@ async def is_key_accepted(endpoint: Endpoint, limits: Limits) -> bool:
 
     Raises the provider's refusal if calls need a key and this one, or none, will not do.
     """
-    has_key = bool(endpoint.credentials.secret)
-    wrong = replace(endpoint, credentials=with_wrong_secret(endpoint.credentials))
+    has_key = bool(endpoint.credentials.secret_values)
+    wrong = replace(endpoint, credentials=endpoint.credentials.with_wrong_secrets())
     if has_key and _is_refusal(await _fault_of(ModelLister(wrong, limits).read)):
         return True
     own = await _fault_of(lambda: _empty_call(endpoint))

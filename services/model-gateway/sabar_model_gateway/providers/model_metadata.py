@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
+from typing import assert_never
 from urllib.parse import urlencode
 
 from pydantic_core import from_json
@@ -29,10 +30,22 @@ class ModelLister:
 
     async def read(self) -> list[ListedModel]:
         """Return the models, sorted by id."""
-        readers = {"anthropic": self._anthropic, "gemini": self._gemini, "ollama": self._ollama}
-        listed = [model async for model in readers.get(self._endpoint.wire.name, self._openai)()]
+        listed = [model async for model in self._models()]
         by_id = {model.id: model for model in listed if 0 < len(model.id) <= MAX_MODEL_NAME}
         return [by_id[id] for id in sorted(by_id)]
+
+    def _models(self) -> AsyncIterator[ListedModel]:
+        match wire := self._endpoint.wire.name:
+            case "chat_completions" | "responses":
+                return self._openai()
+            case "anthropic":
+                return self._anthropic()
+            case "gemini":
+                return self._gemini()
+            case "ollama":
+                return self._ollama()
+            case _:
+                assert_never(wire)
 
     async def _openai(self) -> AsyncIterator[ListedModel]:
         # OpenAI's own list has one page and no capabilities. Some compatible servers say more.

@@ -1,26 +1,36 @@
 """Remember how each model departs from its wire format, so that later calls allow for it."""
 
+from functools import cache
+
 from cachetools import LRUCache, TTLCache
 
-from sabar.contracts.connections import DEFAULT_ADDRESSES, Connection
+from sabar.contracts.connections import Connection
+from sabar.runtime.connections.kinds import installed_kinds
 from sabar.runtime.security.secrets import Credentials
+from sabar.sdk import ModelKind
 from sabar_model_gateway.providers.rules import Rule
 
 _MOST_MODELS = 4096
 _RULE_SECONDS = 3600
 _REPLIES_TO_FORGET = 3
-_CLOSED_MODELS = tuple(DEFAULT_ADDRESSES[name] for name in ("openai", "anthropic", "gemini"))
 
 Key = tuple[Connection, str, int]
 
 
 def key_of(credentials: Credentials, model: str) -> Key:
     # Behind one address, a proxy may give each account another model under the same name.
-    return credentials.connection, model, hash(credentials.secret)
+    return credentials.connection, model, hash(credentials.secret_values)
 
 
 def may_serve_open_models(base_url: str) -> bool:
-    return not base_url.startswith(_CLOSED_MODELS)
+    """False at a vendor's own address, whichever kind of connection leads there."""
+    return not base_url.startswith(_closed_addresses())
+
+
+@cache
+def _closed_addresses() -> tuple[str, ...]:
+    kinds = (kind for kind in installed_kinds().values() if issubclass(kind, ModelKind))
+    return tuple(filter(None, (kind.default_address() for kind in kinds if kind.closed_models)))
 
 
 class Quirks:

@@ -4,14 +4,11 @@ from dataclasses import dataclass
 
 from pydantic_core import from_json, to_json
 
-from sabar.contracts.connections import DEFAULT_ADDRESSES, Connection
 from sabar.contracts.transcript import ModelRequest
+from sabar.sdk import ProviderTraits
 from sabar_model_gateway.providers import schemas, strict_schemas
 from sabar_model_gateway.providers.schemas import Schema
 from sabar_model_gateway.providers.strict_schemas import Adapted, Dialect
-
-# Elsewhere a schema constrains every token, so the model could not call a tool.
-_TAKE_TOOLS_AND_SCHEMA = ("openai", "anthropic")
 
 BOUNDS = frozenset({"minimum", "maximum", "minItems", "maxItems"})
 OPENAI = Dialect(
@@ -56,9 +53,11 @@ _FREE_TEXT = AnswerFormat()
 
 
 def plan(
-    request: ModelRequest, connection: Connection, dialect: Dialect
+    request: ModelRequest, traits: ProviderTraits, dialect: Dialect
 ) -> tuple[ModelRequest, AnswerFormat]:
-    together = connection.provider in _TAKE_TOOLS_AND_SCHEMA
+    """Decide how to ask for the request's output schema, and change the request to suit."""
+    # At most providers a schema constrains every token, so the model could not call a tool.
+    together = traits.tools_with_schema
     if request.answer_only and not together:
         # Not `tool_choice: none`, which many servers ignore.
         request = request.model_copy(update={"tools": (), "hosted": ()})
@@ -68,16 +67,10 @@ def plan(
         return _described(request, output), AnswerFormat(withheld=True)
     if (adapted := strict_schemas.adapt(output, dialect)) is None:
         return _described(request, output), AnswerFormat(dialect.otherwise(output))
-    if not _shows_the_schema(connection):
+    if not traits.shows_schema:
+        # It holds the model to a schema without showing it, or ignores the schema altogether.
         request = _described(request, adapted.schema)
     return request, AnswerFormat(adapted.schema, adapted=adapted, original=output)
-
-
-def _shows_the_schema(connection: Connection) -> bool:
-    """Others hold the model to a schema without showing it, or ignore the schema altogether."""
-    if connection.provider == "anthropic":
-        return (connection.base_url or "").startswith(DEFAULT_ADDRESSES["anthropic"])
-    return connection.provider in ("openai", "gemini")
 
 
 def _described(request: ModelRequest, schema: Schema) -> ModelRequest:

@@ -18,11 +18,11 @@ def well_formed(text: str) -> str:
 
 
 class VisibleText:
-    """Drops a leading think block and the secret, holding back what may be the start of either."""
+    """Drops a leading think block and the secrets, holding back what may be the start of one."""
 
     def __init__(self, credentials: Credentials) -> None:
-        secret = credentials.secret or ""
-        self._secret = secret if len(secret) >= _SHORTEST_SECRET else ""
+        secrets = (*credentials.secret_values, *credentials.kind.derived_secrets())
+        self._secrets = [each for each in secrets if len(each) >= _SHORTEST_SECRET]
         self._scrub = credentials.scrub
         self.had_think_block = False
         self._held = ""
@@ -30,7 +30,7 @@ class VisibleText:
 
     def clean(self, text: str) -> str:
         text = well_formed(text)
-        return self._scrub(text) if self._secret else text
+        return self._scrub(text) if self._secrets else text
 
     def add(self, piece: str) -> str:
         text, self._held = self._held + piece, ""
@@ -69,15 +69,16 @@ class VisibleText:
         # The other half of a surrogate pair may be in the next piece.
         half = text[-1] if "\ud800" <= text[-1:] <= "\udbff" else ""
         text = self.clean(text.removesuffix(half))
-        end = self._start_of_secret(text)
+        end = min((_start_of(secret, text) for secret in self._secrets), default=len(text))
         self._held = text[end:] + half
         return text[:end]
 
-    def _start_of_secret(self, text: str) -> int:
-        if secret := self._secret:
-            at = text.find(secret[0], max(0, len(text) - len(secret)))
-            while at >= 0:
-                if secret.startswith(text[at:]):
-                    return at
-                at = text.find(secret[0], at + 1)
-        return len(text)
+
+def _start_of(secret: str, text: str) -> int:
+    """Where the text ends with a beginning of the secret, or else the text's length."""
+    at = text.find(secret[0], max(0, len(text) - len(secret)))
+    while at >= 0:
+        if secret.startswith(text[at:]):
+            return at
+        at = text.find(secret[0], at + 1)
+    return len(text)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sabar.contracts.base import Json
 from sabar.contracts.transcript import ImagePart, ModelChoice, ModelRequest
-from sabar.runtime.security.secrets import Credentials
+from sabar.sdk import WireFormat
 from sabar_model_gateway.providers.faults import Fault
 from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.rules import Rule
@@ -47,15 +47,11 @@ class Reader(ABC):
         """Complete the draft, and return what a replay needs beyond its parts, if anything."""
 
 
-def _bearer(credentials: Credentials, _: ModelChoice | None) -> dict[str, str]:
-    return credentials.headers
-
-
 @dataclass(frozen=True)
 class Wire:
     """How one wire format writes a request and reads its reply."""
 
-    name: str
+    name: WireFormat
     transport: TransportName
     url: Callable[[str, str], str]
     """The endpoint, from a connection's address and a model's name."""
@@ -67,7 +63,10 @@ class Wire:
     """The user and the model must take turns."""
     images_in_results: bool = False
     """A tool's result can hold images. If not, they follow in a user's message."""
-    headers: Callable[[Credentials, ModelChoice | None], dict[str, str]] = _bearer
+    hosted_tools: bool = False
+    """A request can offer tools that the provider runs itself."""
+    headers: Callable[[ModelChoice | None], dict[str, str]] = lambda _: {}
+    """Those that the format needs. The connection's kind adds the credentials."""
     rules: tuple[Rule, ...] = ()
 
 

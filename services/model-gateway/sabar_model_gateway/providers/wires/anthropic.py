@@ -16,7 +16,7 @@ from sabar.contracts.transcript import (
     ToolMessage,
     UserMessage,
 )
-from sabar.runtime.security.secrets import Credentials
+from sabar.sdk import WireFormat
 from sabar_model_gateway.providers import json_fields, replay, schemas
 from sabar_model_gateway.providers.reply_builder import ReplyBuilder, arguments_text
 from sabar_model_gateway.providers.rules import Rule, without
@@ -24,7 +24,7 @@ from sabar_model_gateway.providers.strict_schemas import Dialect
 from sabar_model_gateway.providers.structured_output import AnswerFormat
 from sabar_model_gateway.providers.wire import JsonObject, Reader, Wire, only_set, without_suffix
 
-NAME = "anthropic"
+NAME: WireFormat = "anthropic"
 
 _VERSION = "2026-10-21"
 _LAST_VERSION_WITH_SAMPLING = "2023-06-01"
@@ -39,10 +39,10 @@ def root(base: str) -> str:
     return f"{without_suffix(base, 'v1')}/v1"
 
 
-def _headers(credentials: Credentials, choice: ModelChoice | None) -> dict[str, str]:
+def _headers(choice: ModelChoice | None) -> dict[str, str]:
     samples = choice is not None and (choice.temperature, choice.top_p) != (None, None)
     version = _LAST_VERSION_WITH_SAMPLING if samples else _VERSION
-    return credentials.headers | {"anthropic-version": version}
+    return {"anthropic-version": version}
 
 
 def _is_simple_enough(schema: JsonObject) -> bool:

@@ -13,6 +13,7 @@ from sabar.contracts.transcript import (
     ToolMessage,
     ToolSpec,
 )
+from sabar.sdk import WireFormat
 from sabar_model_gateway.providers import (
     faults,
     history,
@@ -29,7 +30,7 @@ from sabar_model_gateway.providers.wires import chat_rules, openai_usage
 from sabar_model_gateway.providers.wires.failed_calls import attempted_call
 from sabar_model_gateway.providers.wires.reasoning_details import ReasoningDetails
 
-NAME = "chat_completions"
+NAME: WireFormat = "chat_completions"
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 

@@ -13,14 +13,13 @@ from sabar.contracts.base import Json
 from sabar.contracts.transcript import (
     AssistantMessage,
     ImagePart,
-    ModelChoice,
     ModelRequest,
     TextPart,
     ToolCallPart,
     ToolSpec,
     UserMessage,
 )
-from sabar.runtime.security.secrets import Credentials
+from sabar.sdk import WireFormat
 from sabar_model_gateway.providers import faults, json_fields, replay, schemas, structured_output
 from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.rules import Rule
@@ -28,7 +27,7 @@ from sabar_model_gateway.providers.strict_schemas import Dialect
 from sabar_model_gateway.providers.structured_output import AnswerFormat
 from sabar_model_gateway.providers.wire import JsonObject, Reader, Wire, only_set, without_suffix
 
-NAME = "gemini"
+NAME: WireFormat = "gemini"
 
 _BUDGETS = {"LOW": 1024, "MEDIUM": 8192, "HIGH": 24_576}
 _LENGTH = ("MAX_TOKENS", "CONTINUATION")
@@ -48,10 +47,6 @@ def root(base: str) -> str:
 def _url(base: str, model: str) -> str:
     name = quote(model.removeprefix("models/"), safe="")
     return f"{root(base)}/models/{name}:streamGenerateContent?alt=sse"
-
-
-def _headers(credentials: Credentials, _: ModelChoice | None) -> dict[str, str]:
-    return {"x-goog-api-key": credentials.secret} if credentials.secret else {}
 
 
 def _body(request: ModelRequest, answer: AnswerFormat) -> JsonObject:
@@ -202,6 +197,5 @@ WIRE = Wire(
     Dialect(rules=structured_output.BOUNDS, otherwise=schemas.spelled_out, recursion=False),
     image_types=("image/png", "image/jpeg", "image/webp", "image/heic", "image/heif"),
     alternates=True,
-    headers=_headers,
     rules=(Rule(r"thinking.?level", _with_thinking_budget, adds="thinking_budget"),),
 )

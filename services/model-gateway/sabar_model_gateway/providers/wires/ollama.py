@@ -10,6 +10,7 @@ from sabar.contracts.transcript import (
     ToolMessage,
     ToolSpec,
 )
+from sabar.sdk import WireFormat
 from sabar_model_gateway.providers import json_fields, replay, schemas, structured_output
 from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.rules import Rule, without
@@ -17,7 +18,7 @@ from sabar_model_gateway.providers.strict_schemas import Dialect
 from sabar_model_gateway.providers.structured_output import AnswerFormat
 from sabar_model_gateway.providers.wire import JsonObject, Reader, Wire, only_set, without_suffix
 
-NAME = "ollama"
+NAME: WireFormat = "ollama"
 
 _DEFAULT_CONTEXT_WINDOW = 8192
 _DIALECT = Dialect(rules=structured_output.BOUNDS, otherwise=lambda schema: schema)

@@ -13,6 +13,7 @@ from sabar.contracts.transcript import (
     ToolMessage,
     ToolSpec,
 )
+from sabar.sdk import WireFormat
 from sabar_model_gateway.providers import (
     faults,
     hosted_tools,
@@ -26,7 +27,7 @@ from sabar_model_gateway.providers.structured_output import AnswerFormat
 from sabar_model_gateway.providers.wire import JsonObject, Reader, Wire, data_url, only_set
 from sabar_model_gateway.providers.wires import openai_usage
 
-NAME = "responses"
+NAME: WireFormat = "responses"
 
 _COMMENTARY, _FINAL = "commentary", "final_answer"
 _GAP = "\n\n"
@@ -252,4 +253,5 @@ WIRE = Wire(
     _Reader,
     structured_output.OPENAI,
     images_in_results=True,
+    hosted_tools=True,
 )
