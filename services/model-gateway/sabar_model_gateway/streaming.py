@@ -13,7 +13,7 @@ from sabar.contracts import subjects
 from sabar.contracts.messages import CallModel, TextAsked, TextStopped, TextStreamed
 from sabar.engine.machine.commands import attempt_key
 from sabar.runtime.hosting.outages import Outage
-from sabar.runtime.messaging.bus import Bus
+from sabar.runtime.messaging.bus import Bus, read_hint
 from sabar_model_gateway.providers.answer_text import without_reasoning
 
 _GATHER_SECONDS = 0.03
@@ -38,7 +38,8 @@ class _OpenStreams:
                 self._listening = True
 
     async def _answer(self, message: Msg) -> None:
-        asked = TextAsked.model_validate_json(message.data)
+        if (asked := read_hint(TextAsked, message.data)) is None:
+            return
         streams = list(self.by_run.get(asked.run, ()))
         for stream in streams:
             await stream.resend(asked)

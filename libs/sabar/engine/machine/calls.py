@@ -35,18 +35,6 @@ class BaseCall:
     sent_at: float
     deferral: Deferral | None = None
 
-    @property
-    def call(self) -> str:
-        return self.id
-
-    @property
-    def at(self) -> float:
-        return self.sent_at
-
-    @property
-    def ask(self) -> Ask | None:
-        return None
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ModelCall(BaseCall):
