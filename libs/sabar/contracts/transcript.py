@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from sabar.contracts.base import Contract, Json
+from sabar.contracts.base import Contract, Json, Relayed
 from sabar.contracts.values import Citation, Output
 
 CUT_NOTICE = "\n[Cut: these are the first"
@@ -14,7 +14,7 @@ THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
 """The tags that open models put around their reasoning."""
 
 
-class TextPart(Contract):
+class TextPart(Relayed):
     kind: Literal["text"] = "text"
     text: str
 
@@ -29,7 +29,7 @@ class ImagePart(Contract):
     """Base64."""
 
 
-class ToolCallPart(Contract):
+class ToolCallPart(Relayed):
     kind: Literal["tool_call"] = "tool_call"
     id: str
     name: str
@@ -37,7 +37,7 @@ class ToolCallPart(Contract):
     """As the model wrote them: the engine, not the provider's adapter, judges them."""
 
 
-class Native(Contract):
+class Native(Relayed):
     """A reply as its provider wants it back, signed or encrypted reasoning included."""
 
     wire: str
@@ -59,7 +59,7 @@ class UserMessage(Contract):
         return tuple(part for part in self.parts if isinstance(part, ImagePart))
 
 
-class AssistantMessage(Contract):
+class AssistantMessage(Relayed):
     role: Literal["assistant"] = "assistant"
     parts: tuple[Annotated[TextPart | ToolCallPart, Field(discriminator="kind")], ...]
     native: Native | None = None
@@ -181,7 +181,7 @@ class Usage(Contract):
         )
 
 
-class ModelReply(Contract):
+class ModelReply(Relayed):
     message: AssistantMessage
     usage: Usage = Usage()
     stop: Literal["end", "length", "refusal"] = "end"
