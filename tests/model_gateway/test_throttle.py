@@ -85,7 +85,7 @@ async def test_waiting_calls_leave_the_slots_to_others_and_return_when_draining(
             await until(lambda: sum(not each.done() for each in calls) <= 32 // 8)
             assert not all(each.done() for each in calls)
             assert await call(throttle, limited("other", max_concurrency=1)) is None
-            platform.closing.set()
+            platform.shutdown.begun.set()
             assert {failure.code for failure in await asyncio.gather(*calls)} == {THROTTLED}
         await until(lambda: not throttle.gates)
 

@@ -12,8 +12,8 @@ from pymongo import MongoClient
 from sabar.contracts.messages import CancelRun, RetryRun
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output
-from sabar.runtime.runs.erasure.eraser import BATCH, Eraser
 from sabar.runtime.storage.summaries import order_at
+from sabar.runtime.storage.summaries.erasure import BATCH, ErasableRun
 from sabar_orchestrator.main import build_retention_sweeper
 from tests.sandbox.agents import analyst, shell, turn, upload
 from tests.support.approvals import REFUND, decide, pending
@@ -268,7 +268,7 @@ async def test_a_retry_and_an_erasure_have_one_winner(platform, replica, stored)
     first, second = [await ended(platform, replica(), fails) for _ in range(2)]
     summaries = list(stored.runs.find())
     await replica().handle(RetryRun(org=ORG, run=first.run, id="1", retries=0))
-    assert await Eraser(platform, ORG).erase(summaries) == [second.run]
+    assert await platform.eraser.erase(ORG, [*map(ErasableRun.of, summaries)]) == [second.run]
     await replica().handle(RetryRun(org=ORG, run=second.run, id="2", retries=0))
     retried, erased = [await platform.log.load(ORG, each.run) for each in (first, second)]
     assert (retried.retries, erased.retries, erased.origin) == (1, 0, None)

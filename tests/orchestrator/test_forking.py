@@ -10,8 +10,7 @@ from sabar.engine.forks.cut import Cut
 from sabar.engine.forks.inheritance import fork_at
 from sabar.engine.forks.source_run import SourceRun
 from sabar.engine.machine.state import RunState
-from sabar.runtime.runs.erasure.on_request import delete_run
-from sabar.runtime.runs.forks import ForkRequest, start_fork
+from sabar.runtime.runs.forks import ForkRequest
 from sabar.runtime.storage.masks import Value
 from sabar.runtime.storage.summaries import new_run_id
 from sabar.runtime.storage.workflows import Release
@@ -49,23 +48,23 @@ async def test_a_wake_finishes_the_copy_that_a_crash_cut_short(
 ):
     crash_once(monkeypatch, platform.masks, "copy")
     with pytest.raises(Crash):
-        await start_fork(platform, request_)
+        await platform.forks.start(request_)
     await goes_on_with_its_masks(platform, replica, request_.run)
 
 
 async def test_an_accepted_fork_needs_neither_its_message_nor_its_source(
     platform, replica, request_
 ):
-    await start_fork(platform, request_)
+    await platform.forks.start(request_)
     await lose(platform, Queue.STARTS)
-    await delete_run(platform, ORG, request_.fork.point.run)
+    await platform.erasure_requests.delete_run(ORG, request_.fork.point.run)
     await goes_on_with_its_masks(platform, replica, request_.run)
 
 
 async def test_a_fork_of_a_run_that_is_erased_meanwhile_never_begins(platform, replica, request_):
-    await delete_run(platform, ORG, request_.fork.point.run)
+    await platform.erasure_requests.delete_run(ORG, request_.fork.point.run)
     with pytest.raises(SabarError, match="just been erased"):
-        await start_fork(platform, request_)
+        await platform.forks.start(request_)
     await replica().handle(WakeRun(org=ORG, run=request_.run))
     assert await queued(platform, Queue.NETWORK) == await queued(platform, Queue.STARTS) == []
     assert await platform.database.table("runs").of(ORG).count({"erase_at": None}) == 0

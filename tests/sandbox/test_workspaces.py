@@ -2,7 +2,6 @@ from sabar.contracts.conversations import Turn
 from sabar.contracts.messages import CallContext, RunAction
 from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.hosting.settings import Settings
-from sabar.runtime.runs.files import RunFiles
 from tests.sandbox.agents import analyst, download, python, shell, turn, upload
 from tests.support.user import User
 
@@ -83,8 +82,8 @@ async def test_other_tools_find_the_workspace_as_it_now_is(author, model, deploy
     try:
         for run, number in ((first["id"], 1), ("a-later-run", 2)):
             about = CallContext(workflow="flow", turn=Turn(conversation="c", number=number))
-            files = RunFiles(
-                platform, RunAction.model_construct(org=author.org, run=run, about=about)
+            files = platform.files.for_call(
+                RunAction.model_construct(org=author.org, run=run, about=about)
             )
             found = [(each.name, await files.read(each.file)) for each in await files.at_hand()]
             assert found == [("a.txt", b"2\n")]

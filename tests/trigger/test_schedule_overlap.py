@@ -8,7 +8,6 @@ import pytest
 from sabar.contracts.failures import Failure
 from sabar.contracts.messages import CancelRun, FailRun, RetryRun
 from sabar.engine.machine.state import RunState
-from sabar.runtime.runs.erasure.on_request import delete_run
 from sabar.runtime.runs.start import RunStarter
 from sabar.runtime.storage.run_log import Head
 from sabar.runtime.storage.schedule_states import ScheduleStates, statuses_in
@@ -201,7 +200,7 @@ async def test_erasing_the_last_successful_run_changes_nothing(daily):
     await daily.publish("queue")
     await daily.tick(1)
     await daily.succeed(1)
-    await delete_run(daily.platform, ORG, daily.starts[1].run)
+    await daily.platform.erasure_requests.delete_run(ORG, daily.starts[1].run)
     await daily.platform.database.table("runs").of(ORG).delete({})
     assert await daily.tick(2) == [(1, 2)]
 

@@ -3,9 +3,8 @@
 from fastapi import Response
 
 from sabar.contracts.base import Json
-from sabar_api import wiring
 from sabar_api.deletion_impact import Dependents
-from sabar_api.routing import Caller, ThePlatform, api_router
+from sabar_api.routing import Caller, api_router
 from sabar_api.wiring import TheDependents
 
 router = api_router("dependents")
@@ -33,9 +32,11 @@ async def get_workflow_dependents(
 
 
 @router.get("/connections/{name}/dependents")
-async def get_connection_dependents(platform: ThePlatform, caller: Caller, name: str) -> Dependents:
+async def get_connection_dependents(
+    dependents: TheDependents, caller: Caller, name: str
+) -> Dependents:
     """What deleting the connection would affect."""
-    return await wiring.dependents(platform).of_connection(caller.org, name)
+    return await dependents.of_connection(caller.org, name)
 
 
 @router.get("/tables/{name}/dependents")

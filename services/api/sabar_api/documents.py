@@ -8,11 +8,8 @@ from fastapi import Query, Request
 
 from sabar.contracts.documents import WorkflowDocument
 from sabar.contracts.pages import Page
-from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.hosting.shutdown import Shutdown
-from sabar.runtime.storage.blobs import File
 from sabar.runtime.storage.documents import Documents
-from sabar_api import wiring
 from sabar_api.files import UPLOAD_BODY, read_upload
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, KeyedRoute, Limit, api_router
 from sabar_api.wiring import (
@@ -106,7 +103,3 @@ async def _get_document(
         if done or time.monotonic() >= deadline:
             return document
         await asyncio.sleep(_POLL_SECONDS)
-
-
-async def _add(platform_: Platform, org: str, workflow: str, file: File, replaces: None) -> str:
-    return await wiring.document_uploads(platform_).add(org, workflow, file, replaces)

@@ -13,7 +13,6 @@ from sabar.engine.definition.dependencies import dependencies_of
 from sabar.engine.definition.plan import Plan
 from sabar.engine.validation import Report, validate
 from sabar.runtime.hosting.caches import Caches
-from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.runs.erasure.workflows import WorkflowDeleter
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.database import Document, stamped
@@ -216,9 +215,3 @@ def _revision_conflict(name: str, revision: int | None) -> SabarError:
 
 def _routes(plan: Plan) -> dict[str, str]:
     return {route: id_ for id_, trigger in plan.triggers.items() if (route := trigger.route())}
-
-
-def Drafts(platform: Platform) -> WorkflowDrafts:
-    from sabar_api import wiring
-
-    return wiring.drafts(platform)

@@ -24,7 +24,6 @@ from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.values import parse_json
 from sabar.runtime.hosting.outages import retry_on_outage
-from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.hosting.web.bodies import chunks_of, read_body
 from sabar.runtime.hosting.web.callers import (
     SESSION_COOKIE,
@@ -180,11 +179,6 @@ async def _session(request: Request) -> Session:
     return session
 
 
-async def _platform(request: Request) -> Platform:
-    platform: Platform = request.app.state.platform
-    return platform
-
-
 async def _caller(request: Request) -> Principal:
     caller: Principal = request.state.caller
     return caller
@@ -207,7 +201,6 @@ def _stated_roles(dependant: Dependant) -> Iterator[Role]:
         yield from _stated_roles(each)
 
 
-ThePlatform = Annotated[Platform, Depends(_platform)]
 TheSession = Annotated[Session, Depends(_session)]
 Caller = Annotated[Principal, Depends(_caller)]
 """A viewer on a GET route, and an editor on any other. The names below state another role."""

@@ -126,7 +126,6 @@ class Platform:
         """The names of the services that this process runs."""
         self.ready = False
         self.shutdown = Shutdown(settings.drain_seconds)
-        self.closing = self.shutdown.begun
         cached = self.keys, self.sessions, self.connections, self.workflows, self.tombstones
         self.caches = Caches(
             self.bus, [*(each.cache.clear for each in cached), self.budgets.changed]
@@ -202,9 +201,6 @@ class Platform:
             caches=self.caches,
         )
 
-    def begin_closing(self) -> None:
-        self.shutdown.begin()
-
     async def prepare(self) -> None:
         """Migrate the database, and create the indexes of the stores."""
         await retry_on_outage(lambda: migrate(self.database, self.settings.lease_seconds))
@@ -234,9 +230,6 @@ class Platform:
             self.workflows,
             self.workspaces,
         )
-
-    async def announce_change(self) -> None:
-        await self.caches.announce_change()
 
     async def close(self) -> None:
         await self.bus.close()

@@ -1,7 +1,6 @@
 """Take decisions on approval requests, from the API, a chat or a link."""
 
 import time
-from typing import TYPE_CHECKING
 
 from sabar.contracts.access import Actor
 from sabar.contracts.approvals import CHOICES, ApprovalRequest, PersonsDecision, Verdict
@@ -20,9 +19,6 @@ from sabar.runtime.storage.audit import Audit
 from sabar.runtime.storage.run_log import Head, RunLog
 from sabar.runtime.storage.summaries import Summaries
 from sabar.runtime.storage.workflows import Workflows
-
-if TYPE_CHECKING:
-    from sabar.runtime.hosting.platform import Platform
 
 
 def may_decide(actor: Actor, request: ApprovalRequest) -> bool:
@@ -182,34 +178,3 @@ def _already_ended(request: ApprovalRequest) -> SabarError:
     # One that is still pending was refused for being past its time.
     ending = "has expired" if request.status in ("pending", "expired") else f"is {request.status}"
     return SabarError("conflict", f"This request {ending}")
-
-
-async def decide(
-    platform: "Platform",
-    org: str,
-    request: ApprovalRequest,
-    actor: Actor | None,
-    given: PersonsDecision,
-) -> ApprovalRequest:
-    return await platform.decisions.decide(org, request, actor, given)
-
-
-async def deliver(platform: "Platform", org: str, request: ApprovalRequest) -> None:
-    await platform.decisions.deliver(org, request)
-
-
-async def answer_open_question(
-    platform: "Platform", message: RunRequest, *, only_as: Actor | None = None
-) -> str | None:
-    return await platform.decisions.answer_open_question(message, only_as=only_as)
-
-
-async def answer_in_chat(
-    platform: "Platform",
-    org: str,
-    question: ApprovalRequest,
-    actor: Actor | None,
-    text: Json,
-    id_: str,
-) -> bool:
-    return await platform.decisions.answer_in_chat(org, question, actor, text, id_)

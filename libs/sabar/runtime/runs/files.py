@@ -1,7 +1,5 @@
 """The files that a call can use, and those that it makes."""
 
-from typing import TYPE_CHECKING
-
 from sabar.contracts.conversations import Turn
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import Command, RunAction
@@ -13,9 +11,6 @@ from sabar.runtime.storage.blobs import Blobs, File
 from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.run_log import RunLog
 from sabar.runtime.storage.workspaces import Workspaces
-
-if TYPE_CHECKING:
-    from sabar.runtime.hosting.platform import Platform
 
 _TURNS_SEARCHED = 200
 
@@ -129,16 +124,3 @@ class CallFiles:
             earlier = list((await self._workspaces.of(self._command)).inherited)
         own = await self._blobs.files_of(org, self._command.run)
         return list(dict.fromkeys((*earlier, *about.attachments, *own)))
-
-
-class RunFiles(CallFiles):
-    def __init__(self, platform: "Platform", command: RunAction) -> None:
-        super().__init__(platform.files, platform.blobs, platform.workspaces, command)
-
-
-async def save_file(platform: "Platform", command: Command, file: File) -> FileRef:
-    return await platform.files.save(command, file)
-
-
-async def read_held(platform: "Platform", org: str, run: str, file: str) -> bytes:
-    return await platform.files.read_held(org, run, file)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from opentelemetry.trace import SpanKind
 
@@ -26,9 +25,6 @@ from sabar.runtime.storage.run_log import RunLog
 from sabar.runtime.storage.summaries import Summaries
 from sabar.runtime.storage.workflows import Release
 from sabar.runtime.storage.workspaces import Change, Workspaces
-
-if TYPE_CHECKING:
-    from sabar.runtime.hosting.platform import Platform
 
 
 @dataclass(frozen=True)
@@ -162,11 +158,3 @@ def _held_files(source: Origin, fork: Fork, inheritance: _Inheritance) -> Iterat
     for message in (each for messages in said for each in messages):
         if isinstance(message, UserMessage):
             yield from (image.file for image in message.images if image.file)
-
-
-async def start_fork(platform: "Platform", request: ForkRequest) -> None:
-    await platform.forks.start(request)
-
-
-async def finish_inheriting(platform: "Platform", start: StartRun) -> bool:
-    return await platform.forks.finish_inheriting(start)

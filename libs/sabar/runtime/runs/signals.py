@@ -6,7 +6,6 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from sabar.contracts import subjects
 from sabar.contracts.messages import CancelRun, Signal
@@ -16,9 +15,6 @@ from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.runs.delivery import send_stored
 from sabar.runtime.storage.run_log import RunLog
 from sabar.runtime.storage.signals import Signals
-
-if TYPE_CHECKING:
-    from sabar.runtime.hosting.platform import Platform
 
 _WAIT_SECONDS = 3
 
@@ -72,21 +68,3 @@ class Signaller:
 
 def _new_cancel(org: str, run: str) -> CancelRun:
     return CancelRun(org=org, run=run, id=secrets.token_hex(12))
-
-
-async def send_signal(
-    platform: "Platform", signal: Signal, taken: Callable[[RunState], bool]
-) -> RunState:
-    return await platform.signaller.send_and_wait(signal, taken)
-
-
-async def keep_and_send(platform: "Platform", signal: Signal) -> None:
-    await platform.signaller.send(signal)
-
-
-async def cancel_for_deletion(platform: "Platform", org: str, run: str) -> None:
-    await platform.signaller.cancel_for_deletion(org, run)
-
-
-async def cancel(platform: "Platform", org: str, run: str) -> RunState:
-    return await platform.signaller.cancel_and_wait(org, run)

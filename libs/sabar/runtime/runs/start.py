@@ -1,7 +1,6 @@
 """Start a run: store it, then send it to the orchestrator."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from opentelemetry.trace import SpanKind
 
@@ -9,27 +8,19 @@ from sabar.contracts import subjects
 from sabar.contracts.access import Actor
 from sabar.contracts.base import Json
 from sabar.contracts.guardrails import Masking
-from sabar.contracts.messages import BacklogGrew, Origin, RunMessage, StartRun
-from sabar.contracts.runs import RunResult
+from sabar.contracts.messages import BacklogGrew, Origin, StartRun
 from sabar.contracts.scores import Trial
 from sabar.contracts.subjects import Queue
 from sabar.contracts.tools import Ancestor
 from sabar.contracts.transcript import ChatMessage
-from sabar.contracts.web import WebhookResponse
 from sabar.engine.evaluation.trials import trial_of
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.observability.telemetry import Telemetry, continuing, current_traceparent
-from sabar.runtime.runs import delivery
+from sabar.runtime.runs.delivery import send_stored
 from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.database import Document
 from sabar.runtime.storage.summaries import Summaries
 from sabar.runtime.storage.workflows import Release
-
-if TYPE_CHECKING:
-    from sabar.runtime.hosting.platform import Platform
-
-
-DEFAULT_WAIT_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -111,7 +102,7 @@ class RunStarter:
                 more = {"schedule": request.schedule} if request.schedule else None
                 return await self._launch(start, more, bulk=request.bulk)
             if turn := await self._conversations.add_turn(start, conversation):
-                await delivery.send_stored(self._bus, Queue.STARTS, turn)
+                await send_stored(self._bus, Queue.STARTS, turn)
             return turn is not None
 
     async def _launch(self, start: StartRun, more: Document | None, *, bulk: bool) -> bool:
@@ -121,31 +112,5 @@ class RunStarter:
             hint = BacklogGrew(org=start.org, workflow=start.origin.workflow)
             await self._bus.hint_once(subjects.BACKLOG, hint)
         else:
-            await delivery.send_stored(self._bus, Queue.STARTS, start)
+            await send_stored(self._bus, Queue.STARTS, start)
         return True
-
-
-async def start_run(platform: "Platform", service: str, request: RunRequest) -> bool:
-    return await platform.starter.start(service, request)
-
-
-async def start_and_wait(
-    platform: "Platform",
-    service: str,
-    request: RunRequest,
-    seconds: float,
-    *,
-    respond: bool = False,
-    patient: bool = False,
-) -> RunResult | WebhookResponse | None:
-    return await platform.waiter.start_and_wait(
-        service, request, seconds, respond=respond, patient=patient
-    )
-
-
-async def wait_for(platform: "Platform", org: str, run: str, seconds: float) -> None:
-    await platform.waiter.wait_for(org, run, seconds)
-
-
-async def send_stored(platform: "Platform", queue: Queue, message: RunMessage) -> None:
-    await delivery.send_stored(platform.bus, queue, message)

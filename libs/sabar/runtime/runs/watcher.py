@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from nats.aio.msg import Msg
 
@@ -21,9 +21,6 @@ from sabar.runtime.runs.live_text import LiveText, gives_the_answer
 from sabar.runtime.runs.waiter import REREAD_SECONDS
 from sabar.runtime.storage.run_log import Commit, RunLog
 from sabar.runtime.storage.workflows import Workflows
-
-if TYPE_CHECKING:
-    from sabar.runtime.hosting.platform import Platform
 
 Place = tuple[int, int]
 """A commit, and an event's index in it."""
@@ -151,8 +148,3 @@ class Watchers:
 
     def open(self, org: str, run: str, after: Place = (0, 0)) -> RunWatcher:
         return RunWatcher(self._log, self._workflows, self._bus, org, run, after)
-
-
-class Watcher(RunWatcher):
-    def __init__(self, platform: "Platform", org: str, run: str, after: Place = (0, 0)) -> None:
-        super().__init__(platform.log, platform.workflows, platform.bus, org, run, after)

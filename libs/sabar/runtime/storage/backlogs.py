@@ -11,8 +11,7 @@ from cachetools import TTLCache
 
 from sabar.contracts.failures import SabarError
 from sabar.runtime.storage.cache import Cache
-from sabar.runtime.storage.summaries.scheduling import RunScheduling
-from sabar.runtime.storage.summaries.scheduling import backlog_of as backlog_of
+from sabar.runtime.storage.summaries.scheduling import RunScheduling, backlog_of
 
 _COUNTED_A_SECOND = 50_000
 """Counting walks an index, so a longer backlog is counted less often."""

@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 from sabar.runtime.storage.database import PartlyRefused
 
@@ -33,7 +33,7 @@ class Batcher(Generic[T, R]):
     async def _drain(self) -> None:
         while self._waiting:
             batch, self._waiting = self._waiting[:_LARGEST_BATCH], self._waiting[_LARGEST_BATCH:]
-            results: Sequence[Any]
+            results: Sequence[object]
             try:
                 results = await self._write([item for item, _ in batch])
             except PartlyRefused as error:  # A refused document fails only its own caller.
@@ -46,4 +46,4 @@ class Batcher(Generic[T, R]):
                 if isinstance(result, Exception):
                     future.set_exception(result)
                 else:
-                    future.set_result(result)
+                    future.set_result(cast(R, result))

@@ -1,16 +1,11 @@
 """Erase the versions and definitions of deleted workflows, once nothing needs them."""
 
-from typing import TYPE_CHECKING
-
 from pydantic_core import from_json
 
 from sabar.runtime.storage.evaluations import Evaluations
 from sabar.runtime.storage.summaries import Summaries
 from sabar.runtime.storage.tombstones import before_generation
 from sabar.runtime.storage.workflows import Workflows
-
-if TYPE_CHECKING:
-    from sabar.runtime.hosting.platform import Platform
 
 _BATCH = 100
 _ANY_GENERATION = 2**31
@@ -62,9 +57,3 @@ class DefinitionEraser:
         kept += await self._evaluations.table.of(org).distinct("definition", {"workflow": name})
         unused = {"_id": {"$in": list(set(ids) - {f"{org}/{digest}" for digest in kept})}}
         await definitions.delete(stale | unused | before_generation(needed))
-
-
-async def expire_definitions(
-    platform: "Platform", org: str, before: float, after: str
-) -> str | None:
-    return await platform.definition_eraser.erase_expired(org, before, after)

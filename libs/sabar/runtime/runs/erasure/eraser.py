@@ -11,22 +11,14 @@ Without that hour, a late message or a stale cache would find no log and begin t
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from sabar.contracts.conversations import Thread
 from sabar.runtime.runs.erasure.stored_data import Erasure, StoredData
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.conversations import Conversations
-from sabar.runtime.storage.database import Document
 from sabar.runtime.storage.run_log import RunLog
 from sabar.runtime.storage.summaries import Summaries
-from sabar.runtime.storage.summaries.erasure import _FIELDS, ErasableRun
-from sabar.runtime.storage.summaries.erasure import BATCH as BATCH
-from sabar.runtime.storage.summaries.erasure import LEASE_SECONDS as LEASE_SECONDS
-from sabar.runtime.storage.summaries.filters import HAS_ENDED
-
-if TYPE_CHECKING:
-    from sabar.runtime.hosting.platform import Platform
+from sabar.runtime.storage.summaries.erasure import BATCH, ErasableRun
 
 
 class RunEraser:
@@ -118,23 +110,3 @@ class RunEraser:
                 await self._conversations.drop_title(org, run.thread)
         own = [file for file in files if file not in shared]
         await self._data.erase(Erasure(org, ids, own, emptied, shortened, list(shared)))
-
-
-FIELDS, IS_OVER = _FIELDS, HAS_ENDED
-
-
-class Eraser:
-    def __init__(self, platform: "Platform", org: str) -> None:
-        self._new, self._org = platform.eraser, org
-
-    async def erase(self, runs: Sequence[Document]) -> list[str]:
-        return await self._new.erase(self._org, [*map(ErasableRun.of, runs)])
-
-    async def finish(self, markers: Sequence[Document]) -> None:
-        await self._new._remove_markers(self._org, [*map(ErasableRun.of, markers)])
-
-    async def unfinished_under(self, runs: Sequence[str]) -> dict[str, str]:
-        return await self._new._families.unfinished_descendants(self._org, runs)
-
-    async def erase_uploads(self, files: Sequence[str]) -> None:
-        await self._new.erase_uploads(self._org, files)

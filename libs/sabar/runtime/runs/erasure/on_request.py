@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from typing import TYPE_CHECKING
 
 from sabar.contracts.conversations import Thread
 from sabar.contracts.failures import SabarError
@@ -10,9 +9,6 @@ from sabar.runtime.runs.erasure.eraser import RunEraser
 from sabar.runtime.runs.signals import Signaller
 from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.summaries import Summaries
-
-if TYPE_CHECKING:
-    from sabar.runtime.hosting.platform import Platform
 
 _WAIT_SECONDS = 10
 
@@ -71,11 +67,3 @@ class ErasureRequests:
             await asyncio.sleep(0.1)
         await self._eraser.erase_marked_turns(org, thread)
         return not left
-
-
-async def delete_run(platform: "Platform", org: str, run_id: str) -> None:
-    await platform.erasure_requests.delete_run(org, run_id)
-
-
-async def erase_conversation(platform: "Platform", org: str, thread: Thread) -> bool:
-    return await platform.erasure_requests.erase_conversation(org, thread)

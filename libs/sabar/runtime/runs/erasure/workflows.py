@@ -10,7 +10,6 @@ import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from sabar.contracts.runs import RunStatus
 from sabar.contracts.workflow import workflow_key
@@ -28,9 +27,6 @@ from sabar.runtime.storage.summaries import Summaries
 from sabar.runtime.storage.tombstones import Tombstones, before_generation
 from sabar.runtime.storage.workflows import Workflows
 from sabar.runtime.storage.workspaces import Workspaces
-
-if TYPE_CHECKING:
-    from sabar.runtime.hosting.platform import Platform
 
 GRACE_SECONDS = 60
 """How long a run that is at work may go on, so long as it makes no write."""
@@ -198,11 +194,3 @@ class WorkflowDeleter:
         await self.poll_cursors.erase(deleted.org, keys)
         if not await self._is_name_taken(deleted):
             await self.documents.forget_workflow(deleted.org, deleted.name)
-
-
-class Deletion:
-    def __init__(self, platform: "Platform", tombstone: Document) -> None:
-        self._deleter, self._tombstone = platform.workflow_deleter, tombstone
-
-    async def advance(self) -> None:
-        await self._deleter.advance(self._tombstone)

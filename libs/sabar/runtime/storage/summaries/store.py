@@ -37,7 +37,7 @@ class Summaries:
     """The store of run summaries. Its public attributes hold the queries for each special job."""
 
     def __init__(self, database: Database, blobs: Blobs, check_seconds: float) -> None:
-        self.table = self._table = table = database.table("runs")
+        self._table = table = database.table("runs")
         self.scheduling = RunScheduling(table, check_seconds)
         self.scheduled = ScheduledRuns(table)
         self.turns = Turns(table)
@@ -111,9 +111,6 @@ class Summaries:
     async def end_inheriting(self, org: str, run: str) -> None:
         await self._table.of(org).update_all({"_id": run}, {"$unset": {"inheriting": ""}})
 
-    def starting(self, now: float) -> Document:
-        return self.scheduling._starting()
-
     def can_lag(self, before: RunState, state: RunState) -> bool:
         """Whether the update can be skipped, as a young run only went from one call to the next.
 
@@ -171,9 +168,6 @@ class Summaries:
         found = await self._table.unscoped.find(query, {"org": 1}).to_list(None)
         answered = {(each["org"], each["_id"]) for each in found}
         return [run in answered for run in runs]
-
-    async def unfinished_children(self, org: str, run: str) -> list[str]:
-        return await self.families.unfinished_children(org, run)
 
     async def exists(self, org: str, run: str) -> bool:
         """Whether the run has been durably stored. An erased one counts while its marker stays."""
