@@ -49,7 +49,7 @@ def schedules(
 
 
 def _show_polls(polls: list[Json]) -> None:
-    header = ("WORKFLOW", "POLL", "NEXT (UTC)", "LAST POLL", "FAILURES")
+    header = ("WORKFLOW", "POLL", "NEXT (UTC)", "LAST POLL", "ITEMS SINCE", "FAILURES")
     show_table(header, map(_poll_row, polls))
     for each in polls:
         where = f"{each['workflow']}: '{each['node']}'"
@@ -60,7 +60,7 @@ def _show_polls(polls: list[Json]) -> None:
 
 
 def _poll_row(each: Json) -> tuple[object, ...]:
-    times = (at and at[:19] for at in (each["next_at"], each["last_polled_at"]))
+    times = (at and at[:19] for at in (each["next_at"], each["last_polled_at"], each["since"]))
     return each["workflow"], each["node"], *times, each["failures"]
 
 
