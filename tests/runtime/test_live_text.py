@@ -3,14 +3,15 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sabar.contracts.facts import TOP, CallSent
+from sabar.contracts.facts import TOP
 from sabar.contracts.messages import TextStreamed
 from sabar.contracts.subjects import Queue
+from sabar.engine.machine.calls import ModelCall
 from sabar.engine.machine.state import Context, Step
 from sabar.runtime.runs.live_text import LiveText
 
 SAID = {1.0: "The first delivery", 2.0: "The second one"}
-CALL = CallSent(at=0, step="a", call="c", attempt=1, node="m", queue=Queue.MODELS, timeout=1)
+CALL = ModelCall(id="c", attempt=1, node="m", queue=Queue.MODELS, timeout=1, sent_at=0)
 
 
 def live_text():

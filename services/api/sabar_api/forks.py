@@ -51,7 +51,7 @@ async def fork_run(
     await forks.start(ForkRequest(release, run, source, fork, caller.actor, traceparent))
     if seconds := DEFAULT_WAIT_SECONDS if new.wait is True else new.wait:
         await waiter.wait_for(caller.org, run, seconds)
-    view = await run_reader.view(caller.org, run)
+    view = await run_reader.view_after_start(caller.org, run)
     response.status_code = 200 if view.ended_at else 202
     return view
 

@@ -5,6 +5,7 @@ import asyncio
 from sabar.contracts.access import Actor
 from sabar.contracts.base import Contract
 from sabar.contracts.facts import Fact
+from sabar.contracts.failures import TooNew
 from sabar.contracts.forks import Comparison
 from sabar.contracts.runs import Run, RunError, StepView
 from sabar.contracts.workflow import Workflow
@@ -51,6 +52,16 @@ class RunReader:
         if not view.ended_at and (reason := await self._parked.reason(org, run_id)):
             return view.model_copy(update={"stalled": RunError.of(reason)})
         return view
+
+    async def view_after_start(self, org: str, run_id: str) -> Run:
+        """Show a run that this request has just stored, as not begun if its log is too new.
+
+        An error here would have the caller try again, and so start a second run.
+        """
+        try:
+            return await self.view(org, run_id)
+        except TooNew:
+            return view_of(RunState(org, run_id), await self._summaries.get(org, run_id))
 
     async def steps(self, org: str, run_id: str) -> list[StepView]:
         await self._summaries.get(org, run_id)

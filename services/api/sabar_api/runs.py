@@ -41,7 +41,7 @@ async def create_run(
     run = await run_launcher.launch(
         caller, name, new, request.headers.get("traceparent"), idempotency_key
     )
-    view = await run_reader.view(caller.org, run)
+    view = await run_reader.view_after_start(caller.org, run)
     response.status_code = 200 if view.ended_at else 202
     return view
 

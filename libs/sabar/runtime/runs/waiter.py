@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from sabar.contracts import subjects
+from sabar.contracts.failures import TooNew
 from sabar.contracts.messages import RunAnswered
 from sabar.contracts.runs import RunResult
 from sabar.contracts.web import WebhookResponse
@@ -108,7 +109,7 @@ class RunWaiter:
 
     async def wait_for(self, org: str, run: str, seconds: float) -> None:
         """Wait until a run that is under way has ended or awaits something from outside."""
-        with suppress(TimeoutError):
+        with suppress(TimeoutError, TooNew):
             async with (
                 asyncio.timeout(seconds),
                 self._bus.listening(subjects.answered(run)) as hints,
@@ -127,6 +128,6 @@ class RunWaiter:
                 return answer_of(await self._log.load(org, run))
         except Exception as error:
             # The run is stored, so a failure now must not look like a refusal.
-            if not is_server_error(error):
+            if not (is_server_error(error) or isinstance(error, TooNew)):
                 raise
         return RunAnswered()
