@@ -11,13 +11,14 @@ from sabar.blocks.base import Block, Catalog
 from sabar.contracts.failures import SabarError
 from sabar.contracts.workflow import Node
 
-_FIRST_RELEASE = """
-    agent ai_transform approval chat_model chat_respond chat_trigger classify code
-    code_interpreter collect evaluation evaluation_trigger fail file_search function_tool
-    guardrails http if image_generation manual mcp_call mcp_server mcp_tool memory
-    message_agent note output_format respond schedule server_command set_state shell split
-    switch tool transform wait web_search webhook while workflow_tool
-"""
+_FIRST_RELEASE = {
+    "agent", "ai_transform", "approval", "chat_model", "chat_respond", "chat_trigger", "classify",
+    "code", "code_interpreter", "collect", "evaluation", "evaluation_trigger", "fail",
+    "file_search", "function_tool", "guardrails", "http", "if", "image_generation", "manual",
+    "mcp_call", "mcp_server", "mcp_tool", "memory", "message_agent", "note", "output_format",
+    "respond", "schedule", "server_command", "set_state", "shell", "split", "switch", "tool",
+    "transform", "wait", "web_search", "webhook", "while", "workflow_tool",
+}  # fmt: skip
 """The built-in types that no plug-in has ever been able to take. Never add to them."""
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 @cache
 def installed_blocks() -> Catalog:
     """Load every block. A faulty one stops the process, so that its fault is seen at once."""
-    points = choose_entry_points("sabar.blocks", _FIRST_RELEASE.split(), _faulty)
+    points = choose_entry_points("sabar.blocks", _FIRST_RELEASE, _faulty)
     return {name: _loaded(point) for name, point in points.items()}
 
 

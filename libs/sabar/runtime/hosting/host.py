@@ -1,4 +1,4 @@
-"""Running services in this process, from start to drain."""
+"""Run services in this process, from start to drain."""
 
 import asyncio
 import gc

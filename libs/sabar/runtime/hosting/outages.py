@@ -29,6 +29,8 @@ _PERMANENT_NATS_ERRORS = (
     nats.errors.SecureConnRequiredError,
     nats.errors.SecureConnWantedError,
 )
+# While it connects, nats-py raises only its base class, with the server's words.
+_PERMANENT_NATS_REASONS = "authorization violation", "invalid client protocol"
 # JetStream answers 400 to a request that it will never take, but also when too few of its servers
 # are up (10005), and to the slower of two replicas that make one stream (10058).
 _TEMPORARY_JETSTREAM_CODES = frozenset({10005, 10058})
@@ -60,7 +62,8 @@ def is_outage(error: BaseException) -> bool:
             return error.err_code in _TEMPORARY_JETSTREAM_CODES
         return error.err_code not in _PERMANENT_JETSTREAM_CODES
     if isinstance(error, nats.errors.Error):
-        return not isinstance(error, (NatsDenied, *_PERMANENT_NATS_ERRORS))
+        permanent = isinstance(error, (NatsDenied, *_PERMANENT_NATS_ERRORS))
+        return not (permanent or reason_of(error) in _PERMANENT_NATS_REASONS)
     return isinstance(error, Outage | errors.ConnectionFailure)
 
 
@@ -70,6 +73,11 @@ def _is_temporary_in_bulk(details: Mapping[str, Any]) -> bool:
     return any(code not in _IMPOSSIBLE_WRITE_CONCERNS for code in concerns) or any(
         code in _TEMPORARY_MONGO_CODES for code in writes
     )
+
+
+def reason_of(error: Exception | None) -> str:
+    """Give the NATS server's own words in an error of nats-py's."""
+    return str(error).removeprefix("nats: ").strip("'").lower()
 
 
 def is_server_error(error: BaseException) -> bool:
@@ -82,7 +90,7 @@ def refusal_of(error: BaseException) -> str | None:
     if is_outage(error) or not is_server_error(error):
         return None
     if isinstance(error, nats.errors.Error):
-        said = getattr(error, "description", None) or str(error).removeprefix("nats: ")
+        said = getattr(error, "description", None) or reason_of(error)
         return f"NATS refused a request ({said})"
     cause = type(error).__name__
     if isinstance(error, errors.OperationFailure):

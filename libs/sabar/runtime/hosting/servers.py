@@ -1,4 +1,4 @@
-"""How NATS and MongoDB are reached: addresses, credentials and TLS."""
+"""Build the options that connect to NATS and MongoDB: addresses, credentials and TLS."""
 
 import ssl
 from typing import Any
@@ -10,7 +10,7 @@ _UNSET = "Set SABAR_NATS_URL and SABAR_MONGO_URL, or let `sabar up` start both"
 
 
 def nats_options(settings: Settings) -> dict[str, Any]:
-    """As nats-py takes them."""
+    """Give the options of the NATS connection, as nats-py takes them."""
     if not settings.nats_url:
         raise SabarError("invalid_setting", _UNSET)
     user, password = settings.nats_user, settings.nats_password
@@ -40,7 +40,7 @@ def _nats_tls(settings: Settings) -> ssl.SSLContext | None:
 
 
 def mongo_options(settings: Settings) -> dict[str, Any]:
-    """As PyMongo and Motor take them."""
+    """Give the options of the MongoDB client, as PyMongo and Motor take them."""
     if not settings.mongo_url:
         raise SabarError("invalid_setting", _UNSET)
     files = {

@@ -1,4 +1,4 @@
-"""Work on a user's file in a process of its own, which can neither stall nor crash the service.
+"""Process a user's file in a subprocess, where it can neither stall nor crash the service.
 
 That process imports this too, so this imports little.
 """
@@ -15,7 +15,7 @@ _INHERITED = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "HOME")
 
 
 async def run_in_subprocess(module: str, job: dict[str, Any], content: bytes) -> tuple[int, bytes]:
-    """Its exit status and output, or TimeoutError. The job limits its `seconds` and `bytes`."""
+    """Run a module within the job's `seconds` and `bytes`. Gives its status and output."""
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", module),
         stdin=asyncio.subprocess.PIPE,
@@ -38,7 +38,7 @@ async def run_in_subprocess(module: str, job: dict[str, Any], content: bytes) ->
 
 
 def take_job() -> dict[str, Any]:
-    """In that process: reads the job and submits to its limits. The content follows on stdin."""
+    """In the subprocess: read the job and apply its limits. The content follows on stdin."""
     job: dict[str, Any] = json.loads(sys.stdin.buffer.readline())
     # The limit on CPU ends this process even if the service that waits for it was killed.
     limits = {resource.RLIMIT_CPU: job["seconds"] + 1, resource.RLIMIT_AS: job["bytes"]}

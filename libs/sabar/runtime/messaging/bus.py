@@ -1,4 +1,4 @@
-"""NATS: confirmed work through JetStream, and hints that may be lost."""
+"""The NATS connection: work queues in JetStream, requests, and hints that may be lost."""
 
 import asyncio
 import json
@@ -12,6 +12,7 @@ import nats.errors
 import structlog
 from faststream import StreamMessage
 from faststream.nats import NatsBroker
+from faststream.nats.broker.broker import UNRECOVERABLE_CONNECT_ERRORS
 from faststream.nats.security import NatsSecurity, NatsUserPassword
 from nats.aio.client import Client
 from nats.aio.msg import Msg
@@ -22,8 +23,8 @@ from pydantic import ValidationError
 from sabar.contracts.failures import SabarError, TooNew, as_too_new
 from sabar.contracts.messages import Answer, Message, RunMessage
 from sabar.contracts.subjects import Queue
-from sabar.runtime.hosting.outages import NatsDenied, Outage, is_outage, retry_on_outage
-from sabar.runtime.messaging.denials import Denials, rejects_credentials
+from sabar.runtime.hosting.outages import NatsDenied, Outage, is_outage, reason_of, retry_on_outage
+from sabar.runtime.messaging.denials import Denials
 from sabar.runtime.observability.telemetry import current_traceparent
 from sabar.runtime.storage.batching import Batcher
 from sabar.runtime.storage.blobs import INLINE_BYTES, Blobs, File
@@ -70,14 +71,13 @@ def _read_reply(kind: type[M], body: bytes) -> M:
 class Bus:
     def __init__(self, options: Mapping[str, Any], replicas: int, blobs: Blobs) -> None:
         self.keeps_streams = True
-        """If not, it waits for a process that does, and needs no right to make them."""
+        """Whether this process makes the streams. If not, it needs no right to."""
         self._replicas = replicas
         self._blobs = blobs
         self._client: Client | None = None
         self._complaint = ""
         self.denials = Denials()
         self._dropped = asyncio.Event()
-        self._rejected = asyncio.Event()
         self._equal_hints = Batcher(self._hint_each)
         self.connected_at = 0.0
         self._broker = NatsBroker(
@@ -108,7 +108,7 @@ class Bus:
 
     async def connect(self) -> None:
         """Wait for NATS. Raises if it rejects the credentials, or the settings of the streams."""
-        self._client = await self._first_connection()
+        self._client = await retry_on_outage(self._broker.connect)
         await self._on_connected()
         await self._broker.start()
         # One that NATS cannot make now must not hold up the rest. Whatever needs it tries again.
@@ -116,23 +116,10 @@ class Bus:
             if error and not is_outage(error):
                 raise error
 
-    async def _first_connection(self) -> Client:
-        # nats-py would try a wrong password for ever, as it does a server that is down.
-        connecting = asyncio.create_task(retry_on_outage(self._broker.connect))
-        rejected = asyncio.create_task(self._rejected.wait())
-        try:
-            await asyncio.wait((connecting, rejected), return_when=asyncio.FIRST_COMPLETED)
-            if not connecting.done():
-                raise NatsDenied("authorization violation")
-            return connecting.result()
-        finally:
-            connecting.cancel()
-            rejected.cancel()
-
     async def closed_by_server(self) -> Exception:
         """Wait until NATS ends the connection for good, as it does a removed user's. Gives why."""
         await self._dropped.wait()
-        return NatsDenied(str(self._client and self._client.last_error).removeprefix("nats: "))
+        return NatsDenied(reason_of(self._client and self._client.last_error))
 
     async def close(self) -> None:
         if self.connected:
@@ -163,7 +150,7 @@ class Bus:
         message_id: str | None = None,
         traceparent: str | None = None,
     ) -> None:
-        """Returns once JetStream has it. A repeat of `message_id` is dropped for two minutes."""
+        """Put a message in a queue. A repeat of `message_id` is dropped for two minutes."""
         body, parent = message.model_dump_json().encode(), traceparent or current_traceparent()
         raw = RawMessage(queue, message.org, message.run, body, parent)
         await self.send_raw(raw, {"Nats-Msg-Id": message_id} if message_id else {})
@@ -191,7 +178,7 @@ class Bus:
             raise
 
     async def body_of(self, message: Msg) -> bytes | None:
-        """A large body is in MongoDB. None if it went when an earlier delivery was handled."""
+        """Read a body, from MongoDB if it is large. None if an earlier delivery removed it."""
         headers = message.headers or {}
         if BLOB_HEADER not in headers:
             return message.data
@@ -216,7 +203,7 @@ class Bus:
             await self.client.publish(subject, message.model_dump_json().encode())
 
     async def hint_once(self, subject: str, message: Message) -> None:
-        """Equal hints that are given at the same moment travel as one."""
+        """Send a hint. Equal ones that are given at the same moment travel as one."""
         await self._equal_hints.submit((subject, message))
 
     async def _hint_each(self, hints: Sequence[tuple[str, Message]]) -> list[None]:
@@ -227,7 +214,7 @@ class Bus:
     def on_hint(
         self, subject: str, kind: type[M], handle: Callable[[M], None], group: str = ""
     ) -> None:
-        """Call before `connect`. With a group, one of its members gets each hint."""
+        """Subscribe to hints, before `connect`. Within a group, one member gets each."""
 
         async def decode(message: StreamMessage[Msg]) -> bytes:
             return message.raw_message.data
@@ -243,7 +230,7 @@ class Bus:
 
     @asynccontextmanager
     async def listening(self, subject: str) -> AsyncIterator[asyncio.Queue[Msg]]:
-        """Hints for as long as the block lasts; none while NATS is down or the reader lags."""
+        """Collect hints while the block lasts. None come if NATS is down or the reader lags."""
         heard: asyncio.Queue[Msg] = asyncio.Queue(10_000)
 
         async def receive(message: Msg) -> None:
@@ -261,7 +248,7 @@ class Bus:
                     await unsubscribe()
 
     async def ask(self, subject: str, message: Message, kind: type[M], timeout: float) -> M | None:
-        """None if nobody answers. Both messages must be under `INLINE_BYTES` or near it.
+        """Send a request and give its reply, or None if nobody answers. Both must be small.
 
         Raises `TooNew` if no replica knows the request, or this one does not know the reply.
         """
@@ -282,7 +269,7 @@ class Bus:
     async def answer(
         self, subject: str, kind: type[M], handle: Callable[[M], Awaitable[Message]]
     ) -> None:
-        """Until cancelled. One replica gets each request, and handles many at once."""
+        """Serve requests until cancelled. One replica gets each, and handles many at once."""
 
         async def reply_to(request: Msg) -> tuple[Message, dict[str, str] | None]:
             try:
@@ -318,7 +305,7 @@ class Bus:
         return (await self.depth(queue))[1]
 
     async def depth(self, queue: Queue) -> tuple[int, float]:
-        """How many messages it holds, and `oldest`."""
+        """Give the number of messages in a queue, and when the oldest arrived."""
         now = time.time()
         # nats-py leaves `first_ts` out of its StreamInfo.
         with self.denials.checking("$JS.API.STREAM.INFO", queue):
@@ -339,8 +326,10 @@ class Bus:
 
     async def _on_error(self, error: Exception) -> None:
         self.denials.note(error)
-        if rejects_credentials(error):
-            self._rejected.set()
+        # FastStream raises these out of nats-py's reconnection, which then never resumes.
+        reconnecting = self._client is not None and not self.connected
+        if reconnecting and reason_of(error) in UNRECOVERABLE_CONNECT_ERRORS:
+            self._dropped.set()
         if self._complaint != repr(error):
             self._complaint = repr(error)
             log.warning("NATS connection problem", reason=self._complaint)

@@ -10,8 +10,6 @@ from opentelemetry.trace import SpanKind, Tracer
 
 from sabar.contracts.messages import CallFinished, Command, RunStopped
 from sabar.contracts.subjects import Queue
-from sabar.runtime.hosting.platform import Platform
-from sabar.runtime.hosting.wiring import call_queues
 from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.worker import Delivery
 from sabar.runtime.observability.metrics import CALL_FAILURES, CALL_SECONDS
@@ -29,14 +27,12 @@ class CallServer(ABC, Generic[C]):
 
     def __init__(
         self,
-        calls: CallQueues | Platform,
+        calls: CallQueues,
         tracer: Tracer,
         queue: Queue,
         kind: type[C],
         slots: int | None = None,
     ) -> None:
-        if isinstance(calls, Platform):
-            self.platform, calls = calls, call_queues(calls)
         self.calls = calls
         self.worker = calls.worker(queue, kind, self._serve, slots)
         self.tracer = tracer

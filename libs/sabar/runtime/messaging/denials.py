@@ -14,11 +14,6 @@ from sabar.runtime.hosting.outages import NatsDenied
 _DENIED_SUBJECT = re.compile(r'permissions violation for publish to "([^"]+)"', re.IGNORECASE)
 
 
-def rejects_credentials(error: Exception) -> bool:
-    # nats-py raises its base class for this while it connects.
-    return "authorization violation" in str(error).lower()
-
-
 class Denials:
     """NATS never answers a request that it denies, so by itself that would look like an outage."""
 

@@ -1,4 +1,4 @@
-"""A standing pull on a queue that never holds more messages than there are free slots.
+"""Pull messages from a queue, never more than there are free slots.
 
 FastStream's pull subscriber prefetches without heartbeats, and costs about twice the CPU.
 """
@@ -35,13 +35,13 @@ class Pull:
         self._wake = asyncio.Event()
 
     def release(self) -> None:
-        """A delivered message is done with."""
+        """Free the slot of a message that has been handled."""
         self._free += 1
         if self._credit <= 0:
             self._wake.set()
 
     async def run(self) -> None:
-        """Until cancelled."""
+        """Deliver messages until cancelled."""
         subscription = await retry_on_outage(self._subscribe)
         try:
             while True:

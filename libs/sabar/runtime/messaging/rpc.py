@@ -1,4 +1,4 @@
-"""Asking another service for what only it may do, while an HTTP caller waits."""
+"""Send a request to another service, while an HTTP caller waits for the answer."""
 
 from typing import TypeVar
 
@@ -24,7 +24,7 @@ async def ask(
     *,
     expected: tuple[str, ...] = (),
 ) -> A:
-    """Raises the answer's failure, unless its code is `expected`."""
+    """Give the service's answer. Raises its failure, unless its code is `expected`."""
     answer = await bus.ask(subject, asked, kind, seconds)
     if answer is None:
         raise SabarError("unavailable", f"No answer came. Check that {whom} is running")

@@ -1,4 +1,4 @@
-"""The one worker loop: slots, heartbeats, retries, dead letters, draining and trace context."""
+"""Handle a queue's messages, with heartbeats, retries, parking, dead letters and draining."""
 
 import asyncio
 import time
@@ -58,7 +58,7 @@ class _Unhandled(Exception):
 
 
 def _identity(message: Msg) -> tuple[int, datetime]:
-    """With its time, as the numbers begin again when NATS loses its store."""
+    """Identify a message by number and time, as numbers restart when NATS loses its store."""
     return message.metadata.sequence.stream, message.metadata.timestamp
 
 
@@ -90,11 +90,11 @@ class Worker(Generic[M]):
         self._too_new = MESSAGES.labels(queue, "too_new")
 
     async def run(self) -> None:
-        """Until cancelled, and then for as long as the drain allows."""
-        heartbeat = asyncio.create_task(supervise(f"{self._queue} heartbeat", self._beat))
+        """Handle messages until cancelled, then finish those in hand within the drain time."""
+        heartbeat = asyncio.create_task(supervise(f"{self._queue}.heartbeat", self._beat))
         try:
             # Here, and not only by the host, so that a fault cuts off no message in hand.
-            await supervise(f"{self._queue} queue", self._pull.run)
+            await supervise(f"{self._queue}.pull", self._pull.run)
         finally:
             if self._held:
                 log.info("draining", queue=self._queue, messages=len(self._held))

@@ -1,4 +1,4 @@
-"""Traces. Each service has its own provider, so it keeps its name in a shared process."""
+"""Export spans. Each service has its own provider, to keep its name in a shared process."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -86,7 +86,7 @@ def span_of_run(
     kind: SpanKind = SpanKind.INTERNAL,
     began: int | None = None,
 ) -> Iterator[Span]:
-    """A run is sampled or not as it starts. One that is not pays for no further span."""
+    """Open a span in a run's trace. A run that was not sampled as it started gets none."""
     above = trace.get_current_span(parent)
     if above.get_span_context().trace_flags.sampled:
         with tracer.start_as_current_span(
@@ -116,7 +116,7 @@ def export_span(
     own: str | None = None,
     failure: Failure | None = None,
 ) -> None:
-    """One that no process held open. `parent` and `own` are traceparents."""
+    """Export a span that no process held open. `parent` and `own` are traceparents."""
     token = _CHOSEN_ID.set(int(own.split("-")[2], 16) if own else 0)
     span = tracer.start_span(
         name, continuing(parent), attributes=attributes, start_time=int(began * 1e9)
@@ -128,7 +128,7 @@ def export_span(
 
 
 def note_content(attribute: str, content: Callable[[], Json]) -> None:
-    """What users and models said goes on the current span only if the operator has asked."""
+    """Put what users and models said on the current span, if the operator has asked for it."""
     if os.getenv(_CONTENT_SWITCH, "").lower() in ("true", "span_only", "span_and_event"):
         trace.get_current_span().set_attribute(attribute, as_text(content())[:_LONGEST_CONTENT])
 
@@ -139,6 +139,6 @@ def current_traceparent() -> str:
 
 
 def mark_failed(span: Span, failure: Failure) -> None:
-    """Only the code: a message can quote what a user or a tool said."""
+    """Mark a span with a failure's code. Its message could quote a user or a tool."""
     span.set_attribute("error.type", failure.code)
     span.set_status(StatusCode.ERROR, failure.code)

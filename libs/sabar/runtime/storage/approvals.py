@@ -1,4 +1,4 @@
-"""Requests to people. Each changes status once, by a conditional write, so one decision wins."""
+"""Store requests to people. Each ends by one conditional write, so one decision wins."""
 
 import hashlib
 import secrets
@@ -53,7 +53,7 @@ class Approvals:
         )
 
     async def open(self, command: AskPerson, traceparent: str) -> ApprovalRequest:
-        """The call's request: as it stands, or new. A withdrawn one is pending again."""
+        """Find or store a call's request. A withdrawn one is pending again."""
         org, id_, now = command.org, approval_id(command.run, command.call), time.time()
         table = self.table.of(org)
         found = await table.get({"_id": id_})
@@ -98,7 +98,7 @@ class Approvals:
     async def end(
         self, org: str, request: ApprovalRequest, verdict: Verdict, message: str | None = None
     ) -> ApprovalRequest | None:
-        """None if it had ended already. Past its time it can only expire."""
+        """End a request. None if it had ended already. Past its time it can only expire."""
         now = time.time()
         packed = await self._blobs.pack(org, request.run_id, verdict.model_dump_json().encode())
         in_time = {"$lte" if verdict.status == "expired" else "$gt": now}
@@ -116,7 +116,7 @@ class Approvals:
         await self.table.latest(org).update(query, {"$unset": {"check_at": ""}})
 
     async def withdraw(self, org: str, id_: str, seq: int) -> None:
-        """Unless it was asked again after this point of its run's log."""
+        """Withdraw a request, unless it was asked again after this point of its run's log."""
         change = {"$set": {"status": "withdrawn", "seq": seq}, "$unset": {"check_at": ""}}
         query = {"_id": id_, "status": "pending", "seq": {"$lte": seq}}
         await self.table.of(org).update(query, change)
@@ -136,7 +136,7 @@ class Approvals:
         return token
 
     async def by_link(self, org: str, id_: str, token: str) -> tuple[ApprovalRequest, str]:
-        """Also whom the link was sent to."""
+        """Give the request that a link leads to, and whom the link was sent to."""
         digest = _digest(token)
         document = await self.table.of(org).get({"_id": id_, "links.digest": digest})
         if document is None:
@@ -145,7 +145,7 @@ class Approvals:
         return await self.view(document), holder
 
     async def questions(self, org: str, threads: list[str], message: str) -> list[ApprovalRequest]:
-        """The one that this very message has answered, or else the open ones, oldest first."""
+        """List the question that a message has answered, or else the open ones, oldest first."""
         open_ = {"status": "pending", "expires_at": {"$gt": time.time()}}
         query = {"kind": "question", "thread": {"$in": threads}}
         found = await self.table.of(org).find(
@@ -179,7 +179,7 @@ class Approvals:
         return Page(items=[await self.view(each) for each in found], next=cursor)
 
     async def recipients(self, org: str) -> tuple[Recipient, ...]:
-        """Those who are told of every request of the organisation."""
+        """List those who are told of every request of the organisation."""
         document = await self._defaults.of(org).get({"_id": org})
         return tuple(map(Recipient.model_validate, document["items"])) if document else ()
 

@@ -98,11 +98,11 @@ class Table:
         return Scoped(self.unscoped, org)
 
     def latest(self, org: str) -> "Scoped":
-        """For reading what `derived` has just written."""
+        """Like `of`, but it sees what `unjournaled` has just written."""
         return Scoped(self.unjournaled, org)
 
     async def insert_each(self, documents: Sequence[Document]) -> list[bool]:
-        """One journaled write for them all. False where the id was already taken."""
+        """Insert documents in one journaled write. False where the id was already taken."""
         # Encoded here, as PyMongo would give up on them all for one that it cannot send.
         encoded = [_encoded(document) for document in documents]
         results: list[bool | Exception]
@@ -134,7 +134,7 @@ def _encoded(document: Document) -> RawBSONDocument | InvalidDocument:
     except (InvalidDocument, OverflowError, UnicodeError) as error:
         return InvalidDocument(type(error).__name__)
     if len(content) > _LARGEST_DOCUMENT:
-        return DocumentTooLarge(f"{len(content)} bytes")
+        return DocumentTooLarge(len(content))
     return RawBSONDocument(content)
 
 
@@ -194,7 +194,7 @@ class Scoped:
         return found[:limit], str(found[limit - 1][by]) if len(found) > limit else None
 
     async def each(self, query: Document, by: str, limit: int) -> AsyncIterator[Document]:
-        """In descending order and a few at a time, for a reader that may stop early."""
+        """Yield documents in descending order, a few at a time, as a reader may stop early."""
         after = None
         while limit > 0:
             found, more = await self.page(
@@ -205,7 +205,7 @@ class Scoped:
             limit, after = limit - len(found) if more else 0, found[-1][by] if found else None
 
     async def group(self, query: Document, figures: Document) -> list[Document] | None:
-        """None if there is too much to read in time."""
+        """Aggregate the matching documents. None if there is too much to read in time."""
         stages = [{"$match": self._where(query)}, {"$group": figures}]
         try:
             return await self._collection.aggregate(stages, maxTimeMS=_GROUP_MS).to_list(None)
@@ -219,7 +219,7 @@ class Scoped:
         return await self._collection.distinct(field, self._where(query))
 
     async def insert(self, document: Document) -> bool:
-        """False if a unique key was already taken."""
+        """Insert a document. False if a unique key was already taken."""
         try:
             await self._collection.insert_one(stamped(self._org, document))
         except DuplicateKeyError:
@@ -229,7 +229,7 @@ class Scoped:
     async def update(
         self, query: Document, change: Document, *, upsert: bool = False
     ) -> Document | None:
-        """The document as changed, or None if none matched."""
+        """Update one document, and give it as changed. None if none matched."""
         if upsert:
             first = {**change.get("$setOnInsert", {}), "format": FORMAT}
             change = {**change, "$setOnInsert": first}

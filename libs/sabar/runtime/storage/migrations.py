@@ -1,4 +1,4 @@
-"""Bringing a database that an earlier release wrote up to this release's format."""
+"""Bring a database that an earlier release wrote up to this release's format."""
 
 import asyncio
 import time
@@ -9,6 +9,7 @@ import structlog
 from sabar.contracts.base import FORMAT
 from sabar.contracts.failures import SabarError
 from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.supervisor import supervise
 from sabar.runtime.storage.database import Database, Document
 
 log = structlog.get_logger()
@@ -16,7 +17,7 @@ log = structlog.get_logger()
 Migration = Callable[[Database], Awaitable[None]]
 
 MIGRATIONS: Mapping[int, Migration] = {}
-"""By the format that each leads to. A crash repeats it, so it must be safe to run twice."""
+"""The steps, by the format that each leads to. A crash repeats one, so it must be idempotent."""
 
 TABLE = "installation"
 RECORD = {"_id": "format"}
@@ -34,7 +35,7 @@ def check_format(found: int, what: str, known: int = FORMAT) -> None:
 async def migrate(
     database: Database, lease: float, migrations: Mapping[int, Migration] = MIGRATIONS
 ) -> None:
-    """One replica does each step under a lease, while the others wait."""
+    """Run the missing steps. One replica does each under a lease, while the others wait."""
     table, wanted = database.table(TABLE).unscoped, max(migrations, default=1)
 
     def held() -> Document:
@@ -63,7 +64,7 @@ async def migrate(
             await asyncio.sleep(lease / 10)
             continue
         log.info("migrating the database", to=found + 1)
-        renewal = asyncio.create_task(renew())
+        renewal = asyncio.create_task(supervise("migration.lease", renew))
         try:
             await migrations[found + 1](database)
         finally:

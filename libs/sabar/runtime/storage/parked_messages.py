@@ -32,7 +32,7 @@ class ParkedMessage:
 
 
 class ParkedMessages:
-    """Left in NATS, such a message would use up its deliveries, and hide lost ones behind it."""
+    """Store them in MongoDB. In NATS they would use up their deliveries, and hide lost ones."""
 
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self._table = database.table("parked_messages")
@@ -68,14 +68,14 @@ class ParkedMessages:
         return [queue for queue in Queue if queue in due]
 
     async def take_due(self, queue: Queue, drained: float) -> ParkedMessage | None:
-        """One to send again, unless its last copy may still be in the queue."""
+        """Take a message to send again, unless its last copy may still be in the queue."""
         now = time.time()
         query = {"queue": queue, "due": {"$lte": now}, "sent_at": {"$lt": drained}}
         found = await self._table.unjournaled.find_one_and_update(query, {"$set": {"sent_at": now}})
         return await self._message_in(found) if found else None
 
     async def refused_for(self, seconds: float) -> ParkedMessage | None:
-        """One that replicas were still refusing this long after the first did."""
+        """Find a message that replicas were still refusing this long after the first did."""
         query = {"refused_for": {"$gt": seconds}, "queue": {"$in": list(Queue)}}
         found = await self._table.unjournaled.find_one(query)
         return await self._message_in(found) if found else None

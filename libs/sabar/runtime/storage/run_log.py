@@ -66,7 +66,7 @@ class RunLog:
         self._name, self._writes = secrets.token_hex(8), count()
 
     async def append(self, head: Head, facts: Sequence[Fact], state: RunState) -> Head | None:
-        """The new head once it is durable, or None if another writer took this place."""
+        """Store the next commit, and give the new head. None if another writer was first."""
         org, run, seq = state.org, state.run, head.seq + 1
         content = _FACTS.dump_json(list(facts))
         closed = awaited(head.state) - awaited(state)
@@ -108,7 +108,7 @@ class RunLog:
         return head
 
     async def reach(self, head: Head, seq: int) -> Head:
-        """Up to a commit that is known to exist. Unlike for `catch_up`, runs share one query."""
+        """Read up to a commit that is known to exist. Runs share one query for this."""
         if seq - head.seq > _FEW:
             return await self.catch_up(head)
         org, run = head.state.org, head.state.run

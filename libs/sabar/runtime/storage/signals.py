@@ -1,4 +1,4 @@
-"""Cancels and retries, kept until their run has taken them."""
+"""Store each signal, such as a cancel or a retry, until its run has taken it."""
 
 import time
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ class Signals:
         await self._table.of(org).delete({"run": {"$in": list(runs)}})
 
     async def take_for_resend(self, sent_before: float) -> RawMessage | None:
-        """One that was lost on its way. It is not parsed, as a later release may have made it."""
+        """Take a signal that was lost on its way, unparsed: a later release may have made it."""
         document = await self._table.unjournaled.find_one_and_update(
             {"sent_at": {"$lt": sent_before}}, {"$set": {"sent_at": time.time()}}
         )

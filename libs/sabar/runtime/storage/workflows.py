@@ -1,4 +1,4 @@
-"""What runs need of workflows: which version is published, and immutable definitions."""
+"""Store workflows' immutable definitions, and load their published versions."""
 
 import hashlib
 import time
@@ -99,7 +99,7 @@ class Workflows:
             return None
 
     async def plan(self, org: str, definition: str) -> Plan:
-        """Raises `TooNew` if this replica lacks one of its blocks or settings."""
+        """Load a stored definition. Raises `TooNew` if this replica lacks a block or setting."""
         return await self._plans.get((org, definition))
 
     async def at_route(self, org: str, route: str) -> Release:
@@ -135,7 +135,7 @@ class Workflows:
         return await self.release(document)
 
     async def source(self, org: str, definition: str) -> str:
-        """As JSON."""
+        """Give a stored definition, as JSON."""
         document = await self.definitions.of(org).get({"_id": f"{org}/{definition}"})
         if document is None:
             raise SabarError("not_found", f"The workflow definition {definition} is gone")

@@ -1,4 +1,4 @@
-"""Reading a request's body within the size limit."""
+"""Read a request's body within the size limit."""
 
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
@@ -21,7 +21,7 @@ async def read_body(request: Request, limits: Limits) -> bytes:
 
 
 async def chunks_of(request: Request, most: int, refusal: SabarError) -> AsyncGenerator[bytes]:
-    """A declared length over `most` is refused before anything is read."""
+    """Stream a body of up to `most` bytes. A longer declared length is refused at once."""
     if request.headers.get("content-encoding", "identity").lower() != "identity":
         raise SabarError("unsupported_encoding", "Send the body without Content-Encoding")
     declared = request.headers.get("content-length", "")

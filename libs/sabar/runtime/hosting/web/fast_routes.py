@@ -1,4 +1,4 @@
-"""A way round FastAPI's routing and middleware, which are a quarter of a webhook's cost."""
+"""Serve some routes without FastAPI's router and middleware, a quarter of a webhook's cost."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass

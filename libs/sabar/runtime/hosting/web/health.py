@@ -1,4 +1,4 @@
-"""The routes that every service has."""
+"""The health and metrics routes, which every service has."""
 
 import asyncio
 import time
@@ -20,7 +20,7 @@ router = APIRouter(tags=["health"])
 
 
 class Gauges:
-    """Measured at most once a second, since anyone who reaches the port can ask."""
+    """Refresh the gauges, at most once a second, since anyone who reaches the port can ask."""
 
     def __init__(self, jobs: Sequence[Job]) -> None:
         self._jobs = jobs
@@ -69,8 +69,8 @@ async def ready(request: Request, serving: bool = False) -> dict[str, str]:
         raise SabarError("unavailable", "NATS is not connected")
     if not platform.ready or platform.shutdown.begun.is_set():
         raise SabarError("unavailable", "The service is starting or stopping")
-    if not serving and (names := failing_loops()):
-        raise SabarError("unavailable", f"The background loop '{names[0]}' keeps failing")
+    if not serving and (name := min(failing_loops(), default=None)):
+        raise SabarError("unavailable", f"The background loop '{name}' keeps failing")
     return {"status": "ok"}
 
 

@@ -1,4 +1,4 @@
-"""The one place where a failure becomes an HTTP answer: an RFC 9457 problem document."""
+"""Turn any failure into an HTTP answer: an RFC 9457 problem document."""
 
 import math
 from collections.abc import Mapping, Sequence
