@@ -51,18 +51,21 @@ def deployment(tmp_path_factory):
 
 @pytest.fixture
 async def user(deployment):
+    """An API client with an organisation of its own in `deployment`."""
     async with User(deployment.services[0].url, deployment.admin_key) as member:
         yield member
 
 
 @pytest.fixture
 async def model():
+    """A scripted model provider. Set `model.script` to change what it answers."""
     async with ScriptedProvider(look_up_then_answer) as provider:
         yield provider
 
 
 @pytest.fixture
 async def shop():
+    """An HTTP server for tools to call. `shop.received` holds its requests."""
     async with ToolServer() as server:
         yield server
 
@@ -77,6 +80,7 @@ async def author(user, model, shop):
 
 @pytest.fixture
 async def mailbox(author):
+    """An SMTP server behind `author`'s connection `mail`."""
     async with Mailbox() as box:
         await author.connect("mail", "smtp", base_url=box.url, secret="mail-password", **ACCOUNT)
         yield box
@@ -91,5 +95,6 @@ def servers(tmp_path_factory):
 
 @pytest.fixture
 async def platform(servers):
+    """The stores and the bus in the test's own process, with an empty database and queues."""
     async with bare_platform(servers) as bare:
         yield bare

@@ -1,4 +1,4 @@
-"""The world around the platform: callers, a model, a shop and an approver, each with its log."""
+"""The callers, model, shop and approver of a chaos run, each with its own log."""
 
 import asyncio
 import json

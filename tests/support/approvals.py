@@ -27,6 +27,7 @@ REFUND = {
 
 
 def refunds(trigger="manual", **tool):
+    """An agent with one tool, `refund`, which writes and so needs approval."""
     return {
         "start": {"type": trigger, "next": "helper"},
         "helper": {"type": "agent", "uses": {"model": "mini", "tools": ["refund"]}},
@@ -36,11 +37,12 @@ def refunds(trigger="manual", **tool):
 
 
 def refund_then_report(seen):
-    """Asks to refund 30, then repeats what the tool said."""
+    """A model script: ask to refund 30, then repeat what the tool said."""
     return Say(seen.tool_results[-1]) if seen.tool_results else Call("refund", {"amount": 30})
 
 
 async def mailed(author, mailbox, **tool):
+    """Run `refunds` with a notice by e-mail. Return the run, the e-mail and its link."""
     await author.publish(refunds(notify=BY_MAIL, **tool))
     run = await author.run("Refund me")
     [letter] = await until(lambda: mailbox.letters)
@@ -48,7 +50,7 @@ async def mailed(author, mailbox, **tool):
 
 
 async def awaited(user, run_id):
-    """The first thing that a run awaits, once it does."""
+    """Wait until a run awaits something, and return the first such thing."""
 
     async def read():
         return (await user.get(run_id))["awaiting"]
@@ -57,18 +59,23 @@ async def awaited(user, run_id):
 
 
 async def pending(user, run_id):
+    """Wait for a run's approval request, and return it."""
     return await request(user, (await awaited(user, run_id))["approval"])
 
 
 async def request(user, request_id):
+    """Get an approval request."""
     return ok(await user.api.get(f"/approvals/{request_id}"))
 
 
 async def decide(user, asked, decision="approve", **fields):
+    """Post a decision on a request, and return the response unchecked."""
     return await user.api.post(f"/approvals/{asked['id']}", json={"decision": decision, **fields})
 
 
 async def status_becomes(user, asked, status):
+    """Wait until a request has this status."""
+
     async def read():
         return (await request(user, asked["id"]))["status"] == status
 

@@ -1,4 +1,4 @@
-"""A `Platform` in the test's own process with no service running, to step through by hand."""
+"""A `Platform` in the test's own process with no service running, and helpers for its queues."""
 
 import asyncio
 import secrets
@@ -19,7 +19,7 @@ ANY_MESSAGE = TypeAdapter(Inbound | CallModel | RunAction)
 
 @asynccontextmanager
 async def bare_platform(servers, **settings):
-    """With a database of its own and empty queues."""
+    """Yield a `Platform` on `servers`, with a database of its own and empty queues."""
     platform = Platform(
         Settings(
             nats_url=servers.nats.url,
@@ -41,6 +41,7 @@ async def bare_platform(servers, **settings):
 
 @asynccontextmanager
 async def running(*loops):
+    """Run these background loops until the block ends."""
     tasks = [asyncio.create_task(loop()) for loop in loops]
     try:
         yield
@@ -52,7 +53,7 @@ async def running(*loops):
 
 
 async def accept(platform, nodes, value=None, *, bulk=False, name="flow"):
-    """Stores a run as a trigger does, and sends nothing."""
+    """Store a new run as a trigger does, and return its `StartRun` without sending it."""
     origin = Origin(
         workflow=name,
         version=1,
@@ -67,11 +68,12 @@ async def accept(platform, nodes, value=None, *, bulk=False, name="flow"):
 
 
 async def depth(platform, queue):
+    """Count the messages in a queue."""
     return (await platform.bus.client.jetstream().stream_info(queue.stream)).state.messages
 
 
 async def queued(platform, queue):
-    """The messages in a queue that nothing consumes."""
+    """Read the messages in a queue that nothing consumes."""
     jetstream = platform.bus.client.jetstream()
     state = (await jetstream.stream_info(queue.stream)).state
     numbers = range(state.first_seq, state.last_seq + 1) if state.messages else ()
@@ -81,14 +83,16 @@ async def queued(platform, queue):
 
 
 async def lose(platform, queue):
+    """Empty a queue, as when NATS loses its store."""
     await platform.bus.client.jetstream().purge_stream(queue.stream)
 
 
 class Crash(Exception):
-    """Stands for the process dying at that point."""
+    """Raised to simulate the process dying at that point."""
 
 
 def crash_once(monkeypatch, owner, method, *, after=False, error=Crash):
+    """Make the next call of an async method raise, before or `after` it does its work."""
     real = getattr(owner, method)
 
     async def crashing(*arguments, **options):

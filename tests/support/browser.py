@@ -1,4 +1,4 @@
-"""The API, as a browser uses it: with cookies and a CSRF token."""
+"""An API client that signs in as a browser does: with cookies and a CSRF token."""
 
 import secrets
 
@@ -10,10 +10,12 @@ PASSWORD = "baobab under the rain"
 
 
 def new_address():
+    """Make up an e-mail address."""
     return f"{secrets.token_hex(4)}@example.com"
 
 
 def token_of(issued):
+    """Take the token from the link of an invitation or a password reset."""
     return issued["link"].partition("#")[2]
 
 
@@ -33,7 +35,7 @@ class Browser(httpx.AsyncClient):
         )
 
     async def join(self, user, role, email=None):
-        """Be invited to `user`'s organisation, and accept."""
+        """Invite a new person to `user`'s organisation and accept, which signs this client in."""
         invitation = {"email": email or new_address(), "role": role}
         token = token_of(ok(await user.api.post("/invitations", json=invitation)))
         return ok(await self.post("/auth/join", json={"token": token, "password": PASSWORD}))

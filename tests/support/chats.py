@@ -1,4 +1,4 @@
-"""Chat workflows, and ways to hold an answer halfway and to watch it."""
+"""Chat workflows, and helpers to pause a streamed answer and to follow it."""
 
 import asyncio
 
@@ -21,6 +21,7 @@ def chat(**settings):
 
 
 def chat_with_tool(**tool):
+    """`chat`, with a tool `lookup` that reads an order from the shop."""
     lookup = {
         "type": "tool",
         "description": "Look up an order.",
@@ -42,7 +43,7 @@ def triage():
 
 
 class Gate(asyncio.Event):
-    """For a `Wait`: tells whether the provider's stream got there, and whether it was hung up."""
+    """An event for a `Wait` step. Records whether the stream reached it, and was closed there."""
 
     reached = hung_up = False
 
@@ -56,7 +57,7 @@ class Gate(asyncio.Event):
 
 
 class Screen:
-    """A client of the events that only ever appends text, or clears it when told to."""
+    """Follows a run's events and keeps the streamed text, as a chat page would."""
 
     def __init__(self, user, run_id):
         self.user, self.run_id = user, run_id
@@ -77,5 +78,6 @@ class Screen:
         return self
 
     async def shows(self, text):
+        """Wait until the text so far is `text`."""
         await until(lambda: self.text == text or self.connection.done())
         assert self.text == text, self.connection

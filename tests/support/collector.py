@@ -22,6 +22,8 @@ class Span:
 
 
 class Collector(ToolServer):
+    """Receives OTLP traces over HTTP. `spans` decodes all that has arrived."""
+
     def __init__(self, **options):
         super().__init__(lambda _: web.Response(), **options)
 

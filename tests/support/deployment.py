@@ -36,6 +36,11 @@ def is_ready(url):
 
 
 class Deployment:
+    """A NATS and a MongoDB in `path`, and the Sabar processes that a test adds to them.
+
+    Keyword arguments are environment variables of those processes.
+    """
+
     def __init__(self, path, **environment):
         self.folder = DataFolder(path)
         self.nats = NatsServer(self.folder)
@@ -63,7 +68,7 @@ class Deployment:
             listener.close()
 
     def all_in_one(self):
-        """A process with every service, as `sabar up` makes them. It is not started yet."""
+        """Add a process with every service, as `sabar up` makes them. It is not started yet."""
         listener = listen("127.0.0.1", 0)
         self._listeners.append(listener)
         return self._add(
@@ -71,7 +76,7 @@ class Deployment:
         )
 
     def service(self, name, sabar=None, pool=None):
-        """A `sabar serve` process, not yet started. `sabar` is another installation's program."""
+        """Add a `sabar serve` process, not yet started. `sabar` may be another installation's."""
         port = stable_port(self.folder, f"service-{len(self.services)}")
         options = ["--port", str(port), *(["--pool", pool] if pool else [])]
         command = [sabar or "sabar.cli", "serve", name, *options]
@@ -100,6 +105,7 @@ class Deployment:
 
 
 def start(*processes):
+    """Start processes side by side, and wait until all are ready."""
     for process in processes:
         process.launch()
     for process in processes:

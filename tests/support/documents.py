@@ -1,4 +1,4 @@
-"""Files of each kind, and an agent that searches for what it is told."""
+"""Builders of PDF, Word, PowerPoint and Excel files, and an agent that searches documents."""
 
 import io
 import json
@@ -25,6 +25,7 @@ def pdf(*pages, password=None):
 
 
 def word(*sections, table=()):
+    """Build a Word file. Each section is a heading and a text."""
     document = docx.Document()
     for heading, text in sections:
         if heading:
@@ -40,7 +41,7 @@ def word(*sections, table=()):
 
 
 def slides(*pages):
-    """Each is a title, a text and the speaker's notes."""
+    """Build a PowerPoint file. Each page is a title, a text and the speaker's notes."""
     deck = pptx.Presentation()
     for title, text, notes in pages:
         slide = deck.slides.add_slide(deck.slide_layouts[1])
@@ -50,6 +51,7 @@ def slides(*pages):
 
 
 def workbook(**sheets):
+    """Build an Excel file from the rows of each named sheet."""
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"default_date_format": "dd/mm/yyyy"}) as book:
         for name, rows in sheets.items():
@@ -65,6 +67,7 @@ def _saved(document):
 
 
 def searcher(**settings):
+    """A chat workflow whose agent has a `file_search` tool with these settings."""
     return {
         "chat": {"type": "chat_trigger", "next": "agent"},
         "agent": {
@@ -78,7 +81,7 @@ def searcher(**settings):
 
 
 def search_command(org, timeout):
-    """Of the run `r1` of the workflow `flow`."""
+    """A `file_search` action for the run `r1` of the workflow `flow`."""
     return RunAction(
         **dict.fromkeys(("run", "step", "node", "call"), "r1"),
         org=org,
@@ -92,7 +95,10 @@ def search_command(org, timeout):
 
 
 def search_then_repeat(seen):
-    """The message is the query, then perhaps ` @ ` and a file's name."""
+    """A model script: search, then repeat the result.
+
+    The message is the query, then perhaps ` @ ` and a file's name.
+    """
     if seen.tool_results:
         return Say(seen.tool_results[-1])
     query, _, name = seen.user.partition("\n")[0].partition(" @ ")
@@ -105,11 +111,12 @@ async def upload(user, name, content, workflow="flow", wait=True):
 
 
 async def search(user, query, workflow="flow", **fields):
-    """What the model was given, and the run."""
+    """Run `searcher` on a query. Return the tool's result and the run."""
     run = await user.run(query, workflow, **fields)
     assert run["error"] is None
     return json.loads(run["last_output"]), run
 
 
 def names(result):
+    """The file's name of each passage in a search result."""
     return [passage["name"] for passage in result["passages"]]

@@ -1,18 +1,22 @@
-"""Evaluations, through the API."""
+"""Helpers that start evaluations and read their results through the API."""
 
 from tests.support.user import ok
 from tests.support.waiting import until
 
 
 async def fill(user, rows, name="cases"):
+    """Create or replace a table with these rows."""
     ok(await user.api.put(f"/tables/{name}", json={"rows": rows}))
 
 
 async def begin(user, name="flow", **fields):
+    """Start an evaluation of a workflow."""
     return ok(await user.api.post(f"/workflows/{name}/evaluations", json=fields))
 
 
 async def ended(user, evaluation, **patience):
+    """Wait until an evaluation has ended, and return it."""
+
     async def read():
         found = ok(await user.api.get(f"/evaluations/{evaluation['id']}"))
         return found["ended_at"] and found
@@ -21,10 +25,12 @@ async def ended(user, evaluation, **patience):
 
 
 async def evaluated(user, name="flow", **fields):
+    """Start an evaluation, and return it once it has ended."""
     return await ended(user, await begin(user, name, **fields))
 
 
 async def all_of(user, route):
+    """Get the items of every page of a list route."""
     items, cursor = [], ""
     while cursor is not None:
         page = ok(await user.api.get(route, params={"cursor": cursor, "limit": 400}))
@@ -37,14 +43,14 @@ async def rows_of(user, evaluation):
 
 
 async def compared(user, before, after):
-    """The comparison, and all its rows."""
+    """Compare two evaluations. Return the comparison and its rows."""
     route = f"/evaluations/{after['id']}/comparisons/{before['id']}"
     rows = ok(await user.api.get(f"{route}/rows", params={"incomparable": True}))["items"]
     return ok(await user.api.get(route)), rows
 
 
 async def use_up_the_budget(user):
-    """Of `flow`, whose runs must call a model."""
+    """Set a budget of one token, and evaluate `flow` until its model calls are refused."""
     ok(await user.api.put("/budgets", json={"period": "day", "tokens": 1}))
 
     async def is_refused():

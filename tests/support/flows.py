@@ -13,7 +13,7 @@ EXAMPLE = EXAMPLES / "order-help.yaml"
 
 
 def example(name, **changes):
-    """An example's nodes, with settings changed per node."""
+    """Load the nodes of a workflow in examples/, with settings changed per node."""
     nodes = source.read((EXAMPLES / f"{name}.yaml").read_text(), Limits()).data["nodes"]
     for node_id, settings in changes.items():
         nodes[node_id] = nodes.get(node_id, {}) | settings
@@ -21,16 +21,17 @@ def example(name, **changes):
 
 
 def order_help(**changes):
-    """Its webhook is at `orders`."""
+    """The nodes of examples/order-help.yaml. Its webhook is at `orders`."""
     return example("order-help", **changes)
 
 
 def question(order_id):
+    """A request body for `order_help`."""
     return {"shop": "Acme", "order": order_id}
 
 
 def look_up_then_answer(seen):
-    """Asks for the order in the question, then repeats what the tool said."""
+    """A model script: look up the order in the question, then repeat what the tool said."""
     if not seen.tool_results:
         return Call("lookup", {"id": json.loads(seen.user)["order"]})
     found = json.loads(seen.tool_results[-1])
@@ -38,6 +39,7 @@ def look_up_then_answer(seen):
 
 
 def answer_to(order_id):
+    """What `look_up_then_answer` says of this order."""
     return f"Order {order_id} is shipped."
 
 

@@ -1,7 +1,6 @@
-"""A Python module as a process, forked from a server that has done the imports.
+"""Run a Python module as a process, forked from a parent that has done the imports.
 
-Importing is nine tenths of a service's start, and the tests start over a hundred. The same
-holds for a command.
+Importing is nine tenths of the start of a service or a command, and the tests start hundreds.
 """
 
 import asyncio
@@ -22,8 +21,8 @@ from sabar import cli
 from sabar.cli.local.processes import Process
 
 
-def _preloaded():
-    """Every installed service, block and connection kind, and the commands."""
+def preloaded_modules():
+    """Yield what the parent imports: installed services, blocks and kinds, and the commands."""
     points = entry_points()
     groups = sorted(group for group in points.groups if group.startswith("sabar."))
     yield from (point.module for group in groups for point in points.select(group=group))
@@ -40,13 +39,16 @@ def _preloaded():
 
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload([*_preloaded()])
+_CONTEXT.set_forkserver_preload([*preloaded_modules()])
 # multiprocessing reads a child's status from a pipe, which only one thread may do.
 _LOCK = threading.Lock()
 
 
 class Forked(Process):
-    """`command` is a module and its arguments. A socket among them arrives as its descriptor."""
+    """A `Process` whose command is a module and its arguments.
+
+    A socket among the arguments arrives as its descriptor.
+    """
 
     def _open(self, output):
         return _Child(
@@ -55,7 +57,7 @@ class Forked(Process):
 
 
 async def run_forked(command, environment, cwd, stdin, timeout):
-    """Runs a module to its end, and gives its status, its output and its errors."""
+    """Run a module to its end. Return its exit status, standard output and standard error."""
     with tempfile.TemporaryDirectory() as folder:
         streams = [Path(folder, name) for name in ("in", "out", "err")]
         for stream, content in zip(streams, (stdin, "", ""), strict=True):
@@ -69,7 +71,7 @@ async def run_forked(command, environment, cwd, stdin, timeout):
 
 
 class _Child:
-    """As much of `Popen` as `Process` uses."""
+    """A forked process, with the part of `Popen` that `Process` uses."""
 
     def __init__(self, *arguments):
         self._process = _CONTEXT.Process(target=_run, args=arguments, daemon=True)

@@ -10,7 +10,10 @@ ACCOUNT = {"username": "sabar", "sender": "sabar@example.com"}
 
 
 class Mailbox:
-    """`answer` gives its reply to a letter. With a `tls` context, it offers STARTTLS."""
+    """Keeps the e-mails that it receives in `letters`, and replies with `answer()`.
+
+    With a `tls` context, it offers STARTTLS.
+    """
 
     def __init__(self, tls=None):
         self._tls = tls

@@ -1,4 +1,4 @@
-"""The other end of MCP: the project's own programs from npm, and a server that follows a script."""
+"""MCP servers and clients to test against: the MCP project's own, and a scripted server."""
 
 import asyncio
 import inspect
@@ -23,15 +23,18 @@ PATHS = {"streamableHttp": "mcp", "sse": "sse"}
 
 @cache
 def node_command(script):
+    """The command that runs a script of tests/support/node, listening on loopback only."""
     ensure_packages(FOLDER)
     return [ensure_program("node"), "--import", FOLDER / "loopback.js", FOLDER / script]
 
 
 def official(package):
+    """The command that runs one of the MCP project's npm packages."""
     return node_command(f"node_modules/@modelcontextprotocol/{package}/dist/index.js")
 
 
 async def output_of(*command, cwd=None, check=True):
+    """Run a command, and return its standard output."""
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(*command, stdout=pipe, stderr=pipe, cwd=cwd)
     out, errors = await process.communicate()
@@ -40,7 +43,7 @@ async def output_of(*command, cwd=None, check=True):
 
 
 def everything(path, transport):
-    """The "everything" server. It is not started yet."""
+    """The MCP project's "everything" server, not yet started."""
     folder = DataFolder(path)
     port = stable_port(folder, transport)
 
@@ -57,15 +60,20 @@ def everything(path, transport):
 
 
 def tool(name, **fields):
+    """A tool as `tools/list` describes it."""
     return {"name": name, "description": f"Does {name}", "inputSchema": {"type": "object"}} | fields
 
 
 def text(words):
+    """A result of `tools/call` that holds this text."""
     return {"content": [{"type": "text", "text": words}]}
 
 
 class ScriptedMcp(ToolServer):
-    """For what a sound server never does. `call` and `page` give a result or a whole response."""
+    """An MCP server that can be made to misbehave.
+
+    Set `page` (for `tools/list`) and `call` to give a result or a whole HTTP response.
+    """
 
     def __init__(self, *names):
         super().__init__(self._answer)

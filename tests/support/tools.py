@@ -8,6 +8,8 @@ from aiohttp import web
 
 @dataclass
 class Received:
+    """A request that the server received."""
+
     method: str
     path: str
     """As it was sent: still percent-encoded, with its query."""
@@ -17,11 +19,15 @@ class Received:
 
 
 def order(received):
+    """The default answer: the order named by the end of the path has shipped."""
     return {"id": received.request.path.rpartition("/")[2], "status": "shipped"}
 
 
 class ToolServer:
-    """`answer` maps a `Received` to JSON or to a response, and may be async."""
+    """Records each request and answers it with `answer`.
+
+    `answer` maps a `Received` to JSON or to a response, and may be async.
+    """
 
     def __init__(self, answer=order, *, record=True, port=0):
         self.port = port

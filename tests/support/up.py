@@ -7,6 +7,8 @@ from tests.support.deployment import SABAR, is_ready
 
 
 class Up(Process):
+    """A `sabar up` process with its data in `path`, running inside a `with` block."""
+
     def __init__(self, path, *options, sabar=SABAR, command="up", env=None):
         self.data = path / "data"
         port = stable_port(DataFolder(path), "up")

@@ -1,4 +1,4 @@
-"""The API, as a member of one organisation uses it."""
+"""An API client for one organisation, with shortcuts for the usual steps of a test."""
 
 import json
 import secrets
@@ -15,18 +15,22 @@ NO_AUTHORITIES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def ok(response):
+    """Assert that a response is a success, and return its JSON."""
     assert response.is_success, response.text
     return response.json() if response.content else None
 
 
 def refusal(response):
-    """The status and code of a problem document."""
+    """Assert that a response is a problem document, and return its status and code."""
     assert response.headers["content-type"] == "application/problem+json", response.text
     return response.status_code, response.json()["code"]
 
 
 class User:
-    """Makes an organisation of its own, so that tests can share a deployment."""
+    """Creates an organisation and a key of its own, so that tests can share a deployment.
+
+    `api` sends that key, `admin` the platform administrator's, and `anonymous` none.
+    """
 
     def __init__(self, url, admin_key, hooks_url=None, org=None):
         self.url = url
@@ -46,10 +50,12 @@ class User:
             await client.aclose()
 
     async def connect(self, name, provider, allowance=LOOPBACK, **fields):
+        """Create a connection, and allow it to reach loopback."""
         ok(await self.api.post("/connections", json={"name": name, "provider": provider, **fields}))
         await self.allow(name, allowance)
 
     async def connect_model(self, provider, wire="responses", name="openai"):
+        """Create a connection to a `ScriptedProvider`."""
         address = provider.base_url(wire)
         await self.connect(name, PROVIDER_OF[wire], base_url=address, secret=provider.key)
 
@@ -65,18 +71,22 @@ class User:
         return ok(await self.api.post(f"/workflows/{name}/publish"))
 
     async def hook(self, path="in", **options):
+        """Post to a webhook, and return the response unchecked."""
         return await self.anonymous.post(f"{self.hooks_url}/hooks/{self.org}/{path}", **options)
 
     async def start(self, value=None, name="flow", **fields):
         return ok(await self.api.post(f"/workflows/{name}/runs", json={"input": value, **fields}))
 
     async def run(self, value=None, name="flow", **fields):
+        """Start a run, and wait for it."""
         return await self.start(value, name, wait=True, **fields)
 
     async def get(self, run_id):
         return ok(await self.api.get(f"/runs/{run_id}"))
 
     async def ended(self, run_id):
+        """Wait until a run has ended, and return it."""
+
         async def read():
             run = await self.get(run_id)
             return run["ended_at"] and run
@@ -84,7 +94,7 @@ class User:
         return await until(read)
 
     async def at_rest(self, run_id):
-        """Once it has ended, or awaits something from outside."""
+        """Wait until a run has ended or awaits something from outside, and return it."""
 
         async def read():
             run = await self.get(run_id)
@@ -100,7 +110,7 @@ class User:
         return ok(await self.api.get("/runs", params={"limit": 500, **filters}))["items"]
 
     async def events(self, run_id, last_id=""):
-        """Yields (id, type, data)."""
+        """Follow a run's server-sent events. Yield the id, type and data of each."""
         headers = {"Last-Event-ID": last_id}
         async with self.api.stream("GET", f"/runs/{run_id}/events", headers=headers) as response:
             assert response.status_code == 200

@@ -1,11 +1,11 @@
-"""Waiting for a condition, in place of sleeping for a guessed time."""
+"""Wait for a condition, in place of sleeping for a guessed time."""
 
 import asyncio
 import inspect
 
 
 async def until(check, seconds=60):
-    """The first truthy value of `check`, which may be sync or async."""
+    """Poll `check`, which may be async, and return its first truthy value."""
     async with asyncio.timeout(seconds):
         while True:
             value = check()

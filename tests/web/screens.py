@@ -44,7 +44,7 @@ async def watched(chromium, url, **options):
     page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
     yield page
     await context.close()
-    assert faults == []
+    assert not faults, faults
 
 
 async def look_over(page, name):

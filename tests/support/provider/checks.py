@@ -1,4 +1,4 @@
-"""Refusals that several wires share, and OpenAI's error shape."""
+"""Request checks that several wire formats share, and OpenAI's error body."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""What a script sees, and what it may answer.
+"""The request that a script receives, and the steps that it may answer with.
 
 An answer is one step or a list of them, as in `[Think("..."), Say("Let me look"), Call("find")]`.
 `Fail` and `Raw` stand alone.
@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Seen:
-    """An accepted request, in no wire's format."""
+    """An accepted request, the same whatever its wire format."""
 
     wire: str
     model: str
@@ -102,6 +102,8 @@ class Comment:
 
 @dataclass
 class Call:
+    """A tool call."""
+
     name: str
     arguments: dict | str = field(default_factory=dict)
 

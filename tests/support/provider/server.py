@@ -1,4 +1,4 @@
-"""The HTTP side: routing, the key, and writing out what the script answered."""
+"""The scripted provider's HTTP server: it routes, checks the key, and writes the answer."""
 
 import asyncio
 import inspect
@@ -33,7 +33,10 @@ PROVIDER_OF |= {"responses": "openai", "chat_completions": "openai_compatible"}
 
 
 class ScriptedProvider:
-    """With `key=None` it asks for no key. An exception in the script is raised on leaving."""
+    """A model provider whose `script` maps each request (`Seen`) to an answer.
+
+    With `key=None` it asks for no key. An exception in the script is raised on leaving the block.
+    """
 
     def __init__(self, script, key=KEY, *, record=True, port=0):
         self.script = script

@@ -1,4 +1,4 @@
-"""A script's answer, laid out so that each wire only has to spell it."""
+"""A script's answer as text, reasoning, calls and usage, for each wire format to encode."""
 
 import json
 import re
