@@ -53,9 +53,8 @@ class Block(UserInput):
         """The settings that name a connection, with the providers that fit."""
         return {
             name: tuple(marker.providers)
-            for name, info in type(self).model_fields.items()
-            for marker in info.metadata
-            if isinstance(marker, ConnectionOf) and getattr(self, name)
+            for name, marker in _connection_settings(type(self))
+            if getattr(self, name)
         }
 
     def parts(self) -> dict[tuple[str, ...], "Block"]:
@@ -104,6 +103,16 @@ class Block(UserInput):
                     if repr(spelling) in choices:
                         return handler(spelling)
             raise
+
+
+@cache
+def _connection_settings(block: type[Block]) -> tuple[tuple[str, ConnectionOf], ...]:
+    return tuple(
+        (name, marker)
+        for name, info in block.model_fields.items()
+        for marker in info.metadata
+        if isinstance(marker, ConnectionOf)
+    )
 
 
 Catalog = Mapping[str, type[Block]]

@@ -53,7 +53,9 @@ def grouped(pairs: Iterable[tuple[str, Json]]) -> dict[str, Json]:
 
 
 def form_fields(content: bytes, charset: str | None = None) -> dict[str, Json]:
-    """The fields of a URL-encoded form or of a query."""
+    """Parse a URL-encoded form or a query."""
+    if not content:
+        return {}
     # Latin-1 hands each byte on, escaped or not, so that the charset is applied once.
     pairs = parse_qsl(content.decode("latin-1"), keep_blank_values=True, encoding="latin-1")
     charset = charset or dict(pairs).get("_charset_")

@@ -52,11 +52,13 @@ class Receiver:
         request: Request,
         actor: Actor | None,
     ) -> Received:
-        caller = actor.id if actor else address_of(request, trigger.rate())
-        buckets = buckets_of(release, node, caller)
+        buckets = []
+        if limit := trigger.rate():
+            buckets = buckets_of(release, node, actor.id if actor else address_of(request, limit))
         # Only the body shows whether a signature holds, and a stranger must not use up the limit.
         counts_later = bool(buckets) and trigger.access() == "signature"
-        await (self.rates.check if counts_later else self.rates.take)(buckets)
+        if buckets:
+            await (self.rates.check if counts_later else self.rates.take)(buckets)
         body = await read_body(request, self.limits)
         secrets = await self._secrets(release.org, trigger)
         read = ReceivedRequest(request, body, secrets, self.limits)

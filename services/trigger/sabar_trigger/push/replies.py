@@ -24,9 +24,10 @@ class Accepted(Contract):
 
 
 def of_run(run: str, result: RunResult | None = None) -> Response:
-    """The run's result, or its id while it has none."""
-    body = (result or Accepted(run_id=run)).model_dump_json()
-    return Response(body, 200 if result else 202, media_type=_JSON)
+    """Give the run's result, or its id while it has none."""
+    if result:
+        return Response(result.model_dump_json(), media_type=_JSON)
+    return Response(to_json({"run_id": run}), 202, media_type=_JSON)
 
 
 def of_runs(runs: Sequence[str]) -> Response:

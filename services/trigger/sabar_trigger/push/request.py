@@ -27,7 +27,7 @@ class ReceivedRequest:
     ) -> None:
         self.method = request.method
         self.headers = request.headers
-        self.stored_headers: Mapping[str, str] = secrets.scrub(stored_headers(request.headers))
+        self.stored_headers: Mapping[str, str] = stored_headers(request.headers)
         self.query = form_fields(request.scope["query_string"])
         self.body = body
         self.files = PendingFiles()
@@ -63,7 +63,7 @@ class ReceivedRequest:
 
     def run_event(self, event: Event, *, trusted: bool) -> dict[str, Json]:
         """Build what the run reads as `{event}`. Unless trusted, it is checked and scrubbed."""
-        whole = run_event(event, self.stored_headers, self.secrets.scrub(self.query))
+        whole = run_event(event, self.stored_headers, self.query)
         if trusted:
             return whole
         return self.secrets.scrub_event(as_json(whole, self._limits, "The event"))
