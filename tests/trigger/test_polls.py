@@ -26,7 +26,7 @@ class Feed(PollTrigger):
     label: str = ""
     connection: Annotated[str | None, ConnectionOf(("http",))] = None
 
-    def source(self):
+    def source_key(self):
         return self.folder
 
     async def poll(self, cursor, context):

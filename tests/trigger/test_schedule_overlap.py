@@ -13,7 +13,7 @@ from sabar.runtime.storage.run_log import Head
 from sabar.runtime.storage.schedule_states import ScheduleStates, statuses_in
 from sabar_api.wiring import drafts, schedule_runs
 from sabar_orchestrator.main import build_driver
-from sabar_trigger import schedule_turns, wiring
+from sabar_trigger import schedule_overlap, wiring
 from sabar_trigger.scheduler import due_query
 from tests.support.bare import ORG, Crash, crash_once
 from tests.support.user import workflow
@@ -133,7 +133,7 @@ async def test_times_missed_in_downtime_are_listed(daily, overlap, missed, runs,
 
 
 async def test_a_full_queue_skips_older_times_and_leaves_no_gap(daily, monkeypatch):
-    monkeypatch.setattr(schedule_turns, "MAX_QUEUED", 2)
+    monkeypatch.setattr(schedule_overlap, "MAX_QUEUED", 2)
     await daily.publish("queue")
     await daily.tick(1, 2, 3, 4, 5)
     await daily.succeed(1)

@@ -2,11 +2,13 @@ import asyncio
 import json
 import time
 from datetime import datetime
+from itertools import count
 from types import SimpleNamespace
 
 import pytest
 
 from sabar.runtime.runs.start import RunStarter
+from sabar.sdk import TimedTrigger
 from sabar_api.wiring import drafts
 from sabar_trigger import wiring
 from tests.support.bare import ORG, Crash, crash_once
@@ -49,6 +51,26 @@ async def on_two_replicas(platform, now):
     await asyncio.gather(
         wiring.scheduler(platform).fire_due(now), wiring.scheduler(platform).fire_due(now)
     )
+
+
+async def test_a_plug_in_s_timed_trigger_fires_like_a_schedule(platform, monkeypatch):
+    class Interval(TimedTrigger):
+        seconds: int
+
+        def timetable(self):
+            return str(self.seconds)
+
+        def times_after(self, moment):
+            return count(self.latest_by(moment) + self.seconds, self.seconds)
+
+        def latest_by(self, moment):
+            return moment - moment % self.seconds
+
+    monkeypatch.setitem(platform.catalog, "interval", Interval)
+    first = await publish(platform, {"clock": {"type": "interval", "seconds": 5400}})
+    for now in (first - 1, first, first + 5400):
+        await on_two_replicas(platform, now)
+    assert await fired(platform) == [(1, first, first - 5400), (1, first + 5400, first)]
 
 
 async def test_a_schedule_fires_by_itself_with_its_payload_until_it_is_deleted(user):

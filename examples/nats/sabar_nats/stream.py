@@ -24,7 +24,7 @@ class NatsStream(PollTrigger):
     subject: Annotated[str, Field(pattern=r"^\S+$", max_length=255)] = ">"
     """Only the messages on this subject, which may have wildcards."""
 
-    def source(self) -> Json:
+    def source_key(self) -> Json:
         return self.stream
 
     async def poll(self, cursor: Json, context: ActionContext) -> Batch:

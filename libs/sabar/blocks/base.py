@@ -47,6 +47,7 @@ class Block(UserInput):
     """Whether a setting with no marker takes placeholders."""
 
     def ports(self) -> tuple[str, ...]:
+        """The names of its outputs, which `next` links to other nodes."""
         return (DEFAULT_PORT,)
 
     def connections(self) -> dict[str, tuple[str, ...]]:
@@ -62,11 +63,11 @@ class Block(UserInput):
         return {}
 
     def mistake(self, providers: Mapping[str, str]) -> str | None:
-        """What is wrong with it, given the provider behind each setting that names a connection."""
+        """An error for publishing, given the provider of each setting that names a connection."""
         return None
 
     def setting_warnings(self) -> dict[tuple[str, ...], str]:
-        """What is doubtful in its settings, by their place. They may still hold placeholders."""
+        """Warnings for publishing, by the setting's path. Settings may still hold placeholders."""
         return {}
 
     def conditions(self) -> dict[tuple[str, ...], str]:
@@ -86,7 +87,7 @@ class Block(UserInput):
 
     @field_validator("*", mode="wrap")
     @classmethod
-    def _as_people_write_it(
+    def _accept_placeholders_and_any_case(
         cls, value: object, handler: ValidatorFunctionWrapHandler, info: ValidationInfo
     ) -> Any:
         try:
@@ -123,18 +124,18 @@ class TriggerBlock(Block):
     """Starts runs when the API asks. The subclasses in `sabar.blocks.triggers` add other ways."""
 
     converses: ClassVar[bool] = False
-    """Each of its runs is a turn of a conversation."""
+    """True if each of its runs is a turn of a conversation."""
     on_demand: ClassVar[bool] = False
-    """It is where another workflow starts this one."""
+    """True if another workflow that calls this one starts at it."""
     event_fields: ClassVar[tuple[str, ...]] = ()
-    """What its events hold beyond the usual."""
+    """The fields of its events besides `body`, `headers` and `query`."""
 
     def route(self) -> str | None:
         """The address of an `HttpTrigger`. No two triggers of an organisation share one."""
         return None
 
     def rate(self) -> RateLimit | None:
-        """How often requests may start it."""
+        """Its rate limit, if it has one."""
         return None
 
     def input_shape(self) -> dict[str, Json] | None:
@@ -148,9 +149,9 @@ class TriggerBlock(Block):
 class StepBlock(Block):
     templated = True
     steers: ClassVar[bool] = False
-    """It picks a port or a time, and gives the next node nothing new to read."""
+    """True if it only picks a port or a time, and gives the next node nothing new to read."""
     responds: ClassVar[bool] = False
-    """It answers the webhook's caller."""
+    """True if it answers the webhook's caller."""
 
     def only_steers(self) -> bool:
         return self.steers
@@ -158,6 +159,8 @@ class StepBlock(Block):
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of an inline block or an agent: its output, and where the run goes next."""
+
     output: Output | None = None
     """None passes on the output of the step before."""
     ports: tuple[str, ...] = (DEFAULT_PORT,)
@@ -169,13 +172,14 @@ class Outcome:
     """With `rebinds`: it is still the same message, so its files stay with it."""
     response: WebhookResponse | None = None
     aside: bool = False
-    """For the steps that follow and the run's last output, it is as if it were not there."""
+    """Later steps and the run's last output ignore this output."""
 
 
 class Scene(Protocol):
-    """What an inline block may ask of its run."""
+    """An inline block's view of its run."""
 
-    def holds(self, condition: str) -> bool: ...
+    def holds(self, condition: str) -> bool:
+        """Evaluate a CEL condition."""
 
 
 class InlineBlock(StepBlock):
@@ -197,6 +201,7 @@ class CalledBlock(StepBlock):
     """Doing this write twice is harmless, so it may be repeated."""
 
     def usual_effect(self) -> Effect:
+        """The effect of a node that sets no `effect`."""
         return "write"
 
 
@@ -205,12 +210,12 @@ class ActionBlock(CalledBlock):
 
     @abstractmethod
     async def run(self, world: ActionContext) -> Output:
-        """Raise a SabarError to fail; `Interrupted` if the effect may have happened."""
+        """Do the work. Raise a SabarError to fail; `Interrupted` if it may have taken effect."""
 
 
 @dataclass(frozen=True)
 class AgentPrompt:
-    """What a pass begins with."""
+    """The instructions and the message that an agent's pass begins with."""
 
     instructions: str
     message: str | None = None
@@ -227,19 +232,23 @@ class AgentBlock(StepBlock):
     """The setting that gives the model something other than the current input."""
 
     @abstractmethod
-    def brief(self) -> AgentPrompt: ...
+    def brief(self) -> AgentPrompt:
+        """The prompt that each pass begins with."""
 
     @abstractmethod
-    def most_model_calls(self) -> int: ...
+    def most_model_calls(self) -> int:
+        """The limit on model calls in one pass."""
 
     def answer_schema(self) -> dict[str, Json] | None:
-        """For a block that needs JSON, whatever is linked to it."""
+        """The JSON Schema that its answer must fit, if the block itself needs JSON."""
         return None
 
     def guarded(self) -> Guard | None:
+        """Its guardrails, if it has any."""
         return None
 
     def conclude(self, answer: Output) -> Outcome:
+        """Turn the model's final answer into the step's outcome."""
         return Outcome(answer)
 
 
@@ -248,7 +257,7 @@ class ResourceBlock(Block):
 
     kind: ClassVar[str]
     stands_alone: ClassVar[bool] = False
-    """No node is expected to use it."""
+    """True if no node is expected to use it, as with a note."""
 
     def ports(self) -> tuple[str, ...]:
         return ()

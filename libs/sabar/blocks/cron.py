@@ -1,4 +1,4 @@
-"""Cron lines: translating other schedulers' spellings for cronsim, and finding doubtful ones."""
+"""Check cron lines, translate other schedulers' spellings for cronsim, and warn of pitfalls."""
 
 import re
 from calendar import monthrange
@@ -50,7 +50,7 @@ class _Field:
         return ",".join(self._unwrapped(term) for term in text.split(","))
 
     def values(self, text: str) -> list[int]:
-        """Raises `CronSimError` if it is not valid. Leaves out such days as `L` and `MON#2`."""
+        """List the values that it matches, but for `L` and `MON#2`. Raises `CronSimError`."""
         line = CronSim(" ".join(text if field is self else "*" for field in _FIELDS), ANY_TIME)
         sets = (line.seconds, line.minutes, line.hours, line.days, line.months, line.weekdays)
         plain = (each for each in sets[_FIELDS.index(self)] if isinstance(each, int) and each >= 0)
@@ -68,7 +68,7 @@ class _Field:
         return word
 
     def _unwrapped(self, term: str) -> str:
-        """A range that runs past the field's end, such as `22-2`, as a list."""
+        """Turn a range that runs past the field's end, such as `22-2`, into a list."""
         if term.startswith("/"):
             return f"*{term}"
         if not (found := _RANGE.fullmatch(term)):
@@ -93,8 +93,8 @@ _FIELDS = _SECOND, _MINUTE, _HOUR, _DAY, _MONTH, _WEEKDAY = (
 )
 
 
-def checked(written: str) -> str:
-    """The line with single spaces and no shorthand. Raises `ValueError` if it plans no time."""
+def normalised(written: str) -> str:
+    """Tidy a line's spaces and expand its shorthand. Raises `ValueError` if it plans no time."""
     line = _SHORTHANDS.get(written.strip().lower(), " ".join(written.split()))
     for field, text in _fields_of(line).items():
         try:
@@ -103,14 +103,14 @@ def checked(written: str) -> str:
             part = field.name
             raise ValueError(f"'{text}' is a bad {part} in the cron line. {_SHAPE}") from None
     with suppress(CronSimError, StopIteration):
-        next(CronSim(translated(line), ANY_TIME))
+        next(CronSim(for_cronsim(line), ANY_TIME))
         return line
     raise ValueError("this cron line matches no date")
 
 
 @lru_cache(1000)
-def translated(line: str) -> str:
-    """A checked line as the six fields that cronsim reads."""
+def for_cronsim(line: str) -> str:
+    """Write a normalised line as the six fields that cronsim reads."""
     return " ".join(field.translated(text) for field, text in _fields_of(line).items())
 
 
@@ -138,8 +138,8 @@ def _fields_of(line: str) -> dict[_Field, str]:
     return fields | {field: "*" for field in (_DAY, _WEEKDAY) if fields[field] == "?"}
 
 
-def doubts(line: str) -> Iterator[str]:
-    """Each way in which a checked line may not plan the times that it seems to."""
+def warnings(line: str) -> Iterator[str]:
+    """Yield each way in which a normalised line may not plan the times that it seems to."""
     written = _fields_of(line)
     fields = {field: field.translated(text) for field, text in written.items()}
     for field, text in written.items():
@@ -167,7 +167,7 @@ def doubts(line: str) -> Iterator[str]:
 
 
 def _uneven_step(field: _Field, term: str, whole: str) -> Iterator[str]:
-    """A step is not an interval: it counts within its field, and then starts again."""
+    """Warn of a step that is not an interval: it counts within its field, then starts again."""
     if not (found := _STEP.fullmatch(text := field.translated(term))):
         return
     values, step = field.values(text), int(found[3])

@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from sabar.blocks.rate_limit import RateLimit
 from sabar.blocks.settings import Editor, UrlPath
-from sabar.blocks.triggers.http import Access
+from sabar.blocks.triggers.http import AuthMode
 from sabar.blocks.triggers.tool_server import ToolServerTrigger
 
 
@@ -18,7 +18,7 @@ class McpServer(ToolServerTrigger):
     rate_limit: RateLimit | None = None
     """Calls of tools over it get 429."""
 
-    def access(self) -> Access:
+    def auth_mode(self) -> AuthMode:
         return "key" if self.auth == "api_key" else "none"
 
     def server_instructions(self) -> str | None:

@@ -33,13 +33,16 @@ def _zone(written: str) -> str:
 class Schedule(TimedTrigger):
     """Starts one run at each time that a cron line plans."""
 
-    cron: Annotated[str, Field(max_length=500), AfterValidator(cron_lines.checked)]
+    cron: Annotated[str, Field(max_length=500), AfterValidator(cron_lines.normalised)]
     """Five fields, as in `30 8 * * MON-FRI`; six, the second first; or such as `@daily`."""
     timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
     """An IANA name, such as `Europe/Paris`."""
 
     def setting_warnings(self) -> dict[tuple[str, ...], str]:
-        found = {"cron": ". ".join(cron_lines.doubts(self.cron)), "timezone": self._zone_doubt()}
+        found = {
+            "cron": ". ".join(cron_lines.warnings(self.cron)),
+            "timezone": self._zone_warning(),
+        }
         return {(setting,): message for setting, message in found.items() if message}
 
     def timetable(self) -> str:
@@ -50,7 +53,7 @@ class Schedule(TimedTrigger):
 
     def times_after(self, moment: int) -> Iterator[int]:
         # cronsim follows cron's rules for clock changes on five fields only, so seconds are ours.
-        seconds = sorted(CronSim(cron_lines.translated(self.cron), cron_lines.ANY_TIME).seconds)
+        seconds = sorted(CronSim(cron_lines.for_cronsim(self.cron), cron_lines.ANY_TIME).seconds)
         for minute in CronSim(self._minutes, self.local_time(moment - 60)):
             start = int(minute.timestamp())
             yield from (start + second for second in seconds if start + second > moment)
@@ -63,9 +66,9 @@ class Schedule(TimedTrigger):
 
     @property
     def _minutes(self) -> str:
-        return cron_lines.translated(self.cron).partition(" ")[2]
+        return cron_lines.for_cronsim(self.cron).partition(" ")[2]
 
-    def _zone_doubt(self) -> str:
+    def _zone_warning(self) -> str:
         zone = self.timezone
         if found := re.fullmatch(r"Etc/GMT([+-])([1-9]\d?)", zone):
             side = "behind" if found[1] == "+" else "ahead of"

@@ -5,7 +5,7 @@ from pydantic import model_validator
 
 from sabar.blocks.settings import ConnectionOf, Templated
 from sabar.blocks.triggers.events import Event
-from sabar.blocks.triggers.http import Access
+from sabar.blocks.triggers.http import AuthMode
 from sabar.blocks.triggers.push import PushRequest, PushTrigger
 from sabar.blocks.webhook_signatures import Scheme as Scheme
 from sabar.blocks.webhook_signatures import verify
@@ -44,7 +44,7 @@ class Webhook(PushTrigger):
             raise ValueError("`scheme` and `connection` check nothing without `auth: signature`")
         return self
 
-    def access(self) -> Access:
+    def auth_mode(self) -> AuthMode:
         return "key" if self.auth == "api_key" else self.auth
 
     def waits_for_result(self) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from sabar.blocks.triggers.http import Access, HttpTrigger
+from sabar.blocks.triggers.http import AuthMode, HttpTrigger
 from sabar.blocks.triggers.tool_server import ToolServerTrigger
 from sabar.contracts.base import Contract
 from sabar.contracts.pages import Page
@@ -17,7 +17,7 @@ class Endpoint(Contract):
     path: str
     """As in the workflow's `urls`."""
     kind: Literal["webhook", "mcp"]
-    auth: Access
+    auth: AuthMode
     """What a caller needs: nothing, an API key, or a signature."""
     connection: str | None
     """The connection that the trigger verifies requests with."""
@@ -41,6 +41,6 @@ def _endpoint(org: str, node: str, trigger: HttpTrigger) -> Endpoint:
         node=node,
         path=f"/{prefix}/{org}/{path}",
         kind="mcp" if isinstance(trigger, ToolServerTrigger) else "webhook",
-        auth=trigger.access(),
+        auth=trigger.auth_mode(),
         connection=next((getattr(trigger, name) for name in trigger.connections()), None),
     )

@@ -20,7 +20,7 @@ from sabar.runtime.storage.schedule_states import (
     states_in,
 )
 from sabar.runtime.storage.workflows import Release, Workflows
-from sabar_trigger.schedule_turns import after_publishing, with_due_times
+from sabar_trigger.schedule_overlap import after_publishing, with_due_times
 
 log = structlog.get_logger()
 

@@ -6,20 +6,20 @@ from sabar.blocks.base import TriggerBlock
 from sabar.blocks.rate_limit import RateLimit
 from sabar.blocks.settings import UrlPath
 
-Access = Literal["none", "key", "signature"]
+AuthMode = Literal["none", "key", "signature"]
 
 
 class HttpTrigger(TriggerBlock):
-    """A trigger that is served at `/{prefix}/{org}/{path}`."""
+    """A trigger that is served at `/{route_prefix}/{org}/{path}`."""
 
-    prefix: ClassVar[str]
+    route_prefix: ClassVar[str]
 
     path: UrlPath
     """Unique within the organisation."""
     rate_limit: RateLimit | None = None
     """Requests over it get 429."""
 
-    def access(self) -> Access:
+    def auth_mode(self) -> AuthMode:
         """Who may call: anyone, the holder of a Sabar API key, or a sender that it verifies."""
         return "none"
 
@@ -31,4 +31,4 @@ class HttpTrigger(TriggerBlock):
 
     @classmethod
     def route_to(cls, path: str) -> str:
-        return f"{cls.prefix}/{path.strip('/')}"
+        return f"{cls.route_prefix}/{path.strip('/')}"

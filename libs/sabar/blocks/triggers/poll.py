@@ -43,7 +43,7 @@ class PollTrigger(TriggerBlock):
         """
 
     @abstractmethod
-    def source(self) -> Json:
+    def source_key(self) -> Json:
         """The settings that say what it reads, such as a folder's name.
 
         A cursor and its ids belong to one source, so another source starts afresh. Leave out the

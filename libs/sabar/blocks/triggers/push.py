@@ -7,7 +7,7 @@ from typing import ClassVar, Protocol, TypeVar
 
 from sabar.blocks.triggers.events import Event
 from sabar.blocks.triggers.forms import trigger_form
-from sabar.blocks.triggers.http import Access, HttpTrigger
+from sabar.blocks.triggers.http import AuthMode, HttpTrigger
 from sabar.contracts.base import Json
 from sabar.contracts.values import FileRef
 from sabar.contracts.web import ReadAs
@@ -69,7 +69,7 @@ class PushTrigger(HttpTrigger):
     """Starts runs from the requests to `/hooks/{org}/{path}`."""
 
     model_config = trigger_form("push", last=("rate_limit",))
-    prefix = "hooks"
+    route_prefix = "hooks"
     forwards_payload: ClassVar[bool] = False
     """Each event is the sender's payload, untouched, so Sabar neither copies nor scrubs it."""
 
@@ -84,7 +84,7 @@ class PushTrigger(HttpTrigger):
         """The methods that reach `receive`. Add `GET` for a handshake that uses it."""
         return ("POST",)
 
-    def access(self) -> Access:
+    def auth_mode(self) -> AuthMode:
         return "signature" if self.connections() else "none"
 
     def waits_for_result(self) -> bool:

@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from sabar.blocks.triggers.events import Event
 from sabar.blocks.triggers.poll import PollTrigger
 from sabar.contracts.base import Json
-from sabar.contracts.failures import SabarError, as_too_new
+from sabar.contracts.failures import SabarError, TooNew
 from sabar.contracts.limits import Limits
 from sabar.contracts.messages import Action, CallContext, RunAction
 from sabar.contracts.polls import SkippedItem
@@ -93,7 +93,7 @@ class PollRunner:
         except SabarError as error:
             raise secrets.scrub_error(error) from None
         except Exception as error:
-            if is_outage(error) or as_too_new(error):
+            if is_outage(error) or isinstance(error, TooNew):
                 raise
             raise _crashed(poll, error) from None
 
@@ -190,7 +190,7 @@ def _sources(release: Release) -> dict[str, str]:
         if isinstance(trigger, PollTrigger):
             connections = [getattr(trigger, setting) for setting in trigger.connections()]
             block_type = release.plan.nodes[node].node.type
-            sources[node] = digest_of([block_type, connections, trigger.source()])
+            sources[node] = digest_of([block_type, connections, trigger.source_key()])
     return sources
 
 

@@ -41,7 +41,6 @@ class Poller:
         self._types = [name for name, block in catalog.items() if issubclass(block, PollTrigger)]
         self._unloadable: TTLCache[str, bool] = TTLCache(1000, 60)
         """Definitions that need a block, setting or connection kind that this replica lacks."""
-        self._slots = asyncio.Semaphore(_AT_ONCE)
         self._released = asyncio.Event()
 
     async def prepare(self) -> None:
@@ -50,15 +49,16 @@ class Poller:
     async def run(self) -> None:
         if not self._types:
             await asyncio.Future()
+        slots = asyncio.Semaphore(_AT_ONCE)
         async with asyncio.TaskGroup() as polls:
             while True:
-                await self._slots.acquire()
+                await slots.acquire()
                 self._released.clear()
                 if lease := await retry_on_outage(self.claim):
                     task = polls.create_task(self.serve(lease))
-                    task.add_done_callback(lambda _: self._slots.release())
+                    task.add_done_callback(lambda _: slots.release())
                     continue
-                self._slots.release()
+                slots.release()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._released.wait(), _IDLE_SECONDS)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sabar.blocks.tools import ChildTool
-from sabar.contracts.failures import SabarError
+from sabar.contracts.failures import SabarError, TooNew
 from sabar.contracts.limits import Limits
 from sabar.contracts.runs import RunResult
 from sabar.contracts.tools import Offer
@@ -11,7 +11,7 @@ from sabar.contracts.values import FileRef
 from sabar.engine.agent.toolbox import listing_of
 from sabar.engine.definition.bound_node import BoundNode
 from sabar.engine.machine.views import answer_of
-from sabar.runtime.hosting.outages import is_outage
+from sabar.runtime.hosting.outages import is_server_error
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.messaging.tool_discovery import discover_tools
 from sabar.runtime.runs.children import offer_of
@@ -65,8 +65,8 @@ class ToolCalls:
         try:
             answer = answer_of(await self.log.load(wanted.release.org, wanted.run))
         except Exception as error:
-            # The run is stored, so an outage now must not look like a refusal.
-            if not is_outage(error):
+            # The run is stored, so a failure to read it must not look like a refusal.
+            if not (is_server_error(error) or isinstance(error, TooNew)):
                 raise
             return Unfinished()
         return answer.result or Unfinished(bool(answer.asks))

@@ -35,12 +35,12 @@ async def serve_mcp(
     release = await workflows.at_route(org, route)
     node_id, block = trigger_at(release, route, ToolServerTrigger)
     actor = None
-    if block.access() != "none":
+    if block.auth_mode() != "none":
         actor = await key_holder(keys, release, request.headers.get("authorization"))
     body = await read_body(request, settings)
     # The SDK takes a second to import: only once it is needed, and not on the event loop.
-    await asyncio.to_thread(import_module, "sabar_trigger.mcp_server.exchange")
-    from sabar_trigger.mcp_server.exchange import McpResponse
+    await asyncio.to_thread(import_module, "sabar_trigger.mcp_server.response")
+    from sabar_trigger.mcp_server.response import McpResponse
     from sabar_trigger.mcp_server.tools import ServedTools
 
     return McpResponse(ServedTools(calls, release, node_id, request, actor), block, body)

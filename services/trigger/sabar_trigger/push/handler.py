@@ -34,7 +34,7 @@ class PushHandler:
     async def serve(self, org: str, path: str, request: Request) -> Response:
         release, node, trigger = await self._find(org, path, request.method)
         actor = None
-        if trigger.access() == "key":
+        if trigger.auth_mode() == "key":
             actor = await key_holder(self.keys, release, request.headers.get("authorization"))
         received = await self.receiver.receive(release, node, trigger, request, actor)
 

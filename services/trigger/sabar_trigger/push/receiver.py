@@ -56,7 +56,7 @@ class Receiver:
         if limit := trigger.rate():
             buckets = buckets_of(release, node, actor.id if actor else address_of(request, limit))
         # Only the body shows whether a signature holds, and a stranger must not use up the limit.
-        counts_later = bool(buckets) and trigger.access() == "signature"
+        counts_later = bool(buckets) and trigger.auth_mode() == "signature"
         if buckets:
             await (self.rates.check if counts_later else self.rates.take)(buckets)
         body = await read_body(request, self.limits)
