@@ -10,6 +10,7 @@ from babel.messages.pofile import read_po, write_po
 
 from sabar.blocks.catalog import installed_blocks
 from sabar.blocks.describing import describe
+from sabar.blocks.triggers.poll import PollTrigger
 from sabar.contracts.base import Json
 from sabar.runtime.connections.kinds import installed_kinds
 from sabar.runtime.connections.schemas import describe_kinds
@@ -66,6 +67,8 @@ def messages() -> set[Key]:
     for name, block in installed_blocks().items():
         if (described := describe(name, block)).package == "sabar":
             keys |= set(_help([{"description": described.description}, described.settings_schema]))
+    # Plug-ins inherit these settings, though no built-in block has them.
+    keys |= set(_help(list(PollTrigger.model_json_schema()["properties"].values())))
     for kind in describe_kinds():
         if installed_kinds()[kind.provider].__module__.startswith("sabar."):
             keys |= set(_help(kind.fields_schema))

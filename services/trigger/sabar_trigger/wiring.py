@@ -57,6 +57,12 @@ def _tool_calls(platform: Platform) -> ToolCalls:
     )
 
 
+def keys_of(request: Request) -> Keys:
+    """For a route class, which checks the key before any dependency is resolved."""
+    platform: Platform = request.app.state.platform
+    return platform.keys
+
+
 def _provide(get: Callable[[Platform], object]) -> Any:
     async def dependency(request: Request) -> object:
         return get(request.app.state.platform)

@@ -8,6 +8,7 @@ from fastapi.routing import APIRoute
 
 from sabar.contracts.base import Contract
 from sabar.runtime.hosting.web.problems import Problem, headers_for, problem_of, retry_after_of
+from sabar_trigger.wiring import keys_of
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
@@ -49,7 +50,7 @@ class OpenAIRoute(APIRoute):
 
         async def guarded(request: Request) -> Response:
             try:
-                keys = request.app.state.platform.keys
+                keys = keys_of(request)
                 request.state.key = await keys.authenticate(request.headers.get("authorization"))
                 return await handle(request)
             except Exception as error:
