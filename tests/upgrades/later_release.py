@@ -3,13 +3,16 @@
 import json
 import runpy
 from dataclasses import replace
+from importlib.metadata import EntryPoint
 from typing import Annotated, Literal, get_args
 
 from pydantic import Field, TypeAdapter
 
 from sabar.blocks.catalog import installed_blocks
 from sabar.blocks.http import Http
+from sabar.blocks.providers import kind_entry_points
 from sabar.contracts import facts, messages
+from sabar.integrations.openai import OpenAi
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.storage import run_log
 from sabar.runtime.storage.signals import Signals
@@ -28,6 +31,10 @@ class LaterHttp(Http):
 
     priority: int = 0
     method: Literal["GET", "POST", "PURGE"] = "GET"
+
+
+class LaterAi(OpenAi):
+    """A new kind of connection."""
 
 
 class CallDone(messages.CallFinished):
@@ -90,6 +97,7 @@ def _add_facts():
 
 if __name__ == "__main__":
     installed_blocks().update(deliver=Deliver, http=LaterHttp)
+    kind_entry_points()["later_ai"] = EntryPoint("later_ai", f"{__spec__.name}:LaterAi", "")
     _add_messages()
     _add_fields()
     _add_facts()

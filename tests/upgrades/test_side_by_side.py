@@ -10,7 +10,8 @@ from pymongo import MongoClient
 
 from tests.support.approvals import decide, pending
 from tests.support.deployment import Deployment, start
-from tests.support.flows import one_step
+from tests.support.flows import agent_with, one_step
+from tests.support.provider import Call, Say
 from tests.support.user import User, ok, refusal
 from tests.support.waiting import until
 from tests.upgrades.later_release import NEW_FACTS
@@ -88,6 +89,27 @@ async def test_no_run_fails_and_no_write_repeats_beside_a_later_release(author, 
     [run, *_] = await old.runs(workflow=NEW_FACTS)
     unreadable = await old.api.get(f"/runs/{run['id']}")
     assert (refusal(unreadable), unreadable.headers["retry-after"]) == ((503, "newer_format"), "2")
+
+
+async def test_a_new_kind_of_connection_and_a_child_with_a_new_block_find_their_replica(
+    author, old, model, shop, newer
+):
+    await asyncio.to_thread(newer.start)
+    await author.connect(
+        "later", "later_ai", base_url=model.base_url("responses"), secret=model.key
+    )
+    await author.publish(one_step(**NEW_BLOCK), "child")
+    tool = {"type": "workflow_tool", "workflow": "child", "description": "Ask.", "effect": "read"}
+    parent = agent_with(child=tool)
+    await author.publish(parent | {"llm": parent["llm"] | {"connection": "later"}})
+    model.script = lambda seen: (
+        Say("Done") if seen.tool_results else Call("child", {"input": seen.user})
+    )
+    runs = await asyncio.gather(*(old.run(name) for name in "abcdef"))
+    assert [run["last_output"] for run in runs] == ["Done"] * 6
+    assert (sorted(shop.paths), len(model.requests)) == ([f"/{name}" for name in "abcdef"], 12)
+    assert refusals(old.url)["models"]
+    assert len(ok(await old.api.get("/connections"))["items"]) == 3
 
 
 async def test_a_run_that_no_replica_knows_says_why_and_waits_for_one(

@@ -31,9 +31,10 @@ _PERMANENT_NATS_ERRORS = (
 )
 # While it connects, nats-py raises only its base class, with the server's words.
 _PERMANENT_NATS_REASONS = "authorization violation", "invalid client protocol"
-# JetStream answers 400 to a request that it will never take, but also when too few of its servers
-# are up (10005), and to the slower of two replicas that make one stream (10058).
-_TEMPORARY_JETSTREAM_CODES = frozenset({10005, 10058})
+# JetStream answers 400 to a request that it will never take, but also while its account is full
+# (10002), when too few of its servers are up (10005), and to the slower of two replicas that make
+# one stream (10058).
+_TEMPORARY_JETSTREAM_CODES = frozenset({10002, 10005, 10058})
 # It answers 500 to an invalid stream (10052), and to replicas without a cluster (10074).
 _PERMANENT_JETSTREAM_CODES = frozenset({10052, 10074})
 

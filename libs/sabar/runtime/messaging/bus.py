@@ -119,7 +119,7 @@ class Bus:
     async def closed_by_server(self) -> Exception:
         """Wait until NATS ends the connection for good, as it does a removed user's. Gives why."""
         await self._dropped.wait()
-        return NatsDenied(reason_of(self._client and self._client.last_error))
+        return NatsDenied(reason_of(self._client.last_error if self._client else None))
 
     async def close(self) -> None:
         if self.connected:

@@ -134,7 +134,7 @@ def _encoded(document: Document) -> RawBSONDocument | InvalidDocument:
     except (InvalidDocument, OverflowError, UnicodeError) as error:
         return InvalidDocument(type(error).__name__)
     if len(content) > _LARGEST_DOCUMENT:
-        return DocumentTooLarge(len(content))
+        return DocumentTooLarge(str(len(content)))
     return RawBSONDocument(content)
 
 
