@@ -15,7 +15,7 @@ from sabar.runtime.hosting.settings import Settings
 from tests.support.flows import ROOT
 
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(DOCS.rglob("*.md"))]
 WORKFLOWS = [
     pytest.param(text, id=page.name)
     for page in PAGES
