@@ -4,8 +4,8 @@ import jsonschema_rs
 import pytest
 
 from sabar.blocks.base import StepBlock
+from sabar.blocks.block_types import describe
 from sabar.blocks.catalog import installed_blocks
-from sabar.blocks.describing import describe
 from tests.support.user import ok, refusal
 
 

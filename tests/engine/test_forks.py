@@ -12,7 +12,7 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.transcript import AssistantMessage, TextPart, UserMessage
 from sabar.engine.definition.plan import Plan
 from sabar.engine.forks.comparison import compare
-from sabar.engine.forks.compatibility import check_fit
+from sabar.engine.forks.compatibility import check_draft_fits
 from sabar.engine.forks.cut import Cut
 from sabar.engine.forks.inheritance import fork_at
 from sabar.engine.forks.preview import may_run, preview
@@ -41,7 +41,7 @@ from tests.support.user import workflow
 def cut_of(sim, node, draft=None):
     plan = Plan.load(workflow(draft), installed_blocks()) if draft else sim.plan
     cut = Cut(SourceRun(RunState(**RUN), sim.stored), sim.plan, plan, node)
-    check_fit(cut)
+    check_draft_fits(cut)
     return cut
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from sabar.blocks.catalog import installed_blocks
 from sabar.blocks.tools import CalledTool
-from sabar.contracts.guardrails import Cleared, Question, Screened
+from sabar.contracts.guardrails import JudgePrompt, PassageResult, ScreeningResult
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import HostedTool
 from sabar.engine.definition.plan import Plan
@@ -27,7 +27,7 @@ class Search(CalledTool):
 
 def clears(run, step):
     command = run.call(step)
-    screened = Screened(passages=(Cleared(),) * len(command.screen.passages))
+    screened = ScreeningResult(passages=(PassageResult(),) * len(command.screen.passages))
     run.deliver(command.finished().model_copy(update={"screened": screened}))
 
 
@@ -88,7 +88,9 @@ def test_a_used_up_budget_fails_a_check_so_that_it_can_be_retried():
     gate = {"type": "guardrails", "checks": {"nsfw": True}, "uses": {"model": "model"}}
     model = agent_flow(model={"fallbacks": ["spare"]})["model"]
     run = Simulation({"start": start("gate"), "gate": gate, "model": model}, "Hello")
-    asked = Screened(questions=(Question(id="q", rule=0, instructions="", text="Hi", output={}),))
+    asked = ScreeningResult(
+        questions=(JudgePrompt(id="q", rule=0, instructions="", text="Hi", output={}),)
+    )
     run.deliver(run.call("gate").finished().model_copy(update={"screened": asked}))
     run.fails("gate", "budget_exceeded")
     assert run.run.error.code == "budget_exceeded"

@@ -6,10 +6,10 @@ import pytest
 
 from sabar.blocks.catalog import installed_blocks
 from sabar.contracts.limits import Limits
-from sabar.contracts.scores import Trial
+from sabar.contracts.scores import EvaluationTrial
 from sabar.engine.definition import source
 from sabar.engine.definition.plan import Plan
-from sabar.engine.evaluation.scorecard import Tally
+from sabar.engine.evaluation.scorecard import ScorecardBuilder
 from sabar.engine.evaluation.trials import is_simulated, trial_for_child, trial_of
 from sabar.engine.machine.state import RunState
 from sabar.engine.validation import validate
@@ -47,12 +47,12 @@ def answering(*metrics, **keys):
 
 def trial(nodes, row, **marks):
     plan = Plan.load(workflow(nodes), installed_blocks())
-    given = trial_of(plan, "start", row, Trial(evaluation="eval_1", **marks))
+    given = trial_of(plan, "start", row, EvaluationTrial(evaluation="eval_1", **marks))
     return Simulation(nodes, row, trial=given, history=())
 
 
 def card(run):
-    tally = Tally(RunState(**RUN), run.plan)
+    tally = ScorecardBuilder(RunState(**RUN), run.plan)
     for fact in run.stored:
         tally.read(fact)
     return tally.card()

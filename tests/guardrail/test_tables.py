@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from sabar.contracts.failures import SabarError
-from sabar.contracts.guardrails import Checks, Passage, Rule, Screen, table_of
+from sabar.contracts.guardrails import Checks, Passage, Rule, ScreeningRequest, table_of
 from sabar.runtime.storage.masks import Masks
 from sabar_guardrail.screening import Screening
 from sabar_guardrail.tokens import restore
@@ -16,7 +16,7 @@ RULES = (Rule(mode="mask", checks=Checks(pii=True, secrets=True)),)
 @pytest.fixture
 def hide(platform):
     async def hide(text, table="run_1", org="acme", source=None):
-        screen = Screen(
+        screen = ScreeningRequest(
             table=table, rules=RULES, passages=(Passage(text=text, rules=(0,), table=source),)
         )
         screening = Screening(Masks(platform.database), platform.settings, org, screen)
@@ -28,7 +28,7 @@ def hide(platform):
 @pytest.fixture
 def show(platform):
     async def show(text, table="run_1", org="acme", kinds=("pii", "secret")):
-        screen = Screen(table=table, restore=kinds, passages=(Passage(text=text),))
+        screen = ScreeningRequest(table=table, restore=kinds, passages=(Passage(text=text),))
         return (await restore(platform.masks, org, screen)).passages[0].text
 
     return show

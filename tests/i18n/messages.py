@@ -8,8 +8,8 @@ from pathlib import Path
 from babel.messages import Catalog
 from babel.messages.pofile import read_po, write_po
 
+from sabar.blocks.block_types import describe
 from sabar.blocks.catalog import installed_blocks
-from sabar.blocks.describing import describe
 from sabar.blocks.triggers.poll import PollTrigger
 from sabar.contracts.base import Json
 from sabar.runtime.connections.kinds import installed_kinds

@@ -11,13 +11,13 @@ from sabar.engine.forks.inheritance import fork_at
 from sabar.engine.forks.source_run import SourceRun
 from sabar.engine.machine.state import RunState
 from sabar.runtime.runs.forks import ForkRequest
-from sabar.runtime.storage.masks import Value
+from sabar.runtime.storage.masks import MaskedValue
 from sabar.runtime.storage.summaries import new_run_id
 from sabar.runtime.storage.workflows import Release
 from tests.engine.simulation import http, start
 from tests.support.bare import ORG, Crash, accept, crash_once, lose, queued
 
-ANA, BO = (Value("email", text, text) for text in ("ana@example.com", "bo@example.com"))
+ANA, BO = (MaskedValue("email", text, text) for text in ("ana@example.com", "bo@example.com"))
 
 
 @pytest.fixture

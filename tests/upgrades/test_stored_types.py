@@ -8,7 +8,7 @@ from typing import get_args
 import pytest
 from pydantic import BaseModel, ValidationError
 
-from sabar.contracts.approvals import Approvers, Ask
+from sabar.contracts.approvals import Approvers, PersonRequest
 from sabar.contracts.base import Contract, UserInput
 
 
@@ -72,6 +72,9 @@ def test_no_input_of_a_user_turns_lenient_by_passing_through_a_stored_type():
 
 def test_approvers_are_strict_from_a_user_and_lenient_from_the_database():
     approvers = {"role": "owner", "quorum": 2}
-    assert Ask.model_validate({"kind": "step", "approvers": approvers}).approvers.role == "owner"
+    assert (
+        PersonRequest.model_validate({"kind": "step", "approvers": approvers}).approvers.role
+        == "owner"
+    )
     with pytest.raises(ValidationError, match="quorum"):
         Approvers.model_validate(approvers)

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from sabar.blocks.people import PersonBlock
 from sabar.blocks.settings import Editor, Text
-from sabar.contracts.approvals import Ask
+from sabar.contracts.approvals import PersonRequest
 from sabar.contracts.base import Json
 
 
@@ -19,5 +19,5 @@ class Approval(PersonBlock):
     def ports(self) -> tuple[str, ...]:
         return "approved", "rejected", "expired"
 
-    def ask(self) -> Ask:
-        return Ask(kind="step", message=self.message, arguments=self.arguments)
+    def ask(self) -> PersonRequest:
+        return PersonRequest(kind="step", message=self.message, arguments=self.arguments)

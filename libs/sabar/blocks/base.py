@@ -18,10 +18,10 @@ from pydantic import (
     field_validator,
 )
 
+from sabar.blocks.context import ActionContext as ActionContext
+from sabar.blocks.context import World as World
 from sabar.blocks.rate_limit import RateLimit
 from sabar.blocks.settings import ConnectionOf, Fixed, Templated, Text
-from sabar.blocks.world import ActionContext as ActionContext
-from sabar.blocks.world import World as World
 from sabar.contracts.base import Json, UserInput
 from sabar.contracts.guardrails import Guard
 from sabar.contracts.subjects import Queue
@@ -175,7 +175,7 @@ class Outcome:
     """Later steps and the run's last output ignore this output."""
 
 
-class Scene(Protocol):
+class InlineContext(Protocol):
     """An inline block's view of its run."""
 
     def holds(self, condition: str) -> bool:
@@ -186,7 +186,7 @@ class InlineBlock(StepBlock):
     """Evaluated by the orchestrator, so it must be pure and quick."""
 
     @abstractmethod
-    def evaluate(self, scene: Scene) -> Outcome: ...
+    def evaluate(self, scene: InlineContext) -> Outcome: ...
 
 
 class CalledBlock(StepBlock):
@@ -287,4 +287,6 @@ class OutputResource(ResourceBlock):
     def answer_schema(self) -> dict[str, Json]: ...
 
 
-Brief = AgentPrompt  # Its name in earlier releases.
+# Names from earlier releases.
+Brief = AgentPrompt
+Scene = InlineContext

@@ -5,7 +5,7 @@ from pydantic import Field
 from sabar.blocks.base import Outcome
 from sabar.blocks.people import PersonBlock
 from sabar.blocks.settings import Editor, Fixed, Text
-from sabar.contracts.approvals import Approvers, Ask, Verdict
+from sabar.contracts.approvals import Approvers, PersonRequest, Verdict
 from sabar.contracts.values import Output
 from sabar.contracts.workflow import DEFAULT_PORT
 
@@ -33,12 +33,12 @@ class ChatRespond(PersonBlock):
     def post(self) -> str:
         return self.message
 
-    def ask(self) -> Ask | None:
+    def ask(self) -> PersonRequest | None:
         if self.mode == "question":
-            return Ask(kind="question", message=self.message, choices=tuple(self.choices))
-        return Ask(kind="step", message=self.message) if self.mode == "approval" else None
+            return PersonRequest(kind="question", message=self.message, choices=tuple(self.choices))
+        return PersonRequest(kind="step", message=self.message) if self.mode == "approval" else None
 
-    def conclude(self, ask: Ask, verdict: Verdict) -> Outcome:
+    def conclude(self, ask: PersonRequest, verdict: Verdict) -> Outcome:
         if verdict.status == "answered":
             return Outcome(Output.of(verdict.result))
         return super().conclude(ask, verdict)

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from sabar.blocks.base import Scene, StepBlock
+from sabar.blocks.base import InlineContext, StepBlock
 from sabar.blocks.settings import Fixed
 from sabar.contracts.base import Json
 from sabar.contracts.workflow import DEFAULT_PORT
@@ -60,5 +60,5 @@ class LoopBlock(ContainerBlock):
         return self.body_port, self.exit_port
 
     @abstractmethod
-    def repeats(self, scene: Scene, done: int) -> bool:
+    def repeats(self, scene: InlineContext, done: int) -> bool:
         """True if another iteration follows. `done` counts those that have ended."""

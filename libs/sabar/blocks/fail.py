@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sabar.blocks.base import InlineBlock, Outcome, Scene
+from sabar.blocks.base import InlineBlock, InlineContext, Outcome
 from sabar.blocks.settings import Fixed, Text
 from sabar.contracts.failures import AuthoredFailure, SabarError
 
@@ -18,6 +18,6 @@ class Fail(InlineBlock):
     def ports(self) -> tuple[str, ...]:
         return ()
 
-    def evaluate(self, scene: Scene) -> Outcome:
+    def evaluate(self, scene: InlineContext) -> Outcome:
         is_usual = self.message == Fail.model_fields["message"].default
         raise (SabarError if is_usual else AuthoredFailure)(self.code, self.message)

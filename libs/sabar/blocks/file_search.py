@@ -3,10 +3,10 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from sabar.blocks.base import Block
+from sabar.blocks.context import ActionContext
 from sabar.blocks.providers import ProvidersWith
 from sabar.blocks.settings import ConnectionOf, Editor
 from sabar.blocks.tools import ServedTool
-from sabar.blocks.world import ActionContext
 from sabar.contracts.base import Json
 from sabar.contracts.documents import EmbeddingModel, Query, Source
 from sabar.contracts.models import MAX_MODEL_NAME

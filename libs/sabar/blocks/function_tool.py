@@ -2,10 +2,10 @@ from typing import Annotated
 
 from pydantic import Field
 
+from sabar.blocks.context import ActionContext
 from sabar.blocks.sandboxed import Function
 from sabar.blocks.settings import Source
 from sabar.blocks.tools import Parameters, ServedTool
-from sabar.blocks.world import ActionContext
 from sabar.contracts.base import Json
 from sabar.contracts.sandbox import Program
 from sabar.contracts.subjects import Queue

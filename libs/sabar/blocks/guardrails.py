@@ -4,7 +4,7 @@ from pydantic_core import from_json
 from sabar.blocks.base import Outcome
 from sabar.blocks.screens import ScreenBlock
 from sabar.contracts.failures import Failure
-from sabar.contracts.guardrails import Cleared
+from sabar.contracts.guardrails import PassageResult
 from sabar.contracts.values import Output
 
 
@@ -23,7 +23,7 @@ class Guardrails(ScreenBlock):
     def only_steers(self) -> bool:
         return self.mode == "check"
 
-    def conclude(self, cleared: Cleared) -> Outcome:
+    def conclude(self, cleared: PassageResult) -> Outcome:
         if cleared.blocked:
             findings = [flag.model_dump() for flag in cleared.blocked]
             return Outcome(Output.of({"findings": findings}), ("fail",))

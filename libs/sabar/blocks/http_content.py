@@ -4,7 +4,7 @@ from base64 import b64encode
 from typing import Literal
 
 from sabar.blocks.bodies import Nested, Upload, body_as_text, encoded, fields, multipart
-from sabar.blocks.world import ActionContext
+from sabar.blocks.context import ActionContext
 from sabar.contracts.base import Json
 from sabar.contracts.media_types import FORM, MULTIPART, MediaType
 from sabar.contracts.values import FileRef, described_file

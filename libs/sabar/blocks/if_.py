@@ -1,4 +1,4 @@
-from sabar.blocks.base import InlineBlock, Outcome, Scene
+from sabar.blocks.base import InlineBlock, InlineContext, Outcome
 from sabar.blocks.settings import Condition
 
 
@@ -16,5 +16,5 @@ class If(InlineBlock):
     def conditions(self) -> dict[tuple[str, ...], str]:
         return {("condition",): self.condition}
 
-    def evaluate(self, scene: Scene) -> Outcome:
+    def evaluate(self, scene: InlineContext) -> Outcome:
         return Outcome(ports=("then" if scene.holds(self.condition) else "else",))

@@ -3,9 +3,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from sabar.blocks.context import ActionContext
 from sabar.blocks.settings import ConnectionOf, Editor
 from sabar.blocks.tools import ServedTool
-from sabar.blocks.world import ActionContext
 from sabar.contracts.base import Json, UserInput
 from sabar.contracts.failures import SabarError
 from sabar.contracts.mcp import RemoteTool

@@ -12,8 +12,8 @@ from sabar.contracts.access import Role
 from sabar.contracts.approvals import (
     USUAL_EXPIRY,
     Approvers,
-    Ask,
     Members,
+    PersonRequest,
     Recipient,
     Verdict,
     listed,
@@ -63,7 +63,7 @@ class Rights(UserInput):
     """Holds for the arguments, also those that an approver has edited."""
 
 
-class AsksPeople(Block):
+class ApprovalSettings(Block):
     """The settings shared by every block or tool that may wait for a person's decision."""
 
     approvers: Annotated[Approvers, Fixed()] = Approvers()
@@ -76,13 +76,13 @@ class AsksPeople(Block):
     def parts(self) -> dict[tuple[str, ...], Block]:
         return {("notify", str(index)): each for index, each in enumerate(self.notify)}
 
-    def addressed(self, ask: Ask) -> Ask:
+    def addressed(self, ask: PersonRequest) -> PersonRequest:
         """Return the request with this block's approvers and recipients filled in."""
         recipients = tuple(each for notice in self.notify for each in notice.recipients())
         return ask.model_copy(update={"approvers": self.approvers, "recipients": recipients})
 
 
-class PersonBlock(AsksPeople, StepBlock):
+class PersonBlock(ApprovalSettings, StepBlock):
     """A step that the approval service holds until a person decides."""
 
     def post(self) -> str | None:
@@ -90,10 +90,10 @@ class PersonBlock(AsksPeople, StepBlock):
         return None
 
     @abstractmethod
-    def ask(self) -> Ask | None:
+    def ask(self) -> PersonRequest | None:
         """Return the request to a person, or None if the step waits for nobody."""
 
-    def conclude(self, ask: Ask, verdict: Verdict) -> Outcome:
+    def conclude(self, ask: PersonRequest, verdict: Verdict) -> Outcome:
         """Turn the person's decision into the step's output and port."""
         decided: dict[str, Json] = {
             "decision": verdict.status,
@@ -102,3 +102,7 @@ class PersonBlock(AsksPeople, StepBlock):
             "arguments": verdict.arguments if verdict.edited else ask.arguments,
         }
         return Outcome(Output.of(decided), (verdict.status,))
+
+
+# Names from earlier releases.
+AsksPeople = ApprovalSettings

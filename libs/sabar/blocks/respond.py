@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from sabar.blocks.base import InlineBlock, Outcome, Scene
+from sabar.blocks.base import InlineBlock, InlineContext, Outcome
 from sabar.blocks.bodies import (
     Nested,
     Place,
@@ -68,7 +68,7 @@ class Respond(InlineBlock):
         is_nested_form = media.kind == FORM and not self.nested
         return found | (nesting_warnings("body", self.body) if is_nested_form else {})
 
-    def evaluate(self, scene: Scene) -> Outcome:
+    def evaluate(self, scene: InlineContext) -> Outcome:
         body = None if self.status in (204, 304) else self.body
         media = declared_type(self.headers)
         file = described_file(body) if self.files_as == "bytes" else None

@@ -7,9 +7,9 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
+from sabar.blocks.context import ActionContext
 from sabar.blocks.settings import Editor, Source
 from sabar.blocks.tools import ServedTool
-from sabar.blocks.world import ActionContext
 from sabar.contracts.base import Json
 from sabar.contracts.sandbox import Program
 from sabar.contracts.subjects import Queue

@@ -8,7 +8,7 @@ from sabar.blocks.base import Input, Outcome, StepBlock
 from sabar.blocks.settings import Fixed
 from sabar.contracts.base import Json
 from sabar.contracts.failures import Failure
-from sabar.contracts.guardrails import Checks, Cleared, Mode
+from sabar.contracts.guardrails import Checks, Mode, PassageResult
 
 
 class ScreenBlock(StepBlock):
@@ -24,7 +24,7 @@ class ScreenBlock(StepBlock):
     """What to check or mask: a text or any JSON."""
 
     @abstractmethod
-    def conclude(self, cleared: Cleared) -> Outcome:
+    def conclude(self, cleared: PassageResult) -> Outcome:
         """Turn the guardrail service's result into the step's output and port."""
 
     @abstractmethod

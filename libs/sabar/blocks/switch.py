@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from sabar.blocks.base import InlineBlock, Outcome, Scene
+from sabar.blocks.base import InlineBlock, InlineContext, Outcome
 from sabar.blocks.settings import Condition, NamesPorts, Port
 from sabar.contracts.base import UserInput
 
@@ -39,6 +39,6 @@ class Switch(InlineBlock):
     def conditions(self) -> dict[tuple[str, ...], str]:
         return {("cases", str(index), "when"): case.when for index, case in enumerate(self.cases)}
 
-    def evaluate(self, scene: Scene) -> Outcome:
+    def evaluate(self, scene: InlineContext) -> Outcome:
         holding = (case.port for case in self.cases if scene.holds(case.when))
         return Outcome(ports=(next(holding, _OTHERWISE),))

@@ -7,9 +7,9 @@ from typing import Annotated, ClassVar
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from sabar.blocks.base import Block, CalledBlock, Input, ResourceBlock, TriggerBlock
-from sabar.blocks.people import AsksPeople, Rights
+from sabar.blocks.context import ActionContext
+from sabar.blocks.people import ApprovalSettings, Rights
 from sabar.blocks.settings import Editor
-from sabar.blocks.world import ActionContext
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.guardrails import Kind, listed
@@ -36,7 +36,7 @@ def one_text(name: str, description: str, longest: int) -> dict[str, Json]:
     return {"properties": {name: text}, "required": [name], "additionalProperties": False}
 
 
-class ToolResource(AsksPeople, ResourceBlock):
+class ToolResource(ApprovalSettings, ResourceBlock):
     """A node that gives an agent one or more tools."""
 
     kind = "tool"

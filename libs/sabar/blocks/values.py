@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from typing import ClassVar
 
-from sabar.blocks.base import InlineBlock, Outcome, Scene
+from sabar.blocks.base import InlineBlock, InlineContext, Outcome
 from sabar.contracts.base import Json
 from sabar.contracts.values import Output
 
@@ -18,6 +18,6 @@ class ValueBlock(InlineBlock):
     def written(self) -> Json:
         """Return its output. Before a run, that still holds placeholders."""
 
-    def evaluate(self, scene: Scene) -> Outcome:
+    def evaluate(self, scene: InlineContext) -> Outcome:
         value = self.written()
         return Outcome(Output.of(value), values=value if self.sets_state else {})

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
+from sabar.blocks.context import ActionContext
 from sabar.blocks.settings import ConnectionOf, Editor
 from sabar.blocks.tools import ServedTool, one_text
-from sabar.blocks.world import ActionContext
 from sabar.contracts.base import Contract, Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.subjects import Queue

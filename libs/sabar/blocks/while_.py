@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from pydantic import PositiveInt
 
-from sabar.blocks.base import Scene
+from sabar.blocks.base import InlineContext
 from sabar.blocks.control import LoopBlock
 from sabar.blocks.settings import Condition, Fixed
 from sabar.contracts.failures import SabarError
@@ -21,7 +21,7 @@ class While(LoopBlock):
     def conditions(self) -> dict[tuple[str, ...], str]:
         return {("condition",): self.condition}
 
-    def repeats(self, scene: Scene, done: int) -> bool:
+    def repeats(self, scene: InlineContext, done: int) -> bool:
         holds = scene.holds(self.condition)
         if holds and done >= self.max_iterations and self.on_limit == "fail":
             message = f"The condition still holds after {done:,} iterations (max_iterations)"

@@ -51,7 +51,7 @@ class Recipient(Contract):
     """Of an e-mail. By default, English."""
 
 
-class Ask(Relayed):
+class PersonRequest(Relayed):
     kind: AskKind
     tool: str | None = None
     effect: Effect | None = None
@@ -123,3 +123,7 @@ class ApprovalRequest(Contract):
     @property
     def first_run(self) -> str:
         return (*self.ancestors, self.run_id)[0]
+
+
+# Names from earlier releases.
+Ask = PersonRequest

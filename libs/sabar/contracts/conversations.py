@@ -15,7 +15,7 @@ ConversationId = Annotated[str, Field(pattern=r"^[\w@+][\w@+.:=-]{0,199}$")]
 """Chosen by the caller, within one workflow."""
 
 
-class Thread(Contract):
+class ConversationRef(Contract):
     """Identifies a conversation within its organisation."""
 
     workflow: str
@@ -31,7 +31,7 @@ class Turn(Contract):
     number: int
 
 
-class Recall(Contract):
+class HistorySource(Contract):
     """Where to read a pass's history: under a memory node or else in the conversation."""
 
     memory: str | None
@@ -77,3 +77,8 @@ class RememberedTurn(Contract):
     note: str | None = None
     """For a turn that failed or was stopped: what the model is told after its messages."""
     created_at: datetime
+
+
+# Names from earlier releases.
+Recall = HistorySource
+Thread = ConversationRef

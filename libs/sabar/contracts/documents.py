@@ -52,8 +52,12 @@ class Passage(Contract):
     text: str
 
 
-class Findings(Contract):
+class SearchResults(Contract):
     passages: tuple[Passage, ...]
     """The best first."""
     notices: tuple[str, ...]
     """What was not searched, and why."""
+
+
+# Names from earlier releases.
+Findings = SearchResults

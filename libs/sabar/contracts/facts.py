@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from sabar.contracts.approvals import Ask, Verdict
+from sabar.contracts.approvals import PersonRequest, Verdict
 from sabar.contracts.base import Contract, Json
-from sabar.contracts.conversations import Recall
+from sabar.contracts.conversations import HistorySource
 from sabar.contracts.failures import Failure
-from sabar.contracts.guardrails import Flag, Question, Screen
+from sabar.contracts.guardrails import Flag, JudgePrompt, ScreeningRequest
 from sabar.contracts.messages import Action, Origin
 from sabar.contracts.runs import AwaitedCall, EndStatus, Post
 from sabar.contracts.scores import Score
@@ -139,7 +139,7 @@ class FrameClosed(StepFact):
 
 class HistoryAsked(StepFact):
     kind: Literal["history_asked"] = "history_asked"
-    recall: Recall
+    recall: HistorySource
     queued: bool = Field(False, exclude_if=not_)
     """Another pass is at work under the memory's key, and this one waits for its turn."""
     deadline: float | None = Field(None, exclude_if=not_)
@@ -151,7 +151,7 @@ class PassStarted(StepFact):
     instructions: str
     message: UserMessage
     history: tuple[ChatMessage, ...] = ()
-    memory: Recall | None = None
+    memory: HistorySource | None = None
     """Where the pass will be remembered."""
     masks: str | None = None
     """Under a mask or a guard: the table of its tokens."""
@@ -163,12 +163,12 @@ class ScreeningBegan(StepFact):
     """Until it ends, the step's calls are to the guardrail service and to the checks' models."""
 
     kind: Literal["screening_began"] = "screening_began"
-    screen: Screen
+    screen: ScreeningRequest
 
 
 class QuestionsRaised(StepFact):
     kind: Literal["questions_raised"] = "questions_raised"
-    questions: tuple[Question, ...]
+    questions: tuple[JudgePrompt, ...]
 
 
 class QuestionAnswered(StepFact):
@@ -213,7 +213,7 @@ class CallSent(StepFact):
     """None if the API's caller serves it."""
     timeout: float
     action: Action | None = None
-    ask: Ask | None = None
+    ask: PersonRequest | None = None
     model: str | None = None
     simulated: bool = Field(False, exclude_if=not_)
     """It goes nowhere: the next fact is its result."""

@@ -20,7 +20,7 @@ from sabar.contracts.web import WebhookResponse
 Messages = tuple[ChatMessage, ...]
 
 
-class Ending(Contract):
+class StepResult(Contract):
     """The result of a reused step: the fields of its `StepEnded` fact."""
 
     ports: tuple[str, ...]
@@ -34,7 +34,7 @@ class Ending(Contract):
     contained: bool = Field(False, exclude_if=not_)
 
 
-class Repeated(Contract):
+class ReusedFrames(Contract):
     """The items or iterations that a reused split or loop had opened."""
 
     items: tuple[Json, ...] | None
@@ -42,14 +42,14 @@ class Repeated(Contract):
     """How many open without its settings being read."""
 
 
-class KeptStep(Contract):
+class ReusedStep(Contract):
     """A step of the source run that the fork reuses."""
 
     node: str
     frame: tuple[str, int]
-    ending: Ending | None
+    ending: StepResult | None
     """None for a split or a loop in which some steps run again."""
-    repeated: Repeated | None = Field(None, exclude_if=not_)
+    repeated: ReusedFrames | None = Field(None, exclude_if=not_)
     posts: tuple[Post, ...] = Field((), exclude_if=not_)
     wrote: dict[str, int] = Field(default_factory=dict, exclude_if=not_)
     """Its writes by tool or node, for a fork of this fork to warn of."""
@@ -64,7 +64,7 @@ class StateEdit(Contract):
     values: dict[str, Json]
 
 
-class KeptTurn(Contract):
+class ReusedTurn(Contract):
     """The messages that a reused step added to a history."""
 
     step: str
@@ -72,12 +72,12 @@ class KeptTurn(Contract):
     messages: Messages
 
 
-class KeptHistory(Contract):
+class ReusedHistory(Contract):
     """The history that a fork starts with, under one key of a memory or in the conversation."""
 
     before: Messages | None = None
     """What other runs had left. None if the source never read it."""
-    turns: tuple[KeptTurn, ...] = ()
+    turns: tuple[ReusedTurn, ...] = ()
     """What the reused steps added, oldest first."""
 
 
@@ -85,7 +85,7 @@ class Fork(Contract):
     """All that a forked run reuses. It is stored in the run's origin."""
 
     point: ForkPoint
-    steps: dict[str, KeptStep]
+    steps: dict[str, ReusedStep]
     """By id, each after the split or loop that it is in."""
     edits: tuple[StateEdit, ...] = ()
     """Those of the forks that it descends from, then its own."""
@@ -93,7 +93,7 @@ class Fork(Contract):
     """When the first run of its line did. What was remembered since is not its history."""
     turn: Turn | None = None
     """The turn that it stands in for, without being one."""
-    histories: dict[str, KeptHistory] = Field(default_factory=dict)
+    histories: dict[str, ReusedHistory] = Field(default_factory=dict)
     recalled_at: dict[str, float] = Field(default_factory=dict)
     """By step."""
     tables: tuple[str, ...] = ()
@@ -185,3 +185,11 @@ class Comparison(Contract):
     left: RunSummary
     right: RunSummary
     steps: tuple[StepPair, ...]
+
+
+# Names from earlier releases.
+Ending = StepResult
+Repeated = ReusedFrames
+KeptStep = ReusedStep
+KeptTurn = ReusedTurn
+KeptHistory = ReusedHistory

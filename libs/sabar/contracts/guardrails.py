@@ -193,7 +193,7 @@ class Passage(Contract):
     """What the workflow's author wrote of it. A value found there is left alone."""
 
 
-class Screen(Contract):
+class ScreeningRequest(Contract):
     """A request to the guardrail service: the texts, and the rules to apply."""
 
     table: str
@@ -205,7 +205,7 @@ class Screen(Contract):
     """What models have said, by question."""
 
 
-class Question(Contract):
+class JudgePrompt(Contract):
     """A prompt that a check needs a model to answer. The run asks the gateway on its behalf."""
 
     id: str
@@ -223,7 +223,7 @@ class Flag(Contract):
     count: int = 1
 
 
-class Cleared(Contract):
+class PassageResult(Contract):
     """The result for one passage: its masked text, and what was masked or blocked."""
 
     text: str | None = None
@@ -232,8 +232,15 @@ class Cleared(Contract):
     blocked: tuple[Flag, ...] = ()
 
 
-class Screened(Contract):
+class ScreeningResult(Contract):
     """The guardrail service's reply: questions for a model, or else each passage's result."""
 
-    questions: tuple[Question, ...] = ()
-    passages: tuple[Cleared, ...] = ()
+    questions: tuple[JudgePrompt, ...] = ()
+    passages: tuple[PassageResult, ...] = ()
+
+
+# Names from earlier releases.
+Screen = ScreeningRequest
+Screened = ScreeningResult
+Cleared = PassageResult
+Question = JudgePrompt

@@ -6,18 +6,18 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from sabar.contracts.access import Actor
-from sabar.contracts.approvals import Ask, Verdict
+from sabar.contracts.approvals import PersonRequest, Verdict
 from sabar.contracts.base import FORMAT, Contract, Json, Relayed
 from sabar.contracts.budgets import Payer
-from sabar.contracts.conversations import Recall, Turn
+from sabar.contracts.conversations import HistorySource, Turn
 from sabar.contracts.documents import EmbeddingModel
 from sabar.contracts.failures import Failure
 from sabar.contracts.forks import Fork
-from sabar.contracts.guardrails import Masking, Screen, Screened
+from sabar.contracts.guardrails import Masking, ScreeningRequest, ScreeningResult
 from sabar.contracts.models import ListedModel
 from sabar.contracts.pages import Page
 from sabar.contracts.runs import AwaitedCall, RunResult
-from sabar.contracts.scores import Trial
+from sabar.contracts.scores import EvaluationTrial
 from sabar.contracts.subjects import Queue
 from sabar.contracts.tools import Ancestor, Offer
 from sabar.contracts.transcript import ChatMessage, ModelChoice, ModelReply, ModelRequest, Usage
@@ -60,7 +60,7 @@ class Origin(Relayed):
     masking: Masking | None = None
     """The masks that were in force where its parent started it."""
     fork: Fork | None = None
-    trial: Trial | None = None
+    trial: EvaluationTrial | None = None
     generation: int = Field(0, exclude_if=not_)
     """How many deleted workflows had its workflow's name before."""
 
@@ -103,7 +103,7 @@ class CallFinished(RunMessage):
     awaiting: tuple[AwaitedCall, ...] = ()
     """With `deferred`: the request, or what the child run awaits from outside."""
     verdict: Verdict | None = None
-    screened: Screened | None = None
+    screened: ScreeningResult | None = None
 
 
 class WakeRun(RunMessage):
@@ -189,7 +189,7 @@ class CallContext(Contract):
     thread: str | None = None
     retried_at: float | None = None
     masking: Masking | None = None
-    trial: Trial | None = None
+    trial: EvaluationTrial | None = None
     """For a child run whose writes are to be simulated."""
     generation: int = Field(0, exclude_if=not_)
 
@@ -246,7 +246,7 @@ class CallModel(Command):
 
 class ScreenText(Command):
     kind: Literal["screen_text"] = "screen_text"
-    screen: Screen
+    screen: ScreeningRequest
 
 
 class RunAction(Command):
@@ -259,14 +259,14 @@ class AskPerson(Command):
     """Its timeout is how long the request waits."""
 
     kind: Literal["ask_person"] = "ask_person"
-    ask: Ask
+    ask: PersonRequest
     about: CallContext
 
 
 class RememberTurn(Command):
     kind: Literal["remember_turn"] = "remember_turn"
     workflow: str
-    recall: Recall
+    recall: HistorySource
     messages: tuple[ChatMessage, ...]
 
 

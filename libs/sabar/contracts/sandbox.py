@@ -27,7 +27,7 @@ class Program(Contract):
     """It starts in the files of its run or conversation, and not in an empty folder."""
 
 
-class Ran(Contract):
+class ProgramResult(Contract):
     """The result of a program in the sandbox."""
 
     status: int
@@ -65,3 +65,7 @@ def tail(printed: str) -> str:
 def prompt_digest(prompt: str) -> str:
     """Hash a prompt, whatever its line breaks. The prefix keeps YAML from reading a number."""
     return "sha256-" + hashlib.sha256(" ".join(prompt.split()).encode()).hexdigest()[:16]
+
+
+# Names from earlier releases.
+Ran = ProgramResult

@@ -17,7 +17,7 @@ class Score(Contract):
     reason: str = ""
 
 
-class Trial(Contract):
+class EvaluationTrial(Contract):
     """Marks a run whose writes are simulated: one on a table's row, or a child of such a run."""
 
     evaluation: str | None = None
@@ -27,3 +27,7 @@ class Trial(Contract):
     """A child's, in which no write runs whatever its own trigger says."""
     beside_writes: bool = False
     """A run above it has writes that really run."""
+
+
+# Names from earlier releases.
+Trial = EvaluationTrial

@@ -1,6 +1,15 @@
 """All that a plug-in imports, to add blocks, connection kinds and triggers."""
 
-from sabar.blocks.base import ActionBlock, Block, Effect, InlineBlock, Outcome, Scene, TriggerBlock
+from sabar.blocks.base import (
+    ActionBlock,
+    Block,
+    Effect,
+    InlineBlock,
+    InlineContext,
+    Outcome,
+    TriggerBlock,
+)
+from sabar.blocks.context import ActionContext, Files
 from sabar.blocks.providers import ANY_MODEL_PROVIDER, ProvidersWith
 from sabar.blocks.rate_limit import RateLimit
 from sabar.blocks.scoring import TableTrigger
@@ -23,7 +32,6 @@ from sabar.blocks.triggers.poll import Batch, PollTrigger
 from sabar.blocks.triggers.push import PushRequest, PushTrigger, Reply
 from sabar.blocks.triggers.timed import TimedTrigger
 from sabar.blocks.triggers.tool_server import ToolServerTrigger
-from sabar.blocks.world import ActionContext, Files
 from sabar.contracts.base import Duration, Json, UserInput
 from sabar.contracts.failures import Interrupted, SabarError
 from sabar.contracts.limits import Limits
@@ -78,6 +86,7 @@ __all__ = [
     "HttpRequest",
     "HttpResponse",
     "InlineBlock",
+    "InlineContext",
     "Interrupted",
     "Json",
     "Limits",
@@ -97,7 +106,6 @@ __all__ = [
     "RateLimit",
     "Reply",
     "SabarError",
-    "Scene",
     "Secret",
     "ServedTool",
     "Source",

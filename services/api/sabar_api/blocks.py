@@ -1,7 +1,7 @@
 """The installed blocks, for a palette and its forms."""
 
 from sabar.blocks.base import Block
-from sabar.blocks.describing import describe
+from sabar.blocks.block_types import describe
 from sabar.contracts.blocks import BlockType
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page

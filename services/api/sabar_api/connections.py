@@ -16,7 +16,7 @@ from sabar.contracts.connections import (
 from sabar.contracts.pages import Page
 from sabar.runtime.connections.kinds import installed_kinds
 from sabar.runtime.connections.schemas import describe_kinds
-from sabar_api.dependents import WARNS, warn_of
+from sabar_api.dependents import MAY_WARN, warn_of
 from sabar_api.routing import (
     PAGE_SIZE,
     Administrator,
@@ -126,7 +126,7 @@ async def change_connection(
     return connection
 
 
-@router.delete("/connections/{name}", status_code=204, responses=WARNS)
+@router.delete("/connections/{name}", status_code=204, responses=MAY_WARN)
 async def delete_connection(
     dependents: TheDependents,
     connections: TheConnections,

@@ -10,7 +10,7 @@ from sabar_api.wiring import TheDependents
 router = api_router("dependents")
 
 WARNING_HEADER = "Sabar-Warning"
-WARNS: dict[int | str, dict[str, Json]] = {
+MAY_WARN: dict[int | str, dict[str, Json]] = {
     204: {
         "headers": {
             WARNING_HEADER: {

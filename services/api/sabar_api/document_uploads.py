@@ -13,7 +13,7 @@ from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.storage.audit import Audit
 from sabar.runtime.storage.blobs import Blobs, File
 from sabar.runtime.storage.database import Document
-from sabar.runtime.storage.documents import READER, Documents, current
+from sabar.runtime.storage.documents import PARSER_VERSION, Documents, current_upload
 from sabar.runtime.storage.workflows import Workflows
 
 
@@ -52,9 +52,9 @@ class DocumentUploads:
             await self._workflows.get(org, workflow)
         for file_name in await documents.names(org, original):
             uploads = await documents.uploads(org, original, file_name)
-            if not uploads or current(uploads)["status"] == "failed":
+            if not uploads or current_upload(uploads)["status"] == "failed":
                 continue
-            file = await self._blobs.get(org, current(uploads)["file"], "file")
+            file = await self._blobs.get(org, current_upload(uploads)["file"], "file")
             stored = await self.add(org, name, file, replaces=None)
             details = {"document": stored, "name": file.name}
             await self._audit.record(
@@ -66,7 +66,7 @@ class DocumentUploads:
         documents, limits = self._documents, self._limits
         digest = (await asyncio.to_thread(hashlib.sha256, file.content)).hexdigest()
         uploads = await documents.uploads(org, workflow, file.name)
-        if uploads and _is_same(kept := current(uploads), digest, file.content_type):
+        if uploads and _is_same(kept := current_upload(uploads), digest, file.content_type):
             failed = [each["file"] for each in uploads if each["status"] == "failed"]
             await documents.forget(org, failed)
             return str(kept["file"])
@@ -102,6 +102,6 @@ def _name_taken(file: File) -> SabarError:
 def _is_same(record: Document, digest: str, content_type: str) -> bool:
     """Whether reading the upload would give what this record has or will have."""
     is_fresh = record["status"] == "indexing" or (
-        record["status"] == "ready" and record.get("reader", 1) >= READER
+        record["status"] == "ready" and record.get("reader", 1) >= PARSER_VERSION
     )
     return is_fresh and (record["digest"], record["content_type"]) == (digest, content_type)

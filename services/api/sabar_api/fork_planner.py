@@ -9,7 +9,7 @@ from sabar.contracts.base import Duration, Json, UserInput
 from sabar.contracts.failures import SabarError
 from sabar.contracts.forks import Fork
 from sabar.contracts.limits import Limits
-from sabar.engine.forks.compatibility import check_fit
+from sabar.engine.forks.compatibility import check_draft_fits
 from sabar.engine.forks.cut import Cut
 from sabar.engine.forks.inheritance import fork_at
 from sabar.engine.forks.source_run import SourceRun
@@ -71,7 +71,7 @@ class ForkPlanner:
 
         def cut_out() -> tuple[Release, Cut, Fork]:
             cut = Cut(past, source, release.plan, new.from_node)
-            check_fit(cut)
+            check_draft_fits(cut)
             fork = fork_at(cut, new.state or {})
             if len(fork.model_dump_json().encode()) > self._limits.max_fork_bytes:
                 raise self._limits.exceeded("max_fork_bytes", "What the fork would reuse")

@@ -6,7 +6,7 @@ from fastapi import Response
 from pydantic import Field
 
 from sabar.contracts.base import UserInput
-from sabar.contracts.conversations import Thread
+from sabar.contracts.conversations import ConversationRef
 from sabar_api.routing import Caller, Owner, api_router
 from sabar_api.wiring import TheAudit, TheErasureRequests, TheRetentions
 
@@ -56,7 +56,7 @@ async def erase_conversation(
     conversation: str,
 ) -> Response:
     """Cancel its unfinished turns, and erase every turn with all that it left."""
-    thread = Thread(workflow=name, conversation=conversation)
+    thread = ConversationRef(workflow=name, conversation=conversation)
     done = await erasure_requests.erase_conversation(caller.org, thread)
     await audit.record(caller.org, caller, "conversation.erased", thread.key)
     return Response(status_code=204 if done else 202)

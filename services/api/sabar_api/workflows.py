@@ -17,7 +17,7 @@ from sabar.runtime.storage.database import Document
 from sabar.runtime.storage.polls.timers import poll_statuses
 from sabar.runtime.storage.schedule_progress import progress_in
 from sabar.runtime.storage.schedule_states import statuses_in
-from sabar_api.dependents import WARNS, warn_of
+from sabar_api.dependents import MAY_WARN, warn_of
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, api_router
 from sabar_api.wiring import (
     TheAudit,
@@ -150,7 +150,7 @@ async def save_draft(
     return _checked(trigger_url, *await drafts.save(caller.org, name, text, revision))
 
 
-@router.delete("/workflows/{name}", status_code=204, responses=WARNS)
+@router.delete("/workflows/{name}", status_code=204, responses=MAY_WARN)
 async def delete_workflow(
     audit: TheAudit,
     dependents: TheDependents,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic_core import from_json
 
 from sabar.contracts.guardrails import TOKEN, Checks, compile_pattern
-from sabar.runtime.storage.masks import Value
+from sabar.runtime.storage.masks import MaskedValue
 from sabar_guardrail.detectors import accounts, addresses, credentials, links, national_ids, phones
 from sabar_guardrail.detectors.hits import Hit, check_deadline
 from sabar_guardrail.detectors.terms import Term, keyword
@@ -32,7 +32,7 @@ class Span(NamedTuple):
     start: int
     end: int
     check: str
-    value: Value
+    value: MaskedValue
     bare: bool = False
     """It is a JSON number, so its token needs quotes."""
 
@@ -51,7 +51,7 @@ class Document:
         found = self._detected(checks)
         return [s for s in found if not (allowed and fold(s.value.text or "") in allowed)]
 
-    def find_values(self, values: Iterable[Value], check: str) -> list[Span]:
+    def find_values(self, values: Iterable[MaskedValue], check: str) -> list[Span]:
         """Find values that are already known, in any spelling."""
         spans = []
         for value in values:
@@ -104,13 +104,13 @@ class Document:
                 text = NormalisedText(self.text[start:end]).decoded.text
                 # Look-alike letters count within a Latin word, and not as a word of their own.
                 if not (written.isascii() and re.fullmatch("[\u0370-\u052f]+", text)):
-                    yield Span(start, end, "keywords", Value("keyword", fold(text), text))
+                    yield Span(start, end, "keywords", MaskedValue("keyword", fold(text), text))
 
     def _spans(self, check: str, view: View, hits: Iterable[Hit]) -> Iterator[Span]:
         for hit in hits:
             check_deadline()
             if hit.end > hit.start:
-                value = Value(hit.kind, hit.key, view.text[hit.start : hit.end], hit.elusive)
+                value = MaskedValue(hit.kind, hit.key, view.text[hit.start : hit.end], hit.elusive)
                 yield Span(*view.origin(hit.start, hit.end), check, value)
 
     def _places(self, term: Term) -> Iterator[tuple[int, int]]:

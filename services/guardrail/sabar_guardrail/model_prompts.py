@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
-from sabar.contracts.guardrails import TOKEN, Checks, Flag, Question
+from sabar.contracts.guardrails import TOKEN, Checks, Flag, JudgePrompt
 from sabar.contracts.limits import Limits
 from sabar.contracts.schemas import Schema
 from sabar.engine.agent.structured_output import read_answer
-from sabar.runtime.storage.masks import Value
+from sabar.runtime.storage.masks import MaskedValue
 from sabar_guardrail.detectors.terms import Term
 
 MOST_QUESTIONS = 50
@@ -32,26 +32,26 @@ _JAILBREAK = (
 _NSFW = "it has sexual content, graphic violence, hate, harassment or incitement to self-harm"
 
 
-def listing_questions(checks: Checks, rule: int, text: str) -> list[Question]:
+def listing_questions(checks: Checks, rule: int, text: str) -> list[JudgePrompt]:
     """Make the questions that ask a model to list names and addresses."""
     wanted = {key: about for key, (_, about) in _LISTS.items() if getattr(checks, key)}
     task = "Answer with JSON alone. Under each key, list these, copied exactly from the text:"
     return _questions(rule, text, task, wanted, {"type": "array", "items": {"type": "string"}})
 
 
-def judging_questions(checks: Checks, rule: int, text: str) -> list[Question]:
+def judging_questions(checks: Checks, rule: int, text: str) -> list[JudgePrompt]:
     """Make the questions that ask a model whether the text breaks a rule."""
     wanted = {key: about for key, (_, about) in _criteria(checks).items()}
     task = "Answer with JSON alone. Each key is true if this holds of the text, and else false:"
     return _questions(rule, text, task, wanted, {"type": "boolean"})
 
 
-def values_in(answer: Mapping[str, Json]) -> Iterator[Value]:
+def values_in(answer: Mapping[str, Json]) -> Iterator[MaskedValue]:
     for key, (kind, _) in _LISTS.items():
         for listed in answer.get(key, ()):
             for text in (part.strip(" ,.") for part in TOKEN.sub("\0", listed).split("\0")):
                 if len(text) > 1:
-                    yield Value(kind, Term(text).key, text, elusive=True)
+                    yield MaskedValue(kind, Term(text).key, text, elusive=True)
 
 
 def flags_in(checks: Checks, answers: Iterable[Mapping[str, Json]]) -> list[Flag]:
@@ -59,7 +59,7 @@ def flags_in(checks: Checks, answers: Iterable[Mapping[str, Json]]) -> list[Flag
     return [flag for key, (flag, _) in _criteria(checks).items() if key in raised]
 
 
-def read(question: Question, answer: str, limits: Limits) -> dict[str, Json]:
+def read(question: JudgePrompt, answer: str, limits: Limits) -> dict[str, Json]:
     try:
         parsed: dict[str, Json] = read_answer(answer, Schema(question.output), limits).parsed
     except SabarError:
@@ -88,7 +88,7 @@ def _criteria(checks: Checks) -> dict[str, tuple[Flag, str]]:
 
 def _questions(
     rule: int, text: str, task: str, wanted: Mapping[str, str], each: Json
-) -> list[Question]:
+) -> list[JudgePrompt]:
     if not (wanted and text.strip()):
         return []
     lines = (_PREAMBLE, task, *(f"- {key}: {about}" for key, about in wanted.items()))
@@ -103,6 +103,6 @@ def _questions(
         # By content: if another branch masks more of the text meanwhile, it is asked again.
         id_ = hashlib.sha256(f"{rule}\0{instructions}\0{piece}".encode()).hexdigest()[:24]
         asked.append(
-            Question(id=id_, rule=rule, instructions=instructions, text=piece, output=output)
+            JudgePrompt(id=id_, rule=rule, instructions=instructions, text=piece, output=output)
         )
     return asked

@@ -12,10 +12,18 @@ from typing import TypeVar
 
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
-from sabar.contracts.guardrails import Cleared, Flag, Passage, Question, Rule, Screen, Screened
+from sabar.contracts.guardrails import (
+    Flag,
+    JudgePrompt,
+    Passage,
+    PassageResult,
+    Rule,
+    ScreeningRequest,
+    ScreeningResult,
+)
 from sabar.contracts.limits import Limits
 from sabar.contracts.transcript import CUT_NOTICE
-from sabar.runtime.storage.masks import Masks, Value
+from sabar.runtime.storage.masks import MaskedValue, Masks
 from sabar_guardrail import model_prompts
 from sabar_guardrail.detection import Document, Span, replaced
 from sabar_guardrail.normalisation import fold
@@ -38,27 +46,27 @@ class _PassageState:
     masked: Counter[tuple[str, str]] = field(default_factory=Counter)
     blocked: Counter[tuple[str, str]] = field(default_factory=Counter)
 
-    def cleared(self) -> Cleared:
+    def cleared(self) -> PassageResult:
         text = None if self.text == self.passage.text else self.text
-        return Cleared(text=text, masked=_flags(self.masked), blocked=_flags(self.blocked))
+        return PassageResult(text=text, masked=_flags(self.masked), blocked=_flags(self.blocked))
 
 
 class _Unanswered(Exception):
-    def __init__(self, asked: Sequence[Question]) -> None:
+    def __init__(self, asked: Sequence[JudgePrompt]) -> None:
         self.asked = tuple(asked)
 
 
 class Screening:
     """One round of checking and masking a call's passages."""
 
-    def __init__(self, masks: Masks, limits: Limits, org: str, screen: Screen) -> None:
+    def __init__(self, masks: Masks, limits: Limits, org: str, screen: ScreeningRequest) -> None:
         self._masks = masks
         self._limits = limits
         self._org = org
         self._screen = screen
         self._is_long = sum(len(passage.text) for passage in screen.passages) > _INLINE_CHARS
 
-    async def run(self) -> Screened:
+    async def run(self) -> ScreeningResult:
         screen, texts = self._screen, [passage.text for passage in self._screen.passages]
         if masks := any(rule.mode == "mask" for rule in screen.rules):
             texts = await move_tokens(self._masks, self._org, screen.table, screen.passages)
@@ -73,8 +81,8 @@ class Screening:
                     await self._mask_listed(index, rule, ruled)
                 self._judge(index, rule, ruled)
         except _Unanswered as unanswered:
-            return Screened(questions=unanswered.asked)
-        return Screened(passages=tuple(work.cleared() for work in works))
+            return ScreeningResult(questions=unanswered.asked)
+        return ScreeningResult(passages=tuple(work.cleared() for work in works))
 
     def _check(self, works: list[_PassageState]) -> None:
         for work in works:
@@ -138,7 +146,7 @@ class Screening:
                 document = Document(work.text)
                 work.blocked.update(_kinds(document.settle(_located(document, values))))
 
-    def _answers(self, asked: Sequence[Question]) -> list[dict[str, Json]]:
+    def _answers(self, asked: Sequence[JudgePrompt]) -> list[dict[str, Json]]:
         answers = self._screen.answers
         if unanswered := [question for question in asked if question.id not in answers]:
             raise _Unanswered(unanswered)
@@ -146,7 +154,7 @@ class Screening:
             model_prompts.read(question, answers[question.id], self._limits) for question in asked
         ]
 
-    def _listed(self, rule: Rule, answers: list[dict[str, Json]]) -> list[Value]:
+    def _listed(self, rule: Rule, answers: list[dict[str, Json]]) -> list[MaskedValue]:
         allowed = set(map(fold, rule.checks.allow))
         values = (value for answer in answers for value in model_prompts.values_in(answer))
         return [value for value in dict.fromkeys(values) if fold(value.text or "") not in allowed]
@@ -182,7 +190,7 @@ class Screening:
         return await asyncio.to_thread(compute) if self._is_long else compute()
 
 
-def _located(document: Document, values: Iterable[Value]) -> list[Span]:
+def _located(document: Document, values: Iterable[MaskedValue]) -> list[Span]:
     return [
         span for value in values for span in document.find_values([value], _CHECK_OF[value.kind])
     ]

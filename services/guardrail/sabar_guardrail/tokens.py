@@ -5,15 +5,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from sabar.contracts.failures import SabarError
-from sabar.contracts.guardrails import PII_KINDS, TOKEN, Cleared, Passage, Screen, Screened
+from sabar.contracts.guardrails import (
+    PII_KINDS,
+    TOKEN,
+    Passage,
+    PassageResult,
+    ScreeningRequest,
+    ScreeningResult,
+)
 from sabar.contracts.values import as_text
-from sabar.runtime.storage.masks import Masks, Value
+from sabar.runtime.storage.masks import MaskedValue, Masks
 
 _HIGHEST_RESERVED = 10**8
 _MOST_RESERVED_KINDS = 200
 
 
-async def restore(masks: Masks, org: str, screen: Screen) -> Screened:
+async def restore(masks: Masks, org: str, screen: ScreeningRequest) -> ScreeningResult:
     """Replace the tokens of the wanted kinds with their values."""
     kinds = {*screen.restore, *((*PII_KINDS, "name", "address") if "pii" in screen.restore else ())}
     found = _tokens(passage.text for passage in screen.passages)
@@ -28,7 +35,7 @@ async def restore(masks: Masks, org: str, screen: Screen) -> Screened:
         return as_text([texts[token[0]]])[2:-2] if token[0] in texts else token[0]
 
     restored = (TOKEN.sub(put_back, passage.text) for passage in screen.passages)
-    return Screened(passages=tuple(Cleared(text=text) for text in restored))
+    return ScreeningResult(passages=tuple(PassageResult(text=text) for text in restored))
 
 
 async def move_tokens(masks: Masks, org: str, table: str, passages: Sequence[Passage]) -> list[str]:
@@ -41,7 +48,9 @@ async def move_tokens(masks: Masks, org: str, table: str, passages: Sequence[Pas
     for other, texts in by_table.items():
         if found := _tokens(texts):
             known = await masks.values(org, other, found)
-            lost = {token: Value(kind, f"{other}\0{token}", None) for token, kind in found.items()}
+            lost = {
+                token: MaskedValue(kind, f"{other}\0{token}", None) for token, kind in found.items()
+            }
             tokens = await masks.tokens(org, table, list((lost | known).values()))
             renamed[other] = dict(zip(found, tokens, strict=True))
     return [_renamed(passage.text, renamed.get(passage.table)) for passage in passages]

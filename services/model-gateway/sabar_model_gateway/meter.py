@@ -16,7 +16,7 @@ from sabar.contracts.messages import CallFinished, Command
 from sabar.contracts.transcript import ModelReply, ModelRequest, Usage
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.settings import Settings
-from sabar.runtime.storage.budgets import Account, Budgets, accounts_of
+from sabar.runtime.storage.budgets import BudgetAccount, Budgets, accounts_of
 from sabar.runtime.storage.database import Database
 from sabar.runtime.storage.model_notes import ModelNotes
 from sabar_model_gateway.prices import Prices
@@ -100,7 +100,7 @@ class Meter:
                     # Cancelling a run must not cancel its charge.
                     await asyncio.shield(self._charge(bill, accounts))
 
-    async def _check(self, bill: Bill, accounts: Sequence[Account]) -> None:
+    async def _check(self, bill: Bill, accounts: Sequence[BudgetAccount]) -> None:
         spent = await retry_on_outage(partial(self._budgets.spent, bill.org, accounts))
         for account in accounts:
             if account.budget.is_used_up(spent[account.counter]):
@@ -113,7 +113,7 @@ class Meter:
                 f"Set one on the connection '{bill.notes.connection.name}' (0 if it is free)",
             )
 
-    async def _charge(self, bill: Bill, accounts: Sequence[Account]) -> None:
+    async def _charge(self, bill: Bill, accounts: Sequence[BudgetAccount]) -> None:
         usage = bill.usage
         if not usage.input_tokens:
             output = usage.output_tokens or _estimated(bill.received)
@@ -135,13 +135,13 @@ def _estimated(content: object) -> int:
     return len(text) // _BYTES_A_TOKEN
 
 
-def _named(account: Account) -> str:
+def _named(account: BudgetAccount) -> str:
     workflow = account.budget.workflow
     owner = f"the workflow '{workflow}'" if workflow else "the organisation"
     return f"The budget per {account.budget.period} of {owner}"
 
 
-def _exceeded(account: Account, spent: Spend) -> SabarError:
+def _exceeded(account: BudgetAccount, spent: Spend) -> SabarError:
     budget = account.budget
     if budget.tokens is not None and spent.tokens >= budget.tokens:
         amounts = f"{spent.tokens:,} of {budget.tokens:,} tokens"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 
-from sabar.contracts.conversations import Recall
+from sabar.contracts.conversations import HistorySource
 from sabar.contracts.facts import TOP, Fact, StepEnded
 from sabar.contracts.failures import SabarError, TooNew
 from sabar.contracts.limits import Limits
@@ -14,13 +14,13 @@ from sabar.engine.forks.memory import history_scope_of, kept_history
 from sabar.engine.machine.handlers import Queued, Recalled
 from sabar.engine.machine.state import RunState, Step
 from sabar.runtime.storage.conversations import Conversations
-from sabar.runtime.storage.memories import Entry, Memories
+from sabar.runtime.storage.memories import Memories, TurnAddress
 from sabar.runtime.storage.memory_names import MemoryNames
 from sabar.runtime.storage.run_log import Head
 from sabar.runtime.storage.workflows import Workflows
 from sabar_orchestrator.memory_turns import MemoryTurns
 
-Histories = dict[tuple[Recall, str], tuple[ChatMessage, ...]]
+Histories = dict[tuple[HistorySource, str], tuple[ChatMessage, ...]]
 """What was read for one commit: by what was asked for, and by which agent."""
 
 
@@ -69,7 +69,9 @@ class AgentMemory:
             stored = {end.step for end in ends if end.failure is None}
             await self.turns.update_tickets(before, head, joined=joined, stored=stored, again=again)
 
-    async def _recall(self, state: RunState, asked: Recall, agent: str) -> tuple[ChatMessage, ...]:
+    async def _recall(
+        self, state: RunState, asked: HistorySource, agent: str
+    ) -> tuple[ChatMessage, ...]:
         origin, room = state.origin, self._limits.max_history_chars
         assert origin is not None
         fork, memories = origin.fork, self._memories
@@ -128,7 +130,7 @@ class AgentMemory:
         plan = await self._workflows.plan(state.org, origin.definition)
         for memory in unfinished_turns.unreached_memories(state, plan, self._limits):
             named = await self._names.resolved(state.org, origin, memory)
-            entry = Entry(state.run, f"/{memory.memory}", history_scope_of(state), named)
+            entry = TurnAddress(state.run, f"/{memory.memory}", history_scope_of(state), named)
             turn = (unfinished_turns.chat_message(state, plan),)
             note = unfinished_turns.note_on(state)
             await self._memories.remember(state.org, entry, turn, note, until_after=head.seq)
@@ -137,7 +139,7 @@ class AgentMemory:
         """A failed pass that did nothing is forgotten: its message could fail the next one too."""
         state = head.state
         stopped = state.status == "cancelled" and step.id in state.open
-        if stopped or unfinished_turns.is_worth_keeping(state, step):
+        if stopped or unfinished_turns.must_pass_be_remembered(state, step):
             await self._remember(head, step)
         else:
             await self._memories.forget_unfinished(state.org, state.run, step.id, head.seq)
@@ -148,7 +150,7 @@ class AgentMemory:
         assert step.agent.memory is not None
         await self._memories.remember(
             state.org,
-            Entry(state.run, step.id, history_scope_of(state), step.agent.memory),
+            TurnAddress(state.run, step.id, history_scope_of(state), step.agent.memory),
             unfinished_turns.unfinished_pass(state, step),
             unfinished_turns.note_on(state, step),
             until_after=head.seq if step.id in state.open else None,

@@ -9,12 +9,12 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.messages import CancelRun
 from sabar.contracts.runs import ENDED
-from sabar.contracts.scores import Trial
-from sabar.engine.evaluation.scorecard import Tally
+from sabar.contracts.scores import EvaluationTrial
+from sabar.engine.evaluation.scorecard import ScorecardBuilder
 from sabar.engine.machine.state import RunState
 from sabar.runtime.runs.signals import Signaller
 from sabar.runtime.runs.start import RunRequest, RunStarter
-from sabar.runtime.storage.evaluations import Evaluations, run_for
+from sabar.runtime.storage.evaluations import Evaluations, row_run_id
 from sabar.runtime.storage.run_log import RunLog
 from sabar.runtime.storage.summaries import Summaries
 from sabar.runtime.storage.tables import Tables
@@ -48,7 +48,7 @@ class EvaluationRows:
         # First, so that a cancel never takes a row that has a run for one that has none.
         if queued := [row.index for row in rows if row.status == "queued"]:
             await self._evaluations.mark_running(release.org, id_, queued)
-        runs = {run_for(id_, row.index): row for row in rows}
+        runs = {row_run_id(id_, row.index): row for row in rows}
         statuses = await self._summaries.statuses(release.org, list(runs))
         moves = (
             self._advance_row(release, evaluation, row, run, statuses.get(run))
@@ -80,7 +80,7 @@ class EvaluationRows:
                 evaluation.trigger,
                 {"body": row.cells | row.overwritten, "headers": {}, "query": {}},
                 actor=evaluation.started_by,
-                trial=Trial(evaluation=evaluation.id),
+                trial=EvaluationTrial(evaluation=evaluation.id),
             )
             await self._starter.start("orchestrator", request)
         return False
@@ -88,7 +88,7 @@ class EvaluationRows:
     async def _close(
         self, release: Release, evaluation: Evaluation, row: EvaluatedRow, run: str
     ) -> bool:
-        tally = Tally(RunState(release.org, run), release.plan)
+        tally = ScorecardBuilder(RunState(release.org, run), release.plan)
         async for commit in self._log.read(release.org, run):
             for fact in commit.facts:
                 tally.read(fact)

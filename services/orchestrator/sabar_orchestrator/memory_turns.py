@@ -7,7 +7,7 @@ A pass that its conversation already orders has none.
 
 from collections.abc import Collection
 
-from sabar.contracts.conversations import Recall
+from sabar.contracts.conversations import HistorySource
 from sabar.contracts.messages import WakeRun
 from sabar.contracts.subjects import Queue
 from sabar.engine.agent.unfinished_turns import waits_outside
@@ -25,7 +25,7 @@ class MemoryTurns:
         self._queues = queues
         self._bus = bus
 
-    async def take_turn(self, state: RunState, step: str, asked: Recall, seq: int) -> bool:
+    async def take_turn(self, state: RunState, step: str, asked: HistorySource, seq: int) -> bool:
         """Queue a step under its key, ahead of commit `seq`. True if the turn is its own."""
         queue = queue_of(state.org, history_scope_of(state), asked)
         await self._queues.join(state.org, queue, state.run, step, seq)

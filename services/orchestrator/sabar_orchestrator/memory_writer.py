@@ -6,7 +6,7 @@ from sabar.contracts.messages import CallFinished, RememberTurn
 from sabar.contracts.subjects import Queue
 from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.call_server import CallServer
-from sabar.runtime.storage.memories import Entry, Memories
+from sabar.runtime.storage.memories import Memories, TurnAddress
 from sabar.runtime.storage.memory_queues import queue_of
 from sabar_orchestrator.memory_turns import MemoryTurns
 
@@ -26,7 +26,7 @@ class MemoryWriter(CallServer[RememberTurn]):
 
     async def perform(self, command: RememberTurn) -> CallFinished:
         org = command.org
-        entry = Entry(command.run, command.step, command.workflow, command.recall)
+        entry = TurnAddress(command.run, command.step, command.workflow, command.recall)
         await self._memories.remember(org, entry, command.messages)
         if not command.recall.ordered:
             queue = queue_of(org, command.workflow, command.recall)

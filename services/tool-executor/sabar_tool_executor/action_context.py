@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from sabar.blocks.base import Block
-from sabar.blocks.world import Files, OpensClient, Sandbox
+from sabar.blocks.context import Files, OpensClient, Sandbox
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits

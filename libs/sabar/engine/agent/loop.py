@@ -3,7 +3,7 @@
 from sabar.blocks.base import AgentBlock, AgentPrompt, MemoryResource
 from sabar.blocks.scoring import ScoringBlock
 from sabar.contracts import facts as f
-from sabar.contracts.conversations import Recall
+from sabar.contracts.conversations import HistorySource
 from sabar.contracts.failures import BUDGET_EXCEEDED, THROTTLED, Failure, SabarError
 from sabar.contracts.guardrails import TOKEN
 from sabar.contracts.messages import CallFinished
@@ -101,7 +101,7 @@ def finish_pass(transition: Transition, step: Step) -> None:
     _conclude(transition, step, _answer(transition, step, step.agent))
 
 
-def _memory(transition: Transition, step: Step) -> Recall | None:
+def _memory(transition: Transition, step: Step) -> HistorySource | None:
     """Work out the memory, and the key in it, under which the pass is remembered."""
     bound, origin = transition.plan.resources(step.node).memory, transition.state.origin
     if bound is None or origin is None:
@@ -118,17 +118,19 @@ def _memory(transition: Transition, step: Step) -> Recall | None:
         message = f"The `key` of '{bound.id}' holds {token[0]}, which is someone else in each run"
         raise SabarError("invalid_setting", f"{message}. Take it from {{event.…}}")
     ordered = not own and bound.id in transition.plan.single_pass_memories
-    return Recall(memory=bound.id, key=key, window=memory.window, ordered=ordered)
+    return HistorySource(memory=bound.id, key=key, window=memory.window, ordered=ordered)
 
 
-def _recall(transition: Transition, prompt: AgentPrompt, memory: Recall | None) -> Recall | None:
+def _recall(
+    transition: Transition, prompt: AgentPrompt, memory: HistorySource | None
+) -> HistorySource | None:
     """Say which history to read before the pass starts, if any."""
     turn = transition.state.origin and transition.state.origin.place
     if not prompt.history:
         return memory and memory.model_copy(update={"window": 0})
     if memory or not turn or turn.number == 1:
         return memory
-    return Recall(memory=None, key=turn.conversation, window=_TRANSCRIPT_TURNS)
+    return HistorySource(memory=None, key=turn.conversation, window=_TRANSCRIPT_TURNS)
 
 
 def _model_failed(transition: Transition, step: Step, agent: Pass, failure: Failure) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from sabar.blocks.base import CalledBlock, Outcome
 from sabar.blocks.tools import CalledTool
 from sabar.contracts import facts as f
-from sabar.contracts.approvals import Ask, Verdict
+from sabar.contracts.approvals import PersonRequest, Verdict
 from sabar.contracts.base import Json
 from sabar.contracts.failures import BUDGET_EXCEEDED, OUTCOME_UNKNOWN, Failure, SabarError
 from sabar.contracts.limits import Limits
@@ -159,9 +159,9 @@ def _call(transition: Transition, step: Step, tool: Tool, arguments: Json, used:
         transition.send_action(step, tool.bound, queue, block.default_timeout, action)
 
 
-def _ask(tool: Tool, arguments: Json) -> Ask:
+def _ask(tool: Tool, arguments: Json) -> PersonRequest:
     offer = tool.offer
-    return Ask(
+    return PersonRequest(
         kind="tool",
         tool=qualified_name(tool.bound.id, offer.name),
         effect=offer.effect,

@@ -6,7 +6,7 @@ Told nothing, it would do the turn's writes again, or answer the stopped request
 from collections.abc import Iterator
 
 from sabar.blocks.screens import ScreenBlock
-from sabar.contracts.conversations import Recall
+from sabar.contracts.conversations import HistorySource
 from sabar.contracts.facts import TOP
 from sabar.contracts.limits import Limits
 from sabar.contracts.transcript import (
@@ -84,7 +84,7 @@ def _status_sentence(state: RunState) -> str | None:
     return None if kinds == {"question"} and not state.writes else "This turn is still under way."
 
 
-def spoken(*texts: str | None) -> tuple[AssistantMessage, ...]:
+def assistant_message(*texts: str | None) -> tuple[AssistantMessage, ...]:
     """Join texts into one message of the assistant, or into none if all are empty."""
     text = "\n\n".join(filter(None, texts))
     return (AssistantMessage(parts=(TextPart(text=text),)),) if text else ()
@@ -94,18 +94,18 @@ def with_note(turn: tuple[ChatMessage, ...], note: str | None) -> tuple[ChatMess
     """End a turn on the assistant's side, so that no provider joins it to the next message."""
     last = turn[-1]
     if isinstance(last, AssistantMessage) and last.text.strip() and not last.tool_calls:
-        return (*turn[:-1], *spoken(last.text, note)) if note else turn
-    return (*turn, *spoken(note or NO_ANSWER))
+        return (*turn[:-1], *assistant_message(last.text, note)) if note else turn
+    return (*turn, *assistant_message(note or NO_ANSWER))
 
 
-def leaves_a_mark(state: RunState) -> bool:
+def must_be_remembered(state: RunState) -> bool:
     """Whether later turns must hear of a failed one, though its message could fail them too."""
     return bool(state.writes) or state.writes.asked_approval
 
 
-def is_worth_keeping(state: RunState, step: Step) -> bool:
+def must_pass_be_remembered(state: RunState, step: Step) -> bool:
     """True if a failed pass must be remembered, since it called a tool or its run wrote."""
-    return _has_called(step) or (step.frame == TOP and leaves_a_mark(state))
+    return _has_called(step) or (step.frame == TOP and must_be_remembered(state))
 
 
 def unfinished_pass(state: RunState, step: Step) -> tuple[ChatMessage, ...]:
@@ -132,7 +132,7 @@ def tool_writes(state: RunState, agent: str) -> Iterator[ChatMessage]:
         yield from (AssistantMessage(parts=(call,)), result)
 
 
-def unreached_memories(state: RunState, plan: Plan, limits: Limits) -> Iterator[Recall]:
+def unreached_memories(state: RunState, plan: Plan, limits: Limits) -> Iterator[HistorySource]:
     """The memories that a chat turn would have used, where its start says under which key."""
     origin = state.origin
     assert origin is not None
@@ -143,9 +143,9 @@ def unreached_memories(state: RunState, plan: Plan, limits: Limits) -> Iterator[
     for id_ in sorted(linked.difference(state.memories)):
         written = plan.nodes[id_].node.settings.get("key")
         if written is None:
-            yield Recall(memory=id_, key=origin.turn.conversation, window=0)
+            yield HistorySource(memory=id_, key=origin.turn.conversation, window=0)
         elif all(each.root == "event" for each in references(written)):
-            yield Recall(memory=id_, key=as_text(renderer.value(written)), window=0)
+            yield HistorySource(memory=id_, key=as_text(renderer.value(written)), window=0)
 
 
 def chat_message(state: RunState, plan: Plan) -> UserMessage:

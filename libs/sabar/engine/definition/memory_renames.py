@@ -18,7 +18,7 @@ class _Memory:
 
 
 @dataclass(frozen=True)
-class Succession:
+class MemoryRenames:
     """Which stored turns each memory node of a new version goes on with."""
 
     names: dict[str, str]
@@ -27,7 +27,7 @@ class Succession:
     """For each new node that starts empty, the removed nodes that it might have been."""
 
 
-def succession(old: Plan | None, names: Mapping[str, str], new: Plan) -> Succession:
+def succession(old: Plan | None, names: Mapping[str, str], new: Plan) -> MemoryRenames:
     """Give each memory node of `new` the stored name of the node of `old` that it continues.
 
     `names` is that of `old`. A node that it lacks is stored under its own name.
@@ -57,7 +57,7 @@ def succession(old: Plan | None, names: Mapping[str, str], new: Plan) -> Success
         found[node] = known.pop(node, "") or (next(spare) if node in taken else node)
     # A removed node whose name a renamed one took keeps its turns to itself.
     known = {f"{name}#" if node in found else node: name for node, name in known.items()}
-    return Succession(known | found, unclear)
+    return MemoryRenames(known | found, unclear)
 
 
 def _memories(plan: Plan | None) -> dict[str, _Memory]:

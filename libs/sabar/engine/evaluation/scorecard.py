@@ -19,7 +19,7 @@ _LONGEST_ANSWER = 2000
 _LONGEST_REASON = 1000
 
 
-class Tally:
+class ScorecardBuilder:
     """Builds a row's scorecard from its run's facts, read in order."""
 
     def __init__(self, state: RunState, plan: Plan) -> None:

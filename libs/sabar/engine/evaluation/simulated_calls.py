@@ -1,7 +1,7 @@
 """Simulate writes and people's decisions in a trial."""
 
 from sabar.contracts import facts as f
-from sabar.contracts.approvals import Ask, Verdict
+from sabar.contracts.approvals import PersonRequest, Verdict
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import Action
@@ -37,7 +37,7 @@ def result(
     return output
 
 
-def verdict(transition: Transition, step: Step, ask: Ask) -> Verdict | None:
+def verdict(transition: Transition, step: Step, ask: PersonRequest) -> Verdict | None:
     """Return a person's simulated decision. None if a person is really to be asked."""
     state, plan = transition.state, transition.plan
     if not trials.is_simulated(state, plan, step.node):

@@ -4,7 +4,7 @@ from sabar.blocks.scoring import ScoringBlock, TableTrigger
 from sabar.contracts.base import Json
 from sabar.contracts.evaluations import Measure
 from sabar.contracts.messages import Action
-from sabar.contracts.scores import Trial
+from sabar.contracts.scores import EvaluationTrial
 from sabar.engine.definition.plan import Plan
 from sabar.engine.expressions.placeholders import MISSING, references
 from sabar.engine.machine.state import RunState
@@ -43,12 +43,14 @@ def columns_in(value: Json) -> set[str]:
     return {path[1] for path in paths if path[:1] == ("body",) and len(path) > 1}
 
 
-def trial_of(plan: Plan, trigger: str, row: Json, given: Trial | None) -> Trial | None:
+def trial_of(
+    plan: Plan, trigger: str, row: Json, given: EvaluationTrial | None
+) -> EvaluationTrial | None:
     block = plan.triggers[trigger]
     if not isinstance(block, TableTrigger):
         return given
     shown = _input_in(row, plan, trigger, block) if isinstance(row, dict) else None
-    return (given or Trial()).model_copy(update={"input": shown})
+    return (given or EvaluationTrial()).model_copy(update={"input": shown})
 
 
 def _input_in(row: dict[str, Json], plan: Plan, trigger: str, block: TableTrigger) -> Json:
@@ -87,10 +89,10 @@ def has_real_writes(state: RunState, plan: Plan) -> bool:
     return bool(trigger and trigger.really_run)
 
 
-def trial_for_child(state: RunState, plan: Plan, node_id: str) -> Trial | None:
+def trial_for_child(state: RunState, plan: Plan, node_id: str) -> EvaluationTrial | None:
     if not is_simulated(state, plan, node_id):
         return None
-    return Trial(inherited=True, beside_writes=has_real_writes(state, plan))
+    return EvaluationTrial(inherited=True, beside_writes=has_real_writes(state, plan))
 
 
 def given_result(state: RunState, plan: Plan, node_id: str, offer: str = "") -> Json:

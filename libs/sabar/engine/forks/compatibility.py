@@ -15,7 +15,7 @@ from sabar.engine.guardrails.coverage import nodes_after
 _MOST_REASONS = 5
 
 
-def check_fit(cut: Cut) -> None:
+def check_draft_fits(cut: Cut) -> None:
     if cut.plan is cut.source_plan:
         return
     # Each kind of conflict brings about the later ones, which would say nothing more.

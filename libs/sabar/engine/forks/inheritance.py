@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sabar.contracts.base import Json
-from sabar.contracts.forks import Fork, KeptHistory, KeptStep, Messages, Repeated, StateEdit
+from sabar.contracts.forks import Fork, Messages, ReusedFrames, ReusedHistory, ReusedStep, StateEdit
 from sabar.contracts.runs import ForkPoint
 from sabar.engine.forks.cut import Cut
 from sabar.engine.forks.memory import turns_in
@@ -40,13 +40,15 @@ def inherited_edits(cut: Cut, values: dict[str, Json]) -> Iterator[StateEdit]:
             yield edit.model_copy(update={"values": left})
 
 
-def _kept_step(cut: Cut, step: SourceStep) -> KeptStep:
+def _kept_step(cut: Cut, step: SourceStep) -> ReusedStep:
     ending, repeated = None if step.id in cut.reopened else step.ending, step.repeated
     if repeated and ending is None:
         # A split goes on by its own rules, so that a new failure stops it as usual.
         last = cut.reopened.get(step.id, repeated.frames - 1)
-        repeated = Repeated(items=repeated.items, frames=last + 1 if repeated.items is None else 0)
-    return KeptStep(
+        repeated = ReusedFrames(
+            items=repeated.items, frames=last + 1 if repeated.items is None else 0
+        )
+    return ReusedStep(
         node=step.node,
         frame=step.frame,
         ending=ending,
@@ -58,7 +60,7 @@ def _kept_step(cut: Cut, step: SourceStep) -> KeptStep:
     )
 
 
-def _histories(cut: Cut) -> Iterator[tuple[str, KeptHistory]]:
+def _histories(cut: Cut) -> Iterator[tuple[str, ReusedHistory]]:
     past, reused = cut.past, {step.id for step in cut.reused}
     older = past.origin.fork.histories if past.origin.fork else {}
     for key in {**older, **past.readings, **past.turns}:
@@ -67,7 +69,7 @@ def _histories(cut: Cut) -> Iterator[tuple[str, KeptHistory]]:
         if before is None and readings:
             first = next((each for each in readings if each.step not in reused), readings[0])
             before = _without_turns(first.messages, [t.messages for t in turns if t.at <= first.at])
-        yield key, KeptHistory(before=before, turns=tuple(t for t in turns if t.step in reused))
+        yield key, ReusedHistory(before=before, turns=tuple(t for t in turns if t.step in reused))
 
 
 def _without_turns(history: Messages, own: list[Messages]) -> Messages:

@@ -3,14 +3,14 @@
 from bisect import bisect_right
 from collections.abc import Iterable
 
-from sabar.contracts.conversations import Recall
-from sabar.contracts.forks import Fork, KeptHistory, Messages
+from sabar.contracts.conversations import HistorySource
+from sabar.contracts.forks import Fork, Messages, ReusedHistory
 from sabar.contracts.guardrails import table_of
 from sabar.contracts.transcript import ChatMessage, UserMessage
 from sabar.engine.machine.state import RunState, Step
 
 
-def key_of(recall: Recall) -> str:
+def key_of(recall: HistorySource) -> str:
     return f"{recall.memory or ''}\n{recall.key}"
 
 
@@ -21,8 +21,8 @@ def history_scope_of(state: RunState) -> str:
     return f"{workflow}/{state.run}" if state.origin.fork else workflow
 
 
-def kept_history(fork: Fork, recall: Recall) -> KeptHistory:
-    return fork.histories.get(key_of(recall), KeptHistory())
+def kept_history(fork: Fork, recall: HistorySource) -> ReusedHistory:
+    return fork.histories.get(key_of(recall), ReusedHistory())
 
 
 def with_source_history(state: RunState, step: Step, stored: Messages) -> Messages:

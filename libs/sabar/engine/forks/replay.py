@@ -2,7 +2,7 @@
 
 from sabar.blocks.control import SplitBlock
 from sabar.contracts import facts as f
-from sabar.contracts.forks import Ending, KeptStep, Repeated
+from sabar.contracts.forks import ReusedFrames, ReusedStep, StepResult
 from sabar.engine.machine.loops import open_frame
 from sabar.engine.machine.state import Step
 from sabar.engine.machine.transition import Transition
@@ -22,7 +22,7 @@ def replay_step(transition: Transition, step: Step) -> bool:
     return kept.ending is not None
 
 
-def _repeats(transition: Transition, step: Step, repeated: Repeated) -> bool:
+def _repeats(transition: Transition, step: Step, repeated: ReusedFrames) -> bool:
     """Open a reused split's or loop's next frame, since later steps read what frames leave.
 
     False once they have all been opened.
@@ -38,7 +38,7 @@ def _repeats(transition: Transition, step: Step, repeated: Repeated) -> bool:
     return True
 
 
-def _end(transition: Transition, step: Step, kept: KeptStep, ending: Ending) -> None:
+def _end(transition: Transition, step: Step, kept: ReusedStep, ending: StepResult) -> None:
     for post in kept.posts:
         transition.record(f.Posted(at=transition.now, **dict(post)))
     if kept.scores:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from sabar.contracts import facts as f
-from sabar.contracts.forks import Ending, Fork, KeptTurn, Messages, PastWrite, Repeated
+from sabar.contracts.forks import Fork, Messages, PastWrite, ReusedFrames, ReusedTurn, StepResult
 from sabar.contracts.messages import Origin
 from sabar.contracts.runs import Post
 from sabar.contracts.scores import Score
@@ -24,9 +24,9 @@ class SourceStep:
     node: str
     frame: f.FrameId
     skipped: bool = False
-    ending: Ending | None = None
+    ending: StepResult | None = None
     """None also for one that failed the run."""
-    repeated: Repeated | None = None
+    repeated: ReusedFrames | None = None
     context: Context = field(default_factory=Context)
     """What it started from."""
     posts: tuple[Post, ...] = ()
@@ -51,7 +51,7 @@ class SourceRun:
         self.steps: dict[str, SourceStep] = {}
         """Each after the split or loop that it is in."""
         self.readings: defaultdict[str, list[HistoryRead]] = defaultdict(list)
-        self.turns: defaultdict[str, list[KeptTurn]] = defaultdict(list)
+        self.turns: defaultdict[str, list[ReusedTurn]] = defaultdict(list)
         self._writes: set[tuple[str, str | None]] = set()
         self._history = history = History(state)
         for fact in facts:
@@ -74,7 +74,7 @@ class SourceRun:
         steps = self._history.state.steps
         match fact:
             case f.RunStarted(origin=Origin(trigger=trigger)):
-                ending, context = Ending(ports=(DEFAULT_PORT,)), steps[trigger].context
+                ending, context = StepResult(ports=(DEFAULT_PORT,)), steps[trigger].context
                 self.steps[trigger] = SourceStep(
                     trigger, trigger, f.TOP, False, ending, None, context
                 )
@@ -98,7 +98,7 @@ class SourceRun:
     def _read_progress(self, fact: f.StepFact, past: SourceStep, step: Step) -> None:
         match fact:
             case f.RepetitionBegan():
-                past.repeated = Repeated(items=fact.items, frames=0)
+                past.repeated = ReusedFrames(items=fact.items, frames=0)
             case f.FrameOpened() if past.repeated:
                 past.repeated = past.repeated.model_copy(update={"frames": fact.index + 1})
             case f.Posted():
@@ -115,9 +115,11 @@ class SourceRun:
                     HistoryRead(step.id, fact.at, fact.history)
                 )
             case f.StepEnded() if fact.ports or fact.contained:
-                past.ending = Ending.model_validate(fact, from_attributes=True)
+                past.ending = StepResult.model_validate(fact, from_attributes=True)
                 if step.agent and step.agent.memory and not fact.failure:
-                    turn = KeptTurn(step=step.id, at=fact.at, messages=remembered_turn(step.agent))
+                    turn = ReusedTurn(
+                        step=step.id, at=fact.at, messages=remembered_turn(step.agent)
+                    )
                     self.turns[key_of(step.agent.memory)].append(turn)
 
     def _inherit(self, fork: Fork) -> None:

@@ -8,7 +8,7 @@ from sabar.blocks.screens import ScreenBlock
 from sabar.contracts import facts as f
 from sabar.contracts.base import Json
 from sabar.contracts.failures import BUDGET_EXCEEDED, Failure, SabarError
-from sabar.contracts.guardrails import TOKEN, Cleared, Passage, Screen
+from sabar.contracts.guardrails import TOKEN, Passage, PassageResult, ScreeningRequest
 from sabar.contracts.messages import CallFinished
 from sabar.contracts.values import as_text
 from sabar.engine.agent.toolbox import Tool
@@ -27,7 +27,9 @@ def screen_input(transition: Transition, step: Step) -> None:
     rules = (*protection.masks, own) if own.checks.by_model else (own,)
     given = _rendered_block(transition, step).input
     passage = Passage(text=as_text("" if given is None else given), rules=tuple(range(len(rules))))
-    screen = Screen(table=mask_table_of(transition.state), rules=rules, passages=(passage,))
+    screen = ScreeningRequest(
+        table=mask_table_of(transition.state), rules=rules, passages=(passage,)
+    )
     screening.begin(transition, step, screen)
 
 
@@ -50,7 +52,9 @@ def unmask_arguments(transition: Transition, step: Step, tool: Tool, arguments: 
     wanted = table and tool.block.unmask and isinstance(arguments, dict)
     if not (table and wanted and TOKEN.search(text := as_text(arguments))):
         return False
-    screen = Screen(table=table, passages=(Passage(text=text),), restore=tool.block.unmask)
+    screen = ScreeningRequest(
+        table=table, passages=(Passage(text=text),), restore=tool.block.unmask
+    )
     screening.begin(transition, step, screen)
     return True
 
@@ -60,7 +64,7 @@ def take_result(transition: Transition, step: Step, result: CallFinished) -> Non
     if not screening.take_result(transition, step, step.screening, result):
         return
     screen, failure = step.screening.screen, result.failure
-    cleared: tuple[Cleared, ...] = result.screened.passages if result.screened else ()
+    cleared: tuple[PassageResult, ...] = result.screened.passages if result.screened else ()
     assert failure or len(cleared) == len(screen.passages)
     transition.record(
         f.ScreeningEnded(
@@ -87,7 +91,7 @@ def take_result(transition: Transition, step: Step, result: CallFinished) -> Non
         _input_screened(transition, step, cleared[0])
 
 
-def _input_screened(transition: Transition, step: Step, cleared: Cleared) -> None:
+def _input_screened(transition: Transition, step: Step, cleared: PassageResult) -> None:
     outcome, last = _rendered_block(transition, step).conclude(cleared), step.context.last
     if last and outcome.output and outcome.output.raw == last.raw and not outcome.rebinds:
         outcome = replace(outcome, output=last)  # With its JSON, files and citations.
@@ -95,7 +99,7 @@ def _input_screened(transition: Transition, step: Step, cleared: Cleared) -> Non
 
 
 def _pass_screened(
-    transition: Transition, step: Step, agent: Pass, cleared: tuple[Cleared, ...]
+    transition: Transition, step: Step, agent: Pass, cleared: tuple[PassageResult, ...]
 ) -> None:
     transition.record(passages.screened_pass(transition, step, agent, cleared))
     if agent.has_answer and cleared[-1].blocked:

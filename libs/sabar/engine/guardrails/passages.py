@@ -7,11 +7,11 @@ from sabar.contracts import facts as f
 from sabar.contracts.guardrails import (
     TOKEN,
     UNKNOWN_TABLE,
-    Cleared,
     Flag,
     Masking,
     Passage,
-    Screen,
+    PassageResult,
+    ScreeningRequest,
     table_of,
 )
 from sabar.contracts.transcript import (
@@ -31,7 +31,7 @@ from sabar.engine.machine.transition import Transition
 BLOCKED = "guardrail_blocked"
 
 _UNPROTECTED = Protection()
-_UNCHANGED = Cleared()
+_UNCHANGED = PassageResult()
 
 
 def protection_at(state: RunState, plan: Plan, node_id: str) -> Protection:
@@ -61,11 +61,11 @@ def masking_at(state: RunState, plan: Plan, node_id: str) -> Masking | None:
     return Masking(table=mask_table_of(state), rules=masks) if shares else None
 
 
-def screen_for(state: RunState, plan: Plan, step: Step, agent: Pass) -> Screen | None:
+def screen_for(state: RunState, plan: Plan, step: Step, agent: Pass) -> ScreeningRequest | None:
     """Gather what the pass has not screened yet. None if there is nothing."""
     found: list[Passage] = []
 
-    def note(passage: Passage) -> Cleared:
+    def note(passage: Passage) -> PassageResult:
         found.append(passage)
         return _UNCHANGED
 
@@ -74,11 +74,11 @@ def screen_for(state: RunState, plan: Plan, step: Step, agent: Pass) -> Screen |
         return None
     protection = protection_at(state, plan, step.node)
     rules = (*protection.masks, *filter(None, [protection.own]))
-    return Screen(table=mask_table_of(state), rules=rules, passages=tuple(found))
+    return ScreeningRequest(table=mask_table_of(state), rules=rules, passages=tuple(found))
 
 
 def screened_pass(
-    transition: Transition, step: Step, agent: Pass, cleared: Iterable[Cleared]
+    transition: Transition, step: Step, agent: Pass, cleared: Iterable[PassageResult]
 ) -> f.PassScreened:
     """Put the results in the pass. It walks as `screen_for` does, so each meets its own text."""
     results = iter(cleared)
@@ -105,7 +105,7 @@ class _PassWalker:
         plan: Plan,
         step: Step,
         agent: Pass,
-        visit: Callable[[Passage], Cleared],
+        visit: Callable[[Passage], PassageResult],
     ) -> None:
         self._state = state
         self._step = step
@@ -199,7 +199,7 @@ class _PassWalker:
 
     def _cleared(
         self, text: str, rules: tuple[int, ...], table: str | None = None, authored: str = ""
-    ) -> Cleared:
+    ) -> PassageResult:
         if not (text and (rules or (self._issues_tokens and TOKEN.search(text)))):
             return _UNCHANGED
         return self._visit(Passage(text=text, rules=rules, table=table, authored=authored))

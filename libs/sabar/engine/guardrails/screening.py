@@ -2,7 +2,7 @@
 
 from sabar.contracts import facts as f
 from sabar.contracts.failures import BUDGET_EXCEEDED, THROTTLED, Failure
-from sabar.contracts.guardrails import Judge, Screen
+from sabar.contracts.guardrails import Judge, ScreeningRequest
 from sabar.contracts.messages import CallFinished
 from sabar.contracts.subjects import Queue
 from sabar.engine.machine.state import Screening, Step
@@ -11,7 +11,7 @@ from sabar.engine.machine.transition import MODEL_RETRY, MODEL_TIMEOUT, Transiti
 TIMEOUT = 120
 
 
-def begin(transition: Transition, step: Step, screen: Screen) -> None:
+def begin(transition: Transition, step: Step, screen: ScreeningRequest) -> None:
     transition.record(f.ScreeningBegan(at=transition.now, step=step.id, screen=screen))
     transition.ready.append(step.id)
 

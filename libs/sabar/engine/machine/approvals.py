@@ -1,9 +1,9 @@
 """Ask people for approvals, for answers, and about writes whose outcome is unknown."""
 
 from sabar.blocks.base import Outcome
-from sabar.blocks.people import AsksPeople, PersonBlock
+from sabar.blocks.people import ApprovalSettings, PersonBlock
 from sabar.contracts import facts as f
-from sabar.contracts.approvals import Ask, Verdict
+from sabar.contracts.approvals import PersonRequest, Verdict
 from sabar.contracts.failures import OUTCOME_UNKNOWN, Failure
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output, as_text
@@ -14,8 +14,8 @@ from sabar.engine.machine.state import Step
 from sabar.engine.machine.transition import Transition, call_id
 
 
-def request(transition: Transition, step: Step, bound: BoundNode, ask: Ask) -> None:
-    block = bound.block if isinstance(bound.block, AsksPeople) else AsksPeople()
+def request(transition: Transition, step: Step, bound: BoundNode, ask: PersonRequest) -> None:
+    block = bound.block if isinstance(bound.block, ApprovalSettings) else ApprovalSettings()
     transition.record(
         f.CallSent(
             at=transition.now,
@@ -44,7 +44,7 @@ def advance(transition: Transition, step: Step, bound: BoundNode) -> None:
         request(transition, step, bound, ask)
 
 
-def conclude(transition: Transition, step: Step, ask: Ask, verdict: Verdict) -> None:
+def conclude(transition: Transition, step: Step, ask: PersonRequest, verdict: Verdict) -> None:
     block = transition.plan.nodes[step.node].block
     assert isinstance(block, PersonBlock)
     if verdict.status == "answered":
@@ -63,7 +63,7 @@ def ask_about_outcome(
     transition: Transition, step: Step, call: ActionCall | ListingCall, failure: Failure
 ) -> None:
     action = call.action
-    ask = Ask(
+    ask = PersonRequest(
         kind="outcome",
         tool=qualified_name(call.node, action.offer),
         effect="write",

@@ -6,8 +6,8 @@ The log has one fact for them all, `CallSent`. `fold_calls.call_from` tells its 
 from dataclasses import dataclass
 from typing import assert_never
 
-from sabar.contracts.approvals import Ask
-from sabar.contracts.guardrails import Question, Screen
+from sabar.contracts.approvals import PersonRequest
+from sabar.contracts.guardrails import JudgePrompt, ScreeningRequest
 from sabar.contracts.messages import Action
 from sabar.contracts.runs import AwaitedCall
 from sabar.contracts.subjects import Queue
@@ -50,14 +50,14 @@ class MemoryCall(BaseCall):
 class ScreeningCall(BaseCall):
     """Have the guardrail service check, mask or unmask text."""
 
-    screen: Screen
+    screen: ScreeningRequest
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class GuardrailModelCall(BaseCall):
     """Put one of the guardrail service's questions to a model."""
 
-    question: Question
+    question: JudgePrompt
     choice: ModelChoice
 
 
@@ -72,7 +72,7 @@ class ListingCall(BaseCall):
 class PersonCall(BaseCall):
     """Ask a person for an approval, an answer, or the outcome of a write that is in doubt."""
 
-    ask: Ask
+    ask: PersonRequest
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -11,10 +11,10 @@ from rpds import HashTrieMap, List
 
 from sabar.contracts.approvals import Verdict
 from sabar.contracts.base import Json
-from sabar.contracts.conversations import Recall
+from sabar.contracts.conversations import HistorySource
 from sabar.contracts.facts import TOP, FrameId
 from sabar.contracts.failures import Failure
-from sabar.contracts.guardrails import Judge, Question, Screen
+from sabar.contracts.guardrails import Judge, JudgePrompt, ScreeningRequest
 from sabar.contracts.messages import Origin
 from sabar.contracts.runs import ENDED, AwaitedCall, Post, RunStatus, StepStatus
 from sabar.contracts.subjects import Queue
@@ -81,7 +81,7 @@ class Pass:
     instructions: str
     history: tuple[ChatMessage, ...]
     transcript: tuple[ChatMessage, ...]
-    memory: Recall | None
+    memory: HistorySource | None
     open_calls: tuple[ToolCallPart, ...] = ()
     """The tool calls of the last reply that have no result yet."""
     model_calls: int = 0
@@ -120,8 +120,8 @@ class Pass:
 class Screening:
     """A check, mask or unmask that a step has asked of the guardrail service."""
 
-    screen: Screen
-    questions: tuple[Question, ...] = ()
+    screen: ScreeningRequest
+    questions: tuple[JudgePrompt, ...] = ()
     """Those that a model has yet to answer."""
     switches: int = 0
 
@@ -163,7 +163,7 @@ class Repetition:
 class HistoryWait:
     """An agent waits for its history, before its pass can start."""
 
-    recall: Recall
+    recall: HistorySource
     queued: bool = False
     """It waits behind another pass under the same memory key."""
 
@@ -236,7 +236,7 @@ class Step:
         return self.work if isinstance(self.work, Repetition) else None
 
     @property
-    def recall(self) -> Recall | None:
+    def recall(self) -> HistorySource | None:
         """The history that it awaits."""
         return self.work.recall if isinstance(self.work, HistoryWait) else None
 

@@ -9,7 +9,7 @@ from sabar.contracts.access import Actor
 from sabar.contracts.base import Json
 from sabar.contracts.guardrails import Masking
 from sabar.contracts.messages import BacklogGrew, Origin, StartRun
-from sabar.contracts.scores import Trial
+from sabar.contracts.scores import EvaluationTrial
 from sabar.contracts.subjects import Queue
 from sabar.contracts.tools import Ancestor
 from sabar.contracts.transcript import ChatMessage
@@ -43,7 +43,7 @@ class RunRequest:
     actor: Actor | None = None
     thread: str | None = None
     """The chat in which its questions are answered, if that is not its own conversation."""
-    trial: Trial | None = None
+    trial: EvaluationTrial | None = None
     schedule: str | None = None
     """The id of the schedule state that it counts for."""
 

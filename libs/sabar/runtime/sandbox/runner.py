@@ -17,7 +17,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from sabar.contracts.failures import SabarError
-from sabar.contracts.sandbox import Program, Ran, tail
+from sabar.contracts.sandbox import Program, ProgramResult, tail
 from sabar.contracts.values import parse_json
 from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.sandbox import layout
@@ -46,7 +46,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Result:
-    ran: Ran
+    ran: ProgramResult
     changed: dict[str, Item]
     removed: list[str]
 
@@ -146,7 +146,7 @@ class Runner:
         )
         # As a shell gives it, for a process that a signal ended.
         status = report.status if report.status >= 0 else 128 - report.status
-        ran = Ran(status=status, printed=printed, value=value, notes=notes)
+        ran = ProgramResult(status=status, printed=printed, value=value, notes=notes)
         return Result(ran, changed, report.removed)
 
     def _stopped(self, limit: str, seconds: float, printed: str) -> SabarError:

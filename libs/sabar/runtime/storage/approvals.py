@@ -10,9 +10,9 @@ from pymongo import IndexModel
 from sabar.contracts.approvals import (
     ApprovalRequest,
     ApprovalStatus,
-    Ask,
     AskKind,
     NoticeView,
+    PersonRequest,
     Recipient,
     Verdict,
 )
@@ -189,7 +189,7 @@ class Approvals:
 
     async def view(self, document: Document) -> ApprovalRequest:
         org, runs = document["org"], document["runs"]
-        ask = Ask.model_validate_json(await self._blobs.unpack(org, document["ask"]))
+        ask = PersonRequest.model_validate_json(await self._blobs.unpack(org, document["ask"]))
         verdict = None
         if document.get("verdict"):
             verdict = Verdict.model_validate_json(

@@ -30,7 +30,7 @@ _NANO = 10**9
 
 
 @dataclass(frozen=True)
-class Account:
+class BudgetAccount:
     """A budget, and the counter that it is held against for one call."""
 
     budget: Budget
@@ -41,25 +41,27 @@ class Account:
 
 def accounts_of(
     org: str, budgets: Sequence[Budget], payers: Sequence[Payer], now: datetime
-) -> list[Account]:
+) -> list[BudgetAccount]:
     """List the accounts that a call is charged to. `payers` begins with the first ancestor."""
     accounts = []
     for budget in budgets:
         bound = [payer for payer in payers if budget.workflow in (None, payer.workflow)]
         if budget.period == "run":
-            accounts += [Account(budget, f"{org}/{payer.run}", payer.run) for payer in bound[:1]]
+            accounts += [
+                BudgetAccount(budget, f"{org}/{payer.run}", payer.run) for payer in bound[:1]
+            ]
         elif bound or budget.workflow is None:
             accounts.append(_period_account(org, budget, now))
     return accounts
 
 
-def _period_account(org: str, budget: Budget, now: datetime) -> Account:
+def _period_account(org: str, budget: Budget, now: datetime) -> BudgetAccount:
     day = now.replace(hour=0, minute=0, second=0, microsecond=0)
     if budget.period == "day":
         label, end = f"{day:%Y-%m-%d}", day + timedelta(days=1)
     else:
         label, end = f"{day:%Y-%m}", (day.replace(day=1) + timedelta(days=31)).replace(day=1)
-    return Account(budget, f"{org}/{label}/{budget.workflow or ''}", resets_at=end)
+    return BudgetAccount(budget, f"{org}/{label}/{budget.workflow or ''}", resets_at=end)
 
 
 class Budgets:
@@ -139,14 +141,14 @@ class Budgets:
         listed = self._listed_at > max(self._changed_at, time.monotonic() - 2 * FRESH_SECONDS)
         return () if listed and org not in self._budgeted else await self._cache.get(org)
 
-    async def spent(self, org: str, accounts: Sequence[Account]) -> dict[str, Spend]:
+    async def spent(self, org: str, accounts: Sequence[BudgetAccount]) -> dict[str, Spend]:
         """Give what has been spent, by counter."""
         spent = {account.counter: Spend() for account in accounts}
         for found in await self._counters.latest(org).find({"_id": {"$in": list(spent)}}):
             spent[found["_id"]] = Spend(tokens=found["tokens"], cost=found["nanodollars"] / _NANO)
         return spent
 
-    async def charge(self, org: str, accounts: Sequence[Account], spend: Spend) -> None:
+    async def charge(self, org: str, accounts: Sequence[BudgetAccount], spend: Spend) -> None:
         """Add to the counters. An unconfirmed write is made again: too much is the safer error."""
         change = {"$inc": {"tokens": spend.tokens, "nanodollars": round(spend.cost * _NANO)}}
 

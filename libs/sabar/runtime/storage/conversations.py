@@ -9,7 +9,7 @@ from contextlib import suppress
 from pydantic_core import from_json, to_json
 from pymongo.errors import DuplicateKeyError
 
-from sabar.contracts.conversations import Conversation, Thread, Turn, TurnView
+from sabar.contracts.conversations import Conversation, ConversationRef, Turn, TurnView
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import StartRun
 from sabar.contracts.pages import Page
@@ -17,9 +17,9 @@ from sabar.contracts.transcript import AssistantMessage, ChatMessage, TextPart, 
 from sabar.contracts.values import Output
 from sabar.engine.agent.prompts import shortened, user_message
 from sabar.engine.agent.unfinished_turns import (
-    leaves_a_mark,
+    assistant_message,
+    must_be_remembered,
     note_on,
-    spoken,
     tool_writes,
     with_note,
 )
@@ -111,7 +111,7 @@ class Conversations:
         if not (state.origin and state.origin.turn) or state.status == "cancelled":
             return
         failed = state.status == "failed"
-        needed = leaves_a_mark(state) if failed else note_on(state) is not None
+        needed = must_be_remembered(state) if failed else note_on(state) is not None
         if needed or failed:
             await self._turns.set_needs_note(state.org, state.run, needed=needed)
 
@@ -139,11 +139,11 @@ class Conversations:
         items = [await self._view(run, await self._state(run)) for run in found]
         return Page(items=items, next=cursor)
 
-    async def erase(self, org: str, threads: Sequence[Thread]) -> None:
+    async def erase(self, org: str, threads: Sequence[ConversationRef]) -> None:
         ids = [f"{org}/{thread.key}" for thread in threads]
         await self._table.of(org).delete({"_id": {"$in": ids}})
 
-    async def drop_title(self, org: str, thread: Thread) -> None:
+    async def drop_title(self, org: str, thread: ConversationRef) -> None:
         """Clear a conversation's title, which quotes its first message."""
         await self._table.of(org).update({"_id": f"{org}/{thread.key}"}, {"$set": {"title": ""}})
 
@@ -181,7 +181,7 @@ class Conversations:
 
 def _messages(turn: TurnView, state: RunState | None, agent: str) -> tuple[ChatMessage, ...]:
     failed = turn.status == "failed"
-    if failed and not (state and leaves_a_mark(state)):
+    if failed and not (state and must_be_remembered(state)):
         return ()
     message = user_message(turn.message, [f.model_dump() for f in turn.attachments], images=True)
     posts = (
@@ -193,7 +193,7 @@ def _messages(turn: TurnView, state: RunState | None, agent: str) -> tuple[ChatM
     )
     note = note_on(state) if state else None
     calls = tool_writes(state, agent) if state and note else ()
-    said = shortened(message) if failed else message, *posts, *calls, *spoken(turn.reply)
+    said = shortened(message) if failed else message, *posts, *calls, *assistant_message(turn.reply)
     return with_note(said, note)
 
 

@@ -19,7 +19,7 @@ from sabar.contracts.values import FileRef
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.database import Database, Document
 
-READER = 2
+PARSER_VERSION = 2
 """Goes up when files are read better, so that the same upload again is read again."""
 
 _SWEEP_SECONDS = 900
@@ -41,7 +41,7 @@ def by_name(records: Iterable[Document]) -> dict[str, list[Document]]:
     return uploads
 
 
-def current(uploads: Sequence[Document]) -> Document:
+def current_upload(uploads: Sequence[Document]) -> Document:
     """Pick the upload that stands for a document: its latest that has not failed, if any."""
     return next((each for each in uploads if each["status"] != "failed"), uploads[0])
 
@@ -91,7 +91,9 @@ class Documents:
         names = [name for name in await self.names(org, workflow) if name > (cursor or "")]
         query = {"workflow": workflow, "name": {"$in": names[:limit]}}
         found = by_name(await self.records.of(org).find(query))
-        items = [_describe_among(current(found[name]), found[name]) for name in sorted(found)]
+        items = [
+            _describe_among(current_upload(found[name]), found[name]) for name in sorted(found)
+        ]
         return Page(items=items, next=names[limit - 1] if names[limit:] else None)
 
     async def names(self, org: str, workflow: str) -> list[str]:

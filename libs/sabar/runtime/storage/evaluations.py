@@ -41,7 +41,7 @@ class RowFigures:
     card: Scorecard
 
 
-def run_for(evaluation: str, index: int) -> str:
+def row_run_id(evaluation: str, index: int) -> str:
     """Give the id of a row's run. It is the same on every try, so that a row has one run."""
     return new_run_id(evaluation, str(index))
 
@@ -232,7 +232,7 @@ def row_of(document: Document, evaluation: Evaluation) -> EvaluatedRow:
         cells={column: cell for column, cell in cells.items() if column in columns},
         overwritten={column: cell for column, cell in cells.items() if column not in columns},
         status=document["status"],
-        run=run_for(evaluation.id, index) if document.get("began") else None,
+        run=row_run_id(evaluation.id, index) if document.get("began") else None,
     )
 
 

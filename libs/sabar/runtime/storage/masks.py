@@ -16,7 +16,7 @@ _COPIED_AT_ONCE = 1000
 
 
 @dataclass(frozen=True, slots=True)
-class Value:
+class MaskedValue:
     """A masked value, such as an e-mail address."""
 
     kind: str
@@ -32,8 +32,8 @@ def _id(org: str, table: str, kind: str, key: str) -> str:
     return hashlib.sha256("\0".join((org, table, kind, key)).encode()).hexdigest()[:40]
 
 
-def _value(entry: Document) -> Value:
-    return Value(entry["kind"], entry["key"], entry["text"], entry["elusive"])
+def _value(entry: Document) -> MaskedValue:
+    return MaskedValue(entry["kind"], entry["key"], entry["text"], entry["elusive"])
 
 
 class Masks:
@@ -66,7 +66,7 @@ class Masks:
         if counter := await entries.get({"_id": _id(org, source, "", ""), "last": {"$ne": None}}):
             await self.reserve(org, table, counter["last"])
 
-    async def known(self, org: str, table: str) -> list[Value]:
+    async def known(self, org: str, table: str) -> list[MaskedValue]:
         """List the values to look for verbatim: every elusive one, and the latest others."""
         entries, latest = self._table.of(org), [("at", -1)]
         elusive, recent = await asyncio.gather(
@@ -75,7 +75,7 @@ class Masks:
         )
         return [_value(entry) for entry in (*elusive, *recent) if entry["text"]]
 
-    async def values(self, org: str, table: str, tokens: Iterable[str]) -> dict[str, Value]:
+    async def values(self, org: str, table: str, tokens: Iterable[str]) -> dict[str, MaskedValue]:
         """Look up what these tokens stand for."""
         query = {"table": table, "token": {"$in": list(tokens)}}
         return {entry["token"]: _value(entry) for entry in await self._table.of(org).find(query)}
@@ -84,10 +84,10 @@ class Masks:
         """Reserve the token numbers up to these, by kind, so that no value gets one."""
         await self._count(org, table, "$max", highest)
 
-    async def tokens(self, org: str, table: str, values: Sequence[Value]) -> list[str]:
+    async def tokens(self, org: str, table: str, values: Sequence[MaskedValue]) -> list[str]:
         """Give each value its token. The first writer names it, and a loser's number is lost."""
         ids = [_id(org, table, value.kind, value.key) for value in values]
-        missing: dict[str, Value] = {}
+        missing: dict[str, MaskedValue] = {}
         for id_, value in zip(ids, values, strict=True):
             missing.setdefault(id_, value)
         tokens: dict[str, str] = {}
@@ -113,7 +113,7 @@ class Masks:
         marks = [stamped(org, {"_id": _id(org, table, "", text), "table": table}) for text in texts]
         await self._table.insert_each(marks)
 
-    async def _add(self, org: str, table: str, values: Mapping[str, Value]) -> dict[str, str]:
+    async def _add(self, org: str, table: str, values: Mapping[str, MaskedValue]) -> dict[str, str]:
         wanted = Counter(value.kind for value in values.values())
         last = await self._count(org, table, "$inc", wanted)
         entries = []

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 from pymongo.errors import DuplicateKeyError
 
-from sabar.contracts.conversations import Recall, RememberedTurn
+from sabar.contracts.conversations import HistorySource, RememberedTurn
 from sabar.contracts.pages import Page
 from sabar.contracts.transcript import ChatMessage
 from sabar.engine.agent.unfinished_turns import with_note
@@ -25,17 +25,17 @@ def _where(workflow: str, memory: str | None, key: str | None) -> Document:
     return {"workflow": workflow, "memory": memory} | ({} if key is None else {"key": key})
 
 
-class Entry(NamedTuple):
+class TurnAddress(NamedTuple):
     """Identifies a remembered turn: the run and step that made it, and the memory that holds it."""
 
     run: str
     step: str
     """Or, for a turn that reached no agent, a slash and the memory's node."""
     workflow: str
-    recall: Recall
+    recall: HistorySource
 
 
-def _recall_query(workflow: str, recall: Recall) -> Document:
+def _recall_query(workflow: str, recall: HistorySource) -> Document:
     return _where(workflow, recall.stored_as or recall.memory, recall.key)
 
 
@@ -62,7 +62,7 @@ class Memories:
     async def remember(
         self,
         org: str,
-        entry: Entry,
+        entry: TurnAddress,
         messages: tuple[ChatMessage, ...],
         note: str | None = None,
         *,
@@ -101,7 +101,7 @@ class Memories:
         await self._table.of(org).delete({"_id": {"$regex": f"^{re.escape(run)}//"}})
 
     async def recall(
-        self, org: str, workflow: str, recall: Recall, room: int, before: float | None = None
+        self, org: str, workflow: str, recall: HistorySource, room: int, before: float | None = None
     ) -> tuple[ChatMessage, ...]:
         """Give the latest whole turns that fit the window and `room` bytes."""
         turns: list[tuple[ChatMessage, ...]] = []

@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from sabar.contracts.conversations import Recall
+from sabar.contracts.conversations import HistorySource
 from sabar.contracts.failures import SabarError, TooNew
 from sabar.contracts.messages import Origin
-from sabar.engine.definition.memory_renames import Succession, succession
+from sabar.engine.definition.memory_renames import MemoryRenames, succession
 from sabar.engine.definition.plan import Plan
 from sabar.engine.validation.report import Report
 from sabar.runtime.storage.cache import Cache
@@ -40,7 +40,7 @@ class MemoryNames:
         self._workflows = workflows
         self._cache = Cache(self._load)
 
-    async def resolved(self, org: str, origin: Origin, recall: Recall) -> Recall:
+    async def resolved(self, org: str, origin: Origin, recall: HistorySource) -> HistorySource:
         """Copy a recall, with `stored_as` if the node's turns are not under its own name."""
         if (node := recall.memory) is None:
             return recall
@@ -64,7 +64,7 @@ def _names_in(document: Document) -> dict[str, str]:
     return dict(document.get("published", {}).get("memories", ()))
 
 
-async def _succession(workflows: Workflows, document: Document, plan: Plan) -> Succession:
+async def _succession(workflows: Workflows, document: Document, plan: Plan) -> MemoryRenames:
     old = None
     if published := document.get("published"):
         # A version that needs an uninstalled plug-in must not stop the one that replaces it.

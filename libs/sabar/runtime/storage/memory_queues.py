@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pymongo import IndexModel
 from pymongo.errors import DuplicateKeyError
 
-from sabar.contracts.conversations import Recall
+from sabar.contracts.conversations import HistorySource
 from sabar.runtime.storage.batching import Batcher
 from sabar.runtime.storage.database import Database, Document, stamped
 from sabar.runtime.storage.summaries import in_time_order
@@ -18,7 +18,7 @@ _UNWATCHED_SECONDS = 300
 """For a pass that got the turn at once, and so needs no wake. Most are over long before."""
 
 
-def queue_of(org: str, workflow: str, recall: Recall) -> str:
+def queue_of(org: str, workflow: str, recall: HistorySource) -> str:
     """Name the queue of a memory key. It is a digest, since a key may be personal data."""
     place = org, workflow, recall.stored_as or recall.memory, recall.key
     return hashlib.sha256(repr(place).encode()).hexdigest()[:32]

@@ -17,7 +17,7 @@ from sabar.runtime.storage.database import Database, Document, stamped
 from sabar.runtime.storage.summaries import in_time_order
 
 
-class Kept(Contract):
+class WorkspaceEntry(Contract):
     """A file or a folder in a workspace."""
 
     path: str
@@ -27,7 +27,7 @@ class Kept(Contract):
 
 
 class Workspace(Contract):
-    entries: dict[str, Kept] = Field(default_factory=dict)
+    entries: dict[str, WorkspaceEntry] = Field(default_factory=dict)
     taken: tuple[str, ...] = ()
     """The attachments that were put in it once, and that the code may since have removed."""
     inherited: tuple[FileRef, ...] = ()
@@ -43,14 +43,14 @@ class Change(Contract):
 
     step: str | None
     """None for all that a fork has from the earlier turns of a conversation."""
-    kept: tuple[Kept, ...]
+    kept: tuple[WorkspaceEntry, ...]
     removed: tuple[str, ...] = ()
     taken: tuple[str, ...]
 
 
 def workspace_after(changes: Iterable[Change]) -> Workspace:
     """Give the workspace that these changes leave."""
-    entries: dict[str, Kept] = {}
+    entries: dict[str, WorkspaceEntry] = {}
     taken: dict[str, None] = {}
     for change in changes:
         for path in change.removed:
@@ -77,7 +77,11 @@ class Workspaces:
         return Workspace.model_validate(found or {})
 
     async def change(
-        self, command: RunAction, kept: Sequence[Kept], removed: Sequence[str], taken: list[str]
+        self,
+        command: RunAction,
+        kept: Sequence[WorkspaceEntry],
+        removed: Sequence[str],
+        taken: list[str],
     ) -> None:
         """Apply a change in one write, path by path, so parallel branches keep their files."""
         noted = Change(step=command.step, kept=kept, removed=removed, taken=taken).model_dump()

@@ -8,7 +8,7 @@ from pydantic import Field
 from sabar.contracts.base import NAME_PATTERN, Json, UserInput
 from sabar.contracts.pages import Page
 from sabar.contracts.tables import DataTable, Row
-from sabar_api.dependents import WARNS, warn_of
+from sabar_api.dependents import MAY_WARN, warn_of
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, Offset, api_router
 from sabar_api.wiring import TheAudit, TheDependents, TheTables
 
@@ -66,7 +66,7 @@ async def save_table(
     return await tables.get(caller.org, name)
 
 
-@router.delete("/tables/{name}", status_code=204, responses=WARNS)
+@router.delete("/tables/{name}", status_code=204, responses=MAY_WARN)
 async def delete_table(
     audit: TheAudit,
     dependents: TheDependents,

@@ -9,12 +9,12 @@ from pathlib import PurePosixPath
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.messages import RunAction
-from sabar.contracts.sandbox import Program, Ran
+from sabar.contracts.sandbox import Program, ProgramResult
 from sabar.contracts.values import FileRef
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.runs.files import FileAccess
 from sabar.runtime.sandbox.runner import Item, Runner, note
-from sabar.runtime.storage.workspaces import Kept, Workspace, Workspaces
+from sabar.runtime.storage.workspaces import Workspace, WorkspaceEntry, Workspaces
 
 _MOST_LISTED = 20
 _PAGE = 4096
@@ -44,7 +44,7 @@ class CallSandbox:
         self._files = files.for_call(command)
         self._transfers = asyncio.Semaphore(_TRANSFERS)
 
-    async def run(self, program: Program) -> Ran:
+    async def run(self, program: Program) -> ProgramResult:
         if self._runner is None:
             message = "Only a block whose queue is `Queue.SANDBOX` can run code"
             raise SabarError("sandbox_unavailable", message)
@@ -90,13 +90,13 @@ class CallSandbox:
         return stored, [file for file in received if file.file not in stored.taken]
 
     def _fitting(
-        self, before: dict[str, Kept], arrived: list[FileRef]
-    ) -> tuple[dict[str, Kept], list[str]]:
+        self, before: dict[str, WorkspaceEntry], arrived: list[FileRef]
+    ) -> tuple[dict[str, WorkspaceEntry], list[str]]:
         """What the code starts with, and the names of what there is no room for."""
-        limits, given, left_out = self._limits, dict[str, Kept](), []
+        limits, given, left_out = self._limits, dict[str, WorkspaceEntry](), []
         # A page is left free, as a full disk means that the code filled it.
         room = limits.max_sandbox_disk_bytes - _PAGE
-        for kept in (*before.values(), *(Kept(path=_name(f), file=f) for f in arrived)):
+        for kept in (*before.values(), *(WorkspaceEntry(path=_name(f), file=f) for f in arrived)):
             size = -(-kept.file.size // _PAGE) * _PAGE if kept.file else 0
             if size > room or len(given) >= limits.max_sandbox_files:
                 left_out.append(kept.path)
@@ -110,18 +110,18 @@ class CallSandbox:
             given[kept.path] = kept
         return given, left_out
 
-    async def _read(self, kept: Kept) -> Item:
+    async def _read(self, kept: WorkspaceEntry) -> Item:
         async with self._transfers:
             content = await self._files.read(kept.file.file) if kept.file else None
         return Item(content, kept.executable)
 
-    async def _save(self, path: str, item: Item, in_workspace: bool) -> Kept:
+    async def _save(self, path: str, item: Item, in_workspace: bool) -> WorkspaceEntry:
         if item.content is None:
-            return Kept(path=path, file=None)
+            return WorkspaceEntry(path=path, file=None)
         name, kind = PurePosixPath(path).name, _content_type(path, item.content)
         async with self._transfers:
             file = await self._files.save(name, kind, item.content, in_workspace=in_workspace)
-        return Kept(path=path, file=file, executable=item.executable)
+        return WorkspaceEntry(path=path, file=file, executable=item.executable)
 
 
 def _name(file: FileRef) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from sabar.blocks.world import Files
+from sabar.blocks.context import Files
 from sabar.contracts.base import Json
 from sabar.contracts.limits import Limits
 from sabar.contracts.mcp import RemoteTool

@@ -21,7 +21,7 @@ from sabar.runtime.hosting.supervisor import supervise
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.database import Document, stamped
-from sabar.runtime.storage.documents import READER, Documents
+from sabar.runtime.storage.documents import PARSER_VERSION, Documents
 from sabar_tool_executor.search.leases import renewing_lease
 from sabar_tool_executor.search.parser_process import read_parts
 
@@ -108,4 +108,4 @@ class Indexer:
             some = parts[start : start + _PARTS_AT_ONCE]
             await retry_on_outage(partial(self._documents.parts.insert_each, some))
         passages = sum(len(part["passages"]) for part in parts)
-        return {"status": "ready", "passages": passages, "notes": notes, "reader": READER}
+        return {"status": "ready", "passages": passages, "notes": notes, "reader": PARSER_VERSION}

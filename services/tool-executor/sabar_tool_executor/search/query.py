@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from sabar.contracts import subjects
-from sabar.contracts.documents import Findings, Passage, Query
+from sabar.contracts.documents import Passage, Query, SearchResults
 from sabar.contracts.messages import Message, RunAction
 from sabar.contracts.transcript import Usage
 from sabar.contracts.values import FileRef
@@ -51,11 +51,11 @@ class SearchQuery:
         self._began = time.monotonic()
         self._notices: list[str] = []
 
-    async def find(self, query: Query) -> Findings:
+    async def find(self, query: Query) -> SearchResults:
         names = self._searchable(await self._records(query))
         parts = await self._cache.parts(self._command.org, list(names))
         if not parts:
-            return Findings(passages=(), notices=tuple(self._notices))
+            return SearchResults(passages=(), notices=tuple(self._notices))
         query_vector, vectors = None, Vectors()
         if query.embeddings:
             times = self._at(_EMBEDDING_BEGUN_BY), self._at(_EMBEDDED_BY)
@@ -77,7 +77,7 @@ class SearchQuery:
                 self._notices.append(f"Passages searched by keywords only: {lacking:,}. {why}")
         best = await asyncio.to_thread(rank, parts, query.text, query_vector, vectors, query.limit)
         read = await asyncio.gather(*(self._passage(*each, names) for each in best))
-        return Findings(passages=tuple(filter(None, read)), notices=tuple(self._notices))
+        return SearchResults(passages=tuple(filter(None, read)), notices=tuple(self._notices))
 
     def _at(self, share: float) -> float:
         return self._began + share * self._command.timeout

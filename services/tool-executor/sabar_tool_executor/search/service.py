@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from sabar.contracts.documents import Findings, Query
+from sabar.contracts.documents import Query, SearchResults
 from sabar.contracts.messages import RunAction
 from sabar.contracts.transcript import Usage
 from sabar.runtime.hosting.outages import retry_on_outage
@@ -34,7 +34,7 @@ class SearchService:
 
     async def find(
         self, command: RunAction, query: Query, charge: Callable[[Usage], None]
-    ) -> Findings:
+    ) -> SearchResults:
         if self._cache is None:
             # NumPy takes time and memory to import, which a platform without searches saves.
             await import_off_loop("sabar_tool_executor.search.query")
@@ -58,7 +58,7 @@ class CallSearch:
         self.usage: Usage | None = None
         """Of the embeddings that this call asked for."""
 
-    async def find(self, query: Query) -> Findings:
+    async def find(self, query: Query) -> SearchResults:
         return await self._service.find(self._command, query, self._charge)
 
     def _charge(self, usage: Usage) -> None:

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
-from sabar.contracts.conversations import Thread
+from sabar.contracts.conversations import ConversationRef
 from sabar.runtime.runs.erasure.stored_data import Erasure, StoredData
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.conversations import Conversations
@@ -51,7 +51,7 @@ class RunEraser:
         await self._erase_batches(org, partial(self._marks.marked_children, org, sealed))
         return sealed
 
-    async def erase_marked_turns(self, org: str, thread: Thread) -> None:
+    async def erase_marked_turns(self, org: str, thread: ConversationRef) -> None:
         """Erase those of a conversation's runs that are marked and have ended."""
         await self._erase_batches(org, partial(self._marks.marked_in_conversation, org, thread))
 
@@ -102,7 +102,7 @@ class RunEraser:
         files = await self._blobs.held_by(org, ids, [file for run in runs for file in run.files])
         shared = await self._marks.kept_files(org, files)
         await self._blobs.disown(org, list(shared))
-        emptied, shortened = list[Thread](), list[Thread]()
+        emptied, shortened = list[ConversationRef](), list[ConversationRef]()
         for thread in {run.thread for run in runs if run.thread}:
             (shortened if await self._marks.has_kept_turn(org, thread) else emptied).append(thread)
         for run in runs:

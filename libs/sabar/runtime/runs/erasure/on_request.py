@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from sabar.contracts.conversations import Thread
+from sabar.contracts.conversations import ConversationRef
 from sabar.contracts.failures import SabarError
 from sabar.runtime.runs.erasure.eraser import RunEraser
 from sabar.runtime.runs.signals import Signaller
@@ -41,7 +41,7 @@ class ErasureRequests:
         if not await self._eraser.erase(org, [run]):
             raise SabarError("conflict", "The run has just been retried. Cancel it first")
 
-    async def erase_conversation(self, org: str, thread: Thread) -> bool:
+    async def erase_conversation(self, org: str, thread: ConversationRef) -> bool:
         """Cancel a conversation's runs and erase it. False if some have yet to end and go."""
         summaries = self._summaries
         turns = await summaries.erasure.of_conversation(org, thread)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sabar.contracts.conversations import Thread
+from sabar.contracts.conversations import ConversationRef
 from sabar.runtime.storage.approvals import Approvals
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.budgets import Budgets
@@ -27,9 +27,9 @@ class Erasure:
     runs: list[str]
     files: list[str]
     """Those of the runs, less any that another run has as an attachment."""
-    emptied: list[Thread]
+    emptied: list[ConversationRef]
     """The conversations of which no turn is left."""
-    shortened: list[Thread]
+    shortened: list[ConversationRef]
     released: Sequence[str] = ()
     """Their other files, which go when the runs that still hold them do."""
 

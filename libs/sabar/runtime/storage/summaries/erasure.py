@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from sabar.contracts.conversations import Thread
+from sabar.contracts.conversations import ConversationRef
 from sabar.contracts.runs import ENDED
 from sabar.runtime.storage.database import Document, Table
 from sabar.runtime.storage.summaries.filters import HAS_ENDED, any_of
@@ -39,7 +39,7 @@ class ErasableRun:
     ended: bool
     is_marker: bool
     parent: str | None
-    thread: Thread | None
+    thread: ConversationRef | None
     turn: int | None
     files: Sequence[str]
     """The files that it holds but did not make, such as its attachments."""
@@ -55,7 +55,7 @@ class ErasableRun:
             ended=summary["status"] in ENDED,
             is_marker="was" in summary,
             parent=summary.get("parent"),
-            thread=Thread.model_validate(place) if place.get("conversation") else None,
+            thread=ConversationRef.model_validate(place) if place.get("conversation") else None,
             turn=summary.get("turn"),
             files=summary.get("files", ()),
         )
@@ -78,7 +78,7 @@ class ErasureMarks:
         query = old | HAS_ENDED | {"ended_at": {"$lt": before}, "parent": None}
         return await self._find(org, query, sort=[("order", 1)], limit=BATCH)
 
-    async def of_conversation(self, org: str, thread: Thread) -> list[ErasableRun]:
+    async def of_conversation(self, org: str, thread: ConversationRef) -> list[ErasableRun]:
         """List a conversation's turns, latest first, then the other runs that quote it."""
         turns, forks = _in_conversation(thread)
         return await self._find(org, turns, sort=[("turn", -1)]) + await self._find(org, forks)
@@ -94,7 +94,7 @@ class ErasureMarks:
         """Whether the run exists and is not marked."""
         return bool(await self._table.of(org).count({"_id": run, "erase_at": None}))
 
-    async def has_kept_turn(self, org: str, thread: Thread) -> bool:
+    async def has_kept_turn(self, org: str, thread: ConversationRef) -> bool:
         query = thread.model_dump() | {"erase_at": None}
         return await self._table.latest(org).get(query, {"_id": 1}) is not None
 
@@ -112,7 +112,7 @@ class ErasureMarks:
         return await self._marked(org, {"parent": any_of(parents)}, skipped)
 
     async def marked_in_conversation(
-        self, org: str, thread: Thread, skipped: Sequence[str]
+        self, org: str, thread: ConversationRef, skipped: Sequence[str]
     ) -> list[ErasableRun]:
         """List a batch of the runs of `of_conversation` that are marked and have ended."""
         turns, forks = _in_conversation(thread)
@@ -160,6 +160,6 @@ class ErasureMarks:
         return [ErasableRun.of(summary) for summary in found]
 
 
-def _in_conversation(thread: Thread) -> tuple[Document, Document]:
+def _in_conversation(thread: ConversationRef) -> tuple[Document, Document]:
     # Forks, and a deleted workflow's turns, are in no conversation but hold what was said in one.
     return thread.model_dump(), {"fork_thread": any_of([thread.key])}

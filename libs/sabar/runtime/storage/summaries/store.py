@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pydantic_core import to_json
 from pymongo import IndexModel, UpdateOne
 
-from sabar.contracts.conversations import Thread
+from sabar.contracts.conversations import ConversationRef
 from sabar.contracts.failures import SabarError
 from sabar.contracts.forks import Fork
 from sabar.contracts.messages import StartRun
@@ -100,7 +100,9 @@ class Summaries:
         if files:
             more["files"] = list(files)
         if fork.turn:
-            thread = Thread(workflow=start.origin.workflow, conversation=fork.turn.conversation)
+            thread = ConversationRef(
+                workflow=start.origin.workflow, conversation=fork.turn.conversation
+            )
             more["fork_thread"] = thread.key
         return await self.create(start, bulk=False, more=more)
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 
 from pymongo import IndexModel
 
-from sabar.contracts.conversations import Thread, Turn
+from sabar.contracts.conversations import ConversationRef, Turn
 from sabar.runtime.storage.database import Document, Table
 from sabar.runtime.storage.summaries.filters import UNFINISHED
 from sabar.runtime.storage.tombstones import before_generation
@@ -70,12 +70,12 @@ class Turns:
 
     async def of_generations(
         self, org: str, workflow: str, before: int, limit: int
-    ) -> dict[str, Thread]:
+    ) -> dict[str, ConversationRef]:
         """Give a batch of the turns of generations `before` this one, with their conversations."""
         query = {"workflow": workflow} | before_generation(before) | _IS_TURN
         fields = {"workflow": 1, "conversation": 1}
         found = await self._table.latest(org).find(query, fields, limit=limit)
-        return {turn["_id"]: Thread.model_validate(turn) for turn in found}
+        return {turn["_id"]: ConversationRef.model_validate(turn) for turn in found}
 
     async def detach(self, org: str, runs: Sequence[str], before: int) -> None:
         """Take these turns, of generations `before` this one, out of their conversations.

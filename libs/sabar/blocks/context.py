@@ -1,0 +1,91 @@
+"""The context that an action block runs in. The service supplies it, and keeps the secrets."""
+
+from contextlib import AbstractAsyncContextManager
+from typing import Any, Protocol, TypeVar
+
+from sabar.contracts.base import Json
+from sabar.contracts.documents import Query, SearchResults
+from sabar.contracts.limits import Limits
+from sabar.contracts.mcp import RemoteTool
+from sabar.contracts.sandbox import Program, ProgramResult
+from sabar.contracts.servers import CommandResult
+from sabar.contracts.values import FileRef, Output
+from sabar.contracts.web import HttpRequest, HttpResponse
+
+Client_co = TypeVar("Client_co", covariant=True)
+
+
+class Files(Protocol):
+    """The organisation's stored files."""
+
+    async def at_hand(self) -> list[FileRef]:
+        """What came with this run or its conversation, and what the run has made. Oldest first."""
+
+    async def read(self, file: str) -> bytes: ...
+
+    async def read_held(self, file: str) -> bytes:
+        """For an id that came in a value. Raises `file_not_held` unless it is the run's file."""
+
+    async def save(self, name: str, content_type: str, content: bytes) -> FileRef:
+        """List it in the output's `files`, so that it is a file of the run."""
+
+
+class Mcp(Protocol):
+    """An MCP server. What comes from it is scrubbed of the connection's secret."""
+
+    async def tools(self) -> list[RemoteTool]: ...
+
+    async def call(self, tool: str, arguments: dict[str, Json]) -> Output:
+        """A result that is an error raises `tool_error`. Images and the like become files."""
+
+
+class Sandbox(Protocol):
+    """For a block on `Queue.SANDBOX`."""
+
+    async def run(self, program: Program) -> ProgramResult:
+        """Raises if the program passes a limit, or if there is no isolation to be had."""
+
+
+class Search(Protocol):
+    async def find(self, query: Query) -> SearchResults:
+        """Passages of the workflow's documents and of the files at hand."""
+
+
+class OpensClient(Protocol[Client_co]):
+    """A connection kind with a client."""
+
+    def open_client(self, network: Any) -> AbstractAsyncContextManager[Client_co]: ...
+
+
+class World(Protocol):
+    """`ActionContext` as first released. It gains no member, so that test doubles still fit it."""
+
+    @property
+    def limits(self) -> Limits: ...
+
+    @property
+    def files(self) -> Files: ...
+
+    def mcp(self, connection: str) -> Mcp: ...
+    @property
+    def sandbox(self) -> Sandbox: ...
+
+    @property
+    def search(self) -> Search: ...
+
+    async def ssh(
+        self, connection: str, command: str, stdin: str, most_bytes: int
+    ) -> CommandResult:
+        """Run a command on the connection's server, keeping this much of each output."""
+
+    async def http(self, request: HttpRequest) -> HttpResponse:
+        """Send a request under the egress policy, with the connection's secret added."""
+
+
+class ActionContext(World, Protocol):
+    """What an action block's `run` is given."""
+
+    def client(
+        self, connection: str, kind: type[OpensClient[Client_co]]
+    ) -> AbstractAsyncContextManager[Client_co]:
+        """Borrow one of the connection's pooled clients. An exception inside closes it."""
