@@ -10,7 +10,9 @@ import shlex
 import pytest
 import typer.main
 
+from sabar.cli.authoring import connection_options
 from sabar.cli.main import _app
+from sabar.runtime.connections.schemas import describe_kinds
 from tests.cli.terminal import Terminal, finished
 from tests.support.evaluations import evaluated
 from tests.support.mcp_peers import ScriptedMcp
@@ -40,15 +42,20 @@ def commands_of(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_each_command_exists_with_its_options(page):
+def test_each_command_exists_with_its_options(page, monkeypatch):
+    kinds = [kind.model_dump(by_alias=True) for kind in describe_kinds()]
+    monkeypatch.setattr(connection_options, "_fetch_kinds", lambda **_: kinds)
     root = typer.main.get_command(_app([]))
     for words in commands_of(page):
         command = root
         while words and words[0] in getattr(command, "commands", ()):
             command = command.commands[words.pop(0)]
+        if isinstance(command, connection_options.KindOptionsCommand):
+            # It learns the options of the connection kinds as it parses.
+            command.make_context(command.name, [], resilient_parsing=True)
         known = {name for each in command.params for name in (*each.opts, *each.secondary_opts)}
         assert command is not root, words
-        assert {word for word in words if word.startswith("--")} <= known, words
+        assert {word for word in words if word.startswith("--")} <= known | {"--help"}, words
 
 
 async def test_a_first_agent(user, model, shop, tmp_path):
