@@ -196,7 +196,7 @@ class CalledBlock(StepBlock):
     default_timeout: ClassVar[float] = 60
 
     effect: Annotated[Effect | None, Fixed()] = None
-    """Whether it changes something outside the run. A write is never repeated after a crash."""
+    """Whether it changes something outside the run. A crash repeats only idempotent writes."""
     idempotent: Annotated[bool, Fixed()] = False
     """Doing this write twice is harmless, so it may be repeated."""
 
