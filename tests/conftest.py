@@ -3,10 +3,13 @@
 import gc
 import os
 import signal
+import socket
+from urllib.parse import urlsplit
 
 import pytest
 
 from sabar.cli.local import ports
+from sabar.contracts.connections import DEFAULT_ADDRESSES
 from tests.support.bare import bare_platform
 from tests.support.deployment import Deployment
 from tests.support.flows import look_up_then_answer
@@ -24,6 +27,18 @@ for _name in list(os.environ):
         and _name != "SABAR_CACHE_DIR"
     ):
         del os.environ[_name]
+
+_VENDORS = {urlsplit(url).hostname for url in DEFAULT_ADDRESSES.values() if "https:" in url}
+_getaddrinfo = socket.getaddrinfo
+
+
+def _getaddrinfo_but_for_vendors(host, *arguments, **options):
+    """A test that forgets to give a provider a loopback address fails before anything is sent."""
+    assert host not in _VENDORS, f"A test tried to reach {host}"
+    return _getaddrinfo(host, *arguments, **options)
+
+
+socket.getaddrinfo = _getaddrinfo_but_for_vendors
 
 # A port is chosen some time before it is used, so parallel tests choose among different ones.
 _place = int(os.getenv("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))

@@ -14,7 +14,7 @@ from sabar.cli.local.node import node_environment
 from tests.cli.terminal import Terminal
 from tests.support.deployment import SERVICES, Deployment, start
 from tests.support.flows import EXAMPLE, ROOT, answer_to, order_help, question
-from tests.support.up import Up
+from tests.support.up import SabarUp
 from tests.support.user import User, ok
 
 UV = ROOT / ".venv" / "bin" / "uv"
@@ -85,7 +85,7 @@ async def test_an_installed_sabar_runs_the_example(installed, tmp_path, monkeypa
     assert packaged.is_relative_to(installed.parent)
     assert packaged.read_bytes() == EXAMPLE.read_bytes()
 
-    with Up(tmp_path, sabar=installed / "sabar") as up:
+    with SabarUp(tmp_path, sabar=installed / "sabar") as up:
         async with User(up.url, up.admin_key, org="default") as user:
             await user.connect_model(model)
             await user.connect("shop", "http", base_url=shop.url)

@@ -172,9 +172,9 @@ async def test_a_running_evaluation_is_cancelled_and_the_next_workflow_s_runs(au
         return Say("A")
 
     model.script = held
-    await evaluations.fill(author, [{"text": "a", "expected": "A"}] * 4)
+    await evaluations.put_table(author, [{"text": "a", "expected": "A"}] * 4)
     await author.publish(evaluations.echoing({"concurrency": 1}))
-    evaluation = await evaluations.begin(author)
+    evaluation = await evaluations.start_evaluation(author)
     await until(lambda: gate.reached)
     response = await author.api.delete("/workflows/flow")
     assert "Evaluations that will be cancelled: 1" in response.headers["sabar-warning"]
@@ -250,7 +250,7 @@ async def test_deletes_and_saves_at_once_leave_a_workflow_that_works(user):
 
 async def test_evaluating_a_file_does_not_count_as_a_deleted_workflow(author, model, database):
     model.script = lambda _: Say("A")
-    await evaluations.fill(author, [{"text": "a", "expected": "A"}])
+    await evaluations.put_table(author, [{"text": "a", "expected": "A"}])
     source = json.dumps(workflow(evaluations.echoing()))
     await evaluations.evaluated(author, source=source)
     await author.publish(ECHO)

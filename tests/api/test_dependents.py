@@ -69,7 +69,7 @@ async def test_a_connection_that_carries_the_organisation_s_notices_says_so(user
 
 
 async def test_a_table_that_a_trigger_names_is_missed(author):
-    await evaluations.fill(author, [{"text": "a", "expected": "A"}])
+    await evaluations.put_table(author, [{"text": "a", "expected": "A"}])
     assert (await author.publish(evaluations.echoing()))["warnings"] == []
     assert ok(await author.api.get("/tables/cases/dependents"))["workflows"] == ["flow"]
     response = await author.api.delete("/tables/cases")

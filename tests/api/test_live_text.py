@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.chats import MODEL, Gate, Screen, agent, chat, triage
+from tests.support.chats import MODEL, Gate, TextFollower, agent, chat, triage
 from tests.support.provider import Drop, Say, Wait, in_order
 
 
@@ -9,9 +9,9 @@ async def test_a_reader_that_joins_or_comes_back_mid_answer_has_each_character_o
     model.script = in_order([Say("Un 🥁 "), Wait(first), Say("deux "), Wait(second), Say("trois")])
     await author.publish(chat())
     run_id = (await author.start("Count"))["id"]
-    early = Screen(author, run_id).connect()
+    early = TextFollower(author, run_id).connect()
     await early.shows("Un 🥁 ")
-    late = Screen(author, run_id).connect()
+    late = TextFollower(author, run_id).connect()
     await late.shows("Un 🥁 ")
 
     late.connection.cancel()
@@ -33,7 +33,7 @@ async def test_the_text_of_a_call_that_broke_off_is_replaced(author, model, fall
     )
     spare = {"fallbacks": [{"connection": "openai", "model": "spare"}]}
     await author.publish(chat() | ({"mini": MODEL | spare} if fallback else {}))
-    screen = Screen(author, (await author.start("Hello"))["id"]).connect()
+    screen = TextFollower(author, (await author.start("Hello"))["id"]).connect()
     await screen.shows("Wrong start ")
     cut.set()
     await screen.shows("Right ")

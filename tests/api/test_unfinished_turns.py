@@ -12,7 +12,7 @@ from tests.api.test_chat_page import arrive, public  # noqa: F401
 from tests.cli.terminal import Terminal
 from tests.guardrail.flows import EMAIL, leaked, mask
 from tests.support.approvals import REFUND, decide, pending, refunds
-from tests.support.chats import Gate, Screen
+from tests.support.chats import Gate, TextFollower
 from tests.support.provider import Call, Fail, Say, Wait, in_order
 from tests.support.user import ok
 from tests.support.waiting import until
@@ -213,7 +213,7 @@ async def test_a_stopped_answer_keeps_what_was_read_and_has_an_unknown_cost(auth
     model.script = in_order([Say("I will refund "), Wait(never), Say("you")])
     await author.publish(refunding(memory=memory))
     run = await author.start("Refund me", conversation="c")
-    screen = Screen(author, run["id"]).connect()
+    screen = TextFollower(author, run["id"]).connect()
     await screen.shows("I will refund ")
     [stopped] = ok(await author.api.post("/workflows/flow/conversations/c/stop"))["items"]
     await screen.connection

@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 from standardwebhooks import Webhook
 
-from tests.support.approvals import BY_MAIL, mailed, pending, refunds, request
+from tests.support.approvals import BY_MAIL, pending, refunds, request, run_with_email_notice
 from tests.support.provider import Call, Say
 from tests.support.tools import ToolServer
 from tests.support.user import ok, refusal
@@ -17,7 +17,7 @@ SECRET = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
 
 
 async def test_a_mail_links_to_a_page_where_only_a_post_decides(author, mailbox, shop):
-    run, letter, link = await mailed(author, mailbox)
+    run, letter, link = await run_with_email_notice(author, mailbox)
     assert (letter["To"], mailbox.logins) == ("lead@example.com", [(b"sabar", b"mail-password")])
     assert '"amount": 30' in letter.get_content()
 
@@ -36,7 +36,9 @@ async def test_a_mail_links_to_a_page_where_only_a_post_decides(author, mailbox,
 
 
 async def test_emptied_arguments_approve_nothing_and_an_edit_is_shown_beside_them(author, mailbox):
-    run, _, link = await mailed(author, mailbox, parameters={"properties": {"amount": {}}})
+    run, _, link = await run_with_email_notice(
+        author, mailbox, parameters={"properties": {"amount": {}}}
+    )
     for emptied in ("", " \r\n", "null"):
         page = await author.anonymous.post(link, data={"decision": "approve", "arguments": emptied})
         assert (page.status_code, "arguments are empty" in page.text) == (422, True)
@@ -48,7 +50,7 @@ async def test_emptied_arguments_approve_nothing_and_an_edit_is_shown_beside_the
 
 
 async def test_the_page_is_in_the_browser_s_language(author, mailbox):
-    _, _, link = await mailed(author, mailbox)
+    _, _, link = await run_with_email_notice(author, mailbox)
     french = {"Accept-Language": "fr"}
     page = (await author.anonymous.get(link, headers=french)).text
     for words in ("lang=fr", "demande à exécuter refund", "value=approve>Approuver", "<dt>Outil"):
@@ -71,7 +73,7 @@ async def test_a_mail_is_in_the_language_of_its_notice(author, mailbox):
 
 
 async def test_a_link_with_another_token_shows_and_decides_nothing(author, mailbox):
-    run, _, link = await mailed(author, mailbox)
+    run, _, link = await run_with_email_notice(author, mailbox)
     for url in (link[:-2], link.partition("?")[0]):
         assert (await author.anonymous.get(url)).status_code == 404
         assert (await author.anonymous.post(url, data={"decision": "approve"})).status_code == 404
@@ -83,7 +85,9 @@ async def test_what_a_model_wrote_stays_text_in_the_page(author, mailbox, model)
     model.script = lambda seen: (
         Say("Done") if seen.tool_results else Call("refund", {"amount": 1, "note": note})
     )
-    _, _, link = await mailed(author, mailbox, parameters={"properties": {"amount": {}}})
+    _, _, link = await run_with_email_notice(
+        author, mailbox, parameters={"properties": {"amount": {}}}
+    )
     page = await author.anonymous.get(link)
     assert ("<script" in page.text, "\u202e" in page.text) == (False, False)
     assert "&lt;script&gt;" in page.text

@@ -20,7 +20,7 @@ from tests.support.collector import Collector
 from tests.support.flows import answer_to, look_up_then_answer, order_help, question
 from tests.support.provider import WIRES, ScriptedProvider
 from tests.support.tools import ToolServer
-from tests.support.up import Up
+from tests.support.up import SabarUp
 from tests.support.user import User
 
 INTAKE = {
@@ -35,7 +35,7 @@ _LONGEST_LOAD_SECONDS = 900
 
 @dataclass
 class Stage:
-    up: Up
+    up: SabarUp
     user: User
     model: ScriptedProvider
     shop: ToolServer
@@ -73,7 +73,7 @@ async def staged(options, **settings):
             **settings,
         }
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        up = Up(folder, "--workers", str(options.workers), env=environment)
+        up = SabarUp(folder, "--workers", str(options.workers), env=environment)
         stack.push_async_callback(asyncio.to_thread, up.stop)
         await asyncio.to_thread(up.start)
         user = await enter(User(up.url, up.admin_key))

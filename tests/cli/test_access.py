@@ -3,7 +3,7 @@ import re
 from tests.cli.terminal import Terminal
 from tests.support.browser import PASSWORD, Browser, new_address, token_of
 from tests.support.flows import one_step
-from tests.support.up import Up
+from tests.support.up import SabarUp
 from tests.support.user import User, ok
 from tests.support.waiting import until
 
@@ -45,7 +45,7 @@ async def test_an_administrator_gives_a_new_organisation_its_members(sabar, user
 
 async def test_up_offers_set_up_until_it_is_done_and_its_key_rotates(tmp_path, shop):
     sabar = Terminal(tmp_path)
-    with Up(tmp_path) as up:
+    with SabarUp(tmp_path) as up:
         [token] = await until(lambda: re.findall(rf"{up.url}/setup#(\w+)", up.log.read_text()))
         async with Browser(up.url) as browser, User(up.url, up.admin_key) as user:
             given = {"token": token, "email": "root@example.com", "password": PASSWORD}

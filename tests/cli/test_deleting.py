@@ -59,7 +59,7 @@ async def test_a_person_is_asked_before_a_connection_in_use_goes(sabar, author):
 
 async def test_a_baseline_from_a_deleted_workflow_is_pointed_out(sabar, author, model):
     model.script = lambda _: Say("A")
-    await evaluations.fill(author, [{"text": "a", "expected": "A"}])
+    await evaluations.put_table(author, [{"text": "a", "expected": "A"}])
     await author.publish(evaluations.echoing())
     old = await evaluations.evaluated(author)
     ok(await author.api.delete("/workflows/flow"))

@@ -15,7 +15,7 @@ from sabar.engine.definition import source
 from tests.support.flows import EXAMPLES
 from tests.support.provider import PROVIDER_OF, Call, Fail, Say
 from tests.support.tools import ToolServer
-from tests.support.up import Up
+from tests.support.up import SabarUp
 from tests.support.user import ok
 from tests.support.waiting import until
 
@@ -33,7 +33,7 @@ async def test_demo_answers_with_a_key_from_the_environment_and_stays_up(tmp_pat
         "OPENAI_BASE_URL": model.base_url("chat_completions"),
         "OLLAMA_HOST": shop.url,
     }
-    with Up(tmp_path, command="demo", env=environment) as demo:
+    with SabarUp(tmp_path, command="demo", env=environment) as demo:
         await until(lambda: "curl" in demo.log.read_text() or not demo.alive)
         shown = demo.log.read_text()
         assert 'lookup {"id": "A-1001"}' in shown

@@ -3,7 +3,7 @@ import json
 import shlex
 from xml.etree import ElementTree
 
-from tests.support.evaluations import echoing, fill, use_up_the_budget
+from tests.support.evaluations import echoing, put_table, use_up_the_budget
 from tests.support.flows import EXAMPLES
 from tests.support.provider import Fail, Say
 from tests.support.user import ok
@@ -40,7 +40,9 @@ async def test_the_example_shows_the_rows_that_a_new_prompt_changes(sabar, autho
 async def test_checks_set_the_exit_status_and_fill_the_reports(sabar, author, model, tmp_path):
     model.script = lambda seen: Fail(400) if seen.user == "bad" else Say(seen.user)
     odd = "<a>\x1b&"
-    await fill(author, [{"text": text, "expected": odd} for text in (odd, odd, "other", "bad")])
+    await put_table(
+        author, [{"text": text, "expected": odd} for text in (odd, odd, "other", "bad")]
+    )
     await author.publish(echoing())
     reports = ("--report", "out/report.json", "--junit", "out/junit.xml")
     failed = await sabar("eval", "flow", "--min", "match=70%", *reports, status=3)
@@ -66,7 +68,7 @@ async def test_checks_set_the_exit_status_and_fill_the_reports(sabar, author, mo
 
 async def test_one_that_a_budget_refused_fails_and_is_no_baseline(sabar, author, model):
     model.script = lambda seen: Say(seen.user)
-    await fill(author, [{"text": text, "expected": text} for text in "abc"])
+    await put_table(author, [{"text": text, "expected": text} for text in "abc"])
     await author.publish(echoing({"concurrency": 1}))
     first = (await sabar("eval", "flow", "--json")).json
     await use_up_the_budget(author)

@@ -12,7 +12,7 @@ from sabar.cli.local.processes import Process
 from tests.cli.terminal import Terminal, finished
 from tests.support.deployment import SABAR, is_ready
 from tests.support.flows import one_step
-from tests.support.up import Up
+from tests.support.up import SabarUp
 from tests.support.user import User
 from tests.support.waiting import until
 
@@ -24,7 +24,7 @@ def children(up, word):
 
 
 async def test_up_keeps_its_data_across_a_stop_and_a_kill(tmp_path):
-    with Up(tmp_path) as up:
+    with SabarUp(tmp_path) as up:
         assert (up.data / "admin.key").stat().st_mode & 0o777 == 0o600
         key = up.admin_key
         async with User(up.url, key, org="default") as user:
@@ -82,7 +82,7 @@ async def test_serve_runs_on_the_settings_that_up_leaves(settings_file, tmp_path
 
 
 async def test_up_runs_two_workers_on_servers_that_it_is_given(settings_file, tmp_path):
-    with Up(tmp_path, "--workers", "2", env=read_settings(settings_file)) as up:
+    with SabarUp(tmp_path, "--workers", "2", env=read_settings(settings_file)) as up:
         assert len(children(up, "sabar.cli.hosting.worker")) == 2
         assert children(up, "mongod") + children(up, "nats-server") == []
         async with User(up.url, up.admin_key) as user:

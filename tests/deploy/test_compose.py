@@ -17,7 +17,7 @@ from tests.deploy.containers import DEPLOY, Machine, answers, new_secrets, outpu
 from tests.deploy.jaeger import Jaeger
 from tests.deploy.journey import refund
 from tests.mcp_blocks.flows import served
-from tests.support.chats import Gate, Screen, chat
+from tests.support.chats import Gate, TextFollower, chat
 from tests.support.collector import Collector
 from tests.support.deployment import start
 from tests.support.flows import ROOT, order_help
@@ -188,7 +188,7 @@ async def test_the_door_streams_reaches_each_service_and_hides_metrics(machine, 
 async def test_the_orchestrator_s_nats_user_may_ask_for_a_stopped_answer(machine, author, model):
     model.script = lambda _: [Say("Hello"), Wait(Gate())]
     await author.publish(chat())
-    screen = Screen(author, (await author.start("Hi", conversation="c"))["id"]).connect()
+    screen = TextFollower(author, (await author.start("Hi", conversation="c"))["id"]).connect()
     await screen.shows("Hello")
     [stopped] = ok(await author.api.post("/workflows/flow/conversations/c/stop"))["items"]
     await screen.connection

@@ -6,7 +6,7 @@ import httpx
 import openai
 import pytest
 
-from tests.support.chats import Gate, Screen, chat, chat_with_tool
+from tests.support.chats import Gate, TextFollower, chat, chat_with_tool
 from tests.support.deployment import start
 from tests.support.provider import WIRES, Call, Say, Think, Wait, in_order
 from tests.support.user import User, ok
@@ -22,7 +22,7 @@ async def test_a_restart_of_everything_during_a_stream_replaces_the_partial_text
         [Say("A first try "), Wait(never), Say("lost")], [Say("Another "), Wait(end), Say("try")]
     )
     await author.publish(chat())
-    screen = Screen(author, (await author.start("Hello", conversation="c1"))["id"]).connect()
+    screen = TextFollower(author, (await author.start("Hello", conversation="c1"))["id"]).connect()
     await screen.shows("A first try ")
     queued = await author.start("And then?", conversation="c1")
 
@@ -50,7 +50,7 @@ async def test_a_reader_elsewhere_is_told_when_the_gateway_dies_and_another_star
     run_id = (await author.start("Hello"))["id"]
     await asyncio.to_thread(api.start)
     async with User(api.url, deployment.admin_key, org=author.org) as elsewhere:
-        screen = Screen(elsewhere, run_id).connect()
+        screen = TextFollower(elsewhere, run_id).connect()
         await screen.shows("A first try ")
         first.kill()
         await asyncio.to_thread(first.start)

@@ -10,11 +10,11 @@ from sabar_api.evaluations.comparison import Comparison
 from sabar_api.evaluations.pairing import Pairing, Side
 from tests.engine.simulation import value
 from tests.support.evaluations import (
-    all_of,
+    all_pages,
     compared,
     echoing,
     evaluated,
-    fill,
+    put_table,
     rows_of,
     use_up_the_budget,
 )
@@ -92,7 +92,7 @@ def as_the_first_release_stored(deployment, evaluation):
 async def test_failed_rows_count_as_the_worst_and_keep_no_old_answer(
     author, model, deployment, is_old
 ):
-    await fill(author, [{"text": n, "expected": n} for n in range(10)])
+    await put_table(author, [{"text": n, "expected": n} for n in range(10)])
     await author.publish(echoing(outputs={"said": "{last_output}"}))
     model.script = lambda seen: Fail(400) if seen.user == "9" else Say(seen.user)
     before = await evaluated(author)
@@ -108,25 +108,25 @@ async def test_failed_rows_count_as_the_worst_and_keep_no_old_answer(
     assert [row["trend"] for row in rows] == ["worse"] * 8 + ["incomparable", "same"]
     assert (comparison["trends"]["same"], comparison["incomparable"]) == (1, 1)
     route = f"/evaluations/{after['id']}/comparisons/{before['id']}/rows"
-    assert {row["trend"] for row in await all_of(author, route)} == {"worse", "same"}
+    assert {row["trend"] for row in await all_pages(author, route)} == {"worse", "same"}
     second = (await rows_of(author, after))[1]
     assert (second["cells"], second["overwritten"]) == ({"text": 1, "expected": 1}, {"said": "1"})
-    said = [row["cells"].get("said") for row in await all_of(author, "/tables/cases/rows")]
+    said = [row["cells"].get("said") for row in await all_pages(author, "/tables/cases/rows")]
     assert said == ["0"] + [None] * 9
 
 
 async def test_a_failed_row_keeps_an_output_that_the_workflow_also_reads(author):
     nodes = echoing(outputs={"note": "{last_output}"})
     nodes["agent"] = value("{event.body.note} {event.body.absent}", next="score")
-    await fill(author, [case := {"text": "a", "expected": "a", "note": "mine"}])
+    await put_table(author, [case := {"text": "a", "expected": "a", "note": "mine"}])
     await author.publish(nodes)
     assert (await evaluated(author))["outcome"] == "failed"
-    assert [row["cells"] for row in await all_of(author, "/tables/cases/rows")] == [case]
+    assert [row["cells"] for row in await all_pages(author, "/tables/cases/rows")] == [case]
 
 
 async def test_a_refused_judge_or_a_handled_refusal_marks_the_evaluation(author, model):
     model.script = lambda seen: Say(seen.user)
-    await fill(author, [{"text": "a", "expected": "a"}])
+    await put_table(author, [{"text": "a", "expected": "a"}])
     await author.publish(echoing())
     await use_up_the_budget(author)
     handled = await evaluated(author, settings={"agent": {"on_error": "continue"}})
@@ -141,7 +141,7 @@ async def test_a_refused_judge_or_a_handled_refusal_marks_the_evaluation(author,
 
 
 async def test_any_version_can_be_evaluated_and_what_was_asked_is_recorded(author):
-    await fill(author, [{"text": "a"}])
+    await put_table(author, [{"text": "a"}])
     for node in ("first", "second"):
         await author.publish({node: {"type": "evaluation_trigger", "table": "cases"}})
     found = await evaluated(author, version=1, limit=10**30)

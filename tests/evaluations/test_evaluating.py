@@ -4,7 +4,15 @@ import json
 import pytest
 
 from tests.engine.simulation import value
-from tests.support.evaluations import all_of, begin, echoing, ended, evaluated, fill, rows_of
+from tests.support.evaluations import (
+    all_pages,
+    echoing,
+    ended,
+    evaluated,
+    put_table,
+    rows_of,
+    start_evaluation,
+)
 from tests.support.flows import one_step
 from tests.support.provider import Call, Fail, Say
 from tests.support.user import ok, refusal
@@ -19,7 +27,7 @@ def shout(seen):
 
 async def test_each_row_is_scored_and_written_back_and_the_evaluation_keeps_its_copy(author, model):
     model.script = lambda seen: Fail(400) if seen.user == "c" else shout(seen)
-    await fill(author, [*CASES[:3], {"text": "d", "expected": "no"}, {"text": "e"}])
+    await put_table(author, [*CASES[:3], {"text": "d", "expected": "no"}, {"text": "e"}])
     await author.publish(echoing(outputs={"said.$": "{last_output}"}))
     evaluation = await evaluated(author)
     table = ok(await author.api.get("/tables/cases/rows"))["items"]
@@ -51,9 +59,9 @@ async def test_rows_run_within_the_concurrency_and_a_cancel_keeps_those_done(aut
         return shout(seen)
 
     model.script = answer
-    await fill(author, [{"text": number, "expected": number} for number in range(1000)])
+    await put_table(author, [{"text": number, "expected": number} for number in range(1000)])
     await author.publish(echoing({"concurrency": 3}))
-    evaluation = await begin(author)
+    evaluation = await start_evaluation(author)
     route = f"/evaluations/{evaluation['id']}"
 
     async def is_held():
@@ -87,7 +95,7 @@ async def test_no_write_happens_in_a_step_a_tool_a_child_or_a_memory(author, mod
     }
     calls = [Call("tool"), Call("child", {"input": "x"})]
     model.script = lambda seen: Say("|".join(seen.tool_results)) if seen.tool_results else calls
-    await fill(author, [{"text": "a", "expected": "Done.|Done."}])
+    await put_table(author, [{"text": "a", "expected": "Done.|Done."}])
     await author.publish(nodes)
     for _ in range(2):
         assert (await evaluated(author))["totals"]["metrics"][0]["score"]["mean"] == 1
@@ -101,7 +109,7 @@ async def test_a_judge_reads_masked_text(author, model):
     nodes = echoing({"next": "mask"}, metrics=metrics, uses={"model": "llm"})
     nodes["mask"] = {"type": "guardrails", "mode": "mask", "checks": {"pii": True}, "next": "agent"}
     model.script = lambda seen: Say('{"reason": "Same", "score": 5}' if seen.output else seen.user)
-    await fill(author, [{"text": "I am a@example.com", "expected": "You are a@example.com"}])
+    await put_table(author, [{"text": "I am a@example.com", "expected": "You are a@example.com"}])
     await author.publish(nodes)
     assert (await evaluated(author))["totals"]["metrics"][0]["score"]["mean"] == 5
     assert json.loads(model.requests[1].user)["expected"] == "You are <EMAIL_1>"
@@ -118,7 +126,9 @@ async def test_adding_an_evaluation_changes_nothing_for_callers(author, model):
 
 
 async def test_the_filter_and_the_limit_pick_rows_and_a_blank_cell_fails_the_filter(author):
-    await fill(author, [{"n": n} | ({"even": n % 2 == 0} if n % 3 else {}) for n in range(500)])
+    await put_table(
+        author, [{"n": n} | ({"even": n % 2 == 0} if n % 3 else {}) for n in range(500)]
+    )
     start = {"type": "evaluation_trigger", "table": "cases", "filter": "{event.body.even}"}
     await author.publish({"start": start})
     rows = await rows_of(author, await evaluated(author, limit=3))
@@ -142,7 +152,7 @@ async def test_the_filter_and_the_limit_pick_rows_and_a_blank_cell_fails_the_fil
     ],
 )
 async def test_what_cannot_be_evaluated_is_refused_and_leaves_nothing(author, fields, cause):
-    await fill(author, CASES)
+    await put_table(author, CASES)
     await author.publish(echoing())
     refused = await author.api.post("/workflows/flow/evaluations", json=fields)
     assert (refused.is_client_error, cause in refused.json()["detail"]) == (True, True), (
@@ -155,7 +165,7 @@ async def test_an_output_too_large_for_its_row_is_reported_and_the_row_still_sco
     nodes = echoing(outputs={"twice": "{last_output}{last_output}"}) | {
         "agent": value("{input}", next="score")
     }
-    await fill(author, [{"text": "x" * 200_000, "expected": "y"}])
+    await put_table(author, [{"text": "x" * 200_000, "expected": "y"}])
     await author.publish(nodes)
     [row] = await rows_of(author, await evaluated(author))
     assert ("MAX_TABLE_ROW_BYTES" in row["unwritten"], row["scores"]["match"]["value"]) == (True, 0)
@@ -171,14 +181,14 @@ async def test_rows_are_compared_by_content_and_only_a_clear_change_gets_a_verdi
     longer = {"text": "mixed", "expected": "bb", "old": "a", "new": "bb"}
     failing = {"text": "failing", "expected": "b", "old": "b"}
     cases = [*fixed, longer, broken, failing, CASES[0] | {"old": "A", "new": "A"}]
-    await fill(author, [*cases, fixed[0] | {"text": "edited"}])
+    await put_table(author, [*cases, fixed[0] | {"text": "edited"}])
     await author.publish(nodes)
     before = await evaluated(author)
-    await fill(author, [fixed[0] | {"text": "edited", "expected": "a"}, *cases[::-1]])
+    await put_table(author, [fixed[0] | {"text": "edited", "expected": "a"}, *cases[::-1]])
     after = await evaluated(author, settings={"agent": {"value": "{event.body.new}"}})
 
     route = f"/evaluations/{after['id']}/comparisons/{before['id']}"
-    comparison, rows = ok(await author.api.get(route)), await all_of(author, f"{route}/rows")
+    comparison, rows = ok(await author.api.get(route)), await all_pages(author, f"{route}/rows")
     assert comparison["trends"] == {"worse": 2, "mixed": 1, "better": 12, "same": 1}
     assert (comparison["only_before"], comparison["only_after"]) == (1, 1)
     assert [(each["node"], each["setting"]) for each in comparison["settings"]] == [
@@ -192,7 +202,7 @@ async def test_rows_are_compared_by_content_and_only_a_clear_change_gets_a_verdi
 
 async def test_a_fork_of_a_row_reads_the_column_that_the_draft_names(author, model):
     model.script = lambda seen: Say(seen.user)
-    await fill(author, [{"text": "old", "other": "new", "expected": "new"}])
+    await put_table(author, [{"text": "old", "other": "new", "expected": "new"}])
     await author.publish(echoing())
     [row] = await rows_of(author, await evaluated(author))
     ok(await author.save(echoing({"input": "other"})))

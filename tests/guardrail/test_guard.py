@@ -7,7 +7,7 @@ import pytest
 from tests.guardrail.flows import EMAIL, ONCE, OTHER, echo, leaked, mailer, mask, using
 from tests.mcp_blocks.flows import mcp_tool
 from tests.support.approvals import decide, pending
-from tests.support.chats import Gate, Screen, chat, chat_with_tool
+from tests.support.chats import Gate, TextFollower, chat, chat_with_tool
 from tests.support.flows import agent_with
 from tests.support.mcp_peers import ScriptedMcp, text
 from tests.support.provider import Call, Fail, Refuse, Say, Search, Wait, in_order
@@ -24,7 +24,7 @@ def guarded(guard, /, **uses):
 
 
 async def shown(user, run_id):
-    screen = Screen(user, run_id)
+    screen = TextFollower(user, run_id)
     await screen.follow()
     return json.dumps(screen.events)
 
@@ -43,7 +43,7 @@ async def test_no_text_is_streamed_before_the_guard_has_read_it(author, model):
     model.script = in_order([Say("I will ask boss@acme.com"), LOOK], said)
     await author.publish(guarded({"pii": True}))
     run = await author.start("Who?")
-    screen = Screen(author, run["id"]).connect()
+    screen = TextFollower(author, run["id"]).connect()
     await until(lambda: gate.reached and screen.events)
     gate.set()
     await screen.connection

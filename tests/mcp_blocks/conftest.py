@@ -1,13 +1,13 @@
 import pytest
 
 from tests.mcp_blocks.flows import SECRET
-from tests.support.mcp_peers import PATHS, ScriptedMcp, everything
+from tests.support.mcp_peers import PATHS, ScriptedMcp, everything_server
 
 
 @pytest.fixture(scope="package", params=PATHS)
 def reference(request, tmp_path_factory):
     """The MCP project's own server, over each transport."""
-    server = everything(tmp_path_factory.mktemp("everything"), request.param)
+    server = everything_server(tmp_path_factory.mktemp("everything"), request.param)
     server.start()
     yield server
     server.kill()

@@ -12,7 +12,7 @@ from tests.cli.terminal import Terminal
 from tests.operations.estate import FORMATS
 from tests.support.approvals import awaited, decide, pending, refund_then_report, refunds
 from tests.support.bare import Crash
-from tests.support.up import Up
+from tests.support.up import SabarUp
 from tests.support.user import User, ok
 
 STORED = (FORMATS / "1" / "backup.zip").read_bytes()
@@ -22,7 +22,7 @@ async def test_a_backup_restored_into_an_empty_installation_resumes_a_waiting_ru
     tmp_path, model, shop
 ):
     model.script, terminal = refund_then_report, Terminal(tmp_path)
-    with Up(tmp_path) as old:
+    with SabarUp(tmp_path) as old:
         async with User(old.url, old.admin_key, org="acme") as user:
             await user.connect_model(model)
             await user.connect("shop", "http", base_url=shop.url)
@@ -32,7 +32,7 @@ async def test_a_backup_restored_into_an_empty_installation_resumes_a_waiting_ru
     assert "workflows: 1, runs: 1" in (await terminal("backup", "all.zip")).out
     assert (tmp_path / "all.zip").stat().st_mode & 0o077 == 0
 
-    new = Up(tmp_path / "new")
+    new = SabarUp(tmp_path / "new")
     assert "need the key" in (await terminal("restore", "all.zip", "--data", new.data)).err
     shutil.copy(old.data / "encryption.key", new.data)
     await asyncio.to_thread(shutil.rmtree, old.data)

@@ -7,7 +7,7 @@ from sabar.contracts.values import Output
 from sabar_orchestrator.admission import Admission
 from sabar_orchestrator.main import build_sweeper
 from tests.engine.simulation import http, start
-from tests.support.bare import ORG, accept, bare_platform, crash_once, queued, running
+from tests.support.bare import ORG, bare_platform, crash_once, queued, running, store_run
 from tests.support.waiting import until
 
 FLOW = {"start": start("a"), "a": http()}
@@ -32,8 +32,8 @@ def admission(platform, driver):
 async def test_a_flood_waits_in_mongodb_oldest_first_and_holds_up_no_other_workflow(
     platform, replica
 ):
-    flood = [(await accept(platform, FLOW, bulk=True)).run for _ in range(10)]
-    other = (await accept(platform, FLOW, bulk=True, name="other")).run
+    flood = [(await store_run(platform, FLOW, bulk=True)).run for _ in range(10)]
+    other = (await store_run(platform, FLOW, bulk=True, name="other")).run
     admitting = admission(platform, replica())
     async with running(admitting.run, admitting.watch_backlogs):
         calls = await until(lambda: started(platform, 4))
@@ -45,7 +45,7 @@ async def test_a_flood_waits_in_mongodb_oldest_first_and_holds_up_no_other_workf
 
 async def test_replicas_that_admit_at_once_keep_to_the_cap(platform, replica):
     for _ in range(10):
-        await accept(platform, FLOW, bulk=True)
+        await store_run(platform, FLOW, bulk=True)
     counts = await asyncio.gather(
         *(admission(platform, replica()).admit("acme/flow") for _ in range(4))
     )
@@ -53,7 +53,7 @@ async def test_replicas_that_admit_at_once_keep_to_the_cap(platform, replica):
 
 
 async def test_a_run_admitted_just_before_a_crash_is_woken(platform, replica, monkeypatch):
-    begin, driver = await accept(platform, FLOW, bulk=True), replica()
+    begin, driver = await store_run(platform, FLOW, bulk=True), replica()
     crash_once(monkeypatch, driver, "handle")
     await admission(platform, driver).admit("acme/flow")
     await until(build_sweeper(platform).sweep_runs)

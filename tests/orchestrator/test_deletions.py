@@ -18,7 +18,7 @@ from sabar_orchestrator import main
 from sabar_orchestrator.late_messages import drop_if_erased
 from sabar_orchestrator.main import build_retention_sweeper
 from tests.orchestrator.test_erasing import age, holding
-from tests.support.bare import ORG, Crash, accept, crash_once, depth, queued, running
+from tests.support.bare import ORG, Crash, crash_once, queue_depth, queued, running, store_run
 from tests.support.flows import one_step
 from tests.support.user import workflow
 from tests.support.waiting import until
@@ -59,7 +59,7 @@ class Executor(CallServer):
 
     async def returns(self):
         async def is_idle():
-            return not await depth(self.platform, Queue.NETWORK)
+            return not await queue_depth(self.platform, Queue.NETWORK)
 
         async with running(self.worker.run):
             await until(is_idle)
@@ -75,7 +75,7 @@ async def erase_for_good(platform, driver, stored, run):
 
 async def test_a_call_that_outwaits_its_erased_run_is_not_made(platform, replica, stored):
     driver = replica()
-    erased, kept = [await accept(platform, fetching("POST")) for _ in range(2)]
+    erased, kept = [await store_run(platform, fetching("POST")) for _ in range(2)]
     for start in (erased, kept):
         await driver.handle(start)
     await erase_for_good(platform, driver, stored, erased.run)
@@ -84,7 +84,7 @@ async def test_a_call_that_outwaits_its_erased_run_is_not_made(platform, replica
 
 
 async def test_nor_is_it_made_for_a_later_run_with_the_same_id(platform, replica, stored):
-    start = await accept(platform, fetching("POST"))
+    start = await store_run(platform, fetching("POST"))
     await replica().handle(start)
     await erase_for_good(platform, replica(), stored, start.run)
     await replica().handle(start)
@@ -96,7 +96,7 @@ async def test_nor_is_it_made_for_a_later_run_with_the_same_id(platform, replica
 
 
 async def test_a_late_start_or_ending_begins_no_log(platform, replica, stored):
-    erased, kept = [await accept(platform, ECHO) for _ in range(2)]
+    erased, kept = [await store_run(platform, ECHO) for _ in range(2)]
     await erase_for_good(platform, replica(), stored, erased.run)
     late = Delivery(1, time.time() - 3600)
     for start, dropped in ((erased, True), (kept, False)):
@@ -130,7 +130,7 @@ async def test_an_orchestrator_finishes_a_deletion_that_crashed(platform, stored
         await wiring.drafts(platform).delete(ORG, "flow")
     # A trigger that had not heard of the deletion, too.
     for _ in range(3):
-        await accept(platform, fetching("POST"), bulk=True)
+        await store_run(platform, fetching("POST"), bulk=True)
     stored.tombstones.update_many({}, {"$set": {"due": 0}})
     async with running(*main.build(platform).loops, (executor := Executor(platform)).worker.run):
         assert await all_ended(stored) == {"cancelled"}
@@ -170,7 +170,7 @@ async def test_only_the_api_announces_a_deletion(platform, stored, monkeypatch):
 
 async def test_a_run_at_work_has_a_minute(platform, replica, stored):
     await publish(platform)
-    await replica().handle(await accept(platform, fetching("GET")))
+    await replica().handle(await store_run(platform, fetching("GET")))
     await wiring.drafts(platform).delete(ORG, "flow")
     assert stored.signals.count_documents({}) == 0
     stored.tombstones.update_many({}, {"$inc": {"deleted_at": -GRACE_SECONDS}, "$set": {"due": 0}})
@@ -200,7 +200,7 @@ async def test_retention_erases_a_deleted_workflow_once_its_runs_have_gone(
 ):
     await publish(platform, saying("emu"), "other")
     await publish(platform, saying("wombat"))
-    await replica().handle(await accept(platform, saying("wombat, as a draft")))
+    await replica().handle(await store_run(platform, saying("wombat, as a draft")))
     days_pass(stored, 100)
     if released:
         stored.workflows.delete_one({"name": "flow"})

@@ -12,7 +12,7 @@ from sabar.contracts.values import Output
 from sabar.engine.machine.state import RunState
 from sabar.runtime.storage.run_log import Head
 from tests.engine.simulation import http, start
-from tests.support.bare import ORG, Crash, accept, crash_once, queued
+from tests.support.bare import ORG, Crash, crash_once, queued, store_run
 
 CHAIN = {"start": start("a"), "a": http(next="b"), "b": http()}
 FORK = {"start": start("a", "b", "c"), "a": http(), "b": http(), "c": http()}
@@ -39,7 +39,7 @@ def done(command):
 async def test_a_redelivery_finishes_whatever_a_crash_left_undone(
     platform, replica, monkeypatch, point, after
 ):
-    begin = await accept(platform, CHAIN)
+    begin = await store_run(platform, CHAIN)
     owner, method = point.split(".")
     crash_once(monkeypatch, getattr(platform, owner), method, after=after)
     with pytest.raises(Crash):
@@ -54,7 +54,7 @@ async def test_a_redelivery_finishes_whatever_a_crash_left_undone(
 async def test_a_commit_whose_confirmation_was_lost_is_recognised_as_ours(
     platform, replica, monkeypatch
 ):
-    begin = await accept(platform, CHAIN)
+    begin = await store_run(platform, CHAIN)
     crash_once(monkeypatch, platform.log._inserts, "submit", after=True, error=AutoReconnect)
     await replica().handle(begin)
     assert len(await commits(platform, begin.run)) == 1
@@ -62,7 +62,7 @@ async def test_a_commit_whose_confirmation_was_lost_is_recognised_as_ours(
 
 
 async def test_the_loser_of_a_race_reads_the_tail_and_decides_again(platform, replica):
-    begin, one, other = await accept(platform, FORK), replica(), replica()
+    begin, one, other = await store_run(platform, FORK), replica(), replica()
     await one.handle(begin)
     sent = await calls(platform)
     await other.handle(done(sent["a"]))
@@ -73,7 +73,7 @@ async def test_the_loser_of_a_race_reads_the_tail_and_decides_again(platform, re
 
 
 async def test_a_stale_cache_does_not_make_an_awaited_result_look_late(platform, replica):
-    begin, stale, other = await accept(platform, CHAIN), replica(), replica()
+    begin, stale, other = await store_run(platform, CHAIN), replica(), replica()
     await stale.handle(begin)
     await other.handle(done((await calls(platform))["a"]))
     await stale.handle(done((await calls(platform))["b"]))
@@ -81,7 +81,7 @@ async def test_a_stale_cache_does_not_make_an_awaited_result_look_late(platform,
 
 
 async def test_a_commit_that_failed_leaves_the_cache_as_it_was(platform, replica, monkeypatch):
-    begin, driver = await accept(platform, CHAIN), replica()
+    begin, driver = await store_run(platform, CHAIN), replica()
     await driver.handle(begin)
     result = done((await calls(platform))["a"])
     crash_once(monkeypatch, platform.log, "append")
@@ -92,7 +92,7 @@ async def test_a_commit_that_failed_leaves_the_cache_as_it_was(platform, replica
 
 
 async def test_messages_that_wait_together_share_one_commit(platform, replica):
-    begin, driver = await accept(platform, FORK), replica()
+    begin, driver = await store_run(platform, FORK), replica()
     await driver.handle(begin)
     await asyncio.gather(*(driver.handle(done(call)) for call in (await calls(platform)).values()))
     assert (len(await commits(platform, begin.run)), await status(platform, begin.run)) == (
@@ -104,7 +104,7 @@ async def test_messages_that_wait_together_share_one_commit(platform, replica):
 async def test_many_runs_share_one_write_and_only_the_duplicate_loses(
     platform, replica, monkeypatch
 ):
-    begins = [await accept(platform, CHAIN) for _ in range(20)]
+    begins = [await store_run(platform, CHAIN) for _ in range(20)]
     await replica().handle(begins[0])
     batches, write = [], platform.log._inserts._write
 
@@ -119,7 +119,7 @@ async def test_many_runs_share_one_write_and_only_the_duplicate_loses(
 
 
 async def test_a_summary_never_moves_backwards(platform, replica):
-    begin, driver = await accept(platform, CHAIN), replica()
+    begin, driver = await store_run(platform, CHAIN), replica()
     await driver.handle(begin)
     older = await platform.log.catch_up(Head(RunState(ORG, begin.run)))
     await driver.handle(CancelRun(org=ORG, run=begin.run, id="1"))
@@ -128,21 +128,21 @@ async def test_a_summary_never_moves_backwards(platform, replica):
 
 
 async def test_a_run_cancelled_before_it_started_never_starts(platform, replica):
-    begin = await accept(platform, CHAIN)
+    begin = await store_run(platform, CHAIN)
     await replica().handle(CancelRun(org=ORG, run=begin.run, id="1"))
     await replica().handle(begin)
     assert (await status(platform, begin.run), await calls(platform)) == ("cancelled", {})
 
 
 async def test_a_run_that_failed_before_it_started_can_be_retried(platform, replica):
-    begin = await accept(platform, CHAIN)
+    begin = await store_run(platform, CHAIN)
     await replica().handle(FailRun(org=ORG, run=begin.run, failure=Failure(code="x", message="")))
     await replica().handle(RetryRun(org=ORG, run=begin.run, id="1", retries=0))
     assert (await status(platform, begin.run), set(await calls(platform))) == ("running", {"a"})
 
 
 async def test_a_worker_can_tell_a_call_that_is_over_from_one_that_is_awaited(platform, replica):
-    begin, driver = await accept(platform, FORK), replica()
+    begin, driver = await store_run(platform, FORK), replica()
     await driver.handle(begin)
     sent = await calls(platform)
     await driver.handle(done(sent["a"]))
@@ -154,7 +154,7 @@ async def test_a_worker_can_tell_a_call_that_is_over_from_one_that_is_awaited(pl
 
 
 async def test_a_step_does_not_store_again_what_earlier_steps_stored(platform, replica):
-    begin, driver = await accept(platform, CHAIN, "x" * 2_000_000), replica()
+    begin, driver = await store_run(platform, CHAIN, "x" * 2_000_000), replica()
     await driver.handle(begin)
     await driver.handle(done((await calls(platform))["a"]))
     first, second = await commits(platform, begin.run)

@@ -17,7 +17,7 @@ from sabar.runtime.storage.summaries.erasure import BATCH, ErasableRun
 from sabar_orchestrator.main import build_retention_sweeper
 from tests.sandbox.agents import analyst, shell, turn, upload
 from tests.support.approvals import REFUND, decide, pending
-from tests.support.bare import ORG, Crash, accept, crash_once, depth, queued
+from tests.support.bare import ORG, Crash, crash_once, queue_depth, queued, store_run
 from tests.support.chats import chat
 from tests.support.flows import one_step
 from tests.support.provider import Call, Say, in_order
@@ -226,7 +226,7 @@ def stored(platform, servers):
 
 
 async def ended(platform, driver, nodes=ECHO):
-    start = await accept(platform, nodes, "wombat")
+    start = await store_run(platform, nodes, "wombat")
     await driver.handle(start)
     return start
 
@@ -236,7 +236,7 @@ async def test_replicas_sweep_in_batches_past_a_family_that_is_still_at_work(
 ):
     driver = replica()
     held, *_ = await asyncio.gather(*(ended(platform, driver) for _ in range(BATCH + 5)))
-    child = await accept(platform, ECHO)
+    child = await store_run(platform, ECHO)
     stored.runs.update_one({"_id": child.run}, {"$set": {"parent": held.run}})
     age(stored, ORG, 2)
     await platform.retentions.set(ORG, 1)
@@ -283,4 +283,4 @@ async def test_a_stale_replica_and_a_late_message_revive_nothing(platform, repli
     await platform.erasure_requests.delete_run(ORG, start.run)
     await stale.handle(command.finished(output=Output(raw="wombat")))
     await replica().handle(start)
-    assert (holding(stored, "wombat"), await depth(platform, Queue.NETWORK)) == (set(), 1)
+    assert (holding(stored, "wombat"), await queue_depth(platform, Queue.NETWORK)) == (set(), 1)

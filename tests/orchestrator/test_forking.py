@@ -15,7 +15,7 @@ from sabar.runtime.storage.masks import MaskedValue
 from sabar.runtime.storage.summaries import new_run_id
 from sabar.runtime.storage.workflows import Release
 from tests.engine.simulation import http, start
-from tests.support.bare import ORG, Crash, accept, crash_once, lose, queued
+from tests.support.bare import ORG, Crash, crash_once, purge_queue, queued, store_run
 
 ANA, BO = (MaskedValue("email", text, text) for text in ("ana@example.com", "bo@example.com"))
 
@@ -23,11 +23,11 @@ ANA, BO = (MaskedValue("email", text, text) for text in ("ana@example.com", "bo@
 @pytest.fixture
 async def request_(platform, replica):
     """To fork a run that has ended, with one token, from the second of its two steps."""
-    source = await accept(platform, {"start": start("a"), "a": http(next="b"), "b": http()})
+    source = await store_run(platform, {"start": start("a"), "a": http(next="b"), "b": http()})
     await replica().handle(source)
     for _ in "ab":
         [command] = await queued(platform, Queue.NETWORK)
-        await lose(platform, Queue.NETWORK)
+        await purge_queue(platform, Queue.NETWORK)
         await replica().handle(command.finished(output=Output()))
     await platform.masks.tokens(ORG, source.run, [ANA])
     facts = [fact async for each in platform.log.read(ORG, source.run) for fact in each.facts]
@@ -56,7 +56,7 @@ async def test_an_accepted_fork_needs_neither_its_message_nor_its_source(
     platform, replica, request_
 ):
     await platform.forks.start(request_)
-    await lose(platform, Queue.STARTS)
+    await purge_queue(platform, Queue.STARTS)
     await platform.erasure_requests.delete_run(ORG, request_.fork.point.run)
     await goes_on_with_its_masks(platform, replica, request_.run)
 

@@ -16,7 +16,7 @@ from tests.engine.simulation import reply
 from tests.engine.test_prompts import remembering
 from tests.orchestrator.test_remembering import asked, echoes
 from tests.support.approvals import REFUND, awaited, decide, pending
-from tests.support.bare import ORG, Crash, accept, crash_once, lose, queued
+from tests.support.bare import ORG, Crash, crash_once, purge_queue, queued, store_run
 from tests.support.chats import MODEL, Gate, agent
 from tests.support.provider import Call, Fail, Say, Wait
 from tests.support.user import ok
@@ -208,7 +208,7 @@ async def test_publishing_warns_when_it_cannot_tell_a_rename_from_a_new_memory(a
 async def two(platform):
     """The starts of two runs under one key."""
     await platform.memories.prepare()
-    return [await accept(platform, KEYED, text) for text in ("first", "second")]
+    return [await store_run(platform, KEYED, text) for text in ("first", "second")]
 
 
 async def at_work(platform):
@@ -226,7 +226,7 @@ async def swept(platform, driver, done):
 
 
 async def test_of_passes_that_race_on_several_replicas_one_begins(platform, replica, two):
-    starts = [*two, *[await accept(platform, KEYED, "more") for _ in range(4)]]
+    starts = [*two, *[await store_run(platform, KEYED, "more") for _ in range(4)]]
     await asyncio.gather(*(replica().handle(begin) for begin in starts * 2))
     for message in await queued(platform, Queue.RESULTS):
         await replica().handle(message)
@@ -274,7 +274,7 @@ async def test_the_sweeper_wakes_a_pass_whose_wake_was_lost(platform, replica, t
     await build_memory_writer(platform).perform(
         command_for(state, plan, state.running[0], seq=2, resent=False)
     )
-    await lose(platform, Queue.RESULTS)
+    await purge_queue(platform, Queue.RESULTS)
     await swept(platform, driver, ["first", "second"])
 
 
@@ -342,7 +342,7 @@ async def test_a_pass_takes_no_ticket_where_its_conversation_orders_it(platform,
     if case == "after a person":  # Another trigger's pass would start at any time.
         nodes["start"]["next"], nodes["late"] = "helper", {"type": "manual", "next": "ask"}
     await platform.memories.prepare()
-    begin = await accept(platform, nodes, "Hello")
+    begin = await store_run(platform, nodes, "Hello")
     origin = begin.origin.model_copy(update={"turn": Turn(conversation="c", number=1)})
     await replica().handle(begin.model_copy(update={"origin": origin}))
     assert len(await at_work(platform)) == 1

@@ -5,12 +5,12 @@ from sabar.contracts.messages import CancelRun
 from sabar.contracts.subjects import Queue
 from sabar_model_gateway.streaming import TextStream
 from tests.engine.simulation import agent_flow
-from tests.support.bare import ORG, accept, queued
+from tests.support.bare import ORG, queued, store_run
 
 
 async def answering(platform, driver):
     """The model call of a chat's first turn."""
-    begin = await accept(platform, agent_flow(), "Hello")
+    begin = await store_run(platform, agent_flow(), "Hello")
     origin = begin.origin.model_copy(update={"turn": Turn(conversation="c", number=1)})
     await driver.handle(begin.model_copy(update={"origin": origin}))
     return (await queued(platform, Queue.MODELS))[0]

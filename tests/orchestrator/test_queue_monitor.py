@@ -8,7 +8,7 @@ from sabar.contracts.subjects import Queue
 from sabar.runtime.messaging.bus import CONSUMER
 from sabar.runtime.messaging.pull import Pull
 from sabar_orchestrator.queue_monitor import QueueMonitor
-from tests.support.bare import ORG, depth, running
+from tests.support.bare import ORG, queue_depth, running
 from tests.support.waiting import until
 
 
@@ -30,10 +30,13 @@ async def test_a_queue_is_replaced_only_if_it_stays_silent_while_others_answer(
 
     monkeypatch.setattr(platform.bus, "declare", wedged)
     await monitor.check()
-    assert await depth(platform, Queue.MODELS) == 1
+    assert await queue_depth(platform, Queue.MODELS) == 1
     await asyncio.sleep(4 * platform.settings.lease_seconds)
     await monitor.check()
-    assert [await depth(platform, each) for each in (Queue.MODELS, Queue.NETWORK)] == [left, 1]
+    assert [await queue_depth(platform, each) for each in (Queue.MODELS, Queue.NETWORK)] == [
+        left,
+        1,
+    ]
 
 
 async def test_a_queue_that_delivers_nothing_is_replaced_but_not_a_busy_one(platform):
@@ -64,7 +67,7 @@ async def test_a_queue_that_delivers_nothing_is_replaced_but_not_a_busy_one(plat
         await monitor.check()
         await asyncio.sleep(4 * platform.settings.lease_seconds)
         await monitor.check()
-    assert [await depth(platform, each) for each in queues] == [2, 2, 2, 0]
+    assert [await queue_depth(platform, each) for each in queues] == [2, 2, 2, 0]
 
 
 async def test_a_queue_that_keeps_an_acknowledged_message_is_replaced(platform):
@@ -83,7 +86,7 @@ async def test_a_queue_that_keeps_an_acknowledged_message_is_replaced(platform):
         await until(lambda: held)
         await held[0].ack_sync()
     await monitor.check()
-    assert await depth(platform, Queue.MODELS) == 1
+    assert await queue_depth(platform, Queue.MODELS) == 1
     await asyncio.sleep(4 * platform.settings.lease_seconds)
     await monitor.check()
-    assert await depth(platform, Queue.MODELS) == 0
+    assert await queue_depth(platform, Queue.MODELS) == 0

@@ -8,7 +8,7 @@ from sabar.contracts.subjects import Queue
 from sabar.runtime.storage.summaries.scheduling import DueRun
 from sabar_orchestrator.main import build_sweeper
 from tests.engine.simulation import http, start
-from tests.support.bare import ORG, accept, lose, queued
+from tests.support.bare import ORG, purge_queue, queued, store_run
 from tests.support.waiting import until
 
 FLOW = {"start": start("a"), "a": http(retry={"times": 1, "delay": "1h", "max_delay": "1h"})}
@@ -26,7 +26,7 @@ def sweep(platform):
 
 
 async def test_a_run_that_was_stored_but_never_sent_is_started(platform, replica, sweep):
-    await accept(platform, FLOW)
+    await store_run(platform, FLOW)
     (wake,) = await sweep()
     await replica().handle(wake)
     assert [command.step for command in await queued(platform, Queue.NETWORK)] == ["a"]
@@ -35,11 +35,11 @@ async def test_a_run_that_was_stored_but_never_sent_is_started(platform, replica
 async def test_a_call_is_left_alone_in_a_backlog_and_resent_once_it_is_lost(
     platform, replica, sweep
 ):
-    await replica().handle(await accept(platform, FLOW))
+    await replica().handle(await store_run(platform, FLOW))
     (sent,) = await queued(platform, Queue.NETWORK)
     assert await sweep() == []
 
-    await lose(platform, Queue.NETWORK)
+    await purge_queue(platform, Queue.NETWORK)
     (wake,) = await sweep()
     await replica().handle(wake)
     (resent,) = await queued(platform, Queue.NETWORK)
@@ -48,7 +48,7 @@ async def test_a_call_is_left_alone_in_a_backlog_and_resent_once_it_is_lost(
 
 async def test_a_call_that_has_long_been_queued_is_looked_at_less_often(platform, replica):
     begin, runs, now = (
-        await accept(platform, FLOW),
+        await store_run(platform, FLOW),
         platform.database.table("runs").of(ORG),
         time.time(),
     )
@@ -65,14 +65,14 @@ async def test_a_call_that_has_long_been_queued_is_looked_at_less_often(platform
 
 
 async def test_a_run_is_not_woken_again_while_its_wake_is_still_queued(platform, sweep):
-    await accept(platform, FLOW)
+    await store_run(platform, FLOW)
     assert len(await sweep()) == len(await sweep()) == 1
-    await lose(platform, Queue.RESULTS)
+    await purge_queue(platform, Queue.RESULTS)
     assert len(await sweep()) == 1
 
 
 async def test_a_run_asleep_on_a_timer_is_not_looked_at_before_it(platform, replica):
-    begin = await accept(platform, FLOW)
+    begin = await store_run(platform, FLOW)
     await replica().handle(begin)
     (sent,) = await queued(platform, Queue.NETWORK)
     await replica().handle(sent.finished(failure=Failure(code="x", message="", retryable=True)))
@@ -81,7 +81,7 @@ async def test_a_run_asleep_on_a_timer_is_not_looked_at_before_it(platform, repl
 
 
 async def test_a_cancel_is_resent_until_its_run_has_taken_it(platform, replica):
-    begin = await accept(platform, FLOW, bulk=True)
+    begin = await store_run(platform, FLOW, bulk=True)
     cancel = CancelRun(org=ORG, run=begin.run, id="1")
     await platform.signals.keep(cancel)
 

@@ -26,7 +26,7 @@ from sabar.runtime.messaging import bus
 from sabar.runtime.storage.batching import Batcher
 from sabar.runtime.storage.database import Table
 from sabar_orchestrator import main
-from tests.support.bare import ORG, accept, running
+from tests.support.bare import ORG, running, store_run
 from tests.support.flows import one_step
 from tests.support.waiting import until
 
@@ -105,7 +105,7 @@ async def test_a_run_whose_call_nats_refuses_fails_with_the_cause(platform):
     jetstream = platform.bus.client.jetstream()
     config = (await jetstream.stream_info(Queue.NETWORK.stream)).config
     await jetstream.update_stream(config, max_msg_size=100)
-    start = await accept(platform, one_step(type="http", url="http://127.0.0.1:1/"))
+    start = await store_run(platform, one_step(type="http", url="http://127.0.0.1:1/"))
     await platform.bus.send(Queue.STARTS, start)
 
     async def failure():

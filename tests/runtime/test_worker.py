@@ -8,7 +8,7 @@ from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.wiring import call_queues
 from sabar.runtime.messaging.bus import ORG_HEADER, RUN_HEADER
 from sabar.runtime.messaging.worker import RETRY_DELAYS
-from tests.support.bare import ORG, depth, queued, running
+from tests.support.bare import ORG, queue_depth, queued, running
 from tests.support.waiting import until
 
 QUEUE = Queue.MODELS
@@ -28,7 +28,7 @@ async def send(platform, text="1"):
 
 async def emptied(platform):
     async def empty():
-        return await depth(platform, QUEUE) == 0
+        return await queue_depth(platform, QUEUE) == 0
 
     await until(empty)
 

@@ -20,7 +20,7 @@ from PIL import Image
 from sabar_tool_executor.search.parsers.formats import pieces
 from sabar_tool_executor.search.parsers.notes import ParseNotes
 from sabar_tool_executor.search.parsers.passages import Unreadable, passages, plain
-from tests.support.documents import pdf, slides, word, workbook
+from tests.support.documents import pdf, slides, word_file, workbook
 
 SAID = "Le café est remboursé sous quatorze jours, et le thé dès la réception du colis abîmé"
 NOISE = random.Random(1).randbytes(900)
@@ -79,7 +79,7 @@ ENCODED = {
     "base64.pdf": base64.encodebytes(pdf(SAID)),
     "analysis.ipynb": json.dumps(NOTEBOOK),
     "pdf.txt": pdf(SAID),
-    "word.doc": word((None, SAID)),
+    "word.doc": word_file((None, SAID)),
     "slides.pdf": slides(("A", SAID, "B")),
     "workbook.csv": workbook(S=[[SAID]]),
     "page.xls": f"<html><table><tr><td>{REFERENCES}</table>",

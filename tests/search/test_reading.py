@@ -11,7 +11,7 @@ from sabar.runtime.storage.blobs import File
 from sabar_tool_executor.search.parser_process import read_parts
 from sabar_tool_executor.search.parsers.formats import pieces
 from sabar_tool_executor.search.parsers.passages import PASSAGE_CHARS, passages
-from tests.support.documents import pdf, slides, word, workbook
+from tests.support.documents import pdf, slides, word_file, workbook
 
 PRICES = "Réf;Désignation;Prix\nA-1;Thé vert;4,50 €\nA-2;Œufs, par six;3,20 €\n"
 PRICES_READ = "Réf | Désignation | Prix\nA-1 | Thé vert | 4,50 €\nA-2 | Œufs, par six | 3,20 €"
@@ -50,7 +50,9 @@ def test_a_workbook_gives_values_as_excel_shows_them():
 
 
 def test_word_gives_sections_and_table_rows():
-    content = word((None, "Draft"), ("Congés", "25 jours."), table=[["Pays", "Jours"], ["FR", "5"]])
+    content = word_file(
+        (None, "Draft"), ("Congés", "25 jours."), table=[["Pays", "Jours"], ["FR", "5"]]
+    )
     assert read(content, "a.docx") == [
         ("paragraph 1", "Draft"),
         ("section “Congés”", "Congés\n25 jours.\nPays | Jours\nFR | 5"),

@@ -1,6 +1,15 @@
 import asyncio
 
-from tests.support.documents import names, pdf, search, searcher, slides, upload, word, workbook
+from tests.support.documents import (
+    names,
+    pdf,
+    search,
+    searcher,
+    slides,
+    upload,
+    word_file,
+    workbook,
+)
 from tests.support.user import User, ok
 
 STOCK = "".join(f"B-{n};Vis de {n} mm;Allée {n % 9}\n" for n in range(2, 120))
@@ -11,7 +20,7 @@ LIBRARY = {
         "Damaged parcels are refunded within fourteen days.",
         "Les dépenses de déplacement sont remboursées à la fin du mois.",
     ),
-    "règlement.docx": word(
+    "règlement.docx": word_file(
         ("Congés", "Chaque salarié a droit à vingt-cinq jours de congés payés."),
         ("Remote work", "Employees may work from home on Tuesdays."),
     ),

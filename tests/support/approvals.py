@@ -41,7 +41,7 @@ def refund_then_report(seen):
     return Say(seen.tool_results[-1]) if seen.tool_results else Call("refund", {"amount": 30})
 
 
-async def mailed(author, mailbox, **tool):
+async def run_with_email_notice(author, mailbox, **tool):
     """Run `refunds` with a notice by e-mail. Return the run, the e-mail and its link."""
     await author.publish(refunds(notify=BY_MAIL, **tool))
     run = await author.run("Refund me")

@@ -52,7 +52,7 @@ async def running(*loops):
                 await task
 
 
-async def accept(platform, nodes, value=None, *, bulk=False, name="flow"):
+async def store_run(platform, nodes, value=None, *, bulk=False, name="flow"):
     """Store a new run as a trigger does, and return its `StartRun` without sending it."""
     origin = Origin(
         workflow=name,
@@ -67,7 +67,7 @@ async def accept(platform, nodes, value=None, *, bulk=False, name="flow"):
     return start
 
 
-async def depth(platform, queue):
+async def queue_depth(platform, queue):
     """Count the messages in a queue."""
     return (await platform.bus.client.jetstream().stream_info(queue.stream)).state.messages
 
@@ -82,7 +82,7 @@ async def queued(platform, queue):
     ]
 
 
-async def lose(platform, queue):
+async def purge_queue(platform, queue):
     """Empty a queue, as when NATS loses its store."""
     await platform.bus.client.jetstream().purge_stream(queue.stream)
 

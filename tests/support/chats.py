@@ -56,7 +56,7 @@ class Gate(asyncio.Event):
             raise
 
 
-class Screen:
+class TextFollower:
     """Follows a run's events and keeps the streamed text, as a chat page would."""
 
     def __init__(self, user, run_id):

@@ -24,7 +24,7 @@ def pdf(*pages, password=None):
     return bytes(document.output())
 
 
-def word(*sections, table=()):
+def word_file(*sections, table=()):
     """Build a Word file. Each section is a heading and a text."""
     document = docx.Document()
     for heading, text in sections:

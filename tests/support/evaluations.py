@@ -4,12 +4,12 @@ from tests.support.user import ok
 from tests.support.waiting import until
 
 
-async def fill(user, rows, name="cases"):
+async def put_table(user, rows, name="cases"):
     """Create or replace a table with these rows."""
     ok(await user.api.put(f"/tables/{name}", json={"rows": rows}))
 
 
-async def begin(user, name="flow", **fields):
+async def start_evaluation(user, name="flow", **fields):
     """Start an evaluation of a workflow."""
     return ok(await user.api.post(f"/workflows/{name}/evaluations", json=fields))
 
@@ -26,10 +26,10 @@ async def ended(user, evaluation, **patience):
 
 async def evaluated(user, name="flow", **fields):
     """Start an evaluation, and return it once it has ended."""
-    return await ended(user, await begin(user, name, **fields))
+    return await ended(user, await start_evaluation(user, name, **fields))
 
 
-async def all_of(user, route):
+async def all_pages(user, route):
     """Get the items of every page of a list route."""
     items, cursor = [], ""
     while cursor is not None:
@@ -39,7 +39,7 @@ async def all_of(user, route):
 
 
 async def rows_of(user, evaluation):
-    return await all_of(user, f"/evaluations/{evaluation['id']}/rows")
+    return await all_pages(user, f"/evaluations/{evaluation['id']}/rows")
 
 
 async def compared(user, before, after):

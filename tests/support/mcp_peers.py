@@ -42,7 +42,7 @@ async def output_of(*command, cwd=None, check=True):
     return out.decode()
 
 
-def everything(path, transport):
+def everything_server(path, transport):
     """The MCP project's "everything" server, not yet started."""
     folder = DataFolder(path)
     port = stable_port(folder, transport)

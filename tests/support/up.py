@@ -6,7 +6,7 @@ from sabar.cli.local.processes import Process
 from tests.support.deployment import SABAR, is_ready
 
 
-class Up(Process):
+class SabarUp(Process):
     """A `sabar up` process with its data in `path`, running inside a `with` block."""
 
     def __init__(self, path, *options, sabar=SABAR, command="up", env=None):

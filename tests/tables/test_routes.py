@@ -110,6 +110,6 @@ async def test_a_run_becomes_a_row_without_its_credentials(user):
 
 
 async def test_deleting_a_table_that_a_workflow_evaluates_warns(author):
-    await evaluations.fill(author, [{"text": "a", "expected": "A"}])
+    await evaluations.put_table(author, [{"text": "a", "expected": "A"}])
     await author.publish(evaluations.echoing())
     assert "flow" in (await author.api.delete("/tables/cases")).headers["sabar-warning"]

@@ -10,7 +10,7 @@ from sabar_orchestrator.main import build_driver
 from sabar_tool_executor.claims import Claims
 from sabar_tool_executor.main import action_contexts, executor
 from tests.engine.simulation import Simulation, http, start
-from tests.support.bare import ORG, Crash, accept, crash_once, depth, queued, running
+from tests.support.bare import ORG, Crash, crash_once, queue_depth, queued, running, store_run
 from tests.support.waiting import until
 
 
@@ -69,14 +69,14 @@ async def test_a_claim_whose_confirmation_was_lost_is_still_ours(claims, monkeyp
 
 @pytest.mark.parametrize("method", ["POST", "GET"])
 async def test_a_queued_call_of_a_run_that_has_ended_is_dropped(platform, shop, method):
-    begin = await accept(platform, {"start": start("a"), "a": http(method=method, url=shop.url)})
+    begin = await store_run(platform, {"start": start("a"), "a": http(method=method, url=shop.url)})
     driver = build_driver(platform)
     await driver.handle(begin)
     await driver.handle(CancelRun(org=ORG, run=begin.run, id="1"))
     await platform.bus._on_connected()  # As for a worker that starts after the call was sent.
 
     async def taken():
-        return await depth(platform, Queue.NETWORK) == 0
+        return await queue_depth(platform, Queue.NETWORK) == 0
 
     async with running(executor(platform, Queue.NETWORK, action_contexts(platform)).worker.run):
         await until(taken)

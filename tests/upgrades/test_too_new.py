@@ -12,7 +12,7 @@ from sabar.runtime.hosting.wiring import call_queues
 from sabar.runtime.messaging.worker import MOST_DELIVERIES, MOST_OFFERS
 from sabar_orchestrator import main
 from sabar_orchestrator.parked_sweeper import ParkedSweeper
-from tests.support.bare import ORG, accept, depth, lose, queued, running
+from tests.support.bare import ORG, purge_queue, queue_depth, queued, running, store_run
 from tests.support.flows import one_step
 from tests.support.waiting import until
 
@@ -52,10 +52,10 @@ async def test_a_large_message_outlasts_many_refusals_and_a_lost_queue(platform)
         await ParkedSweeper(
             platform.parked, platform.signals, platform.bus, platform.settings
         ).sweep()
-        return await depth(platform, Queue.MODELS)
+        return await queue_depth(platform, Queue.MODELS)
 
     async def is_parked():
-        return not await depth(platform, Queue.MODELS)
+        return not await queue_depth(platform, Queue.MODELS)
 
     async def left_nothing():
         files = platform.database.table("blobs.files").unscoped
@@ -68,7 +68,7 @@ async def test_a_large_message_outlasts_many_refusals_and_a_lost_queue(platform)
             await resend()
     assert max(refused) == MOST_OFFERS
     await until(resend)
-    await lose(platform, Queue.MODELS)
+    await purge_queue(platform, Queue.MODELS)
     await until(resend)
     async with running(worker(platform, CancelRun, note)):
         await until(left_nothing)
@@ -77,7 +77,7 @@ async def test_a_large_message_outlasts_many_refusals_and_a_lost_queue(platform)
 
 async def test_an_unknown_signal_holds_up_no_other_and_is_dropped_with_its_run(platform):
     platform.settings.upgrade_wait_seconds = 0.1
-    paused, cancelled = await accept(platform, FETCH), await accept(platform, FETCH)
+    paused, cancelled = await store_run(platform, FETCH), await store_run(platform, FETCH)
     await platform.signals.keep(PauseRun(org=ORG, run=paused.run, id="1"))
     await platform.signals.keep(CancelRun(org=ORG, run=cancelled.run, id="2"))
 
@@ -110,7 +110,7 @@ async def test_a_request_finds_the_replica_that_knows_it(platform, monkeypatch):
 
 
 async def test_a_field_that_a_later_trigger_gave_a_run_reaches_its_log(platform):
-    start = (await accept(platform, FETCH)).model_dump()
+    start = (await store_run(platform, FETCH)).model_dump()
     start["origin"]["priority"] = 7
     await main.build_driver(platform).handle(StartRun.model_validate(start))
     commit = await platform.database.table("commits").unscoped.find_one()

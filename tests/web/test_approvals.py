@@ -2,7 +2,14 @@
 
 from playwright.async_api import expect
 
-from tests.support.approvals import REFUND, decide, mailed, pending, refund_then_report, refunds
+from tests.support.approvals import (
+    REFUND,
+    decide,
+    pending,
+    refund_then_report,
+    refunds,
+    run_with_email_notice,
+)
 from tests.support.provider import Call, Say
 from tests.support.user import ok
 from tests.web.screens import come_back, look_on_phone, look_over
@@ -80,7 +87,9 @@ async def test_an_edit_is_never_nothing_and_keeps_a_long_id(page, author, model,
     model.script = lambda seen: Say("Done") if seen.tool_results else asks
     block = REFUND["block"] | {"url": "/refunds/{args.order}/{args.amount}"}
     parameters = {"properties": {"order": {"type": "integer"}, "amount": {"type": "number"}}}
-    by_mail, _, link = await mailed(author, mailbox, parameters=parameters, block=block)
+    by_mail, _, link = await run_with_email_notice(
+        author, mailbox, parameters=parameters, block=block
+    )
 
     async def edit_and_approve(run, amount):
         field = page.get_by_role("textbox", name="Arguments")

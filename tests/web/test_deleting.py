@@ -9,7 +9,7 @@ from tests.web.screens import look_over
 
 
 async def test_each_dialog_names_what_depends_on_it_in_both_languages(page, author):
-    await evaluations.fill(author, [{"text": "a", "expected": "A"}])
+    await evaluations.put_table(author, [{"text": "a", "expected": "A"}])
     await author.publish(evaluations.echoing(), "scored")
     waits = one_step(type="approval", message="Go?")
     await author.publish(waits | {"start": {"type": "chat_trigger", "next": "step"}}, "billing")

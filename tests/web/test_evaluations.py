@@ -4,7 +4,7 @@ import asyncio
 
 from playwright.async_api import expect
 
-from tests.support.evaluations import echoing, evaluated, fill, use_up_the_budget
+from tests.support.evaluations import echoing, evaluated, put_table, use_up_the_budget
 from tests.support.provider import Fail, Say
 from tests.support.user import ok
 from tests.web.canvas import button, field, saved_nodes, show
@@ -23,7 +23,7 @@ def answering(seen):
 
 async def test_a_draft_is_evaluated_and_its_worse_rows_come_first(page, author, model):
     model.script = answering
-    await fill(author, ROWS)
+    await put_table(author, ROWS)
     nodes = echoing(uses={"model": "llm"})
     nodes["score"]["metrics"].append({"type": "helpfulness"})
     await author.publish(nodes)
@@ -77,7 +77,7 @@ async def test_one_is_set_up_in_the_editor_then_followed_and_cancelled(page, aut
         return Say(seen.user)
 
     model.script = first_only
-    await fill(author, ROWS)
+    await put_table(author, ROWS)
     nodes = echoing(metrics=[])
     del nodes["start"]["table"]
     ok(await author.save(nodes))
@@ -107,7 +107,7 @@ async def test_one_is_set_up_in_the_editor_then_followed_and_cancelled(page, aut
 
 async def test_failed_rows_old_answers_and_a_renamed_column_mislead_no_page(page, author, model):
     cases = [{"text": text, "expected": "yes"} for text in ("a", "b", "c")]
-    await fill(author, [*cases, {"text": 1234567890123456789, "expected": "yes"}])
+    await put_table(author, [*cases, {"text": 1234567890123456789, "expected": "yes"}])
     outputs = {"said": "{last_output}"}
     await author.publish(echoing(outputs=outputs))
     model.script = lambda seen: Fail(400) if seen.user == "c" else Say("Old answer")
@@ -149,8 +149,8 @@ async def test_failed_rows_old_answers_and_a_renamed_column_mislead_no_page(page
 
 async def test_run_again_keeps_the_version_the_table_and_the_limit(page, author, model):
     model.script = lambda seen: Say(seen.instructions)
-    await fill(author, ROWS, "other")
-    await fill(author, ROWS)
+    await put_table(author, ROWS, "other")
+    await put_table(author, ROWS)
     await author.publish(echoing())
     published = await evaluated(author, limit=2, table="other")
     changed = await evaluated(author, limit=1, settings={"agent": {"instructions": "Just once"}})
