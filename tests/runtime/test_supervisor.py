@@ -26,3 +26,19 @@ async def test_a_failing_loop_restarts_is_reported_and_ends_no_other(monkeypatch
         assert (started, failing_loops()) == (["sound", "faulty"], ["faulty"])
     assert REGISTRY.get_sample_value("sabar_loop_failures_total", {"loop": "faulty"}) == 5
     assert failing_loops() == []
+
+
+async def test_a_loop_restarts_when_a_task_of_its_group_fails(monkeypatch):
+    monkeypatch.setattr(supervisor, "FIRST_PAUSE_SECONDS", 0.001)
+    faults = [ValueError(), KeyError()]
+
+    async def part():
+        if faults:
+            raise faults.pop()
+
+    async def loop():
+        async with asyncio.TaskGroup() as group:
+            group.create_task(part())
+
+    await asyncio.create_task(supervise("grouped", loop))
+    assert faults == []

@@ -26,7 +26,9 @@ async def supervise(name: str, loop: Callable[[], Awaitable[None]]) -> None:
         while True:
             began = time.monotonic()
             try:
-                return await loop()
+                # In a task of its own: before Python 3.13, a TaskGroup whose task fails can leave
+                # its parent marked as cancelling, which would be taken for a shutdown.
+                return await asyncio.ensure_future(loop())
             except (Exception, asyncio.CancelledError):
                 # A CancelledError can also come from a task that the loop awaited.
                 if (task := asyncio.current_task()) and task.cancelling():
