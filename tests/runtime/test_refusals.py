@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 from nats.js.api import StreamConfig
 from pymongo import WriteConcern
+from pymongo.errors import OperationFailure
 
 from sabar.cli.local.data_folder import DataFolder
 from sabar.cli.local.servers import NatsServer
@@ -113,6 +114,32 @@ async def test_a_run_whose_call_nats_refuses_fails_with_the_cause(platform):
 
     async with running(*main.build(platform).loops):
         assert "NATS refused a request (message size exceeds" in (await until(failure)).message
+
+
+async def test_a_cursor_that_mongodb_has_lost_fails_no_run(platform):
+    """As after a restart or an election between two batches."""
+    rows, tries, read = platform.database.table("rows").unscoped, [], []
+    await rows.insert_many([{} for _ in range(5)])
+
+    async def handle(message, _):
+        cursor = rows.find().batch_size(2)
+        tries.append(await anext(cursor))
+        if len(tries) == 1:
+            await rows.database.command("killCursors", "rows", cursors=[cursor.cursor_id])
+        read.extend([each async for each in cursor])
+
+    async def is_handled():
+        return not (await platform.bus.depth(Queue.MODELS))[0]
+
+    await platform.bus.send(Queue.MODELS, CancelRun(org=ORG, run="run_1", id="x"))
+    async with running(call_queues(platform).worker(Queue.MODELS, CancelRun, handle, None).run):
+        await until(is_handled)
+    assert (len(tries), len(read), (await platform.bus.depth(Queue.RESULTS))[0]) == (2, 4, 0)
+
+
+@pytest.mark.parametrize("code", [133, 202, 211, 384, 462, 14031])
+def test_a_mongodb_that_is_cut_off_overloaded_or_full_is_waited_for(code):
+    assert is_outage(OperationFailure("", code))
 
 
 async def test_a_worker_that_may_not_answer_calls_once_and_reports_through_mongodb(

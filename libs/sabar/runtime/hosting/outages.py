@@ -13,9 +13,11 @@ from pymongo import errors
 T = TypeVar("T")
 log = structlog.get_logger()
 
-# Of a MongoDB that is shutting down, electing, out of time, or cut off from another member.
 _TEMPORARY_MONGO_CODES = frozenset(
-    {6, 7, 50, 64, 89, 91, 134, 189, 262, 9001, 10107, 11600, 11602, 13435, 13436}
+    {91, 189, 211, 10107, 11600, 11602, 13435, 13436}  # Shutting down, starting or electing.
+    | {6, 7, 89, 133, 134, 384, 9001}  # Cut off from another member.
+    | {50, 64, 202, 262, 462}  # Out of time, or overloaded.
+    | {14031}  # Out of disk space.
 )
 # FailedToParse, UnknownReplWriteConcern and UnsatisfiableWriteConcern.
 _IMPOSSIBLE_WRITE_CONCERNS = frozenset({9, 79, 100})

@@ -174,7 +174,9 @@ class Worker(Generic[M]):
                 if too_new := as_too_new(error):
                     raise too_new from None
                 log.exception("handling a message failed")
-                if refusal := refusal_of(error):
+                # MongoDB's refusals get every try: a lost cursor or a race looks like one.
+                is_final = delay is None or isinstance(error, nats.errors.Error)
+                if is_final and (refusal := refusal_of(error)):
                     raise _Unhandled(refusal) from None
                 if delay is None:
                     shown = error if isinstance(error, SabarError) else type(error).__name__
