@@ -75,6 +75,16 @@ async def test_other_changes_keep_the_secrets_and_what_a_later_version_stored(st
     assert (await store.change(ORG, "safe", {"pin": None})).secrets == ("password",)
 
 
+async def test_a_space_at_the_end_of_an_address_costs_no_secret(store, table):
+    fields = {"base_url": "https://127.0.0.1:1/v1 /", "secret": PASSWORD}
+    assert (await store.create(ORG, "web", "http", fields)).base_url == "https://127.0.0.1:1/v1"
+    # The first release kept the space.
+    await table.update({"name": "web"}, {"$set": {"base_url": "https://127.0.0.1:1/v1 "}})
+    await store.allow(ORG, "web", Allowance(private=True))
+    changed = await store.change(ORG, "web", {"auth_header": "X-Key"})
+    assert (changed.has_secret, changed.allowance.private) == (True, True)
+
+
 async def test_a_stale_form_is_refused_whichever_address_changed(store):
     seen = (await store.get(ORG, "safe")).address
     await store.change(ORG, "safe", {"mirror": {"url": "https://127.0.0.1:3"}})

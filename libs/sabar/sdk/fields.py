@@ -56,6 +56,11 @@ class AddressText(str):
     """The value of an `Address` field. Its class lets Sabar find it at any depth."""
 
 
+def trim_address(url: str) -> str:
+    """Drop the slashes and spaces at a URL's end, so that checking it again changes nothing."""
+    return url.rstrip("/" + "".join(filter(str.isspace, set(url))))
+
+
 class Address:
     """Marks a text field as the URL of a server, with one of these schemes.
 
@@ -93,7 +98,7 @@ class Address:
             raise ValueError(
                 "leave out credentials, query and fragment; a credential goes in `secret`"
             )
-        return AddressText(parts.geturl().rstrip("/"))
+        return AddressText(trim_address(parts.geturl()))
 
 
 class BoundToAddress(FormHint):

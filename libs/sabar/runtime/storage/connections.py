@@ -19,6 +19,7 @@ from sabar.runtime.storage.cache import Cache
 from sabar.runtime.storage.database import Database, Document
 from sabar.runtime.storage.model_notes import ModelNotes, field_of
 from sabar.sdk import Address, BoundToAddress
+from sabar.sdk.fields import trim_address
 
 _MOST_PRICES = 2000
 
@@ -66,7 +67,8 @@ class Connections:
         stored = documents.values_of(document) | self._readable_secrets(document)
         own = {field: value for field, value in stored.items() if field in kind.model_fields}
         valid = validate_changed(current.provider, own | given)
-        before = documents.addresses_of(document)
+        # The first release could store a space at an address's end. Losing it is no new address.
+        before = {p: trim_address(url) for p, url in documents.addresses_of(document).items()}
         # A later version of the kind may have stored an address that this one does not know.
         unknown = {p: url for p, url in before.items() if p.split("/")[0] not in kind.model_fields}
         after = valid.addresses | unknown
