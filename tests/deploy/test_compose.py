@@ -222,6 +222,20 @@ async def test_the_sandbox_s_nats_user_reaches_nothing_of_the_others(machine, se
     await client.close()
 
 
+async def test_the_service_that_polls_may_announce_the_runs_that_it_queues(machine, services):
+    refusals, env = asyncio.Queue(), services["tool-network"]["environment"]
+    client = await nats.connect(
+        f"nats://{machine.places['nats:4222']}",
+        user=env["SABAR_NATS_USER"],
+        password=env["SABAR_NATS_PASSWORD"],
+        error_cb=refusals.put,
+    )
+    for subject in (subjects.BACKLOG, Queue.MODELS.subject):
+        await client.publish(subject)
+    assert Queue.MODELS.subject in str(await refusals.get())
+    await client.close()
+
+
 def test_every_subject_has_a_sender_and_a_receiver():
     granted = (DEPLOY / "nats-users.conf").read_text()
     named = [each for name, each in vars(subjects).items() if name.isupper()]
