@@ -8,7 +8,9 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 from aiohttp.abc import AbstractResolver
+from aiohttp.test_utils import RawTestServer
 
 from sabar.cli.local.data_folder import DataFolder
 from sabar.contracts.connections import Allowance, Connection
@@ -131,6 +133,31 @@ async def test_clients_are_reused_bounded_and_lent_to_one_call_at_a_time(vault):
         answers = await asyncio.gather(*(stored.ask(f"N{n}") for n in range(20)))
     assert answers == [f"n{n}" for n in range(20)]
     assert (vault.sessions, vault.lines.count("QUIT"), vault.open) == (2, 2, set())
+
+
+async def test_a_secret_in_the_url_follows_a_redirect_once_and_only_at_home():
+    paths = []
+
+    async def redirect(request):
+        paths.append(request.path)
+        target = {
+            "old": request.path.replace("old", "new"),
+            "away": f"https://127.0.0.1:1{request.path}",
+        }.get(request.url.name)
+        return web.Response(status=307 if target else 200, headers={"location": target or ""})
+
+    async with RawTestServer(redirect) as server:
+        url, allowance = f"http://127.0.0.1:{server.port}", Allowance(private=True, http=True)
+        connection = Connection(name="bot", provider="bot", base_url=url, allowance=allowance)
+        given, egress = Credentials(connection, other_secrets={"token": PASSWORD}), Egress()
+        network = ConnectionNetwork(egress, Limits(), given)
+        try:
+            with pytest.raises(SabarError, match="led outside the address of 'bot'"):
+                await network.http(HttpRequest("GET", "away"))
+            await network.http(HttpRequest("GET", "old"))
+        finally:
+            await egress.close()
+    assert paths == [f"/bot{PASSWORD}/{name}" for name in ("away", "old", "new")]
 
 
 async def test_organisations_share_no_client(vault):

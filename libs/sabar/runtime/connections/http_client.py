@@ -49,6 +49,9 @@ class HttpClient:
     def _scrub(self, text: str) -> str:
         return self.credentials.scrub(text) if self.credentials else text
 
+    def _holds_secret(self, url: URL) -> bool:
+        return self._scrub(str(url)) != str(url)
+
     async def _follow(self, request: HttpRequest) -> ClientResponse:
         credentials = self.credentials
         url = address_of(request, credentials.connection if credentials else None)
@@ -56,7 +59,7 @@ class HttpClient:
             headers = {"idempotency-key": self.idempotency_key, **request.headers}
             request = replace(request, headers=headers)
         response = await self._send(request, url, credentials)
-        redirects = 0
+        redirects, signs_url = 0, False
         while response.status in _REDIRECTS - request.stop_at and "location" in response.headers:
             response.release()
             redirects += 1
@@ -65,11 +68,16 @@ class HttpClient:
                     "too_many_redirects", f"Gave up after {_MOST_REDIRECTS} redirects"
                 )
             try:
+                # A kind may put its secret in the path or query, which a redirect often repeats.
+                signs_url |= self._holds_secret(response.url) and not self._holds_secret(url)
                 request, url = _redirected(request, url, response)
+                is_signed = signs_url and self._holds_secret(url)
                 # For good: another server must not choose a request that carries the secret.
                 if credentials and not same_origin(url, credentials.connection):
+                    if is_signed:
+                        raise credentials.led_outside()
                     credentials = None
-                response = await self._send(request, url, credentials)
+                response = await self._send(request, url, credentials, keep_url=is_signed)
             except SabarError as error:
                 # The first server had the request, so a write may be done whatever came after.
                 failure = error.failure
@@ -78,7 +86,12 @@ class HttpClient:
         return response
 
     async def _send(
-        self, request: HttpRequest, url: URL, credentials: Credentials | None
+        self,
+        request: HttpRequest,
+        url: URL,
+        credentials: Credentials | None,
+        *,
+        keep_url: bool = False,
     ) -> ClientResponse:
         connection = credentials.connection if credentials else None
         headers = {name.lower(): value for name, value in request.headers.items()}
@@ -87,7 +100,7 @@ class HttpClient:
         if credentials:
             plain = HttpRequest(request.method, str(url), headers=headers, body=request.body)
             request = credentials.authenticate(plain)
-            url = url if request.url == plain.url else URL(request.url, encoded=True)
+            url = url if keep_url or request.url == plain.url else URL(request.url, encoded=True)
             headers = {name.lower(): value for name, value in request.headers.items()}
         return await self.egress.send(
             request.method,

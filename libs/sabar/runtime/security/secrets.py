@@ -141,9 +141,13 @@ class Credentials:
         except ValueError:
             is_own = False
         if not is_own:
-            message = f"The request led outside the address of '{self.connection.name}'"
-            raise SabarError("invalid_url", message)
+            raise self.led_outside()
         return replace(signed, url=str(url), query=())
+
+    def led_outside(self) -> SabarError:
+        """The refusal of a URL that would take the secrets to another server."""
+        message = f"The request led outside the address of '{self.connection.name}'"
+        return SabarError("invalid_url", message)
 
     def with_wrong_secrets(self) -> "Credentials":
         """Made-up credentials: a server that takes these too has not checked the real ones."""
