@@ -117,3 +117,12 @@ async def test_a_connection_without_its_kind_lists_and_goes_but_is_left_to_other
             await attempt
     await store.delete(ORG, "safe")
     assert (await store.page(ORG, None, 10)).items == []
+
+
+async def test_a_choice_that_a_later_release_added_is_left_to_others(store, table):
+    later = {"provider": "openai_compatible", "base_url": "http://127.0.0.1:1", "api": "realtime"}
+    await table.update({}, {"$set": later})
+    with pytest.raises(TooNew, match="'api'"):
+        await store.for_models(ORG, "safe")
+    await store.change(ORG, "safe", {"api": "responses"})
+    assert (await store.for_models(ORG, "safe"))[0].kind.wire_format() == "responses"

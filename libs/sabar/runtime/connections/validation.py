@@ -10,7 +10,7 @@ from bson.errors import BSONError
 from pydantic import BaseModel, Field, SecretStr, ValidationError, create_model
 
 from sabar.contracts.base import Json
-from sabar.contracts.failures import SabarError, explain
+from sabar.contracts.failures import SabarError, as_too_new, explain
 from sabar.contracts.patterns import message_of
 from sabar.contracts.released_connections import RELEASED_PROVIDERS, ConnectionChange
 from sabar.runtime.connections.kinds import COMMON_FIELDS, Kind, installed_kinds, secret_fields
@@ -55,6 +55,18 @@ def validate_new(provider: str, given: Mapping[str, Json]) -> ValidFields:
 def validate_changed(provider: str, fields: Mapping[str, Json]) -> ValidFields:
     """A stored connection may lack a required secret, as a new address drops them all."""
     return _validate(provider, with_optional_secrets(installed_kinds()[provider]), fields)
+
+
+def check_known(provider: str, stored: Mapping[str, Json]) -> None:
+    """Raise `TooNew` if a stored field holds a choice that a later release added."""
+    kind = with_optional_secrets(installed_kinds()[provider])
+    own = {name: stored[name] for name in kind.model_fields if stored.get(name) is not None}
+    try:
+        kind.model_validate(own, extra="ignore")
+    except Exception as error:
+        # Any other fault is reported to the call that uses the connection.
+        if too_new := as_too_new(error):
+            raise too_new from None
 
 
 @cache

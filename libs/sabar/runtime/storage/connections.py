@@ -13,7 +13,12 @@ from sabar.contracts.models import CAPABILITIES, Capability, ListedModel, Price
 from sabar.contracts.pages import Page
 from sabar.runtime.connections import documents
 from sabar.runtime.connections.kinds import Kind, installed_kinds, is_marked, kind_of, secret_fields
-from sabar.runtime.connections.validation import ValidFields, validate_changed, validate_new
+from sabar.runtime.connections.validation import (
+    ValidFields,
+    check_known,
+    validate_changed,
+    validate_new,
+)
 from sabar.runtime.security.secrets import Credentials, Keyring
 from sabar.runtime.storage.cache import Cache
 from sabar.runtime.storage.database import Database, Document
@@ -204,6 +209,7 @@ class Connections:
         document = await self._document(*key)
         notes = _notes(document)
         kind_of(notes.connection)
+        check_known(notes.connection.provider, documents.values_of(document))
         sealed = documents.sealed_secrets(document).items()
         secrets = {field: self._unseal(document["_id"], field, each) for field, each in sealed}
         return Credentials(notes.connection, secrets.pop("secret", None), secrets), notes
