@@ -85,9 +85,30 @@ async def test_a_request_gives_any_number_of_events_and_each_id_runs_once(platfo
     assert await stored_events(platform) == events
 
 
+async def test_a_batch_that_is_refused_takes_no_room(send):
+    assert refusal(await send(lambda _: [Event(0)] * 6)) == (429, "backlog_full")
+    assert len(ok(await send(lambda _: [Event(0)] * 5))["run_ids"]) == 5
+    assert (await send(lambda _: Reply("handshake"))).text == "handshake"
+
+
+async def test_a_full_backlog_refuses_a_webhook_before_its_body_is_parsed(platform, send):
+    ok(await send(lambda _: [Event(0)] * 5))
+    hook = {"type": "webhook", "path": "in", "auth": "none"}
+    signed = {"auth": "signature", "scheme": "github", "connection": "sender"}
+    for settings, answer in (
+        ({}, (429, "backlog_full")),
+        (signed, (401, "bad_signature")),
+        ({"respond": "result"}, (400, "malformed_json")),
+    ):
+        await publish(platform, hook=hook | settings)
+        platform.workflows.cache.clear()
+        response = await send(None, content="{", headers={"content-type": "application/json"})
+        assert refusal(response) == answer
+
+
 async def test_each_run_has_its_own_copy_of_a_file(platform, send):
     def script(request):
-        file = request.attach("a.txt", "text/plain", request.body)
+        file = request.attach(f"{SECRET}.txt", "text/plain", request.body)
         return [Event(number, attachments=[file]) for number in (1, 2)]
 
     runs = ok(await send(script, content=b"hello"))["run_ids"]

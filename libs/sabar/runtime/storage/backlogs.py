@@ -39,11 +39,22 @@ class Backlogs:
     async def _count_running(self, key: tuple[str, str, int]) -> int:
         return await self._scheduling.count_active(*key)
 
-    async def make_room(self, org: str, workflow: str) -> None:
-        """Count one more run, or raise `backlog_full`.
+    async def make_room(self, org: str, workflow: str, runs: int = 1) -> None:
+        """Count more runs, or raise `backlog_full` and count none.
 
         Other replicas' runs show only at the next count, so a backlog can overshoot.
         """
+        count = await self._count(org, workflow)
+        if count.runs + runs > self._most:
+            raise self._full(count)
+        count.runs += runs
+
+    async def refusal(self, org: str, workflow: str) -> SabarError | None:
+        """The error that one more run would get now, if any."""
+        count = await self._count(org, workflow)
+        return self._full(count) if count.runs >= self._most else None
+
+    async def _count(self, org: str, workflow: str) -> _Count:
         backlog, now = backlog_of(org, workflow), time.monotonic()
         count = self._counts.setdefault(backlog, _Count())
         if count.stale_at <= now:
@@ -51,14 +62,15 @@ class Backlogs:
             count.stale_at, before = now + 1 + count.runs / _COUNTED_A_SECOND, count.runs
             stored = await self._scheduling.count_queued(backlog, self._most)
             count.runs += stored - before
-        if count.runs >= self._most:
-            raise SabarError(
-                "backlog_full",
-                f"The workflow already has {self._most:,} runs queued (SABAR_MAX_BACKLOG_RUNS). "
-                "Try again later",
-                retry_after=max(count.stale_at - now, 1),
-            )
-        count.runs += 1
+        return count
+
+    def _full(self, count: _Count) -> SabarError:
+        return SabarError(
+            "backlog_full",
+            f"The workflow already has {self._most:,} runs queued (SABAR_MAX_BACKLOG_RUNS). "
+            "Try again later",
+            retry_after=max(count.stale_at - time.monotonic(), 1),
+        )
 
     async def sizes(self) -> dict[tuple[str, ...], int]:
         """Count the queued runs by organisation and workflow."""

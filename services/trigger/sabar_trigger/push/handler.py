@@ -36,11 +36,16 @@ class PushHandler:
         actor = None
         if trigger.auth_mode() == "key":
             actor = await key_holder(self.keys, release, request.headers.get("authorization"))
-        received = await self.receiver.receive(release, node, trigger, request, actor)
+        may_wait = trigger.waits_for_result() or node in release.plan.responding
+        full = None
+        if trigger.forwards_payload and not may_wait:
+            # Its payload can only become a queued run, so a flood need not be parsed.
+            full = await self.backlogs.refusal(org, release.name)
+        received = await self.receiver.receive(release, node, trigger, request, actor, full)
 
-        waits = received.single and (trigger.waits_for_result() or node in release.plan.responding)
-        for _ in () if waits else received.events:
-            await self.backlogs.make_room(org, release.name)
+        waits = received.single and may_wait
+        if received.events and not waits:
+            await self.backlogs.make_room(org, release.name, len(received.events))
         runs, traceparent = [], request.headers.get("traceparent")
         for event_id, event in received.events:
             run = new_run_id(org, release.key, node, event_id) if event_id else new_run_id()

@@ -51,7 +51,9 @@ class Receiver:
         trigger: PushTrigger,
         request: Request,
         actor: Actor | None,
+        refusal: SabarError | None,
     ) -> Received:
+        """A `refusal` is raised once the trigger has verified the request and asks to parse it."""
         buckets = []
         if limit := trigger.rate():
             buckets = buckets_of(release, node, actor.id if actor else address_of(request, limit))
@@ -61,7 +63,7 @@ class Receiver:
             await (self.rates.check if counts_later else self.rates.take)(buckets)
         body = await read_body(request, self.limits)
         secrets = await self._secrets(release.org, trigger)
-        read = ReceivedRequest(request, body, secrets, self.limits)
+        read = ReceivedRequest(request, body, secrets, self.limits, refusal)
         try:
             received = await _call(release, node, trigger, read)
         except SabarError as error:

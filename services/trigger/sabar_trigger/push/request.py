@@ -23,7 +23,12 @@ class ReceivedRequest:
     """Implements `PushRequest`."""
 
     def __init__(
-        self, request: Request, body: bytes, secrets: TriggerSecrets, limits: Limits
+        self,
+        request: Request,
+        body: bytes,
+        secrets: TriggerSecrets,
+        limits: Limits,
+        refusal: SabarError | None,
     ) -> None:
         self.method = request.method
         self.headers = request.headers
@@ -33,6 +38,7 @@ class ReceivedRequest:
         self.files = PendingFiles()
         self.secrets = secrets
         self._limits = limits
+        self._refusal = refusal
 
     def secret(self, connection: str, name: str = "secret") -> str:
         credentials = self.secrets.connections.get(connection)
@@ -49,13 +55,15 @@ class ReceivedRequest:
         raise SabarError("bad_signature", "The trigger's connection has no secret")
 
     async def payload(self, read_as: ReadAs = "auto") -> Json:
+        if self._refusal:
+            raise self._refusal
         return await read_payload(self.headers, self.body, self._limits, self.files, read_as)
 
     def attach(self, name: str, content_type: str, content: bytes) -> FileRef:
         if len(content) > self._limits.max_file_bytes:
             raise self._limits.exceeded("max_file_bytes", f"The file '{name}'")
         self.secrets.check_file(content)
-        return self.files.add(name, content_type, content)
+        return self.files.add(self.secrets.scrub(name), content_type, content)
 
     def render(self, template: str, event: Event) -> Json:
         whole = run_event(event, self.stored_headers, self.query)
