@@ -118,6 +118,8 @@ class Evaluation(Contract):
     started_by: Actor | None
     created_at: datetime
     ended_at: datetime | None
+    stalled: RunError | None = None
+    """Why no orchestrator can run it for now, such as a block that is not installed."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property

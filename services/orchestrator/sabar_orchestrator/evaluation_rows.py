@@ -1,15 +1,17 @@
 """Run an evaluation's rows, and store each one's scores and outputs once its run has ended."""
 
 import asyncio
+from contextlib import suppress
 
 from pydantic_core import to_json
 
-from sabar.contracts.evaluations import EvaluatedRow, Evaluation, Scorecard
-from sabar.contracts.failures import SabarError
+from sabar.contracts.evaluations import EvaluatedRow, Evaluation, RowStatus, Scorecard
+from sabar.contracts.failures import SabarError, TooNew
 from sabar.contracts.limits import Limits
 from sabar.contracts.messages import CancelRun
 from sabar.contracts.runs import ENDED
 from sabar.contracts.scores import EvaluationTrial
+from sabar.engine.definition.plan import Plan
 from sabar.engine.evaluation.scorecard import ScorecardBuilder
 from sabar.engine.machine.state import RunState
 from sabar.runtime.runs.signals import Signaller
@@ -19,6 +21,8 @@ from sabar.runtime.storage.run_log import RunLog
 from sabar.runtime.storage.summaries import Summaries
 from sabar.runtime.storage.tables import Tables
 from sabar.runtime.storage.workflows import Release
+
+_ABANDONED_AT_ONCE = 100
 
 
 class EvaluationRows:
@@ -56,6 +60,27 @@ class EvaluationRows:
         )
         return sum(await asyncio.gather(*moves))
 
+    async def abandon(
+        self, org: str, evaluation: Evaluation, status: RowStatus, card: Scorecard
+    ) -> None:
+        """Close every open row without the workflow's plan. A run that has ended keeps its own."""
+        id_, store = evaluation.id, self._evaluations
+        await store.close_queued(org, id_, status, card)
+        while rows := await store.first_open(org, evaluation, _ABANDONED_AT_ONCE):
+            runs = {row_run_id(id_, row.index): row for row in rows}
+            statuses = await self._summaries.statuses(org, list(runs))
+            for run, row in runs.items():
+                with suppress(TooNew):  # Its log may be too new as well.
+                    ended = statuses.get(run) in ENDED
+                    if ended and await self._close(org, None, evaluation, row, run):
+                        continue
+                if run in statuses:
+                    await self._cancel(org, run)
+                await store.close_row(org, id_, row.index, status, card)
+
+    async def _cancel(self, org: str, run: str) -> None:
+        await self._signaller.send(CancelRun(org=org, run=run, id=f"{run}/cancel"))
+
     async def _advance_row(
         self,
         release: Release,
@@ -65,14 +90,14 @@ class EvaluationRows:
         status: str | None,
     ) -> bool:
         if status in ENDED:
-            return await self._close(release, evaluation, row, run)
+            return await self._close(release.org, release.plan, evaluation, row, run)
         if evaluation.status == "cancelling" and status is None:
             card = Scorecard()
             await self._evaluations.close_row(
                 release.org, evaluation.id, row.index, "cancelled", card
             )
         elif evaluation.status == "cancelling":
-            await self._signaller.send(CancelRun(org=release.org, run=run, id=f"{run}/cancel"))
+            await self._cancel(release.org, run)
         elif status is None:
             request = RunRequest(
                 release,
@@ -86,19 +111,19 @@ class EvaluationRows:
         return False
 
     async def _close(
-        self, release: Release, evaluation: Evaluation, row: EvaluatedRow, run: str
+        self, org: str, plan: Plan | None, evaluation: Evaluation, row: EvaluatedRow, run: str
     ) -> bool:
-        tally = ScorecardBuilder(RunState(release.org, run), release.plan)
-        async for commit in self._log.read(release.org, run):
+        tally = ScorecardBuilder(RunState(org, run), plan)
+        async for commit in self._log.read(org, run):
             for fact in commit.facts:
                 tally.read(fact)
         status = tally.state.status
         if status not in ENDED or status == "waiting":
             return False  # Someone has retried it this very moment.
         card = await self._write_outputs(
-            release.org, evaluation, row, tally.card(), failed=status == "failed"
+            org, evaluation, row, tally.card(), failed=status == "failed"
         )
-        await self._evaluations.close_row(release.org, evaluation.id, row.index, status, card)
+        await self._evaluations.close_row(org, evaluation.id, row.index, status, card)
         return True
 
     async def _write_outputs(

@@ -158,4 +158,6 @@ def _evaluator(platform: Platform) -> Evaluator:
         platform.signaller,
         settings,
     )
-    return Evaluator(evaluations, platform.workflows, rows, settings.lease_seconds)
+    return Evaluator(
+        evaluations, platform.workflows, rows, settings.lease_seconds, settings.upgrade_wait_seconds
+    )

@@ -41,7 +41,8 @@ def row_name(row: EvaluatedRow, evaluation: Evaluation) -> str:
 
 def row_problems(row: EvaluatedRow) -> Iterator[str]:
     if row.error:
-        yield f"failed at '{row.error.node}' ({row.error.code}): {row.error.message}"
+        where = f" at '{row.error.node}'" if row.error.node else ""
+        yield f"failed{where} ({row.error.code}): {row.error.message}"
     for name, score in row.scores.items():
         if score.value is None:
             yield f"{name} is missing ({score.reason})"
@@ -55,6 +56,8 @@ def show_evaluation(evaluation: Evaluation) -> None:
     show(f"{evaluation.id}{label}: {evaluation.workflow} ({version}) on {evaluation.table}")
     if (totals := evaluation.totals) is None:
         show(f"{evaluation.status}: {evaluation.done:,} of {evaluation.rows:,} rows")
+        if stalled := evaluation.stalled:
+            show(f"stalled ({stalled.code}): {stalled.message}")
         return
     counts = {"succeeded": totals.succeeded, "failed": totals.failed, "cancelled": totals.cancelled}
     show(", ".join(f"{rows:,} {what}" for what, rows in counts.items() if rows) + "\n")

@@ -20,9 +20,12 @@ _LONGEST_REASON = 1000
 
 
 class ScorecardBuilder:
-    """Builds a row's scorecard from its run's facts, read in order."""
+    """Builds a row's scorecard from its run's facts, read in order.
 
-    def __init__(self, state: RunState, plan: Plan) -> None:
+    Without the plan, its judges' cost and time count as the workflow's own.
+    """
+
+    def __init__(self, state: RunState, plan: Plan | None) -> None:
         self.state = state
         self._plan = plan
         self._scores: defaultdict[str, list[Score]] = defaultdict(list)
@@ -63,7 +66,8 @@ class ScorecardBuilder:
         )
 
     def _scores_row(self, step: Step) -> bool:
-        return isinstance(self._plan.nodes[step.node].block, ScoringBlock)
+        plan = self._plan
+        return plan is not None and isinstance(plan.nodes[step.node].block, ScoringBlock)
 
 
 def _is_refusal(fact: f.Fact) -> bool:

@@ -5,7 +5,7 @@ One that has not ended has a `check_at`, and each of its rows that has not ended
 
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pydantic_core import from_json, to_json
@@ -14,6 +14,7 @@ from pymongo import IndexModel
 from sabar.contracts.evaluations import EvaluatedRow, Evaluation, RowStatus, Scorecard, Totals
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
+from sabar.contracts.runs import RunError
 from sabar.contracts.tables import Row
 from sabar.runtime.storage.database import Database, Document, stamped
 from sabar.runtime.storage.summaries import new_run_id
@@ -25,6 +26,7 @@ CELL_HASH_CHARS = 16
 
 _LONGEST_PREPARATION = 3600
 _SHOWN = {"status": {"$ne": HIDDEN}}
+_NOT_STALLED = {"stalled": "", "stalled_at": ""}
 _TEXTS: dict[str, object] = {"outputs": True, "answer": True, "error": True, "unwritten": True}
 
 
@@ -151,15 +153,13 @@ class Evaluations:
         self, org: str, id_: str, index: int, status: RowStatus, card: Scorecard
     ) -> None:
         """Store a row's outcome. Only the first to close a row counts."""
-        reasons = {"scores": {"__all__": {"reason"}}}
-        figures = card.model_dump_json(exclude=_TEXTS | reasons)  # type: ignore[arg-type]
-        fields = {"status": status, "card": card.model_dump_json(), "figures": figures}
-        change = {"$set": fields, "$unset": {"open": ""}}
-        await self._rows.of(org).update_all({"_id": _id(id_, index), "open": id_}, change)
+        query = {"_id": _id(id_, index), "open": id_}
+        await self._rows.of(org).update_all(query, _closing(status, card))
 
-    async def cancel_queued(self, org: str, id_: str) -> None:
-        change = {"$set": {"status": "cancelled"}, "$unset": {"open": ""}}
-        await self._rows.of(org).update_all(_rows_of(id_) | {"status": "queued"}, change)
+    async def close_queued(self, org: str, id_: str, status: RowStatus, card: Scorecard) -> None:
+        """Give one outcome to all the rows that have not begun."""
+        query = _rows_of(id_) | {"status": "queued"}
+        await self._rows.of(org).update_all(query, _closing(status, card))
 
     async def ask_to_cancel(self, org: str, id_: str) -> None:
         query = {"_id": id_, "status": "running"}
@@ -175,17 +175,32 @@ class Evaluations:
         query = {"workflow": workflow, "status": "running"} | before_generation(before)
         await self.table.of(org).update_all(query, {"$set": {"status": "cancelling"}})
 
-    async def claim(self, seconds: float) -> Document | None:
+    async def claim(self, seconds: float, avoid: Collection[str] = ()) -> Document | None:
         """Lease an evaluation that is due, which other replicas then leave alone for this long."""
         now = time.time()
         return await self.table.unjournaled.find_one_and_update(
-            {"check_at": {"$lte": now}}, {"$set": {"check_at": now + seconds}}
+            {"check_at": {"$lte": now}, "_id": {"$nin": list(avoid)}},
+            {"$set": {"check_at": now + seconds}},
         )
 
     async def renew(self, id_: str, seconds: float, done: int) -> Document | None:
         """Extend a lease and store progress. Gives the evaluation, unless it has ended."""
-        change = {"$set": {"check_at": time.time() + seconds}, "$max": {"done": done}}
+        change = {
+            "$set": {"check_at": time.time() + seconds},
+            "$max": {"done": done},
+            "$unset": _NOT_STALLED,
+        }
         query = {"_id": id_, "check_at": {"$exists": True}}
+        return await self.table.unjournaled.find_one_and_update(query, change, return_document=True)
+
+    async def leave(self, id_: str, reason: RunError) -> Document | None:
+        """Give up a lease, and store why. `stalled_at` stays until a replica renews a lease."""
+        now = time.time()
+        change = {
+            "$set": {"check_at": now, "stalled": reason.model_dump(mode="json")},
+            "$min": {"stalled_at": now},
+        }
+        query = {"_id": id_, "check_at": {"$exists": True}, **_SHOWN}
         return await self.table.unjournaled.find_one_and_update(query, change, return_document=True)
 
     async def end(self, org: str, id_: str, totals: Totals, *, cancelled: bool) -> None:
@@ -196,7 +211,8 @@ class Evaluations:
             "ended_at": time.time(),
         }
         query = {"_id": id_, "status": {"$in": ["running", "cancelling"]}}
-        await self.table.of(org).update(query, {"$set": fields, "$unset": {"check_at": ""}})
+        change = {"$set": fields, "$unset": {"check_at": ""} | _NOT_STALLED}
+        await self.table.of(org).update(query, change)
 
     async def delete(self, org: str, id_: str) -> None:
         """Delete an evaluation and its rows. After a crash, an orchestrator finishes this."""
@@ -204,6 +220,13 @@ class Evaluations:
         await self.table.of(org).update({"_id": id_}, {"$set": hidden})
         await self._rows.of(org).delete(_rows_of(id_))
         await self.table.of(org).delete({"_id": id_})
+
+
+def _closing(status: RowStatus, card: Scorecard) -> Document:
+    reasons = {"scores": {"__all__": {"reason"}}}
+    figures = card.model_dump_json(exclude=_TEXTS | reasons)  # type: ignore[arg-type]
+    fields = {"status": status, "card": card.model_dump_json(), "figures": figures}
+    return {"$set": fields, "$unset": {"open": ""}}
 
 
 def evaluation_of(document: Document) -> Evaluation:

@@ -61,6 +61,7 @@ function EvaluationView({ evaluation }: { evaluation: Evaluation }) {
         <EvaluationStatus of={evaluation} />
         <EvaluationSubject of={evaluation} />
       </div>
+      {evaluation.stalled && <p className="callout warn">{evaluation.stalled.message}</p>}
       {totals && (
         <>
           {totals.refused > 0 && <p className="callout bad">{messages.refused(totals.refused)}</p>}
