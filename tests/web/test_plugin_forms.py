@@ -99,6 +99,11 @@ async def test_a_person_connects_and_fills_in_both_triggers(page, user, broker, 
     await button(page, "Relève en échec").click()
     await expect(page.get_by_role("dialog")).to_contain_text("Dernière relève")
     await look_on_phone(page, "plugin-poll-fr")
+    await page.goto("/workflows/flow")
+    await show(page, "nats-stream")
+    await expect(field(page, "Flux")).to_have_value("ORDERS")
+    for words in ("Flux NATS", "Le nom du flux.", "Sujet"):
+        await expect(panel).to_contain_text(words)
     await page.goto("/connections")
     await button(page, "Modifier nats").click()
     await field(page, "Adresse").fill("nats://127.0.0.1:1")

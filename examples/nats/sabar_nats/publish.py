@@ -1,6 +1,6 @@
 """The `nats_publish` block."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -10,6 +10,16 @@ from sabar_nats.connection import Nats, NatsConnection
 
 class NatsPublish(ActionBlock):
     """Publishes a message on a NATS subject."""
+
+    title: ClassVar = "NATS publish"
+    translations: ClassVar = {
+        "fr": {
+            "NATS publish": "Publication NATS",
+            "Publishes a message on a NATS subject.": "Publie un message sur un sujet NATS.",
+            "Subject": "Sujet",
+            "Such as `orders.confirmed`.": "Par exemple `orders.confirmed`.",
+        }
+    }
 
     connection: NatsConnection
     # Checked again once its placeholders are filled in, so no value can add a command.

@@ -6,6 +6,7 @@ The relay posts `[{"id": …, "subject": …, "data": …}]`. `X-Timestamp` is t
 
 import hmac
 import time
+from typing import ClassVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
@@ -27,6 +28,18 @@ _MESSAGES = TypeAdapter(list[Message])
 class NatsPush(PushTrigger):
     """Starts a run for each NATS message that a relay posts, signed, to its address."""
 
+    title: ClassVar = "NATS push"
+    translations: ClassVar = {
+        "fr": {
+            "NATS push": "Relais NATS",
+            "Starts a run for each NATS message that a relay posts, signed, to its address.": (
+                "Lance une exécution pour chaque message NATS signé que lui envoie un relais."
+            ),
+            "Its signing secret checks each request.": (
+                "Son secret de signature vérifie chaque requête."
+            ),
+        }
+    }
     event_fields = ("subject",)
 
     connection: NatsConnection

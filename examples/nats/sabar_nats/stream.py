@@ -2,7 +2,7 @@
 
 import json
 from base64 import b64decode
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -16,6 +16,21 @@ _NO_MESSAGE = 10037
 class NatsStream(PollTrigger):
     """Starts a run for each new message in a JetStream stream."""
 
+    title: ClassVar = "NATS stream"
+    translations: ClassVar = {
+        "fr": {
+            "NATS stream": "Flux NATS",
+            "Starts a run for each new message in a JetStream stream.": (
+                "Lance une exécution pour chaque nouveau message dans un flux JetStream."
+            ),
+            "Stream": "Flux",
+            "The stream's name.": "Le nom du flux.",
+            "Subject": "Sujet",
+            "Only the messages on this subject, which may have wildcards.": (
+                "Seulement les messages de ce sujet, qui peut contenir des jokers."
+            ),
+        }
+    }
     event_fields = ("subject",)
 
     connection: NatsConnection

@@ -1,6 +1,6 @@
 """Describe a block's class for the editor: its ports, inputs and settings schema."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
@@ -28,6 +28,7 @@ def describe(name: str, block: type[Block]) -> BlockType:
     )
     return BlockType(
         type=name,
+        title=title if isinstance(title := _declared(block, "title"), str) else None,
         kind=_kind(block),
         is_resource=issubclass(block, ResourceBlock),
         description=cleandoc(block.__doc__ or ""),
@@ -37,6 +38,19 @@ def describe(name: str, block: type[Block]) -> BlockType:
         inputs={key: ResourceInput(**asdict(taken)) for key, taken in block.inputs.items()},
         settings_schema=_schema(block),
     )
+
+
+def translations_of(block: type[Block], language: str) -> dict[str, str]:
+    """The block's own `translations` into a language, by their English text."""
+    languages = _declared(block, "translations")
+    texts = languages.get(language) if isinstance(languages, Mapping) else None
+    pairs = texts.items() if isinstance(texts, Mapping) else ()
+    return {key: text for key, text in pairs if isinstance(key, str) and isinstance(text, str)}
+
+
+def _declared(block: type[Block], name: str) -> object:
+    """Read an optional class variable. `Block` lacks it, so that a setting can have its name."""
+    return None if name in block.model_fields else getattr(block, name, None)
 
 
 def _kind(block: type[Block]) -> str:

@@ -22,6 +22,8 @@ class PortsWhen(Contract):
 
 class BlockType(Contract):
     type: str
+    title: str | None = None
+    """What the editor calls it, if the block says."""
     kind: str
     """`trigger`, `agent`, `action` or `flow`; for a resource, the kind of input that it fits."""
     is_resource: bool

@@ -1,5 +1,5 @@
 import { defineMessages } from "../ui/messages";
-import type { BlockType } from "./catalog";
+import { type BlockType, useCatalog } from "./catalog";
 
 type Titles = Record<string, [title: string, hint?: string]>;
 
@@ -63,10 +63,13 @@ const useBuiltInTitles = defineMessages<Titles>(
 /** A block's name and one line about it. An installed block's come from its own code. */
 export function useBlockTitles() {
   const known = useBuiltInTitles();
+  const { data: catalog } = useCatalog();
   const find = (type: string) => (Object.hasOwn(known, type) ? known[type] : undefined);
   return {
     title: (type: string) =>
-      find(type)?.[0] ?? type.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase()),
+      catalog?.[type]?.title ??
+      find(type)?.[0] ??
+      type.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase()),
     hint: (block: BlockType) =>
       find(block.type)?.[1] ?? block.description.split(/(?<=\.)\s/)[0]?.replaceAll("`", "") ?? "",
   };

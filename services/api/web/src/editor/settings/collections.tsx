@@ -251,7 +251,7 @@ export function UnionInput(props: ControlProps) {
     const key = variant.required?.[0];
     const text = `${key ? labels.setting(key) : messages.custom}…`;
     return (
-      plain?.map((each) => ({ text: labels.choice(each), value: each, variant })) ?? [
+      plain?.map((each) => ({ text: labels.choice(each, variant), value: each, variant })) ?? [
         { text, value: blankValue(variant), variant },
       ]
     );

@@ -153,7 +153,7 @@ export function ChoiceInput({ schema, path, value, required, isItem, ...rest }: 
   const labels = useLabels();
   const { set } = useForm();
   const choices = schema.enum ?? [];
-  const options = choices.map((each): Option => [String(each), labels.choice(each)]);
+  const options = choices.map((each): Option => [String(each), labels.choice(each, schema)]);
   if (schema.default == null && !(value != null && (required || isItem))) {
     options.unshift(["", required ? messages.choose : messages.byDefault]);
   }
@@ -176,7 +176,7 @@ export function ChoicesInput({ schema, path, value, label }: ControlProps) {
       {schema.items?.enum?.map((item) => (
         <label key={String(item)} className="row">
           <input type="checkbox" checked={chosen.includes(item)} onChange={() => toggle(item)} />
-          {labels.choice(item)}
+          {labels.choice(item, schema.items)}
         </label>
       ))}
     </fieldset>

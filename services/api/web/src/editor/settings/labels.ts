@@ -297,8 +297,11 @@ export function useLabels() {
 function labelsFrom({ settings, choices, hints }: ReturnType<typeof useKnownLabels>) {
   return {
     setting: (key: string, schema?: Schema) =>
-      getOwn(settings, key) ?? authoredTitle(key, schema) ?? humanize(key),
-    choice: (value: unknown) => getOwn(choices, String(value)) ?? humanize(String(value)),
+      schema?.["x-label"] ?? getOwn(settings, key) ?? authoredTitle(key, schema) ?? humanize(key),
+    choice: (value: unknown, schema?: Schema) =>
+      getOwn(schema?.["x-labels"] ?? {}, String(value)) ??
+      getOwn(choices, String(value)) ??
+      humanize(String(value)),
     hint(key: string, schema?: Schema) {
       // An installed block may mean something else by the same name.
       const isOurs =

@@ -20,6 +20,8 @@ export type Schema = {
   $ref?: string;
   $defs?: Definitions;
   "x-editor"?: string;
+  "x-label"?: string;
+  "x-labels"?: Record<string, string>;
   "x-picker"?: string;
   "x-placeholders"?: boolean;
   "x-ports"?: string | true;
