@@ -11,7 +11,7 @@ async def publish(platform, **triggers):
     nodes = {node: settings | {"next": "keep"} for node, settings in triggers.items()}
     nodes["keep"] = {"type": "set_state", "values": {"event": "{event}"}}
     await drafts(platform).save(ORG, "flow", json.dumps(workflow(nodes)))
-    await drafts(platform).publish(ORG, "flow")
+    return (await drafts(platform).publish(ORG, "flow"))[1].warnings
 
 
 async def stored_events(platform):

@@ -101,23 +101,32 @@ async def test_only_the_very_first_poll_skips_what_is_there(world):
     assert (await world.poll(), await world.poll("h")) == ([], ["h", "h"])
 
 
-async def test_another_source_starts_afresh_and_the_old_one_keeps_its_place(world):
-    await publish(world.platform, mail=FEED | {"folder": "spam"})
+def restarts(warnings):
+    return [each.node for each in warnings if "another source" in each.message]
+
+
+async def test_another_source_starts_afresh_and_says_so_and_the_old_one_keeps_its_place(world):
+    spam = FEED | {"folder": "spam"}
+    assert restarts(await publish(world.platform, mail=FEED, added=spam)) == []
+    assert restarts(await publish(world.platform, renamed=spam)) == ["renamed"]
+    assert restarts(await publish(world.platform, mail=spam)) == ["mail"]
     assert await world.poll("old", folder="spam") == []
     assert await world.poll("same id as an old one", folder="spam") == ["same id as an old one"]
-    await publish(world.platform, mail=FEED)
-    assert await world.poll("a") == ["a"]
+    assert (await world.status()).restarted
+    assert restarts(await publish(world.platform, mail=FEED)) == []
+    assert (await world.poll("a"), (await world.status()).restarted) == (["a"], False)
 
 
-async def test_a_connection_s_new_address_is_another_source(world):
+async def test_a_connection_at_a_new_address_keeps_its_place(world):
     connections = world.platform.connections
     await connections.create(ORG, "api", "http", {"base_url": "https://a"})
-    await publish(world.platform, mail=FEED | {"connection": "api"})
+    assert restarts(await publish(world.platform, mail=FEED | {"connection": "api"})) == ["mail"]
     assert (await world.poll(), await world.poll("a")) == ([], ["a"])
-    for change, started in (({"username": "me"}, ["b"]), ({"base_url": "https://b"}, [])):
+    for change, moved in (({"username": "me"}, False), ({"base_url": "https://b"}, True)):
         await connections.change(ORG, "api", change)
         connections.cache.clear()
-        assert await world.poll("b") == started
+        assert await world.poll("b") == ["b"]
+        assert bool((await world.status()).moved_at) == moved
 
 
 async def test_a_crash_before_the_cursor_moves_repeats_no_run(world, monkeypatch):

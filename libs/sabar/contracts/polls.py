@@ -28,5 +28,9 @@ class PollStatus(Contract):
     """How many polls in a row have failed."""
     since: datetime | None = None
     """When the first poll of this source ended. What was there before it started no run."""
+    restarted: bool = False
+    """The node polled another source before, so it skipped what this one held at `since`."""
+    moved_at: datetime | None = None
+    """When a poll last found a connection at a new address, and went on from the same cursor."""
     skipped: tuple[SkippedItem, ...] = ()
     """The latest ten, newest first."""

@@ -9,21 +9,29 @@ from sabar.engine.validation import Report
 from sabar.engine.validation.called_workflows import check_callers, check_targets
 from sabar.runtime.storage.database import Document
 from sabar.runtime.storage.keys import Keys
+from sabar.runtime.storage.polls.cursors import PollCursors
+from sabar.runtime.storage.polls.sources import poll_sources
 from sabar.runtime.storage.tables import Tables
 from sabar.runtime.storage.tombstones import Tombstones
-from sabar.runtime.storage.workflows import Workflows
+from sabar.runtime.storage.workflows import Release, Workflows
 
 
 class OrganisationChecks:
-    """Check a draft against the workflows, tables and keys of its organisation."""
+    """Check a draft against the workflows, tables, keys and polls of its organisation."""
 
     def __init__(
-        self, workflows: Workflows, tables: Tables, tombstones: Tombstones, keys: Keys
+        self,
+        workflows: Workflows,
+        tables: Tables,
+        tombstones: Tombstones,
+        keys: Keys,
+        cursors: PollCursors,
     ) -> None:
         self._workflows = workflows
         self._tables = tables
         self._tombstones = tombstones
         self._keys = keys
+        self._cursors = cursors
 
     async def add_warnings(self, workflow: Document, report: Report) -> None:
         """Add warnings to the report on a workflow's draft. A draft with errors gets none."""
@@ -38,6 +46,8 @@ class OrganisationChecks:
         if callers := {caller: each for caller, each in loaded.items() if each and caller != name}:
             await asyncio.to_thread(check_callers, report, plan, callers)
         await self._check_tables(org, plan, report)
+        draft = Release(org, name, None, "", plan, workflow.get("generation", 0))
+        await self._check_poll_sources(draft, report)
         if workflow.get("generation") and "published" not in workflow:
             await self._check_inherited_keys(org, name, report)
 
@@ -64,6 +74,21 @@ class OrganisationChecks:
                     raise
                 message = f"there is no table '{trigger.table}', so an evaluation must name another"
                 report.warn(("nodes", node, "table"), message)
+
+    async def _check_poll_sources(self, draft: Release, report: Report) -> None:
+        try:
+            sources = poll_sources(draft.plan)
+        except Exception:  # A plug-in's fault must not lose a draft. Its polls will report it.
+            return
+        for node in (
+            await self._cursors.restarting(draft.org, draft.key, sources) if sources else ()
+        ):
+            report.warn(
+                ("nodes", node),
+                "polls another source than before, so the items that are there at its first poll "
+                "will start no run. If a server has only moved, keep the earlier connection and "
+                "change its address",
+            )
 
     async def _check_inherited_keys(self, org: str, name: str, report: Report) -> None:
         tombstone = await self._tombstones.get(org, name)

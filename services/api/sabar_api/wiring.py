@@ -68,7 +68,11 @@ from sabar_api.scopes import AccessControl
 @cache
 def organisation_checks(platform: Platform) -> OrganisationChecks:
     return OrganisationChecks(
-        platform.workflows, platform.tables, platform.tombstones, platform.keys
+        platform.workflows,
+        platform.tables,
+        platform.tombstones,
+        platform.keys,
+        platform.poll_cursors,
     )
 
 

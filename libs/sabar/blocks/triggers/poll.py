@@ -47,5 +47,5 @@ class PollTrigger(TriggerBlock):
         """The settings that say what it reads, such as a folder's name.
 
         A cursor and its ids belong to one source, so another source starts afresh. Leave out the
-        settings that only filter, and the connections, which Sabar adds.
+        settings that only filter, and the connections' names, which Sabar adds.
         """

@@ -55,6 +55,13 @@ def _show_polls(polls: list[Json]) -> None:
         where = f"{each['workflow']}: '{each['node']}'"
         if error := each["error"]:
             show(f"{where} fails ({error['code']}): {error['message']}")
+        if each["restarted"] and (at := each["since"]):
+            show(f"{where} has a new source: the items that were there at {at[:19]} started no run")
+        if at := each["moved_at"]:
+            show(
+                f"{where} found its connection at a new address at {at[:19]}, and kept its place. "
+                "If that server holds other items, give the node a new connection"
+            )
         for item in each["skipped"]:
             show(f"{where} skipped item {item['id']} at {item['at'][:19]}: {item['reason']}")
 

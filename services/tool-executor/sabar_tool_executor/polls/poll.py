@@ -25,6 +25,7 @@ from sabar.runtime.runs.trigger_secrets import TriggerSecrets
 from sabar.runtime.storage.backlogs import Backlogs
 from sabar.runtime.storage.polls.checkpoint import MAX_BATCH_ITEMS, Checkpoint
 from sabar.runtime.storage.polls.cursors import PollCursors
+from sabar.runtime.storage.polls.sources import poll_sources
 from sabar.runtime.storage.summaries import new_run_id
 from sabar.runtime.storage.workflows import Release, digest_of
 from sabar_tool_executor.action_context import ActionContexts, CallActionContext
@@ -101,7 +102,7 @@ class PollRunner:
         release = poll.release
         addresses = [each.connection.address for each in context.connections.values()]
         before = await self._cursors.take(
-            release.org, release.key, poll.node, _sources(release), digest_of(addresses)
+            release.org, release.key, poll.node, poll_sources(release.plan), digest_of(addresses)
         )
         if before is None:
             return None
@@ -181,17 +182,6 @@ class PollRunner:
         poll.files.check(event)
         poll.trigger.check_input(event["body"])
         return event
-
-
-def _sources(release: Release) -> dict[str, str]:
-    """By node, a digest of what each of the workflow's poll triggers reads."""
-    sources = {}
-    for node, trigger in release.plan.triggers.items():
-        if isinstance(trigger, PollTrigger):
-            connections = [getattr(trigger, setting) for setting in trigger.connections()]
-            block_type = release.plan.nodes[node].node.type
-            sources[node] = digest_of([block_type, connections, trigger.source_key()])
-    return sources
 
 
 def _command(release: Release, node: str) -> RunAction:

@@ -111,6 +111,8 @@ class Poller:
             "error": None,
             "failures": 0,
             "since": result.checkpoint.since,
+            "restarted": result.checkpoint.restarted,
+            "moved_at": result.checkpoint.moved_at,
             "skipped": [item.model_dump(mode="json") for item in result.checkpoint.skipped],
         }
         return time.time() if result.more else began + trigger.every, status

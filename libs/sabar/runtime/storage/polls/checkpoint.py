@@ -27,6 +27,10 @@ class Checkpoint:
     seen: bytes = b""
     """The digests of the latest ids, oldest first."""
     skipped: tuple[SkippedItem, ...] = ()
+    restarted: bool = False
+    """It took the place of another source's checkpoint."""
+    moved_at: float | None = None
+    """When a poll last found one of its connections at a new address."""
 
     def has_seen(self, item: str) -> bool:
         return _digest(item) in self._digests

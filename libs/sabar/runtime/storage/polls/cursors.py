@@ -15,13 +15,13 @@ UNUSED_KEPT = 20
 
 
 class PollCursors:
-    """There is a checkpoint for each node, source and set of addresses of its connections."""
+    """There is a checkpoint for each node and source."""
 
     def __init__(self, database: Database) -> None:
         self._table = database.table("poll_cursors")
 
     async def prepare(self) -> None:
-        key = ["org", "workflow", "node", "source", "addresses"]
+        key = ["org", "workflow", "node", "source"]
         await self._table.unscoped.create_index(key, unique=True)
 
     async def take(
@@ -32,20 +32,29 @@ class PollCursors:
         `workflow` is a release's key, and `sources` has the source of each of its poll triggers.
         """
         table = self._table.of(org)
-        place = {"workflow": workflow, "source": sources[node], "addresses": addresses}
-        found = await table.find(place, {"node": 1}, sort=[("used_at", -1)])
-        own = [each for each in found if each["node"] == node]
-        # A renamed node finds the checkpoint that its source left under the old name.
-        left = [each for each in found if sources.get(each["node"]) != sources[node]]
-        taken = {"node": node, "used_at": time.time()}
-        if best := next(iter(own + left), None):
-            stored = await table.update(best, {"$set": taken, "$inc": {"fence": 1}})
-            return _checkpoint(stored) if stored else None
-        first = Checkpoint(token_hex(12))
-        if not await table.insert({"_id": first.id, "fence": 0} | place | taken | _fields(first)):
+        stored = await self._places(org, workflow)
+        taken = {"node": node, "addresses": addresses, "used_at": time.time()}
+        if best := _place_of(node, sources, stored):
+            if best["addresses"] != addresses and best["since"] is not None:
+                taken["moved_at"] = taken["used_at"]
+            same = {"_id": best["_id"], "node": best["node"]}
+            whole = await table.update(same, {"$set": taken, "$inc": {"fence": 1}})
+            return _checkpoint(whole) if whole else None
+        first = Checkpoint(token_hex(12), restarted=_polled_before(node, sources, stored))
+        place = {"_id": first.id, "workflow": workflow, "source": sources[node], "fence": 0}
+        if not await table.insert(place | taken | _fields(first)):
             return None
         await self._prune(org, workflow, sources)
         return first
+
+    async def restarting(self, org: str, workflow: str, sources: Mapping[str, str]) -> list[str]:
+        """List the nodes that have polled before, and would skip a new source's backlog."""
+        stored = await self._places(org, workflow)
+        return [
+            node
+            for node in sources
+            if not _place_of(node, sources, stored) and _polled_before(node, sources, stored)
+        ]
 
     async def save(self, org: str, checkpoint: Checkpoint) -> bool:
         """False if another poller has taken it since."""
@@ -56,16 +65,40 @@ class PollCursors:
         """Delete the checkpoints of the workflows that have these keys."""
         await self._table.of(org).delete({"workflow": {"$in": list(workflows)}})
 
+    async def _places(self, org: str, workflow: str) -> list[Document]:
+        """A workflow's checkpoints without their cursors and ids, the last used first."""
+        fields = dict.fromkeys(("node", "source", "addresses", "since"), 1)
+        return await self._table.of(org).find(
+            {"workflow": workflow}, fields, sort=[("used_at", -1)]
+        )
+
     async def _prune(self, org: str, workflow: str, sources: Mapping[str, str]) -> None:
-        table, fields = self._table.of(org), {"node": 1, "source": 1}
         in_use, unused = set(sources.items()), []
-        for each in await table.find({"workflow": workflow}, fields, sort=[("used_at", -1)]):
+        for each in await self._places(org, workflow):
             if (key := (each["node"], each["source"])) in in_use:
                 in_use.remove(key)
             else:
                 unused.append(each["_id"])
         if old := unused[UNUSED_KEPT:]:
-            await table.delete({"_id": {"$in": old}})
+            await self._table.of(org).delete({"_id": {"$in": old}})
+
+
+def _place_of(node: str, sources: Mapping[str, str], stored: list[Document]) -> Document | None:
+    found = [each for each in stored if each["source"] == sources[node]]
+    own = [each for each in found if each["node"] == node]
+    # A renamed node finds the checkpoint that its source left under the old name.
+    left = [each for each in found if sources.get(each["node"]) != sources[node]]
+    return next(iter(own + left), None)
+
+
+def _polled_before(node: str, sources: Mapping[str, str], stored: list[Document]) -> bool:
+    """Also true if a node and its source are both gone, as this may be that node renamed."""
+    return any(
+        each["node"] == node
+        or (each["node"] not in sources and each["source"] not in sources.values())
+        for each in stored
+        if each["since"] is not None
+    )
 
 
 def _fields(checkpoint: Checkpoint) -> Document:
@@ -74,13 +107,19 @@ def _fields(checkpoint: Checkpoint) -> Document:
         "cursor": to_json(checkpoint.cursor).decode(),
         "since": checkpoint.since,
         "seen": checkpoint.seen,
+        "restarted": checkpoint.restarted,
         "skipped": [item.model_dump(mode="json") for item in checkpoint.skipped],
     }
 
 
 def _checkpoint(stored: Document) -> Checkpoint:
-    skipped = tuple(map(SkippedItem.model_validate, stored["skipped"]))
-    cursor = from_json(stored["cursor"])
     return Checkpoint(
-        stored["_id"], stored["fence"], cursor, stored["since"], stored["seen"], skipped
+        id=stored["_id"],
+        fence=stored["fence"],
+        cursor=from_json(stored["cursor"]),
+        since=stored["since"],
+        seen=stored["seen"],
+        skipped=tuple(map(SkippedItem.model_validate, stored["skipped"])),
+        restarted=stored.get("restarted", False),
+        moved_at=stored.get("moved_at"),
     )

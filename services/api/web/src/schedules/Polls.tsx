@@ -13,7 +13,7 @@ type Props = { workflow: Pick<Schemas["WorkflowSummary"], "name" | "polls"> };
 export function PollStatus({ node, status }: { node: string; status: Schemas["PollStatus"] }) {
   const messages = useMessages();
   const { time } = useFormats();
-  const { last_polled_at, next_at, error, failures, since, skipped } = status;
+  const { last_polled_at, next_at, error, failures, since, restarted, moved_at, skipped } = status;
   return (
     <div className="field">
       <h3>{messages.poll(node)}</h3>
@@ -26,6 +26,8 @@ export function PollStatus({ node, status }: { node: string; status: Schemas["Po
       )}
       <small>{messages.nextPoll(time(next_at))}</small>
       {since && <small>{messages.since(time(since))}</small>}
+      {since && restarted && <p className="callout warn">{messages.restarted(time(since))}</p>}
+      {moved_at && <p className="callout">{messages.moved(time(moved_at))}</p>}
       {skipped.map(({ id, reason, at }) => (
         <p key={`${id} ${at}`} className="callout warn">
           {messages.skippedItem(id, time(at), reason)}
@@ -51,11 +53,12 @@ export function PollBadge({ workflow }: Props) {
   const latest = (times: (string | null)[]) => times.filter(Boolean).sort().at(-1);
   const polled = latest(polls.map((each) => each.last_polled_at));
   const skipped = latest(polls.flatMap((each) => each.skipped.map((item) => item.at)));
+  const restarted = latest(polls.map((each) => (each.restarted ? each.since : null)));
+  const isRecent = (at: string) => Date.now() - Date.parse(at) < WEEK_MS;
   const summary = (): [tone: string, text: string] => {
     if (polls.some((each) => each.error)) return ["bad", messages.pollFails];
-    if (skipped && Date.now() - Date.parse(skipped) < WEEK_MS) {
-      return ["warn", messages.itemSkippedAgo(ago(skipped))];
-    }
+    if (skipped && isRecent(skipped)) return ["warn", messages.itemSkippedAgo(ago(skipped))];
+    if (restarted && isRecent(restarted)) return ["warn", messages.restartedAgo(ago(restarted))];
     return ["", polled ? messages.polledAgo(ago(polled)) : messages.notPolled];
   };
   const [tone, text] = summary();

@@ -26,6 +26,11 @@ export const useMessages = defineMessages(
     pollFails: "Polling fails",
     failures: (count: number) => `${count} polls in a row have failed.`,
     since: (time: string) => `Items that came after ${time} start runs.`,
+    restarted: (time: string) =>
+      `The source has changed. The items that were there on ${time} started no run.`,
+    restartedAgo: (ago: string) => `Source changed ${ago}`,
+    moved: (time: string) =>
+      `The connection has had a new address since ${time}, and polling kept its place. If that server holds other items, give this node a new connection.`,
     itemSkippedAgo: (ago: string) => `Item skipped ${ago}`,
     skippedItem: (id: string, time: string, why: string) =>
       `Item ${id} started no run (${time}): ${why}`,
@@ -54,6 +59,11 @@ export const useMessages = defineMessages(
     pollFails: "Relève en échec",
     failures: (count) => `${count} relèves de suite ont échoué.`,
     since: (time) => `Les éléments arrivés après le ${time} lancent une exécution.`,
+    restarted: (time) =>
+      `La source a changé. Les éléments qui s’y trouvaient le ${time} n’ont lancé aucune exécution.`,
+    restartedAgo: (ago) => `Source changée ${ago}`,
+    moved: (time) =>
+      `La connexion a une nouvelle adresse depuis le ${time}, et la relève a gardé sa position. Si ce serveur contient d’autres éléments, donnez une nouvelle connexion à ce nœud.`,
     itemSkippedAgo: (ago) => `Élément ignoré ${ago}`,
     skippedItem: (id, time, why) => `L’élément ${id} n’a lancé aucune exécution (${time}) : ${why}`,
   },
