@@ -28,7 +28,7 @@ class ReceivedRequest:
         body: bytes,
         secrets: TriggerSecrets,
         limits: Limits,
-        refusal: SabarError | None,
+        refusal: SabarError | None = None,
     ) -> None:
         self.method = request.method
         self.headers = request.headers
