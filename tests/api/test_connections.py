@@ -41,6 +41,8 @@ async def test_a_withdrawn_allowance_stops_the_next_call_and_says_how_to_give_it
     error = (await author.run())["error"]
     assert (error["code"], len(shop.received)) == ("egress_denied", 1)
     assert "sabar connections allow shop --private --http" in error["message"]
+    await author.allow("shop", {})
+    assert "allow shop --private --http" in (await author.run())["error"]["message"]
 
 
 async def test_a_connection_made_again_under_its_name_starts_with_no_allowance(author, shop):

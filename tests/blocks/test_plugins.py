@@ -81,6 +81,7 @@ def test_the_examples_workflow_is_valid_only_where_its_block_is_installed(site_p
         ("http", "from sabar.blocks.http import Http as It", "has that type too"),
         ("Loud", "from sabar.blocks.http import Http as It", "in lower case"),
         ("mine", "import not_installed", "No module named 'not_installed'"),
+        ("mine", "\nimport not_installed", "faulty.py:2)"),
         ("mine", "class It: ...", "does not derive from"),
         ("mine", "from sabar.blocks.base import ActionBlock as It", "it lacks `run`"),
         ("mine", "from sabar.blocks.http import Http\nclass It(Http): timeout: int", "`timeout`"),

@@ -70,3 +70,5 @@ async def test_the_released_options_work_on_any_kind(sabar):
     assert "(invalid_request)" in refused.err
     cleared = await sabar("connections", "change", "llm", "--unset", "sender", "--json")
     assert (cleared.json["sender"], cleared.json["has_secret"]) == (None, True)
+    moved = await sabar("connections", "change", "llm", "--base-url", "http://127.0.0.1:1")
+    assert "the new address dropped: secret" in moved.err

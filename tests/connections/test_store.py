@@ -62,6 +62,7 @@ async def test_a_change_of_any_address_drops_all_that_was_not_given_with_it(stor
     changed = await store.change(ORG, "safe", change | {"pin": "pin-new"})
     assert (changed.allowance, changed.serial, changed.shelf) == (Allowance(), None, 3)
     assert await secrets_of(store) == {"pin": "pin-new"}
+    assert [each.split(",")[0] for each in changed.warnings] == ["`password` is not set"]
     with pytest.raises(SabarError, match="until it is changed: a connection to vault needs `passw"):
         _ = (await store.open(ORG, "safe")).kind
 

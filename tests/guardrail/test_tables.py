@@ -8,7 +8,7 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.guardrails import Checks, Passage, Rule, ScreeningRequest, table_of
 from sabar.runtime.storage.masks import Masks
 from sabar_guardrail.screening import Screening
-from sabar_guardrail.tokens import restore
+from sabar_guardrail.unmasking import restore
 
 RULES = (Rule(mode="mask", checks=Checks(pii=True, secrets=True)),)
 

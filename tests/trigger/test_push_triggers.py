@@ -148,7 +148,7 @@ async def test_a_secret_is_scrubbed_from_events_and_replies_and_must_be_set(plat
     assert event["body"] == {"url": "/bot[secret]/"}
     await platform.connections.delete(ORG, "sender")
     platform.connections.cache.clear()
-    assert refusal(await send(script)) == (401, "bad_signature")
+    assert refusal(await send(script)) == (503, "unavailable")
 
 
 async def test_a_trigger_with_a_route_and_no_receive_never_answers_500(platform, send, monkeypatch):

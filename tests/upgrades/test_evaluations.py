@@ -9,7 +9,7 @@ from sabar.contracts.tables import Row
 from sabar.runtime.storage.evaluations import row_run_id
 from sabar_orchestrator import evaluator, main
 from tests.support import bare
-from tests.support.bare import ORG, accept, running
+from tests.support.bare import ORG, running, store_run
 from tests.support.waiting import until
 
 ID = "eval_1"
@@ -25,7 +25,7 @@ async def store(platform, monkeypatch):
     monkeypatch.setattr(evaluator, "_LEFT_SECONDS", 0.05)
     monkeypatch.setattr(evaluator, "_RESCAN_SECONDS", 0.05)
     monkeypatch.setattr(bare, "new_run_id", lambda: row_run_id(ID, 0))
-    start, store = await accept(platform, NODES, bulk=True), platform.evaluations
+    start, store = await store_run(platform, NODES, bulk=True), platform.evaluations
     evaluation = Evaluation(
         **dict.fromkeys(("label", "version", "totals", "started_by", "ended_at")),
         id=ID,

@@ -9,7 +9,6 @@ import pytest
 from pydantic import AliasChoices, Field
 from pydantic_core import to_jsonable_python
 
-from sabar.blocks import catalog
 from sabar.blocks.base import InlineBlock, Outcome
 from sabar.blocks.catalog import installed_blocks
 from sabar.blocks.renames import former_names
@@ -40,7 +39,7 @@ def install(monkeypatch, *points):
         EntryPoint(name, value, "sabar.blocks")._for(SimpleNamespace(name=package))
         for package, name, value in points
     ]
-    monkeypatch.setattr(catalog, "entry_points", lambda group: made)
+    monkeypatch.setattr("sabar.blocks.entry_points.entry_points", lambda group: made)
     return installed_blocks.__wrapped__()
 
 

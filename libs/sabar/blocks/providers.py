@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint
 
+from sabar.blocks.entry_points import choose_entry_points, import_failure, package_of
 from sabar.contracts.failures import SabarError
 from sabar.contracts.released_connections import RELEASED_PROVIDERS
 
@@ -34,9 +35,6 @@ def _providers_with(feature: str) -> tuple[str, ...]:
 @cache
 def kind_entry_points() -> Mapping[str, EntryPoint]:
     """By provider: those of the first release in their usual order, then the others by name."""
-    # Imported late: the catalogue imports every block's base class, which imports this module.
-    from sabar.blocks.catalog import choose_entry_points
-
     points = choose_entry_points("sabar.connections", RELEASED_PROVIDERS, faulty_kind)
     order = dict.fromkeys([*(name for name in RELEASED_PROVIDERS if name in points), *points])
     return {name: points[name] for name in order}
@@ -46,16 +44,12 @@ def load_kind(point: EntryPoint) -> object:
     try:
         return point.load()
     except Exception as error:
-        raise faulty_kind(point, f"{type(error).__name__}: {error}") from error
+        raise faulty_kind(point, import_failure(error)) from error
 
 
 def faulty_kind(point: EntryPoint, reason: str) -> SabarError:
-    package = _package(point)
+    package = package_of(point)
     message = (
         f"The connection kind '{point.name}' of the package {package} cannot be used: {reason}"
     )
     return SabarError("invalid_connection_kind", f"{message}. Mend that package, or uninstall it")
-
-
-def _package(point: EntryPoint) -> str:
-    return point.dist.name if point.dist else point.module

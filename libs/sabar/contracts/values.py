@@ -42,8 +42,8 @@ class Output(Contract):
 
     raw: str = ""
     parsed: Json = None
-    files: tuple[FileRef, ...] = Field((), exclude_if=not_)
-    citations: tuple[Citation, ...] = Field((), exclude_if=not_)
+    files: tuple[FileRef, ...] = Field(default=(), exclude_if=not_)
+    citations: tuple[Citation, ...] = Field(default=(), exclude_if=not_)
 
     @classmethod
     def of(cls, value: Json) -> "Output":

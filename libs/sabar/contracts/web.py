@@ -56,7 +56,7 @@ class WebhookResponse(Contract):
     status: int
     headers: dict[str, str]
     body: str
-    file: FileRef | None = Field(None, exclude_if=not_)
+    file: FileRef | None = Field(default=None, exclude_if=not_)
     """Its bytes are sent in place of `body`."""
 
 

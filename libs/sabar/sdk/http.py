@@ -54,10 +54,10 @@ class HttpApi(ConnectionKind):
     """The secret and the allowance hold for this address only."""
     secret: Secret | None = None
     """An API key, a token or a password."""
-    username: Username | None = Field(None, title="User name")
+    username: Username | None = Field(default=None, title="User name")
     """Only for Basic authentication. The secret is then the password."""
     auth_header: HeaderName | None = Field(
-        None, title="Header for the secret", examples=["X-Api-Key"]
+        default=None, title="Header for the secret", examples=["X-Api-Key"]
     )
     """A header that carries the secret as it is, not as a bearer token."""
 

@@ -46,9 +46,13 @@ class ModelKind(ConnectionKind):
     """The secret and the allowance hold for this address only."""
     secret: Secret | None = None
     """The provider's API key."""
-    max_concurrency: Annotated[Ceiling | None, Advanced()] = Field(None, title="Calls at once")
+    max_concurrency: Annotated[Ceiling | None, Advanced()] = Field(
+        default=None, title="Calls at once"
+    )
     """The most calls in flight, over all replicas."""
-    requests_per_minute: Annotated[Ceiling | None, Advanced()] = Field(None, title="Calls a minute")
+    requests_per_minute: Annotated[Ceiling | None, Advanced()] = Field(
+        default=None, title="Calls a minute"
+    )
     """Calls begin evenly spaced, at no more than this rate."""
 
     @abstractmethod
@@ -79,7 +83,7 @@ class BearerModelKind(ModelKind):
     """A model provider that takes its key as a bearer token, as most do."""
 
     auth_header: Annotated[HeaderName | None, Advanced()] = Field(
-        None, title="Header for the secret", examples=["api-key"]
+        default=None, title="Header for the secret", examples=["api-key"]
     )
     """A header that carries the secret as it is, not as a bearer token."""
 

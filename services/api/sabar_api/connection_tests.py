@@ -89,7 +89,10 @@ async def _run_own_test(bus: Bus, org: str, connection: Connection) -> Connectio
         reached = [f"The address was reached. Tools listed: {len(tools)}"]
     whom, subject = _TESTERS[kind.tested_by]
     asked = CheckServer(org=org, connection=connection.name)
-    answer = await ask(bus, whom, subject, asked, ServerChecked, CHECK_SECONDS + 10)
+    try:
+        answer = await ask(bus, whom, subject, asked, ServerChecked, CHECK_SECONDS + 10)
+    except SabarError as error:
+        raise SabarError(error.failure.code, _own_words(kind, [error.failure.message])[0]) from None
     return ConnectionTest(
         tools=tools,
         host_key=answer.host_key,

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from sabar.contracts.base import Json
-from sabar.contracts.failures import SabarError
 from sabar.contracts.guardrails import (
     Flag,
     JudgePrompt,
@@ -25,14 +24,12 @@ from sabar.contracts.limits import Limits
 from sabar.contracts.transcript import CUT_NOTICE
 from sabar.runtime.storage.masks import MaskedValue, Masks
 from sabar_guardrail import model_prompts
-from sabar_guardrail.detection import Document, Span, replaced
+from sabar_guardrail.detection import Document, Span
+from sabar_guardrail.masking import mask_spans, move_tokens
 from sabar_guardrail.normalisation import fold
-from sabar_guardrail.tokens import move_tokens
 
 T = TypeVar("T")
 
-MOST_VALUES = 20_000
-LONGEST_VALUE = 100_000
 _INLINE_CHARS = 20_000
 _STUMP_CHARS = 48
 _WORD_BACKWARDS = re.compile(r"[^\s\",<>]{0,2000}")
@@ -168,17 +165,10 @@ class Screening:
         return document.settle(spans)
 
     async def _replace(self, works: list[_PassageState], found: list[list[Span]]) -> None:
-        values = list(dict.fromkeys(span.value for spans in found for span in spans))
-        if len(values) > MOST_VALUES:
-            message = f"The text is over the limit of {MOST_VALUES:,} different values to mask"
-            raise SabarError("limit_exceeded", message)
-        if any(len(value.text or "") > LONGEST_VALUE for value in values):
-            message = f"A value to mask is over the limit of {LONGEST_VALUE:,} characters"
-            raise SabarError("limit_exceeded", message)
-        tokens = await self._masks.tokens(self._org, self._screen.table, values)
-        token_of = dict(zip(values, tokens, strict=True))
-        for work, spans in zip(works, found, strict=True):
-            work.text = replaced(work.text, spans, [token_of[span.value] for span in spans])
+        texts = [work.text for work in works]
+        masked = await mask_spans(self._masks, self._org, self._screen.table, texts, found)
+        for work, text, spans in zip(works, masked, found, strict=True):
+            work.text = text
             work.masked.update(_kinds(spans))
 
     def _rules(self, work: _PassageState, mode: str) -> list[Rule]:

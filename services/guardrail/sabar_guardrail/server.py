@@ -11,7 +11,7 @@ from sabar.runtime.messaging.call_server import CallServer
 from sabar.runtime.storage.masks import Masks
 from sabar_guardrail.detectors.hits import time_limit
 from sabar_guardrail.screening import Screening
-from sabar_guardrail.tokens import restore
+from sabar_guardrail.unmasking import restore
 
 
 class Guardrail(CallServer[ScreenText]):

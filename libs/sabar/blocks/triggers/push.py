@@ -38,7 +38,7 @@ class PushRequest(Protocol):
         """Exactly as it was sent, which is what a signature covers."""
 
     def secret(self, connection: str, name: str = "secret") -> str:
-        """A secret of a connection that the trigger names. Raises `bad_signature` if unset."""
+        """A secret of a connection that the trigger names. Raises `unavailable` if unset."""
 
     def connection(self, connection: str, kind: type[Kind]) -> Kind:
         """A connection that the trigger names, with all its fields. Raises as `secret` does."""

@@ -68,8 +68,15 @@ def change(
     """Change a connection. A new address drops its secrets and its allowance."""
     client = Client.configured()
     body: dict[str, Json] = {field.replace("-", "_"): None for field in unset or ()}
-    body |= given_fields(context, client.call("GET", "connections", name)["provider"])
-    _show(client.call("PATCH", "connections", name, json=body), as_json)
+    before = client.call("GET", "connections", name)
+    body |= given_fields(context, before["provider"])
+    after = client.call("PATCH", "connections", name, json=body)
+    _show(after, as_json)
+    dropped = set(before.get("secrets", ())) - set(after.get("secrets", ())) - body.keys()
+    if before["allowance"] != after["allowance"]:
+        dropped.add("allowance")
+    if dropped:
+        show_error(f"{name}: warning: the new address dropped: {', '.join(sorted(dropped))}")
 
 
 @app.command()

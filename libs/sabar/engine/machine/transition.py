@@ -26,10 +26,9 @@ from sabar.engine.expressions.lookup import lookup_for
 from sabar.engine.expressions.placeholders import MISSING, Renderer
 from sabar.engine.machine.calls import may_be_billed
 from sabar.engine.machine.fold import apply
+from sabar.engine.machine.retries import retry_delay
 from sabar.engine.machine.state import RunState, Step
 
-LONGEST_RETRY_AFTER = 3600
-"""A server that asks for more is not waited for."""
 ANSWER_TIMEOUT = 7 * 86400
 MODEL_RETRY = Retry(times=4, delay=0.5)
 MODEL_TIMEOUT = 300
@@ -147,14 +146,9 @@ class Transition:
     ) -> bool:
         """Set a timer for another try, if the failure and the policy allow one."""
         used = step.tries.retries if scope == "call" else step.step_retries
-        asked = failure.retry_after or 0
-        if not (
-            retry and failure.retryable and used < retry.times and asked <= LONGEST_RETRY_AFTER
-        ):
+        seed = f"{self.state.run}/{step.id}/{step.tries.attempts}"
+        if (delay := retry_delay(failure, retry, used, seed)) is None:
             return False
-        # Runs that failed together must not all return together.
-        spread = 1 + _digest(f"{self.state.run}/{step.id}/{step.tries.attempts}")[0] / 1024
-        delay = max(min(retry.delay * 2**used * spread, retry.max_delay), asked)
         until = min(self.now + delay, self.outer_deadline(step.frame) or float("inf"))
         self.record(
             f.StepPaused(at=self.now, step=step.id, scope=scope, failure=failure, until=until)
@@ -316,8 +310,5 @@ def unknown_costs(steps: Iterable[Step], now: float, *, children: bool = False) 
 
 def call_id(step: Step) -> str:
     """Return the id of a step's current call, which is the same however branches interleave."""
-    return f"{_digest(step.id).hex()}-{step.tries.call_number}"
-
-
-def _digest(text: str) -> bytes:
-    return hashlib.blake2b(text.encode(), digest_size=8).digest()
+    digest = hashlib.blake2b(step.id.encode(), digest_size=8).hexdigest()
+    return f"{digest}-{step.tries.call_number}"

@@ -10,7 +10,12 @@ from contextlib import suppress
 from sabar.contracts.base import Json
 from sabar.contracts.connections import Connection
 from sabar.contracts.released_connections import USED_BY
-from sabar.runtime.connections.kinds import COMMON_FIELDS, installed_kinds, not_installed
+from sabar.runtime.connections.kinds import (
+    COMMON_FIELDS,
+    installed_kinds,
+    not_installed,
+    secret_fields,
+)
 from sabar.runtime.connections.validation import instantiate, with_optional_secrets
 from sabar.runtime.storage.database import Document
 
@@ -95,6 +100,12 @@ def _warnings(document: Document) -> list[str]:
         f"`{name}` has no effect on a connection to {provider}"
         for name in USED_BY
         if values[name] and name not in kind.model_fields
+    ]
+    secrets = sealed_secrets(document)
+    found += [
+        f"`{name}` is not set, so the connection cannot be used until it is given"
+        for name in secret_fields(kind)
+        if kind.model_fields[name].is_required() and name not in secrets
     ]
     # One faulty connection or plug-in must not hide the list. Using it gives the error.
     with suppress(Exception):

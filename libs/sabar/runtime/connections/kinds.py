@@ -11,6 +11,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic import BaseModel, SecretBytes, SecretStr
 from pydantic.fields import FieldInfo
 
+from sabar.blocks.entry_points import import_failure
 from sabar.blocks.providers import faulty_kind, kind_entry_points, load_kind
 from sabar.contracts.connections import Connection, ConnectionChange
 from sabar.contracts.failures import TooNew
@@ -75,7 +76,7 @@ def _checked(point: EntryPoint) -> Kind:
     try:
         kind.model_json_schema()
     except Exception as error:
-        raise faulty_kind(point, f"{type(error).__name__}: {error}") from error
+        raise faulty_kind(point, import_failure(error)) from error
     return kind
 
 

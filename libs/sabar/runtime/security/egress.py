@@ -86,6 +86,14 @@ def _denied(what: str, connection: Connection | None, *, private: bool, plain: b
     return SabarError("egress_denied", f"{what}, which the egress policy refuses. {remedy}")
 
 
+def _is_plainly_private(host: str) -> bool:
+    """True if the host is seen to be private without a look-up, so that advice can say so."""
+    try:
+        return not may_connect(host, private=False)
+    except ValueError:
+        return host == "localhost"
+
+
 def _refused(url: URL, connection: Connection | None, *, private: bool) -> SabarError:
     if private:
         return SabarError("egress_denied", f"{url.host} is an address that is never allowed")
@@ -160,9 +168,8 @@ class Egress:
         if url.scheme not in ("http", "https") or not url.host or url.user or url.password:
             raise SabarError("invalid_url", "A URL starts with https:// and holds no credentials")
         if url.scheme == "http" and not allowance.http:
-            raise _denied(
-                f"{url.origin()} uses plain HTTP", own, private=allowance.private, plain=True
-            )
+            private = allowance.private or _is_plainly_private(url.host)
+            raise _denied(f"{url.origin()} uses plain HTTP", own, private=private, plain=True)
         session = self._session(allowance.private, once)
         with network_errors(url):
             try:

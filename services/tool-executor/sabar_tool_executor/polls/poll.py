@@ -206,7 +206,11 @@ def _crashed(poll: _Poll, error: Exception) -> SabarError:
     release = poll.release
     poll.secrets.log_crash(error, org=release.org, workflow=release.name, node=poll.node)
     node = release.plan.nodes[poll.node].node
-    return SabarError("block_error", f"The block '{node.type}' failed ({type(error).__name__})")
+    message = (
+        f"The block '{node.type}' failed ({type(error).__name__}). "
+        "Sabar's administrator can find the cause in its log"
+    )
+    return SabarError("block_error", message)
 
 
 def _skipped(poll: _Poll, id_: str, reason: str) -> SkippedItem:

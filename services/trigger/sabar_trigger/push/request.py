@@ -43,8 +43,7 @@ class ReceivedRequest:
     def secret(self, connection: str, name: str = "secret") -> str:
         credentials = self.secrets.connections.get(connection)
         if not (secret := credentials and credentials.secrets.get(name)):
-            # Without the connection's name, which is not for a stranger to learn.
-            raise SabarError("bad_signature", "The trigger's connection has no secret")
+            raise _no_secret()
         return secret
 
     def connection(self, connection: str, kind: type[Kind]) -> Kind:
@@ -52,7 +51,7 @@ class ReceivedRequest:
         with suppress(SabarError):
             if credentials and isinstance(credentials.kind, kind):
                 return credentials.kind
-        raise SabarError("bad_signature", "The trigger's connection has no secret")
+        raise _no_secret()
 
     async def payload(self, read_as: ReadAs = "auto") -> Json:
         if self._refusal:
@@ -75,3 +74,8 @@ class ReceivedRequest:
         if trusted:
             return whole
         return self.secrets.scrub_event(as_json(whole, self._limits, "The event"))
+
+
+def _no_secret() -> SabarError:
+    # The fault is ours, so the sender must try again. A stranger must not learn the name.
+    return SabarError("unavailable", "The trigger's connection has no secret")

@@ -96,6 +96,7 @@ def problem_of(request: Request, error: Exception) -> Problem:
     if isinstance(error, ClientDisconnect):
         return _problem("malformed_body", "The request's body was cut short")
     if too_new := as_too_new(error):
+        log.warning("a request needs another replica", reason=too_new.failure.message)
         # Through a load balancer, the caller's next try may reach a replica that knows it.
         return _problem(too_new.failure.code, too_new.failure.message, 503)
     if is_outage(error):

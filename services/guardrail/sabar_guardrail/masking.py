@@ -1,41 +1,39 @@
-"""Handle the tokens that a text already holds: restore their values, or move them to a table."""
+"""Replace found values with tokens such as `<EMAIL_1>`, and keep existing tokens distinct."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.guardrails import (
-    PII_KINDS,
     TOKEN,
     Passage,
-    PassageResult,
-    ScreeningRequest,
-    ScreeningResult,
 )
-from sabar.contracts.values import as_text
 from sabar.runtime.storage.masks import MaskedValue, Masks
+from sabar_guardrail.detection import Span, replaced
+from sabar_guardrail.unmasking import tokens_in
 
+MOST_VALUES = 20_000
+LONGEST_VALUE = 100_000
 _HIGHEST_RESERVED = 10**8
 _MOST_RESERVED_KINDS = 200
 
 
-async def restore(masks: Masks, org: str, screen: ScreeningRequest) -> ScreeningResult:
-    """Replace the tokens of the wanted kinds with their values."""
-    kinds = {*screen.restore, *((*PII_KINDS, "name", "address") if "pii" in screen.restore else ())}
-    found = _tokens(passage.text for passage in screen.passages)
-    wanted = [token for token, kind in found.items() if kind in kinds]
-    values = await masks.values(org, screen.table, wanted) if wanted else {}
-    texts = {token: value.text for token, value in values.items() if value.text is not None}
-    if unknown := [token for token in wanted if token not in texts]:
-        message = f"No value is known for {', '.join(unknown[:10])}. Ask for it again"
-        raise SabarError("unknown_mask", message)
-
-    def put_back(token: re.Match[str]) -> str:
-        return as_text([texts[token[0]]])[2:-2] if token[0] in texts else token[0]
-
-    restored = (TOKEN.sub(put_back, passage.text) for passage in screen.passages)
-    return ScreeningResult(passages=tuple(PassageResult(text=text) for text in restored))
+async def mask_spans(
+    masks: Masks, org: str, table: str, texts: Sequence[str], found: Sequence[list[Span]]
+) -> list[str]:
+    """Return the texts with a token for each span. The same value always gets the same token."""
+    values = list(dict.fromkeys(span.value for spans in found for span in spans))
+    if len(values) > MOST_VALUES:
+        message = f"The text is over the limit of {MOST_VALUES:,} different values to mask"
+        raise SabarError("limit_exceeded", message)
+    if any(len(value.text or "") > LONGEST_VALUE for value in values):
+        message = f"A value to mask is over the limit of {LONGEST_VALUE:,} characters"
+        raise SabarError("limit_exceeded", message)
+    token_of = dict(zip(values, await masks.tokens(org, table, values), strict=True))
+    return [
+        replaced(text, spans, [token_of[span.value] for span in spans])
+        for text, spans in zip(texts, found, strict=True)
+    ]
 
 
 async def move_tokens(masks: Masks, org: str, table: str, passages: Sequence[Passage]) -> list[str]:
@@ -43,10 +41,10 @@ async def move_tokens(masks: Masks, org: str, table: str, passages: Sequence[Pas
     by_table: defaultdict[str, list[str]] = defaultdict(list)
     for passage in passages:
         by_table[passage.table or table].append(passage.text)
-    await _reserve_foreign_tokens(masks, org, table, _tokens(by_table.pop(table, [])))
+    await _reserve_foreign_tokens(masks, org, table, tokens_in(by_table.pop(table, [])))
     renamed: dict[str | None, dict[str, str]] = {}
     for other, texts in by_table.items():
-        if found := _tokens(texts):
+        if found := tokens_in(texts):
             known = await masks.values(org, other, found)
             lost = {
                 token: MaskedValue(kind, f"{other}\0{token}", None) for token, kind in found.items()
@@ -71,11 +69,6 @@ async def _reserve_foreign_tokens(
         raise SabarError("limit_exceeded", message)
     if highest:
         await masks.reserve(org, table, highest)
-
-
-def _tokens(texts: Iterable[str]) -> dict[str, str]:
-    """Find the tokens in these texts, with the kind of each."""
-    return {token[0]: token[1].lower() for text in texts for token in TOKEN.finditer(text)}
 
 
 def _renamed(text: str, names: dict[str, str] | None) -> str:
