@@ -4,7 +4,6 @@ from pydantic import ConfigDict, Field
 
 from sabar.contracts.base import Contract, Json, UserInput
 from sabar.contracts.patterns import HEADER_NAME as HEADER_NAME
-from sabar.contracts.released_connections import BASIC_PROVIDERS, USED_BY
 from sabar.contracts.released_connections import DEFAULT_ADDRESSES as DEFAULT_ADDRESSES
 from sabar.contracts.released_connections import MODEL_PROVIDERS as MODEL_PROVIDERS
 from sabar.contracts.released_connections import Ceiling as Ceiling
@@ -57,18 +56,3 @@ class Connection(Contract):
 
     def addresses(self) -> tuple[str, ...]:
         return (self.base_url, *self.other_addresses) if self.base_url else self.other_addresses
-
-    def uses_basic_auth(self) -> bool:
-        """For the first release's providers only. A kind's `authenticate` decides."""
-        return bool(self.username) and self.provider in BASIC_PROVIDERS and not self.auth_header
-
-    def unused_fields(self) -> tuple[str, ...]:
-        """For the first release's providers only: what `warnings` says for any."""
-        found = [
-            f"`{name}` has no effect on a connection to {self.provider}"
-            for name, providers in USED_BY.items()
-            if getattr(self, name) and self.provider not in providers
-        ]
-        if self.username and self.auth_header and self.provider in BASIC_PROVIDERS:
-            found.append("`username` has no effect beside `auth_header`: remove one of them")
-        return tuple(found)

@@ -44,14 +44,6 @@ DEFAULT_ADDRESSES: dict[Provider, str] = {
 }
 _WEB = ("https", "http")
 _SCHEMES: dict[str, tuple[str, ...]] = {"smtp": ("smtp", "smtps"), "ssh": ("ssh",)}
-BASIC_PROVIDERS: tuple[Provider, ...] = ("http", "mcp", "searxng")
-USED_BY: dict[str, tuple[Provider, ...]] = {
-    "username": (*BASIC_PROVIDERS, "smtp", "ssh"),
-    "auth_header": (*BASIC_PROVIDERS, *(each for each in MODEL_PROVIDERS if each != "gemini")),
-    "api": ("openai_compatible",),
-    "host_key": ("ssh",),
-    "sender": ("smtp",),
-}
 Ceiling = Annotated[int, Field(ge=1, le=1_000_000, strict=True)]
 
 

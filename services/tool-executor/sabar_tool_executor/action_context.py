@@ -84,9 +84,6 @@ class CallActionContext:
         """For what the block made of its clients' answers. All else was scrubbed on its way in."""
         return Scrubber([text for each in self.borrowed for text in each.scrubber.secrets])
 
-    def scrub(self, text: str) -> str:
-        return self.scrubber.scrub(text)
-
     def scrub_json(self, value: Json) -> Json:
         return self.scrubber.scrub_json(value) if self.borrowed else value
 

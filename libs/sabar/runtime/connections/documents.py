@@ -9,7 +9,6 @@ from contextlib import suppress
 
 from sabar.contracts.base import Json
 from sabar.contracts.connections import Connection
-from sabar.contracts.released_connections import USED_BY
 from sabar.runtime.connections.kinds import (
     COMMON_FIELDS,
     installed_kinds,
@@ -22,6 +21,8 @@ from sabar.runtime.storage.database import Document
 HAS_SECRETS: Document = {"$or": [{"secret": {"$type": "string"}}, {"secrets": {"$type": "object"}}]}
 """A query for the connections that may have a secret."""
 _COMMON_VALUES = tuple(name for name in Connection.model_fields if name in COMMON_FIELDS)
+_MAY_BE_UNUSED = ("username", "auth_header", "api", "host_key", "sender")
+"""The first release's providers accept these even where they have no effect."""
 
 
 def sealed_secrets(document: Mapping[str, Json]) -> dict[str, str]:
@@ -98,7 +99,7 @@ def _warnings(document: Document) -> list[str]:
         return [str(not_installed(document["name"], provider))]
     found = [
         f"`{name}` has no effect on a connection to {provider}"
-        for name in USED_BY
+        for name in _MAY_BE_UNUSED
         if values[name] and name not in kind.model_fields
     ]
     secrets = sealed_secrets(document)

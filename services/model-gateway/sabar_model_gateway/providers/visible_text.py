@@ -21,7 +21,7 @@ class VisibleText:
     """Drops a leading think block and the secrets, holding back what may be the start of one."""
 
     def __init__(self, credentials: Credentials) -> None:
-        secrets = (*credentials.secret_values, *credentials.kind.derived_secrets())
+        secrets = credentials.scrubber.secrets
         self._secrets = [each for each in secrets if len(each) >= _SHORTEST_SECRET]
         self._scrub = credentials.scrub
         self.had_think_block = False
