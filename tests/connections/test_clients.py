@@ -64,6 +64,8 @@ async def test_tcp_needs_the_allowance_that_http_needs(vault, lacking, said):
             await attempt
         assert caught.value.failure.code == "egress_denied"
     assert vault.sessions == 0
+    with pytest.raises(SabarError, match="--private --http"):
+        await log_in(credentials(vault.url, private=False, http=False))
 
 
 async def test_a_name_is_looked_up_once_and_judged_by_its_address(vault):

@@ -105,7 +105,7 @@ def _refused(url: URL, connection: Connection | None, *, private: bool) -> Sabar
 def check_encryption(connection: Connection, address: str, *, encrypted: bool) -> None:
     """Refuse plain TCP without the allowance that plain HTTP needs."""
     if not (encrypted or connection.allowance.http):
-        private = connection.allowance.private
+        private = connection.allowance.private or _is_plainly_private(URL(address).host or "")
         raise _denied(f"{address} uses no encryption", connection, private=private, plain=True)
 
 
