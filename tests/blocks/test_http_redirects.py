@@ -37,6 +37,8 @@ async def test_credentials_are_gone_for_good_once_a_redirect_leaves_the_origin(s
         kept=None,
         org="shop",
         pool=None,
+        command=None,
+        channels=None,
         traffic=CallTraffic(None, "shop"),
     )
     back = web.Response(status=302, headers={"Location": f"{shop.url}/back"})

@@ -38,6 +38,8 @@ def fetch(shop):
             connections={"shop": Credentials(allowed(shop.url + "/v1"), "s3cret")},
             idempotency_key=key,
             org="shop",
+            command=None,
+            channels=None,
             traffic=CallTraffic(None, "shop"),
             **unused,
         )

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from sabar.contracts.approvals import PersonRequest, Verdict
 from sabar.contracts.base import Contract, Json
+from sabar.contracts.channels import Received
 from sabar.contracts.conversations import HistorySource
 from sabar.contracts.failures import Failure
 from sabar.contracts.guardrails import Flag, JudgePrompt, ScreeningRequest
@@ -337,6 +338,13 @@ class DocumentRead(StepFact):
     """Set if no model can be given it. The pass goes on."""
 
 
+class MessageReceived(StepFact):
+    """A channel's message is complete, so the run's event and actor are now these."""
+
+    kind: Literal["message_received"] = "message_received"
+    message: Received
+
+
 class Scored(StepFact):
     """Ends the pass of the step's current judge, if there is one."""
 
@@ -383,6 +391,7 @@ Fact = Annotated[
     | RepairAsked
     | DocumentsFound
     | DocumentRead
+    | MessageReceived
     | Scored
     | ToolReturned,
     Field(discriminator="kind"),

@@ -9,6 +9,7 @@ from sabar.contracts.access import Actor
 from sabar.contracts.approvals import PersonRequest, Verdict
 from sabar.contracts.base import FORMAT, Contract, Json, Relayed
 from sabar.contracts.budgets import Payer
+from sabar.contracts.channels import Destination, Incoming, Speaker
 from sabar.contracts.conversations import HistorySource, Turn
 from sabar.contracts.documents import EmbeddingModel
 from sabar.contracts.failures import RECONNECT_NEEDED, THROTTLED, Failure
@@ -63,6 +64,12 @@ class Origin(Relayed):
     trial: EvaluationTrial | None = None
     generation: int = Field(0, exclude_if=not_)
     """How many deleted workflows had its workflow's name before."""
+    speaker: Speaker | None = Field(None, exclude_if=not_)
+    """Whose message started it, or the first of its ancestors."""
+    reply_to: Destination | None = Field(None, exclude_if=not_)
+    """The place in a channel where that message is answered."""
+    incoming: Incoming | None = Field(None, exclude_if=not_)
+    """Set until its own message is complete."""
 
     @property
     def workflow_key(self) -> str:
@@ -201,6 +208,8 @@ class CallContext(Contract):
     generation: int = Field(0, exclude_if=not_)
     in_pass: bool = Field(False, exclude_if=not_)
     """The call is for an agent's tool, so more calls of the same step may follow."""
+    speaker: Speaker | None = Field(None, exclude_if=not_)
+    reply_to: Destination | None = Field(None, exclude_if=not_)
 
 
 class Command(RunMessage):

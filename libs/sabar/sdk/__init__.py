@@ -32,6 +32,7 @@ from sabar.blocks.settings import (
 )
 from sabar.blocks.tool_sets import ToolRule, ToolSet
 from sabar.blocks.tools import ServedTool
+from sabar.blocks.triggers.channel import ChannelTrigger
 from sabar.blocks.triggers.chat import ChatPageTrigger
 from sabar.blocks.triggers.events import Event
 from sabar.blocks.triggers.poll import Batch, PollTrigger
@@ -40,6 +41,7 @@ from sabar.blocks.triggers.timed import TimedTrigger
 from sabar.blocks.triggers.tool_server import ToolServerTrigger
 from sabar.contracts.apis import Encoding, Operation, Parameter, RequestBody
 from sabar.contracts.base import Duration, Json, UserInput
+from sabar.contracts.channels import Button, Speaker
 from sabar.contracts.failures import THROTTLED, Interrupted, SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.media_types import codec_name
@@ -58,6 +60,15 @@ from sabar.sdk.auth import (
     Scopes,
 )
 from sabar.sdk.authenticated import Authenticated, AuthSecret
+from sabar.sdk.channels import (
+    CHANNELS,
+    MESSAGES,
+    ChannelKind,
+    ChannelMessage,
+    Completion,
+    Pace,
+    PushChannel,
+)
 from sabar.sdk.connections import CheckReport, ConnectionKind
 from sabar.sdk.fields import (
     Address,
@@ -94,7 +105,9 @@ from sabar.sdk.network import Endpoint, Network, Streams
 
 __all__ = [
     "ANY_MODEL_PROVIDER",
+    "CHANNELS",
     "CHECK_SECONDS",
+    "MESSAGES",
     "RETRYABLE_STATUSES",
     "THROTTLED",
     "ActionBlock",
@@ -112,9 +125,14 @@ __all__ = [
     "BearerModelKind",
     "Block",
     "BoundToAddress",
+    "Button",
+    "ChannelKind",
+    "ChannelMessage",
+    "ChannelTrigger",
     "ChatPageTrigger",
     "CheckReport",
     "CommandResult",
+    "Completion",
     "ComposedMail",
     "Condition",
     "ConnectionKind",
@@ -154,11 +172,13 @@ __all__ = [
     "Operation",
     "Outcome",
     "Output",
+    "Pace",
     "Parameter",
     "PollTrigger",
     "Port",
     "ProviderTraits",
     "ProvidersWith",
+    "PushChannel",
     "PushRequest",
     "PushTrigger",
     "QueryAuth",
@@ -171,6 +191,7 @@ __all__ = [
     "Secret",
     "ServedTool",
     "Source",
+    "Speaker",
     "Streams",
     "TableTrigger",
     "Templated",

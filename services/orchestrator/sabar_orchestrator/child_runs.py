@@ -135,6 +135,8 @@ class ChildRuns(CallServer[m.RunAction]):
             masking=about.masking,
             thread=about.thread,
             trial=about.trial,
+            speaker=about.speaker,
+            reply_to=about.reply_to,
         )
         await self._starter.start("orchestrator", request)
         # A cancel that came meanwhile looked for children before this one was stored.

@@ -9,12 +9,14 @@ from sabar.engine.machine.state import RunState
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.storage.approvals import Approvals
+from sabar.runtime.storage.channel_tasks import ChannelTasks
 from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.run_log import Head
 from sabar.runtime.storage.summaries import Summaries
 from sabar_orchestrator.agent_memory import AgentMemory
 from sabar_orchestrator.approval_withdrawal import withdraw_dropped
 from sabar_orchestrator.decider import Decision
+from sabar_orchestrator.failure_notices import announce_failure
 from sabar_orchestrator.family import RunFamily
 from sabar_orchestrator.notifications import announce
 
@@ -29,7 +31,9 @@ class CommitEffects:
         family: RunFamily,
         bus: Bus,
         record_success: Callable[[RunState], Awaitable[None]],
+        channel_tasks: ChannelTasks,
     ) -> None:
+        self._channel_tasks = channel_tasks
         self._summaries = summaries
         self._approvals = approvals
         self._conversations = conversations
@@ -47,6 +51,7 @@ class CommitEffects:
         if state.ended:
             await self._conversations.mark_ended(state)
             await self._record_success(state)
+            await announce_failure(self._channel_tasks, state)
             await self._family.announce_end(state)
         else:
             await self._family.announce_waits(before, head, again=again)

@@ -71,7 +71,16 @@ def build_driver(platform: Platform) -> Driver:
         platform.log,
         Decider(workflows, summaries, conversations, platform.forks, memory, replies, settings),
         CallPublisher(workflows, bus, settings.lease_seconds),
-        CommitEffects(summaries, platform.approvals, conversations, memory, family, bus, succeeded),
+        CommitEffects(
+            summaries,
+            platform.approvals,
+            conversations,
+            memory,
+            family,
+            bus,
+            succeeded,
+            platform.channel_tasks,
+        ),
         platform.signals,
         platform.telemetry.tracer(_SERVICE),
     )

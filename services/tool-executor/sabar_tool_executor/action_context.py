@@ -22,6 +22,7 @@ from sabar.contracts.values import FileRef, Output
 from sabar.contracts.web import HttpRequest, HttpResponse
 from sabar.engine.expressions.responses import response_fits
 from sabar.runtime.apis.targets import target_of
+from sabar.runtime.channels.messenger import Sending
 from sabar.runtime.connections.http_client import HttpClient
 from sabar.runtime.connections.network import ConnectionNetwork
 from sabar.runtime.connections.pool import ClientPool
@@ -31,8 +32,10 @@ from sabar.runtime.security.scrubbing import Scrubber
 from sabar.runtime.security.secrets import Credentials
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.mcp_sessions import McpSessions
+from sabar.sdk import ChannelMessage
 from sabar_tool_executor.apis.connection import ApiConnection
 from sabar_tool_executor.apis.reader import DescriptionReader
+from sabar_tool_executor.channels.stores import ChannelStores
 from sabar_tool_executor.lazy_import import import_off_loop
 from sabar_tool_executor.mcp import McpConnection, McpServer, PassCall
 from sabar_tool_executor.search.service import CallSearch
@@ -56,6 +59,8 @@ class CallActionContext:
     pool: ClientPool
     descriptions: DescriptionReader
     traffic: CallTraffic
+    command: RunAction
+    channels: ChannelStores
     borrowed: list[Credentials] = field(default_factory=list)
     """The connections whose clients the block has used, and so whose servers it heard directly."""
     in_pass: PassCall | None = None
@@ -97,6 +102,22 @@ class CallActionContext:
         network = ConnectionNetwork(self.egress, self.limits, credentials)
         run = partial(ssh.run, network, credentials, command, stdin, most_bytes)
         return await self.traffic.send(credentials.connection, run, changes=True)
+
+    def network(self, connection: str) -> ConnectionNetwork:
+        """For a kind's own code, which may hear the server directly and so meet its secrets."""
+        credentials = self.connections[connection]
+        if credentials not in self.borrowed:
+            self.borrowed.append(credentials)
+        return ConnectionNetwork(self.egress, self.limits, credentials)
+
+    async def send_to(self, connection: str, address: Json, message: ChannelMessage) -> list[Json]:
+        credentials, command = self.connections[connection], self.command
+        # The parts that were sent are stored, so making the call again repeats none of them.
+        through = partial(self.traffic.send, credentials.connection, changes=False)
+        key, network = f"{command.run}-{command.call}", self.network(connection)
+        return await self.channels.messenger.send(
+            Sending(self.org, key, credentials, network, address, message, through, self.pause)
+        )
 
     async def read_text(self, file: str) -> FileText:
         return await self.search.read_text(file)
@@ -190,6 +211,7 @@ class ActionContexts:
     kept_of: Callable[[RunAction], KeptData]
     mcp_sessions: McpSessions
     throttle: Throttle
+    channels: ChannelStores
 
     async def credentials(self, org: str, block: Block) -> dict[str, Credentials]:
         """The block's connections by name. Raises `TooNew` for a kind that is not installed."""
@@ -217,6 +239,8 @@ class ActionContexts:
             pool=self.pool,
             descriptions=self.descriptions,
             traffic=traffic or CallTraffic(self.throttle, command.org),
+            command=command,
+            channels=self.channels,
             borrowed=borrowed,
             in_pass=PassCall(self.mcp_sessions, command) if command.about.in_pass else None,
             first_deadline=asyncio.get_running_loop().time() + command.timeout,

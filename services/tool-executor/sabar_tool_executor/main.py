@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from sabar.contracts.channels import RECEIVE, REPLY
 from sabar.contracts.documents import READ_DOCUMENT
 from sabar.contracts.subjects import SERVER_CHECK, Queue
 from sabar.runtime.connections.network import ConnectionNetwork
@@ -16,6 +17,9 @@ from sabar.runtime.sandbox.runner import Runner
 from sabar.runtime.storage.polls.timers import PollTimers
 from sabar_tool_executor.action_context import ActionContexts
 from sabar_tool_executor.apis.reader import DescriptionReader
+from sabar_tool_executor.channels.incoming import ReceiveMessage
+from sabar_tool_executor.channels.outgoing import SendReply
+from sabar_tool_executor.channels.stores import ChannelStores
 from sabar_tool_executor.claims import Claims
 from sabar_tool_executor.code.sandbox import CallSandbox
 from sabar_tool_executor.code.transform_trials import TransformTrials
@@ -58,7 +62,14 @@ def build(platform: Platform) -> Service:
 def poller(platform: Platform, contexts: ActionContexts) -> Poller:
     settings, workflows = platform.settings, platform.workflows
     starter = EventStarter(platform.starter, platform.summaries, platform.blobs, "tool-executor")
-    runner = PollRunner(platform.poll_cursors, contexts, platform.backlogs, starter, settings)
+    runner = PollRunner(
+        platform.poll_cursors,
+        contexts,
+        platform.backlogs,
+        starter,
+        platform.channel_tasks,
+        settings,
+    )
     timers = PollTimers(workflows.table, settings.lease_seconds)
     return Poller(timers, workflows, platform.catalog, runner)
 
@@ -79,6 +90,12 @@ def action_contexts(platform: Platform, runner: Runner | None = None) -> ActionC
         kept_of=partial(CallKeptData, platform.stored_values, platform.table_calls),
         mcp_sessions=platform.mcp_sessions,
         throttle=Throttle(platform.database, settings, platform.shutdown.begun),
+        channels=ChannelStores(
+            platform.messenger,
+            platform.channel_accounts,
+            platform.conversations,
+            platform.decisions,
+        ),
     )
 
 
@@ -106,7 +123,12 @@ def executor(platform: Platform, queue: Queue, contexts: ActionContexts) -> Exec
         call_queues(platform),
         platform.telemetry.tracer("tool-executor"),
         queue,
-        {**platform.catalog, READ_DOCUMENT: ReadDocument},
+        {
+            **platform.catalog,
+            READ_DOCUMENT: ReadDocument,
+            RECEIVE: ReceiveMessage,
+            REPLY: SendReply,
+        },
         contexts,
         Claims(platform.database, platform.blobs, settings.lease_seconds),
         settings.sandbox_slots if queue is Queue.SANDBOX else None,

@@ -35,6 +35,7 @@ def push_handler(platform: Platform) -> PushHandler:
         EventStarter(platform.starter, platform.summaries, platform.blobs, "trigger"),
         platform.waiter,
         platform.files,
+        platform.channel_tasks,
     )
 
 

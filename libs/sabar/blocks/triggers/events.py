@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sabar.contracts.base import Json
+from sabar.contracts.channels import Speaker
 from sabar.contracts.values import FileRef
 
 
@@ -19,3 +20,15 @@ class Event:
     """More for `{event.NAME}`. The trigger lists these names in `event_fields`."""
     attachments: Sequence[FileRef] = ()
     """Files that go with the input, as a chat message's do."""
+    conversation: str | None = None
+    """Its run is the next turn of this conversation."""
+    user: Speaker | None = None
+    """Who sent it, for `{event.user}`. A channel's events must have one."""
+    address: Json = None
+    """In a channel: where its answer goes."""
+    shared: bool = False
+    """In a channel: colleagues read that address too, so one of them may be there to approve."""
+    pending: Json = None
+    """In a channel: what the kind's `complete` or `acknowledge` needs, such as the ids of files."""
+    pressed: str | None = None
+    """In a channel: the reference of the button that was pressed. It starts no run."""

@@ -72,6 +72,12 @@ class SourceRun:
 
     def _read(self, fact: f.Fact, before: RunState) -> None:
         steps = self._history.state.steps
+        origin = before.origin
+        # A channel's steps run under the trigger's node, and a fork has no channel.
+        if isinstance(fact, f.StepFact) and origin and steps[fact.step].node == origin.trigger:
+            if isinstance(fact, f.StepEnded) and fact.step == origin.trigger:
+                self.steps[fact.step].context = steps[fact.step].context
+            return
         match fact:
             case f.RunStarted(origin=Origin(trigger=trigger)):
                 ending, context = StepResult(ports=(DEFAULT_PORT,)), steps[trigger].context

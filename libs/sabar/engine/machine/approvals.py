@@ -9,6 +9,7 @@ from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output, as_text
 from sabar.engine.definition.bound_node import BoundNode
 from sabar.engine.evaluation import simulated_calls
+from sabar.engine.machine import channels
 from sabar.engine.machine.calls import ActionCall, ListingCall, PersonCall, qualified_name
 from sabar.engine.machine.state import Step
 from sabar.engine.machine.transition import Transition, call_id
@@ -37,9 +38,13 @@ def request(transition: Transition, step: Step, bound: BoundNode, ask: PersonReq
 def advance(transition: Transition, step: Step, bound: BoundNode) -> None:
     assert isinstance(bound.block, PersonBlock)
     block = bound.block.model_validate(transition.render(step, bound))
-    if (text := block.post()) is not None:
+    text, ask = block.post(), block.ask()
+    if text and ask is None and channels.destination_of(transition.state):
+        channels.say(transition, step, Output(raw=text))
+        return
+    if text is not None:
         transition.record(f.Posted(at=transition.now, step=step.id, role="assistant", text=text))
-    if (ask := block.ask()) is None:
+    if ask is None:
         transition.succeed(step, Outcome(Output(raw=text or "")))
     elif verdict := simulated_calls.verdict(transition, step, ask):
         conclude(transition, step, ask, verdict)

@@ -115,6 +115,8 @@ def _call_context(state: RunState, *, in_pass: bool = False) -> CallContext:
         retried_at=state.retried_at,
         generation=origin.generation,
         in_pass=in_pass,
+        speaker=origin.speaker,
+        reply_to=origin.reply_to,
     )
 
 

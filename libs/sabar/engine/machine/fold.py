@@ -44,13 +44,18 @@ def apply(state: RunState, fact: f.Fact) -> RunState:
             return fold_frames.open_frame(state, fact)
         case f.FrameClosed():
             return fold_frames.close_frame(state, fact)
-        case f.CallAnswered() | f.Posted():
-            return _answered_or_posted(state, fact)
+        case f.CallAnswered() | f.Posted() | f.MessageReceived():
+            return _with_message(state, fact)
         case _:
             return _progressed(state, fact)
 
 
-def _answered_or_posted(state: RunState, fact: f.CallAnswered | f.Posted) -> RunState:
+def _with_message(state: RunState, fact: f.CallAnswered | f.Posted | f.MessageReceived) -> RunState:
+    if isinstance(fact, f.MessageReceived):
+        assert state.origin is not None
+        event, message = state.origin.event | fact.message.changes, fact.message
+        known = {"event": event, "speaker": message.speaker, "actor": message.actor}
+        return replace(state, origin=state.origin.model_copy(update=known | {"incoming": None}))
     if isinstance(fact, f.CallAnswered):
         return replace(state, answers=state.answers.insert(fact.call, fact.signal))
     post = Post(step=fact.step, role=fact.role, text=fact.text)
@@ -104,8 +109,14 @@ def _run_started(state: RunState, fact: f.RunStarted) -> RunState:
         context = Context(last=Output.of(trial.input), input=BoundInput((), trial.input, True))
     step = Step(trigger, trigger, (), f.TOP, "succeeded", context, (DEFAULT_PORT,))
     top = Frame(steps=(trigger,))
+    if fact.origin.incoming:  # The trigger's step ends once its message is complete.
+        step, top = (
+            replace(step, status="running", ports=(), began_at=fact.at),
+            replace(top, open=1),
+        )
     return replace(
         state,
+        open=(trigger,) if fact.origin.incoming else (),
         status="running",
         origin=fact.origin,
         started_at=fact.at,

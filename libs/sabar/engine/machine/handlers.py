@@ -13,10 +13,12 @@ from sabar.blocks.people import PersonBlock
 from sabar.blocks.scoring import ScoringBlock
 from sabar.blocks.screens import ScreenBlock
 from sabar.blocks.tools import ToolResource, ToolsTrigger
+from sabar.blocks.triggers.channel import ChannelTrigger
 from sabar.contracts import facts as f
 from sabar.contracts import messages as m
 from sabar.contracts.approvals import Verdict
 from sabar.contracts.base import Json
+from sabar.contracts.channels import RECEIVE, REPLY
 from sabar.contracts.failures import Failure, SabarError, invalid_settings
 from sabar.contracts.limits import Limits
 from sabar.contracts.runs import Post
@@ -29,7 +31,7 @@ from sabar.engine.evaluation import scoring, simulated_calls, trials
 from sabar.engine.forks.memory import with_source_history
 from sabar.engine.forks.replay import replay_step
 from sabar.engine.guardrails import enforcement, screening
-from sabar.engine.machine import approvals, calls, holds, loops
+from sabar.engine.machine import approvals, calls, channels, holds, loops
 from sabar.engine.machine.state import RunState, Step, Timer
 from sabar.engine.machine.transition import Transition, unknown_costs
 
@@ -73,9 +75,17 @@ def handle_message(
             for fact in stop(state, message, now):
                 transition.record(fact)
     _advance_ready_steps(transition)
-    if transition.state.status == "running" and not transition.state.open:
-        transition.record(f.RunEnded(at=now, status="succeeded"))
+    _end_if_done(transition)
     return transition.facts, transition.state
+
+
+def _end_if_done(transition: Transition) -> None:
+    if transition.state.status != "running" or transition.state.open:
+        return
+    if channels.starts_reply(transition):
+        _advance_ready_steps(transition)
+    else:
+        transition.record(f.RunEnded(at=transition.now, status="succeeded"))
 
 
 def stop(
@@ -105,6 +115,8 @@ def _start(transition: Transition, origin: m.Origin) -> None:
     transition.follow_links(
         f.TOP, (id_ for each in transition.plan.triggers for id_ in targets[each])
     )
+    if origin.incoming:
+        transition.ready.append(origin.trigger)
     if isinstance(transition.plan.triggers[origin.trigger], ToolsTrigger):
         tool_calls.start_for_caller(transition, origin.trigger, origin.event["body"]["tool"])
 
@@ -182,6 +194,8 @@ def _take_action_result(
         approvals.ask_about_outcome(transition, step, call, failure)
     elif failure and holds.holds_action(transition, step, call, failure):
         pass
+    elif call.action.type in (RECEIVE, REPLY):
+        channels.take_result(transition, step, call.action, result)
     elif isinstance(call, calls.ListingCall):
         tool_calls.take_listing(transition, step, call, result)
     elif step.agent:
@@ -329,6 +343,8 @@ def _advance(transition: Transition, step: Step, bound: BoundNode) -> None:
             approvals.advance(transition, step, bound)
         case ScreenBlock():
             enforcement.screen_input(transition, step)
+        case ChannelTrigger():
+            channels.advance(transition, step)
         case _:
             _advance_inline(transition, step, bound)
 

@@ -6,6 +6,7 @@ from typing import assert_never
 
 from sabar.contracts import facts as f
 from sabar.contracts.base import Json
+from sabar.contracts.channels import RECEIVE
 from sabar.contracts.failures import OUTCOME_UNKNOWN, THROTTLED, Failure, SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.runs import (
@@ -52,12 +53,10 @@ class History:
         at, after = as_datetime(fact.at), apply(self.state, fact)
         match fact:
             case f.RunStarted():
-                self._emit("run.started", at)
-                trigger, event = fact.origin.trigger, fact.origin.event
-                self._begin_step(trigger, trigger, fact.type, at, event)
-                reused = fact.origin.fork is not None and trigger in fact.origin.fork.steps
-                body = Output.of(event.get("body"))
-                self._end_step(trigger, at, "succeeded", body, None, (DEFAULT_PORT,), reused)
+                self._read_start(fact, at)
+            case f.MessageReceived():
+                assert after.origin is not None
+                self._update_step(fact.step, input=after.origin.event)
             case f.RunRetried():
                 self._emit("run.retried", at)
             case f.RunEnded():
@@ -77,6 +76,17 @@ class History:
                 self._read_progress(self.state.steps[fact.step], fact, at)
         self.state = after
         return self._events
+
+    def _read_start(self, fact: f.RunStarted, at: datetime) -> None:
+        self._emit("run.started", at)
+        trigger, event = fact.origin.trigger, fact.origin.event
+        self._begin_step(trigger, trigger, fact.type, at, event)
+        if fact.origin.incoming:
+            self._emit("step.started", at, trigger)
+            return
+        reused = fact.origin.fork is not None and trigger in fact.origin.fork.steps
+        body = Output.of(event.get("body"))
+        self._end_step(trigger, at, "succeeded", body, None, (DEFAULT_PORT,), reused)
 
     def _keep_partial_reply(self, said: Post | None) -> None:
         if said and self._calls[said.step][-1].ended_at is None:
@@ -187,7 +197,7 @@ class History:
         if isinstance(call, calls.PersonCall):
             # Only a write in doubt is still open when a person is asked.
             self._end_call(step, at, None, Failure(code=OUTCOME_UNKNOWN, message=call.ask.message))
-        elif shown["kind"] == "action" and not step.agent:
+        elif shown["kind"] == "action" and not (step.agent or _is_receiving(call)):
             self._update_step(step.id, input=shown["input"])
         name = call.name if isinstance(call, calls.ActionCall) else call.node
         shown |= {"id": call.id, "attempt": call.attempt, "name": name, "model": sent.model}
@@ -252,6 +262,10 @@ class History:
     ) -> None:
         node = self._steps[step].node if step else None
         self._events.append(RunEvent(type=kind, at=at, step=step, node=node, **more))
+
+
+def _is_receiving(call: calls.Call) -> bool:
+    return isinstance(call, calls.ActionCall) and call.action.type == RECEIVE
 
 
 def _call_view(step: Step, call: calls.Call) -> dict[str, Json] | None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from sabar.blocks.base import Block
 from sabar.contracts import facts as f
+from sabar.contracts.channels import REPLY
 from sabar.contracts.failures import RECONNECT_NEEDED, THROTTLED, Failure
 from sabar.contracts.runs import AwaitedCall
 from sabar.contracts.subjects import Queue
@@ -30,6 +31,8 @@ def holds_action(
         return True
     plan = transition.plan
     names = list(_connections(plan.actions.get(call.node, plan.nodes[call.node]).block))
+    if call.action.type == REPLY:
+        names = [call.action.settings["to"]["connection"]]
     if not names and call.action.model:
         names = [call.action.model.connection]
     named = [name for name in names if f"'{name}'" in failure.message]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Literal
 
 from sabar.contracts import facts as f
+from sabar.contracts.channels import REPLY
 from sabar.contracts.failures import Failure
 from sabar.contracts.runs import Write
 from sabar.contracts.transcript import ToolMessage
@@ -97,6 +98,8 @@ def _sent(writes: Writes, step: Step) -> Writes:
     match call := step.call:
         case PersonCall() if call.ask.kind in ("tool", "step"):
             return replace(writes, asked_approval=True)
+        case WorkerCall() if call.action.type == REPLY:
+            return writes
         case WorkerCall() | ChildRunCall() | FunctionCall() if call.action.writes:
             sent = OpenWrite(call.name, doubted=step.id in writes.open)
             return replace(writes, open=writes.open.insert(step.id, sent))

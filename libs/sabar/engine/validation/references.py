@@ -35,7 +35,7 @@ from sabar.engine.validation.visibility import item_fields, readable_nodes
 _FIELDS = {
     "outputs": ("raw", "parsed", "files", "citations"),
     "run": ("id", "started_at", "usage"),
-    "event": ("body", "headers", "query", "attachments", "conversation"),
+    "event": ("body", "headers", "query", "attachments", "conversation", "user"),
     "item": ("index", "count", "value", "iteration"),
 }
 _IN_PAGING = ((), *((name,) for name in Paging.model_fields))

@@ -8,6 +8,7 @@ from fastapi import APIRouter
 
 from sabar.blocks.catalog import installed_blocks
 from sabar.runtime.apis.operations import Operations
+from sabar.runtime.channels.messenger import Messenger
 from sabar.runtime.hosting.caches import Caches
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.servers import mongo_options, nats_options
@@ -37,6 +38,8 @@ from sabar.runtime.storage.audit import Audit
 from sabar.runtime.storage.backlogs import Backlogs
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.budgets import Budgets
+from sabar.runtime.storage.channel_accounts import ChannelAccounts
+from sabar.runtime.storage.channel_tasks import ChannelTasks
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.database import Database
@@ -55,6 +58,7 @@ from sabar.runtime.storage.rates import Rates
 from sabar.runtime.storage.receipts import Receipts
 from sabar.runtime.storage.retention import Retentions
 from sabar.runtime.storage.run_log import RunLog
+from sabar.runtime.storage.sent_parts import SentParts
 from sabar.runtime.storage.sessions import Sessions
 from sabar.runtime.storage.signals import Signals
 from sabar.runtime.storage.stored_values import StoredValues
@@ -148,8 +152,15 @@ class Platform:
             self.bus,
             [*(each.cache.clear for each in cached), self.budgets.changed, self.tokens.forget],
         )
+        self._build_channel_components()
         self._build_run_components()
         self._build_erasure_components()
+
+    def _build_channel_components(self) -> None:
+        self.channel_accounts = ChannelAccounts(self.database, self.users)
+        self.channel_tasks = ChannelTasks(self.database)
+        self.sent_parts = SentParts(self.database)
+        self.messenger = Messenger(self.rates, self.sent_parts)
 
     def _build_run_components(self) -> None:
         summaries, log, bus, settings = self.summaries, self.log, self.bus, self.settings
@@ -188,6 +199,7 @@ class Platform:
             receipts=self.receipts,
             log=self.log,
             approvals=self.approvals,
+            channel_tasks=self.channel_tasks,
             signals=self.signals,
             parked=self.parked,
             memories=self.memories,
@@ -234,6 +246,8 @@ class Platform:
             self.audit,
             self.blobs,
             self.budgets,
+            self.channel_accounts,
+            self.channel_tasks,
             self.connections,
             self.conversations,
             self.documents,
@@ -245,6 +259,7 @@ class Platform:
             self.parked,
             self.poll_cursors,
             self.rates,
+            self.sent_parts,
             self.signals,
             self.stored_values,
             self.summaries,

@@ -112,6 +112,16 @@ class ApprovalDecisions:
                     return question.first_run
         return None
 
+    async def answer_question_of(
+        self, org: str, thread: str, actor: Actor, text: str, message: str, sent_at: float
+    ) -> str | None:
+        """Answer a question that a channel's message came after, and give the run that asked."""
+        for question in await self._approvals.questions(org, [thread], message):
+            fits = question.created_at.timestamp() <= sent_at and may_decide(actor, question)
+            if fits and await self.answer_in_chat(org, question, actor, text, message):
+                return question.first_run
+        return None
+
     async def answer_in_chat(
         self,
         org: str,

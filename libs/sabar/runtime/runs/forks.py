@@ -139,7 +139,9 @@ def _origin(request: ForkRequest) -> Origin:
         "masking": source.masking and source.masking.model_copy(update={"table": request.run}),
         "fork": request.fork,
     }
-    cleared = {"turn": None, "thread": None, "ancestors": (), "deadline": None}
+    cleared: dict[str, object] = {"turn": None, "thread": None, "ancestors": (), "deadline": None}
+    # It answers in no channel, and acts with nobody's own grant.
+    cleared |= dict.fromkeys(("speaker", "reply_to", "incoming"))
     return source.model_copy(update=own | cleared)
 
 

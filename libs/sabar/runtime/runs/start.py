@@ -7,6 +7,7 @@ from opentelemetry.trace import SpanKind
 from sabar.contracts import subjects
 from sabar.contracts.access import Actor
 from sabar.contracts.base import Json
+from sabar.contracts.channels import Destination, Incoming, Speaker
 from sabar.contracts.guardrails import Masking
 from sabar.contracts.messages import BacklogGrew, Origin, StartRun
 from sabar.contracts.scores import EvaluationTrial
@@ -46,6 +47,11 @@ class RunRequest:
     trial: EvaluationTrial | None = None
     schedule: str | None = None
     """The id of the schedule state that it counts for."""
+    speaker: Speaker | None = None
+    reply_to: Destination | None = None
+    incoming: Incoming | None = None
+    bulk_turn: bool = False
+    """As `bulk`, for a turn. The API's turns never queue, as someone usually follows them."""
 
 
 def thread_of(workflow: str, conversation: str) -> str:
@@ -77,6 +83,8 @@ class RunStarter:
         elif trigger.converses and history is None:
             # From the run's id, so that a repeated request finds the same conversation.
             conversation = conversation or f"conv_{run.removeprefix('run_')}"
+        if request.speaker:
+            event = event | {"user": request.speaker.as_event()}
         attributes = {"sabar.run.id": run, "sabar.org": release.org, "sabar.workflow": release.name}
         with self._telemetry.tracer(service).start_as_current_span(
             f"start {release.name}", continuing(request.traceparent), SpanKind.SERVER, attributes
@@ -96,21 +104,30 @@ class RunStarter:
                 actor=request.actor,
                 masking=request.masking,
                 thread=request.thread or (conversation and thread_of(release.name, conversation)),
+                speaker=request.speaker,
+                reply_to=request.reply_to,
+                incoming=request.incoming,
             )
             start = StartRun(org=release.org, run=run, origin=origin)
             if conversation is None:
                 more = {"schedule": request.schedule} if request.schedule else None
                 return await self._launch(start, more, bulk=request.bulk)
-            if turn := await self._conversations.add_turn(start, conversation):
-                await send_stored(self._bus, Queue.STARTS, turn)
-            return turn is not None
+            return await self._launch_turn(start, conversation, bulk=request.bulk_turn)
+
+    async def _launch_turn(self, start: StartRun, conversation: str, *, bulk: bool) -> bool:
+        if stored := await self._conversations.store_turn(start, conversation, bulk=bulk):
+            await self._announce(stored.start, bulk=stored.bulk)
+        return stored is not None
 
     async def _launch(self, start: StartRun, more: Document | None, *, bulk: bool) -> bool:
         if not await self._summaries.create(start, bulk=bulk, more=more):
             return False
+        await self._announce(start, bulk=bulk)
+        return True
+
+    async def _announce(self, start: StartRun, *, bulk: bool) -> None:
         if bulk:
             hint = BacklogGrew(org=start.org, workflow=start.origin.workflow)
             await self._bus.hint_once(subjects.BACKLOG, hint)
         else:
             await send_stored(self._bus, Queue.STARTS, start)
-        return True

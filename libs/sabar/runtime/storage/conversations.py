@@ -5,10 +5,12 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from pydantic_core import from_json, to_json
 from pymongo.errors import DuplicateKeyError
 
+from sabar.contracts.base import Json
 from sabar.contracts.conversations import Conversation, ConversationRef, Turn, TurnView
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import StartRun
@@ -34,6 +36,12 @@ from sabar.runtime.storage.summaries import Summaries, in_time_order
 _TITLE_CHARS = 100
 
 
+class StoredTurn(NamedTuple):
+    start: StartRun
+    bulk: bool
+    """It waits in its workflow's backlog."""
+
+
 class Conversations:
     """The store of conversations and their turns."""
 
@@ -48,8 +56,13 @@ class Conversations:
         await self._table.unscoped.create_index(["org", "workflow", "order"])
         await self._turns.prepare()
 
-    async def add_turn(self, start: StartRun, conversation: str) -> StartRun | None:
-        """Store a run as the conversation's next turn. None if that run already exists."""
+    async def store_turn(
+        self, start: StartRun, conversation: str, *, bulk: bool = False
+    ) -> StoredTurn | None:
+        """Store a run as the conversation's next turn. None if that run already exists.
+
+        With `bulk`, it joins the backlog, unless it is behind a turn, whose place it then takes.
+        """
         org, origin = start.org, start.origin
         message = Output.of(origin.event.get("body")).raw
         said = {"message": message, "attachments": origin.event.get("attachments", [])}
@@ -63,12 +76,23 @@ class Conversations:
             start = start.model_copy(update={"origin": origin.model_copy(update={"turn": turn})})
             more = {"conversation": conversation, "turn": number, "said": packed}
             more |= {"masks": origin.masking.table} if origin.masking else {}
-            if await self._summaries.create(start, bulk=False, more=more):
-                return start
+            queues = bulk and not await self.is_behind(org, origin.workflow, turn)
+            if await self._summaries.create(start, bulk=queues, more=more):
+                return StoredTurn(start, queues)
             if await self._summaries.is_written(org, start.run):
                 await self._blobs.discard(packed)
                 return None
             number = await self._turns.next_number(org, origin.workflow, conversation)
+
+    async def amend_turn(
+        self, org: str, run: str, message: str, attachments: list[Json], *, answered: str | None
+    ) -> None:
+        """Store a channel's message as it is once complete. An answer is left out of histories."""
+        said = to_json({"message": message, "attachments": attachments})
+        fields: Document = {"said": await self._blobs.pack(org, run, said)}
+        fields |= {"files": [each["file"] for each in attachments]} if attachments else {}
+        fields |= {"answered": answered} if answered else {}
+        await self._turns.amend(org, run, fields)
 
     async def is_behind(self, org: str, workflow: str, turn: Turn) -> bool:
         """Whether an earlier turn is still at work. One that waits for a person is not."""

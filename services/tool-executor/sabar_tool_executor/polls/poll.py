@@ -18,11 +18,13 @@ from sabar.contracts.failures import SabarError, TooNew
 from sabar.contracts.limits import Limits
 from sabar.contracts.messages import Action, CallContext, RunAction
 from sabar.contracts.polls import SkippedItem
+from sabar.runtime.channels.envelopes import Envelope, envelope_of
 from sabar.runtime.hosting.outages import is_outage
 from sabar.runtime.runs.start import RunRequest
 from sabar.runtime.runs.trigger_events import EventStarter, as_json, run_event
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
 from sabar.runtime.storage.backlogs import Backlogs
+from sabar.runtime.storage.channel_tasks import ChannelTasks
 from sabar.runtime.storage.polls.checkpoint import MAX_BATCH_ITEMS, Checkpoint
 from sabar.runtime.storage.polls.cursors import PollCursors
 from sabar.runtime.storage.polls.sources import poll_sources
@@ -72,8 +74,10 @@ class PollRunner:
         contexts: ActionContexts,
         backlogs: Backlogs,
         starter: EventStarter,
+        tasks: ChannelTasks,
         limits: Limits,
     ) -> None:
+        self._tasks = tasks
         self._cursors = cursors
         self._contexts = contexts
         self._backlogs = backlogs
@@ -156,9 +160,13 @@ class PollRunner:
         release, skipped = poll.release, list[SkippedItem]()
         for done, id_ in enumerate(new):
             try:
-                event = self._event(poll, page.items[id_])
+                event, envelope = self._event(poll, page.items[id_])
             except SabarError as error:
                 skipped.append(_skipped(poll, id_, error.failure.message))
+                continue
+            run = new_run_id(release.org, release.key, "polled", checkpoint.id, id_)
+            if envelope.task:
+                await self._tasks.add(release.org, run, envelope.task)
                 continue
             try:
                 await self._backlogs.make_room(release.org, release.name)
@@ -167,12 +175,11 @@ class PollRunner:
                 so_far = checkpoint.remembering(page.items, new[:done]).skipping(skipped)
                 await self._cursors.save(release.org, so_far)
                 raise
-            run = new_run_id(release.org, release.key, "polled", checkpoint.id, id_)
-            request = RunRequest(release, run, poll.node, event, bulk=True)
+            request = envelope.onto(RunRequest(release, run, poll.node, event, bulk=True))
             await self._starter.start(request, poll.files.pending)
         return checkpoint.remembering(page.items, new).skipping(skipped)
 
-    def _event(self, poll: _Poll, item: Event | str) -> dict[str, Json]:
+    def _event(self, poll: _Poll, item: Event | str) -> tuple[dict[str, Json], Envelope]:
         """Raises a SabarError for an item that can start no run."""
         if isinstance(item, str):
             raise SabarError("invalid_input", item)
@@ -181,7 +188,7 @@ class PollRunner:
         )
         poll.files.check(event)
         poll.trigger.check_input(event["body"])
-        return event
+        return event, envelope_of(poll.trigger, item, poll.secrets)
 
 
 def _command(release: Release, node: str) -> RunAction:

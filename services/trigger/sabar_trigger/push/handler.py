@@ -13,6 +13,7 @@ from sabar.runtime.runs.start import RunRequest
 from sabar.runtime.runs.trigger_events import EventStarter
 from sabar.runtime.runs.waiter import DEFAULT_WAIT_SECONDS, RunWaiter
 from sabar.runtime.storage.backlogs import Backlogs
+from sabar.runtime.storage.channel_tasks import ChannelTasks
 from sabar.runtime.storage.keys import Keys
 from sabar.runtime.storage.summaries import new_run_id
 from sabar.runtime.storage.workflows import Release, Workflows
@@ -30,6 +31,7 @@ class PushHandler:
     starter: EventStarter
     waiter: RunWaiter
     files: FileAccess
+    tasks: ChannelTasks
 
     async def serve(self, org: str, path: str, request: Request) -> Response:
         release, node, trigger = await self._find(org, path, request.method)
@@ -44,17 +46,21 @@ class PushHandler:
         received = await self.receiver.receive(release, node, trigger, request, actor, full)
 
         waits = received.single and may_wait
-        if received.events and not waits:
-            await self.backlogs.make_room(org, release.name, len(received.events))
+        if not waits and (count := sum(not each.task for *_, each in received.events)):
+            await self.backlogs.make_room(org, release.name, count)
         runs, traceparent = [], request.headers.get("traceparent")
-        for event_id, event in received.events:
+        for event_id, event, envelope in received.events:
             run = new_run_id(org, release.key, node, event_id) if event_id else new_run_id()
+            if envelope.task:
+                await self.tasks.add(org, run, envelope.task)
+                continue
             wanted = RunRequest(release, run, node, event, traceparent, not waits, actor=actor)
+            wanted = envelope.onto(wanted)
             if waits:
                 return await self._run(await self.starter.store_files(wanted, received.files))
             await self.starter.start(wanted, received.files)
             runs.append(run)
-        if received.single:
+        if received.single and runs:
             return replies.of_run(runs[0])
         return received.response or replies.of_runs(runs)
 

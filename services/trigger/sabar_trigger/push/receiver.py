@@ -11,6 +11,7 @@ from sabar.contracts.access import Actor
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
+from sabar.runtime.channels.envelopes import Envelope, envelope_of
 from sabar.runtime.hosting.web.bodies import read_body
 from sabar.runtime.runs.trigger_events import PendingFiles
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
@@ -30,8 +31,8 @@ _UNVERIFIED = ("bad_signature", "unauthenticated", "forbidden")
 class Received:
     """What a trigger made of a request."""
 
-    events: list[tuple[str | None, dict[str, Json]]]
-    """Each event's id, and its run's `{event}`."""
+    events: list[tuple[str | None, dict[str, Json], Envelope]]
+    """Each event's id, its run's `{event}`, and what else it says."""
     files: PendingFiles
     single: bool
     """True if it is one event on its own, whose sender may wait for the run."""
@@ -119,8 +120,15 @@ def _checked(trigger: PushTrigger, result: Json, request: ReceivedRequest) -> Re
     if len(given) > MAX_EVENTS:
         raise SabarError("too_large", f"A request may hold at most {MAX_EVENTS:,} events")
     trusted = trigger.forwards_payload
-    events = [(_id_of(event), request.run_event(event, trusted=trusted)) for event in given]
-    for _, event in events:
+    events = [
+        (
+            _id_of(event),
+            request.run_event(event, trusted=trusted),
+            envelope_of(trigger, event, request.secrets),
+        )
+        for event in given
+    ]
+    for _, event, _ in events:
         trigger.check_input(event["body"])
     return Received(events, request.files, single, response)
 

@@ -7,6 +7,7 @@ from sabar.contracts.conversations import ConversationRef
 from sabar.runtime.storage.approvals import Approvals
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.budgets import Budgets
+from sabar.runtime.storage.channel_tasks import ChannelTasks
 from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.database import Table
 from sabar.runtime.storage.documents import Documents
@@ -48,6 +49,7 @@ class StoredData:
     receipts: Receipts
     log: RunLog
     approvals: Approvals
+    channel_tasks: ChannelTasks
     signals: Signals
     parked: ParkedMessages
     memories: Memories
@@ -66,6 +68,7 @@ class StoredData:
         await self.claims.of(org).delete({"$or": claim_ids})
         await self.receipts.erase(org, runs)
         await self.approvals.erase(org, runs)
+        await self.channel_tasks.erase(org, runs)
         await self.signals.erase(org, runs)
         await self.parked.erase(org, runs)
         await self.memories.erase_runs(org, runs)

@@ -1,4 +1,4 @@
-"""The fields that make a summary a turn of a conversation: `conversation`, `turn`, `needs_note`."""
+"""The fields that make a summary a turn of a conversation: `conversation`, `turn`, and the like."""
 
 from collections.abc import AsyncIterator, Sequence
 
@@ -53,6 +53,7 @@ class Turns:
     def before(self, org: str, workflow: str, turn: Turn, limit: int) -> AsyncIterator[Document]:
         """Read the earlier turns, latest first, less those that failed and need no note."""
         query = _earlier(workflow, turn) | {"$nor": [{"status": "failed", "needs_note": False}]}
+        query["answered"] = None  # The turn that asked has that message among its posts.
         return self._table.latest(org).each(query, "turn", limit)
 
     async def page(
@@ -62,6 +63,9 @@ class Turns:
         return await self._table.latest(org).page(
             query, {"start": 0}, by="turn", after=after, limit=limit, descending=True
         )
+
+    async def amend(self, org: str, run: str, fields: Document) -> None:
+        await self._table.of(org).update_all({"_id": run, "erased": None}, {"$set": fields})
 
     async def set_needs_note(self, org: str, run: str, *, needed: bool) -> None:
         """Store whether later turns need a note on this one. Once true, it stays so."""

@@ -1,0 +1,111 @@
+"""Who speaks to a workflow, where its answers go, and the work that a channel leaves for later."""
+
+from operator import not_
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sabar.contracts.access import Actor
+from sabar.contracts.base import Contract, Json, Relayed
+
+RECEIVE = "sabar.receive"
+"""The action that completes a channel's message. No workflow can name it, nor the next."""
+REPLY = "sabar.reply"
+
+
+class Speaker(Relayed):
+    """The person who sent a message."""
+
+    id: str
+    """As the channel knows them, such as a Slack member's id or a phone number."""
+    channel: str
+    name: str = ""
+    email: str | None = None
+    account: str = ""
+    """The workspace, bot or site within which `id` names one person."""
+    verified: bool = False
+    """The channel vouches for `id`. Only then can it hold a grant or be linked to a member."""
+    language: str | None = Field(None, exclude_if=not_)
+
+    @property
+    def key(self) -> str:
+        """Name the person within the organisation."""
+        return f"{self.channel}:{self.account}:{self.id}"
+
+    @property
+    def visitor(self) -> Actor:
+        """The person as an actor, while no member is linked to them."""
+        return Actor(kind="visitor", id=self.key, name=self.name or self.id)
+
+    def as_event(self) -> dict[str, Json]:
+        """What a run reads as `{event.user}`."""
+        return self.model_dump(include={"id", "name", "email", "channel"})
+
+
+class Destination(Relayed):
+    """A chat, thread or mailbox to send messages to."""
+
+    connection: str
+    address: Json
+    """Only the connection's kind reads it."""
+    shared: bool = Field(False, exclude_if=not_)
+    """Colleagues read it too, as in a Slack channel."""
+    language: str = "en"
+    """Of what Sabar itself says there."""
+
+
+class Incoming(Relayed):
+    """What a run needs to complete its message: fetch its files, and learn who sent it."""
+
+    source: Destination
+    pending: Json = None
+    """Only the connection's kind reads it."""
+    received_at: float
+
+
+class Received(Contract):
+    """A message, once it is complete."""
+
+    changes: dict[str, Json] = Field(default_factory=dict)
+    """Fields of the run's event, in place of those that it began with."""
+    speaker: Speaker | None = None
+    actor: Actor | None = None
+    answered: str | None = None
+    """The run whose question it answered. It then starts nothing of its own."""
+
+
+class Button(Contract):
+    label: str
+    reference: str
+    """At most 64 ASCII characters, which come back as `Event.pressed`. It grants nothing."""
+    style: Literal["plain", "primary", "danger"] = "plain"
+
+
+class SendNotice(Contract):
+    """Say something in Sabar's own words, outside any step."""
+
+    kind: Literal["send_notice"] = "send_notice"
+    to: Destination
+    text: str
+    """Plain English text. It is translated, and never read as Markdown."""
+    buttons: tuple[Button, ...] = ()
+
+
+class HandlePress(Contract):
+    kind: Literal["handle_press"] = "handle_press"
+    reference: str
+    speaker: Speaker
+    incoming: Incoming
+
+
+class LinkAccount(Contract):
+    """Someone sent the code that links their account in a channel to a member."""
+
+    kind: Literal["link_account"] = "link_account"
+    code: str
+    speaker: Speaker
+    incoming: Incoming
+
+
+ChannelTask = Annotated[SendNotice | HandlePress | LinkAccount, Field(discriminator="kind")]
+"""Stored before it is acknowledged, and done by the approval service."""

@@ -1,0 +1,1 @@
+"""Channels: turning their events into runs and tasks, and sending messages to them."""

@@ -1,0 +1,84 @@
+"""Send a message to a channel part by part, within the service's rate limits."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+
+from sabar.contracts.base import Json
+from sabar.contracts.failures import THROTTLED, SabarError
+from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.security.secrets import Credentials
+from sabar.runtime.storage.rates import Bucket, Rates
+from sabar.runtime.storage.sent_parts import SentParts
+from sabar.sdk import ChannelKind, ChannelMessage, Network
+
+_LONGEST_PAUSE = 2
+"""For a longer wait, the sender gives up its slot and is woken by a timer."""
+_QUICK_CHARS = 4000
+
+Request = Callable[[], Awaitable[Json]]
+
+
+def channel_kind(credentials: Credentials) -> ChannelKind:
+    if not isinstance(credentials.kind, ChannelKind):
+        name = credentials.connection.name
+        raise SabarError("wrong_connection", f"The connection '{name}' cannot send messages")
+    return credentials.kind
+
+
+@dataclass(frozen=True)
+class Sending:
+    """One message on its way. Sent again under the same key, it goes on where it stopped."""
+
+    org: str
+    key: str
+    credentials: Credentials
+    network: Network
+    address: Json
+    message: ChannelMessage
+    through: Callable[[Request], Awaitable[Json]] = lambda request: request()
+    """Wraps each request, to hold it to the connection's own limits."""
+    pause: Callable[[float], Awaitable[None]] = asyncio.sleep
+
+
+@dataclass(frozen=True)
+class Messenger:
+    rates: Rates
+    sent_parts: SentParts
+
+    async def send(self, sending: Sending) -> list[Json]:
+        """Give what identifies each part. Raises `throttled` if it must be sent again later."""
+        org, key, kind = sending.org, sending.key, channel_kind(sending.credentials)
+        split = partial(kind.parts, sending.message, sending.address)
+        quick = len(sending.message.text) <= _QUICK_CHARS and not sending.message.files
+        parts = split() if quick else await asyncio.to_thread(split)
+        resumes = len(parts) > 1
+        sent = await retry_on_outage(lambda: self.sent_parts.of(org, key)) if resumes else []
+        for index in range(len(sent), len(parts)):
+            await self._keep_pace(sending, kind)
+            part, network = parts[index], sending.network
+            request = partial(kind.send, part, sending.address, f"{key}-{index}", network)
+            sent.append(await sending.through(request))
+            if resumes:
+                await retry_on_outage(lambda: self.sent_parts.save(org, key, sent))
+        return sent
+
+    async def _keep_pace(self, sending: Sending, kind: ChannelKind) -> None:
+        name = sending.credentials.connection.name
+        buckets = [
+            Bucket(sending.org, (name, pace.scope), "messages", pace.messages, pace.seconds)
+            for pace in kind.paces(sending.address)
+        ]
+        waited = 0.0
+        while True:
+            try:
+                return await retry_on_outage(lambda: self.rates.take(buckets))
+            except SabarError as error:
+                if error.failure.code != "rate_limited":
+                    raise
+                wait = error.failure.retry_after or 1
+            if (waited := waited + wait) > _LONGEST_PAUSE:
+                message = "The connection's limit held this call back"
+                raise SabarError(THROTTLED, message, retry_after=wait)
+            await sending.pause(wait)
