@@ -38,7 +38,8 @@ _VENDORS = {urlsplit(url).hostname for url in DEFAULT_ADDRESSES.values() if "htt
 _VENDOR_DOMAINS = (
     ".airtable.com", ".amazonaws.com", ".api.aws", ".azure.com", ".github.com",
     ".githubusercontent.com", ".google.com", ".googleapis.com", ".hubapi.com", ".hubspot.com",
-    ".microsoft.com", ".microsoftonline.com", ".notion.com", ".stripe.com",
+    ".microsoft.com", ".microsoftonline.com", ".notion.com", ".stripe.com", ".slack.com",
+    ".telegram.org", ".facebook.com", ".fbsbx.com", ".gmail.com", ".office365.com",
 )  # fmt: skip
 _getaddrinfo = socket.getaddrinfo
 

@@ -1,0 +1,7 @@
+"""The `poll` block."""
+
+from sabar.blocks.base import TriggerBlock
+
+
+class Poll(TriggerBlock):
+    """Poll."""

@@ -1,0 +1,9 @@
+"""The `imap` connection kind."""
+
+from sabar.sdk import ConnectionKind
+
+
+class Imap(ConnectionKind):
+    """A connection to Imap."""
+
+    title = "Imap"

@@ -1,0 +1,7 @@
+"""The `email_trigger` block."""
+
+from sabar.sdk import TriggerBlock
+
+
+class EmailTrigger(TriggerBlock):
+    """EmailTrigger."""
