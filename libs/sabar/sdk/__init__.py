@@ -93,6 +93,7 @@ from sabar.sdk.mail import (
 )
 from sabar.sdk.mail_addresses import Mailbox, mailboxes
 from sabar.sdk.mail_text import html_as_text
+from sabar.sdk.markup import Markup
 from sabar.sdk.models import (
     AuthenticatedModelKind,
     BearerModelKind,
@@ -161,6 +162,7 @@ __all__ = [
     "Mail",
     "MailHtml",
     "Mailbox",
+    "Markup",
     "MessageIds",
     "ModelKind",
     "MultilineSecret",

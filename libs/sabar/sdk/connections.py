@@ -47,6 +47,8 @@ class ConnectionKind(UserInput):
     why_untested: ClassVar[str] = "This kind of connection has no test"
     max_clients: ClassVar[int] = 8
     """The most clients that one process opens for one connection. Further calls wait."""
+    setup_steps: ClassVar[tuple[str, ...]] = ()
+    """What to do at the service, shown beside a trigger. `{url}` is the trigger's address."""
 
     max_concurrency: Annotated[Ceiling | None, Advanced()] = Field(
         default=None, title="Calls at once"
@@ -60,6 +62,11 @@ class ConnectionKind(UserInput):
     async def test(self, network: Network) -> CheckReport:
         """Try the address and the secrets, with no cost or write. Raise a SabarError to fail."""
         raise SabarError("wrong_connection", self.why_untested)
+
+    @classmethod
+    def setup_snippet(cls, url: str) -> str | None:
+        """Text to paste at the service while following `setup_steps`, such as an app's manifest."""
+        return None
 
     def authenticate(self, request: HttpRequest) -> HttpRequest:
         """Add credentials to a request's headers, query or path. Its URL is whole."""
