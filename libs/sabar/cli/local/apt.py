@@ -19,10 +19,17 @@ Acquire::Languages "none";
 """
 
 
-def unpack(package: str, scratch: Path, home: Path, libraries: Sequence[str] = ()) -> Path:
+def unpack(
+    package: str,
+    scratch: Path,
+    home: Path,
+    libraries: Sequence[str] = (),
+    extras: Sequence[str] = (),
+) -> Path:
     """Return a folder in `scratch` with the package's `bin` or `sbin`, to be renamed to `home`.
 
     `libraries` are the starts of names. Those of its dependencies that match go in `lib`.
+    `extras` are other packages to unpack with it.
     """
     if not (shutil.which("apt-get") and shutil.which("dpkg")):
         raise SabarError("fetch_failed", "apt: not on this machine")
@@ -33,6 +40,8 @@ def unpack(package: str, scratch: Path, home: Path, libraries: Sequence[str] = (
         needed = _run(scratch, "dpkg", "-f", next(scratch.glob("*.deb")).name, "Depends").stdout
         names = (each.split()[0] for each in needed.split(","))
         _download([name for name in names if name.startswith(tuple(libraries))], scratch)
+    if extras:
+        _download(extras, scratch)
     for archive in scratch.glob("*.deb"):
         _check(_run(scratch, "dpkg", "-x", archive.name, "root"))
     return scratch / "root" / "usr"

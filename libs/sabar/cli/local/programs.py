@@ -49,6 +49,18 @@ _PROGRAMS = {
         "unpack MariaDB, which only the tests need, as programs/mariadbd in Sabar's cache folder",
         pinned=True,
     ),
+    "dovecot": _Program(
+        (
+            partial(
+                apt.unpack,
+                "dovecot-core",
+                libraries=("liblua", "libsodium", "libtirpc", "libunwind", "libwrap"),
+                extras=("dovecot-imapd",),
+            ),
+        ),
+        "unpack Dovecot 2.3, which only the tests need, as programs/dovecot in Sabar's cache",
+        pinned=True,
+    ),
     "node": _Program(
         (partial(conda_forge.install, "nodejs=24"),),
         "unpack Node.js 24 as programs/node in Sabar's cache folder",
