@@ -54,6 +54,9 @@ class Smtp(ConnectionKind):
         return nullcontext((self, network))
 
     async def send(self, network: Network, message: EmailMessage) -> None:
+        await self.send_mail(network, message)
+
+    async def send_mail(self, network: Network, message: EmailMessage) -> None:
         from sabar.integrations.smtp import session
 
         await session.send(self, network, message)
