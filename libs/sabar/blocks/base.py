@@ -130,6 +130,10 @@ class TriggerBlock(Block):
     event_fields: ClassVar[tuple[str, ...]] = ()
     """The fields of its events besides `body`, `headers` and `query`."""
 
+    def has_conversations(self) -> bool:
+        """True if its runs are turns, whether or not it takes a chat's messages."""
+        return self.converses
+
     def route(self) -> str | None:
         """The address of an `HttpTrigger`. No two triggers of an organisation share one."""
         return None

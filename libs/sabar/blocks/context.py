@@ -13,7 +13,7 @@ from sabar.contracts.mcp import RemoteTool
 from sabar.contracts.sandbox import Program, ProgramResult
 from sabar.contracts.servers import CommandResult
 from sabar.contracts.values import FileRef, Output
-from sabar.contracts.web import HttpRequest, HttpResponse
+from sabar.contracts.web import Download, HttpRequest, HttpResponse
 
 Client_co = TypeVar("Client_co", covariant=True)
 
@@ -104,6 +104,11 @@ class ActionContext(World, Protocol):
 
     async def read_text(self, file: str) -> FileText:
         """Read the text of one of the run's files, in a process of its own."""
+
+    async def send_message(
+        self, connection: str, to: str, text: str, files: Sequence[Download] = ()
+    ) -> list[Json]:
+        """Send Markdown over a channel's connection. Gives what identifies each part."""
 
     def api(self, connection: str) -> Api:
         """The operations of a connection whose kind has the feature `operations`."""

@@ -1,20 +1,74 @@
-"""Check that a webhook's body was signed by its sender."""
+"""Check that a webhook's request comes from its sender, by a signature or a token."""
 
+import base64
 import hmac
+import re
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Literal
 
 from sabar.contracts.failures import SabarError
 
-Scheme = Literal["standard", "github", "stripe"]
+Scheme = Literal["standard", "github", "stripe", "hmac", "token"]
+Algorithm = Literal["sha256", "sha512", "sha1"]
 
 _TOLERANCE_SECONDS = 300
+_LABEL = re.compile(r"^[\w-]{1,12}=")
 
 
-def verify(scheme: Scheme, secret: str | None, headers: Mapping[str, str], body: bytes) -> None:
+@dataclass(frozen=True)
+class HmacRecipe:
+    """How a sender that follows none of the named schemes signs."""
+
+    header: str
+    algorithm: Algorithm
+    signs: str
+    """The signed text, in which BODY and TIMESTAMP stand for those."""
+    timestamp_header: str | None
+
+    def refusal(self, secret: str, headers: Mapping[str, str], body: bytes) -> str | None:
+        if (given := headers.get(self.header)) is None:
+            return f"{self.header} is missing"
+        signed_at = headers.get(self.timestamp_header, "") if self.timestamp_header else ""
+        if self.timestamp_header:
+            if not (signed_at.isdecimal() and len(signed_at) < 14):
+                return f"{self.timestamp_header} is missing or is not a Unix time"
+            seconds = int(signed_at) / (1000 if len(signed_at) == 13 else 1)
+            if abs(time.time() - seconds) > _TOLERANCE_SECONDS:
+                return f"its time is more than {_TOLERANCE_SECONDS} seconds from now"
+        content = self.signs.replace("TIMESTAMP", signed_at).encode().replace(b"BODY", body)
+        digest = hmac.digest(secret.encode(), content, self.algorithm)
+        spellings = digest.hex().encode(), digest.hex().upper().encode(), base64.b64encode(digest)
+        sent = [_LABEL.sub("", each).encode() for each in re.split(r"[\s,]+", given)]
+        matches = any(hmac.compare_digest(one, other) for one in spellings for other in sent)
+        return None if matches else "it does not match"
+
+
+def verify_token(secret: str | None, given: object, place: str) -> None:
+    """Raise `unauthenticated` unless what was found at this place is the secret."""
+    if not secret:
+        reason = "its connection has no secret"
+    elif not isinstance(given, str):
+        reason = f"{place} is missing"
+    else:
+        sent = given, re.sub(r"(?i)^bearer +", "", given)
+        if any(hmac.compare_digest(secret.encode(), each.encode()) for each in sent):
+            return
+        reason = "it does not match"
+    raise SabarError("unauthenticated", f"The token was refused: {reason}")
+
+
+def verify(
+    scheme: Scheme,
+    secret: str | None,
+    headers: Mapping[str, str],
+    body: bytes,
+    recipe: HmacRecipe | None = None,
+) -> None:
     """Raise `bad_signature` unless the headers hold a signature of the body."""
-    reason = _SCHEMES[scheme](secret, headers, body) if secret else "its connection has no secret"
+    check = recipe.refusal if recipe else _SCHEMES[scheme]
+    reason = check(secret, headers, body) if secret else "its connection has no secret"
     if reason:
         raise SabarError("bad_signature", f"The {scheme} signature was refused: {reason}")
 

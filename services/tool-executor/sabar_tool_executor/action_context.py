@@ -19,10 +19,10 @@ from sabar.contracts.messages import RunAction
 from sabar.contracts.servers import CommandResult
 from sabar.contracts.tools import Offer
 from sabar.contracts.values import FileRef, Output
-from sabar.contracts.web import HttpRequest, HttpResponse
+from sabar.contracts.web import Download, HttpRequest, HttpResponse
 from sabar.engine.expressions.responses import response_fits
 from sabar.runtime.apis.targets import target_of
-from sabar.runtime.channels.messenger import Sending
+from sabar.runtime.channels.messenger import Sending, channel_kind
 from sabar.runtime.connections.http_client import HttpClient
 from sabar.runtime.connections.network import ConnectionNetwork
 from sabar.runtime.connections.pool import ClientPool
@@ -32,7 +32,7 @@ from sabar.runtime.security.scrubbing import Scrubber
 from sabar.runtime.security.secrets import Credentials
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.mcp_sessions import McpSessions
-from sabar.sdk import ChannelMessage
+from sabar.sdk import Attachment, ChannelMessage
 from sabar_tool_executor.apis.connection import ApiConnection
 from sabar_tool_executor.apis.reader import DescriptionReader
 from sabar_tool_executor.channels.stores import ChannelStores
@@ -109,6 +109,13 @@ class CallActionContext:
         if credentials not in self.borrowed:
             self.borrowed.append(credentials)
         return ConnectionNetwork(self.egress, self.limits, credentials)
+
+    async def send_message(
+        self, connection: str, to: str, text: str, files: Sequence[Download] = ()
+    ) -> list[Json]:
+        address = channel_kind(self.connections[connection]).address_of(to)
+        attachments = [Attachment(each.name, each.content_type, each.content) for each in files]
+        return await self.send_to(connection, address, ChannelMessage(text, attachments))
 
     async def send_to(self, connection: str, address: Json, message: ChannelMessage) -> list[Json]:
         credentials, command = self.connections[connection], self.command

@@ -84,6 +84,14 @@ class PushTrigger(HttpTrigger):
         """The methods that reach `receive`. Add `GET` for a handshake that uses it."""
         return ("POST",)
 
+    def allowed_origins(self) -> Sequence[str]:
+        """The sites whose pages may call it and read its answers. With any, others are refused."""
+        return ()
+
+    def is_sent_its_secret(self) -> bool:
+        """True if requests carry a secret itself. Even a forwarded payload is then scrubbed."""
+        return False
+
     def auth_mode(self) -> AuthMode:
         return "signature" if self.connections() else "none"
 

@@ -10,7 +10,8 @@ from sabar.engine.validation.report import Report
 
 
 def check_agents(report: Report, plan: Plan) -> None:
-    chats = (plan.downstream(id_) for id_, trigger in plan.triggers.items() if trigger.converses)
+    triggers = plan.triggers.items()
+    chats = (plan.downstream(id_) for id_, trigger in triggers if trigger.has_conversations())
     in_chat: set[str] = set().union(*chats)
     for bound in (plan.nodes[id_] for id_ in plan.layout.ranks):
         if isinstance(bound.block, ScreenBlock):

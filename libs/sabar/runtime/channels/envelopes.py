@@ -24,6 +24,7 @@ from sabar.runtime.runs.start import RunRequest
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
 
 _CONVERSATION_ID: TypeAdapter[str] = TypeAdapter(ConversationId)
+_SABARS_OWN_ID = re.compile(r"^page-|^conv_|:")
 _LINK_CODE = re.compile(r"\bSABAR-[A-Z0-9]{16}\b", re.IGNORECASE)
 _LONGEST_LINK_MESSAGE = 100
 
@@ -95,8 +96,9 @@ def task_of(event: Event, speaker: Speaker, incoming: Incoming) -> ChannelTask |
 
 
 def _conversation_id(given: str, speaker: Speaker | None) -> str:
-    """Two channels of one workflow may use the same ids, such as numbers."""
-    prefix = f"{speaker.channel}:" if speaker else ""
+    """Two channels may use the same ids, and a webhook's sender must not name a person's chat."""
+    prefix = "hook:" if _SABARS_OWN_ID.search(given) else ""
+    prefix = f"{speaker.channel}:" if speaker else prefix
     try:
         return _CONVERSATION_ID.validate_python(prefix + given)
     except ValidationError:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from sabar.contracts.base import Json
-from sabar.contracts.failures import THROTTLED, SabarError
+from sabar.contracts.failures import RECONNECT_NEEDED, THROTTLED, Interrupted, SabarError
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.security.secrets import Credentials
 from sabar.runtime.storage.rates import Bucket, Rates
@@ -25,6 +25,14 @@ def channel_kind(credentials: Credentials) -> ChannelKind:
         name = credentials.connection.name
         raise SabarError("wrong_connection", f"The connection '{name}' cannot send messages")
     return credentials.kind
+
+
+def _halfway(error: SabarError, sent: int, parts: int) -> Interrupted:
+    failure = error.failure
+    message = f"Only {sent} of the message's {parts} parts were sent: {failure.message}"
+    return Interrupted(
+        failure.code, message, retryable=failure.retryable, retry_after=failure.retry_after
+    )
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,12 @@ class Messenger:
             await self._keep_pace(sending, kind)
             part, network = parts[index], sending.network
             request = partial(kind.send, part, sending.address, f"{key}-{index}", network)
-            sent.append(await sending.through(request))
+            try:
+                sent.append(await sending.through(request))
+            except SabarError as error:
+                if sent and error.failure.code not in (THROTTLED, RECONNECT_NEEDED):
+                    raise _halfway(error, len(sent), len(parts)) from None
+                raise
             if resumes:
                 await retry_on_outage(lambda: self.sent_parts.save(org, key, sent))
         return sent

@@ -80,7 +80,7 @@ class RunStarter:
         if trial:
             # With its own history, it neither reads nor changes real users' chats and memories.
             conversation, history = None, ()
-        elif trigger.converses and history is None:
+        elif trigger.has_conversations() and history is None:
             # From the run's id, so that a repeated request finds the same conversation.
             conversation = conversation or f"conv_{run.removeprefix('run_')}"
         if request.speaker:

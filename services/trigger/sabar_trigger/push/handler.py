@@ -8,6 +8,7 @@ from fastapi import HTTPException, Request, Response
 from sabar.blocks.triggers.push import PushTrigger
 from sabar.contracts.failures import SabarError
 from sabar.contracts.web import WebhookResponse
+from sabar.runtime.hosting.web.problems import answer_problem
 from sabar.runtime.runs.files import FileAccess
 from sabar.runtime.runs.start import RunRequest
 from sabar.runtime.runs.trigger_events import EventStarter
@@ -18,7 +19,7 @@ from sabar.runtime.storage.keys import Keys
 from sabar.runtime.storage.summaries import new_run_id
 from sabar.runtime.storage.workflows import Release, Workflows
 from sabar_trigger.lookup import key_holder, trigger_at
-from sabar_trigger.push import replies
+from sabar_trigger.push import cors, replies
 from sabar_trigger.push.receiver import Receiver
 
 
@@ -35,7 +36,24 @@ class PushHandler:
 
     async def serve(self, org: str, path: str, request: Request) -> Response:
         release, node, trigger = await self._find(org, path, request.method)
-        actor = None
+        if not (origins := trigger.allowed_origins()):
+            return await self._serve(release, node, trigger, request)
+        headers = cors.headers_for(origins, request)
+        try:
+            if request.method == "OPTIONS":
+                response = cors.preflight(trigger.http_methods(), request)
+            else:
+                response = await self._serve(release, node, trigger, request)
+        except Exception as error:
+            # Without the headers, the page could not read why it was refused.
+            response = await answer_problem(request, error)
+        response.headers.update(headers)
+        return response
+
+    async def _serve(
+        self, release: Release, node: str, trigger: PushTrigger, request: Request
+    ) -> Response:
+        org, actor = release.org, None
         if trigger.auth_mode() == "key":
             actor = await key_holder(self.keys, release, request.headers.get("authorization"))
         may_wait = trigger.waits_for_result() or node in release.plan.responding
@@ -75,7 +93,8 @@ class PushHandler:
                 raise
         else:
             node, trigger = trigger_at(release, route, PushTrigger)  # type: ignore[type-abstract]
-            if method in (allowed := trigger.http_methods()):
+            allowed = trigger.http_methods()
+            if method in allowed or (method == "OPTIONS" and trigger.allowed_origins()):
                 return release, node, trigger
         raise HTTPException(HTTPStatus.METHOD_NOT_ALLOWED, headers={"Allow": ", ".join(allowed)})
 

@@ -119,7 +119,7 @@ def _checked(trigger: PushTrigger, result: Json, request: ReceivedRequest) -> Re
     given: list[Event] = [result] if single else list(result)
     if len(given) > MAX_EVENTS:
         raise SabarError("too_large", f"A request may hold at most {MAX_EVENTS:,} events")
-    trusted = trigger.forwards_payload
+    trusted = trigger.forwards_payload and not trigger.is_sent_its_secret()
     events = [
         (
             _id_of(event),

@@ -1,0 +1,1 @@
+"""Blocks that work with any channel's connection."""
