@@ -73,6 +73,9 @@ class Network(Protocol):
     async def status(self, request: HttpRequest) -> int:
         """Send a request exactly as it is, and give its status. No redirect is followed."""
 
+    async def token(self, refused: str | None = None) -> str:
+        """The OAuth access token, for a protocol other than HTTP. Pass one that was refused."""
+
     def tcp(
         self, address: str, default_port: int | None = None, *, tls: bool | ssl.SSLContext = True
     ) -> AbstractAsyncContextManager[Streams]:

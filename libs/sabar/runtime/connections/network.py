@@ -57,6 +57,13 @@ class ConnectionNetwork:
         response.close()
         return response.status
 
+    async def token(self, refused: str | None = None) -> str:
+        tokens = self._credentials.tokens
+        assert tokens is not None, "only a kind that uses OAuth has tokens"
+        if refused:
+            await tokens.replace(refused)
+        return await tokens.token(self._credentials)
+
     @asynccontextmanager
     async def tcp(
         self, address: str, default_port: int | None = None, *, tls: bool | ssl.SSLContext = True
