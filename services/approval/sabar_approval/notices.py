@@ -84,7 +84,7 @@ class Notifier:
                     server = credentials.kind
                     assert isinstance(server, Smtp)
                     network = ConnectionNetwork(self._egress, self._settings, credentials)
-                    await server.send(network, mail)
+                    await server.send_mail(network, mail)
                 else:
                     await self._post(credentials, request, link, f"{request.id}_{index}")
         except TimeoutError:
