@@ -25,7 +25,7 @@ class Event:
     user: Speaker | None = None
     """Who sent it, for `{event.user}`. A channel's events must have one."""
     address: Json = None
-    """In a channel: where its answer goes."""
+    """In a channel: where its answer goes. With None, it gets none."""
     shared: bool = False
     """In a channel: colleagues read that address too, so one of them may be there to approve."""
     pending: Json = None

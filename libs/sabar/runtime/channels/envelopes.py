@@ -68,7 +68,7 @@ def envelope_of(trigger: TriggerBlock, event: Event, secrets: TriggerSecrets) ->
     if speaker is None:
         raise SabarError("block_error", "The trigger gave a message that has no sender")
     incoming = incoming_of(connection, event, trigger.language, secrets)
-    reply_to = incoming.source if trigger.reply else None
+    reply_to = incoming.source if trigger.reply and event.address is not None else None
     return Envelope(conversation, speaker, incoming, reply_to, task_of(event, speaker, incoming))
 
 
