@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from email.utils import formatdate, make_msgid
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BeforeValidator, ValidationInfo
 
@@ -87,6 +87,10 @@ class Mail:
     """One that `html` names, as in `<img src="cid:logo.png">`, is shown in place."""
     in_reply_to: str = ""
     references: str = ""
+    message_id: str = ""
+    """If empty, a new one is made."""
+    auto_submitted: Literal["", "auto-generated", "auto-replied"] = ""
+    """Tells other programs not to answer it (RFC 3834)."""
 
     def compose(self, *, bcc_header: bool = False) -> ComposedMail:
         """Raises `invalid_mail`. Call it in a thread, as large attachments take a while.
@@ -109,7 +113,8 @@ class Mail:
             raise ValueError("it has more than one sender")
         sender = senders[0].address if senders else ""
         # Without a domain, the id would give away this machine's name.
-        message_id = make_msgid(domain=sender.rpartition("@")[2] or "sabar.invalid")
+        domain = sender.rpartition("@")[2] or "sabar.invalid"
+        [message_id] = message_ids(self.message_id) or [make_msgid(domain=domain)]
         parents = message_ids(self.in_reply_to)
         thread = list(dict.fromkeys([*message_ids(self.references), *parents]))
         thread = thread[:1] + thread[1:][-_KEPT_REFERENCES:]
@@ -124,6 +129,9 @@ class Mail:
             "Message-ID": message_id,
             "In-Reply-To": "\r\n ".join(parents),
             "References": "\r\n ".join(thread),
+            "Auto-Submitted": self.auto_submitted,
+            # Exchange goes by this one.
+            "X-Auto-Response-Suppress": "OOF, AutoReply" if self.auto_submitted else "",
         }
         # Not set on the message: Python decodes `=?…?=` in a value, and may write out its breaks.
         head = "".join(f"{name}: {value}\r\n" for name, value in headers.items() if value)

@@ -4,6 +4,7 @@ No tree is built: for tags that are nested or left open, its time and memory are
 """
 
 import re
+from collections.abc import Iterable, Iterator
 from html.parser import HTMLParser
 
 # Marks the breaks to keep, as the source's own line breaks mean only a space.
@@ -16,6 +17,8 @@ _BEFORE = dict.fromkeys(_BLOCKS, _BREAK * 2) | {
     "td": " ",
     "th": " ",
 }
+# Unicode keeps these two for a program's own use. Each becomes a line of its own.
+_QUOTE, _UNQUOTE = "\ufdd0", "\ufdd1"
 _HIDDEN = ("title", "script", "style")
 # Python's parser raises on these. Without their second sign, they are a comment and text.
 _UNREADABLE = re.compile(r"(?<=<!)\[|(?<=&)#(?=[0-9]{100})")
@@ -31,7 +34,9 @@ class _Reader(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self._hidden = tag in _HIDDEN
         self.pieces.append(_BEFORE.get(tag, ""))
-        if tag == "a":
+        if tag == "blockquote":
+            self.pieces.append(_QUOTE + _BREAK)
+        elif tag == "a":
             self._end_link()
             self._link, self._link_start = dict(attrs).get("href") or "", len(self.pieces)
 
@@ -39,6 +44,8 @@ class _Reader(HTMLParser):
         self._hidden = False
         if tag == "a":
             self._end_link()
+        elif tag == "blockquote":
+            self.pieces.append(_BREAK + _UNQUOTE + _BREAK * 2)
         elif tag in _BLOCKS:
             self.pieces.append(_BREAK * 2)
 
@@ -55,10 +62,22 @@ class _Reader(HTMLParser):
             self.pieces.append(f" ({address})")
 
 
-def html_as_text(markup: str) -> str:
-    """What a reader without HTML sees: the words, their paragraphs and the links' addresses."""
+def html_as_text(markup: str, *, quote: str = "") -> str:
+    """What a reader without HTML sees: the words, their paragraphs and the links' addresses.
+
+    `quote` goes before each line of a quotation.
+    """
     reader = _Reader()
     # The last tag flushes the text. `close` would read again from each `<` that was left open.
     reader.feed(_UNREADABLE.sub("", markup) + "</a>")
     lines = (" ".join(line.split()) for line in "".join(reader.pieces).split(_BREAK))
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(_quoted(lines, quote))).strip()
+
+
+def _quoted(lines: Iterable[str], quote: str) -> Iterator[str]:
+    depth = 0
+    for line in lines:
+        if line in (_QUOTE, _UNQUOTE):
+            depth = depth + 1 if line == _QUOTE else max(depth - 1, 0)
+        else:
+            yield quote + line if depth and line else line
