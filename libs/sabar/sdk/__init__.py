@@ -91,8 +91,10 @@ from sabar.sdk.mail import (
     Recipients,
     read_attachments,
 )
+from sabar.sdk.mail_account import MailAccount
 from sabar.sdk.mail_addresses import Mailbox, mailboxes
 from sabar.sdk.mail_text import html_as_text
+from sabar.sdk.mail_thread import MailThread
 from sabar.sdk.markup import Markup
 from sabar.sdk.models import (
     AuthenticatedModelKind,
@@ -160,7 +162,9 @@ __all__ = [
     "Json",
     "Limits",
     "Mail",
+    "MailAccount",
     "MailHtml",
+    "MailThread",
     "Mailbox",
     "Markup",
     "MessageIds",
