@@ -12,7 +12,6 @@ from sabar.runtime.hosting.platform import Job, Platform, Service
 from sabar.runtime.hosting.wiring import call_queues
 from sabar.runtime.messaging.connection_checks import ConnectionChecks
 from sabar.runtime.oauth.consent import ConsentRequests
-from sabar.runtime.runs.trigger_events import EventStarter
 from sabar.runtime.sandbox.runner import Runner
 from sabar.runtime.storage.polls.timers import PollTimers
 from sabar_tool_executor.action_context import ActionContexts
@@ -61,7 +60,7 @@ def build(platform: Platform) -> Service:
 
 def poller(platform: Platform, contexts: ActionContexts) -> Poller:
     settings, workflows = platform.settings, platform.workflows
-    starter = EventStarter(platform.starter, platform.summaries, platform.blobs, "tool-executor")
+    starter = platform.event_starter("tool-executor")
     runner = PollRunner(
         platform.poll_cursors,
         contexts,

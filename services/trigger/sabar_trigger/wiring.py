@@ -8,7 +8,6 @@ from fastapi import Depends, Request
 from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.runs.signals import Signaller
-from sabar.runtime.runs.trigger_events import EventStarter
 from sabar.runtime.runs.watcher import Watchers
 from sabar.runtime.storage.keys import Keys
 from sabar.runtime.storage.schedule_states import ScheduleStates
@@ -32,7 +31,7 @@ def push_handler(platform: Platform) -> PushHandler:
         platform.keys,
         Receiver(platform.rates, platform.connections, platform.settings),
         platform.backlogs,
-        EventStarter(platform.starter, platform.summaries, platform.blobs, "trigger"),
+        platform.event_starter("trigger"),
         platform.waiter,
         platform.files,
         platform.channel_tasks,

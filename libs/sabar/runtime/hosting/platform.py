@@ -9,6 +9,7 @@ from fastapi import APIRouter
 from sabar.blocks.catalog import installed_blocks
 from sabar.runtime.apis.operations import Operations
 from sabar.runtime.channels.messenger import Messenger
+from sabar.runtime.channels.speaker_limits import SpeakerLimits
 from sabar.runtime.hosting.caches import Caches
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.servers import mongo_options, nats_options
@@ -28,6 +29,7 @@ from sabar.runtime.runs.files import FileAccess
 from sabar.runtime.runs.forks import Forks
 from sabar.runtime.runs.signals import Signaller
 from sabar.runtime.runs.start import RunStarter
+from sabar.runtime.runs.trigger_events import EventStarter
 from sabar.runtime.runs.waiter import RunWaiter
 from sabar.runtime.runs.watcher import Watchers
 from sabar.runtime.security.egress import Egress
@@ -161,6 +163,10 @@ class Platform:
         self.channel_tasks = ChannelTasks(self.database)
         self.sent_parts = SentParts(self.database)
         self.messenger = Messenger(self.rates, self.sent_parts)
+
+    def event_starter(self, service: str) -> EventStarter:
+        limits = SpeakerLimits(self.rates, self.summaries, self.channel_tasks)
+        return EventStarter(self.starter, self.summaries, self.blobs, limits, service)
 
     def _build_run_components(self) -> None:
         summaries, log, bus, settings = self.summaries, self.log, self.bus, self.settings

@@ -9,6 +9,7 @@ from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.values import FileRef, check_value
+from sabar.runtime.channels.speaker_limits import SpeakerLimits
 from sabar.runtime.runs.start import RunRequest, RunStarter
 from sabar.runtime.storage.blobs import Blobs, File, new_blob_id
 from sabar.runtime.storage.summaries import Summaries
@@ -69,10 +70,12 @@ class EventStarter:
     starter: RunStarter
     summaries: Summaries
     blobs: Blobs
+    limits: SpeakerLimits
     service: str
 
     async def start(self, request: RunRequest, files: PendingFiles) -> None:
-        await self.starter.start(self.service, await self.store_files(request, files))
+        if await self.limits.admits(request):
+            await self.starter.start(self.service, await self.store_files(request, files))
 
     async def store_files(self, request: RunRequest, files: PendingFiles) -> RunRequest:
         """Returns the request to start the run with."""

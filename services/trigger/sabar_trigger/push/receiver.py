@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from fastapi import Request, Response
 
+from sabar.blocks.triggers.channel import ChannelTrigger
 from sabar.blocks.triggers.events import Event
 from sabar.blocks.triggers.push import PushTrigger, Reply
 from sabar.contracts.access import Actor
@@ -56,7 +57,8 @@ class Receiver:
     ) -> Received:
         """A `refusal` is raised once the trigger has verified the request and asks to parse it."""
         buckets = []
-        if limit := trigger.rate():
+        # A channel's messages are counted by their senders, once it has read them.
+        if (limit := trigger.rate()) and not isinstance(trigger, ChannelTrigger):
             buckets = buckets_of(release, node, actor.id if actor else address_of(request, limit))
         # Only the body shows whether a signature holds, and a stranger must not use up the limit.
         counts_later = bool(buckets) and trigger.auth_mode() == "signature"
