@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -31,9 +31,15 @@ class PollTrigger(TriggerBlock):
     """Starts a run for each new item of a source that it reads at intervals."""
 
     model_config = trigger_form("poll", last=("every",))
+    long_polls: ClassVar[bool] = False
+    """Its source holds each poll open until there is news, so it takes no other trigger's turn."""
 
     every: Annotated[Duration, Field(ge=1)] = 60
     """The time from one poll to the next."""
+
+    def polls(self) -> bool:
+        """False if it is a `PushTrigger` too, and its settings have it take requests instead."""
+        return True
 
     @abstractmethod
     async def poll(self, cursor: Json, context: ActionContext) -> Batch:

@@ -39,6 +39,11 @@ class Poller:
         self._workflows = workflows
         self._runner = runner
         self._types = [name for name, block in catalog.items() if issubclass(block, PollTrigger)]
+        self._long_polls = {
+            name
+            for name, block in catalog.items()
+            if issubclass(block, PollTrigger) and block.long_polls
+        }
         self._unloadable: TTLCache[str, bool] = TTLCache(1000, 60)
         """Definitions that need a block, setting or connection kind that this replica lacks."""
         self._released = asyncio.Event()
@@ -56,7 +61,10 @@ class Poller:
                 self._released.clear()
                 if lease := await retry_on_outage(self.claim):
                     task = polls.create_task(self.serve(lease))
-                    task.add_done_callback(lambda _: slots.release())
+                    if lease.type in self._long_polls:
+                        slots.release()
+                    else:
+                        task.add_done_callback(lambda _: slots.release())
                     continue
                 slots.release()
                 with suppress(TimeoutError):

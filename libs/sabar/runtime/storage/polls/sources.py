@@ -9,7 +9,7 @@ def poll_sources(plan: Plan) -> dict[str, str]:
     """By node, a digest of its source. Addresses are left out, so that a server can move."""
     sources = {}
     for node, trigger in plan.triggers.items():
-        if isinstance(trigger, PollTrigger):
+        if isinstance(trigger, PollTrigger) and trigger.polls():
             connections = [getattr(trigger, setting) for setting in trigger.connections()]
             block_type = plan.nodes[node].node.type
             sources[node] = digest_of([block_type, connections, trigger.source_key()])

@@ -25,7 +25,7 @@ def new_poll_timers(plan: Plan, now: float) -> list[Document]:
     return [
         {"node": node, "type": plan.nodes[node].node.type, "due": now}
         for node, block in plan.triggers.items()
-        if isinstance(block, PollTrigger)
+        if isinstance(block, PollTrigger) and block.polls()
     ]
 
 
@@ -53,6 +53,7 @@ class PollLease:
     holder: str
     was_due: float
     failures: int
+    type: str = ""
 
 
 class PollTimers:
@@ -79,7 +80,8 @@ class PollTimers:
         # MongoDB changed the first that matched.
         timers = workflow["published"]["polls"]
         timer = next(each for each in timers if each["due"] <= now and each["type"] in types)
-        return PollLease(workflow, timer["node"], holder, timer["due"], timer.get("failures", 0))
+        failures = timer.get("failures", 0)
+        return PollLease(workflow, timer["node"], holder, timer["due"], failures, timer["type"])
 
     async def renew(self, lease: PollLease) -> bool:
         """False if the lease is lost."""
