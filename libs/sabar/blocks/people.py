@@ -60,7 +60,8 @@ class Rights(UserInput):
     members: Members = ()
     """Only runs that these started: members by their e-mail address, keys by their id."""
     when: Condition | None = None
-    """Holds for the arguments, also those that an approver has edited."""
+    """Holds for the arguments, also those that an approver has edited. If it reads
+    `{event.user}`, that person must be verified."""
 
 
 class ApprovalSettings(Block):

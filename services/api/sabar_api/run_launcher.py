@@ -10,6 +10,7 @@ from sabar.contracts.conversations import ConversationId
 from sabar.contracts.failures import SabarError
 from sabar.contracts.values import as_text
 from sabar.runtime.runs.approval_decisions import ApprovalDecisions
+from sabar.runtime.runs.speakers import speaker_of
 from sabar.runtime.runs.start import RunRequest, RunStarter
 from sabar.runtime.runs.waiter import DEFAULT_WAIT_SECONDS, RunWaiter
 from sabar.runtime.security.rate_limits import buckets_of
@@ -94,8 +95,12 @@ class RunLauncher:
         bulk = not (new.wait or new.draft)
         if bulk and not new.conversation:
             await self._backlogs.make_room(caller.org, name)
+        # A plug-in's trigger may give `{event.user}` a meaning of its own.
+        is_taken = "user" in release.plan.triggers[trigger].event_fields
+        who: dict[str, Json] = {"actor": caller.actor}
+        who["speaker"] = None if is_taken else speaker_of(caller)
         wanted = RunRequest(
-            release, run, trigger, event, traceparent, bulk, new.conversation, actor=caller.actor
+            release, run, trigger, event, traceparent, bulk, new.conversation, **who
         )
         wanted = await self._schedules.manual_request(document, wanted)
         seconds = DEFAULT_WAIT_SECONDS if new.wait is True else new.wait

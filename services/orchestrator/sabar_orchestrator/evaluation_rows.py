@@ -15,6 +15,7 @@ from sabar.engine.definition.plan import Plan
 from sabar.engine.evaluation.scorecard import ScorecardBuilder
 from sabar.engine.machine.state import RunState
 from sabar.runtime.runs.signals import Signaller
+from sabar.runtime.runs.speakers import speaker_of
 from sabar.runtime.runs.start import RunRequest, RunStarter
 from sabar.runtime.storage.evaluations import Evaluations, row_run_id
 from sabar.runtime.storage.run_log import RunLog
@@ -105,6 +106,7 @@ class EvaluationRows:
                 evaluation.trigger,
                 {"body": row.cells | row.overwritten, "headers": {}, "query": {}},
                 actor=evaluation.started_by,
+                speaker=speaker_of(evaluation.started_by) if evaluation.started_by else None,
                 trial=EvaluationTrial(evaluation=evaluation.id),
             )
             await self._starter.start("orchestrator", request)

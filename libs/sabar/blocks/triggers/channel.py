@@ -1,7 +1,7 @@
 """Triggers whose events are people's messages, which Sabar answers where they were sent."""
 
 from abc import abstractmethod
-from typing import Literal
+from typing import ClassVar, Literal
 
 from sabar.blocks.base import TriggerBlock
 from sabar.contracts.base import Json
@@ -12,6 +12,8 @@ class ChannelTrigger(TriggerBlock):
     """Starts a turn for each message. Derive from `PushTrigger` or `PollTrigger` as well."""
 
     converses = True
+    verifies_senders: ClassVar[bool] = True
+    """False if its events' users are not `verified`. Validation then warns of `rights` on them."""
 
     reply: bool = True
     """Whether the run's last output is sent as the answer."""

@@ -14,7 +14,8 @@ from sabar.contracts.values import Output
 from sabar.engine.agent import documents, tool_calls
 from sabar.engine.agent.prompts import as_history, take_data_urls, user_message
 from sabar.engine.agent.structured_output import INVALID_OUTPUT, read_answer
-from sabar.engine.expressions.lookup import attachments, current_input
+from sabar.engine.expressions.lookup import attachments, current_input, key_lookup_for
+from sabar.engine.expressions.placeholders import Renderer
 from sabar.engine.guardrails import enforcement
 from sabar.engine.guardrails.passages import mask_table_of, protection_at
 from sabar.engine.machine import holds
@@ -111,7 +112,8 @@ def _memory(transition: Transition, step: Step) -> HistorySource | None:
     if bound is None or origin is None:
         return None
     assert isinstance(bound.block, MemoryResource)
-    memory = bound.block.model_validate(transition.render(step, bound))
+    renderer = Renderer(key_lookup_for(transition.state, step), transition.limits)
+    memory = bound.block.model_validate(renderer.settings(type(bound.block), bound.node.settings))
     # An empty key is never replaced by a default: strangers would share one history.
     own = "key" in memory.model_fields_set
     key = memory.key if own else origin.place and origin.place.conversation

@@ -6,6 +6,7 @@ from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.tools import ApprovalCondition
 from sabar.engine.agent.toolbox import Tool
+from sabar.engine.expressions.user_reads import reads_user
 from sabar.engine.machine.state import Step
 from sabar.engine.machine.transition import Transition
 
@@ -20,6 +21,8 @@ def check(transition: Transition, step: Step, tool: Tool, arguments: Json) -> No
     actor = origin.actor if origin else None
     if (rights.role or rights.members) and not (actor and actor.fits(rights.role, rights.members)):
         raise SabarError("forbidden", "Whoever started this run has no right to this tool")
+    if rights.when and _rests_on_a_claim(transition, step, rights.when):
+        raise SabarError("forbidden", "This tool is only for people whose identity is verified")
     if rights.when and not transition.scene(step, arguments).holds(rights.when):
         raise SabarError("forbidden", f"This tool may be called only when {rights.when}")
 
@@ -47,6 +50,16 @@ def _approval_rule_holds(
     approval = tool.offer.approval
     if not isinstance(approval, ApprovalCondition):
         return approval == "always"
+    if _rests_on_a_claim(transition, step, approval.when):
+        return None
     with suppress(SabarError):
         return transition.scene(step, arguments).holds(approval.when)
     return None
+
+
+def _rests_on_a_claim(transition: Transition, step: Step, condition: str) -> bool:
+    """True if the condition reads a user whom nobody vouches for, such as an e-mail's sender."""
+    origin = transition.state.origin
+    if not (origin and origin.speaker) or origin.speaker.verified:
+        return False
+    return reads_user(transition.plan, step.node, condition)

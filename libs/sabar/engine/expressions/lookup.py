@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from sabar.contracts.base import Json
+from sabar.contracts.messages import Origin
 from sabar.contracts.values import Output
 from sabar.engine.expressions.placeholders import MISSING, Lookup, dig
 from sabar.engine.machine.state import RunState, Step
@@ -41,10 +42,27 @@ def lookup_for(state: RunState, step: Step, arguments: Json = MISSING) -> Lookup
     def lookup(root: str, path: tuple[str, ...]) -> Json:
         assert state.origin is not None
         if root == "event":
-            return in_event(state.origin.event, path)
+            return _in_origin(state.origin, path)
         if root == "outputs":
             return in_event(_fields(_output_of(state, step, path[0])), path[1:])
         return dig(arguments if root == "args" else _root(state, step, root), path)
+
+    return lookup
+
+
+def _in_origin(origin: Origin, path: tuple[str, ...]) -> Json:
+    if origin.speaker and not path:
+        # A workflow that passes its whole event on has not asked to disclose who is speaking.
+        return {name: value for name, value in origin.event.items() if name != "user"}
+    return in_event(origin.event, path)
+
+
+def key_lookup_for(state: RunState, step: Step) -> Lookup:
+    """As `lookup_for`, for a memory's key: there `{event.user}` is the speaker's lasting key."""
+    usual, speaker = lookup_for(state, step), state.origin and state.origin.speaker
+
+    def lookup(root: str, path: tuple[str, ...]) -> Json:
+        return speaker.key if speaker and (root, *path) == ("event", "user") else usual(root, path)
 
     return lookup
 

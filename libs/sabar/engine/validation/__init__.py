@@ -24,6 +24,7 @@ from sabar.engine.validation.references import (
 )
 from sabar.engine.validation.report import Report
 from sabar.engine.validation.tables import check_updates
+from sabar.engine.validation.users import check_users
 
 __all__ = ["Report", "validate"]
 
@@ -46,6 +47,7 @@ def validate(
         check_guardrails(report, plan)
         check_evaluations(report, plan)
         check_updates(report, plan)
+        check_users(report, plan)
     else:
         check_texts_alone(report, limits)
     if connections is not None:

@@ -138,10 +138,13 @@ def _origin(request: ForkRequest) -> Origin:
         "trial": unscored and trial_of(release.plan, source.trigger, row, unscored),
         "masking": source.masking and source.masking.model_copy(update={"table": request.run}),
         "fork": request.fork,
+        # They did not send this run: it reads their name and memory, and has no right or grant
+        # of theirs.
+        "speaker": source.speaker and source.speaker.model_copy(update={"verified": False}),
     }
     cleared: dict[str, object] = {"turn": None, "thread": None, "ancestors": (), "deadline": None}
-    # It answers in no channel, and acts with nobody's own grant.
-    cleared |= dict.fromkeys(("speaker", "reply_to", "incoming"))
+    # It answers in no channel.
+    cleared |= dict.fromkeys(("reply_to", "incoming"))
     return source.model_copy(update=own | cleared)
 
 

@@ -9,8 +9,10 @@ from fastapi import Request, Response
 
 from sabar.blocks.triggers.chat import ChatPageTrigger
 from sabar.contracts.access import Actor
+from sabar.contracts.channels import Speaker
 from sabar.contracts.failures import SabarError
 from sabar.runtime.hosting.web.callers import CSRF_HEADER, is_secure, refuse_other_sites, session_of
+from sabar.runtime.runs.speakers import speaker_of
 from sabar.runtime.security.rate_limits import address_of, buckets_of
 from sabar.runtime.security.secrets import digest_of, new_token
 from sabar.runtime.storage.rates import Bucket
@@ -32,6 +34,7 @@ class Guest:
     node: str
     trigger: ChatPageTrigger
     actor: Actor
+    speaker: Speaker
     csrf_token: str
     cookie: str | None = None
     """Only a visitor has one."""
@@ -97,10 +100,11 @@ class Guests:
             actor = Actor(
                 kind="visitor", id=f"vis_{digest_of(f'{org}/{token}')[:32]}", name="Visitor"
             )
-            return Guest(*page, actor, _csrf_token(token), token)
+            return Guest(*page, actor, speaker_of(actor), _csrf_token(token), token)
         if page is None:
             raise SabarError("not_found", f"No published workflow '{name}' has a chat_trigger")
-        return Guest(*page, session.principal.actor, session.csrf_token)
+        member = session.principal.actor
+        return Guest(*page, member, speaker_of(member), session.csrf_token)
 
     async def _page(self, org: str, name: str) -> tuple[Release, str, ChatPageTrigger] | None:
         """Find the trigger that makes the page: of several, the first in the file."""

@@ -150,7 +150,13 @@ async def send_chat_message(
     identity = (guest.org, release.key, conversation, idempotency_key) if idempotency_key else ()
     run = new_run_id("page", *identity) if identity else new_run_id()
     wanted = RunRequest(
-        release, run, guest.node, event, conversation=conversation, actor=guest.actor
+        release,
+        run,
+        guest.node,
+        event,
+        conversation=conversation,
+        actor=guest.actor,
+        speaker=guest.speaker,
     )
     # An answer is text alone: with files it would lose them, so they make a turn of their own.
     if not new.attachments and (

@@ -62,6 +62,7 @@ class CompletionRequest(Contract):
     n: int | None = None
     tool_choice: Json = None
     function_call: Json = None
+    user: Json = None
 
 
 @dataclass(frozen=True)

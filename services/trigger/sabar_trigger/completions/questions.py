@@ -16,9 +16,9 @@ from sabar_trigger.completions.messages import Dialogue
 _MAX_QUESTIONS = 50
 
 
-def threads_of(workflow: str, actor: Actor, dialogue: Dialogue) -> list[str]:
+def threads_of(workflow: str, sender: str, dialogue: Dialogue) -> list[str]:
     """Name a thread for each user message, by hashing it with the earlier ones and their sender."""
-    digest, threads = hashlib.sha256(actor.id.encode()), []
+    digest, threads = hashlib.sha256(sender.encode()), []
     for message in (*dialogue.history, dialogue.message):
         if isinstance(message, UserMessage):
             digest.update(hashlib.sha256(message.text.encode()).digest())

@@ -19,6 +19,7 @@ from sabar.runtime.storage.workflows import Release, Workflows
 from sabar_trigger.completions import open_webui
 from sabar_trigger.completions.answers import Answer, without_a_run
 from sabar_trigger.completions.effects import can_ask_people, can_write
+from sabar_trigger.completions.end_users import end_user_of
 from sabar_trigger.completions.errors import ErrorBody, OpenAIRoute, error_response
 from sabar_trigger.completions.messages import dialogue_of, read_request
 from sabar_trigger.wiring import (
@@ -107,7 +108,8 @@ async def complete_chat(
     if has_effects and (text := open_webui.background_answer(asked, dialogue)):
         log.warning(open_webui.NOTICE, org=release.org, workflow=release.name)
         return Response(as_text(without_a_run(release.name, text)), media_type="application/json")
-    run, answered = await starter.start(request, release, dialogue)
+    speaker = end_user_of(request.state.key.actor, request.headers, asked.user)
+    run, answered = await starter.start(request, release, dialogue, speaker)
     answer = Answer(watchers.open(release.org, run), signaller, release.name, answered)
     if asked.stream:
         with_usage = bool(asked.stream_options and asked.stream_options.include_usage)

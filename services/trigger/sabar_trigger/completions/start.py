@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fastapi import Request
 
 from sabar.contracts.base import Json
+from sabar.contracts.channels import Speaker
 from sabar.contracts.failures import SabarError
 from sabar.contracts.transcript import ChatMessage, DocumentPart, ImagePart, TextPart, UserMessage
 from sabar.contracts.values import FileRef
@@ -31,7 +32,7 @@ class CompletionStarter:
     starter: RunStarter
 
     async def start(
-        self, request: Request, release: Release, dialogue: Dialogue
+        self, request: Request, release: Release, dialogue: Dialogue, speaker: Speaker
     ) -> tuple[str, str | None]:
         """Give the run that answers, and the id of the question that the message answered."""
         org, headers = release.org, request.headers
@@ -51,9 +52,12 @@ class CompletionStarter:
         if key and await self.summaries.exists(org, run):
             return run, None
         actor = request.state.key.actor
-        threads = threads_of(release.name, actor, dialogue)
-        if question := await self.questions.answer(org, threads, actor, dialogue, run):
-            return question.first_run, question.id
+        # Two people behind one key may write the same words. Earlier releases knew only the key.
+        senders = [speaker.key, actor.id] if speaker.account else [actor.id]
+        threads = [threads_of(release.name, sender, dialogue) for sender in senders]
+        for each in threads:
+            if question := await self.questions.answer(org, each, actor, dialogue, run):
+                return question.first_run, question.id
         event: dict[str, Json] = {"body": dialogue.message.text, "headers": {}, "query": {}}
         if sent := [part for part in dialogue.message.parts if not isinstance(part, TextPart)]:
             event["attachments"] = [
@@ -63,7 +67,8 @@ class CompletionStarter:
         about: dict[str, Json] = {
             "history": [await self._with_stored_files(org, run, each) for each in dialogue.history],
             "actor": actor,
-            "thread": threads[-1],
+            "speaker": speaker,
+            "thread": threads[0][-1],
         }
         await self.starter.start(
             "trigger", RunRequest(release, run, trigger, event, traceparent, **about)

@@ -1,0 +1,119 @@
+"""`{event.user}` in memory keys, rights and approval conditions, and the warnings about them."""
+
+import pytest
+
+from sabar.blocks.catalog import installed_blocks
+from sabar.blocks.triggers.channel import ChannelTrigger
+from sabar.contracts.channels import Speaker
+from sabar.contracts.messages import AskPerson, RunAction
+from sabar.contracts.values import as_text
+from tests.engine.simulation import Simulation, agent_flow, asks, set_state, start, tool, value
+from tests.engine.test_warnings import report_on
+from tests.support.user import workflow
+
+AWA = Speaker(id="7", channel="radio", account="fm", name="Awa", email="awa@x.test", verified=True)
+CLAIMED = AWA.model_copy(update={"verified": False})
+IS_AWA = '{event.user.email} == "awa@x.test"'
+
+
+class Radio(ChannelTrigger):
+    def channel_connection(self):
+        return "fm"
+
+
+class Postcard(Radio):
+    verifies_senders = False
+
+
+def spoken(nodes, speaker=AWA):
+    return Simulation(nodes, "Hi", speaker=speaker, event={"user": speaker.as_event()})
+
+
+def remembering(key):
+    nodes = agent_flow({"uses": {"model": "model", "memory": "notes"}})
+    return nodes | {"notes": {"type": "memory", "key": key}}
+
+
+def after_call(nodes, speaker):
+    run = spoken(nodes, speaker)
+    run.replies("agent", asks("order", {"id": "1", "user": {"email": "awa@x.test"}}))
+    return run.call("agent")
+
+
+def warnings(nodes, **triggers):
+    first = nodes["start"]["next"]
+    nodes = {name: node for name, node in nodes.items() if name != "start"}
+    nodes |= {name: each | {"next": first} for name, each in triggers.items()}
+    catalog = {**installed_blocks(), "radio": Radio, "postcard": Postcard}
+    report = report_on(as_text(workflow(nodes)), catalog)
+    assert not report.errors
+    return [(each.node, each.setting) for each in report.warnings]
+
+
+@pytest.mark.parametrize(
+    ("key", "stored"),
+    [("{event.user}", "radio:fm:7"), ("a/{event.user}", "a/radio:fm:7"), ("{event.user.id}", "7")],
+)
+def test_a_memory_key_names_the_person_whatever_they_are_called(key, stored):
+    for speaker in (AWA, CLAIMED.model_copy(update={"name": "Awa Diop"})):
+        assert spoken(remembering(key), speaker).state.steps["agent"].agent.memory.key == stored
+
+
+def test_a_triggers_own_user_field_and_the_whole_event_keep_their_meaning():
+    own = Simulation(remembering("{event.user}"), "Hi", event={"user": "ben"})
+    assert own.state.steps["agent"].agent.memory.key == "ben"
+    whole = {"start": start("all"), "all": value("{event}")}
+    assert spoken(whole).run.last_output_parsed == {"body": "Hi"}
+    assert Simulation(whole, "Hi", event={"user": "ben"}).run.last_output_parsed["user"] == "ben"
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        IS_AWA,
+        '{event.user}.email != "ben@x.test"',
+        '{state.who} == "awa@x.test"',
+        '{outputs.known.parsed.mail} == "awa@x.test"',
+        '{last_output_parsed.mail} == "awa@x.test"',
+    ],
+)
+def test_rights_that_rest_on_the_user_hold_only_for_a_verified_one(when):
+    nodes = agent_flow(order=tool(rights={"when": when})) | {
+        "start": start("keep"),
+        "keep": set_state({"who": "{event.user.email}"}, next="known"),
+        "known": value({"mail": "{state.who}"}, next="agent"),
+    }
+    assert isinstance(after_call(nodes, AWA), RunAction)
+    assert "identity is verified" in after_call(nodes, CLAIMED).request.messages[-1].text
+    found = warnings(nodes, card={"type": "postcard"})
+    assert ("order", "rights.when") in found
+
+
+def test_other_rights_are_as_before_and_a_claim_skips_no_approval():
+    plain = agent_flow(order=tool(rights={"when": '{args.id} == "1"'}))
+    assert isinstance(after_call(plain, CLAIMED), RunAction)
+    trusting = agent_flow(order=tool(approval={"when": f"!({IS_AWA})"}))
+    assert isinstance(after_call(trusting, AWA), RunAction)
+    assert isinstance(after_call(trusting, CLAIMED), AskPerson)
+
+
+def test_the_author_is_warned_only_where_people_are_not_verified():
+    nodes, chat = agent_flow(order=tool(rights={"when": IS_AWA})), {"type": "chat_trigger"}
+    assert warnings(nodes, chat=chat, fm={"type": "radio"}) == []
+    assert warnings(nodes, chat=chat | {"audience": "public"}) == [("order", "rights.when")]
+
+
+@pytest.mark.parametrize(
+    ("key", "alone", "together"),
+    [
+        ("{event.user}", False, False),
+        ("{event.user.id}", False, True),
+        ("{event.user.channel}/{event.user.id}", False, False),
+        ("{event.user.name}", True, True),
+        ("{event.user.phone}", True, True),
+    ],
+)
+def test_a_key_that_people_could_share_is_warned_of(key, alone, together):
+    nodes, chat = remembering(key), {"type": "chat_trigger"}
+    assert warnings(nodes, chat=chat) == [("notes", "key")] * alone
+    assert warnings(nodes, chat=chat, fm={"type": "radio"}) == [("notes", "key")] * together
