@@ -35,6 +35,7 @@ def push_handler(platform: Platform) -> PushHandler:
         platform.waiter,
         platform.files,
         platform.channel_tasks,
+        platform.conversations,
     )
 
 

@@ -37,6 +37,7 @@ class Envelope:
     reply_to: Destination | None = None
     task: ChannelTask | None = None
     """To be done in place of a run."""
+    follows_up: bool = False
 
     def onto(self, request: RunRequest) -> RunRequest:
         if self is _EMPTY:
@@ -64,12 +65,13 @@ def envelope_of(trigger: TriggerBlock, event: Event, secrets: TriggerSecrets) ->
     )
     connection = trigger.channel_connection() if isinstance(trigger, ChannelTrigger) else None
     if not (connection and isinstance(trigger, ChannelTrigger)):
-        return Envelope(conversation, speaker)
+        return Envelope(conversation, speaker, follows_up=event.follows_up)
     if speaker is None:
         raise SabarError("block_error", "The trigger gave a message that has no sender")
     incoming = incoming_of(connection, event, trigger.language, secrets)
     reply_to = incoming.source if trigger.reply and event.address is not None else None
-    return Envelope(conversation, speaker, incoming, reply_to, task_of(event, speaker, incoming))
+    task = task_of(event, speaker, incoming)
+    return Envelope(conversation, speaker, incoming, reply_to, task, event.follows_up)
 
 
 def incoming_of(

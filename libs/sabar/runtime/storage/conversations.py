@@ -140,6 +140,10 @@ class Conversations:
         if needed or failed:
             await self._turns.set_needs_note(state.org, state.run, needed=needed)
 
+    async def exists(self, org: str, workflow: str, conversation: str) -> bool:
+        query = {"_id": f"{org}/{workflow}/{conversation}"}
+        return await self._table.of(org).get(query, {"_id": 1}) is not None
+
     async def get(self, org: str, workflow: str, conversation: str) -> Conversation:
         document = await self._table.of(org).get({"_id": f"{org}/{workflow}/{conversation}"})
         if document is None:

@@ -8,6 +8,7 @@ from fastapi import HTTPException, Request, Response
 from sabar.blocks.triggers.push import PushTrigger
 from sabar.contracts.failures import SabarError
 from sabar.contracts.web import WebhookResponse
+from sabar.runtime.channels.envelopes import Envelope
 from sabar.runtime.hosting.web.problems import answer_problem
 from sabar.runtime.runs.files import FileAccess
 from sabar.runtime.runs.start import RunRequest
@@ -15,6 +16,7 @@ from sabar.runtime.runs.trigger_events import EventStarter
 from sabar.runtime.runs.waiter import DEFAULT_WAIT_SECONDS, RunWaiter
 from sabar.runtime.storage.backlogs import Backlogs
 from sabar.runtime.storage.channel_tasks import ChannelTasks
+from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.keys import Keys
 from sabar.runtime.storage.summaries import new_run_id
 from sabar.runtime.storage.workflows import Release, Workflows
@@ -33,6 +35,7 @@ class PushHandler:
     waiter: RunWaiter
     files: FileAccess
     tasks: ChannelTasks
+    conversations: Conversations
 
     async def serve(self, org: str, path: str, request: Request) -> Response:
         release, node, trigger = await self._find(org, path, request.method)
@@ -62,6 +65,7 @@ class PushHandler:
             # Its payload can only become a queued run, so a flood need not be parsed.
             full = await self.backlogs.refusal(org, release.name)
         received = await self.receiver.receive(release, node, trigger, request, actor, full)
+        received.events = [e for e in received.events if await self._is_wanted(release, e[2])]
 
         waits = received.single and may_wait
         if not waits and (count := sum(not each.task for *_, each in received.events)):
@@ -81,6 +85,11 @@ class PushHandler:
         if received.single and runs:
             return replies.of_run(runs[0])
         return received.response or replies.of_runs(runs)
+
+    async def _is_wanted(self, release: Release, envelope: Envelope) -> bool:
+        if not (envelope.follows_up and envelope.conversation):
+            return True
+        return await self.conversations.exists(release.org, release.name, envelope.conversation)
 
     async def _find(self, org: str, path: str, method: str) -> tuple[Release, str, PushTrigger]:
         route = PushTrigger.route_to(path)
