@@ -1,7 +1,19 @@
 """The `slack_trigger` block."""
 
-from sabar.sdk import TriggerBlock
+from typing import Annotated
+
+from sabar.sdk import ConnectionOf, Event, PushChannel
 
 
-class SlackTrigger(TriggerBlock):
-    """SlackTrigger."""
+class SlackTrigger(PushChannel):
+    """Answers direct messages and mentions in Slack. A thread is a conversation."""
+
+    event_fields = (*PushChannel.event_fields, "channel", "thread", "addressed")
+
+    connection: Annotated[str, ConnectionOf(("slack",))]
+    """The Slack app."""
+    follow_threads: bool = True
+    """Whether replies in a thread that the app is part of are answered without a mention."""
+
+    def accepts(self, event: Event) -> bool:
+        return self.follow_threads or bool(event.fields["addressed"])
