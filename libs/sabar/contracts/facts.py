@@ -18,6 +18,7 @@ from sabar.contracts.subjects import Queue
 from sabar.contracts.tools import Offer
 from sabar.contracts.transcript import ChatMessage, DocumentPart, ModelReply, Usage, UserMessage
 from sabar.contracts.values import Output
+from sabar.contracts.voice_notes import VoiceNote
 from sabar.contracts.web import WebhookResponse
 
 
@@ -338,6 +339,15 @@ class DocumentRead(StepFact):
     """Set if no model can be given it. The pass goes on."""
 
 
+class VoiceNoteAdvanced(StepFact):
+    """A channel's voice note is stored or, the second time, its transcription is over."""
+
+    kind: Literal["voice_note_advanced"] = "voice_note_advanced"
+    note: VoiceNote
+    failure: Failure | None = None
+    """Why there is no transcript. The run goes on."""
+
+
 class MessageReceived(StepFact):
     """A channel's message is complete, so the run's event and actor are now these."""
 
@@ -391,6 +401,7 @@ Fact = Annotated[
     | RepairAsked
     | DocumentsFound
     | DocumentRead
+    | VoiceNoteAdvanced
     | MessageReceived
     | Scored
     | ToolReturned,

@@ -27,6 +27,8 @@ class Price(UserInput):
     output: Rate
     cached_input: Rate | None = None
     """For input that is read from the provider's cache. By default, as other input."""
+    audio_minute: Rate | None = Field(None, exclude_if=lambda rate: rate is None)
+    """US dollars for a minute of speech. A transcription is then priced by its length alone."""
 
     def of(self, usage: Usage) -> float | None:
         """None if the provider counted nothing, unless the model is free."""

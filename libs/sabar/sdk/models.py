@@ -37,7 +37,7 @@ class ProviderTraits:
 class ModelKind(ConnectionKind):
     """A model provider. The model gateway makes its calls, and tests it by listing its models.
 
-    Add `embeddings`, `images` or `hosted_tools` to `features` if the provider has them.
+    Add `embeddings`, `images`, `transcriptions` or `hosted_tools` to `features` if it has them.
     """
 
     features = frozenset({"models"})

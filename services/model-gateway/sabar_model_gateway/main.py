@@ -40,7 +40,15 @@ def build(platform: Platform) -> Service:
         slots,
     )
     tools = ProviderTools(
-        calls, tracer, platform.catalog, connections, providers, prices, meter, images
+        calls,
+        tracer,
+        platform.catalog,
+        connections,
+        providers,
+        prices,
+        meter,
+        images,
+        platform.files,
     )
     return Service(
         loops=[

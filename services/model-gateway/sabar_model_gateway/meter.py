@@ -21,9 +21,12 @@ from sabar.runtime.storage.budgets import BudgetAccount, Budgets, accounts_of
 from sabar.runtime.storage.database import Database
 from sabar.runtime.storage.model_notes import ModelNotes
 from sabar_model_gateway.prices import Prices
+from sabar_model_gateway.providers.audio_api import Audio
 from sabar_model_gateway.providers.endpoint import CALL_ACCEPTED
 
 _BYTES_A_TOKEN = 4
+_AUDIO_BYTES_A_SECOND = 4000
+_AUDIO_TOKENS_A_SECOND = 10
 
 
 @dataclass
@@ -40,6 +43,9 @@ class Bill:
     received: object = ""
     """Likewise for the output. The caller sets this and `usage` once it has the reply."""
     stated_cost: float | None = None
+    audio: Audio | None = None
+    """Set for a transcription. Its file's size stands in for what the provider does not count."""
+    audio_bytes: int = 0
 
     def note(self, reply: ModelReply) -> None:
         self.usage, self.received = reply.usage, reply.message.parts
@@ -114,6 +120,10 @@ class Meter:
             )
 
     async def _charge(self, bill: Bill, accounts: Sequence[BudgetAccount]) -> None:
+        spend = await (self._audio_spend(bill, bill.audio) if bill.audio else self._spend(bill))
+        await self._budgets.charge(bill.org, accounts, spend)
+
+    async def _spend(self, bill: Bill) -> Spend:
         usage = bill.usage
         if not usage.input_tokens:
             output = usage.output_tokens or _estimated(bill.received)
@@ -121,10 +131,20 @@ class Meter:
         cost = await self._prices.cost(bill.notes, bill.model, usage, bill.stated_cost)
         if cost is None:  # Its input has a price, or `_check` would have refused it.
             cost = await self._cost(bill, Usage(input_tokens=usage.input_tokens))
-        spend = Spend(tokens=usage.input_tokens + usage.output_tokens, cost=cost or 0)
-        await self._budgets.charge(bill.org, accounts, spend)
+        return Spend(tokens=usage.input_tokens + usage.output_tokens, cost=cost or 0)
+
+    async def _audio_spend(self, bill: Bill, audio: Audio) -> Spend:
+        usage, seconds = bill.usage, audio.seconds or bill.audio_bytes / _AUDIO_BYTES_A_SECOND
+        if not usage.input_tokens:
+            sound = max(round(seconds * _AUDIO_TOKENS_A_SECOND), 1)
+            usage = Usage(input_tokens=sound, output_tokens=_estimated(bill.received))
+        audio = Audio(seconds, audio.tokens or usage.input_tokens)
+        cost = await self._prices.of_audio(bill.notes, bill.model, usage, audio, bill.stated_cost)
+        return Spend(tokens=usage.input_tokens + usage.output_tokens, cost=cost or 0)
 
     async def _cost(self, bill: Bill, usage: Usage) -> float | None:
+        if bill.audio:
+            return await self._prices.of_audio(bill.notes, bill.model, usage, Audio(seconds=1))
         return await self._prices.cost(bill.notes, bill.model, usage)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import lru_cache
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ from sabar.runtime.security.secrets import Credentials
 from sabar.runtime.storage.model_notes import ModelNotes
 from sabar.sdk import ModelKind, VendorCloud
 from sabar_model_gateway.deployments import Deployments
+from sabar_model_gateway.providers.audio_api import Audio
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice
@@ -56,6 +58,33 @@ class Prices:
         )
         return round(float(rates.calc_price(counts)["total_price"]), 9)
 
+    async def of_audio(
+        self, notes: ModelNotes, model: str, usage: Usage, audio: Audio, stated: float | None = None
+    ) -> float | None:
+        """Price a transcription, by its length or by its tokens, as its model is priced."""
+        price, seconds = notes.price(model), audio.seconds
+        if price and price.audio_minute is not None:
+            if seconds is not None or not price.audio_minute:
+                return round(price.audio_minute * (seconds or 0) / 60, 9)
+        elif price and (cost := price.of(usage)) is not None:
+            return cost
+        if stated is not None:
+            return round(stated, 9)
+        if (rates := await self._all_rates(notes.connection, model)) is None:
+            return None
+        if isinstance(hourly := rates.audio_hours, Decimal):
+            return None if seconds is None else round(float(hourly) * seconds / 3600, 9)
+        if rates.input_mtok is None or not usage.input_tokens:
+            return None
+        from genai_prices import Usage as Counts
+
+        counts = Counts(
+            input_tokens=usage.input_tokens,
+            input_audio_tokens=audio.tokens,
+            output_tokens=usage.output_tokens,
+        )
+        return round(float(rates.calc_price(counts)["total_price"]), 9)
+
     async def of_reply(self, notes: ModelNotes, model: str, reply: ModelReply) -> float | None:
         if reply.hosted_calls:
             # Providers charge for their tools apart from tokens, and few say how much.
@@ -73,6 +102,11 @@ class Prices:
         return Price.model_validate({"input": input, "output": output, "cached_input": cached})
 
     async def _rates(self, connection: Connection, model: str) -> "ModelPrice | None":
+        rates = await self._all_rates(connection, model)
+        # An entry without rates may be free, or just not filled in.
+        return None if rates is None or rates.input_mtok is None else rates
+
+    async def _all_rates(self, connection: Connection, model: str) -> "ModelPrice | None":
         address, cloud = connection.base_url or "", None
         kind = installed_kinds().get(connection.provider)
         if kind and issubclass(kind, ModelKind) and (cloud := kind.vendor_cloud):
@@ -86,9 +120,7 @@ class Prices:
             model = self._deployments.model_of(connection, model)
         if (entry := _cloud_entry(cloud, model) if cloud else _entry(address, model)) is None:
             return None
-        rates = entry.get_prices(datetime.now(UTC))
-        # An entry without rates may be free, or just not filled in.
-        return None if rates.input_mtok is None else rates
+        return entry.get_prices(datetime.now(UTC))
 
 
 @lru_cache(4096)

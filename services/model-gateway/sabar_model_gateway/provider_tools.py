@@ -1,7 +1,7 @@
 """Serve the `hosted` queue: a provider's own tool, such as web search, in a call of its own.
 
 Such a tool usually runs within the agent's model call. It comes here when Sabar must allow or
-screen each use.
+screen each use. Transcriptions always come here.
 """
 
 import asyncio
@@ -11,8 +11,10 @@ from functools import partial
 from opentelemetry.trace import Tracer
 
 from sabar.blocks.base import Catalog
+from sabar.blocks.file_choice import chosen_file
 from sabar.blocks.image_generation import ImageGeneration
 from sabar.blocks.tools import CalledTool
+from sabar.blocks.transcribe import Transcribe
 from sabar.contracts.failures import THROTTLED, SabarError
 from sabar.contracts.messages import CallFinished, RunAction
 from sabar.contracts.subjects import Queue
@@ -22,11 +24,14 @@ from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.call_server import CallServer
 from sabar.runtime.observability.metrics import count_usage
 from sabar.runtime.runs.actions import block_of
+from sabar.runtime.runs.files import FileAccess
 from sabar.runtime.storage.connections import Connections
+from sabar_model_gateway.audio_files import as_audio
 from sabar_model_gateway.images import Images
 from sabar_model_gateway.meter import Bill, InterruptedCall, Meter, failed
 from sabar_model_gateway.prices import Prices
 from sabar_model_gateway.providers import Providers
+from sabar_model_gateway.providers.audio_api import Audio
 
 _INSTRUCTIONS = {
     "web_search": "Search the web for the user's query. Report and cite what the sources say.",
@@ -49,11 +54,13 @@ class ProviderTools(CallServer[RunAction]):
         prices: Prices,
         meter: Meter,
         images: Images,
+        files: FileAccess,
     ) -> None:
         super().__init__(calls, tracer, Queue.HOSTED, RunAction)
         self._catalog = catalog
         self._connections = connections
         self._images = images
+        self._files = files
         self._providers = providers
         self._prices = prices
         self._meter = meter
@@ -64,9 +71,11 @@ class ProviderTools(CallServer[RunAction]):
 
     async def perform(self, command: RunAction) -> CallFinished:
         try:
-            block = block_of(command.action, self._catalog, CalledTool)
-            assert isinstance(block, CalledTool)
+            block = block_of(command.action, self._catalog, CalledTool, Transcribe)
             async with asyncio.timeout(command.timeout):
+                if isinstance(block, Transcribe):
+                    return await self._transcribe(command, block)
+                assert isinstance(block, CalledTool)
                 if isinstance(block, ImageGeneration) and block.connection:
                     return await self._draw(command, block, block.connection)
                 return await self._ask_model(command, block)
@@ -89,6 +98,29 @@ class ProviderTools(CallServer[RunAction]):
         usage = bill.usage.model_copy(update={"cost": cost})
         count_usage(command.org, bill.model, usage)
         return command.finished(output=Output(files=(file,)), usage=usage)
+
+    async def _transcribe(self, command: RunAction, block: Transcribe) -> CallFinished:
+        files, is_set = self._files.for_call(command), "file" in block.model_fields_set
+        # In a conversation, the files of earlier turns are at hand too.
+        given = block.file if is_set else [each.model_dump() for each in command.about.attachments]
+        file = await chosen_file(files, given, is_set=is_set)
+        audio = as_audio(file.name, await files.read_held(file.file))
+        credentials, notes = await self._connections.for_models(command.org, block.connection)
+        await self._prices.prepare(credentials)
+        bill = Bill(command.org, command.payers, notes, block.model, block.hint)
+        bill.audio, bill.audio_bytes = Audio(), len(audio.content)
+        async with AsyncExitStack() as stack:
+            await self._admit(stack, bill)
+            heard = await self._providers.transcribe(credentials, block, audio)
+            bill.usage, bill.audio, bill.received = heard.usage, heard.audio, heard.text
+            bill.stated_cost = heard.stated_cost
+        cost = await self._prices.of_audio(
+            notes, block.model, heard.usage, heard.audio, heard.stated_cost
+        )
+        usage = heard.usage.model_copy(update={"cost": cost})
+        count_usage(command.org, block.model, usage)
+        parsed = {"text": heard.text, "name": file.name, "seconds": heard.audio.seconds}
+        return command.finished(output=Output(raw=heard.text, parsed=parsed), usage=usage)
 
     async def _ask_model(self, command: RunAction, block: CalledTool) -> CallFinished:
         tool, choice = block.hosted(), command.action.model

@@ -11,6 +11,7 @@ from aiohttp import web
 
 from tests.support.provider import (
     anthropic,
+    audio,
     chat_completions,
     converse,
     embeddings,
@@ -57,6 +58,10 @@ class ScriptedProvider:
         """From a request's texts to their vectors, a `Fail` or a `Raw`. It may be async."""
         self.embedded = []
         """The texts of each request for embeddings."""
+        self.hear = lambda form: "Hello there"
+        """From a transcription's form to its text, a `Fail` or a `Raw`. It may be async."""
+        self.heard = []
+        """The form of each request for a transcription."""
         self.requests = []
         self.rejections = []
         self._record = record
@@ -105,7 +110,26 @@ class ScriptedProvider:
             return web.Response(status=answer.status, body=answer.body)
         return web.json_response(embeddings.reply(request, texts, answer))
 
+    async def _transcribe(self, request):
+        try:
+            if self.key and _key(request, responses) != self.key:
+                raise Rejected(None, status=401)
+            form = await audio.read(request)
+        except Rejected as no:
+            self.rejections.append(no.message or "wrong key")
+            return _failure(request, responses, Fail(no.status, message=no.message, code=no.code))
+        self.heard.append(form | {"path": request.path})
+        answer = self.hear(form)
+        answer = await answer if inspect.isawaitable(answer) else answer
+        if isinstance(answer, Fail):
+            return _failure(request, responses, answer)
+        if isinstance(answer, Raw):
+            return web.Response(status=answer.status, body=answer.body)
+        return web.json_response(audio.reply(form, answer))
+
     async def _handle(self, request):
+        if audio.is_for(request):
+            return await self._transcribe(request)
         if embeddings.wire_of(request):
             return await self._embed(request)
         if lists.wire_of(request):

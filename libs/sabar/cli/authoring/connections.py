@@ -193,12 +193,17 @@ def price(
     input: Dollars = None,
     output: Dollars = None,
     cached_input: Dollars = None,
+    audio_minute: Annotated[
+        float | None, typer.Option(min=0, help="US dollars for a minute of transcribed speech.")
+    ] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Go back to the catalogue's.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Set what a model costs on a connection."""
     rates = {"input": input, "output": output, "cached_input": cached_input}
     given = {kind: rate for kind, rate in rates.items() if rate is not None}
+    if audio_minute is not None:
+        given = {"input": 0, "output": 0, "audio_minute": audio_minute} | given
     if given if remove else not {"input", "output"} <= given.keys():
         raise SabarError("invalid_request", "Give both --input and --output, or only --remove")
     if not all(map(math.isfinite, given.values())):
@@ -227,6 +232,8 @@ def _preset(client: Client, name: str) -> Json:
 def _rates(price: Json) -> str:
     if price is None:
         return "unknown"
+    if "audio_minute" in price:
+        return f"${price['audio_minute']:g} a minute"
     kinds = {"input": "in", "cached_input": "cached", "output": "out"}
     return ", ".join(f"${price[k]:g} {word}" for k, word in kinds.items() if price[k] is not None)
 

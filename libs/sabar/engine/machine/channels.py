@@ -1,15 +1,19 @@
 """Complete the message that a channel's run begins with, and send what the run says back.
 
-Both are calls of the trigger's node: one in the trigger's own step, one in a last step.
+Both are calls of the trigger's node: one in the trigger's own step, one in a last step. A voice
+note takes three logged calls, so that its cost is in the log: fetch, transcribe and complete.
 """
 
 from sabar.blocks.base import Outcome
+from sabar.blocks.triggers.voice_notes import VoiceNotes
 from sabar.contracts import facts as f
 from sabar.contracts import messages as m
 from sabar.contracts.base import Json
 from sabar.contracts.channels import RECEIVE, REPLY, Destination, Received
+from sabar.contracts.failures import Failure
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output
+from sabar.contracts.voice_notes import TRANSCRIBE, VoiceNote
 from sabar.contracts.workflow import Retry
 from sabar.engine.machine.state import RunState, Step
 from sabar.engine.machine.transition import Transition
@@ -17,6 +21,7 @@ from sabar.engine.machine.views import final_context
 
 _RETRY = Retry(times=12, delay=1, max_delay=300)
 """About 25 minutes, after which an answer is of little use."""
+_VOICE_RETRY = Retry(times=2, delay=1, max_delay=10)
 _TIMEOUT = 120
 
 
@@ -33,13 +38,42 @@ def advance(transition: Transition, step: Step) -> None:
         say(transition, step, _answer(transition.state) or Output())
         return
     assert origin.incoming is not None
-    settings = {
-        "incoming": origin.incoming.model_dump(),
-        "text": origin.event.get("body") or "",
-        "options": transition.plan.triggers[step.node].model_dump(include={"transcribe"}),
-    }
+    trigger = transition.plan.triggers[step.node]
+    transcription = trigger.transcribe if isinstance(trigger, VoiceNotes) else None
+    note = step.work if isinstance(step.work, VoiceNote) else None
+    settings: dict[str, Json]
+    if transcription and note and not note.ended:
+        settings = transcription.model_dump() | {"file": note.file.model_dump()}
+        action = m.Action(type=TRANSCRIBE, settings=settings)
+        transition.send(step, step.node, Queue.HOSTED, _TIMEOUT, action)
+        return
+    settings = {"incoming": origin.incoming.model_dump(), "text": origin.event.get("body") or ""}
+    settings |= {"transcribes": True} if transcription else {}
+    settings |= {"voice": note.model_dump(mode="json")} if note else {}
     action = m.Action(type=RECEIVE, settings=settings)
     transition.send(step, step.node, Queue.NETWORK, _TIMEOUT, action)
+
+
+def is_transcribing(step: Step) -> bool:
+    return isinstance(step.work, VoiceNote) and not step.work.ended
+
+
+def take_transcript(transition: Transition, step: Step, result: m.CallFinished) -> None:
+    """Go on with or without it. The agent is told of a voice note that it cannot have."""
+    assert isinstance(step.work, VoiceNote)
+    if result.failure and transition.back_off(step, result.failure, _VOICE_RETRY, "call"):
+        return
+    heard = {"ended": True, "transcript": result.output.raw if result.output else None}
+    _advance_voice_note(transition, step, step.work.model_copy(update=heard), result.failure)
+
+
+def _advance_voice_note(
+    transition: Transition, step: Step, note: VoiceNote, failure: Failure | None = None
+) -> None:
+    transition.record(
+        f.VoiceNoteAdvanced(at=transition.now, step=step.id, note=note, failure=failure)
+    )
+    transition.ready.append(step.id)
 
 
 def say(transition: Transition, step: Step, said: Output) -> None:
@@ -60,7 +94,10 @@ def take_result(
             transition.fail(step, failure)
     elif action.type == RECEIVE:
         assert result.output is not None
-        _take_message(transition, step, Received.model_validate(result.output.parsed))
+        if voice := result.output.parsed.get("voice"):
+            _advance_voice_note(transition, step, VoiceNote.model_validate(voice))
+        else:
+            _take_message(transition, step, Received.model_validate(result.output.parsed))
     elif step.node in transition.plan.triggers:
         transition.succeed(step, Outcome(aside=True))
     else:

@@ -31,7 +31,14 @@ _PassFact = (
 _ScreeningFact = (
     f.ScreeningBegan | f.QuestionsRaised | f.QuestionAnswered | f.QuestionFailed | f.ScreeningEnded
 )
-_WorkFact = f.RepetitionBegan | f.HistoryAsked | f.ToolsListed | f.PassStarted | f.Scored
+_WorkFact = (
+    f.RepetitionBegan
+    | f.HistoryAsked
+    | f.ToolsListed
+    | f.PassStarted
+    | f.Scored
+    | f.VoiceNoteAdvanced
+)
 _SleepFact = f.StepPaused | f.StepSlept | f.StepHeld | f.StepResumed
 ProgressFact = CallFact | _PassFact | _ScreeningFact | _WorkFact | _SleepFact
 
@@ -70,6 +77,8 @@ def _apply_work_fact(step: Step, fact: _WorkFact) -> Step:
                 guards=fact.guards,
             )
             return replace(step, work=fold_documents.with_first_documents(agent))
+        case f.VoiceNoteAdvanced():
+            return call_done(step, fact.note)
         case f.Scored():
             step = replace(call_done(step, None), judging=fact.judging)
             return replace(step, screening=None, hold=None, resume_at=None, step_retries=0)

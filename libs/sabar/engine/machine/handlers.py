@@ -192,6 +192,8 @@ def _take_action_result(
         transition.succeed(step, Outcome(output))
     elif failure and approvals.is_in_doubt(call, failure):
         approvals.ask_about_outcome(transition, step, call, failure)
+    elif channels.is_transcribing(step):
+        channels.take_transcript(transition, step, result)  # Never held: a person is waiting.
     elif failure and holds.holds_action(transition, step, call, failure):
         pass
     elif call.action.type in (RECEIVE, REPLY):

@@ -20,6 +20,7 @@ from sabar.contracts.runs import (
 )
 from sabar.contracts.transcript import Usage
 from sabar.contracts.values import Output, parse_json
+from sabar.contracts.voice_notes import VoiceNote
 from sabar.contracts.workflow import DEFAULT_PORT
 from sabar.engine.machine import calls
 from sabar.engine.machine.fold import apply
@@ -57,6 +58,9 @@ class History:
             case f.MessageReceived():
                 assert after.origin is not None
                 self._update_step(fact.step, input=after.origin.event)
+            case f.VoiceNoteAdvanced():
+                heard = None if fact.note.transcript is None else Output(raw=fact.note.transcript)
+                self._end_call(self.state.steps[fact.step], at, heard, fact.failure)
             case f.RunRetried():
                 self._emit("run.retried", at)
             case f.RunEnded():
@@ -197,7 +201,7 @@ class History:
         if isinstance(call, calls.PersonCall):
             # Only a write in doubt is still open when a person is asked.
             self._end_call(step, at, None, Failure(code=OUTCOME_UNKNOWN, message=call.ask.message))
-        elif shown["kind"] == "action" and not (step.agent or _is_receiving(call)):
+        elif shown["kind"] == "action" and not (step.agent or _is_receiving(step, call)):
             self._update_step(step.id, input=shown["input"])
         name = call.name if isinstance(call, calls.ActionCall) else call.node
         shown |= {"id": call.id, "attempt": call.attempt, "name": name, "model": sent.model}
@@ -264,8 +268,9 @@ class History:
         self._events.append(RunEvent(type=kind, at=at, step=step, node=node, **more))
 
 
-def _is_receiving(call: calls.Call) -> bool:
-    return isinstance(call, calls.ActionCall) and call.action.type == RECEIVE
+def _is_receiving(step: Step, call: calls.Call) -> bool:
+    begins = isinstance(call, calls.ActionCall) and call.action.type == RECEIVE
+    return begins or isinstance(step.work, VoiceNote)
 
 
 def _call_view(step: Step, call: calls.Call) -> dict[str, Json] | None:

@@ -29,6 +29,7 @@ from sabar.contracts.transcript import (
     Usage,
 )
 from sabar.contracts.values import Citation, FileRef, Output
+from sabar.contracts.voice_notes import VoiceNote
 from sabar.contracts.web import WebhookResponse
 from sabar.engine.machine.calls import Call, outlasts_deadline
 
@@ -195,7 +196,7 @@ class Hold:
         return [each.connection for each in self.awaiting if each.connection]
 
 
-Work = HistoryWait | Pass | Repetition | Timer
+Work = HistoryWait | Pass | Repetition | Timer | VoiceNote
 """What a step is in the middle of. A step that makes one call, or none, needs no such record."""
 
 
@@ -294,7 +295,7 @@ class Step:
     def is_idle(self) -> bool:
         """True if it waits for a timer, a person, a connection, the API's caller or other steps."""
         match self.work:
-            case None | Pass():
+            case None | Pass() | VoiceNote():
                 return bool(self.asks_until or self.awaiting)
             case HistoryWait():
                 return self.work.queued

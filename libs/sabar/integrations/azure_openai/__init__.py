@@ -26,7 +26,7 @@ class AzureOpenAi(AuthenticatedModelKind):
 
     title = "Azure OpenAI"
     vendor_cloud = "azure"
-    features = frozenset({"models", "embeddings", "images", "hosted_tools"})
+    features = frozenset({"models", "embeddings", "images", "transcriptions", "hosted_tools"})
 
     base_url: WebAddress = Field(title="Address", examples=["https://NAME.openai.azure.com"])
     """The resource's endpoint. The secret and the allowance hold for this address only."""

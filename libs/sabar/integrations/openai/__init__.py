@@ -10,7 +10,7 @@ class OpenAi(BearerModelKind):
 
     title = "OpenAI"
     closed_models = True
-    features = frozenset({"models", "embeddings", "images", "hosted_tools"})
+    features = frozenset({"models", "embeddings", "images", "transcriptions", "hosted_tools"})
 
     base_url: WebAddress = Field("https://api.openai.com/v1", title="Address")
     """The secret and the allowance hold for this address only."""

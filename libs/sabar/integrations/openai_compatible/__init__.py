@@ -11,7 +11,7 @@ class OpenAiCompatible(BearerModelKind):
     """Any server that speaks one of OpenAI's formats, such as vLLM, OpenRouter or Groq."""
 
     title = "OpenAI-compatible API"
-    features = frozenset({"models", "embeddings", "images", "hosted_tools"})
+    features = frozenset({"models", "embeddings", "images", "transcriptions", "hosted_tools"})
 
     api: Literal["chat_completions", "responses"] | None = Field(
         None,

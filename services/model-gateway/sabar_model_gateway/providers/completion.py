@@ -3,15 +3,18 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
+from dataclasses import replace
 
+from sabar.blocks.transcribe import Transcription
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.models import ListedModel
 from sabar.contracts.transcript import ModelChoice, ModelReply, ModelRequest, Usage
 from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.secrets import Credentials
-from sabar.sdk import ProviderTraits
+from sabar.sdk import ProviderTraits, Upload
 from sabar_model_gateway.providers import (
+    audio_api,
     embeddings,
     faults,
     history,
@@ -44,7 +47,7 @@ _MOST_PAUSES = 5
 
 
 class Providers:
-    """Everything that the gateway asks of a provider: replies, images, embeddings and models."""
+    """All that the gateway asks of a provider: replies, images, transcripts, vectors and models."""
 
     def __init__(self, egress: Egress, limits: Limits) -> None:
         self._limits = limits
@@ -76,6 +79,15 @@ class Providers:
         with explain_faults(credentials, body.get("model")):
             endpoint = await Endpoint.to(credentials, self._transports)
             return await images_api.draw(endpoint, body, self._limits)
+
+    async def transcribe(
+        self, credentials: Credentials, asked: Transcription, file: Upload
+    ) -> audio_api.Transcript:
+        with explain_faults(credentials, asked.model):
+            endpoint = await Endpoint.to(credentials, self._transports)
+            # OpenAI's package sends no multipart body that it did not encode itself.
+            endpoint = replace(endpoint, transport=await self._transports.get("plain_http"))
+            return await audio_api.transcribe(endpoint, asked, file, self._limits)
 
     def traits(self, credentials: Credentials) -> ProviderTraits:
         return model_kind(credentials).traits()

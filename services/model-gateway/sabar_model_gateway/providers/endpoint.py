@@ -37,6 +37,14 @@ CALL_ACCEPTED: ContextVar[asyncio.Event | None] = ContextVar("answering", defaul
 
 
 @dataclass(frozen=True)
+class Encoded:
+    """A request's body that is not JSON."""
+
+    content: bytes
+    content_type: str
+
+
+@dataclass(frozen=True)
 class Endpoint:
     """A connection, with its wire format and the transport that carries that."""
 
@@ -76,11 +84,15 @@ class Endpoint:
         return self.credentials.connection
 
     async def send(
-        self, url: str, body: JsonObject | None, choice: ModelChoice | None = None
+        self, url: str, body: JsonObject | Encoded | None, choice: ModelChoice | None = None
     ) -> Chunks:
         """Send a POST, or a GET if there is no body, as the connection's kind authenticates it."""
-        content = None if body is None else to_json(body, inf_nan_mode="null")
         method, headers = "GET" if body is None else "POST", self.wire.headers(choice)
+        content: bytes | None
+        if isinstance(body, Encoded):
+            content, headers = body.content, {**headers, "Content-Type": body.content_type}
+        else:
+            content = None if body is None else to_json(body, inf_nan_mode="null")
         request = HttpRequest(method, url, headers=headers, body=content)
         for is_resent in (False, True):
             signed = await self.credentials.sign(request)
@@ -101,7 +113,9 @@ class Endpoint:
             raise faults.Fault("provider_auth", "the secret holds a character that is not ASCII")
         return self.transport.send(self.connection, request.url, dict(request.headers), content)
 
-    async def post(self, url: str, body: JsonObject, most: int, refusal: SabarError) -> JsonObject:
+    async def post(
+        self, url: str, body: JsonObject | Encoded, most: int, refusal: SabarError
+    ) -> JsonObject:
         """Send a request whose reply is one JSON object. Over `most` bytes, raise `refusal`."""
         content = bytearray()
         async with aclosing(self.send(url, body)) as chunks:
