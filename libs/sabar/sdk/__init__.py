@@ -39,6 +39,7 @@ from sabar.blocks.triggers.poll import Batch, PollTrigger
 from sabar.blocks.triggers.push import PushRequest, PushTrigger, Reply
 from sabar.blocks.triggers.timed import TimedTrigger
 from sabar.blocks.triggers.tool_server import ToolServerTrigger
+from sabar.blocks.triggers.voice_notes import VoiceNotes
 from sabar.contracts.apis import Encoding, Operation, Parameter, RequestBody
 from sabar.contracts.base import Duration, Json, UserInput
 from sabar.contracts.channels import Button, Speaker
@@ -213,6 +214,7 @@ __all__ = [
     "UserInput",
     "Username",
     "VendorCloud",
+    "VoiceNotes",
     "WebAddress",
     "When",
     "WireFormat",
