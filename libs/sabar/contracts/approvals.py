@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from sabar.contracts.access import Actor, Role
 from sabar.contracts.base import Contract, Json, Relayed, UserInput
+from sabar.contracts.channels import Speaker
 from sabar.contracts.tools import Effect
 
 AskKind = Literal["tool", "step", "question", "outcome"]
@@ -43,12 +44,14 @@ class Approvers(UserInput):
 
 
 class Recipient(Contract):
-    """Of the notice of a request: an address through an `smtp` connection, or a `signing` one."""
+    """Of the notice of a request: an e-mail address, a chat in a channel, or a webhook."""
 
     connection: str
     to: str | None = None
     language: str | None = Field(None, exclude_if=not_)
-    """Of an e-mail. By default, English."""
+    """Of an e-mail or a message. By default, English."""
+    sign_in: bool = Field(False, exclude_if=not_)
+    """Its link leads to the web app, and decides nothing by itself."""
 
 
 class PersonRequest(Relayed):
@@ -75,6 +78,8 @@ class Verdict(Relayed):
     result: Json = None
     """An answer, or what a write that was marked done gave."""
     comment: str | None = None
+    pressed_by: Speaker | None = Field(None, exclude_if=not_)
+    """The account in a channel, if it was decided with a button there."""
 
 
 class PersonsDecision(UserInput):
@@ -94,6 +99,8 @@ class PersonsDecision(UserInput):
 class NoticeView(Recipient):
     status: Literal["pending", "sent", "failed"] = "pending"
     error: str | None = None
+    conversation: bool = Field(False, exclude_if=not_)
+    """It goes to the conversation that the run answers."""
 
 
 class ApprovalRequest(Contract):

@@ -1,5 +1,6 @@
 """Who speaks to a workflow, where its answers go, and the work that a channel leaves for later."""
 
+from datetime import datetime
 from operator import not_
 from typing import Annotated, Literal
 
@@ -107,5 +108,43 @@ class LinkAccount(Contract):
     incoming: Incoming
 
 
-ChannelTask = Annotated[SendNotice | HandlePress | LinkAccount, Field(discriminator="kind")]
+class RequestPost(Contract):
+    """A message that shows a request with its buttons."""
+
+    to: Destination
+    sent: tuple[Json, ...]
+    """What identifies each part that has buttons."""
+    text: str
+
+
+class RemoveButtons(Contract):
+    kind: Literal["remove_buttons"] = "remove_buttons"
+    post: RequestPost
+    outcome: str
+    announce: bool
+    """Where a message cannot be changed, the outcome is sent as a new one."""
+
+
+ChannelTask = Annotated[
+    SendNotice | HandlePress | LinkAccount | RemoveButtons, Field(discriminator="kind")
+]
 """Stored before it is acknowledged, and done by the approval service."""
+
+
+class LinkCode(Contract):
+    code: str
+    """Shown this once. The account that sends it to a bot is linked to the member."""
+    expires_at: datetime
+
+
+class ChannelAccount(Contract):
+    """An account in a channel, which acts as a member."""
+
+    id: str
+    member: str
+    """Their e-mail address."""
+    channel: str
+    user: str
+    """The account's id in the channel."""
+    name: str
+    linked_at: datetime

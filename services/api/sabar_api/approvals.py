@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import BeforeValidator
 
-from sabar.blocks.people import Notices
+from sabar.blocks.notices import Notices
 from sabar.contracts.approvals import (
     ApprovalRequest,
     ApprovalStatus,
@@ -16,7 +16,7 @@ from sabar.contracts.approvals import (
 from sabar.contracts.base import UserInput
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
-from sabar.runtime.runs.approval_decisions import may_decide
+from sabar.runtime.runs.approval_decisions import may_decide, not_an_approver
 from sabar_api.routing import PAGE_SIZE, Cursor, Limit, Owner, Viewer, api_router
 from sabar_api.wiring import TheApprovals, TheAudit, TheConnections, TheDecisions
 
@@ -66,9 +66,7 @@ async def decide_approval(
     """Decide a request whose `approvers` name the caller. A second decision gets 409."""
     request = await approvals.get(caller.org, approval)
     if not may_decide(caller.actor, request):
-        named = request.approvers.members
-        who = ", ".join(named) if named else f"a member with the role {request.approvers.role}"
-        raise SabarError("forbidden", f"This request is for {who} to decide")
+        raise not_an_approver(request)
     return await decisions.decide(caller.org, request, caller.actor, given)
 
 
@@ -86,7 +84,7 @@ async def set_approval_notices(
     caller: Owner,
     given: UsualNotices,
 ) -> Page[Recipient]:
-    """Set who is told of every request. Each gets a link that decides, so only an owner may."""
+    """Set who is told of every request. A link can decide, so only an owner may."""
     for notice in given.notify:
         connection = await connections.get(caller.org, notice.connection)
         if mistake := notice.mistake({"connection": connection.provider}):

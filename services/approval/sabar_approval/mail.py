@@ -5,7 +5,7 @@ from email.utils import formatdate, make_msgid
 
 from yarl import URL
 
-from sabar.contracts.approvals import ApprovalRequest
+from sabar.contracts.approvals import ApprovalRequest, Recipient
 from sabar.i18n.languages import translator_for
 from sabar.i18n.translator import Translator
 from sabar_approval import messages
@@ -13,15 +13,15 @@ from sabar_approval import messages
 _SHOWN_CHARS = 4000
 
 
-def letter(request: ApprovalRequest, to: str, link: str, language: str | None) -> EmailMessage:
+def letter(request: ApprovalRequest, recipient: Recipient, link: str) -> EmailMessage:
     """Plain text, with our link before anything that a model wrote."""
-    reader = translator_for(language or "en").for_screens
+    reader = translator_for(recipient.language or "en").for_screens
     title, colon = reader.say(messages.title(request)), reader.typography.joints.get(": ", ": ")
     invitation = reader.say("Review and decide") + colon + link
     warning = reader.say("Whoever has this link can decide, so do not forward it.")
     parts = [
         title,
-        f"{invitation}\n{warning}",
+        invitation if recipient.sign_in else f"{invitation}\n{warning}",
         "\n".join(map(colon.join, messages.facts(reader, request))),
         _cut(reader, messages.message(reader, request)),
     ]
@@ -29,7 +29,7 @@ def letter(request: ApprovalRequest, to: str, link: str, language: str | None) -
         arguments = _cut(reader, messages.exactly(request.arguments))
         parts.append(f"Arguments{colon.rstrip(' ')}\n{arguments}")
     message = EmailMessage()
-    message["To"] = to
+    message["To"] = recipient.to
     message["Subject"] = f"[Sabar] {title}"
     message["Date"] = formatdate(usegmt=True)
     message["Message-ID"] = make_msgid(domain=URL(link).raw_host)

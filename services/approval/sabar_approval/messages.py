@@ -1,11 +1,13 @@
-"""Put a request into words, for its e-mail and its page."""
+"""Put a request into words, for its e-mail, its page and its channel."""
 
 import json
 import unicodedata
 
-from sabar.contracts.approvals import ApprovalRequest
+from sabar.contracts.approvals import ApprovalRequest, Choice
 from sabar.contracts.base import Json
 from sabar.i18n.translator import Translator
+
+_CHOICES = {"retry": "Run it again", "done": "Mark it done", "fail": "Fail the run"}
 
 
 def title(request: ApprovalRequest) -> str:
@@ -20,6 +22,18 @@ def title(request: ApprovalRequest) -> str:
 
 def word(reader: Translator, english: str) -> str:
     return reader.say(reader.term("notice page", english))
+
+
+def choice(reader: Translator, decision: Choice) -> str:
+    return word(reader, _CHOICES.get(decision, decision.capitalize()))
+
+
+def outcome(reader: Translator, request: ApprovalRequest, *, named: bool = True) -> str:
+    """Say how a request ended. One that is past its time may not have been marked so yet."""
+    status = "expired" if request.status == "pending" else request.status
+    decider = request.verdict.by if named and request.verdict else None
+    by = f" {word(reader, 'by')} {decider.name}" if decider else ""
+    return f"{word(reader, status.capitalize())}{by}."
 
 
 def message(reader: Translator, request: ApprovalRequest) -> str:

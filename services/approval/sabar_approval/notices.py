@@ -7,10 +7,9 @@ from datetime import UTC, datetime
 import structlog
 from opentelemetry.trace import SpanKind, Tracer
 from standardwebhooks import Webhook
-from yarl import URL
 
 from sabar.contracts.approvals import ApprovalRequest, Recipient
-from sabar.contracts.failures import SabarError
+from sabar.contracts.failures import THROTTLED, SabarError
 from sabar.contracts.values import as_text
 from sabar.integrations.smtp import Smtp
 from sabar.runtime.connections.network import ConnectionNetwork
@@ -22,7 +21,10 @@ from sabar.runtime.security.secrets import Credentials
 from sabar.runtime.storage.approvals import Approvals
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.database import Document
+from sabar.sdk import CHANNELS
+from sabar_approval.links import decision_link, web_app_link
 from sabar_approval.mail import letter
+from sabar_approval.posts import RequestPosts
 
 log = structlog.get_logger()
 
@@ -31,7 +33,7 @@ _PAUSES = (1, 10, 60, 300, 1800, 7200, 21600)
 
 
 class Notifier:
-    """Send a request's notices by e-mail or webhook, and store how each went."""
+    """Send a request's notices by e-mail, by webhook or in a channel, and store how each went."""
 
     def __init__(
         self,
@@ -40,7 +42,9 @@ class Notifier:
         egress: Egress,
         settings: Settings,
         tracer: Tracer,
+        posts: RequestPosts,
     ) -> None:
+        self._posts = posts
         self._approvals = approvals
         self._connections = connections
         self._egress = egress
@@ -61,45 +65,57 @@ class Notifier:
         parent, again = continuing(document["traceparent"]), None
         with self._tracer.start_as_current_span("notify", parent, SpanKind.CLIENT) as span:
             try:
-                await self._send(org, request, index)
+                await self._send_in_time(document, request, index)
             except SabarError as error:
+                if error.failure.code == THROTTLED:
+                    return time.time() + (error.failure.retry_after or 1)
                 mark_failed(span, error.failure)
                 log.warning("a notice failed", approval=request.id, code=error.failure.code)
                 again = time.time() + _PAUSES[tries] if tries < len(_PAUSES) else None
                 outcome |= {"status": "pending" if again else "failed", "error": str(error)}
         changes = {f"notices.{index}.{name}": value for name, value in outcome.items()}
-        await self._approvals.table.of(org).update({"_id": request.id}, {"$set": changes})
+        asking = {"_id": request.id, "expires_at": document["expires_at"]}
+        await self._approvals.table.of(org).update(asking, {"$set": changes})
         return again
 
-    async def _send(self, org: str, request: ApprovalRequest, index: int) -> None:
-        recipient = request.notices[index]
-        credentials = await self._connections.credentials(
-            org, recipient.connection, "smtp" if recipient.to else "signing"
-        )
-        link = await self._link(org, request, recipient)
+    async def _send_in_time(self, document: Document, request: ApprovalRequest, index: int) -> None:
         try:
             async with asyncio.timeout(NOTICE_SECONDS):
-                if recipient.to:
-                    mail = letter(request, recipient.to, link, recipient.language)
-                    server = credentials.kind
-                    assert isinstance(server, Smtp)
-                    network = ConnectionNetwork(self._egress, self._settings, credentials)
-                    await server.send_mail(network, mail)
-                else:
-                    await self._post(credentials, request, link, f"{request.id}_{index}")
+                await self._send(document, request, index)
         except TimeoutError:
             raise SabarError("timeout", f"No answer came within {NOTICE_SECONDS} s") from None
 
+    async def _send(self, document: Document, request: ApprovalRequest, index: int) -> None:
+        org, recipient = document["org"], request.notices[index]
+        # A request that is asked again has a new expiry, and is posted again.
+        key = f"{request.id}-{document['expires_at'] * 1000:.0f}-{index}"
+        if recipient.conversation:
+            await self._posts.post_in_conversation(document, request, key)
+            return
+        providers = ("smtp", *CHANNELS) if recipient.to else ("signing",)
+        credentials = await self._connections.credentials(org, recipient.connection, *providers)
+        if isinstance(server := credentials.kind, Smtp):
+            mail = letter(request, recipient, await self._link(org, request, recipient))
+            network = ConnectionNetwork(self._egress, self._settings, credentials)
+            await server.send_mail(network, mail)
+        elif recipient.to:
+            await self._posts.post_notice(org, request, recipient, key)
+        else:
+            link = await self._link(org, request, recipient)
+            await self._post(credentials, request, link, f"{request.id}_{index}")
+
     async def _link(self, org: str, request: ApprovalRequest, recipient: Recipient) -> str:
-        if not (address := self._settings.public_url):
+        if not (page := web_app_link(self._settings, org, request)):
             raise SabarError(
                 "invalid_setting",
                 "The notice's link needs Sabar's public address, which the server's administrator "
                 "sets (SABAR_PUBLIC_URL)",
             )
+        if recipient.sign_in:
+            return page
         holder = recipient.to or recipient.connection
         token = await self._approvals.new_link_token(org, request.id, holder)
-        return str(URL(str(address)) / "decide" / org / request.id % {"token": token})
+        return decision_link(self._settings, org, request, token)
 
     async def _post(
         self, credentials: Credentials, request: ApprovalRequest, link: str, delivery: str

@@ -23,8 +23,6 @@ from sabar.runtime.runs.approval_decisions import ApprovalDecisions
 from sabar.runtime.storage.approvals import Approvals
 from sabar_approval import messages
 
-_BUTTONS = {"retry": "Run it again", "done": "Mark it done", "fail": "Fail the run"}
-
 
 class DecisionPage:
     """Show a request to whoever holds its link, and take their decision."""
@@ -107,8 +105,7 @@ def _body(reader: Translator, asked: ApprovalRequest, typed: dict[str, str]) -> 
     if verdict and verdict.comment:
         shown += _titled(word("Comment"), verdict.comment)
     if asked.status != "pending":
-        by = f" {word('by')} {verdict.by.name}" if verdict and verdict.by else ""
-        return alert(f"{word(asked.status.capitalize())}{by}.") + top + shown
+        return alert(messages.outcome(reader, asked)) + top + shown
     if arguments and "approve" in CHOICES[asked.kind]:
         shown = _field("arguments", word("Arguments, which you may edit"), typed, arguments)
         shown = original + shown if "arguments" in typed else shown
@@ -117,7 +114,7 @@ def _body(reader: Translator, asked: ApprovalRequest, typed: dict[str, str]) -> 
             "result", word("Answer" if asked.kind == "question" else "Result, if done"), typed
         )
     buttons = "".join(
-        f"<button name=decision value={each}>{word(_BUTTONS.get(each, each.capitalize()))}</button>"
+        f"<button name=decision value={each}>{messages.choice(reader, each)}</button>"
         for each in CHOICES[asked.kind]
     )
     comment = _field("comment", word("Comment"), typed)

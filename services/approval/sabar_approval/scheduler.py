@@ -77,4 +77,6 @@ class RequestScheduler:
         else:
             again = await self._notifier.send_due(document, request)
             check = {"check_at": min(document["expires_at"], again or float("inf"))}
-            await self._table.update_one({"_id": request.id, "status": "pending"}, {"$set": check})
+            # Not if it was withdrawn and asked again meanwhile, with notices still to send.
+            same = {"_id": request.id, "status": "pending", "expires_at": document["expires_at"]}
+            await self._table.update_one(same, {"$set": check})

@@ -26,6 +26,7 @@ from sabar.contracts.subjects import Queue
 from sabar.runtime.hosting.outages import NatsDenied, Outage, is_outage, reason_of, retry_on_outage
 from sabar.runtime.messaging.denials import Denials
 from sabar.runtime.observability.telemetry import current_traceparent
+from sabar.runtime.security.decision_links import without_decision_tokens
 from sabar.runtime.storage.batching import Batcher
 from sabar.runtime.storage.blobs import INLINE_BYTES, Blobs, File
 from sabar.runtime.storage.parked_messages import RawMessage
@@ -163,6 +164,8 @@ class Bus:
         if len(body) > inline:
             blob = await self._blobs.put(message.org, message.run, "message", File(body))
             headers[BLOB_HEADER], body = blob, b""
+        # Whatever a trigger, a tool or a person gives a run comes this way, or by way of `Blobs`.
+        body = without_decision_tokens(body)
         try:
             with self.denials.checking(queue.subject):
                 await self._broker.publish(

@@ -1,10 +1,11 @@
-"""Take decisions on approval requests, from the API, a chat or a link."""
+"""Take decisions on approval requests, from the API, a chat, a button or a link."""
 
 import time
 
 from sabar.contracts.access import Actor
 from sabar.contracts.approvals import CHOICES, ApprovalRequest, PersonsDecision, Verdict
 from sabar.contracts.base import Json
+from sabar.contracts.channels import Speaker
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import CheckCall
 from sabar.contracts.values import same_json
@@ -26,6 +27,12 @@ def may_decide(actor: Actor, request: ApprovalRequest) -> bool:
     approvers, starter = request.approvers, request.started_by
     started_it = starter is not None and (starter.kind, starter.id) == (actor.kind, actor.id)
     return (approvers.visitor and started_it) or actor.fits(approvers.role, approvers.members)
+
+
+def not_an_approver(request: ApprovalRequest) -> SabarError:
+    named = request.approvers.members
+    who = ", ".join(named) if named else f"a member with the role {request.approvers.role}"
+    return SabarError("forbidden", f"This request is for {who} to decide")
 
 
 class ApprovalDecisions:
@@ -56,14 +63,16 @@ class ApprovalDecisions:
         actor: Actor | None,
         given: PersonsDecision,
         message: str | None = None,
+        pressed_by: Speaker | None = None,
     ) -> ApprovalRequest:
         """Store a decision, and give the run a moment to take it.
 
-        The caller has checked that `actor` may decide. `message` is the id of a chat message.
+        The caller has checked that `actor` may decide. `message` is the id of a chat message
+        or of a press.
         """
         if request.status != "pending":
             raise _already_ended(request)
-        verdict = _verdict(request, actor, given)
+        verdict = _verdict(request, actor, given).model_copy(update={"pressed_by": pressed_by})
         head = await self._log.catch_up(Head(RunState(org, request.run_id)))
         if (step := _waiting_step(head.state, request)) is None:
             await self._approvals.withdraw(org, request.id, head.seq)
@@ -86,6 +95,8 @@ class ApprovalDecisions:
         verdict = request.verdict
         if verdict and verdict.by and request.kind != "question":
             details = {"run": request.run_id, "tool": request.tool, "edited": verdict.edited}
+            if presser := verdict.pressed_by:
+                details |= {"channel": presser.channel, "user": presser.id}
             action = f"approval.{verdict.status}"
             await self._audit.record(org, verdict.by, action, request.id, details, once=request.id)
         signal = CheckCall(org=org, run=request.run_id, id=request.id, call=request.call)
@@ -139,9 +150,7 @@ class ApprovalDecisions:
         except SabarError as error:
             if error.failure.code != "conflict":
                 raise
-            return bool(
-                await self._approvals.table.of(org).count({"_id": question.id, "message_id": id_})
-            )
+            return await self._approvals.was_ended_by(org, question.id, id_)
         return True
 
     async def _check_edit(self, state: RunState, step: Step, arguments: Json) -> None:

@@ -1,7 +1,6 @@
 """Store requests to people. Each ends by one conditional write, so one decision wins."""
 
 import hashlib
-import secrets
 import time
 from collections.abc import Sequence
 
@@ -16,12 +15,16 @@ from sabar.contracts.approvals import (
     Recipient,
     Verdict,
 )
+from sabar.contracts.channels import RequestPost, Speaker
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import AskPerson
 from sabar.contracts.pages import Page
+from sabar.runtime.security.decision_links import new_decision_token
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.database import Database, Document
 from sabar.runtime.storage.summaries import in_time_order
+
+_WITH_POSTS = {"posts": {"$exists": True}}
 
 
 def approval_id(run: str, call: str) -> str:
@@ -49,6 +52,7 @@ class Approvals:
                 *(IndexModel(["org", *fields, "order"]) for fields in filters),
                 IndexModel(["org", "thread", "order"], partialFilterExpression=questions),
                 IndexModel(["check_at"], sparse=True),
+                IndexModel(["status"], name="with_posts", partialFilterExpression=_WITH_POSTS),
             ]
         )
 
@@ -66,12 +70,15 @@ class Approvals:
             return await self.view(found)
         usual = () if command.ask.kind == "question" else await self.recipients(org)
         recipients = dict.fromkeys((*command.ask.recipients, *usual))
+        notices = [NoticeView(**each.model_dump()) for each in recipients]
+        if reply_to := command.about.reply_to:
+            notices.append(NoticeView(connection=reply_to.connection, conversation=True))
         pending = {
             "status": "pending",
             "seq": command.seq,
             "expires_at": now + command.timeout,
-            "check_at": now if recipients else now + command.timeout,
-            "notices": [NoticeView(**each.model_dump()).model_dump() for each in recipients],
+            "check_at": now if notices else now + command.timeout,
+            "notices": [each.model_dump() for each in notices],
             "traceparent": traceparent,
         }
         if found:
@@ -91,6 +98,8 @@ class Approvals:
             "workflow": about.workflow,
             "thread": about.thread,
             "started_by": about.actor and about.actor.model_dump(mode="json"),
+            "speaker": about.speaker and about.speaker.model_dump_json(),
+            "reply_to": about.reply_to and about.reply_to.model_dump_json(),
             "ask": await self._blobs.pack(command.org, command.run, ask),
             **command.model_dump(include={"step", "node", "call"}),
         }
@@ -125,12 +134,38 @@ class Approvals:
         await self.table.of(org).delete({"runs": {"$in": list(runs)}})
 
     async def get(self, org: str, id_: str) -> ApprovalRequest:
-        if (document := await self.table.of(org).get({"_id": id_})) is None:
+        if (request := await self.find(org, id_)) is None:
             raise SabarError("not_found", f"There is no request '{id_}'")
-        return await self.view(document)
+        return request
+
+    async def find(self, org: str, id_: str) -> ApprovalRequest | None:
+        document = await self.table.of(org).get({"_id": id_})
+        return await self.view(document) if document else None
+
+    async def was_ended_by(self, org: str, id_: str, message: str) -> bool:
+        return bool(await self.table.of(org).count({"_id": id_, "message_id": message}))
+
+    async def speaker_of(self, org: str, id_: str) -> Speaker | None:
+        """Give the person whose message started a request's run."""
+        found = await self.table.of(org).get({"_id": id_}, {"speaker": 1})
+        speaker = found and found.get("speaker")
+        return Speaker.model_validate_json(speaker) if speaker else None
+
+    async def add_post(self, org: str, id_: str, post: RequestPost) -> None:
+        """Note a message whose buttons must go when the request ends, even if it just has."""
+        change = {"$addToSet": {"posts": post.model_dump_json()}}
+        await self.table.of(org).update({"_id": id_}, change)
+
+    async def ended_with_posts(self) -> list[Document]:
+        found = self.table.unscoped.find(_WITH_POSTS | {"status": {"$ne": "pending"}}, limit=200)
+        return await found.to_list(None)
+
+    async def drop_posts(self, org: str, id_: str, posts: list[str]) -> None:
+        """Forget a request's posts, unless another has come since these were read."""
+        await self.table.of(org).update({"_id": id_, "posts": posts}, {"$unset": {"posts": ""}})
 
     async def new_link_token(self, org: str, id_: str, holder: str) -> str:
-        token = secrets.token_urlsafe(32)
+        token = new_decision_token()
         link = {"digest": _digest(token), "holder": holder}
         await self.table.of(org).update({"_id": id_}, {"$push": {"links": link}})
         return token

@@ -47,6 +47,9 @@ class Audit:
         }
         await self._table.of(org).insert(document)
 
+    async def has(self, org: str, once: str) -> bool:
+        return bool(await self._table.of(org).count({"_id": f"{org}/{once}"}))
+
     async def page(
         self,
         org: str,

@@ -11,6 +11,7 @@ from gridfs.errors import CorruptGridFile, NoFile
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.values import FileRef
+from sabar.runtime.security.decision_links import without_decision_tokens
 from sabar.runtime.storage.database import Database, Document, stamped
 
 INLINE_BYTES = 256 * 1024
@@ -46,7 +47,10 @@ def _described(file: Document) -> FileRef:
 
 
 class Blobs:
-    """The store of files, and of values and messages that are too large for a document."""
+    """The store of files, and of values and messages that are too large for a document.
+
+    All of a run's data is stored through here, so this is where decision links are blanked.
+    """
 
     def __init__(self, database: Database) -> None:
         self._bucket = database.bucket("blobs")
@@ -64,7 +68,9 @@ class Blobs:
         about = stamped(org, {"run": run, "purpose": purpose, "content_type": file.content_type})
         about |= {"in_workspace": True} if file.in_workspace else {}
         about |= {"sender": file.sender} if file.sender else {}
-        await self._bucket.upload_from_stream_with_id(blob, file.name, file.content, metadata=about)
+        name = without_decision_tokens(file.name.encode()).decode()
+        content = without_decision_tokens(file.content)
+        await self._bucket.upload_from_stream_with_id(blob, name, content, metadata=about)
         return blob
 
     async def get(self, org: str, blob: str, purpose: Purpose) -> File:
@@ -128,7 +134,7 @@ class Blobs:
     async def pack(self, org: str, run: str, content: bytes) -> Packed:
         """Give small JSON back as text, or store it and give a reference."""
         if len(content) <= INLINE_BYTES:
-            return content.decode()
+            return without_decision_tokens(content).decode()
         return {"blob": await self.put(org, run, "value", File(content))}
 
     async def unpack(self, org: str, packed: Packed) -> str | bytes:

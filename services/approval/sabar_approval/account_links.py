@@ -1,0 +1,34 @@
+"""Link an account in a channel to the member whose code it has sent."""
+
+from dataclasses import dataclass
+
+from sabar.contracts.channels import LinkAccount
+from sabar.runtime.storage.audit import Audit
+from sabar.runtime.storage.channel_accounts import ChannelAccounts, acting
+from sabar_approval.channel_notices import ChannelNotices, reader_at
+
+
+@dataclass(frozen=True)
+class AccountLinks:
+    accounts: ChannelAccounts
+    audit: Audit
+    channels: ChannelNotices
+
+    async def link_account(self, org: str, key: str, task: LinkAccount) -> None:
+        member = await self.accounts.spend_code(org, task.code, key, task.incoming.received_at)
+        if member is None:
+            text = (
+                "This code is wrong, used or expired. "
+                "In Sabar, get another under Settings, Linked accounts."
+            )
+        else:
+            # A repeat, as when the answer could not be sent, must not undo a later removal.
+            if not await self.audit.has(org, key):
+                link = await self.accounts.link(task.speaker, member)
+                details = link.model_dump(include={"channel", "user"})
+                action = "channel_account.linked"
+                await self.audit.record(org, acting(member), action, link.member, details, once=key)
+            name = member.email
+            text = f"This account is now linked to {name} in Sabar."
+        reader = reader_at(task.incoming.source)
+        await self.channels.send_privately(org, key, task, reader.say(text))

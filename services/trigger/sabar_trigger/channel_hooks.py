@@ -1,0 +1,52 @@
+"""/hooks/{org}/@{connection}: take a channel's presses and link codes where no workflow listens."""
+
+from dataclasses import dataclass
+
+from fastapi import Request, Response
+
+from sabar.contracts.failures import SabarError
+from sabar.contracts.limits import Limits
+from sabar.runtime.channels.envelopes import incoming_of, task_of
+from sabar.runtime.channels.messenger import channel_kind
+from sabar.runtime.hosting.web.bodies import read_body
+from sabar.runtime.runs.trigger_secrets import TriggerSecrets
+from sabar.runtime.storage.channel_tasks import ChannelTasks
+from sabar.runtime.storage.connections import Connections
+from sabar.runtime.storage.summaries import new_run_id
+from sabar.sdk import CHANNELS
+from sabar_trigger.push import replies
+from sabar_trigger.push.request import ReceivedRequest
+
+PREFIX = "@"
+"""No trigger's path can begin with it."""
+
+
+@dataclass(frozen=True)
+class ChannelHooks:
+    connections: Connections
+    tasks: ChannelTasks
+    limits: Limits
+
+    async def serve(self, org: str, name: str, request: Request) -> Response:
+        try:
+            credentials = await self.connections.credentials(org, name, *CHANNELS)
+        except SabarError as error:
+            if error.failure.code not in ("not_found", "wrong_connection"):
+                raise
+            raise SabarError("not_found", "No channel listens at this address") from None
+        secrets = TriggerSecrets({name: credentials})
+        body = await read_body(request, self.limits)
+        read = ReceivedRequest(request, body, secrets, self.limits)
+        try:
+            reply = await channel_kind(credentials).receive(read)
+        except SabarError as error:
+            raise secrets.scrub_error(error) from None
+        except Exception as error:
+            secrets.log_crash(error, org=org, connection=name)
+            raise SabarError("unavailable", "The channel could not read the request") from None
+        for event in reply.events:
+            incoming = incoming_of(name, event, None, secrets)
+            if event.user and (task := task_of(event, event.user, incoming)):
+                id_ = new_run_id(org, PREFIX, name, str(event.id)) if event.id else new_run_id()
+                await self.tasks.add(org, id_, task)
+        return replies.of_trigger(reply, secrets)
