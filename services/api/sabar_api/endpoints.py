@@ -30,7 +30,7 @@ async def list_endpoints(workflows: TheWorkflows, caller: Caller, name: str) -> 
     items = [
         _endpoint(caller.org, node, trigger)
         for node, trigger in release.plan.triggers.items()
-        if isinstance(trigger, HttpTrigger)
+        if isinstance(trigger, HttpTrigger) and trigger.route()
     ]
     return Page(items=items, next=None)
 
