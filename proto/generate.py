@@ -12,7 +12,7 @@ from pydantic.json_schema import models_json_schema
 from sabar.blocks.base import Block, CalledBlock
 from sabar.blocks.catalog import installed_blocks
 from sabar.blocks.tools import WrappingTool
-from sabar.contracts import apis, consents, subjects
+from sabar.contracts import apis, consents, subjects, subscriptions
 from sabar.contracts import messages as m
 from sabar.contracts.base import Json
 from sabar.contracts.subjects import Queue
@@ -160,6 +160,14 @@ CHANNELS = {
         subjects.SERVER_CHECK,
         "Whether an SSH, HTTP or MCP connection works.",
         (m.CheckServer, m.ServerChecked),
+        ("api",),
+        ("tool-executor",),
+        is_request=True,
+    ),
+    "subscribe": Channel(
+        subjects.SUBSCRIBE,
+        "Have a channel's service call an address.",
+        (subscriptions.Subscribe, m.ServerChecked),
         ("api",),
         ("tool-executor",),
         is_request=True,

@@ -24,6 +24,11 @@ from sabar.runtime.storage.summaries.filters import UNFINISHED, any_of
 from sabar.runtime.storage.summaries.generations import RunGenerations
 from sabar.runtime.storage.summaries.held import HELD_INDEX, HeldRuns, held_field, held_on
 from sabar.runtime.storage.summaries.ids import in_time_order
+from sabar.runtime.storage.summaries.received import (
+    RECEIVED_INDEX,
+    ReceivedMessages,
+    received_field,
+)
 from sabar.runtime.storage.summaries.scheduled import ScheduledRuns
 from sabar.runtime.storage.summaries.scheduling import INDEXES, RunScheduling
 from sabar.runtime.storage.summaries.statistics import RunStatistics
@@ -42,6 +47,7 @@ class Summaries:
         self.scheduling = RunScheduling(table, check_seconds)
         self.scheduled = ScheduledRuns(table)
         self.held = HeldRuns(table)
+        self.received = ReceivedMessages(table)
         self.turns = Turns(table)
         self.families = RunFamilies(table)
         self.generations = RunGenerations(table)
@@ -65,6 +71,7 @@ class Summaries:
                 ),
                 *INDEXES,
                 HELD_INDEX,
+                RECEIVED_INDEX,
                 IndexModel(["erase_at"], sparse=True),
                 IndexModel(["files"], partialFilterExpression={"files": {"$gt": ""}}),
             ]
@@ -87,6 +94,7 @@ class Summaries:
             "start": packed,
             **({"generation": origin.generation} if origin.generation else {}),
             **({"files": files} if files else {}),
+            **received_field(start),
             **(more or {}),
             **({"parent": origin.ancestors[-1].run} if origin.ancestors else {}),
             **({"evaluation": origin.trial.evaluation} if origin.trial else {}),
