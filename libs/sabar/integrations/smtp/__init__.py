@@ -2,20 +2,33 @@
 
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from email.message import EmailMessage
 from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from sabar.sdk import Address, CheckReport, ConnectionKind, Network, Secret, Username
+from sabar.sdk import (
+    Address,
+    ChannelKind,
+    ChannelMessage,
+    CheckReport,
+    Json,
+    MailAccount,
+    MailThread,
+    Network,
+    SabarError,
+    Speaker,
+    mailboxes,
+)
 
 
-class Smtp(ConnectionKind):
-    """A mail server, for `send_email` and for notices of approvals."""
+class Smtp(MailAccount, ChannelKind):
+    """A mail server, for `send_email`, for answers to mail and for notices of approvals."""
 
     title = "SMTP"
     tested_by = "approval"
+    has_buttons = False
     when_missing: ClassVar[Mapping[str, str]] = {
         "sender": "an smtp connection needs a `sender`, the From address"
     }
@@ -24,10 +37,6 @@ class Smtp(ConnectionKind):
         title="Address", examples=["smtp://mail.example.com:587"]
     )
     """smtp:// uses STARTTLS, and smtps:// uses TLS from the start."""
-    secret: Secret | None = None
-    """The account's password."""
-    username: Username | None = Field(None, title="User name")
-    """The account to log in to. With none, no login is tried."""
     sender: str = Field(
         title="Sender\u2019s address",
         pattern=r"^[^\x00-\x1f]+@[^\s]+$",
@@ -53,8 +62,28 @@ class Smtp(ConnectionKind):
         """Each mail has a session of its own, as one left idle could break in the middle of it."""
         return nullcontext((self, network))
 
-    async def send(self, network: Network, message: EmailMessage) -> None:
-        await self.send_mail(network, message)
+    def own_addresses(self) -> Sequence[str]:
+        # The user name may be a relay's, and so say nothing of who sends.
+        with suppress(ValueError):
+            return [each.address for each in mailboxes(self.sender)]
+        return []
+
+    def address_of(self, to: str) -> Json:
+        with suppress(ValueError):
+            [mailbox] = mailboxes(to)
+            return MailThread(to=mailbox.address).model_dump(mode="json")
+        raise SabarError("invalid_setting", "Write one e-mail address, such as jo@example.com")
+
+    def private_address(self, speaker: Speaker, address: Json) -> Json:
+        return address
+
+    def parts(self, message: ChannelMessage, address: Json) -> Sequence[ChannelMessage]:
+        return [message] if address else []
+
+    async def send(self, part: ChannelMessage, address: Json, key: str, network: Network) -> Json:
+        from sabar.integrations.smtp.answers import send_answer
+
+        return await send_answer(self, part, MailThread.model_validate(address), key, network)
 
     async def send_mail(self, network: Network, message: EmailMessage) -> None:
         from sabar.integrations.smtp import session

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from email.message import EmailMessage
 from email.utils import parseaddr
+from functools import partial
 
 import aiosmtplib
 from yarl import URL
@@ -68,11 +69,14 @@ async def open_session(server: Smtp, network: Network) -> AsyncIterator[aiosmtpl
             use_tls=url.scheme == "smtps",
             start_tls=start_tls,
             tls_context=await network.tls_context(),
-            username=server.username,
+            username=None if server.oauth() else server.username,
             password=server.secret.get_secret_value() if server.secret else None,
         )
         try:
             await smtp.connect()
+            if server.oauth():
+                log_in = partial(smtp.auth_xoauth2, server.username or "")
+                await server.log_in_with_token(network, log_in, aiosmtplib.SMTPAuthenticationError)
             yield smtp
             # Whatever becomes of the goodbye, the mail has been taken.
             with suppress(*FAILURES):
