@@ -27,6 +27,7 @@ from sabar.runtime.storage.approvals import Approvals
 from sabar.runtime.storage.audit import Audit
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.budgets import Budgets
+from sabar.runtime.storage.channel_accounts import ChannelAccounts
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.documents import Documents
@@ -283,6 +284,9 @@ TheBudgets = Annotated[Budgets, _provide(lambda platform: platform.budgets)]
 TheBus = Annotated[Bus, _provide(lambda platform: platform.bus)]
 TheCaches = Annotated[Caches, _provide(lambda platform: platform.caches)]
 TheCatalog = Annotated[Catalog, _provide(lambda platform: platform.catalog)]
+TheChannelAccounts = Annotated[
+    ChannelAccounts, _provide(lambda platform: platform.channel_accounts)
+]
 TheConnections = Annotated[Connections, _provide(lambda platform: platform.connections)]
 TheConversations = Annotated[Conversations, _provide(lambda platform: platform.conversations)]
 TheDecisions = Annotated[ApprovalDecisions, _provide(lambda platform: platform.decisions)]
