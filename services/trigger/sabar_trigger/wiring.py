@@ -12,6 +12,7 @@ from sabar.runtime.runs.watcher import Watchers
 from sabar.runtime.storage.keys import Keys
 from sabar.runtime.storage.schedule_states import ScheduleStates
 from sabar.runtime.storage.workflows import Workflows
+from sabar_trigger.channel_hooks import ChannelHooks
 from sabar_trigger.completions.questions import Questions
 from sabar_trigger.completions.start import CompletionStarter
 from sabar_trigger.mcp_server.calls import ToolCalls
@@ -35,6 +36,7 @@ def push_handler(platform: Platform) -> PushHandler:
         platform.waiter,
         platform.files,
         platform.channel_tasks,
+        ChannelHooks(platform.connections, platform.channel_tasks, platform.settings),
         platform.conversations,
     )
 

@@ -20,6 +20,7 @@ from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.keys import Keys
 from sabar.runtime.storage.summaries import new_run_id
 from sabar.runtime.storage.workflows import Release, Workflows
+from sabar_trigger.channel_hooks import PREFIX, ChannelHooks
 from sabar_trigger.lookup import key_holder, trigger_at
 from sabar_trigger.push import cors, replies
 from sabar_trigger.push.receiver import Receiver
@@ -35,9 +36,12 @@ class PushHandler:
     waiter: RunWaiter
     files: FileAccess
     tasks: ChannelTasks
+    channel_hooks: ChannelHooks
     conversations: Conversations
 
     async def serve(self, org: str, path: str, request: Request) -> Response:
+        if path.startswith(PREFIX):
+            return await self.channel_hooks.serve(org, path.removeprefix(PREFIX), request)
         release, node, trigger = await self._find(org, path, request.method)
         if not (origins := trigger.allowed_origins()):
             return await self._serve(release, node, trigger, request)
