@@ -1,55 +1,25 @@
 """Approval settings (approvers, expiry, notices, rights), and blocks that wait for a person."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from sabar.blocks.base import Block, Outcome, StepBlock
-from sabar.blocks.settings import Condition, ConnectionOf, Fixed
+from sabar.blocks.notices import Address as Address
+from sabar.blocks.notices import Notice as Notice
+from sabar.blocks.notices import Notices as Notices
+from sabar.blocks.settings import Condition, Fixed
 from sabar.contracts.access import Role
 from sabar.contracts.approvals import (
     USUAL_EXPIRY,
     Approvers,
     Members,
     PersonRequest,
-    Recipient,
     Verdict,
-    listed,
 )
 from sabar.contracts.base import Duration, Json, UserInput
 from sabar.contracts.values import Output
-
-Address = Annotated[str, Field(pattern=r"^[^\s@<>,;]+@[^\s@<>,;]+$", max_length=254)]
-
-
-class Notice(Block):
-    connection: Annotated[str, Field(min_length=1), ConnectionOf(("smtp", "signing"))]
-    """An `smtp` connection, or a `signing` one whose address takes a signed webhook."""
-    to: Annotated[tuple[Address, ...], BeforeValidator(listed), Field(max_length=20)] = ()
-    """For e-mail: who gets a link. Whoever holds the link can decide."""
-    language: Literal["en", "fr"] | None = None
-    """The language of the e-mail. By default, English."""
-
-    def mistake(self, providers: Mapping[str, str]) -> str | None:
-        if providers["connection"] == ("smtp" if self.to else "signing"):
-            return None
-        return "a notice takes an `smtp` connection with `to`, or a `signing` one without"
-
-    def recipients(self) -> list[Recipient]:
-        """Return one recipient for each e-mail address, or a single one for a webhook."""
-        return [
-            Recipient(connection=self.connection, to=to, language=self.language)
-            for to in self.to or [None]
-        ]
-
-
-Notices = Annotated[
-    tuple[Notice, ...],
-    BeforeValidator(lambda value: [value] if isinstance(value, dict) else value),
-    Field(max_length=10),
-]
 
 
 class Rights(UserInput):
