@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sabar.blocks.tools import WrappingTool
+from sabar.blocks.triggers.poll import PollTrigger
 from sabar.contracts.apis import BODY, Operation
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
@@ -26,7 +27,7 @@ from sabar_api.described_apis import DescribedApis
 _READ_SECONDS = 15
 _MOST_FOR_A_NODE = 5
 _WRITE_IN_A_READ = (
-    "The operation is a write, and its tool is a read. "
+    "The operation is a write, and its tool or poll only reads. "
     "If it changes nothing, set `effect` to read on the action too"
 )
 
@@ -114,6 +115,10 @@ def _uses(blocks: Mapping[Path, BoundNode]) -> Iterator[_Use]:
             owner = blocks[path[:2]].block
             in_read_tool = isinstance(owner, WrappingTool) and owner.effect == "read"
             yield _Use(path, bound.block, in_read_tool)
+        elif isinstance(bound.block, PollTrigger):
+            for at, part in bound.block.parts().items():
+                if isinstance(part, ApiCall):
+                    yield _Use((*path, *at), part, True)
 
 
 def _is_called_a_read(name: str, use: _Use) -> bool:

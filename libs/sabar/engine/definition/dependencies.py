@@ -47,7 +47,9 @@ def table_triggers(plan: Plan) -> dict[str, TableTrigger]:
 
 
 def table_steps(plan: Plan) -> dict[Path, RowsBlock]:
-    return {path: block for path, block in _blocks(plan) if isinstance(block, RowsBlock)}
+    blocks = dict(_blocks(plan))
+    parts = {(*path, *at): part for path in blocks for at, part in blocks[path].parts().items()}
+    return {path: each for path, each in (blocks | parts).items() if isinstance(each, RowsBlock)}
 
 
 def child_calls(plan: Plan) -> list[ChildCall]:

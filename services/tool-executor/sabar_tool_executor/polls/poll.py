@@ -5,6 +5,7 @@ A run's id is made from its item's id, so a poll that is repeated after a crash 
 
 import asyncio
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -12,7 +13,7 @@ import structlog
 from pydantic_core import to_json
 
 from sabar.blocks.triggers.events import Event
-from sabar.blocks.triggers.poll import PollTrigger
+from sabar.blocks.triggers.poll import MAX_BATCH_ITEMS, PollTrigger
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError, TooNew
 from sabar.contracts.limits import Limits
@@ -25,12 +26,13 @@ from sabar.runtime.runs.trigger_events import EventStarter, as_json, run_event
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
 from sabar.runtime.storage.backlogs import Backlogs
 from sabar.runtime.storage.channel_tasks import ChannelTasks
-from sabar.runtime.storage.polls.checkpoint import MAX_BATCH_ITEMS, Checkpoint
+from sabar.runtime.storage.polls.checkpoint import Checkpoint
 from sabar.runtime.storage.polls.cursors import PollCursors
 from sabar.runtime.storage.polls.sources import poll_sources
 from sabar.runtime.storage.summaries import new_run_id
 from sabar.runtime.storage.workflows import Release, digest_of
 from sabar_tool_executor.action_context import ActionContexts, CallActionContext
+from sabar_tool_executor.polls.context import PollActionContext
 from sabar_tool_executor.polls.files import PollFiles
 
 log = structlog.get_logger()
@@ -55,6 +57,18 @@ class _Page:
     """By id: the event, or why the item is unreadable."""
     cursor: Json
     more: bool
+    revisions: Mapping[str, str]
+    edits: bool
+    whole: bool
+    quiet: frozenset[str]
+
+    def run_key(self, id_: str, checkpoint: Checkpoint) -> tuple[str, ...] | None:
+        """What tells an unseen item's run from all others. None if it starts no run."""
+        if id_ in self.quiet:
+            return None
+        if self.edits and id_ in self.revisions:
+            return id_, self.revisions[id_], str(checkpoint.next_edit(id_))
+        return None if checkpoint.has_seen(id_) else (id_,)
 
 
 @dataclass(frozen=True)
@@ -90,6 +104,8 @@ class PollRunner:
         assert isinstance(trigger, PollTrigger)
         command = _command(release, node)
         context = await self._contexts.open(command, trigger)
+        for part in trigger.parts().values():
+            context.connections.update(await self._contexts.credentials(release.org, part))
         secrets = TriggerSecrets(context.connections)
         files = PollFiles(self._limits, secrets)
         poll = _Poll(release, node, trigger, command.timeout, files, secrets)
@@ -110,21 +126,23 @@ class PollRunner:
         )
         if before is None:
             return None
-        page = await self._read(poll, before.cursor, context)
-        new = [id_ for id_ in page.items if not before.has_seen(id_)]
+        page = await self._read(poll, before.cursor, PollActionContext.of(context, before))
+        new = [id_ for id_ in page.items if not before.has_seen(id_, page.revisions.get(id_))]
         # A page that moves nothing would be read again and again, without a pause.
         more = page.more and (bool(new) or page.cursor != before.cursor)
         if before.since is None:
-            after = before.remembering(page.items, new)
+            after = before.remembering(page.items, new, page.revisions)
             after = replace(after, since=None if more else time.time())
         else:
             after = await self._start_runs(poll, before, page, new)
+        if page.whole:
+            after = after.keeping_revisions_of(page.items)
         after = replace(after, cursor=page.cursor)
         if after != before and not await self._cursors.save(release.org, after):
             return None
         return PollResult(after, more)
 
-    async def _read(self, poll: _Poll, cursor: Json, context: CallActionContext) -> _Page:
+    async def _read(self, poll: _Poll, cursor: Json, context: PollActionContext) -> _Page:
         try:
             async with asyncio.timeout(poll.timeout):
                 # A copy, as a cursor that is changed in place would seem not to have moved.
@@ -146,7 +164,8 @@ class PollRunner:
         if len(items) > MAX_BATCH_ITEMS:
             message = f"A poll may give {MAX_BATCH_ITEMS:,} items. Read fewer items at a time"
             raise SabarError("limit_exceeded", message)
-        return _Page(items, self._cursor(batch.cursor), batch.more)
+        cursor, quiet = self._cursor(batch.cursor), frozenset(batch.quiet)
+        return _Page(items, cursor, batch.more, batch.revisions, batch.edits, batch.whole, quiet)
 
     def _cursor(self, value: object) -> Json:
         cursor = as_json(value, self._limits, "The cursor")
@@ -159,12 +178,14 @@ class PollRunner:
     ) -> Checkpoint:
         release, skipped = poll.release, list[SkippedItem]()
         for done, id_ in enumerate(new):
+            if not (key := page.run_key(id_, checkpoint)):
+                continue
             try:
                 event, envelope = self._event(poll, page.items[id_])
             except SabarError as error:
                 skipped.append(_skipped(poll, id_, error.failure.message))
                 continue
-            run = new_run_id(release.org, release.key, "polled", checkpoint.id, id_)
+            run = new_run_id(release.org, release.key, "polled", checkpoint.id, *key)
             if envelope.task:
                 await self._tasks.add(release.org, run, envelope.task)
                 continue
@@ -172,12 +193,12 @@ class PollRunner:
                 await self._backlogs.make_room(release.org, release.name)
             except SabarError:
                 # The cursor stays, and the next poll goes on from this item.
-                so_far = checkpoint.remembering(page.items, new[:done]).skipping(skipped)
-                await self._cursors.save(release.org, so_far)
+                so_far = checkpoint.remembering(page.items, new[:done], page.revisions)
+                await self._cursors.save(release.org, so_far.skipping(skipped))
                 raise
             request = envelope.onto(RunRequest(release, run, poll.node, event, bulk=True))
             await self._starter.start(request, poll.files.pending)
-        return checkpoint.remembering(page.items, new).skipping(skipped)
+        return checkpoint.remembering(page.items, new, page.revisions).skipping(skipped)
 
     def _event(self, poll: _Poll, item: Event | str) -> tuple[dict[str, Json], Envelope]:
         """Raises a SabarError for an item that can start no run."""

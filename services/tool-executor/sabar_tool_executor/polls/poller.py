@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from functools import partial
 
 import structlog
 from cachetools import TTLCache
@@ -18,7 +19,7 @@ from sabar_tool_executor.polls.poll import PollRunner
 
 log = structlog.get_logger()
 
-_AT_ONCE = 32
+_AT_ONCE = 64
 _IDLE_SECONDS = 1
 _FIRST_RETRY_SECONDS = 60
 _LONGEST_RETRY_SECONDS = 300
@@ -46,7 +47,9 @@ class Poller:
         }
         self._unloadable: TTLCache[str, bool] = TTLCache(1000, 60)
         """Definitions that need a block, setting or connection kind that this replica lacks."""
-        self._released = asyncio.Event()
+        self._wake = asyncio.Event()
+        self._under_way: set[asyncio.Task[None]] = set()
+        """Without the long polls, which mostly wait."""
 
     async def prepare(self) -> None:
         await self._timers.prepare()
@@ -54,25 +57,34 @@ class Poller:
     async def run(self) -> None:
         if not self._types:
             await asyncio.Future()
-        slots = asyncio.Semaphore(_AT_ONCE)
         async with asyncio.TaskGroup() as polls:
             while True:
-                await slots.acquire()
-                self._released.clear()
-                if lease := await retry_on_outage(self.claim):
+                self._wake.clear()
+                room = _AT_ONCE - len(self._under_way)
+                leases = await retry_on_outage(partial(self._claim, room)) if room else []
+                for lease in leases:
                     task = polls.create_task(self.serve(lease))
-                    if lease.type in self._long_polls:
-                        slots.release()
-                    else:
-                        task.add_done_callback(lambda _: slots.release())
+                    if lease.type not in self._long_polls:
+                        self._under_way.add(task)
+                        task.add_done_callback(self._under_way.discard)
+                if len(leases) == room:  # More may be due.
+                    if len(self._under_way) == _AT_ONCE:
+                        await asyncio.wait(self._under_way, return_when=asyncio.FIRST_COMPLETED)
                     continue
-                slots.release()
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._released.wait(), _IDLE_SECONDS)
+                    await asyncio.wait_for(self._wake.wait(), _IDLE_SECONDS)
 
     async def claim(self) -> PollLease | None:
         """Lease a due trigger that this replica can run."""
-        return await self._timers.claim(self._types, self._unloadable)
+        return next(iter(await self._claim(1)), None)
+
+    async def _claim(self, most: int) -> list[PollLease]:
+        return await self._timers.claim(self._types, self._unloadable, most)
+
+    def _wake_at(self, due: float) -> None:
+        """Be on time for a poll that comes soon. The others wait to share a claim."""
+        if (seconds := due - time.time()) < 2 * _IDLE_SECONDS:
+            asyncio.get_running_loop().call_later(max(seconds, 0) + 0.002, self._wake.set)
 
     async def serve(self, lease: PollLease) -> None:
         """Poll while the lease holds. If this fails, the lease lapses and the poll is repeated."""
@@ -85,7 +97,7 @@ class Poller:
                 renewal.cancel()
             if not poll.cancelled():
                 await self._timers.release(lease, *poll.result())
-                self._released.set()
+                self._wake_at(poll.result()[0])
         except* Exception as errors:
             if not all(map(is_outage, errors.exceptions)):
                 log.exception("a poll was cut off", workflow=lease.workflow["_id"], node=lease.node)

@@ -7,11 +7,14 @@ from secrets import token_hex
 from pydantic_core import from_json, to_json
 
 from sabar.contracts.polls import SkippedItem
+from sabar.runtime.storage.batching import Batcher
 from sabar.runtime.storage.database import Database, Document
 from sabar.runtime.storage.polls.checkpoint import Checkpoint
 
 UNUSED_KEPT = 20
 """Of one workflow: the checkpoints that an earlier version used, in case it comes back."""
+_USED_AT_SECONDS = 3600
+_PLACE = ("org", "workflow", "node", "source")
 
 
 class PollCursors:
@@ -19,18 +22,22 @@ class PollCursors:
 
     def __init__(self, database: Database) -> None:
         self._table = database.table("poll_cursors")
+        self._reads = Batcher(self._read_each)
 
     async def prepare(self) -> None:
-        key = ["org", "workflow", "node", "source"]
-        await self._table.unscoped.create_index(key, unique=True)
+        await self._table.unscoped.create_index(list(_PLACE), unique=True)
 
     async def take(
         self, org: str, workflow: str, node: str, sources: Mapping[str, str], addresses: str
     ) -> Checkpoint | None:
-        """Load a node's checkpoint and fence off earlier pollers. None if another got in between.
+        """Load a node's checkpoint. None if another poller got in between.
 
         `workflow` is a release's key, and `sources` has the source of each of its poll triggers.
         """
+        own = await self._reads.submit((org, workflow, node, sources[node]))
+        is_recent = own is not None and own["used_at"] > time.time() - _USED_AT_SECONDS
+        if own and is_recent and own["addresses"] == addresses:
+            return _checkpoint(own)  # So a poll that finds nothing writes nothing here.
         table = self._table.of(org)
         stored = await self._places(org, workflow)
         taken = {"node": node, "addresses": addresses, "used_at": time.time()}
@@ -57,13 +64,20 @@ class PollCursors:
         ]
 
     async def save(self, org: str, checkpoint: Checkpoint) -> bool:
-        """False if another poller has taken it since."""
+        """False if another poller has changed it since it was loaded."""
         mine = {"_id": checkpoint.id, "fence": checkpoint.fence}
-        return await self._table.of(org).update(mine, {"$set": _fields(checkpoint)}) is not None
+        change = {"$set": _fields(checkpoint) | {"used_at": time.time()}, "$inc": {"fence": 1}}
+        return await self._table.of(org).update(mine, change) is not None
 
     async def erase(self, org: str, workflows: Sequence[str]) -> None:
         """Delete the checkpoints of the workflows that have these keys."""
         await self._table.of(org).delete({"workflow": {"$in": list(workflows)}})
+
+    async def _read_each(self, places: Sequence[tuple[str, ...]]) -> list[Document | None]:
+        query = {"$or": [dict(zip(_PLACE, each, strict=True)) for each in places]}
+        found = await self._table.unscoped.find(query, batch_size=len(places) + 1).to_list(None)
+        by_place = {tuple(each[name] for name in _PLACE): each for each in found}
+        return [by_place.get(each) for each in places]
 
     async def _places(self, org: str, workflow: str) -> list[Document]:
         """A workflow's checkpoints without their cursors and ids, the last used first."""

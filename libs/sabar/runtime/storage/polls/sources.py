@@ -10,7 +10,8 @@ def poll_sources(plan: Plan) -> dict[str, str]:
     sources = {}
     for node, trigger in plan.triggers.items():
         if isinstance(trigger, PollTrigger) and trigger.polls():
-            connections = [getattr(trigger, setting) for setting in trigger.connections()]
+            blocks = (trigger, *trigger.parts().values())
+            connections = [getattr(each, name) for each in blocks for name in each.connections()]
             block_type = plan.nodes[node].node.type
             sources[node] = digest_of([block_type, connections, trigger.source_key()])
     return sources

@@ -9,15 +9,17 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from secrets import token_hex
 
-from pymongo import ReturnDocument
+from pymongo import UpdateOne
 
 from sabar.blocks.triggers.poll import PollTrigger
 from sabar.contracts.polls import PollError, PollStatus
 from sabar.engine.definition.plan import Plan
+from sabar.runtime.storage.batching import Batcher
 from sabar.runtime.storage.database import Document, Table
 
 _OVERDUE_SECONDS = 60
 _TIMERS = "published.polls"
+_LEASED_FIELDS = ("org", "name", "generation", "published.version", "published.definition", _TIMERS)
 
 
 def new_poll_timers(plan: Plan, now: float) -> list[Document]:
@@ -53,48 +55,70 @@ class PollLease:
     holder: str
     was_due: float
     failures: int
-    type: str = ""
+    type: str
 
 
 class PollTimers:
     def __init__(self, workflows: Table, lease_seconds: float) -> None:
         self._workflows = workflows
         self.lease_seconds = lease_seconds
+        self._releases = Batcher(workflows.update_each)
 
     async def prepare(self) -> None:
         await self._workflows.unscoped.create_index(f"{_TIMERS}.due", sparse=True)
 
-    async def claim(self, types: Collection[str], avoid: Collection[str]) -> PollLease | None:
-        """Lease a due trigger of one of these types, unless its definition is one to avoid."""
-        now, holder = time.time(), token_hex(8)
+    async def claim(
+        self, types: Collection[str], avoid: Collection[str], most: int
+    ) -> list[PollLease]:
+        """Lease due triggers of these types, unless their definition is one to avoid."""
+        now, table = time.time(), self._workflows.unjournaled
         due = {"$elemMatch": {"due": {"$lte": now}, "type": {"$in": list(types)}}}
-        workflow = await self._workflows.unjournaled.find_one_and_update(
-            {_TIMERS: due, "published.definition": {"$nin": list(avoid)}},
-            _change({"holder": holder, "due": now + self.lease_seconds}),
-            {"draft": 0},
-            sort=[(f"{_TIMERS}.due", 1)],
-            return_document=ReturnDocument.BEFORE,
-        )
-        if workflow is None:
-            return None
-        # MongoDB changed the first that matched.
-        timers = workflow["published"]["polls"]
-        timer = next(each for each in timers if each["due"] <= now and each["type"] in types)
-        failures = timer.get("failures", 0)
-        return PollLease(workflow, timer["node"], holder, timer["due"], failures, timer["type"])
+        query = {_TIMERS: due, "published.definition": {"$nin": list(avoid)}}
+        found = table.find(query, _LEASED_FIELDS, sort=[(f"{_TIMERS}.due", 1)], limit=most)
+        leases = [
+            _lease(workflow, each)
+            for workflow in await found.to_list(None)
+            for each in workflow["published"]["polls"]
+            if each["due"] <= now and each["type"] in types
+        ][:most]
+        if not leases:
+            return []
+        claims = [_claim(lease, now + self.lease_seconds) for lease in leases]
+        if (await table.bulk_write(claims, ordered=False)).matched_count == len(leases):
+            return leases
+        # Another replica took some, or a new version replaced them.
+        ids = [lease.workflow["_id"] for lease in leases]
+        holders = await table.distinct(f"{_TIMERS}.holder", {"_id": {"$in": ids}})
+        return [lease for lease in leases if lease.holder in holders]
 
     async def renew(self, lease: PollLease) -> bool:
         """False if the lease is lost."""
-        return await self._set(lease, {"due": time.time() + self.lease_seconds})
+        change = _change({"due": time.time() + self.lease_seconds})
+        result = await self._workflows.unjournaled.update_one(_held(lease), change)
+        return result.matched_count > 0
 
     async def release(self, lease: PollLease, due: float, status: Document) -> None:
         """`status` holds the fields of `PollStatus` that have changed."""
-        await self._set(lease, status | {"holder": None, "due": due})
+        change = _change(status | {"holder": None, "due": due})
+        await self._releases.submit(UpdateOne(_held(lease), change, hint="_id_"))
 
-    async def _set(self, lease: PollLease, fields: Document) -> bool:
-        mine = {"_id": lease.workflow["_id"], f"{_TIMERS}.holder": lease.holder}
-        result = await self._workflows.unjournaled.update_one(mine, _change(fields))
-        return result.matched_count > 0
+
+def _lease(workflow: Document, timer: Document) -> PollLease:
+    failures = timer.get("failures", 0)
+    return PollLease(workflow, timer["node"], token_hex(8), timer["due"], failures, timer["type"])
+
+
+def _claim(lease: PollLease, until: float) -> UpdateOne:
+    unchanged = {
+        "_id": lease.workflow["_id"],
+        _TIMERS: {"$elemMatch": {"node": lease.node, "due": lease.was_due}},
+    }
+    # Without the hint, MongoDB would weigh the index of due times for each of these.
+    return UpdateOne(unchanged, _change({"holder": lease.holder, "due": until}), hint="_id_")
+
+
+def _held(lease: PollLease) -> Document:
+    return {"_id": lease.workflow["_id"], f"{_TIMERS}.holder": lease.holder}
 
 
 def _change(fields: Document) -> Document:
