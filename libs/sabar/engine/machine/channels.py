@@ -5,6 +5,7 @@ note takes three logged calls, so that its cost is in the log: fetch, transcribe
 """
 
 from sabar.blocks.base import Outcome
+from sabar.blocks.triggers.channel import ChannelTrigger
 from sabar.blocks.triggers.voice_notes import VoiceNotes
 from sabar.contracts import facts as f
 from sabar.contracts import messages as m
@@ -107,6 +108,10 @@ def take_result(
 
 
 def _take_message(transition: Transition, step: Step, received: Received) -> None:
+    trigger = transition.plan.triggers[step.node]
+    if isinstance(trigger, ChannelTrigger) and trigger.language and received.speaker:
+        speaker = received.speaker.model_copy(update={"language": trigger.language})
+        received = received.model_copy(update={"speaker": speaker})
     transition.record(f.MessageReceived(at=transition.now, step=step.id, message=received))
     origin = transition.state.origin
     assert origin is not None

@@ -55,6 +55,8 @@ def _with_message(state: RunState, fact: f.CallAnswered | f.Posted | f.MessageRe
         assert state.origin is not None
         event, message = state.origin.event | fact.message.changes, fact.message
         known = {"event": event, "speaker": message.speaker, "actor": message.actor}
+        if state.origin.reply_to and message.speaker and (language := message.speaker.language):
+            known["reply_to"] = state.origin.reply_to.model_copy(update={"language": language})
         return replace(state, origin=state.origin.model_copy(update=known | {"incoming": None}))
     if isinstance(fact, f.CallAnswered):
         return replace(state, answers=state.answers.insert(fact.call, fact.signal))
