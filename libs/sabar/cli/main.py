@@ -38,6 +38,7 @@ _COMMANDS = {
     "tables": ("authoring.tables:app", "List, show, import, export or delete data tables."),
     "store": ("authoring.store:app", "List, set or delete stored values."),
     "connections": ("authoring.connections:app", "List, add, change, allow or remove connections."),
+    "channels": ("authoring.channels:app", "Set up, test or register a workflow's channels."),
     "keys": ("admin.access:keys", "List, make or revoke API keys."),
     "members": ("admin.people:members", "List, invite or remove members, or change their roles."),
     "users": ("admin.people:users", "Administer accounts: passwords and platform administrators."),

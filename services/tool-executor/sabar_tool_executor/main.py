@@ -43,6 +43,7 @@ def build(platform: Platform) -> Service:
             bus, platform.connections, platform.egress, settings, SERVER_CHECK
         )
         loops += [network.worker.run, contexts.pool.run, checks.run]
+        loops.append(checks.serve_subscriptions)
         loops += [ToolDiscovery(bus, network).run, indexer(platform).run]
         loops.append(session_closer(platform).run)
         loops.append(partial(contexts.descriptions.serve, bus))
