@@ -31,6 +31,8 @@ class ChannelMessage:
     buttons: Sequence[Button] = ()
     plain: bool = False
     """The text is not Markdown, and must be shown exactly as it is."""
+    last_heard: float | None = None
+    """For the `send` of a kind that `has_window`: the latest `Event.sent_at` from the address."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +70,8 @@ class ChannelKind(ConnectionKind):
 
     features = frozenset({MESSAGES})
     has_buttons: ClassVar[bool] = True
+    has_window: ClassVar[bool] = False
+    """What it may send depends on how long ago the person last wrote."""
 
     async def receive(self, request: PushRequest) -> Reply:
         """Verify a request, and give its messages and presses as events. It must call nobody."""

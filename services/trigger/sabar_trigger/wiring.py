@@ -38,6 +38,7 @@ def push_handler(platform: Platform) -> PushHandler:
         platform.channel_tasks,
         ChannelHooks(platform.connections, platform.channel_tasks, platform.settings),
         platform.conversations,
+        platform.last_heard,
     )
 
 

@@ -32,5 +32,7 @@ class Event:
     """In a channel: what the kind's `complete` or `acknowledge` needs, such as the ids of files."""
     pressed: str | None = None
     """In a channel: the reference of the button that was pressed. It starts no run."""
+    sent_at: float | None = None
+    """Of a push channel whose kind `has_window`: when the person sent it, in Unix seconds."""
     follows_up: bool = False
     """Of a push trigger: it is dropped unless its conversation has begun already."""

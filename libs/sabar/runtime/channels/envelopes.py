@@ -38,6 +38,7 @@ class Envelope:
     task: ChannelTask | None = None
     """To be done in place of a run."""
     follows_up: bool = False
+    sent_at: float | None = None
 
     def onto(self, request: RunRequest) -> RunRequest:
         if self is _EMPTY:
@@ -71,7 +72,9 @@ def envelope_of(trigger: TriggerBlock, event: Event, secrets: TriggerSecrets) ->
     incoming = incoming_of(connection, event, trigger.language, secrets)
     reply_to = incoming.source if trigger.reply and event.address is not None else None
     task = task_of(event, speaker, incoming)
-    return Envelope(conversation, speaker, incoming, reply_to, task, event.follows_up)
+    return Envelope(
+        conversation, speaker, incoming, reply_to, task, event.follows_up, event.sent_at
+    )
 
 
 def incoming_of(

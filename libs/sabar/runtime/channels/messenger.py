@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sabar.contracts.base import Json
 from sabar.contracts.failures import RECONNECT_NEEDED, THROTTLED, Interrupted, SabarError
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.security.secrets import Credentials
+from sabar.runtime.storage.last_heard import LastHeard
 from sabar.runtime.storage.rates import Bucket, Rates
 from sabar.runtime.storage.sent_parts import SentParts
 from sabar.sdk import ChannelKind, ChannelMessage, Network
@@ -54,6 +55,7 @@ class Sending:
 class Messenger:
     rates: Rates
     sent_parts: SentParts
+    last_heard: LastHeard
 
     async def send(self, sending: Sending) -> list[Json]:
         """Give what identifies each part. Raises `throttled` if it must be sent again later."""
@@ -61,6 +63,10 @@ class Messenger:
         split = partial(kind.parts, sending.message, sending.address)
         quick = len(sending.message.text) <= _QUICK_CHARS and not sending.message.files
         parts = split() if quick else await asyncio.to_thread(split)
+        if kind.has_window:
+            name = sending.credentials.connection.name
+            heard = await retry_on_outage(lambda: self.last_heard.of(org, name, sending.address))
+            parts = [replace(part, last_heard=heard) for part in parts]
         resumes = len(parts) > 1
         sent = await retry_on_outage(lambda: self.sent_parts.of(org, key)) if resumes else []
         for index in range(len(sent), len(parts)):

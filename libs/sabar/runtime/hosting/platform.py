@@ -50,6 +50,7 @@ from sabar.runtime.storage.evaluations import Evaluations
 from sabar.runtime.storage.grants import Grants
 from sabar.runtime.storage.idempotency import IdempotentRequests
 from sabar.runtime.storage.keys import Keys
+from sabar.runtime.storage.last_heard import LastHeard
 from sabar.runtime.storage.masks import Masks
 from sabar.runtime.storage.mcp_sessions import McpSessions
 from sabar.runtime.storage.memories import Memories
@@ -162,7 +163,8 @@ class Platform:
         self.channel_accounts = ChannelAccounts(self.database, self.users)
         self.channel_tasks = ChannelTasks(self.database)
         self.sent_parts = SentParts(self.database)
-        self.messenger = Messenger(self.rates, self.sent_parts)
+        self.last_heard = LastHeard(self.database)
+        self.messenger = Messenger(self.rates, self.sent_parts, self.last_heard)
 
     def event_starter(self, service: str) -> EventStarter:
         limits = SpeakerLimits(self.rates, self.summaries, self.channel_tasks)
@@ -266,6 +268,7 @@ class Platform:
             self.poll_cursors,
             self.rates,
             self.sent_parts,
+            self.last_heard,
             self.signals,
             self.stored_values,
             self.summaries,

@@ -18,6 +18,7 @@ from sabar.runtime.storage.backlogs import Backlogs
 from sabar.runtime.storage.channel_tasks import ChannelTasks
 from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.keys import Keys
+from sabar.runtime.storage.last_heard import LastHeard
 from sabar.runtime.storage.summaries import new_run_id
 from sabar.runtime.storage.workflows import Release, Workflows
 from sabar_trigger.channel_hooks import PREFIX, ChannelHooks
@@ -38,6 +39,7 @@ class PushHandler:
     tasks: ChannelTasks
     channel_hooks: ChannelHooks
     conversations: Conversations
+    last_heard: LastHeard
 
     async def serve(self, org: str, path: str, request: Request) -> Response:
         if path.startswith(PREFIX):
@@ -77,6 +79,7 @@ class PushHandler:
         runs, traceparent = [], request.headers.get("traceparent")
         for event_id, event, envelope in received.events:
             run = new_run_id(org, release.key, node, event_id) if event_id else new_run_id()
+            await self._note_time(org, envelope)
             if envelope.task:
                 await self.tasks.add(org, run, envelope.task)
                 continue
@@ -89,6 +92,11 @@ class PushHandler:
         if received.single and runs:
             return replies.of_run(runs[0])
         return received.response or replies.of_runs(runs)
+
+    async def _note_time(self, org: str, envelope: Envelope) -> None:
+        if envelope.sent_at and envelope.incoming:
+            chat = envelope.incoming.source
+            await self.last_heard.note(org, chat.connection, chat.address, envelope.sent_at)
 
     async def _is_wanted(self, release: Release, envelope: Envelope) -> bool:
         if not (envelope.follows_up and envelope.conversation):
