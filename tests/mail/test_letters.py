@@ -114,7 +114,7 @@ def test_what_is_left_out_is_said():
         "Le mar. 3 mars 2026 à 09:30, Shop a écrit\u00a0:\n> Earlier",
         "> On 3 Mar 2026, at 09:30, Shop wrote:\n>\n> Earlier",
         "-----Original Message-----\nFrom: Shop\nEarlier",
-        "________________________________\nFrom: Shop\nSent: Tuesday\nTo: Jo\nSubject: Order\n\nEarlier",
+        "________________\nFrom: Shop\nSent: Tuesday\nTo: Jo\nSubject: Order\n\nEarlier",
         "De\u00a0: Shop\nEnvoyé\u00a0: mardi\nObjet\u00a0: Commande\n\nEarlier",
     ],
 )

@@ -21,7 +21,7 @@ from tests.support.mail import ACCOUNT, Mailbox
 from tests.support.provider import Call, Say, in_order
 from tests.support.user import ok
 
-THANKS, TOOL = nodes_in("email.md")
+THANKS, TOOL = nodes_in("email.md")[1:]
 RETRY = {"retry": {"times": 2, "delay": 0}}
 
 
