@@ -35,7 +35,7 @@ from sabar.blocks.tools import ServedTool
 from sabar.blocks.triggers.channel import ChannelTrigger
 from sabar.blocks.triggers.chat import ChatPageTrigger
 from sabar.blocks.triggers.events import Event
-from sabar.blocks.triggers.poll import Batch, PollTrigger
+from sabar.blocks.triggers.poll import MAX_BATCH_ITEMS, Batch, PollContext, PollTrigger, Watchable
 from sabar.blocks.triggers.push import PushRequest, PushTrigger, Reply
 from sabar.blocks.triggers.timed import TimedTrigger
 from sabar.blocks.triggers.tool_server import ToolServerTrigger
@@ -111,6 +111,7 @@ __all__ = [
     "ANY_MODEL_PROVIDER",
     "CHANNELS",
     "CHECK_SECONDS",
+    "MAX_BATCH_ITEMS",
     "MESSAGES",
     "RETRYABLE_STATUSES",
     "THROTTLED",
@@ -181,6 +182,7 @@ __all__ = [
     "Output",
     "Pace",
     "Parameter",
+    "PollContext",
     "PollTrigger",
     "Port",
     "ProviderTraits",
@@ -215,6 +217,7 @@ __all__ = [
     "Username",
     "VendorCloud",
     "VoiceNotes",
+    "Watchable",
     "WebAddress",
     "When",
     "WireFormat",
