@@ -1,7 +1,7 @@
 """The `form_trigger` block."""
 
-from sabar.blocks.base import TriggerBlock
+from sabar.blocks.triggers.hosted_form import HostedForm
 
 
-class FormTrigger(TriggerBlock):
-    """FormTrigger."""
+class FormTrigger(HostedForm):
+    """Serves a form at its address, and starts a run each time someone sends it."""

@@ -30,8 +30,7 @@ class Poll(PollTrigger):
     block: Annotated[dict[str, Json], Editor("action")]
     """The action's `type` and settings. Gmail, Drive and Sheets need no `items` or `id`."""
     items: _Path | None = None
-    """The list's place in the output, such as `data.orders`. By default the output itself, or its
-    `items` or `rows`."""
+    """Where the list is, such as `data.orders`. By default the output, or its `items` or `rows`."""
     id: Annotated[list[_Path], Field(max_length=8), BeforeValidator(_listed, str | list[str])] = (
         Field(default_factory=list)
     )
