@@ -83,6 +83,18 @@ def block_actions(user, channel, message, button, **more):
     return urlencode({"payload": json.dumps(payload | more)})
 
 
+def shown(message):
+    """The text that people see of a message."""
+    texts = []
+    for block in message.get("blocks") or ():
+        if block["type"] == "section":
+            texts.append(decode(block["text"]["text"]))
+        elif block["type"] == "rich_text":
+            pieces = block["elements"][0]["elements"]
+            texts.append("".join(each.get("text") or each["url"] for each in pieces))
+    return "\n".join(texts) or decode(message["text"])
+
+
 def email_of(person):
     return f"{_login(person)}@example.com"
 
@@ -231,8 +243,8 @@ class SlackService(ChatService):
 
     def acknowledgements(self, person):
         """The texts that the app has shown to this person alone."""
-        shown = self.called("chat.postEphemeral")
-        return [decode(each["text"]) for each in shown if each["user"] == self.id_of(person)]
+        posted = self.called("chat.postEphemeral")
+        return [shown(each) for each in posted if each["user"] == self.id_of(person)]
 
     async def press(self, person, reference):
         """Press a button, as on a screen that still shows it after it was removed."""
@@ -268,8 +280,7 @@ class SlackService(ChatService):
             async with self._session.get(file["url_private"], headers=headers) as response:
                 files[file["name"]] = await response.read()
         buttons = {decode(each["text"]["text"]): each["value"] for each in _buttons(message)}
-        sections = [b["text"]["text"] for b in message.get("blocks") or () if "text" in b]
-        return Sent(decode("\n".join(sections) or message["text"]), files, buttons)
+        return Sent(shown(message), files, buttons)
 
     async def _upload(self, person, name, content):
         slot = await self.api(

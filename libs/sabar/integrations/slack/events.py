@@ -118,11 +118,7 @@ def _messages(callback: _Callback) -> list[Event]:
         decode(text),
         # Not `event_id`: a mention comes twice, as a `message` and as an `app_mention`.
         id=f"{message.channel}:{message.ts}",
-        fields={
-            "channel": message.channel,
-            "thread": thread,
-            "addressed": is_addressed,
-        },
+        fields={"channel": message.channel, "thread": thread or "", "addressed": is_addressed},
         conversation=message.channel if is_direct else f"{message.channel}:{thread}",
         user=_speaker(message.user, _account(callback)),
         address={"channel": message.channel, "thread": thread},

@@ -1,8 +1,9 @@
 """Split a message into Slack's messages, and write the arguments that post or change one."""
 
+import re
 from collections.abc import Sequence
 
-from sabar.integrations.slack.mrkdwn import Mrkdwn, PlainText
+from sabar.integrations.slack.mrkdwn import Mrkdwn, PlainText, decode
 from sabar.sdk import Button, ChannelMessage, Json
 
 ACTION_PREFIX = "sabar-"
@@ -15,6 +16,8 @@ _MOST_SECTIONS = 4
 """Slack refuses blocks of more than about 13,000 characters in all."""
 _NOTIFICATION_CHARS = 1000
 """An edit's text may have 4,000 bytes."""
+_MOST_LINKS = 50
+_URL = re.compile(r"""(https?://[^\s<>"]*[\w/])""")
 
 
 def split(message: ChannelMessage) -> list[ChannelMessage]:
@@ -56,13 +59,16 @@ def notice_arguments(text: str) -> dict[str, Json]:
 
 
 def _section(text: str, *, plain: bool) -> Json:
-    # Without `verbatim`, Slack makes mentions of "@here" and of a user group's name.
-    marked = {"type": "mrkdwn", "text": text, "verbatim": True}
-    return {"type": "section", "text": _plain_text(text) if plain else marked}
-
-
-def _plain_text(text: str) -> Json:
-    return {"type": "plain_text", "text": text, "emoji": False}
+    if not plain:
+        # Without `verbatim`, Slack makes mentions of "@here" and of a user group's name.
+        return {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
+    # Only rich text both reads no markup and has links that open.
+    elements = [
+        {"type": "link", "url": piece} if index % 2 else {"type": "text", "text": piece}
+        for index, piece in enumerate(_URL.split(decode(text), _MOST_LINKS))
+        if piece
+    ]
+    return {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": elements}]}
 
 
 def _rows(buttons: Sequence[Button]) -> list[Json]:
@@ -70,7 +76,7 @@ def _rows(buttons: Sequence[Button]) -> list[Json]:
         {
             "type": "button",
             "action_id": f"{ACTION_PREFIX}{index}",
-            "text": _plain_text(_clipped(button.label, _LABEL_CHARS)),
+            "text": {"type": "plain_text", "text": _clipped(button.label, _LABEL_CHARS)},
             "value": button.reference,
         }
         | ({} if button.style == "plain" else {"style": button.style})

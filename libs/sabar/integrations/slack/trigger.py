@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from sabar.sdk import ConnectionOf, Event, PushChannel
+from sabar.sdk import ConnectionOf, Event, PushChannel, VoiceNotes
 
 
-class SlackTrigger(PushChannel):
+class SlackTrigger(VoiceNotes, PushChannel):
     """Answers direct messages and mentions in Slack. A thread is a conversation."""
 
     event_fields = (*PushChannel.event_fields, "channel", "thread", "addressed")
