@@ -15,6 +15,7 @@ from sabar.runtime.storage.workflows import Workflows
 from sabar_trigger.channel_hooks import ChannelHooks
 from sabar_trigger.completions.questions import Questions
 from sabar_trigger.completions.start import CompletionStarter
+from sabar_trigger.forms.handler import FormHandler
 from sabar_trigger.mcp_server.calls import ToolCalls
 from sabar_trigger.push.handler import PushHandler
 from sabar_trigger.push.receiver import Receiver
@@ -39,6 +40,19 @@ def push_handler(platform: Platform) -> PushHandler:
         ChannelHooks(platform.connections, platform.channel_tasks, platform.settings),
         platform.conversations,
         platform.last_heard,
+        _form_handler(platform),
+    )
+
+
+def _form_handler(platform: Platform) -> FormHandler:
+    return FormHandler(
+        platform.rates,
+        platform.backlogs,
+        platform.event_starter("trigger"),
+        platform.waiter,
+        platform.summaries,
+        platform.log,
+        platform.settings,
     )
 
 

@@ -5,6 +5,7 @@ from http import HTTPStatus
 
 from fastapi import HTTPException, Request, Response
 
+from sabar.blocks.triggers.hosted_form import HostedForm
 from sabar.blocks.triggers.push import PushTrigger
 from sabar.contracts.failures import SabarError
 from sabar.contracts.web import WebhookResponse
@@ -22,6 +23,7 @@ from sabar.runtime.storage.last_heard import LastHeard
 from sabar.runtime.storage.summaries import new_run_id
 from sabar.runtime.storage.workflows import Release, Workflows
 from sabar_trigger.channel_hooks import PREFIX, ChannelHooks
+from sabar_trigger.forms.handler import FormHandler
 from sabar_trigger.lookup import key_holder, trigger_at
 from sabar_trigger.push import cors, replies
 from sabar_trigger.push.receiver import Receiver
@@ -40,11 +42,14 @@ class PushHandler:
     channel_hooks: ChannelHooks
     conversations: Conversations
     last_heard: LastHeard
+    forms: FormHandler
 
     async def serve(self, org: str, path: str, request: Request) -> Response:
         if path.startswith(PREFIX):
             return await self.channel_hooks.serve(org, path.removeprefix(PREFIX), request)
         release, node, trigger = await self._find(org, path, request.method)
+        if isinstance(trigger, HostedForm):
+            return await self.forms.serve(release, node, trigger, request)
         if not (origins := trigger.allowed_origins()):
             return await self._serve(release, node, trigger, request)
         headers = cors.headers_for(origins, request)
