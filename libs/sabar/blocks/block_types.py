@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 from sabar.blocks.base import AgentBlock, Block, CalledBlock, ResourceBlock, TriggerBlock
 from sabar.blocks.settings import NamesPorts
 from sabar.blocks.tools import WrappingTool
+from sabar.blocks.triggers.channel import ChannelTrigger
 from sabar.contracts.base import Json
 from sabar.contracts.blocks import BlockType, PortsWhen, ResourceInput
 
@@ -88,4 +89,6 @@ def _schema(block: type[Block]) -> dict[str, Json]:
         properties[block.model_fields[key].alias or key]["x-placeholders"] = True
     if issubclass(block, WrappingTool):
         properties[block.action_setting]["x-editor"] = "action"
+    if issubclass(block, ChannelTrigger):
+        schema["x-channel"] = True
     return schema

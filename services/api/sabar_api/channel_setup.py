@@ -1,6 +1,7 @@
 """The set-up guide of each channel's trigger, and registering its address with its service."""
 
 import asyncio
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,11 +20,13 @@ from sabar.contracts.base import Contract, Json, UserInput
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import ServerChecked
 from sabar.contracts.pages import Page
+from sabar.contracts.polls import PollStatus
 from sabar.contracts.servers import CHECK_SECONDS
 from sabar.contracts.subscriptions import Subscribe
 from sabar.engine.definition import source
 from sabar.runtime.connections.kinds import Kind, installed_kinds, kind_of
 from sabar.runtime.messaging.rpc import NETWORK_POOL, ask
+from sabar.runtime.storage.polls.timers import poll_statuses
 from sabar.runtime.storage.workflows import Release
 from sabar.sdk import ChannelKind
 from sabar_api.public_addresses import address_warnings, trigger_base
@@ -62,6 +65,8 @@ class ChannelSetup(Contract):
     can_register: bool
     """Sabar can tell the service the address itself."""
     last_message_at: datetime | None
+    poll: PollStatus | None
+    """Of the published trigger, if it polls."""
 
 
 class Registration(UserInput):
@@ -118,6 +123,7 @@ async def list_channels(
             published=_published(each, release),
             can_register=_can_register(kind),
             last_message_at=last,
+            poll=poll_statuses(document, time.time()).get(each.node),
         )
         items.append(setup)
     return Page(items=items, next=None)

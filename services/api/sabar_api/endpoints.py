@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from sabar.blocks.triggers.channel import ChannelTrigger
 from sabar.blocks.triggers.http import AuthMode, HttpTrigger
 from sabar.blocks.triggers.tool_server import ToolServerTrigger
 from sabar.contracts.base import Contract
@@ -11,12 +12,15 @@ from sabar_api.wiring import TheWorkflows
 
 router = api_router("workflows")
 
+EndpointKind = Literal["webhook", "mcp", "channel"]
+_KINDS: dict[type, EndpointKind] = {ToolServerTrigger: "mcp", ChannelTrigger: "channel"}
+
 
 class Endpoint(Contract):
     node: str
     path: str
     """As in the workflow's `urls`."""
-    kind: Literal["webhook", "mcp"]
+    kind: EndpointKind
     auth: AuthMode
     """What a caller needs: nothing, an API key, or a signature."""
     connection: str | None
@@ -40,7 +44,7 @@ def _endpoint(org: str, node: str, trigger: HttpTrigger) -> Endpoint:
     return Endpoint(
         node=node,
         path=f"/{prefix}/{org}/{path}",
-        kind="mcp" if isinstance(trigger, ToolServerTrigger) else "webhook",
+        kind=next((kind for base, kind in _KINDS.items() if isinstance(trigger, base)), "webhook"),
         auth=trigger.auth_mode(),
         connection=next((getattr(trigger, name) for name in trigger.connections()), None),
     )

@@ -49,7 +49,9 @@ def check(workflow: Workflow, node: Node = None) -> None:
         except SabarError as error:
             show_error(f"  error ({error.failure.code}): {error}")
             failed = True
-        failed |= each["published"] != "yes"
+        if failure := each["poll"] and each["poll"]["error"]:
+            show_error(f"  The last poll failed ({failure['code']}): {failure['message']}")
+        failed |= bool(failure) or each["published"] != "yes"
         show(f"  {_PUBLISHED[each['published']]}")
         at = each["last_message_at"]
         show(f"  The last message came at {at[:19]} UTC" if at else "  No message has come")

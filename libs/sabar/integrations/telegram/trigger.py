@@ -16,21 +16,22 @@ from sabar.sdk import (
     PollTrigger,
     PushChannel,
     UrlPath,
+    VoiceNotes,
 )
 
 _WAIT_SECONDS = 20
 """How long Telegram holds a poll open. It answers as soon as a message comes."""
 _PAGE = 50
-_FIRST_SETTINGS = ("connection", "path", "in_groups", "only_from")
+_FIRST_SETTINGS = ("connection", "path", "in_groups", "only_from", "transcribe", "reply")
 
 
 def _form(schema: dict[str, Json]) -> None:
     settings = schema["properties"]
     schema["properties"] = {name: settings[name] for name in _FIRST_SETTINGS} | settings
-    schema["x-trigger"] = "push"
+    schema["x-trigger"] = "poll"
 
 
-class TelegramTrigger(PushChannel, PollTrigger):
+class TelegramTrigger(VoiceNotes, PushChannel, PollTrigger):
     """Starts a turn for each message to a Telegram bot, and answers in its chat."""
 
     model_config = ConfigDict(json_schema_extra=_form)
