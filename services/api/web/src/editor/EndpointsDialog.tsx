@@ -9,6 +9,7 @@ import { useAutosave } from "./autosave";
 import { nodesIn, parse, useDraft } from "./draft";
 import { Address, EndpointAddress, useEndpoints } from "./endpoints";
 import { Findings } from "./Findings";
+import { getOwn } from "./links";
 import { useMessages } from "./messages";
 import { versionQuery } from "./versions";
 
@@ -24,6 +25,9 @@ export function EndpointsDialog({ onClose }: { onClose: () => void }) {
   const endpoints = useEndpoints();
   const chatNode = nodes.find((node) => node.type === "chat_trigger");
   const chat = `${location.origin}/chat/${org}/${stored.name}`;
+  const audiences = { public: messages.forAnyone, identified: messages.forIdentified };
+  const isEmbedded = [chatNode?.origins ?? []].flat().length > 0;
+  const widget = `<script src="${location.origin}/embed/${org}/${stored.name}/widget.js" defer></script>`;
   return (
     <Dialog title={messages.published(stored.version ?? 0)} onClose={onClose}>
       {warnings > 0 && !stored.changed && (
@@ -40,9 +44,9 @@ export function EndpointsDialog({ onClose }: { onClose: () => void }) {
             {messages.openChat}
           </a>
           <Address label={messages.chatPage} url={chat}>
-            {chatNode &&
-              (chatNode.audience === "public" ? messages.forAnyone : messages.forMembers)}
+            {chatNode && (getOwn(audiences, String(chatNode.audience)) ?? messages.forMembers)}
           </Address>
+          {isEmbedded && <Address label={messages.widget} url={widget} />}
         </>
       )}
       {endpoints.error && (

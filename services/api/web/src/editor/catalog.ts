@@ -11,6 +11,11 @@ export function triggerModeOf(block: BlockType | undefined): "push" | "poll" | u
   return mode === "push" || mode === "poll" ? mode : undefined;
 }
 
+/** Whether a block is the trigger of a channel, such as Slack. */
+export function isChannel(block: BlockType | undefined): boolean {
+  return block?.schema["x-channel"] === true;
+}
+
 export function useCatalog() {
   return useQuery({
     queryKey: ["blocks"],

@@ -29,7 +29,7 @@ export function EndpointAddress({ endpoint }: { endpoint: Endpoint }) {
   const base = useAutosave((each) => each.stored.trigger_url);
   return (
     <Address
-      label={endpoint.kind === "mcp" ? messages.mcp : messages.hook}
+      label={messages.endpoints[endpoint.kind]}
       url={(base === "" ? location.origin : (base ?? "")) + endpoint.path}
     >
       <Access {...endpoint} />
@@ -37,9 +37,10 @@ export function EndpointAddress({ endpoint }: { endpoint: Endpoint }) {
   );
 }
 
-function Access({ auth, connection }: Endpoint) {
+function Access({ node, kind, auth, connection }: Endpoint) {
   const messages = useMessages();
   const { may } = useSession();
+  if (kind === "channel") return messages.forService(node);
   if (auth === "none") return messages.forAnyone;
   if (auth === "signature") return connection && messages.needsSignature(connection);
   return (
@@ -61,6 +62,19 @@ export function Address({ label, url, children }: AddressProps) {
         <CopyButton text={url} />
       </div>
       {children && <small className="muted">{children}</small>}
+    </div>
+  );
+}
+
+/** Text of several lines, to copy and paste elsewhere. */
+export function Snippet({ label, text }: { label: string; text: string }) {
+  return (
+    <div className="field">
+      <div className="row">
+        <h3 className="grow">{label}</h3>
+        <CopyButton text={text} />
+      </div>
+      <textarea className="snippet" aria-label={label} readOnly rows={6} value={text} />
     </div>
   );
 }

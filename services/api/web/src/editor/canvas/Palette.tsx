@@ -22,8 +22,8 @@ const GROUPS = [
 ] as const;
 /** The built-in actions that have a narrower group than "action". */
 const ACTION_GROUPS = {
-  app: ["calendar", "drive", "gmail", "send_email", "sheets"],
-  data: ["extract_text", "sql", "store", "table"],
+  app: ["calendar", "drive", "gmail", "send_email", "send_message", "sheets"],
+  data: ["extract_text", "sql", "store", "table", "transcribe"],
 };
 const MAX_NODES = 30;
 

@@ -7,7 +7,8 @@ import { Button } from "../../ui/controls";
 import { Switch } from "../../ui/inputs";
 import { QueryResult } from "../../ui/states";
 import { useBlockTitles } from "../blockTitles";
-import { type BlockType, type Catalog, triggerModeOf, useCatalog } from "../catalog";
+import { type BlockType, type Catalog, isChannel, triggerModeOf, useCatalog } from "../catalog";
+import { ChannelGuide } from "../channels/ChannelGuide";
 import { type Path, useDraft } from "../draft";
 import { getOwn, iconOf } from "../links";
 import { usesOf, type WorkflowNode } from "../workflow";
@@ -108,7 +109,8 @@ function Panel({ id, node, catalog }: { id: string; node: WorkflowNode; catalog:
           <BlockSettings {...{ node, block, schema }} />
           <CommonSettings node={node} block={block} />
         </fieldset>
-        {mode && <TriggerStatus id={id} mode={mode} />}
+        {mode &&
+          (isChannel(block) ? <ChannelGuide id={id} /> : <TriggerStatus {...{ id, mode }} />)}
       </div>
     </FormContext>
   );

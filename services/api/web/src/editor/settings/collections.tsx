@@ -6,7 +6,8 @@ import { isRecord } from "../../api/json";
 import { Button, IconButton } from "../../ui/controls";
 import { type Option, Select } from "../../ui/inputs";
 import { useBlockTitles } from "../blockTitles";
-import { type Path, rawValueAt } from "../draft";
+import type { BlockType } from "../catalog";
+import { type Path, rawValueAt, useDraft } from "../draft";
 import { getOwn } from "../links";
 import { renameKey, switchChoice } from "./changes";
 import { type ControlProps, FormContext, isUnder, useFieldMessages, useForm } from "./formContext";
@@ -293,7 +294,11 @@ const INNER: Record<string, (props: ControlProps) => ReactNode> = {
   choices: (props) => <ChoicesInput {...props} />,
 };
 
-/** A tool's action: any installed action block, with that block's own form. */
+/** The built-in actions that a poll cannot repeat, since they write or do not call out. */
+const NOT_POLLED = `ai_transform call_workflow code extract_text message_agent send_email
+  send_message transcribe`.split(/\s+/);
+
+/** A tool's or a poll's action: any installed action block, with that block's own form. */
 export function ActionInput({ path, value, label, aria }: ControlProps) {
   const messages = useMessages();
   const titles = useBlockTitles();
@@ -301,12 +306,15 @@ export function ActionInput({ path, value, label, aria }: ControlProps) {
   const given = isRecord(value) ? value : {};
   const type = String(given.type ?? "").toLowerCase();
   const schema = getOwn(form.catalog, type)?.schema as Schema | undefined;
+  const isPolled = useDraft((each) => getOwn(each.nodes, form.id)?.type === "poll");
+  const fits = (block: BlockType) =>
+    block.kind === "action" && !(isPolled && NOT_POLLED.includes(block.type));
   const options = Object.values(form.catalog)
-    .filter((block) => block.kind === "action" || block.type === type)
+    .filter((block) => fits(block) || block.type === type)
     .map((block): Option => [block.type, titles.title(block.type)]);
   if (!schema) options.unshift([type, type || messages.choose]);
   // The tool's own settings say these. But an API's search by POST must itself be called a read.
-  const inherited = type === "api_call" ? ["idempotent"] : ["effect", "idempotent"];
+  const inherited = isPolled || type === "api_call" ? ["idempotent"] : ["effect", "idempotent"];
   const without = ["type", ...inherited.filter((key) => !(key in given))];
   return (
     <>
