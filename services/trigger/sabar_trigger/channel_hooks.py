@@ -12,6 +12,7 @@ from sabar.runtime.hosting.web.bodies import read_body
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
 from sabar.runtime.storage.channel_tasks import ChannelTasks
 from sabar.runtime.storage.connections import Connections
+from sabar.runtime.storage.last_heard import LastHeard
 from sabar.runtime.storage.summaries import new_run_id
 from sabar.sdk import CHANNELS
 from sabar_trigger.push import replies
@@ -25,6 +26,7 @@ PREFIX = "@"
 class ChannelHooks:
     connections: Connections
     tasks: ChannelTasks
+    last_heard: LastHeard
     limits: Limits
 
     async def serve(self, org: str, name: str, request: Request) -> Response:
@@ -46,6 +48,8 @@ class ChannelHooks:
             raise SabarError("unavailable", "The channel could not read the request") from None
         for event in reply.events:
             incoming = incoming_of(name, event, None, secrets)
+            if event.sent_at:
+                await self.last_heard.note(org, name, incoming.source.address, event.sent_at)
             if event.user and (task := task_of(event, event.user, incoming)):
                 id_ = new_run_id(org, PREFIX, name, str(event.id)) if event.id else new_run_id()
                 await self.tasks.add(org, id_, task)

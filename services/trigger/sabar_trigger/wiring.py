@@ -37,7 +37,9 @@ def push_handler(platform: Platform) -> PushHandler:
         platform.waiter,
         platform.files,
         platform.channel_tasks,
-        ChannelHooks(platform.connections, platform.channel_tasks, platform.settings),
+        ChannelHooks(
+            platform.connections, platform.channel_tasks, platform.last_heard, platform.settings
+        ),
         platform.conversations,
         platform.last_heard,
         _form_handler(platform),
