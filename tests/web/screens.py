@@ -13,7 +13,10 @@ _AXE = ROOT / "services" / "api" / "web" / "node_modules" / "axe-core" / "axe.mi
 _LAYOUT = Path(__file__).with_name("layout_faults.js")
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 # Intercepting requests would do too, but it slows each one and turns the browser's cache off.
-_LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+# The names under site.test are other sites, which a test serves on loopback.
+_LOOPBACK_ONLY = (
+    "--host-resolver-rules=MAP *.site.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+)
 
 
 @asynccontextmanager

@@ -30,10 +30,10 @@ _LINKS = ("setup", "join", "reset")
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
     "img-src 'self' blob:; font-src 'self'; connect-src 'self'; form-action 'self'; "
-    "base-uri 'none'; frame-ancestors 'none'"
+    "base-uri 'none'; frame-ancestors "
 )
 _HEADERS = {
-    "Content-Security-Policy": _POLICY,
+    "Content-Security-Policy": f"{_POLICY}'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Vary": "Accept-Encoding",
@@ -44,15 +44,26 @@ MISSING = (
 )
 
 
-def _page(name: str) -> Response:
+def page(name: str, *, ancestors: str = "'none'", head: str = "") -> Response:
+    """Serve a built page, which `ancestors` may frame, with more markup in its `head`."""
     if not (_BUILT / name).is_file():
         return PlainTextResponse(MISSING, 503)
-    headers = _HEADERS | {"Cache-Control": "no-cache"}
-    return Response((_BUILT / name).read_bytes(), media_type="text/html", headers=headers)
+    headers = {"Cache-Control": "no-cache", "Content-Security-Policy": _POLICY + ancestors}
+    html = (_BUILT / name).read_text("utf-8").replace("</head>", f"{head}</head>")
+    return Response(html, media_type="text/html", headers=_HEADERS | headers)
+
+
+def script(name: str, variable: str, value: str) -> Response:
+    """Serve a built script for other sites, in a scope of its own that has one variable."""
+    if not (_BUILT / name).is_file():
+        return PlainTextResponse(MISSING, 503)
+    code = f'(({variable}) => {{"use strict";{(_BUILT / name).read_text("utf-8")}\n}})({value});'
+    headers = {"Cache-Control": "no-cache", "Cross-Origin-Resource-Policy": "cross-origin"}
+    return Response(code, media_type="text/javascript", headers=_HEADERS | headers)
 
 
 def app_page() -> Response:
-    return _page("index.html")
+    return page("index.html")
 
 
 for _path in ("", *_LINKS, *_SECTIONS, *(f"{name}/{{rest:path}}" for name in _SECTIONS)):
@@ -61,7 +72,7 @@ for _path in ("", *_LINKS, *_SECTIONS, *(f"{name}/{{rest:path}}" for name in _SE
 
 @router.get("/chat/{rest:path}")
 def chat_page() -> Response:
-    return _page("chat.html")
+    return page("chat.html")
 
 
 @router.get("/assets/{name}")

@@ -235,7 +235,7 @@ def idempotency(platform: Platform) -> Idempotency:
 
 @cache
 def guests(platform: Platform) -> Guests:
-    return Guests(platform.workflows, platform.sessions)
+    return Guests(platform.workflows, platform.sessions, platform.connections)
 
 
 @cache

@@ -13,7 +13,11 @@ export default defineConfig({
     chunkSizeWarningLimit: 800,
     rolldownOptions: {
       // Two pages, so that a chat's visitor loads nothing of the editor.
-      input: ["index.html", "chat.html"],
+      input: { index: "index.html", chat: "chat.html", widget: "src/widget/loader.ts" },
+      // The API serves the loader as a classic script, so it must share no module with the pages.
+      output: {
+        entryFileNames: ({ name }) => (name === "widget" ? "widget.js" : "assets/[name]-[hash].js"),
+      },
       // React Flow carries a directive that is meant for React's compiler.
       checks: { moduleLevelDirective: false },
     },

@@ -65,7 +65,7 @@ def _count_channels(plan: Plan) -> int:
         if isinstance(trigger, ChannelTrigger):
             channels.add((plan.nodes[id_].node.type, trigger.channel_connection()))
         elif isinstance(trigger, ChatPageTrigger):
-            channels.add(("", None))
+            channels |= {("", None), ("", trigger.connection)}
     return len(channels)
 
 

@@ -9,7 +9,7 @@ from sabar.sdk import ConnectionKind, Secret, WebAddress
 
 
 class Signing(ConnectionKind):
-    """A secret that signs webhooks: those that Sabar receives, or the notices that it sends."""
+    """A secret that signs webhooks, notices of approvals, or the identities of a chat's users."""
 
     title = "Webhook signature"
     when_missing: ClassVar[Mapping[str, str]] = {"secret": "a signing connection needs a secret"}

@@ -1,7 +1,8 @@
-"""Who is on a chat page: a member of the organisation or, if the page is public, a visitor."""
+"""Who is on a chat page: a member, someone whom the embedding site vouches for, or a visitor."""
 
 import hmac
 import re
+import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -15,15 +16,22 @@ from sabar.runtime.hosting.web.callers import CSRF_HEADER, is_secure, refuse_oth
 from sabar.runtime.runs.speakers import speaker_of
 from sabar.runtime.security.rate_limits import address_of, buckets_of
 from sabar.runtime.security.secrets import digest_of, new_token
+from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.rates import Bucket
 from sabar.runtime.storage.sessions import Sessions
 from sabar.runtime.storage.workflows import Release, Workflows
+from sabar_api.chat.identities import speaker_in
 
 VISITOR_COOKIE = "sabar_visitor"
+VISITOR_HEADER = "Sabar-Visitor"
+"""In a widget, where cookies may be blocked, it holds what the cookie would."""
+IDENTITY_HEADER = "Sabar-Identity"
 VISITORS_PER_MINUTE = 60
 """From one address, unless the trigger has a limit that a new cookie does not escape."""
 _VISITOR_SECONDS = 90 * 86400
 _TOKEN = re.compile(r"[0-9a-f]{64}")
+
+_Page = tuple[Release, str, ChatPageTrigger]
 
 
 @dataclass(frozen=True)
@@ -35,9 +43,14 @@ class Guest:
     trigger: ChatPageTrigger
     actor: Actor
     speaker: Speaker
-    csrf_token: str
+    csrf_token: str = ""
+    """Empty in a widget, whose credentials no browser sends by itself."""
     cookie: str | None = None
-    """Only a visitor has one."""
+    """Only a visitor of the page itself has one."""
+
+    @property
+    def is_member(self) -> bool:
+        return self.actor.kind != "visitor"
 
     @property
     def org(self) -> str:
@@ -49,14 +62,14 @@ class Guest:
         return f"page-{digest_of(f'{self.actor.kind}/{self.actor.id}')[:32]}-"
 
     def buckets(self, request: Request, conversation: str | None = None) -> list[Bucket]:
-        if self.cookie is None:
+        if self.is_member:
             return buckets_of(self.release, self.node, self.actor.id, conversation)
-        # Anyone can have a new cookie, so a visitor is counted by address.
+        # Anyone can have a new cookie, so an anonymous visitor is counted by address.
         limit = self.trigger.rate_limit
-        address = address_of(request, limit)
-        buckets = buckets_of(self.release, self.node, address, conversation)
+        caller = self.actor.id if self.speaker.verified else address_of(request, limit)
+        buckets = buckets_of(self.release, self.node, caller, conversation)
         if not (limit and (limit.requests or limit.per_caller)):
-            owner = self.release.name, self.node, address
+            owner = self.release.name, self.node, caller
             buckets.append(Bucket(self.org, owner, "per_caller", VISITORS_PER_MINUTE, 60.0))
         return buckets
 
@@ -80,13 +93,16 @@ class Guest:
 class Guests:
     """Decide who may use a chat page."""
 
-    def __init__(self, workflows: Workflows, sessions: Sessions) -> None:
+    def __init__(self, workflows: Workflows, sessions: Sessions, connections: Connections) -> None:
         self._workflows = workflows
         self._sessions = sessions
+        self._connections = connections
 
     async def admit(self, request: Request, *, may_be_new: bool) -> Guest:
         """Identify a guest. Only a member can tell a members' page from one that does not exist."""
         org, name = request.path_params["org"], request.path_params["name"]
+        if VISITOR_HEADER in request.headers or IDENTITY_HEADER in request.headers:
+            return await self._admit_to_widget(request, await self.embedded_page(org, name))
         page = await self._page(org, name)
         try:
             session = await session_of(self._sessions, request, org)
@@ -96,17 +112,45 @@ class Guests:
             if page is None or page[2].audience != "public":
                 raise
             token = _visitor_token(request, may_be_new=may_be_new)
-            # With the organisation in it, two of them cannot tell that they had the same visitor.
-            actor = Actor(
-                kind="visitor", id=f"vis_{digest_of(f'{org}/{token}')[:32]}", name="Visitor"
-            )
+            actor = _visitor(org, token)
             return Guest(*page, actor, speaker_of(actor), _csrf_token(token), token)
         if page is None:
             raise SabarError("not_found", f"No published workflow '{name}' has a chat_trigger")
         member = session.principal.actor
         return Guest(*page, member, speaker_of(member), session.csrf_token)
 
-    async def _page(self, org: str, name: str) -> tuple[Release, str, ChatPageTrigger] | None:
+    async def embedded_page(self, org: str, name: str) -> _Page:
+        """Find a page that other sites may embed. Any other is as one that does not exist."""
+        page = await self._page(org, name)
+        if page is None or not page[2].origins:
+            raise SabarError("not_found", "No published chat at this address has `origins`")
+        return page
+
+    async def _admit_to_widget(self, request: Request, page: _Page) -> Guest:
+        """Go by the headers alone: the framing site must not borrow a member's cookie."""
+        release, _, trigger = page
+        if (identity := request.headers.get(IDENTITY_HEADER)) is not None:
+            speaker = await self._identified(release.org, trigger.connection, identity)
+            return Guest(*page, speaker.visitor, speaker)
+        if trigger.audience != "public":
+            raise SabarError("unauthenticated", "Sign in to this site to use its chat")
+        if not _TOKEN.fullmatch(token := request.headers[VISITOR_HEADER]):
+            raise SabarError("unauthenticated", "A visitor's token is 64 hexadecimal digits")
+        actor = _visitor(release.org, token)
+        return Guest(*page, actor, speaker_of(actor))
+
+    async def _identified(self, org: str, connection: str | None, identity: str) -> Speaker:
+        unchecked = SabarError("bad_signature", "This chat has no secret to check an identity with")
+        if connection is None:
+            raise unchecked
+        try:
+            secret = (await self._connections.credentials(org, connection, "signing")).secret
+        except SabarError:
+            # Its own words would name the connection to a stranger.
+            raise unchecked from None
+        return speaker_in(identity, connection, secret or "", time.time())
+
+    async def _page(self, org: str, name: str) -> _Page | None:
         """Find the trigger that makes the page: of several, the first in the file."""
         with suppress(SabarError):
             release = await self._workflows.chat_named(org, name)
@@ -114,6 +158,11 @@ class Guests:
                 if isinstance(trigger, ChatPageTrigger):
                     return release, node, trigger
         return None
+
+
+def _visitor(org: str, token: str) -> Actor:
+    # With the organisation in it, two of them cannot tell that they had the same visitor.
+    return Actor(kind="visitor", id=f"vis_{digest_of(f'{org}/{token}')[:32]}", name="Visitor")
 
 
 def _visitor_token(request: Request, *, may_be_new: bool) -> str:

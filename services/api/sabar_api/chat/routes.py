@@ -3,12 +3,13 @@
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import Field
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
+from sabar.blocks.triggers.chat import Audience
 from sabar.contracts.approvals import PersonsDecision
 from sabar.contracts.base import Contract, Json, UserInput
 from sabar.contracts.conversations import Conversation
@@ -56,7 +57,7 @@ _REFUSALS = {
 
 class ChatPage(Contract):
     title: str
-    audience: Literal["members", "public"]
+    audience: Audience
     member: str | None
     """The name of whoever is signed in. A visitor has none."""
     csrf_token: str
@@ -82,7 +83,7 @@ async def open_chat(guest: TheGuest, request: Request, response: Response) -> Ch
     return ChatPage(
         title=guest.trigger.title or guest.release.name,
         audience=guest.trigger.audience,
-        member=None if guest.cookie else guest.actor.name,
+        member=guest.actor.name if guest.is_member else None,
         csrf_token=guest.csrf_token,
     )
 

@@ -1,5 +1,6 @@
 /** The typed client of Sabar's API, and the error that its calls throw. */
 import createClient from "openapi-fetch";
+import { isEmbedded } from "../ui/embedded";
 import { commonMessages } from "../ui/messages";
 import { usePreferences } from "../ui/preferences";
 import { idempotencyKeyFor, releaseKey, releaseKeysAfterChange } from "./idempotency";
@@ -25,6 +26,12 @@ const unreachable = (status = 0) =>
 
 const ORGANISATION_KEY = "sabar.organisation";
 let csrfToken = "";
+let transport = (request: Request) => fetch(request);
+
+/** Replaces `fetch`, for a page whose credentials are not cookies. */
+export function setTransport(chosen: typeof transport) {
+  transport = chosen;
+}
 
 export function setCsrfToken(token: string) {
   csrfToken = token;
@@ -55,7 +62,7 @@ export class ApiRequest extends Request {
   constructor(url: RequestInfo | URL, init: RequestInit = {}) {
     super(url, init);
     const { headers, method } = this;
-    const org = sessionStorage.getItem(ORGANISATION_KEY);
+    const org = !isEmbedded && sessionStorage.getItem(ORGANISATION_KEY);
     if (org && !headers.has("Sabar-Organisation")) headers.set("Sabar-Organisation", org);
     headers.set("Accept-Language", usePreferences.getState().language);
     // Messages then come without the commands and variables that they give an operator.
@@ -72,7 +79,7 @@ export async function send(request: ApiRequest): Promise<Response> {
   const lost = (error: Error): never => {
     throw request.signal.aborted ? error : unreachable();
   };
-  const response = await fetch(request).catch(lost);
+  const response = await transport(request).catch(lost);
   const isJson = /^application\/(problem\+)?json\b(?!-)/.test(
     response.headers.get("Content-Type") ?? "",
   );

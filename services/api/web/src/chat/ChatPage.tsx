@@ -1,17 +1,16 @@
 import "./chat.css";
 import { useMutation } from "@tanstack/react-query";
 import { History, LogOut, SquarePen } from "lucide-react";
-import { useState } from "react";
+import { useMemo, useState } from "react";
 import { api, type Schemas } from "../api/client";
-import { usePagedList } from "../api/queries";
 import { Appearance } from "../ui/Appearance";
 import { IconButton } from "../ui/controls";
 import { Dialog } from "../ui/dialogs";
-import { useFormats } from "../ui/messages";
-import { LoadMore, QueryResult } from "../ui/states";
 import { Conversation } from "./Conversation";
+import { tabDraft } from "./drafts";
 import { chatApiUrl, chatPath, useConversationId } from "./location";
 import { useMessages } from "./messages";
+import { PastConversations } from "./PastConversations";
 
 export function ChatPage({ page }: { page: Schemas["ChatPage"] }) {
   const messages = useMessages();
@@ -19,12 +18,15 @@ export function ChatPage({ page }: { page: Schemas["ChatPage"] }) {
   const [listing, setListing] = useState(false);
   // What was read for one person is never shown to the next.
   const person = page.csrf_token;
-  const draft = `sabar.draft ${chatApiUrl} ${page.member ?? ""}`;
+  const draft = useMemo(
+    () => tabDraft(`sabar.draft ${chatApiUrl} ${page.member ?? ""}`),
+    [page.member],
+  );
   const leave = useMutation({
     async mutationFn() {
       // The page's token is that of its own organisation.
       await api.POST("/api/v1/auth/sign-out", { headers: { "Sabar-Organisation": chatPath.org } });
-      sessionStorage.removeItem(draft);
+      draft.write("");
       location.reload();
     },
   });
@@ -60,45 +62,13 @@ export function ChatPage({ page }: { page: Schemas["ChatPage"] }) {
             <IconButton label={messages.signOut} icon={LogOut} onClick={() => leave.mutate()} />
           )}
         </header>
-        <Conversation person={person} id={id} draft={draft} />
+        <Conversation
+          person={person}
+          id={id}
+          draft={draft}
+          onOpen={(opened) => location.assign(`#${opened}`)}
+        />
       </main>
     </div>
-  );
-}
-
-function PastConversations(props: { person: string; current: string; onChoose?: () => void }) {
-  const messages = useMessages();
-  const formats = useFormats();
-  const query = usePagedList(
-    ["chat", props.person, "conversations"],
-    (cursor) =>
-      api.GET("/api/v1/chat/{org}/{name}/conversations", {
-        params: { path: chatPath, query: { cursor } },
-      }),
-    false,
-  );
-  return (
-    <nav className="chat-past stack" aria-label={messages.conversations}>
-      <QueryResult query={query}>
-        {(items) =>
-          items.length === 0 ? (
-            <p className="muted">{messages.none}</p>
-          ) : (
-            items.map(({ id, title, updated_at }) => (
-              <a
-                key={id}
-                href={`#${id}`}
-                aria-current={id === props.current}
-                onClick={props.onChoose}
-              >
-                <span className="clip">{title || messages.untitled}</span>
-                <small className="muted">{formats.ago(updated_at)}</small>
-              </a>
-            ))
-          )
-        }
-      </QueryResult>
-      <LoadMore query={query} />
-    </nav>
   );
 }

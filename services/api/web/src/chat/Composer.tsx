@@ -5,6 +5,7 @@ import { ApiRequest, Problem, send } from "../api/client";
 import { randomId } from "../api/idempotency";
 import { IconButton } from "../ui/controls";
 import { ErrorMessage } from "../ui/states";
+import type { Draft } from "./drafts";
 import { useMessages } from "./messages";
 import type { FileRef } from "./thread";
 
@@ -17,8 +18,7 @@ export type Message = { text: string; files: FileRef[]; key: string };
 type Props = {
   /** Where files are posted. */
   uploads: string;
-  /** The key under which unsent text outlasts a reload or a new sign-in, in this tab. */
-  draft?: string;
+  draft?: Draft;
   onSend: (message: Message) => Promise<unknown>;
   /** Given while an answer is under way. */
   onStop?: () => Promise<unknown>;
@@ -26,16 +26,8 @@ type Props = {
 
 export function Composer({ uploads, draft, onSend, onStop }: Props) {
   const messages = useMessages();
-  const [text, setText] = useState(() => (draft && sessionStorage.getItem(draft)) || "");
-  useEffect(() => {
-    if (!draft) return;
-    // A storage that is full must not keep a long text from being sent.
-    try {
-      sessionStorage.setItem(draft, text);
-    } catch {
-      sessionStorage.removeItem(draft);
-    }
-  }, [draft, text]);
+  const [text, setText] = useState(() => draft?.read() ?? "");
+  useEffect(() => draft?.write(text), [draft, text]);
   const [files, setFiles] = useState<{ key: string; file: File; stored?: FileRef }[]>([]);
   const picker = useRef<HTMLInputElement>(null);
   const field = useRef<HTMLTextAreaElement>(null);

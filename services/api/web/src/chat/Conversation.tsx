@@ -6,6 +6,7 @@ import { invalidator, queryClient, SESSION_KEY, usePagedList } from "../api/quer
 import { Button } from "../ui/controls";
 import { EmptyState, ErrorMessage, Loading } from "../ui/states";
 import { Composer, type Message } from "./Composer";
+import type { Draft } from "./drafts";
 import { chatApiUrl, chatPath } from "./location";
 import { useMessages } from "./messages";
 import { type Progress, Turn } from "./Turn";
@@ -17,9 +18,9 @@ import { Thread } from "./thread";
  */
 const FOLLOWED_OF_EACH = 2;
 
-type Props = { person: string; id: string; draft: string };
+type Props = { person: string; id: string; draft: Draft; onOpen: (id: string) => void };
 
-export function Conversation({ person, id, draft }: Props) {
+export function Conversation({ person, id, draft, onOpen }: Props) {
   const messages = useMessages();
   const next = useRef(randomId());
   const [sent, setSent] = useState(0);
@@ -72,7 +73,7 @@ export function Conversation({ person, id, draft }: Props) {
       });
     if (!id) {
       next.current = randomId();
-      location.assign(`#${conversation}`);
+      onOpen(conversation);
     }
     setSent(sent + 1);
     void refresh();

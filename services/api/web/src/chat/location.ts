@@ -1,4 +1,4 @@
-/** Reads the chat page's URL: /chat/ORG/WORKFLOW, then #CONVERSATION. */
+/** Reads the chat page's URL: /chat/ORG/WORKFLOW#CONVERSATION, or /embed/ORG/WORKFLOW. */
 import { useSyncExternalStore } from "react";
 
 const [org = "", name = ""] = location.pathname.split("/").slice(2);

@@ -1,4 +1,8 @@
+import { isEmbedded } from "../ui/embedded";
 import { mount } from "../ui/mount";
 import { ChatApp } from "./ChatApp";
+import { EmbeddedChat } from "./EmbeddedChat";
+import { listenToHost } from "./host";
 
-mount(<ChatApp />);
+if (isEmbedded) listenToHost();
+mount(isEmbedded ? <EmbeddedChat /> : <ChatApp />);

@@ -43,6 +43,10 @@ export const useMessages = defineMessages(
       `You are signed in as ${email}, who is not a member of “${org}”.`,
     signIn: "Sign in as a member",
     signOut: "Sign out",
+    close: "Close the chat",
+    closed: "This chat has been closed.",
+    noIdentity: "This site could not say who you are.",
+    expired: "Your session on this site has ended. Reload the page, or sign in again.",
   },
   {
     message: "Message",
@@ -91,5 +95,9 @@ export const useMessages = defineMessages(
       `Vous utilisez le compte ${email}, qui n’est pas membre de « ${org} ».`,
     signIn: "Se connecter comme membre",
     signOut: "Se déconnecter",
+    close: "Fermer le chat",
+    closed: "Ce chat a été fermé.",
+    noIdentity: "Ce site n’a pas pu vous identifier.",
+    expired: "Votre session sur ce site a pris fin. Rechargez la page ou reconnectez-vous.",
   },
 );

@@ -6,6 +6,7 @@ import { type ReactNode, useLayoutEffect, useRef } from "react";
 import type { Schemas } from "../api/client";
 import { GuardedButton } from "../ui/GuardedButton";
 import { usePreferences } from "../ui/preferences";
+import { FileImage, FileLink } from "./files";
 import { ExternalLink } from "./Markdown";
 import { useMessages } from "./messages";
 
@@ -74,15 +75,15 @@ export function Files(props: { files?: FileRef[]; address: FileUrl; sent?: boole
     <div className={`files row wrap${props.sent ? " sent" : ""}`}>
       {props.files.map(({ file, name, content_type, size: bytes }) =>
         IMAGE.test(content_type) ? (
-          <a key={file} href={props.address(file)} download={name}>
-            <img src={props.address(file)} alt={name} />
-          </a>
+          <FileLink key={file} url={props.address(file)} name={name}>
+            <FileImage url={props.address(file)} name={name} />
+          </FileLink>
         ) : (
-          <a key={file} className="file-chip" href={props.address(file)} download={name}>
+          <FileLink key={file} className="file-chip" url={props.address(file)} name={name}>
             <FileText />
             <span className="clip">{name}</span>
             <small className="muted">{size(bytes)}</small>
-          </a>
+          </FileLink>
         ),
       )}
     </div>

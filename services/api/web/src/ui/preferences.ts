@@ -1,19 +1,20 @@
-import { create } from "zustand";
+import { create, type StoreApi, type UseBoundStore } from "zustand";
 import { persist } from "zustand/middleware";
+import { isEmbedded } from "./embedded";
 
 export type Language = "en" | "fr";
 export type Theme = "system" | "light" | "dark";
 type Preferences = { language: Language; theme: Theme };
 
-export const usePreferences = create<Preferences>()(
-  persist(
-    (): Preferences => ({
-      language: navigator.language.startsWith("fr") ? "fr" : "en",
-      theme: "system",
-    }),
-    { name: "sabar.preferences" },
-  ),
-);
+const usual = (): Preferences => ({
+  language: navigator.language.startsWith("fr") ? "fr" : "en",
+  theme: "system",
+});
+
+// In a widget, the site chooses them.
+export const usePreferences: UseBoundStore<StoreApi<Preferences>> = isEmbedded
+  ? create(usual)
+  : create<Preferences>()(persist(usual, { name: "sabar.preferences" }));
 
 function applyToPage({ language, theme }: Preferences) {
   document.documentElement.lang = language;
