@@ -34,6 +34,7 @@ from sabar_api import (
     wiring,
     workflows,
 )
+from sabar_api.chat import embedding
 from sabar_api.chat import routes as chat
 from sabar_api.evaluations import routes as evaluations
 from sabar_api.people import main as people
@@ -58,6 +59,7 @@ ROUTERS = [
         retention,
         conversations,
         chat,
+        embedding,
         connections,
         oauth,
         dependents,
