@@ -42,6 +42,7 @@ def _senders(value: Json) -> list[str]:
 class EmailTrigger(ChannelTrigger, PollTrigger):
     """Starts a run for each new mail in a mailbox, and can answer in its thread."""
 
+    verifies_senders = False
     event_fields = (
         "subject", "from", "from_name", "to", "cc", "date", "message_id", "references",
         "full_text", "html", "automatic", "unanswered", "problems",
