@@ -73,6 +73,8 @@ async def furnish(user, model):
         "rows/{row_id}": ok(await api.get("/tables/cases/rows"))["items"][0]["id"],
         "keys/{key_id}": ok(await api.post("/keys", json={"name": MARK}))["id"],
         "members/{user}": member["id"],
+        # Only a channel makes one. tests/approval/test_channel_accounts.py tries a real one.
+        "channel-accounts/{account}": "cha_0",
         "users/{user}": member["id"],
         "invitations/{invitation}": ok(await api.post("/invitations", json=invited))["id"],
         "chat/{org}": user.org,

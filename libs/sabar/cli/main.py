@@ -41,6 +41,10 @@ _COMMANDS = {
     "channels": ("authoring.channels:app", "Set up, test or register a workflow's channels."),
     "keys": ("admin.access:keys", "List, make or revoke API keys."),
     "members": ("admin.people:members", "List, invite or remove members, or change their roles."),
+    "channel-accounts": (
+        "admin.channel_accounts:app",
+        "List, link or remove members' accounts in channels.",
+    ),
     "users": ("admin.people:users", "Administer accounts: passwords and platform administrators."),
     "organisations": ("admin.access:organisations", "List or add organisations."),
     "whoami": ("admin.access:whoami", "Show the key in use, its organisation and its role."),

@@ -41,7 +41,7 @@ def request_card(
     arguments = "" if request.arguments is None else messages.exactly(request.arguments)
     facts = "\n".join(map(colon.join, messages.facts(reader, request))) if with_facts else ""
     details = _paragraphs(
-        facts,
+        "\n".join(filter(None, (facts, page if with_facts else None))),
         _cut(message),
         arguments and f"Arguments{colon.rstrip(' ')}\n{_cut(arguments)}",
     )

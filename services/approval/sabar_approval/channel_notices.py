@@ -77,10 +77,11 @@ class ChannelNotices:
             return False
 
     async def complete(self, org: str, press: HandlePress) -> Completion:
-        source, pending = press.incoming.source, press.incoming.pending
+        """Learn who pressed. A press has nothing else to fetch."""
+        source = press.incoming.source
         async with self._open(org, source.connection) as (credentials, network):
             kind = channel_kind(credentials)
-            return await kind.complete(press.speaker, source.address, pending, network)
+            return await kind.complete(press.speaker, source.address, None, network)
 
     async def replace(self, org: str, to: Destination, sent: Json, text: str) -> bool:
         async with self._open(org, to.connection) as (credentials, network):
@@ -96,3 +97,11 @@ class ChannelNotices:
             yield credentials, ConnectionNetwork(self.egress, self.limits, credentials)
         except SabarError as error:
             raise credentials.scrubber.scrub_error(error) from None
+        except Exception as error:
+            trace = credentials.scrubber.scrub_traceback(error)
+            log.error("a channel failed", org=org, connection=connection, exception=trace)
+            message = (
+                f"The connection '{connection}' failed ({type(error).__name__}). "
+                "Sabar's administrator can find the cause in its log"
+            )
+            raise SabarError("block_error", message, retryable=True) from None

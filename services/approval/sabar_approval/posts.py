@@ -88,8 +88,7 @@ class RequestPosts:
             buttons = buttons_of(reader, request, is_cut=card.is_cut)
             await self._post(org, key, to, request, card, buttons)
         else:
-            invitation = reader.say("Review and decide") + f"\n{page}" if page else ""
-            text = "\n\n".join(filter(None, (invitation, card.before, card.text)))
+            text = "\n\n".join(filter(None, (card.before, card.text)))
             await self.channels.send(org, key, to, ChannelMessage(text, plain=True))
 
     async def _ask(

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sabar.cli.common.client import Client
-from sabar.cli.common.output import AsJson, one_line, show, show_json, show_table
+from sabar.cli.common.output import AsJson, one_line, show, show_error, show_json, show_table
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.values import parse_json
@@ -109,3 +109,22 @@ def _decide(request: str, as_json: bool, **decision: Json) -> None:
         show_json(decided)
     else:
         show(f"{request} is {decided['status']}. To follow: sabar runs show {decided['run_id']}")
+
+
+@app.command()
+def address(
+    connection: str,
+    register: Annotated[bool, typer.Option(help="Have the service call it from now on.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print the address that takes a channel's presses if no workflow has its trigger."""
+    client, route = Client.configured(), ("connections", connection, "address")
+    found = client.call("POST", *route, "register") if register else client.call("GET", *route)
+    if as_json:
+        show_json(found)
+        return
+    show(found["url"])
+    if names := ", ".join(found["triggers_in"]):
+        show_error(f"It is not needed, as these workflows take the presses: {names}")
+    for warning in found["warnings"]:
+        show_error(f"warning: {warning}")

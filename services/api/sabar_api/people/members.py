@@ -12,7 +12,7 @@ from sabar.contracts.people import Email, Member, MemberRole
 from sabar.runtime.storage.users import Users
 from sabar_api.people.links import IssuedLink, Link, Links
 from sabar_api.routing import PAGE_SIZE, Cursor, Limit, Owner, Viewer, api_router
-from sabar_api.wiring import TheAudit, TheCaches, TheLinks, TheUsers
+from sabar_api.wiring import TheAudit, TheCaches, TheChannelAccounts, TheLinks, TheUsers
 
 router = api_router("members")
 
@@ -44,7 +44,7 @@ async def change_role(
     user: IdOrEmail,
     change: RoleChange,
 ) -> Member:
-    member = await _member(users, caller.org, user)
+    member = await member_named(users, caller.org, user)
     if change.role is not member.role:
         await _release_ownership(links, users, member)
         await users.set_role(member, change.role)
@@ -56,6 +56,7 @@ async def change_role(
 
 @router.delete("/members/{user}", status_code=204)
 async def remove_member(
+    accounts: TheChannelAccounts,
     audit: TheAudit,
     caches: TheCaches,
     links: TheLinks,
@@ -64,8 +65,9 @@ async def remove_member(
     user: IdOrEmail,
 ) -> None:
     """Remove a member. The keys that they made belong to the organisation, and stay."""
-    member = await _member(users, caller.org, user)
+    member = await member_named(users, caller.org, user)
     await _release_ownership(links, users, member)
+    await accounts.unlink_member(caller.org, member.id)
     await users.remove(member)
     details = {"role": member.role}
     await audit.record(caller.org, caller, "member.removed", member.email, details)
@@ -99,7 +101,7 @@ async def withdraw_invitation(
     await audit.record(caller.org, caller, "member.uninvited", link.email or link.id)
 
 
-async def _member(users: Users, org: str, user: str) -> Member:
+async def member_named(users: Users, org: str, user: str) -> Member:
     if member := await users.member(org, user):
         return member
     raise SabarError("not_found", f"There is no member '{user}'")

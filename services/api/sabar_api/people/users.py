@@ -8,7 +8,7 @@ from sabar.contracts.people import User
 from sabar_api.people.links import IssuedLink
 from sabar_api.people.members import IdOrEmail
 from sabar_api.routing import PAGE_SIZE, Administrator, Cursor, Limit, api_router
-from sabar_api.wiring import TheAudit, TheCaches, TheLinks, TheUsers
+from sabar_api.wiring import TheAudit, TheCaches, TheChannelAccounts, TheLinks, TheUsers
 
 router = api_router("users")
 
@@ -60,6 +60,7 @@ async def change_user(
 
 @router.delete("/users/{user}", status_code=204)
 async def delete_user(
+    accounts: TheChannelAccounts,
     audit: TheAudit,
     caches: TheCaches,
     links: TheLinks,
@@ -73,6 +74,8 @@ async def delete_user(
     memberships = await users.memberships(account)
     await links.revoke_matching(PLATFORM, {"email": account.email})
     await links.revoke_made_by(account.id)
+    for each in memberships:
+        await accounts.unlink_member(each.org, account.id)
     await users.delete(account)
     for each in memberships:
         details = {"role": each.role}

@@ -5,6 +5,7 @@ import { Filter } from "../ui/Filter";
 import { defineMessages, useFormats } from "../ui/messages";
 import { Page } from "../ui/Page";
 import { EmptyState, LoadMore, QueryResult } from "../ui/states";
+import { LinkedRequest } from "./LinkedRequest";
 import { LiveApproval } from "./LiveApproval";
 import { usePendingApprovals } from "./usePendingApprovals";
 import { useStableList } from "./useStableList";
@@ -39,6 +40,14 @@ export function Component() {
   const [params] = useSearchParams();
   const status = params.get("status") === "all" ? undefined : "pending";
   const workflow = params.get("workflow") ?? undefined;
+  const linked = params.get("request");
+  if (linked) {
+    return (
+      <Page title={messages.title}>
+        <LinkedRequest id={linked} org={params.get("org")} />
+      </Page>
+    );
+  }
   const statuses: [string, string][] = [
     ["pending", messages.pending],
     ["all", messages.all],
@@ -79,9 +88,9 @@ function Cards({ status, workflow }: { status?: "pending"; workflow?: string }) 
             {request.workflow} · {formats.ago(request.created_at)} ·
             <Link to={`/runs/${request.run_id}`}>{messages.run}</Link>
           </p>
-          {request.notices.map(({ to, connection, error }) =>
+          {request.notices.map(({ to, connection, conversation, error }) =>
             error ? (
-              <p key={`${connection} ${to}`} className="callout warn">
+              <p key={`${connection} ${to} ${conversation}`} className="callout warn">
                 {messages.unsent(to ?? connection)} {error}
               </p>
             ) : null,

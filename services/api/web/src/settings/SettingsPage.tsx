@@ -4,6 +4,7 @@ import { Page } from "../ui/Page";
 import { Account } from "./Account";
 import { Audit } from "./Audit";
 import { Budgets } from "./Budgets";
+import { ChannelAccounts } from "./ChannelAccounts";
 import { Keys } from "./Keys";
 import { Members } from "./Members";
 import { useMessages } from "./messages";
@@ -13,6 +14,7 @@ const TABS = [
   { name: "keys", least: "owner", Content: Keys },
   { name: "budgets", least: "viewer", Content: Budgets },
   { name: "audit", least: "owner", Content: Audit },
+  { name: "channels", least: "viewer", Content: ChannelAccounts },
   { name: "account", least: "viewer", Content: Account },
 ] as const;
 

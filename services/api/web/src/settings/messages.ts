@@ -8,6 +8,7 @@ export const useMessages = defineMessages(
       keys: "API keys",
       budgets: "Budgets",
       audit: "Audit log",
+      channels: "Linked accounts",
       account: "Your account",
     },
     roles: {
@@ -88,6 +89,7 @@ export const useMessages = defineMessages(
       keys: "Clés d’API",
       budgets: "Budgets",
       audit: "Journal d’audit",
+      channels: "Comptes liés",
       account: "Votre compte",
     },
     roles: {
