@@ -28,10 +28,10 @@ def channel_kind(credentials: Credentials) -> ChannelKind:
     return credentials.kind
 
 
-def _halfway(error: SabarError, sent: int, parts: int) -> Interrupted:
+def _halfway(error: SabarError, sent: int, parts: int) -> SabarError:
     failure = error.failure
     message = f"Only {sent} of the message's {parts} parts were sent: {failure.message}"
-    return Interrupted(
+    return (Interrupted if isinstance(error, Interrupted) else SabarError)(
         failure.code, message, retryable=failure.retryable, retry_after=failure.retry_after
     )
 
