@@ -83,3 +83,8 @@ class PollTrigger(TriggerBlock):
         A cursor and its ids belong to one source, so another source starts afresh. Leave out the
         settings that only filter, and the connections' names, which Sabar adds.
         """
+
+    def source_connections(self) -> list[str]:
+        """The names of the connections that it reads through. By default, all that it has."""
+        blocks = (self, *self.parts().values())
+        return [getattr(each, name) for each in blocks for name in each.connections()]

@@ -10,8 +10,7 @@ def poll_sources(plan: Plan) -> dict[str, str]:
     sources = {}
     for node, trigger in plan.triggers.items():
         if isinstance(trigger, PollTrigger) and trigger.polls():
-            blocks = (trigger, *trigger.parts().values())
-            connections = [getattr(each, name) for each in blocks for name in each.connections()]
+            connections = trigger.source_connections()
             block_type = plan.nodes[node].node.type
             sources[node] = digest_of([block_type, connections, trigger.source_key()])
     return sources
