@@ -11,6 +11,8 @@ from yarl import URL
 from tests.access.estate import furnish, stored
 from tests.access.operations import operations
 from tests.api.test_access import bearer
+from tests.channels.service import FIRST
+from tests.channels.telegram import TelegramService, emulator
 from tests.support import ssh
 from tests.support.approvals import pending, refund_then_report, refunds, request
 from tests.support.browser import PASSWORD, Browser, token_of
@@ -175,6 +177,25 @@ async def use_oauth(user, model, path):
         return [app.secret, URL(back).query["code"], *(await app.seen())["tokens"]]
 
 
+async def use_telegram(user, path):
+    """Gives the token, which is in each URL, and the webhook's secret. A refusal quotes the URL."""
+    with emulator(path) as url:
+        async with TelegramService.running(url, "bot") as bot:
+            await bot.connect(user)
+            say = {"type": "transform", "value": "{input}!"}
+            await user.publish({"chat": bot.trigger | {"next": "say"}, "say": say}, "bot")
+            await bot.register("bot")
+            await bot.say(FIRST, bot.token, {"order.pdf": b"%PDF-1.4"})
+            assert [each.text for each in await until(lambda: bot.read(FIRST))] == ["[secret]!"]
+            bot.blocked.add(int(bot.id_of(FIRST)))
+            tell = {"connection": "bot", "to": bot.id_of(FIRST), "text": "Hello"}
+            await user.publish(one_step(type="send_message", **tell), "tell")
+            assert "/bot[secret]/" in (await user.run("Go", "tell"))["error"]["message"]
+            token, bot.token = bot.token, "1:renewed"
+            assert "from BotFather" in (await user.api.post("/connections/bot/test")).text
+    return [token.partition(":")[2], bot.webhook["secret_token"]]
+
+
 async def use_passwords(user, browser):
     """Gives the tokens that it used. Only the reply that issues one may show it."""
     watching = user.admin.event_hooks
@@ -222,6 +243,7 @@ async def test_a_planted_secret_is_nowhere(tmp_path, model, shop):
                 tokens += [await use_send_email(user), *await use_google(user)]
                 await use_sql(user, tmp_path)
                 tokens += await use_oauth(user, model, tmp_path / "oidc")
+                tokens += await use_telegram(user, tmp_path / "telegram")
                 tokens += await use_passwords(user, browser)
                 for run, connection in zip(runs, ("shop", "openai"), strict=True):
                     ids |= {"runs/{run_id}": run, "connections/{name}": connection}

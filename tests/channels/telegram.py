@@ -226,7 +226,7 @@ class TelegramService(ChatService):
 
     async def _call(self, method, given):
         if given.get("chat_id") in self.blocked:
-            raise Refused("Forbidden: bot was blocked by the user", 403)
+            raise Refused(f"Forbidden: bot was blocked by the user at /bot{self.token}/", 403)
         if moved := self.migrated.get(given.get("chat_id")):
             raise Refused("Bad Request: group chat was upgraded", migrate_to_chat_id=moved)
         methods = {

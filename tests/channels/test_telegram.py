@@ -102,22 +102,14 @@ async def test_a_blocked_bot_says_so_and_a_group_is_followed_to_its_new_id(autho
     assert [each.text for each in await service.read_chat(-1005)] == ["/go!"]
 
 
-async def test_the_token_is_in_no_answer_and_no_log(author, deployment, service):
-    await publish(author, service, REPEAT)
-    await service.say(FIRST, f"is it {service.token}")
-    [run] = await ended_runs(author, 1)
-    passed = await author.api.post("/connections/bot/test", params={"details": True})
-    token, service.token = service.token, "1:renewed"
-    failed = await author.api.post("/connections/bot/test")
-    routes = ("/connections/bot", "/workflows/flow/channels", "/audit", f"/runs/{run['id']}/steps")
-    seen = [passed.text, failed.text, *[str(ok(await author.api.get(each))) for each in routes]]
-    logs = [each.read_text(errors="replace") for each in deployment.folder.path.rglob("*.log")]
+async def test_a_voice_note_is_transcribed(author, model, service):
+    model.script = echo
+    service.trigger["transcribe"] = {"connection": "openai", "model": "gpt-transcribe"}
+    await publish(author, service, chat())
+    await service.post(FIRST, voice=service.upload(b"OggS \xff", mime_type="audio/ogg"))
 
-    assert f"The token belongs to the bot '@{USERNAME}'" in ok(passed)["checked"]
-    assert "Copy it again from BotFather" in failed.json()["detail"]
-    assert logs
-    for secret in (token.partition(":")[2], service.webhook["secret_token"]):
-        assert secret not in "".join((*seen, *logs))
+    assert await texts(service, FIRST, 1) == ["You said there"]
+    assert model.heard[0]["file"][1] == b"OggS \xff"
 
 
 async def test_a_webhook_that_was_registered_by_hand_has_its_own_secret(author, service):

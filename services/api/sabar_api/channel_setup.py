@@ -27,7 +27,7 @@ from sabar.engine.definition import source
 from sabar.runtime.connections.kinds import Kind, installed_kinds, kind_of
 from sabar.runtime.messaging.rpc import NETWORK_POOL, ask
 from sabar.runtime.storage.polls.timers import poll_statuses
-from sabar.runtime.storage.workflows import Release
+from sabar.runtime.storage.workflows import Release, Workflows
 from sabar.sdk import ChannelKind
 from sabar_api.public_addresses import address_warnings, trigger_base
 from sabar_api.routing import Caller, api_router
@@ -88,6 +88,8 @@ class _DraftTrigger:
     kind: Kind
     connection: str | None
     route: str | None
+    is_exclusive: bool
+    """Its service gives each message to one listener, unlike a mailbox."""
 
 
 @router.get("/workflows/{name}/channels")
@@ -112,6 +114,9 @@ async def list_channels(
         kind, url = each.kind, _url(base, org, each.route)
         shown = url or f"https://…/hooks/{org}/…"
         last = await summaries.received.last_at(org, name, generation, each.node)
+        warnings = address_warnings(base) if each.route else []
+        if each.connection and each.is_exclusive:
+            warnings += await _rival_warnings(workflows, org, each.connection, (name, each.node))
         setup = ChannelSetup(
             node=each.node,
             service=kind.title,
@@ -119,7 +124,7 @@ async def list_channels(
             url=url,
             steps=[_say(kind, step).replace("{url}", shown) for step in kind.setup_steps],
             snippet=kind.setup_snippet(url) if url else None,
-            warnings=list(map(reader.get().say, address_warnings(base))) if each.route else [],
+            warnings=list(map(reader.get().say, warnings)),
             published=_published(each, release),
             can_register=_can_register(kind),
             last_message_at=last,
@@ -164,12 +169,31 @@ async def register_channel(
         bus, NETWORK_POOL, subjects.SUBSCRIBE, wanted, ServerChecked, CHECK_SECONDS + 10
     )
     await audit.record(org, caller, "connection.subscribed", connection, {"url": url})
-    doubts = (*answer.unchecked, *(address_warnings(base) if url else ()))
+    rivals = await _rival_warnings(workflows, org, connection, (name, asked.node))
+    doubts = (*answer.unchecked, *(address_warnings(base) if url else ()), *rivals)
     return Registered(
         url=url,
         checked=[_say(kind, each) for each in answer.checked],
         unchecked=[_say(kind, each) for each in doubts],
     )
+
+
+async def _rival_warnings(
+    workflows: Workflows, org: str, connection: str, own: tuple[str, str]
+) -> list[str]:
+    """Name the other published triggers of a connection. `own` is a workflow and a node."""
+    warnings = []
+    for workflow in await workflows.using(org, "connections", connection):
+        name, plan = workflow["name"], await workflows.plan_if_loadable(workflow)
+        warnings += [
+            f"The trigger '{node}' of the workflow '{name}' uses this connection too, and only "
+            "one of them can get its messages. Give each a bot of its own"
+            for node, trigger in (plan.triggers.items() if plan else ())
+            if isinstance(trigger, ChannelTrigger)
+            and trigger.channel_connection() == connection
+            and (name, node) != own
+        ]
+    return warnings
 
 
 def _triggers_in(
@@ -188,7 +212,8 @@ def _triggers_in(
                 exists = providers.get(name) in fitting
                 kind = installed_kinds()[providers[name] if exists else fitting[0]]
                 route = _route(block, node) if issubclass(block, PushTrigger) else None
-                yield _DraftTrigger(id_, kind, name if exists else None, route)
+                is_exclusive = issubclass(block, PushTrigger)
+                yield _DraftTrigger(id_, kind, name if exists else None, route, is_exclusive)
                 break
 
 

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from sabar.blocks.triggers.channel import ChannelTrigger
+from sabar.blocks.triggers.hosted_form import HostedForm
 from sabar.blocks.triggers.http import AuthMode, HttpTrigger
 from sabar.blocks.triggers.tool_server import ToolServerTrigger
 from sabar.contracts.base import Contract
@@ -12,8 +13,12 @@ from sabar_api.wiring import TheWorkflows
 
 router = api_router("workflows")
 
-EndpointKind = Literal["webhook", "mcp", "channel"]
-_KINDS: dict[type, EndpointKind] = {ToolServerTrigger: "mcp", ChannelTrigger: "channel"}
+EndpointKind = Literal["webhook", "mcp", "channel", "form"]
+_KINDS: dict[type, EndpointKind] = {
+    ToolServerTrigger: "mcp",
+    ChannelTrigger: "channel",
+    HostedForm: "form",
+}
 
 
 class Endpoint(Contract):

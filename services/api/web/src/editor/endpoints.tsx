@@ -27,12 +27,15 @@ export function EndpointAddress({ endpoint }: { endpoint: Endpoint }) {
   const messages = useMessages();
   // Null when triggers are served apart, at an address that this service was not told.
   const base = useAutosave((each) => each.stored.trigger_url);
+  const url = (base === "" ? location.origin : (base ?? "")) + endpoint.path;
   return (
-    <Address
-      label={messages.endpoints[endpoint.kind]}
-      url={(base === "" ? location.origin : (base ?? "")) + endpoint.path}
-    >
-      <Access {...endpoint} />
+    <Address label={messages.endpoints[endpoint.kind]} url={url}>
+      <Access {...endpoint} />{" "}
+      {endpoint.kind === "form" && base !== null && (
+        <a href={url} target="_blank" rel="noreferrer">
+          {messages.openForm}
+        </a>
+      )}
     </Address>
   );
 }

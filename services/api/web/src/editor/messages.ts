@@ -24,7 +24,8 @@ export const useMessages = defineMessages(
     addresses: "Addresses",
     chatPage: "Chat page",
     openChat: "Open the chat",
-    endpoints: { webhook: "Webhook", mcp: "MCP server", channel: "Channel" },
+    endpoints: { webhook: "Webhook", mcp: "MCP server", channel: "Channel", form: "Form" },
+    openForm: "Open the form",
     forService: (node: string) =>
       `For the service to call. The settings of “${node}” have the set-up guide.`,
     widget: "To embed the chat, add this to your site’s pages",
@@ -154,7 +155,8 @@ export const useMessages = defineMessages(
     addresses: "Adresses",
     chatPage: "Page de chat",
     openChat: "Ouvrir le chat",
-    endpoints: { webhook: "Webhook", mcp: "Serveur MCP", channel: "Canal" },
+    endpoints: { webhook: "Webhook", mcp: "Serveur MCP", channel: "Canal", form: "Formulaire" },
+    openForm: "Ouvrir le formulaire",
     forService: (node) =>
       `C’est le service qui l’appelle. Le guide de configuration est dans les réglages de « ${node} ».`,
     widget: "Pour intégrer le chat, ajoutez ceci aux pages de votre site",

@@ -23,6 +23,7 @@ const INITIAL_SETTINGS: Record<string, (id: string, workflow: string) => object>
     path: id === "webhook" ? workflow : `${workflow}/${id}`,
     auth: "api_key",
   }),
+  form_trigger: (_, workflow) => ({ title: workflow, fields: [{ name: "message" }] }),
   mcp_server: (_, workflow) => ({ path: workflow }),
   while: () => ({ max_iterations: 10 }),
 };

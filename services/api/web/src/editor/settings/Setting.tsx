@@ -23,10 +23,12 @@ import {
   fits,
   resolveSchema,
   type Schema,
+  translationsIn,
   variantOf,
 } from "./schema";
 import { discardUnappliedIn, useHasUnappliedIn, useUnappliedField } from "./UnappliedNotice";
 import { ValueInput } from "./ValueInput";
+import { WordingInput } from "./WordingInput";
 
 type Control = ComponentType<ControlProps>;
 
@@ -60,6 +62,7 @@ function controlOf(props: ControlProps): Control | undefined {
   if (!fits(schema, value)) {
     return typeof value === "string" && schema["x-placeholders"] ? TextInput : undefined;
   }
+  if (translationsIn(schema)) return WordingInput;
   if (schema["x-editor"] === "action") return ActionInput;
   if (schema.enum && props.path.at(-1) === chooserAmong(props.siblings)) return OperationChoice;
   if (schema["x-ports"] && controlKindOf(schema) === "text") return PortInput;
@@ -93,6 +96,7 @@ const USUALLY_TEXT = [
 
 /** Narrows a union of equivalent notations, such as a list or a map, to the one that is written. */
 function narrowUnion(schema: Schema, given: unknown, key: unknown): Schema {
+  if (translationsIn(schema)) return schema;
   const { anyOf, ...rest } = schema;
   const startsAsText = USUALLY_TEXT.includes(String(key)) && fits(schema, "");
   const value = given ?? (startsAsText ? "" : undefined);
@@ -105,8 +109,9 @@ function narrowUnion(schema: Schema, given: unknown, key: unknown): Schema {
 function keysDrawn(Control: Control | undefined, { schema, value }: ControlProps): string[] {
   if (Control === ListInput || Control === MapInput) return Object.keys(value ?? {});
   if (Control === OperationArguments) return Object.keys(value ?? {});
-  const drawn = Control === UnionInput && isRecord(value) ? variantOf(schema, value) : schema;
-  const isObject = Control === ObjectInput || Control === UnionInput;
+  const isUnion = Control === UnionInput || Control === WordingInput;
+  const drawn = isUnion && isRecord(value) ? variantOf(schema, value) : schema;
+  const isObject = Control === ObjectInput || isUnion;
   return isObject && isRecord(value) ? Object.keys({ ...drawn?.properties, ...value }) : [];
 }
 

@@ -102,6 +102,11 @@ export function variantOf({ anyOf = [] }: Schema, value: unknown): Schema | unde
   return anyOf.find((each) => each.items?.properties) ?? of("map") ?? of("list") ?? anyOf.at(-1);
 }
 
+/** The variant with a text for each language, if the schema is that or one text. */
+export function translationsIn({ anyOf = [] }: Schema): Schema | undefined {
+  return anyOf.find(({ properties }) => properties?.en && properties.fr);
+}
+
 export function valuesOf(map: Schema): Schema {
   const values = Object.values(map.patternProperties ?? {})[0] ?? map.additionalProperties;
   return typeof values === "object" ? values : {};
