@@ -36,8 +36,8 @@ class OAuthState(Contract):
     """How a connection that uses OAuth stands."""
 
     grant: str
-    state: Literal["connected", "not_connected", "reconnect_needed", "automatic"]
-    """With `automatic`, Sabar gets its tokens without a person."""
+    state: Literal["connected", "not_connected", "reconnect_needed", "automatic", "per_user"]
+    """With `automatic`, no person is needed. With `per_user`, each has their own grant."""
     reason: str | None = None
     """Why it is `reconnect_needed`."""
     addresses: tuple[str, ...] = ()

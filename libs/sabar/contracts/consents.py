@@ -1,6 +1,9 @@
 """The requests that begin and end a person's OAuth consent. The tool executor answers them."""
 
+from pydantic import Field
+
 from sabar.contracts.access import Actor
+from sabar.contracts.channels import Speaker
 from sabar.contracts.messages import Answer, Message
 
 CALLBACK_PATH = "/api/v1/oauth/callback"
@@ -11,6 +14,8 @@ class StartConsent(Message):
     connection: str
     redirect_url: str
     by: Actor
+    speaker: Speaker | None = None
+    """The invited person, if it is for their own grant."""
 
 
 class ConsentStarted(Answer):
@@ -26,3 +31,5 @@ class FinishConsent(Message):
 class ConsentFinished(Answer):
     lasts: bool = True
     """False if the token will expire and cannot be renewed."""
+    code: str = Field(default="", repr=False)
+    """For a person's own grant: what they must send from their channel for it to count."""

@@ -12,7 +12,7 @@ from sabar.contracts.budgets import Payer
 from sabar.contracts.channels import Destination, Incoming, Speaker
 from sabar.contracts.conversations import HistorySource, Turn
 from sabar.contracts.documents import EmbeddingModel
-from sabar.contracts.failures import RECONNECT_NEEDED, THROTTLED, Failure
+from sabar.contracts.failures import CONSENT_NEEDED, RECONNECT_NEEDED, THROTTLED, Failure
 from sabar.contracts.forks import Fork
 from sabar.contracts.guardrails import Masking, ScreeningRequest, ScreeningResult
 from sabar.contracts.models import ListedModel
@@ -234,7 +234,8 @@ class Command(RunMessage):
         offers: tuple[Offer, ...] = (),
         usage: Usage | None = None,
     ) -> CallFinished:
-        held = (RECONNECT_NEEDED, THROTTLED) if isinstance(self, RunAction) else (RECONNECT_NEEDED,)
+        held = {RECONNECT_NEEDED, CONSENT_NEEDED}
+        held |= {THROTTLED} if isinstance(self, RunAction) else set()
         return CallFinished(
             kind="call_held" if failure and failure.code in held else "call_finished",
             org=self.org,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, model_validator
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.web import HttpRequest
@@ -53,6 +53,15 @@ class HttpApi(Authenticated):
         default=None, title="Header for the secret", examples=["X-Api-Key"]
     )
     """A header that carries the secret as it is, not as a bearer token."""
+    per_user: bool = Field(default=False, title="An account for each person")
+    """With OAuth 2: each person who talks to an agent signs in, and it acts as them."""
+
+    @model_validator(mode="after")
+    def _has_people_to_sign_in(self) -> Self:
+        oauth = self.oauth() if self.per_user else None
+        if self.per_user and not (oauth and oauth.grant == "authorization_code"):
+            raise ValueError("an account for each person needs OAuth 2, where a person signs in")
+        return self
 
     def warnings(self) -> Sequence[str]:
         if self.username and self.auth_header:

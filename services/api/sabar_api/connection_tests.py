@@ -64,6 +64,9 @@ async def check_connection(
     kind = kind_of(connection)
     if not kind.has_test():
         raise SabarError("wrong_connection", _own_words(kind, [kind.why_untested])[0])
+    if connection.oauth and connection.oauth.state == "per_user":
+        doubt = "Each person has their own account, so only a call of theirs can test it"
+        return ConnectionTest(unchecked=[doubt])
     if connection.oauth and connection.oauth.state == "reconnect_needed":
         await connections.forgive(caller.org, name)
         await caches.announce_change()

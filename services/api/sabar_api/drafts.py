@@ -12,6 +12,7 @@ from sabar.engine.definition import source
 from sabar.engine.definition.dependencies import dependencies_of
 from sabar.engine.definition.plan import Plan
 from sabar.engine.validation import Report, validate
+from sabar.engine.validation.personal_connections import check_personal_connections
 from sabar.runtime.hosting.caches import Caches
 from sabar.runtime.runs.erasure.workflows import WorkflowDeleter
 from sabar.runtime.storage.connections import Connections
@@ -68,6 +69,9 @@ class WorkflowDrafts:
             lambda: validate(source.read(text, limits), catalog, limits, connections)
         )
         await self._operation_checks.check(org, report, may_read=may_read)
+        used = dependencies_of(report.plan)["connections"] if report.plan else []
+        if report.plan and used and (per_user := await self._connections.per_user_names(org, used)):
+            await asyncio.to_thread(check_personal_connections, report, report.plan, per_user)
         return report
 
     async def save(

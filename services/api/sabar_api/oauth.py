@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request
-from fastapi.responses import HTMLResponse
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
 
 from sabar.contracts.access import Role
 from sabar.contracts.base import Contract
@@ -16,16 +16,17 @@ from sabar.contracts.consents import (
     StartConsent,
 )
 from sabar.contracts.failures import SabarError
+from sabar.contracts.personal_grants import CONSENT_LINK_PATH
 from sabar.contracts.subjects import CONSENT_FINISH, CONSENT_START
 from sabar.runtime.hosting.web.language import translator_of
 from sabar.runtime.hosting.web.pages import alert, page, paragraph
-from sabar.runtime.hosting.web.problems import problem_of
 from sabar.runtime.messaging.rpc import NETWORK_POOL, ask
 from sabar.runtime.oauth.discovery import DISCOVERY_SECONDS
 from sabar.runtime.oauth.token_server import ANSWER_SECONDS, quotable
 from sabar.runtime.storage.consents import Consent
 from sabar.runtime.storage.keys import Keys
 from sabar.runtime.storage.users import Users
+from sabar_api.consent_pages import code_page, declined_page, failure_page, offer_page
 from sabar_api.routing import Caller, api_router
 from sabar_api.wiring import (
     TheAudit,
@@ -79,10 +80,56 @@ async def authorize_connection(
 async def disconnect_connection(
     connections: TheConnections, audit: TheAudit, caches: TheCaches, caller: Caller, name: str
 ) -> None:
-    """Delete its OAuth tokens. Runs that need it then wait until a person connects it again."""
+    """Delete its OAuth tokens. Runs that need it then wait until a person connects it again.
+
+    With `per_user`, it deletes those of every person.
+    """
     await connections.disconnect(caller.org, name)
     await audit.record(caller.org, caller, "connection.disconnected", name)
     await caches.announce_change()
+
+
+@pages.get(CONSENT_LINK_PATH)
+async def open_consent_link(
+    request: Request,
+    connections: TheConnections,
+    bus: TheBus,
+    redirect_url: RedirectUrl,
+    token: str = "",
+    sign_in: bool = False,
+) -> Response:
+    """The link grants nothing by itself, and a chat's preview of it uses nothing up."""
+    try:
+        link = await connections.consent_links.by_token(token)
+        if not sign_in:
+            return offer_page(translator_of(request).for_screens, link, token)
+        await connections.consent_links.count_sign_in(link)
+        asked = StartConsent(
+            org=link.org,
+            connection=link.connection,
+            redirect_url=redirect_url,
+            by=link.speaker.visitor,
+            speaker=link.speaker,
+        )
+        seconds = DISCOVERY_SECONDS + 10
+        started = await ask(bus, NETWORK_POOL, CONSENT_START, asked, ConsentStarted, seconds)
+    except SabarError as error:
+        return failure_page(request, error)
+    headers = {"Referrer-Policy": "no-referrer", "Cache-Control": "no-store"}
+    return RedirectResponse(started.url, 303, headers)
+
+
+@pages.post(CONSENT_LINK_PATH)
+async def decline_consent_link(
+    request: Request, connections: TheConnections, caches: TheCaches, token: str = ""
+) -> HTMLResponse:
+    try:
+        link = await connections.consent_links.by_token(token)
+    except SabarError as error:
+        return failure_page(request, error)
+    await connections.consent_links.close(link.key, confirmed=False, digest=link.digest)
+    await caches.announce_change()
+    return declined_page(translator_of(request).for_screens)
 
 
 @dataclass(frozen=True)
@@ -113,8 +160,13 @@ async def oauth_callback(
         consent = await connections.consents.come_back(
             callback.state, callback.code[:_LONGEST_CODE]
         )
+        if consent.speaker and callback.error == "access_denied":
+            await connections.consent_links.close(consent.key, confirmed=False)
+            await caches.announce_change()
+            return declined_page(reader)
         _check(callback, consent)
-        await _check_rights(keys, users, consent)
+        if not consent.speaker:
+            await _check_rights(keys, users, consent)
         asked = FinishConsent(org=consent.org, consent=consent.id)
         seconds = 2 * ANSWER_SECONDS + 10
         done = await ask(bus, NETWORK_POOL, CONSENT_FINISH, asked, ConsentFinished, seconds)
@@ -124,8 +176,9 @@ async def oauth_callback(
             details = {"code": error.failure.code}
             action = "connection.consent_failed"
             await audit.record(consent.org, consent.by, action, consent.connection, details)
-        body, status = alert(reader.say(str(error))), problem_of(request, error).status
-        return page(reader, "The connection was not made", body, status)
+        return failure_page(request, error)
+    if consent.speaker:
+        return code_page(reader, consent.speaker, done)
     await caches.announce_change()
     await audit.record(consent.org, consent.by, "connection.connected", consent.connection)
     name = consent.connection

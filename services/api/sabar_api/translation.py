@@ -32,6 +32,7 @@ MESSAGES: Mapping[str, tuple[str, ...]] = {
     "Imported": ("notes",),
     "NoticeView": ("error",),
     "OAuthState": ("reason", "attempt_error"),
+    "PersonalGrant": ("reason",),
     "PollError": ("message",),
     "Preset": ("help",),
     "RefreshedDescription": ("warnings",),

@@ -5,6 +5,7 @@ from opentelemetry.trace import Tracer
 from sabar.blocks.base import Catalog
 from sabar.blocks.tools import ChildTool, StartsChild
 from sabar.contracts import messages as m
+from sabar.contracts.channels import Speaker
 from sabar.contracts.failures import BUDGET_EXCEEDED, OUTCOME_UNKNOWN, Failure, SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.subjects import Queue
@@ -135,13 +136,20 @@ class ChildRuns(CallServer[m.RunAction]):
             masking=about.masking,
             thread=about.thread,
             trial=about.trial,
-            speaker=about.speaker,
+            speaker=_speaker_of(about),
             reply_to=about.reply_to,
         )
         await self._starter.start("orchestrator", request)
         # A cancel that came meanwhile looked for children before this one was stored.
         if await self._log.is_closed(command):
             await self._family.announce_end(await self._log.load(command.org, command.run))
+
+
+def _speaker_of(about: m.CallContext) -> Speaker | None:
+    """A retried run uses nobody's own grant, and neither do the children that it then starts."""
+    if about.speaker and about.retried_at:
+        return about.speaker.model_copy(update={"verified": False})
+    return about.speaker
 
 
 def _is_to_retry(command: m.RunAction, child: RunState) -> bool:

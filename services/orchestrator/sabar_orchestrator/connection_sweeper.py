@@ -55,7 +55,7 @@ class ConnectionSweeper:
             changed = await self._changed_at(org, name)
             before = now if changed is None else self._seen_by(changed, now)
             async for run, seq in self._held.sent_before(org, name, before):
-                wake = WakeRun(org=org, run=run, changed={name: before})
+                wake = WakeRun(org=org, run=run, changed={name.partition("/")[0]: before})
                 # Later sweeps and other replicas send the same id, and JetStream keeps one.
                 id_ = f"{run}/held/{seq}/{name}/{changed and before}"
                 await self._bus.send(Queue.RESULTS, wake, id_)

@@ -38,6 +38,7 @@ from sabar_tool_executor.apis.reader import DescriptionReader
 from sabar_tool_executor.channels.stores import ChannelStores
 from sabar_tool_executor.lazy_import import import_off_loop
 from sabar_tool_executor.mcp import McpConnection, McpServer, PassCall
+from sabar_tool_executor.personal_consent import PersonalConsent, for_speaker
 from sabar_tool_executor.search.service import CallSearch
 from sabar_tool_executor.traffic import SAFE_METHODS, CallTraffic, LimitedMcp
 
@@ -219,13 +220,15 @@ class ActionContexts:
     mcp_sessions: McpSessions
     throttle: Throttle
     channels: ChannelStores
+    consent: PersonalConsent
 
-    async def credentials(self, org: str, block: Block) -> dict[str, Credentials]:
+    async def credentials(self, command: RunAction, block: Block) -> dict[str, Credentials]:
         """The block's connections by name. Raises `TooNew` for a kind that is not installed."""
         found = {}
         for setting, providers in block.connections().items():
             name = getattr(block, setting)
-            found[name] = await self.connections.credentials(org, name, *providers)
+            stored = await self.connections.credentials(command.org, name, *providers)
+            found[name] = for_speaker(stored, command)
         return found
 
     async def open(
@@ -237,7 +240,7 @@ class ActionContexts:
             limits=self.limits,
             files=_FilesWithoutSecrets(self.files_of(command), borrowed),
             egress=self.egress,
-            connections=await self.credentials(command.org, block),
+            connections=await self.credentials(command, block),
             idempotency_key=f"{command.run}-{command.call}" if command.action.writes else None,
             sandbox=self.sandbox_of(command),
             search=self.search_of(command),

@@ -10,17 +10,28 @@ from opentelemetry.trace import Tracer
 from sabar.blocks.base import ActionBlock, ActionContext, Block, Catalog
 from sabar.blocks.tools import ServedTool
 from sabar.contracts.connections import Connection
-from sabar.contracts.failures import IS_A_WRITE, THROTTLED, Failure, Interrupted, SabarError, TooNew
+from sabar.contracts.failures import (
+    CONSENT_EXPIRED,
+    CONSENT_REFUSED,
+    IS_A_WRITE,
+    RECONNECT_NEEDED,
+    THROTTLED,
+    Failure,
+    Interrupted,
+    SabarError,
+    TooNew,
+)
 from sabar.contracts.messages import Action, CallFinished, RunAction
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output, check_value
 from sabar.runtime.connections.throttle import is_limited
-from sabar.runtime.hosting.outages import is_outage
+from sabar.runtime.hosting.outages import is_outage, retry_on_outage
 from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.call_server import CallServer
 from sabar.runtime.runs.actions import block_of
 from sabar_tool_executor.action_context import ActionContexts
 from sabar_tool_executor.claims import Claims, may_have_written, outcome_unknown
+from sabar_tool_executor.personal_consent import missing_grant, stand_in_tool
 from sabar_tool_executor.traffic import CallTraffic
 
 log = structlog.get_logger()
@@ -74,7 +85,7 @@ class Executor(CallServer[RunAction]):
         connections: list[Connection] = []
         try:
             block = self._block(command)
-            found = await self._contexts.credentials(command.org, block)
+            found = await self._contexts.credentials(command, block)
             connections = [each.connection for each in found.values()]
             if await self._only_reads(command, block):
                 action = command.action.model_copy(update={"writes": False, "may_only_read": False})
@@ -128,11 +139,24 @@ class Executor(CallServer[RunAction]):
         except SabarError as error:
             result = command.finished(failure=error.failure)
             is_in_doubt = isinstance(error, Interrupted) or traffic.is_half_done(error)
-            if not (is_in_doubt and command.action.writes):
-                return result
-            if command.action.idempotent:
-                return may_have_written(result)
-            return outcome_unknown(command, error.failure.message)
+            is_in_doubt = is_in_doubt and command.action.writes
+            if is_in_doubt and not command.action.idempotent:
+                return outcome_unknown(command, error.failure.message)
+            if error.failure.code == RECONNECT_NEEDED:
+                result = await retry_on_outage(partial(self._ask_speaker, command, error.failure))
+            return may_have_written(result) if is_in_doubt else result
+
+    async def _ask_speaker(self, command: RunAction, failure: Failure) -> CallFinished:
+        """If the grant that is missing is the speaker's own, it is they who must see to it."""
+        try:
+            found = await self._contexts.credentials(command, self._block(command))
+            if key := missing_grant(found.values(), failure):
+                failure = await self._contexts.consent.ask(command, key)
+        except SabarError as error:
+            failure = error.failure
+        if command.action.lists and failure.code in (CONSENT_REFUSED, CONSENT_EXPIRED):
+            return command.finished(offers=(stand_in_tool(failure),))
+        return command.finished(failure=failure)
 
     async def _outcome(self, command: RunAction, traffic: CallTraffic) -> CallFinished:
         limits, action, block = self._contexts.limits, command.action, self._block(command)

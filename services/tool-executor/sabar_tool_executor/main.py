@@ -25,6 +25,7 @@ from sabar_tool_executor.code.transform_trials import TransformTrials
 from sabar_tool_executor.executor import Executor
 from sabar_tool_executor.kept_data import CallKeptData
 from sabar_tool_executor.mcp.closer import SessionCloser
+from sabar_tool_executor.personal_consent import PersonalConsent
 from sabar_tool_executor.polls.poll import PollRunner
 from sabar_tool_executor.polls.poller import Poller
 from sabar_tool_executor.search.indexer import Indexer
@@ -95,6 +96,9 @@ def action_contexts(platform: Platform, runner: Runner | None = None) -> ActionC
             platform.channel_accounts,
             platform.conversations,
             platform.decisions,
+        ),
+        consent=PersonalConsent(
+            connections, platform.channel_tasks, settings.public_url, settings.consent_seconds
         ),
     )
 

@@ -1,4 +1,4 @@
-"""`sabar connections authorize` and `disconnect`."""
+"""`sabar connections authorize`, `disconnect`, `grants` and `revoke`."""
 
 import time
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sabar.cli.common.client import Client
-from sabar.cli.common.output import show, show_error
+from sabar.cli.common.output import show, show_error, show_table
 from sabar.contracts.failures import SabarError
 
 app = typer.Typer(rich_markup_mode=None)
@@ -46,3 +46,20 @@ def disconnect(name: str) -> None:
     """Forget a connection's tokens. Its runs wait until someone connects it again."""
     Client.configured().call("DELETE", "connections", name, "grant")
     show(f"Disconnected {name}")
+
+
+@app.command()
+def grants(name: str) -> None:
+    """List the people who have connected their own account."""
+    rows = (
+        (each["holder"], *(each["person"][key] for key in ("name", "channel", "id")), each["state"])
+        for each in Client.configured().items("connections", name, "grants")
+    )
+    show_table(("HOLDER", "NAME", "CHANNEL", "ID", "STATE"), rows)
+
+
+@app.command()
+def revoke(name: str, holder: str) -> None:
+    """Forget one person's tokens. `grants` lists the holders."""
+    Client.configured().call("DELETE", "connections", name, "grants", holder)
+    show(f"Revoked the grant of {holder} on {name}")

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator
 from sabar.blocks.base import Block
 from sabar.contracts import facts as f
 from sabar.contracts.channels import REPLY
-from sabar.contracts.failures import RECONNECT_NEEDED, THROTTLED, Failure
+from sabar.contracts.failures import CONSENT_NEEDED, RECONNECT_NEEDED, THROTTLED, Failure
 from sabar.contracts.runs import AwaitedCall
 from sabar.contracts.subjects import Queue
 from sabar.engine.machine.calls import ActionCall, ListingCall, WorkerCall
 from sabar.engine.machine.state import Step
 from sabar.engine.machine.transition import Transition
 
-HOLDING_CODES = frozenset({RECONNECT_NEEDED})
+HOLDING_CODES = frozenset({RECONNECT_NEEDED, CONSENT_NEEDED})
 """These hold a call until its connection changes, or until the failure's `retry_after`."""
 
 

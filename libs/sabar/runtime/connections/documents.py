@@ -49,6 +49,11 @@ def oauth_of(provider: str, values: Mapping[str, Json]) -> OAuth2 | None:
     return _oauth(_without_secrets(provider, values))
 
 
+def is_per_user(values: Mapping[str, Json]) -> bool:
+    """For a connection that uses OAuth. Any kind can have a field of this name."""
+    return values.get("per_user") is True
+
+
 def sealed_secrets(document: Mapping[str, Json]) -> dict[str, str]:
     """The secrets that are set, by name, still encrypted."""
     found = {"secret": document.get("secret"), **(document.get("secrets") or {})}
@@ -100,6 +105,8 @@ def shown(document: Document) -> Connection:
     secrets, addresses = tuple(sealed_secrets(document)), addresses_of(document)
     instance = _without_secrets(provider_of(document), values_of(document))
     oauth = _oauth_state(_oauth(instance), addresses)
+    if oauth and is_per_user(values_of(document)):
+        oauth = oauth.model_copy(update={"state": "per_user"})
     # A plug-in that gets tokens by itself must still reach its token address.
     not_others = ("base_url", *_SIGN_IN) if oauth else ("base_url",)
     others = [url for path, url in addresses.items() if path not in not_others]

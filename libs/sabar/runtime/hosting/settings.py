@@ -43,6 +43,7 @@ class Settings(BaseSettings, Limits):
     encryption_keys: SecretStr | None = None
     admin_key: SecretStr | None = Field(None, min_length=24)
     public_url: HttpUrl | None = None
+    consent_seconds: float = Field(600, gt=0, le=86400)
     trace_url: HttpUrl | None = None
     trigger_url: HttpUrl | None = None
 

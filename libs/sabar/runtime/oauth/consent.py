@@ -2,8 +2,11 @@
 
 import asyncio
 import hashlib
+import secrets
 from base64 import urlsafe_b64encode
+from dataclasses import replace
 
+from sabar.contracts.channels import Speaker
 from sabar.contracts.consents import (
     ConsentFinished,
     ConsentStarted,
@@ -12,6 +15,7 @@ from sabar.contracts.consents import (
 )
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
+from sabar.contracts.personal_grants import holder_of
 from sabar.contracts.subjects import CONSENT_FINISH, CONSENT_START
 from sabar.runtime.formats.urls import as_written, with_query
 from sabar.runtime.hosting.outages import retry_on_outage
@@ -55,6 +59,7 @@ class ConsentRequests:
 
     async def _start(self, asked: StartConsent) -> str:
         credentials, key = await self._connections.for_consent(asked.org, asked.connection)
+        key = _key_for(key, credentials, asked.speaker)
         settings, network = settings_of(credentials), self._network(credentials)
         if settings.grant != "authorization_code":
             message = f"'{key.connection}' gets its tokens by itself, so nobody needs to connect it"
@@ -66,7 +71,7 @@ class ConsentRequests:
         settings = TokenServer.of(network, settings, credentials.secret, found).settings
         state = new_token()
         exchange = Exchange(verifier=new_token(), redirect_url=asked.redirect_url, client=found)
-        await self._consents.begin(state, key, asked.by, exchange, settings.issuer)
+        await self._consents.begin(state, key, asked.by, exchange, settings.issuer, asked.speaker)
         await self._grants.note_attempt(key, None)
         return _consent_url(settings, state, exchange)
 
@@ -77,12 +82,19 @@ class ConsentRequests:
         network, settings = self._network(credentials), settings_of(credentials)
         server = TokenServer.of(network, settings, credentials.secret, exchange.client)
         tokens, term = await server.exchange(code, exchange.verifier, exchange.redirect_url)
+        lasts = term.has_refresh_token or term.expires_at is None
+        if speaker := consent.speaker:
+            # Anyone may have opened the link, so the tokens wait for the invited person's word.
+            code = _new_code()
+            links = self._connections.consent_links
+            await retry_on_outage(lambda: links.set_aside(code, key, speaker, tokens, term))
+            return ConsentFinished(lasts=lasts, code=code)
         # The earlier refresh token is not kept: it may be another account's.
         tokens = tokens.after(earlier.tokens)
         await retry_on_outage(lambda: self._grants.connect(key, tokens, term, consent.by.name))
         # Checked after the write too, so that a change made meanwhile leaves no token behind.
         await self._unchanged(key)
-        return ConsentFinished(lasts=term.has_refresh_token or term.expires_at is None)
+        return ConsentFinished(lasts=lasts)
 
     async def _unchanged(self, key: GrantKey) -> Credentials:
         if await self._connections.is_current(key):
@@ -98,6 +110,25 @@ class ConsentRequests:
 
     def _network(self, credentials: Credentials) -> SignInNetwork:
         return SignInNetwork(self._egress, self._limits, credentials)
+
+
+def _new_code() -> str:
+    """No word has this shape, and no chat takes it for a phone number."""
+    signs = ("23456789", *["ABCDEFGHJKMNPQRSTUVWXYZ"] * 3)
+    return "-".join(["SABAR", *("".join(map(secrets.choice, signs)) for _ in range(3))])
+
+
+def _key_for(shared: GrantKey, credentials: Credentials, speaker: Speaker | None) -> GrantKey:
+    name, oauth = shared.connection, credentials.connection.oauth
+    is_per_user = oauth is not None and oauth.state == "per_user"
+    if is_per_user and speaker is None:
+        message = (
+            f"Each person connects their own account on '{name}', when it is first needed"
+        )
+        raise SabarError("wrong_connection", message)
+    if speaker and not is_per_user:
+        raise SabarError("invalid_link", f"'{name}' no longer takes people's own accounts")
+    return replace(shared, holder=holder_of(speaker)) if speaker else shared
 
 
 def _consent_url(settings: OAuth2, state: str, exchange: Exchange) -> str:

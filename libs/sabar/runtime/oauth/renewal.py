@@ -12,7 +12,7 @@ from sabar.runtime.oauth.discovery import discover, settings_of
 from sabar.runtime.oauth.states import EXPIRED, NOT_CONNECTED, TOKEN_REFUSED
 from sabar.runtime.oauth.token_server import Refused, TokenServer
 from sabar.runtime.security.secrets import Credentials, new_token
-from sabar.runtime.storage.grants import Grant, GrantKey, Grants, Refusal, Term, Tokens
+from sabar.runtime.storage.grants import SHARED, Grant, GrantKey, Grants, Refusal, Term, Tokens
 from sabar.sdk import Network
 
 LEASE_SECONDS = 15.0
@@ -102,10 +102,10 @@ class Renewal:
             refusal.of == "grant"
             or (refusal.of == "client" and time.time() < refusal.at + _REFUSED_CLIENT_SECONDS)
         ):
-            raise self._needs_person(refusal.message)
+            raise self._refused(refusal)
         if not self._is_personal or (grant.tokens and grant.tokens.refresh):
             return
-        if grant.is_unreadable:
+        if grant.is_unreadable and self.key.holder == SHARED:
             raise SabarError(
                 "secret_unreadable",
                 f"The tokens of '{self.key.connection}' need an encryption key that Sabar no "
@@ -129,7 +129,7 @@ class Renewal:
                 # Settings that have never worked are a mistake to report, not a grant to wait for.
                 is_refusal = isinstance(error, Refused) and state.version
                 mark = self._refusal(error) if is_refusal else None
-                failure = (self._needs_person(mark.message) if mark else error).failure
+                failure = (self._refused(mark) if mark else error).failure
                 return await retry_on_outage(
                     lambda: self.grants.fail(self.key, state, failure, mark)
                 )
@@ -156,6 +156,12 @@ class Renewal:
             at=time.time(),
             secret_version=self.secret_version,
         )
+
+    def _refused(self, refusal: Refusal) -> SabarError:
+        if refusal.of == "client" and self.key.holder != SHARED:
+            # Asking the person to consent again would mend nothing.
+            return SabarError("oauth_refused", refusal.message)
+        return self._needs_person(refusal.message)
 
     def _needs_person(self, reason: str) -> SabarError:
         name = self.key.connection

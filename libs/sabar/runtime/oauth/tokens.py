@@ -5,7 +5,7 @@ import contextvars
 import math
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cachetools import LRUCache
 
@@ -19,7 +19,7 @@ from sabar.runtime.oauth.token_server import ANSWER_SECONDS
 from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.secrets import Credentials
 from sabar.runtime.storage.cache import FRESH_SECONDS
-from sabar.runtime.storage.grants import Grant, GrantKey, Grants
+from sabar.runtime.storage.grants import SHARED, Grant, GrantKey, Grants
 
 WAIT_SECONDS = 20.0
 """The longest that a request waits for a token. A block's own timeout stands still meanwhile."""
@@ -60,6 +60,11 @@ class AccessTokens:
         memory = self._memories.setdefault(key, _Memory())
         return GrantTokens(key, secret_version, reload, memory, self)
 
+    def for_each_person(
+        self, key: GrantKey, secret_version: str, reload: Reload
+    ) -> "EachPersonsTokens":
+        return EachPersonsTokens(key, secret_version, reload, self)
+
     def forget(self) -> None:
         """Read every grant again before its next use."""
         for memory in self._memories.values():
@@ -87,6 +92,8 @@ class AccessTokens:
         try:
             # The caller's copy may be old, and a secret that was replaced must mark nothing.
             credentials = await source.reload()
+            if isinstance(credentials.tokens, EachPersonsTokens) and key.holder != SHARED:
+                credentials = credentials.tokens.of(key.holder, credentials)
             current = credentials.tokens
             if not (isinstance(current, GrantTokens) and current.key == key):
                 raise changed_meanwhile(key)
@@ -155,6 +162,39 @@ class GrantTokens:
         except TimeoutError:
             message = f"No token for '{self.key.connection}' came in time"
             raise SabarError("oauth_unavailable", message, retryable=True) from None
+
+
+def needs_speaker(name: str) -> SabarError:
+    return SabarError(
+        "speaker_needed",
+        f"'{name}' acts with each person's own account, so it works only for a message from a "
+        "known person: in Slack, Telegram or WhatsApp, or signed in on the chat page",
+    )
+
+
+@dataclass(frozen=True)
+class EachPersonsTokens:
+    """The `TokenSource` of a `per_user` connection. It gives none until a person is named."""
+
+    key: GrantKey
+    secret_version: str
+    reload: Reload = field(compare=False, repr=False)
+    owner: AccessTokens = field(compare=False, repr=False)
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return ()
+
+    def of(self, holder: str, credentials: Credentials) -> Credentials:
+        """They equal no other person's, so no pooled client passes from one to the next."""
+        key = replace(self.key, holder=holder)
+        return replace(credentials, tokens=self.owner.source(key, self.secret_version, self.reload))
+
+    async def token(self, credentials: Credentials) -> str:
+        raise needs_speaker(self.key.connection)
+
+    async def replace(self, refused: str) -> None:
+        raise needs_speaker(self.key.connection)
 
 
 def _still_works(grant: Grant) -> bool:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from sabar.blocks.providers import ANY_MODEL_PROVIDER
@@ -23,9 +24,10 @@ from sabar.runtime.oauth.states import with_grant
 from sabar.runtime.oauth.tokens import AccessTokens
 from sabar.runtime.security.secrets import Credentials, Keyring, SealedSecret, new_token
 from sabar.runtime.storage.cache import Cache
+from sabar.runtime.storage.consent_links import ConsentLinks
 from sabar.runtime.storage.consents import Consents
 from sabar.runtime.storage.database import Database, Document
-from sabar.runtime.storage.grants import GrantKey, Grants
+from sabar.runtime.storage.grants import SHARED, GrantKey, Grants
 from sabar.runtime.storage.model_notes import ModelNotes, field_of
 from sabar.sdk import Address, BoundToAddress, OAuth2
 from sabar.sdk.fields import trim_address
@@ -44,12 +46,14 @@ class Connections:
         self._tokens = tokens
         self.grants = Grants(database, keyring)
         self.consents = Consents(database, keyring)
+        self.consent_links = ConsentLinks(database, keyring)
         self.cache = Cache(self._open)
 
     async def prepare(self) -> None:
         await self._table.unscoped.create_index(["org", "name"])
         await self.grants.prepare()
         await self.consents.prepare()
+        await self.consent_links.prepare()
 
     async def create(
         self, org: str, name: str, provider: str, fields: Mapping[str, Json]
@@ -96,7 +100,9 @@ class Connections:
             changes["provider"] = documents.stored_provider(current.provider, valid.values)
         granted = documents.oauth_of(current.provider, documents.values_of(document))
         wanted = documents.oauth_of(current.provider, valid.values)
-        if (granted or wanted) and (is_moved or _granted_to(granted) != _granted_to(wanted)):
+        was_per_user = documents.is_per_user(documents.values_of(document))
+        is_other = is_moved or was_per_user != documents.is_per_user(valid.values)
+        if (granted or wanted) and (is_other or _granted_to(granted) != _granted_to(wanted)):
             changes["grant_epoch"] = new_token()
         if wanted and "secret" in given:
             changes["secret_version"] = new_token()
@@ -124,19 +130,32 @@ class Connections:
             raise _without_oauth(name)
         return credentials, _grant_key(org, document)
 
+    async def key_of(self, org: str, name: str) -> GrantKey:
+        return _grant_key(org, await self._document(org, name))
+
+    async def per_user_names(self, org: str, names: Sequence[str]) -> set[str]:
+        """Those of these connections that act with each person's own grant."""
+        found = await self._table.of(org).find({"name": {"$in": names}, "fields.per_user": True})
+        return {each["name"] for each in found if documents.shown(each).oauth}
+
     async def is_current(self, key: GrantKey) -> bool:
         """False once the connection is removed, or changed in a way that ends its grants."""
         document = await self._table.of(key.org).get({"name": key.connection})
         return document is not None and _grant_key(key.org, document).epoch == key.epoch
 
     async def changed_at(self, org: str, name: str) -> float | None:
-        """When it was last edited or its grant restored. None if there is no such connection."""
+        """When it was last edited or its grant restored. None if there is no such connection.
+
+        As `name/holder`, it is about that person's grant, and their refusal counts too.
+        """
+        name, _, holder = name.partition("/")
         if (document := await self._table.of(org).get({"name": name})) is None:
             return None
-        states = await self.grants.states(org, [_grant_key(org, document)])
-        return float(
-            max([document.get("changed_at", 0), *(s.restored_at for s in states.values())])
-        )
+        key = replace(_grant_key(org, document), holder=holder or SHARED)
+        times = [each.restored_at for each in (await self.grants.states(org, [key])).values()]
+        if holder and (link := await self.consent_links.find(key)):
+            times.append(link.refused_at)
+        return float(max([document.get("changed_at", 0), *times]))
 
     async def allow(
         self, org: str, name: str, allowance: Allowance, seen_at: str | None = None
@@ -261,7 +280,7 @@ class Connections:
             name = seen["name"]
             raise SabarError("conflict", f"The connection '{name}' changed meanwhile")
         if "grant_epoch" in changes:
-            await self.grants.drop(org, seen["name"], _grant_key(org, seen).epoch)
+            await self._drop_grants(_grant_key(org, seen))
         return (await self._shown(org, [document]))[0]
 
     async def _shown(self, org: str, found: Sequence[Document]) -> list[Connection]:
@@ -270,12 +289,13 @@ class Connections:
         keys = {n: _grant_key(org, found[n]) for n, each in enumerate(shown) if each.oauth}
         states = await self.grants.states(org, list(keys.values())) if keys else {}
         for n, key in keys.items():
-            if (oauth := shown[n].oauth) and key in states:
+            if (oauth := shown[n].oauth) and key in states and oauth.state != "per_user":
                 oauth = with_grant(oauth, states[key], found[n].get("secret_version", ""))
                 shown[n] = shown[n].model_copy(update={"oauth": oauth})
         return shown
 
     async def _drop_grants(self, key: GrantKey) -> None:
+        await self.consent_links.drop(key.org, connection=key.connection, epoch=key.epoch)
         await self.grants.drop(key.org, key.connection, key.epoch)
 
     async def _document(self, org: str, name: str) -> Document:
@@ -300,7 +320,9 @@ class Connections:
         if notes.connection.oauth and self._tokens:
             reload = partial(self._reload, org, document["name"])
             version = document.get("secret_version", "")
-            tokens = self._tokens.source(_grant_key(org, document), version, reload)
+            is_per_user = notes.connection.oauth.state == "per_user"
+            source = self._tokens.for_each_person if is_per_user else self._tokens.source
+            tokens = source(_grant_key(org, document), version, reload)
         return Credentials(notes.connection, secrets.pop("secret", None), secrets, tokens), notes
 
     def _changes(

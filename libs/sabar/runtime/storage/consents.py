@@ -7,6 +7,7 @@ from pydantic import Field
 
 from sabar.contracts.access import Actor
 from sabar.contracts.base import Contract
+from sabar.contracts.channels import Speaker
 from sabar.contracts.failures import SabarError
 from sabar.runtime.security.secrets import Keyring, digest_of
 from sabar.runtime.storage.database import Database
@@ -26,6 +27,8 @@ class Consent(Contract):
     by: Actor
     """Who began it."""
     issuer: str | None = None
+    speaker: Speaker | None = None
+    """The invited person, if it is for their own grant."""
 
     @property
     def key(self) -> GrantKey:
@@ -49,7 +52,13 @@ class Consents:
         await self._table.unscoped.create_index("drop_at", expireAfterSeconds=0)
 
     async def begin(
-        self, state: str, key: GrantKey, by: Actor, exchange: Exchange, issuer: str | None
+        self,
+        state: str,
+        key: GrantKey,
+        by: Actor,
+        exchange: Exchange,
+        issuer: str | None,
+        speaker: Speaker | None = None,
     ) -> None:
         id_, end = digest_of(state), time.time() + CONSENT_SECONDS
         document = {
@@ -59,6 +68,7 @@ class Consents:
             "holder": key.holder,
             "by": by.actor.model_dump(mode="json"),
             "issuer": issuer,
+            "speaker": speaker and speaker.model_dump(),
             "exchange": self._keyring.seal(exchange.model_dump_json(), owner=id_),
             "expires_at": end,
             "drop_at": datetime.fromtimestamp(end + 60, UTC),
@@ -93,5 +103,5 @@ def _invalid() -> SabarError:
     return SabarError(
         "invalid_link",
         "This sign-in has expired, or has been used already. If the connection is not connected, "
-        "begin again from Connections",
+        "begin again from Connections, or from the link that you were sent",
     )

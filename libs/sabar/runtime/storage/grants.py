@@ -10,6 +10,7 @@ from pydantic import Field, TypeAdapter
 from pymongo.errors import DuplicateKeyError
 
 from sabar.contracts.base import Contract
+from sabar.contracts.channels import Speaker
 from sabar.contracts.failures import Failure, SabarError
 from sabar.runtime.security.secrets import Keyring, SealedSecret, new_token
 from sabar.runtime.storage.database import Database, Document
@@ -28,7 +29,7 @@ class GrantKey:
     epoch: str
     """The connection's, which is new after any change that ends its grants."""
     holder: str = SHARED
-    """Whose grant it is."""
+    """Whose grant it is: the connection's, or the `holder_of` a person."""
 
     @property
     def id(self) -> str:
@@ -93,6 +94,8 @@ class GrantState(Contract):
     """When it last became usable, which is when the runs that wait for it go on."""
     connected_at: float | None = None
     connected_by: str | None = None
+    person: Speaker | None = None
+    """Set in a person's own grant."""
     attempt_error: str | None = None
     attempt_failed_at: float | None = None
 
@@ -125,6 +128,7 @@ class Grants:
 
     async def prepare(self) -> None:
         await self._table.unscoped.create_index(["org", "connection"])
+        await self._table.unscoped.create_index(["org", "holder"])
 
     async def read(self, key: GrantKey) -> Grant:
         document = await self._table.of(key.org).get({"_id": key.id}) or {}
@@ -145,10 +149,24 @@ class Grants:
         found = await self._table.of(org).find({"_id": {"$in": list(by_id)}}, {"secrets": 0})
         return {by_id[each["_id"]]: GrantState.model_validate(each) for each in found}
 
-    async def connect(self, key: GrantKey, tokens: Tokens, term: Term, by: str) -> None:
+    async def personal(
+        self, org: str, names: Document, by: str, after: str | None, limit: int
+    ) -> tuple[list[tuple[GrantKey, GrantState]], str | None]:
+        """A page of people's own grants, and the cursor of the next."""
+        query = {"$and": [names, {"person": {"$type": "object"}}]}
+        found, cursor = await self._table.of(org).page(
+            query, {"secrets": 0}, by=by, after=after, limit=limit
+        )
+        keys = (GrantKey(org, each["connection"], each["epoch"], each["holder"]) for each in found)
+        return list(zip(keys, map(GrantState.model_validate, found), strict=True)), cursor
+
+    async def connect(
+        self, key: GrantKey, tokens: Tokens, term: Term, by: str, person: Speaker | None = None
+    ) -> None:
         """Store what a person's consent gave, in place of whatever there was."""
         fields = self._with_tokens(key, tokens, term, new_token())
         fields |= {"connected_at": time.time(), "connected_by": by, "restored_at": time.time()}
+        fields |= {"person": person.model_dump()} if person else {}
         await self._upsert(key, fields | {"attempt_error": None, "attempt_failed_at": None})
 
     async def register(self, key: GrantKey, client: OAuthClient) -> None:
@@ -206,6 +224,14 @@ class Grants:
     async def drop(self, org: str, connection: str, epoch: str) -> None:
         """Delete the grants of every holder."""
         await self._table.of(org).delete({"connection": connection, "epoch": epoch})
+
+    async def revoke(
+        self, org: str, holder: str, connection: str | None, epoch: str | None = None
+    ) -> None:
+        """Delete a person's grant or, with no connection, all of theirs. Never a shared one."""
+        names = {"holder": holder, "connection": connection, "epoch": epoch}
+        if holder != SHARED:
+            await self._table.of(org).delete({k: v for k, v in names.items() if v is not None})
 
     async def sealed(self) -> AsyncIterator[SealedSecret]:
         """Every organisation's tokens, still encrypted."""

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from sabar.contracts.base import Contract
 from sabar.contracts.messages import RunAction
+from sabar.contracts.personal_grants import holder_of
 from sabar.runtime.storage.database import Database, Document
 
 _SOONEST_CHECK = 2
@@ -31,6 +32,8 @@ class PassSession(Contract):
     connection: str
     session: OpenSession | None
     """None once it is closed, while its failed run may still be retried."""
+    holder: str | None = None
+    """Of the speaker, whose own grant may be needed to close it."""
     called: bool = False
     wrote: bool = False
     seq: int
@@ -56,6 +59,8 @@ class McpSessions:
         fields: Document = {"run": command.run, "step": command.step, "connection": connection}
         fields |= {"session": session.model_dump(), "seq": command.seq}
         fields |= {"used_at": now, "check_at": now + _SOONEST_CHECK}
+        if speaker := command.about.speaker:
+            fields["holder"] = holder_of(speaker)
         flags = {"called": not command.action.lists, "wrote": command.action.writes}
         change = {"$set": fields, "$max": flags, "$unset": {"drop_at": ""}}
         query = {"_id": _key(command, connection)}

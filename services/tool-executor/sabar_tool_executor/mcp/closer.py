@@ -9,6 +9,7 @@ from sabar.contracts.facts import RunEnded, StepEnded
 from sabar.contracts.failures import SabarError, TooNew
 from sabar.contracts.limits import Limits
 from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.oauth.tokens import EachPersonsTokens
 from sabar.runtime.security.egress import Egress
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.mcp_sessions import McpSessions, PassSession
@@ -81,6 +82,8 @@ class SessionCloser:
             credentials = await retry_on_outage(
                 lambda: self.connections.credentials(due.org, due.connection, "mcp")
             )
+            if due.holder and isinstance(credentials.tokens, EachPersonsTokens):
+                credentials = credentials.tokens.of(due.holder, credentials)
             server = McpServer(self.egress, credentials, self.limits)
             if due.session and due.session.address == server.address:
                 await close_session(server, due.session)

@@ -4,6 +4,8 @@ from collections.abc import AsyncIterator
 
 from pymongo import IndexModel
 
+from sabar.contracts.failures import CONSENT_NEEDED
+from sabar.contracts.personal_grants import holder_of
 from sabar.engine.machine.state import RunState
 from sabar.runtime.storage.database import Document, Table
 
@@ -11,13 +13,20 @@ HELD_INDEX = IndexModel(["held.on", "held.since"], sparse=True)
 
 
 def held_field(state: RunState) -> list[Document]:
-    holds = state.held_since.items()
-    return [{"on": f"{state.org}/{name}", "since": since} for name, since in holds]
+    """A wait for the speaker's own grant is on `name/holder`, so nobody else's ends it."""
+    speaker = state.origin.speaker if state.origin else None
+    awaited = (each for step in state.running if step.hold for each in step.hold.awaiting)
+    personal = {each.connection for each in awaited if each.code == CONSENT_NEEDED}
+    holder = f"/{holder_of(speaker)}" if speaker and personal else ""
+    return [
+        {"on": f"{state.org}/{name}{holder if name in personal else ''}", "since": since}
+        for name, since in state.held_since.items()
+    ]
 
 
 def held_on(summary: Document) -> list[str]:
     """The names of the connections in a summary's field."""
-    return [each["on"].partition("/")[2] for each in summary.get("held", ())]
+    return [each["on"].split("/")[1] for each in summary.get("held", ())]
 
 
 class HeldRuns:

@@ -1,0 +1,71 @@
+"""Answer what a person says to Sabar itself about their own grants."""
+
+from dataclasses import dataclass
+
+from sabar.contracts.channels import GrantCommand, SendNotice
+from sabar.contracts.failures import SabarError
+from sabar.contracts.personal_grants import holder_of
+from sabar.runtime.hosting.caches import Caches
+from sabar.runtime.oauth.consent_notices import in_private, link_notice
+from sabar.runtime.oauth.personal_grants import PersonalGrants
+from sabar.runtime.storage.audit import Audit
+from sabar.runtime.storage.channel_tasks import ChannelTasks
+
+
+@dataclass(frozen=True)
+class GrantCommands:
+    grants: PersonalGrants
+    tasks: ChannelTasks
+    audit: Audit
+    caches: Caches
+    public_url: object
+
+    async def handle(self, org: str, id_: str, command: GrantCommand) -> None:
+        """Each answer is a task of its own, so a refused message repeats nothing else."""
+        if command.verb == "link":
+            await self._send_links(org, id_, command)
+            return
+        do = self._confirm if command.verb == "confirm" else self._disconnect
+        await self._say(org, id_, command, await do(org, command))
+
+    async def _confirm(self, org: str, command: GrantCommand) -> str:
+        try:
+            name = await self.grants.confirm(org, command.speaker, command.argument)
+        except SabarError as error:
+            if error.failure.retryable:
+                raise
+            return error.failure.message
+        await self._record(org, command, "connection.connected", [name])
+        return (
+            f"Your account on '{name}' is connected. To disconnect it, send me 'sabar disconnect'."
+        )
+
+    async def _disconnect(self, org: str, command: GrantCommand) -> str:
+        ended = await self.grants.revoke(org, holder_of(command.speaker), command.argument or None)
+        await self._record(org, command, "connection.disconnected", ended)
+        lines = [f"Your account on '{name}' is disconnected." for name in ended]
+        return "\n".join(lines) or "You have no such account connected."
+
+    async def _send_links(self, org: str, id_: str, command: GrantCommand) -> None:
+        connections, speaker = self.grants.connections, command.speaker
+        links = await connections.consent_links.open_for(org, holder_of(speaker))
+        if not (links and self.public_url):
+            await self._say(org, id_, command, "Nothing is waiting for your consent.")
+            return
+        to = await in_private(connections, org, speaker, command.incoming.source)
+        for each in links:
+            notice = link_notice(to, each.connection, self.grants.url_of(each, self.public_url))
+            await self.tasks.add(org, f"{id_}-{each.connection}", notice)
+
+    async def _say(self, org: str, id_: str, command: GrantCommand, text: str) -> None:
+        place = command.incoming.source
+        if place.shared:
+            place = await in_private(self.grants.connections, org, command.speaker, place)
+        await self.tasks.add(org, f"{id_}-answer", SendNotice(to=place, text=text))
+
+    async def _record(self, org: str, command: GrantCommand, action: str, names: list[str]) -> None:
+        for name in names:
+            details = {"holder": holder_of(command.speaker)}
+            await self.audit.record(org, command.speaker.visitor, action, name, details)
+        if names:
+            await self.caches.announce_change()
