@@ -7,6 +7,7 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
 from sabar.contracts.personal_grants import CONSENT_LINK_PATH, PersonalGrant, holder_of
 from sabar.runtime.oauth.states import personal_grant
+from sabar.runtime.runs.speakers import CHAT
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.consent_links import ConsentLink, Unconfirmed
 
@@ -61,6 +62,10 @@ class PersonalGrants:
         )
         await self.connections.grants.revoke(org, holder, name)
         return [each for each in held if name in (None, each)]
+
+    async def revoke_member(self, org: str, member: str) -> None:
+        """Delete the grants that a member gave on the chat page."""
+        await self.revoke(org, holder_of(Speaker(id=member, channel=CHAT)))
 
     async def _is_confirmed(self, waiting: Unconfirmed) -> bool:
         """True if the same code, sent twice at once, has just been taken."""
