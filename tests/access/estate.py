@@ -66,6 +66,8 @@ async def furnish(user, model):
         "comparisons/{baseline}": evaluation,
         "blocks/{type}": "agent",
         "connections/{name}": "openai",
+        "grants/{holder}": "nobody",
+        "grants/{connection}": "openai",
         "prices/{model}": "priced",
         "files/{file_id}": ok(await api.post("/files", content=MARK))["id"],
         "documents/{document_id}": (await upload(user, f"{MARK}.txt", MARK))["id"],

@@ -92,6 +92,16 @@ class SendNotice(Contract):
     buttons: tuple[Button, ...] = ()
 
 
+class GrantCommand(Contract):
+    """Someone sent the code that confirms their own grant, or asked for its link or its end."""
+
+    kind: Literal["grant_command"] = "grant_command"
+    verb: Literal["confirm", "link", "disconnect"]
+    argument: str
+    speaker: Speaker
+    incoming: Incoming
+
+
 class HandlePress(Contract):
     kind: Literal["handle_press"] = "handle_press"
     reference: str
@@ -126,7 +136,8 @@ class RemoveButtons(Contract):
 
 
 ChannelTask = Annotated[
-    SendNotice | HandlePress | LinkAccount | RemoveButtons, Field(discriminator="kind")
+    SendNotice | GrantCommand | HandlePress | LinkAccount | RemoveButtons,
+    Field(discriminator="kind"),
 ]
 """Stored before it is acknowledged, and done by the approval service."""
 

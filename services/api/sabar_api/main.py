@@ -26,6 +26,7 @@ from sabar_api import (
     models,
     oauth,
     operations,
+    personal_grants,
     retention,
     runs,
     statistics,
@@ -36,6 +37,7 @@ from sabar_api import (
     workflows,
 )
 from sabar_api.chat import embedding
+from sabar_api.chat import grants as own_grants
 from sabar_api.chat import routes as chat
 from sabar_api.evaluations import routes as evaluations
 from sabar_api.people import main as people
@@ -64,6 +66,8 @@ ROUTERS = [
         embedding,
         connections,
         oauth,
+        personal_grants,
+        own_grants,
         dependents,
         files,
         documents,

@@ -4,10 +4,12 @@ from sabar.contracts.subjects import MAIL_CHECK
 from sabar.runtime.hosting.platform import Platform, Service
 from sabar.runtime.hosting.wiring import call_queues
 from sabar.runtime.messaging.connection_checks import ConnectionChecks
+from sabar.runtime.oauth.personal_grants import PersonalGrants
 from sabar_approval.account_links import AccountLinks
 from sabar_approval.channel_notices import ChannelNotices
 from sabar_approval.channel_tasks import ChannelTaskRunner, Handler
 from sabar_approval.gauges import measure_requests
+from sabar_approval.grant_commands import GrantCommands
 from sabar_approval.notices import Notifier
 from sabar_approval.page import DecisionPage
 from sabar_approval.posts import RequestPosts
@@ -32,6 +34,14 @@ def build(platform: Platform) -> Service:
         "link_account": AccountLinks(accounts, platform.audit, channels).link_account,
         "remove_buttons": posts.remove_buttons,
     }
+    grants = GrantCommands(
+        PersonalGrants(connections),
+        platform.channel_tasks,
+        platform.audit,
+        platform.caches,
+        settings.public_url,
+    )
+    handlers["grant_command"] = grants.handle
     tasks = ChannelTaskRunner(platform.channel_tasks, handlers, tracer, settings.lease_seconds)
     return Service(
         routers=[DecisionPage(approvals, platform.decisions, settings).router],

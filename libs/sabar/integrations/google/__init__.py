@@ -74,6 +74,10 @@ class Google(ConnectionKind):
         default=None, title="Act as", examples=["sales@example.com"]
     )
     """A user of your Workspace. An administrator must grant domain-wide delegation."""
+    per_user: Annotated[bool, When(sign_in=["person"])] = Field(
+        default=False, title="An account for each person"
+    )
+    """Each person who talks to an agent signs in, and it acts as them."""
     sheets: Access = Field(default="none", title="Sheets", json_schema_extra=_ACCESS_LABELS)
     """What workflows may do with spreadsheets."""
     gmail: Literal["none", "read", "send", "edit"] = Field(
@@ -93,6 +97,8 @@ class Google(ConnectionKind):
             raise ValueError("give access to at least one of Sheets, Gmail, Drive and Calendar")
         secret = self.secret.get_secret_value() if self.secret else ""
         if self.sign_in == "service_account":
+            if self.per_user:
+                raise ValueError("a service account cannot be an account for each person")
             if secret and not self._service_account():
                 raise ValueError("the secret of a service account is its whole JSON key file")
         elif self._service_account():

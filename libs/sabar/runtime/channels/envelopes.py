@@ -13,6 +13,7 @@ from sabar.blocks.triggers.events import Event
 from sabar.contracts.channels import (
     ChannelTask,
     Destination,
+    GrantCommand,
     HandlePress,
     Incoming,
     LinkAccount,
@@ -20,6 +21,7 @@ from sabar.contracts.channels import (
 )
 from sabar.contracts.conversations import ConversationId
 from sabar.contracts.failures import SabarError
+from sabar.contracts.personal_grants import command_in
 from sabar.runtime.runs.start import RunRequest
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
 
@@ -95,6 +97,8 @@ def task_of(event: Event, speaker: Speaker, incoming: Incoming) -> ChannelTask |
     if event.pressed:
         return HandlePress(reference=event.pressed, speaker=speaker, incoming=incoming)
     text = event.body if isinstance(event.body, str) and speaker.verified else ""
+    if said := command_in(text):
+        return GrantCommand(verb=said[0], argument=said[1], speaker=speaker, incoming=incoming)
     if len(text) <= _LONGEST_LINK_MESSAGE and (code := _LINK_CODE.search(text)):
         return LinkAccount(code=code[0].upper(), speaker=speaker, incoming=incoming)
     return None

@@ -15,6 +15,7 @@ from sabar.contracts.base import Contract, Json, UserInput
 from sabar.contracts.conversations import Conversation
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
+from sabar.contracts.personal_grants import CONFIRMATION_CODE
 from sabar.contracts.runs import ENDED
 from sabar.contracts.values import FileRef
 from sabar.runtime.runs.approval_decisions import may_decide
@@ -142,6 +143,8 @@ async def send_chat_message(
 ) -> ChatMessageTaken:
     if not (new.text.strip() or new.attachments):
         raise SabarError("invalid_input", "A chat message needs some text or an attachment")
+    if CONFIRMATION_CODE.search(new.text):  # No model may read it.
+        raise SabarError("invalid_input", "Enter this code in the field under its link instead")
     release, conversation = guest.release, guest.prefix + new.conversation
     await rates.take(guest.buckets(request, conversation))
     event: dict[str, Json] = {"body": new.text, "headers": {}, "query": {}}

@@ -11,6 +11,7 @@ from sabar.contracts.pages import Page
 from sabar.contracts.people import Email, Member, MemberRole
 from sabar.runtime.storage.users import Users
 from sabar_api.people.links import IssuedLink, Link, Links
+from sabar_api.personal_grants import ThePersonalGrants
 from sabar_api.routing import PAGE_SIZE, Cursor, Limit, Owner, Viewer, api_router
 from sabar_api.wiring import TheAudit, TheCaches, TheChannelAccounts, TheLinks, TheUsers
 
@@ -56,6 +57,7 @@ async def change_role(
 
 @router.delete("/members/{user}", status_code=204)
 async def remove_member(
+    grants: ThePersonalGrants,
     accounts: TheChannelAccounts,
     audit: TheAudit,
     caches: TheCaches,
@@ -68,6 +70,7 @@ async def remove_member(
     member = await member_named(users, caller.org, user)
     await _release_ownership(links, users, member)
     await accounts.unlink_member(caller.org, member.id)
+    await grants.revoke_member(caller.org, member.id)
     await users.remove(member)
     details = {"role": member.role}
     await audit.record(caller.org, caller, "member.removed", member.email, details)

@@ -7,6 +7,7 @@ from sabar.contracts.pages import Page
 from sabar.contracts.people import User
 from sabar_api.people.links import IssuedLink
 from sabar_api.people.members import IdOrEmail
+from sabar_api.personal_grants import ThePersonalGrants
 from sabar_api.routing import PAGE_SIZE, Administrator, Cursor, Limit, api_router
 from sabar_api.wiring import TheAudit, TheCaches, TheChannelAccounts, TheLinks, TheUsers
 
@@ -60,6 +61,7 @@ async def change_user(
 
 @router.delete("/users/{user}", status_code=204)
 async def delete_user(
+    grants: ThePersonalGrants,
     accounts: TheChannelAccounts,
     audit: TheAudit,
     caches: TheCaches,
@@ -76,6 +78,7 @@ async def delete_user(
     await links.revoke_made_by(account.id)
     for each in memberships:
         await accounts.unlink_member(each.org, account.id)
+        await grants.revoke_member(each.org, account.id)
     await users.delete(account)
     for each in memberships:
         details = {"role": each.role}

@@ -8,6 +8,7 @@ from sabar.runtime.storage.approvals import Approvals
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.budgets import Budgets
 from sabar.runtime.storage.channel_tasks import ChannelTasks
+from sabar.runtime.storage.consent_links import ConsentLinks
 from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.database import Table
 from sabar.runtime.storage.documents import Documents
@@ -50,6 +51,7 @@ class StoredData:
     log: RunLog
     approvals: Approvals
     channel_tasks: ChannelTasks
+    consent_links: ConsentLinks
     signals: Signals
     parked: ParkedMessages
     memories: Memories
@@ -69,6 +71,7 @@ class StoredData:
         await self.receipts.erase(org, runs)
         await self.approvals.erase(org, runs)
         await self.channel_tasks.erase(org, runs)
+        await self.consent_links.erase(org, runs)
         await self.signals.erase(org, runs)
         await self.parked.erase(org, runs)
         await self.memories.erase_runs(org, runs)
