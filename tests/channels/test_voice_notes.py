@@ -43,7 +43,8 @@ async def test_the_transcript_is_the_message_and_its_history(author, model, serv
 async def test_a_transcript_answers_a_question_and_a_failure_does_not(author, model, service):
     ask = {"type": "chat_respond", "message": "Which size?", "mode": "question", "next": "helper"}
     model.script = echo
-    await publish(author, service, chat() | {"chat": {"next": "ask"}, "ask": ask})
+    nodes = chat(instructions="Size: {outputs.ask.raw}") | {"chat": {"next": "ask"}, "ask": ask}
+    await publish(author, service, nodes)
     await service.say(FIRST, "A drum")
     await texts(service, FIRST, 1)
     model.hear = lambda _: Fail(400)
@@ -52,7 +53,8 @@ async def test_a_transcript_answers_a_question_and_a_failure_does_not(author, mo
 
     model.hear = lambda _: "Large"
     await service.speak(FIRST, OGG)
-    assert (await texts(service, FIRST, 3))[-1] == "You said Large"
+    assert (await texts(service, FIRST, 3))[-1] == "You said drum"
+    assert "Size: Large" in model.requests[0].instructions
 
 
 @pytest.mark.parametrize(

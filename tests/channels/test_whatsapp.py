@@ -88,7 +88,8 @@ async def test_a_failed_delivery_is_a_failed_run_that_names_the_message(author, 
     error = (await author.get(report["id"]))["error"]
     assert error["code"] == "not_delivered"
     reply = ok(await author.api.get(f"/runs/{first['id']}/steps"))["items"][-1]
-    assert reply["calls"][0]["output"]["parsed"]["messages"][0] in error["message"]
+    assert reply["output"]["parsed"]["messages"][0] in error["message"]
+    assert (await author.get(first["id"]))["outputs"]["chat"]["raw"] == "hello"
     assert "(#131026) Message undeliverable" in error["message"]
     assert (len(model.requests), len(service.taken)) == (1, 1)
 

@@ -100,7 +100,8 @@ def take_result(
         else:
             _take_message(transition, step, Received.model_validate(result.output.parsed))
     elif step.node in transition.plan.triggers:
-        transition.succeed(step, Outcome(aside=True))
+        sent = result.output and Output(parsed=result.output.parsed)
+        transition.succeed(step, Outcome(sent, aside=True))
     else:
         text = action.settings["text"]
         transition.record(f.Posted(at=transition.now, step=step.id, role="assistant", text=text))

@@ -199,7 +199,10 @@ def _step_ended(state: RunState, fact: f.StepEnded) -> RunState:
     status: StepStatus = "failed" if fact.failure else "succeeded"
     ended = Step(step.id, step.node, rank, step.frame, status, context, fact.ports, step.repetition)
     frame = state.frames[step.frame]
-    frame = replace(frame, outputs=frame.outputs.insert(step.node, output), open=frame.open - 1)
+    # The step that answers in a channel is the trigger's second, whose output stays the message.
+    is_second = fact.aside and step.frame == f.TOP and step.id != step.node
+    outputs = frame.outputs if is_second else frame.outputs.insert(step.node, output)
+    frame = replace(frame, outputs=outputs, open=frame.open - 1)
     state = _with_files(_with_closed_step(state, ended, frame), fact.output)
     return replace(state, response=fact.response) if fact.response and not state.response else state
 

@@ -5,12 +5,15 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
+import structlog
 from pydantic_core import from_json
 
 from sabar.integrations.whatsapp.content import content_of, pressed_in
 from sabar.integrations.whatsapp.graph import described, mapping, mappings, text
 from sabar.integrations.whatsapp.payloads import OWN
 from sabar.sdk import Event, Json, PushRequest, Reply, SabarError, Speaker
+
+log = structlog.get_logger()
 
 _NOT_FROM_A_PERSON = ("system", "request_welcome")
 
@@ -93,6 +96,9 @@ def _failures(value: dict[str, Json], number: str) -> Iterator[Event]:
             continue
         person = text(status.get("recipient_id") or status.get("recipient_user_id"))
         reason = "; ".join(map(described, mappings(status.get("errors"))))
+        # At the connection's own address, no workflow is there to show it.
+        codes = [text(each.get("code")) for each in mappings(status.get("errors"))]
+        log.warning("a WhatsApp message was not delivered", number=number, codes=codes)
         yield Event(
             reason,
             f"failed-{text(status.get('id'))}",
