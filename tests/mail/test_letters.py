@@ -29,7 +29,7 @@ def event(message):
 def answer(message, text="Done", key="key", **options):
     thread = MailThread.model_validate(event(message).address)
     sent = compose_answer("Shop <desk@shop.example>", ChannelMessage(text, **options), thread, key)
-    return email.message_from_bytes(sent.content, policy=email.policy.default)
+    return email.message_from_string(sent.content.decode(), policy=email.policy.default)
 
 
 @pytest.mark.parametrize(

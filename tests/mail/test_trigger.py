@@ -12,8 +12,8 @@ from tests.mail.restarts import one_each, runs_through_restarts
 from tests.support.databases import PostgresServer
 from tests.support.deployment import Deployment
 from tests.support.documents import pdf
-from tests.support.dovecot import Dovecot, Inbox, first_poll, mail
-from tests.support.flows import EXAMPLES
+from tests.support.dovecot import PASSWORD, Dovecot, Inbox, first_poll, mail
+from tests.support.flows import EXAMPLES, one_step
 from tests.support.guides import nodes_in
 from tests.support.mail import Mailbox
 from tests.support.oauth import App, sign_in
@@ -40,7 +40,8 @@ class WithTokens(Mailbox):
             owner = (await client.get(f"{self._oidc}/api/me", headers=headers)).json().get("user")
         if user != f"user={owner}":
             await server.challenge_auth('{"status":"401"}')
-        return AuthResult(success=user == f"user={owner}", handled=False)
+            return AuthResult(success=False, handled=False, message=f"535 Not {arguments[1]}")
+        return AuthResult(success=True)
 
     async def handle_DATA(self, server, session, envelope):
         if not session.authenticated:
@@ -70,6 +71,29 @@ async def test_the_guides_agent_answers_people_and_no_machine(author, model, inb
     assert heard == {"Your statement": 1, "Where is it?": 1, "Thanks": 3, "What was said?": 1}
 
 
+async def test_send_message_starts_a_thread_that_programs_leave_alone(author, mailbox):
+    step = {"type": "send_message", "connection": "mail", "to": "{input}"}
+    await author.publish(one_step(**step, text="# Shipped\n\nIt is on its way."))
+    assert (await author.run("Jo <jo@example.com>"))["status"] == "succeeded"
+    refused = await author.run("jo@example.com, al@example.com")
+    assert "one e-mail address" in refused["error"]["message"]
+    [sent] = mailbox.letters
+    assert (sent["Subject"], sent["Auto-Submitted"]) == ("Shipped", "auto-generated")
+
+
+async def test_turning_answers_on_loses_no_mail_and_the_password_reaches_no_run(
+    author, model, inbox, mailbox
+):
+    model.script = lambda _: Say("Noted")
+    await author.connect("inbox", "imap", **inbox.fields)
+    await author.publish(help_desk(reply_with=None, every="1h"))
+    await first_poll(author)
+    inbox.deliver(mail(f"It is {PASSWORD}"))
+    await author.publish(help_desk())
+    await ended_runs(author, 1)
+    assert (model.requests[0].user, len(mailbox.letters)) == ("It is [secret]", 1)
+
+
 async def test_both_kinds_log_in_with_oauth_and_renew_a_refused_token(
     author, model, oidc, tmp_path
 ):
@@ -94,9 +118,11 @@ async def test_both_kinds_log_in_with_oauth_and_renew_a_refused_token(
             assert len(await app.refreshes()) == 2
             assert "method=XOAUTH2" in server.log.read_text()
 
-            await sign_in(author, "inbox", "someone-else")
-            refused = await author.api.post("/connections/inbox/test")
-            assert "refused the user name" in refused.text
+            for name, said in (("inbox", "Authentication failed"), ("mail", "535 Not [secret]")):
+                await sign_in(author, name, "someone-else")
+                refused = await author.api.post(f"/connections/{name}/test")
+                assert "refused the user name" in refused.text
+                assert said in refused.text
 
 
 async def test_the_example_stores_each_invoice_once(author, model, inbox, tmp_path):

@@ -1,5 +1,6 @@
 """The base class of the kinds that log in to a mail server."""
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Annotated, Literal, Self
 
@@ -10,6 +11,9 @@ from sabar.sdk.auth import OAuth2
 from sabar.sdk.authenticated import Authenticated, AuthSecret
 from sabar.sdk.fields import Username
 from sabar.sdk.network import Network
+
+_XOAUTH2_LOGIN = re.compile(r"dXNlcj[A-Za-z0-9+/=]+")
+"""Base64 of a text that starts with `user=`."""
 
 
 class PasswordAuth(UserInput, title="Password"):
@@ -50,6 +54,11 @@ class MailAccount(Authenticated):
             await log_in(token)
         except refusal:
             await log_in(await network.token(refused=token))
+
+    @staticmethod
+    def scrub_answer(network: Network, text: str) -> str:
+        """Shorten a server's words, without the secrets or an XOAUTH2 login that it quotes."""
+        return network.scrub(_XOAUTH2_LOGIN.sub("[secret]", text))[:500]
 
     def _shorthands(self) -> tuple[None, None]:
         # The user name is the mailbox's, and does not choose HTTP's Basic authentication.

@@ -12,6 +12,7 @@ from sabar.sdk import Mailbox, mailboxes
 
 _LISTS = ("to", "cc", "references")
 _LONGEST_LIST, _LONGEST_VALUE = 40_000, 4000
+_MOST_PARAMETERS = 60
 _MESSAGE_ID = re.compile(r"<[!-;=?A-~]{1,500}+@[!-;=?-~]{1,255}+>")
 _IN_BRACKETS = re.compile(r"<([^<>]*+)>")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+")
@@ -27,6 +28,9 @@ class TextHeaders(Compat32):
     def header_fetch_parse(self, name: str, value: str) -> str:
         longest = _LONGEST_LIST if name.lower() in _LISTS else _LONGEST_VALUE
         text = unlabelled_text(value[:longest].encode("utf-8", "surrogateescape"))
+        if name.lower().startswith("content-"):
+            # Python reads the whole value again at each semicolon between quotes.
+            text = ";".join(text.split(";")[:_MOST_PARAMETERS])
         return _one_line(re.sub(r"[\r\n]", "", text))
 
 

@@ -107,7 +107,7 @@ def _parsed(raw: bytes) -> Message:
         def attach(self, payload: "Part") -> None:  # type: ignore[override]
             payload.depth = self.depth + 1
             if payload.depth > _DEEPEST or next(parts) > _MOST_PARTS:
-                raise ValueError("too many parts")
+                raise OverflowError
             super().attach(payload)
 
     return BytesParser(Part, policy=_POLICY).parsebytes(raw)

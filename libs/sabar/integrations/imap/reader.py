@@ -110,7 +110,7 @@ class Reader:
             if uid in cursor.failed:
                 # Only a second failure lets later mail overtake it.
                 cursor.uid, reason = uid, error.failure.message
-                self.notices[f"UID {uid} of {cursor.numbering}"] = (
+                self.notices[f"{cursor.numbering}/UID={uid}"] = (
                     f"The server did not give this mail, so each poll asks for it again. {reason}"
                 )
             elif len(cursor.failed) < _MOST_FAILED:

@@ -150,7 +150,7 @@ class Session:
             raise SabarError("unreachable", message, retryable=True) from None
 
     def _reason(self, error: Exception) -> str:
-        return self._network.scrub(_QUOTED_BYTES.sub(r"\2", str(error)))[:500]
+        return Imap.scrub_answer(self._network, _QUOTED_BYTES.sub(r"\2", str(error)))
 
 
 @asynccontextmanager

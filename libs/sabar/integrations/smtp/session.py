@@ -86,7 +86,7 @@ async def open_session(server: Smtp, network: Network) -> AsyncIterator[aiosmtpl
 
 
 def reason_of(network: Network, error: Exception) -> str:
-    return network.scrub(_in_words(error))[:500]
+    return Smtp.scrub_answer(network, _in_words(error))
 
 
 def _in_words(error: Exception) -> str:
