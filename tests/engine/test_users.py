@@ -5,9 +5,21 @@ import pytest
 from sabar.blocks.catalog import installed_blocks
 from sabar.blocks.triggers.channel import ChannelTrigger
 from sabar.contracts.channels import Speaker
+from sabar.contracts.conversations import Turn
 from sabar.contracts.messages import AskPerson, RunAction
 from sabar.contracts.values import as_text
-from tests.engine.simulation import Simulation, agent_flow, asks, set_state, start, tool, value
+from sabar.engine.agent.unfinished_turns import unreached_memories
+from tests.engine.simulation import (
+    Simulation,
+    agent_flow,
+    asks,
+    http,
+    set_state,
+    split,
+    start,
+    tool,
+    value,
+)
 from tests.engine.test_warnings import report_on
 from tests.support.user import workflow
 
@@ -59,6 +71,25 @@ def test_a_memory_key_names_the_person_whatever_they_are_called(key, stored):
         assert spoken(remembering(key), speaker).state.steps["agent"].agent.memory.key == stored
 
 
+def test_a_turn_that_reaches_no_agent_is_noted_under_the_same_key():
+    nodes = remembering("{event.user}") | {"start": start("pay"), "pay": http(next="agent")}
+    turn = Turn(conversation="one", number=1)
+    run = Simulation(nodes, "Hi", speaker=AWA, event={"user": AWA.as_event()}, turn=turn)
+    assert [each.key for each in unreached_memories(run.state, run.plan, run.limits)] == [AWA.key]
+
+
+@pytest.mark.parametrize("channel", ["slack", "telegram", "email"])
+def test_a_chat_stays_valid_on_a_channel(channel):
+    nodes = remembering("{event.user}") | {"order": tool(rights={"when": IS_AWA})}
+    nodes["agent"]["uses"]["tools"] = ["order"]
+    nodes["start"] = start("greet")
+    nodes["greet"] = {"type": "chat_respond", "message": "Hi {event.user.name}", "next": "agent"}
+    trigger = {"type": f"{channel}_trigger", "connection": "it"}
+    trigger |= {} if channel == "email" else {"path": "in"}
+    assert warnings(nodes, chat={"type": "chat_trigger"}) == []
+    assert warnings(nodes, chat=trigger) == [("order", "rights.when")] * (channel == "email")
+
+
 def test_a_triggers_own_user_field_and_the_whole_event_keep_their_meaning():
     own = Simulation(remembering("{event.user}"), "Hi", event={"user": "ben"})
     assert own.state.steps["agent"].agent.memory.key == "ben"
@@ -87,6 +118,12 @@ def test_rights_that_rest_on_the_user_hold_only_for_a_verified_one(when):
     assert "identity is verified" in after_call(nodes, CLAIMED).request.messages[-1].text
     found = warnings(nodes, card={"type": "postcard"})
     assert ("order", "rights.when") in found
+
+
+def test_an_item_made_from_the_user_is_a_claim_too():
+    nodes = agent_flow(order=tool(rights={"when": '{input} == "7"'}))
+    nodes |= {"start": start("each"), "each": split("agent", ["{event.user.id}"])}
+    assert warnings(nodes, card={"type": "postcard"}) == [("order", "rights.when")]
 
 
 def test_other_rights_are_as_before_and_a_claim_skips_no_approval():

@@ -13,6 +13,7 @@ from tests.api.test_speakers import ECHO
 from tests.support.chats import Gate, chat
 from tests.support.provider import Draw, Say, Wait, in_order
 from tests.support.tools import ToolServer
+from tests.support.waiting import until
 from tests.support.widget import documented_signer, publish_embedded, signed
 from tests.web.screens import look_over, say, watched
 from tests.web.test_chat import picture
@@ -175,6 +176,25 @@ async def test_a_signed_person_is_renewed_and_hidden_from_the_next(
         await expect(thread).to_contain_text("Still me?")
         kept = await page.evaluate("JSON.stringify([localStorage, sessionStorage])")
         assert "eyJ" not in kept + "".join(addresses)
+
+
+async def test_an_answer_goes_on_when_the_identity_expires_halfway(chromium, site, author, model):
+    await publish_embedded(author, chat(), site.url, "identified")
+    halfway, given = Gate(), []
+    model.script = in_order([Say("One moment, "), Wait(halfway), Say("here.")])
+    site.attributes = 'data-identity-url="/identity"'
+    site.identity = lambda: (
+        given.append(time.time()) or signed(lasts=600 if halfway.is_set() else 2)
+    )
+    async with visiting(chromium, site) as (page, panel):
+        await page.goto("/")
+        await button(page, "Open the chat").click()
+        await say(panel, "Hello")
+        await expect(panel.get_by_role("log")).to_contain_text("One moment,")
+        await until(lambda: time.time() > given[-1] + 2.1)
+        halfway.set()
+        await expect(panel.get_by_role("log")).to_contain_text("One moment, here.")
+        await expect(panel.get_by_role("alert")).to_have_count(0)
 
 
 async def test_a_phone_in_french_needs_an_identity_and_keeps_the_text(chromium, site, user):

@@ -20,8 +20,8 @@ from sabar.contracts.transcript import (
 from sabar.contracts.values import Output, as_text
 from sabar.engine.agent.prompts import NO_RESULT, remembered_turn, shortened
 from sabar.engine.definition.plan import Plan
-from sabar.engine.expressions.lookup import lookup_for
-from sabar.engine.expressions.placeholders import MISSING, Renderer, references
+from sabar.engine.expressions.lookup import key_lookup_for
+from sabar.engine.expressions.placeholders import Renderer, references
 from sabar.engine.machine import calls
 from sabar.engine.machine.state import RunState, Step
 from sabar.engine.machine.views import result_of
@@ -139,7 +139,7 @@ def unreached_memories(state: RunState, plan: Plan, limits: Limits) -> Iterator[
     assert origin.turn is not None
     agents = (plan.nodes[id_].node for id_ in plan.downstream(origin.trigger))
     linked = {id_ for node in agents for id_ in node.uses.get("memory", ())}
-    renderer = Renderer(lookup_for(state, state.steps[origin.trigger], MISSING), limits)
+    renderer = Renderer(key_lookup_for(state, state.steps[origin.trigger]), limits)
     for id_ in sorted(linked.difference(state.memories)):
         written = plan.nodes[id_].node.settings.get("key")
         if written is None:

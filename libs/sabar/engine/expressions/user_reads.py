@@ -17,7 +17,7 @@ def is_user(reference: Reference) -> bool:
 def reads_user(plan: Plan, node: str, condition: str) -> bool:
     """True if a condition, evaluated at a step of `node`, reads the user or a value made from them.
 
-    It follows outputs and state back to the settings that gave them, and not what a model writes.
+    It follows outputs, state and items back to their settings, and not what a model writes.
     """
     pending = [(node, found) for found in references(condition)]
     seen: set[str] = set()
@@ -39,6 +39,8 @@ def _sources(plan: Plan, reader: str, found: Reference) -> Iterator[str]:
         yield from (id_ for id_ in plan.nodes if _may_set(plan, id_, found.path))
     elif found.root in _PREVIOUS:
         yield from _previous(plan, reader)
+    elif found.root in ("input", "item") and reader in plan.layout.ranks:
+        yield from plan.layout.around(reader)
 
 
 def _may_set(plan: Plan, node: str, path: tuple[str, ...]) -> bool:
