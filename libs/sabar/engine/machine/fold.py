@@ -54,7 +54,8 @@ def _with_message(state: RunState, fact: f.CallAnswered | f.Posted | f.MessageRe
     if isinstance(fact, f.MessageReceived):
         assert state.origin is not None
         event, message = state.origin.event | fact.message.changes, fact.message
-        known = {"event": event, "speaker": message.speaker, "actor": message.actor}
+        known: dict[str, object] = {"event": event, "speaker": message.speaker}
+        known["actor"] = message.actor
         if state.origin.reply_to and message.speaker and (language := message.speaker.language):
             known["reply_to"] = state.origin.reply_to.model_copy(update={"language": language})
         return replace(state, origin=state.origin.model_copy(update=known | {"incoming": None}))
