@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from pydantic_core import from_json, to_json
 from pymongo.errors import DuplicateKeyError
@@ -51,6 +52,7 @@ class Conversations:
         self._summaries = summaries
         self._log = log
         self._turns = summaries.turns
+        self._storing = WeakValueDictionary[tuple[str, str, str], asyncio.Lock]()
 
     async def prepare(self) -> None:
         await self._table.unscoped.create_index(["org", "workflow", "order"])
@@ -63,6 +65,14 @@ class Conversations:
 
         With `bulk`, it joins the backlog, unless it is behind a turn, whose place it then takes.
         """
+        # Of the turns that race for a number only one wins, so a flood would cost its square.
+        key = (start.org, start.origin.workflow, conversation)
+        async with self._storing.setdefault(key, asyncio.Lock()):
+            return await self._store_turn(start, conversation, bulk=bulk)
+
+    async def _store_turn(
+        self, start: StartRun, conversation: str, *, bulk: bool
+    ) -> StoredTurn | None:
         org, origin = start.org, start.origin
         message = Output.of(origin.event.get("body")).raw
         said = {"message": message, "attachments": origin.event.get("attachments", [])}
