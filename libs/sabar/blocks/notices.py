@@ -36,8 +36,7 @@ class Notice(Block):
         BeforeValidator(_as_texts),
         Field(max_length=20),
     ] = ()
-    """E-mail addresses, which get a link, or chats, which get buttons. For presses to arrive, a
-    channel needs a published trigger, or its service must call /hooks/ORG/@CONNECTION."""
+    """E-mail addresses, or chats. A chat's buttons need a trigger, or /hooks/ORG/@CONNECTION."""
     sign_in: bool = False
     """The link needs a member to sign in. Otherwise, whoever holds it can decide."""
     language: Literal["en", "fr"] | None = None

@@ -45,20 +45,20 @@ def request_card(
         _cut(message),
         arguments and f"Arguments{colon.rstrip(' ')}\n{_cut(arguments)}",
     )
-    unseen_n = sum(max(len(each) - _SHOWN_CHARS, 0) for each in (message, arguments))
+    unseen = sum(max(len(each) - _SHOWN_CHARS, 0) for each in (message, arguments))
     # The author's own words are all that a person in a chat needs to read.
     is_titled = with_facts or request.kind != "step" or not message
-    if not unseen_n and len(whole := _paragraphs(title * is_titled, details)) <= _CARD_CHARS:
+    if not unseen and len(whole := _paragraphs(title * is_titled, details)) <= _CARD_CHARS:
         return Card(whole)
     # Other messages may come between the two, so both name the request.
     heading, warning = f"{title}\n{request.id}", ""
-    if unseen_n:
+    if unseen:
         warning = reader.say(
-            f"This request is cut short: {unseen_n:,} characters are not shown. "
+            f"This request is cut short: {unseen:,} characters are not shown. "
             "Read it whole in Sabar before you decide."
         )
         warning += f"\n{page}" if page else ""
-    return Card(_paragraphs(heading, warning), _paragraphs(heading, details), bool(unseen_n))
+    return Card(_paragraphs(heading, warning), _paragraphs(heading, details), bool(unseen))
 
 
 def _cut(text: str) -> str:
