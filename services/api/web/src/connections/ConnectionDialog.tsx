@@ -71,7 +71,7 @@ function ConnectionForm({ kinds, first, existing, onClose, onSaved }: FormProps)
   const moves = changesAddress(form);
   const changed = changedFields(form);
   const mayDisconnect =
-    stored?.oauth?.state === "connected" &&
+    ["connected", "per_user"].includes(stored?.oauth?.state ?? "") &&
     (moves ||
       fields.some(
         ({ name, isSecret, schema }) => name in changed && !isSecret && !schema["x-advanced"],

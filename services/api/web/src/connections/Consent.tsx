@@ -9,6 +9,7 @@ import { useFormats } from "../ui/messages";
 import { Badge, ErrorMessage } from "../ui/states";
 import type { Connection } from "./formValues";
 import { useMessages } from "./messages";
+import { PersonalGrants } from "./PersonalGrants";
 import { useConsent } from "./useConsent";
 
 const TONES = { connected: "good", not_connected: "warn", reconnect_needed: "bad" } as const;
@@ -23,6 +24,7 @@ export function Consent({ connection: { name, oauth }, canDisconnect }: Props) {
   const consent = useConsent(name);
   const [isLeaving, setLeaving] = useState(false);
   if (!oauth || oauth.state === "automatic") return null;
+  if (oauth.state === "per_user") return <PersonalGrants name={name} listed={canDisconnect} />;
   const { state, reason, connected_at, connected_by, attempt_error } = oauth;
   const isConnected = state === "connected";
   const disconnect = () =>
