@@ -10,6 +10,7 @@ import { Conversation } from "./Conversation";
 import { tabDraft } from "./drafts";
 import { chatApiUrl, chatPath, useConversationId } from "./location";
 import { useMessages } from "./messages";
+import { OwnAccounts } from "./OwnGrants";
 import { PastConversations } from "./PastConversations";
 
 export function ChatPage({ page }: { page: Schemas["ChatPage"] }) {
@@ -57,6 +58,7 @@ export function ChatPage({ page }: { page: Schemas["ChatPage"] }) {
             icon={SquarePen}
             onClick={() => location.assign("#")}
           />
+          <OwnAccounts person={person} />
           <Appearance />
           {page.member && (
             <IconButton label={messages.signOut} icon={LogOut} onClick={() => leave.mutate()} />

@@ -12,6 +12,7 @@ import type { Draft } from "./drafts";
 import { hasExpired, keep, personIn, placeOf, renew, tellHost, useHost } from "./host";
 import { chatPath } from "./location";
 import { useMessages } from "./messages";
+import { OwnAccounts } from "./OwnGrants";
 import { PastConversations } from "./PastConversations";
 
 const close = () => tellHost({ type: "close" });
@@ -93,6 +94,7 @@ function Chat({ person, title, latest }: { person: string; title: string; latest
     <>
       <IconButton label={messages.conversations} icon={History} onClick={() => setListing(true)} />
       <IconButton label={messages.fresh} icon={SquarePen} onClick={() => open("")} />
+      <OwnAccounts person={person} />
     </>
   );
   return (

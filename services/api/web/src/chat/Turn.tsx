@@ -9,6 +9,7 @@ import { CompletedWrites } from "./CompletedWrites";
 import { chatApiUrl, chatPath } from "./location";
 import { Markdown } from "./Markdown";
 import { useMessages } from "./messages";
+import { OwnConsent } from "./OwnGrants";
 import { Choices, Files, Sources, UserMessage, WorkingIndicator } from "./thread";
 
 export type Progress = Schemas["ChatProgress"];
@@ -79,10 +80,12 @@ export function Turn({ turn, followed, onProgress }: Props) {
       <Files files={progress.files} address={address} />
       <Sources citations={progress.citations} address={address} />
       {isHeld && (
-        <p className="chat-note row muted">
-          <Hourglass />
-          <span className="grow">{messages.held}</span>
-        </p>
+        <OwnConsent run={run}>
+          <p className="chat-note row muted">
+            <Hourglass />
+            <span className="grow">{messages.held}</span>
+          </p>
+        </OwnConsent>
       )}
       {(atWork || (waits && !asks && !isHeld)) && !answer && !usesTool && <WorkingIndicator />}
       {status === "cancelled" && <p className="muted">{messages.stopped}</p>}
