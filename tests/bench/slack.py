@@ -3,12 +3,13 @@
 Events go out at a fixed rate, whether or not earlier ones were acknowledged, and each is timed from
 when it was due. Every message is a mention, so it comes twice. An agent answers each, through the
 Slack connection's own pacing, to a stand-in that takes any call. Runs are then counted, to show
-that each message gave exactly one.
+that each message gave exactly one. Slack itself sends an app at most 30,000 events an hour.
 """
 
 import asyncio
 import statistics
 import time
+from contextlib import suppress
 
 import aiohttp
 
@@ -20,6 +21,7 @@ from tests.support.tools import ToolServer
 from tests.support.user import ok
 
 _ALLOWED_MS = 3000
+_GIVE_UP_SECONDS = 10
 _SOCKETS = 500
 
 
@@ -50,13 +52,15 @@ def mention(number, threads):
 async def acknowledgements(url, messages, threads, rate):
     """Give the milliseconds and the status of each request."""
     connector = aiohttp.TCPConnector(limit=_SOCKETS)
-    async with aiohttp.ClientSession(connector=connector) as session:
+    timeout = aiohttp.ClientTimeout(_GIVE_UP_SECONDS)
+    async with aiohttp.ClientSession(connector=connector, timeout=timeout) as session:
 
         async def post(event, due):
-            body = callback(event)
-            async with session.post(url, data=body, headers=signed(body)) as response:
-                await response.read()
-            return (time.perf_counter() - due) * 1000, response.status
+            body, status = callback(event), None
+            with suppress(TimeoutError):
+                async with session.post(url, data=body, headers=signed(body)) as response:
+                    status = response.status
+            return (time.perf_counter() - due) * 1000, status
 
         began, posts = time.perf_counter(), []
         for number in range(messages):
@@ -96,7 +100,7 @@ async def flood(options, threads):
         "acknowledged, p99 ms": percentile(times, 99),
         "acknowledged, slowest ms": max(times),
         "later than 3 s": sum(took > _ALLOWED_MS for took in times),
-        "refused": sum(status != 200 for _, status in results),
+        "refused or given up": sum(status != 200 for _, status in results),
         "runs, less messages": runs - options.messages,
         "failed runs": failed,
         "answers a second": answered / seconds,
@@ -112,7 +116,7 @@ async def benchmark(options):
 
 if __name__ == "__main__":
     parser = options_of(__doc__)
-    parser.add_argument("--messages", type=int, default=2000, help="in each flood")
-    parser.add_argument("--rate", type=float, default=100, help="messages a second")
+    parser.add_argument("--messages", type=int, default=1000, help="in each flood")
+    parser.add_argument("--rate", type=float, default=20, help="messages a second")
     parser.add_argument("--watch", type=float, default=10, help="seconds of answers after a flood")
     report(benchmark, parser.parse_args())
