@@ -22,6 +22,7 @@ from tests.channels.service import FIRST, SECOND
 from tests.channels.slack import THIRD, SlackService, running_emulator
 from tests.channels.telegram import TelegramService, emulator
 from tests.channels.test_email import EmailService
+from tests.channels.whatsapp_server import WhatsAppServer
 from tests.cli.terminal import Terminal
 from tests.support.approvals import refund_then_report, refunds, request
 from tests.support.browser import Browser
@@ -180,6 +181,42 @@ class TestTelegram(ButtonsContract, ButtonsCrashContract):
 
         await until(refusals)
         assert (await request(author, asked["id"]))["status"] == "pending"
+
+
+class TestWhatsApp(ButtonsContract):
+    edits = False
+
+    @pytest.fixture
+    async def service(self):
+        async with WhatsAppServer() as server:
+            # A notice goes to someone who has not written.
+            server.fields = {"template": "follow_up", "approval_template": "approval"}
+            yield server
+        assert server.dropped == []
+
+    async def told(self, service, person):
+        return [each.text for each in await service.read(person)]
+
+    async def listen_at(self, service, path):
+        service.trigger["path"] = path
+
+    async def test_a_customer_s_refund_is_approved_in_a_slack_channel(
+        self, author, model, shop, service, slack
+    ):
+        model.script = refund_then_report
+        async with SlackService(slack) as staff:
+            await staff.connect(author)
+            staff.trigger["path"] = "@slack"
+            member = await link(author, staff, SECOND)
+            notify = {"connection": "slack", "to": await staff.open_channel("refunds")}
+            await publish(author, service, refunds(notify=notify), "start")
+            await service.say(FIRST, "Refund me")
+            await message_with(service, FIRST, WAITS)
+
+            await staff.press(SECOND, (await card(staff, SECOND)).buttons["Approve"])
+            await message_with(staff, SECOND, f"Approved by {member['name']}.")
+        await message_with(service, FIRST, "shipped")
+        assert (len(await service.read(FIRST)), shop.paths) == (2, ["/refunds/30"])
 
 
 class TestEmail:

@@ -1,13 +1,19 @@
 """The buttons of a request, and what a press of each decides."""
 
 import re
+from typing import Literal
 
-from sabar.contracts.approvals import CHOICES, ApprovalRequest, PersonsDecision
+from sabar.contracts.approvals import CHOICES, ApprovalRequest, Choice, PersonsDecision
 from sabar.contracts.channels import Button
 from sabar.i18n.translator import Translator
 from sabar_approval import messages
 
 _REFERENCE = re.compile(r"(apr_[0-9a-f]{32}):([0-9]{1,2})")
+_STYLES: dict[Choice, Literal["plain", "primary", "danger"]] = {
+    "approve": "primary",
+    "reject": "danger",
+    "fail": "danger",
+}
 
 
 def decisions_of(request: ApprovalRequest) -> list[PersonsDecision]:
@@ -22,14 +28,10 @@ def buttons_of(reader: Translator, request: ApprovalRequest, *, is_cut: bool) ->
     buttons = []
     for index, given in enumerate(decisions_of(request)):
         label = given.result or messages.choice(reader, given.decision)
-        button = Button(label=label, reference=f"{request.id}:{index}")
         if given.decision == "approve" and is_cut:
-            button = button.model_copy(update={"label": reader.say("Approve unseen")})
-        elif given.decision == "approve":
-            button = button.model_copy(update={"style": "primary"})
-        elif given.decision in ("reject", "fail"):
-            button = button.model_copy(update={"style": "danger"})
-        buttons.append(button)
+            label = reader.say("Approve unseen")
+        style = _STYLES.get(given.decision, "plain")
+        buttons.append(Button(label=label, reference=f"{request.id}:{index}", style=style))
     return buttons
 
 

@@ -8,12 +8,12 @@ valid and a file keeps its size.
 import re
 import secrets
 from base64 import b64encode
-from itertools import cycle
+from itertools import cycle, islice
 
 _MARKER = b"SabarDecisionToken"
 _BREAK = rb"(?:=?(?:\r?\n|(?:\\r)?\\n))"
 """Where a mail wraps a line, as it is or inside JSON."""
-_BREAK_OR_SIGN = re.compile(rb"(%s)|." % _BREAK, re.DOTALL)
+_BREAKS = re.compile(b"(%s)" % _BREAK)
 
 
 class _Spelling:
@@ -31,10 +31,9 @@ class _Spelling:
         return content
 
     def _replace(self, found: re.Match[bytes]) -> bytes:
-        blanks = cycle(self._blank)
-        return found[1] + _BREAK_OR_SIGN.sub(
-            lambda sign: sign[1] or bytes([next(blanks)]), found[2]
-        )
+        blanks, pieces = cycle(self._blank), _BREAKS.split(found[2])
+        pieces[::2] = [bytes(islice(blanks, len(signs))) for signs in pieces[::2]]
+        return found[1] + b"".join(pieces)
 
 
 def _marked(marker: bytes, sign: bytes, skipped: int, secret: int, blank: bytes) -> _Spelling:

@@ -1,5 +1,6 @@
 """Large values and files, in GridFS."""
 
+import asyncio
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
@@ -69,7 +70,10 @@ class Blobs:
         about |= {"in_workspace": True} if file.in_workspace else {}
         about |= {"sender": file.sender} if file.sender else {}
         name = without_decision_tokens(file.name.encode()).decode()
-        content = without_decision_tokens(file.content)
+        if len(file.content) <= INLINE_BYTES:
+            content = without_decision_tokens(file.content)
+        else:
+            content = await asyncio.to_thread(without_decision_tokens, file.content)
         await self._bucket.upload_from_stream_with_id(blob, name, content, metadata=about)
         return blob
 
