@@ -13,10 +13,14 @@ from sabar.integrations.google.api import Api, segment
 from sabar.integrations.google.block import GoogleBlock, file_id
 from sabar.integrations.google.times import instant, parse_time
 from sabar.sdk import (
+    MAX_BATCH_ITEMS,
     ActionContext,
+    Batch,
+    Event,
     Fixed,
     Json,
     Output,
+    PollContext,
     SabarError,
     Templated,
     Text,
@@ -118,6 +122,28 @@ class Drive(GoogleBlock):
         # An empty placeholder is refused here, rather than read as the whole drive.
         api = self.api(world, "" if self.folder is None else file_id(self.folder))
         return Output.of(await (self._search if self.operation == "search" else self._upload)(api))
+
+    def watched(self, changes: bool) -> Json:
+        if self.operation != "search":
+            raise ValueError("a poll of Drive is a search")
+        return [self.folder, self.name, self.text, self.kind, self.modified_after, self.query]
+
+    async def watch(self, cursor: Json, context: PollContext, changes: bool) -> Batch:
+        # Every file is listed, as one that is moved or uploaded may keep an old date.
+        api = self.api(context, "" if self.folder is None else file_id(self.folder))
+        whole = self.model_copy(update={"limit": MAX_BATCH_ITEMS, "page": ""})
+        listing = await whole._search(api)
+        if listing["more"]:
+            message = f"The search finds over {MAX_BATCH_ITEMS:,} files. Name a smaller folder"
+            raise SabarError("limit_exceeded", message)
+        for warning in listing.get("warnings", ()):
+            raise SabarError("incomplete_search", warning, retryable=True)
+        found = sorted(listing["items"], key=lambda each: each["modified_at"] or "")
+        if self.kind != "folder":
+            found = [each for each in found if each["content_type"] != f"{_NATIVE}folder"]
+        revisions = {each["id"]: each["modified_at"] or "" for each in found}
+        events = [Event(each, each["id"]) for each in found]
+        return Batch(events, revisions=revisions, edits=changes)
 
     async def _search(self, api: Api) -> Json:
         after = self.modified_after and instant(parse_time(self.modified_after), UTC).isoformat()

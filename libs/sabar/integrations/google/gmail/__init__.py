@@ -11,16 +11,18 @@ from pydantic import Field, model_validator
 
 from sabar.integrations.google.api import Api
 from sabar.integrations.google.block import GoogleBlock, Names
-from sabar.integrations.google.gmail import labels, messages, replies
+from sabar.integrations.google.gmail import labels, messages, new_mail, replies
 from sabar.integrations.google.gmail.labels import MAILBOX
 from sabar.sdk import (
     ActionContext,
+    Batch,
     Editor,
     Fixed,
     Json,
     Mail,
     MailHtml,
     Output,
+    PollContext,
     Recipients,
     SabarError,
     Templated,
@@ -105,6 +107,14 @@ class Gmail(GoogleBlock):
         if self.operation == "label" and not {"add", "remove"} & self.model_fields_set:
             raise ValueError("the operation 'label' needs a label to add or to remove")
         return self
+
+    def watched(self, changes: bool) -> Json:
+        if self.operation != "search" or changes:
+            raise ValueError("a poll of Gmail is a search for new mail, and takes no `changes`")
+        return "mailbox"
+
+    async def watch(self, cursor: Json, context: PollContext, changes: bool) -> Batch:
+        return await new_mail.poll(self.api(context), self.query, cursor, context)
 
     async def run(self, world: ActionContext) -> Output:
         api = self.api(world, self.message)

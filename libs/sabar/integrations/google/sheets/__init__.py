@@ -7,10 +7,20 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from sabar.integrations.google.block import GoogleBlock, Names, file_id
-from sabar.integrations.google.sheets import records, writing
+from sabar.integrations.google.sheets import new_rows, records, writing
 from sabar.integrations.google.sheets.records import MAX_KEY_COLUMNS, Moved
 from sabar.integrations.google.sheets.tab import Place, Tab
-from sabar.sdk import ActionContext, Fixed, Json, Output, SabarError, Text, UsedBy
+from sabar.sdk import (
+    ActionContext,
+    Batch,
+    Fixed,
+    Json,
+    Output,
+    PollContext,
+    SabarError,
+    Text,
+    UsedBy,
+)
 
 _TRIES = 7
 _READING = UsedBy(("read", "find"))
@@ -66,6 +76,21 @@ class Sheets(GoogleBlock):
             except Moved:
                 await asyncio.sleep(random.uniform(0, 0.05 * 2**tries))
         return await self._try(place, given)
+
+    def watched(self, changes: bool) -> Json:
+        if not (self.key or changes):
+            raise ValueError(
+                "without a `key`, a new row cannot be told from an edited one. "
+                "Name the columns that tell rows apart, or set `changes`"
+            )
+        return [self.spreadsheet.strip(), self.tab, self.header_row, self.key, self.where]
+
+    async def watch(self, cursor: Json, context: PollContext, changes: bool) -> Batch:
+        # The first tab is another one once the tabs are reordered, and all its rows would be new.
+        link = f"#gid={cursor['tab']}" if cursor else self.spreadsheet
+        api, where = self.api(context, file_id(self.spreadsheet)), self.where or {}
+        place = Place(api, link, self.tab, self.header_row, {*self.key, *where})
+        return await new_rows.poll(place, self.key, where, cursor, context, changes=changes)
 
     def _check(self, given: list[dict[str, Json]]) -> None:
         if len(given) > writing.MAX_ROWS:
