@@ -163,6 +163,7 @@ async def test_publishing_refuses_an_unknown_operation_or_argument(client):
         one=wrapped | {"block": ORDER | {"arguments": {"number": 1}}},
         pay=wrapped | {"block": ORDER | {"operation": "POST /refunds", "arguments": {"body": {}}}},
     )
+    nodes["new"] = nodes["start"] | {"type": "poll", "block": nodes["pay"]["block"]}
     ok(await client.save(nodes))
     answer = await client.api.post("/workflows/flow/publish")
     assert refusal(answer) == (422, "invalid_workflow")
@@ -171,6 +172,7 @@ async def test_publishing_refuses_an_unknown_operation_or_argument(client):
     assert "no argument 'number'. It takes: id" in errors["one", "block.arguments"]
     assert errors["pay", "block.arguments.body.amount"] == "is required"
     assert "is a write, and its tool is a read" in errors["pay", "block.operation"]
+    assert "a poll only reads" in errors["new", "block.operation"]
 
 
 async def test_a_large_api_must_be_narrowed_for_an_agent(client, docs):

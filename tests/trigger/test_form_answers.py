@@ -76,6 +76,10 @@ def test_a_wrong_answer_gets_a_sentence(field, sent, message):
         value_of(FormField(name="x", **field), sent, "fr")
 
 
+def test_a_text_that_lacks_a_language_is_shown_in_the_other():
+    assert FormField(name="x", label={"fr": "Nom"}).label_in("en") == "Nom"
+
+
 def test_zero_answers_a_required_field():
     assert value_of(FormField(name="x", type="number", required=True), ["0"], "en") == 0
 
@@ -88,7 +92,7 @@ def test_zero_answers_a_required_field():
         ([{"name": "a", "type": "choice"}], "needs its `options`"),
         ([{"name": "a", "type": "choice", "options": [1, "1"]}], "given twice"),
         ([{"name": "a", "min": 0}], "takes no 'min'"),
-        ([{"name": "a", "label": {"en": "A"}}], "fr"),
+        ([{"name": "a", "label": {}}], "at least one language"),
     ],
 )
 def test_a_mistake_in_the_fields_is_refused(fields, message):

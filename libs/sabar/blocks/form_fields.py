@@ -32,10 +32,16 @@ _ONLY_FOR: dict[str, tuple[str, ...]] = {
 
 
 class Translations(UserInput):
-    en: _Sentence
+    en: _Sentence | None = None
     """In English."""
-    fr: _Sentence
+    fr: _Sentence | None = None
     """In French."""
+
+    @model_validator(mode="after")
+    def _has_a_text(self) -> Self:
+        if not (self.en or self.fr):
+            raise ValueError("give the text in at least one language")
+        return self
 
 
 def _number_as_text(value: Json) -> Json:
@@ -49,7 +55,7 @@ Wording = Annotated[_Sentence | Translations, BeforeValidator(_number_as_text)]
 def in_language(wording: str | Translations, language: str) -> str:
     if isinstance(wording, str):
         return wording
-    return wording.fr if language == "fr" else wording.en
+    return (wording.fr if language == "fr" else None) or wording.en or wording.fr or ""
 
 
 class Option(UserInput):
@@ -109,8 +115,8 @@ class FormField(UserInput):
                 raise ValueError(f"a field of the type '{self.type}' takes no '{name}'")
         if self.type in _CHOOSING and not self.options:
             raise ValueError("a choice needs its `options`")
-        if name := repeated([option.value.strip() for option in self.options]):
-            raise ValueError(f"the option '{name}' is given twice")
+        if text := repeated([option.value.strip() for option in self.options]):
+            raise ValueError(f"the option '{text}' is given twice")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("`min` is above `max`")
         return self

@@ -65,7 +65,7 @@ class ListPoll:
 
     async def _read(self) -> tuple[list[Json], bool]:
         """All the items, and whether the source says that there are others."""
-        action, items = self.action, list[Json]()
+        action, items = _with_largest_pages(self.action), list[Json]()
         for _ in range(_MOST_PAGES):
             output = await action.run(self.context)
             items += self._list_in(output)
@@ -121,6 +121,14 @@ class ListPoll:
         if parts[0] in (None, ""):
             return None
         return as_text(parts[0] if len(parts) == 1 else parts)
+
+
+def _with_largest_pages(action: ActionBlock) -> ActionBlock:
+    """Every page is read anyway, and one call sees a steadier list than several."""
+    settings = type(action).model_fields
+    rules = settings["limit"].metadata if {"page", "limit"} <= settings.keys() else ()
+    most = next((rule.le for rule in rules if hasattr(rule, "le")), None)
+    return action.model_copy(update={"limit": most}) if most else action
 
 
 def _says_more(output: Output) -> bool:

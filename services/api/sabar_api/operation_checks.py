@@ -27,15 +27,19 @@ from sabar_api.described_apis import DescribedApis
 _READ_SECONDS = 15
 _MOST_FOR_A_NODE = 5
 _WRITE_IN_A_READ = (
-    "The operation is a write, and its tool or poll only reads. "
+    "The operation is a write, and its tool is a read. "
     "If it changes nothing, set `effect` to read on the action too"
+)
+_WRITE_IN_A_POLL = (
+    "The operation is a write, and a poll only reads. If it changes nothing, set `effect` to read"
 )
 
 
 class _Use(NamedTuple):
     path: Path
     block: ApiCall | ApiTool
-    in_read_tool: bool = False
+    if_it_writes: str | None
+    """The error, where only a read may stand."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,7 @@ class OperationChecks:
         self, target: Target, stored: StoredDescription, uses: list[_Use]
     ) -> AsyncIterator[tuple[Path, str]]:
         operations = self.apis.operations
-        for path, block, in_read_tool in uses:
+        for path, block, if_it_writes in uses:
             named = _named(block)
             found = await operations.named(target, stored, [name for _, name in named])
             for place, name in [each for each in named if each[1] not in found][:_MOST_FOR_A_NODE]:
@@ -105,8 +109,8 @@ class OperationChecks:
             if isinstance(block, ApiCall) and (operation := found.get(block.operation)):
                 if mistake := block.mistake_in(operation):
                     yield (*path, "paginate"), mistake
-                elif in_read_tool and not (block.effect or block.is_read(operation)):
-                    yield (*path, "operation"), _WRITE_IN_A_READ
+                elif if_it_writes and not (block.effect or block.is_read(operation)):
+                    yield (*path, "operation"), if_it_writes
 
 
 def _uses(blocks: Mapping[Path, BoundNode]) -> Iterator[_Use]:
@@ -114,11 +118,11 @@ def _uses(blocks: Mapping[Path, BoundNode]) -> Iterator[_Use]:
         if isinstance(bound.block, ApiCall | ApiTool):
             owner = blocks[path[:2]].block
             in_read_tool = isinstance(owner, WrappingTool) and owner.effect == "read"
-            yield _Use(path, bound.block, in_read_tool)
+            yield _Use(path, bound.block, _WRITE_IN_A_READ if in_read_tool else None)
         elif isinstance(bound.block, PollTrigger):
             for at, part in bound.block.parts().items():
                 if isinstance(part, ApiCall):
-                    yield _Use((*path, *at), part, True)
+                    yield _Use((*path, *at), part, _WRITE_IN_A_POLL)
 
 
 def _is_called_a_read(name: str, use: _Use) -> bool:

@@ -46,10 +46,11 @@ class Control:
             return hidden(field.name, self._text)
         if field.type == "choices" or (field.type == "choice" and not self._is_menu):
             return self._group()
-        own = self._marks() | {"id": id_of(field), "name": field.name, "required": field.required}
+        own = self._marks()
+        own |= {"id": id_of(field), "name": field.name, "required": field.required}
         if field.type == "checkbox":
-            box = own | {"type": "checkbox", "value": "yes", "checked": bool(self._text)}
-            content = self._option(box, self._label()) + self._notes_html()
+            own |= {"type": "checkbox", "value": "yes", "checked": bool(self._text)}
+            content = self._option(own, self._label()) + self._notes_html()
         else:
             label = tag("label", {"class": "label", "for": id_of(field)}, self._label())
             content = label + self._notes_html() + self._input(own | {"class": "control"})

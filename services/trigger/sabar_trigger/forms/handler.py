@@ -142,7 +142,11 @@ class FormHandler:
 
     async def _outcome(self, visit: _Visit, receipt: str) -> Response:
         org, run, pages = visit.release.org, visit.run_of(receipt), visit.pages
-        if not await self.summaries.exists(org, run):
+        try:
+            await self.summaries.get(org, run)
+        except SabarError as error:
+            if error.failure.code != "not_found":
+                raise
             return pages.refusal("This page is no longer available", 404)
         if not visit.shows_answer:
             return pages.thanks(visit.address())
