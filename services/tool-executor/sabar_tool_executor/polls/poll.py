@@ -105,7 +105,7 @@ class PollRunner:
         command = _command(release, node)
         context = await self._contexts.open(command, trigger)
         for part in trigger.parts().values():
-            context.connections.update(await self._contexts.credentials(release.org, part))
+            context.connections.update(await self._contexts.credentials(command, part))
         secrets = TriggerSecrets(context.connections)
         files = PollFiles(self._limits, secrets)
         poll = _Poll(release, node, trigger, command.timeout, files, secrets)
