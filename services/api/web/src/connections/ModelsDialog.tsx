@@ -56,6 +56,10 @@ export function ModelsDialog({ name, onClose }: { name: string; onClose: () => v
         ),
     },
   ];
+  const hints: Record<string, string> = {
+    cached_input: messages.cachedHint,
+    audio_minute: messages.audioHint,
+  };
   const setPrice = (model: Model, given: Record<string, string>) =>
     api
       .PUT("/api/v1/connections/{name}/prices/{model}", {
@@ -64,6 +68,7 @@ export function ModelsDialog({ name, onClose }: { name: string; onClose: () => v
           input: parseAmount(given.input ?? ""),
           output: parseAmount(given.output ?? ""),
           cached_input: given.cached_input ? parseAmount(given.cached_input) : null,
+          audio_minute: given.audio_minute ? parseAmount(given.audio_minute) : null,
         },
       })
       .then(invalidator("connections", name));
@@ -83,16 +88,12 @@ export function ModelsDialog({ name, onClose }: { name: string; onClose: () => v
           onSubmit={(given) => setPrice(pricing, given)}
           onClose={() => setPricing(undefined)}
         >
-          {(["input", "output", "cached_input"] as const).map((each) => (
-            <Field
-              key={each}
-              label={messages[each]}
-              hint={each === "cached_input" ? messages.cachedHint : messages.price}
-            >
+          {(["input", "output", "cached_input", "audio_minute"] as const).map((each) => (
+            <Field key={each} label={messages[each]} hint={hints[each] ?? messages.price}>
               <input
                 name={each}
                 {...AMOUNT_INPUT}
-                required={each !== "cached_input"}
+                required={!(each in hints)}
                 defaultValue={formatAmount(pricing.price?.[each])}
               />
             </Field>
