@@ -217,6 +217,8 @@ async def test_the_command_line_lists_and_revokes(author, app, ada, bo, tmp_path
     await bo.connect("bo")
     await sabar("connections", "revoke", "crm", row.split()[0])
     assert [(await each.grants())["connected"] for each in (ada, bo)] == [[], ["crm"]]
+    changed = await sabar("connections", "change", "crm", "--no-per-user")
+    assert "ended every person's grant" in changed.err
 
 
 async def test_a_removed_member_leaves_no_grant(author, app, ada, deployment):

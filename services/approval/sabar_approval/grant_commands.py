@@ -58,9 +58,8 @@ class GrantCommands:
             await self.tasks.add(org, f"{id_}-{each.connection}", notice)
 
     async def _say(self, org: str, id_: str, command: GrantCommand, text: str) -> None:
-        place = command.incoming.source
-        if place.shared:
-            place = await in_private(self.grants.connections, org, command.speaker, place)
+        source = command.incoming.source
+        place = await in_private(self.grants.connections, org, command.speaker, source)
         await self.tasks.add(org, f"{id_}-answer", SendNotice(to=place, text=text))
 
     async def _record(self, org: str, command: GrantCommand, action: str, names: list[str]) -> None:

@@ -7,12 +7,19 @@ import typer
 
 from sabar.cli.common.client import Client
 from sabar.cli.common.output import show, show_error, show_table
+from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 
 app = typer.Typer(rich_markup_mode=None)
 
 _POLL_SECONDS = 1
 _PATIENCE_SECONDS = 900  # As long as the address works.
+
+
+def has_personal_grants(client: Client, connection: Json) -> bool:
+    if (connection.get("oauth") or {}).get("state") != "per_user":
+        return False
+    return bool(client.page("connections", connection["name"], "grants", limit=1)["items"])
 
 
 @app.command()
