@@ -97,6 +97,7 @@ def change(
     client = Client.configured()
     before = client.call("GET", "connections", name)
     body = given_fields(context, before["provider"], before, unset or ())
+    had_grants = consent.has_personal_grants(client, before)
     with errors_by_option():
         after = client.call("PATCH", "connections", name, json=body)
     _show(after, as_json)
@@ -107,6 +108,8 @@ def change(
         show_error(f"{name}: warning: the new address dropped: {', '.join(sorted(dropped))}")
     if _is_signed_in(before) and not _is_signed_in(after):
         show_error(f"{name}: warning: this change ended its sign-in")
+    if had_grants and not consent.has_personal_grants(client, after):
+        show_error(f"{name}: warning: this change ended every person's grant")
 
 
 @app.command()
