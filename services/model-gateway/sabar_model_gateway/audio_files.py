@@ -30,5 +30,5 @@ def as_audio(name: str, content: bytes) -> Upload:
             message = f"'{name}' is over 25 MB, too large to transcribe. Compress it, or split it"
             raise SabarError("too_large", message)
         return Upload(f"audio.{suffix}", media_type, content)
-    message = f"'{name}' is not an audio file. Give an MP3, M4A, MP4, Ogg, WAV, FLAC or WebM file"
+    message = f"'{name}' is not an audio file. Give a recording, such as an MP3, M4A or Ogg file"
     raise SabarError("not_audio", message)
