@@ -50,7 +50,7 @@ def mention(number, threads):
 
 
 async def acknowledgements(url, messages, threads, rate):
-    """Give the milliseconds and the status of each request."""
+    """Give the milliseconds and the status of each request, two for each message."""
     connector = aiohttp.TCPConnector(limit=_SOCKETS)
     timeout = aiohttp.ClientTimeout(_GIVE_UP_SECONDS)
     async with aiohttp.ClientSession(connector=connector, timeout=timeout) as session:
@@ -89,9 +89,11 @@ async def flood(options, threads):
         await stage.user.connect("slack", "slack", base_url=slack.url, **secrets)
         trigger = {"type": "slack_trigger", "connection": "slack", "path": "in", "next": "helper"}
         await stage.user.publish(chat() | {"chat": trigger}, "desk")
-        began = time.perf_counter()
+        began, cpu_before = time.perf_counter(), sum(stage.usage.cpu_seconds().values())
         results = await acknowledgements(stage.hook("in"), options.messages, threads, options.rate)
+        cpu = sum(stage.usage.cpu_seconds().values()) - cpu_before
         times = [took for took, _ in results]
+        taken = len({index // 2 for index, (_, status) in enumerate(results) if status == 200})
         await asyncio.sleep(options.watch)
         answered, seconds = slack.posted, time.perf_counter() - began
         runs, failed = await count_runs(stage.user, "desk")
@@ -101,8 +103,10 @@ async def flood(options, threads):
         "acknowledged, slowest ms": max(times),
         "later than 3 s": sum(took > _ALLOWED_MS for took in times),
         "refused or given up": sum(status != 200 for _, status in results),
-        "runs, less messages": runs - options.messages,
+        "acknowledged, with no run": max(0, taken - runs),
+        "runs too many": max(0, runs - options.messages),
         "failed runs": failed,
+        "CPU in the flood, ms a message": cpu * 1000 / options.messages,
         "answers a second": answered / seconds,
     }
 

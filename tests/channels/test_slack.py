@@ -14,7 +14,15 @@ from sabar.runtime.security.secrets import Credentials
 from sabar.sdk import SabarError, Speaker
 from tests.channels.contract import ChannelContract, echo, ended_runs, messages, publish, texts
 from tests.channels.service import FIRST, SECOND
-from tests.channels.slack import BOT, TEAM, THIRD, SlackService, email_of, running_emulator
+from tests.channels.slack import (
+    BOT,
+    SIGNING_SECRET,
+    TEAM,
+    THIRD,
+    SlackService,
+    email_of,
+    running_emulator,
+)
 from tests.support.browser import Browser
 from tests.support.chats import chat
 from tests.support.flows import EXAMPLES
@@ -189,6 +197,25 @@ async def test_a_refusal_says_what_to_do(author, service, fault, advice):
     vars(service).update(fault)
     run = await send(author, service, await service.open_channel(with_app=False))
     assert advice in run["error"]["message"]
+
+
+async def test_an_error_that_quotes_the_secrets_is_scrubbed(author, service):
+    error = f"{service.token} {SIGNING_SECRET}"
+    service.answers["chat.postMessage"] = {"ok": False, "error": error}
+    message = (await send(author, service, "#orders"))["error"]["message"]
+    assert "Slack refused the request" in message
+    assert [secret for secret in error.split() if secret in message] == []
+
+
+async def test_a_message_waits_out_a_429_on_the_look_up_of_its_sender(author, service):
+    await publish(author, service, WHO)
+    service.answers["users.info"] = web.Response(status=429, headers={"retry-after": "1"})
+    await service.say(FIRST, "hello")
+    await until(lambda: service.called("users.info"))
+    service.answers.clear()
+
+    assert FIRST.name in (await texts(service, FIRST, 1))[0]
+    assert len(service.called("users.info")) == 2
 
 
 async def test_a_step_that_slack_may_have_done_is_not_repeated(author, service):
