@@ -110,6 +110,11 @@ def test_the_trigger_chooses_whom_it_listens_to(chosen, taken):
     assert list(map(TelegramTrigger(connection="bot", **chosen).accepts, events)) == taken
 
 
+def test_a_name_is_refused_in_place_of_an_id():
+    with pytest.raises(ValueError, match="not a name"):
+        TelegramTrigger(connection="bot", only_from=["@first"])
+
+
 def test_a_chain_of_replies_is_no_topic():
     event = event_of(text="a", message_thread_id=9, **IN_GROUP)
     assert (event.conversation, event.address) == ("42:-5", {"chat": -5, "reply_to": 3})

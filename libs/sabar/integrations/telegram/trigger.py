@@ -1,5 +1,6 @@
 """The `telegram_trigger` block."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
@@ -25,6 +26,12 @@ _PAGE = 50
 _FIRST_SETTINGS = ("connection", "path", "in_groups", "only_from", "transcribe", "reply")
 
 
+def _chat_id(value: Json) -> str:
+    if not re.fullmatch(r"-?[1-9][0-9]{0,18}", text := str(value).strip()):
+        raise ValueError("give the number that is a person's or a group's id, not a name")
+    return text
+
+
 def _form(schema: dict[str, Json]) -> None:
     settings = schema["properties"]
     schema["properties"] = {name: settings[name] for name in _FIRST_SETTINGS} | settings
@@ -44,7 +51,7 @@ class TelegramTrigger(VoiceNotes, PushChannel, PollTrigger):
     """Where Telegram sends the messages. Without one, Sabar polls, and needs no public address."""
     in_groups: Literal["addressed", "all", "never"] = "addressed"
     """Which messages of a group it takes. A mention, a reply and a command address the bot."""
-    only_from: tuple[Annotated[str, BeforeValidator(str), Field(pattern=r"^-?\d+$")], ...] = ()
+    only_from: tuple[Annotated[str, BeforeValidator(_chat_id)], ...] = ()
     """The ids of the people and groups that it listens to. By default, anyone."""
     every: Annotated[Duration, Field(ge=1)] = 1
     """Without a path: the least time from a poll that found nothing to the next."""

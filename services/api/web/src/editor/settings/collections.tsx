@@ -298,6 +298,12 @@ const INNER: Record<string, (props: ControlProps) => ReactNode> = {
 const NOT_POLLED = `ai_transform call_workflow code extract_text message_agent send_email
   send_message transcribe`.split(/\s+/);
 
+function withoutPlaceholders(schema: Schema): Schema {
+  const settings = Object.entries(schema.properties ?? {});
+  const fixed = settings.map(([key, each]) => [key, { ...each, "x-placeholders": false }]);
+  return { ...schema, properties: Object.fromEntries(fixed) };
+}
+
 /** A tool's or a poll's action: any installed action block, with that block's own form. */
 export function ActionInput({ path, value, label, aria }: ControlProps) {
   const messages = useMessages();
@@ -305,8 +311,10 @@ export function ActionInput({ path, value, label, aria }: ControlProps) {
   const form = useForm();
   const given = isRecord(value) ? value : {};
   const type = String(given.type ?? "").toLowerCase();
-  const schema = getOwn(form.catalog, type)?.schema as Schema | undefined;
   const isPolled = useDraft((each) => getOwn(each.nodes, form.id)?.type === "poll");
+  const own = getOwn(form.catalog, type)?.schema as Schema | undefined;
+  // A poll belongs to no run, so it has nothing to fill placeholders with.
+  const schema = own && isPolled ? withoutPlaceholders(own) : own;
   const fits = (block: BlockType) =>
     block.kind === "action" && !(isPolled && NOT_POLLED.includes(block.type));
   const options = Object.values(form.catalog)
