@@ -37,7 +37,7 @@ class GrantCommands:
             return error.failure.message
         await self._record(org, command, "connection.connected", [name])
         return (
-            f"Your account on '{name}' is connected. To disconnect it, send me 'sabar disconnect'."
+            f"Your account on '{name}' is connected. To disconnect it, send me 'Sabar disconnect'."
         )
 
     async def _disconnect(self, org: str, command: GrantCommand) -> str:

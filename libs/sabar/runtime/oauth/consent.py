@@ -122,9 +122,7 @@ def _key_for(shared: GrantKey, credentials: Credentials, speaker: Speaker | None
     name, oauth = shared.connection, credentials.connection.oauth
     is_per_user = oauth is not None and oauth.state == "per_user"
     if is_per_user and speaker is None:
-        message = (
-            f"Each person connects their own account on '{name}', when it is first needed"
-        )
+        message = f"Each person connects their own account on '{name}', when it is first needed"
         raise SabarError("wrong_connection", message)
     if speaker and not is_per_user:
         raise SabarError("invalid_link", f"'{name}' no longer takes people's own accounts")

@@ -27,6 +27,6 @@ def waiting_notice(to: Destination, speaker: Speaker) -> SendNotice:
     name = " ".join((speaker.name or speaker.id).split())
     text = (
         f"I am waiting for {name} to connect their own account, with a link that I sent in "
-        "private. If none came, they can send me 'sabar link' in a private chat."
+        "private. If none came, they can send me 'Sabar link' in a private chat."
     )
     return SendNotice(to=to, text=text)
