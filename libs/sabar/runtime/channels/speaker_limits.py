@@ -38,7 +38,7 @@ class SpeakerLimits:
                 raise
             text = "Too many messages have come, so I did not read your last ones. Try again later."
             period = str(int(time.time() / _NOTICE_SECONDS))
-            id_ = new_run_id(release.org, release.key, "too many", speaker.key, period)
+            id_ = new_run_id(release.org, release.key, "too-many", speaker.key, period)
             await self.tasks.add(release.org, id_, SendNotice(to=incoming.source, text=text))
             return False
         return True
