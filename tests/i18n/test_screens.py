@@ -27,7 +27,7 @@ ACRONYMS = {
     *("MCP", "NATS", "NUL", "OCR", "PDF", "PEM", "PNG", "POSIX", "POST", "SMTP", "SSH", "TLS"),
     *("URL", "USD", "UTC", "UTF", "XML", "YAML", "MON", "FRI", "GET", "PUT", "PATCH", "DELETE"),
     *("IBAN", "XLSX", "SHA", "HMAC", "STARTTLS", "TSV", "ISO", "RFC", "DNS", "NSFW", "RSA"),
-    *("CRM", "HEAD", "PKCE", "SQL", "SSE", "VPC"),
+    *("CRM", "HEAD", "IMAP", "PKCE", "SQL", "SSE", "VPC"),
     *("SELECT", "INSERT", "CONCAT", "BEGIN", "END", "AKIA"),  # Words that users type or paste.
     "SANDBOX",  # Of `Queue.SANDBOX`, said to a block's author.
 }

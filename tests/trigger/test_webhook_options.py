@@ -57,17 +57,17 @@ async def test_only_a_listed_site_starts_runs_and_it_can_read_a_refusal(user):
     [bytes.hex, lambda d: f"v0={d.hex().upper()}", lambda d: base64.b64encode(d).decode()],
 )
 async def test_an_hmac_covers_the_body_and_its_time(user, spell):
-    recipe = {"header": "X-Mac", "signs": "v0:TIMESTAMP:BODY", "timestamp_header": "X-Time"}
+    recipe = {"header": "X-Mac", "signs": "v0:<time>:<body>", "timestamp_header": "X-Time"}
     await publish_signed(user, scheme="hmac", algorithm="sha512", **recipe)
 
     async def send(body, age):
         at = str(int(time.time()) - age)
-        digest = hmac.digest(SECRET.encode(), f"v0:{at}:TIMESTAMP".encode(), "sha512")
+        digest = hmac.digest(SECRET.encode(), f"v0:{at}:<time>".encode(), "sha512")
         return await user.hook(content=body, headers={"x-mac": spell(digest), "x-time": at})
 
-    for refused in (await send(b"other", 0), await send(b"TIMESTAMP", 400), await user.hook()):
+    for refused in (await send(b"other", 0), await send(b"<time>", 400), await user.hook()):
         assert refusal(refused) == (401, "bad_signature")
-    assert (await event_of(user, await send(b"TIMESTAMP", 0)))["body"] == "TIMESTAMP"
+    assert (await event_of(user, await send(b"<time>", 0)))["body"] == "<time>"
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ async def test_requests_with_one_key_share_a_history_but_never_a_channel_s(autho
     [
         ({"scheme": "hmac"}, "needs the `header`"),
         ({"scheme": "github", "header": "X"}, "does nothing"),
-        ({"scheme": "hmac", "header": "X", "signs": "TIMESTAMP"}, "BODY once"),
+        ({"scheme": "hmac", "header": "X", "signs": "<time>"}, "<body> once"),
         ({"scheme": "hmac", "header": "X", "timestamp_header": "T"}, "go together"),
         ({"scheme": "github", "methods": ["GET"]}, "no body to sign"),
         ({"scheme": "token", "origins": ["shop.example.com"]}, "a site with no path"),

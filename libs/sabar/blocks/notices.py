@@ -36,7 +36,7 @@ class Notice(Block):
         BeforeValidator(_as_texts),
         Field(max_length=20),
     ] = ()
-    """E-mail addresses, or chats. A chat's buttons need a trigger, or /hooks/ORG/@CONNECTION."""
+    """E-mail addresses, or chats. A chat's buttons need a trigger or a registered address."""
     sign_in: bool = False
     """The link needs a member to sign in. Otherwise, whoever holds it can decide."""
     language: Literal["en", "fr"] | None = None

@@ -27,7 +27,7 @@ _Method = Annotated[
     Literal["GET", "POST", "PUT", "PATCH", "DELETE"],
     BeforeValidator(lambda name: name.strip().upper() if isinstance(name, str) else name),
 ]
-_Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")]
+_Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 
 
 class Webhook(PushTrigger):
@@ -63,9 +63,9 @@ class Webhook(PushTrigger):
     algorithm: Algorithm | None = None
     """With `hmac`, the hash function. `sha256` by default."""
     signs: str | None = None
-    """With `hmac`, the text that is signed, such as `TIMESTAMP.BODY`. The body by default."""
+    """With `hmac`, the text that is signed, such as `<time>.<body>`. The body by default."""
     timestamp_header: _Name | None = None
-    """With `hmac`, the header that holds the Unix time that `signs` calls TIMESTAMP."""
+    """With `hmac`, the header that holds the Unix time that `signs` calls `<time>`."""
 
     @model_validator(mode="after")
     def _signs_or_not(self) -> Self:
@@ -84,10 +84,10 @@ class Webhook(PushTrigger):
             raise ValueError("`scheme: hmac` needs the `header` that holds the signature")
         if self.header and self.parameter:
             raise ValueError("give `header` or `parameter`, not both")
-        if self.signs and self.signs.count("BODY") != 1:
-            raise ValueError("`signs` must have the word BODY once, as in TIMESTAMP.BODY")
-        if ("TIMESTAMP" in (self.signs or "")) != bool(self.timestamp_header):
-            raise ValueError("`timestamp_header` and the word TIMESTAMP in `signs` go together")
+        if self.signs and self.signs.count("<body>") != 1:
+            raise ValueError("`signs` must have <body> once, as in <time>.<body>")
+        if ("<time>" in (self.signs or "")) != bool(self.timestamp_header):
+            raise ValueError("`timestamp_header` and <time> in `signs` go together")
         if "GET" in self.methods and self.scheme not in (None, "token"):
             raise ValueError("a GET has no body to sign. Use `scheme: token` or `auth: api_key`")
         return self
@@ -131,7 +131,7 @@ class Webhook(PushTrigger):
         if scheme == "token":
             return verify_token(secret, request.headers.get(header), header)
         if scheme == "hmac":
-            algorithm, signs = self.algorithm or "sha256", self.signs or "BODY"
+            algorithm, signs = self.algorithm or "sha256", self.signs or "<body>"
             recipe = HmacRecipe(header, algorithm, signs, self.timestamp_header)
         return verify(scheme, secret, request.headers, request.body, recipe)
 

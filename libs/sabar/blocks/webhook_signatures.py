@@ -24,7 +24,7 @@ class HmacRecipe:
     header: str
     algorithm: Algorithm
     signs: str
-    """The signed text, in which BODY and TIMESTAMP stand for those."""
+    """The signed text, in which <body> and <time> stand for those."""
     timestamp_header: str | None
 
     def refusal(self, secret: str, headers: Mapping[str, str], body: bytes) -> str | None:
@@ -37,7 +37,7 @@ class HmacRecipe:
             seconds = int(signed_at) / (1000 if len(signed_at) == 13 else 1)
             if abs(time.time() - seconds) > _TOLERANCE_SECONDS:
                 return f"its time is more than {_TOLERANCE_SECONDS} seconds from now"
-        content = self.signs.replace("TIMESTAMP", signed_at).encode().replace(b"BODY", body)
+        content = self.signs.replace("<time>", signed_at).encode().replace(b"<body>", body)
         digest = hmac.digest(secret.encode(), content, self.algorithm)
         spellings = digest.hex().encode(), digest.hex().upper().encode(), base64.b64encode(digest)
         sent = [_LABEL.sub("", each).encode() for each in re.split(r"[\s,]+", given)]

@@ -18,7 +18,6 @@ from sabar.runtime.storage.workflows import Workflows
 from sabar.sdk import ChannelKind
 from sabar_api.public_addresses import address_warnings, trigger_base
 from sabar_api.routing import Caller, api_router
-from sabar_api.translation import reader
 from sabar_api.wiring import (
     TheAudit,
     TheBus,
@@ -97,7 +96,7 @@ class _Addresses:
             url=f"{self.base}/hooks/{org}/@{name}",
             can_register=kind.subscribe is not ChannelKind.subscribe,
             triggers_in=await self._listening(org, name),
-            warnings=list(map(reader.get().say, address_warnings(self.base))),
+            warnings=address_warnings(self.base),
         )
 
     async def _listening(self, org: str, name: str) -> list[str]:

@@ -124,7 +124,7 @@ async def list_channels(
             url=url,
             steps=[_say(kind, step).replace("{url}", shown) for step in kind.setup_steps],
             snippet=kind.setup_snippet(url) if url else None,
-            warnings=list(map(reader.get().say, warnings)),
+            warnings=warnings,
             published=_published(each, release),
             can_register=_can_register(kind),
             last_message_at=last,

@@ -21,6 +21,8 @@ reader: ContextVar[Translator] = ContextVar("reader", default=ENGLISH)
 MESSAGES: Mapping[str, tuple[str, ...]] = {
     "ApprovalRequest": ("message",),
     "AwaitedCall": ("message",),
+    "ChannelAddress": ("warnings",),
+    "ChannelSetup": ("warnings",),
     "Connection": ("warnings",),
     "ConnectionTest": ("checked", "unchecked"),
     "Dependents": ("warnings",),

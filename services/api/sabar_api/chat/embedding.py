@@ -15,7 +15,7 @@ async def widget_script(org: str, name: str, request: Request) -> Response:
     """Serve the loader with its chat's settings, so that it calls nothing until it is opened."""
     release, _, trigger = await wiring.guests_of(request).embedded_page(org, name)
     chat = {"title": trigger.title or release.name, "origins": trigger.origins}
-    return webapp.script("widget.js", "SABAR_CHAT", json.dumps(chat))
+    return webapp.script("widget.js", "embeddedChat", json.dumps(chat))
 
 
 @router.get("")

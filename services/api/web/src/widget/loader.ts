@@ -3,7 +3,7 @@ import type { IdentitySource } from "./identity";
 import { Widget } from "./Widget";
 
 /** Filled in by the API, as it serves this script. */
-declare const SABAR_CHAT: { title: string; origins: string[] };
+declare const embeddedChat: { title: string; origins: string[] };
 
 declare global {
   interface Window {
@@ -11,7 +11,7 @@ declare global {
   }
 }
 
-const { title, origins } = SABAR_CHAT;
+const { title, origins } = embeddedChat;
 
 if (origins.includes(location.origin) || origins.includes("*")) {
   // A site that swaps its pages without a load runs the script again.
