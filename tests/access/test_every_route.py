@@ -21,7 +21,7 @@ PUBLIC = {
 AUTHOR_S_CHOICE = {"/hooks/{org}/{path}": Role.EDITOR, "/mcp/{org}/{path}": Role.EDITOR}
 # Stated apart from the routes, so that a wrong role on one is noticed.
 FLOORS = {
-    Role.OWNER: ("/keys", "/invitations", "/audit", "/members/"),
+    Role.OWNER: ("/keys", "/invitations", "/audit", "/members/", "/confirm"),
     Role.PLATFORM_ADMIN: ("/organisations", "/users", "/platform/", "/setup-link", "/allowance"),
 }
 # What a key limited to workflows may call, though the route names none.

@@ -15,6 +15,7 @@ from sabar_api.chat.identities import speaker_in
 from tests.api.test_chat_page import Guest
 from tests.api.test_speakers import ECHO
 from tests.engine.strategies import seeded
+from tests.support.approvals import pending
 from tests.support.browser import Browser
 from tests.support.user import ok, refusal
 from tests.support.widget import SECRET, documented_signer, embedded, publish_embedded, signed
@@ -121,3 +122,23 @@ async def test_conversations_follow_a_signed_person_and_nobody_else(user, monkey
         assert refusal(await visitor.get("/conversations")) == (401, "unauthenticated")
         page = await user.anonymous.get(f"{user.url}/api/v1/chat/{user.org}/flow")
         assert (page.status_code, len(await awa.turns())) == (401, 1)
+
+
+async def test_a_secret_that_an_editor_sets_keeps_conversations_and_reaches_no_earlier_request(
+    user,
+):
+    asks = {"type": "approval", "message": "Sure?", "approvers": {"visitor": True}}
+    await publish_embedded(
+        user, {"chat": {"type": "chat_trigger", "next": "ask"}, "ask": asks}, SHOP
+    )
+    key = ok(await user.api.post("/keys", json={"name": "editor", "role": "editor"}))["key"]
+    async with in_widget(user, signed("7")) as awa:
+        run = await awa.say("Go")
+        route = f"/approvals/{(await pending(user, run))['id']}"
+        editor = {"authorization": f"Bearer {key}"}
+        ok(await user.api.patch("/connections/site", json={"secret": SECRET}, headers=editor))
+
+        assert len(await awa.turns()) == 1
+        assert refusal(await awa.post(route, json={"decision": "approve"})) == (403, "forbidden")
+        ok(await user.api.post("/connections/site/confirm"))
+        ok(await awa.post(route, json={"decision": "approve"}))

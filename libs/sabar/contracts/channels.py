@@ -25,13 +25,28 @@ class Speaker(Relayed):
     account: str = ""
     """The workspace, bot or site within which `id` names one person."""
     verified: bool = False
-    """The channel vouches for `id`. Only then can it hold a grant or be linked to a member."""
+    """The channel has checked `id`."""
     language: str | None = Field(None, exclude_if=not_)
+    connection: str = Field("", exclude_if=not_)
+    """The one that checked it. Sabar sets this field and the next, whatever a trigger gives."""
+    unconfirmed: bool = Field(False, exclude_if=not_)
+    """An editor set that connection up, and so could have made this person up."""
+
+    @property
+    def is_vouched_for(self) -> bool:
+        """Only then can they hold a grant, or act as a member."""
+        return self.verified and not self.unconfirmed
 
     @property
     def key(self) -> str:
-        """Name the person within the organisation."""
-        return f"{self.channel}:{self.account}:{self.id}"
+        """Name the person within the organisation. No unconfirmed connection can give another's."""
+        return self.local_key if self.unconfirmed else f"{self.channel}:{self.account}:{self.id}"
+
+    @property
+    def local_key(self) -> str:
+        """Name them within their connection. Confirming it changes nothing here."""
+        within = f"@{self.connection}:" if self.connection or self.unconfirmed else ""
+        return f"{within}{self.channel}:{self.account}:{self.id}"
 
     @property
     def visitor(self) -> Actor:

@@ -79,6 +79,8 @@ class Connection(Contract):
     warnings: tuple[str, ...] = ()
     """About fields that were given and have no effect."""
     oauth: OAuthState | None = Field(default=None, exclude_if=not_)
+    vouches_for_people: bool | None = Field(default=None, exclude_if=lambda value: value is None)
+    """An owner set or confirmed its addresses and secrets. Absent if its kind names nobody."""
 
     def addresses(self) -> tuple[str, ...]:
         return (self.base_url, *self.other_addresses) if self.base_url else self.other_addresses

@@ -69,6 +69,7 @@ class ChannelKind(ConnectionKind):
     """
 
     features = frozenset({MESSAGES})
+    names_people: ClassVar[bool] = True
     has_buttons: ClassVar[bool] = True
     has_window: ClassVar[bool] = False
     """What it may send depends on how long ago the person last wrote."""

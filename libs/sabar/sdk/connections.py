@@ -49,6 +49,8 @@ class ConnectionKind(UserInput):
     """The most clients that one process opens for one connection. Further calls wait."""
     setup_steps: ClassVar[tuple[str, ...]] = ()
     """What to do at the service, shown beside a trigger. `{url}` is the trigger's address."""
+    names_people: ClassVar[bool] = False
+    """Its secrets prove who is speaking, so an owner must confirm one that an editor has set up."""
 
     max_concurrency: Annotated[Ceiling | None, Advanced()] = Field(
         default=None, title="Calls at once"

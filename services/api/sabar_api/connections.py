@@ -7,6 +7,7 @@ from fastapi import Query, Response
 from pydantic import ConfigDict, Field
 
 from sabar.contracts import released_connections
+from sabar.contracts.access import Role
 from sabar.contracts.base import Json, Name, UserInput
 from sabar.contracts.connections import (
     Allowance,
@@ -24,6 +25,7 @@ from sabar_api.routing import (
     Caller,
     Cursor,
     Limit,
+    Owner,
     api_router,
 )
 from sabar_api.translation import reader, translated_schema
@@ -108,7 +110,9 @@ async def create_connection(
     redirect_url: RedirectUrl,
     new: NewConnection,
 ) -> Connection:
-    connection = await connections.create(caller.org, new.name, new.provider, new.given())
+    connection = await connections.create(
+        caller.org, new.name, new.provider, new.given(), by_owner=caller.may(Role.OWNER)
+    )
     details = _audited(connection, "provider", "has_secret")
     await audit.record(caller.org, caller, "connection.created", new.name, details)
     return _view(connection, redirect_url)
@@ -133,7 +137,9 @@ async def change_connection(
     seen_at: SeenAt = None,
 ) -> Connection:
     """Change the fields that are given. A new address drops secrets, allowance and grant."""
-    connection = await connections.change(caller.org, name, change.given(), seen_at)
+    connection = await connections.change(
+        caller.org, name, change.given(), seen_at, by_owner=caller.may(Role.OWNER)
+    )
     details = _audited(connection, "has_secret", "allowance")
     details["changed"] = sorted(change.given())
     await audit.record(caller.org, caller, "connection.changed", name, details)
@@ -178,6 +184,25 @@ async def set_allowance(
     await audit.record(org, administrator, "allowance.set", name, details)
     await caches.announce_change()
     return _view(connection, redirect_url)
+
+
+@router.post("/connections/{name}/confirm")
+async def confirm_connection(
+    connections: TheConnections,
+    audit: TheAudit,
+    caches: TheCaches,
+    owner: Owner,
+    name: str,
+    seen_at: SeenAt = None,
+) -> Connection:
+    """Let a connection that an editor set up vouch for people. Owners only.
+
+    Whoever knows its secrets, or runs its address, can then speak as any of them.
+    """
+    connection = await connections.confirm(owner.org, name, seen_at)
+    await audit.record(owner.org, owner, "connection.confirmed", name, _audited(connection))
+    await caches.announce_change()
+    return connection
 
 
 def _view(connection: Connection, redirect_url: str) -> Connection:

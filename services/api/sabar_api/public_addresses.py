@@ -5,6 +5,9 @@ from urllib.parse import urlsplit
 
 from fastapi import Request
 
+from sabar.contracts.access import Actor, Role
+from sabar.contracts.connections import Connection
+from sabar.contracts.failures import SabarError
 from sabar.runtime.hosting.settings import Settings
 
 _LOCAL_NAMES = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
@@ -16,6 +19,19 @@ def trigger_base(trigger_url: str | None, settings: Settings, request: Request) 
     if trigger_url != "":
         return trigger_url
     return str(settings.public_url or request.base_url).rstrip("/")
+
+
+def check_may_register(
+    caller: Actor, connection: Connection, trigger_url: str | None, settings: Settings
+) -> None:
+    """The service sends its secret to the address, and a request can name any host as Sabar's."""
+    is_from_request = trigger_url == "" and not settings.public_url
+    if is_from_request and connection.vouches_for_people and not caller.may(Role.OWNER):
+        raise SabarError(
+            "forbidden",
+            "Only an owner can register this connection's address, until a platform administrator "
+            "gives Sabar its public address (SABAR_PUBLIC_URL)",
+        )
 
 
 def address_warnings(base: str | None) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sabar.contracts.channels import LinkAccount
 from sabar.runtime.storage.audit import Audit
 from sabar.runtime.storage.channel_accounts import ChannelAccounts, acting
-from sabar_approval.channel_notices import ChannelNotices, reader_at
+from sabar_approval.channel_notices import UNCONFIRMED, ChannelNotices, reader_at
 
 
 @dataclass(frozen=True)
@@ -15,8 +15,11 @@ class AccountLinks:
     channels: ChannelNotices
 
     async def link_account(self, org: str, key: str, task: LinkAccount) -> None:
+        # Spent in any case, since whoever runs an unconfirmed bot may have read it.
         member = await self.accounts.spend_code(org, task.code, key, task.incoming.received_at)
-        if member is None:
+        if task.speaker.unconfirmed:
+            text = UNCONFIRMED
+        elif member is None:
             text = (
                 "This code is wrong, used or expired. "
                 "In Sabar, get another under Settings, Linked accounts."

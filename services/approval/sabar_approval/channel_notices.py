@@ -13,6 +13,7 @@ from sabar.contracts.limits import Limits
 from sabar.i18n.languages import negotiate
 from sabar.i18n.translator import Translator
 from sabar.runtime.channels.messenger import Messenger, Sending, channel_kind
+from sabar.runtime.channels.vouching import believed
 from sabar.runtime.connections.network import ConnectionNetwork
 from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.secrets import Credentials
@@ -20,6 +21,12 @@ from sabar.runtime.storage.connections import Connections
 from sabar.sdk import CHANNELS, ChannelKind, ChannelMessage, Completion, Network
 
 log = structlog.get_logger()
+
+# With its translation, within the 200 characters that answer a press in Telegram.
+UNCONFIRMED = (
+    "Nothing was done: Sabar cannot yet trust this bot to say who you are. "
+    "Ask an owner to confirm it in Sabar, under Connections."
+)
 
 
 def reader_at(to: Destination) -> Translator:
@@ -81,7 +88,8 @@ class ChannelNotices:
         source = press.incoming.source
         async with self._open(org, source.connection) as (credentials, network):
             kind = channel_kind(credentials)
-            return await kind.complete(press.speaker, source.address, None, network)
+            found = await kind.complete(press.speaker, source.address, None, network)
+            return believed(found, press.speaker, credentials.connection)
 
     async def replace(self, org: str, to: Destination, sent: Json, text: str) -> bool:
         async with self._open(org, to.connection) as (credentials, network):

@@ -10,6 +10,7 @@ from sabar.runtime.oauth.consent_notices import in_private, link_notice
 from sabar.runtime.oauth.personal_grants import PersonalGrants
 from sabar.runtime.storage.audit import Audit
 from sabar.runtime.storage.channel_tasks import ChannelTasks
+from sabar_approval.channel_notices import UNCONFIRMED
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,9 @@ class GrantCommands:
 
     async def handle(self, org: str, id_: str, command: GrantCommand) -> None:
         """Each answer is a task of its own, so a refused message repeats nothing else."""
+        if command.speaker.unconfirmed:
+            await self._say(org, id_, command, UNCONFIRMED)
+            return
         if command.verb == "link":
             await self._send_links(org, id_, command)
             return

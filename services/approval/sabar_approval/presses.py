@@ -11,7 +11,7 @@ from sabar.runtime.storage.approvals import Approvals
 from sabar.runtime.storage.channel_accounts import ChannelAccounts
 from sabar_approval import messages
 from sabar_approval.buttons import decisions_of, read_reference
-from sabar_approval.channel_notices import ChannelNotices, reader_at
+from sabar_approval.channel_notices import UNCONFIRMED, ChannelNotices, reader_at
 
 # With its translation, within the 200 characters that answer a press in Telegram.
 _NOT_LINKED = (
@@ -37,7 +37,8 @@ class Presses:
             return
         actor = await self._presser(org, press)
         if not await self._may_press(org, actor, press.speaker, request):
-            reason = str(not_an_approver(request)) if actor.role else _NOT_LINKED
+            unknown = UNCONFIRMED if press.speaker.unconfirmed else _NOT_LINKED
+            reason = str(not_an_approver(request)) if actor.role else unknown
             await self.channels.tell(org, key, press, reader.say(reason))
             return
         is_decisive = await self._decide(org, key, request, actor, press.speaker, offered[place])
@@ -52,7 +53,7 @@ class Presses:
 
     async def _presser(self, org: str, press: HandlePress) -> Actor:
         actor = await self.accounts.actor_of(org, press.speaker)
-        if actor.role:
+        if actor.role or press.speaker.unconfirmed:
             return actor
         found = await self.channels.complete(org, press)
         speaker = found.speaker or press.speaker

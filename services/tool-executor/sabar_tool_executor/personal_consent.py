@@ -34,6 +34,12 @@ def for_speaker(credentials: Credentials, command: RunAction) -> Credentials:
         return credentials
     if not (about.speaker and about.speaker.verified):
         raise needs_speaker(name)
+    if about.speaker.unconfirmed:
+        raise SabarError(
+            "speaker_needed",
+            f"A person's own account on '{name}' cannot be used until an owner confirms, under "
+            "Connections, the connection through which they wrote",
+        )
     if about.retried_at:  # Any editor can retry a run, long after its person has gone.
         raise SabarError(
             "speaker_needed",

@@ -6,7 +6,7 @@ from fastapi import Request, Response
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
-from sabar.runtime.channels.envelopes import incoming_of, task_of
+from sabar.runtime.channels.envelopes import incoming_of, sender_of, task_of
 from sabar.runtime.channels.messenger import channel_kind
 from sabar.runtime.hosting.web.bodies import read_body
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
@@ -50,7 +50,8 @@ class ChannelHooks:
             incoming = incoming_of(name, event, None, secrets)
             if event.sent_at:
                 await self.last_heard.note(org, name, incoming.source.address, event.sent_at)
-            if event.user and (task := task_of(event, event.user, incoming)):
+            speaker = event.user and sender_of(event.user, name, secrets)
+            if speaker and (task := task_of(event, speaker, incoming)):
                 id_ = new_run_id(org, PREFIX, name, str(event.id)) if event.id else new_run_id()
                 await self.tasks.add(org, id_, task)
         return replies.of_trigger(reply, secrets)

@@ -106,6 +106,8 @@ def change(
         dropped.add("allowance")
     if dropped:
         show_error(f"{name}: warning: the new address dropped: {', '.join(sorted(dropped))}")
+    if before.get("vouches_for_people") and not after.get("vouches_for_people"):
+        show_error(f"{name}: warning: it vouches for nobody until an owner confirms it")
     if _is_signed_in(before) and not _is_signed_in(after):
         show_error(f"{name}: warning: this change ended its sign-in")
     if had_grants and not consent.has_personal_grants(client, after):
@@ -130,6 +132,15 @@ def allow(
     for right, was_given in had.items():
         if was_given and not after["allowance"][right]:
             show_error(f"{name}: warning: --{right} was not given, so it is no longer allowed")
+
+
+@app.command()
+def confirm(name: str, as_json: AsJson = False) -> None:
+    """As an owner, let a bot or a site that an editor connected vouch for people.
+
+    Whoever knows its secrets can then speak as any of them, and approve as a member.
+    """
+    _show(Client.configured().call("POST", "connections", name, "confirm"), as_json)
 
 
 @app.command()

@@ -62,7 +62,9 @@ def key_lookup_for(state: RunState, step: Step) -> Lookup:
     usual, speaker = lookup_for(state, step), state.origin and state.origin.speaker
 
     def lookup(root: str, path: tuple[str, ...]) -> Json:
-        return speaker.key if speaker and (root, *path) == ("event", "user") else usual(root, path)
+        if speaker and (root, *path) == ("event", "user"):
+            return speaker.local_key
+        return usual(root, path)
 
     return lookup
 

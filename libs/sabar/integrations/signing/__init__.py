@@ -13,6 +13,7 @@ class Signing(ConnectionKind):
 
     title = "Webhook signature"
     when_missing: ClassVar[Mapping[str, str]] = {"secret": "a signing connection needs a secret"}
+    names_people = True
     why_untested = "A signing connection calls no server, so there is nothing to test"
 
     base_url: WebAddress | None = Field(

@@ -28,6 +28,7 @@ class Smtp(MailAccount, ChannelKind):
 
     title = "SMTP"
     tested_by = "approval"
+    names_people = False
     has_buttons = False
     when_missing: ClassVar[Mapping[str, str]] = {
         "sender": "an smtp connection needs a `sender`, the From address"

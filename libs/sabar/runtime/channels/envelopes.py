@@ -22,6 +22,7 @@ from sabar.contracts.channels import (
 from sabar.contracts.conversations import ConversationId
 from sabar.contracts.failures import SabarError
 from sabar.contracts.personal_grants import command_in
+from sabar.runtime.channels.vouching import through
 from sabar.runtime.runs.start import RunRequest
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
 
@@ -62,11 +63,11 @@ _EMPTY = Envelope()
 def envelope_of(trigger: TriggerBlock, event: Event, secrets: TriggerSecrets) -> Envelope:
     if not (event.conversation or event.user or event.pressed):
         return _EMPTY
-    speaker = event.user and Speaker.model_validate(secrets.scrub(event.user.model_dump()))
+    connection = trigger.channel_connection() if isinstance(trigger, ChannelTrigger) else None
+    speaker = event.user and sender_of(event.user, connection, secrets)
     conversation = event.conversation and _conversation_id(
         secrets.scrub(event.conversation), speaker
     )
-    connection = trigger.channel_connection() if isinstance(trigger, ChannelTrigger) else None
     if not (connection and isinstance(trigger, ChannelTrigger)):
         return Envelope(conversation, speaker, follows_up=event.follows_up)
     if speaker is None:
@@ -77,6 +78,13 @@ def envelope_of(trigger: TriggerBlock, event: Event, secrets: TriggerSecrets) ->
     return Envelope(
         conversation, speaker, incoming, reply_to, task, event.follows_up, event.sent_at
     )
+
+
+def sender_of(given: Speaker, connection: str | None, secrets: TriggerSecrets) -> Speaker:
+    """Without a channel's `connection`, any of the trigger's may have checked the sender."""
+    opened = secrets.connections.items()
+    checkers = [each.connection for name, each in opened if connection in (None, name)]
+    return through(Speaker.model_validate(secrets.scrub(given.model_dump())), checkers)
 
 
 def incoming_of(

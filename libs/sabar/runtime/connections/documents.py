@@ -17,11 +17,13 @@ from sabar.runtime.connections.kinds import (
 )
 from sabar.runtime.connections.validation import instantiate, with_optional_secrets
 from sabar.runtime.storage.database import Document
-from sabar.sdk import Authenticated, ConnectionKind, OAuth2
+from sabar.sdk import Authenticated, ChannelKind, ConnectionKind, OAuth2
 from sabar.sdk.auth import AUTH_TYPES
 
 HAS_SECRETS: Document = {"$or": [{"secret": {"$type": "string"}}, {"secrets": {"$type": "object"}}]}
 """A query for the connections that may have a secret."""
+CONFIRMED = "confirmed"
+"""True while no editor has set an address or a secret since an owner set or confirmed them all."""
 _COMMON_VALUES = tuple(name for name in Connection.model_fields if name in COMMON_FIELDS)
 _SIGN_IN = ("auth/authorize_url", "auth/token_url", "auth/issuer")
 """No call goes to these addresses, so that no workflow can send a token there."""
@@ -128,8 +130,21 @@ def shown(document: Document) -> Connection:
                 for right in ("private", "http")
             },
             "warnings": _warnings(document, instance),
+            "vouches_for_people": _vouches(document),
         }
     )
+
+
+def unconfirmed_warning(name: str) -> str:
+    return (
+        f"An editor set up '{name}', so people who write through it cannot act as members or use "
+        "their own accounts. An owner can confirm it under Connections"
+    )
+
+
+def _vouches(document: Document) -> bool | None:
+    kind = installed_kinds().get(provider_of(document))
+    return document.get(CONFIRMED, False) if kind and kind.names_people else None
 
 
 def _without_secrets(provider: str, values: Mapping[str, Json]) -> ConnectionKind | None:
@@ -175,6 +190,9 @@ def _warnings(document: Document, instance: ConnectionKind | None) -> list[str]:
         for name in secret_fields(kind)
         if kind.model_fields[name].is_required() and name not in secrets
     ]
+    # Most signing connections serve a webhook, and need no confirming.
+    if issubclass(kind, ChannelKind) and _vouches(document) is False:
+        found.append(unconfirmed_warning(document["name"]))
     # One faulty connection or plug-in must not hide the list. Using it gives the error.
     with suppress(Exception):
         found += instance.warnings() if instance else ()

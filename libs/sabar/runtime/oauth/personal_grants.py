@@ -24,7 +24,7 @@ class PersonalGrants:
     async def confirm(self, org: str, speaker: Speaker, code: str) -> str:
         """Make a consent count, and give its connection. It can be repeated after a crash."""
         grants, links = self.connections.grants, self.connections.consent_links
-        claimed = speaker.verified and await links.claim(org, code, holder_of(speaker))
+        claimed = speaker.is_vouched_for and await links.claim(org, code, holder_of(speaker))
         if not claimed:
             raise _wrong_code()
         waiting, tokens = claimed

@@ -93,7 +93,7 @@ class ChannelAccounts:
 
         `email` is an address that the channel vouches for. It counts if there is no link.
         """
-        if not speaker.verified:
+        if not speaker.is_vouched_for:
             return speaker.visitor
         link = await self._table.of(org).get({"_id": f"{org}/{speaker.key}"})
         member = await self._member_of(link)

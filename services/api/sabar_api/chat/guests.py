@@ -12,6 +12,7 @@ from sabar.blocks.triggers.chat import ChatPageTrigger
 from sabar.contracts.access import Actor
 from sabar.contracts.channels import Speaker
 from sabar.contracts.failures import SabarError
+from sabar.runtime.channels.vouching import through
 from sabar.runtime.hosting.web.callers import CSRF_HEADER, is_secure, refuse_other_sites, session_of
 from sabar.runtime.runs.speakers import speaker_of
 from sabar.runtime.security.rate_limits import address_of, buckets_of
@@ -59,7 +60,9 @@ class Guest:
     @property
     def prefix(self) -> str:
         """The prefix of the ids of their conversations, so that they can name nobody else's."""
-        return f"page-{digest_of(f'{self.actor.kind}/{self.actor.id}')[:32]}-"
+        # Confirming a site's connection must not hide its users' conversations.
+        id_ = self.speaker.local_key if self.speaker.connection else self.actor.id
+        return f"page-{digest_of(f'{self.actor.kind}/{id_}')[:32]}-"
 
     def buckets(self, request: Request, conversation: str | None = None) -> list[Bucket]:
         if self.is_member:
@@ -144,11 +147,12 @@ class Guests:
         if connection is None:
             raise unchecked
         try:
-            secret = (await self._connections.credentials(org, connection, "signing")).secret
+            signing = await self._connections.credentials(org, connection, "signing")
         except SabarError:
             # Its own words would name the connection to a stranger.
             raise unchecked from None
-        return speaker_in(identity, connection, secret or "", time.time())
+        speaker = speaker_in(identity, connection, signing.secret or "", time.time())
+        return through(speaker, [signing.connection])
 
     async def _page(self, org: str, name: str) -> _Page | None:
         """Find the trigger that makes the page: of several, the first in the file."""

@@ -10,6 +10,7 @@ from sabar.contracts.values import FileRef, Output
 from sabar.contracts.voice_notes import VoiceNote
 from sabar.contracts.web import Download
 from sabar.runtime.channels.messenger import channel_kind
+from sabar.runtime.channels.vouching import believed
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.sdk import CHANNELS
 from sabar_tool_executor.action_context import CallActionContext
@@ -59,6 +60,7 @@ class ReceiveMessage(ActionBlock):
         assert about.speaker is not None
         address, network = self.incoming.source.address, world.network(self.connection)
         found = await kind.complete(about.speaker, address, self.incoming.pending, network)
+        found = believed(found, about.speaker, world.connections[self.connection].connection)
         speaker = found.speaker or about.speaker
         actor = await retry_on_outage(
             partial(world.channels.accounts.actor_of, world.org, speaker, found.member_email)

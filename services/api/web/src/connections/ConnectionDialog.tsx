@@ -24,6 +24,7 @@ import { type ConnectionKind, type KindField, type Preset, useConnectionKinds } 
 import { useMessages } from "./messages";
 import { RedirectAddress } from "./RedirectAddress";
 import { changeConnection, createConnection, saveAllowance } from "./save";
+import { VouchingWarning } from "./Vouching";
 
 type Props = {
   /** Only these may be chosen. */
@@ -198,6 +199,7 @@ function ConnectionForm({ kinds, first, existing, onClose, onSaved }: FormProps)
         )}
       </div>
       {mayDisconnect && <p className="callout warn">{messages.mayDisconnect}</p>}
+      <VouchingWarning connection={stored} />
       {isAdministrator ? (
         <div className="row wrap">
           <h3>{messages.allowance}</h3>

@@ -18,6 +18,7 @@ import { type ConnectionKind, useConnectionKinds } from "./kinds";
 import { ModelsDialog } from "./ModelsDialog";
 import { useMessages } from "./messages";
 import { TestResult } from "./TestResult";
+import { Vouching } from "./Vouching";
 
 type Editing = { existing: Schemas["Connection"]; onSaved: () => void };
 
@@ -156,6 +157,7 @@ function ConnectionCard({ connection, kind, onEdit }: CardProps) {
           {warning}
         </p>
       ))}
+      <Vouching connection={connection} />
       {isCurrent && test.error && <ErrorMessage error={test.error} />}
       {isCurrent && test.data && <TestResult name={name} result={test.data} />}
       {showsModels && <ModelsDialog name={name} onClose={() => setShowsModels(false)} />}
