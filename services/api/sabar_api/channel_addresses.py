@@ -16,7 +16,7 @@ from sabar.runtime.messaging.rpc import NETWORK_POOL, ask
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.workflows import Workflows
 from sabar.sdk import ChannelKind
-from sabar_api.public_addresses import address_warnings, trigger_base
+from sabar_api.public_addresses import address_warnings, check_may_register, trigger_base
 from sabar_api.routing import Caller, api_router
 from sabar_api.wiring import (
     TheAudit,
@@ -74,6 +74,7 @@ async def register_channel_address(
         raise SabarError("conflict", message)
     if not address.can_register:
         raise SabarError("wrong_connection", "This service takes its address only by hand")
+    check_may_register(caller, await connections.get(org, name), trigger_url, settings)
     wanted = Subscribe(org=org, connection=name, url=address.url)
     await ask(bus, NETWORK_POOL, subjects.SUBSCRIBE, wanted, ServerChecked, CHECK_SECONDS + 10)
     await audit.record(org, caller, "connection.subscribed", name, {"url": address.url})

@@ -24,12 +24,13 @@ from sabar.contracts.polls import PollStatus
 from sabar.contracts.servers import CHECK_SECONDS
 from sabar.contracts.subscriptions import Subscribe
 from sabar.engine.definition import source
+from sabar.runtime.connections.documents import unconfirmed_warning
 from sabar.runtime.connections.kinds import Kind, installed_kinds, kind_of
 from sabar.runtime.messaging.rpc import NETWORK_POOL, ask
 from sabar.runtime.storage.polls.timers import poll_statuses
 from sabar.runtime.storage.workflows import Release, Workflows
 from sabar.sdk import ChannelKind
-from sabar_api.public_addresses import address_warnings, trigger_base
+from sabar_api.public_addresses import address_warnings, check_may_register, trigger_base
 from sabar_api.routing import Caller, api_router
 from sabar_api.translation import reader
 from sabar_api.wiring import (
@@ -117,6 +118,9 @@ async def list_channels(
         warnings = address_warnings(base) if each.route else []
         if each.connection and each.is_exclusive:
             warnings += await _rival_warnings(workflows, org, each.connection, (name, each.node))
+        stored = await connections.get(org, each.connection) if each.connection else None
+        if stored and stored.vouches_for_people is False:
+            warnings.append(unconfirmed_warning(stored.name))
         setup = ChannelSetup(
             node=each.node,
             service=kind.title,
@@ -157,13 +161,14 @@ async def register_channel(
     if not (isinstance(trigger, ChannelTrigger) and (connection := trigger.channel_connection())):
         message = f"The published version has no channel's trigger '{asked.node}'"
         raise SabarError("not_found", message)
-    kind = kind_of(await connections.get(org, connection))
+    kind = kind_of(stored := await connections.get(org, connection))
     if not _can_register(kind):
         message = "This service takes its address only by hand. Follow the set-up guide"
         raise SabarError("wrong_connection", message)
     if trigger.route() and base is None:
         raise SabarError("invalid_setting", address_warnings(base)[0])
-    url = _url(base, org, trigger.route())
+    if url := _url(base, org, trigger.route()):
+        check_may_register(caller, stored, trigger_url, settings)
     wanted = Subscribe(org=org, connection=connection, url=url)
     answer = await ask(
         bus, NETWORK_POOL, subjects.SUBSCRIBE, wanted, ServerChecked, CHECK_SECONDS + 10

@@ -56,7 +56,13 @@ class Connections:
         await self.consent_links.prepare()
 
     async def create(
-        self, org: str, name: str, provider: str, fields: Mapping[str, Json]
+        self,
+        org: str,
+        name: str,
+        provider: str,
+        fields: Mapping[str, Json],
+        *,
+        by_owner: bool = False,
     ) -> Connection:
         valid, id_ = validate_new(provider, fields), f"{org}/{name}"
         sealed = {field: self._seal(id_, field, text) for field, text in valid.secrets.items()}
@@ -67,12 +73,20 @@ class Connections:
             document["grant_epoch"] = new_token()
         if addresses := documents.stored_addresses(valid.addresses):
             document["addresses"] = addresses
+        if by_owner and installed_kinds()[provider].names_people:
+            document[documents.CONFIRMED] = True
         if not await self._table.of(org).insert(document):
             raise SabarError("already_exists", f"There is already a connection '{name}'")
         return documents.shown(document)
 
     async def change(
-        self, org: str, name: str, given: Mapping[str, Json], seen_at: str | None = None
+        self,
+        org: str,
+        name: str,
+        given: Mapping[str, Json],
+        seen_at: str | None = None,
+        *,
+        by_owner: bool = False,
     ) -> Connection:
         """Set the fields that are given. None clears one, except `base_url`, which it keeps."""
         document = await self._document(org, name)
@@ -96,6 +110,12 @@ class Connections:
             # Else anyone who may edit a connection could point its secrets at their own server.
             changes = _with_reset(changes, kind, valid)
             changes["addresses"] = documents.stored_addresses(after)
+        if kind.names_people and (is_moved or given.keys() & secret_fields(kind)):
+            kept_secrets = () if is_moved else documents.sealed_secrets(document)
+            if not by_owner:
+                changes[documents.CONFIRMED] = False
+            elif given.keys() >= {*kept_secrets, *_chosen_addresses(kind, after)}:
+                changes[documents.CONFIRMED] = True
         if "auth" in given:
             changes["provider"] = documents.stored_provider(current.provider, valid.values)
         granted = documents.oauth_of(current.provider, documents.values_of(document))
@@ -163,6 +183,15 @@ class Connections:
         document = await self._document(org, name)
         _check_address(documents.shown(document), seen_at)
         return await self._set(org, document, {"allowance": allowance.model_dump()})
+
+    async def confirm(self, org: str, name: str, seen_at: str | None = None) -> Connection:
+        """Let a connection vouch for people, until an editor sets an address or a secret."""
+        document = await self._document(org, name)
+        if not kind_of(current := documents.shown(document)).names_people:
+            message = f"The connection '{name}' names no people, so there is nothing to confirm"
+            raise SabarError("wrong_connection", message)
+        _check_address(current, seen_at)
+        return await self._set(org, document, {documents.CONFIRMED: True})
 
     async def delete(self, org: str, name: str) -> None:
         key = _grant_key(org, await self._document(org, name))
@@ -270,7 +299,9 @@ class Connections:
 
     async def _set(self, org: str, seen: Document, changes: Document) -> Connection:
         # A secret or an allowance is given for the addresses that were seen, and for no others.
-        fixed = "name", "provider", "base_url", "addresses", "grant_epoch"
+        fixed = ["name", "provider", "base_url", "addresses", "grant_epoch"]
+        if changes.get(documents.CONFIRMED):
+            fixed += ["secret", "secrets"]
         query, changes = (
             {key: seen.get(key) for key in fixed},
             changes | {"changed_at": time.time()},
@@ -368,6 +399,12 @@ def _without_oauth(name: str) -> SabarError:
 
 def _names_every_address(given: Mapping[str, Json], addresses: Mapping[str, str]) -> bool:
     return bool(addresses) and all(path.split("/")[0] in given for path in addresses)
+
+
+def _chosen_addresses(kind: Kind, addresses: Mapping[str, str]) -> set[str]:
+    """The fields that hold an address other than the kind's own."""
+    defaults = {name: info.default for name, info in kind.model_fields.items()}
+    return {path.split("/")[0] for path, url in addresses.items() if url != defaults.get(path)}
 
 
 def _with_reset(changes: Document, kind: Kind, valid: ValidFields) -> Document:
