@@ -11,12 +11,18 @@ from pymongo import MongoClient
 
 from sabar.cli.local.programs import ensure_program
 from sabar.contracts import subjects
+from sabar.contracts.personal_grants import CONSENT_LINK_PATH
 from sabar.contracts.subjects import Queue
+from tests.channels.buttons_contract import asking, card, link, message_with
+from tests.channels.contract import ended_runs, publish
+from tests.channels.service import FIRST
+from tests.channels.telegram import TelegramService, emulator
 from tests.cli.terminal import Terminal
 from tests.deploy.containers import DEPLOY, Machine, answers, new_secrets, output_of
 from tests.deploy.jaeger import Jaeger
 from tests.deploy.journey import refund
 from tests.mcp_blocks.flows import served
+from tests.support.approvals import refund_then_report, refunds
 from tests.support.chats import Gate, TextFollower, chat
 from tests.support.collector import Collector
 from tests.support.deployment import start
@@ -24,6 +30,7 @@ from tests.support.flows import ROOT, order_help
 from tests.support.provider import Say, Wait
 from tests.support.user import User, ok
 from tests.support.waiting import until
+from tests.support.widget import publish_embedded
 
 SIX = {"trigger", "orchestrator", "model-gateway", "tool-executor", "guardrail", "approval"}
 
@@ -179,6 +186,64 @@ async def test_a_run_is_one_connected_trace_of_six_services_in_jaeger(machine, u
         ("approval refund", "await_person refund"),
     }
     assert not any(b"Refund the order" in each.body for each in receiver.received)
+
+
+@pytest.fixture(scope="module")
+def telegram(tmp_path_factory):
+    with emulator(tmp_path_factory.mktemp("telegram")) as url:
+        yield url
+
+
+async def test_a_message_with_a_pressed_approval_is_one_trace(
+    machine, author, model, shop, telegram
+):
+    model.script, port = refund_then_report, machine.places["jaeger:4318"].rpartition(":")[2]
+    async with TelegramService.running(telegram) as service, Collector(port=int(port)) as receiver:
+        await publish(author, service, refunds(), "start")
+        await link(author, service, FIRST)
+        await service.say(FIRST, "Refund me")
+        await service.press(FIRST, (await card(service, FIRST)).buttons["Approve"])
+        await message_with(service, FIRST, "shipped")
+        [run] = await ended_runs(author, 1)
+
+        def is_whole():
+            spans = [span for span in receiver.spans() if span.trace_id == run["trace_id"]]
+            names, known = [span.name for span in spans], {span.id for span in spans}
+            roots = [span.name for span in spans if span.parent not in known]
+            # The trigger's two calls complete the message and send the answer.
+            has_all = names.count("execute_tool start") == 2
+            has_all &= {"notify", "execute_tool refund", "remove_buttons"} <= set(names)
+            return has_all and roots == ["start flow"]
+
+        await until(is_whole)
+    assert shop.paths == ["/refunds/30"]
+
+
+async def test_the_service_that_polls_may_queue_a_turn_and_answer_a_question(
+    machine, author, telegram
+):
+    async with TelegramService.running(telegram, path=None) as service:
+        await publish(author, service, asking(), "start")
+        await service.say(FIRST, "A shirt")
+        await service.say(FIRST, "Another")
+        await until(lambda: len(service.called("sendMessage")) == 2)
+        await service.say(FIRST, "Small")
+        await message_with(service, FIRST, "You chose Small")
+        ok(await author.api.delete("/workflows/flow"))
+    assert "ermissions" not in machine.processes["tool-network"].log.read_text()
+
+
+async def test_the_door_leads_to_forms_the_widget_and_consent(author):
+    form = {"type": "form_trigger", "path": "ask", "title": "Ask", "fields": [{"name": "town"}]}
+    await publish_embedded(
+        author, chat() | {"form": form | {"next": "helper"}}, "https://a.example"
+    )
+    get = author.anonymous.get
+    assert "town" in (await get(f"/hooks/{author.org}/ask")).text
+    assert (
+        "javascript" in (await get(f"/embed/{author.org}/flow/widget.js")).headers["content-type"]
+    )
+    assert "link has expired" in (await get(CONSENT_LINK_PATH, params={"token": "x"})).text
 
 
 async def test_the_door_streams_reaches_each_service_and_hides_metrics(machine, author, model):
