@@ -4,7 +4,7 @@ from datetime import datetime
 from operator import not_
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from sabar.contracts.access import Actor, Role
 from sabar.contracts.base import Contract, Json, Relayed, UserInput
@@ -25,6 +25,7 @@ CHOICES: dict[AskKind, dict[Choice, Ending]] = {
     "outcome": {"retry": "retried", "done": "done", "fail": "failed"},
 }
 USUAL_EXPIRY = 7 * 86400
+_SIGN_IN = "/sign-in"
 
 
 def listed(value: object) -> object:
@@ -53,6 +54,23 @@ class Recipient(Contract):
     sign_in: bool = Field(False, exclude_if=not_)
     """Its link leads to the web app, and decides nothing by itself."""
 
+    def stored(self) -> dict[str, Json]:
+        """Give the form in which it is stored and sent between services.
+
+        A release that knows no `sign_in` would send a link that decides. Under this name it finds
+        no connection, so it sends nothing, and the notice stays due for another replica.
+        """
+        connection = self.connection + (_SIGN_IN if self.sign_in else "")
+        return self.model_dump() | {"connection": connection}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_stored(cls, given: Json) -> Json:
+        if isinstance(given, dict) and str(given.get("connection")).endswith(_SIGN_IN):
+            name = given["connection"].removesuffix(_SIGN_IN)
+            return given | {"connection": name, "sign_in": True}
+        return given
+
 
 class PersonRequest(Relayed):
     kind: AskKind
@@ -66,7 +84,7 @@ class PersonRequest(Relayed):
     choices: tuple[str, ...] = ()
     """Answers to suggest."""
     approvers: Approvers = Approvers()
-    recipients: tuple[Recipient, ...] = ()
+    recipients: tuple[Annotated[Recipient, PlainSerializer(Recipient.stored)], ...] = ()
 
 
 class Verdict(Relayed):

@@ -279,7 +279,8 @@ class RunAction(Command):
 class AskPerson(Command):
     """Its timeout is how long the request waits."""
 
-    kind: Literal["ask_person"] = "ask_person"
+    kind: Literal["ask_person", "ask_in_channel"] = "ask_person"
+    """Earlier releases would post nothing in a run's channel, so they must leave its requests."""
     ask: PersonRequest
     about: CallContext
 

@@ -59,7 +59,9 @@ def command_for(
                 about = about.model_copy(update={"masking": masking, "trial": trial})
             return RunAction(**common, action=call.action, about=about)
         case calls.PersonCall():
-            return AskPerson(**common, ask=call.ask, about=_call_context(state))
+            about = _call_context(state)
+            common |= {"kind": "ask_in_channel"} if about.reply_to else {}
+            return AskPerson(**common, ask=call.ask, about=about)
         case calls.MemoryCall():
             assert agent is not None
             scope, turn = history_scope_of(state), remembered_turn(agent)

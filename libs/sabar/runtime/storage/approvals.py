@@ -78,7 +78,7 @@ class Approvals:
             "seq": command.seq,
             "expires_at": now + command.timeout,
             "check_at": now if notices else now + command.timeout,
-            "notices": [each.model_dump() for each in notices],
+            "notices": [each.stored() for each in notices],
             "traceparent": traceparent,
         }
         if found:
@@ -219,7 +219,7 @@ class Approvals:
         return tuple(map(Recipient.model_validate, document["items"])) if document else ()
 
     async def set_recipients(self, org: str, recipients: list[Recipient]) -> None:
-        items = [each.model_dump() for each in recipients]
+        items = [each.stored() for each in recipients]
         await self._defaults.of(org).update({"_id": org}, {"$set": {"items": items}}, upsert=True)
 
     async def view(self, document: Document) -> ApprovalRequest:
