@@ -1,5 +1,6 @@
 """People's own tokens in one process: the client pool, and key rotation."""
 
+import time
 from functools import partial
 
 import pytest
@@ -10,6 +11,7 @@ from sabar.contracts.personal_grants import holder_of
 from sabar.runtime.connections.network import ConnectionNetwork
 from sabar.runtime.connections.pool import ClientPool
 from sabar.runtime.oauth.personal_grants import PersonalGrants
+from sabar.runtime.storage.consent_links import Wait
 from sabar.runtime.storage.grants import Term, Tokens
 from tests.oauth.support import KEY, Replica
 from tests.support.bare import ORG
@@ -61,3 +63,16 @@ async def test_key_rotation_covers_each_person_s_tokens(held, platform):
     for speaker in (ADA, BO):
         credentials = await as_person(Replica(platform, new), speaker)
         assert await credentials.tokens.token(credentials) == speaker.id
+
+
+async def test_key_rotation_covers_a_consent_that_is_under_way(held, platform):
+    links, key = held.connections.consent_links, (await as_person(held, ADA)).tokens.key
+    link = await links.invite(key, ADA, "run_1", Wait(time.time(), time.time() + 60))
+    await links.set_aside(CODE, key, ADA, Tokens(access="fresh"), Term())
+    new = b"n" * 32
+    rotating = Replica(platform, new, KEY).connections
+    assert all([await rotating.reseal(each) async for each in rotating.sealed()])
+
+    rotated = Replica(platform, new).connections.consent_links
+    assert rotated.token_of(await rotated.find(key)) == links.token_of(link)
+    assert (await rotated.claim(ORG, CODE, key.holder))[1].access == "fresh"

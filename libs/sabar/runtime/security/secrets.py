@@ -72,6 +72,8 @@ class SealedSecret:
     sealed: str
     grant_id: str | None = None
     """Set if it belongs to one of the connection's OAuth grants."""
+    consent_id: str | None = None
+    """Set if it belongs to a person's consent that is under way."""
 
 
 class Keyring:

@@ -278,13 +278,16 @@ class Connections:
         async for document in self._table.unscoped.find(documents.HAS_SECRETS, wanted):
             for field, sealed in documents.sealed_secrets(document).items():
                 yield SealedSecret(document["org"], document["_id"], field, sealed)
-        async for each in self.grants.sealed():
-            yield each
+        for store in (self.grants, self.consent_links):
+            async for each in store.sealed():
+                yield each
 
     async def reseal(self, seen: SealedSecret) -> bool:
         """Encrypt a secret with the first key. False if it changed meanwhile, and so stays."""
         if seen.grant_id:
             return await self.grants.reseal(seen)
+        if seen.consent_id:
+            return await self.consent_links.reseal(seen)
         id_, path = seen.connection_id, documents.secret_path(seen.field)
         sealed = self._seal(id_, seen.field, self._unseal(id_, seen.field, seen.sealed))
         query = {"_id": id_, path: seen.sealed}

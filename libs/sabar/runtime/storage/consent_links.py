@@ -1,7 +1,7 @@
 """Store the links that ask a person for their own grant, and what comes of them."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,7 +13,7 @@ from pymongo.errors import DuplicateKeyError
 from sabar.contracts.base import Contract
 from sabar.contracts.channels import Speaker
 from sabar.contracts.failures import SabarError
-from sabar.runtime.security.secrets import Keyring, digest_of, new_token
+from sabar.runtime.security.secrets import Keyring, SealedSecret, digest_of, new_token
 from sabar.runtime.storage.database import Database, Document
 from sabar.runtime.storage.grants import GrantKey, Term, Tokens
 
@@ -67,6 +67,7 @@ class ConsentLinks:
         self._waits = database.table("consent_waits")
         self._unconfirmed = database.table("unconfirmed_grants")
         self._tables = self._links, self._waits, self._unconfirmed
+        self._sealed = {"sealed_token": self._links, "sealed_tokens": self._unconfirmed}
         self._keyring = keyring
 
     async def prepare(self) -> None:
@@ -167,6 +168,20 @@ class ConsentLinks:
             return None
         tokens = self._keyring.open(found["sealed_tokens"], owner=found["_id"])
         return Unconfirmed.model_validate(found), Tokens.model_validate_json(tokens, extra="ignore")
+
+    async def sealed(self) -> AsyncIterator[SealedSecret]:
+        """Every organisation's open links and unconfirmed tokens, still encrypted."""
+        for field, table in self._sealed.items():
+            async for each in table.unscoped.find(_unexpired()):
+                org, connection_id = each["org"], f"{each['org']}/{each['connection']}"
+                yield SealedSecret(org, connection_id, field, each[field], consent_id=each["_id"])
+
+    async def reseal(self, seen: SealedSecret) -> bool:
+        """Encrypt with the first key. False if it was replaced meanwhile."""
+        id_, table = str(seen.consent_id), self._sealed[seen.field].of(seen.org)
+        sealed = self._keyring.seal(self._keyring.open(seen.sealed, owner=id_), owner=id_)
+        query = {"_id": id_, seen.field: seen.sealed}
+        return await table.update(query, {"$set": {seen.field: sealed}}) is not None
 
     async def drop_unconfirmed(self, key: GrantKey) -> None:
         await self._unconfirmed.of(key.org).delete(_names(key))
