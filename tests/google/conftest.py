@@ -21,6 +21,8 @@ from tests.support.google import EVERYTHING, ROBOT, GoogleServer, running_emulat
 class World:
     """An `ActionContext` with Sabar's own HTTP client, and files in memory."""
 
+    speaker = None
+
     def __init__(self, google, egress):
         self.google, self.egress = google, egress
         self.limits, self.files, self.saved = Limits(), self, {}

@@ -179,6 +179,7 @@ async def test_starttls_trusts_the_private_authority_and_no_stranger(tmp_path):
         client = given.kind.open_client(ConnectionNetwork(egress, Limits(), given))
         deadline = asyncio.get_running_loop().time() + 60
         world = SimpleNamespace(limits=Limits(), deadline=deadline, client=lambda *_: client)
+        world.speaker = None
         await SendEmail(connection="mail", to="jo@example.com").run(world)
 
     async with Mailbox(tls) as box:

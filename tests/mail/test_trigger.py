@@ -19,6 +19,7 @@ from tests.support.mail import Mailbox
 from tests.support.oauth import App, sign_in
 from tests.support.provider import Say
 from tests.support.user import NO_AUTHORITIES, ok
+from tests.support.waiting import until
 
 
 def help_desk(**settings):
@@ -161,3 +162,37 @@ async def test_each_mail_gives_one_run_through_two_sigkills(inbox, tmp_path):
     with Deployment(tmp_path) as deployment:
         runs, _ = await runs_through_restarts(deployment, inbox, 60)
     assert runs == one_each(60)
+
+
+async def test_two_workflows_that_answer_with_send_email_do_not_loop(author, inbox, mailbox):
+    await author.connect("inbox", "imap", **inbox.fields)
+    trigger = {"type": "email_trigger", "connection": "inbox", "every": 1, "next": ["back", "on"]}
+    send = {"type": "send_email", "connection": "mail", "text": "Noted"}
+    back, on = send | {"to": "{event.from}"}, send | {"to": "books@example.com"}
+    await author.publish({"inbox": trigger, "back": back, "on": on})
+    await first_poll(author)
+    inbox.deliver(mail())
+    await ended_runs(author, 1)
+    sent = {each["To"]: each for each in mailbox.letters}
+    assert sent["books@example.com"]["Auto-Submitted"] is None
+
+    inbox.deliver(sent["jo@example.com"])
+    inbox.deliver(mail("Last", from_="last@example.com"))
+    await until(lambda: any(each["To"] == "last@example.com" for each in mailbox.letters))
+    assert len(await author.runs()) == 2
+
+
+async def test_an_approval_s_notice_to_the_watched_mailbox_starts_no_run(author, inbox, mailbox):
+    await author.connect("inbox", "imap", **inbox.fields)
+    trigger = {"type": "email_trigger", "connection": "inbox", "every": 1, "next": "check"}
+    check = {"type": "approval", "notify": {"connection": "mail", "to": inbox.address}}
+    await author.publish({"inbox": trigger, "check": check})
+    await first_poll(author)
+    inbox.deliver(mail())
+    inbox.deliver((await until(lambda: mailbox.letters))[0])
+
+    async def skipped():
+        return ok(await author.api.get("/workflows/flow"))["polls"]["inbox"]["skipped"]
+
+    assert "notice of an approval" in (await until(skipped))[0]["reason"]
+    assert len(await author.runs()) == 1

@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 from sabar.blocks.kept_data import KeptData
 from sabar.contracts.apis import Operation
 from sabar.contracts.base import Json
+from sabar.contracts.channels import Speaker
 from sabar.contracts.documents import FileText, Query, SearchResults
 from sabar.contracts.limits import Limits
 from sabar.contracts.mcp import RemoteTool
@@ -101,6 +102,10 @@ class ActionContext(World, Protocol):
     @property
     def kept(self) -> KeptData:
         """The organisation's stored values and data tables."""
+
+    @property
+    def speaker(self) -> Speaker | None:
+        """Whose message started the run."""
 
     async def read_text(self, file: str) -> FileText:
         """Read the text of one of the run's files, in a process of its own."""

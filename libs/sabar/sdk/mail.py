@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.utils import formatdate, make_msgid
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, ValidationInfo
 from sabar.blocks.context import ActionContext
 from sabar.blocks.settings import Editor, Templated, Text
 from sabar.contracts.base import Json
+from sabar.contracts.channels import Speaker
 from sabar.contracts.failures import SabarError
 from sabar.contracts.media_types import BYTES, PLAIN_TYPE, media_type
 from sabar.contracts.values import FileRef, as_text, described_file
@@ -91,6 +92,20 @@ class Mail:
     """If empty, a new one is made."""
     auto_submitted: Literal["", "auto-generated", "auto-replied"] = ""
     """Tells other programs not to answer it (RFC 3834)."""
+
+    def in_run_of(self, speaker: Speaker | None) -> "Mail":
+        """Mark it as an automatic reply if it goes back to whoever's mail started the run.
+
+        Otherwise two workflows that answer each other's mail would never stop.
+        """
+        if not (speaker and speaker.channel == "email"):
+            return self
+        try:
+            readers = {each.address.lower() for each in mailboxes([self.to, self.cc, self.bcc])}
+        except ValueError:  # Composing it will say what is wrong.
+            return self
+        goes_back = speaker.id.lower() in readers
+        return replace(self, auto_submitted="auto-replied") if goes_back else self
 
     def compose(self, *, bcc_header: bool = False) -> ComposedMail:
         """Raises `invalid_mail`. Call it in a thread, as large attachments take a while.

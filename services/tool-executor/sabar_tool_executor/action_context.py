@@ -12,6 +12,7 @@ from sabar.blocks.base import Block
 from sabar.blocks.context import Files, OpensClient, Sandbox
 from sabar.blocks.kept_data import KeptData
 from sabar.contracts.base import Json
+from sabar.contracts.channels import Speaker
 from sabar.contracts.documents import FileText
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
@@ -70,6 +71,10 @@ class CallActionContext:
     @property
     def deadline(self) -> float:
         return self.first_deadline + self.traffic.paused_seconds
+
+    @property
+    def speaker(self) -> Speaker | None:
+        return self.command.about.speaker
 
     async def pause(self, seconds: float) -> None:
         await self.traffic.pause(seconds)

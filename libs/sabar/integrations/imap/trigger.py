@@ -86,11 +86,8 @@ class EmailTrigger(ChannelTrigger, PollTrigger):
         own = await self._own_addresses(session.account, context) if letters else []
         events, notices = dict[str, Event](), reader.notices
         for uid, letter in letters.items():
-            is_own = letter.sender is not None and letter.sender.address.lower() in own
-            if is_own and not self.include_automatic:
-                notices[letter.message_id or letter.id] = (
-                    "This mail is from the mailbox's own address, so it started no run"
-                )
+            if not self.include_automatic and (reason := _why_it_could_loop(letter, own)):
+                notices[letter.message_id or letter.id] = reason
                 continue
             if letter.id not in events:
                 events[letter.id] = await self._event(letter, own, reader.cursor, context)
@@ -132,6 +129,15 @@ class EmailTrigger(ChannelTrigger, PollTrigger):
         save = context.files.save
         files = [await save(each.name, each.content_type, each.content) for each in letter.files]
         return event_of(letter, files, unanswered)
+
+
+def _why_it_could_loop(letter: "Letter", own: Sequence[str]) -> str | None:
+    if letter.sender and letter.sender.address.lower() in own:
+        return "This mail is from the mailbox's own address, so it started no run"
+    # Its run could ask for an approval in turn, whose notice would come here again.
+    if letter.automatic == "generated" and letter.subject.startswith("[Sabar] "):
+        return "This mail is the notice of an approval request, so it started no run"
+    return None
 
 
 def _comparable(text: str) -> str:

@@ -110,4 +110,4 @@ class SendEmail(ActionBlock):
             attachments=await read_attachments(world, self.attachments),
             in_reply_to=self.in_reply_to,
             references=self.references,
-        )
+        ).in_run_of(world.speaker)

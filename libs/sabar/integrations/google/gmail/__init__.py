@@ -141,7 +141,7 @@ class Gmail(GoogleBlock):
         if self.operation == "reply":
             mail, metadata["threadId"] = await replies.as_reply(api, mail, to_all=self.reply_all)
         mail = replace(mail, attachments=await read_attachments(world, self.attachments))
-        return Output.of(await _send(api.about(""), mail, metadata))
+        return Output.of(await _send(api.about(""), mail.in_run_of(world.speaker), metadata))
 
 
 async def _send(api: Api, mail: Mail, metadata: dict[str, str]) -> Json:
