@@ -8,6 +8,7 @@ from aiohttp import web
 from ruamel.yaml import YAML
 
 from sabar.cli.local.programs import ensure_program
+from tests.channels.telegram import SECRET_HEADER
 from tests.deploy.containers import DEPLOY, Machine, answers
 from tests.support.approvals import awaited, refund_then_report, refunds
 from tests.support.deployment import Deployment
@@ -41,7 +42,7 @@ def prometheus(machine, target):
 async def make_traffic(user, model, shop):
     """One run waits for a person, one fails, one hangs and two queue behind it."""
     model.script = refund_then_report
-    shop.answer = lambda got: asyncio.Future() if got.path == "/hang" else web.Response(status=404)
+    shop.answer = lambda got: asyncio.Future() if "/hang" in got.path else web.Response(status=404)
     await user.connect_model(model)
     await user.connect("shop", "http", base_url=shop.url)
     ok(
@@ -56,7 +57,19 @@ async def make_traffic(user, model, shop):
     await user.run("missing")
     for _ in range(3):
         await user.start("hang")
+    await leave_channel_tasks(user, shop)
     return (await user.get(waiting))["usage"]
+
+
+async def leave_channel_tasks(user, shop):
+    """A wrong link code is sent to two bots. Answering it hangs for one and fails for the other."""
+    person = {"id": 1, "is_bot": False, "first_name": "Jo"}
+    message = {"message_id": 1, "date": 1, "from": person, "chat": {"id": 1, "type": "private"}}
+    update = {"update_id": 1, "message": message | {"text": "SABAR-" + 16 * "A"}}
+    for name in ("hang", "gone"):
+        fields = {"secret": f"1234567:{35 * 'a'}", "webhook_secret": "from-telegram"}
+        await user.connect(name, "telegram", base_url=f"{shop.url}/{name}", **fields)
+        ok(await user.hook(f"@{name}", json=update, headers={SECRET_HEADER: "from-telegram"}))
 
 
 async def test_the_figures_are_right_and_every_panel_has_data(tmp_path, model, shop):

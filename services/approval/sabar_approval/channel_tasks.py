@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from sabar.contracts.channels import ChannelTask
 from sabar.contracts.failures import RECONNECT_NEEDED, THROTTLED, Failure, SabarError
 from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.observability import metrics
 from sabar.runtime.observability.telemetry import continuing, mark_failed
 from sabar.runtime.storage.channel_tasks import ChannelTasks
 from sabar.runtime.storage.database import Document
@@ -67,6 +68,8 @@ class ChannelTaskRunner:
                 await self._tasks.postpone(task, pause, failed=True)
             else:
                 await self._tasks.finish(task)
+                if failure:
+                    metrics.TASKS_DROPPED.labels(task["kind"], failure.code).inc()
         except Exception:
             log.exception("a channel's task is left for later", task=task["_id"])
 

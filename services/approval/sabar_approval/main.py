@@ -8,7 +8,7 @@ from sabar.runtime.oauth.personal_grants import PersonalGrants
 from sabar_approval.account_links import AccountLinks
 from sabar_approval.channel_notices import ChannelNotices
 from sabar_approval.channel_tasks import ChannelTaskRunner, Handler
-from sabar_approval.gauges import measure_requests
+from sabar_approval.gauges import measure_requests, measure_tasks
 from sabar_approval.grant_commands import GrantCommands
 from sabar_approval.notices import Notifier
 from sabar_approval.page import DecisionPage
@@ -46,5 +46,5 @@ def build(platform: Platform) -> Service:
     return Service(
         routers=[DecisionPage(approvals, platform.decisions, settings).router],
         loops=[server.worker.run, scheduler.run, checks.run, tasks.run, posts.close_ended],
-        gauges=[lambda: measure_requests(approvals)],
+        gauges=[lambda: measure_requests(approvals), lambda: measure_tasks(platform.channel_tasks)],
     )

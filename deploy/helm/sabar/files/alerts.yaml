@@ -42,3 +42,13 @@ groups:
         labels: {severity: info}
         annotations:
           summary: A request in {{ $labels.org }} has waited for a day.
+      - alert: SabarChannelTaskStuck
+        expr: max by (org, kind) (sabar_channel_task_oldest_seconds) > 900
+        labels: {severity: warning}
+        annotations:
+          summary: A {{ $labels.kind }} in {{ $labels.org }} has waited for 15 minutes. The approval service's log has the cause.
+      - alert: SabarChannelTaskDropped
+        expr: sum by (kind, code) (increase(sabar_channel_tasks_dropped_total[15m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: Sabar gave up on a {{ $labels.kind }} with {{ $labels.code }}, so someone in a channel was not told.

@@ -13,6 +13,7 @@ LOOP_FAILURES = Counter("sabar_loop_failures", "Background loops that raised", [
 CALL_SECONDS = Histogram("sabar_call_seconds", "A step's call", ["queue"], buckets=_SECONDS)
 CALL_FAILURES = Counter("sabar_call_failures", "Tries of a call that failed", ["queue", "code"])
 RUNS_ENDED = Counter("sabar_runs_ended", "Runs that ended", ["status"])
+TASKS_DROPPED = Counter("sabar_channel_tasks_dropped", "Tasks given up on", ["kind", "code"])
 RUN_SECONDS = Histogram("sabar_run_seconds", "A run, waits included", buckets=_SECONDS)
 
 _TOKENS = Counter("sabar_tokens", "Tokens that providers counted", ["org", "model", "kind"])
@@ -25,6 +26,8 @@ PARKED = Gauge("sabar_parked_messages", "Messages that wait for a replica that k
 BACKLOG = Gauge("sabar_backlog_runs", "Runs that have yet to start", ["org", "workflow"])
 APPROVALS = Gauge("sabar_approvals_pending", "Requests that wait for a person", ["org", "kind"])
 APPROVAL_AGE = Gauge("sabar_approval_oldest_seconds", "The age of the oldest", ["org", "kind"])
+CHANNEL_TASKS = Gauge("sabar_channel_tasks", "Notices and presses not yet done", ["org", "kind"])
+CHANNEL_TASK_AGE = Gauge("sabar_channel_task_oldest_seconds", "The oldest's age", ["org", "kind"])
 
 
 def count_usage(org: str, model: str, usage: Usage) -> None:

@@ -43,6 +43,7 @@ class ChannelTasks:
             "kind": task.kind,
             "task": task.model_dump_json(),
             "due_at": time.time(),
+            "created_at": time.time(),
             "tries": 0,
             "traceparent": traceparent,
             "expires_at": datetime.now(UTC) + _KEPT,
@@ -67,6 +68,15 @@ class ChannelTasks:
     async def finish(self, task: Document) -> None:
         change = {"$unset": {"due_at": "", "task": ""}}
         await self._table.of(task["org"]).update({"_id": task["_id"]}, change)
+
+    async def unfinished(self) -> list[Document]:
+        """Give the `count` and the `first` time of creation, by organisation and kind."""
+        totals = {"count": {"$sum": 1}, "first": {"$min": "$created_at"}}
+        steps: list[Document] = [
+            {"$match": {"due_at": {"$gt": 0}}},
+            {"$group": {"_id": ["$org", "$kind"], **totals}},
+        ]
+        return await self._table.unjournaled.aggregate(steps).to_list(None)
 
     async def erase(self, org: str, runs: Sequence[str]) -> None:
         await self._table.of(org).delete({"run": {"$in": list(runs)}})
