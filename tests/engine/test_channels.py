@@ -36,7 +36,8 @@ def heard(nodes, *, reply_to=PLACE, **received):
 
 
 def said(run):
-    return [each.action.settings["text"] for each in run.sent if each.action.type == REPLY]
+    actions = (each.action for each in run.sent if each.kind == "run_action")
+    return [each.settings["text"] for each in actions if each.type == REPLY]
 
 
 def test_steps_read_the_completed_message_and_the_answer_is_sent_before_the_end():
@@ -100,3 +101,25 @@ def test_a_child_run_leaves_the_answer_to_its_parent():
     run = Simulation(nodes, speaker=SPEAKER, reply_to=PLACE, ancestors=(parent,))
     run.returns("get", "Found")
     assert (run.state.status, said(run)) == ("succeeded", [])
+
+
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [
+        ("rejected", "That was not approved."),
+        ("expired", "No reply came in time, so I stopped there."),
+        ("approved", "That was approved."),
+    ],
+)
+def test_an_approval_that_leads_nowhere_shows_neither_its_draft_nor_its_approver(ending, words):
+    run = heard({"get": http(next="check"), "check": {"type": "approval"}})
+    run.returns("get", "A draft")
+    run.decides("check", ending)
+    assert said(run) == [words]
+
+
+def test_an_error_that_no_step_puts_into_words_is_told_without_its_cause():
+    keep = {"type": "if", "condition": "true"}
+    run = heard({"get": http(on_error="continue", next="keep"), "keep": keep})
+    run.fails("get")
+    assert said(run) == ["Sorry, something went wrong, and I could not answer."]

@@ -2,9 +2,10 @@ import time
 
 import pytest
 
-from sabar.contracts.failures import Failure
+from sabar.contracts.failures import Failure, SabarError
 from sabar.contracts.messages import CancelRun
 from sabar.contracts.subjects import Queue
+from sabar.runtime.storage.backlogs import Backlogs
 from sabar.runtime.storage.summaries.scheduling import DueRun
 from sabar_orchestrator.main import build_sweeper
 from tests.engine.simulation import http, start
@@ -108,3 +109,27 @@ async def test_sweeping_and_listing_read_an_index(platform):
         plan = str((await runs.find(query, sort=order).explain())["queryPlanner"]["winningPlan"])
         assert "IXSCAN" in plan
         assert "'SORT'" not in plan
+
+
+async def test_turns_behind_another_count_as_queued_and_only_the_next_is_swept(
+    platform, replica, sweep
+):
+    pattern = await store_run(platform, FLOW, bulk=True, name="other")
+    origin = pattern.origin.model_copy(update={"workflow": "flow"})
+    for number in range(4):
+        begin = pattern.model_copy(update={"run": f"run_{number}", "origin": origin})
+        await platform.conversations.store_turn(begin, "c", bulk=True)
+    with pytest.raises(SabarError, match="already has 4 runs queued"):
+        await Backlogs(platform.summaries.scheduling, 4).make_room(ORG, "flow")
+
+    async def are_left_alone():
+        await build_sweeper(platform).sweep_runs()
+        return not await platform.summaries.scheduling.due(time.time() + 60, 10)
+
+    await until(are_left_alone)
+    await replica().handle(CancelRun(org=ORG, run="run_0", id="c"))
+    await purge_queue(platform, Queue.RESULTS)
+    [wake] = await sweep()
+    await replica().handle(wake)
+    assert (await platform.summaries.get(ORG, "run_1")).status == "running"
+    assert (await platform.backlogs.sizes())[ORG, "flow"] == 2

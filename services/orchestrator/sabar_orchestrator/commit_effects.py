@@ -45,13 +45,14 @@ class CommitEffects:
     async def apply(self, before: RunState, head: Head, decision: Decision) -> None:
         """Each step can be repeated, as an ignored message may be a redelivery after a crash."""
         state, facts, again = head.state, decision.facts, bool(decision.ignored)
+        origin = await self._origin_of(state)
         await withdraw_dropped(self._approvals, before, head, facts)
         # Before the summary, which lets the conversation's next turn start.
         await self._memory.follow_commit(before, head, facts, decision.joined, again=again)
         if state.ended:
             await self._conversations.mark_ended(state)
             await self._record_success(state)
-            await announce_failure(self._channel_tasks, state)
+            await announce_failure(self._channel_tasks, state, origin)
             await self._family.announce_end(state)
         else:
             await self._family.announce_waits(before, head, again=again)
@@ -59,15 +60,24 @@ class CommitEffects:
             await retry_on_outage(lambda: self._summaries.advance(head))
         await announce(self._bus, before, head)
         if facts or state.ended:
-            await self._wake_next(state)
+            await self._wake_next(state, origin)
 
-    async def _wake_next(self, state: RunState) -> None:
+    async def _origin_of(self, state: RunState) -> m.Origin | None:
+        """A run that was stopped before it began has its origin only in its summary."""
+        if state.origin or not state.ended:
+            return state.origin
+        start = await self._summaries.stored_start(state.org, state.run)
+        return start.origin if start else None
+
+    async def _wake_next(self, state: RunState, origin: m.Origin | None) -> None:
         """Wake the run if it is due now, or else the next turn. The sweeper would, only later."""
-        run, origin = None, state.origin
+        run = None
         if (state.wake_at or float("inf")) <= time.time():
             run = state.run
         elif origin and origin.turn and (state.ended or state.awaits_person):
             conversations, turn = self._conversations, origin.turn
             run = await conversations.next_in_line(state.org, origin.workflow, turn.conversation)
+            if run is not None:
+                await self._summaries.scheduling.expect_start(state.org, run)
         if run is not None:
             await self._bus.send(Queue.RESULTS, m.WakeRun(org=state.org, run=run))

@@ -17,6 +17,7 @@ from sabar.runtime.storage.summaries.scheduling import DueRun, NextCheck, RunSch
 _TICK_SECONDS = 0.25
 _BATCH = 100
 _LONGEST_CHECKS = 8
+_BEHIND_CHECKS = 240
 
 
 class Sweeper:
@@ -87,6 +88,8 @@ class Sweeper:
         usual = self._settings.check_seconds
         age = now - min(due.waits.values(), default=now)
         later = now + (usual if lost else min(max(age / 2, usual), _LONGEST_CHECKS * usual))
+        if due.is_behind:  # Or a flood into one conversation would be woken whole, again and again.
+            later = now + max(age, _BEHIND_CHECKS * usual)
         check_at = later if timer <= now else min(timer, later)
         if not ((lost or timer <= now) and due.woken_at < drained[Queue.RESULTS]):
             return NextCheck(due, check_at)

@@ -5,6 +5,8 @@ note takes three logged calls, so that its cost is in the log: fetch, transcribe
 """
 
 from sabar.blocks.base import Outcome
+from sabar.blocks.people import PersonBlock
+from sabar.blocks.screens import ScreenBlock
 from sabar.blocks.triggers.channel import ChannelTrigger
 from sabar.blocks.triggers.voice_notes import VoiceNotes
 from sabar.contracts import facts as f
@@ -25,6 +27,14 @@ _RETRY = Retry(times=12, delay=1, max_delay=300)
 _VOICE_RETRY = Retry(times=2, delay=1, max_delay=10)
 _TIMEOUT = 120
 
+FAILED = "Sorry, something went wrong, and I could not answer."
+_BLOCKED = "Sorry, I cannot answer that."
+_DECISIONS = {
+    "approved": "That was approved.",
+    "rejected": "That was not approved.",
+    "expired": "No reply came in time, so I stopped there.",
+}
+
 
 def destination_of(state: RunState) -> Destination | None:
     """Where the run's messages go. A child run asks its questions there, and posts nothing."""
@@ -36,7 +46,9 @@ def advance(transition: Transition, step: Step) -> None:
     origin = transition.state.origin
     assert origin is not None
     if step.id != step.node:
-        say(transition, step, _answer(transition.state) or Output())
+        answer = _answer(transition.state) or Output()
+        words = _in_place_of(transition, answer)
+        say(transition, step, Output(raw=words) if words else answer, translated=bool(words))
         return
     assert origin.incoming is not None
     trigger = transition.plan.triggers[step.node]
@@ -77,12 +89,13 @@ def _advance_voice_note(
     transition.ready.append(step.id)
 
 
-def say(transition: Transition, step: Step, said: Output) -> None:
+def say(transition: Transition, step: Step, said: Output, *, translated: bool = False) -> None:
     """Send a message to the run's channel. A rare double is better than silence."""
     to = destination_of(transition.state)
     assert to is not None
     settings: dict[str, Json] = {"to": to.model_dump(), "text": said.raw}
     settings |= said.model_dump(include={"files", "citations"})
+    settings |= {"translated": True} if translated else {}
     action = m.Action(type=REPLY, settings=settings, writes=True, idempotent=True)
     transition.send(step, step.node, Queue.NETWORK, _TIMEOUT, action)
 
@@ -138,6 +151,23 @@ def starts_reply(transition: Transition) -> bool:
     )
     transition.ready.append(step)
     return True
+
+
+def _in_place_of(transition: Transition, answer: Output) -> str | None:
+    """Give Sabar's own words for an output that is a report to the workflow's author.
+
+    An error has its cause, and a decision has the approver's name and the draft that they saw.
+    """
+    ended = (step for step in transition.state.steps.values() if step.ports)
+    holders = (step for step in ended if step.context.last is answer)
+    if (maker := min(holders, key=lambda step: step.rank, default=None)) is None:
+        return None
+    if maker.status == "failed":
+        return FAILED
+    block = transition.plan.nodes[maker.node].block
+    if isinstance(block, ScreenBlock) and "fail" in maker.ports:
+        return _BLOCKED
+    return _DECISIONS.get(maker.ports[0]) if isinstance(block, PersonBlock) else None
 
 
 def _answer(state: RunState) -> Output | None:

@@ -6,15 +6,17 @@ The service gets no 429, as it would hold back everyone's messages, or stop send
 import time
 from dataclasses import dataclass
 
-from sabar.contracts.channels import SendNotice
+from sabar.contracts.channels import Destination, SendNotice, Speaker
 from sabar.contracts.failures import SabarError
 from sabar.runtime.runs.start import RunRequest
 from sabar.runtime.security.rate_limits import buckets_of
 from sabar.runtime.storage.channel_tasks import ChannelTasks
 from sabar.runtime.storage.rates import Rates
 from sabar.runtime.storage.summaries import Summaries, new_run_id
+from sabar.runtime.storage.workflows import Release
 
 _NOTICE_SECONDS = 30
+_BUSY_NOTICE_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class SpeakerLimits:
         if not buckets or await self.summaries.exists(release.org, request.run):
             return True
         try:
-            await self.rates.take(buckets)
+            await self.rates.take(buckets, once=request.run)  # Slack sends a mention twice.
         except SabarError as error:
             if error.failure.code != "rate_limited":
                 raise
@@ -42,3 +44,10 @@ class SpeakerLimits:
             await self.tasks.add(release.org, id_, SendNotice(to=incoming.source, text=text))
             return False
         return True
+
+    async def say_busy(self, release: Release, speaker: Speaker, to: Destination) -> None:
+        """Tell a person that a full backlog has turned their message away, but not each time."""
+        text = "Too many messages are waiting. If yours gets no answer, send it again later."
+        period = str(int(time.time() / _BUSY_NOTICE_SECONDS))
+        id_ = new_run_id(release.org, release.key, "busy", speaker.key, period)
+        await self.tasks.add(release.org, id_, SendNotice(to=to, text=text))

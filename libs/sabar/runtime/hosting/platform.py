@@ -208,6 +208,7 @@ class Platform:
             log=self.log,
             approvals=self.approvals,
             channel_tasks=self.channel_tasks,
+            sent_parts=self.sent_parts,
             consent_links=self.connections.consent_links,
             signals=self.signals,
             parked=self.parked,

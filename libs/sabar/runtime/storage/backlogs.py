@@ -1,7 +1,7 @@
 """Count each workflow's queued runs, closely enough to refuse more past the limit.
 
-A run is queued while it waits to start, and while it waits for its turn under a memory key. Those
-take no place under the workflow's cap, or a flood under one key would hold up every other key.
+A run is queued while it waits to start, and while it waits for its turn in a conversation or under
+a memory key. Those take no place under the workflow's cap, or one flood would hold up all others.
 """
 
 import time

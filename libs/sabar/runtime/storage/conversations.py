@@ -33,6 +33,7 @@ from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.database import Database, Document
 from sabar.runtime.storage.run_log import RunLog
 from sabar.runtime.storage.summaries import Summaries, in_time_order
+from sabar.runtime.storage.summaries.scheduling import backlog_of
 
 _TITLE_CHARS = 100
 
@@ -87,6 +88,8 @@ class Conversations:
             more = {"conversation": conversation, "turn": number, "said": packed}
             more |= {"masks": origin.masking.table} if origin.masking else {}
             queues = bulk and not await self.is_behind(org, origin.workflow, turn)
+            if bulk and not queues:
+                more["turn_backlog"] = backlog_of(org, origin.workflow)
             if await self._summaries.create(start, bulk=queues, more=more):
                 return StoredTurn(start, queues)
             if await self._summaries.is_written(org, start.run):

@@ -13,9 +13,11 @@ from datetime import UTC, datetime
 from cachetools import TTLCache
 
 from sabar.contracts.failures import SabarError
-from sabar.runtime.storage.database import Database
+from sabar.runtime.storage.database import Database, Document
 
 _MICRO = 1_000_000
+_RECENT = 32
+"""How many named requests a bucket remembers."""
 
 
 @dataclass(frozen=True)
@@ -63,26 +65,37 @@ class Rates:
                 self._note(bucket, found["full_at"])
         self._refuse_known(buckets)
 
-    async def take(self, buckets: Sequence[Bucket]) -> None:
-        """Count a request in all the buckets or, raising `rate_limited`, in none."""
+    async def take(self, buckets: Sequence[Bucket], once: str | None = None) -> None:
+        """Count a request in all the buckets or, raising `rate_limited`, in none.
+
+        Requests that come at about the same time with the same `once` count as one.
+        """
         self._refuse_known(buckets)
         for taken, bucket in enumerate(buckets):
-            if (full_at := await self._take(bucket)) is None:
+            if (full_at := await self._take(bucket, once)) is None:
                 continue
             for each in buckets[:taken]:
-                back = {"$inc": {"full_at": -each.share}}
-                await self._table.latest(each.org).update({"_id": each.id}, back)
+                named = {"recent": once} if once else {}
+                back = {"$inc": {"full_at": -each.share}} | ({"$pull": named} if once else {})
+                await self._table.latest(each.org).update({"_id": each.id} | named, back)
             self._note(bucket, full_at)
             raise _refusal(bucket, full_at)
 
-    async def _take(self, bucket: Bucket) -> int | None:
+    async def _take(self, bucket: Bucket, once: str | None) -> int | None:
         """Count a request in one bucket. If that is empty, give the time when it will be full."""
         now = _now()
         since = {"$max": ["$full_at", now]}
-        fits = {"$lte": [since, now + bucket.slack]}
-        fields = {
-            "taken": fits,
-            "full_at": {"$cond": [fits, {"$add": [since, bucket.share]}, since]},
+        counts: Document = {"$lte": [since, now + bucket.slack]}
+        fields: Document = {"taken": counts}
+        if once:
+            recent, name = {"$ifNull": ["$recent", []]}, {"$literal": once}
+            known = {"$in": [name, recent]}
+            fields["taken"] = {"$or": [known, counts]}
+            counts = {"$and": [{"$not": [known]}, counts]}
+            longer = {"$slice": [{"$concatArrays": [recent, [name]]}, -_RECENT]}
+            fields["recent"] = {"$cond": [counts, longer, recent]}
+        fields |= {
+            "full_at": {"$cond": [counts, {"$add": [since, bucket.share]}, since]},
             "expires_at": datetime.fromtimestamp(now / _MICRO + bucket.window, UTC),
         }
         stored = await self._table.latest(bucket.org).compute(bucket.id, fields)

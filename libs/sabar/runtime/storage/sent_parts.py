@@ -1,5 +1,6 @@
 """How far each long message has been sent, so that a crash or a 429 repeats no earlier part."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from pydantic_core import from_json, to_json
@@ -26,3 +27,8 @@ class SentParts:
     async def save(self, org: str, key: str, sent: list[Json]) -> None:
         fields = {"sent": to_json(sent), "expires_at": datetime.now(UTC) + _KEPT}
         await self._table.of(org).update({"_id": f"{org}/{key}"}, {"$set": fields}, upsert=True)
+
+    async def erase(self, org: str, runs: Sequence[str]) -> None:
+        """Delete those whose keys begin with these runs, as a part's id may name its reader."""
+        ids = [{"_id": {"$gt": f"{org}/{run}-", "$lt": f"{org}/{run}-~"}} for run in runs]
+        await self._table.of(org).delete({"$or": ids})

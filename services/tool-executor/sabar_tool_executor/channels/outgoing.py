@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sabar.blocks.base import ActionBlock, ActionContext
 from sabar.contracts.channels import Destination
 from sabar.contracts.values import Citation, FileRef, Output
+from sabar.i18n.languages import negotiate
 from sabar.sdk import CHANNELS, Attachment, ChannelMessage
 from sabar_tool_executor.action_context import CallActionContext
 
@@ -19,6 +20,8 @@ class SendReply(ActionBlock):
     text: str
     files: tuple[FileRef, ...] = ()
     citations: tuple[Citation, ...] = ()
+    translated: bool = False
+    """The text is Sabar's own, to be said in the language that is spoken there."""
 
     @property
     def connection(self) -> str:
@@ -33,9 +36,10 @@ class SendReply(ActionBlock):
             Attachment(f.name, f.content_type, await world.files.read_held(f.file))
             for f in self.files
         ]
-        message = ChannelMessage(_with_sources(self.text, self.citations), files)
+        text = negotiate(self.to.language).say(self.text) if self.translated else self.text
+        message = ChannelMessage(_with_sources(text, self.citations), files)
         sent = await world.send_to(self.connection, self.to.address, message)
-        return Output(raw=self.text, parsed={"messages": sent})
+        return Output(raw=text, parsed={"messages": sent})
 
 
 def _with_sources(text: str, citations: Sequence[Citation]) -> str:

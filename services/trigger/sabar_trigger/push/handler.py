@@ -80,7 +80,7 @@ class PushHandler:
 
         waits = received.single and may_wait
         if not waits and (count := sum(not each.task for *_, each in received.events)):
-            await self.backlogs.make_room(org, release.name, count)
+            await self._make_room(release, count, [each for *_, each in received.events])
         runs, traceparent = [], request.headers.get("traceparent")
         for event_id, event, envelope in received.events:
             run = new_run_id(org, release.key, node, event_id) if event_id else new_run_id()
@@ -97,6 +97,17 @@ class PushHandler:
         if received.single and runs:
             return replies.of_run(runs[0])
         return received.response or replies.of_runs(runs)
+
+    async def _make_room(self, release: Release, count: int, envelopes: list[Envelope]) -> None:
+        """A service that is refused may give up, as Slack soon does, so its people are told."""
+        try:
+            await self.backlogs.make_room(release.org, release.name, count)
+        except SabarError:
+            for each in envelopes:
+                if each.speaker and each.reply_to and not each.task:
+                    await self._note_time(release.org, each)
+                    await self.starter.limits.say_busy(release, each.speaker, each.reply_to)
+            raise
 
     async def _note_time(self, org: str, envelope: Envelope) -> None:
         if envelope.sent_at and envelope.incoming:

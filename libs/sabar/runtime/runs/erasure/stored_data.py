@@ -17,6 +17,7 @@ from sabar.runtime.storage.memories import Memories
 from sabar.runtime.storage.parked_messages import ParkedMessages
 from sabar.runtime.storage.receipts import Receipts
 from sabar.runtime.storage.run_log import RunLog
+from sabar.runtime.storage.sent_parts import SentParts
 from sabar.runtime.storage.signals import Signals
 from sabar.runtime.storage.tables import Tables
 from sabar.runtime.storage.workspaces import Workspaces
@@ -51,6 +52,7 @@ class StoredData:
     log: RunLog
     approvals: Approvals
     channel_tasks: ChannelTasks
+    sent_parts: SentParts
     consent_links: ConsentLinks
     signals: Signals
     parked: ParkedMessages
@@ -71,6 +73,7 @@ class StoredData:
         await self.receipts.erase(org, runs)
         await self.approvals.erase(org, runs)
         await self.channel_tasks.erase(org, runs)
+        await self.sent_parts.erase(org, runs)
         await self.consent_links.erase(org, runs)
         await self.signals.erase(org, runs)
         await self.parked.erase(org, runs)

@@ -4,6 +4,7 @@
 |---|---|
 | `backlog` | The run is queued under its workflow's cap |
 | `memory_backlog` | It waits for its turn under a memory key |
+| `turn_backlog` | It is a turn that nobody follows, behind another of its conversation |
 | `admitter` | Which claim took it out of the backlog |
 | `waits` | By queue, when its oldest open message was sent |
 | `wake_at` | Its next timer |
@@ -24,8 +25,8 @@ from sabar.engine.machine.state import RunState
 from sabar.runtime.storage.database import Document, Table
 from sabar.runtime.storage.tombstones import before_generation
 
-_BACKLOGS = "backlog", "memory_backlog"
-_DUE_FIELDS = dict.fromkeys(("org", "check_at", "waits", "wake_at", "woken_at"), 1)
+_BACKLOGS = "backlog", "memory_backlog", "turn_backlog"
+_DUE_FIELDS = dict.fromkeys(("org", "check_at", "waits", "wake_at", "woken_at", "turn_backlog"), 1)
 
 INDEXES = (
     *(IndexModel([by, "order"], partialFilterExpression={by: {"$gt": ""}}) for by in _BACKLOGS),
@@ -49,6 +50,8 @@ class DueRun:
     """By queue, when its oldest open message was sent."""
     wake_at: float | None = None
     woken_at: float = 0
+    is_behind: bool = False
+    """It is a turn that the end of another will wake."""
 
 
 @dataclass(frozen=True)
@@ -71,10 +74,16 @@ class RunScheduling:
         """Give the fields of a new summary: queued in a backlog, or about to be sent."""
         return {"backlog": backlog_of(org, workflow)} if bulk else self._starting()
 
+    async def expect_start(self, org: str, run: str) -> None:
+        """Have the sweeper look at a turn soon, in case the wake that starts it is lost."""
+        query = {"_id": run, "status": "queued", "turn_backlog": {"$gt": ""}}
+        change = {"$set": self._starting(), "$unset": {"turn_backlog": ""}}
+        await self._table.latest(org).update_all(query, change)
+
     def changed_fields(self, state: RunState) -> tuple[Document, list[str]]:
         """Give the fields to set, and those to remove, once a run has reached this state."""
         changes: Document = {"waits": state.waits, "wake_at": state.wake_at}
-        dropped = ["backlog", "woken_at"]
+        dropped = ["backlog", "turn_backlog", "woken_at"]
         if state.origin and state.awaits_memory:
             changes["memory_backlog"] = backlog_of(state.org, state.origin.workflow)
         else:
@@ -91,7 +100,10 @@ class RunScheduling:
         found = self._table.unjournaled.find(
             {"check_at": {"$lte": now}}, _DUE_FIELDS, sort=[("check_at", 1)], limit=limit
         )
-        return [DueRun(run=each.pop("_id"), **each) for each in await found.to_list(None)]
+        return [
+            DueRun(run=each.pop("_id"), is_behind=bool(each.pop("turn_backlog", None)), **each)
+            for each in await found.to_list(None)
+        ]
 
     async def reschedule(self, checks: Sequence[NextCheck]) -> None:
         """Store the next checks. A run that has moved on meanwhile keeps the time that it set."""
@@ -147,7 +159,7 @@ class RunScheduling:
         return await self._table.unjournaled.count_documents(query, limit=up_to)
 
     async def count_queued(self, backlog: str, up_to: int) -> int:
-        """Count the runs that wait to start, or for their turn under a memory key."""
+        """Count the runs that wait to start, or for their turn in a conversation or memory."""
         query = {"$or": [{field: backlog} for field in _BACKLOGS]}
         return await self._table.unjournaled.count_documents(query, limit=up_to)
 
