@@ -11,9 +11,12 @@ from yarl import URL
 from tests.access.estate import furnish, stored
 from tests.access.operations import operations
 from tests.api.test_access import bearer
+from tests.api.test_widget import SHOP, in_widget
+from tests.channels import slack, whatsapp_server
 from tests.channels.service import FIRST
 from tests.channels.telegram import TelegramService, emulator
-from tests.support import ssh
+from tests.channels.test_email import EmailService
+from tests.support import dovecot, ssh, widget
 from tests.support.approvals import pending, refund_then_report, refunds, request
 from tests.support.browser import PASSWORD, Browser, token_of
 from tests.support.collector import Collector
@@ -196,6 +199,59 @@ async def use_telegram(user, path):
     return [token.partition(":")[2], bot.webhook["secret_token"]]
 
 
+async def repeat_secrets(user, service, secrets):
+    """A person writes the connection's secrets to a workflow that says them back."""
+    name, say = service.channel, {"type": "transform", "value": "{input}"}
+    await service.connect(user)
+    ok(await user.api.post(f"/connections/{service.trigger['connection']}/test?details=true"))
+    await user.publish({"chat": service.trigger | {"next": "say"}, "say": say}, name)
+    if name == "email":
+        await dovecot.first_poll(user, name)
+    await service.say(FIRST, " ".join(secrets))
+    [answer] = await until(lambda: service.read(FIRST))
+    assert answer.text.count("[secret]") == len(secrets)
+    ok(await user.api.get(f"/workflows/{name}/channels"))
+    return secrets
+
+
+async def use_slack(user):
+    with slack.running_emulator() as emulated:
+        async with slack.SlackService(emulated) as app:
+            app.trigger["path"] = "slack"
+            return await repeat_secrets(user, app, [app.token, slack.SIGNING_SECRET])
+
+
+async def use_whatsapp(user):
+    """Meta's handshake carries the verify token in its address."""
+    secrets = [whatsapp_server.TOKEN, whatsapp_server.APP_SECRET, whatsapp_server.VERIFY_TOKEN]
+    async with whatsapp_server.WhatsAppServer() as number:
+        number.trigger["path"] = "whatsapp"
+        await repeat_secrets(user, number, secrets)
+    asked = {"hub.mode": "subscribe", "hub.challenge": "7", "hub.verify_token": secrets[-1]}
+    assert (await user.anonymous.get(f"/hooks/{user.org}/whatsapp", params=asked)).text == "7"
+    return secrets
+
+
+async def use_imap(user, path):
+    """Gives the password, and the login as it is sent."""
+    path.mkdir()
+    with dovecot.Dovecot(path, tls=False) as server, dovecot.Inbox(server) as inbox:
+        async with Mailbox() as outbox:
+            await repeat_secrets(user, EmailService(inbox, outbox), [dovecot.PASSWORD])
+    return [dovecot.PASSWORD, f"\0{inbox.address}\0{dovecot.PASSWORD}"]
+
+
+async def use_widget(user):
+    """Gives the site's secret, and an identity that it signed."""
+    await user.connect("site", "signing", secret=widget.SECRET)
+    nodes = {"chat": {"type": "chat_trigger", "next": "say"}}
+    nodes["say"] = {"type": "transform", "value": "{event.user}"}
+    await user.publish(widget.embedded(nodes, SHOP, "identified"), "site")
+    async with in_widget(user, identity := widget.signed(), name="site") as guest:
+        await user.ended(await guest.say("Hello"))
+    return [widget.SECRET, identity]
+
+
 async def use_passwords(user, browser):
     """Gives the tokens that it used. Only the reply that issues one may show it."""
     watching = user.admin.event_hooks
@@ -244,6 +300,8 @@ async def test_a_planted_secret_is_nowhere(tmp_path, model, shop):
                 await use_sql(user, tmp_path)
                 tokens += await use_oauth(user, model, tmp_path / "oidc")
                 tokens += await use_telegram(user, tmp_path / "telegram")
+                tokens += [*await use_slack(user), *await use_whatsapp(user)]
+                tokens += [*await use_imap(user, tmp_path / "imap"), *await use_widget(user)]
                 tokens += await use_passwords(user, browser)
                 for run, connection in zip(runs, ("shop", "openai"), strict=True):
                     ids |= {"runs/{run_id}": run, "connections/{name}": connection}

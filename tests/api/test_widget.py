@@ -23,9 +23,9 @@ from tests.support.widget import SECRET, documented_signer, embedded, publish_em
 SHOP = "https://shop.example.com"
 
 
-def in_widget(user, identity=None, visitor="a" * 64, **options):
+def in_widget(user, identity=None, visitor="a" * 64, name="flow", **options):
     headers = {"Sabar-Visitor": visitor} | ({"Sabar-Identity": identity} if identity else {})
-    url = f"{user.url}/api/v1/chat/{user.org}/flow"
+    url = f"{user.url}/api/v1/chat/{user.org}/{name}"
     return Guest(base_url=url, headers=headers, timeout=90, trust_env=False, **options)
 
 
