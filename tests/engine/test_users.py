@@ -7,12 +7,15 @@ from sabar.blocks.triggers.channel import ChannelTrigger
 from sabar.contracts.channels import Speaker
 from sabar.contracts.conversations import Turn
 from sabar.contracts.messages import AskPerson, RunAction
+from sabar.contracts.transcript import ImagePart, UserMessage
 from sabar.contracts.values import as_text
+from sabar.engine.agent.prompts import shortened
 from sabar.engine.agent.unfinished_turns import unreached_memories
 from tests.engine.simulation import (
     Simulation,
     agent_flow,
     asks,
+    collect,
     http,
     set_state,
     split,
@@ -71,6 +74,11 @@ def test_a_memory_key_names_the_person_whatever_they_are_called(key, stored):
         assert spoken(remembering(key), speaker).state.steps["agent"].agent.memory.key == stored
 
 
+def test_a_remembered_message_that_loses_its_image_keeps_its_sender():
+    message = UserMessage(parts=(ImagePart(media_type="image/png", file="a"),), sender="awa")
+    assert shortened(message).sender == "awa"
+
+
 def test_a_turn_that_reaches_no_agent_is_noted_under_the_same_key():
     nodes = remembering("{event.user}") | {"start": start("pay"), "pay": http(next="agent")}
     turn = Turn(conversation="one", number=1)
@@ -124,6 +132,42 @@ def test_an_item_made_from_the_user_is_a_claim_too():
     nodes = agent_flow(order=tool(rights={"when": '{input} == "7"'}))
     nodes |= {"start": start("each"), "each": split("agent", ["{event.user.id}"])}
     assert warnings(nodes, card={"type": "postcard"}) == [("order", "rights.when")]
+
+
+GUARD = {"type": "guardrails", "checks": {"pii": True}, "input": "{event.user.id}", "next": "agent"}
+CHECKED = GUARD | {"next": {"pass": "agent"}}
+COLLECTED = {
+    "first": split("each", [1]),
+    "each": value("{event.user.id}", next="all"),
+    "all": collect(next="agent"),
+}
+
+
+@pytest.mark.parametrize(
+    ("steps", "when"),
+    [
+        ({"first": CHECKED}, '{last_output} == "7"'),
+        ({"first": GUARD | {"mode": "mask"}}, '{input} == "7"'),
+        (COLLECTED, '"7" in {input}'),
+        (COLLECTED, '"7" in {outputs.all.parsed}'),
+    ],
+)
+def test_a_claim_stays_one_through_a_guardrail_or_a_split(steps, when):
+    nodes = agent_flow(order=tool(rights={"when": when})) | steps | {"start": start("first")}
+    assert warnings(nodes, card={"type": "postcard"}) == [("order", "rights.when")]
+
+
+@pytest.mark.parametrize(("given", "is_refused"), [("{event.user.id}", True), ("Hi", False)])
+def test_a_claim_stays_one_as_the_input_of_a_child_and_of_its_child(given, is_refused):
+    def passed_on(speaker, **settings):
+        call = {"type": "call_workflow", "workflow": "child", **settings}
+        return spoken({"start": start("call"), "call": call}, speaker).call("call").about.speaker
+
+    nodes = agent_flow(order=tool(rights={"when": '{input} == "Hi"'}))
+    in_child = passed_on(CLAIMED, input=given)
+    for speaker in (in_child, passed_on(in_child)):
+        assert isinstance(after_call(nodes, speaker), RunAction) != is_refused
+    assert isinstance(after_call(nodes, passed_on(AWA, input=given)), RunAction)
 
 
 def test_other_rights_are_as_before_and_a_claim_skips_no_approval():

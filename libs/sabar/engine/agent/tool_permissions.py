@@ -62,4 +62,4 @@ def _rests_on_a_claim(transition: Transition, step: Step, condition: str) -> boo
     origin = transition.state.origin
     if not (origin and origin.speaker) or origin.speaker.verified:
         return False
-    return reads_user(transition.plan, step.node, condition)
+    return reads_user(transition.plan, step.node, condition, in_input=origin.speaker.in_input)
