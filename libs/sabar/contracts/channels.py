@@ -31,6 +31,8 @@ class Speaker(Relayed):
     """The one that checked it. Sabar sets this field and the next, whatever a trigger gives."""
     unconfirmed: bool = Field(False, exclude_if=not_)
     """An editor set that connection up, and so could have made this person up."""
+    in_input: bool = Field(False, exclude_if=not_)
+    """In a child run, of someone who is not verified: its input was made from what they claim."""
 
     @property
     def is_vouched_for(self) -> bool:
@@ -66,8 +68,14 @@ class Destination(Relayed):
     """Only the connection's kind reads it."""
     shared: bool = Field(False, exclude_if=not_)
     """Colleagues read it too, as in a Slack channel."""
+    outsiders: bool = Field(False, exclude_if=not_)
+    """Others who are not colleagues may read it, as in a group that anyone can make with a bot."""
     language: str = "en"
     """Of what Sabar itself says there."""
+
+    @property
+    def is_among_colleagues(self) -> bool:
+        return self.shared and not self.outsiders
 
 
 class Incoming(Relayed):

@@ -95,6 +95,8 @@ class UserMessage(Contract):
     parts: tuple[Annotated[UserPart, Field(discriminator="kind")], ...]
     masks: str | None = Field(None, exclude_if=not_)
     """In a history: the table that the tokens of this turn come from."""
+    sender: str | None = Field(None, exclude_if=not_)
+    """Stands for the person in a channel who sent it, who alone recalls its tools' results."""
 
     @property
     def text(self) -> str:

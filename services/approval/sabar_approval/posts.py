@@ -18,6 +18,7 @@ from sabar.contracts.failures import SabarError
 from sabar.i18n.translator import Translator
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.settings import Settings
+from sabar.runtime.oauth.consent_notices import in_private
 from sabar.runtime.runs.approval_decisions import may_decide
 from sabar.runtime.security.secrets import digest_of
 from sabar.runtime.storage.approvals import Approvals
@@ -53,12 +54,14 @@ class RequestPosts:
         kind, reader = await self.channels.kind_of(org, to.connection), reader_at(to)
         if request.kind == "question":
             await self._ask(org, key, to, kind, request)
-        elif kind.has_buttons and (to.shared or await self._speaker_may_decide(document, request)):
+            return
+        place = await self._place_of_details(document, request, to) if kind.has_buttons else None
+        if place:
             page = web_app_link(self.settings, org, request)
             card = cards.request_card(reader, request, page, with_facts=False)
             buttons = buttons_of(reader, request, is_cut=card.is_cut)
-            await self._post(org, key, to, request, card, buttons)
-        else:
+            await self._post(org, key, place, request, card, buttons)
+        if place != to:
             # Once for a turn, however many requests it makes.
             text = "This needs someone's approval. I will go on once they have decided."
             await self.tasks.add(
@@ -103,12 +106,21 @@ class RequestPosts:
             text = cards.question_text(request)
             await self.channels.send(org, key, to, ChannelMessage(text, plain=True))
 
-    async def _speaker_may_decide(self, document: Document, request: ApprovalRequest) -> bool:
+    async def _place_of_details(
+        self, document: Document, request: ApprovalRequest, to: Destination
+    ) -> Destination | None:
+        """Where a request can be shown to someone who may decide it, and to no outsider."""
+        if to.is_among_colleagues:
+            return to
         speaker = Speaker.model_validate_json(document["speaker"]) if document["speaker"] else None
         if not (speaker and speaker.verified and (starter := request.started_by)):
-            return False
-        member = await self.users.member(document["org"], starter.id)
-        return request.approvers.visitor or bool(member and may_decide(acting(member), request))
+            return None
+        if request.approvers.visitor:
+            return to  # Its author meant it for whoever writes.
+        member = await self.users.member(org := document["org"], starter.id)
+        if not (member and may_decide(acting(member), request)):
+            return None
+        return await in_private(self.channels.connections, org, speaker, to) if to.outsiders else to
 
     async def _post(
         self,
@@ -145,7 +157,7 @@ class RequestPosts:
             post, id_ = RequestPost.model_validate_json(stored), digest_of(request.id + stored)[:32]
             task = RemoveButtons(
                 post=post,
-                outcome=_outcome(reader_at(post.to), request, named=post.to.shared),
+                outcome=_outcome(reader_at(post.to), request, named=post.to.is_among_colleagues),
                 announce=request.status != "answered",
             )
             run, parent = request.run_id, document["traceparent"]

@@ -36,3 +36,5 @@ class Event:
     """Of a push channel whose kind `has_window`: when the person sent it, in Unix seconds."""
     follows_up: bool = False
     """Of a push trigger: it is dropped unless its conversation has begun already."""
+    outsiders: bool = False
+    """In a channel: people outside the organisation may read that address, besides the sender."""

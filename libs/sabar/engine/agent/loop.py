@@ -13,6 +13,7 @@ from sabar.contracts.transcript import ChatMessage, ModelReply
 from sabar.contracts.values import Output
 from sabar.engine.agent import documents, tool_calls
 from sabar.engine.agent.prompts import as_history, take_data_urls, user_message
+from sabar.engine.agent.senders import as_recalled_by, sender_of
 from sabar.engine.agent.structured_output import INVALID_OUTPUT, read_answer
 from sabar.engine.expressions.lookup import attachments, current_input, key_lookup_for
 from sabar.engine.expressions.placeholders import Renderer
@@ -72,7 +73,9 @@ def start_pass(
     message = user_message(
         given, [*attached, *inline], images=prompt.images, override=prompt.message
     )
-    history = as_history(history, images=prompt.images)
+    if sender := sender_of(state.origin):
+        message = message.model_copy(update={"sender": sender})
+    history = as_history(as_recalled_by(sender, history), images=prompt.images)
     history, message = documents.attach(transition, step, prompt, given, attached, history, message)
     protection = protection_at(state, transition.plan, step.node)
     checked = protection.checks and documents.any_in((*history, message))

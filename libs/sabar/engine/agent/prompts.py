@@ -146,6 +146,4 @@ def _with_only_images(message: UserMessage, images: Sequence[ImagePart]) -> User
     if len(images) == len(message.images):
         return message
     text = f"{message.text}\n[This message had an image, which is no longer shown.]"
-    return UserMessage(
-        parts=(TextPart(text=text), *images, *message.documents), masks=message.masks
-    )
+    return message.model_copy(update={"parts": (TextPart(text=text), *images, *message.documents)})

@@ -123,6 +123,7 @@ def _messages(callback: _Callback) -> list[Event]:
         user=_speaker(message.user, _account(callback)),
         address={"channel": message.channel, "thread": thread},
         shared=not (is_direct or callback.is_ext_shared_channel),
+        outsiders=bool(callback.is_ext_shared_channel) and not is_direct,
         pending=pending | ({"text": text} if mentioned_in(text) else {}),
         follows_up=not (is_addressed or (bot and message.parent_user_id == bot)),
     )

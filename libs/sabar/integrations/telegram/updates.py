@@ -128,6 +128,7 @@ class UpdateReader:
             user=self._speaker(sender),
             address=place | ({"reply_to": message.message_id} if message.in_group else {}),
             shared=message.in_group,
+            outsiders=message.in_group,
             pending=[file.model_dump() for file in files] or None,
         )
 

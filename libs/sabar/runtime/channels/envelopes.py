@@ -95,6 +95,7 @@ def incoming_of(
         connection=connection,
         address=secrets.scrub(event.address),
         shared=event.shared,
+        outsiders=event.outsiders,
         language=language or spoken or "en",
     )
     return Incoming(source=source, pending=secrets.scrub(event.pending), received_at=time.time())

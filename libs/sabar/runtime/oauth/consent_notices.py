@@ -11,7 +11,7 @@ async def in_private(
     """Where only this person reads, in the channel of the place where they wrote."""
     kind = channel_kind(await connections.open(org, place.connection))
     address = kind.private_address(speaker, place.address)
-    return place.model_copy(update={"address": address, "shared": False})
+    return place.model_copy(update={"address": address, "shared": False, "outsiders": False})
 
 
 def link_notice(to: Destination, name: str, link: str) -> SendNotice:

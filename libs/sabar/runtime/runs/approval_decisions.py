@@ -5,7 +5,7 @@ import time
 from sabar.contracts.access import Actor
 from sabar.contracts.approvals import CHOICES, ApprovalRequest, PersonsDecision, Verdict
 from sabar.contracts.base import Json
-from sabar.contracts.channels import Speaker
+from sabar.contracts.channels import Received, Speaker
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import CheckCall
 from sabar.contracts.values import same_json
@@ -124,14 +124,23 @@ class ApprovalDecisions:
         return None
 
     async def answer_question_of(
-        self, org: str, thread: str, actor: Actor, text: str, message: str, sent_at: float
+        self, org: str, thread: str, sender: Received, text: str, message: str, sent_at: float
     ) -> str | None:
         """Answer a question that a channel's message came after, and give the run that asked."""
         for question in await self._approvals.questions(org, [thread], message):
-            fits = question.created_at.timestamp() <= sent_at and may_decide(actor, question)
-            if fits and await self.answer_in_chat(org, question, actor, text, message):
+            is_later = question.created_at.timestamp() <= sent_at
+            fits = is_later and await self._is_put_to(org, question, sender)
+            if fits and await self.answer_in_chat(org, question, sender.actor, text, message):
                 return question.first_run
         return None
+
+    async def _is_put_to(self, org: str, question: ApprovalRequest, sender: Received) -> bool:
+        """A colleague's remark in the thread is no answer to a question for the speaker."""
+        if question.approvers.visitor and (
+            asked := await self._approvals.speaker_of(org, question.id)
+        ):
+            return sender.speaker is not None and sender.speaker.key == asked.key
+        return sender.actor is not None and may_decide(sender.actor, question)
 
     async def answer_in_chat(
         self,

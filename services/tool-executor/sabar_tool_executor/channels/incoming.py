@@ -94,7 +94,7 @@ class ReceiveMessage(ActionBlock):
         if not (thread and text and message.actor):
             return None
         return await world.channels.decisions.answer_question_of(
-            world.org, thread, message.actor, text, command.run, self.incoming.received_at
+            world.org, thread, message, text, command.run, self.incoming.received_at
         )
 
 
