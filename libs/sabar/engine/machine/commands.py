@@ -19,6 +19,7 @@ from sabar.engine.agent.prompts import remembered_turn
 from sabar.engine.agent.toolbox import Tool
 from sabar.engine.definition.plan import Plan
 from sabar.engine.evaluation.trials import trial_for_child
+from sabar.engine.expressions.user_reads import speaker_for_child
 from sabar.engine.forks.memory import history_scope_of
 from sabar.engine.guardrails.passages import masking_at
 from sabar.engine.machine import calls
@@ -56,7 +57,9 @@ def command_for(
             if call.queue == Queue.CHILDREN:
                 masking = masking_at(state, plan, step.node)
                 trial = trial_for_child(state, plan, call.node)
-                about = about.model_copy(update={"masking": masking, "trial": trial})
+                speaker = speaker_for_child(plan, step.node, call.node, about.speaker)
+                own = {"masking": masking, "trial": trial, "speaker": speaker}
+                about = about.model_copy(update=own)
             return RunAction(**common, action=call.action, about=about)
         case calls.PersonCall():
             about = _call_context(state)
