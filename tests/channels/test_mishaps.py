@@ -5,14 +5,20 @@ import asyncio
 import pytest
 from pymongo import MongoClient
 
+from sabar.integrations.telegram import trigger
+from sabar.runtime.runs.start import RunStarter
+from sabar.runtime.storage.polls.cursors import PollCursors
 from tests.channels.contract import echo, ended_runs, long_answer, publish, texts, words_in
 from tests.channels.service import FIRST, Cut
 from tests.channels.telegram import TelegramService, emulator
+from tests.support.bare import crash_once
 from tests.support.chats import Gate, chat
 from tests.support.deployment import Deployment
 from tests.support.provider import Say, Wait
 from tests.support.user import User, ok
 from tests.support.waiting import until
+from tests.trigger import plugins
+from tests.trigger.polling import polling
 
 FAILED = "Sorry, something went wrong, and I could not answer."
 STOPPED = "I was stopped before I could answer."
@@ -136,10 +142,23 @@ async def test_a_blocked_answer_is_withheld_and_a_token_is_shown_as_it_is(author
         "hide": {"type": "guardrails", "mode": "mask", "checks": {"pii": True}, "next": "helper"},
         "check": {"type": "guardrails", "checks": {"keywords": ["poison"]}},
     }
+    service.trigger["language"] = "fr"
     await publish(author, service, nodes)
     await service.say(FIRST, "Write to jo@example.com")
     await service.say(FIRST, "poison")
-    assert await texts(service, FIRST, 2) == ["Write to <EMAIL_1>", "Sorry, I cannot answer that."]
+    assert await texts(service, FIRST, 2) == [
+        "Write to <EMAIL_1>",
+        "Désolé, je ne peux pas répondre à cela.",
+    ]
+
+
+async def test_a_spent_budget_is_told(author, model, service):
+    model.script = echo
+    await publish(author, service, chat())
+    ok(await author.api.put("/budgets", json={"period": "day", "tokens": 0}))
+    await service.say(FIRST, "hello")
+    assert await texts(service, FIRST, 1) == [FAILED]
+    assert (await ended_runs(author, 1))[0]["error"]["code"] == "budget_exceeded"
 
 
 async def test_a_timeout_is_told(author, model, service):
@@ -171,3 +190,23 @@ async def test_a_full_backlog_has_the_service_try_again_and_tells_the_person(
             with pytest.raises(AssertionError, match="backlog_full"):
                 await asyncio.gather(*(service.redeliver(update(service, n)) for n in (7, 8, 9)))
             assert (await texts(service, FIRST, 1))[0].startswith("Too many messages are waiting")
+
+
+@pytest.mark.parametrize("point", ["before a run", "after a run", "before the offset"])
+async def test_a_poll_that_crashes_confirms_no_update_whose_run_is_not_stored(
+    servers, telegram, monkeypatch, point
+):
+    async with TelegramService.running(telegram, path=None) as service, polling(servers) as world:
+        await world.connect("bot", "telegram", base_url=service.url, secret=service.token)
+        monkeypatch.setattr(trigger, "_WAIT_SECONDS", 0)
+        await plugins.publish(world.platform, new=service.trigger)
+        await world.found()
+        for text in "ab":
+            await service.say(FIRST, text)
+        owner, method = (PollCursors, "save") if "offset" in point else (RunStarter, "start")
+        crash_once(monkeypatch, owner, method, after=point.startswith("after"))
+
+        heard = await world.poll()
+        assert not any(each["offset"] for each in service.called("getUpdates") if "offset" in each)
+        assert heard + await world.found() == ["a", "b"]
+        assert service.called("getUpdates")[-1]["offset"]
