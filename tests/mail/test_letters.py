@@ -115,6 +115,7 @@ def test_what_is_left_out_is_said():
         "> On 3 Mar 2026, at 09:30, Shop wrote:\n>\n> Earlier",
         "-----Original Message-----\nFrom: Shop\nEarlier",
         "________________\nFrom: Shop\nSent: Tuesday\nTo: Jo\nSubject: Order\n\nEarlier",
+        "----- Mail original -----\nDe: Shop\nEnvoyé: mardi\nObjet: Commande\n\nEarlier",
         "De\u00a0: Shop\nEnvoyé\u00a0: mardi\nObjet\u00a0: Commande\n\nEarlier",
     ],
 )
@@ -150,6 +151,16 @@ def test_words_that_are_no_history_are_kept(text, headers):
 
 
 @pytest.mark.parametrize(
+    "subject",
+    ["[EXTERNE] TR: Colis", "*** SPAM *** [Ext] FW: Parcel", "EXT: Fwd: Parcel", "[Fwd: Parcel]"],
+)
+def test_a_forward_is_kept_whole_when_a_gateway_tags_its_subject(subject):
+    text = "Voir\n\nDe : Marie\nEnvoyé : lundi\nObjet : Colis\n\nIl est cassé"
+    assert read(mail(text, subject=subject, in_reply_to=PARENT)).text == text
+    assert read(mail(text, subject=f"[EXT] RE: {subject}", in_reply_to=PARENT)).text == "Voir"
+
+
+@pytest.mark.parametrize(
     ("header", "kind"),
     [
         ("Auto-Submitted: no", None),
@@ -158,6 +169,10 @@ def test_words_that_are_no_history_are_kept(text, headers):
         ("X-Autoreply: yes", "reply"),
         ("Content-Type: multipart/report; report-type=delivery-status", "bounce"),
         ("Return-Path: <>\nFrom: postmaster@example.com", "bounce"),
+        ("Auto-Submitted: auto-generated\nSubject: [EXT] Automatic reply: Order", "reply"),
+        ("Subject: =?iso-8859-1?q?R=E9ponse_automatique=A0:_Commande?=", "generated"),
+        ("Subject: RE: Automatic reply: Order", None),
+        ("Subject: Automatic reply does not work", None),
         ("List-Id: <news.example.com>", "list"),
         ("Auto-Submitted: auto-generated", "generated"),
         ("Precedence: bulk", "generated"),

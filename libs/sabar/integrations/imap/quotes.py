@@ -4,11 +4,14 @@ import re
 
 _WROTE = re.compile(r"\b(wrote|a\sécrit|schrieb|escribió|escreveu|ha scritto|schreef)\b.*:$")
 _DATED = re.compile(r"(On|Le|Am|El|Em|Il|Op) .*\d")
-_ORIGINAL = re.compile(r"-{2,} ?(Original Message|Message d.origine|Message original) ?-{2,}", re.I)
+_ORIGINAL = re.compile(
+    r"-{2,} ?(Original Message|Message d.origine|(Message|Mail) original) ?-{2,}", re.I
+)
 _FROM = re.compile(r"\*?(From|De|Von)\s?:")
 _SENT = re.compile(r"\*?(Sent|Date|Envoyé|Gesendet|Enviado)\s?:")
 _SUBJECT = re.compile(r"\*?(Subject|Objet|Betreff|Asunto|Assunto)\s?:")
-_FORWARD = re.compile(r"\s*(fwd?|tr|wg|rv)\s?:", re.I)
+# A gateway may put a tag such as [EXTERNAL] first, so the first of these prefixes decides.
+_PREFIX = re.compile(r"\b(?:(?P<forward>fwd?|tr|wg|rv)|re|aw)\s?:", re.I)
 _FORWARDED = re.compile(
     r"(-+ ?|Begin |Début du )(forwarded message|message (transféré|réexp))", re.I
 )
@@ -19,7 +22,8 @@ def without_history(text: str, subject: str) -> str:
     """What the writer added. A forward, and answers between quotations, are kept whole."""
     lines = text.split("\n")
     heads = [line[:_LONGEST_HEADING].strip() for line in lines]
-    if _FORWARD.match(subject) or any(map(_FORWARDED.match, heads)):
+    prefix = _PREFIX.search(subject)
+    if (prefix and prefix["forward"]) or any(map(_FORWARDED.match, heads)):
         return text
     end = next((at for at in range(len(heads)) if _starts_history(heads, at)), len(heads))
     lines, heads = lines[:end], heads[:end]
