@@ -266,7 +266,9 @@ async def refusal_of(*arguments, **options):
 async def test_both_kinds_of_tls_check_the_certificate_before_the_password_is_sent(tmp_path):
     with Dovecot(tmp_path) as server:
         for url in (server.url, server.tls_url):
-            assert (await refusal_of(url, "jo")).code == "tls_failed"
+            refusal = await refusal_of(url, "jo")
+            assert refusal.code == "tls_failed"
+            assert "is not trusted: self-signed certificate. Use the name" in refusal.message
             other_name = url.replace("127.0.0.1", "localhost")
             assert (await refusal_of(other_name, "jo", ca_file=server.ca_file)).code == "tls_failed"
         assert "user=<jo>" not in server.log.read_text()

@@ -137,6 +137,13 @@ class Session:
             return await asyncio.get_running_loop().run_in_executor(self._thread, work)
         except LoginError:
             raise
+        except ssl.SSLCertVerificationError as error:
+            self._is_broken, said = True, error.verify_message.rstrip(".")
+            raise SabarError(
+                "tls_failed",
+                f"The certificate of {host} is not trusted: {said}. Use the name that it was made "
+                "for, or ask an administrator to add its authority (SABAR_CA_FILE)",
+            ) from None
         except ssl.SSLError as error:
             self._is_broken, reason = True, self._reason(error)
             raise SabarError("tls_failed", f"No secure connection to {host}: {reason}") from None
