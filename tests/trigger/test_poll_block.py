@@ -104,7 +104,11 @@ async def test_missing_and_shared_ids_are_reported(world):
     assert [each["id"] for each in await after(world, [*orders(1, 2, 2, None), *twins])] == [2, 3]
     assert await after(world, [*orders(1, None), *twins[::-1]]) == []
     assert [each[:13] for each in world.notices] == ["Several items", "The item has "]
-    for answer, message in (([{"key": 1}], "Check `id`"), ({"error": "down"}, "not a list")):
+    for answer, message in (
+        ([{"key": 1, "lines": []}], "Check `id`. The first item has 'key'"),
+        ({"error": "down"}, "not a list"),
+        ({"data": {"orders": []}}, "Set `items` to where the list is, such as 'data.orders'"),
+    ):
         world.answer = answer
         assert (await world.poll(), message in world.status.error.message) == ([], True)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sabar.blocks.base import ActionBlock
-from sabar.blocks.page_fields import field_at, next_link
+from sabar.blocks.page_fields import field_at, fields_of, next_link
 from sabar.blocks.triggers.events import Event
 from sabar.blocks.triggers.poll import MAX_BATCH_ITEMS, Batch, PollContext
 from sabar.contracts.base import Json
@@ -16,6 +16,7 @@ from sabar.contracts.values import Output, as_text
 _USUAL_LISTS = ("items", "rows")
 _SAYS_MORE = ("more", "has_more", "hasMore", "truncated", "next", "next_page", "nextPageToken")
 _MOST_PAGES = 1000
+_LONGEST_HINT = 200
 _NOTICES = 2
 """A batch has room for these besides its items."""
 _CUT_SHORT = (
@@ -85,11 +86,16 @@ class ListPoll:
         if name := self.items:
             if isinstance(found := field_at(value, name), list):
                 return found
-            raise SabarError("invalid_setting", f"The output has no list at '{name}'")
-        for found in (value, *(field_at(value, each) for each in _USUAL_LISTS)):
-            if isinstance(found, list):
-                return found
-        raise SabarError("invalid_setting", "The output is not a list. Say in `items` where it is")
+            message = f"The output has no list at '{name}'"
+        else:
+            for found in (value, *(field_at(value, each) for each in _USUAL_LISTS)):
+                if isinstance(found, list):
+                    return found
+            message = "The output is not a list. Say in `items` where it is"
+        if lists := {path: each for path, each in fields_of(value) if isinstance(each, list)}:
+            name = max(lists, key=lambda path: len(lists[path]))[:_LONGEST_HINT]
+            message = f"No list was found. Set `items` to where the list is, such as '{name}'"
+        raise SabarError("invalid_setting", message)
 
     def _by_id(self, items: list[Json]) -> tuple[dict[str, Json], dict[str, str]]:
         """The items that have an id of their own, and why each of the others has none."""
@@ -101,7 +107,13 @@ class ListPoll:
             else:
                 groups.setdefault(id_, []).append(item)
         if items and not groups:
-            raise SabarError("invalid_setting", f"No item has a value at '{name}'. Check `id`")
+            message = f"No item has a value at '{name}'. Check `id`"
+            plain = (path for path, each in fields_of(items[0]) if isinstance(each, str | int))
+            if text := ", ".join(plain)[:_LONGEST_HINT]:
+                message = (
+                    f"No item has a value at '{name}'. Check `id`. The first item has '{text}'"
+                )
+            raise SabarError("invalid_setting", message)
         found = {}
         for id_, group in groups.items():
             if len(group) > 1:
