@@ -6,6 +6,7 @@ import time
 from pymongo.errors import DuplicateKeyError
 
 from sabar.blocks.base import Catalog
+from sabar.blocks.triggers.chat import ChatPageTrigger
 from sabar.contracts.failures import InvalidWorkflow, SabarError
 from sabar.contracts.limits import Limits
 from sabar.engine.definition import source
@@ -153,6 +154,9 @@ class WorkflowDrafts:
                 **text,
                 "at": now,
                 "converses": release.converses,
+                "chat_page": any(
+                    isinstance(each, ChatPageTrigger) for each in release.plan.triggers.values()
+                ),
                 "memories": memories,
                 "uses": dependencies_of(release.plan),
                 "polls": new_poll_timers(release.plan, now),

@@ -62,7 +62,7 @@ class WorkflowSummary(Contract):
     changed: bool
     """Whether publishing the draft would make a new version, if only for a comment."""
     chat: bool
-    """Whether the published version holds conversations."""
+    """Whether the published version has a chat page."""
     urls: list[str]
     """The paths at which the published version answers."""
     trigger_url: str | None
@@ -239,7 +239,7 @@ def _fields(trigger_url: str | None, document: Document) -> dict[str, Json]:
         "saved_at": document["saved_at"],
         "version": published.get("version"),
         "changed": _is_changed(document),
-        "chat": published.get("converses", False),
+        "chat": published.get("chat_page", published.get("converses", False)),
         "urls": [f"/{kind}/{document['org']}/{path}" for kind, _, path in routes],
         "trigger_url": trigger_url,
         "schedules": {node: each.next_at for node, each in progress_in(document).items()},
