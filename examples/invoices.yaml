@@ -23,11 +23,19 @@ nodes:
   # A mail that could not be read whole may hold an invoice, so its run fails where people see it.
   whole:
     type: if
-    condition: size({event.problems}) == 0
-    next: {then: pdfs, else: incomplete}
+    condition: size({event.problems ?? ""}) == 0
+    next: {then: nested, else: incomplete}
   incomplete:
     type: fail
     message: "{event.subject}: {event.problems}"
+  # So may a mail that was forwarded as an attachment, which is one .eml file.
+  nested:
+    type: if
+    condition: '{event.attachments}.exists(file, file.content_type == "message/rfc822")'
+    next: {then: unopened, else: pdfs}
+  unopened:
+    type: fail
+    message: A mail is attached to this one. Send its invoices as attachments of their own.
   pdfs:
     type: transform
     expression: '{event.attachments}.filter(file, file.content_type == "application/pdf")'
@@ -74,6 +82,6 @@ nodes:
       total: "{outputs.read.parsed.total}"
       currency: "{outputs.read.parsed.currency}"
       due: "{outputs.read.parsed.due}"
-      sender: "{event.from}"
+      sender: "{event.from ?? null}"
     idempotent: true
     retry: 3
