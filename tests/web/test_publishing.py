@@ -45,3 +45,21 @@ async def test_a_test_shows_the_exact_response_and_publishing_says_who_may_call(
     await button(page, "Version history").click()
     await expect(page.get_by_text("There is no difference")).to_be_visible()
     await look_on_phone(page, "editor-history")
+
+
+async def test_a_sample_event_takes_files(page, user):
+    source = """\
+format: 1
+name: flow
+nodes:
+  start: {type: manual, next: read}
+  read: {type: extract_text, file: "{event.attachments.0}"}
+"""
+    assert ok(await user.api.put("/workflows/flow", content=source))["errors"] == []
+    await page.goto("/workflows/flow")
+    await page.get_by_role("tab", name="Test").click()
+    note = {"name": "note.txt", "mimeType": "text/plain", "buffer": b"Three drums"}
+    await page.get_by_label("Files").set_input_files(note)
+    await button(page, "Run").click()
+    await expect(page.get_by_role("log")).to_contain_text("Three drums")
+    await look_over(page, "editor-sample-files")

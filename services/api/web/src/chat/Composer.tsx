@@ -138,7 +138,7 @@ export function Composer({ uploads, draft, onSend, onStop }: Props) {
   );
 }
 
-async function upload(url: string, file: File): Promise<FileRef> {
+export async function upload(url: string, file: File): Promise<FileRef> {
   const body = new FormData();
   body.set("file", file);
   const response = await send(new ApiRequest(url, { method: "POST", body }));

@@ -1,10 +1,10 @@
 import "./testPanel.css";
 import { useMutation } from "@tanstack/react-query";
 import { FlaskConical, RotateCcw, Square, Zap } from "lucide-react";
-import { useCallback, useEffect, useState } from "react";
+import { useCallback, useEffect, useRef, useState } from "react";
 import { api, Problem, read } from "../../api/client";
 import { randomId } from "../../api/idempotency";
-import { Composer, type Message } from "../../chat/Composer";
+import { Composer, type Message, upload } from "../../chat/Composer";
 import { type FileRef, Thread } from "../../chat/thread";
 import { Button, Field, IconButton } from "../../ui/controls";
 import { Form } from "../../ui/dialogs";
@@ -23,6 +23,7 @@ import { TestRun } from "./TestRun";
  * run that is followed holds one.
  */
 const MAX_STREAMED_RUNS = 3;
+const UPLOADS = "/api/v1/files";
 
 export function TestPanel() {
   const name = useDraft((each) => each.name);
@@ -36,6 +37,7 @@ function Panel({ name }: { name: string }) {
   const [chosen, choose] = useState("");
   const [{ id: conversation, trials, samples }, setConversation] = useConversation(name);
   const [over, setOver] = useState<string[]>([]);
+  const picker = useRef<HTMLInputElement>(null);
 
   const triggers = Object.keys(nodes).filter(
     (id) => catalog?.[nodes[id]?.type ?? ""]?.kind === "trigger",
@@ -71,8 +73,14 @@ function Panel({ name }: { name: string }) {
     );
   }
   const say = ({ text, key, files }: Message) => start(text, text, key, files);
-  const fire = async ({ sample = "" }: Record<string, string>) =>
-    start(parseInput(sample, messages.notJson), "");
+  async function fire({ sample = "" }: Record<string, string>) {
+    const input = parseInput(sample, messages.notJson);
+    const files: FileRef[] = [];
+    for (const file of Array.from(picker.current?.files ?? [])) {
+      files.push(await upload(UPLOADS, file));
+    }
+    await start(input, "", undefined, files);
+  }
 
   async function stop() {
     for (const run_id of going.toReversed()) {
@@ -147,7 +155,7 @@ function Panel({ name }: { name: string }) {
         ))}
       </Thread>
       {inChat ? (
-        <Composer uploads="/api/v1/files" onSend={say} onStop={going.length ? stop : undefined} />
+        <Composer uploads={UPLOADS} onSend={say} onStop={going.length ? stop : undefined} />
       ) : (
         <div className="trial-sample">
           <Form key={trigger} action={messages.run} onSubmit={fire}>
@@ -159,6 +167,9 @@ function Panel({ name }: { name: string }) {
                 value={typed}
                 onChange={(event) => type(event.target.value)}
               />
+            </Field>
+            <Field label={messages.files} hint={messages.filesHint}>
+              <input ref={picker} type="file" multiple />
             </Field>
           </Form>
           {going.length > 0 && (
