@@ -87,6 +87,10 @@ async def test_an_administrator_adds_allows_tests_and_prices_a_connection(
     await page.get_by_label("Output").fill("2")
     await page.get_by_role("button", name="Save").click()
     await expect(page.get_by_text("$0.50 / $2.00")).to_be_visible()
+    await page.get_by_role("button", name="Price of small-1").click()
+    await page.get_by_label("A minute of speech").fill("0.006")
+    await page.get_by_role("button", name="Save").click()
+    await expect(page.get_by_role("cell", name="$0.006")).to_contain_text("a minute")
     await look_over(page, "models")
     assert model.key not in await page.content()
 

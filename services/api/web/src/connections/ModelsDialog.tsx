@@ -41,8 +41,11 @@ export function ModelsDialog({ name, onClose }: { name: string; onClose: () => v
     {
       title: messages.price,
       number: true,
-      cell: ({ price }) =>
-        price ? `${cost(price.input)} / ${cost(price.output)}` : common.unknown,
+      cell({ price }) {
+        if (!price) return common.unknown;
+        if (price.audio_minute != null) return messages.speechPrice(cost(price.audio_minute));
+        return `${cost(price.input)} / ${cost(price.output)}`;
+      },
     },
     {
       title: "",
