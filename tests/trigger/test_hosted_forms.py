@@ -33,6 +33,7 @@ def send(user, page, files=None, **answers):
 
 async def test_sending_twice_gives_one_run_and_another_answer_gives_another(user):
     page = await opened(user, NAME, {"name": "cv", "type": "file"})
+    assert "Up to 10 MB in all" in (await visit(user)).text
     files = {"cv": ("cv.txt", b"one")}
     sent = await asyncio.gather(*(send(user, page, files, name="Awa") for _ in range(3)))
     assert {(each.status_code, each.url) for each in sent} == {(200, sent[0].url)}

@@ -77,7 +77,9 @@ class Control:
         field, notes = self.field, {}
         lines = [in_language(field.help, self.reader.language)] if field.help else []
         if field.type == "file":
-            name = f"{self.most_bytes // 10_000 / 100:g}".translate(self.reader.typography.figures)
+            size = self.most_bytes // 10_000 / 100
+            name = f"{int(size) if size >= 10 else size:g}"
+            name = name.translate(self.reader.typography.figures)
             limit = self.reader.say(f"Up to {name} MB in all")
             lines.append(f"{limit} ({', '.join(field.accept)})" if field.accept else limit)
         if lines:
