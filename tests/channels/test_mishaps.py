@@ -7,11 +7,12 @@ from pymongo import MongoClient
 
 from sabar.integrations.telegram import trigger
 from sabar.runtime.runs.start import RunStarter
+from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.polls.cursors import PollCursors
 from tests.channels.contract import echo, ended_runs, long_answer, publish, texts, words_in
 from tests.channels.service import FIRST, Cut
 from tests.channels.telegram import TelegramService, emulator
-from tests.support.bare import crash_once
+from tests.support.bare import crash_once, store_run
 from tests.support.chats import Gate, chat
 from tests.support.deployment import Deployment
 from tests.support.provider import Say, Wait
@@ -210,3 +211,18 @@ async def test_a_poll_that_crashes_confirms_no_update_whose_run_is_not_stored(
         assert not any(each["offset"] for each in service.called("getUpdates") if "offset" in each)
         assert heard + await world.found() == ["a", "b"]
         assert service.called("getUpdates")[-1]["offset"]
+
+
+async def test_twins_that_reach_two_replicas_at_once_are_one_turn(platform):
+    await platform.conversations.prepare()
+    other = Conversations(platform.database, platform.blobs, platform.summaries, platform.log)
+    pattern = await store_run(platform, {"start": {"type": "manual"}})
+    stored = await asyncio.gather(
+        *(
+            replica.store_turn(pattern.model_copy(update={"run": f"run_{number}"}), "c", bulk=True)
+            for number in range(8)
+            for replica in (platform.conversations, other)
+        )
+    )
+    turns = [(each.start.origin.turn.number, each.start.run) for each in stored if each]
+    assert turns == [(number + 1, f"run_{number}") for number in range(8)]
