@@ -1,5 +1,8 @@
 """What the editor tells an author about a webhook, in its test panel and on publishing."""
 
+import json
+import re
+
 from playwright.async_api import expect
 
 from tests.support.user import ok
@@ -63,3 +66,24 @@ nodes:
     await button(page, "Run").click()
     await expect(page.get_by_role("log")).to_contain_text("Three drums")
     await look_over(page, "editor-sample-files")
+
+
+async def test_a_form_shows_its_title_first_and_its_fields_as_the_sample(page, user):
+    source = """\
+format: 1
+name: flow
+nodes:
+  form:
+    type: form_trigger
+    path: jobs
+    title: Apply
+    description: Join us
+    fields: [{name: name}, {name: age, type: number}, {name: agrees, type: checkbox}]
+"""
+    assert ok(await user.api.put("/workflows/flow", content=source))["errors"] == []
+    await page.goto("/workflows/flow")
+    await page.locator(".react-flow__node").click()
+    await expect(page.get_by_role("tabpanel")).to_contain_text(re.compile("Title.*Description"))
+    await page.get_by_role("tab", name="Test").click()
+    blank = {"name": "", "age": None, "agrees": False}
+    await expect(page.get_by_label("Sample event")).to_have_value(json.dumps(blank, indent=2))

@@ -177,6 +177,8 @@ export function groupSettings(schema: Schema, without: string[] = []) {
   const rank = (key: string) => {
     // Such as an event's `description`, which is not what a model reads about a tool.
     if (schema.properties?.[key]?.["x-used-by"]) return 0;
+    // A page's description follows its title.
+    if (key === "description" && keys.includes("title")) return 0;
     if (FIRST_KEYS.includes(key)) return FIRST_KEYS.indexOf(key) - FIRST_KEYS.length;
     return LAST_KEYS.includes(key) || ADVANCED_TOOL_KEYS.includes(key) ? 1 : 0;
   };

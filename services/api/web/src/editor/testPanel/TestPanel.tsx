@@ -15,7 +15,7 @@ import { useDraft } from "../draft";
 import { getOwn } from "../links";
 import { useConversation } from "./conversation";
 import { useMessages } from "./messages";
-import { parseInput, sampleOf } from "./sampleInput";
+import { blankAnswers, parseInput, sampleOf } from "./sampleInput";
 import { TestRun } from "./TestRun";
 
 /**
@@ -107,7 +107,8 @@ function Panel({ name }: { name: string }) {
       <EmptyState icon={Zap} title={messages.noTrigger} hint={messages.noTriggerHint} />
     ) : null;
   }
-  const sample = node.input_schema ? sampleOf(node.input_schema) : (node.payload ?? {});
+  const payload = node.type === "form_trigger" ? blankAnswers(node.fields) : node.payload;
+  const sample = node.input_schema ? sampleOf(node.input_schema) : (payload ?? {});
   const typed = getOwn(samples, trigger) ?? JSON.stringify(sample, null, 2);
   const type = (text: string) =>
     setConversation((known) => ({ ...known, samples: { ...known.samples, [trigger]: text } }));

@@ -14,6 +14,19 @@ export function sampleOf(schema: unknown): unknown {
   return Object.fromEntries(Object.entries(schema.properties).map(([k, v]) => [k, sampleOf(v)]));
 }
 
+const TEXT_FIELDS: unknown[] = ["text", "long_text", "email", "hidden"];
+
+/** What a form's run gets if each field is left empty. */
+export function blankAnswers(fields: unknown): Record<string, unknown> {
+  const blank = ({ type = "text", multiple }: Record<string, unknown>) => {
+    if (type === "choices" || multiple) return [];
+    if (type === "checkbox") return false;
+    return TEXT_FIELDS.includes(type) ? "" : null;
+  };
+  const named = [fields].flat().filter(isRecord);
+  return Object.fromEntries(named.map((field) => [String(field.name ?? ""), blank(field)]));
+}
+
 /** Parses what was typed as JSON, or else keeps it as text. */
 export function parseInput(typed: string, notJson: string): unknown {
   try {
