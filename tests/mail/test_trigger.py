@@ -149,9 +149,13 @@ async def test_the_example_stores_each_invoice_once(author, model, inbox, tmp_pa
         inbox.deliver(mail("A reminder", {"1.pdf": files["1.pdf"]}, **machine))
         inbox.deliver(mail("No invoice"))
         inbox.deliver(bytes(mail("Cut short", {"3.pdf": pdf("Acme A3 1")}))[:-200])
-        runs = await ended_runs(author, 4)
+        forward = mail("See the attached mail")
+        forward.add_attachment(mail("An invoice", {"4.pdf": pdf("Acme A4 1")}))
+        inbox.deliver(forward)
+        runs = await ended_runs(author, 5)
 
-        assert sorted(run["status"] for run in runs) == ["failed", *["succeeded"] * 3]
+        assert sorted(run["status"] for run in runs) == ["failed"] * 2 + ["succeeded"] * 3
+        assert ok(await author.api.get("/workflows/invoices"))["chat"] is False
         assert await database.ask("SELECT number, total, sender FROM invoices ORDER BY 1") == [
             ("A1", Decimal("19.90"), "billing@acme.example"),
             ("A2", Decimal(5), "billing@acme.example"),
