@@ -32,14 +32,21 @@ def question_text(request: ApprovalRequest) -> str:
 
 
 def request_card(
-    reader: Translator, request: ApprovalRequest, page: str | None, *, with_facts: bool
+    reader: Translator,
+    request: ApprovalRequest,
+    page: str | None,
+    *,
+    with_facts: bool,
+    is_shared: bool = False,
 ) -> Card:
-    """`page` is where the web app shows the request whole."""
+    """`page` is where the web app shows the request whole. In a shared place, it says who asked."""
     colon = reader.typography.joints.get(": ", ": ")
     title = reader.say(messages.title(request))
     message = messages.message(reader, request)
     arguments = "" if request.arguments is None else messages.exactly(request.arguments)
     facts = "\n".join(map(colon.join, messages.facts(reader, request))) if with_facts else ""
+    if is_shared and not with_facts and (asker := messages.asker(request)):
+        facts = colon.join((messages.word(reader, "Asked by"), asker))
     details = _paragraphs(
         "\n".join(filter(None, (facts, page if with_facts else None))),
         _cut(message),

@@ -1,6 +1,7 @@
 """Put a request into words, for its e-mail, its page and its channel."""
 
 import json
+import re
 import unicodedata
 
 from sabar.contracts.approvals import ApprovalRequest, Choice
@@ -8,6 +9,8 @@ from sabar.contracts.base import Json
 from sabar.i18n.translator import Translator
 
 _CHOICES = {"retry": "Run it again", "done": "Mark it done", "fail": "Fail the run"}
+_SPEAKER_KEY = re.compile(r"(?:@[^:]*:)?(?P<channel>[^:]+):[^:]*:(?P<id>.+)", re.DOTALL)
+_LONGEST_NAME = 60
 
 
 def title(request: ApprovalRequest) -> str:
@@ -41,8 +44,24 @@ def message(reader: Translator, request: ApprovalRequest) -> str:
     return reader.say(request.message) if request.kind == "outcome" else request.message
 
 
+def asker(request: ApprovalRequest) -> str | None:
+    """Name the person who started the run, since a tool may act for them without an argument.
+
+    Someone in a channel chooses their own name, so it is quoted, and followed by their account.
+    """
+    if (actor := request.started_by) is None:
+        return None
+    name = " ".join(actor.name.split())[:_LONGEST_NAME]
+    if actor.kind == "user":
+        return name
+    if actor.kind == "visitor" and (key := _SPEAKER_KEY.fullmatch(actor.id)):
+        return f"{exactly(name)} ({key['channel']}, {exactly(key['id'])[1:-1]})"
+    return None
+
+
 def facts(reader: Translator, request: ApprovalRequest) -> list[tuple[str, str]]:
     given = (
+        ("Asked by", asker(request)),
         ("Tool", request.tool),
         ("Effect", request.effect and word(reader, request.effect)),
         ("Workflow", request.workflow),

@@ -58,6 +58,8 @@ def show_request(request: RequestId, as_json: AsJson = False) -> None:
     for name in ("id", "kind", "status", "workflow", "run_id", "tool", "effect", "expires_at"):
         if found[name]:
             show(f"{name}: {found[name]}")
+    if starter := found["started_by"]:
+        show(f"started_by: {json.dumps(starter['name'])} ({starter['email'] or starter['id']})")
     for notice in found["notices"]:
         error = f" ({notice['error']})" if notice["error"] else ""
         show(f"notice to {notice['to'] or notice['connection']}: {notice['status']}{error}")

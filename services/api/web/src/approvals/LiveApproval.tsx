@@ -8,6 +8,7 @@ import { ErrorMessage, Loading } from "../ui/states";
 import { ApprovalCard } from "./ApprovalCard";
 import type { Decision } from "./DecisionForm";
 import { useMessages } from "./messages";
+import { starterOf } from "./starter";
 import { REQUESTS_POLL_MS } from "./usePendingApprovals";
 
 type ApprovalRequest = Schemas["ApprovalRequest"];
@@ -53,10 +54,23 @@ export function LiveApproval({ id, seen, listed, onDecided, children }: Props) {
   return (
     <ApprovalCard request={request} onDecide={allowed ? decide : undefined}>
       {children}
+      <Asker actor={request.started_by} />
       {request.connection && (
         <UsedConnection name={request.connection} isOpen={request.status === "pending"} />
       )}
     </ApprovalCard>
+  );
+}
+
+/** A tool may act for this person without naming them in its arguments. */
+function Asker({ actor }: { actor: ApprovalRequest["started_by"] }) {
+  const messages = useMessages();
+  const name = starterOf(actor);
+  if (!name) return null;
+  return (
+    <p className="muted" style={{ overflowWrap: "anywhere" }}>
+      {messages.askedBy} <b>{name}</b>
+    </p>
   );
 }
 

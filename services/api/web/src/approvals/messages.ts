@@ -40,6 +40,7 @@ export const useMessages = defineMessages(
     by: (name: string) => `by ${name}`,
     expires: (when: string) => `Expires ${when}`,
     unsent: "This closed before a decision of yours was confirmed. You had typed:",
+    askedBy: "Asked by",
     connection: "Connection",
     forOthers: "Someone else must decide this.",
   },
@@ -84,6 +85,7 @@ export const useMessages = defineMessages(
     expires: (when) => `Expire ${when}`,
     unsent:
       "Ceci a été clos avant qu’une décision de votre part soit confirmée. Vous aviez saisi :",
+    askedBy: "Demandé par",
     connection: "Connexion",
     forOthers: "Une autre personne doit en décider.",
   },

@@ -6,6 +6,7 @@ import { Link, useParams } from "react-router";
 import { api, read, type Schemas } from "../api/client";
 import { invalidator, LIVE_QUERY, POLL_MS } from "../api/queries";
 import { LiveApproval } from "../approvals/LiveApproval";
+import { starterOf } from "../approvals/starter";
 import { useStableList } from "../approvals/useStableList";
 import { useSession } from "../auth/session";
 import { AwaitedConnection } from "../connections/AwaitedConnection";
@@ -71,6 +72,7 @@ function RunView({ run, steps }: { run: Run; steps: Step[] }) {
     queryFn: () =>
       read(api.GET("/api/v1/runs/{run_id}/origin", { params: { path: { run_id: run.id } } })),
   });
+  const starter = starterOf(about?.started_by);
   const [chosen, choose] = useState<string>();
   const failed = failedStep(run, steps);
   const step =
@@ -100,6 +102,7 @@ function RunView({ run, steps }: { run: Run; steps: Step[] }) {
           {run.workflow} {run.version ? `v${run.version}` : messages.draft}
         </Link>
         {formats.time(run.created_at)}
+        {starter && <span style={{ overflowWrap: "anywhere" }}>{messages.startedBy(starter)}</span>}
         <code>{run.id}</code>
         <CopyButton text={run.id} />
         {run.parent && <Link to={`/runs/${run.parent}`}>{messages.parent}</Link>}

@@ -355,7 +355,7 @@ export const useKnownLabels = defineMessages<
     choices: {
       accepted: "Accusé de réception",
       addressed: "Ceux qui lui sont adressés",
-      all: "Toutes",
+      all: "Tout",
       allow: "Autoriser",
       alone: "S’il est seul",
       always: "Toujours",
