@@ -5,6 +5,7 @@ from math import prod
 
 from sabar.blocks.base import ResourceBlock
 from sabar.blocks.control import MOST_OPEN_ITEMS, LoopBlock, SplitBlock
+from sabar.blocks.triggers.channel import ChannelTrigger
 from sabar.blocks.triggers.push import PushTrigger
 from sabar.blocks.triggers.tool_server import ToolServerTrigger
 from sabar.contracts.workflow import DEFAULT_PORT, ERROR_PORT
@@ -38,6 +39,8 @@ def check_graph(report: Report, plan: Plan) -> bool:
     used = {id_ for node in ranks for ids in plan.nodes[node].node.uses.values() for id_ in ids}
     for bound in plan.nodes.values():
         alone = isinstance(bound.block, ResourceBlock) and bound.block.stands_alone
+        if isinstance(bound.block, ChannelTrigger) and not any(bound.node.next.values()):
+            report.warn(("nodes", bound.id), "this trigger leads to no node, so nothing answers")
         if bound.id in ranks:
             _check_repetition(report, plan, bound)
         elif bound.id not in used and not alone:

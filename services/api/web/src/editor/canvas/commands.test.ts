@@ -46,3 +46,17 @@ test("the layout stays automatic until a node is put somewhere, and again once t
   autoLayout();
   expect(now().source).not.toContain("position");
 });
+
+test.each([
+  ["a deleted trigger's step", "", "a"],
+  ["the step of the chat", "  t: {type: chat_trigger, next: b}\n", "b"],
+  ["neither of two loose steps", "  d: {type: step}\n", undefined],
+  ["neither of a chat's two steps", "  t: {type: chat_trigger, next: [a, b]}\n", undefined],
+])("a new channel leads to %s", (_, more, next) => {
+  const trigger = { kind: "trigger", ports: ["out"], inputs: {}, schema: {} };
+  const slack = { ...trigger, schema: { "x-channel": true } };
+  const catalog = { ...CATALOG, chat_trigger: trigger, slack } as unknown as Catalog;
+  openDraft("flow", FILE + more, false);
+  const id = insertNode(catalog, "slack", {}, { x: 0, y: 0 });
+  expect(now().nodes[id]?.next).toBe(next);
+});

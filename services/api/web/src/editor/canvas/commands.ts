@@ -1,8 +1,18 @@
 /** The canvas's edits of the draft. Each command is one undo step. */
 import { Document, isMap, isScalar, type Pair, visit, YAMLMap } from "yaml";
-import { type Catalog, triggerModeOf } from "../catalog";
+import { type Catalog, isChannel, triggerModeOf } from "../catalog";
 import { edit, rewrite, useDraft } from "../draft";
-import { addLink, addNode, getOwn, type Link, relink, removeNodes, renameNode } from "../links";
+import {
+  addLink,
+  addNode,
+  blockOf,
+  getOwn,
+  type Link,
+  linksOf,
+  relink,
+  removeNodes,
+  renameNode,
+} from "../links";
 import { freeId, type Nodes } from "../workflow";
 import { apply, type Change, detach, nodesIn, parse, print, sourceError } from "../yamlDocument";
 import { WRITE_OPTIONS } from "../yamlNumbers";
@@ -11,6 +21,7 @@ import {
   freePosition,
   type Positions,
   positionAfter,
+  positionBefore,
   positionsOf,
   savedPosition,
   shapesOf,
@@ -68,6 +79,23 @@ export function deleteSelection(catalog: Catalog, ids: string[], links: Link[]) 
 
 export type InsertionPoint = { outlet?: Omit<Link, "to">; at?: Point };
 
+/**
+ * The step that a new channel should lead to, if there is no doubt: the one that the other chats
+ * lead to or, once the trigger was deleted, the one that nothing leads to.
+ */
+function firstStepOfChat(nodes: Nodes, catalog: Catalog): string | undefined {
+  const links = linksOf(nodes).filter((each) => each.key === "next");
+  const block = (id: string) => blockOf(nodes, catalog, id);
+  const isChat = (id: string) => nodes[id]?.type === "chat_trigger" || isChannel(block(id));
+  const isLoose = (id: string) =>
+    nodes[id]?.type !== "note" && !block(id)?.is_resource && links.every((each) => each.to !== id);
+  const ids = Object.keys(nodes);
+  const found = ids.some((id) => block(id)?.kind === "trigger")
+    ? links.filter((each) => isChat(each.from)).map((each) => each.to)
+    : ids.filter(isLoose);
+  return new Set(found).size === 1 ? found[0] : undefined;
+}
+
 export function insertNode(
   catalog: Catalog,
   type: string,
@@ -76,15 +104,17 @@ export function insertNode(
 ): string {
   const { nodes, name } = useDraft.getState();
   const { id } = addNode(nodes, type);
+  const next = isChannel(getOwn(catalog, type)) ? firstStepOfChat(nodes, catalog) : undefined;
   const { changes } = addNode(nodes, type, {
     ...(triggerModeOf(getOwn(catalog, type)) === "push" && { path: `${name}/${id}` }),
     ...getOwn(INITIAL_SETTINGS, type)?.(id, name),
+    ...(next && { next }),
   });
   if (outlet) changes.push(...addLink(nodes, { ...outlet, to: id }));
   const isAutomatic = !Object.values(nodes).some(
     (node) => node.type !== "note" && savedPosition(node),
   );
-  if (isAutomatic && !at && (outlet || !Object.keys(nodes).length)) {
+  if (isAutomatic && !at && (outlet || next || !Object.keys(nodes).length)) {
     edit(changes);
     return id;
   }
@@ -95,7 +125,9 @@ export function insertNode(
   const wish =
     outlet && !at
       ? positionAfter(outlet, shape, shapes, places)
-      : { x: point.x - grip.x, y: point.y - grip.y };
+      : next && !at
+        ? positionBefore(places.get(next) as Point, shape)
+        : { x: point.x - grip.x, y: point.y - grip.y };
   editGraph(catalog, () => [
     ...changes,
     setPosition(id, freePosition(wish, shape, shapes, places)),

@@ -70,6 +70,11 @@ export function positionAfter(
   return { x: at.x + fanned - shape.width / 2, y: at.y + height + ROW_GAP };
 }
 
+/** Where a node goes that leads to the node at `target`. */
+export function positionBefore(target: Point, shape: Shape): Point {
+  return { x: target.x - COLUMN_GAP - shape.width, y: target.y };
+}
+
 /** The nearest place with nothing on it: downwards for a step, rightwards for a resource. */
 export function freePosition(wish: Point, shape: Shape, shapes: Shapes, places: Positions): Point {
   const at = snapToGrid(wish);
