@@ -1,13 +1,18 @@
 """The channels' set-up guides, through the API and the command line."""
 
+import time
+
 import pytest
 
+from sabar.runtime.storage.polls.timers import retry_failing_polls
 from sabar_api.public_addresses import address_warnings
 from tests.channels.contract import ended_runs
 from tests.channels.service import FIRST
+from tests.channels.slack import signed
 from tests.channels.telegram import TelegramService, emulator
 from tests.cli.terminal import Terminal
 from tests.support.user import ok, refusal
+from tests.support.waiting import until
 
 SAY = {"say": {"type": "transform", "value": "{input}!"}}
 
@@ -110,3 +115,55 @@ async def test_a_bot_is_set_up_from_the_command_line(user, service, tmp_path):
     tested = await sabar("channels", "test", "flow", "chat")
     assert "a webhook at '127.0.0.1'" in tested.out
     assert "The last message came at" in tested.out
+
+
+async def test_a_missing_or_wrong_signing_secret_shows_in_the_guide(user, tmp_path):
+    sabar = Terminal(tmp_path, SABAR_URL=user.url, SABAR_API_KEY=user.key)
+    await user.connect("app", "slack", base_url="http://127.0.0.1:9", secret="xoxb-dummy")
+    slack = {"type": "slack_trigger", "connection": "app", "path": "in", "next": "say"}
+    await user.publish({"slack": slack} | SAY)
+
+    async def refused(**headers):
+        return (await guides(user, **headers))["slack"]["refused"]
+
+    async def posts_and_gets(status):
+        return (await user.hook(content="{}", headers=signed("{}"))).status_code == status
+
+    assert await refused() is None
+    assert await posts_and_gets(503)
+    assert "has no signing secret" in (await refused())["failure"]["message"]
+
+    ok(await user.api.patch("/connections/app", json={"signing_secret": "mistyped"}))
+    assert await refused() is None
+    await until(lambda: posts_and_gets(401))
+    assert "Check the connection's signing secret" in (await refused())["failure"]["message"]
+    assert "secret de" in (await refused(**{"Accept-Language": "fr"}))["failure"]["message"]
+    assert "A request was refused" in (await sabar("channels", "test", "flow", status=1)).err
+
+
+async def test_a_failing_bot_is_polled_as_soon_as_its_token_is_mended(platform):
+    later = time.time() + 300
+    polls = [
+        {"node": "failing", "due": later, "failures": 9, "holder": None},
+        {"node": "polling", "due": later, "failures": 9, "holder": "someone"},
+        {"node": "sound", "due": later, "failures": 0, "holder": None},
+    ]
+    table = platform.workflows.table
+    for name in ("bot", "other"):
+        published = {"uses": {"connections": [name]}, "polls": polls}
+        await table.of("acme").insert({"_id": name, "name": name, "published": published})
+
+    await retry_failing_polls(table, "acme", "bot")
+    assert [
+        (workflow["name"], timer["node"])
+        for workflow in await table.of("acme").find({})
+        for timer in workflow["published"]["polls"]
+        if timer["due"] <= time.time()
+    ] == [("bot", "failing")]
+
+
+async def test_a_channel_that_leads_nowhere_is_warned_of(user):
+    await user.connect("app", "slack", base_url="http://127.0.0.1:9", secret="xoxb-dummy")
+    slack = {"type": "slack_trigger", "connection": "app", "path": "in"}
+    [warning] = ok(await user.save({"slack": slack}))["warnings"]
+    assert "leads to no node" in warning["message"]

@@ -5,7 +5,9 @@ from playwright.async_api import expect
 from tests.channels.contract import ended_runs
 from tests.channels.service import FIRST
 from tests.channels.telegram import TelegramService, emulator
+from tests.channels.whatsapp_server import WhatsAppServer
 from tests.support.user import ok
+from tests.support.waiting import until
 from tests.web.canvas import button, field, pick, saved_nodes, show
 from tests.web.screens import look_on_phone, look_over
 
@@ -120,3 +122,26 @@ async def test_a_poll_and_a_form_are_filled_in_and_the_addresses_shown(page, aut
     await expect(form).to_have_attribute("href", f"{url}/hooks/{org}/flow/form-trigger")
     await look_over(page, "channel-addresses")
     ok(await author.api.delete("/workflows/flow"))
+
+
+async def test_a_wrong_secret_and_the_person_who_asks_are_shown(page, user):
+    async with WhatsAppServer() as service:
+        await service.connect(user)
+        ask = {"type": "approval", "message": "Go on?"}
+        await user.publish({"phone": service.trigger | {"next": "ask"}, "ask": ask})
+        await service.forge(FIRST, "hello")
+        await page.goto("/workflows/flow")
+        await show(page, "phone")
+        guide = page.get_by_role("region", name="Set up WhatsApp")
+        await expect(guide).to_contain_text("not signed with the app's secret")
+
+        await service.say(FIRST, "hello")
+        [run] = await until(user.runs)
+        await button(guide, "Test").click()
+        await expect(guide).not_to_contain_text("was refused")
+
+        await page.goto(f"/runs/{run['id']}")
+        person = f'"First Person" (whatsapp, {service.id_of(FIRST)})'
+        await expect(page.locator(".run-about")).to_contain_text(f"by {person}")
+        await expect(page.locator(".approval")).to_contain_text(f"Asked by {person}")
+        await look_over(page, "channel-run")

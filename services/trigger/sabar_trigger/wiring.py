@@ -9,6 +9,7 @@ from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.runs.signals import Signaller
 from sabar.runtime.runs.watcher import Watchers
+from sabar.runtime.storage.channel_refusals import ChannelRefusals
 from sabar.runtime.storage.keys import Keys
 from sabar.runtime.storage.schedule_states import ScheduleStates
 from sabar.runtime.storage.workflows import Workflows
@@ -31,7 +32,12 @@ def push_handler(platform: Platform) -> PushHandler:
     return PushHandler(
         platform.workflows,
         platform.keys,
-        Receiver(platform.rates, platform.connections, platform.settings),
+        Receiver(
+            platform.rates,
+            platform.connections,
+            platform.settings,
+            ChannelRefusals(platform.workflows.table),
+        ),
         platform.backlogs,
         platform.event_starter("trigger"),
         platform.waiter,

@@ -51,6 +51,10 @@ def check(workflow: Workflow, node: Node = None) -> None:
             failed = True
         if failure := each["poll"] and each["poll"]["error"]:
             show_error(f"  The last poll failed ({failure['code']}): {failure['message']}")
+        # Anyone can send such a request, so it does not fail the test.
+        if refused := each.get("refused"):
+            why = refused["failure"]["message"]
+            show_error(f"  warning: A request was refused at {refused['at'][:19]} UTC: {why}")
         failed |= bool(failure) or each["published"] != "yes"
         show(f"  {_PUBLISHED[each['published']]}")
         at = each["last_message_at"]

@@ -17,6 +17,7 @@ from sabar.runtime.hosting.web.bodies import read_body
 from sabar.runtime.runs.trigger_events import PendingFiles
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
 from sabar.runtime.security.rate_limits import address_of, buckets_of
+from sabar.runtime.storage.channel_refusals import ChannelRefusals
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.rates import Rates
 from sabar.runtime.storage.workflows import Release
@@ -26,6 +27,7 @@ from sabar_trigger.push.request import ReceivedRequest
 RECEIVE_SECONDS = 10
 MAX_EVENTS = 1000
 _UNVERIFIED = ("bad_signature", "unauthenticated", "forbidden")
+_SET_UP_WRONGLY = (*_UNVERIFIED, "unavailable")
 
 
 @dataclass(slots=True)
@@ -45,6 +47,7 @@ class Receiver:
     rates: Rates
     connections: Connections
     limits: Limits
+    refusals: ChannelRefusals
 
     async def receive(
         self,
@@ -72,6 +75,8 @@ class Receiver:
         except SabarError as error:
             if counts_later and error.failure.code not in _UNVERIFIED:
                 await self.rates.take(buckets)
+            if isinstance(trigger, ChannelTrigger) and error.failure.code in _SET_UP_WRONGLY:
+                await self.refusals.note(release, node, error.failure)
             raise
         if counts_later:
             await self.rates.take(buckets)

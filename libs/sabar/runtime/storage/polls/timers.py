@@ -46,6 +46,17 @@ def poll_statuses(workflow: Document, now: float) -> dict[str, PollStatus]:
     return statuses
 
 
+async def retry_failing_polls(workflows: Table, org: str, connection: str) -> None:
+    """End the pause of the failing polls in workflows that use a connection, which has changed."""
+    failing = {"failures": {"$gt": 0}, "holder": None}
+    await workflows.unjournaled.update_many(
+        {"org": org, "published.uses.connections": connection, _TIMERS: {"$elemMatch": failing}},
+        # The pauses start short again, in case the first try still reads the old connection.
+        {"$set": {f"{_TIMERS}.$[each].due": time.time(), f"{_TIMERS}.$[each].failures": 1}},
+        array_filters=[{f"each.{name}": value for name, value in failing.items()}],
+    )
+
+
 @dataclass(frozen=True)
 class PollLease:
     """The right to poll one node, until it is released or no longer renewed."""

@@ -59,6 +59,11 @@ export function ChannelGuide({ id }: { id: string }) {
         <p>{messages.published[published]}</p>
         <p>{last_message_at ? messages.lastMessage(time(last_message_at)) : messages.noMessage}</p>
       </div>
+      {setup.refused && (
+        <p className="callout warn">
+          {messages.refused(time(setup.refused.at))} {setup.refused.failure.message}
+        </p>
+      )}
       {poll && <PollStatus node={id} status={poll} />}
       {may("editor") && (
         // A result says nothing about another connection or address.

@@ -18,6 +18,7 @@ export const useMessages = defineMessages(
       no: "This trigger is not published, so it takes no messages yet.",
     },
     lastMessage: (time: string) => `Last message: ${time}`,
+    refused: (time: string) => `A request to this address was refused (${time}).`,
     noMessage: "No message has come yet.",
   },
   {
@@ -39,6 +40,7 @@ export const useMessages = defineMessages(
       no: "Ce déclencheur n’est pas publié : il ne reçoit pas encore de messages.",
     },
     lastMessage: (time) => `Dernier message : ${time}`,
+    refused: (time) => `Une requête à cette adresse a été refusée (${time}).`,
     noMessage: "Aucun message n’est encore arrivé.",
   },
 );

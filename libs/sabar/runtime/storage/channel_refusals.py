@@ -1,0 +1,51 @@
+"""The last request that each channel's trigger refused, for its set-up guide.
+
+A service shows its users nothing of such an answer, so a wrong secret would go unseen. The record
+is part of `published` in the workflow's document, and so ends with that version.
+"""
+
+import time
+from datetime import datetime
+
+from sabar.contracts.base import Contract
+from sabar.contracts.failures import Failure
+from sabar.runtime.storage.database import Document, Table
+from sabar.runtime.storage.workflows import Release, digest_of
+
+_PAUSE_SECONDS = 5
+_LONGEST_MESSAGE = 500
+
+
+class RefusedRequest(Contract):
+    at: datetime
+    failure: Failure
+
+
+def last_refusal(workflow: Document, node: str) -> RefusedRequest | None:
+    stored = workflow.get("published", {}).get("refusals", {}).get(digest_of(node))
+    return RefusedRequest.model_validate(stored) if stored else None
+
+
+class ChannelRefusals:
+    def __init__(self, workflows: Table) -> None:
+        self._workflows = workflows
+        self._noted: set[tuple[object, ...]] = set()
+        self._noted_until = 0.0
+
+    async def note(self, release: Release, node: str, failure: Failure) -> None:
+        """Anyone can send such requests, so one of a kind is written every few seconds."""
+        if (now := time.monotonic()) > self._noted_until:
+            self._noted, self._noted_until = set(), now + _PAUSE_SECONDS
+        if (key := (release.org, release.key, release.version, node, failure.code)) in self._noted:
+            return
+        self._noted.add(key)
+        said = {"code": failure.code, "message": failure.message[:_LONGEST_MESSAGE]}
+        await self._workflows.unjournaled.update_one(
+            {"org": release.org, "name": release.name, "published.definition": release.definition},
+            # A node's id may hold a dot.
+            {
+                "$set": {
+                    f"published.refusals.{digest_of(node)}": {"at": time.time(), "failure": said}
+                }
+            },
+        )
