@@ -58,7 +58,7 @@ class RequestPosts:
         place = await self._place_of_details(document, request, to) if kind.has_buttons else None
         if place:
             page = web_app_link(self.settings, org, request)
-            card = cards.request_card(reader, request, page, with_facts=False)
+            card = cards.request_card(reader, request, page, with_facts=False, is_shared=to.shared)
             buttons = buttons_of(reader, request, is_cut=card.is_cut)
             await self._post(org, key, place, request, card, buttons)
         if place != to:
