@@ -17,6 +17,7 @@ from sabar.contracts.connections import (
 from sabar.contracts.pages import Page
 from sabar.runtime.connections.kinds import installed_kinds
 from sabar.runtime.connections.schemas import describe_kinds, may_use_oauth
+from sabar.runtime.storage.polls.timers import retry_failing_polls
 from sabar_api.dependents import MAY_WARN, warn_of
 from sabar_api.oauth import RedirectUrl
 from sabar_api.routing import (
@@ -29,7 +30,14 @@ from sabar_api.routing import (
     api_router,
 )
 from sabar_api.translation import reader, translated_schema
-from sabar_api.wiring import TheAudit, TheCaches, TheConnections, TheDependents, TheDescribedApis
+from sabar_api.wiring import (
+    TheAudit,
+    TheCaches,
+    TheConnections,
+    TheDependents,
+    TheDescribedApis,
+    TheWorkflows,
+)
 
 router = api_router("connections")
 
@@ -127,6 +135,7 @@ async def get_connection(
 
 @router.patch("/connections/{name}")
 async def change_connection(
+    workflows: TheWorkflows,
     connections: TheConnections,
     audit: TheAudit,
     caches: TheCaches,
@@ -144,6 +153,7 @@ async def change_connection(
     details["changed"] = sorted(change.given())
     await audit.record(caller.org, caller, "connection.changed", name, details)
     await caches.announce_change()
+    await retry_failing_polls(workflows.table, caller.org, name)
     return _view(connection, redirect_url)
 
 
@@ -167,6 +177,7 @@ async def delete_connection(
 
 @router.put("/connections/{name}/allowance")
 async def set_allowance(
+    workflows: TheWorkflows,
     connections: TheConnections,
     audit: TheAudit,
     caches: TheCaches,
@@ -183,6 +194,7 @@ async def set_allowance(
     details = allowance.model_dump() | _audited(connection)
     await audit.record(org, administrator, "allowance.set", name, details)
     await caches.announce_change()
+    await retry_failing_polls(workflows.table, org, name)
     return _view(connection, redirect_url)
 
 
