@@ -27,6 +27,7 @@ from sabar.engine.definition import source
 from sabar.runtime.connections.documents import unconfirmed_warning
 from sabar.runtime.connections.kinds import Kind, installed_kinds, kind_of
 from sabar.runtime.messaging.rpc import NETWORK_POOL, ask
+from sabar.runtime.storage.channel_refusals import RefusedRequest, last_refusal
 from sabar.runtime.storage.polls.timers import poll_statuses
 from sabar.runtime.storage.workflows import Release, Workflows
 from sabar.sdk import ChannelKind
@@ -66,6 +67,8 @@ class ChannelSetup(Contract):
     can_register: bool
     """Sabar can tell the service the address itself."""
     last_message_at: datetime | None
+    refused: RefusedRequest | None
+    """The last request that was refused, unless a message came or the connection changed since."""
     poll: PollStatus | None
     """Of the published trigger, if it polls."""
 
@@ -121,6 +124,9 @@ async def list_channels(
         stored = await connections.get(org, each.connection) if each.connection else None
         if stored and stored.vouches_for_people is False:
             warnings.append(unconfirmed_warning(stored.name))
+        if refused := last_refusal(document, each.node):
+            changed = await connections.changed_at(org, each.connection) if each.connection else 0
+            refused = refused if refused.at.timestamp() > max(last or 0, changed or 0) else None
         setup = ChannelSetup(
             node=each.node,
             service=kind.title,
@@ -132,6 +138,7 @@ async def list_channels(
             published=_published(each, release),
             can_register=_can_register(kind),
             last_message_at=last,
+            refused=refused,
             poll=poll_statuses(document, time.time()).get(each.node),
         )
         items.append(setup)
