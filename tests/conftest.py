@@ -18,7 +18,7 @@ from tests.support.mail import ACCOUNT, Mailbox
 from tests.support.oauth import oidc_provider
 from tests.support.provider import ScriptedProvider
 from tests.support.tools import ToolServer
-from tests.support.user import User
+from tests.support.user import User, ok
 
 pytest_plugins = ["tests.support.selection"]
 
@@ -82,6 +82,16 @@ async def user(deployment):
     """An API client with an organisation of its own in `deployment`."""
     async with User(deployment.services[0].url, deployment.admin_key) as member:
         yield member
+        await _stop_polls(member)
+
+
+async def _stop_polls(user):
+    """They would go on calling a port that a later test's server may be given."""
+    owner = {"headers": {"Sabar-Organisation": user.org}}
+    listed = await user.admin.get("/workflows", **owner)
+    for workflow in ok(listed)["items"]:
+        if workflow["polls"]:
+            await user.admin.delete(f"/workflows/{workflow['name']}", **owner)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The manual's examples, run as they are written."""
 
 import asyncio
+import base64
 import hashlib
 import hmac
 import json
@@ -18,10 +19,14 @@ from tests.cli.terminal import Terminal, finished
 from tests.support.evaluations import evaluated
 from tests.support.mcp_peers import ScriptedMcp
 from tests.support.provider import Call, Say
+from tests.support.provider.audio import OGG
 from tests.support.user import ok
 from tests.support.waiting import until
 from tests.test_docs import DOCS, PAGES, WORKFLOWS
 
+WHATSAPP = {"secret": "dummy", "app_secret": "dummy", "verify_token": "dummy-token"}
+WHATSAPP |= {"phone_number_id": "1234567890"}
+ACCOUNT = {"username": "desk@example.com", "secret": "dummy"}
 # By workflow: its input, and part of its last output.
 CASES = {
     "file-issue": ("The skin is torn", "shipped"),
@@ -98,13 +103,22 @@ async def use(user, name):
         }
         accepted = ok(await user.hook("github/push", content=body, headers=signed))
         return (await user.ended(accepted["run_id"]))["last_output"]
+    if name == "minutes":
+        file = ok(await user.api.post("/files", params={"name": "a.ogg"}, content=OGG))
+        return (await user.run("Listen", name, attachments=[file["file"]]))["last_output"]
+    if name == "on-order":
+        body = b'{"id": "Dakar"}'
+        signed = {"X-Shopify-Hmac-Sha256": base64.b64encode(hmac.digest(b"key", body, "sha256"))}
+        accepted = ok(await user.hook("shop/orders", content=body, headers=signed))
+        return (await user.ended(accepted["run_id"]))["last_output"]
     if name == "order-desk":
         params = {"name": "lookup", "arguments": {"id": "Dakar"}}
         call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
         accept = {"accept": "application/json, text/event-stream"}
         url = f"{user.url}/mcp/{user.org}/orders"
         return (await user.api.post(url, json=call, headers=accept)).text
-    run = await user.run(CASES.get(name, ["Hello"])[0], name)
+    trigger = {"trigger": "slack"} if name == "front-desk" else {}
+    run = await user.run(CASES.get(name, ["Hello"])[0], name, **trigger)
     assert run["status"] == "succeeded", run["error"]
     return run["last_output"]
 
@@ -123,6 +137,11 @@ async def test_each_workflow_is_published_and_runs(author, model, shop, text):
             author.connect(
                 "mail", "smtp", base_url=f"smtp://127.0.0.1:{shop.port}", sender="a@example.com"
             ),
+            author.connect("shop-secret", "signing", secret="key"),
+            author.connect("slack", "slack", base_url=shop.url, secret="xoxb-dummy"),
+            author.connect("bot", "telegram", base_url=shop.url, secret="1:dummy"),
+            author.connect("whatsapp", "whatsapp", base_url=shop.url, **WHATSAPP),
+            author.connect("inbox", "imap", base_url=f"imap://127.0.0.1:{shop.port}", **ACCOUNT),
             author.connect("tracker", "mcp", base_url=tracker.url),
             author.connect("web-1", "ssh", base_url=f"ssh://127.0.0.1:{shop.port}", username="u"),
             author.publish({"start": {"type": "manual"}}, "refund"),

@@ -56,7 +56,8 @@ class ChannelNotices:
     async def send_once(self, org: str, key: str, to: Destination, message: ChannelMessage) -> None:
         """Send a message that another follows, so that a failure of that one repeats nothing."""
         sent_parts = self.messenger.sent_parts
-        if not await sent_parts.of(org, f"{key}-whole"):
+        sent, _ = await sent_parts.of(org, f"{key}-whole")
+        if not sent:
             await sent_parts.save(org, f"{key}-whole", await self.send(org, key, to, message))
 
     async def send_privately(

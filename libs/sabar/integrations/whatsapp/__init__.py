@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from sabar.integrations.whatsapp import media, payloads, webhook
 from sabar.integrations.whatsapp.graph import Graph, text, unexpected_answer
@@ -44,6 +44,14 @@ def _number_id(value: object) -> str:
     return given
 
 
+def _not_a_word(token: SecretStr) -> SecretStr:
+    # As any secret, it is blanked in the messages that hold it.
+    if len(token.get_secret_value()) < 8:
+        raise ValueError("write a random text of at least 8 characters")
+    return token
+
+
+_VerifyToken = Annotated[Secret, AfterValidator(_not_a_word)]
 TemplateName = Annotated[str, Field(min_length=1, max_length=512)]
 
 
@@ -70,8 +78,8 @@ class WhatsApp(ChannelKind):
     """A system user's token, which need not expire."""
     app_secret: Secret | None = Field(None, title="App secret")
     """From the app's basic settings. A trigger needs it to check that requests are Meta's."""
-    verify_token: Annotated[Secret, Field(min_length=16)] | None = Field(None, title="Verify token")
-    """A random text of at least 16 characters, which you also give Meta with the callback URL."""
+    verify_token: _VerifyToken | None = Field(None, title="Verify token")
+    """A random text of at least 8 characters, which you also give Meta with the callback URL."""
     template: TemplateName | None = None
     """An approved template with one variable. It carries text once 24 hours have passed."""
     approval_template: TemplateName | None = Field(None, title="Approval template")

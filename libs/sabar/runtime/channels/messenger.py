@@ -1,6 +1,7 @@
 """Send a message to a channel part by part, within the service's rate limits."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +12,7 @@ from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.security.secrets import Credentials
 from sabar.runtime.storage.last_heard import LastHeard
 from sabar.runtime.storage.rates import Bucket, Rates
-from sabar.runtime.storage.sent_parts import SentParts
+from sabar.runtime.storage.sent_parts import Place, SentParts
 from sabar.sdk import ChannelKind, ChannelMessage, Network
 
 _LONGEST_PAUSE = 2
@@ -67,11 +68,10 @@ class Messenger:
             name = sending.credentials.connection.name
             heard = await retry_on_outage(lambda: self.last_heard.of(org, name, sending.address))
             parts = [replace(part, last_heard=heard) for part in parts]
-        resumes = len(parts) > 1
-        sent = await retry_on_outage(lambda: self.sent_parts.of(org, key)) if resumes else []
+        sent, place = await retry_on_outage(lambda: self.sent_parts.of(org, key))
         for index in range(len(sent), len(parts)):
-            await self._keep_pace(sending, kind)
-            part, network = parts[index], sending.network
+            await self._keep_pace(sending, kind, sent, place)
+            part, network, place = parts[index], sending.network, None
             request = partial(kind.send, part, sending.address, f"{key}-{index}", network)
             try:
                 sent.append(await sending.through(request))
@@ -79,25 +79,31 @@ class Messenger:
                 if sent and error.failure.code not in (THROTTLED, RECONNECT_NEEDED):
                     raise _halfway(error, len(sent), len(parts)) from None
                 raise
-            if resumes:
+            if len(parts) > 1:
                 await retry_on_outage(lambda: self.sent_parts.save(org, key, sent))
         return sent
 
-    async def _keep_pace(self, sending: Sending, kind: ChannelKind) -> None:
+    async def _keep_pace(
+        self, sending: Sending, kind: ChannelKind, sent: list[Json], place: Place | None
+    ) -> None:
+        """Take a place in line at each limit. A message wakes once for each, however many wait."""
         name = sending.credentials.connection.name
-        buckets = [
-            Bucket(sending.org, (name, pace.scope), "messages", pace.messages, pace.seconds)
-            for pace in kind.paces(sending.address)
-        ]
-        waited = 0.0
-        while True:
-            try:
-                return await retry_on_outage(lambda: self.rates.take(buckets))
-            except SabarError as error:
-                if error.failure.code != "rate_limited":
-                    raise
-                wait = error.failure.retry_after or 1
-            if (waited := waited + wait) > _LONGEST_PAUSE:
+        save = partial(self.sent_parts.save, sending.org, sending.key, sent)
+        # The chat's own limits come first, so that one busy chat holds up no other.
+        paces = sorted(kind.paces(sending.address), key=lambda pace: not pace.scope)
+        for index in range(place.limit if place else 0, len(paces)):
+            pace = paces[index]
+            if place and index == place.limit:
+                at = place.at
+            else:
+                owner = name, pace.scope
+                bucket = Bucket(sending.org, owner, "messages", pace.messages, pace.seconds)
+                at = await retry_on_outage(partial(self.rates.reserve, bucket))
+            if (wait := at - time.time()) > _LONGEST_PAUSE:
+                await retry_on_outage(partial(save, Place(index, at)))
                 message = "The connection's limit held this call back"
                 raise SabarError(THROTTLED, message, retry_after=wait)
-            await sending.pause(wait)
+            if wait > 0:
+                await sending.pause(wait)
+        if place:  # If the service refuses the part, it takes a new place.
+            await retry_on_outage(save)

@@ -81,6 +81,13 @@ class Rates:
             self._note(bucket, full_at)
             raise _refusal(bucket, full_at)
 
+    async def reserve(self, bucket: Bucket) -> float:
+        """Count a request even if the bucket is empty, and give the Unix time of its turn."""
+        full_at = {"$add": [{"$max": ["$full_at", _now()]}, bucket.share]}
+        fields = {"full_at": full_at, "expires_at": {"$toDate": {"$divide": [full_at, 1000]}}}
+        stored = await self._table.latest(bucket.org).compute(bucket.id, fields)
+        return int(stored["full_at"] - bucket.share - bucket.slack) / _MICRO
+
     async def _take(self, bucket: Bucket, once: str | None) -> int | None:
         """Count a request in one bucket. If that is empty, give the time when it will be full."""
         now = _now()
