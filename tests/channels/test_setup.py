@@ -10,6 +10,7 @@ from tests.channels.contract import ended_runs
 from tests.channels.service import FIRST
 from tests.channels.slack import signed
 from tests.channels.telegram import TelegramService, emulator
+from tests.channels.whatsapp_server import NUMBER, WhatsAppServer, notification
 from tests.cli.terminal import Terminal
 from tests.support.user import ok, refusal
 from tests.support.waiting import until
@@ -130,15 +131,40 @@ async def test_a_missing_or_wrong_signing_secret_shows_in_the_guide(user, tmp_pa
         return (await user.hook(content="{}", headers=signed("{}"))).status_code == status
 
     assert await refused() is None
+    assert "'Signing secret' is set" in (await guides(user))["slack"]["error"]["message"]
+    assert "error (invalid_setting)" in (await sabar("channels", "test", "flow", status=1)).err
     assert await posts_and_gets(503)
     assert "has no signing secret" in (await refused())["failure"]["message"]
 
     ok(await user.api.patch("/connections/app", json={"signing_secret": "mistyped"}))
-    assert await refused() is None
+    assert (await refused(), (await guides(user))["slack"]["error"]) == (None, None)
     await until(lambda: posts_and_gets(401))
     assert "Check the connection's signing secret" in (await refused())["failure"]["message"]
     assert "secret de" in (await refused(**{"Accept-Language": "fr"}))["failure"]["message"]
     assert "A request was refused" in (await sabar("channels", "test", "flow", status=1)).err
+
+
+async def test_a_mistyped_phone_number_id_shows_in_the_guide(user):
+    async with WhatsAppServer() as service:
+        await service.connect(user)
+        await user.publish({"phone": service.trigger | {"next": "say"}} | SAY)
+        message = service.message(FIRST, "text", {"body": "hello"})
+        await service.redeliver(notification(message, number="7"))
+    said = (await guides(user))["phone"]["refused"]["failure"]["message"]
+    assert f"ID '7' was ignored, as the connection's ID is '{NUMBER}'" in said
+    assert await user.runs() == []
+
+
+async def test_a_refusal_at_a_connections_own_address_is_shown_with_that_address(user, tmp_path):
+    sabar = Terminal(tmp_path, SABAR_URL=user.url, SABAR_API_KEY=user.key)
+    await user.connect("app", "slack", base_url="http://127.0.0.1:9", secret="xoxb-dummy")
+    tell = {"type": "send_message", "connection": "app", "to": "C123"}
+    await user.publish({"start": {"type": "manual", "next": "tell"}, "tell": tell})
+    await user.anonymous.post(f"{user.url}/hooks/{user.org}/@app", content="{}")
+    assert "has no signing secret" in (await sabar("approvals", "address", "app")).err
+
+    ok(await user.api.patch("/connections/app", json={"signing_secret": "new"}))
+    assert ok(await user.api.get("/connections/app/address"))["refused"] is None
 
 
 async def test_a_failing_bot_is_polled_as_soon_as_its_token_is_mended(platform):

@@ -68,7 +68,7 @@ async def failure_of(sending):
 def events(kind, content, **more):
     value = WhatsAppServer().message(FIRST, kind, content)
     value["messages"][0] |= more
-    return webhook.events_in(json.dumps(notification(value)).encode(), NUMBER)
+    return webhook.reply_to(json.dumps(notification(value)).encode(), NUMBER).events
 
 
 @pytest.mark.parametrize(

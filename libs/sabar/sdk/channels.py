@@ -73,6 +73,8 @@ class ChannelKind(ConnectionKind):
     has_buttons: ClassVar[bool] = True
     has_window: ClassVar[bool] = False
     """What it may send depends on how long ago the person last wrote."""
+    secrets_to_receive: ClassVar[tuple[str, ...]] = ()
+    """The optional secrets that `receive` needs. A trigger's test fails if one is not set."""
 
     async def receive(self, request: PushRequest) -> Reply:
         """Verify a request, and give its messages and presses as events. It must call nobody."""

@@ -13,6 +13,7 @@ from sabar.contracts.servers import CHECK_SECONDS
 from sabar.contracts.subscriptions import Subscribe
 from sabar.runtime.connections.kinds import kind_of
 from sabar.runtime.messaging.rpc import NETWORK_POOL, ask
+from sabar.runtime.storage.channel_refusals import RefusedRequest, last_refusal_at_connection
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.workflows import Workflows
 from sabar.sdk import ChannelKind
@@ -37,6 +38,8 @@ class ChannelAddress(Contract):
     triggers_in: list[str]
     """The workflows whose triggers take the connection's presses. With any, `url` is not needed."""
     warnings: list[str]
+    refused: RefusedRequest | None
+    """The last request refused at `url` since the connection changed, if a workflow uses it."""
 
 
 @router.get("/connections/{name}/address")
@@ -98,7 +101,16 @@ class _Addresses:
             can_register=kind.subscribe is not ChannelKind.subscribe,
             triggers_in=await self._listening(org, name),
             warnings=address_warnings(self.base),
+            refused=await self._last_refusal(org, name),
         )
+
+    async def _last_refusal(self, org: str, name: str) -> RefusedRequest | None:
+        changed = await self.connections.changed_at(org, name) or 0
+        for workflow in await self.workflows.using(org, "connections", name):
+            refused = last_refusal_at_connection(workflow, name)
+            if refused and refused.at.timestamp() > changed:
+                return refused
+        return None
 
     async def _listening(self, org: str, name: str) -> list[str]:
         names = []

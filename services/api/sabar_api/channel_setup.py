@@ -17,7 +17,8 @@ from sabar.blocks.triggers.channel import ChannelTrigger
 from sabar.blocks.triggers.push import PushTrigger
 from sabar.contracts import subjects
 from sabar.contracts.base import Contract, Json, UserInput
-from sabar.contracts.failures import SabarError
+from sabar.contracts.connections import Connection
+from sabar.contracts.failures import Failure, SabarError
 from sabar.contracts.messages import ServerChecked
 from sabar.contracts.pages import Page
 from sabar.contracts.polls import PollStatus
@@ -62,13 +63,15 @@ class ChannelSetup(Contract):
     snippet: str | None
     """Text to paste at the service, such as an app's manifest."""
     warnings: list[str]
+    error: Failure | None
+    """Why the trigger can take no message, even if its connection's test passes."""
     published: Literal["yes", "changed", "no"]
     """`changed` means that the published trigger has another connection or path."""
     can_register: bool
     """Sabar can tell the service the address itself."""
     last_message_at: datetime | None
     refused: RefusedRequest | None
-    """The last request that was refused, unless a message came or the connection changed since."""
+    """The last request refused or ignored, unless a message came or the connection changed."""
     poll: PollStatus | None
     """Of the published trigger, if it polls."""
 
@@ -135,6 +138,7 @@ async def list_channels(
             steps=[_say(kind, step).replace("{url}", shown) for step in kind.setup_steps],
             snippet=kind.setup_snippet(url) if url else None,
             warnings=warnings,
+            error=_missing_secret(kind, stored) if stored else None,
             published=_published(each, release),
             can_register=_can_register(kind),
             last_message_at=last,
@@ -248,6 +252,15 @@ def _published(draft: _DraftTrigger, release: Release | None) -> Literal["yes", 
         return "no"
     named = [getattr(trigger, setting) for setting in trigger.connections()]
     return "yes" if draft.connection in named and trigger.route() == draft.route else "changed"
+
+
+def _missing_secret(kind: Kind, stored: Connection) -> Failure | None:
+    for field in kind.secrets_to_receive if issubclass(kind, ChannelKind) else ():
+        if field not in stored.secrets:
+            name = _say(kind, kind.model_fields[field].title or field)
+            message = f"The trigger can take no message until its connection's '{name}' is set"
+            return Failure(code="invalid_setting", message=message)
+    return None
 
 
 def _can_register(kind: Kind) -> bool:

@@ -10,6 +10,7 @@ from sabar.runtime.channels.envelopes import incoming_of, sender_of, task_of
 from sabar.runtime.channels.messenger import channel_kind
 from sabar.runtime.hosting.web.bodies import read_body
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
+from sabar.runtime.storage.channel_refusals import SET_UP_WRONGLY, ChannelRefusals
 from sabar.runtime.storage.channel_tasks import ChannelTasks
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.last_heard import LastHeard
@@ -27,6 +28,7 @@ class ChannelHooks:
     connections: Connections
     tasks: ChannelTasks
     last_heard: LastHeard
+    refusals: ChannelRefusals
     limits: Limits
 
     async def serve(self, org: str, name: str, request: Request) -> Response:
@@ -42,10 +44,15 @@ class ChannelHooks:
         try:
             reply = await channel_kind(credentials).receive(read)
         except SabarError as error:
-            raise secrets.scrub_error(error) from None
+            refusal = secrets.scrub_error(error)
+            if refusal.failure.code in SET_UP_WRONGLY:
+                await self.refusals.note_at_connection(org, name, refusal.failure)
+            raise refusal from None
         except Exception as error:
             secrets.log_crash(error, org=org, connection=name)
             raise SabarError("unavailable", "The channel could not read the request") from None
+        if ignored := replies.ignored_in(reply, secrets):
+            await self.refusals.note_at_connection(org, name, ignored)
         for event in reply.events:
             incoming = incoming_of(name, event, None, secrets)
             if event.sent_at:

@@ -9,7 +9,6 @@ from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.runs.signals import Signaller
 from sabar.runtime.runs.watcher import Watchers
-from sabar.runtime.storage.channel_refusals import ChannelRefusals
 from sabar.runtime.storage.keys import Keys
 from sabar.runtime.storage.schedule_states import ScheduleStates
 from sabar.runtime.storage.workflows import Workflows
@@ -33,10 +32,7 @@ def push_handler(platform: Platform) -> PushHandler:
         platform.workflows,
         platform.keys,
         Receiver(
-            platform.rates,
-            platform.connections,
-            platform.settings,
-            ChannelRefusals(platform.workflows.table),
+            platform.rates, platform.connections, platform.settings, platform.channel_refusals
         ),
         platform.backlogs,
         platform.event_starter("trigger"),
@@ -44,7 +40,11 @@ def push_handler(platform: Platform) -> PushHandler:
         platform.files,
         platform.channel_tasks,
         ChannelHooks(
-            platform.connections, platform.channel_tasks, platform.last_heard, platform.settings
+            platform.connections,
+            platform.channel_tasks,
+            platform.last_heard,
+            platform.channel_refusals,
+            platform.settings,
         ),
         platform.conversations,
         platform.last_heard,

@@ -63,6 +63,8 @@ class Reply:
     headers: Mapping[str, str] = field(default_factory=dict)
     events: Sequence[Event] = ()
     """Their runs are stored before the reply is sent."""
+    ignored: str | None = None
+    """Why a channel dropped messages that it must still acknowledge. Its guide shows this."""
 
 
 class PushTrigger(HttpTrigger):

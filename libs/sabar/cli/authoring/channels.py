@@ -49,6 +49,9 @@ def check(workflow: Workflow, node: Node = None) -> None:
         except SabarError as error:
             show_error(f"  error ({error.failure.code}): {error}")
             failed = True
+        if missing := each.get("error"):
+            show_error(f"  error ({missing['code']}): {missing['message']}")
+            failed = True
         if failure := each["poll"] and each["poll"]["error"]:
             show_error(f"  The last poll failed ({failure['code']}): {failure['message']}")
         # Anyone can send such a request, so it does not fail the test.

@@ -130,3 +130,6 @@ def address(
         show_error(f"It is not needed, as these workflows take the presses: {names}")
     for warning in found["warnings"]:
         show_error(f"warning: {warning}")
+    if refused := found.get("refused"):
+        why = refused["failure"]["message"]
+        show_error(f"warning: A request was refused at {refused['at'][:19]} UTC: {why}")

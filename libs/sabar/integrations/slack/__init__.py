@@ -40,6 +40,7 @@ class Slack(ChannelKind):
     """A Slack app, through which workflows read and send messages."""
 
     title = "Slack"
+    secrets_to_receive = ("signing_secret",)
     when_missing: ClassVar[Mapping[str, str]] = {"secret": "a Slack connection needs a bot token"}
     setup_steps: ClassVar[tuple[str, ...]] = (
         "At api.slack.com/apps, create an app from a manifest, and paste the one below.",

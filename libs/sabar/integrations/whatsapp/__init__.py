@@ -60,6 +60,7 @@ class WhatsApp(ChannelKind):
 
     title = "WhatsApp"
     has_window = True
+    secrets_to_receive = ("app_secret", "verify_token")
     setup_steps = (
         "At developers.facebook.com, create an app for WhatsApp, and add your phone number.",
         "In Meta's business settings, give a system user the app and the WhatsApp account. "
@@ -122,7 +123,7 @@ class WhatsApp(ChannelKind):
         if request.method == "GET":
             return webhook.handshake(request, self.verify_token.get_secret_value())
         webhook.check_signature(request, self.app_secret.get_secret_value())
-        return Reply(events=webhook.events_in(request.body, self.phone_number_id))
+        return webhook.reply_to(request.body, self.phone_number_id)
 
     async def complete(
         self, speaker: Speaker, address: Json, pending: Json, network: Network

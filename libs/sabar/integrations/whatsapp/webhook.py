@@ -37,20 +37,27 @@ def _same(given: Json, wanted: str) -> bool:
     return hmac.compare_digest(text(given).encode(errors="replace"), wanted.encode())
 
 
-def events_in(body: bytes, number: str) -> list[Event]:
+def reply_to(body: bytes, number: str) -> Reply:
     """Give the events of one phone number, oldest first. An app gets those of all its numbers."""
     try:
         notification = mapping(from_json(body))
     except ValueError:
         raise SabarError("invalid_input", "The request's body is not JSON") from None
-    events = list[Event]()
+    events, ignored = list[Event](), None
     for entry in mappings(notification.get("entry")):
         for change in mappings(entry.get("changes")):
             value = mapping(change.get("value"))
-            is_ours = text(mapping(value.get("metadata")).get("phone_number_id")) == number
-            if is_ours and change.get("field") == "messages":
+            if change.get("field") != "messages":
+                continue
+            given = text(mapping(value.get("metadata")).get("phone_number_id"))
+            if given == number:
                 events += (*_messages(value, number), *_failures(value, number))
-    return sorted(events, key=lambda event: event.sent_at or 0)
+            elif value.get("messages"):
+                ignored = (
+                    f"A message for the phone number ID '{given[:30]}' was ignored, "
+                    f"as the connection's ID is '{number}'"
+                )
+    return Reply(events=sorted(events, key=lambda event: event.sent_at or 0), ignored=ignored)
 
 
 def _messages(value: dict[str, Json], number: str) -> Iterator[Event]:

@@ -41,6 +41,7 @@ from sabar.runtime.storage.backlogs import Backlogs
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.budgets import Budgets
 from sabar.runtime.storage.channel_accounts import ChannelAccounts
+from sabar.runtime.storage.channel_refusals import ChannelRefusals
 from sabar.runtime.storage.channel_tasks import ChannelTasks
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.conversations import Conversations
@@ -162,6 +163,7 @@ class Platform:
     def _build_channel_components(self) -> None:
         self.channel_accounts = ChannelAccounts(self.database, self.users)
         self.channel_tasks = ChannelTasks(self.database)
+        self.channel_refusals = ChannelRefusals(self.workflows.table)
         self.sent_parts = SentParts(self.database)
         self.last_heard = LastHeard(self.database)
         self.messenger = Messenger(self.rates, self.sent_parts, self.last_heard)

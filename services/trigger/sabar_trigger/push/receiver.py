@@ -10,14 +10,14 @@ from sabar.blocks.triggers.events import Event
 from sabar.blocks.triggers.push import PushTrigger, Reply
 from sabar.contracts.access import Actor
 from sabar.contracts.base import Json
-from sabar.contracts.failures import SabarError
+from sabar.contracts.failures import Failure, SabarError
 from sabar.contracts.limits import Limits
 from sabar.runtime.channels.envelopes import Envelope, envelope_of
 from sabar.runtime.hosting.web.bodies import read_body
 from sabar.runtime.runs.trigger_events import PendingFiles
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
 from sabar.runtime.security.rate_limits import address_of, buckets_of
-from sabar.runtime.storage.channel_refusals import ChannelRefusals
+from sabar.runtime.storage.channel_refusals import SET_UP_WRONGLY, ChannelRefusals
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.rates import Rates
 from sabar.runtime.storage.workflows import Release
@@ -27,7 +27,6 @@ from sabar_trigger.push.request import ReceivedRequest
 RECEIVE_SECONDS = 10
 MAX_EVENTS = 1000
 _UNVERIFIED = ("bad_signature", "unauthenticated", "forbidden")
-_SET_UP_WRONGLY = (*_UNVERIFIED, "unavailable")
 
 
 @dataclass(slots=True)
@@ -40,6 +39,7 @@ class Received:
     single: bool
     """True if it is one event on its own, whose sender may wait for the run."""
     response: Response | None
+    ignored: Failure | None
 
 
 @dataclass(frozen=True)
@@ -75,11 +75,13 @@ class Receiver:
         except SabarError as error:
             if counts_later and error.failure.code not in _UNVERIFIED:
                 await self.rates.take(buckets)
-            if isinstance(trigger, ChannelTrigger) and error.failure.code in _SET_UP_WRONGLY:
+            if isinstance(trigger, ChannelTrigger) and error.failure.code in SET_UP_WRONGLY:
                 await self.refusals.note(release, node, error.failure)
             raise
         if counts_later:
             await self.rates.take(buckets)
+        if received.ignored and isinstance(trigger, ChannelTrigger):
+            await self.refusals.note(release, node, received.ignored)
         return received
 
     async def _secrets(self, org: str, trigger: PushTrigger) -> TriggerSecrets:
@@ -120,8 +122,9 @@ async def _call(
 
 def _checked(trigger: PushTrigger, result: Json, request: ReceivedRequest) -> Received:
     """Check every event before any is stored, so that a request is refused whole."""
-    single, response = isinstance(result, Event), None
+    single, response, ignored = isinstance(result, Event), None, None
     if isinstance(result, Reply):
+        ignored = replies.ignored_in(result, request.secrets)
         result, response = result.events, replies.of_trigger(result, request.secrets)
     given: list[Event] = [result] if single else list(result)
     if len(given) > MAX_EVENTS:
@@ -137,7 +140,7 @@ def _checked(trigger: PushTrigger, result: Json, request: ReceivedRequest) -> Re
     ]
     for _, event, _ in events:
         trigger.check_input(event["body"])
-    return Received(events, request.files, single, response)
+    return Received(events, request.files, single, response, ignored)
 
 
 def _id_of(event: Event) -> str | None:

@@ -9,6 +9,7 @@ from sabar.blocks.bodies import encoded
 from sabar.blocks.body_templates import declared_type
 from sabar.blocks.triggers.push import Reply
 from sabar.contracts.base import Contract
+from sabar.contracts.failures import Failure, SabarError
 from sabar.contracts.runs import RunResult
 from sabar.contracts.values import as_text
 from sabar.contracts.web import WebhookResponse
@@ -50,3 +51,9 @@ def of_trigger(reply: Reply, secrets: TriggerSecrets) -> Response:
         raise ValueError("a reply's headers hold only printable characters")
     kind = _JSON if content and not isinstance(body, str) else "text/plain"
     return Response(content, reply.status, headers | _INERT, kind)
+
+
+def ignored_in(reply: Reply, secrets: TriggerSecrets) -> Failure | None:
+    if not reply.ignored:
+        return None
+    return secrets.scrub_error(SabarError("wrong_connection", reply.ignored)).failure
