@@ -42,7 +42,9 @@ class EmailService(ChatService):
 
     async def say(self, person, text, files=None):
         sender, thread = f"{person.name} <{self.id_of(person)}>", self._threads.get(person)
-        message = mail(text, files, from_=sender, in_reply_to=thread, references=thread)
+        message = mail(
+            text, files, from_=sender, subject=None, in_reply_to=thread, references=thread
+        )
         self._threads.setdefault(person, message["Message-ID"])
         self._inbox.deliver(message)
         return message

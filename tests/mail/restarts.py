@@ -12,7 +12,7 @@ from tests.support.waiting import until
 
 _NODES = {
     "mail": {"type": "email_trigger", "connection": "inbox", "every": 1, "next": "note"},
-    "note": {"type": "transform", "expression": '{event.body} + " " + {event.attachments.0.name}'},
+    "note": {"type": "transform", "expression": '{event.text} + " " + {event.attachments.0.name}'},
 }
 
 

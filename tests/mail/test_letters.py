@@ -199,6 +199,16 @@ def test_a_conversation_is_one_thread_with_the_address_that_reads_the_answers():
     assert answer(forged)["To"] == "eve@example.org"
 
 
+def test_the_subject_is_in_the_body_until_sabar_has_answered_in_the_thread():
+    answered = answer(mail())["Message-ID"]
+    begun = MailThread(to="jo@example.com").message_id("key", "shop.example")
+    for parent in (None, PARENT, begun):
+        assert event(mail(in_reply_to=parent)).body == "Subject: Order 7\n\nHello"
+    assert event(mail(in_reply_to=answered)).body == "Hello"
+    assert event(mail("[cid:logo]", in_reply_to=answered)).body == "Subject: Order 7"
+    assert event(mail("", subject=None)).body == "[The mail has no text]"
+
+
 def test_an_answer_stays_in_the_thread_and_its_key_gives_its_id():
     asked = mail(subject="Reçu", references=PARENT, cc="al@example.com")
     sent = answer(asked)

@@ -73,7 +73,7 @@ class Polls:
                 return found
 
     async def texts(self):
-        return [each.body for each in await self.events()]
+        return [each.fields["text"] for each in await self.events()]
 
 
 async def started(inbox, **settings):
@@ -166,11 +166,35 @@ async def test_a_huge_or_malformed_mail_starts_a_run_that_says_so(inbox):
     inbox.deliver(mail("large", {"scan.pdf": b"\xff" * (2 * MB)}))
 
     huge, deep, junk, large = await polls.events()
-    assert huge.body.startswith("huge\n\n[With its attachments, the mail is over the limit")
+    assert huge.body.startswith(
+        "Subject: Order 7\n\nhuge\n\n[With its attachments, the mail is over the limit"
+    )
     assert (huge.attachments, deep.fields["from"]) == ([], "jo@example.com")
-    assert deep.body == "deep\n\n[The mail is malformed, so only its headers were read]"
+    assert deep.body == "Subject: deep\n\n[The mail is malformed, so only its headers were read]"
     assert junk.fields["unanswered"] == "no_address"
     assert await polls.files.read(large.attachments[0].file) == b"\xff" * (2 * MB)
+
+
+async def test_a_signatures_logo_is_kept_apart_from_the_attachments(inbox):
+    polls = await started(inbox)
+    message = mail("See this\n[cid:photo@x]\nJo\n[cid:logo.png@01DA]")
+    message.add_alternative('<img src="cid:photo@x"><img src="cid:logo.png%4001DA">', "html")
+    page = message.get_body(("html",))
+    page.add_related(bytes(60_000), "image", "jpeg", cid="<photo@x>", filename="photo.jpg")
+    page.add_related(b"logo", "image", "png", cid="<logo.png@01DA>", filename="logo.png")
+    message.add_attachment(b"scan", "image", "png", cid="<not-shown@x>", filename="scan.png")
+    inbox.deliver(message)
+
+    [event] = await polls.events()
+    assert event.fields["text"] == "See this\n\nJo"
+    assert [each.name for each in event.attachments] == ["photo.jpg", "scan.png"]
+    [logo] = event.fields["inline_images"]
+    assert await polls.files.read(logo["file"]) == b"logo"
+
+
+def test_senders_with_a_wildcard_for_subdomains_is_refused_in_plain_words():
+    with pytest.raises(ValueError, match="write each subdomain in full"):
+        EmailTrigger(connection="inbox", senders="*.ex.fr")
 
 
 async def test_a_mail_that_no_poll_has_time_for_is_cut_short(inbox):
@@ -178,7 +202,7 @@ async def test_a_mail_that_no_poll_has_time_for_is_cut_short(inbox):
     inbox.deliver(mail("small"))
     inbox.deliver(mail("slow", {"scan.pdf": bytes(MB)}))
     polls.seconds = 0
-    assert await polls.texts() == [
+    assert [each.body.removeprefix("Subject: Order 7\n\n") for each in await polls.events()] == [
         "small",
         "slow\n\n[The mail came too slowly, so only the start of its text was read]",
     ]
@@ -209,7 +233,7 @@ async def test_machines_start_runs_unanswered_and_their_replies_start_none(inbox
     inbox.deliver(mail("own", from_=inbox.address.upper()))
     inbox.deliver(mail("to itself", reply_to=inbox.address))
 
-    found = [(e.body, e.address, e.fields["unanswered"]) for e in await polls.events()]
+    found = [(e.fields["text"], e.address, e.fields["unanswered"]) for e in await polls.events()]
     assert found == [("invoice", None, "automatic"), ("to itself", None, "own_address")]
     assert "own address" in str(polls.notices)
     assert [each.address for each in await everything.events()] == [None] * 5

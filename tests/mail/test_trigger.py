@@ -69,7 +69,12 @@ async def test_the_guides_agent_answers_people_and_no_machine(author, model, inb
     inbox.deliver(mail("What was said?", reply_to="eve@example.org", **thread))
     assert len(await ended_runs(author, 4)) == 4
     heard = {seen.user: len(seen.history) for seen in model.requests}
-    assert heard == {"Your statement": 1, "Where is it?": 1, "Thanks": 3, "What was said?": 1}
+    assert heard == {
+        "Subject: Order 7\n\nYour statement": 1,
+        "Subject: Order 7\n\nWhere is it?": 1,
+        "Thanks": 3,
+        "What was said?": 1,
+    }
 
 
 async def test_send_message_starts_a_thread_that_programs_leave_alone(author, mailbox):
@@ -92,7 +97,8 @@ async def test_turning_answers_on_loses_no_mail_and_the_password_reaches_no_run(
     inbox.deliver(mail(f"It is {PASSWORD}"))
     await author.publish(help_desk())
     await ended_runs(author, 1)
-    assert (model.requests[0].user, len(mailbox.letters)) == ("It is [secret]", 1)
+    assert model.requests[0].user == "Subject: Order 7\n\nIt is [secret]"
+    assert len(mailbox.letters) == 1
 
 
 async def test_both_kinds_log_in_with_oauth_and_renew_a_refused_token(

@@ -6,12 +6,17 @@ from contextlib import suppress
 from email import errors
 from email.message import Message
 from email.policy import compat32
+from urllib.parse import unquote
 
 from sabar.integrations.imap.headers import decoded, unlabelled_text
 from sabar.sdk import Attachment, Limits, SabarError, codec_name, html_as_text
 
 _MOST_FILES = 100
 _LONGEST_TEXT = 1_000_000
+_LARGEST_LOGO = 50_000
+"""A larger image in the text is more likely a photo or a screenshot, which an agent should get."""
+_SHOWN = re.compile(r"""cid:([^\s"'<>()\[\]]{1,300})""", re.I)
+_IMAGE_MARK = re.compile(r"\[cid:[^\s\[\]]{1,300}\]", re.I)
 _BYTES = "application/octet-stream"
 _SIGNATURES = ("pkcs7-signature", "pgp-signature")
 _PLAIN_TYPE = re.compile(r"[a-z0-9.+-]{1,100}/[a-z0-9.+_-]{1,120}")
@@ -24,15 +29,26 @@ _TYPES = mimetypes.MimeTypes()
 class Content:
     def __init__(self, message: Message, limits: Limits) -> None:
         self.files: list[Attachment] = []
+        self.inline_images: list[Attachment] = []
+        """Small images that the text shows, such as a signature's logo. They are not in `files`."""
         self.problems: list[str] = []
         """What could not be kept, in sentences."""
         self._limits = limits
         self._longest = min(_LONGEST_TEXT, limits.max_value_bytes // 16)
         self._pages: list[str] = []
         self._html_room = 2 * _LONGEST_TEXT
-        self.text = self._shortened(self._text_of(message).strip(), self._longest)
+        self._kept: list[tuple[str, Attachment]] = []
+        text = self._text_of(message)
+        self._sort_files(text)
+        self.text = self._shortened(_IMAGE_MARK.sub("", text).strip(), self._longest)
         self.html = "\n".join(self._pages)[: self._longest]
         self.problems = list(dict.fromkeys(self.problems))
+
+    def _sort_files(self, text: str) -> None:
+        shown = {unquote(each) for page in (text, *self._pages) for each in _SHOWN.findall(page)}
+        for content_id, file in self._kept:
+            is_small = file.content_type.startswith("image/") and len(file.content) <= _LARGEST_LOGO
+            (self.inline_images if is_small and content_id in shown else self.files).append(file)
 
     def _text_of(self, part: Message) -> str:
         kind = part.get_content_type()
@@ -78,10 +94,11 @@ class Content:
             return
         if _has(part, errors.InvalidBase64LengthDefect):
             self.problems.append(f"The file '{name}' is damaged, and was left out")
-        elif len(self.files) == _MOST_FILES:
+        elif len(self._kept) == _MOST_FILES:
             self.problems.append(f"Only the mail's first {_MOST_FILES} files were kept")
         else:
-            self.files.append(Attachment(name, kind, content))
+            content_id = str(part.get("Content-ID", "")).strip().strip("<>")
+            self._kept.append((content_id, Attachment(name, kind, content)))
 
 
 def _has(part: Message, defect: type[errors.MessageDefect]) -> bool:

@@ -21,7 +21,20 @@ def speaker_of(letter: Letter) -> Speaker:
     return Speaker(id=address, channel="email", name=name, email=address)
 
 
-def event_of(letter: Letter, files: Sequence[FileRef], unanswered: str | None) -> Event:
+def _body_of(letter: Letter) -> str:
+    """Once Sabar has answered in a thread, its conversation holds the subject."""
+    is_known = letter.text and MailThread.was_answered(letter.references)
+    heading = f"Subject: {letter.subject}" if letter.subject and not is_known else ""
+    notes = (f"[{problem}]" for problem in letter.problems)
+    return "\n\n".join(filter(None, (heading, letter.text, *notes))) or "[The mail has no text]"
+
+
+def event_of(
+    letter: Letter,
+    files: Sequence[FileRef],
+    unanswered: str | None,
+    inline_images: Sequence[FileRef] = (),
+) -> Event:
     speaker, sender = speaker_of(letter), letter.sender
     references = (*letter.references, *filter(None, [letter.message_id]))
     thread = MailThread.id_of(references or [letter.id])
@@ -34,9 +47,8 @@ def event_of(letter: Letter, files: Sequence[FileRef], unanswered: str | None) -
             id=thread,
             answers=True,
         ).model_dump(mode="json")
-    notes = (f"[{problem}]" for problem in letter.problems)
     return Event(
-        body="\n\n".join(filter(None, (letter.text or letter.subject, *notes))),
+        body=_body_of(letter),
         id=letter.id,
         fields={
             "subject": letter.subject,
@@ -47,9 +59,11 @@ def event_of(letter: Letter, files: Sequence[FileRef], unanswered: str | None) -
             "date": letter.date.isoformat() if letter.date else None,
             "message_id": letter.message_id,
             "references": " ".join(references),
+            "text": letter.text,
             "full_text": letter.full_text,
             "html": letter.html,
             "attachments": [],
+            "inline_images": [each.model_dump() for each in inline_images],
             "automatic": letter.automatic,
             "unanswered": unanswered,
             "problems": list(letter.problems),

@@ -45,6 +45,7 @@ class Letter:
     full_text: str
     html: str
     files: Sequence[Attachment]
+    inline_images: Sequence[Attachment]
     automatic: Automatic | None
     problems: Sequence[str]
 
@@ -61,6 +62,7 @@ def read_letter(raw: bytes, limits: Limits, cut: str | None = None) -> Letter:
         content = Content(_parsed(b"\n"), limits)
         cut = "The mail is malformed, so only its headers were read"
     files, subject = [] if cut else content.files, headers.decoded(head.get("Subject", ""))
+    images = [] if cut else content.inline_images
     earlier = [*headers.ids(head, "References"), *headers.ids(head, "In-Reply-To")]
     earlier = list(dict.fromkeys(earlier))
     message_id = next(iter(headers.ids(head, "Message-ID")), "")
@@ -68,7 +70,9 @@ def read_letter(raw: bytes, limits: Limits, cut: str | None = None) -> Letter:
     stamps = "" if message_id else head.get("Received", "")
     texts = (_naming(head), stamps, content.text)
     return Letter(
-        id=_digest(*(each.encode() for each in texts), *(each.content for each in files)),
+        id=_digest(
+            *(each.encode() for each in texts), *(each.content for each in (*files, *images))
+        ),
         name=_name(head),
         subject=subject,
         sender=next(iter(headers.addresses(head, "From")), None),
@@ -83,6 +87,7 @@ def read_letter(raw: bytes, limits: Limits, cut: str | None = None) -> Letter:
         full_text=content.text,
         html=content.html,
         files=files,
+        inline_images=images,
         automatic=automatic_kind(head),
         problems=[cut] if cut else content.problems,
     )

@@ -30,6 +30,8 @@ def _senders(value: Json) -> list[str]:
     found = []
     items = value if isinstance(value, list | tuple) else [value]
     for entry in (each.strip() for item in items for each in str(item or "").split(",")):
+        if entry.lstrip("*@").startswith("."):
+            raise ValueError("write each subdomain in full, such as mail.example.com")
         is_domain = "@" not in entry.removeprefix("*")[1:]
         whole = f"x@{entry.lstrip('*@')}" if is_domain else entry
         if is_domain and entry and ("." not in entry or " " in entry):
@@ -45,7 +47,7 @@ class EmailTrigger(ChannelTrigger, PollTrigger):
     verifies_senders = False
     event_fields = (
         "subject", "from", "from_name", "to", "cc", "date", "message_id", "references",
-        "full_text", "html", "automatic", "unanswered", "problems",
+        "text", "full_text", "html", "inline_images", "automatic", "unanswered", "problems",
     )  # fmt: skip
 
     connection: Annotated[str, Field(min_length=1), ConnectionOf(("imap",))]
@@ -128,7 +130,10 @@ class EmailTrigger(ChannelTrigger, PollTrigger):
             unanswered = "replies_per_day"
         save = context.files.save
         files = [await save(each.name, each.content_type, each.content) for each in letter.files]
-        return event_of(letter, files, unanswered)
+        images = [
+            await save(each.name, each.content_type, each.content) for each in letter.inline_images
+        ]
+        return event_of(letter, files, unanswered, images)
 
 
 def _why_it_could_loop(letter: "Letter", own: Sequence[str]) -> str | None:
