@@ -115,3 +115,25 @@ async def test_a_slow_answer_can_be_fetched_later(user, shop):
     ready.set()
     await user.ended((await user.runs())[0]["id"])
     assert "total&quot;:" in (await user.anonymous.get(waiting.url)).text
+
+
+async def test_a_browser_gets_one_plain_page_wherever_there_is_no_form(user):
+    await user.connect("app", "slack", base_url="http://127.0.0.1:9", secret="xoxb-dummy")
+    hook = {"type": "webhook", "path": "hook", "auth": "none", "next": "keep"}
+    slack = {"type": "slack_trigger", "connection": "app", "path": "slack", "next": "keep"}
+    form = {"type": "form_trigger", "path": "in", "title": "Join", "fields": [NAME], "next": "keep"}
+    await user.publish({"hook": hook, "slack": slack, "form": form, "keep": KEEP})
+
+    async def browse(path, method="GET"):
+        accept = {"Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"}
+        url = f"{user.url}/hooks/{user.org}/{path}"
+        page = await user.anonymous.request(method, url, headers=accept)
+        return page.status_code, page.headers.get("allow"), page.text
+
+    status, _, text = missing = await browse("typo")
+    assert (status, "<h1>There is no form at this address</h1>" in text) == (404, True)
+    for path in ("hook", "slack", "@app", "@none"):
+        assert await browse(path) == missing
+    assert await browse("unpublished", "POST") == missing
+    assert (await browse("in"))[0] == 200
+    assert (await visit(user, "-typo")).status_code == 405

@@ -112,11 +112,20 @@ class Pages:
         heading = self._text(self.form.title)
         # A screen reader says the title first.
         title = f"{escape(self.reader.say(alert))} · {heading}" if alert else heading
-        head = tag("meta", {"charset": "utf-8"})
-        head += tag("meta", {"name": "viewport", "content": "width=device-width,initial-scale=1"})
-        head += tag("title", {}, title) + tag("style", {}, _STYLE)
-        content = head + tag("main", {}, tag("h1", {}, heading) + body)
-        html = "<!doctype html>" + tag("html", {"lang": self.reader.language}, content)
-        response = HTMLResponse(html.encode(errors="replace"), status, _HEADERS)
-        label_language(response, self.reader)
-        return response
+        return _page(self.reader, title, tag("h1", {}, heading) + body, status)
+
+
+def no_form(reader: Translator) -> HTMLResponse:
+    heading = escape(reader.say("There is no form at this address"))
+    advice = escape(reader.say("Check the link, or ask the person who gave it to you."))
+    return _page(reader, heading, tag("h1", {}, heading) + tag("p", {}, advice), 404)
+
+
+def _page(reader: Translator, title: str, main: str, status: int) -> HTMLResponse:
+    head = tag("meta", {"charset": "utf-8"})
+    head += tag("meta", {"name": "viewport", "content": "width=device-width,initial-scale=1"})
+    head += tag("title", {}, title) + tag("style", {}, _STYLE)
+    html = "<!doctype html>" + tag("html", {"lang": reader.language}, head + tag("main", {}, main))
+    response = HTMLResponse(html.encode(errors="replace"), status, _HEADERS)
+    label_language(response, reader)
+    return response

@@ -5,11 +5,13 @@ from http import HTTPStatus
 
 from fastapi import HTTPException, Request, Response
 
+from sabar.blocks.triggers.channel import ChannelTrigger
 from sabar.blocks.triggers.hosted_form import HostedForm
 from sabar.blocks.triggers.push import PushTrigger
 from sabar.contracts.failures import SabarError
 from sabar.contracts.web import WebhookResponse
 from sabar.runtime.channels.envelopes import Envelope
+from sabar.runtime.hosting.web.language import translator_of
 from sabar.runtime.hosting.web.problems import answer_problem
 from sabar.runtime.runs.files import FileAccess
 from sabar.runtime.runs.start import RunRequest
@@ -24,6 +26,7 @@ from sabar.runtime.storage.summaries import new_run_id
 from sabar.runtime.storage.workflows import Release, Workflows
 from sabar_trigger.channel_hooks import PREFIX, ChannelHooks
 from sabar_trigger.forms.handler import FormHandler
+from sabar_trigger.forms.pages import no_form
 from sabar_trigger.lookup import key_holder, trigger_at
 from sabar_trigger.push import cors, replies
 from sabar_trigger.push.receiver import Receiver
@@ -45,6 +48,8 @@ class PushHandler:
     forms: FormHandler
 
     async def serve(self, org: str, path: str, request: Request) -> Response:
+        if _is_from_a_person(request) and not await self._answers_people(org, path, request.method):
+            return no_form(translator_of(request).for_screens)
         if path.startswith(PREFIX):
             return await self.channel_hooks.serve(org, path.removeprefix(PREFIX), request)
         release, node, trigger = await self._find(org, path, request.method)
@@ -119,6 +124,17 @@ class PushHandler:
             return True
         return await self.conversations.exists(release.org, release.name, envelope.conversation)
 
+    async def _answers_people(self, org: str, path: str, method: str) -> bool:
+        try:
+            *_, trigger = await self._find(org, path, method)
+        except HTTPException:
+            return False
+        except SabarError as error:
+            if error.failure.code != "not_found":
+                raise
+            return False
+        return not isinstance(trigger, ChannelTrigger)
+
     async def _find(self, org: str, path: str, method: str) -> tuple[Release, str, PushTrigger]:
         route = PushTrigger.route_to(path)
         allowed: tuple[str, ...] = ("POST",)
@@ -144,3 +160,8 @@ class PushHandler:
             return replies.of_run(run, answer)
         file = await self.files.read_held(org, run, answer.file.file) if answer.file else None
         return replies.of_respond_node(run, answer, file)
+
+
+def _is_from_a_person(request: Request) -> bool:
+    """A browser asks for this type when it opens a page. Some programs ask for `text/html` too."""
+    return "application/xhtml+xml" in request.headers.get("accept", "")
