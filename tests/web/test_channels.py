@@ -47,9 +47,9 @@ async def test_a_bot_is_tested_published_and_registered(page, user, tmp_path):
 
             await service.say(FIRST, "hello")
             await ended_runs(user, 1)
+            await expect(guide).to_contain_text("Last message:")
             await button(guide, "Test").click()
             await expect(guide).to_contain_text("The token belongs to the bot")
-            await expect(guide).to_contain_text("Last message:")
             await look_over(page, "channel-guide")
 
             await button(page, "Language").click()
@@ -67,6 +67,7 @@ async def test_each_block_is_found_and_has_a_form(page, user):
     await field(page, "In groups").select_option(label="Never")
     await add(page, "imap", "email-trigger")
     await field(page, "Folder").fill("Invoices")
+    await expect(page.get_by_text("Send the reply")).to_have_count(0)
     await expect(page.locator(".channel-guide li").first).to_be_visible()
     await add(page, "meta business", "whatsapp-trigger")
     await expect(page.locator(".channel-guide")).to_contain_text("/flow/whatsapp-trigger")
@@ -86,6 +87,29 @@ async def test_each_block_is_found_and_has_a_form(page, user):
     assert nodes["transcribe"]["model"] == "gpt-transcribe"
     assert nodes["send-message"]["to"] == "C123"
     await look_on_phone(page, "channel-slack")
+
+
+async def test_a_channel_is_tried_with_a_message_and_its_guide_is_at_hand(page, user):
+    await user.connect("app", "slack", base_url="http://127.0.0.1:9", secret="xoxb-dummy")
+    slack = {"type": "slack_trigger", "connection": "app", "path": "in", "next": "say"}
+    ok(await user.save({"slack": slack} | SAY))
+    await page.goto("/workflows/flow")
+    await show(page, "slack")
+    await expect(button(page, "Set-up guide")).to_be_in_viewport()
+    await look_over(page, "channel-summary")
+    await button(page, "Set-up guide").click()
+    guide = page.get_by_role("region", name="Set up Slack")
+    await expect(guide.get_by_role("heading").first).to_be_in_viewport()
+    await button(guide, "Test").click()
+    await expect(guide.get_by_role("alert").last).to_contain_text("'Signing secret' is set")
+
+    await page.get_by_role("tab", name="Test").click()
+    message = page.get_by_role("textbox", name="Message", exact=True)
+    await message.fill("hello")
+    await message.press("Enter")
+    await expect(page.get_by_role("log")).to_contain_text("hello!")
+    [run] = await ended_runs(user, 1)
+    assert run["status"] == "succeeded"
 
 
 async def test_a_poll_and_a_form_are_filled_in_and_the_addresses_shown(page, author):

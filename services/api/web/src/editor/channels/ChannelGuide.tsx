@@ -1,6 +1,7 @@
 /** A channel's set-up guide: its steps and address, a test, and registering the address. */
 import "./channels.css";
 import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
+import { ArrowDown } from "lucide-react";
 import { api, read, type Schemas } from "../../api/client";
 import { useSession } from "../../auth/session";
 import { TestResult } from "../../connections/TestResult";
@@ -16,8 +17,11 @@ import { useMessages } from "./messages";
 type Setup = Schemas["ChannelSetup"];
 type Props = { setup: Setup; refresh: () => void };
 
+const REFRESH_MS = 3000;
+const GUIDE = "channel-guide";
+
 /** The guides of the saved draft's channels. */
-export function useChannels() {
+export function useChannels(refetchInterval?: number) {
   const { name, revision, version } = useAutosave((each) => each.stored);
   const language = usePreferences((each) => each.language);
   const params = { path: { name } };
@@ -26,21 +30,51 @@ export function useChannels() {
     queryFn: async () =>
       (await read(api.GET("/api/v1/workflows/{name}/channels", { params }))).items,
     placeholderData: keepPreviousData,
+    refetchInterval,
   });
+}
+
+/** Goes above the settings, which push the guide out of sight. */
+export function ChannelSummary({ id }: { id: string }) {
+  const messages = useMessages();
+  const { time } = useFormats();
+  const setup = useChannels().data?.find((each) => each.node === id);
+  const at = setup?.last_message_at;
+  const heard = at ? messages.lastMessage(time(at)) : messages.noMessage;
+  const needsAttention = setup?.error || setup?.refused || setup?.poll?.error;
+  const open = () => {
+    const guide = document.getElementById(GUIDE);
+    guide?.scrollIntoView();
+    guide?.focus({ preventScroll: true });
+  };
+  return (
+    <div className="row wrap">
+      <Button icon={ArrowDown} onClick={open}>
+        {messages.guide}
+      </Button>
+      {setup && <small className="muted">{needsAttention ? messages.problem : heard}</small>}
+    </div>
+  );
 }
 
 export function ChannelGuide({ id }: { id: string }) {
   const messages = useMessages();
   const { time } = useFormats();
   const { may } = useSession();
-  const { data, error, refetch } = useChannels();
+  const { data, error, refetch } = useChannels(REFRESH_MS);
   const setup = data?.find((each) => each.node === id);
-  if (error) return <ErrorMessage error={error} onRetry={() => refetch()} />;
-  if (!setup) return null;
+  const failure = error && <ErrorMessage error={error} onRetry={() => refetch()} />;
+  if (!setup) return failure;
   const { service, steps, url, snippet, warnings, published, poll, last_message_at } = setup;
   return (
-    <section className="group stack channel-guide" aria-label={messages.title(service)}>
+    <section
+      id={GUIDE}
+      tabIndex={-1}
+      className="group stack channel-guide"
+      aria-label={messages.title(service)}
+    >
       <h3>{messages.title(service)}</h3>
+      {failure}
       {steps.length > 0 && (
         <ol>
           {steps.map((step) => (
@@ -76,7 +110,7 @@ export function ChannelGuide({ id }: { id: string }) {
   );
 }
 
-function Test({ setup: { connection }, refresh }: Props) {
+function Test({ setup: { connection, error }, refresh }: Props) {
   const messages = useMessages();
   const test = useMutation({
     mutationFn: (name: string) =>
@@ -99,7 +133,8 @@ function Test({ setup: { connection }, refresh }: Props) {
       </Button>
       {!connection && <small className="muted">{messages.noConnection}</small>}
       {test.error && <ErrorMessage error={test.error} />}
-      {test.data && <TestResult name={test.variables} result={test.data} />}
+      {error && (test.isSuccess || test.isError) && <ErrorMessage error={Error(error.message)} />}
+      {test.data && !error && <TestResult name={test.variables} result={test.data} />}
     </div>
   );
 }

@@ -3,6 +3,8 @@ import { defineMessages } from "../../ui/messages";
 export const useMessages = defineMessages(
   {
     title: (service: string) => `Set up ${service}`,
+    guide: "Set-up guide",
+    problem: "It shows a problem.",
     address: "Address for the service",
     snippet: "To paste at the service",
     test: "Test",
@@ -23,6 +25,8 @@ export const useMessages = defineMessages(
   },
   {
     title: (service) => `Configurer ${service}`,
+    guide: "Guide de configuration",
+    problem: "Il signale un problème.",
     address: "Adresse à donner au service",
     snippet: "À coller chez le service",
     test: "Tester",

@@ -8,7 +8,7 @@ import { Switch } from "../../ui/inputs";
 import { QueryResult } from "../../ui/states";
 import { useBlockTitles } from "../blockTitles";
 import { type BlockType, type Catalog, isChannel, triggerModeOf, useCatalog } from "../catalog";
-import { ChannelGuide } from "../channels/ChannelGuide";
+import { ChannelGuide, ChannelSummary } from "../channels/ChannelGuide";
 import { type Path, useDraft } from "../draft";
 import { getOwn, iconOf } from "../links";
 import { usesOf, type WorkflowNode } from "../workflow";
@@ -100,6 +100,7 @@ function Panel({ id, node, catalog }: { id: string; node: WorkflowNode; catalog:
           </div>
           {block && <p className="muted">{titles.hint(block)}</p>}
         </header>
+        {isChannel(block) && <ChannelSummary id={id} />}
         {loose.map(({ setting, message, tone }) => (
           <p key={setting + message} className={`callout ${tone}`}>
             <HelpText text={setting ? `${setting}: ${worded(message)}` : worded(message)} />
@@ -158,6 +159,11 @@ function BlockSettings({ node, block, schema }: Props & { schema: Schema }) {
           <Properties {...object} keys={["code"]} />
         </Settings>
       );
+    case "email_trigger": {
+      // Without a connection to send it, there is no reply to turn on or off.
+      const hidden = node.reply_with || "reply" in node ? [] : ["reply"];
+      return <Settings {...besides(...hidden)} />;
+    }
     case "mcp_tool":
       return (
         <Settings {...besides("description", "effect", "approval")} main={["connection"]}>

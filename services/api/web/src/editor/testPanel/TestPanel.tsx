@@ -10,7 +10,7 @@ import { Button, Field, IconButton } from "../../ui/controls";
 import { Form } from "../../ui/dialogs";
 import { EmptyState } from "../../ui/states";
 import { flushSaveStrictly } from "../autosave";
-import { useCatalog } from "../catalog";
+import { isChannel, useCatalog } from "../catalog";
 import { useDraft } from "../draft";
 import { getOwn } from "../links";
 import { useConversation } from "./conversation";
@@ -44,7 +44,7 @@ function Panel({ name }: { name: string }) {
   );
   const trigger = triggers.includes(chosen) ? chosen : triggers[0];
   const node = trigger === undefined ? undefined : nodes[trigger];
-  const inChat = node?.type === "chat_trigger";
+  const inChat = node?.type === "chat_trigger" || isChannel(catalog?.[node?.type ?? ""]);
   const going = trials.map((each) => each.run).filter((run) => !over.includes(run));
 
   const onOver = useCallback((run: string) => setOver((known) => [...known, run]), []);
