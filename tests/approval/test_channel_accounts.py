@@ -88,6 +88,7 @@ async def test_the_command_line_gives_a_code_to_the_member_or_an_administrator(
         assert re.fullmatch(r"SABAR-[A-Z0-9]{16}\n", each.out)
     assert "forbidden" in (await owner("channel-accounts", "code", "--for", email, status=1)).err
 
-    assert id_ in (await owner("channel-accounts")).out
+    listed = (await owner("channel-accounts")).out.splitlines()[-1].split()
+    assert (listed[0], listed[-1]) == (email, id_)
     await owner("channel-accounts", "remove", id_, "--as", email, stdin=PASSWORD)
     assert id_ not in (await owner("channel-accounts")).out

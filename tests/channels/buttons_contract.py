@@ -118,6 +118,8 @@ class ButtonsContract(ABC):
         model.script = refund_then_report
         await publish(author, service, refunds(), "start")
         member = await link(author, service, FIRST)
+        [account] = ok(await author.api.get("/channel-accounts"))["items"]
+        assert account["name"] == FIRST.name
         await service.say(FIRST, "Refund me")
         shown = await card(service, FIRST)
         details = 'Refund an order.\n\nArguments:\n{\n  "amount": 30\n}'

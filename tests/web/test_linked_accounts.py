@@ -44,6 +44,7 @@ async def test_a_member_links_an_account_with_a_code_and_an_owner_sees_it(
     await expect(
         visitor.get_by_role("cell", name="First Person (1001)", exact=True)
     ).to_be_visible()
+    await expect(visitor.get_by_label("Your code")).to_have_count(0)
     await look_over(visitor, "linked-accounts")
     await look_on_phone(visitor, "linked-accounts")
 

@@ -84,13 +84,13 @@ class ChannelNotices:
             log.info("a press was not acknowledged", code=error.failure.code)
             return False
 
-    async def complete(self, org: str, press: HandlePress) -> Completion:
-        """Learn who pressed. A press has nothing else to fetch."""
-        source = press.incoming.source
+    async def complete(self, org: str, task: HandlePress | LinkAccount) -> Completion:
+        """Learn who pressed, or sent a code. Neither has anything else to fetch."""
+        source = task.incoming.source
         async with self._open(org, source.connection) as (credentials, network):
             kind = channel_kind(credentials)
-            found = await kind.complete(press.speaker, source.address, None, network)
-            return believed(found, press.speaker, credentials.connection)
+            found = await kind.complete(task.speaker, source.address, None, network)
+            return believed(found, task.speaker, credentials.connection)
 
     async def replace(self, org: str, to: Destination, sent: Json, text: str) -> bool:
         async with self._open(org, to.connection) as (credentials, network):

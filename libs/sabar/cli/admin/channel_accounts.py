@@ -35,10 +35,11 @@ def list_accounts(
         show_items(
             client.items(*route, "channel-accounts"),
             as_json,
-            ("ID", "MEMBER", "CHANNEL", "ACCOUNT", "NAME", "LINKED"),
+            ("MEMBER", "CHANNEL", "NAME", "ACCOUNT", "LINKED", "ID"),
             lambda each: (
-                *map(each.get, ("id", "member", "channel", "user", "name")),
+                *map(each.get, ("member", "channel", "name", "user")),
                 format_time(each["linked_at"]),
+                each["id"],
             ),
         )
 

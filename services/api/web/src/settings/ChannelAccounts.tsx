@@ -1,5 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { Link2, Plus } from "lucide-react";
+import { useEffect } from "react";
 import { api, read, type Schemas } from "../api/client";
 import { invalidator, usePagedList } from "../api/queries";
 import { useSession } from "../auth/session";
@@ -48,14 +49,27 @@ const LINKS_POLL_MS = 3000;
 export function ChannelAccounts() {
   const messages = useMessages();
   const formats = useFormats();
-  const isOwner = useSession().may("owner");
+  const session = useSession();
+  const isOwner = session.may("owner");
   const route = isOwner ? "/api/v1/channel-accounts" : "/api/v1/auth/channel-accounts";
   const links = usePagedList(
     ["channel-accounts", route],
     (cursor) => api.GET(route, { params: { query: { cursor } } }),
     LINKS_POLL_MS,
   );
-  const issue = useMutation({ mutationFn: () => read(api.POST("/api/v1/auth/link-code")) });
+  const issue = useMutation({
+    async mutationFn() {
+      const { items } = await read(api.GET("/api/v1/auth/channel-accounts"));
+      return { ...(await read(api.POST("/api/v1/auth/link-code"))), earlier: items.map(stampOf) };
+    },
+  });
+  const isUsed = links.data?.some(
+    (link) => link.member === session.user.email && !issue.data?.earlier.includes(stampOf(link)),
+  );
+  const { isSuccess, reset } = issue;
+  useEffect(() => {
+    if (isSuccess && isUsed) reset();
+  }, [isSuccess, isUsed, reset]);
   const unlink = (account: string) =>
     api
       .DELETE(`${route}/{account}`, { params: { path: { account } } })
@@ -113,6 +127,8 @@ export function ChannelAccounts() {
     </>
   );
 }
+
+const stampOf = (link: Schemas["ChannelAccount"]) => `${link.id} ${link.linked_at}`;
 
 function accountName({ name, user }: Schemas["ChannelAccount"]): string {
   return name ? `${name} (${user})` : user;
