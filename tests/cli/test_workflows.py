@@ -36,6 +36,15 @@ async def test_apply_publishes_what_it_can_and_places_the_servers_errors(sabar, 
     assert ok(answer)["last_output"] == answer_to("A-1")
 
 
+async def test_apply_tells_a_forms_address_from_a_webhooks(sabar, user, tmp_path):
+    form = {"type": "form_trigger", "path": "join", "title": "Join", "fields": [{"name": "name"}]}
+    nodes = {"form": form, "hook": {"type": "webhook", "path": "in", "auth": "none"}}
+    (tmp_path / "flow.json").write_text(json.dumps({"format": 1, "name": "flow", "nodes": nodes}))
+    base = f"{user.url}/hooks/{user.org}"
+    lines = (await sabar("apply", "flow.json")).out.splitlines()
+    assert set(lines[1:]) == {f"  Form: {base}/join", f"  POST {base}/in"}
+
+
 async def test_apply_says_how_to_reach_a_server(offline):
     assert "Run `sabar up`, or set SABAR_URL" in (await offline("apply", EXAMPLE, status=1)).err
 

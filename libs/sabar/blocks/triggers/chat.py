@@ -33,7 +33,7 @@ class ChatPageTrigger(TriggerBlock):
     origins: Annotated[Origins, Field(max_length=50)] = ()
     """The sites that may embed the chat, such as `https://shop.example.com`, or `*` for any."""
     connection: Annotated[str | None, ConnectionOf(("signing",))] = None
-    """The `signing` connection with whose secret those sites sign their users' identities."""
+    """Only for a chat on your own site: the `signing` connection that signs its users' identity."""
 
     @field_validator("origins")
     @classmethod

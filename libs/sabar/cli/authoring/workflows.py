@@ -39,6 +39,7 @@ def apply(files: Files, as_json: AsJson = False) -> None:
         if not result["errors"]:
             try:
                 result |= publish(client, result["name"], text)
+                result["forms"] = _form_paths(client, result)
             except SabarError as error:
                 # Not raised, which would hide that the files before this one are published.
                 result["errors"] = _findings_json(source.findings_of(error))
@@ -55,6 +56,15 @@ def delete(workflow: Annotated[str, typer.Argument(metavar="WORKFLOW")], yes: Ye
 
     delete_after_warning(Client.configured(), "workflows", workflow, yes=yes)
     show(f"Deleted {workflow}")
+
+
+def _form_paths(client: "Client", published: dict[str, Json]) -> list[str]:
+    # The workflow is published by now, so a failure here must not be reported as its error.
+    with suppress(SabarError):
+        if published["urls"]:
+            found = client.call("GET", "workflows", published["name"], "endpoints")["items"]
+            return [each["path"] for each in found if each["kind"] == "form"]
+    return []
 
 
 def _remaining_warnings(client: "Client", published: dict[str, Json]) -> list[Json]:
@@ -140,10 +150,11 @@ def _show(result: dict[str, Json], server: str) -> None:
 def _show_triggers(result: dict[str, Json], server: str) -> None:
     base = result["trigger_url"]
     for path in result["urls"]:
+        label = "Form:" if path in result["forms"] else "POST"
         if base is None:
-            show(f"  POST {path} on the trigger service (SABAR_TRIGGER_URL tells the API where)")
+            show(f"  {label} {path} on the trigger service (SABAR_TRIGGER_URL tells the API where)")
         else:
-            show(f"  POST {base or server}{path}")
+            show(f"  {label} {base or server}{path}")
     for node, at in result["schedules"].items():
         show(f"  '{node}' next fires at {datetime.fromisoformat(at):%Y-%m-%d %H:%M:%S} UTC")
     for node in result.get("polls", ()):
