@@ -58,7 +58,7 @@ async def test_the_page_is_in_the_browser_s_language(author, mailbox):
     form = {"decision": "approve", "arguments": "{"}
     assert "pas du JSON" in (await author.anonymous.post(link, data=form, headers=french)).text
     decided = await author.anonymous.post(link, data={"decision": "reject"}, headers=french)
-    assert "Rejetée par lead@example.com" in decided.text
+    assert "Refusée par lead@example.com" in decided.text
 
 
 async def test_a_mail_is_in_the_language_of_its_notice(author, mailbox):
