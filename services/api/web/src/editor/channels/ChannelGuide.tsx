@@ -133,7 +133,7 @@ function Test({ setup: { connection, error }, refresh }: Props) {
       </Button>
       {!connection && <small className="muted">{messages.noConnection}</small>}
       {test.error && <ErrorMessage error={test.error} />}
-      {error && (test.isSuccess || test.isError) && <ErrorMessage error={Error(error.message)} />}
+      {error && <ErrorMessage error={Error(error.message)} />}
       {test.data && !error && <TestResult name={test.variables} result={test.data} />}
     </div>
   );
