@@ -117,7 +117,7 @@ async def use(user, name):
         accept = {"accept": "application/json, text/event-stream"}
         url = f"{user.url}/mcp/{user.org}/orders"
         return (await user.api.post(url, json=call, headers=accept)).text
-    trigger = {"trigger": "slack"} if name == "front-desk" else {}
+    trigger = {"trigger": "slack"} if name == "reception" else {}
     run = await user.run(CASES.get(name, ["Hello"])[0], name, **trigger)
     assert run["status"] == "succeeded", run["error"]
     return run["last_output"]
