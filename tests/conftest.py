@@ -11,6 +11,7 @@ from hypothesis import settings
 
 from sabar.cli.local import ports
 from sabar.contracts.connections import DEFAULT_ADDRESSES
+from tests.channels.slack import SlackService, running_emulator
 from tests.support.bare import bare_platform
 from tests.support.deployment import Deployment
 from tests.support.flows import look_up_then_answer
@@ -122,6 +123,19 @@ async def mailbox(author):
     async with Mailbox() as box:
         await author.connect("mail", "smtp", base_url=box.url, secret="mail-password", **ACCOUNT)
         yield box
+
+
+@pytest.fixture(scope="module")
+def slack_emulator():
+    with running_emulator() as reset:
+        yield reset
+
+
+@pytest.fixture
+async def slack(slack_emulator):
+    """An empty Slack workspace."""
+    async with SlackService(slack_emulator) as service:
+        yield service
 
 
 @pytest.fixture(scope="session")

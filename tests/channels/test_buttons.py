@@ -19,7 +19,7 @@ from tests.channels.buttons_contract import (
 )
 from tests.channels.contract import ended_runs, publish
 from tests.channels.service import FIRST, SECOND
-from tests.channels.slack import THIRD, SlackService, running_emulator
+from tests.channels.slack import THIRD, SlackService
 from tests.channels.telegram import TelegramService, emulator
 from tests.channels.test_email import EmailService
 from tests.channels.whatsapp_server import WhatsAppServer
@@ -31,12 +31,6 @@ from tests.support.mail import Mailbox
 from tests.support.provider import Say
 from tests.support.user import ok
 from tests.support.waiting import until
-
-
-@pytest.fixture(scope="module")
-def slack():
-    with running_emulator() as reset:
-        yield reset
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +47,8 @@ def dovecot(tmp_path_factory):
 
 class TestSlack(ButtonsContract):
     @pytest.fixture
-    async def service(self, slack):
-        async with SlackService(slack) as service:
+    async def service(self, slack_emulator):
+        async with SlackService(slack_emulator) as service:
             yield service
 
     async def told(self, service, person):
@@ -201,10 +195,10 @@ class TestWhatsApp(ButtonsContract):
         service.trigger["path"] = path
 
     async def test_a_customer_s_refund_is_approved_in_a_slack_channel(
-        self, author, model, shop, service, slack
+        self, author, model, shop, service, slack_emulator
     ):
         model.script = refund_then_report
-        async with SlackService(slack) as staff:
+        async with SlackService(slack_emulator) as staff:
             await staff.connect(author)
             staff.trigger["path"] = "@slack"
             member = await link(author, staff, SECOND)

@@ -1,26 +1,11 @@
 """`send_message`, and a channel's rate limit, against Slack's emulator."""
 
-import pytest
-
 from tests.channels.contract import echo, ended_runs, long_answer, publish, texts, words_in
 from tests.channels.service import FIRST, SECOND, Cut
-from tests.channels.slack import SlackService, running_emulator
 from tests.support.chats import chat
 from tests.support.deployment import Deployment
 from tests.support.user import User
 from tests.support.waiting import until
-
-
-@pytest.fixture(scope="module")
-def emulator():
-    with running_emulator() as reset:
-        yield reset
-
-
-@pytest.fixture
-async def slack(emulator):
-    async with SlackService(emulator) as service:
-        yield service
 
 
 async def publish_sender(user, slack, **settings):

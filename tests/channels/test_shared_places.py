@@ -2,30 +2,16 @@
 
 import json
 
-import pytest
-
 from tests.channels.buttons_contract import WAITS, asking, card, link, message_with, the_request
 from tests.channels.contract import ended_runs, publish
 from tests.channels.service import FIRST, SECOND
-from tests.channels.slack import BOT, SlackService, callback, running_emulator
+from tests.channels.slack import BOT, callback
 from tests.channels.telegram import TelegramService, emulator
 from tests.support.approvals import refund_then_report, refunds, request
 from tests.support.chats import chat
 from tests.support.provider import Call, Say
 from tests.support.user import User
 from tests.support.waiting import until
-
-
-@pytest.fixture(scope="module")
-def slack_emulator():
-    with running_emulator() as reset:
-        yield reset
-
-
-@pytest.fixture
-async def slack(slack_emulator):
-    async with SlackService(slack_emulator) as service:
-        yield service
 
 
 async def test_a_colleague_s_remark_does_not_answer_the_speaker_s_question(author, slack):

@@ -21,7 +21,6 @@ from tests.channels.slack import (
     THIRD,
     SlackService,
     email_of,
-    running_emulator,
 )
 from tests.support.browser import Browser
 from tests.support.chats import chat
@@ -33,15 +32,9 @@ from tests.support.waiting import until
 WHO = {"chat": {"next": "who"}, "who": {"type": "transform", "value": "{event.user}"}}
 
 
-@pytest.fixture(scope="module")
-def emulator():
-    with running_emulator() as reset:
-        yield reset
-
-
 @pytest.fixture
-async def service(emulator):
-    async with SlackService(emulator) as slack:
+async def service(slack_emulator):
+    async with SlackService(slack_emulator) as slack:
         yield slack
 
 

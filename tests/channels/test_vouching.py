@@ -21,7 +21,7 @@ from tests.channels.buttons_contract import (
 )
 from tests.channels.contract import ended_runs, publish
 from tests.channels.service import FIRST, SECOND
-from tests.channels.slack import THIRD, SlackService, running_emulator
+from tests.channels.slack import THIRD
 from tests.cli.terminal import Terminal
 from tests.oauth.test_personal_channels import connect, holders, results, set_up, whisper
 from tests.support.approvals import refund_then_report, refunds
@@ -32,18 +32,6 @@ UNCONFIRMED = "Ask an owner to confirm it"
 SECRETS = {"secret": "xoxb-dummy-token", "signing_secret": "dummy-signing-secret"}
 ELSEWHERE = "http://127.0.0.1:9"
 PERSON = Speaker(id="U1", channel="slack", account="T1", verified=True)
-
-
-@pytest.fixture(scope="module")
-def emulator():
-    with running_emulator() as reset:
-        yield reset
-
-
-@pytest.fixture
-async def slack(emulator):
-    async with SlackService(emulator) as service:
-        yield service
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from aiohttp import web
 from tests.access.estate import stored
 from tests.channels.contract import ended_runs, publish
 from tests.channels.service import FIRST, SECOND
-from tests.channels.slack import SlackService, running_emulator
+from tests.channels.slack import SlackService
 from tests.oauth.personal import calls_then_repeats, code_for, provider_page, who_am_i
 from tests.support.approvals import decide, pending
 from tests.support.deployment import Deployment
@@ -18,15 +18,9 @@ from tests.support.user import User, ok
 from tests.support.waiting import until
 
 
-@pytest.fixture(scope="module")
-def emulator():
-    with running_emulator() as reset:
-        yield reset
-
-
 @pytest.fixture
-async def slack(emulator):
-    async with SlackService(emulator) as service:
+async def slack(slack_emulator):
+    async with SlackService(slack_emulator) as service:
         await service.open_channel()
         yield service
 
