@@ -70,11 +70,16 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+_SHARED = []
+"""The deployment below, once started. Some files put their own, which they break, in its place."""
+
+
 @pytest.fixture(scope="session")
 def deployment(tmp_path_factory):
     """One process with every service, shared by the tests that break nothing."""
     with Deployment(tmp_path_factory.mktemp("shared")) as shared:
         shared.all_in_one().start()
+        _SHARED.append(shared)
         yield shared
 
 
@@ -83,7 +88,8 @@ async def user(deployment):
     """An API client with an organisation of its own in `deployment`."""
     async with User(deployment.services[0].url, deployment.admin_key) as member:
         yield member
-        await _stop_polls(member)
+        if deployment in _SHARED:
+            await _stop_polls(member)
 
 
 async def _stop_polls(user):

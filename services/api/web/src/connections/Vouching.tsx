@@ -50,7 +50,8 @@ export function Vouching({ connection }: { connection: Connection }) {
   };
   return (
     <>
-      {connection.provider === "signing" && <small className="muted">{messages.forWidget}</small>}
+      {/* For a channel, the server's own warning says why. */}
+      {!connection.warnings?.length && <small className="muted">{messages.forWidget}</small>}
       {may("owner") && (
         <div className="row">
           <Button onClick={() => setSeen(connection)}>{messages.confirm}</Button>
