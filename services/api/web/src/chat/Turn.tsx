@@ -60,6 +60,9 @@ export function Turn({ turn, followed, onProgress }: Props) {
   const waits = !failure && status === "waiting";
   const asks = parts.some((each) => each.type === "request" && each.status === "pending");
   const isHeld = waits && progress.awaits_connection;
+  // A held call is tried again now and then, which must not clear a code that is being typed.
+  const [wasHeld, setWasHeld] = useState(false);
+  if (isHeld && !wasHeld) setWasHeld(true);
   const usesTool = parts.some((each) => each.type === "tool" && each.status === "running");
   // Once the turn cannot be followed, what was open may have ended either way.
   const shownParts = failure ? parts.flatMap(asLastKnown) : parts;
@@ -79,12 +82,14 @@ export function Turn({ turn, followed, onProgress }: Props) {
       {answer && <Markdown text={answer} />}
       <Files files={progress.files} address={address} />
       <Sources citations={progress.citations} address={address} />
-      {isHeld && (
+      {wasHeld && (atWork || waits) && (
         <OwnConsent run={run}>
-          <p className="chat-note row muted">
-            <Hourglass />
-            <span className="grow">{messages.held}</span>
-          </p>
+          {isHeld && (
+            <p className="chat-note row muted">
+              <Hourglass />
+              <span className="grow">{messages.held}</span>
+            </p>
+          )}
         </OwnConsent>
       )}
       {(atWork || (waits && !asks && !isHeld)) && !answer && !usesTool && <WorkingIndicator />}
