@@ -103,9 +103,13 @@ class ButtonsContract(ABC):
         return (await until(read))[-1]
 
     async def ends_as(self, service, person, outcome):
-        await message_with(service, person, outcome)
+        async def has_no_buttons():
+            return not any(each.buttons for each in await service.read(person))
+
+        # The agent's own answer may name the outcome before the buttons are replaced.
         if self.edits:
-            assert not any(each.buttons for each in await service.read(person))
+            await until(has_no_buttons)
+        await message_with(service, person, outcome)
 
     async def notifying(self, author, service, **tool):
         """Publish refunds whose requests go to the second person's chat."""
