@@ -12,6 +12,7 @@ from hypothesis import settings
 from sabar.cli.local import ports
 from sabar.contracts.connections import DEFAULT_ADDRESSES
 from tests.channels.slack import SlackService, running_emulator
+from tests.channels.telegram import emulator
 from tests.support.bare import bare_platform
 from tests.support.deployment import Deployment
 from tests.support.flows import look_up_then_answer
@@ -142,6 +143,13 @@ async def slack(slack_emulator):
     """An empty Slack workspace."""
     async with SlackService(slack_emulator) as service:
         yield service
+
+
+@pytest.fixture(scope="module")
+def telegram(tmp_path_factory):
+    """The address of Telegram's emulator."""
+    with emulator(tmp_path_factory.mktemp("telegram")) as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ from tests.channels.buttons_contract import (
 from tests.channels.contract import ended_runs, publish
 from tests.channels.service import FIRST, SECOND
 from tests.channels.slack import THIRD, SlackService
-from tests.channels.telegram import TelegramService, emulator
+from tests.channels.telegram import TelegramService
 from tests.channels.test_email import EmailService
 from tests.channels.whatsapp_server import WhatsAppServer
 from tests.cli.terminal import Terminal
@@ -31,12 +31,6 @@ from tests.support.mail import Mailbox
 from tests.support.provider import Say
 from tests.support.user import ok
 from tests.support.waiting import until
-
-
-@pytest.fixture(scope="module")
-def telegram(tmp_path_factory):
-    with emulator(tmp_path_factory.mktemp("telegram")) as url:
-        yield url
 
 
 @pytest.fixture(scope="module")

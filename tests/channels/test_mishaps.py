@@ -11,7 +11,7 @@ from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.polls.cursors import PollCursors
 from tests.channels.contract import echo, ended_runs, long_answer, publish, texts, words_in
 from tests.channels.service import FIRST, Cut
-from tests.channels.telegram import TelegramService, emulator
+from tests.channels.telegram import TelegramService
 from tests.support.bare import crash_once, store_run
 from tests.support.chats import Gate, chat
 from tests.support.deployment import Deployment
@@ -23,12 +23,6 @@ from tests.trigger.polling import polling
 
 FAILED = "Sorry, something went wrong, and I could not answer."
 STOPPED = "I was stopped before I could answer."
-
-
-@pytest.fixture(scope="module")
-def telegram(tmp_path_factory):
-    with emulator(tmp_path_factory.mktemp("telegram")) as url:
-        yield url
 
 
 @pytest.fixture

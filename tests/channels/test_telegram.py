@@ -5,19 +5,13 @@ from aiohttp import web
 
 from tests.channels.contract import ChannelContract, echo, ended_runs, messages, publish, texts
 from tests.channels.service import FIRST, SECOND
-from tests.channels.telegram import SECRET_HEADER, USERNAME, TelegramService, emulator
+from tests.channels.telegram import SECRET_HEADER, USERNAME, TelegramService
 from tests.support.chats import chat
 from tests.support.user import ok, refusal
 from tests.support.waiting import until
 
 FORUM = {"id": -1001234, "type": "supergroup", "title": "Team"}
 REPEAT = {"chat": {"next": "say"}, "say": {"type": "transform", "value": "{input}!"}}
-
-
-@pytest.fixture(scope="module")
-def telegram(tmp_path_factory):
-    with emulator(tmp_path_factory.mktemp("telegram")) as url:
-        yield url
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from sabar.contracts.subjects import Queue
 from tests.channels.buttons_contract import asking, card, link, message_with
 from tests.channels.contract import ended_runs, publish
 from tests.channels.service import FIRST
-from tests.channels.telegram import TelegramService, emulator
+from tests.channels.telegram import TelegramService
 from tests.cli.terminal import Terminal
 from tests.deploy.containers import DEPLOY, Machine, answers, new_secrets, output_of
 from tests.deploy.jaeger import Jaeger
@@ -186,12 +186,6 @@ async def test_a_run_is_one_connected_trace_of_six_services_in_jaeger(machine, u
         ("approval refund", "await_person refund"),
     }
     assert not any(b"Refund the order" in each.body for each in receiver.received)
-
-
-@pytest.fixture(scope="module")
-def telegram(tmp_path_factory):
-    with emulator(tmp_path_factory.mktemp("telegram")) as url:
-        yield url
 
 
 async def test_a_message_with_a_pressed_approval_is_one_trace(

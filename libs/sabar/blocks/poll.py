@@ -13,15 +13,12 @@ from sabar.blocks.settings import Editor
 from sabar.blocks.triggers.poll import Batch, PollContext, PollTrigger, Watchable
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
+from sabar.contracts.guardrails import listed
 from sabar.contracts.subjects import Queue
 from sabar.contracts.workflow import Node
 
 _ONLY_READS = "a poll only reads, and this block writes"
 _Path = Annotated[str, Field(min_length=1, max_length=200)]
-
-
-def _listed(value: Json) -> Json:
-    return [value] if isinstance(value, str) else value
 
 
 class Poll(PollTrigger):
@@ -31,7 +28,7 @@ class Poll(PollTrigger):
     """The action's `type` and settings. Gmail, Drive and Sheets need no `items` or `id`."""
     items: _Path | None = None
     """Where the list is, such as `data.orders`. By default the output, or its `items` or `rows`."""
-    id: Annotated[list[_Path], Field(max_length=8), BeforeValidator(_listed, str | list[str])] = (
+    id: Annotated[list[_Path], Field(max_length=8), BeforeValidator(listed, str | list[str])] = (
         Field(default_factory=list)
     )
     """The field that tells items apart, or several. By default `id`."""
@@ -51,7 +48,8 @@ class Poll(PollTrigger):
     @field_validator("items", "id")
     @classmethod
     def _names_fields(cls, value: Json) -> Json:
-        if any("{" in path for path in _listed(value) or ()):
+        paths: Json = listed(value)
+        if any("{" in path for path in paths or ()):
             raise ValueError("name a field without braces, such as `id` or `customer.email`")
         return value
 

@@ -39,15 +39,20 @@ class SpeakerLimits:
             if error.failure.code != "rate_limited":
                 raise
             text = "Too many messages have come, so I did not read your last ones. Try again later."
-            period = str(int(time.time() / _NOTICE_SECONDS))
-            id_ = new_run_id(release.org, release.key, "too-many", speaker.key, period)
-            await self.tasks.add(release.org, id_, SendNotice(to=incoming.source, text=text))
+            notice = SendNotice(to=incoming.source, text=text)
+            await self._say_once_in(_NOTICE_SECONDS, "too-many", release, speaker, notice)
             return False
         return True
 
     async def say_busy(self, release: Release, speaker: Speaker, to: Destination) -> None:
         """Tell a person that a full backlog has turned their message away, but not each time."""
         text = "Too many messages are waiting. If yours gets no answer, send it again later."
-        period = str(int(time.time() / _BUSY_NOTICE_SECONDS))
-        id_ = new_run_id(release.org, release.key, "busy", speaker.key, period)
-        await self.tasks.add(release.org, id_, SendNotice(to=to, text=text))
+        notice = SendNotice(to=to, text=text)
+        await self._say_once_in(_BUSY_NOTICE_SECONDS, "busy", release, speaker, notice)
+
+    async def _say_once_in(
+        self, seconds: int, subject: str, release: Release, speaker: Speaker, notice: SendNotice
+    ) -> None:
+        period = str(int(time.time() / seconds))
+        id_ = new_run_id(release.org, release.key, subject, speaker.key, period)
+        await self.tasks.add(release.org, id_, notice)

@@ -13,7 +13,13 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.models import CAPABILITIES, Capability, ListedModel, Price
 from sabar.contracts.pages import Page
 from sabar.runtime.connections import documents
-from sabar.runtime.connections.kinds import Kind, installed_kinds, is_marked, kind_of, secret_fields
+from sabar.runtime.connections.edits import (
+    chosen_addresses,
+    granted_to,
+    names_every_address,
+    with_reset,
+)
+from sabar.runtime.connections.kinds import installed_kinds, kind_of, secret_fields
 from sabar.runtime.connections.validation import (
     ValidFields,
     check_known,
@@ -29,7 +35,6 @@ from sabar.runtime.storage.consents import Consents
 from sabar.runtime.storage.database import Database, Document
 from sabar.runtime.storage.grants import SHARED, GrantKey, Grants
 from sabar.runtime.storage.model_notes import ModelNotes, field_of
-from sabar.sdk import Address, BoundToAddress, OAuth2
 from sabar.sdk.fields import trim_address
 
 _MOST_PRICES = 2000
@@ -103,18 +108,18 @@ class Connections:
         after = valid.addresses | unknown
         is_moved = {p: trim_address(url) for p, url in after.items()} != before
         # At the new addresses already, this is a repeat after a lost reply.
-        if is_moved or not _names_every_address(given, before):
+        if is_moved or not names_every_address(given, before):
             _check_address(current, seen_at)
         changes = self._changes(document["_id"], given, valid, secret_fields(kind))
         if is_moved:
             # Else anyone who may edit a connection could point its secrets at their own server.
-            changes = _with_reset(changes, kind, valid)
+            changes = with_reset(changes, kind, valid)
             changes["addresses"] = documents.stored_addresses(after)
         if kind.names_people and (is_moved or given.keys() & secret_fields(kind)):
             kept_secrets = () if is_moved else documents.sealed_secrets(document)
             if not by_owner:
                 changes[documents.CONFIRMED] = False
-            elif given.keys() >= {*kept_secrets, *_chosen_addresses(kind, after)}:
+            elif given.keys() >= {*kept_secrets, *chosen_addresses(kind, after)}:
                 changes[documents.CONFIRMED] = True
         if "auth" in given:
             changes["provider"] = documents.stored_provider(current.provider, valid.values)
@@ -122,7 +127,7 @@ class Connections:
         wanted = documents.oauth_of(current.provider, valid.values)
         was_per_user = documents.is_per_user(documents.values_of(document))
         is_other = is_moved or was_per_user != documents.is_per_user(valid.values)
-        if (granted or wanted) and (is_other or _granted_to(granted) != _granted_to(wanted)):
+        if (granted or wanted) and (is_other or granted_to(granted) != granted_to(wanted)):
             changes["grant_epoch"] = new_token()
         if wanted and "secret" in given:
             changes["secret_version"] = new_token()
@@ -390,42 +395,8 @@ def _grant_key(org: str, document: Document) -> GrantKey:
     return GrantKey(org, document["name"], document.get("grant_epoch", ""))
 
 
-def _granted_to(settings: OAuth2 | None) -> object:
-    """Who was given a grant, and for what. The other settings say only how to ask."""
-    manners = {"client_auth", "token_format", "key_id", "scopes"}
-    return settings and (settings.model_dump(exclude=manners), set(settings.scopes))
-
-
 def _without_oauth(name: str) -> SabarError:
     return SabarError("wrong_connection", f"The connection '{name}' does not use OAuth")
-
-
-def _names_every_address(given: Mapping[str, Json], addresses: Mapping[str, str]) -> bool:
-    return bool(addresses) and all(path.split("/")[0] in given for path in addresses)
-
-
-def _chosen_addresses(kind: Kind, addresses: Mapping[str, str]) -> set[str]:
-    """The fields that hold an address other than the kind's own."""
-    defaults = {name: info.default for name, info in kind.model_fields.items()}
-    return {path.split("/")[0] for path, url in addresses.items() if url != defaults.get(path)}
-
-
-def _with_reset(changes: Document, kind: Kind, valid: ValidFields) -> Document:
-    """The changes, after dropping all that was given for, or learnt at, the old addresses."""
-    reset: Document = {"secret": None, "secrets": {}, "allowance": Allowance().model_dump()}
-    reset |= {"host_key": None, "models.observed": {}, "models.lacking": {}}
-    for name, info in kind.model_fields.items():
-        if is_marked(info, Address):
-            reset[documents.value_path(name)] = valid.values[name]
-        elif is_marked(info, BoundToAddress):
-            reset[documents.value_path(name)] = None
-    for path, value in changes.items():
-        # `secrets` is replaced whole, so that one that was set meanwhile goes too.
-        if path.startswith("secrets."):
-            reset["secrets"][path.removeprefix("secrets.")] = value
-        else:
-            reset[path] = value
-    return reset
 
 
 def _notes(document: Document) -> ModelNotes:
