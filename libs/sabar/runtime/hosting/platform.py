@@ -48,6 +48,7 @@ from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.database import Database
 from sabar.runtime.storage.documents import Documents
 from sabar.runtime.storage.evaluations import Evaluations
+from sabar.runtime.storage.first_release import FirstRelease
 from sabar.runtime.storage.grants import Grants
 from sabar.runtime.storage.idempotency import IdempotentRequests
 from sabar.runtime.storage.keys import Keys
@@ -110,6 +111,7 @@ class Platform:
         self.telemetry = Telemetry(settings.ca_file)
         self.egress = Egress(proxy=settings.proxy, ca_file=settings.ca_file)
         self.database = Database(mongo_options(settings), settings.mongo_database)
+        self.first_release = FirstRelease(self.database, settings.upgrade_wait_seconds)
         self.blobs = Blobs(self.database)
         self.documents = Documents(self.database, self.blobs)
         self.log = RunLog(self.database, self.blobs)
@@ -264,6 +266,7 @@ class Platform:
             self.conversations,
             self.documents,
             self.evaluations,
+            self.first_release,
             self.idempotent_requests,
             self.keys,
             self.mcp_sessions,

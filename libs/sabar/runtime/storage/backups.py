@@ -122,7 +122,7 @@ def restore_backup(database: Mongo, file: BinaryIO, manifest: Document) -> None:
             if database[name].count_documents({}, limit=2) > (name in _AT_FIRST_START):
                 message = f"The database '{database.name}' has {name}. Restore into an empty one"
                 raise SabarError("conflict", message)
-    record = {"format": manifest["format"], "held_until": 0}
+    record = {"format": manifest["format"], "held_until": 0, migrations.UPGRADED_AT: 0}
     marker.replace_one(migrations.RECORD, record | {"restoring": True}, upsert=True)
     for name in set(present) - {marker.name}:
         database[name].delete_many({})

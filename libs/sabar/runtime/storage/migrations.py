@@ -21,6 +21,8 @@ MIGRATIONS: Mapping[int, Migration] = {}
 
 TABLE = "installation"
 RECORD = {"_id": "format"}
+UPGRADED_AT = "upgraded_at"
+"""When a later release first opened a database of the first. 0 if the first never had it."""
 
 
 def check_format(found: int, what: str, known: int = FORMAT) -> None:
@@ -47,7 +49,8 @@ async def migrate(
             await retry_on_outage(lambda: table.update_one(RECORD, held()))
 
     # A database with no record is new or in the first format, and the steps suit both.
-    await table.update_one(RECORD, {"$setOnInsert": {"format": 1, "held_until": 0}}, upsert=True)
+    first = {"format": 1, "held_until": 0, UPGRADED_AT: 0}
+    await table.update_one(RECORD, {"$setOnInsert": first}, upsert=True)
     while True:
         record = await table.find_one(RECORD) or {}
         if record.get("restoring"):

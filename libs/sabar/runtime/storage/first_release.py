@@ -1,0 +1,29 @@
+"""Whether replicas of the first release may still share this database."""
+
+import math
+import time
+
+from sabar.runtime.storage.database import Database
+from sabar.runtime.storage.migrations import RECORD, TABLE, UPGRADED_AT
+
+
+class FirstRelease:
+    """Its replicas fail a run whose log or message they cannot read, where later ones leave it.
+
+    They do not announce themselves, so they are presumed to run for a while after an upgrade.
+    Until then, values are stored and sent whole, as they would have been by that release.
+    """
+
+    def __init__(self, database: Database, upgrade_seconds: float) -> None:
+        self._table = database.table(TABLE).unscoped
+        self._upgrade_seconds = upgrade_seconds
+        self._gone_at = math.inf
+
+    async def prepare(self) -> None:
+        await self._table.update_one(RECORD, {"$min": {UPGRADED_AT: time.time()}})
+        record = await self._table.find_one(RECORD) or {}
+        self._gone_at = record[UPGRADED_AT] + self._upgrade_seconds
+
+    @property
+    def may_be_running(self) -> bool:
+        return time.time() < self._gone_at
