@@ -7,12 +7,19 @@ the load live in this process and are left out.
 
 import asyncio
 import statistics
-import tempfile
 import time
-from pathlib import Path
 
 from tests.bench import n8n
-from tests.bench.stage import is_accepted, load, medians, options_of, percentile, report, staged
+from tests.bench.stage import (
+    is_accepted,
+    is_answered,
+    load,
+    medians,
+    options_of,
+    percentile,
+    report,
+    staged,
+)
 from tests.bench.usage import Usage
 from tests.support.chats import chat
 from tests.support.provider import Say, ScriptedProvider, Wait
@@ -32,9 +39,9 @@ async def rested(usage):
             return
 
 
-async def agent_round(url, usage, runs, in_flight):
+async def agent_round(url, usage, runs, in_flight, expected=is_answered):
     cpu, began = usage.cpu_seconds(), time.perf_counter()
-    latencies = await load(url, runs, in_flight)
+    latencies = await load(url, runs, in_flight, expected)
     seconds, cpu = time.perf_counter() - began, usage.cpu_seconds() - cpu
     return {
         "runs/s": runs / seconds,
@@ -97,15 +104,11 @@ async def peer(options, settings):
         ScriptedProvider(n8n.script, record=False) as model,
         ToolServer(record=False) as shop,
     ):
-        with tempfile.TemporaryDirectory() as folder:
-            server = n8n.N8n(Path(folder), model, shop, settings)
-            try:
-                await asyncio.to_thread(server.start)
-                urls = f"{server.url}/webhook/orders", f"{server.url}/webhook/intake"
-                sizes = options.runs // 8, options.hooks // 20
-                return await measure(options, *urls, Usage(server.pid), *sizes)
-            finally:
-                await asyncio.to_thread(server.kill)
+        orders = n8n.agent_workflow("orders", shop.url, {"lookup": "Look up an order by its id."})
+        async with n8n.running(model, settings, orders) as server:
+            urls = f"{server.url}/webhook/orders", f"{server.url}/webhook/intake"
+            sizes = options.runs // 8, options.hooks // 20
+            return await measure(options, *urls, Usage(server.pid), *sizes)
 
 
 async def benchmark(options):

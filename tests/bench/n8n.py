@@ -1,12 +1,15 @@
-"""n8n as a peer: the same two workflows, on loopback, with every call home turned off.
+"""n8n as a peer: the same workflows, on loopback, with every call home turned off.
 
 It is installed from npm into Sabar's cache on first use, which takes several minutes.
 """
 
+import asyncio
 import json
 import shutil
 import subprocess
-from contextlib import suppress
+import tempfile
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import httpx
 
@@ -22,7 +25,8 @@ from tests.support.flows import look_up_then_answer
 VERSION = "2.41.1"
 # n8n's dependencies are not locked: later ones change what is measured, or fail to install.
 PUBLISHED_BEFORE = "2026-09-24"
-SETTINGS = {"n8n, default": {}, "n8n, fastest": {"N8N_EXPRESSION_ENGINE": "legacy"}}
+FASTEST = {"N8N_EXPRESSION_ENGINE": "legacy"}
+SETTINGS = {"n8n, default": {}, "n8n, fastest": FASTEST}
 
 _SWITCHED_OFF = (
     *("SECURE_COOKIE", "DIAGNOSTICS_ENABLED", "TEMPLATES_ENABLED", "PERSONALIZATION_ENABLED"),
@@ -58,7 +62,7 @@ def install():
 
 
 class N8n(Process):
-    def __init__(self, path, model, shop, settings):
+    def __init__(self, path, model, settings, workflows):
         self._folder, self._program = DataFolder(path), install()
         port = stable_port(self._folder, "n8n")
         self.url = f"http://127.0.0.1:{port}"
@@ -77,7 +81,7 @@ class N8n(Process):
         secret = {"apiKey": model.key, "url": model.base_url("chat_completions")}
         self._imports = {
             "credentials": [{"id": "model", "name": "model", "type": "openAiApi", "data": secret}],
-            "workflow": [_order_help(shop.url), _intake()],
+            "workflow": [*workflows, _intake()],
         }
         log = self._folder.log_file("n8n")
         super().__init__("n8n", [self._program], env=environment, log=log, ready=self._listens)
@@ -129,22 +133,33 @@ def _intake():
     return _workflow("intake", "onReceived", [keep], [("hook", "main", "keep")])
 
 
-def _order_help(shop_url):
+def agent_workflow(path, shop_url, tools, **options):
+    """A webhook and an agent. Each tool, by its name and description, looks an order up."""
     prefix, prompt = "@n8n/n8n-nodes-langchain", "={{ JSON.stringify($json.body) }}"
     helper = _node("helper", f"{prefix}.agent", 3.1, promptType="define", text=prompt)
+    helper["parameters"]["options"] = options
     name = {"__rl": True, "mode": "id", "value": "gpt-5.4-mini"}
     mini = _node("mini", f"{prefix}.lmChatOpenAi", 1.3, model=name, responsesApiEnabled=False)
     mini["credentials"] = {"openAiApi": {"id": "model", "name": "model"}}
-    lookup = _node(
-        "lookup",
-        "n8n-nodes-base.httpRequestTool",
-        4.2,
-        toolDescription="Look up an order by its id.",
-        url="=" + shop_url + "/orders/{{ $fromAI('id', 'The order', 'string') }}",
-    )
+    url = "=" + shop_url + "/orders/{{ $fromAI('id', 'The order', 'string') }}"
+    lookups = [
+        _node(name, "n8n-nodes-base.httpRequestTool", 4.2, toolDescription=about, url=url)
+        for name, about in tools.items()
+    ]
     links = [
         ("hook", "main", "helper"),
         ("mini", "ai_languageModel", "helper"),
-        ("lookup", "ai_tool", "helper"),
+        *((name, "ai_tool", "helper") for name in tools),
     ]
-    return _workflow("orders", "lastNode", [helper, mini, lookup], links)
+    return _workflow(path, "lastNode", [helper, mini, *lookups], links)
+
+
+@asynccontextmanager
+async def running(model, settings, *workflows):
+    with tempfile.TemporaryDirectory() as folder:
+        server = N8n(Path(folder), model, settings, workflows)
+        try:
+            await asyncio.to_thread(server.start)
+            yield server
+        finally:
+            await asyncio.to_thread(server.kill)

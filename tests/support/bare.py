@@ -29,6 +29,7 @@ async def bare_platform(servers, **settings):
             **settings,
         )
     )
+    await platform.first_release.prepare()
     await platform.bus.connect()
     for queue in Queue:
         await platform.bus.client.jetstream().delete_stream(queue.stream)

@@ -11,7 +11,7 @@ async def test_a_new_database_has_none(platform):
 
 async def test_they_are_presumed_gone_some_time_after_the_first_start_of_a_later_release(platform):
     records = platform.database.table(TABLE).unscoped
-    await records.replace_one(RECORD, {"format": 1, "held_until": 0})
+    await records.replace_one(RECORD, {"format": 1, "held_until": 0}, upsert=True)
     patient, hasty = (FirstRelease(platform.database, seconds) for seconds in (3600, 0.2))
 
     await patient.prepare()

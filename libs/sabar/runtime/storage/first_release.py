@@ -22,7 +22,7 @@ class FirstRelease:
     async def prepare(self) -> None:
         await self._table.update_one(RECORD, {"$min": {UPGRADED_AT: time.time()}})
         record = await self._table.find_one(RECORD) or {}
-        self._gone_at = record[UPGRADED_AT] + self._upgrade_seconds
+        self._gone_at = record.get(UPGRADED_AT, 0) + self._upgrade_seconds
 
     @property
     def may_be_running(self) -> bool:
