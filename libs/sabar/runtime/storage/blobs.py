@@ -2,18 +2,22 @@
 
 import asyncio
 import secrets
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from io import BytesIO
 from typing import Literal
 
-from gridfs.errors import CorruptGridFile, NoFile
+from pymongo.errors import PyMongoError
 
 from sabar.contracts.failures import SabarError
+from sabar.contracts.limits import Limits
 from sabar.contracts.values import FileRef
+from sabar.runtime.hosting.outages import Outage
 from sabar.runtime.security.decision_links import without_decision_tokens
-from sabar.runtime.storage.database import Database, Document, stamped
+from sabar.runtime.storage.blob_chunks import CHUNK_BYTES, MissingChunk, read_chunks, write_chunks
+from sabar.runtime.storage.database import Collection, Database, Document, stamped
 
 INLINE_BYTES = 256 * 1024
 """Well under the 1 MiB that NATS takes, headers included."""
@@ -26,6 +30,11 @@ Packed = str | Document
 
 Purpose = Literal["value", "message", "file"]
 
+_UNFINISHED = "unfinished"
+"""In place of a blob's purpose, until all of it is stored."""
+_CHUNKS_AT_ONCE = 16
+"""For content that is whole in memory anyway."""
+
 
 @dataclass(frozen=True)
 class File:
@@ -36,6 +45,48 @@ class File:
     """Its workspace, and not its run, says whether it is still at hand."""
     sender: str = ""
     """Who uploaded it on a chat page, where nobody else may use it."""
+
+
+@dataclass(frozen=True)
+class IncomingFile:
+    """A file whose content has yet to be read, once."""
+
+    pieces: AsyncIterable[bytes]
+    name: str
+    content_type: str
+    sender: str = ""
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    """A blob that has been found. Reading it raises `not_found` if it is deleted meanwhile."""
+
+    about: FileRef
+    _purpose: Purpose
+    _chunks: Collection
+
+    async def pieces(self, at_once: int = 2) -> AsyncGenerator[bytes]:
+        try:
+            async for piece in read_chunks(self._chunks, self.about.file, self.about.size, at_once):
+                yield piece
+        except MissingChunk:
+            raise _not_found(self.about.file, self._purpose) from None
+
+    async def read(self) -> bytes:
+        content = BytesIO()  # It gives its bytes without the copy that a join makes.
+        async for piece in self.pieces(_CHUNKS_AT_ONCE):
+            content.write(piece)
+        return content.getvalue()
+
+
+def _not_found(blob: str, purpose: Purpose) -> SabarError:
+    return SabarError("not_found", f"There is no {purpose} '{blob}'")
+
+
+async def _pieces(content: bytes) -> AsyncGenerator[bytes]:
+    step = _CHUNKS_AT_ONCE * CHUNK_BYTES
+    for at in range(0, len(content), step):
+        yield content[at : at + step]
 
 
 def new_blob_id() -> str:
@@ -54,36 +105,81 @@ class Blobs:
     """
 
     def __init__(self, database: Database) -> None:
-        self._bucket = database.bucket("blobs")
+        self._begun = database.table("blobs.files").unjournaled
         self._files = database.table("blobs.files").unscoped
         self._chunks = database.table("blobs.chunks").unscoped
 
     async def prepare(self) -> None:
+        await self._chunks.create_index([("files_id", 1), ("n", 1)], unique=True)
         await self._files.create_index([("metadata.purpose", 1), ("uploadDate", 1)])
         await self._files.create_index([("metadata.run", 1), ("metadata.purpose", 1)])
         uploads = {"metadata.run": UPLOAD}
         await self._files.create_index(["metadata.org", "_id"], partialFilterExpression=uploads)
 
     async def put(self, org: str, run: str, purpose: Purpose, file: File, blob: str = "") -> str:
+        return (await self._write(org, run, purpose, file, _pieces(file.content), blob)).file
+
+    async def put_stream(
+        self,
+        org: str,
+        run: str,
+        purpose: Purpose,
+        file: IncomingFile,
+        limits: Limits,
+        blob: str = "",
+    ) -> FileRef:
+        """Store a file as it arrives. If it is too large, or its source raises, nothing is kept."""
+
+        async def bounded() -> AsyncGenerator[bytes]:
+            size = 0
+            async for piece in file.pieces:
+                if (size := size + len(piece)) > limits.max_file_bytes:
+                    raise limits.exceeded("max_file_bytes", "The file")
+                yield piece
+
+        about = File(b"", file.name, file.content_type, sender=file.sender)
+        return await self._write(org, run, purpose, about, bounded(), blob)
+
+    async def _write(
+        self,
+        org: str,
+        run: str,
+        purpose: Purpose,
+        file: File,
+        pieces: AsyncIterable[bytes],
+        blob: str,
+    ) -> FileRef:
         blob = blob or new_blob_id()
         about = stamped(org, {"run": run, "purpose": purpose, "content_type": file.content_type})
         about |= {"in_workspace": True} if file.in_workspace else {}
         about |= {"sender": file.sender} if file.sender else {}
         name = without_decision_tokens(file.name.encode()).decode()
-        if len(file.content) <= INLINE_BYTES:
-            content = without_decision_tokens(file.content)
-        else:
-            content = await asyncio.to_thread(without_decision_tokens, file.content)
-        await self._bucket.upload_from_stream_with_id(blob, name, content, metadata=about)
-        return blob
+        document: Document = {"_id": blob, "filename": name, "chunkSize": CHUNK_BYTES}
+        # It is named before its chunks, so that a sweep or an erasure finds what a crash leaves.
+        # The journal has it by the time that it has any of them.
+        unfinished = {"length": 0, "metadata": about | {"purpose": _UNFINISHED}}
+        await self._begun.insert_one(document | unfinished | {"uploadDate": datetime.now(UTC)})
+        try:
+            size = await write_chunks(self._chunks, blob, pieces)
+            document |= {"length": size, "metadata": about, "uploadDate": datetime.now(UTC)}
+            if not (await self._files.replace_one({"_id": blob}, document)).matched_count:
+                raise Outage("A blob was removed before it was whole")
+        except BaseException:
+            with suppress(PyMongoError):  # Then the sweep does it.
+                await asyncio.shield(self._delete([blob]))
+            raise
+        return _described(document)
+
+    async def open(self, org: str, blob: str, purpose: Purpose) -> StoredFile:
+        """Find a blob, and read none of its content yet."""
+        query = {"_id": blob, "metadata.org": org, "metadata.purpose": purpose}
+        if (found := await self._files.find_one(query)) is None:
+            raise _not_found(blob, purpose)
+        return StoredFile(_described(found), purpose, self._chunks)
 
     async def get(self, org: str, blob: str, purpose: Purpose) -> File:
-        with suppress(NoFile, CorruptGridFile):
-            stream = await self._bucket.open_download_stream(blob)
-            metadata = stream.metadata or {}
-            if (metadata["org"], metadata["purpose"]) == (org, purpose):
-                return File(await stream.read(), stream.filename or "", metadata["content_type"])
-        raise SabarError("not_found", f"There is no {purpose} '{blob}'")
+        stored = await self.open(org, blob, purpose)
+        return File(await stored.read(), stored.about.name, stored.about.content_type)
 
     async def describe(self, org: str, file: str, sender: str = "") -> FileRef:
         """Give a file's name, type and size. With `sender`, only of a file that they sent."""
@@ -152,8 +248,8 @@ class Blobs:
             await self.delete(packed["blob"])
 
     async def drop_abandoned_messages(self) -> None:
-        """Delete the message bodies that crashes left. One that was still needed is resent."""
+        """Delete the messages and unfinished blobs that crashes left. A needed one is resent."""
         old = {"$lt": datetime.now(UTC) - timedelta(days=1)}
-        query = {"metadata.purpose": "message", "uploadDate": old}
+        query = {"metadata.purpose": {"$in": ["message", _UNFINISHED]}, "uploadDate": old}
         async for file in self._files.find(query, {"_id": 1}):
             await self.delete(file["_id"])

@@ -1,0 +1,67 @@
+"""Write and read a blob's content in GridFS's layout, a piece at a time."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterable
+
+from sabar.runtime.security.stream_blanker import StreamBlanker
+from sabar.runtime.storage.database import Collection
+
+CHUNK_BYTES = 255 * 1024
+"""GridFS's own default."""
+
+_WRITE_BYTES = 2 * CHUNK_BYTES
+
+
+class MissingChunk(Exception):
+    """The blob was deleted while it was read."""
+
+
+async def write_chunks(chunks: Collection, blob: str, pieces: AsyncIterable[bytes]) -> int:
+    """Store some content with its decision links blanked, and give its size."""
+    blanker, size = StreamBlanker(), 0
+    raw, ready = bytearray(), bytearray()
+
+    async def write(*, last: bool) -> None:
+        nonlocal size
+        if len(raw) > CHUNK_BYTES:
+            ready.extend(await asyncio.to_thread(blanker.feed, raw, last=last))
+        else:
+            ready.extend(blanker.feed(raw, last=last))
+        raw.clear()
+        end = len(ready) if last else len(ready) - len(ready) % CHUNK_BYTES
+        documents = [
+            {
+                "files_id": blob,
+                "n": (size + at) // CHUNK_BYTES,
+                "data": bytes(ready[at : at + CHUNK_BYTES]),
+            }
+            for at in range(0, end, CHUNK_BYTES)
+        ]
+        del ready[:end]
+        size += end
+        if documents:
+            await chunks.insert_many(documents)
+
+    async for piece in pieces:
+        if len(raw) >= _WRITE_BYTES:
+            await write(last=False)
+        raw += piece
+    await write(last=True)
+    return size
+
+
+async def read_chunks(
+    chunks: Collection, blob: str, size: int, at_once: int
+) -> AsyncGenerator[bytes]:
+    """Yield a blob's content. No cursor stays open, so the reader may be as slow as it likes."""
+    number = 0
+    while size > 0:
+        query = {"files_id": blob, "n": {"$gte": number}}
+        found = await chunks.find(query, sort=[("n", 1)], limit=at_once).to_list(None)
+        if not found or found[-1]["n"] != number + len(found) - 1:
+            raise MissingChunk(blob)
+        number += len(found)
+        while found:
+            data = found.pop(0)["data"]
+            size -= len(data)
+            yield data
