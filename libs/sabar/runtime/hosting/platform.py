@@ -11,6 +11,7 @@ from sabar.runtime.apis.operations import Operations
 from sabar.runtime.channels.messenger import Messenger
 from sabar.runtime.channels.speaker_limits import SpeakerLimits
 from sabar.runtime.hosting.caches import Caches
+from sabar.runtime.hosting.memory_budget import MemoryBudget
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.servers import mongo_options, nats_options
 from sabar.runtime.hosting.settings import Settings
@@ -108,6 +109,7 @@ class Platform:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.catalog = installed_blocks()
+        self.memory_budget = MemoryBudget(settings.memory_budget_bytes)
         self.telemetry = Telemetry(settings.ca_file)
         self.egress = Egress(proxy=settings.proxy, ca_file=settings.ca_file)
         self.database = Database(mongo_options(settings), settings.mongo_database)
