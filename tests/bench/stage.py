@@ -13,6 +13,7 @@ from itertools import count
 from pathlib import Path
 
 import uvloop
+from pymongo import MongoClient
 from yarl import URL
 
 from tests.bench.usage import Usage
@@ -43,6 +44,15 @@ class Stage:
 
     def hook(self, path):
         return f"{self.up.url}/hooks/{self.user.org}/{path}"
+
+    def log(self):
+        return "".join(file.read_text() for file in self.up.data.parent.glob("**/*.log"))
+
+    async def stored_megabytes(self):
+        """All that MongoDB holds, before compression."""
+        with MongoClient(self.usage.mongo_url()) as client:
+            stats = await asyncio.to_thread(client["sabar"].command, "dbStats")
+        return stats["dataSize"] / 1e6
 
 
 def options_of(description):
@@ -82,6 +92,13 @@ async def staged(options, **settings):
         await user.publish(order_help(), "orders")
         await user.publish(INTAKE, "intake")
         yield Stage(up, user, model, shop, Usage(up.pid))
+
+
+async def outcome_of(user, run):
+    """Waits for a run's end, however long, without reading its log meanwhile."""
+    while run["run_id"] not in {each["run_id"] for each in await user.runs() if each["ended_at"]}:  # noqa: ASYNC110
+        await asyncio.sleep(0.5)
+    return await user.get(run["run_id"])
 
 
 async def each_of(items, work, in_flight):

@@ -1,6 +1,7 @@
 """CPU and memory of a process and all its descendants."""
 
 from collections import Counter
+from urllib.parse import quote
 
 import psutil
 
@@ -11,6 +12,14 @@ class Usage:
     def __init__(self, pid):
         root = psutil.Process(pid)
         self._processes = [(_PARTS.get(p.name(), "sabar"), p) for p in (root, *root.children(True))]
+
+    def workers(self):
+        return [p for _, p in self._processes if "sabar.cli.hosting.worker" in p.cmdline()]
+
+    def mongo_url(self):
+        server = next(process for part, process in self._processes if part == "mongodb")
+        socket = next(each.laddr for each in server.net_connections("unix") if each.laddr)
+        return f"mongodb://{quote(socket, safe='')}"
 
     def cpu_seconds(self):
         return self._sum(lambda process: sum(process.cpu_times()[:2]))
