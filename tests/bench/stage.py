@@ -96,9 +96,9 @@ async def staged(options, **settings):
 
 async def outcome_of(user, run):
     """Waits for a run's end, however long, without reading its log meanwhile."""
-    while run["run_id"] not in {each["run_id"] for each in await user.runs() if each["ended_at"]}:  # noqa: ASYNC110
+    while run["id"] not in {each["id"] for each in await user.runs() if each["ended_at"]}:  # noqa: ASYNC110
         await asyncio.sleep(0.5)
-    return await user.get(run["run_id"])
+    return await user.get(run["id"])
 
 
 async def each_of(items, work, in_flight):

@@ -33,7 +33,7 @@ async def recursive_schema(stage):
 
 async def long_filter(stage):
     condition = "size({input}.filter(x, x >= 0)) == 25000"
-    nodes = one_step(type="if", condition=condition, next={"true": "yes"})
+    nodes = one_step(type="if", condition=condition, next={"then": "yes"})
     await stage.user.publish(nodes | {"yes": {"type": "transform", "value": "all"}})
     run, figures = await _within_a_second(stage.user.run(list(range(25_000))))
     assert run["last_output"] == "all", run["failure"]
