@@ -8,6 +8,7 @@ from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from sabar.contracts.base import Contract, Json, Relayed
+from sabar.contracts.memo import MEMO, once
 from sabar.contracts.values import Citation, Output
 
 CUT_NOTICE = "\n[Cut: these are the first"
@@ -91,6 +92,8 @@ UserPart = TextPart | ImagePart | DocumentPart
 
 
 class UserMessage(Contract):
+    __slots__ = (MEMO,)
+
     role: Literal["user"] = "user"
     parts: tuple[Annotated[UserPart, Field(discriminator="kind")], ...]
     masks: str | None = Field(None, exclude_if=not_)
@@ -119,6 +122,8 @@ class UserMessage(Contract):
 
 
 class AssistantMessage(Relayed):
+    __slots__ = (MEMO,)
+
     role: Literal["assistant"] = "assistant"
     parts: tuple[Annotated[TextPart | ToolCallPart, Field(discriminator="kind")], ...]
     native: Native | None = None
@@ -133,6 +138,8 @@ class AssistantMessage(Relayed):
 
 
 class ToolMessage(Contract):
+    __slots__ = (MEMO,)
+
     role: Literal["tool"] = "tool"
     call_id: str
     name: str
@@ -167,6 +174,8 @@ ChatMessage = Annotated[UserMessage | AssistantMessage | ToolMessage, Field(disc
 
 
 class ToolSpec(Contract):
+    __slots__ = (MEMO,)
+
     name: str
     description: str
     parameters: dict[str, Json]
@@ -201,6 +210,8 @@ class ModelChoice(Contract):
 
 
 class ModelRequest(Contract):
+    __slots__ = (MEMO,)
+
     choice: ModelChoice
     instructions: str = ""
     messages: tuple[ChatMessage, ...]
@@ -215,18 +226,30 @@ class ModelRequest(Contract):
 
     @property
     def images(self) -> list[ImagePart]:
-        users = (message for message in self.messages if isinstance(message, UserMessage))
-        return [image for message in users for image in message.images]
+        shown = once(_with_media, self)
+        return [image for each in shown if each.role == "user" for image in each.images]
 
     @property
     def documents(self) -> list[DocumentPart]:
-        given = (message for message in self.messages if not isinstance(message, AssistantMessage))
-        return [document for message in given for document in message.documents]
+        return [document for each in once(_with_media, self) for document in each.documents]
 
     @property
     def tool_images(self) -> list[ImagePart]:
-        results = (message for message in self.messages if isinstance(message, ToolMessage))
-        return [image for message in results for image in message.images]
+        shown = once(_with_media, self)
+        return [image for each in shown if each.role == "tool" for image in each.images]
+
+
+def _with_media(request: ModelRequest) -> list[UserMessage | ToolMessage]:
+    return [
+        each
+        for each in request.messages
+        if (each.role == "tool" and (each.images or each.documents))
+        or (each.role == "user" and once(_has_media, each))
+    ]
+
+
+def _has_media(message: UserMessage) -> bool:
+    return any(part.kind != "text" for part in message.parts)
 
 
 class Usage(Contract):

@@ -7,7 +7,14 @@ from contextlib import suppress
 from cachetools import TTLCache
 
 from sabar.contracts.failures import SabarError
-from sabar.contracts.transcript import AssistantMessage, DocumentPart, ModelReply, ModelRequest
+from sabar.contracts.memo import once
+from sabar.contracts.transcript import (
+    DocumentPart,
+    ModelReply,
+    ModelRequest,
+    ToolMessage,
+    UserMessage,
+)
 from sabar.runtime.storage.blobs import Blobs
 
 # In one request. These are within the limits of every provider that takes PDFs.
@@ -66,12 +73,22 @@ def _with_pdfs(request: ModelRequest, pdfs: Mapping[str, str]) -> ModelRequest:
     def loaded(document: DocumentPart) -> DocumentPart | str:
         if data := left.pop(document.file, None):
             return document.model_copy(update={"data": data, "media_type": "application/pdf"})
-        if document.needed and document.problem:
-            raise SabarError("unreadable", document.complaint)
-        return document.as_text
+        return _text_of(document)
 
-    messages = (
-        each if isinstance(each, AssistantMessage) else each.with_documents(loaded)
-        for each in request.messages
-    )
+    def shown(message: UserMessage | ToolMessage) -> UserMessage | ToolMessage:
+        if left and any(each.file in left for each in message.documents):
+            return message.with_documents(loaded)
+        return once(_with_texts, message)
+
+    messages = (each if each.role == "assistant" else shown(each) for each in request.messages)
     return request.model_copy(update={"messages": tuple(messages)})
+
+
+def _with_texts(message: UserMessage | ToolMessage) -> UserMessage | ToolMessage:
+    return message.with_documents(_text_of)
+
+
+def _text_of(document: DocumentPart) -> str:
+    if document.needed and document.problem:
+        raise SabarError("unreadable", document.complaint)
+    return document.as_text

@@ -8,7 +8,7 @@ from secrets import token_hex
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.messages import Command
-from sabar.contracts.transcript import ImagePart, ModelRequest, ToolMessage, UserMessage, UserPart
+from sabar.contracts.transcript import ImagePart, ModelRequest, UserMessage, UserPart
 from sabar.contracts.values import FileRef
 from sabar.runtime.storage.blobs import Blobs, File
 
@@ -36,7 +36,7 @@ class Images:
         """Load the tools' latest images of these types. A result's text counts those left out."""
         messages, room, places = list(request.messages), _TOOL_IMAGE_BYTES, _MOST_TOOL_IMAGES
         for index, message in reversed(list(enumerate(messages))):
-            if not (isinstance(message, ToolMessage) and message.images):
+            if not (message.role == "tool" and message.images):
                 continue
             shown = []
             for image in message.images:
@@ -62,7 +62,7 @@ class Images:
             return request
         messages = [
             UserMessage(parts=tuple([await self._loaded(part, org) for part in message.parts]))
-            if isinstance(message, UserMessage)
+            if message.role == "user" and any(not each.data for each in message.images)
             else message
             for message in request.messages
         ]

@@ -6,7 +6,7 @@ from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from sabar.blocks.providers import ANY_MODEL_PROVIDER
 from sabar.contracts.connections import Connection
@@ -15,6 +15,7 @@ from sabar.contracts.transcript import ModelChoice
 from sabar.runtime.security.secrets import Credentials
 from sabar.sdk import HttpRequest, ModelKind, ProviderTraits, VendorCloud
 from sabar_model_gateway.providers import faults, json_fields
+from sabar_model_gateway.providers.bodies import encode_body
 from sabar_model_gateway.providers.transports import Chunks, Transport, Transports
 from sabar_model_gateway.providers.wire import JsonObject, Wire
 from sabar_model_gateway.providers.wires import (
@@ -92,7 +93,7 @@ class Endpoint:
         if isinstance(body, Encoded):
             content, headers = body.content, {**headers, "Content-Type": body.content_type}
         else:
-            content = None if body is None else to_json(body, inf_nan_mode="null")
+            content = None if body is None else encode_body(body)
         request = HttpRequest(method, url, headers=headers, body=content)
         for is_resent in (False, True):
             signed = await self.credentials.sign(request)

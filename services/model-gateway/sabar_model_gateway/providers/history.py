@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from itertools import groupby
 
+from sabar.contracts.memo import once
 from sabar.contracts.transcript import (
     AssistantMessage,
     ChatMessage,
     ImagePart,
     ModelRequest,
     TextPart,
-    ToolCallPart,
     ToolMessage,
     UserMessage,
     UserPart,
@@ -30,12 +30,16 @@ _NOT_SHOWN = TextPart(text="\n[This message had an image of a type that you cann
 
 def prepare(request: ModelRequest, wire: Wire) -> ModelRequest:
     """Put each tool call's result after it, and drop other models' `native` content."""
-    messages = list(_paired(request, wire.name))
+    messages = _paired(request, wire.name)
     if not wire.images_in_results and (request.tool_images or request.documents):
         messages = list(_with_images_after_results(messages))
     if wire.alternates:
         messages = _alternating(messages)
-    return request.model_copy(update={"messages": tuple(messages) or (_OPENING,)})
+    # Never a shared message first, as the instructions' encoding is kept with that one.
+    prepared = tuple(messages) or (_OPENING.model_copy(),)
+    if prepared == request.messages:
+        return request
+    return request.model_copy(update={"messages": prepared})
 
 
 def without_old_images_of_other_types(request: ModelRequest, wire: Wire) -> ModelRequest:
@@ -48,14 +52,16 @@ def without_old_images_of_other_types(request: ModelRequest, wire: Wire) -> Mode
     messages = list(request.messages)
     users = [(at, each) for at, each in enumerate(messages) if isinstance(each, UserMessage)]
     for at, message in users[:-1]:
-        parts = (
-            _NOT_SHOWN
-            if isinstance(part, ImagePart) and part.media_type not in wire.image_types
-            else part
-            for part in message.parts
-        )
-        messages[at] = UserMessage(parts=tuple(parts))
+        messages[at] = once(_with_image_types, message, wire.image_types)
     return request.model_copy(update={"messages": tuple(messages)})
+
+
+def _with_image_types(message: UserMessage, types: tuple[str, ...]) -> UserMessage:
+    parts = (
+        _NOT_SHOWN if isinstance(part, ImagePart) and part.media_type not in types else part
+        for part in message.parts
+    )
+    return UserMessage(parts=tuple(parts))
 
 
 def short_id(id: str) -> str:
@@ -63,15 +69,18 @@ def short_id(id: str) -> str:
     return sha256(id.encode()).hexdigest()[:9]
 
 
-def _paired(request: ModelRequest, wire: str) -> Iterator[ChatMessage]:
+def _paired(request: ModelRequest, wire: str) -> list[ChatMessage]:
+    """Each change is kept with its message, so the next call gets the same objects."""
+    paired: list[ChatMessage] = []
     taken: set[str] = set()
-    for index, message in enumerate(request.messages):
-        if isinstance(message, UserMessage):
-            yield _without_blanks(message)
-        elif isinstance(message, AssistantMessage) and (message.tool_calls or message.text.strip()):
-            if message.native and not replay.is_own(message.native, wire, request.choice):
-                message = message.model_copy(update={"native": None})
-            yield from _with_results(message, _results(request.messages, index + 1), taken)
+    messages, choice = request.messages, request.choice
+    origin = wire, choice.connection, choice.model
+    for index, message in enumerate(messages):
+        if message.role == "user":
+            paired.append(once(_without_blanks, message))
+        elif message.role == "assistant" and (reply := once(_replayable, message, origin)):
+            paired += _with_results(reply, _results(messages, index + 1), taken)
+    return paired
 
 
 def _without_blanks(message: UserMessage) -> UserMessage:
@@ -79,9 +88,17 @@ def _without_blanks(message: UserMessage) -> UserMessage:
     return message if parts and parts == message.parts else UserMessage(parts=parts or _NOTHING)
 
 
+def _replayable(message: AssistantMessage, origin: replay.Origin) -> AssistantMessage | None:
+    if not (message.tool_calls or message.text.strip()):
+        return None
+    if message.native and not replay.is_own(message.native, origin):
+        return message.model_copy(update={"native": None})
+    return message
+
+
 def _results(messages: Sequence[ChatMessage], start: int) -> dict[str, ToolMessage]:
     results = {}
-    while start < len(messages) and isinstance(result := messages[start], ToolMessage):
+    while start < len(messages) and (result := messages[start]).role == "tool":
         results[result.call_id] = result
         start += 1
     return results
@@ -89,23 +106,43 @@ def _results(messages: Sequence[ChatMessage], start: int) -> dict[str, ToolMessa
 
 def _with_results(
     message: AssistantMessage, results: dict[str, ToolMessage], taken: set[str]
-) -> Iterator[ChatMessage]:
-    parts, answers = list(message.parts), []
-    for index, call in enumerate(message.parts):
-        if not isinstance(call, ToolCallPart):
-            continue
-        result = results.get(call.id) or ToolMessage(
-            call_id=call.id, name=call.name, text=_NO_RESULT, is_error=True
-        )
-        if not message.native and (call.id in taken or not PORTABLE_ID.fullmatch(call.id)):
-            id = short_id(f"{len(taken)} {call.id}")
-            parts[index] = call.model_copy(update={"id": id})
-            result = result.model_copy(update={"call_id": id})
+) -> list[ChatMessage]:
+    answers: list[ChatMessage] = []
+    renamed: dict[int, str] = {}
+    for index, id, is_portable, no_result in once(_calls, message):
+        result = results.get(id) or no_result
+        if not message.native and (id in taken or not is_portable):
+            result = once(_with_another_id, result, len(taken))
+            renamed[index] = result.call_id
         taken.add(result.call_id)
         answers.append(result)
-    is_same = tuple(parts) == message.parts
-    yield message if is_same else AssistantMessage(parts=tuple(parts))
-    yield from answers
+    return [once(_with_ids, message, renamed) if renamed else message, *answers]
+
+
+def _calls(message: AssistantMessage) -> list[tuple[int, str, bool, ToolMessage]]:
+    """For each call: its place, its id, whether any provider takes that, and a stand-in result."""
+    return [
+        (
+            index,
+            call.id,
+            bool(PORTABLE_ID.fullmatch(call.id)),
+            ToolMessage(call_id=call.id, name=call.name, text=_NO_RESULT, is_error=True),
+        )
+        for index, call in enumerate(message.parts)
+        if call.kind == "tool_call"
+    ]
+
+
+def _with_another_id(result: ToolMessage, number: int) -> ToolMessage:
+    return result.model_copy(update={"call_id": short_id(f"{number} {result.call_id}")})
+
+
+def _with_ids(message: AssistantMessage, ids: dict[int, str]) -> AssistantMessage:
+    parts = (
+        part.model_copy(update={"id": ids[index]}) if index in ids else part
+        for index, part in enumerate(message.parts)
+    )
+    return AssistantMessage(parts=tuple(parts))
 
 
 def _with_images_after_results(messages: list[ChatMessage]) -> Iterator[ChatMessage]:
@@ -126,13 +163,17 @@ def _alternating(messages: list[ChatMessage]) -> list[ChatMessage]:
     turns: list[ChatMessage] = []
     for message in messages:
         last = turns[-1] if turns else None
-        if isinstance(message, UserMessage) and isinstance(last, UserMessage):
-            turns[-1] = _joined(last, message)
+        if message.role == "user" and last is not None and last.role == "user":
+            turns[-1] = once(_joined, last, message)
             continue
-        if isinstance(message, AssistantMessage) and (last is None or last.role == "assistant"):
-            turns.append(_GO_ON if last else _OPENING)
+        if message.role == "assistant" and (last is None or last.role == "assistant"):
+            turns.append(_GO_ON if last else once(_opening, message))
         turns.append(message)
     return [*turns, _GO_ON] if turns and turns[-1].role == "assistant" else turns
+
+
+def _opening(_: AssistantMessage) -> UserMessage:
+    return _OPENING.model_copy()
 
 
 def _joined(first: UserMessage, second: UserMessage) -> UserMessage:

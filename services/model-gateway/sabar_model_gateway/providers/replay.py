@@ -1,16 +1,22 @@
 """Send a model's earlier replies back in a form that its provider accepts."""
 
 import re
+from dataclasses import dataclass, field
 from hashlib import sha256
+from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from sabar.contracts.base import Json
-from sabar.contracts.transcript import AssistantMessage, ModelChoice, ModelRequest, Native
-from sabar_model_gateway.providers import json_fields
+from sabar.contracts.memo import once
+from sabar.contracts.transcript import AssistantMessage, ModelRequest, Native
+from sabar_model_gateway.providers import bodies, json_fields
 
 UNSIGNED = "skip_thought_signature_validator"
 """Google's stand-in for the signature of a call that another model made."""
+
+Origin = tuple[str, str, str]
+"""A wire, a connection and a model."""
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
@@ -20,14 +26,38 @@ class Prefix:
 
     def __init__(self, body: dict[str, Json], tools: str) -> None:
         self._messages = body["messages"]
-        self._hash = sha256(to_json([body.get("system"), body.get(tools)]))
+        self._opening = body.get("system"), body.get(tools)
+        self._hash: _Hash | None = None
         self._hashed = 0
 
     def digest(self) -> str:
+        hashed = self._hash or _Hash(sha256(b"[%s,%s]" % tuple(map(_encoded, self._opening))))
         for message in self._messages[self._hashed :]:
-            self._hash.update(to_json(message))
-        self._hashed = len(self._messages)
-        return self._hash.hexdigest()[:16]
+            is_part = type(message) is bodies.Part
+            hashed = once(_after, message, hashed) if is_part else _after(message, hashed)
+        self._hash, self._hashed = hashed, len(self._messages)
+        return hashed.digest[:16]
+
+
+@dataclass(slots=True)
+class _Hash:
+    state: Any = field(compare=False)
+    digest: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.digest = self.state.hexdigest()
+
+
+def _after(message: dict[str, Json], before: _Hash) -> _Hash:
+    state = before.state.copy()
+    state.update(bodies.encoded(message))
+    return _Hash(state)
+
+
+def _encoded(value: Json) -> bytes:
+    if isinstance(value, list):
+        return b"[%s]" % b",".join(map(bodies.encoded, value))
+    return bodies.encoded(value)
 
 
 def as_native(content: Json, wire: str, request: ModelRequest) -> Native | None:
@@ -37,11 +67,10 @@ def as_native(content: Json, wire: str, request: ModelRequest) -> Native | None:
     return Native(wire=wire, data=origin | {"content": content})
 
 
-def is_own(native: Native, wire: str, choice: ModelChoice) -> bool:
+def is_own(native: Native, origin: Origin) -> bool:
     """True if this model made the reasoning. Others cannot decrypt it, or refuse it."""
     data = json_fields.mapping(native.data)
-    origin = native.wire, data.get("connection"), data.get("model")
-    return origin == (wire, choice.connection, choice.model)
+    return origin == (native.wire, data.get("connection"), data.get("model"))
 
 
 def native_content(message: AssistantMessage) -> Json:

@@ -15,6 +15,7 @@ from sabar.contracts.transcript import (
 )
 from sabar.sdk import WireFormat
 from sabar_model_gateway.providers import (
+    bodies,
     faults,
     history,
     json_fields,
@@ -37,10 +38,12 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 def _body(request: ModelRequest, answer: AnswerFormat) -> JsonObject:
     choice = request.choice
-    system = [{"role": "system", "content": request.instructions}] if request.instructions else []
+    system = (
+        [system_message(request.messages[0], request.instructions)] if request.instructions else []
+    )
     body = only_set(
         model=choice.model,
-        messages=system + [_message(message) for message in request.messages],
+        messages=[*system, *map(_message, request.messages)],
         stream=True,
         stream_options={"include_usage": True},
         temperature=choice.temperature,
@@ -50,19 +53,27 @@ def _body(request: ModelRequest, answer: AnswerFormat) -> JsonObject:
         reasoning_effort=choice.reasoning,
     )
     if request.tools:
-        body |= {"tools": [_tool(tool) for tool in request.tools], "parallel_tool_calls": False}
+        body |= {"tools": [*map(_tool, request.tools)], "parallel_tool_calls": False}
     if answer.schema is not None:
         named = {"name": "answer", "schema": answer.schema, "strict": answer.strict}
         body["response_format"] = {"type": "json_schema", "json_schema": named}
     return body
 
 
+@bodies.part
+def system_message(_: ChatMessage, instructions: str) -> JsonObject:
+    """Write the instructions, which are kept with a request's first message."""
+    return {"role": "system", "content": instructions}
+
+
+@bodies.part
 def _tool(tool: ToolSpec) -> JsonObject:
     parameters = schemas.portable(tool.parameters)
     function = {"name": tool.name, "description": tool.description, "parameters": parameters}
     return {"type": "function", "function": function}
 
 
+@bodies.part
 def _message(message: ChatMessage) -> JsonObject:
     if isinstance(message, ToolMessage):
         return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from sabar_model_gateway.providers import history, replay
+from sabar_model_gateway.providers import bodies, history, replay
 from sabar_model_gateway.providers.rules import Rule, without
 from sabar_model_gateway.providers.wire import JsonObject
 
@@ -13,7 +13,8 @@ _REFUSED = r"(?:not support|unsupported|unrecognized|unknown|extra.forbidden|not
 
 
 def _each_message(change: Callable[[JsonObject], JsonObject]) -> Callable[[JsonObject], JsonObject]:
-    return lambda body: body | {"messages": [*map(change, body["messages"])]}
+    changed = bodies.each_changed(change)
+    return lambda body: body | {"messages": changed(body["messages"])}
 
 
 def _with_reasoning(message: JsonObject) -> JsonObject:
