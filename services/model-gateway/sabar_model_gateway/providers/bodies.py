@@ -4,13 +4,14 @@ A wire builds each message and tool with `part`. The body stays ordinary JSON, w
 and copy. A copy of a part, such as `part | {...}`, is a plain dict, and is encoded afresh.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar, TypeVarTuple
 
 from pydantic_core import to_json
 
 from sabar.contracts.base import Json
 from sabar.contracts.memo import MEMO, once
+from sabar.contracts.transcript import ChatMessage, ModelRequest
 
 T = TypeVar("T")
 Rest = TypeVarTuple("Rest")
@@ -26,6 +27,13 @@ class Part(dict[str, Json]):
         self.encoded = to_json(content, inf_nan_mode="null")
 
 
+class _Text(str):
+    encoded: bytes
+
+
+_KEPT = frozenset({Part, _Text})
+
+
 def part(write: Callable[[T, *Rest], dict[str, Json]]) -> Callable[[T, *Rest], Part]:
     """Make a function write the JSON of each message or tool once, as `once` does."""
 
@@ -36,6 +44,15 @@ def part(write: Callable[[T, *Rest], dict[str, Json]]) -> Callable[[T, *Rest], P
     return lambda owner, *rest: once(make, owner, *rest)
 
 
+def parts(write: Callable[[T], Iterable[dict[str, Json]]]) -> Callable[[T], list[Part]]:
+    """Like `part`, for a message that becomes several objects."""
+
+    def make(owner: T) -> list[Part]:
+        return [*map(Part, write(owner))]
+
+    return lambda owner: once(make, owner)
+
+
 def each_changed(
     change: Callable[[dict[str, Json]], dict[str, Json]],
 ) -> Callable[[list[dict[str, Json]]], list[dict[str, Json]]]:
@@ -44,8 +61,19 @@ def each_changed(
     return lambda items: [kept(each) if type(each) is Part else change(each) for each in items]
 
 
+def instructions_of(request: ModelRequest) -> Json:
+    """Give the instructions as a string that keeps its encoding."""
+    return once(_text, request.messages[0], request.instructions)
+
+
+def _text(_: ChatMessage, instructions: str) -> _Text:
+    text = _Text(instructions)
+    text.encoded = to_json(instructions)
+    return text
+
+
 def encoded(value: Json) -> bytes:
-    return value.encoded if type(value) is Part else to_json(value, inf_nan_mode="null")
+    return value.encoded if type(value) in _KEPT else to_json(value, inf_nan_mode="null")
 
 
 def encode_body(body: dict[str, Json]) -> bytes:

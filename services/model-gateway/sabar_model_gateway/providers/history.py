@@ -1,7 +1,7 @@
 """Adapt a history, from memory or from another provider, to what a wire format accepts."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from itertools import groupby
 
@@ -62,6 +62,11 @@ def _with_image_types(message: UserMessage, types: tuple[str, ...]) -> UserMessa
         for part in message.parts
     )
     return UserMessage(parts=tuple(parts))
+
+
+def by_side(messages: Iterable[ChatMessage]) -> Iterator[tuple[ChatMessage, ...]]:
+    """Group prepared messages for a wire in which tools' results are on the user's side."""
+    return (tuple(turn) for _, turn in groupby(messages, lambda each: each.role == "assistant"))
 
 
 def short_id(id: str) -> str:

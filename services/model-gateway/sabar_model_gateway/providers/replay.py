@@ -38,6 +38,11 @@ class Prefix:
         self._hash, self._hashed = hashed, len(self._messages)
         return hashed.digest[:16]
 
+    def signs(self, message: AssistantMessage) -> bool:
+        """True if the message has blocks of its provider's, made after this very prefix."""
+        native = native_content(message)
+        return bool(native and native["after"] == self.digest())
+
 
 @dataclass(slots=True)
 class _Hash:

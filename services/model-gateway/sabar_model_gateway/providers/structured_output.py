@@ -1,7 +1,10 @@
 """Ask for a JSON answer: by the provider's own constraint where it can, else in the prompt."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from operator import itemgetter
 
+from cachetools import LRUCache
 from pydantic_core import from_json, to_json
 
 from sabar.contracts.transcript import ModelRequest
@@ -50,6 +53,10 @@ class AnswerFormat:
 
 
 _FREE_TEXT = AnswerFormat()
+_ADAPTED: LRUCache[tuple[bytes, Dialect], tuple[int, Adapted | None]] = LRUCache(
+    1024 * 1024, getsizeof=itemgetter(0)
+)
+"""Bounded by the bytes of the authors' schemas."""
 
 
 def plan(
@@ -65,12 +72,21 @@ def plan(
         return request, _FREE_TEXT
     if (request.tools or request.hosted) and not together:
         return _described(request, output), AnswerFormat(withheld=True)
-    if (adapted := strict_schemas.adapt(output, dialect)) is None:
+    if (adapted := _adapted(output, dialect)) is None:
         return _described(request, output), AnswerFormat(dialect.otherwise(output))
     if not traits.shows_schema:
         # It holds the model to a schema without showing it, or ignores the schema altogether.
         request = _described(request, adapted.schema)
     return request, AnswerFormat(adapted.schema, adapted=adapted, original=output)
+
+
+def _adapted(schema: Schema, dialect: Dialect) -> Adapted | None:
+    key = to_json(schema), dialect
+    if (kept := _ADAPTED.get(key)) is None:
+        kept = len(key[0]), strict_schemas.adapt(schema, dialect)
+        with suppress(ValueError):  # It is larger than the cache.
+            _ADAPTED[key] = kept
+    return kept[1]
 
 
 def _described(request: ModelRequest, schema: Schema) -> ModelRequest:

@@ -12,15 +12,24 @@ from pydantic_core import from_json
 from sabar.contracts.base import Json
 from sabar.contracts.transcript import (
     AssistantMessage,
+    ChatMessage,
     ModelRequest,
     TextPart,
     ToolCallPart,
+    ToolMessage,
     ToolSpec,
     UserMessage,
     UserPart,
 )
 from sabar.sdk import WireFormat
-from sabar_model_gateway.providers import faults, json_fields, replay, schemas, structured_output
+from sabar_model_gateway.providers import (
+    bodies,
+    faults,
+    json_fields,
+    replay,
+    schemas,
+    structured_output,
+)
 from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.rules import Rule
 from sabar_model_gateway.providers.strict_schemas import Dialect
@@ -59,11 +68,13 @@ def _body(request: ModelRequest, answer: AnswerFormat) -> JsonObject:
     )
     if answer.schema is not None:
         config |= {"responseMimeType": "application/json", "responseJsonSchema": answer.schema}
-    instructions = request.instructions.strip() and {"parts": [{"text": request.instructions}]}
+    instructions = request.instructions.strip() and _system(
+        request.messages[0], request.instructions
+    )
     return only_set(
         systemInstruction=instructions or None,
         contents=list(_contents(request)),
-        tools=[{"functionDeclarations": [*map(_tool, request.tools)]}] if request.tools else None,
+        tools=[_declarations(*request.tools)] if request.tools else None,
         generationConfig=config or None,
     )
 
@@ -82,24 +93,48 @@ def _tool(tool: ToolSpec) -> JsonObject:
     return {"name": tool.name, "description": tool.description, "parametersJsonSchema": schema}
 
 
+@bodies.part
+def _declarations(first: ToolSpec, *rest: ToolSpec) -> JsonObject:
+    return {"functionDeclarations": [*map(_tool, (first, *rest))]}
+
+
+@bodies.part
+def _system(_: ChatMessage, instructions: str) -> JsonObject:
+    return {"parts": [{"text": instructions}]}
+
+
 def _contents(request: ModelRequest) -> Iterator[JsonObject]:
-    calls: list[JsonObject] = []
-    results: list[JsonObject] = []
+    turn: JsonObject = {}
+    results: list[ToolMessage] = []
     for message in request.messages:
-        if isinstance(message, UserMessage):
-            yield {"role": "user", "parts": [*map(_part, message.parts)]}
-        elif isinstance(message, AssistantMessage):
-            parts = replay.native_content(message) or _model_parts(message)
-            calls, results = [part["functionCall"] for part in parts if "functionCall" in part], []
-            yield {"role": "model", "parts": parts}
-        else:
-            call = calls[len(results)]
-            response = {"error" if message.is_error else "output": message.text}
-            result = only_set(id=call.get("id"), name=call["name"], response=response)
-            results.append({"functionResponse": result})
-            # The results of one reply's calls make one turn.
-            if len(results) == len(calls):
-                yield {"role": "user", "parts": results}
+        if message.role == "tool":
+            results.append(message)
+            continue
+        if results:
+            yield _results(results[0], results[1:], turn)
+        turn, results = _turn(message), []
+        yield turn
+    if results:
+        yield _results(results[0], results[1:], turn)
+
+
+@bodies.part
+def _turn(message: UserMessage | AssistantMessage) -> JsonObject:
+    if isinstance(message, UserMessage):
+        return {"role": "user", "parts": [*map(_part, message.parts)]}
+    return {"role": "model", "parts": replay.native_content(message) or _model_parts(message)}
+
+
+@bodies.part
+def _results(first: ToolMessage, rest: list[ToolMessage], reply: JsonObject) -> JsonObject:
+    """The results of one reply's calls make one turn."""
+    calls = [part["functionCall"] for part in reply["parts"] if "functionCall" in part]
+    results = []
+    for call, message in zip(calls, (first, *rest), strict=True):
+        response = {"error" if message.is_error else "output": message.text}
+        result = only_set(id=call.get("id"), name=call["name"], response=response)
+        results.append({"functionResponse": result})
+    return {"role": "user", "parts": results}
 
 
 def _model_parts(message: AssistantMessage) -> list[JsonObject]:

@@ -11,12 +11,13 @@ from sabar.contracts.transcript import (
     ToolSpec,
 )
 from sabar.sdk import WireFormat
-from sabar_model_gateway.providers import json_fields, replay, schemas, structured_output
+from sabar_model_gateway.providers import bodies, json_fields, replay, schemas, structured_output
 from sabar_model_gateway.providers.reply_builder import ReplyBuilder
 from sabar_model_gateway.providers.rules import Rule, without
 from sabar_model_gateway.providers.strict_schemas import Dialect
 from sabar_model_gateway.providers.structured_output import AnswerFormat
 from sabar_model_gateway.providers.wire import JsonObject, Reader, Wire, only_set, without_suffix
+from sabar_model_gateway.providers.wires.chat_completions import system_message
 
 NAME: WireFormat = "ollama"
 
@@ -33,10 +34,12 @@ def root(base: str) -> str:
 
 def _body(request: ModelRequest, answer: AnswerFormat) -> JsonObject:
     choice = request.choice
-    system = [{"role": "system", "content": request.instructions}] if request.instructions else []
+    system = (
+        [system_message(request.messages[0], request.instructions)] if request.instructions else []
+    )
     return only_set(
         model=choice.model,
-        messages=system + [_message(message) for message in request.messages],
+        messages=[*system, *map(_message, request.messages)],
         stream=True,
         tools=[_tool(tool) for tool in request.tools] or None,
         format=answer.schema,
@@ -51,12 +54,14 @@ def _body(request: ModelRequest, answer: AnswerFormat) -> JsonObject:
     )
 
 
+@bodies.part
 def _tool(tool: ToolSpec) -> JsonObject:
     parameters = schemas.inlined(tool.parameters)
     function = {"name": tool.name, "description": tool.description, "parameters": parameters}
     return {"type": "function", "function": function}
 
 
+@bodies.part
 def _message(message: ChatMessage) -> JsonObject:
     if isinstance(message, ToolMessage):
         return {
