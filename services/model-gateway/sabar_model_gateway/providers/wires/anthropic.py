@@ -7,17 +7,19 @@ from pydantic_core import from_json
 from sabar.contracts.base import Json
 from sabar.contracts.transcript import (
     AssistantMessage,
+    ChatMessage,
     DocumentPart,
     ModelChoice,
     ModelRequest,
     TextPart,
     ToolCallPart,
     ToolMessage,
+    ToolSpec,
     UserMessage,
     UserPart,
 )
 from sabar.sdk import WireFormat
-from sabar_model_gateway.providers import json_fields, replay, schemas
+from sabar_model_gateway.providers import bodies, history, json_fields, replay, schemas
 from sabar_model_gateway.providers.reply_builder import ReplyBuilder, arguments_text
 from sabar_model_gateway.providers.rules import Rule, without
 from sabar_model_gateway.providers.strict_schemas import Dialect
@@ -31,6 +33,7 @@ _LAST_VERSION_WITH_SAMPLING = "2023-06-01"
 DEFAULT_MAX_TOKENS = 16_384
 _BUDGETS = {"low": 1024, "medium": 4096, "high": 12_288}
 _MOST_OPTIONAL, _MOST_UNIONS = 24, 16
+_GONE = "No longer available."
 _DELTAS = ("text", "thinking", "signature", "partial_json")
 _USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 
@@ -60,7 +63,7 @@ def _body(request: ModelRequest, answer: AnswerFormat) -> JsonObject:
     body = only_set(
         model=choice.model,
         max_tokens=choice.max_tokens or DEFAULT_MAX_TOKENS,
-        system=request.instructions if request.instructions.strip() else None,
+        system=bodies.instructions_of(request) if request.instructions.strip() else None,
         **_tools(request),
         stream=True,
         temperature=choice.temperature,
@@ -70,13 +73,11 @@ def _body(request: ModelRequest, answer: AnswerFormat) -> JsonObject:
     messages: list[JsonObject] = []
     body["messages"] = messages
     prefix = replay.Prefix(body, "tools")
-    for message in request.messages:
-        if isinstance(message, AssistantMessage):
-            messages.append({"role": "assistant", "content": _assistant_blocks(message, prefix)})
-        elif messages and messages[-1]["role"] == "user":
-            messages[-1]["content"] += _user_blocks(message)
+    for first, *rest in history.by_side(request.messages):
+        if first.role == "assistant":
+            messages.append(_assistant_turn(first, prefix.signs(first)))
         else:
-            messages.append({"role": "user", "content": [*_user_blocks(message)]})
+            messages.append(_user_turn(first, *rest))
     return body
 
 
@@ -114,16 +115,13 @@ _NO_EFFORT = Rule(
 
 
 def _tools(request: ModelRequest) -> JsonObject:
-    specs = [(tool.name, tool.description, tool.parameters) for tool in request.tools]
+    specs = list(request.tools)
     if not specs:
         # A request that holds calls has to declare tools.
         used = (message.name for message in request.messages if isinstance(message, ToolMessage))
         names = dict.fromkeys(map(replay.tool_name, used))
-        specs = [(name, "No longer available.", {}) for name in names]
-    tools = [
-        {"name": name, "description": description, "input_schema": schemas.portable(parameters)}
-        for name, description, parameters in specs
-    ]
+        specs = [ToolSpec(name=name, description=_GONE, parameters={}) for name in names]
+    tools = [*map(_tool, specs)]
     # The tools stay when none may be called, as thinking is bound to them.
     choice: JsonObject = {"type": "none"}
     if request.tools and not request.answer_only:
@@ -131,12 +129,24 @@ def _tools(request: ModelRequest) -> JsonObject:
     return {"tools": tools, "tool_choice": choice} if tools else {}
 
 
-def _assistant_blocks(message: AssistantMessage, prefix: replay.Prefix) -> list[JsonObject]:
-    native = replay.native_content(message)
-    if native and native["after"] == prefix.digest():
-        return list(native["blocks"])
+@bodies.part
+def _tool(tool: ToolSpec) -> JsonObject:
+    schema = schemas.portable(tool.parameters)
+    return {"name": tool.name, "description": tool.description, "input_schema": schema}
+
+
+@bodies.part
+def _assistant_turn(message: AssistantMessage, is_signed: bool) -> JsonObject:
+    if is_signed:
+        return {"role": "assistant", "content": list(replay.native_content(message)["blocks"])}
     text = [{"type": "text", "text": message.text}] if message.text.strip() else []
-    return [*text, *map(_call_block, message.tool_calls)]
+    return {"role": "assistant", "content": [*text, *map(_call_block, message.tool_calls)]}
+
+
+@bodies.part
+def _user_turn(first: ChatMessage, *rest: ChatMessage) -> JsonObject:
+    told = (each for each in (first, *rest) if each.role != "assistant")
+    return {"role": "user", "content": [block for each in told for block in _user_blocks(each)]}
 
 
 def _call_block(call: ToolCallPart) -> JsonObject:

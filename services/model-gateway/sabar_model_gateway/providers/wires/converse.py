@@ -2,6 +2,7 @@
 
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
+from functools import partial
 from urllib.parse import quote
 
 from pydantic_core import from_json, to_json
@@ -18,7 +19,7 @@ from sabar.contracts.transcript import (
     UserPart,
 )
 from sabar.sdk import WireFormat
-from sabar_model_gateway.providers import faults, json_fields, replay, schemas
+from sabar_model_gateway.providers import bodies, faults, history, json_fields, replay, schemas
 from sabar_model_gateway.providers.aws_events import AwsEventDecoder
 from sabar_model_gateway.providers.reply_builder import ReplyBuilder, arguments_text
 from sabar_model_gateway.providers.structured_output import AnswerFormat
@@ -53,21 +54,39 @@ def _body(request: ModelRequest, answer: AnswerFormat) -> JsonObject:
     messages: list[JsonObject] = []
     body = only_set(
         model=choice.model,
-        system=[{"text": request.instructions}] if request.instructions.strip() else None,
-        toolConfig={"tools": [*map(_tool, request.tools)]} if request.tools else None,
+        system=[_system(request.messages[0], request.instructions)]
+        if request.instructions.strip()
+        else None,
+        toolConfig=_tool_config(*request.tools) if request.tools else None,
         inferenceConfig=settings or None,
         outputConfig=only_set(effort=choice.reasoning, textFormat=wanted) or None,
         messages=messages,
     )
     prefix = replay.Prefix(body, "toolConfig")
-    for message in request.messages:
-        role = "assistant" if isinstance(message, AssistantMessage) else "user"
-        blocks = [*(_blocks(message, prefix) if request.tools else _blocks_without_tools(message))]
-        if messages and messages[-1]["role"] == role:
-            messages[-1]["content"] += blocks
-        else:
-            messages.append({"role": role, "content": blocks})
+    has_tools = bool(request.tools)
+    for first, *rest in history.by_side(request.messages):
+        is_signed = has_tools and first.role == "assistant" and prefix.signs(first)
+        messages.append(_turn(first, rest, has_tools, is_signed))
     return body
+
+
+@bodies.part
+def _system(_: ChatMessage, instructions: str) -> JsonObject:
+    return {"text": instructions}
+
+
+@bodies.part
+def _turn(
+    first: ChatMessage, rest: list[ChatMessage], has_tools: bool, is_signed: bool
+) -> JsonObject:
+    write = partial(_blocks, is_signed=is_signed) if has_tools else _blocks_without_tools
+    blocks = [block for each in (first, *rest) for block in write(each)]
+    return {"role": "assistant" if first.role == "assistant" else "user", "content": blocks}
+
+
+@bodies.part
+def _tool_config(first: ToolSpec, *rest: ToolSpec) -> JsonObject:
+    return {"tools": [*map(_tool, (first, *rest))]}
 
 
 def _tool(tool: ToolSpec) -> JsonObject:
@@ -76,13 +95,12 @@ def _tool(tool: ToolSpec) -> JsonObject:
     return {"toolSpec": spec}
 
 
-def _blocks(message: ChatMessage, prefix: replay.Prefix) -> Iterator[JsonObject]:
+def _blocks(message: ChatMessage, is_signed: bool) -> Iterator[JsonObject]:
     if isinstance(message, UserMessage):
         yield from map(_part, message.parts)
     elif isinstance(message, AssistantMessage):
-        native = replay.native_content(message)
-        if native and native["after"] == prefix.digest():
-            yield from native["blocks"]
+        if is_signed:
+            yield from replay.native_content(message)["blocks"]
             return
         if message.text.strip():
             yield {"text": message.text}

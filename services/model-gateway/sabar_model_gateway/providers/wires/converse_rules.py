@@ -1,5 +1,6 @@
 """What only some of Bedrock's models demand."""
 
+from sabar_model_gateway.providers import bodies
 from sabar_model_gateway.providers.rules import Rule, without
 from sabar_model_gateway.providers.wire import JsonObject, only_set
 from sabar_model_gateway.providers.wires import anthropic
@@ -33,14 +34,18 @@ def _with_thinking_budget(body: JsonObject) -> JsonObject:
 
 
 def _without_status(body: JsonObject) -> JsonObject:
+    return body | {"messages": _turns_without_status(body["messages"])}
+
+
+@bodies.each_changed
+def _turns_without_status(turn: JsonObject) -> JsonObject:
     def in_words(block: JsonObject) -> JsonObject:
         if "status" not in (result := block.get("toolResult", {})):
             return block
         content = [{"text": f"Error: {result['content'][0]['text']}"}]
         return {"toolResult": without(result, "status") | {"content": content}}
 
-    turns = [turn | {"content": [*map(in_words, turn["content"])]} for turn in body["messages"]]
-    return body | {"messages": turns}
+    return turn | {"content": [*map(in_words, turn["content"])]}
 
 
 def _with_a_turn_after_results(body: JsonObject) -> JsonObject:

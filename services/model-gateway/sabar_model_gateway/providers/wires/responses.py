@@ -16,6 +16,7 @@ from sabar.contracts.transcript import (
 )
 from sabar.sdk import WireFormat
 from sabar_model_gateway.providers import (
+    bodies,
     faults,
     hosted_tools,
     json_fields,
@@ -38,7 +39,7 @@ def _body(request: ModelRequest, answer: AnswerFormat) -> JsonObject:
     choice = request.choice
     body = only_set(
         model=choice.model,
-        instructions=request.instructions or None,
+        instructions=bodies.instructions_of(request) or None,
         input=[item for message in request.messages for item in _items(message)],
         stream=True,
         store=False,
@@ -67,6 +68,7 @@ def _body(request: ModelRequest, answer: AnswerFormat) -> JsonObject:
     return body
 
 
+@bodies.part
 def _tool(tool: ToolSpec) -> JsonObject:
     parameters = schemas.portable(tool.parameters)
     return {
@@ -79,6 +81,7 @@ def _tool(tool: ToolSpec) -> JsonObject:
     }
 
 
+@bodies.parts
 def _items(message: ChatMessage) -> Iterator[JsonObject]:
     if isinstance(message, ToolMessage):
         output = [*map(_part, message.parts)] if message.media else message.text
