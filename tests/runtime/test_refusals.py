@@ -23,7 +23,7 @@ from sabar.runtime.hosting.platform import Platform, Service
 from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.hosting.web import health
 from sabar.runtime.hosting.wiring import call_queues
-from sabar.runtime.messaging import bus
+from sabar.runtime.messaging import link
 from sabar.runtime.storage.batching import Batcher
 from sabar.runtime.storage.database import Table
 from sabar_orchestrator import main
@@ -145,7 +145,7 @@ def test_a_mongodb_that_is_cut_off_overloaded_or_full_is_waited_for(code):
 async def test_a_worker_that_may_not_answer_calls_once_and_reports_through_mongodb(
     platform, elsewhere, strict_nats, monkeypatch
 ):
-    monkeypatch.setattr(bus, "_CONFIRM_SECONDS", 1)
+    monkeypatch.setattr(link, "CONFIRM_SECONDS", 1)
     denied, calls = elsewhere(nats_url=strict_nats.url), []
     await denied.bus.connect()
 

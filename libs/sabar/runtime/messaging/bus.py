@@ -25,6 +25,7 @@ from sabar.contracts.messages import Answer, Message, RunMessage
 from sabar.contracts.subjects import Queue
 from sabar.runtime.hosting.outages import NatsDenied, Outage, is_outage, reason_of, retry_on_outage
 from sabar.runtime.messaging.denials import Denials
+from sabar.runtime.messaging.link import Link
 from sabar.runtime.observability.telemetry import current_traceparent
 from sabar.runtime.security.decision_links import without_decision_tokens
 from sabar.runtime.storage.batching import Batcher
@@ -44,7 +45,6 @@ DEDUPLICATION_SECONDS = 120
 _TOO_NEW_HEADER = "Sabar-Too-New"
 _MOST_ASKS = 12
 """NATS gives each request to a replica at random, so a few tries find one that knows it."""
-_CONFIRM_SECONDS = 3
 _HEADER_BYTES = 4096
 
 
@@ -52,6 +52,10 @@ def _security(options: Mapping[str, Any]) -> NatsSecurity:
     if options["user"]:
         return NatsUserPassword(options["user"], options["password"], ssl_context=options["tls"])
     return NatsSecurity(ssl_context=options["tls"])
+
+
+def _json_of(message: Message) -> bytes:
+    return message.__pydantic_serializer__.to_json(message)
 
 
 def read_hint(kind: type[M], body: bytes) -> M | None:
@@ -76,6 +80,7 @@ class Bus:
         self._replicas = replicas
         self._blobs = blobs
         self._client: Client | None = None
+        self._link: Link | None = None
         self._complaint = ""
         self.denials = Denials()
         self._dropped = asyncio.Event()
@@ -107,9 +112,17 @@ class Bus:
             raise Outage("NATS is not connected")
         return self._client
 
+    @property
+    def link(self) -> Link:
+        if self._link is None:
+            raise Outage("NATS is not connected")
+        return self._link
+
     async def connect(self) -> None:
         """Wait for NATS. Raises if it rejects the credentials, or the settings of the streams."""
         self._client = await retry_on_outage(self._broker.connect)
+        self._link = Link(self._client)
+        await self._link.open()
         await self._on_connected()
         await self._broker.start()
         # One that NATS cannot make now must not hold up the rest. Whatever needs it tries again.
@@ -152,7 +165,7 @@ class Bus:
         traceparent: str | None = None,
     ) -> None:
         """Put a message in a queue. A repeat of `message_id` is dropped for two minutes."""
-        body, parent = message.model_dump_json().encode(), traceparent or current_traceparent()
+        body, parent = _json_of(message), traceparent or current_traceparent()
         raw = RawMessage(queue, message.org, message.run, body, parent)
         await self.send_raw(raw, {"Nats-Msg-Id": message_id} if message_id else {})
 
@@ -161,21 +174,16 @@ class Bus:
         inline = min(INLINE_BYTES, self.client.max_payload - _HEADER_BYTES)
         queue, body = message.queue, message.body
         headers = {**headers, "traceparent": message.traceparent, ORG_HEADER: message.org}
+        headers[RUN_HEADER] = message.run
         if len(body) > inline:
             blob = await self._blobs.put(message.org, message.run, "message", File(body))
             headers[BLOB_HEADER], body = blob, b""
         # Whatever a trigger, a tool or a person gives a run comes this way, or by way of `Blobs`.
-        body = without_decision_tokens(body)
+        body, began = without_decision_tokens(body), time.monotonic()
         try:
-            with self.denials.checking(queue.subject):
-                await self._broker.publish(
-                    body,
-                    queue.subject,
-                    headers,
-                    correlation_id=message.run,
-                    stream=queue.stream,
-                    timeout=_CONFIRM_SECONDS,
-                )
+            await self.link.store(queue.subject, body, headers)
+        except nats.errors.TimeoutError as error:
+            raise self.denials.since(began, queue.subject) or error from None
         except NoStreamResponseError:
             await self.declare(queue)  # NATS lost its store.
             raise
@@ -195,15 +203,14 @@ class Bus:
 
     async def acknowledge(self, message: Msg) -> None:
         # A lost acknowledgement only means a redelivery, which changes nothing.
-        with suppress(nats.errors.Error):
-            await message.ack()
+        with suppress(Outage, nats.errors.Error):
+            self.link.publish(message.reply, b"")
         if blob := (message.headers or {}).get(BLOB_HEADER):
             await retry_on_outage(lambda: self._blobs.delete(blob))
 
     async def hint(self, subject: str, message: Message) -> None:
-        # Without FastStream's headers, which cost more to write and parse than the hint itself.
         with suppress(Outage, nats.errors.Error):
-            await self.client.publish(subject, message.model_dump_json().encode())
+            self.link.publish(subject, _json_of(message))
 
     async def hint_once(self, subject: str, message: Message) -> None:
         """Send a hint. Equal ones that are given at the same moment travel as one."""
@@ -236,13 +243,13 @@ class Bus:
         """Collect hints while the block lasts. None come if NATS is down or the reader lags."""
         heard: asyncio.Queue[Msg] = asyncio.Queue(10_000)
 
-        async def receive(message: Msg) -> None:
-            with suppress(asyncio.QueueFull):
+        def receive(message: Msg) -> None:
+            if not heard.full():
                 heard.put_nowait(message)
 
         unsubscribe: Callable[[], Awaitable[None]] | None = None
         with suppress(Outage, nats.errors.Error):
-            unsubscribe = (await self.client.subscribe(subject, cb=receive)).unsubscribe
+            unsubscribe = (await self.link.subscribe(subject, receive)).unsubscribe
         try:
             yield heard
         finally:

@@ -24,18 +24,20 @@ class Denials:
         if found := _DENIED_SUBJECT.search(str(error)):
             self._denied_at[found[1].lower()] = time.monotonic()
 
+    def since(self, began: float, subject: str, queue: Queue | None = None) -> NatsDenied | None:
+        """The denial of a subject that begins so. With `queue`, it must name that stream too."""
+        stream = queue.stream.lower() if queue else None
+        for denied, at in self._denied_at.items():
+            fits = denied.startswith(subject.lower())
+            if at >= began and fits and (stream is None or stream in denied.split(".")):
+                return NatsDenied(f"permissions violation: {denied}")
+        return None
+
     @contextmanager
     def checking(self, subject: str, queue: Queue | None = None) -> Iterator[None]:
-        """Raise `NatsDenied` for a timeout, if NATS meanwhile denied a subject that begins so.
-
-        With `queue`, the subject must also name that queue's stream.
-        """
-        began, stream = time.monotonic(), queue.stream.lower() if queue else None
+        """Raise `NatsDenied` for a timeout, if NATS meanwhile denied such a subject."""
+        began = time.monotonic()
         try:
             yield
-        except nats.errors.TimeoutError:
-            for denied, at in list(self._denied_at.items()):
-                fits = denied.startswith(subject.lower())
-                if at >= began and fits and (stream is None or stream in denied.split(".")):
-                    raise NatsDenied(f"permissions violation: {denied}") from None
-            raise
+        except nats.errors.TimeoutError as error:
+            raise self.since(began, subject, queue) or error from None
