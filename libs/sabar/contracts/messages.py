@@ -70,6 +70,8 @@ class Origin(Relayed):
     """The place in a channel where that message is answered."""
     incoming: Incoming | None = Field(None, exclude_if=not_)
     """Set until its own message is complete."""
+    awaited: bool = Field(False, exclude_if=not_)
+    """Someone waits for it, so its messages go before its organisation's bulk work."""
 
     @property
     def workflow_key(self) -> str:

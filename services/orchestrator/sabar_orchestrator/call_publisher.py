@@ -6,10 +6,11 @@ from functools import partial
 from sabar.contracts import facts as f
 from sabar.contracts import messages as m
 from sabar.engine.machine.commands import command_for
-from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.messaging.bus import DEDUPLICATION_SECONDS, Bus
+from sabar.runtime.messaging.lanes import lane_name
 from sabar.runtime.storage.run_log import Head
 from sabar.runtime.storage.workflows import Workflows
+from sabar_orchestrator.call_sender import CallSender
 from sabar_orchestrator.decider import Decision
 from sabar_orchestrator.tracing import traceparent_of
 
@@ -19,6 +20,7 @@ class CallPublisher:
         self._workflows = workflows
         self._bus = bus
         self._lease_seconds = lease_seconds
+        self._sender = CallSender(lease_seconds / 2)
 
     async def publish(self, head: Head, decision: Decision) -> None:
         state = head.state
@@ -37,5 +39,6 @@ class CallPublisher:
                 continue
             command = command_for(state, plan, step, seq=head.seq, resent=step.id not in first)
             message_id = f"{state.run}/{command.call}/{command.attempt}/{step.call.sent_at}"
-            send, parent = self._bus.send, traceparent_of(state, step)
-            await retry_on_outage(partial(send, step.queue, command, message_id, parent))
+            parent, lane = traceparent_of(state, step), lane_name(state.origin)
+            send = partial(self._bus.send, step.queue, command, message_id, parent, lane)
+            await self._sender.send(step.queue, send)

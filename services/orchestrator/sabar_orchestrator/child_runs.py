@@ -14,6 +14,7 @@ from sabar.engine.machine.state import RunState
 from sabar.engine.machine.views import awaited_by, output_of
 from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.call_server import CallServer
+from sabar.runtime.messaging.lanes import current_lane
 from sabar.runtime.observability.telemetry import current_traceparent
 from sabar.runtime.runs.actions import block_of
 from sabar.runtime.runs.children import child_target, offer_of
@@ -138,6 +139,7 @@ class ChildRuns(CallServer[m.RunAction]):
             trial=about.trial,
             speaker=_speaker_of(about),
             reply_to=about.reply_to,
+            awaited=current_lane.get().awaited,
         )
         await self._starter.start("orchestrator", request)
         # A cancel that came meanwhile looked for children before this one was stored.

@@ -8,6 +8,7 @@ from sabar.contracts.subjects import Queue
 from sabar.engine.machine.state import RunState
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.messaging.bus import Bus
+from sabar.runtime.messaging.lanes import lane_name
 from sabar.runtime.storage.approvals import Approvals
 from sabar.runtime.storage.channel_tasks import ChannelTasks
 from sabar.runtime.storage.conversations import Conversations
@@ -80,4 +81,5 @@ class CommitEffects:
             if run is not None:
                 await self._summaries.scheduling.expect_start(state.org, run)
         if run is not None:
-            await self._bus.send(Queue.RESULTS, m.WakeRun(org=state.org, run=run))
+            lane = lane_name(origin) if origin else ""
+            await self._bus.send(Queue.RESULTS, m.WakeRun(org=state.org, run=run), lane=lane)

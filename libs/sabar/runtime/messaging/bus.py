@@ -38,6 +38,8 @@ log = structlog.get_logger()
 ORG_HEADER = "Sabar-Org"
 RUN_HEADER = "correlation_id"
 BLOB_HEADER = "Sabar-Blob"
+BLOB_BYTES_HEADER = "Sabar-Blob-Bytes"
+LANE_HEADER = "Sabar-Lane"
 PARKED_HEADER = "Sabar-Parked"
 CONSUMER = "workers"
 """The one consumer of each queue, which all its workers share."""
@@ -163,11 +165,15 @@ class Bus:
         message: RunMessage,
         message_id: str | None = None,
         traceparent: str | None = None,
+        lane: str = "",
     ) -> None:
         """Put a message in a queue. A repeat of `message_id` is dropped for two minutes."""
         body, parent = _json_of(message), traceparent or current_traceparent()
         raw = RawMessage(queue, message.org, message.run, body, parent)
-        await self.send_raw(raw, {"Nats-Msg-Id": message_id} if message_id else {})
+        headers = {LANE_HEADER: lane} if lane else {}
+        if message_id:
+            headers["Nats-Msg-Id"] = message_id
+        await self.send_raw(raw, headers)
 
     async def send_raw(self, message: RawMessage, headers: Mapping[str, str]) -> None:
         """Like `send`, for a message that this replica need not be able to read."""
@@ -177,6 +183,7 @@ class Bus:
         headers[RUN_HEADER] = message.run
         if len(body) > inline:
             blob = await self._blobs.put(message.org, message.run, "message", File(body))
+            headers[BLOB_BYTES_HEADER] = str(len(body))
             headers[BLOB_HEADER], body = blob, b""
         # Whatever a trigger, a tool or a person gives a run comes this way, or by way of `Blobs`.
         body, began = without_decision_tokens(body), time.monotonic()

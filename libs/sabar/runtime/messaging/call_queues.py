@@ -17,6 +17,7 @@ from sabar.contracts.subjects import Queue
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.messaging.bus import Bus
+from sabar.runtime.messaging.lanes import current_lane
 from sabar.runtime.messaging.worker import Handler, Worker
 from sabar.runtime.runs.signals import Signaller
 from sabar.runtime.storage.parked_messages import ParkedMessages
@@ -81,5 +82,6 @@ class CallQueues:
         return True
 
     async def send_result(self, result: CallFinished) -> None:
+        lane = current_lane.get().name
         # Retried here, apart from the call, so that an outage does not repeat the call.
-        await retry_on_outage(lambda: self._bus.send(Queue.RESULTS, result))
+        await retry_on_outage(lambda: self._bus.send(Queue.RESULTS, result, lane=lane))

@@ -52,6 +52,14 @@ class RunRequest:
     incoming: Incoming | None = None
     bulk_turn: bool = False
     """As `bulk`, for a turn. The API's turns never queue, as someone usually follows them."""
+    awaited: bool | None = None
+    """Whether someone waits for it, where the other fields do not tell."""
+
+    def is_awaited(self) -> bool:
+        if self.awaited is not None:
+            return self.awaited
+        queues = self.bulk_turn if self.conversation else self.bulk
+        return self.reply_to is not None or not (queues or self.trial)
 
 
 def thread_of(workflow: str, conversation: str) -> str:
@@ -107,6 +115,7 @@ class RunStarter:
                 speaker=request.speaker,
                 reply_to=request.reply_to,
                 incoming=request.incoming,
+                awaited=request.is_awaited(),
             )
             start = StartRun(org=release.org, run=run, origin=origin)
             if conversation is None:

@@ -94,7 +94,7 @@ class RunWaiter:
             await self._backlogs.running(*key, up_to=2 * cap) >= 2 * cap or waiters[key] >= cap
         ):
             await self._backlogs.make_room(*key)
-            request = replace(request, bulk=True)
+            request = replace(request, bulk=True, awaited=True)
         waiters[key] += 1
         try:
             yield request
