@@ -1,7 +1,6 @@
 """Apply a fork's edits of the state to the steps that they are for."""
 
-from dataclasses import replace
-
+from sabar.engine.machine.records import replace
 from sabar.engine.machine.state import RunState, Step
 
 

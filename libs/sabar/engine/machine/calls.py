@@ -3,7 +3,6 @@
 The log has one fact for them all, `CallSent`. `fold_calls.call_from` tells its kind, once.
 """
 
-from dataclasses import dataclass
 from typing import assert_never
 
 from sabar.contracts.approvals import PersonRequest
@@ -12,18 +11,17 @@ from sabar.contracts.messages import Action
 from sabar.contracts.runs import AwaitedCall
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import ModelChoice
+from sabar.engine.machine.records import Struct
 
 
-@dataclass(frozen=True, slots=True)
-class Deferral:
+class Deferral(Struct, frozen=True):
     """A worker has stored the call as a request or a child run, and a signal will end it."""
 
     awaiting: tuple[AwaitedCall, ...] = ()
     """The request, or what the child run awaits from outside."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class BaseCall:
+class BaseCall(Struct, frozen=True, kw_only=True):
     id: str
     """The same for every attempt."""
     attempt: int
@@ -36,54 +34,46 @@ class BaseCall:
     deferral: Deferral | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ModelCall(BaseCall):
+class ModelCall(BaseCall, frozen=True, kw_only=True):
     """Ask the model of an agent, or of an evaluation's judge, for the pass's next message."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class MemoryCall(BaseCall):
+class MemoryCall(BaseCall, frozen=True, kw_only=True):
     """Store a finished pass in its memory."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ScreeningCall(BaseCall):
+class ScreeningCall(BaseCall, frozen=True, kw_only=True):
     """Have the guardrail service check, mask or unmask text."""
 
     screen: ScreeningRequest
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class GuardrailModelCall(BaseCall):
+class GuardrailModelCall(BaseCall, frozen=True, kw_only=True):
     """Put one of the guardrail service's questions to a model."""
 
     question: JudgePrompt
     choice: ModelChoice
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ListingCall(BaseCall):
+class ListingCall(BaseCall, frozen=True, kw_only=True):
     """Ask a tool node, such as an MCP server, which tools it offers."""
 
     action: Action
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ReadingCall(BaseCall):
+class ReadingCall(BaseCall, frozen=True, kw_only=True):
     """Have the tool executor read a document that a pass was given."""
 
     action: Action
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class PersonCall(BaseCall):
+class PersonCall(BaseCall, frozen=True, kw_only=True):
     """Ask a person for an approval, an answer, or the outcome of a write that is in doubt."""
 
     ask: PersonRequest
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ActionCall(BaseCall):
+class ActionCall(BaseCall, frozen=True, kw_only=True):
     """Run a block: as a tool if the step has a pass, else as the step itself.
 
     Its subclasses say who runs it.
@@ -96,23 +86,19 @@ class ActionCall(BaseCall):
         return qualified_name(self.node, self.action.offer)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class WorkerCall(ActionCall):
+class WorkerCall(ActionCall, frozen=True, kw_only=True):
     """The tool executor runs it or, for a provider's own tool, the model gateway."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ChildRunCall(ActionCall):
+class ChildRunCall(ActionCall, frozen=True, kw_only=True):
     """Another workflow runs it."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class FunctionCall(ActionCall):
+class FunctionCall(ActionCall, frozen=True, kw_only=True):
     """The API's caller runs it, and posts the result."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class SimulatedCall(ActionCall):
+class SimulatedCall(ActionCall, frozen=True, kw_only=True):
     """Nobody runs it: in an evaluation, the next fact gives its result."""
 
 

@@ -1,7 +1,6 @@
 """Fold facts into a run's state."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import reduce
 
 from sabar.contracts import facts as f
@@ -13,6 +12,7 @@ from sabar.engine.forks.edits import apply_edits
 from sabar.engine.machine import fold_frames
 from sabar.engine.machine.calls import qualified_name
 from sabar.engine.machine.fold_steps import ProgressFact, apply_to_step
+from sabar.engine.machine.records import replace
 from sabar.engine.machine.state import BoundInput, Context, Frame, Pass, RunState, Step
 from sabar.engine.machine.writes import NotWritten, with_writes
 

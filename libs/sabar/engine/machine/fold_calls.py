@@ -1,6 +1,5 @@
 """Fold the facts about a step's call: sent, sent again, deferred, charged and decided."""
 
-from dataclasses import replace
 from typing import TypedDict, assert_never
 
 from sabar.contracts import facts as f
@@ -10,6 +9,7 @@ from sabar.contracts.messages import Action
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import Usage
 from sabar.engine.machine import calls
+from sabar.engine.machine.records import replace
 from sabar.engine.machine.state import Screening, Step, Tries, Work
 
 CallFact = (

@@ -1,10 +1,10 @@
 """Fold the facts about the documents that a pass reads."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from sabar.contracts import facts as f
 from sabar.contracts.transcript import AssistantMessage, ChatMessage, DocumentPart, UserMessage
+from sabar.engine.machine.records import replace
 from sabar.engine.machine.state import Pass
 
 

@@ -1,12 +1,12 @@
 """Fold the opening and closing of a frame: a split's item, or a loop's iteration."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from rpds import HashTrieMap
 
 from sabar.contracts import facts as f
 from sabar.contracts.values import Output
+from sabar.engine.machine.records import replace
 from sabar.engine.machine.state import BoundInput, Context, Frame, Repetition, RunState, Step
 
 

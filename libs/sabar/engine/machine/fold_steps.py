@@ -1,6 +1,5 @@
 """Fold the facts that change one step and no other."""
 
-from dataclasses import replace
 from typing import assert_never
 
 from sabar.contracts import facts as f
@@ -8,6 +7,7 @@ from sabar.contracts.transcript import ImagePart, TextPart, ToolMessage, UserMes
 from sabar.contracts.values import Output
 from sabar.engine.machine import fold_documents
 from sabar.engine.machine.fold_calls import CallFact, apply_call_fact, call_done
+from sabar.engine.machine.records import replace
 from sabar.engine.machine.state import (
     HistoryWait,
     Hold,

@@ -4,7 +4,6 @@ It is immutable, so a decision that loses a race leaves no mark.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, assert_never
 
 from rpds import HashTrieMap, List
@@ -32,6 +31,7 @@ from sabar.contracts.values import Citation, FileRef, Output
 from sabar.contracts.voice_notes import VoiceNote
 from sabar.contracts.web import WebhookResponse
 from sabar.engine.machine.calls import Call, outlasts_deadline
+from sabar.engine.machine.records import Struct, field
 
 Rank = tuple[int, ...]
 """A step's place in the declared order: its node's rank, after the rank and index of each frame."""
@@ -45,8 +45,7 @@ class BoundInput(NamedTuple):
     keeps_attachments: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Context:
+class Context(Struct, frozen=True):
     """The values that one branch has seen. Each keeps the rank of the step that wrote it."""
 
     rank: Rank = ()
@@ -76,8 +75,7 @@ class Context:
         return Context(contexts[-1].rank, contexts[-1].last, written, latest)
 
 
-@dataclass(frozen=True, slots=True)
-class Pass:
+class Pass(Struct, frozen=True):
     """One turn of an agent, from its user message to its answer."""
 
     instructions: str
@@ -124,8 +122,7 @@ class Pass:
         return isinstance(self.transcript[-1], AssistantMessage) and not self.open_calls
 
 
-@dataclass(frozen=True, slots=True)
-class Screening:
+class Screening(Struct, frozen=True):
     """A check, mask or unmask that a step has asked of the guardrail service."""
 
     screen: ScreeningRequest
@@ -144,8 +141,7 @@ class Screening:
         return self.judge.choices[self.switches % len(self.judge.choices)]
 
 
-@dataclass(frozen=True, slots=True)
-class Repetition:
+class Repetition(Struct, frozen=True):
     """The progress of a split or, without items, of a loop."""
 
     items: tuple[Json, ...] | None
@@ -167,8 +163,7 @@ class Repetition:
     """In a fork, by node: the iteration in which the state was edited there."""
 
 
-@dataclass(frozen=True, slots=True)
-class HistoryWait:
+class HistoryWait(Struct, frozen=True):
     """An agent waits for its history, before its pass can start."""
 
     recall: HistorySource
@@ -176,15 +171,13 @@ class HistoryWait:
     """It waits behind another pass under the same memory key."""
 
 
-@dataclass(frozen=True, slots=True)
-class Timer:
+class Timer(Struct, frozen=True):
     """A `wait` block has set its timer."""
 
     ends_at: float
 
 
-@dataclass(frozen=True, slots=True)
-class Hold:
+class Hold(Struct, frozen=True):
     """A step waits for a connection to take its call."""
 
     awaiting: tuple[AwaitedCall, ...]
@@ -200,8 +193,7 @@ Work = HistoryWait | Pass | Repetition | Timer | VoiceNote
 """What a step is in the middle of. A step that makes one call, or none, needs no such record."""
 
 
-@dataclass(frozen=True, slots=True)
-class Tries:
+class Tries(Struct, frozen=True):
     """What carries over from one try of a step's current call to the next."""
 
     call_number: int = 1
@@ -216,8 +208,7 @@ class Tries:
     """What its child run has been counted for."""
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(Struct, frozen=True):
     """One execution of a node."""
 
     id: str
@@ -317,8 +308,7 @@ class Step:
         return min((time for time in times if time is not None), default=None)
 
 
-@dataclass(frozen=True, slots=True)
-class Frame:
+class Frame(Struct, frozen=True):
     """One item or iteration. Once it is closed, its steps are in the log alone."""
 
     rank: Rank = ()
@@ -333,8 +323,7 @@ class Frame:
         return node_id + "".join(f"[{index}]" for index in self.rank[1::2])
 
 
-@dataclass(frozen=True, slots=True)
-class OpenWrite:
+class OpenWrite(Struct, frozen=True):
     """A write that was sent, and whose outcome is not known yet."""
 
     name: str
@@ -342,8 +331,7 @@ class OpenWrite:
     """An earlier try may have done it, so a refusal of this one proves nothing."""
 
 
-@dataclass(frozen=True, slots=True)
-class ToolWrite:
+class ToolWrite(Struct, frozen=True):
     """A write as the agent that asked for it saw it."""
 
     agent: str
@@ -351,8 +339,7 @@ class ToolWrite:
     result: ToolMessage
 
 
-@dataclass(frozen=True, slots=True)
-class Writes:
+class Writes(Struct, frozen=True):
     """What a run has changed outside itself."""
 
     counts: 'HashTrieMap[tuple[str, Literal["done", "unknown"]], int]' = field(
@@ -373,8 +360,7 @@ class Writes:
         return bool(self.counts or self.open)
 
 
-@dataclass(frozen=True, slots=True)
-class RunState:
+class RunState(Struct, frozen=True):
     """All that the engine knows of a run."""
 
     org: str

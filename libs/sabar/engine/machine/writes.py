@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from typing import Literal
 
 from sabar.contracts import facts as f
@@ -12,6 +11,7 @@ from sabar.contracts.runs import Write
 from sabar.contracts.transcript import ToolMessage
 from sabar.engine.agent.prompts import without_result
 from sabar.engine.machine.calls import Call, ChildRunCall, FunctionCall, PersonCall, WorkerCall
+from sabar.engine.machine.records import replace
 from sabar.engine.machine.state import OpenWrite, RunState, Step, ToolWrite, Writes
 
 _KEPT_TOOL_WRITES = 20
