@@ -15,9 +15,9 @@ from tests.support.user import ok
 @pytest.mark.parametrize(
     ("choice", "offered"),
     [
-        ({}, ["gh__find", "gh__create_issue", "gh__wipe"]),
+        ({}, ["gh__create_issue", "gh__find", "gh__wipe"]),
         ({"include": ["find"]}, ["gh__find"]),
-        ({"exclude": ["wipe"]}, ["gh__find", "gh__create_issue"]),
+        ({"exclude": ["wipe"]}, ["gh__create_issue", "gh__find"]),
     ],
 )
 async def test_all_some_or_all_but_some(author, model, remote, choice, offered):
@@ -33,7 +33,7 @@ async def test_all_some_or_all_but_some(author, model, remote, choice, offered):
 async def test_a_name_that_the_server_lacks_fails_the_pass(author, model, remote, typo):
     error = (await outcome(author, agent(gh=mcp_tool(**typo))))["error"]
     assert (error["node"], model.requests) == ("gh", [])
-    assert "no tool 'wype'. It has: find, create_issue, wipe" in error["message"]
+    assert "no tool 'wype'. It has: create_issue, find, wipe" in error["message"]
 
 
 @pytest.mark.parametrize(
@@ -101,6 +101,20 @@ async def test_every_page_is_read_and_a_repeated_cursor_ends_the_list(user, remo
     assert ok(await user.api.post("/connections/remote/test"))["tools"] == ["a", "b", "c"]
 
 
+async def test_a_server_s_order_does_not_reach_the_prompt(author, model, remote):
+    def listing(order):
+        schema = {"type": "object", "properties": dict(order([("a", {}), ("b", {})]))}
+        return {
+            "tools": [tool(name, inputSchema=dict(order(schema.items()))) for name in order("xy")]
+        }
+
+    model.script, remote.page = lambda _: Say("Done"), lambda _: listing(list)
+    await outcome(author, agent(gh=mcp_tool()))
+    remote.page = lambda _: listing(lambda items: list(items)[::-1])
+    await author.run("Again")
+    assert len({str(seen.sent["tools"]) for seen in model.requests}) == 1 < len(model.requests)
+
+
 async def test_a_list_without_end_is_refused(user, remote):
     pages = count()
     remote.page = lambda _: {"tools": [], "nextCursor": str(next(pages))}
@@ -127,7 +141,7 @@ async def test_names_are_distinct_stable_and_accepted_by_every_provider(user, mo
         await user.connect("other", "mcp", base_url=two.url)
         nodes = agent(**{"gh": mcp_tool(), "Suivi d'équipe": mcp_tool(connection="other")})
         assert (await outcome(user, nodes))["last_output"] == "Done"
-        assert [[call["name"] for call in each.calls] for each in (one, two)] == [names, names]
+        assert [[call["name"] for call in each.calls] for each in (one, two)] == [sorted(names)] * 2
         model.script = in_order(Say("Nothing"))
         await user.run("Again")
     assert model.requests[0].tools == model.requests[-1].tools

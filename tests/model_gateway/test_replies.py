@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+from unittest.mock import ANY
 
 import pytest
 from pydantic import create_model
@@ -80,7 +81,7 @@ async def test_settings_are_sent_only_when_set(provider, caller, wire):
         "anthropic": {"max_tokens": 16384},
         "gemini": {},
         "converse": {},
-        "responses": {"store": False},
+        "responses": {"store": False, "prompt_cache_key": ANY},
         "chat_completions": {"stream_options": {"include_usage": True}},
         "ollama": {"options": {"num_ctx": 8192}},
     }[wire]

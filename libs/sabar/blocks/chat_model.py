@@ -31,6 +31,8 @@ class ChatModel(Model, ModelResource):
 
     fallbacks: Annotated[list[Model], Field(max_length=10)] = Field(default_factory=list)
     """Tried in order when a call fails: names, or maps that inherit only `connection`."""
+    prompt_cache: bool = True
+    """Ask the provider, and those of the fallbacks, to cache what later calls repeat."""
 
     @model_validator(mode="before")
     @classmethod
@@ -47,4 +49,6 @@ class ChatModel(Model, ModelResource):
 
     def choices(self) -> tuple[ModelChoice, ...]:
         models = (self, *self.fallbacks)
-        return tuple(ModelChoice.model_validate(each, from_attributes=True) for each in models)
+        choices = (ModelChoice.model_validate(each, from_attributes=True) for each in models)
+        shared = {"prompt_cache": self.prompt_cache}
+        return tuple(choice.model_copy(update=shared) for choice in choices)

@@ -30,6 +30,8 @@ def note_reply(reply: ModelReply) -> None:
         stop = "tool_call" if reply.message.tool_calls else _STOPS[reply.stop]
         span.set_attribute("gen_ai.response.finish_reasons", [stop])
         span.set_attribute("gen_ai.usage.input_tokens", usage.input_tokens)
+        span.set_attribute("gen_ai.usage.cache_read.input_tokens", usage.cached_tokens)
+        span.set_attribute("gen_ai.usage.cache_creation.input_tokens", usage.cache_write_tokens)
         span.set_attribute("gen_ai.usage.output_tokens", usage.output_tokens)
         if usage.cost is not None:
             span.set_attribute("sabar.cost", usage.cost)

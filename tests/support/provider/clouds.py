@@ -236,7 +236,7 @@ class ScriptedVertex(_Cloud):
             return web.json_response(anthropic.error(400, said, None, model="", key=""), status=400)
         version = "2023-06-01" if version == "vertex-2023-10-16" else version
         inner = request.clone(headers={"anthropic-version": version})
-        return await self._serve(inner, anthropic, json.dumps(body | {"model": model}))
+        return await self._serve(inner, anthropic, json.dumps(body | {"model": model}).encode())
 
     def _vectors(self, model, verb, body):
         if verb == "predict":

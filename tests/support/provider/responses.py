@@ -51,6 +51,12 @@ def read(body, request):
         seen.tools.append(tool["name"])
     if body.get("tool_choice") == "none":
         seen.tools, seen.hosted = [], {}
+    elif isinstance(choice := body.get("tool_choice"), dict):
+        check_fields(choice, set(sdk.ToolChoiceAllowedParam.__annotations__), ("mode", "tools"))
+        allowed = {each.get("name", each["type"]) for each in choice["tools"]}
+        require(allowed <= {*seen.tools, *seen.hosted}, "An allowed tool is not in 'tools'.")
+        seen.tools = [name for name in seen.tools if name in allowed]
+        seen.hosted = {kind: tool for kind, tool in seen.hosted.items() if kind in allowed}
     hosted.check_options(body)
     if named := body.get("text", {}).get("format"):
         require(named["type"] == "json_schema", "Invalid value for 'text.format.type'.")

@@ -32,6 +32,8 @@ class Seen:
     """The provider's own tools that the model may use, by type."""
     output: dict | None = None
     """The schema that constrains the answer, as it was sent."""
+    sent: dict = field(default_factory=dict, repr=False)
+    """The body with its cache markers, which `body` is without."""
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     peer: tuple | None = field(default=None, repr=False)
     """The client's end of the socket, which stays the same on a kept connection."""

@@ -19,7 +19,9 @@ from tests.support.provider import (
     images,
     lists,
     ollama,
+    prefix_cache,
     responses,
+    vendors,
 )
 from tests.support.provider.checks import Rejected
 from tests.support.provider.script import Drop, Fail, Raw, Wait
@@ -50,6 +52,8 @@ class ScriptedProvider:
         """When false, `stream` is ignored and every answer is plain JSON."""
         self.vendor = None
         """One of `vendors`, to speak Chat Completions as that vendor does."""
+        self.cache = None
+        """A `PrefixCache`, to count tokens as the provider's prompt cache would."""
         self.models = {"small-1": {}}
         """What it lists: each id, with the capabilities that its metadata states, as booleans."""
         self.loops = False
@@ -155,6 +159,9 @@ class ScriptedProvider:
             answer = await answer if inspect.isawaitable(answer) else answer
             if not isinstance(answer, Fail | Raw):
                 answer = Turn.of(answer, str(next(self._ids)), seen, len(raw) // 4)
+                if self.cache:
+                    counts = self.cache.use(seen)
+                    answer.input_tokens, answer.cached_tokens, answer.written_tokens = counts
         except Exception as error:
             self._script_error = self._script_error or error
             # Not a 500, which the caller would retry.
@@ -175,10 +182,17 @@ class ScriptedProvider:
         if self.key and _key(request, wire) != self.key:
             raise Rejected(None, status=401)
         try:
-            seen = wire.read(json.loads(raw), request)
+            body = sent = json.loads(raw)
+            if wire is not images and b"cache" in raw:
+                model, is_router = (
+                    sent.get("model", request.path),
+                    isinstance(wire, vendors.OpenRouter),
+                )
+                body = prefix_cache.unmarked(wire.NAME, sent, model, is_router=is_router)
+            seen = wire.read(body, request)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise Rejected(f"We could not parse the body of your request: {error!r}") from None
-        seen.headers, seen.query = request.headers, request.query
+        seen.sent, seen.headers, seen.query = sent, request.headers, request.query
         seen.peer = request.transport and request.transport.get_extra_info("peername")
         if self._record:
             self.requests.append(seen)

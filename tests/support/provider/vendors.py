@@ -145,8 +145,11 @@ class OpenRouter(Vendor):
 
     def read(self, body, request):
         messages = []
-        for message in body["messages"]:
-            if any(call["id"].endswith(THOUGHT) for call in message.get("tool_calls", ())):
+        asked = max(at for at, each in enumerate(body["messages"]) if each["role"] == "user")
+        for at, message in enumerate(body["messages"]):
+            calls = message.get("tool_calls", ())
+            is_needed = at > asked or "reasoning_details" in message
+            if is_needed and any(call["id"].endswith(THOUGHT) for call in calls):
                 blocks = message.get("reasoning_details")
                 require(blocks, "Expected `thinking` or `redacted_thinking`, but found `tool_use`")
                 require(blocks == [_signed(blocks[0]["text"])], "Invalid `signature` in `thinking`")

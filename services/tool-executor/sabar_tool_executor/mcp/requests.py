@@ -1,5 +1,6 @@
 """List a server's tools or call one, in the pass's session if the server keeps one."""
 
+import json
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
@@ -31,6 +32,12 @@ class McpRequests:
 
     async def tools(self) -> list[RemoteTool]:
         tools = await self._do(self._every_page)
+        if self._connection.in_pass:
+            # A server's order may change from one run to the next, and lose the prompt cache.
+            tools = [
+                tool.model_copy(update={"input_schema": _with_sorted_keys(tool.input_schema)})
+                for tool in sorted(tools, key=lambda tool: tool.name)
+            ]
         return [remote_tool(tool, self._server) for tool in tools if not _only_as_task(tool)]
 
     async def call(self, tool: str, arguments: dict[str, Json]) -> Output:
@@ -101,6 +108,10 @@ class McpRequests:
             tools |= {tool.name: tool for tool in page.tools}
             cursor = page.next_cursor or None
         return list(tools.values())
+
+
+def _with_sorted_keys(schema: Json) -> Json:
+    return json.loads(json.dumps(schema, sort_keys=True))
 
 
 def _only_as_task(tool: types.Tool) -> bool:

@@ -27,6 +27,7 @@ import {
   secondsBetween,
   statusOf,
   tokensOf,
+  useCacheFigures,
 } from "./common";
 import { failedStep } from "./failedStep";
 import { useMessages } from "./messages";
@@ -66,6 +67,7 @@ export function Component() {
 function RunView({ run, steps }: { run: Run; steps: Step[] }) {
   const messages = useMessages();
   const formats = useFormats();
+  const cacheFigures = useCacheFigures(run.usage);
   const { data: about } = useQuery({
     queryKey: ["run-origin", run.id],
     staleTime: Number.POSITIVE_INFINITY,
@@ -114,6 +116,7 @@ function RunView({ run, steps }: { run: Run; steps: Step[] }) {
           [messages.status, <StatusBadge key="status" status={run.status} />],
           [messages.duration, formats.duration(secondsBetween(run.created_at, run.ended_at))],
           [messages.tokens, formats.number(tokensOf(run.usage))],
+          ...cacheFigures,
           [messages.cost, formats.cost(run.usage.cost)],
         ]}
       />

@@ -5,7 +5,7 @@ import { useBlockTitles } from "../editor/blockTitles";
 import { useFormats } from "../ui/messages";
 import { Badge } from "../ui/states";
 import { Value } from "../ui/Value";
-import { ErrorNote, StatusBadge, type StepStatus, secondsBetween, tokensOf } from "./common";
+import { ErrorNote, StatusBadge, type StepStatus, secondsBetween, tokensOf, useCacheFigures } from "./common";
 import { useMessages } from "./messages";
 import { Scores } from "./Scores";
 
@@ -72,6 +72,7 @@ function Costs({ of: { usage, started_at, ended_at } }: { of: Step | Call }) {
   const tokens = usage ? tokensOf(usage) : 0;
   const parts = [
     tokens > 0 && `${formats.number(tokens)} ${messages.tokens.toLowerCase()}`,
+    ...useCacheFigures(usage).map(([name, count]) => `${count} ${name.toLowerCase()}`),
     tokens > 0 && usage?.cost != null && formats.cost(usage.cost),
     ended_at && formats.duration(secondsBetween(started_at, ended_at)),
   ];

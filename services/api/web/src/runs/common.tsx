@@ -6,6 +6,7 @@ import { fetchAllPages } from "../api/queries";
 import { useMessages as useEditorMessages } from "../editor/messages";
 import { useKnownLabels } from "../editor/settings/labelMessages";
 import { Filter } from "../ui/Filter";
+import { useFormats } from "../ui/messages";
 import { Badge, type Tone } from "../ui/states";
 import { useMessages } from "./messages";
 
@@ -53,6 +54,17 @@ export function secondsBetween(from: string, to?: string | null): number {
 
 export function tokensOf(usage: Schemas["Usage"]): number {
   return usage.input_tokens + usage.output_tokens;
+}
+
+/** How many of the tokens were read from the provider's cache and written to it, where any were. */
+export function useCacheFigures(usage?: Schemas["Usage"] | null): [string, string][] {
+  const messages = useMessages();
+  const formats = useFormats();
+  const counts: [string, number][] = [
+    [messages.cacheRead, usage?.cached_tokens ?? 0],
+    [messages.cacheWritten, usage?.cache_write_tokens ?? 0],
+  ];
+  return counts.filter(([, count]) => count > 0).map(([name, n]) => [name, formats.number(n)]);
 }
 
 export function useWorkflowNames(): string[] {

@@ -276,6 +276,7 @@ export const useKnownLabels = defineMessages<
       phone_regions: "Pays des numéros",
       pii: "Données personnelles",
       prompt: "Consigne",
+      prompt_cache: "Mise en cache du prompt",
       quality: "Qualité",
       query: "Paramètres d’URL",
       rate_limit: "Limite de débit",

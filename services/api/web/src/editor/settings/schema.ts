@@ -151,7 +151,7 @@ const LAST_KEYS = ["effect", "approval"];
 const ADVANCED_KEYS = new Set(
   `idempotent workspace rate_limit temperature top_p max_tokens context_window fallbacks form
   allow_status allow_exit max_output_bytes dedupe_key width height embeddings guard unmask rights
-  max_calls max_result_chars phone_regions patterns allow trigger nested escape files_as read_as
+  prompt_cache max_calls max_result_chars phone_regions patterns allow trigger nested escape files_as read_as
   cc bcc reply_to sender in_reply_to references require_all create_labels page header_row if_several
   remove_guests offset truncate next_header send_in at_limit time_zone include_automatic replies_per_day`.split(
     /\s+/,
