@@ -38,9 +38,10 @@ class RunControl:
     async def cancel(self, org: str, run_id: str) -> tuple[Run, bool]:
         """Cancel a run. Gives the run, and whether it has ended yet."""
         summary = await self._summaries.get(org, run_id)
-        state = await self._log.load(org, run_id)
+        head = await self._log.catch_up(Head(RunState(org, run_id)))
+        state = head.state
         if not state.ended:
-            state = await self._signaller.cancel_and_wait(org, run_id)
+            state = await self._signaller.cancel_and_wait(org, run_id, head)
         if state.ended and state.status != "cancelled":
             raise SabarError("conflict", f"The run has already {state.status}")
         return view_of(state, summary), state.ended
@@ -58,7 +59,7 @@ class RunControl:
         await self._schedules.claim_for_retry(head)
         retry = RetryRun(org=org, run=run_id, id=secrets.token_hex(12), retries=failed.retries)
         state = await self._signaller.send_and_wait(
-            retry, lambda state: state.retries > failed.retries
+            retry, lambda state: state.retries > failed.retries, head
         )
         return view_of(state, summary), state.retries > failed.retries
 

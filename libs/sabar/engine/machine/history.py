@@ -34,20 +34,25 @@ _THROTTLED = Failure(code=THROTTLED, message="The connection's limit held this c
 class History:
     """Reads facts in order. Each gives events, and moves the view of the steps on."""
 
-    def __init__(self, state: RunState) -> None:
+    def __init__(self, state: RunState, *, keeps_closed: bool = True) -> None:
+        """Without `keeps_closed`, a closed frame's steps are forgotten, as the state does."""
         self.state = state
+        self._keeps_closed = keeps_closed
         self._steps: dict[str, StepView] = {}
         self._calls: dict[str, list[CallView]] = {}
         self._events: list[RunEvent] = []
 
     def steps(self) -> list[StepView]:
-        views = []
-        for step in self._steps.values():
-            made = tuple(self._calls[step.id])
-            usage = sum((call.usage for call in made if call.usage), Usage())
-            status = "cancelled" if step.status == "running" and self.state.ended else step.status
-            views.append(step.model_copy(update={"calls": made, "usage": usage, "status": status}))
-        return views
+        return [self._view(step) for step in self._steps]
+
+    def _view(self, step_id: str) -> StepView:
+        step, made = self._steps[step_id], tuple(self._calls[step_id])
+        usage = sum((call.usage for call in made if call.usage), Usage())
+        status = "cancelled" if step.status == "running" and self.state.ended else step.status
+        return step.model_copy(update={"calls": made, "usage": usage, "status": status})
+
+    def _forget(self, step_id: str) -> None:
+        del self._steps[step_id], self._calls[step_id]
 
     def read(self, fact: f.Fact) -> list[RunEvent]:
         self._events = []
@@ -78,6 +83,9 @@ class History:
                 self._read_call(self.state.steps[fact.step], fact, at)
                 self._read_screening(self.state.steps[fact.step], fact, at)
                 self._read_progress(self.state.steps[fact.step], fact, at)
+        if isinstance(fact, f.FrameClosed) and not self._keeps_closed:
+            for step_id in self.state.frames[fact.step, fact.index].steps:
+                self._forget(step_id)
         self.state = after
         return self._events
 

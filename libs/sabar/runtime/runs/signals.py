@@ -13,7 +13,7 @@ from sabar.contracts.subjects import Queue
 from sabar.engine.machine.state import RunState
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.runs.delivery import send_stored
-from sabar.runtime.storage.run_log import RunLog
+from sabar.runtime.storage.run_log import Head, RunLog
 from sabar.runtime.storage.signals import Signals
 
 _WAIT_SECONDS = 3
@@ -31,10 +31,12 @@ class Signaller:
         await self._signals.keep(signal)
         await send_stored(self._bus, Queue.RESULTS, signal)
 
-    async def send_and_wait(self, signal: Signal, taken: Callable[[RunState], bool]) -> RunState:
+    async def send_and_wait(
+        self, signal: Signal, taken: Callable[[RunState], bool], known: Head | None = None
+    ) -> RunState:
         """Send a signal, and give the run a moment to take it."""
         send = partial(self.send, signal)
-        return await self.wait_until_taken(signal.org, signal.run, send, taken)
+        return await self.wait_until_taken(signal.org, signal.run, send, taken, known)
 
     async def wait_until_taken(
         self,
@@ -42,24 +44,29 @@ class Signaller:
         run: str,
         send: Callable[[], Awaitable[None]],
         taken: Callable[[RunState], bool],
+        known: Head | None = None,
     ) -> RunState:
-        """Call `send`, then give the run's state once `taken` holds, or after a few seconds."""
+        """Call `send`, then give the run's state once `taken` holds, or after a few seconds.
+
+        `known` is as much of the log as the caller has read.
+        """
+        head = known or Head(RunState(org, run))
         async with self._bus.listening(subjects.all_about(run)) as hints:
             await send()
             deadline = time.monotonic() + _WAIT_SECONDS
             while True:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(hints.get(), 0.5)
-                state = await self._log.load(org, run)
-                if taken(state) or time.monotonic() > deadline:
-                    return state
+                head = await self._log.catch_up(head)
+                if taken(head.state) or time.monotonic() > deadline:
+                    return head.state
 
     async def cancel(self, org: str, run: str) -> None:
         await self.send(_new_cancel(org, run))
 
-    async def cancel_and_wait(self, org: str, run: str) -> RunState:
+    async def cancel_and_wait(self, org: str, run: str, known: Head | None = None) -> RunState:
         """Cancel a run, and give it a moment to end."""
-        return await self.send_and_wait(_new_cancel(org, run), lambda state: state.ended)
+        return await self.send_and_wait(_new_cancel(org, run), lambda state: state.ended, known)
 
     async def cancel_for_deletion(self, org: str, run: str) -> None:
         """Cancel a run because a workflow was deleted. Repeats share one stored signal."""

@@ -1,0 +1,1 @@
+"""How facts become stored commits, and back. The engine only ever meets whole values."""
