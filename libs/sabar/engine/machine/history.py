@@ -83,11 +83,14 @@ class History:
                 self._read_call(self.state.steps[fact.step], fact, at)
                 self._read_screening(self.state.steps[fact.step], fact, at)
                 self._read_progress(self.state.steps[fact.step], fact, at)
+        self._forget_closed(fact)
+        self.state = after
+        return self._events
+
+    def _forget_closed(self, fact: f.Fact) -> None:
         if isinstance(fact, f.FrameClosed) and not self._keeps_closed:
             for step_id in self.state.frames[fact.step, fact.index].steps:
                 self._forget(step_id)
-        self.state = after
-        return self._events
 
     def _read_start(self, fact: f.RunStarted, at: datetime) -> None:
         self._emit("run.started", at)

@@ -140,7 +140,7 @@ class TurnReader:
         self._tools: dict[str, tuple[str | None, int]] = {}
 
     async def load(self) -> ChatProgress:
-        history = History(self._state)
+        history = History(self._state, keeps_closed=False)
         async for commit in self._log.read(self._guest.org, self._run):
             self._seq = commit.seq
             for fact in commit.facts:
