@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -51,14 +51,17 @@ class Document:
         found = self._detected(checks)
         return [s for s in found if not (allowed and fold(s.value.text or "") in allowed)]
 
-    def find_values(self, values: Iterable[MaskedValue], check: str) -> list[Span]:
+    def find_values(self, values: Mapping[MaskedValue, Term], check: str) -> list[Span]:
         """Find values that are already known, in any spelling."""
         spans = []
-        for value in values:
+        for value, term in values.items():
+            check_deadline()
+            if not term.may_be_in(self._reading.folded.text):
+                continue
             text = value.text or ""
             # "Will" is a name and "will" is not.
             proper = value.kind == "name" and text.istitle() and text.isalpha()
-            for start, end in self._places(Term(text)):
+            for start, end in self._places(term):
                 if not (proper and self.text[start:end].islower()):
                     spans.append(Span(start, end, check, value))
         return spans
@@ -145,6 +148,11 @@ class Document:
             if end > max(start, span.start):
                 start, end = (start, end) if bare else (max(start, span.start), min(end, span.end))
                 yield span._replace(start=start, end=end, bare=bare)
+
+
+def with_terms(values: Iterable[MaskedValue]) -> dict[MaskedValue, Term]:
+    """Prepare values to be found, once for all the texts of a history."""
+    return {value: Term(value.text or "") for value in values}
 
 
 def replaced(text: str, spans: Sequence[Span], tokens: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ Nothing is kept between rounds. A screening that comes back with answers is done
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -24,7 +24,8 @@ from sabar.contracts.limits import Limits
 from sabar.contracts.transcript import CUT_NOTICE
 from sabar.runtime.storage.masks import MaskedValue, Masks
 from sabar_guardrail import model_prompts
-from sabar_guardrail.detection import Document, Span
+from sabar_guardrail.detection import Document, Span, with_terms
+from sabar_guardrail.detectors.terms import Term
 from sabar_guardrail.masking import mask_spans, move_tokens
 from sabar_guardrail.normalisation import fold
 
@@ -98,7 +99,8 @@ class Screening:
                 for work, document in zip(works, documents, strict=True)
             ]
             # What a context gave away in one place must go from the others too.
-            values = {*known, *(s.value for spans in found for s in spans if s.value.elusive)}
+            elusive = (span.value for spans in found for span in spans if span.value.elusive)
+            values = with_terms({*known, *elusive})
             return [
                 self._settled(work, document, [*spans, *document.find_values(values, "known")])
                 for work, document, spans in zip(works, documents, found, strict=True)
@@ -120,9 +122,9 @@ class Screening:
         values = self._listed(rule, self._answers(asked))
 
         def find() -> list[list[Span]]:
-            documents = (Document(work.text) for work in works)
+            documents, terms = (Document(work.text) for work in works), with_terms(values)
             return [
-                self._settled(work, document, _located(document, values))
+                self._settled(work, document, _located(document, terms))
                 for work, document in zip(works, documents, strict=True)
             ]
 
@@ -141,7 +143,8 @@ class Screening:
             work.blocked.update((flag.check, flag.kind) for flag in flags)
             if values := self._listed(rule, self._answers(listing)):
                 document = Document(work.text)
-                work.blocked.update(_kinds(document.settle(_located(document, values))))
+                found = _located(document, with_terms(values))
+                work.blocked.update(_kinds(document.settle(found)))
 
     def _answers(self, asked: Sequence[JudgePrompt]) -> list[dict[str, Json]]:
         answers = self._screen.answers
@@ -159,7 +162,8 @@ class Screening:
     def _settled(self, work: _PassageState, document: Document, spans: list[Span]) -> list[Span]:
         if spans and work.passage.authored:
             authored = Document(work.passage.authored)
-            own = {span.value for span in authored.find_values({s.value for s in spans}, "")}
+            values = with_terms({span.value for span in spans})
+            own = {span.value for span in authored.find_values(values, "")}
             # Whole: the author's `support@acme.com` does not clear a customer's `port@acme.com`.
             spans = [span for span in spans if span.value not in own]
         return document.settle(spans)
@@ -180,10 +184,9 @@ class Screening:
         return await asyncio.to_thread(compute) if self._is_long else compute()
 
 
-def _located(document: Document, values: Iterable[MaskedValue]) -> list[Span]:
-    return [
-        span for value in values for span in document.find_values([value], _CHECK_OF[value.kind])
-    ]
+def _located(document: Document, values: Mapping[MaskedValue, Term]) -> list[Span]:
+    found = document.find_values(values, "")
+    return [span._replace(check=_CHECK_OF[span.value.kind]) for span in found]
 
 
 def _kinds(spans: Iterable[Span]) -> list[tuple[str, str]]:

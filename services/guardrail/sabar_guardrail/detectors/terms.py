@@ -21,8 +21,11 @@ class Term:
         self._stem = stem
         self.key = " ".join(self._words)
 
+    def may_be_in(self, folded: str) -> bool:
+        return bool(self._longest) and self._longest in folded
+
     def within(self, folded: str) -> Iterator[tuple[int, int]]:
-        if not self._longest or self._longest not in folded:
+        if not self.may_be_in(folded):
             return
         pattern = re.compile(f"{_GAP}{{1,8}}".join(map(re.escape, self._words)))
         position = 0
