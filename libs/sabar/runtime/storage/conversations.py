@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -16,6 +17,7 @@ from sabar.contracts.conversations import Conversation, ConversationRef, Turn, T
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import StartRun
 from sabar.contracts.pages import Page
+from sabar.contracts.runs import ENDED
 from sabar.contracts.transcript import AssistantMessage, ChatMessage, TextPart, UserMessage
 from sabar.contracts.values import Output
 from sabar.engine.agent.document_files import unread
@@ -31,6 +33,7 @@ from sabar.engine.machine.state import RunState
 from sabar.engine.machine.views import awaited_by, partial_reply_of, posts_of, writes_left_by
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.database import Database, Document
+from sabar.runtime.storage.recent_turns import PastTurn, RecentTurns, in_order, with_stable_start
 from sabar.runtime.storage.run_log import RunLog
 from sabar.runtime.storage.summaries import Summaries, in_time_order
 from sabar.runtime.storage.summaries.scheduling import backlog_of
@@ -53,6 +56,7 @@ class Conversations:
         self._summaries = summaries
         self._log = log
         self._turns = summaries.turns
+        self._recent = RecentTurns()
         self._storing = WeakValueDictionary[tuple[str, str, str], asyncio.Lock]()
 
     async def prepare(self) -> None:
@@ -127,19 +131,26 @@ class Conversations:
         A failed turn is left out, since its message could fail the next too, unless it wrote or
         asked for an approval.
         """
-        newest_first: list[ChatMessage] = []
-        async for run in self._turns.before(org, workflow, before, window):
-            state = await self._state(run)
-            said = _messages(await self._view(run, state), state, agent)
-            room -= sum(map(_length, said))
-            if room < 0:
-                break
-            for each in reversed(said):
-                # A turn that a masked run started has the tokens of that run's table.
-                if "masks" in run and isinstance(each, UserMessage):
-                    each = each.model_copy(update={"masks": run["masks"]})
-                newest_first.append(each)
-        return tuple(reversed(newest_first))
+        turns, is_full = await self._recent.read(
+            (org, workflow, before.conversation, agent),
+            self._turns.before(org, workflow, before),
+            partial(self._past_turn, agent),
+            window + 1,
+            room,
+        )
+        is_cut = is_full or len(turns) > window
+        return in_order(with_stable_start(turns[:window]) if is_cut else turns)
+
+    async def _past_turn(self, agent: str, run: Document) -> PastTurn:
+        state = await self._state(run)
+        said = _messages(await self._view(run, state), state, agent)
+        if "masks" in run:
+            # A turn that a masked run started has the tokens of that run's table.
+            masks = {"masks": run["masks"]}
+            said = tuple(m.model_copy(update=masks) if m.role == "user" else m for m in said)
+        # A retry may have begun since the summary was read.
+        has_ended = run["status"] in ENDED and (state is None or state.ended)
+        return PastTurn(run["_id"], said, sum(map(_length, said)), has_ended)
 
     async def mark_ended(self, state: RunState) -> None:
         """Mark whether later turns need a note on a turn that has ended, to spare reading its log.

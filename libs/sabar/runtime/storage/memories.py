@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
@@ -16,6 +17,13 @@ from sabar.engine.agent.unfinished_turns import with_note
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.database import Database, Document
 from sabar.runtime.storage.memory_queues import MemoryQueues
+from sabar.runtime.storage.recent_turns import (
+    PastTurn,
+    RecentTurns,
+    TurnQuery,
+    in_order,
+    with_stable_start,
+)
 from sabar.runtime.storage.summaries import in_time_order
 
 _MESSAGES = TypeAdapter(tuple[ChatMessage, ...])
@@ -51,6 +59,7 @@ class Memories:
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self._table = database.table("memories")
         self._blobs = blobs
+        self._recent = RecentTurns()
         self.queues = MemoryQueues(database)
 
     async def prepare(self) -> None:
@@ -104,15 +113,18 @@ class Memories:
         self, org: str, workflow: str, recall: HistorySource, room: int, before: float | None = None
     ) -> tuple[ChatMessage, ...]:
         """Give the latest whole turns that fit the window and `room` bytes."""
-        turns: list[tuple[ChatMessage, ...]] = []
-        query = _recall_query(workflow, recall)
-        query |= {} if before is None else {"created_at": {"$lt": before}}
-        async for turn in self._table.of(org).each(query, "order", recall.window):
-            room -= turn["size"]
-            if room < 0:
-                break
-            turns.append(with_note(await self._messages(turn), turn.get("note")))
-        return tuple(message for turn in reversed(turns) for message in turn)
+        where = _recall_query(workflow, recall)
+        key = (org, *where.values(), before, room)
+        where |= {} if before is None else {"created_at": {"$lt": before}}
+        query = TurnQuery(self._table.of(org), where, "order", ("order", "note"))
+        parse = partial(self._past_turn, room)
+        turns, is_full = await self._recent.read(key, query, parse, recall.window, room)
+        return in_order(with_stable_start(turns) if is_full else turns)
+
+    async def _past_turn(self, room: int, turn: Document) -> PastTurn:
+        fits = turn["size"] <= room
+        messages = with_note(await self._messages(turn), turn.get("note")) if fits else ()
+        return PastTurn(turn["_id"], messages, min(turn["size"], room + 1))
 
     async def page(
         self, org: str, workflow: str, memory: str, key: str | None, after: str | None, limit: int

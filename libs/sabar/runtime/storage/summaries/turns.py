@@ -1,11 +1,13 @@
 """The fields that make a summary a turn of a conversation: `conversation`, `turn`, and the like."""
 
-from collections.abc import AsyncIterator, Sequence
+import time
+from collections.abc import Sequence
 
 from pymongo import IndexModel
 
 from sabar.contracts.conversations import ConversationRef, Turn
 from sabar.runtime.storage.database import Document, Table
+from sabar.runtime.storage.recent_turns import TurnQuery
 from sabar.runtime.storage.summaries.filters import UNFINISHED
 from sabar.runtime.storage.tombstones import before_generation
 
@@ -50,11 +52,13 @@ class Turns:
         runs = await self._table.latest(org).find(query, {"awaits_person": 1}, sort=[("turn", -1)])
         return [run["_id"] for run in [run for run in runs if "awaits_person" not in run] or runs]
 
-    def before(self, org: str, workflow: str, turn: Turn, limit: int) -> AsyncIterator[Document]:
-        """Read the earlier turns, latest first, less those that failed and need no note."""
+    def before(self, org: str, workflow: str, turn: Turn) -> TurnQuery:
+        """Find the earlier turns, less those that failed and need no note."""
         query = _earlier(workflow, turn) | {"$nor": [{"status": "failed", "needs_note": False}]}
         query["answered"] = None  # The turn that asked has that message among its posts.
-        return self._table.latest(org).each(query, "turn", limit)
+        return TurnQuery(
+            self._table.latest(org), query, "turn", ("created_at", "seq", "amended_at")
+        )
 
     async def page(
         self, org: str, workflow: str, conversation: str, after: int | None, limit: int
@@ -65,6 +69,7 @@ class Turns:
         )
 
     async def amend(self, org: str, run: str, fields: Document) -> None:
+        fields = fields | {"amended_at": time.time()}
         await self._table.of(org).update_all({"_id": run, "erased": None}, {"$set": fields})
 
     async def set_needs_note(self, org: str, run: str, *, needed: bool) -> None:
