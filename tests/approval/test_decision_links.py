@@ -127,3 +127,10 @@ async def test_a_mail_to_what_is_no_address_is_refused(author, mailbox):
     usual = await author.api.put("/approval-notices", json={"notify": notify})
     assert (refusal(published)[0], refusal(usual)[0]) == (422, 422)
     assert "'finance' is not an e-mail address" in published.json()["detail"]
+
+
+@pytest.mark.parametrize("before", range(256 * 1024 - 30, 256 * 1024 + 1, 3))
+def test_a_token_is_found_wherever_the_search_cuts_a_large_value(before):
+    token = new_decision_token().encode()
+
+    assert token not in without_decision_tokens(b" " * before + token + b" " * 100)

@@ -14,6 +14,7 @@ from sabar.runtime.storage.run_log import Head
 log = structlog.get_logger()
 
 _HINTED_CHARS = 32 * 1024
+_ADVANCED = m.RunAdvanced()
 _ENDED = {status: RUNS_ENDED.labels(status) for status in ENDED}
 
 
@@ -22,7 +23,7 @@ async def announce(bus: Bus, before: RunState, head: Head) -> None:
     if state.ended or state.awaits_outside or (state.response and not before.response):
         await bus.hint(subjects.answered(state.run), _if_small(answer_of(state)))
     else:
-        await bus.hint(subjects.advanced(state.run), m.RunAdvanced())
+        await bus.hint(subjects.advanced(state.run), _ADVANCED)
     if not state.ended:
         return
     if any(state.steps[step].call for step in state.open):

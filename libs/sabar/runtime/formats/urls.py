@@ -6,6 +6,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from yarl import URL
 
+_PLAIN = re.compile(r"[\w/.=&-]*", re.ASCII)
 _LONE_PERCENT = re.compile("%(?![0-9a-fA-F]{2})")
 
 
@@ -31,4 +32,6 @@ def with_query(url: URL, pairs: Sequence[tuple[str, str]]) -> URL:
 
 
 def _escaped(text: str) -> str:
+    if _PLAIN.fullmatch(text):
+        return text
     return quote(_LONE_PERCENT.sub("%25", text), "%/:?@!$&'()*+,;=[]|", errors="surrogateescape")

@@ -1,5 +1,7 @@
 """What Prometheus can read. Counts are this process's; gauges are the installation's."""
 
+from functools import lru_cache
+
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
 from sabar.contracts.transcript import Usage
@@ -30,10 +32,15 @@ CHANNEL_TASKS = Gauge("sabar_channel_tasks", "Notices and presses not yet done",
 CHANNEL_TASK_AGE = Gauge("sabar_channel_task_oldest_seconds", "The oldest's age", ["org", "kind"])
 
 
+@lru_cache(maxsize=4096)
+def _series(counter: Counter, *labels: str) -> Counter:
+    return counter.labels(*labels)
+
+
 def count_usage(org: str, model: str, usage: Usage) -> None:
-    _TOKENS.labels(org, model, "input").inc(max(usage.input_tokens, 0))
-    _TOKENS.labels(org, model, "output").inc(max(usage.output_tokens, 0))
+    _series(_TOKENS, org, model, "input").inc(max(usage.input_tokens, 0))
+    _series(_TOKENS, org, model, "output").inc(max(usage.output_tokens, 0))
     if usage.cost is None:
-        _UNPRICED.labels(org, model).inc()
+        _series(_UNPRICED, org, model).inc()
     else:
-        _COST.labels(org, model).inc(max(usage.cost, 0))
+        _series(_COST, org, model).inc(max(usage.cost, 0))

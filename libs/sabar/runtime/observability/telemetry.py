@@ -1,8 +1,8 @@
 """Export spans. Each service has its own provider, to keep its name in a shared process."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from functools import cache, lru_cache
 from importlib.metadata import version
@@ -80,7 +80,6 @@ def _extracted(traceparent: str) -> Context:
     return _PROPAGATOR.extract({"traceparent": traceparent} if traceparent else {})
 
 
-@contextmanager
 def span_of_run(
     tracer: Tracer,
     name: str,
@@ -89,20 +88,16 @@ def span_of_run(
     parent: Context | None = None,
     kind: SpanKind = SpanKind.INTERNAL,
     began: int | None = None,
-) -> Iterator[Span]:
+) -> AbstractContextManager[Span]:
     """Open a span in a run's trace. A run that was not sampled as it started gets none."""
     above = trace.get_current_span(parent)
     if above.get_span_context().trace_flags.sampled:
-        with tracer.start_as_current_span(
+        return tracer.start_as_current_span(
             name, parent, kind, attributes, start_time=began, record_exception=False
-        ) as span:
-            yield span
-    else:
-        token = context.attach(parent or context.get_current())
-        try:
-            yield above
-        finally:
-            context.detach(token)
+        )
+    if parent is None or parent is context.get_current():
+        return nullcontext(above)
+    return trace.use_span(above, record_exception=False)
 
 
 def is_sampled(traceparent: str) -> bool:

@@ -10,6 +10,8 @@ import secrets
 from base64 import b64encode
 from itertools import cycle, islice
 
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
+
 _MARKER = b"SabarDecisionToken"
 _BREAK = rb"(?:=?(?:\r?\n|(?:\\r)?\\n))"
 """Where a mail wraps a line, as it is or inside JSON."""
@@ -22,11 +24,10 @@ class _Spelling:
     def __init__(self, before: bytes, signs: bytes, blank: bytes, hints: tuple[bytes, ...]) -> None:
         self._pattern = re.compile(b"(%s)(%s)" % (before, signs))
         self._blank = blank
-        self._hints = hints
+        self.hints = hints
 
     def blanked(self, content: bytes) -> bytes:
-        # A plain search is many times faster than the pattern, and nearly always says no.
-        if any(hint in content for hint in self._hints):
+        if any(hint in content for hint in self.hints):
             return self._pattern.sub(self._replace, content)
         return content
 
@@ -60,6 +61,19 @@ _SPELLINGS = (
         (b"?token=", b"token%3"),
     ),
 )
+_HINTS = [hint for spelling in _SPELLINGS for hint in spelling.hints]
+# Only this kind of match uses vector instructions, with which a megabyte takes 0.2 ms.
+_ANY_HINT = BytesAhoCorasick(_HINTS, MatchKind.LeftmostFirst)
+_OVERLAP = max(map(len, _HINTS))
+_WINDOW = 256 * 1024
+"""The search lists every match, so it is given a part at a time."""
+
+
+def _has_hint(content: bytes) -> bool:
+    if len(content) <= _WINDOW:
+        return bool(_ANY_HINT.find_matches_as_indexes(content))
+    parts = (content[at : at + _WINDOW] for at in range(0, len(content), _WINDOW - _OVERLAP))
+    return any(map(_ANY_HINT.find_matches_as_indexes, parts))
 
 
 def new_decision_token() -> str:
@@ -67,6 +81,7 @@ def new_decision_token() -> str:
 
 
 def without_decision_tokens(content: bytes) -> bytes:
-    for spelling in _SPELLINGS:
-        content = spelling.blanked(content)
+    if _has_hint(content):
+        for spelling in _SPELLINGS:
+            content = spelling.blanked(content)
     return content

@@ -6,6 +6,7 @@ go when the connection does.
 
 import time
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from sabar.contracts.connections import Connection
@@ -20,7 +21,11 @@ REFUSAL_SECONDS = 3600
 
 def field_of(connection: Connection, model: str) -> str:
     """A model's name, in its one spelling and fit for a MongoDB field."""
-    kind = kind_of(connection)
+    return _field(kind_of(connection), model)
+
+
+@lru_cache(maxsize=1024)
+def _field(kind: type[object], model: str) -> str:
     model = kind.canonical_model(model) if issubclass(kind, ModelKind) else model
     return "m" + quote(model, safe="").replace(".", "%2E")
 
