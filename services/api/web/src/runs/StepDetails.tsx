@@ -5,7 +5,14 @@ import { useBlockTitles } from "../editor/blockTitles";
 import { useFormats } from "../ui/messages";
 import { Badge } from "../ui/states";
 import { Value } from "../ui/Value";
-import { ErrorNote, StatusBadge, type StepStatus, secondsBetween, tokensOf, useCacheFigures } from "./common";
+import {
+  ErrorNote,
+  StatusBadge,
+  type StepStatus,
+  secondsBetween,
+  tokensOf,
+  useCacheFigures,
+} from "./common";
 import { useMessages } from "./messages";
 import { Scores } from "./Scores";
 
