@@ -10,6 +10,7 @@ from sabar.contracts.connections import Connection
 from sabar.runtime.security.secrets import Credentials
 from sabar_model_gateway.providers.events import DONE, EventDecoder
 from sabar_model_gateway.providers.visible_text import VisibleText
+from tests.support.provider import Say, in_order
 
 SECRET = "sk-sk-0123456789"
 cuts = st.sets(st.integers(1, 120))
@@ -56,3 +57,10 @@ def test_events_are_found(body, events, cuts):
 def test_visible_text_is_the_same(text, shown, cuts):
     visible = VisibleText(Credentials(Connection(name="main", provider="openai"), SECRET))
     assert "".join(map(visible.add, pieces(text, cuts))) + visible.rest() == shown
+
+
+async def test_events_that_come_together_are_passed_on_together(provider, whole_chunks_caller):
+    caller, text = whole_chunks_caller, " ".join(["word"] * 200)
+    provider.script = in_order(Say(f"<think>Hm</think>{text} {provider.key}"))
+    assert (await caller.ask()).message.text == caller.streamed == f"{text} [secret]"
+    assert len(caller.pieces) < 20

@@ -17,6 +17,9 @@ from sabar.runtime.messaging.bus import Bus, read_hint
 from sabar_model_gateway.providers.answer_text import without_reasoning
 
 _GATHER_SECONDS = 0.03
+_BATCHES_BEFORE_PROBE = 3
+"""A short text is over before it pays to find out whether anyone reads it."""
+_PROBE_SECONDS = 1
 _LONGEST_PIECE = 32_000
 _LONGEST_STOPPED = 100_000
 """Characters, so that the reply fits one NATS message."""
@@ -57,7 +60,10 @@ _OPEN: WeakKeyDictionary[Bus, _OpenStreams] = WeakKeyDictionary()
 
 
 class TextStream:
-    """Publishes one call's text: the first piece at once, then batches, which cost less."""
+    """Publishes one call's text: the first piece at once, then batches, which cost less.
+
+    If nobody listens, the batches stop until a reader comes, as each asks for the text so far.
+    """
 
     def __init__(self, bus: Bus, command: CallModel) -> None:
         self._bus = bus
@@ -70,6 +76,9 @@ class TextStream:
         self._sent_pieces = 0
         self._sent_chars = 0
         self._timer: asyncio.Task[None] | None = None
+        self._batches = 0
+        self._probe: asyncio.Task[None] | None = None
+        self._unheard = self._asked_for = False
 
     async def __aenter__(self) -> "TextStream":
         await self._open.listen(self._bus)
@@ -81,8 +90,8 @@ class TextStream:
         streams.remove(self)
         if not streams:
             del self._open.by_run[self._command.run]
-        if self._timer:
-            self._timer.cancel()
+        for task in filter(None, (self._timer, self._probe)):
+            task.cancel()
         if error is None and self._pieces:
             self._open.just_ended[self._command.run, self.key] = self._answer_so_far()[
                 :_LONGEST_STOPPED
@@ -103,10 +112,14 @@ class TextStream:
         self._pieces.append(text)
         if self._sent_chars == 0:
             await self._send()
-        elif self._timer is None:
+        elif self._timer is None and not self._unheard:
             self._timer = asyncio.create_task(self._send_soon())
 
     async def resend(self, asked: TextAsked) -> None:
+        if self._unheard:
+            # As if it had all gone out, so that the reader now gets whatever it lacks.
+            self._sent_pieces, self._sent_chars = len(self._pieces), sum(map(len, self._pieces))
+        self._unheard, self._asked_for = False, True
         heard = asked.heard.get(self.key)
         if heard is not None and heard.began <= self._began:
             offset = heard.chars if heard.began == self._began else 0
@@ -115,7 +128,19 @@ class TextStream:
     async def _send_soon(self) -> None:
         await asyncio.sleep(_GATHER_SECONDS)
         self._timer = None
+        self._batches += 1
+        if self._batches == _BATCHES_BEFORE_PROBE and not self._asked_for:
+            self._probe = asyncio.create_task(self._look_for_readers())
         await self._send()
+
+    async def _look_for_readers(self) -> None:
+        """Send no text, as a request. Readers never reply, but NATS says so if there are none."""
+        subject, body = subjects.text(self._command.run), self._piece(0, "").model_dump_json()
+        with suppress(Outage, nats.errors.Error):
+            try:
+                await self._bus.client.request(subject, body.encode(), _PROBE_SECONDS)
+            except nats.errors.NoRespondersError:
+                self._unheard = not self._asked_for
 
     async def _send(self) -> None:
         offset, text = self._sent_chars, "".join(self._pieces[self._sent_pieces :])
@@ -123,14 +148,17 @@ class TextStream:
         await self._publish(offset, text)
 
     async def _publish(self, offset: int, text: str) -> None:
-        command = self._command
         for start in range(0, len(text), _LONGEST_PIECE):
-            piece = TextStreamed(
-                step=command.step,
-                call=command.call,
-                attempt=command.attempt,
-                began=self._began,
-                offset=offset + start,
-                text=text[start : start + _LONGEST_PIECE],
-            )
-            await self._bus.hint(subjects.text(command.run), piece)
+            piece = self._piece(offset + start, text[start : start + _LONGEST_PIECE])
+            await self._bus.hint(subjects.text(self._command.run), piece)
+
+    def _piece(self, offset: int, text: str) -> TextStreamed:
+        command = self._command
+        return TextStreamed(
+            step=command.step,
+            call=command.call,
+            attempt=command.attempt,
+            began=self._began,
+            offset=offset,
+            text=text,
+        )

@@ -221,16 +221,20 @@ async def _read(chunks: Chunks, decoder: Decoder, reader: Reader, on_text: OnTex
     any_event, chunk = False, None
     while chunk != b"" and not reader.closed:
         chunk = await next_chunk(chunks)
-        for event in decoder.feed(chunk):
-            any_event = True
-            if event.get("error"):
-                raise faults.from_event(event)
-            reader.read(event)
+        try:
+            for event in decoder.feed(chunk):
+                any_event = True
+                if event.get("error"):
+                    raise faults.from_event(event)
+                reader.read(event)
+                if reader.closed:
+                    break
+        finally:
+            # Once for all the chunk's events, and also for those that came before an error.
             if text := builder.take_text():
                 await on_text(text)
-            if reader.closed:
-                await _drain(chunks)
-                break
+        if reader.closed:
+            await _drain(chunks)
         builder.check_size(decoder.buffered)
     if not reader.finished:
         raise faults.bad_reply() if any_event and not reader.recognised else faults.cut_short()

@@ -23,7 +23,7 @@ _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 def parse_object(data: bytes | bytearray) -> dict[str, Json] | None:
     try:
-        value = from_json(data)
+        value = from_json(data, cache_strings="keys")
     except ValueError:
         try:
             # Slower, but it takes lone surrogates, broken UTF-8 and raw control characters.
@@ -59,6 +59,14 @@ class EventDecoder:
             self._line.clear()
         self._line += rest
         for line in lines:
+            if not self._object:
+                # Nearly every line is blank, or one whole event.
+                if not line:
+                    continue
+                if line.startswith(b"data: {") and (event := parse_object(line[6:])):
+                    self._is_sse = True
+                    yield event
+                    continue
             if event := self._read(line):
                 yield event
         if not chunk and self._object:

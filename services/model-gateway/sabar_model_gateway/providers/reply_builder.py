@@ -49,6 +49,8 @@ class ReplyBuilder:
         self._limits = limits
         self._subject = subject
         self._visible = VisibleText(credentials)
+        self._unfiltered: list[str] = []
+        self._most_bytes = limits.max_value_bytes
         self._text = text
         self._corrected: str | None = None
         self._is_final = False
@@ -59,8 +61,15 @@ class ReplyBuilder:
     def add_text(self, piece: str) -> None:
         if piece:
             self._text_size += len(piece)
-            self.check_size(self._text_size)
-            if shown := self._visible.add(piece):
+            self._unfiltered.append(piece)
+            if self._text_size > self._most_bytes:
+                self.check_size(self._text_size)
+
+    def _filter(self) -> None:
+        """Pass on the pieces that came together as one, which costs what a single piece does."""
+        if self._unfiltered:
+            text, self._unfiltered = "".join(self._unfiltered), []
+            if shown := self._visible.add(text):
                 if self._visible.had_think_block:
                     self._text.note_separate_reasoning()
                 self._text.add(shown)
@@ -71,6 +80,7 @@ class ReplyBuilder:
 
     def note_separate_reasoning(self) -> None:
         """Note that the model's reasoning comes apart from its text."""
+        self._filter()
         self._text.note_separate_reasoning()
 
     def replace_text(self, text: str) -> None:
@@ -121,16 +131,18 @@ class ReplyBuilder:
         self.check_size(self._other_size)
 
     def check_size(self, size: int) -> None:
-        if size > self._limits.max_value_bytes:
+        if size > self._most_bytes:
             raise self._limits.exceeded("max_value_bytes", self._subject)
 
     def take_text(self) -> str:
         """Return the text that is new since the last time, unless it will be rewritten."""
+        self._filter()
         if self._answer.rewrites and not self._is_final:
             return ""
         return self._text.take()
 
     def build(self, native: Native | None, hosted_calls: tuple[HostedCall, ...] = ()) -> ModelReply:
+        self._filter()
         self._text.add(self._visible.rest())
         text = self._text.finish(has_calls=bool(self._calls), truncated=self.stop == "length")
         text = text if self._corrected is None else self._corrected

@@ -127,6 +127,19 @@ class _Call:
         return arguments.startswith("{") and replay.is_object("".join(self.arguments))
 
 
+def _text_alone(event: JsonObject) -> str | None:
+    """The text of an event that says nothing else, as nearly all of an answer's events do."""
+    try:
+        choice = event["choices"][0]
+        text = (delta := choice["delta"])["content"]
+    except (LookupError, TypeError):
+        return None
+    if len(delta) > 1 and any(v for name, v in delta.items() if name not in ("content", "role")):
+        return None
+    says_more = choice.get("finish_reason") or event.get("usage") or "x_groq" in event
+    return text if type(text) is str and not says_more else None
+
+
 class _Reader(Reader):
     def __init__(self, builder: ReplyBuilder, body: JsonObject) -> None:
         super().__init__(builder, body)
@@ -137,6 +150,10 @@ class _Reader(Reader):
         self._details = ReasoningDetails(builder)
 
     def read(self, event: JsonObject) -> None:
+        if (text := _text_alone(event)) is not None:
+            self.recognised = self._began = True
+            self.builder.add_text(text)
+            return
         if event is DONE:
             self.finished, self.closed = self._began, True
             return
