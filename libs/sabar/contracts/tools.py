@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from sabar.contracts.base import Contract, Json, UserInput
+from sabar.contracts.memo import MEMO
 
 Effect = Literal["read", "write"]
 
@@ -19,6 +20,8 @@ Approval = Literal["never", "always"] | ApprovalCondition
 
 class Offer(Contract):
     """One tool that a model may call. Most tool nodes offer one; an MCP server offers several."""
+
+    __slots__ = (MEMO,)
 
     name: str = ""
     """Its name within the node, if the node has several."""

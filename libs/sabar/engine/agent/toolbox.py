@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from cachetools import LRUCache
+
 from sabar.blocks.tools import CalledTool, ToolResource
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
@@ -14,10 +16,12 @@ from sabar.contracts.messages import Action
 from sabar.contracts.schemas import Schema
 from sabar.contracts.tools import Offer
 from sabar.contracts.transcript import HostedTool, ToolSpec
+from sabar.engine.agent.fingerprints import digest_of, fingerprints
 from sabar.engine.definition.bound_node import BoundNode
 
 _LONGEST_NAME = 64
 _LONGEST_PREFIX = 30
+_LISTS_OF_A_NODE = 2
 # The first `__` ends a node's part of a name, so that part holds none.
 _PORTABLE_NAME = re.compile(r"(?!.*__)[A-Za-z_][A-Za-z0-9_-]*")
 _PORTABLE_PREFIX = re.compile(rf"{_PORTABLE_NAME.pattern}(?<!_)")
@@ -127,6 +131,9 @@ class Toolbox:
             else:
                 self.to_list[bound.id] = bound
         self._known |= _separated([tool for tool in self._known.values() if tool.hosted])
+        self._lists: LRUCache[tuple[str, str], dict[str, Tool]] = LRUCache(
+            _LISTS_OF_A_NODE * len(self.to_list)
+        )
 
     def tools(self, listed: Listed, *, screened: bool = False) -> Mapping[str, Tool]:
         """Return the tools by the name that the model knows.
@@ -135,12 +142,19 @@ class Toolbox:
         """
         tools = self._known
         for node_id, offers in listed.items():
-            tools = tools | _tools(self.to_list[node_id], offers)
+            tools = tools | self._listed(node_id, offers)
         if screened:
             tools = tools | {
                 n: replace(t, runs_separately=True) for n, t in tools.items() if t.hosted
             }
         return tools
+
+    def _listed(self, node_id: str, offers: tuple[Offer, ...]) -> dict[str, Tool]:
+        """Keep the latest lists' tools, so that each move does not name and compile them again."""
+        key = node_id, digest_of(fingerprints(offers))
+        if key not in self._lists:
+            self._lists[key] = _tools(self.to_list[node_id], offers)
+        return self._lists[key]
 
 
 def _separated(hosted: list[Tool]) -> dict[str, Tool]:
