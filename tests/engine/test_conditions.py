@@ -160,7 +160,7 @@ def test_a_list_that_every_item_is_sought_in_is_passed_to_the_check_once(monkeyp
         return among(self, *operands)
 
     monkeypatch.setattr(Mismatches, "among", counting)
-    assert not holds("[3, 4, 5].exists(n, n in {input.ids})", FORM)
+    assert not holds("[3, 4, 5].exists(n, n in {input.ids} + [])", FORM)
     assert passed == [FORM["ids"], None, None]
 
 

@@ -61,7 +61,7 @@ def test_map_and_filter_agree_with_python(numbers, bound):
         ("{input}" + ".map(x, x + x)" * 30, ["a"], "at most 4,194,304 bytes"),
         ("{input}.replace('a', {input})", "a" * 10_000, "at most 4,194,304 bytes"),
         ("{input}.all(x, x < sum({input}))", [1] * 2000, "at most 1,000,000 values"),
-        ("{input}.exists(x, -1 in {input})", [1] * 20_000, "at most 1,000,000 values"),
+        ("{input}.exists(x, -1 in {input} + [x])", [1] * 20_000, "at most 1,000,000 values"),
         ("[{input}].all(x, size([" + "x, " * 90 + "x]) > 0)", [1] * 20_000, "1,000,000 values"),
     ],
     ids=range(9),

@@ -6,7 +6,7 @@ like any other, which `x == 2 || x == "2"` gets past.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
 
@@ -24,6 +24,8 @@ _TOKEN = re.compile(
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 _RELATIONS = {"==", "!=", "in", "<", "<=", ">", ">="}
 _LOOSER = {"&&", "||", "?", ":", ","}
+ENDS_OPERAND = frozenset({*_CLOSING, *_CLOSING.values(), *_RELATIONS, *_LOOSER})
+_VARIABLE = re.compile(r"_[vtf]\d+")
 MACROS = {"all", "exists", "exists_one", "existsOne", "filter", "map"}
 _TIMES = {"timestamp", "duration"}
 _LARGEST_LITERAL = 2**63 - 1
@@ -56,6 +58,21 @@ def tokens_of(source: str) -> Iterator[str]:
     return (token for token in _TOKEN.findall(source) if not token.startswith("//"))
 
 
+def is_variable(token: str) -> bool:
+    """Whether it stands for a placeholder, for its text, or for one of its fields."""
+    return _VARIABLE.fullmatch(token) is not None
+
+
+def in_loops(source: str, rewrite: Callable[[list[str]], list[str]]) -> str:
+    """Rewrite the arguments of each macro, of which the first is its variable."""
+    tokens = tokens_of(source)
+    done: list[str] = []
+    for token in tokens:
+        is_loop = token == "(" and done[-2:-1] == ["."] and done[-1] in MACROS
+        done.append(f"({', '.join(rewrite(arguments_of(tokens)))})" if is_loop else token)
+    return " ".join(done)
+
+
 def arguments_of(tokens: Iterator[str]) -> list[str]:
     """Read up to the parenthesis that closes a call."""
     arguments, depth = [""], 0
@@ -83,6 +100,10 @@ class _Code:
     @property
     def written(self) -> str:
         return " ".join(self.tokens)
+
+    @property
+    def is_variable(self) -> bool:
+        return len(self.tokens) == 1 and is_variable(self.tokens[0])
 
     @property
     def cannot_mismatch(self) -> bool:
@@ -131,6 +152,10 @@ class _Rewriter:
         if not relation:
             return right
         whole = left + _plain(relation) + right
+        if relation == "in" and variable and right.is_variable:
+            # `_b_v0` is bound if `_v0` is, so that a missing value is CEL's usual error.
+            near = f"_near('{right.written}', {left.written}, _b{right.written})"
+            whole = _Code(whole.tokens, f"{left.checked} in {near}")
         if relation[0] in "<>" or left.cannot_mismatch or right.cannot_mismatch:
             return whole
         check = "_among" if relation == "in" else "_between"
@@ -139,6 +164,8 @@ class _Rewriter:
         return _Code(whole.tokens, f"({whole.checked} {joint}_false[{check}({operands})])")
 
     def _passed(self, operand: _Code, variable: str | None) -> str:
+        if operand.is_variable:
+            return f"'{operand.written}', null"
         # As written: with its own checks, the source would double at each level.
         if variable is None or _reads(operand.tokens, variable):
             return f"0, {operand.written}"

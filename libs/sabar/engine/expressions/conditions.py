@@ -4,7 +4,6 @@ A condition is CEL in which each placeholder is a variable, so that no value can
 """
 
 import re
-import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,21 +12,30 @@ from typing import Any
 
 from sabar.blocks.expressions import DialectName
 from sabar.contracts.base import Json
+from sabar.contracts.effort import expect
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import MB, Limits
 from sabar.contracts.values import as_text, check_value
 from sabar.engine.expressions.big_integers import BigIntegers
-from sabar.engine.expressions.budget import Budget, with_counted_loops
+from sabar.engine.expressions.budget import Budget, weight_of, with_counted_loops
 from sabar.engine.expressions.built_lists import BuiltLists, with_linear_lists
-from sabar.engine.expressions.cel_rewrite import with_checks, without_big_literals
+from sabar.engine.expressions.cel_rewrite import tokens_of, with_checks, without_big_literals
 from sabar.engine.expressions.computed_values import VALUE_FUNCTIONS, JsonResult, value_functions
+from sabar.engine.expressions.loop_invariants import (
+    MATCHED,
+    Fields,
+    Members,
+    Patterns,
+    of_same_size,
+    with_hoisted_work,
+)
+from sabar.engine.expressions.pauses import VALUES_A_PAUSE, pausing, with_pauses
 from sabar.engine.expressions.placeholders import Placeholder, parse, parse_with_response
 from sabar.engine.expressions.type_mismatches import MISMATCH, Mismatches
 
 _MARK = re.compile(r"\x00(\d+)\x00")
 _LITERAL = re.compile(r"""\b[rR]"[^"]*"|\b[rR]'[^']*'|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 _SCAN = re.compile(r"\.\s*(all|exists|exists_one|existsOne|filter|map)\s*\(\s*(\w*)|[()]")
-_BUILDS = re.compile(r"\.\s*(filter|map)\s*\(")
 _FUNCTION_ERROR = re.compile(r"Function '(\w+)' error: Python")
 _TYPES = {"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
 # None of these gives a value much larger than it takes.
@@ -45,9 +53,14 @@ _FUNCTIONS = frozenset(
 )
 # The checks repeat each operand, so comparisons of comparisons make the source grow.
 _LONGEST_CHECKED = 50_000
+_MICROSECONDS_A_CHARACTER = 10
 _MOST_BYTES = 4 * MB
-"""What an expression may read, and what it may build. The orchestrator does nothing meanwhile."""
+"""What an expression that gives a value may read, and what it may build."""
 _MOST_VALUES = 1_000_000
+"""What it may handle, and what a condition may read. CEL keeps 200 bytes for each."""
+_MOST_BYTES_TESTED = 256 * MB
+_MOST_VALUES_TESTED = 10_000_000
+_UNDEFINED = re.compile(r"Undefined variable[^']*'(?:_[sb])?(\w+)'")
 
 
 @dataclass(frozen=True)
@@ -57,6 +70,12 @@ class Condition:
     found: tuple[Placeholder, ...]
     literals: Mapping[str, int]
     """By variable, the integers that are too large for CEL to parse."""
+    fields: Fields
+    names: frozenset[str]
+    """The variables that it reads."""
+    copied: frozenset[str]
+    """Those of which CEL needs its own copy."""
+    counts_turns: bool
 
     def holds(self, resolve: Callable[[Placeholder], Json]) -> bool:
         result = self.value(resolve)
@@ -65,7 +84,7 @@ class Condition:
         return result
 
     def value(self, resolve: Callable[[Placeholder], Json]) -> Json:
-        return self._evaluated(resolve, None)[0]
+        return self._evaluated(resolve, builds=False)[0]
 
     def as_json(self, resolve: Callable[[Placeholder], Json], limits: Limits) -> Json:
         """Compute a value that a step can give."""
@@ -75,10 +94,10 @@ class Condition:
             nonlocal room
             room -= len(as_text(value := resolve(placeholder)))
             if room < 0:
-                raise _too_large()
+                raise _too_large(builds=True)
             return value
 
-        result, values, big = self._evaluated(counted, Budget(_MOST_BYTES, _MOST_VALUES))
+        result, values, big = self._evaluated(counted, builds=True)
         try:
             result = JsonResult(self.text, values.values(), big).of(result)
         except ValueError as error:
@@ -89,37 +108,66 @@ class Condition:
         return result
 
     def _evaluated(
-        self, resolve: Callable[[Placeholder], Json], budget: Budget | None
+        self, resolve: Callable[[Placeholder], Json], *, builds: bool
     ) -> tuple[Json, dict[str, Json], BigIntegers]:
-        values: dict[str, Json] = dict(self.literals)
-        missing: list[SabarError] = []
-        names = self.program.variables()
-        for index, placeholder in enumerate(self.found):
-            try:
-                value = resolve(placeholder)
-            except SabarError as error:
-                # Left unbound: `&&`, `||` and `?:` may never look at it.
-                missing.append(error)
-                continue
-            values[f"_v{index}"] = value
-            if budget and not budget.read(f"_v{index}", value):
-                raise _too_large()
-            if f"_t{index}" in names:
-                values[f"_t{index}"] = as_text(value)
+        values, missing = self._bound(resolve)
+        read = {name: value for name, value in values.items() if name in self.names}
+        # A field is part of a placeholder, and a size is a list of nulls, which cost little.
+        weight = sum(weight_of(each) for name, each in read.items() if name[1] in "vt")
+        weight = max(weight, sum(weight_of(read.get(name)) for name in self.fields))
+        if weight > _MOST_VALUES:
+            raise _too_large(builds=builds)
+        expect(weight)
         try:
-            big = BigIntegers(values.values())
+            big = BigIntegers(each for name, each in read.items() if name[1] != "s")
         except OverflowError:
             raise self._failed("a number has over 308 digits; put it in quotes, as text") from None
+        read = big.as_doubles(read)
+        most = (_MOST_BYTES, _MOST_VALUES) if builds else (_MOST_BYTES_TESTED, _MOST_VALUES_TESTED)
+        budget = Budget(*most, read)
+        copies = {name: value for name, value in read.items() if name in self.copied}
+        copies |= {f"_b{name}": True for name in read if f"_b{name}" in self.copied}
         try:
-            return self.program.execute(_context(values, big, budget)), values, big
+            if not budget.spend(0, weight if self.counts_turns else weight**2 / 10):
+                return None, values, big
+            copies = with_pauses(copies) if weight > VALUES_A_PAUSE else copies
+            context = _context(copies, read, big, budget, builds=builds)
+            return self.program.execute(context), values, big
         except Exception as error:
-            if missing and "Undefined variable" in str(error):
-                raise missing[0] from None
+            if missing and (undefined := _UNDEFINED.search(str(error))):
+                raise missing.get(undefined[1]) or next(iter(missing.values())) from None
             raise self._failed(self._cause(error, values)) from None
         finally:
             # Its lists were cut short, so neither its result nor its error means anything.
-            if budget and budget.is_spent:
-                raise _too_large()
+            if budget.is_spent:
+                raise budget.interruption or _too_large(builds=builds)
+
+    def _bound(
+        self, resolve: Callable[[Placeholder], Json]
+    ) -> tuple[dict[str, Json], dict[str, SabarError]]:
+        """The variables' values. Those that have none stay unbound: `&&` may never look at them."""
+        values: dict[str, Json] = dict(self.literals)
+        missing: dict[str, SabarError] = {}
+        for index, placeholder in enumerate(self.found):
+            try:
+                values[f"_v{index}"] = value = resolve(placeholder)
+            except SabarError as error:
+                missing[f"_v{index}"] = missing[f"_t{index}"] = error
+                continue
+            if f"_t{index}" in self.names:
+                values[f"_t{index}"] = as_text(value)
+        for name, (whole, *path) in self.fields.items():
+            value = values.get(whole)
+            for field in path:
+                if not (isinstance(value, dict) and field in value):
+                    absent = self._failed(self._cause(KeyError(field), {}))
+                    missing[name] = missing.get(whole, absent)
+                    break
+                value = value[field]
+            else:
+                values[name] = value
+        sized = [name for name in values if f"_s{name}" in self.names]
+        return values | {f"_s{name}": of_same_size(values[name]) for name in sized}, missing
 
     def _cause(self, error: Exception, values: dict[str, Json]) -> str:
         kinds = {
@@ -133,6 +181,8 @@ class Condition:
             known = f" ({', '.join(kinds)})" if kinds else ""
             cause = f"text is compared with {other}, which it spells but cannot equal{known}"
             return f"{cause}; convert one side with {fix}"
+        if isinstance(error, KeyError) and error.args[0] == MATCHED:
+            return "matches() takes text, and a valid regular expression"
         if isinstance(error, KeyError):
             return f"a value has no field {error}"
         if found := _FUNCTION_ERROR.match(str(error)):
@@ -145,26 +195,35 @@ class Condition:
         return SabarError("condition_failed", f"Cannot evaluate `{self.text}`: {cause}")
 
 
-def _context(values: dict[str, Json], big: BigIntegers, budget: Budget | None) -> Any:
-    """Build CEL's context, with the names that `with_checks` adds to the source."""
+def _context(
+    copies: dict[str, Json],
+    read: dict[str, Json],
+    big: BigIntegers,
+    budget: Budget,
+    *,
+    builds: bool,
+) -> Any:
+    """Build CEL's context, with the names that the rewrites add to the source."""
     import cel
 
-    mismatches = Mismatches(big.exact)
-    lists = BuiltLists(budget or Budget(sys.maxsize, sys.maxsize))
-    functions = _EXTRA_FUNCTIONS
-    if budget:
-        functions = functions | value_functions(budget, big)
-        functions = {name: budget.counting(each) for name, each in functions.items()}
-        functions["_turn"] = budget.turn
-    checks: dict[str, Callable[..., Json]] = {
+    mismatches = Mismatches(big.exact, read)
+    lists = BuiltLists(budget)
+    functions = {name: budget.counting(each) for name, each in _EXTRA_FUNCTIONS.items()}
+    if builds:
+        more = value_functions(budget, big).items()
+        functions |= {name: pausing(budget.counting(each)) for name, each in more}
+    functions |= {
         "_between": mismatches.between,
         "_among": mismatches.among,
         "_is_kept": mismatches.is_kept,
         "_for_string": partial(_for_string, big),
         "_put": lists.put,
-        "_built": lists.built,
+        "_built": pausing(lists.built),
+        "_turn": budget.turn,
+        "_near": Members(read, budget).near,
+        "_matches": Patterns(budget).matches,
     }
-    return cel.Context({**big.as_doubles(values), "_false": {"": False}}, functions | checks)
+    return cel.Context({**copies, "_false": {"": False}}, functions)
 
 
 def _for_string(big: BigIntegers, *arguments: Json) -> Json:
@@ -178,6 +237,7 @@ def compiled(text: str, dialect: DialectName = "condition") -> Condition:
     # Its package brings a whole command line, which workflows without conditions can do without.
     import cel
 
+    expect(_MICROSECONDS_A_CHARACTER * len(text))
     found: list[Placeholder] = []
     marked = ""
     invalid = partial(_invalid, dialect)
@@ -197,19 +257,29 @@ def compiled(text: str, dialect: DialectName = "condition") -> Condition:
     known = {f"_{kind}{index}" for index in range(len(found)) for kind in "vt"}
     known |= _TYPES | literals.keys() | _loop_variables(_LITERAL.sub('""', source), dialect)
     _check_names(program, known, dialect)
-    if dialect == "value":
-        source = with_counted_loops(source)
+    source, fields = with_hoisted_work(source)
+    counted = partial(with_counted_loops, source, builds=dialect == "value")
+    rewrites: tuple[Callable[[], str], ...] = (
+        lambda: with_linear_lists(_checked(counted(indexed=True))),
+        lambda: with_linear_lists(counted(indexed=False)),
+    )
+    names = frozenset(tokens_of(source))
     # One that is nested almost as deep as CEL allows has no room for checks, and must still run.
-    with suppress(ValueError, RecursionError):
-        if len(checked := with_checks(source)) <= _LONGEST_CHECKED:
-            program, source = cel.compile(checked), checked
-    if dialect == "value" or _BUILDS.search(source):
-        try:
-            program = cel.compile(with_linear_lists(source))
-        except ValueError:
-            if dialect == "value":
-                raise invalid("it is too deeply nested") from None
-    return Condition(text, program, tuple(found), literals)
+    for rewrite in rewrites:
+        with suppress(ValueError, RecursionError):
+            program = cel.compile(rewrite())
+            copied = frozenset(program.variables())
+            return Condition(text, program, tuple(found), literals, fields, names, copied, True)
+    if dialect == "value":
+        raise invalid("it is too deeply nested")
+    names = frozenset(program.variables())
+    return Condition(text, program, tuple(found), literals, {}, names, names, False)
+
+
+def _checked(source: str) -> str:
+    if len(source) > _LONGEST_CHECKED or len(checked := with_checks(source)) > _LONGEST_CHECKED:
+        raise ValueError("it is too long to check")
+    return checked
 
 
 def _check_names(program: Any, known: set[str], dialect: DialectName) -> None:
@@ -263,7 +333,14 @@ def _invalid(dialect: DialectName, cause: str) -> SabarError:
     return SabarError("invalid_condition", f"not a valid condition: {cause}")
 
 
-def _too_large() -> SabarError:
+def _too_large(*, builds: bool) -> SabarError:
+    if not builds:
+        message = (
+            f"A condition reads at most {_MOST_VALUES:,} values, and handles at most "
+            f"{_MOST_VALUES_TESTED:,}. Compute in an earlier step what is the same for every item, "
+            "or use a `code` node"
+        )
+        return SabarError("too_large", message)
     message = (
         f"An expression reads and builds at most {_MOST_BYTES:,} bytes, and handles at most "
         f"{_MOST_VALUES:,} values. Compute in an earlier step what is the same for every item, "

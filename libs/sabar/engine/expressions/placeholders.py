@@ -12,6 +12,7 @@ from typing import Final
 from sabar.blocks.base import Block
 from sabar.blocks.settings import Fill
 from sabar.contracts.base import Json
+from sabar.contracts.effort import expect
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.values import as_text, check_value, parse_json
@@ -277,6 +278,7 @@ class Renderer:
             )
         text = as_text(value)
         self._room -= len(text)
+        expect()
         if self._room < 0:
             raise self._limits.exceeded("max_value_bytes", f"With {placeholder.text}, the step")
         return value, text

@@ -2,13 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from decimal import Decimal
 
 from sabar.contracts.base import Json
 
 MISMATCH = "\x00mismatch:"
 """Starts what `Mismatches` answers when it finds one. The name of the other type follows."""
+
+Slot = int | str
 
 _NUMBER = re.compile(
     r"[-+]?(?:[0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})(?:e[-+]?[0-9]{1,2})?"
@@ -33,34 +35,43 @@ class Mismatches:
     """The checks that one evaluation of a condition calls, on values that CEL found unequal.
 
     Inside `exists` and its like, an operand that is the same for every item is passed only once:
-    converting it for each would take quadratic time.
+    converting it for each would take quadratic time. A variable is only named, by its slot.
     """
 
-    def __init__(self, exact: Callable[[Json], Json]) -> None:
+    def __init__(self, exact: Callable[[Json], Json], variables: Mapping[str, Json]) -> None:
         self._exact = exact
-        self._operands: dict[int, Json] = {}
-        self._indexes: dict[int, dict[Hashable, list[Json]]] = {}
+        self._operands: dict[Slot, Json] = dict(variables.items())
+        self._answers: dict[tuple[Slot, Slot], str] = {}
+        self._searched: set[Slot] = set()
+        self._indexes: dict[Slot, dict[Hashable, list[Json]]] = {}
 
     def is_kept(self, slot: int) -> bool:
         return slot in self._operands
 
-    def between(self, left_slot: int, left: Json, right_slot: int, right: Json) -> str:
+    def between(self, left_slot: Slot, left: Json, right_slot: Slot, right: Json) -> str:
         """Check the operands of `==` or `!=`. One that is passed each time has the slot 0."""
-        return self._answer(self._kept(left_slot, left), self._kept(right_slot, right))
+        left, right = self._kept(left_slot, left), self._kept(right_slot, right)
+        if not (left_slot and right_slot):
+            return self._answer(left, right)
+        if (slots := (left_slot, right_slot)) not in self._answers:
+            self._answers[slots] = self._answer(left, right)
+        return self._answers[slots]
 
-    def among(self, left_slot: int, left: Json, right_slot: int, right: Json) -> str:
+    def among(self, left_slot: Slot, left: Json, right_slot: Slot, right: Json) -> str:
         """Check the operands of `in`."""
         left, items = self._kept(left_slot, left), self._kept(right_slot, right)
         if not isinstance(items, list | dict):
             return ""
-        if right_slot:
+        # An index pays only from the second search on.
+        if right_slot and right_slot in self._searched:
             items = self._index(right_slot, items).get(self._key(left), ())
+        self._searched.add(right_slot)
         return next(filter(None, (self._answer(left, item) for item in items)), "")
 
-    def _kept(self, slot: int, operand: Json) -> Json:
+    def _kept(self, slot: Slot, operand: Json) -> Json:
         return self._operands.setdefault(slot, operand) if slot else operand
 
-    def _index(self, slot: int, items: Json) -> dict[Hashable, list[Json]]:
+    def _index(self, slot: Slot, items: Json) -> dict[Hashable, list[Json]]:
         if slot not in self._indexes:
             index = self._indexes[slot] = defaultdict(list)
             for item in {repr(item): item for item in items}.values():
