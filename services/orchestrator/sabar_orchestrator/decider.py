@@ -11,8 +11,9 @@ from sabar.contracts.failures import TooNew
 from sabar.contracts.limits import Limits
 from sabar.engine.definition.plan import Plan
 from sabar.engine.machine.fold import fold
-from sabar.engine.machine.handlers import handle_message, stop
+from sabar.engine.machine.handlers import Queued, Recalled, handle_message, stop
 from sabar.engine.machine.state import RunState, Step
+from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.runs.forks import Forks
 from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.summaries import Summaries
@@ -80,13 +81,17 @@ class Decider:
                 facts = stop(decision.state, message, now, said)
                 decision.state = fold(decision.state, facts)
             elif origin is not None and (plan := await self._plan(decision.state, origin, message)):
-                facts, decision.state = handle_message(
-                    decision.state, message, plan, self._limits, now
-                )
+                facts, decision.state = await self._handle(decision.state, message, plan, now)
             decision.facts += facts
             if not facts:
                 decision.ignored.append(message)
         return decision
+
+    async def _handle(
+        self, state: RunState, message: m.Inbound | Recalled | Queued, plan: Plan, now: float
+    ) -> tuple[list[f.Fact], RunState]:
+        work = partial(handle_message, state, message, plan, self._limits, now)
+        return await computed(state.org, work)
 
     async def _plan(self, state: RunState, origin: m.Origin, message: m.Inbound) -> Plan | None:
         """None if the plan is too new but not needed: only a retry changes a run that has ended."""
@@ -119,5 +124,5 @@ class Decider:
             assert state.origin is not None
             plan = await self._workflows.plan(state.org, state.origin.definition)
             read = await self._memory.history(state, step, seq, decision.joined, known)
-            facts, decision.state = handle_message(state, read, plan, self._limits, time.time())
+            facts, decision.state = await self._handle(state, read, plan, time.time())
             decision.facts += facts

@@ -19,6 +19,7 @@ from sabar.contracts import messages as m
 from sabar.contracts.approvals import Verdict
 from sabar.contracts.base import Json
 from sabar.contracts.channels import RECEIVE, REPLY
+from sabar.contracts.effort import expect
 from sabar.contracts.failures import Failure, SabarError, invalid_settings
 from sabar.contracts.limits import Limits
 from sabar.contracts.runs import Post
@@ -310,6 +311,7 @@ def _resume(transition: Transition, step: Step, deadline: float | None) -> None:
 
 def _advance_ready_steps(transition: Transition) -> None:
     while transition.ready and not transition.state.ended:
+        expect()
         step = transition.state.steps.get(transition.ready.popleft())
         # A split or loop is listed for each frame that closes, so it may be over or asleep by now.
         if step is None or step.status != "running":

@@ -1,0 +1,61 @@
+import asyncio
+import sys
+import threading
+
+import pytest
+
+from sabar.contracts.effort import Interrupted, expect
+from sabar.runtime.hosting.heavy_work import computed
+from tests.support.waiting import until
+
+LONG = 1_000_000
+
+
+def heavy(then=threading.current_thread):
+    def work():
+        expect(LONG)
+        return then()
+
+    return work
+
+
+async def test_quick_work_stays_on_the_loop_and_long_work_leaves_it():
+    usual = sys.getswitchinterval()
+    assert await computed("a", threading.current_thread) is threading.current_thread()
+    assert await computed("a", heavy()) is not threading.current_thread()
+    assert await computed("a", heavy(sys.getswitchinterval)) < usual == sys.getswitchinterval()
+    expect(LONG)
+
+
+async def test_an_error_in_the_thread_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        await computed("a", heavy(lambda: 1 / 0))
+
+
+async def test_an_organisations_long_work_leaves_the_other_threads_free():
+    gate, begun = threading.Event(), []
+    blocked = heavy(lambda: begun.append(1) or gate.wait(30))
+    flood = asyncio.gather(*(computed("a", blocked) for _ in range(10)))
+    await until(lambda: begun)
+    assert await computed("b", heavy(lambda: "served")) == "served"
+    assert begun == [1]
+    gate.set()
+    assert await flood == [True] * 10
+
+
+async def test_work_that_nobody_awaits_any_more_stops():
+    seen = []
+
+    def endless():
+        expect(LONG)
+        seen.append("begun")
+        try:
+            while True:
+                expect()
+        except Interrupted:
+            seen.append("stopped")
+
+    task = asyncio.create_task(computed("a", endless))
+    await until(lambda: seen)
+    task.cancel()
+    await until(lambda: seen == ["begun", "stopped"])
