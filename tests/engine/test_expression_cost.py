@@ -9,7 +9,7 @@ from functools import partial
 import cel
 import pytest
 
-from sabar.contracts.effort import WATCHER, Interrupted
+from sabar.contracts.effort import WATCHER, Abandoned
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.engine.expressions.conditions import compiled
@@ -85,10 +85,10 @@ def test_an_interruption_inside_cel_is_not_taken_for_a_result():
 
     def watch(_):
         if next(calls, None) is None:
-            raise Interrupted
+            raise Abandoned
 
     token = WATCHER.set(watch)
-    with pytest.raises(Interrupted):
+    with pytest.raises(Abandoned):
         evaluate("{input.numbers}.exists(x, x < 0) || true", LARGE)
     WATCHER.reset(token)
 

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from sabar.contracts.effort import Interrupted, expect
+from sabar.contracts.effort import Abandoned, expect
 from sabar.runtime.hosting.heavy_work import computed
 from tests.support.waiting import until
 
@@ -52,7 +52,7 @@ async def test_work_that_nobody_awaits_any_more_stops():
         try:
             while True:
                 expect()
-        except Interrupted:
+        except Abandoned:
             seen.append("stopped")
 
     task = asyncio.create_task(computed("a", endless))

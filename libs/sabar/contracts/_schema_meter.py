@@ -15,7 +15,7 @@ from pydantic_core import from_json, to_json
 
 from sabar.contracts._schema_graph import APPLICATORS, REFERENCES, Node, Path, SchemaGraph, follow
 from sabar.contracts.base import Json
-from sabar.contracts.effort import Interrupted, expect
+from sabar.contracts.effort import Abandoned, expect
 
 LEAST_STEPS = 500_000
 STEPS_A_BYTE = 50
@@ -65,7 +65,7 @@ class Meter:
             expect(steps)
             if self._left < 0:
                 self._extend()
-        except (Interrupted, OverLimit) as stop:
+        except (Abandoned, OverLimit) as stop:
             self._stop = stop
             raise
 

@@ -12,11 +12,11 @@ BYTES_A_MICROSECOND = 100
 WATCHER: ContextVar[Callable[[float], None] | None] = ContextVar("effort", default=None)
 
 
-class Interrupted(BaseException):
+class Abandoned(BaseException):
     """The caller gave this try up. Not an Exception, so that no handler takes it for a failure."""
 
 
 def expect(microseconds: float = 0) -> None:
-    """Say roughly how long the next piece of work takes. Raises Interrupted if it must not run."""
+    """Say roughly how long the next piece of work takes. Raises Abandoned if it must not run."""
     if watcher := WATCHER.get():
         watcher(microseconds)

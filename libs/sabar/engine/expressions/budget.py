@@ -6,7 +6,7 @@ from functools import cache
 from pydantic_core import to_json
 
 from sabar.contracts.base import Json
-from sabar.contracts.effort import Interrupted, expect
+from sabar.contracts.effort import Abandoned, expect
 from sabar.engine.expressions.cel_rewrite import ENDS_OPERAND, in_loops, is_variable, tokens_of
 
 _BYTES_A_VALUE = 200
@@ -65,7 +65,7 @@ class Budget:
         self._values: float = most_values
         self._variables = variables
         self._turns: dict[str, float] = {}
-        self.interruption: Interrupted | None = None
+        self.abandoned: Abandoned | None = None
         """CEL would take it for a function's error, so it is raised once CEL has returned."""
 
     @property
@@ -78,8 +78,8 @@ class Budget:
         self._values -= values
         try:
             expect(values)
-        except Interrupted as interruption:
-            self.interruption, self._values = interruption, -1
+        except Abandoned as abandoned:
+            self.abandoned, self._values = abandoned, -1
         return self._bytes >= 0 and self._values >= 0
 
     def build(self, value: Json) -> bool:

@@ -140,7 +140,7 @@ class Condition:
         finally:
             # Its lists were cut short, so neither its result nor its error means anything.
             if budget.is_spent:
-                raise budget.interruption or _too_large(builds=builds)
+                raise budget.abandoned or _too_large(builds=builds)
 
     def _bound(
         self, resolve: Callable[[Placeholder], Json]

@@ -16,7 +16,7 @@ from time import perf_counter
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from sabar.contracts.effort import WATCHER, Interrupted
+from sabar.contracts.effort import WATCHER, Abandoned
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ async def computed(org: str, work: Callable[[], T]) -> T:
     token = WATCHER.set(partial(_check_deadline, perf_counter() + _SECONDS_ON_THE_LOOP))
     try:
         return work()
-    except Interrupted:
+    except Abandoned:
         pass
     finally:
         WATCHER.reset(token)
@@ -55,12 +55,12 @@ async def in_thread(org: str, work: Callable[[], T]) -> T:
 
 def _check_deadline(deadline: float, microseconds: float) -> None:
     if perf_counter() + microseconds / 1e6 > deadline:
-        raise Interrupted
+        raise Abandoned
 
 
 def _check_wanted(abandoned: Event, _: float) -> None:
     if abandoned.is_set():
-        raise Interrupted
+        raise Abandoned
 
 
 @contextmanager
