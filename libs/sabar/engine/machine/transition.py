@@ -27,6 +27,7 @@ from sabar.engine.expressions.placeholders import MISSING, Renderer
 from sabar.engine.machine.calls import may_be_billed
 from sabar.engine.machine.fold import apply
 from sabar.engine.machine.retries import retry_delay
+from sabar.engine.machine.sizes import COMMIT_BYTES, made_by
 from sabar.engine.machine.state import RunState, Step
 
 ANSWER_TIMEOUT = 7 * 86400
@@ -60,9 +61,16 @@ class Transition:
         self.facts: list[f.Fact] = []
         self.ready: deque[str] = deque()
         """Steps that may have a move to make."""
+        self._made = 0
+
+    @property
+    def is_full(self) -> bool:
+        """Whether the facts hold so much that no further step or frame should begin yet."""
+        return self._made > COMMIT_BYTES
 
     def record(self, fact: f.Fact) -> None:
         self.facts.append(fact)
+        self._made += made_by(fact)
         self.state = apply(self.state, fact)
 
     def render(self, step: Step, bound: BoundNode, arguments: Json = MISSING) -> dict[str, Json]:

@@ -4,13 +4,25 @@ import asyncio
 import hashlib
 import secrets
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sabar.contracts.failures import SabarError
-from sabar.runtime.storage.database import Database
+from sabar.runtime.storage.database import Database, Document
 
 _PART_BYTES = 1024 * 1024
+_HEAD_BYTES = 64
+_SEARCHED = 8
+_FALSE_STARTS = 4
 _MOST_RUNS = 1000
 """A value's document lists its runs, so further ones get another copy."""
+
+
+class Occurrence(NamedTuple):
+    """Where a value's JSON is, without its quotes or brackets: a text may be part of another."""
+
+    start: int
+    end: int
+    value: str
 
 
 class SharedValues:
@@ -36,7 +48,8 @@ class SharedValues:
         if found := await values.update(usable, {"$addToSet": {"runs": run}}):
             return str(found["_id"])
         id_ = secrets.token_hex(16)
-        await values.insert({"_id": id_, "runs": [run], "size": len(content)})
+        ends = {"head": content[:_HEAD_BYTES], "last": content[-1:]}
+        await values.insert({"_id": id_, "runs": [run], "size": len(content), **ends})
         for number, start in enumerate(range(0, len(content), _PART_BYTES)):
             part = {"_id": f"{id_}/{number:05d}", "data": content[start : start + _PART_BYTES]}
             await self._parts.of(org).insert(part)
@@ -52,6 +65,13 @@ class SharedValues:
             raise SabarError("not_found", f"There is no value '{id_}'")
         return content
 
+    async def found_in(self, org: str, run: str, content: bytes) -> list[Occurrence]:
+        """Find, in order, where some JSON repeats the largest values that a run holds."""
+        sizes = {"$lte": len(content), "$gte": len(content) // _SEARCHED}
+        query = {"runs": run, "size": sizes, "digest": {"$exists": True}}
+        held = await self._values.of(org).find(query, {"runs": 0}, limit=_SEARCHED)
+        return await asyncio.to_thread(_occurrences, content, held) if held else []
+
     async def release(self, org: str, runs: Sequence[str]) -> None:
         """Delete the values that no other run holds."""
         values, theirs = self._values.of(org), {"runs": {"$in": list(runs)}}
@@ -65,5 +85,22 @@ class SharedValues:
         await self._values.of(org).delete({"_id": id_})
 
 
-def _parts_of(id_: str) -> dict[str, object]:
+def _occurrences(content: bytes, held: Sequence[Document]) -> list[Occurrence]:
+    found: list[Occurrence] = []
+    for value in held:
+        head, start, misses = value["head"], 0, 0
+        while misses < _FALSE_STARTS and (start := content.find(head[1:], start)) >= 0:
+            end, digest = start + value["size"] - 2, hashlib.sha256(head[:1])
+            digest.update(memoryview(content)[start:end])
+            digest.update(value["last"])
+            is_free = all(end <= each.start or each.end <= start for each in found)
+            if is_free and digest.hexdigest() == value["digest"]:
+                found.append(Occurrence(start, end, value["_id"]))
+                start = end
+            else:
+                start, misses = start + 1, misses + 1
+    return sorted(found)
+
+
+def _parts_of(id_: str) -> Document:
     return {"_id": {"$gt": f"{id_}/", "$lt": f"{id_}/~"}}

@@ -13,6 +13,7 @@ from pydantic_core import from_json, to_json
 from sabar.contracts import facts as f
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError, as_too_new
+from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.storage.blobs import INLINE_BYTES, Packed
 from sabar.runtime.storage.commits.json_items import objects_in
@@ -77,7 +78,7 @@ class Codec:
             content = plain_content(facts)
         if content is not None:
             return Encoded(content, len(content), _OBJECT_OVERHEAD * len(content), kept)
-        described, shared, kept, built = await asyncio.to_thread(_share, facts, kept)
+        described, shared, kept, built = await computed(org, partial(_share, facts, kept))
         stored = 0
         for each in described:
             for _, value in each.stored:

@@ -9,6 +9,7 @@ from itertools import islice
 from pydantic_core import from_json, to_json
 
 from sabar.contracts.base import Json
+from sabar.contracts.effort import expect
 from sabar.contracts.facts import Fact, StepFact
 from sabar.engine.machine.sizes import rough_size
 from sabar.runtime.security.decision_links import without_decision_tokens
@@ -29,6 +30,7 @@ _SEARCHES = 96
 _CANDIDATES = 6
 _SEAM = 512
 """More than a decision token can span, however it is wrapped."""
+_BYTES_A_MICROSECOND = 20
 _KEPT_VALUES = 256
 _KEPT_BYTES = 96 * 1024 * 1024
 
@@ -45,12 +47,15 @@ class Described:
 def describe(fact: Fact, kept: KeptValues) -> tuple[Described, KeptValues]:
     """Describe a fact, and give the values that are kept after it."""
     tree = fact.model_dump(mode="json")
-    if rough_size(tree, _LARGE * 2) < _LARGE * 2:
+    size = rough_size(tree, INLINE_BYTES)
+    expect(size / _BYTES_A_MICROSECOND)
+    if size < 2 * _LARGE:
         return Described(from_json(without_decision_tokens(to_json(tree)))), kept
     place = _number(0, fact.step.partition("[")[0] if isinstance(fact, StepFact) else "")
     writer = _Writer(kept)
     node = writer.node(tree, place, 0)
-    if any(without_decision_tokens(each) != each for each in writer.new):
+    new = b" ".join(writer.new)
+    if without_decision_tokens(new) != new:
         # Blanked first, so that no node can rebuild a token from pieces.
         writer = _Writer(kept)
         node = writer.node(from_json(without_decision_tokens(to_json(tree))), place, 0)
