@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from cachetools import LRUCache
 from nats.aio.msg import Msg
 
 from sabar.contracts import subjects
@@ -17,10 +18,13 @@ from sabar.engine.machine.history import History
 from sabar.engine.machine.state import RunState
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.messaging.bus import Bus, read_hint
+from sabar.runtime.runs.commit_follower import CommitFollower
 from sabar.runtime.runs.live_text import LiveText, gives_the_answer
 from sabar.runtime.runs.waiter import REREAD_SECONDS
-from sabar.runtime.storage.run_log import Commit, RunLog
+from sabar.runtime.storage.run_log import RunLog
 from sabar.runtime.storage.workflows import Workflows
+
+_CALLS_REMEMBERED = 2000
 
 Place = tuple[int, int]
 """A commit, and an event's index in it."""
@@ -39,14 +43,14 @@ class RunWatcher:
     def __init__(
         self, log: RunLog, workflows: Workflows, bus: Bus, org: str, run: str, after: Place
     ) -> None:
-        self._log = log
         self._workflows = workflows
         self._bus = bus
-        self._history = History(RunState(org, run))
+        self._history = History(RunState(org, run), keeps_closed=False)
         self._after = after
-        self._seq = 0
+        self._commits = CommitFollower(log, org, run)
+        self._index = 0
         self._texts: dict[str, LiveText] = {}
-        self._calls_seen: set[str] = set()
+        self._calls_seen: LRUCache[str, None] = LRUCache(_CALLS_REMEMBERED)
 
     @property
     def state(self) -> RunState:
@@ -102,10 +106,11 @@ class RunWatcher:
             await self._bus.hint(subjects.TEXT_ASKED, asked)
 
     async def _read_log(self) -> AsyncIterator[Logged | TextEvent]:
-        for commit in await retry_on_outage(self._new_commits):
-            self._seq = commit.seq
+        while commit := await retry_on_outage(self._commits.next):
             events = [event for fact in commit.facts for event in self._history.read(fact)]
-            for index, event in enumerate(events):
+            first = self._index
+            self._index = 0 if commit.is_last_piece else first + len(events)
+            for index, event in enumerate(events, first):
                 logged = Logged((commit.seq, index), event)
                 texts = await self._follow_call(logged)
                 if logged.place > self._after:
@@ -123,7 +128,7 @@ class RunWatcher:
         if logged.event.type == "call.ended":
             text = self._texts.pop(key, None)
             return text.end(call.output.raw if call.output else None) if text else []
-        self._calls_seen.add(key)
+        self._calls_seen[key] = None
         state = self.state
         step = state.steps.get(logged.event.step or "")
         if state.origin and step and step.call:
@@ -132,10 +137,6 @@ class RunWatcher:
             seen_before = logged.place <= self._after
             self._texts[key] = LiveText(step, answer=answer, seen_before=seen_before)
         return []
-
-    async def _new_commits(self) -> list[Commit]:
-        state = self.state
-        return [commit async for commit in self._log.read(state.org, state.run, self._seq)]
 
 
 class Watchers:

@@ -1,15 +1,15 @@
 """The run log: append-only commits, unique on (run, sequence number)."""
 
+import asyncio
 import secrets
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
-
-from pydantic import TypeAdapter, ValidationError
+from types import MappingProxyType
 
 from sabar.contracts.facts import Fact, RunEnded
-from sabar.contracts.failures import as_too_new
+from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import Command
 from sabar.engine.machine.commands import attempt_key, awaited
 from sabar.engine.machine.fold import fold
@@ -17,50 +17,58 @@ from sabar.engine.machine.state import RunState
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.storage.batching import Batcher
 from sabar.runtime.storage.blobs import Blobs
+from sabar.runtime.storage.commits.codec import Codec, Commit, plain_content
+from sabar.runtime.storage.commits.nodes import SHARED, KeptValues, NotKept
+from sabar.runtime.storage.commits.pages import (
+    commit_id,
+    commits_after,
+    documents_after,
+    some_documents,
+)
 from sabar.runtime.storage.database import Database, Document, stamped
+from sabar.runtime.storage.first_release import FirstRelease
+from sabar.runtime.storage.shared_values import SharedValues
 
-_FACTS = TypeAdapter(list[Fact])
-_PAGE = 200
+__all__ = ["Commit", "Head", "RunLog"]
+
 _FEW = 20
+_FACTS_BETWEEN_PAUSES = 200
 _SKEW_SECONDS = 60
 """More than replicas' clocks differ by, and less than the hour for which an erased id is held."""
+_NOTHING_KEPT: KeptValues = MappingProxyType({})
 
 
 @dataclass(frozen=True, slots=True)
 class Head:
-    """A run's state after `seq` commits of `size` bytes."""
+    """A run's state after `seq` commits, which take `size` bytes in the database."""
 
     state: RunState
     seq: int = 0
     size: int = 0
+    kept: KeptValues | None = None
+    """The values that later commits may refer to."""
+    weight: int = 0
+    """Its memory: `weighed`, and the most that the commits since may have added."""
+    weighed: int = 0
+    """Its memory when that was last measured."""
 
-    def after(self, commit: "Commit") -> "Head":
-        return Head(fold(self.state, commit.facts), commit.seq, self.size + commit.size)
-
-
-@dataclass(frozen=True, slots=True)
-class Commit:
-    seq: int
-    facts: list[Fact]
-    size: int
-
-
-def _id(run: str, seq: int) -> str:
-    return f"{run}/{seq:09d}"
-
-
-def _after(run: str, seq: int) -> Document:
-    return {"_id": {"$gt": _id(run, seq), "$lt": f"{run}/~"}}
+    def after(self, commit: Commit, state: RunState | None = None) -> "Head":
+        state, weight = state or fold(self.state, commit.facts), self.weight + commit.weight
+        return Head(state, commit.seq, self.size + commit.size, commit.kept, weight, self.weighed)
 
 
 def _of(runs: Sequence[str]) -> Document:
-    return {"$or": [_after(run, 0) for run in runs]}
+    return {"$or": [commits_after(run, 0) for run in runs]}
 
 
 class RunLog:
-    def __init__(self, database: Database, blobs: Blobs) -> None:
+    def __init__(
+        self, database: Database, blobs: Blobs, first_release: FirstRelease | None = None
+    ) -> None:
         self._table = database.table("commits")
         self._blobs = blobs
+        self.values = SharedValues(database)
+        self._codec = Codec(database, self.values, first_release or FirstRelease(database, 0))
         self._inserts = Batcher(self._table.insert_each)
         self._reads = Batcher(self._read_each)
         self._name, self._writes = secrets.token_hex(8), count()
@@ -68,20 +76,24 @@ class RunLog:
     async def append(self, head: Head, facts: Sequence[Fact], state: RunState) -> Head | None:
         """Store the next commit, and give the new head. None if another writer was first."""
         org, run, seq = state.org, state.run, head.seq + 1
-        content = _FACTS.dump_json(list(facts))
+        encoded = await self._codec.encode(org, run, facts, head.kept or _NOTHING_KEPT, head.size)
         closed = awaited(head.state) - awaited(state)
         document: Document = {
-            "_id": _id(run, seq),
+            "_id": commit_id(run, seq),
             "writer": f"{self._name}{next(self._writes):x}",
-            "facts": await self._blobs.pack(org, run, content),
+            "facts": await self._blobs.pack(org, run, encoded.content),
             "closes": sorted(closed),
         }
+        if encoded.shared:
+            document[SHARED] = True
         if seq == 1:
             document["began"] = time.time()
-        if await retry_on_outage(lambda: self._insert(org, document)):
-            return Head(state, seq, head.size + len(content))
-        await self._blobs.discard(document["facts"])
-        return None
+        if not await retry_on_outage(lambda: self._insert(org, document)):
+            await self._blobs.discard(document["facts"])
+            return None
+        if encoded.shared:
+            state = fold(head.state, encoded.shared)
+        return head.after(Commit(seq, [], encoded.size, encoded.weight, encoded.kept), state)
 
     async def _insert(self, org: str, document: Document) -> bool:
         if await self._inserts.submit(stamped(org, document)):
@@ -90,48 +102,71 @@ class RunLog:
         query = {"_id": document["_id"], "writer": document["writer"]}
         return await self._table.unjournaled.find_one(query, {"_id": 1}) is not None
 
-    async def read(self, org: str, run: str, after: int = 0) -> AsyncIterator[Commit]:
-        while True:
-            page = await self._table.of(org).find(
-                _after(run, after), sort=[("_id", 1)], limit=_PAGE
-            )
-            for document in page:
-                commit = await self._commit_in(org, document)
-                after = commit.seq
+    async def read(
+        self, org: str, run: str, after: int = 0, kept: KeptValues | None = None
+    ) -> AsyncIterator[Commit]:
+        """Yield the commits after one. `kept` is that commit's, if the reader has it.
+
+        Without it, the first commit that refers to an earlier value costs a read from the start.
+        """
+        given, pieces = after, 0
+        try:
+            async for commit in self._read(org, run, after, kept or _NOTHING_KEPT):
+                given, pieces = commit.seq, pieces + 1 if commit.seq == given else 1
                 yield commit
-            if len(page) < _PAGE:
-                return
+            return
+        except NotKept:
+            pass
+        try:
+            async for commit in self._read(org, run, 0, _NOTHING_KEPT):
+                if commit.seq == given and pieces:
+                    pieces -= 1
+                elif commit.seq > after and commit.seq >= given:
+                    yield commit
+        except NotKept:  # Its first commits have just been emptied.
+            raise SabarError("not_found", f"There is no run '{run}'") from None
+
+    async def _read(
+        self, org: str, run: str, after: int, kept: KeptValues
+    ) -> AsyncIterator[Commit]:
+        unpaused = 0
+        async for document in documents_after(self._table.of(org), run, after):
+            async for commit in self._commits_in(document, kept):
+                yield commit
+                if (unpaused := unpaused + len(commit.facts)) > _FACTS_BETWEEN_PAUSES:
+                    unpaused = 0
+                    await asyncio.sleep(0)  # A long log must not hold up other runs.
+            kept = commit.kept
+
+    async def _commits_in(self, document: Document, kept: KeptValues) -> AsyncIterator[Commit]:
+        """Every stored commit is read through here."""
+        if commit := self._codec.decode_plain(document, kept):
+            yield commit
+        else:
+            async for commit in self._codec.decode(document, kept):
+                yield commit
 
     async def catch_up(self, head: Head) -> Head:
-        async for commit in self.read(head.state.org, head.state.run, head.seq):
+        async for commit in self.read(head.state.org, head.state.run, head.seq, head.kept):
             head = head.after(commit)
         return head
 
     async def reach(self, head: Head, seq: int) -> Head:
-        """Read up to a commit that is known to exist. Runs share one query for this."""
+        """Read up to a commit that is known to exist, or beyond. Runs share one query for this."""
         if seq - head.seq > _FEW:
             return await self.catch_up(head)
         org, run = head.state.org, head.state.run
-        ids = [_id(run, number) for number in range(head.seq + 1, seq + 1)]
+        ids = [commit_id(run, number) for number in range(head.seq + 1, seq + 1)]
         for document in await self._reads.submit(ids):
-            if document is None or document["org"] != org:
-                break
-            head = head.after(await self._commit_in(org, document))
+            if document is None or document["org"] != org or document.get(SHARED):
+                return await self.catch_up(head)
+            async for commit in self._commits_in(document, head.kept or _NOTHING_KEPT):
+                head = head.after(commit)
         return head
 
     async def _read_each(self, asked: Sequence[list[str]]) -> list[list[Document | None]]:
-        query = {"_id": {"$in": [id_ for ids in asked for id_ in ids]}}
-        found = await self._table.unscoped.find(query, batch_size=10_000).to_list(None)
-        by_id = {document["_id"]: document for document in found}
+        by_id = await some_documents(self._table, [id_ for ids in asked for id_ in ids])
         return [[by_id.get(id_) for id_ in ids] for ids in asked]
-
-    async def _commit_in(self, org: str, document: Document) -> Commit:
-        content = await self._blobs.unpack(org, document["facts"])
-        seq = int(document["_id"].rpartition("/")[2])
-        try:
-            return Commit(seq, _FACTS.validate_json(content), len(content))
-        except ValidationError as error:
-            raise as_too_new(error) or error from None
 
     async def load(self, org: str, run: str) -> RunState:
         return (await self.catch_up(Head(RunState(org, run)))).state
@@ -142,9 +177,9 @@ class RunLog:
         A call is sent only once its commit is stored, so a missing log was erased. A log that began
         after the call is that of a later run, which the same idempotency key gave the same id.
         """
-        first, key = _id(command.run, 1), attempt_key(command.call, command.attempt)
+        first, key = commit_id(command.run, 1), attempt_key(command.call, command.attempt)
         own = {"_id": first, "began": {"$not": {"$gt": command.sent_at + _SKEW_SECONDS}}}
-        closing = {**_after(command.run, command.seq), "closes": key}
+        closing = {**commits_after(command.run, command.seq), "closes": key}
         # As written: a commit whose confirmation was lost may not have reached a majority yet.
         commits = self._table.latest(command.org)
         found = await commits.find({"$or": [own, closing]}, {"_id": 1}, limit=2)
@@ -155,8 +190,8 @@ class RunLog:
         if not heads:
             return []
         end = RunEnded(at=time.time(), status="cancelled", erased=True)
-        seal = {"facts": _FACTS.dump_json([end]).decode(), "closes": [], "seal": True}
-        places = {_id(run, seq + 1): run for run, seq in heads.items()}
+        seal = {"facts": plain_content([end]).decode(), "closes": [], "seal": True}
+        places = {commit_id(run, seq + 1): run for run, seq in heads.items()}
         await self._table.insert_each([stamped(org, {"_id": id_, **seal}) for id_ in places])
         found = await self._table.latest(org).distinct(
             "_id", {"_id": {"$in": [*places]}, "seal": True}
@@ -167,6 +202,7 @@ class RunLog:
         """Empty sealed logs. Each commit keeps its place, so a late writer still loses the race."""
         query = _of(runs) | {"seal": None}
         await self._table.of(org).update_all(query, {"$set": {"facts": "[]"}})
+        await self.values.release(org, runs)
 
     async def delete(self, org: str, runs: Sequence[str]) -> None:
         await self._table.of(org).delete(_of(runs))
