@@ -12,8 +12,9 @@ from pydantic_core import to_json
 from sabar.contracts.base import Json
 from sabar.contracts.budgets import Payer, Spend
 from sabar.contracts.failures import BUDGET_EXCEEDED, SabarError
+from sabar.contracts.memo import once
 from sabar.contracts.messages import CallFinished, Command
-from sabar.contracts.transcript import ModelReply, ModelRequest, Usage
+from sabar.contracts.transcript import ChatMessage, ModelReply, ModelRequest, ToolSpec, Usage
 from sabar.runtime.connections.throttle import Throttle
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.settings import Settings
@@ -149,10 +150,17 @@ class Meter:
 
 
 def _estimated(content: object) -> int:
+    if not isinstance(content, ModelRequest):
+        return len(to_json(content)) // _BYTES_A_TOKEN
+    rest = to_json(content.model_copy(update={"messages": (), "tools": ()}))
+    items = (*content.messages, *content.tools)
+    return (len(rest) + sum(once(_size, each) for each in items)) // _BYTES_A_TOKEN
+
+
+def _size(item: ChatMessage | ToolSpec) -> int:
     # An image's bytes and a reply's signed copy say nothing of tokens.
-    unread: Json = {"messages": {"__all__": {"native": True, "parts": {"__all__": {"data"}}}}}
-    text = to_json(content, exclude=unread if isinstance(content, ModelRequest) else None)
-    return len(text) // _BYTES_A_TOKEN
+    unread: Json = {"native": True, "parts": {"__all__": {"data"}}}
+    return len(to_json(item, exclude=unread))
 
 
 def _named(account: BudgetAccount) -> str:
