@@ -2,14 +2,17 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import AsyncGenerator, Iterable
+from collections import deque
+from collections.abc import AsyncGenerator, Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
-from urllib.parse import parse_qsl, unquote_to_bytes
+from functools import lru_cache, partial
+from itertools import islice
+from urllib.parse import unquote_to_bytes
 
 from starlette.datastructures import Headers
 
 from sabar.contracts.base import Json
+from sabar.contracts.effort import expect
 from sabar.contracts.failures import SabarError
 from sabar.contracts.lenient_json import parse_lenient_json
 from sabar.contracts.limits import Limits
@@ -17,6 +20,7 @@ from sabar.contracts.media_types import BYTES, FORM, MULTIPART, MediaType, media
 from sabar.contracts.web import ReadAs
 from sabar.runtime.formats.file_names import file_type
 from sabar.runtime.formats.text import body_text, decode_text
+from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.hosting.web.bodies import multipart_form
 from sabar.runtime.runs.trigger_events import PendingFiles
 
@@ -27,6 +31,9 @@ _CREDENTIAL = re.compile(
 )
 
 _MAX_FIELDS_DECODED_APART = 10_000
+_FIELD = re.compile(rb"[^&]+")
+_PIECE = re.compile(rb".{1,65536}[^%]*+", re.DOTALL)
+"""It ends before a percent sign, so no escape is cut."""
 
 
 @lru_cache(maxsize=256)
@@ -56,14 +63,30 @@ def form_fields(content: bytes, charset: str | None = None) -> dict[str, Json]:
     """Parse a URL-encoded form or a query."""
     if not content:
         return {}
-    # Latin-1 hands each byte on, escaped or not, so that the charset is applied once.
-    pairs = parse_qsl(content.decode("latin-1"), keep_blank_values=True, encoding="latin-1")
-    charset = charset or dict(pairs).get("_charset_")
-    if not charset and len(pairs) > _MAX_FIELDS_DECODED_APART:
+    expect(len(content) / 4)
+    if not charset and b"charset" in content:
+        named = (text for name, text in _pairs(content) if name == "_charset_")
+        charset = next(iter(deque(named, maxlen=1)), None)
+    if not charset and any(islice(_FIELD.finditer(content), _MAX_FIELDS_DECODED_APART, None)):
         # Field by field, a flaw spoils only its own, but a huge form would take seconds.
-        whole = unquote_to_bytes(content)
+        whole = _unquoted(content)
         charset = "utf-8" if decode_text(whole).encode() == whole else "cp1252"
+    pairs = _pairs(content)
     return grouped((_recoded(name, charset), _recoded(text, charset)) for name, text in pairs)
+
+
+def _pairs(content: bytes) -> Iterator[tuple[str, str]]:
+    """As `parse_qsl`, which takes up to eighty times a form's size in memory."""
+    for field in _FIELD.finditer(content):
+        name, _, text = field[0].replace(b"+", b" ").partition(b"=")
+        # Latin-1 hands each byte on, escaped or not, so that the charset is applied once.
+        yield _unquoted(name).decode("latin-1"), _unquoted(text).decode("latin-1")
+
+
+def _unquoted(content: bytes) -> bytes:
+    if b"%" not in content:
+        return content
+    return b"".join(unquote_to_bytes(piece[0]) for piece in _PIECE.finditer(content))
 
 
 def _recoded(latin: str, charset: str | None = None) -> str:
@@ -71,7 +94,12 @@ def _recoded(latin: str, charset: str | None = None) -> str:
 
 
 async def read_payload(
-    headers: Headers, content: bytes, limits: Limits, files: PendingFiles, read_as: ReadAs = "auto"
+    headers: Headers,
+    content: bytes,
+    limits: Limits,
+    files: PendingFiles,
+    read_as: ReadAs = "auto",
+    org: str = "",
 ) -> Json:
     """Parse a body by its content type. Its files go to `files`, and leave their descriptions."""
     if not content:
@@ -80,9 +108,16 @@ async def read_payload(
     media = media_type(declared)
     if media.kind == MULTIPART and read_as == "auto":
         return grouped(await _parts(files, headers, content, limits))
-    if (text := body_text(content, media, read_as)) is None:
+    if (text := await computed(org, partial(_text, content, media, read_as))) is None:
         return files.add("body", file_type(declared, ""), content).model_dump()
-    return text if read_as == "text" else _parsed(text, content, media, limits)
+    if read_as == "text":
+        return text
+    return await computed(org, partial(_parsed, text, content, media, limits))
+
+
+def _text(content: bytes, media: MediaType, read_as: ReadAs) -> str | None:
+    expect(len(content) / 100)
+    return body_text(content, media, read_as)
 
 
 def _parsed(text: str, content: bytes, media: MediaType, limits: Limits) -> Json:
