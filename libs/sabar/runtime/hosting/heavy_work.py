@@ -5,16 +5,16 @@ It learns which from the function's calls of `contracts.effort.expect`.
 
 import asyncio
 import sys
-from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
-from threading import Event
+from threading import Event, Lock, get_ident
 from time import perf_counter
-from typing import TypeVar
+from typing import Any, ClassVar, TypeVar
 from weakref import WeakValueDictionary
+
+import structlog
 
 from sabar.contracts.effort import WATCHER, Abandoned
 
@@ -23,10 +23,39 @@ T = TypeVar("T")
 _SECONDS_ON_THE_LOOP = 0.005
 _SWITCH_SECONDS = 0.0002
 """The loop waits this long for the GIL after each system call. Python's 5 ms would starve it."""
+_USUAL_SWITCH_SECONDS = sys.getswitchinterval()
 
-_threads = ThreadPoolExecutor(4, "heavy")
+
+class Threads(ThreadPoolExecutor):
+    """Threads that give the GIL back quickly.
+
+    The interval is short only while one works: between the loop and Motor's threads it costs CPU.
+    """
+
+    at_work: ClassVar[dict[int, dict[str, Any]]] = {}
+    """By thread, what a log line would say of its job, such as its run."""
+    _lock = Lock()
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        about = structlog.contextvars.get_contextvars()
+
+        def job() -> T:
+            with self._lock:
+                self.at_work[get_ident()] = about
+                sys.setswitchinterval(_SWITCH_SECONDS)
+            try:
+                return fn(*args, **kwargs)
+            finally:
+                with self._lock:
+                    del self.at_work[get_ident()]
+                    if not self.at_work:
+                        sys.setswitchinterval(_USUAL_SWITCH_SECONDS)
+
+        return super().submit(job)
+
+
+_threads = Threads(4, "heavy")
 _turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-_intervals: Counter[float] = Counter({sys.getswitchinterval(): 1})
 
 
 async def computed(org: str, work: Callable[[], T]) -> T:
@@ -47,8 +76,7 @@ async def in_thread(org: str, work: Callable[[], T]) -> T:
     context.run(WATCHER.set, partial(_check_wanted, abandoned))
     async with _turns.setdefault(org, asyncio.Lock()):
         try:
-            with _quick_switches():
-                return await asyncio.get_running_loop().run_in_executor(_threads, context.run, work)
+            return await asyncio.get_running_loop().run_in_executor(_threads, context.run, work)
         finally:
             abandoned.set()
 
@@ -61,15 +89,3 @@ def _check_deadline(deadline: float, microseconds: float) -> None:
 def _check_wanted(abandoned: Event, _: float) -> None:
     if abandoned.is_set():
         raise Abandoned
-
-
-@contextmanager
-def _quick_switches() -> Iterator[None]:
-    """Only meanwhile: at other times they would cost CPU, between the loop and Motor's threads."""
-    _intervals[_SWITCH_SECONDS] += 1
-    sys.setswitchinterval(_SWITCH_SECONDS)
-    try:
-        yield
-    finally:
-        _intervals[_SWITCH_SECONDS] -= 1
-        sys.setswitchinterval(min(+_intervals))
