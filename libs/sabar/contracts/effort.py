@@ -6,9 +6,6 @@ No result depends on it. It lets the caller, which has a clock, move the work of
 from collections.abc import Callable
 from contextvars import ContextVar
 
-BYTES_A_MICROSECOND = 100
-"""About how fast JSON is written, and a little faster than it is read."""
-
 WATCHER: ContextVar[Callable[[float], None] | None] = ContextVar("effort", default=None)
 
 

@@ -3,8 +3,10 @@
 import json
 import math
 import re
+from io import StringIO
 
 from sabar.contracts.base import Json
+from sabar.contracts.effort import expect
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.values import check_value, parse_json
@@ -30,7 +32,12 @@ def parse_lenient_json(text: str, limits: Limits, subject: str) -> Json:
     except SabarError as error:
         if error.failure.code != "malformed_json" or text.lstrip()[:1] not in ("{", "[", '"'):
             raise
-    mended = _UP_TO_A_FLAW.sub(lambda found: found[1] + _MENDED.get(found[2], "\ufffd"), text)
+    expect(len(text) / 10)
+    # Not `sub`, which keeps an object for each flaw until the end.
+    written = StringIO(newline="")
+    for found in _UP_TO_A_FLAW.finditer(text):
+        written.write(found[1] + _MENDED.get(found[2], "\ufffd"))
+    mended = written.getvalue()
     try:
         value = json.loads(mended, strict=False, parse_constant=lambda _: None, parse_float=_float)
     except RecursionError:

@@ -10,12 +10,15 @@ from pydantic import Field
 from pydantic_core import from_json, to_json
 
 from sabar.contracts.base import Contract, Json
+from sabar.contracts.effort import expect
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.media_types import BYTES, PLAIN_TYPE
 
 _FILE_ID = re.compile("[0-9a-f]{32}")
 _LONGEST_DESCRIPTOR = 4096
+_BYTES_A_MICROSECOND = 50
+_CONTAINERS = (dict, list)
 
 
 class FileRef(Contract):
@@ -94,6 +97,7 @@ def described_files(value: Json) -> Iterator[FileRef]:
     if file := described_file(value):
         yield file
     elif isinstance(value, dict | list):
+        expect(len(value))
         for item in value.values() if isinstance(value, dict) else value:
             yield from described_files(item)
 
@@ -112,6 +116,7 @@ def same_json(one: Json, other: Json) -> bool:
 
 
 def parse_json(text: str | bytes, limits: Limits, subject: str) -> Json:
+    expect(len(text) / _BYTES_A_MICROSECOND)
     try:
         value = from_json(text, allow_inf_nan=False)
     except ValueError as error:
@@ -128,8 +133,10 @@ def check_value(value: Json, limits: Limits, subject: str) -> None:
     for _ in range(limits.max_nesting + 1):
         below: list[Json] = []
         nested = False
+        if len(level) > 100:
+            expect(len(level) / 5)
         for item in level:
-            if isinstance(item, dict | list):
+            if isinstance(item, _CONTAINERS):
                 nested = True
                 below.extend(item.values() if isinstance(item, dict) else item)
             elif isinstance(item, float) and not math.isfinite(item):

@@ -15,6 +15,7 @@ from sabar.engine.definition.plan import Plan
 from sabar.engine.validation import Report, validate
 from sabar.engine.validation.personal_connections import check_personal_connections
 from sabar.runtime.hosting.caches import Caches
+from sabar.runtime.hosting.heavy_work import in_thread
 from sabar.runtime.runs.erasure.workflows import WorkflowDeleter
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.database import Document, stamped
@@ -66,8 +67,8 @@ class WorkflowDrafts:
         limits, catalog = self._limits, self._catalog
         connections = await self._connections.providers(org)
         # A large file takes seconds, which the runs that share this process must not wait for.
-        report = await asyncio.to_thread(
-            lambda: validate(source.read(text, limits), catalog, limits, connections)
+        report = await in_thread(
+            org, lambda: validate(source.read(text, limits), catalog, limits, connections)
         )
         await self._operation_checks.check(org, report, may_read=may_read)
         used = dependencies_of(report.plan)["connections"] if report.plan else []

@@ -32,6 +32,8 @@ class _Spelling:
         return content
 
     def _replace(self, found: re.Match[bytes]) -> bytes:
+        if not (b"\n" in found[2] or b"\\" in found[2]):
+            return found[1] + (self._blank * len(found[2]))[: len(found[2])]
         blanks, pieces = cycle(self._blank), _BREAKS.split(found[2])
         pieces[::2] = [bytes(islice(blanks, len(signs))) for signs in pieces[::2]]
         return found[1] + b"".join(pieces)

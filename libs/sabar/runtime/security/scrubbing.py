@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from traceback import format_exception
 
 from sabar.contracts.base import Json
+from sabar.contracts.effort import expect
 from sabar.contracts.failures import SabarError
 
 _MASK = "[secret]"
@@ -29,7 +30,10 @@ class Scrubber:
         self.secrets = secrets
 
     def scrub(self, text: str) -> str:
+        if len(text) < self._shortest:
+            return text
         for spelling in self._spellings:
+            expect(len(text) / 200)
             text = spelling.sub(_MASK, text)
         return text
 
@@ -37,8 +41,10 @@ class Scrubber:
         if isinstance(value, str):
             return self.scrub(value)
         if isinstance(value, dict):
+            expect(len(value))
             return {self.scrub_json(key): self.scrub_json(each) for key, each in value.items()}
         if isinstance(value, list | tuple):
+            expect(len(value))
             return [self.scrub_json(each) for each in value]
         return _MASK if type(value) is int and str(value) in self.secrets else value
 
@@ -61,6 +67,11 @@ class Scrubber:
         return any(each in content for each in plain) or any(
             spelling.search(text) for spelling in self._spellings
         )
+
+    @cached_property
+    def _shortest(self) -> int:
+        """No spelling of a secret is shorter than its last word."""
+        return min((len(each.rpartition(" ")[2]) for each in self.secrets), default=0)
 
     @cached_property
     def _spellings(self) -> list[re.Pattern[str]]:

@@ -1,6 +1,7 @@
 """Start an evaluation: freeze its workflow and copy its rows."""
 
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -20,6 +21,7 @@ from sabar.engine.evaluation import trials
 from sabar.engine.expressions.conditions import compiled
 from sabar.engine.expressions.lookup import in_event
 from sabar.engine.expressions.placeholders import Renderer
+from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.storage.database import Document
 from sabar.runtime.storage.evaluations import Evaluations
@@ -95,7 +97,8 @@ class EvaluationStarter:
             count, batch = 0, list[Row]()
             passes, place = _Filter(trigger.filter, self._limits), 0
             async for row in self._tables.each_row(org, table.name):
-                batch += [row] if passes(row, place := place + 1) else []
+                place += 1
+                batch += [row] if await computed(org, partial(passes, row, place)) else []
                 if count + len(batch) == new.limit:
                     break
                 if len(batch) == _AT_ONCE:

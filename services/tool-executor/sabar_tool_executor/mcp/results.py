@@ -5,16 +5,19 @@ import re
 from base64 import b64decode
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from mcp import types
 
 from sabar.contracts.base import Json
+from sabar.contracts.effort import expect
 from sabar.contracts.failures import SabarError
 from sabar.contracts.lenient_json import parse_lenient_json
 from sabar.contracts.mcp import RemoteTool
 from sabar.contracts.media_types import BYTES, media_type
 from sabar.contracts.values import FileRef, Output, as_text, check_value
 from sabar.runtime.formats.text import body_text
+from sabar.runtime.hosting.heavy_work import computed
 from sabar_tool_executor.mcp import McpConnection, McpServer
 
 
@@ -28,7 +31,16 @@ def remote_tool(tool: types.Tool, server: McpServer) -> RemoteTool:
 
 
 async def output_of(result: types.CallToolResult, tool: str, connection: McpConnection) -> Output:
-    server = connection.server
+    server, org = connection.server, connection.in_pass.command.org if connection.in_pass else ""
+    text, parsed = await computed(org, partial(_read, result, tool, server))
+    files: list[FileRef] = []
+    for part in result.content:
+        if file := await _saved(part, f"{tool}-{len(files) + 1}", connection):
+            files.append(file)
+    return Output(raw=text, parsed=parsed, files=tuple(files))
+
+
+def _read(result: types.CallToolResult, tool: str, server: McpServer) -> tuple[str, Json]:
     scrub = server.credentials.scrub
     check_value(result.structured_content, server.limits, "The result")
     parsed = _scrubbed(result.structured_content, scrub)
@@ -40,11 +52,7 @@ async def output_of(result: types.CallToolResult, tool: str, connection: McpConn
     if parsed is None:
         with suppress(SabarError):
             parsed = parse_lenient_json(text, server.limits, "The result")
-    files: list[FileRef] = []
-    for part in result.content:
-        if file := await _saved(part, f"{tool}-{len(files) + 1}", connection):
-            files.append(file)
-    return Output(raw=text, parsed=parsed, files=tuple(files))
+    return text, parsed
 
 
 def _text(part: types.ContentBlock) -> str | None:
@@ -83,6 +91,7 @@ async def _saved(part: types.ContentBlock, stem: str, connection: McpConnection)
 
 
 def _scrubbed(value: Json, scrub: Callable[[str], str]) -> Json:
+    expect()
     if isinstance(value, dict):
         return {scrub(key): _scrubbed(item, scrub) for key, item in value.items()}
     if isinstance(value, list):
