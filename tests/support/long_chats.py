@@ -70,7 +70,7 @@ class LongChat:
         response = await self.user.anonymous.post(
             "/v1/chat/completions", json=body, headers=headers
         )
-        return ok(response)["id"]
+        return ok(response)["id"].removeprefix("chatcmpl-")
 
     def _answer(self, seen):
         self.moved += seen.history[: len(self.prompt)] != self.prompt
