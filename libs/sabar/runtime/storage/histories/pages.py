@@ -1,6 +1,5 @@
 """Read the items that a hold covers, through a cache that the hold's digest checks."""
 
-import asyncio
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from typing import TypeVar
 
 from cachetools import TTLCache
 
+from sabar.runtime.hosting.heavy_work import in_thread
 from sabar.runtime.storage.database import Document, Table
 from sabar.runtime.storage.histories.spans import Place, Span, page_id, page_of
 
@@ -16,7 +16,7 @@ T = TypeVar("T")
 _CACHE_BYTES = 32 * 1024 * 1024
 _ITEM_BYTES = 1200
 """What a parsed item takes in memory, besides its text."""
-_INLINE_ITEMS = 200
+_INLINE_ITEMS = 500
 
 
 @dataclass(slots=True)
@@ -53,20 +53,20 @@ class StoredList:
         sizes = str([place.items for place in self.places])
         return hashlib.sha256("\n".join((sizes, *self.items)).encode()).digest()[:16]
 
-    async def parse(self, read: Callable[[str], object]) -> list[object]:
+    async def parse(self, org: str, read: Callable[[str], object]) -> list[object]:
         """Give the items as objects, which the lists that have the same ones share."""
         parsed = [self.books[place.book][place.page].parsed for place in self.places]
         pairs = list(zip(parsed, self.places, strict=True))
         new = [at for at, (known, place) in enumerate(pairs) if place.item not in known]
-        values = await off_loop(len(new), lambda: [read(self.items[at]) for at in new])
+        values = await off_loop(org, len(new), lambda: [read(self.items[at]) for at in new])
         for at, value in zip(new, values, strict=True):
             parsed[at][self.places[at].item] = value
         return [known[place.item] for known, place in pairs]
 
 
-async def off_loop(items: int, work: Callable[[], T]) -> T:
+async def off_loop(org: str, items: int, work: Callable[[], T]) -> T:
     """Work in a thread if the items are many, so that other runs are not held up."""
-    return await asyncio.to_thread(work) if items > _INLINE_ITEMS else work()
+    return await in_thread(org, work) if items > _INLINE_ITEMS else work()
 
 
 def _weight(pages: dict[int, Page]) -> int:
@@ -106,7 +106,7 @@ class Pages:
         if missing:
             query = {"_id": {"$in": list(missing)}}
             found = await self._table.latest(org).find(query, {"items": 1, "count": 1})
-            for page in await off_loop(len(found), lambda: [Page.of(each) for each in found]):
+            for page in await off_loop(org, len(found), lambda: [Page.of(each) for each in found]):
                 for first in page.places[:1]:
                     books[first.book][first.page] = page
         return books

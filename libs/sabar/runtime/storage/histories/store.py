@@ -23,7 +23,9 @@ from sabar.runtime.storage.histories.fields import (
 from sabar.runtime.storage.histories.pages import Pages, off_loop
 from sabar.runtime.storage.histories.writer import ListWriter
 
-LEAST_CHARS = 1500
+HISTORIES = "histories"
+"""The `kind` of a commit's first entry, which lists its references. No earlier release reads it."""
+_LEAST_CHARS = 1500
 """A shorter list stays in its commit, where it costs no other write."""
 
 _KINDS = {"run_started", "pass_started", "pass_screened", "screening_began", "screening_ended"}
@@ -58,8 +60,8 @@ class Histories:
         left, references = list(facts), []
         holds: dict[tuple[str, ...], Document | None] = {}
         for at, field in found:
-            items = await off_loop(len(field.items), partial(_as_json, field))
-            if (size := sum(map(len, items))) < LEAST_CHARS:
+            items = await off_loop(state.org, len(field.items), partial(_as_json, field))
+            if (size := sum(map(len, items))) < _LEAST_CHARS:
                 continue
             if (same := tuple(items)) not in holds:
                 lineage = lineage_of(state, facts[at], field)
@@ -114,7 +116,7 @@ class HistoryReader:
         if stored is None:
             raise SabarError("not_found", "The run's history has been erased")
         try:
-            return await stored.parse(item_type.validate_json)
+            return await stored.parse(self._org, item_type.validate_json)
         except ValidationError as error:
             raise as_too_new(error) or error from None
 

@@ -69,7 +69,7 @@ class ListWriter:
         if base and base["run"] == run and known.items == items:
             return base
         own = {"run": run, "depth": base["depth"] + 1 if base else 0}
-        places = await off_loop(len(items), partial(_places_in, known, items))
+        places = await off_loop(org, len(items), partial(_places_in, known, items))
         hold = None
         if base and any(places):
             next_page = _next_page(base, known) if base["key"] in lineage.keys else None
@@ -112,7 +112,9 @@ class ListWriter:
         while True:
             page = {"_id": id_ or page_id(secrets.token_urlsafe(12), 0), "count": len(new)}
             page["items"] = {str(index): item for index, item in enumerate(new)}
-            hold, stored = await off_loop(len(items), partial(_held, page, items, places, books))
+            hold, stored = await off_loop(
+                org, len(items), partial(_held, page, items, places, books)
+            )
             if await self._inserts.submit(stamped(org, hold | own)):
                 self._pages.keep(org, stored.books)
                 return hold
