@@ -4,7 +4,7 @@ import random
 import pytest
 
 from sabar.contracts.limits import MB
-from sabar.runtime.hosting.memory_budget import SMALL_BYTES, Lane, MemoryBudget
+from sabar.runtime.hosting.memory_budget import SMALL_BYTES, Lane, MemoryBudget, make_room
 
 
 async def settle():
@@ -77,3 +77,22 @@ async def test_holds_that_grow_or_are_cancelled_all_end_within_the_bound(seed):
     assert ends.count(None) >= 40
     assert max(peaks) <= 20 * MB
     assert (lane.in_hand, lane.waiting) == (0, 0)
+
+
+async def test_a_modest_hold_passes_its_own_organisations_flood():
+    lane = Lane(64 * MB)
+    flood = [await ask(lane, "a", 20 * MB) for _ in range(10)]
+    assert (await ask(lane, "a", MB))[1].done()
+    for _, task in flood:
+        task.cancel()
+
+
+async def test_a_task_that_outlives_a_reading_holds_nothing():
+    lane = Lane(MB)
+    async with lane.hold("b", 9 * MB):
+        with lane.reading("a"):
+            waiting = asyncio.create_task(make_room(2 * MB))
+            await settle()
+            late = asyncio.create_task(make_room(2 * MB))
+    await asyncio.gather(waiting, late)
+    assert lane.in_hand == 0

@@ -8,6 +8,7 @@ import typer
 
 from sabar.cli.common.client import Client
 from sabar.cli.common.output import AsJson, show, show_error, show_json, show_table
+from sabar.cli.runs.files import sending
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 
@@ -111,7 +112,7 @@ def _upload(client: Client, workflow: str, path: Path) -> Json:
     try:
         with path.open("rb") as content:
             route = "workflows", workflow, "documents"
-            return client.call("POST", *route, content=content, params={"file_name": name})
+            return client.call("POST", *route, params={"file_name": name}, **sending(content))
     except OSError as error:
         reason = error.strerror
     except SabarError as error:

@@ -11,7 +11,7 @@ from sabar.cli.common.client import Client
 from sabar.cli.common.deletion_warning import Yes, ask_at_terminal, delete_after_warning
 from sabar.cli.common.lists import format_time, show_items
 from sabar.cli.common.output import AsJson, one_line, show, show_error, show_json, show_table
-from sabar.cli.runs.files import Output, download_file
+from sabar.cli.runs.files import Output, download_file, sending
 from sabar.contracts.failures import SabarError
 
 app = typer.Typer(
@@ -110,16 +110,17 @@ def import_file(
     options |= {"file_name": file.name.encode(errors="replace").decode()}
     given = {option: value for option, value in options.items() if value}
     try:
-        content = file.read_bytes()
+        content = file.open("rb")
     except OSError as error:
         raise SabarError("invalid_input", f"Cannot read {file}: {error.strerror}") from None
-    if not content:
-        raise SabarError("invalid_input", f"{file} is empty")
-    client, route = Client.configured(), ("tables", name, "import")
-    if not (append or yes) and (held := _row_count(client, name)):
-        show_error(f"warning: {name}: this replaces its {_rows(held)}. --append keeps them")
-        ask_at_terminal(f"Replace the rows of {name}?")
-    imported = client.call("POST", *route, content=content, params=given, timeout=300)
+    with content:
+        if not content.peek(1):
+            raise SabarError("invalid_input", f"{file} is empty")
+        client, route = Client.configured(), ("tables", name, "import")
+        if not (append or yes) and (held := _row_count(client, name)):
+            show_error(f"warning: {name}: this replaces its {_rows(held)}. --append keeps them")
+            ask_at_terminal(f"Replace the rows of {name}?")
+        imported = client.call("POST", *route, params=given, **sending(content))
     if as_json:
         show_json(imported)
         return

@@ -5,7 +5,7 @@ import sys
 from email.message import Message
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 import typer
 
@@ -24,11 +24,23 @@ Output = Annotated[
 ]
 
 
+_PIECE_BYTES = 256 * 1024
+_UPLOAD_SECONDS = 600
+"""A busy server has a large upload wait its turn, for five minutes by default."""
+
+
+def sending(file: BinaryIO) -> dict[str, Json]:
+    """Give the options of a request that streams an open file."""
+    # httpx would take a pipe's length to be 0.
+    content = file if file.seekable() else iter(lambda: file.read(_PIECE_BYTES), b"")
+    return {"content": content, "timeout": _UPLOAD_SECONDS}
+
+
 def upload_file(client: Client, path: Path) -> Json:
     try:
         with path.open("rb") as content:
             name = path.name.encode(errors="replace").decode()
-            return client.call("POST", "files", content=content, params={"name": name})
+            return client.call("POST", "files", params={"name": name}, **sending(content))
     except OSError as error:
         raise SabarError("invalid_input", f"Cannot read {path}: {error.strerror}") from None
 

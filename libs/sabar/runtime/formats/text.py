@@ -42,13 +42,22 @@ def _codec_for(charset: str | None) -> str | None:
     return "cp1252" if name in ("ascii", "iso8859-1") else name
 
 
+def is_surely_file(head: bytes, media: MediaType, read_as: "ReadAs" = "auto") -> bool:
+    """Whether the start of a body is enough to tell that `body_text` would keep it as a file."""
+    if not head or read_as == "text":
+        return False
+    if read_as == "file" or head.startswith(b"%PDF-"):
+        return True
+    if media.is_text:
+        return False
+    return bool(_FILE_KINDS.match(media.kind) or (not media.charset and _CONTROL.search(head)))
+
+
 def body_text(content: bytes, media: MediaType, read_as: "ReadAs" = "auto") -> str | None:
     """Decode an HTTP body as text, or give None if it is to be kept as a file."""
     if not content or read_as == "text":
         return decode_text(content, media.charset)
-    if read_as == "file" or content.startswith(b"%PDF-"):
-        return None
-    if not media.is_text and _FILE_KINDS.match(media.kind):
+    if is_surely_file(content[:_HEAD_BYTES], media, read_as):
         return None
     text = decode_text(content, media.charset)
     if media.is_json and not (

@@ -1,13 +1,17 @@
 """Bound the memory that large bodies, messages and responses take in one process."""
 
 import asyncio
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import TracebackType
 
 SMALL_BYTES = 256 * 1024
 """A hold of up to this size never waits, and is not counted."""
 
-_COPIES = 4
+COPIES = 4
+"""How many copies of some content there are at once, on its way in or out."""
 _ITEM_BYTES = 80
 _CONTAINER_BYTES = 160
 
@@ -16,7 +20,7 @@ def json_weight(content: bytes) -> int:
     """Estimate the memory that some JSON takes while it is parsed, checked and written again."""
     containers = content.count(b"{") + content.count(b"[")
     items = content.count(b",")
-    return len(content) * _COPIES + items * _ITEM_BYTES + containers * _CONTAINER_BYTES
+    return len(content) * COPIES + items * _ITEM_BYTES + containers * _CONTAINER_BYTES
 
 
 class Hold:
@@ -54,11 +58,58 @@ class Hold:
         self.release()
 
 
+class Reading:
+    """A `with` block in which each stored value that is read first waits for its memory.
+
+    Its caller need not know what will be read. The memory is given back when the block ends.
+    """
+
+    __slots__ = ("_hold", "_lock", "_open", "_size", "_token")
+
+    def __init__(self, hold: Hold) -> None:
+        self._hold = hold
+        self._size = 0
+        self._lock: asyncio.Lock | None = None
+
+    def __enter__(self) -> None:
+        self._open, self._token = True, _reading.set(self)
+
+    def __exit__(self, *_: object) -> None:
+        self._open = False
+        _reading.reset(self._token)
+        self._hold.release()
+
+    async def add(self, size: int) -> None:
+        self._size += size
+        if self._size <= SMALL_BYTES:
+            return
+        self._lock = self._lock or asyncio.Lock()
+        async with self._lock:
+            try:
+                if self._open:
+                    await self._hold.grow(self._size)
+            finally:
+                if not self._open:  # This task was started in the block, and has outlived it.
+                    self._hold.release()
+
+
+Room = Callable[[], AbstractContextManager[None]]
+"""Makes a `Reading`, or else says that its caller has the memory already."""
+
+_reading: ContextVar[Reading | None] = ContextVar("reading", default=None)
+
+
+async def make_room(size: int) -> None:
+    """Wait for `size` more bytes, if this task is in a `Reading`."""
+    if reading := _reading.get():
+        await reading.add(size)
+
+
 @dataclass(slots=True)
 class _Account:
     used: int = 0
     exempt: Hold | None = None
-    """Its one hold that may pass the organisation's share."""
+    """Its one large hold that may pass the organisation's share."""
     waiting: dict[Hold, tuple[int, asyncio.Future[None]]] = field(default_factory=dict)
 
 
@@ -67,7 +118,8 @@ class Lane:
 
     That one hold never waits, so a hold that is larger than the lane passes, and holds that all
     want to grow cannot deadlock. Organisations take turns at it. Each may use half of the rest,
-    and more only for a single hold, so one whose work is slow leaves room for the others.
+    so one whose work is slow leaves room for the others. It may use a quarter more for modest
+    holds and a single large one, so that these pass its own flood.
     """
 
     def __init__(self, capacity: int) -> None:
@@ -81,13 +133,17 @@ class Lane:
         """To wait for a limited time, enter it under `asyncio.timeout`."""
         return Hold(self, org, size)
 
+    def reading(self, org: str) -> Reading:
+        return Reading(Hold(self, org, 0))
+
     @property
     def in_hand(self) -> int:
         return self._used + (self._unbounded.counted if self._unbounded else 0)
 
     @property
     def waiting(self) -> int:
-        return sum(len(account.waiting) for account in self._accounts.values())
+        asked = (each for account in self._accounts.values() for each in account.waiting.values())
+        return sum(not granted.done() for _, granted in asked)
 
     async def take(self, hold: Hold, size: int) -> None:
         account = self._accounts.setdefault(hold.org, _Account())
@@ -118,8 +174,11 @@ class Lane:
         if hold is not self._unbounded:
             more = size - hold.counted
             in_share = account.used + more <= self.capacity // 2
-            if self._used + more <= self.capacity and (in_share or account.exempt in (None, hold)):
-                account.exempt = account.exempt if in_share else hold
+            is_modest = size <= self.capacity // 32
+            may_pass = is_modest or account.exempt in (None, hold)
+            fits = in_share or (may_pass and account.used + more <= self.capacity * 3 // 4)
+            if fits and self._used + more <= self.capacity:
+                account.exempt = account.exempt if in_share or is_modest else hold
                 account.used += more
                 self._used += more
             elif self._unbounded is None:
@@ -166,11 +225,9 @@ class MemoryBudget:
     """
 
     def __init__(self, total: int) -> None:
-        self.calls = Lane(total // 4)
-        """The messages of the workers that make calls, which may be slow."""
-        self.responses = Lane(total // 4)
-        """What those calls read from other systems."""
-        self.requests = Lane(total // 4)
-        """The bodies of HTTP requests to Sabar, until they are stored."""
-        self.runs = Lane(total // 4)
-        """The orchestrator's messages, and the starts that it admits."""
+        self.responses = Lane(total // 3)
+        """What calls read from other systems."""
+        self.requests = Lane(total // 3)
+        """The bodies of HTTP requests until they are stored, and the runs that they read."""
+        self.runs = Lane(total // 3)
+        """What the orchestrator reads from MongoDB to advance a run."""

@@ -9,14 +9,52 @@ import os
 import resource
 import signal
 import sys
-from contextlib import suppress
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, closing, suppress
 from typing import Any
 
 _INHERITED = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "HOME")
+_PIECE_BYTES = 256 * 1024
 
 
 async def run_in_subprocess(module: str, job: dict[str, Any], content: bytes) -> tuple[int, bytes]:
     """Run a module within the job's `seconds` and `bytes`. Gives its status and output."""
+    async with _started(module, job) as process:
+        output, _ = await process.communicate(f"{json.dumps(job)}\n".encode() + content)
+    return await process.wait(), output
+
+
+async def stream_through_subprocess(
+    module: str,
+    job: dict[str, Any],
+    content: AsyncIterable[bytes],
+    take: Callable[[bytes], Awaitable[None]],
+) -> int:
+    """Like `run_in_subprocess`, with neither the content nor the output whole in this process."""
+
+    async def feed(stdin: asyncio.StreamWriter) -> None:
+        # It may end before it has read everything. uvloop then raises RuntimeError.
+        with closing(stdin), suppress(ConnectionError, RuntimeError):
+            stdin.write(f"{json.dumps(job)}\n".encode())
+            async for piece in content:
+                stdin.write(piece)
+                await stdin.drain()
+
+    async with _started(module, job) as process:
+        assert process.stdin
+        assert process.stdout
+        feeding = asyncio.create_task(feed(process.stdin))
+        try:
+            while piece := await process.stdout.read(_PIECE_BYTES):
+                await take(piece)
+            await feeding
+            return await process.wait()
+        finally:
+            feeding.cancel()
+
+
+@asynccontextmanager
+async def _started(module: str, job: dict[str, Any]) -> AsyncIterator[asyncio.subprocess.Process]:
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", module),
         stdin=asyncio.subprocess.PIPE,
@@ -29,7 +67,7 @@ async def run_in_subprocess(module: str, job: dict[str, Any], content: bytes) ->
     )
     try:
         async with asyncio.timeout(job["seconds"]):
-            output, _ = await process.communicate(f"{json.dumps(job)}\n".encode() + content)
+            yield process
     finally:
         if process.returncode is None:
             with suppress(ProcessLookupError):
@@ -39,7 +77,6 @@ async def run_in_subprocess(module: str, job: dict[str, Any], content: bytes) ->
         from sabar.contracts.failures import SabarError
 
         raise SabarError("unavailable", "The machine is shutting down", retryable=True)
-    return status, output
 
 
 def take_job() -> dict[str, Any]:

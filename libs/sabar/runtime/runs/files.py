@@ -7,7 +7,7 @@ from sabar.contracts.values import FileRef
 from sabar.engine.machine.state import RunState
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.settings import Settings
-from sabar.runtime.storage.blobs import Blobs, File
+from sabar.runtime.storage.blobs import Blobs, File, StoredFile
 from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.run_log import RunLog
 from sabar.runtime.storage.workspaces import Workspaces
@@ -51,8 +51,11 @@ class FileAccess:
         return [file for each in reversed(turns.items) for file in each.attachments]
 
     async def read_held(self, org: str, run: str, file: str) -> bytes:
+        return await (await self.open_held(org, run, file)).read()
+
+    async def open_held(self, org: str, run: str, file: str) -> StoredFile:
         await self.check_held(org, run, file)
-        return (await self._blobs.get(org, file, "file")).content
+        return await self._blobs.open(org, file, "file")
 
     async def check_held(self, org: str, run: str, file: str) -> None:
         """Raise unless the run, or a run that started it, received or made the file."""

@@ -14,13 +14,18 @@ from pymongo.errors import PyMongoError
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.values import FileRef
+from sabar.runtime.hosting.memory_budget import COPIES, json_weight, make_room
 from sabar.runtime.hosting.outages import Outage
+from sabar.runtime.hosting.pacing import Pacer
 from sabar.runtime.security.decision_links import without_decision_tokens
-from sabar.runtime.storage.blob_chunks import CHUNK_BYTES, MissingChunk, read_chunks, write_chunks
-from sabar.runtime.storage.database import Collection, Database, Document, stamped
+from sabar.runtime.storage.blob_chunks import CHUNK_BYTES, Chunks, MissingChunk
+from sabar.runtime.storage.database import Database, Document, stamped
 
 INLINE_BYTES = 256 * 1024
 """Well under the 1 MiB that NATS takes, headers included."""
+
+WEIGHED_CHARS = 32 * 1024
+"""Longer JSON waits for memory before it is parsed."""
 
 UPLOAD = "upload"
 """In place of a run, for a file that lasts as long as some run has it as an attachment."""
@@ -32,7 +37,7 @@ Purpose = Literal["value", "message", "file"]
 
 _UNFINISHED = "unfinished"
 """In place of a blob's purpose, until all of it is stored."""
-_CHUNKS_AT_ONCE = 16
+_CHUNKS_AT_ONCE = 8
 """For content that is whole in memory anyway."""
 
 
@@ -63,11 +68,11 @@ class StoredFile:
 
     about: FileRef
     _purpose: Purpose
-    _chunks: Collection
+    _chunks: Chunks
 
     async def pieces(self, at_once: int = 2) -> AsyncGenerator[bytes]:
         try:
-            async for piece in read_chunks(self._chunks, self.about.file, self.about.size, at_once):
+            async for piece in self._chunks.read(self.about.file, self.about.size, at_once):
                 yield piece
         except MissingChunk:
             raise _not_found(self.about.file, self._purpose) from None
@@ -89,6 +94,11 @@ async def _pieces(content: bytes) -> AsyncGenerator[bytes]:
         yield content[at : at + step]
 
 
+def inline_size(packed: Packed) -> int:
+    """About how many bytes it adds to its document."""
+    return len(packed) if isinstance(packed, str) else 0
+
+
 def new_blob_id() -> str:
     return secrets.token_hex(16)
 
@@ -108,6 +118,9 @@ class Blobs:
         self._begun = database.table("blobs.files").unjournaled
         self._files = database.table("blobs.files").unscoped
         self._chunks = database.table("blobs.chunks").unscoped
+        self._content = Chunks(self._chunks)
+        self.pacer = Pacer()
+        """Large content is worked on just after it is read or stored, so it is paced here."""
 
     async def prepare(self) -> None:
         await self._chunks.create_index([("files_id", 1), ("n", 1)], unique=True)
@@ -117,7 +130,9 @@ class Blobs:
         await self._files.create_index(["metadata.org", "_id"], partialFilterExpression=uploads)
 
     async def put(self, org: str, run: str, purpose: Purpose, file: File, blob: str = "") -> str:
-        return (await self._write(org, run, purpose, file, _pieces(file.content), blob)).file
+        stored = await self._write(org, run, purpose, file, _pieces(file.content), blob)
+        await self.pacer.give_way(stored.size)
+        return stored.file
 
     async def put_stream(
         self,
@@ -125,7 +140,7 @@ class Blobs:
         run: str,
         purpose: Purpose,
         file: IncomingFile,
-        limits: Limits,
+        limits: Limits | None = None,
         blob: str = "",
     ) -> FileRef:
         """Store a file as it arrives. If it is too large, or its source raises, nothing is kept."""
@@ -133,7 +148,8 @@ class Blobs:
         async def bounded() -> AsyncGenerator[bytes]:
             size = 0
             async for piece in file.pieces:
-                if (size := size + len(piece)) > limits.max_file_bytes:
+                size += len(piece)
+                if limits and size > limits.max_file_bytes:
                     raise limits.exceeded("max_file_bytes", "The file")
                 yield piece
 
@@ -160,7 +176,7 @@ class Blobs:
         unfinished = {"length": 0, "metadata": about | {"purpose": _UNFINISHED}}
         await self._begun.insert_one(document | unfinished | {"uploadDate": datetime.now(UTC)})
         try:
-            size = await write_chunks(self._chunks, blob, pieces)
+            size = await self._content.write(blob, pieces)
             document |= {"length": size, "metadata": about, "uploadDate": datetime.now(UTC)}
             if not (await self._files.replace_one({"_id": blob}, document)).matched_count:
                 raise Outage("A blob was removed before it was whole")
@@ -175,11 +191,13 @@ class Blobs:
         query = {"_id": blob, "metadata.org": org, "metadata.purpose": purpose}
         if (found := await self._files.find_one(query)) is None:
             raise _not_found(blob, purpose)
-        return StoredFile(_described(found), purpose, self._chunks)
+        return StoredFile(_described(found), purpose, self._content)
 
     async def get(self, org: str, blob: str, purpose: Purpose) -> File:
         stored = await self.open(org, blob, purpose)
-        return File(await stored.read(), stored.about.name, stored.about.content_type)
+        content = await stored.read()
+        await self.pacer.give_way(len(content))
+        return File(content, stored.about.name, stored.about.content_type)
 
     async def describe(self, org: str, file: str, sender: str = "") -> FileRef:
         """Give a file's name, type and size. With `sender`, only of a file that they sent."""
@@ -238,9 +256,17 @@ class Blobs:
         return {"blob": await self.put(org, run, "value", File(content))}
 
     async def unpack(self, org: str, packed: Packed) -> str | bytes:
+        """Give back what `pack` took. In a `Reading`, wait for the memory to parse it."""
         if isinstance(packed, str):
+            if len(packed) > WEIGHED_CHARS:
+                await make_room(json_weight(packed.encode()))
             return packed
-        return (await self.get(org, packed["blob"], "value")).content
+        stored = await self.open(org, packed["blob"], "value")
+        await make_room(stored.about.size * COPIES)
+        content = await stored.read()
+        await make_room(json_weight(content) - stored.about.size * COPIES)
+        await self.pacer.give_way(len(content))
+        return content
 
     async def discard(self, packed: Packed) -> None:
         """Delete what `pack` stored, if it stored anything."""
