@@ -68,7 +68,7 @@ class RunLog:
         self._table = database.table("commits")
         self._blobs = blobs
         self.values = SharedValues(database)
-        self._codec = Codec(database, self.values, first_release or FirstRelease(database, 0))
+        self._codec = Codec(blobs, self.values, first_release or FirstRelease(database, 0))
         self._inserts = Batcher(self._table.insert_each)
         self._reads = Batcher(self._read_each)
         self._name, self._writes = secrets.token_hex(8), count()

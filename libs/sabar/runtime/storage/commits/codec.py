@@ -2,25 +2,23 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from gridfs.errors import CorruptGridFile, NoFile
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 
 from sabar.contracts import facts as f
 from sabar.contracts.base import Json
-from sabar.contracts.failures import SabarError, as_too_new
+from sabar.contracts.failures import as_too_new
 from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.hosting.outages import retry_on_outage
-from sabar.runtime.storage.blobs import INLINE_BYTES, Packed
+from sabar.runtime.storage.blobs import INLINE_BYTES, Blobs, Packed
 from sabar.runtime.storage.commits.json_items import objects_in
 from sabar.runtime.storage.commits.nodes import SHARED, Builder, Kept, KeptValues
 from sabar.runtime.storage.commits.pages import PAGE_BYTES, seq_of
 from sabar.runtime.storage.commits.sharing import Described, describe
-from sabar.runtime.storage.database import Database, Document
+from sabar.runtime.storage.database import Document
 from sabar.runtime.storage.first_release import FirstRelease
 from sabar.runtime.storage.shared_values import SharedValues
 
@@ -65,8 +63,8 @@ def plain_content(facts: Sequence[f.Fact]) -> bytes:
 
 
 class Codec:
-    def __init__(self, database: Database, values: SharedValues, first: FirstRelease) -> None:
-        self._bucket = database.bucket("blobs")
+    def __init__(self, blobs: Blobs, values: SharedValues, first: FirstRelease) -> None:
+        self._blobs = blobs
         self._values = values
         self._first_release = first
 
@@ -124,13 +122,8 @@ class Codec:
         if isinstance(packed, str):
             yield packed.encode()
             return
-        with suppress(NoFile, CorruptGridFile):
-            stream = await self._bucket.open_download_stream(packed["blob"])
-            if (stream.metadata or {})["org"] == org:
-                while chunk := await stream.read(4 * INLINE_BYTES):
-                    yield chunk
-                return
-        raise SabarError("not_found", f"There is no value '{packed['blob']}'")
+        async for piece in (await self._blobs.open(org, packed["blob"], "value")).pieces(4):
+            yield piece
 
 
 def _if_small(facts: Sequence[f.Fact], largest: int) -> bytes | None:
