@@ -14,7 +14,7 @@ from sabar.contracts.messages import (
     ScreenText,
 )
 from sabar.contracts.subjects import Queue
-from sabar.contracts.transcript import HostedTool, ModelRequest, TextPart, UserMessage
+from sabar.contracts.transcript import HostedTool, ModelRequest, TextPart, ToolSpec, UserMessage
 from sabar.engine.agent.prompts import remembered_turn
 from sabar.engine.agent.toolbox import Tool
 from sabar.engine.definition.plan import Plan
@@ -84,11 +84,17 @@ def _pass_request(plan: Plan, step: Step, agent: Pass) -> ModelRequest:
         choice=resources.choice(agent.switches),
         instructions=agent.instructions,
         messages=agent.history + agent.transcript,
-        tools=tuple(tool.spec for tool in tools if not tool.hosted),
+        tools=tool_specs(plan, step, agent),
         hosted=tuple(filter(None, (_hosted(tool, agent) for tool in tools))),
         output=resources.answer.written if resources.answer else None,
         answer_only=agent.repairing_from is not None,
     )
+
+
+def tool_specs(plan: Plan, step: Step, agent: Pass) -> tuple[ToolSpec, ...]:
+    """Describe the tools that a pass's model may ask Sabar for."""
+    tools = plan.toolbox(step.node).tools(step.listed, screened=bool(agent.masks))
+    return tuple([tool.spec for tool in tools.values() if not tool.hosted])
 
 
 def _question_request(call: calls.GuardrailModelCall) -> ModelRequest:
