@@ -207,6 +207,7 @@ class ModelChoice(Contract):
     top_p: float | None = None
     max_tokens: int | None = None
     context_window: int | None = None
+    prompt_cache: bool = Field(default=True, exclude_if=bool)
 
 
 class ModelRequest(Contract):
@@ -223,6 +224,12 @@ class ModelRequest(Contract):
     """The model may call no tool this time."""
     must_call: bool = False
     """The model has to use its hosted tool."""
+    spent: tuple[HostedTool, ...] = Field(default=(), exclude_if=not_)
+    """Hosted tools that the pass was offered, and has used up."""
+    continued: bool = Field(default=False, exclude_if=not_)
+    """A later turn may repeat these messages, so they are worth caching."""
+    templated: bool = Field(default=False, exclude_if=not_)
+    """The instructions hold a run's values, so other runs may not repeat them."""
 
     @property
     def images(self) -> list[ImagePart]:

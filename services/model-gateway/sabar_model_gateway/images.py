@@ -34,7 +34,7 @@ class Images:
         self, request: ModelRequest, org: str, types: Collection[str]
     ) -> ModelRequest:
         """Load the tools' latest images of these types. A result's text counts those left out."""
-        messages, room, places = list(request.messages), _TOOL_IMAGE_BYTES, _MOST_TOOL_IMAGES
+        messages, room, places = list(request.messages), _TOOL_IMAGE_BYTES, _places(request)
         for index, message in reversed(list(enumerate(messages))):
             if not (message.role == "tool" and message.images):
                 continue
@@ -80,3 +80,16 @@ class Images:
             raise self._limits.exceeded("max_value_bytes", f"The image '{file.name or part.file}'")
         media_type = file.content_type.partition(";")[0].strip().lower()
         return ImagePart(media_type=media_type, data=b64encode(file.content).decode())
+
+
+def _places(request: ModelRequest) -> int:
+    """How many tools' images to show. Old ones go in batches, as each drop loses the cache."""
+    shown = latest = 0
+    for message in request.messages:
+        if message.role == "tool":
+            shown, latest = shown + len(message.images), latest + len(message.images)
+            if shown > _MOST_TOOL_IMAGES:
+                shown = min(max(latest, _MOST_TOOL_IMAGES // 2), _MOST_TOOL_IMAGES)
+        else:
+            latest = 0
+    return shown

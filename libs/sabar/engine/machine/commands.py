@@ -48,7 +48,8 @@ def command_for(
     match call:
         case calls.ModelCall():
             assert agent is not None
-            return CallModel(**common, request=_pass_request(plan, step, agent), quiet=agent.quiet)
+            request = _pass_request(state, plan, step, agent)
+            return CallModel(**common, request=request, quiet=agent.quiet)
         case calls.ActionCall() | calls.ListingCall() | calls.ReadingCall():
             # An agent's tools are listed before its pass begins.
             about = _call_context(
@@ -77,9 +78,10 @@ def command_for(
             assert_never(call)
 
 
-def _pass_request(plan: Plan, step: Step, agent: Pass) -> ModelRequest:
+def _pass_request(state: RunState, plan: Plan, step: Step, agent: Pass) -> ModelRequest:
     resources = plan.resources(step.node)
     tools = plan.toolbox(step.node).tools(step.listed, screened=bool(agent.masks)).values()
+    written = plan.nodes[step.node].node.settings.get("instructions")
     return ModelRequest(
         choice=resources.choice(agent.switches),
         instructions=agent.instructions,
@@ -88,6 +90,9 @@ def _pass_request(plan: Plan, step: Step, agent: Pass) -> ModelRequest:
         hosted=tuple(filter(None, (_hosted(tool, agent) for tool in tools))),
         output=resources.answer.written if resources.answer else None,
         answer_only=agent.repairing_from is not None,
+        spent=tuple(tool.hosted for tool in tools if tool.hosted and not _hosted(tool, agent)),
+        continued=_is_continued(state, plan, step, agent),
+        templated=isinstance(written, str) and written.strip() not in agent.instructions,
     )
 
 
@@ -95,6 +100,15 @@ def tool_specs(plan: Plan, step: Step, agent: Pass) -> tuple[ToolSpec, ...]:
     """Describe the tools that a pass's model may ask Sabar for."""
     tools = plan.toolbox(step.node).tools(step.listed, screened=bool(agent.masks))
     return tuple([tool.spec for tool in tools.values() if not tool.hosted])
+
+
+def _is_continued(state: RunState, plan: Plan, step: Step, agent: Pass) -> bool:
+    """True if a later pass will be given this one as its history."""
+    assert state.origin is not None
+    if not (agent.memory or state.origin.place or state.origin.history is not None):
+        return False
+    block = plan.nodes[step.node].block
+    return isinstance(block, AgentBlock) and block.brief().history
 
 
 def _question_request(call: calls.GuardrailModelCall) -> ModelRequest:

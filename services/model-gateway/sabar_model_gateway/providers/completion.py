@@ -21,6 +21,7 @@ from sabar_model_gateway.providers import (
     hosted_tools,
     images_api,
     key_check,
+    prompt_cache,
     replay,
     structured_output,
 )
@@ -53,6 +54,7 @@ class Providers:
         self._limits = limits
         self._transports = Transports(egress)
         self._quirks = Quirks()
+        self._caching = prompt_cache.Planner()
 
     async def load(self, credentials: Credentials) -> None:
         """Import the connection's SDK, if it has one, before a call's clock starts."""
@@ -145,7 +147,9 @@ class Providers:
             expected=self._quirks.reasons_in_its_text(key),
         )
         builder = ReplyBuilder(endpoint.credentials, self._limits, subject, answer, text)
-        reader = await self._send(endpoint, choice, wire.body(request, answer), builder, on_text)
+        kind = model_kind(endpoint.credentials)
+        body = self._caching.planned(wire.body(request, answer), request, wire.name, kind)
+        reader = await self._send(endpoint, choice, body, builder, on_text)
         native = replay.as_native(reader.finish(), wire.name, request)
         reply = builder.build(
             native, await hosted_tools.as_calls(builder.hosted_results, request.hosted, save)
@@ -166,7 +170,8 @@ class Providers:
     ) -> Reader:
         """Send the request, and again after each refusal that names a rule of the server's."""
         key = key_of(endpoint.credentials, choice.model)
-        amendments = Amendments(body, endpoint.wire.rules, self._quirks.rules(key))
+        known = endpoint.wire.rules + prompt_cache.RULES
+        amendments = Amendments(body, known, self._quirks.rules(key))
         while True:
             reader = endpoint.wire.reader(builder, amendments.body)
             try:
@@ -208,7 +213,8 @@ async def _request_until_done(
     url = endpoint.url_of(choice.model)
     body = reader.body
     for _ in range(_MOST_PAUSES + 1):
-        async with aclosing(endpoint.send(*endpoint.wire.on_the_wire(url, body), choice)) as chunks:
+        sent = endpoint.wire.on_the_wire(url, prompt_cache.marked(body))
+        async with aclosing(endpoint.send(*sent, choice)) as chunks:
             await _read(chunks, endpoint.wire.decoder(), reader, on_text)
         if (following := reader.continuation()) is None:
             return
