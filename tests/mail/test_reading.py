@@ -15,6 +15,7 @@ from sabar.contracts.limits import MB, Limits
 from sabar.integrations.imap.cursor import DAY, Cursor
 from sabar.integrations.imap.trigger import EmailTrigger
 from sabar.runtime.connections.network import ConnectionNetwork
+from sabar.runtime.hosting.call_memory import CallMemory
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
 from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.secrets import Credentials
@@ -59,6 +60,7 @@ class Polls:
         context = SimpleNamespace(
             client=self._client, limits=self.limits, files=self.files, deadline=deadline
         )
+        context.reserve_memory = CallMemory().take
         return await self.trigger.poll(self.cursor, context)
 
     async def events(self):

@@ -8,6 +8,7 @@ from sabar.contracts.limits import Limits
 from sabar.integrations.sql.blocks import Sql, SqlTool
 from sabar.runtime.connections.network import ConnectionNetwork
 from sabar.runtime.connections.pool import ClientPool
+from sabar.runtime.hosting.call_memory import CallMemory
 from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.secrets import Credentials
 
@@ -31,6 +32,7 @@ class Client:
         return SimpleNamespace(
             limits=self.limits,
             writes=writes,
+            reserve_memory=CallMemory().take,
             deadline=asyncio.get_running_loop().time() + timeout,
             client=lambda name, kind: self.pool.lend("org", self.credentials),
         )

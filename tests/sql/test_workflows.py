@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.approvals import decide, pending
 from tests.support.databases import PASSWORD, PostgresServer
-from tests.support.flows import EXAMPLES
+from tests.support.flows import EXAMPLES, one_step
 from tests.support.guides import agent_with, code_in, nodes_in
 from tests.support.provider import Call, Say, in_order
 from tests.support.user import ok
@@ -155,3 +155,11 @@ async def test_publishing_refuses_what_could_never_run(clerk, settings, said):
     await clerk.save(steps if node["type"] == "sql" else agent_with({"db": node}))
     answer = await clerk.api.post("/workflows/flow/publish")
     assert (answer.is_success, said in answer.text) == (False, True), answer.text
+
+
+async def test_a_result_that_waited_on_disk_is_whole_and_in_order(clerk):
+    query = "SELECT n, repeat('é', 200) note, n / 4::float8 part FROM generate_series(1, 5000) n"
+    step = {"type": "sql", "connection": "shop-db", "query": query, "max_rows": 5000}
+    await clerk.publish(one_step(**step))
+    rows = (await clerk.run())["last_output_parsed"]["rows"]
+    assert rows == [{"n": n, "note": "é" * 200, "part": n / 4} for n in range(1, 5001)]

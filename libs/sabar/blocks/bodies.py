@@ -4,18 +4,23 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Literal, Protocol, runtime_checkable
 from urllib.parse import urlencode
 
 from sabar.blocks.body_templates import spells_json
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.media_types import FORM, MediaType, codec_name
-from sabar.contracts.values import as_text
+from sabar.contracts.values import FileRef, as_text
+from sabar.contracts.web import BodyPart, HttpRequest
 
 Nested = Literal["json", "brackets"]
 Place = tuple[str, ...]
+Body = bytes | tuple[BodyPart, ...]
+
+_STREAMED_OVER_BYTES = 256 * 1024
 
 _XML_ENCODING = re.compile(r"""\s*<\?xml[^>]{0,200}?encoding=["']([\w.-]{1,40})["']""")
 _CDATA = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)", re.DOTALL)
@@ -32,6 +37,36 @@ class Upload:
     """None for a part that has a type but is no file."""
     content_type: str
     content: bytes
+
+
+@dataclass(frozen=True)
+class StoredUpload(Upload):
+    """A file that is read as it is sent. Its `content` is empty."""
+
+    file: FileRef
+
+
+@runtime_checkable
+class StreamsFiles(Protocol):
+    """A block that can send files without reading them whole, so that many may run at once."""
+
+    def streams_files(self) -> bool: ...
+
+
+def stored_upload(file: FileRef) -> StoredUpload | None:
+    """None for a file that is small enough to read whole."""
+    is_large = file.size > _STREAMED_OVER_BYTES
+    return StoredUpload(file.name, file.content_type, b"", file) if is_large else None
+
+
+def body_of(upload: Upload) -> Body:
+    return (upload.file,) if isinstance(upload, StoredUpload) else upload.content
+
+
+def with_body(request: HttpRequest, body: Body | None) -> HttpRequest:
+    if isinstance(body, tuple):
+        return replace(request, body_parts=body)
+    return request if body is None else replace(request, body=body)
 
 
 def fields(values: Mapping[str, Json], nested: Nested | None) -> list[tuple[str, str | Upload]]:
@@ -76,6 +111,21 @@ def multipart(parts: list[tuple[str, str | Upload]]) -> tuple[bytes, str]:
         for name, part in parts
     ]
     return encode_multipart_formdata(listed, boundary=digest.hexdigest()[:40])
+
+
+def multipart_body(parts: list[tuple[str, str | Upload]]) -> tuple[Body, str]:
+    """Like `multipart`, and a stored upload stays a reference."""
+    files = [part.file for _, part in parts if isinstance(part, StoredUpload)]
+    if not files:
+        return multipart(parts)
+    # No other part can hold the digest of them all, so it marks where each file goes.
+    mark = hashlib.sha256(multipart(parts)[0] + as_text(files).encode()).hexdigest().encode()
+    content, kind = multipart(
+        [(n, replace(p, content=mark) if isinstance(p, StoredUpload) else p) for n, p in parts]
+    )
+    first, *rest = content.split(mark)
+    pairs: Iterator[tuple[BodyPart, ...]] = zip(files, rest, strict=True)
+    return (first, *chain.from_iterable(pairs)), kind
 
 
 def body_as_text(value: Json, media: MediaType, nested: Nested | None = None) -> tuple[str, str]:

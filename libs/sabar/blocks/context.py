@@ -129,6 +129,9 @@ class ActionContext(World, Protocol):
     async def pause(self, seconds: float) -> None:
         """Wait, as a server asked. The time does not count towards the call's timeout."""
 
+    async def reserve_memory(self, size: int) -> None:
+        """Wait for memory for this many more bytes from a client. It moves the `deadline`."""
+
     def response_fits(self, condition: str, response: dict[str, Json]) -> bool:
         """Evaluate a CEL condition that reads `{response.…}`."""
 

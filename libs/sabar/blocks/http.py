@@ -6,12 +6,14 @@ from pydantic import Field, model_validator
 
 from sabar.blocks.base import ActionBlock, ActionContext, Effect
 from sabar.blocks.bodies import (
+    Body,
     Nested,
     Place,
     body_warnings,
     fields,
     names_a_file,
     nesting_warnings,
+    with_body,
 )
 from sabar.blocks.body_templates import Escape, declared_type, fill_body, fill_field, fill_url
 from sabar.blocks.http_content import Content, FilesAs
@@ -69,6 +71,9 @@ class Http(HttpExchange, _Request):
         is_search = self.method == "POST" and self.paginate is not None
         return "read" if self.method in ("GET", "HEAD") or is_search else "write"
 
+    def streams_files(self) -> bool:
+        return self.files_as != "base64"
+
     def setting_warnings(self) -> dict[Place, str]:
         media = declared_type(self.headers)
         is_form = media.kind in (FORM, MULTIPART)
@@ -102,9 +107,9 @@ class Http(HttpExchange, _Request):
                 raise SabarError("invalid_header", message)
         body = await self._content(world, headers)
         query = tuple((name, as_text(value)) for name, value in fields(self.query, self.nested))
-        return HttpRequest(self.method, self.url, self.connection, query, headers, body)
+        return with_body(HttpRequest(self.method, self.url, self.connection, query, headers), body)
 
-    async def _content(self, world: ActionContext, headers: dict[str, str]) -> bytes | None:
+    async def _content(self, world: ActionContext, headers: dict[str, str]) -> Body | None:
         """Also sets the Content-Type, where the author has not or cannot."""
         if self.form is None and self.body is None:
             return None

@@ -29,7 +29,9 @@ class HttpExchange(HttpSettings):
         # Followed, it would become a GET: the run would succeed, and nothing be written.
         moved = {_MOVED} if request.method == "POST" else set()
         stop_at = request.stop_at | frozenset(self.allow_status) | moved
-        request = replace(request, stop_at=stop_at, read_as=self.read_as)
+        # A response that may yet be judged a failure must leave no file.
+        save_as = None if self.paginate or self.fail_when else as_served
+        request = replace(request, stop_at=stop_at, read_as=self.read_as, save_as=save_as)
         if self.paginate:
             return await self._all_pages(world, request, self.paginate)
         response = await world.http(request)
@@ -97,6 +99,11 @@ class _Patience:
         return response
 
 
+def as_served(name: str, content_type: str) -> tuple[str, str]:
+    """A request's `save_as` that keeps the server's name and type."""
+    return name, content_type
+
+
 async def response_output(world: ActionContext, response: HttpResponse) -> Output:
     """Give a response's body, status and headers as an output. Raises unless it is a 2xx."""
     if not _is_success(response):
@@ -106,8 +113,10 @@ async def response_output(world: ActionContext, response: HttpResponse) -> Outpu
 
 async def _output(world: ActionContext, response: HttpResponse, parsed: Json) -> Output:
     about: dict[str, Json] = {"status": response.status, "headers": dict(response.headers)}
+    file = response.file
     if found := response.download:
         file = await world.files.save(found.name, found.content_type, found.content)
+    if file:
         return Output.of(file.model_dump()).model_copy(update=about | {"files": (file,)})
     return Output(raw=response.text, parsed=parsed, **about)
 

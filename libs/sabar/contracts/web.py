@@ -1,6 +1,6 @@
 """HTTP, as blocks see it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from operator import not_
@@ -15,6 +15,10 @@ RETRYABLE_STATUSES = frozenset({408, 425, 429, 500, 502, 503, 504, 529})
 
 ReadAs = Literal["auto", "text", "file"]
 """What a body becomes. With `auto`, what is not text becomes a file."""
+BodyPart = bytes | FileRef
+"""A file must be one that the run holds."""
+Naming = Callable[[str, str], tuple[str, str]]
+"""From the name and type that a server gives a file, to those that it is saved under."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +33,10 @@ class HttpRequest:
     stop_at: frozenset[int] = frozenset()
     """Redirects with these statuses are not followed."""
     read_as: ReadAs = "text"
+    body_parts: tuple[BodyPart, ...] = ()
+    """In place of `body`, for `world.http`: sent in order, each file as it is read from storage."""
+    save_as: Naming | None = None
+    """Lets `world.http` save a large download as it comes, and give it as the response's `file`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +60,8 @@ class HttpResponse:
     """By lower-case name, with repeated values joined by commas. Cookies are left out."""
     url: str = ""
     """The address that answered, after any redirect."""
+    file: FileRef | None = None
+    """In place of `download`, for a large one, if the request has `save_as` and succeeded."""
 
 
 class WebhookResponse(Contract):

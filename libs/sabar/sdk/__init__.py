@@ -9,10 +9,18 @@ from sabar.blocks.base import (
     Outcome,
     TriggerBlock,
 )
-from sabar.blocks.bodies import Upload, multipart
+from sabar.blocks.bodies import (
+    Body,
+    Upload,
+    body_of,
+    multipart,
+    multipart_body,
+    stored_upload,
+    with_body,
+)
 from sabar.blocks.bodies import fields as form_fields
 from sabar.blocks.context import ActionContext, Files
-from sabar.blocks.http_exchange import HttpExchange, response_output
+from sabar.blocks.http_exchange import HttpExchange, as_served, response_output
 from sabar.blocks.operations import check_operation
 from sabar.blocks.providers import ANY_MODEL_PROVIDER, ProvidersWith
 from sabar.blocks.rate_limit import RateLimit
@@ -129,6 +137,7 @@ __all__ = [
     "BearerAuth",
     "BearerModelKind",
     "Block",
+    "Body",
     "BoundToAddress",
     "Button",
     "ChannelKind",
@@ -221,7 +230,9 @@ __all__ = [
     "WebAddress",
     "When",
     "WireFormat",
+    "as_served",
     "as_text",
+    "body_of",
     "check_operation",
     "codec_name",
     "described_file",
@@ -230,9 +241,12 @@ __all__ = [
     "html_as_text",
     "mailboxes",
     "multipart",
+    "multipart_body",
     "read_attachments",
     "response_output",
     "secret_report",
+    "stored_upload",
+    "with_body",
     "with_headers",
     "with_secret",
 ]

@@ -51,6 +51,8 @@ class ConnectionKind(UserInput):
     """What to do at the service, shown beside a trigger. `{url}` is the trigger's address."""
     names_people: ClassVar[bool] = False
     """Its secrets prove who is speaking, so an owner must confirm one that an editor has set up."""
+    ignores_bodies: ClassVar[bool] = False
+    """It authenticates a request without reading its body. A subclass does not inherit this."""
 
     max_concurrency: Annotated[Ceiling | None, Advanced()] = Field(
         default=None, title="Calls at once"
@@ -73,6 +75,11 @@ class ConnectionKind(UserInput):
     def authenticate(self, request: HttpRequest) -> HttpRequest:
         """Add credentials to a request's headers, query or path. Its URL is whole."""
         return request
+
+    @classmethod
+    def takes_streams(cls) -> bool:
+        """True if a request's files may be streamed, and so be absent when it is authenticated."""
+        return bool(vars(cls).get("ignores_bodies"))
 
     def authenticates(self, url: str) -> bool:
         """False for a URL, at one of its addresses, that must get no credentials."""

@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
@@ -19,8 +19,8 @@ from sabar.contracts.limits import Limits
 from sabar.contracts.messages import RunAction
 from sabar.contracts.servers import CommandResult
 from sabar.contracts.tools import Offer
-from sabar.contracts.values import FileRef, Output
-from sabar.contracts.web import Download, HttpRequest, HttpResponse
+from sabar.contracts.values import Output
+from sabar.contracts.web import BodyPart, Download, HttpRequest, HttpResponse
 from sabar.engine.expressions.responses import response_fits
 from sabar.runtime.apis.targets import target_of
 from sabar.runtime.channels.messenger import Sending, channel_kind
@@ -28,14 +28,18 @@ from sabar.runtime.connections.http_client import HttpClient
 from sabar.runtime.connections.network import ConnectionNetwork
 from sabar.runtime.connections.pool import ClientPool
 from sabar.runtime.connections.throttle import Throttle
+from sabar.runtime.hosting.call_memory import CallLanes
+from sabar.runtime.runs.files import CallFiles
 from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.scrubbing import Scrubber
 from sabar.runtime.security.secrets import Credentials
+from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.mcp_sessions import McpSessions
 from sabar.sdk import Attachment, ChannelMessage
 from sabar_tool_executor.apis.connection import ApiConnection
 from sabar_tool_executor.apis.reader import DescriptionReader
+from sabar_tool_executor.block_files import BlockFiles
 from sabar_tool_executor.channels.stores import ChannelStores
 from sabar_tool_executor.lazy_import import import_off_loop
 from sabar_tool_executor.mcp import McpConnection, McpServer, PassCall
@@ -79,6 +83,9 @@ class CallActionContext:
     async def pause(self, seconds: float) -> None:
         await self.traffic.pause(seconds)
 
+    async def reserve_memory(self, size: int) -> None:
+        await self.traffic.memory.take(size)
+
     def response_fits(self, condition: str, response: dict[str, Json]) -> bool:
         return response_fits(condition, response, self.limits)
 
@@ -89,7 +96,12 @@ class CallActionContext:
     def mcp(self, connection: str) -> LimitedMcp:
         credentials = self.connections[connection]
         server = McpServer(
-            self.egress, credentials, self.limits, self.idempotency_key, self.traffic.awaiting_token
+            self.egress,
+            credentials,
+            self.limits,
+            self.idempotency_key,
+            self.traffic.awaiting_token,
+            self.traffic.memory,
         )
         mcp = McpConnection(server, self.files, self.in_pass)
         return LimitedMcp(mcp, credentials.connection, self.traffic)
@@ -137,11 +149,24 @@ class CallActionContext:
 
     async def http(self, request: HttpRequest) -> HttpResponse:
         credentials = self.connections[request.connection] if request.connection else None
+        if request.body_parts:
+            request = replace(request, body=await self._whole(request.body_parts), body_parts=())
         key, waiting = self.idempotency_key, self.traffic.awaiting_token
         client = HttpClient(self.egress, self.limits, credentials, key, waiting=waiting)
         connection = credentials.connection if credentials else None
         changes = request.method.upper() not in SAFE_METHODS
         return await self.traffic.send(connection, partial(client.send, request), changes=changes)
+
+    async def _whole(self, parts: Sequence[BodyPart]) -> bytes:
+        pieces, room = list[bytes](), self.limits.max_file_bytes
+        for part in parts:
+            if isinstance(part, bytes):
+                pieces.append(part)
+                continue
+            pieces.append(await self.files.read_held(part.file))
+            if (room := room - len(pieces[-1])) < 0:
+                raise self.limits.exceeded("max_file_bytes", "With its files, the request")
+        return b"".join(pieces)
 
     @asynccontextmanager
     async def client(
@@ -187,29 +212,6 @@ class CallActionContext:
 
 
 @dataclass(frozen=True)
-class _FilesWithoutSecrets:
-    """Refuses a file that holds the secret of a connection whose client was borrowed."""
-
-    files: Files
-    borrowed: list[Credentials]
-
-    async def at_hand(self) -> list[FileRef]:
-        return await self.files.at_hand()
-
-    async def read(self, file: str) -> bytes:
-        return await self.files.read(file)
-
-    async def read_held(self, file: str) -> bytes:
-        return await self.files.read_held(file)
-
-    async def save(self, name: str, content_type: str, content: bytes) -> FileRef:
-        for credentials in self.borrowed:
-            credentials.check_file(content)
-            name, content_type = credentials.scrub(name), credentials.scrub(content_type)
-        return await self.files.save(name, content_type, content)
-
-
-@dataclass(frozen=True)
 class ActionContexts:
     """Builds each call's context."""
 
@@ -218,7 +220,9 @@ class ActionContexts:
     connections: Connections
     pool: ClientPool
     descriptions: DescriptionReader
-    files_of: Callable[[RunAction], Files]
+    files_of: Callable[[RunAction], CallFiles]
+    blobs: Blobs
+    lanes: CallLanes
     sandbox_of: Callable[[RunAction], Sandbox]
     search_of: Callable[[RunAction], CallSearch]
     kept_of: Callable[[RunAction], KeptData]
@@ -241,9 +245,11 @@ class ActionContexts:
     ) -> CallActionContext:
         """Reads the connections first, so that no outage of ours can interrupt the block."""
         borrowed: list[Credentials] = []
+        traffic = traffic or CallTraffic(self.throttle, command.org)
+        files = self.files_of(command)
         return CallActionContext(
             limits=self.limits,
-            files=_FilesWithoutSecrets(self.files_of(command), borrowed),
+            files=BlockFiles(files, self.blobs, self.limits, command, traffic, borrowed),
             egress=self.egress,
             connections=await self.credentials(command, block),
             idempotency_key=f"{command.run}-{command.call}" if command.action.writes else None,
@@ -253,7 +259,7 @@ class ActionContexts:
             org=command.org,
             pool=self.pool,
             descriptions=self.descriptions,
-            traffic=traffic or CallTraffic(self.throttle, command.org),
+            traffic=traffic,
             command=command,
             channels=self.channels,
             borrowed=borrowed,

@@ -1,7 +1,7 @@
 """Run an action block or a tool."""
 
 import asyncio
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from functools import partial
 
 import structlog
@@ -25,6 +25,7 @@ from sabar.contracts.messages import Action, CallFinished, RunAction
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output, check_value
 from sabar.runtime.connections.throttle import is_limited
+from sabar.runtime.hosting.call_memory import serving_with
 from sabar.runtime.hosting.outages import is_outage, retry_on_outage
 from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.call_server import CallServer
@@ -32,6 +33,7 @@ from sabar.runtime.runs.actions import block_of
 from sabar_tool_executor.action_context import ActionContexts
 from sabar_tool_executor.claims import Claims, may_have_written, outcome_unknown
 from sabar_tool_executor.personal_consent import missing_grant, stand_in_tool
+from sabar_tool_executor.sent_files import memory_for_files
 from sabar_tool_executor.traffic import CallTraffic
 
 log = structlog.get_logger()
@@ -77,16 +79,21 @@ class Executor(CallServer[RunAction]):
     def writes(self, command: RunAction) -> bool:
         return command.action.writes
 
+    def holding(self, command: RunAction) -> AbstractContextManager[None]:
+        return serving_with(self._contexts.lanes.of(command.org, writes=command.action.writes))
+
     async def perform(self, command: RunAction) -> CallFinished:
         if not command.action.writes:
             with closing(self._traffic(command)) as traffic:
                 return await self._run(command, traffic)
         # `TooNew` must come before the claim. Any other failure comes again, and is the result.
         connections: list[Connection] = []
+        memory = 0
         try:
             block = self._block(command)
             found = await self._contexts.credentials(command, block)
             connections = [each.connection for each in found.values()]
+            memory = memory_for_files(block, command.action, self._contexts.limits)
             if await self._only_reads(command, block):
                 action = command.action.model_copy(update={"writes": False, "may_only_read": False})
                 result = await self.perform(command.model_copy(update={"action": action}))
@@ -95,7 +102,7 @@ class Executor(CallServer[RunAction]):
             if error.failure.code == "invalid_setting":
                 # Raises `TooNew` if a later release added the setting's value.
                 await self.calls.check_definition(command)
-        return await self._write(command, connections)
+        return await self._write(command, connections, memory)
 
     async def _only_reads(self, command: RunAction, block: Block) -> bool:
         """Ask a block whose effect is known only once it has read its connection."""
@@ -107,12 +114,17 @@ class Executor(CallServer[RunAction]):
                 return await block.only_reads(context)
         return False
 
-    async def _write(self, command: RunAction, connections: list[Connection]) -> CallFinished:
-        """Wait for the connection's limits before the claim, where a crash leaves no doubt."""
+    async def _write(
+        self, command: RunAction, connections: list[Connection], memory: int
+    ) -> CallFinished:
+        """Wait for memory and limits before the claim, where a crash leaves no doubt."""
         with closing(self._traffic(command)) as traffic:
             try:
+                if memory:
+                    await traffic.memory.reserve(memory)
                 await traffic.reserve(connections)
-                if any(map(is_limited, connections)) and await self.calls.is_closed(command):
+                may_have_waited = memory or any(map(is_limited, connections))
+                if may_have_waited and await self.calls.is_closed(command):
                     # Its run ended meanwhile. If that is retried, the write is still to be made.
                     raise SabarError(THROTTLED, "The connection's limit held this call back")
             except SabarError as error:

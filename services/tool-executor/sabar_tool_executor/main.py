@@ -8,6 +8,8 @@ from sabar.contracts.subjects import SERVER_CHECK, Queue
 from sabar.runtime.connections.network import ConnectionNetwork
 from sabar.runtime.connections.pool import ClientPool
 from sabar.runtime.connections.throttle import Throttle
+from sabar.runtime.hosting.call_memory import CallLanes
+from sabar.runtime.hosting.memory_budget import Lane
 from sabar.runtime.hosting.platform import Job, Platform, Service
 from sabar.runtime.hosting.wiring import call_queues
 from sabar.runtime.messaging.connection_checks import ConnectionChecks
@@ -32,6 +34,8 @@ from sabar_tool_executor.search.indexer import Indexer
 from sabar_tool_executor.search.read_document import ReadDocument
 from sabar_tool_executor.search.service import SearchService
 from sabar_tool_executor.tool_discovery import ToolDiscovery
+
+_RESPONSE_DISK_BYTES = 4 * 1024**3
 
 
 def build(platform: Platform) -> Service:
@@ -77,6 +81,7 @@ def poller(platform: Platform, contexts: ActionContexts) -> Poller:
 
 def action_contexts(platform: Platform, runner: Runner | None = None) -> ActionContexts:
     egress, settings, connections = platform.egress, platform.settings, platform.connections
+    memory = platform.memory_budget.responses
     return ActionContexts(
         limits=settings,
         egress=egress,
@@ -86,6 +91,8 @@ def action_contexts(platform: Platform, runner: Runner | None = None) -> ActionC
             platform.operations, connections, platform.blobs, egress, settings
         ),
         files_of=platform.files.for_call,
+        blobs=platform.blobs,
+        lanes=CallLanes(Lane(memory.capacity), memory, Lane(_RESPONSE_DISK_BYTES)),
         sandbox_of=partial(CallSandbox, platform.files, platform.workspaces, settings, runner),
         search_of=search_service(platform).for_call,
         kept_of=partial(CallKeptData, platform.stored_values, platform.table_calls),

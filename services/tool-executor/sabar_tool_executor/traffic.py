@@ -14,6 +14,7 @@ from sabar.contracts.failures import RECONNECT_NEEDED, THROTTLED, Interrupted, S
 from sabar.contracts.mcp import RemoteTool
 from sabar.contracts.values import Output
 from sabar.runtime.connections.throttle import Release, Throttle, is_limited
+from sabar.runtime.hosting.call_memory import current_memory
 
 T = TypeVar("T")
 
@@ -30,6 +31,8 @@ class CallTraffic:
     """Only a call's first request is sent back to its run. Later ones wait, or it would not end."""
 
     def __init__(self, throttle: Throttle, org: str, *, may_postpone: bool = False) -> None:
+        self.memory = current_memory()
+        self.memory.waiting = self.held_back
         self._throttle = throttle
         self._org = org
         self._may_postpone = may_postpone
@@ -39,7 +42,8 @@ class CallTraffic:
         self._changes = 0
         self._stopped_halfway = False
         self._timeout: asyncio.Timeout | None = None
-        self._waiting = self._in_flight = 0
+        self._waiting = self._in_flight = self._held_back = 0
+        self._places: list[Release] = []
         self._paused_at: float | None = None
         self._seconds_left = 0.0
         self.paused_seconds = 0.0
@@ -110,6 +114,22 @@ class CallTraffic:
         finally:
             self._count(waiting=-1, in_flight=1)
 
+    @contextmanager
+    def held_back(self) -> Iterator[None]:
+        """While the call waits for Sabar's memory or storage, whatever is in flight.
+
+        It gives up its places, for which a call that has that memory may be waiting.
+        """
+        while self._places:
+            self._places.pop()()
+        self._held_back += 1
+        self._count()
+        try:
+            yield
+        finally:
+            self._held_back -= 1
+            self._count()
+
     @asynccontextmanager
     async def _admitted(self, connection: Connection | None) -> AsyncIterator[None]:
         release = None
@@ -117,12 +137,14 @@ class CallTraffic:
         if connection and is_limited(connection) and not self._borrowed[connection.name]:
             release = self._reserved.pop(connection.name, None)
             release = release or await self._wait(self._admit(connection))
+            self._places.append(release)
         self._count(in_flight=1)
         try:
             yield
         finally:
             self._count(in_flight=-1)
-            if release:
+            if release and release in self._places:
+                self._places.remove(release)
                 release()
 
     async def _admit(self, connection: Connection) -> Release:
@@ -147,7 +169,7 @@ class CallTraffic:
         timeout, now = self._timeout, asyncio.get_running_loop().time()
         if timeout is None or timeout.expired():
             return
-        is_idle = self._waiting > 0 and not self._in_flight
+        is_idle = self._held_back > 0 or (self._waiting > 0 and not self._in_flight)
         if is_idle and self._paused_at is None:
             self._paused_at, self._seconds_left = now, (timeout.when() or now) - now
             timeout.reschedule(None)

@@ -55,6 +55,7 @@ class Google(ConnectionKind):
     """For the Sheets, Gmail, Drive and Calendar blocks, as a person or as a service account."""
 
     title = "Google Workspace"
+    ignores_bodies = True
 
     sign_in: Literal["person", "service_account"] = Field(
         default="person",

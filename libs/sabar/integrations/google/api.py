@@ -9,16 +9,19 @@ from urllib.parse import quote
 
 from pydantic_core import from_json, to_json
 
-from sabar.integrations.google import Google
+from sabar.integrations.google import Google, files
 from sabar.integrations.google.errors import failure_of, is_rate_limit
 from sabar.sdk import (
     THROTTLED,
     ActionContext,
+    Body,
+    FileRef,
     HttpRequest,
     HttpResponse,
     Interrupted,
     Json,
     SabarError,
+    with_body,
 )
 
 Query = Mapping[str, Json]
@@ -77,6 +80,14 @@ class Api:
         response = await self._send(HttpRequest("GET", path, read_as="file"), query, writes=False)
         return response.download.content if response.download else b""
 
+    async def save(self, path: str, query: Query, name: str, content_type: str) -> FileRef:
+        """Download to a file of the run."""
+        named = files.described(name, content_type)
+        request = HttpRequest("GET", path, read_as="file", save_as=lambda *_: named)
+        response = await self._send(request, query, writes=False)
+        content = response.download.content if response.download else b""
+        return response.file or await self.world.files.save(*named, content)
+
     async def send(
         self,
         path: str,
@@ -94,22 +105,18 @@ class Api:
         return await self._json(request, query, recheck, writes=writes)
 
     async def upload(
-        self, path: str, metadata: Json, kind: str, content: bytes, query: Query | None = None
+        self, path: str, metadata: Json, kind: str, content: Body, query: Query | None = None
     ) -> Json:
         boundary = secrets.token_hex(16)
         start = f"--{boundary}\r\nContent-Type: {_JSON}\r\n\r\n".encode()
         middle = f"\r\n--{boundary}\r\nContent-Type: {kind}\r\n\r\n".encode()
-        body = b"".join(
-            (
-                start,
-                to_json(metadata, ensure_ascii=True),
-                middle,
-                content,
-                f"\r\n--{boundary}--\r\n".encode(),
-            )
+        head = start + to_json(metadata, ensure_ascii=True) + middle
+        end = f"\r\n--{boundary}--\r\n".encode()
+        body = (
+            b"".join((head, content, end)) if isinstance(content, bytes) else (head, *content, end)
         )
         headers = {"content-type": f"multipart/related; boundary={boundary}"}
-        request = HttpRequest("POST", f"upload/{path}", headers=headers, body=body)
+        request = with_body(HttpRequest("POST", f"upload/{path}", headers=headers), body)
         return await self._json(request, {"uploadType": "multipart", **(query or {})}, writes=True)
 
     async def pages(

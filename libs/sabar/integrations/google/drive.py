@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from sabar.integrations.google import files
 from sabar.integrations.google.api import Api, segment
 from sabar.integrations.google.block import GoogleBlock, file_id
 from sabar.integrations.google.times import instant, parse_time
@@ -25,7 +24,9 @@ from sabar.sdk import (
     Templated,
     Text,
     UsedBy,
+    body_of,
     described_file,
+    stored_upload,
 )
 
 _FILES = "drive/v3/files"
@@ -175,6 +176,9 @@ class Drive(GoogleBlock):
             listing["warnings"] = ["Drive did not search every shared drive. Name a folder"]
         return listing
 
+    def streams_files(self) -> bool:
+        return True
+
     async def _fetch(self, api: Api) -> Output:
         found = await _metadata(api)
         if shortcut := found.get("shortcutDetails"):
@@ -184,17 +188,17 @@ class Drive(GoogleBlock):
         if kind.startswith(_NATIVE):
             suffix = self._format(name, kind.removeprefix(_NATIVE))
             name, kind = f"{name.removesuffix(f'.{suffix}')}.{suffix}", _FORMATS[suffix]
-            content = await api.download(f"{path}/export", {"mimeType": kind})
+            path, query = f"{path}/export", dict[str, Json](mimeType=kind)
         elif self.operation == "export":
             message = f"'{name}' is not a file of Docs, Sheets or Slides. Download it instead"
             raise SabarError("invalid_setting", message)
         elif int(found.get("size", 0)) > api.world.limits.max_file_bytes:
             raise api.world.limits.exceeded("max_file_bytes", f"The file '{name}'")
         else:
-            content = await api.download(path, {"alt": "media", "supportsAllDrives": True})
+            query = {"alt": "media", "supportsAllDrives": True}
         if self.as_text:
-            return Output(raw=content.decode("utf-8-sig", "replace"))
-        file = await files.save(api.world, name, kind, content)
+            return Output(raw=(await api.download(path, query)).decode("utf-8-sig", "replace"))
+        file = await api.save(path, query, name, kind)
         return Output.of(file.model_dump()).model_copy(update={"files": (file,)})
 
     def _format(self, name: str, kind: str) -> str:
@@ -222,7 +226,8 @@ class Drive(GoogleBlock):
             given = given[0]
         if file := described_file(given):
             name, kind = name or file.name, file.content_type
-            content = await api.world.files.read_held(file.file)
+            stored = stored_upload(file)
+            content = body_of(stored) if stored else await api.world.files.read_held(file.file)
         elif isinstance(given, list) and (not given or any(map(described_file, given))):
             message = "An upload takes exactly one file. For a list of files, use a split"
             raise SabarError("invalid_setting", message)

@@ -7,3 +7,4 @@ class Http(HttpApi):
     """Any HTTP API, with a token, a key, Basic authentication or OAuth 2."""
 
     title = "HTTP API"
+    ignores_bodies = True

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import time
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 
 from sabar.integrations.imap.cursor import DAY, Cursor
@@ -28,13 +29,20 @@ class Reader:
 
     cursor: Cursor
 
-    def __init__(self, session: Session, limits: Limits, deadline: float) -> None:
+    def __init__(
+        self,
+        session: Session,
+        limits: Limits,
+        deadline: float,
+        reserve_memory: Callable[[int], Awaitable[None]],
+    ) -> None:
         self.letters: dict[int, Letter] = {}
         self.notices: dict[str, str] = {}
         """By id, what the trigger's owner should know."""
         self.more = False
         self._session = session
         self._limits = limits
+        self._reserve_memory = reserve_memory
         self._clock = asyncio.get_running_loop().time
         seconds = deadline - self._clock()
         self._last_start, self._last_chunk = deadline - seconds * 3 / 4, deadline - seconds / 3
@@ -164,7 +172,15 @@ class Reader:
                     "max_file_bytes", "With its attachments, the mail"
                 )
                 return chunks[0], too_large.failure.message
+            await self._reserve(len(chunks[-1]))
         return b"".join(chunks), None
+
+    async def _reserve(self, size: int) -> None:
+        """A wait for memory must not pass for a slow server, whose mail would be cut."""
+        began = self._clock()
+        await self._reserve_memory(size)
+        waited = self._clock() - began
+        self._last_start, self._last_chunk = self._last_start + waited, self._last_chunk + waited
 
     def _pass_over(self) -> None:
         self.notices[f"UIDVALIDITY {self.cursor.numbering}"] = (

@@ -82,7 +82,7 @@ class EmailTrigger(ChannelTrigger, PollTrigger):
         from sabar.integrations.imap.reader import Reader
 
         async with context.client(self.connection, Imap) as session:
-            reader = Reader(session, context.limits, context.deadline)
+            reader = Reader(session, context.limits, context.deadline, context.reserve_memory)
             await reader.read(self.folder, cursor, marks=self.mark_read)
         letters = {uid: each for uid, each in reader.letters.items() if self._wants(each)}
         own = await self._own_addresses(session.account, context) if letters else []

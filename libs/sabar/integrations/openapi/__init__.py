@@ -37,6 +37,7 @@ class OpenApi(HttpApi):
     """An API that has a description: OpenAPI 3.0 or 3.1, Swagger 2.0 or Google Discovery."""
 
     title = "API with a description (OpenAPI)"
+    ignores_bodies = True
     features = frozenset({"operations"})
     when_missing = {  # noqa: RUF012 (a ClassVar)
         "document": "a connection to openapi needs its description's address or file "

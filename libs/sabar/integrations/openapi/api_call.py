@@ -45,6 +45,9 @@ class ApiCall(HttpExchange, _Call):
         is_search = operation.spec.method == "POST" and self.paginate is not None
         return operation.spec.effect == "read" or is_search
 
+    def streams_files(self) -> bool:
+        return True
+
     def mistake_in(self, operation: Operation) -> str | None:
         if self.paginate and operation.spec.method not in ("GET", "POST"):
             return "`paginate` reads, so its operation must be a GET or a POST"

@@ -18,11 +18,13 @@ from sabar.sdk import (
     SabarError,
     ToolRule,
     ToolSet,
+    as_served,
     response_output,
 )
 
 MOST_OPERATIONS = 128
 """As many tools as OpenAI takes in one request."""
+
 _PICKER: dict[str, Json] = {"x-picker": "operations"}
 _LONGEST_DESCRIPTION = 1000
 _MOVED = 301
@@ -67,8 +69,11 @@ class ApiTool(ToolSet):
         if request.method == "POST":
             # Followed, it would become a GET: the call would succeed, and nothing be written.
             request = replace(request, stop_at=frozenset({_MOVED}))
-        output = await response_output(world, await world.http(request))
+        output = await response_output(world, await world.http(replace(request, save_as=as_served)))
         return output if output.raw else output.model_copy(update={"raw": "Done."})
+
+    def streams_files(self) -> bool:
+        return True
 
     def too_many(self, count: int) -> str | None:
         """What to say if it would offer this many operations."""

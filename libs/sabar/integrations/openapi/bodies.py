@@ -14,9 +14,12 @@ from sabar.sdk import (
     SabarError,
     Upload,
     as_text,
+    body_of,
     described_file,
-    multipart,
+    multipart_body,
+    stored_upload,
 )
+from sabar.sdk import Body as Content
 
 _ANY_BYTES = "application/octet-stream"
 _MOST_NAMED = 20
@@ -36,12 +39,12 @@ class Body:
         is_text = self.spec.kind in ("json", "form")
         return await self._with_base64(value, self.schema) if is_text else value
 
-    async def content(self, value: Json) -> tuple[bytes, str]:
+    async def content(self, value: Json) -> tuple[Content, str]:
         """The bytes and their type."""
         kind, content_type = self.spec.kind, self.spec.content_type
         if kind == "file" or (kind == "text" and described_file(value)):
             file = await self._upload(value)
-            return file.content, file.content_type if content_type == _ANY_BYTES else content_type
+            return body_of(file), file.content_type if content_type == _ANY_BYTES else content_type
         if kind == "json":
             return as_text([value])[1:-1].encode(), content_type
         if kind == "text":
@@ -51,7 +54,7 @@ class Body:
         if kind == "form":
             pairs = [pair for name, each in value.items() for pair in self._pairs(name, each)]
             return urlencode(pairs).encode(), content_type
-        content, usual = multipart(await self._parts(value))
+        content, usual = multipart_body(await self._parts(value))
         return content, f"{content_type.partition(';')[0]};{usual.partition(';')[2]}"
 
     def _text(self, value: Json) -> str:
@@ -88,7 +91,7 @@ class Body:
 
     async def _with_base64(self, value: Json, schema: dict[str, Json]) -> Json:
         if described_file(value) or (value and schema.get("format") == "binary"):
-            return b64encode((await self._upload(value)).content).decode()
+            return b64encode((await self._upload(value, whole=True)).content).decode()
         if isinstance(value, dict):
             fields = schema.get("properties", {})
             return {k: await self._with_base64(v, fields.get(k, {})) for k, v in value.items()}
@@ -96,18 +99,19 @@ class Body:
             return [await self._with_base64(each, schema.get("items", {})) for each in value]
         return value
 
-    async def _upload(self, value: Json) -> Upload:
+    async def _upload(self, value: Json, *, whole: bool = False) -> Upload:
         if isinstance(value, dict) and value.keys() == {"name", "text"}:
             name = as_text(value["name"])
             return Upload(
                 name, guess_type(name)[0] or "text/plain", as_text(value["text"]).encode()
             )
         file = described_file(value) or await self._named(value)
-        content = await self.world.files.read_held(file.file)
-        self._size += len(content)
+        stored = None if whole else stored_upload(file)
+        content = b"" if stored else await self.world.files.read_held(file.file)
+        self._size += file.size if stored else len(content)
         if self._size > self.world.limits.max_file_bytes:
             raise self.world.limits.exceeded("max_file_bytes", "With its files, the request")
-        return Upload(file.name, file.content_type, content)
+        return stored or Upload(file.name, file.content_type, content)
 
     async def _named(self, value: Json) -> FileRef:
         files = await self.world.files.at_hand()

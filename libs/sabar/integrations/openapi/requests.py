@@ -6,7 +6,7 @@ from urllib.parse import quote
 from sabar.integrations.openapi.arguments import checked
 from sabar.integrations.openapi.bodies import Body
 from sabar.integrations.openapi.styles import header_value, path_value, query_pairs
-from sabar.sdk import ActionContext, HttpRequest, Json, Operation, SabarError
+from sabar.sdk import ActionContext, HttpRequest, Json, Operation, SabarError, with_body
 
 _VARIABLE = re.compile(r"\{([^{}]+)\}")
 
@@ -39,7 +39,8 @@ async def request_for(
     if body and "body" in arguments:
         content, headers["content-type"] = await body.content(arguments["body"])
     url = _VARIABLE.sub(lambda variable: path.get(variable[1], variable[0]), url)
-    return HttpRequest(spec.method, url, connection, tuple(query), headers, content, read_as="auto")
+    request = HttpRequest(spec.method, url, connection, tuple(query), headers, read_as="auto")
+    return with_body(request, content)
 
 
 def served_at(operation: Operation) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import closing
 from functools import partial
 
 from sabar.integrations.sql.kinds import Database
@@ -24,6 +25,20 @@ async def execute(
     rows: Rows,
     tables: Sequence[str] | None = None,
 ) -> Output:
+    with closing(rows):
+        await _run(world, connection, query, params, rows, tables)
+        await world.reserve_memory(rows.size)
+        return await rows.output()
+
+
+async def _run(
+    world: ActionContext,
+    connection: str,
+    query: str,
+    params: Params,
+    rows: Rows,
+    tables: Sequence[str] | None,
+) -> None:
     # Before the step's own timeout, after which any write would count as unknown.
     seconds = world.deadline - asyncio.get_running_loop().time()
     deadline = world.deadline - min(seconds / 10, _LONGEST_MARGIN)
@@ -47,7 +62,6 @@ async def execute(
             raise _outcome(error, in_doubt=bool(call and call.in_doubt)) from None
     if refused:
         raise refused
-    return rows.output()
 
 
 def _parsed(

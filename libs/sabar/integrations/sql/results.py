@@ -1,18 +1,27 @@
 """Collect a statement's rows within limits on their number and size."""
 
 import asyncio
+import marshal
 from collections.abc import Callable, Sequence
-from typing import Any
+from contextlib import suppress
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 from sabar.sdk import Json, Limits, Output, SabarError, as_text
 
 Decoder = Callable[[Any], Json]
 
 _ON_THE_LOOP_BYTES = 64_000
+_IN_MEMORY_BYTES = 256 * 1024
+_CELL_BYTES = 20
+"""What a cell counts for in memory, beyond its text."""
 
 
 class Rows:
-    """Past a limit it fails, or with `truncate` it keeps the first rows and says so."""
+    """Past a limit it fails, or with `truncate` it keeps the first rows and says so.
+
+    A large result waits on disk, so that no transaction waits for memory. Close it afterwards.
+    """
 
     def __init__(
         self, limits: Limits, max_rows: int, truncate: bool, max_chars: int | None = None
@@ -30,11 +39,20 @@ class Rows:
         self._columns: list[str] = []
         self._decoders: Sequence[Decoder] = ()
         self._rows: list[dict[str, Json]] = []
+        self._count = self._size = 0
+        self._file: IO[bytes] | None = None
+        self._batches: list[int] = []
+        """The size of each one in the file."""
 
     @property
     def wanted(self) -> int:
         """How many more rows show whether there are too many."""
-        return self.max_rows + 1 - len(self._rows)
+        return self.max_rows + 1 - self._count
+
+    @property
+    def size(self) -> int:
+        """The memory to reserve for `output`."""
+        return self._size + self._count * len(self._columns) * _CELL_BYTES
 
     def start(self, names: Sequence[str], decoders: Sequence[Decoder]) -> None:
         self._columns, self._decoders = _distinct(names), decoders
@@ -46,6 +64,13 @@ class Rows:
             await asyncio.to_thread(self._add, batch)
         else:
             self._add(batch)
+        if self._size > _IN_MEMORY_BYTES:
+            await asyncio.to_thread(self._set_aside)
+
+    def close(self) -> None:
+        if self._file:
+            with suppress(OSError):
+                self._file.close()
 
     def check(self) -> None:
         """Raise if rows were left out that may not be. Call it before a write is committed."""
@@ -55,8 +80,25 @@ class Rows:
     def too_large(self) -> SabarError:
         return self.limits.exceeded("max_value_bytes", "The query's result")
 
-    def output(self) -> Output:
-        result: dict[str, Json] = {"row_count": len(self._rows), "truncated": self.truncated}
+    async def output(self) -> Output:
+        return await asyncio.to_thread(self._output) if self._file else self._output()
+
+    def _set_aside(self) -> None:
+        batch, self._rows = marshal.dumps(self._rows), []
+        try:
+            self._file = self._file or TemporaryFile()  # noqa: SIM115 (`close` closes it)
+            self._file.write(batch)
+            self._file.flush()
+        except OSError:
+            message = "Sabar has no room for this much data at the moment. Try again"
+            raise SabarError("unavailable", message, retryable=True) from None
+        self._batches.append(len(batch))
+
+    def _output(self) -> Output:
+        if file := self._file:
+            file.seek(0)
+            self._rows = [row for size in self._batches for row in marshal.loads(file.read(size))]
+        result: dict[str, Json] = {"row_count": self._count, "truncated": self.truncated}
         if self.truncated:
             result["note"] = (
                 "There are more rows than these. Filter, aggregate or select fewer columns"
@@ -71,7 +113,7 @@ class Rows:
         for values in batch:
             if self.truncated:
                 return
-            if len(self._rows) == self.max_rows:
+            if self._count == self.max_rows:
                 message = (
                     f"The query gives more than {self.max_rows:,} rows. "
                     "Narrow it, raise `max_rows`, or set `truncate` to keep the first ones"
@@ -82,11 +124,13 @@ class Rows:
                 name: None if value is None else decode(value)
                 for name, decode, value in zip(self._columns, self._decoders, values, strict=True)
             }
-            self._room -= len(as_text(row).encode()) + 1
+            size = len(as_text(row).encode()) + 1
+            self._room -= size
             if self._room < 0:
                 self._overflow(self.too_large())
                 return
             self._rows.append(row)
+            self._count, self._size = self._count + 1, self._size + size
 
     def _overflow(self, error: SabarError) -> None:
         self.truncated, self._excess = True, error

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
 from typing import Generic, TypeVar
 
 import structlog
@@ -57,6 +58,10 @@ class CallServer(ABC, Generic[C]):
     def writes(self, command: C) -> bool:
         return False
 
+    def holding(self, command: C) -> AbstractContextManager[None]:
+        """What the call holds from its start until its result has been sent."""
+        return nullcontext()
+
     async def _serve(self, command: C, delivery: Delivery) -> None:
         if self._in_doubt(command, delivery) and await self.calls.is_closed(command):
             return
@@ -66,7 +71,10 @@ class CallServer(ABC, Generic[C]):
         about = {"sabar.run.id": command.run, "sabar.node": command.node}
         about["sabar.attempt"] = str(command.attempt)
         began = time.perf_counter()
-        with span_of_run(self.tracer, name, attributes | about, kind=self.span_kind) as span:
+        with (
+            self.holding(command),
+            span_of_run(self.tracer, name, attributes | about, kind=self.span_kind) as span,
+        ):
             result = await self._until_stopped(command)
             if result is None:
                 return

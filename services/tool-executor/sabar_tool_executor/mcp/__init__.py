@@ -1,7 +1,7 @@
 """An MCP server, as a block reaches it."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from sabar.blocks.context import Files
@@ -10,6 +10,7 @@ from sabar.contracts.limits import Limits
 from sabar.contracts.mcp import RemoteTool
 from sabar.contracts.messages import RunAction
 from sabar.contracts.values import Output
+from sabar.runtime.hosting.call_memory import CallMemory
 from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.secrets import Credentials, Waiting
 from sabar.runtime.storage.mcp_sessions import McpSessions
@@ -28,6 +29,7 @@ class McpServer:
     limits: Limits
     idempotency_key: str | None = None
     waiting: Waiting = nullcontext
+    memory: CallMemory = field(default_factory=CallMemory)
 
     @property
     def address(self) -> str:

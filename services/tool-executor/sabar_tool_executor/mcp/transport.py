@@ -7,7 +7,7 @@ after a refused POST. So the cause is kept here, and a fatal one ends the sessio
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import nullcontext, suppress
+from contextlib import closing, nullcontext, suppress
 
 import anyio
 import httpx2
@@ -17,6 +17,7 @@ from yarl import URL
 from sabar.contracts.failures import Interrupted, SabarError
 from sabar.contracts.web import RETRYABLE_STATUSES, HttpRequest, retry_after
 from sabar.integrations.mcp.discovery import challenge_of
+from sabar.runtime.connections.response_body import ResponseBody
 from sabar.runtime.security.egress_transport import EgressTransport
 from sabar.runtime.security.origins import same_origin
 from sabar.runtime.security.secrets import Waiting
@@ -25,22 +26,37 @@ from sabar_tool_executor.mcp import McpServer
 FAREWELL_SECONDS = 2
 SESSION_HEADER = "mcp-session-id"
 _QUOTED_CHARS = 500
+_EVENT_ENDS = (b"\n\n", b"\n\r", b"\r\r")
 # A proxy gave up on the server, which may have acted all the same.
 _PROXY_GAVE_UP = frozenset({502, 504})
 
 
 class _Counted(httpx2.AsyncByteStream):
-    def __init__(self, body: httpx2.AsyncByteStream, count: Callable[[int], None]) -> None:
+    """Gives the SDK each message once it is whole and there is memory for it."""
+
+    def __init__(
+        self, response: httpx2.Response, body: ResponseBody, count: Callable[[int], None]
+    ) -> None:
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        self._stream = response.stream
+        self._has_events = "text/event-stream" in response.headers.get("content-type", "").lower()
         self._body = body
         self._count = count
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        async for chunk in self._body:
-            self._count(len(chunk))
-            yield chunk
+        last = b""
+        with closing(self._body) as body:
+            async for chunk in self._stream:
+                self._count(len(chunk))
+                await body.add(chunk)
+                window = last + chunk
+                if self._has_events and any(end in window for end in _EVENT_ENDS):
+                    yield await body.take(is_text=True)
+                last = window[-2:]
+            yield await body.take(is_text=True)
 
     async def aclose(self) -> None:
-        await self._body.aclose()
+        await self._stream.aclose()
 
 
 class McpTransport(httpx2.AsyncBaseTransport):
@@ -119,8 +135,8 @@ class McpTransport(httpx2.AsyncBaseTransport):
             await credentials.refused(signed, waiting)
             signed = await credentials.sign(plain, waiting)
             response = await transport.handle_async_request(_as_httpx(signed.request))
-        assert isinstance(response.stream, httpx2.AsyncByteStream)
-        response.stream = _Counted(response.stream, self._count)
+        answer = ResponseBody(self.server.memory, self.server.limits.max_value_bytes)
+        response.stream = _Counted(response, answer, self._count)
         return response
 
     async def _refusal(self, request: httpx2.Request, response: httpx2.Response) -> SabarError:

@@ -3,7 +3,6 @@
 A run's id is made from its item's id, so a poll that is repeated after a crash adds no run.
 """
 
-import asyncio
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -20,6 +19,7 @@ from sabar.contracts.limits import Limits
 from sabar.contracts.messages import Action, CallContext, RunAction
 from sabar.contracts.polls import SkippedItem
 from sabar.runtime.channels.envelopes import Envelope, envelope_of
+from sabar.runtime.hosting.call_memory import serving_with
 from sabar.runtime.hosting.outages import is_outage
 from sabar.runtime.runs.start import RunRequest
 from sabar.runtime.runs.trigger_events import EventStarter, as_json, run_event
@@ -100,6 +100,10 @@ class PollRunner:
 
     async def poll(self, release: Release, node: str) -> PollResult | None:
         """None if another poller has taken over. After a SabarError the cursor has not moved."""
+        with serving_with(self._contexts.lanes.of(release.org)):
+            return await self._poll(release, node)
+
+    async def _poll(self, release: Release, node: str) -> PollResult | None:
         trigger = release.plan.triggers[node]
         assert isinstance(trigger, PollTrigger)
         command = _command(release, node)
@@ -144,7 +148,7 @@ class PollRunner:
 
     async def _read(self, poll: _Poll, cursor: Json, context: PollActionContext) -> _Page:
         try:
-            async with asyncio.timeout(poll.timeout):
+            async with context.traffic.timeout(poll.timeout):
                 # A copy, as a cursor that is changed in place would seem not to have moved.
                 batch = await poll.trigger.poll(self._cursor(cursor), context)
         except TimeoutError:
