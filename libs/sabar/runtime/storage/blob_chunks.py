@@ -10,8 +10,8 @@ from sabar.runtime.storage.database import Collection
 CHUNK_BYTES = 255 * 1024
 """GridFS's own default."""
 
-_WRITE_BYTES = 2 * CHUNK_BYTES
-_AT_ONCE = 2
+_WRITE_BYTES = 3 * CHUNK_BYTES
+_AT_ONCE = 4
 
 
 class MissingChunk(Exception):
