@@ -10,7 +10,7 @@ from pydantic import Field
 from pydantic_core import from_json, to_json
 
 from sabar.contracts.base import Contract, Json
-from sabar.contracts.effort import expect
+from sabar.contracts.effort import announcing, expect
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.media_types import BYTES, PLAIN_TYPE
@@ -133,9 +133,7 @@ def check_value(value: Json, limits: Limits, subject: str) -> None:
     for _ in range(limits.max_nesting + 1):
         below: list[Json] = []
         nested = False
-        if len(level) > 100:
-            expect(len(level) / 5)
-        for item in level:
+        for item in announcing(level):
             if isinstance(item, _CONTAINERS):
                 nested = True
                 below.extend(item.values() if isinstance(item, dict) else item)

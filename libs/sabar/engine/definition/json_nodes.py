@@ -9,6 +9,8 @@ import re
 from ruamel.yaml import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.error import StreamMark
 
+from sabar.contracts.effort import expect
+
 TAG = "tag:yaml.org,2002:"
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\w.+-]++|[\[\]{}\n]')
@@ -22,6 +24,7 @@ def compose_json(text: str) -> Node:
     stack = [roots]
     mark = StreamMark(None, 0, 0, 0)
     for token in _TOKEN.findall(text):
+        expect()
         if token == "\n":
             mark = StreamMark(None, 0, mark.line + 1, 0)
         elif token in ("{", "["):

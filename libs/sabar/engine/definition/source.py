@@ -6,14 +6,15 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
-from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.composer import Composer, MaxDepthExceededError
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.reader import ReaderError
 
 from sabar.contracts.base import Json
+from sabar.contracts.effort import expect
 from sabar.contracts.failures import Finding, InvalidWorkflow, SabarError
 from sabar.contracts.limits import Limits
 from sabar.engine.definition import yaml_pitfalls
@@ -58,8 +59,15 @@ def decode(content: bytes, limits: Limits) -> str:
         )
 
 
+class _Composer(Composer):
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        expect()
+        return super().compose_node(parent, index)
+
+
 def read(text: str, limits: Limits) -> Source:
     yaml = YAML(typ="safe", pure=True)
+    yaml.Composer = _Composer
     roots = _compose(text, yaml, limits)
     if len(roots) > 1:
         _refuse("a file holds one workflow, and a second starts here", roots[1].start_mark.line)
@@ -185,6 +193,7 @@ class _Builder:
             _refuse("an escape here is half a character", node.start_mark.line)
 
     def _spend(self, size: int) -> None:
+        expect()
         self._room -= size
         if self._room < 0:
             raise self._limits.exceeded("max_workflow_bytes", "With aliases expanded, the workflow")

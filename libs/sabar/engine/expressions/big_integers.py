@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 from sabar.contracts.base import Json
+from sabar.contracts.effort import announcing
 
 _LEAST, _MOST = -(2**63), 2**64 - 1
 
@@ -38,13 +39,15 @@ class BigIntegers:
 
 
 def _big_in(values: Iterable[Json]) -> Iterator[int]:
-    pending = list(values)
-    while pending:
-        value = pending.pop()
-        if type(value) is int:
-            if not _LEAST <= value <= _MOST:
-                yield value
-        elif type(value) is dict:
-            pending += value.values()
-        elif type(value) is list:
-            pending += value
+    level = list(values)
+    while level:
+        below: list[Json] = []
+        for value in announcing(level):
+            if type(value) is int:
+                if not _LEAST <= value <= _MOST:
+                    yield value
+            elif type(value) is dict:
+                below += value.values()
+            elif type(value) is list:
+                below += value
+        level = below

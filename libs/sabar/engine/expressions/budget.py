@@ -6,7 +6,7 @@ from functools import cache
 from pydantic_core import to_json
 
 from sabar.contracts.base import Json
-from sabar.contracts.effort import Abandoned, expect
+from sabar.contracts.effort import Abandoned, announcing, expect
 from sabar.engine.expressions.cel_rewrite import ENDS_OPERAND, in_loops, is_variable, tokens_of
 
 _BYTES_A_VALUE = 200
@@ -119,14 +119,18 @@ class Budget:
 
 def weight_of(value: Json) -> float:
     """How many values it holds, where a long text counts for several."""
-    count, size, pending = 0, 0, [value]
-    for count, each in enumerate(pending, 1):  # noqa: B007
-        if type(each) is str:
-            size += len(each)
-        elif type(each) is list:
-            pending += each
-        elif type(each) is dict:
-            pending += each.values()
+    count, size, level = 0, 0, [value]
+    while level:
+        count += len(level)
+        below: list[Json] = []
+        for each in announcing(level):
+            if type(each) is str:
+                size += len(each)
+            elif type(each) is list:
+                below += each
+            elif type(each) is dict:
+                below += each.values()
+        level = below
     return count + size / _BYTES_A_VALUE
 
 

@@ -9,6 +9,7 @@ from itertools import count
 from typing import Any
 
 from sabar.contracts.base import Json
+from sabar.contracts.effort import expect
 
 VALUES_A_PAUSE = 2000
 
@@ -17,6 +18,8 @@ class _Pause:
     __slots__ = ()
 
     def __index__(self) -> int:
+        # CEL ignores any error here, and an abandoned try stops at its next announcement.
+        expect()
         raise TypeError
 
 
@@ -36,7 +39,10 @@ def with_pauses(value: Json) -> Json:
             item = {key: copied(each) for key, each in item.items()}
         elif kind not in _PAUSING:
             return item  # CEL reads integers, booleans and null ten times faster.
-        return item if next(seen) % VALUES_A_PAUSE else _PAUSING[kind](item)
+        if next(seen) % VALUES_A_PAUSE:
+            return item
+        expect()
+        return _PAUSING[kind](item)
 
     return copied(value)
 

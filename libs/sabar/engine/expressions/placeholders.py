@@ -89,6 +89,7 @@ def _split(text: str, pattern: re.Pattern[str] = _PLACEHOLDER) -> tuple[str | Pl
     pieces: list[str | Placeholder] = []
     position = 0
     for match in pattern.finditer(text):
+        expect()
         paths = tuple(map(_reference, _ROOT_AND_PATH.finditer(match["paths"])))
         placeholder = Placeholder(match[0], paths, match["default"])
         pieces += (text[position : match.start()], placeholder)
@@ -146,6 +147,7 @@ def lookalikes(text: str) -> list[str]:
 
 def texts(value: Json, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
     """Every string in a setting, with its place."""
+    expect()
     if isinstance(value, str):
         yield path, value
     elif isinstance(value, dict | list):
@@ -225,6 +227,7 @@ class Renderer:
     def _filled(self, value: Json, fill: Callable[[str], Json]) -> Json:
         if isinstance(value, str):
             return fill(value)
+        expect()
         if isinstance(value, dict):
             return self._filled_map(value, fill)
         if isinstance(value, list):

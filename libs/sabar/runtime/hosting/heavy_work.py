@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
 from threading import Event, Lock, get_ident
-from time import perf_counter
+from time import clock_gettime, perf_counter, pthread_getcpuclockid
 from typing import Any, ClassVar, TypeVar
 from weakref import WeakValueDictionary
 
@@ -23,6 +23,8 @@ T = TypeVar("T")
 _SECONDS_ON_THE_LOOP = 0.005
 _SWITCH_SECONDS = 0.0002
 """The loop waits this long for the GIL after each system call. Python's 5 ms would starve it."""
+_SLICE_SECONDS = 0.001
+_REST_SECONDS = 0.004
 _USUAL_SWITCH_SECONDS = sys.getswitchinterval()
 
 
@@ -72,13 +74,13 @@ async def computed(org: str, work: Callable[[], T]) -> T:
 
 async def in_thread(org: str, work: Callable[[], T]) -> T:
     """Run work that is known to be long. An organisation has one thread at a time."""
-    abandoned, context = Event(), copy_context()
-    context.run(WATCHER.set, partial(_check_wanted, abandoned))
+    watcher, context = _ThreadWatcher(), copy_context()
+    context.run(WATCHER.set, watcher.check)
     async with _turns.setdefault(org, asyncio.Lock()):
         try:
             return await asyncio.get_running_loop().run_in_executor(_threads, context.run, work)
         finally:
-            abandoned.set()
+            watcher.abandoned.set()
 
 
 def _check_deadline(deadline: float, microseconds: float) -> None:
@@ -86,6 +88,22 @@ def _check_deadline(deadline: float, microseconds: float) -> None:
         raise Abandoned
 
 
-def _check_wanted(abandoned: Event, _: float) -> None:
-    if abandoned.is_set():
-        raise Abandoned
+class _ThreadWatcher:
+    """Stops work that nobody awaits, and rests it while the loop is busy.
+
+    Each time that the loop takes the GIL back it waits, and one run needs it hundreds of times.
+    """
+
+    def __init__(self) -> None:
+        self.abandoned = Event()
+        self._loop_clock = pthread_getcpuclockid(get_ident())
+        self._loop_seconds = clock_gettime(self._loop_clock)
+        self._slice_ends = 0.0
+
+    def check(self, _: float) -> None:
+        if perf_counter() < self._slice_ends:
+            return
+        before, self._loop_seconds = self._loop_seconds, clock_gettime(self._loop_clock)
+        if self.abandoned.wait(_REST_SECONDS if self._loop_seconds > before else 0):
+            raise Abandoned
+        self._slice_ends = perf_counter() + _SLICE_SECONDS

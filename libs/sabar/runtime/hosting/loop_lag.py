@@ -24,6 +24,10 @@ _Holder = tuple[str | None, str | None, str]
 """A run, its queue, and the function of Sabar's that was running."""
 
 
+def _is_a_place(module: str) -> bool:
+    return module.startswith("sabar") and module != __name__
+
+
 class LoopLag:
     """A held loop runs no task, but Python still runs a signal's handler, in the holder's context.
 
@@ -64,7 +68,7 @@ class LoopLag:
             # No task holds the loop, so a thread holds the GIL.
             thread, known = threads.popitem()
             frame = sys._current_frames().get(thread)
-        while frame and not frame.f_globals.get("__name__", "").startswith("sabar"):
+        while frame and not _is_a_place(frame.f_globals.get("__name__", "")):
             frame = frame.f_back
         place = f"{frame.f_globals['__name__']}.{frame.f_code.co_qualname}" if frame else ""
         self._held[known.get("run_id"), known.get("queue"), place] += now - self._sampled_at

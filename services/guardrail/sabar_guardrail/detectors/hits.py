@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
+from sabar.contracts.effort import expect
 from sabar.contracts.failures import SabarError
 
 END = r"(?![A-Za-z0-9]|[-.][0-9])"
@@ -44,6 +45,7 @@ def time_limit(seconds: float) -> Iterator[None]:
 
 def check_deadline() -> None:
     """Raise once the deadline has passed. A thread cannot be stopped, so detectors call this."""
+    expect()
     if time.monotonic() > _DEADLINE.get():
         raise SabarError("timeout", "The checks did not finish in time")
 
