@@ -259,21 +259,21 @@ def _worded(error: Error) -> str:
     rule, value = error.rule, error.value
     quoted = to_json(value).decode()
     is_large = isinstance(value, list | dict) and len(quoted) > _LONGEST_QUOTED
-    shown = "…" + quoted[-_LONGEST_REPORT:] if len(quoted) > _LONGEST_REPORT else quoted
+    text = "…" + quoted[-_LONGEST_REPORT:] if len(quoted) > _LONGEST_REPORT else quoted
     if "pattern" in rule:
         # The pattern is a hint: a model needs it, and a screen leaves it out.
         pattern = rule["pattern"][:_LONGEST_REPORT]
-        return f"{shown} is not written in the form that it must have (`/{pattern}/`)"
+        return f"{text} is not written in the form that it must have (`/{pattern}/`)"
     if "not" in rule:
-        forbidden = to_json(rule["not"]).decode()[:_LONGEST_REPORT]
-        return f"{forbidden} is not allowed for {shown}"
+        said = to_json(rule["not"]).decode()[:_LONGEST_REPORT]
+        return f"{said} is not allowed for {text}"
     mask = None
     if is_large and rule.keys().isdisjoint({"properties", "required"}):
         # The library would copy all of it, at thirty times its size.
         value = dict.fromkeys(value) if isinstance(value, dict) else [None] * len(value)
-        mask = shown
+        mask = text
     for found in _validator(to_json(rule), error.dialect, mask).iter_errors(value):
         message: str = found.message
         # The message opens with the value, which may be long, and ends with the rule.
         return "…" + message[-_LONGEST_REPORT:] if len(message) > _LONGEST_REPORT else message
-    return f"{shown} does not fit the schema"
+    return f"{text} does not fit the schema"

@@ -155,7 +155,7 @@ class _Rewriter:
         if relation == "in" and variable and right.is_variable:
             # `_b_v0` is bound if `_v0` is, so that a missing value is CEL's usual error.
             near = f"_near('{right.written}', {left.written}, _b{right.written})"
-            whole = _Code(whole.tokens, f"{left.checked} in {near}")
+            whole = _Code(whole.tokens, (left + _plain("in") + _plain(near)).checked)
         if relation[0] in "<>" or left.cannot_mismatch or right.cannot_mismatch:
             return whole
         check = "_among" if relation == "in" else "_between"
@@ -165,7 +165,7 @@ class _Rewriter:
 
     def _passed(self, operand: _Code, variable: str | None) -> str:
         if operand.is_variable:
-            return f"'{operand.written}', null"
+            return f"'{operand.written}',null"
         # As written: with its own checks, the source would double at each level.
         if variable is None or _reads(operand.tokens, variable):
             return f"0, {operand.written}"

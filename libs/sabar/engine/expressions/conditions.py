@@ -278,7 +278,7 @@ def compiled(text: str, dialect: DialectName = "condition") -> Condition:
 
 def _checked(source: str) -> str:
     if len(source) > _LONGEST_CHECKED or len(checked := with_checks(source)) > _LONGEST_CHECKED:
-        raise ValueError("it is too long to check")
+        raise ValueError
     return checked
 
 
