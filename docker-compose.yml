@@ -159,14 +159,16 @@ services:
     volumes:
       - ./deploy/compose/nats.conf:/etc/sabar/nats.conf:ro
       - ./deploy/nats-users.conf:/etc/sabar/users.conf:ro
+      - ./deploy/compose/nats-health.sh:/etc/sabar/health.sh:ro
       - nats:/data
     networks: [inside]
     healthcheck:
       <<: *checking
-      test: [CMD, wget, -qO-, "http://127.0.0.1:8222/healthz"]
+      test: [CMD, sh, /etc/sabar/health.sh, /data, "http://127.0.0.1:8222"]
 
   mongo:
     image: mongo:8.0
+    entrypoint: [sh, /etc/sabar/start.sh, /data/db, docker-entrypoint.sh]
     command: [mongod, --wiredTigerCacheSizeGB, "1", --quiet]
     restart: unless-stopped
     stop_grace_period: 60s
@@ -175,7 +177,7 @@ services:
       GLIBC_TUNABLES: glibc.pthread.rseq=1
       MONGO_INITDB_ROOT_USERNAME: sabar
       MONGO_INITDB_ROOT_PASSWORD: ${MONGO_PASSWORD:?}
-    volumes: ["mongo:/data/db"]
+    volumes: ["mongo:/data/db", "./deploy/compose/mongo-start.sh:/etc/sabar/start.sh:ro"]
     networks: [inside]
     healthcheck:
       <<: *checking

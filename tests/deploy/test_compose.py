@@ -59,11 +59,17 @@ def start_servers(machine, services):
     monitor, mongo = machine.address("nats:8222"), machine.places["mongo:27017"]
     own = {"0.0.0.0:4222": machine.places["nats:4222"], "127.0.0.1:8222": monitor}
     command = mounted(machine, "nats", services["nats"], own)
-    healthy = machine.here(services["nats"]["healthcheck"]["test"][-1], own)
-    bus = machine.program(
-        "nats", command, lambda: answers(healthy), services["nats"]["environment"]
-    )
+    _, *check = services["nats"]["healthcheck"]["test"]
+    check = [machine.here(word, own | {"/data": own["/etc/sabar"]}) for word in check]
+
+    def is_healthy():
+        return subprocess.run(check, capture_output=True).returncode == 0
+
+    bus = machine.program("nats", command, is_healthy, services["nats"]["environment"])
     command = mounted(machine, "mongo", services["mongo"], {})
+    guard = services["mongo"]["entrypoint"][:-1]  # But for the image's own entry point.
+    home = machine.folder.path / "mongo"
+    command[:0] = (machine.here(word, {"/etc/sabar": home, "/data/db": home}) for word in guard)
     command += ["--auth", "--port", mongo.rpartition(":")[2], "--nounixsocket"]
     command += ["--dbpath", machine.folder.path / "mongo"]
     # Over the image's own.
@@ -121,6 +127,15 @@ def test_any_worker_scales_each_is_checked_and_only_some_hold_keys(services):
         "SABAR_ADMIN_KEY": {"api"},
     }
     assert list(services["tool-sandbox"]["networks"]) == ["inside"]
+
+
+@pytest.mark.parametrize("script", ["nats-health.sh", "mongo-start.sh"])
+def test_a_server_s_script_fails_on_a_full_disk(tmp_path, script):
+    on_a_small_disk = 'mount -t tmpfs -o size=1m disk "$1" && sh "$0" "$1" true'
+    command = ["unshare", "-Urm", "sh", "-c", on_a_small_disk, ROOT / "deploy/compose" / script]
+    ran = subprocess.run([*command, tmp_path], capture_output=True, text=True)
+    assert ran.returncode == 1
+    assert f"disk that holds {tmp_path}" in ran.stdout + ran.stderr
 
 
 def test_the_proxy_goes_to_those_that_call_out_and_the_authority_to_all(tmp_path, services):

@@ -1,3 +1,6 @@
+import os
+import shutil
+import signal
 import stat
 from contextlib import contextmanager
 from urllib.parse import urlsplit
@@ -7,9 +10,12 @@ import psutil
 import pymongo
 import pytest
 
+from sabar.cli.local import servers
 from sabar.cli.local.data_folder import DataFolder
+from sabar.cli.local.processes import Supervisor
 from sabar.cli.local.servers import MongoServer, NatsServer
 from sabar.contracts.failures import SabarError
+from tests.support.waiting import until
 
 
 @contextmanager
@@ -37,6 +43,35 @@ async def test_nats_keeps_its_streams_and_url_after_a_kill(tmp_path):
         assert any(second.store.rglob("work"))
         async with await nats.connect(second.url) as client:
             assert (await client.jetstream().get_msg("work", 1)).data == b"kept"
+
+
+async def test_a_nats_that_freezes_on_a_full_disk_is_restarted_once_there_is_room(
+    tmp_path, monkeypatch, capsys
+):
+    folder, said = DataFolder(tmp_path), []
+
+    def has_said(words):
+        said.append(capsys.readouterr().err)
+        return words in "".join(said)
+
+    monkeypatch.setattr(servers, "_PROBE_SECONDS", 0.2)
+    with Supervisor(folder) as supervisor:
+        supervisor.start(server := NatsServer(folder))
+        with monkeypatch.context() as disk:
+            usage = shutil.disk_usage(tmp_path)._replace(free=0)
+            disk.setattr(shutil, "disk_usage", lambda _: usage)
+            os.kill(frozen := server.pid, signal.SIGSTOP)
+            await until(lambda: has_said(f"the disk that holds {folder.path / 'nats'} is full"))
+        assert has_said("nats runs, but JetStream has stopped answering, with its disk full")
+        await until(lambda: server.pid != frozen)
+        await until(server._lists_streams)
+
+
+def test_mongodb_is_not_started_without_room_for_its_journal(tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=200_000_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(SabarError, match="is full, and it needs 300 MB"):
+        MongoServer(DataFolder(tmp_path)).launch()
 
 
 async def test_nats_refuses_a_client_without_the_password(tmp_path):

@@ -135,6 +135,10 @@ class Process:
                 self._child.wait()
             self._kill_descendants()
 
+    def hang(self) -> str | None:
+        """Say how the running program has stopped working, if only a restart would mend that."""
+        return None
+
     def _prepare(self) -> None:
         """Runs before every start, for a subclass to put back what its program needs."""
 
@@ -145,7 +149,9 @@ class Process:
             self._log_start = output.tell() if output else 0
             self._child = self._open(output)
         if self.pid_file:
-            write_record(self.pid_file, self.pid)
+            # A full disk must not keep a worker from starting. Its tether still ends it.
+            with suppress(OSError):
+                write_record(self.pid_file, self.pid)
         self._tether = subprocess.Popen(
             [*_WATCHDOG, str(self.pid)],
             stdin=subprocess.PIPE,
@@ -193,14 +199,17 @@ class _SupervisedProcess:
     backoff: float = _FIRST_BACKOFF
     restart_at: float | None = None
 
-    def restart_if_dead(self) -> None:
+    def restart_if_broken(self) -> None:
+        hang = None
         if self.process.alive:
-            return
+            if not (hang := self.process.hang()):
+                return
+            self.process.kill()
         now = time.monotonic()
         if self.restart_at is None:
             if now - self.started > _HEALTHY_AFTER:
                 self.backoff = _FIRST_BACKOFF
-            self._schedule(f"{self.process.name} {self.process.ending}")
+            self._schedule(f"{self.process.name} {hang or self.process.ending}")
         elif now >= self.restart_at:
             self.started, self.restart_at = now, None
             try:
@@ -265,4 +274,4 @@ class Supervisor:
     def _watch(self) -> None:
         while not self._stopping.wait(0.2):
             for watched in self._watched:
-                watched.restart_if_dead()
+                watched.restart_if_broken()

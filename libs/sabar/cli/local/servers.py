@@ -1,14 +1,20 @@
 """The private NATS and MongoDB of `sabar up`, closed to the machine's other users."""
 
+import asyncio
 import hashlib
 import os
 import re
 import secrets
+import shutil
 import socket
 import stat
+import time
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
+
+import nats.errors
+from nats.aio.client import Client
 
 from sabar.cli.local.data_folder import DataFolder
 from sabar.cli.local.ports import LOOPBACK, stable_port
@@ -16,8 +22,10 @@ from sabar.cli.local.processes import Process
 from sabar.cli.local.programs import ensure_program
 from sabar.contracts.failures import SabarError
 
+# Left to itself, NATS sets its quota from the room that it finds at its start, and keeps that.
 _NATS_CONFIG = """\
 listen: "{host}:{port}"
+jetstream {{ max_file_store: 1T }}
 authorization {{ user: sabar, password: "{password}" }}
 """
 
@@ -25,10 +33,39 @@ authorization {{ user: sabar, password: "{password}" }}
 _USABLE_SOCKET_PATH = re.compile(r"[\w./-]{1,100}", re.ASCII)
 
 
-class NatsServer(Process):
+_PROBE_SECONDS = 5.0
+_MOST_MISSED_PROBES = 3
+
+
+class _Server(Process):
+    """A server whose data is in `_home`. A full disk ends MongoDB, and can freeze NATS."""
+
+    _home: Path
+    _least_room_mb = 4
+
+    @property
+    def ending(self) -> str:
+        return super().ending + (", with its disk full" if self._is_disk_full() else "")
+
+    def _prepare(self) -> None:
+        if self._is_disk_full():
+            raise SabarError(
+                "start_failed",
+                f"Cannot start {self.name}: the disk that holds {self._home} is full, "
+                f"and it needs {self._least_room_mb} MB",
+            )
+
+    def _is_disk_full(self) -> bool:
+        with suppress(OSError):
+            return shutil.disk_usage(self._home).free < self._least_room_mb * 10**6
+        return False
+
+
+class NatsServer(_Server):
     def __init__(self, folder: DataFolder) -> None:
         program = ensure_program("nats-server")
-        home = folder.subfolder("nats")
+        self._home = home = folder.subfolder("nats")
+        self._probe_at, self._missed = 0.0, 0
         password = folder.secret("nats/password", lambda: secrets.token_hex(24))
         self._port = stable_port(folder, "nats")
         settings = _NATS_CONFIG.format(host=LOOPBACK, port=self._port, password=password)
@@ -42,17 +79,51 @@ class NatsServer(Process):
             ready=self._is_ready,
         )
 
+    def hang(self) -> str | None:
+        """NATS 2.9 deadlocks on a write that a full disk cuts short, yet accepts clients."""
+        if time.monotonic() < self._probe_at:
+            return None
+        self._missed = 0 if asyncio.run(self._lists_streams()) else self._missed + 1
+        self._probe_at = time.monotonic() + _PROBE_SECONDS
+        if self._missed < _MOST_MISSED_PROBES:
+            return None
+        cause = "with its disk full" if self._is_disk_full() else "as it can after a full disk"
+        return f"runs, but JetStream has stopped answering, {cause}"
+
+    async def _lists_streams(self) -> bool:
+        async def ignore(_: Exception) -> None:
+            pass
+
+        client = Client()
+        try:
+            async with asyncio.timeout(_PROBE_SECONDS):
+                await client.connect(self.url, error_cb=ignore, allow_reconnect=False)
+                await client.jetstream().streams_info()
+        except (OSError, nats.errors.Error):
+            return False
+        finally:
+            with suppress(OSError, nats.errors.Error):
+                await client.close()
+        return True
+
+    def _prepare(self) -> None:
+        super()._prepare()
+        self._probe_at, self._missed = time.monotonic() + _PROBE_SECONDS, 0
+
     def _is_ready(self) -> bool:
         with suppress(OSError), socket.create_connection((LOOPBACK, self._port), 1) as client:
             return client.recv(4096).startswith(b"INFO")
         return False
 
 
-class MongoServer(Process):
+class MongoServer(_Server):
     """The private MongoDB.
 
     Has no password and no TCP port: only the owner can enter the folder of its socket.
     """
+
+    # Started with no room to reserve its journal, it can confirm a write and then lose it.
+    _least_room_mb = 300
 
     def __init__(self, folder: DataFolder) -> None:
         program = ensure_program("mongod")
@@ -84,6 +155,7 @@ class MongoServer(Process):
                 self.socket.parent.rmdir()
 
     def _prepare(self) -> None:
+        super()._prepare()
         place = self.socket.parent
         place.mkdir(0o700, exist_ok=True)
         # Anyone can take a name in /tmp first.

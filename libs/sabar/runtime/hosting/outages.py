@@ -19,6 +19,8 @@ _TEMPORARY_MONGO_CODES = frozenset(
     | {50, 64, 202, 262, 462}  # Out of time, or overloaded.
     | {14031}  # Out of disk space.
 )
+_UNKNOWN_MONGO_ERROR = 8
+_ENOSPC = "28: No space left on device"
 # FailedToParse, UnknownReplWriteConcern and UnsatisfiableWriteConcern.
 _IMPOSSIBLE_WRITE_CONCERNS = frozenset({9, 79, 100})
 
@@ -59,7 +61,7 @@ def is_outage(error: BaseException) -> bool:
     if isinstance(error, errors.WriteConcernError):
         return error.code not in _IMPOSSIBLE_WRITE_CONCERNS
     if isinstance(error, errors.OperationFailure):
-        return error.code in _TEMPORARY_MONGO_CODES
+        return _is_temporary(error.code, (error.details or {}).get("errmsg", ""))
     if isinstance(error, nats.js.errors.APIError):
         if error.code == 400:
             return error.err_code in _TEMPORARY_JETSTREAM_CODES
@@ -72,10 +74,14 @@ def is_outage(error: BaseException) -> bool:
 
 def _is_temporary_in_bulk(details: Mapping[str, Any]) -> bool:
     concerns = (each["code"] for each in details["writeConcernErrors"])
-    writes = (each["code"] for each in details["writeErrors"])
     return any(code not in _IMPOSSIBLE_WRITE_CONCERNS for code in concerns) or any(
-        code in _TEMPORARY_MONGO_CODES for code in writes
+        _is_temporary(each["code"], each.get("errmsg", "")) for each in details["writeErrors"]
     )
+
+
+def _is_temporary(code: int | None, said: str) -> bool:
+    # A collection that a full disk has no room for gives UnknownError, with the system's ENOSPC.
+    return code in _TEMPORARY_MONGO_CODES or (code == _UNKNOWN_MONGO_ERROR and _ENOSPC in said)
 
 
 def reason_of(error: Exception | None) -> str:
@@ -95,10 +101,18 @@ def refusal_of(error: BaseException) -> str | None:
     if isinstance(error, nats.errors.Error):
         said = getattr(error, "description", None) or reason_of(error)
         return f"NATS refused a request ({said})"
-    cause = type(error).__name__
-    if isinstance(error, errors.OperationFailure):
-        cause = (error.details or {}).get("codeName") or f"{cause} {error.code}"
+    cause = _name_of(error)
     return f"MongoDB refused a request ({cause})"
+
+
+def _name_of(error: BaseException) -> str:
+    """Name an error for an operator, with none of a user's data."""
+    name = type(error).__name__
+    if isinstance(error, errors.OperationFailure):
+        return (error.details or {}).get("codeName") or f"{name} {error.code}"
+    if isinstance(error, nats.js.errors.APIError):
+        return error.description or name
+    return name
 
 
 async def retry_on_outage(attempt: Callable[[], Awaitable[T]]) -> T:
@@ -111,6 +125,6 @@ async def retry_on_outage(attempt: Callable[[], Awaitable[T]]) -> T:
             if not is_outage(error):
                 raise
             if delay == 0.1:
-                log.warning("waiting for an outage to end", reason=type(error).__name__)
+                log.warning("waiting for an outage to end", reason=_name_of(error))
         await asyncio.sleep(delay)
         delay = min(delay * 2, 2)
