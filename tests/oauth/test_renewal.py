@@ -57,12 +57,33 @@ async def test_one_replica_refreshes_however_long_it_takes(
     assert refreshes(issuer) == ["refresh-1"]
 
 
-async def test_a_dead_replicas_lease_is_taken_over(connected, platform, issuer):
+async def test_a_dead_replicas_lease_is_taken_over(connected, platform, issuer, monkeypatch):
+    monkeypatch.setattr(renewal, "LEASE_SECONDS", 1)
     _, key = await connected.connections.for_consent(ORG, "crm")
     grants = connected.connections.grants
     assert await grants.take_lease(key, (await grants.read(key)).state, "dead", time.time() + 0.2)
     issuer.expire()
     assert (await connected.call()).status == 200
+
+
+async def test_a_lease_that_an_outage_ran_out_is_left_to_its_living_holder_at_first(
+    connected, platform, issuer, monkeypatch
+):
+    issuer.expire()
+    release, first = hold(issuer), asyncio.create_task(connected.call())
+    await until(lambda: refreshes(issuer))
+    await platform.database.table("grants").unscoped.update_one({}, {"$set": {"lease.until": 1}})
+    take_lease = Grants.take_lease
+
+    async def take_then_let_the_holder_store(*arguments, **options):
+        taken = await take_lease(*arguments, **options)
+        release.set()
+        return taken
+
+    monkeypatch.setattr(Grants, "take_lease", take_then_let_the_holder_store)
+    answers = await asyncio.gather(first, Replica(platform).call())
+    assert [each.status for each in answers] == [200, 200]
+    assert refreshes(issuer) == ["refresh-1"]
 
 
 async def test_a_refresh_outlives_its_caller_and_holds_up_a_shutdown(connected, platform, issuer):

@@ -57,6 +57,7 @@ class Renewal:
     async def run(self) -> str:
         """Give an access token that is stored. It must not be cancelled."""
         first = grant = await self._read()
+        looked_at = watching_since = time.monotonic()
         while True:
             state, access = grant.state, grant.tokens.access if grant.tokens else None
             is_new = state.version != first.state.version and not state.refusal
@@ -80,8 +81,14 @@ class Renewal:
                     retryable=failure.retryable,
                     retry_after=failure.retry_after,
                 )
+            # An outage of MongoDB runs a lease out while its holder lives, and waits to store a
+            # new token. So that holder first gets some time in which MongoDB answers.
+            now, grace = time.monotonic(), LEASE_SECONDS / 3
+            if now - looked_at > grace:
+                watching_since = now
+            looked_at, evict = now, now - watching_since >= grace
             until = time.time() + LEASE_SECONDS
-            if not await self.grants.take_lease(self.key, state, self.holder, until):
+            if not await self.grants.take_lease(self.key, state, self.holder, until, evict=evict):
                 await asyncio.sleep(_LOOK_SECONDS)
             elif not await self._renew(grant):
                 raise changed_meanwhile(self.key)

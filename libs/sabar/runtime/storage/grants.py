@@ -181,11 +181,16 @@ class Grants:
         else:
             await self._table.of(key.org).update({"_id": key.id}, {"$set": fields})
 
-    async def take_lease(self, key: GrantKey, seen: GrantState, holder: str, until: float) -> bool:
-        """Take the right to renew, if nothing has happened since `seen` was read."""
+    async def take_lease(
+        self, key: GrantKey, seen: GrantState, holder: str, until: float, *, evict: bool = True
+    ) -> bool:
+        """Take the right to renew, if nothing has happened since `seen` was read.
+
+        Only with `evict` is it taken from a holder whose lease has run out.
+        """
         if not seen.version:
             await self._upsert(key, {})
-        free = [{"lease": None}, {"lease.until": {"$lt": time.time()}}]
+        free = [{"lease": None}, {"lease.until": {"$lt": time.time() if evict else 0}}]
         query = _at_version(key, seen.version) | {"failed_at": seen.failed_at, "$or": free}
         lease = {"holder": holder, "until": until}
         return await self._table.of(key.org).update(query, {"$set": {"lease": lease}}) is not None
