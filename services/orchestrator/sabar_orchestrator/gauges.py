@@ -10,12 +10,13 @@ from sabar.runtime.storage.parked_messages import ParkedMessages
 
 
 async def measure_backlogs(bus: Bus, backlogs: Backlogs, parked: ParkedMessages) -> None:
-    for queue in Queue:
-        messages, oldest = await bus.depth(queue)
-        metrics.QUEUE_MESSAGES.labels(queue).set(messages)
-        metrics.QUEUE_AGE.labels(queue).set(max(time.time() - oldest, 0) if messages else 0)
     sizes = await backlogs.sizes()
     metrics.BACKLOG.clear()
     for (org, workflow), runs in sizes.items():
         metrics.BACKLOG.labels(org, workflow).set(runs)
     metrics.PARKED.set(await parked.count())
+    # Last, so that the backlogs are still measured while NATS does not answer.
+    for queue in Queue:
+        messages, oldest = await bus.depth(queue)
+        metrics.QUEUE_MESSAGES.labels(queue).set(messages)
+        metrics.QUEUE_AGE.labels(queue).set(max(time.time() - oldest, 0) if messages else 0)

@@ -3,6 +3,7 @@
 import time
 from enum import StrEnum
 
+import nats.errors
 from nats.js.errors import APIError, ServiceUnavailableError
 
 from sabar.contracts.subjects import Queue
@@ -11,8 +12,8 @@ from sabar.contracts.subjects import Queue
 _LIMIT_CODES = frozenset({10002, 10023, 10047})
 _DISABLED_CODES = frozenset({10039, 10076})
 _STORE_FAILED_CODES = frozenset({10049, 10077})
-_REFUSAL_SECONDS = 5
-"""A refusal stands this long. Whoever was refused tries again every two seconds."""
+_REFUSAL_SECONDS = 7
+"""A refusal stands this long. A sender waits 3 s for an answer, and tries again 2 s later."""
 
 
 class Trouble(StrEnum):
@@ -20,6 +21,7 @@ class Trouble(StrEnum):
     NO_ROOM = "no_room"
     STORE_FAILED = "store_failed"
     SILENT = "silent"
+    UNCONFIRMED = "unconfirmed"
     NOT_DELIVERING = "not_delivering"
     KEEPS_ACKNOWLEDGED = "keeps_acknowledged"
 
@@ -58,18 +60,24 @@ def explain(queue: str, trouble: str) -> str:
 
 
 class Refusals:
-    """The queues that have just refused to store a message of this process.
+    """The queues that have just failed to store a message of this process.
 
-    A queue on a full disk still answers questions, so only a send shows its trouble.
+    Such a queue can still answer questions as a sound one would, so only a send shows its trouble.
     """
 
     def __init__(self) -> None:
         self._latest: dict[Queue, tuple[float, Trouble]] = {}
 
-    def note(self, queue: Queue, error: APIError) -> None:
-        if (trouble := trouble_of(error)) in (Trouble.NO_ROOM, Trouble.STORE_FAILED):
-            self._latest[queue] = time.monotonic(), trouble
+    def note(self, queue: Queue, error: APIError | nats.errors.TimeoutError) -> None:
+        trouble = trouble_of(error)
+        if trouble not in (Trouble.NO_ROOM, Trouble.STORE_FAILED):
+            trouble = Trouble.UNCONFIRMED
+        self._latest[queue] = time.monotonic(), trouble
 
     def standing(self) -> dict[Queue, Trouble]:
         since = time.monotonic() - _REFUSAL_SECONDS
         return {queue: trouble for queue, (at, trouble) in self._latest.items() if at > since}
+
+    def stated(self) -> dict[Queue, Trouble]:
+        """Those whose cause NATS gave. One send without an answer proves nothing."""
+        return {q: each for q, each in self.standing().items() if each != Trouble.UNCONFIRMED}
