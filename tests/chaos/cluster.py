@@ -12,10 +12,11 @@ from pymongo import MongoClient
 from pymongo.errors import PyMongoError
 
 from sabar.cli.local.data_folder import DataFolder
-from sabar.cli.local.ports import LOOPBACK, stable_port
+from sabar.cli.local.ports import stable_port
 from sabar.cli.local.processes import Process
 from sabar.cli.local.programs import ensure_program
 from sabar.runtime.security.secrets import new_api_key, new_key
+from tests.chaos.machines import Loopback
 from tests.deploy.containers import DEPLOY, new_secrets
 from tests.support.deployment import SERVICES, is_ready, start
 from tests.support.forked import Forked
@@ -25,13 +26,14 @@ _NODES = range(3)
 
 
 class Cluster:
-    def __init__(self, path):
+    def __init__(self, path, machines=None, lease=LEASE_SECONDS):
         self.folder = DataFolder(path)
+        self.machines, self.lease = machines or Loopback(), lease
         self.admin_key = new_api_key()
         self.markers = self.folder.subfolder("markers")
         self.passwords = new_secrets(self.folder.path / "secrets")
         self.folder.write("users.conf", (DEPLOY / "nats-users.conf").read_text())
-        routes = [self._address(f"route-{node}") for node in _NODES]
+        routes = [self._address(f"nats-{node}", "route") for node in _NODES]
         self.nats = [self._nats_node(node, routes) for node in _NODES]
         self.mongo = [self._mongo_node(node) for node in _NODES]
         self.nats_url = ",".join(f"nats://{node.address}" for node in self.nats)
@@ -43,7 +45,8 @@ class Cluster:
             "SABAR_MONGO_URL": self.mongo_url,
             "SABAR_ENCRYPTION_KEYS": new_key(),
             "SABAR_ADMIN_KEY": self.admin_key,
-            "SABAR_LEASE_SECONDS": str(LEASE_SECONDS),
+            "SABAR_LEASE_SECONDS": str(lease),
+            "SABAR_PUBLIC_URL": f"http://{self._address('api-1')}",
             "SABAR_POOL": "network",
             "CHAOS_FOLDER": str(self.markers),
         }
@@ -66,6 +69,7 @@ class Cluster:
     def __exit__(self, *_):
         for process in (*self.services, *self.nats, *self.mongo):
             process.kill()
+        self.machines.close()
 
     def replicas(self, service):
         return [process for process in self.services if process.service == service]
@@ -73,19 +77,21 @@ class Cluster:
     def password(self, user):
         return self.passwords[f"NATS_PASSWORD_{user.upper().replace('-', '_')}"]
 
-    def _address(self, name):
-        return f"{LOOPBACK}:{stable_port(self.folder, name)}"
+    def _address(self, name, purpose="clients"):
+        return f"{self.machines.host(name)}:{stable_port(self.folder, f'{name}-{purpose}')}"
 
     def _process(self, name, command, ready, kind=Process, env=None, **about):
-        log = self.folder.log_file(name)
+        log, network = self.folder.log_file(name), self.machines.network(name)
+        if network and kind is Process:
+            command = ["nsenter", f"--net={network}", *command]
         process = kind(name, command, env=env, log=log, ready=ready, grace=60)
         vars(process).update(about)
         return process
 
     def _nats_node(self, node, routes):
         name = f"nats-{node}"
-        address, monitor = self._address(name), self._address(f"monitor-{node}")
-        home = self.folder.subfolder(name)
+        address, monitor = self._address(name), self._address(name, "monitor")
+        home = self.machines.disk(self.folder.subfolder(name))
         config = {
             "server_name": name,
             "listen": address,
@@ -106,16 +112,17 @@ class Cluster:
             return False
 
         command = [ensure_program("nats-server"), "--config", file]
-        about = {"address": address, "store": home / "jetstream"}
+        about = {"address": address, "disk": home, "store": home / "jetstream"}
         return self._process(name, command, answers, env=self.passwords, **about)
 
     def _mongo_node(self, node):
         name = f"mongo-{node}"
-        address = self._address(name)
+        address, home = self._address(name), self.machines.disk(self.folder.subfolder(name))
+        host, _, port = address.partition(":")
         command = [
             ensure_program("mongod"),
-            *("--dbpath", self.folder.subfolder(name), "--replSet", "sabar"),
-            *("--bind_ip", LOOPBACK, "--port", address.rpartition(":")[2], "--nounixsocket"),
+            *("--dbpath", home, "--replSet", "sabar", "--oplogSize", "200"),
+            *("--bind_ip", host, "--port", port, "--nounixsocket"),
             *("--wiredTigerCacheSizeGB", "0.25", "--quiet"),
             *("--setParameter", "diagnosticDataCollectionEnabled=false"),
         ]
@@ -126,14 +133,15 @@ class Cluster:
                 return client.admin.command("ping")
             return False
 
-        return self._process(name, command, answers, address=address)
+        return self._process(name, command, answers, address=address, disk=home)
 
     def _service(self, service, copy):
         name = f"{service}-{copy}"
         address = self._address(name)
-        url, port = f"http://{address}", address.rpartition(":")[2]
-        command = ["tests.chaos.sabotage", "serve", service, "--port", port]
+        url, (host, port) = f"http://{address}", address.split(":")
+        command = ["tests.chaos.sabotage", "serve", service, "--host", host, "--port", port]
         user = service.replace("executor", "network")
         own = {"SABAR_NATS_USER": user, "SABAR_NATS_PASSWORD": self.password(user)}
+        own["CHAOS_NETWORK"] = self.machines.network(name)
         ready, environment = lambda: is_ready(url), ChainMap(own, self.environment)
         return self._process(name, command, ready, Forked, environment, service=service, url=url)

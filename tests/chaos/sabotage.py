@@ -4,6 +4,7 @@ Both are patched in from here, so the product has no switch for either. A proces
 point whose name is a file in CHAOS_FOLDER removes that file and kills itself.
 """
 
+import ctypes
 import os
 import pkgutil
 import signal
@@ -72,7 +73,16 @@ def _dying_after(method, marker):
     return wrapped
 
 
+def _join_network(file):
+    """What `nsenter` does, for a process that was forked and runs no new program."""
+    with Path(file).open() as network:
+        if ctypes.CDLL(None, use_errno=True).setns(network.fileno(), 0):
+            raise OSError(ctypes.get_errno(), f"cannot join {file}")
+
+
 def main():
+    if network := os.getenv("CHAOS_NETWORK"):
+        _join_network(network)
     serving, folder = sys.argv[2], Path(os.environ["CHAOS_FOLDER"])
     for name, (service, path, method) in POINTS.items():
         if service == serving:

@@ -9,6 +9,8 @@ from pymongo import MongoClient, WriteConcern
 from sabar.runtime.storage.backups import write_backup
 from tests.chaos.cluster import Cluster
 from tests.chaos.trial import trial_on
+from tests.chaos.workloads.feed import Feed
+from tests.chaos.workloads.reports import Reports
 from tests.support.deployment import start
 
 FAULTS = [
@@ -50,7 +52,7 @@ def assert_backs_up_one_moment(cluster):
 @pytest.mark.timeout(600)
 async def test_faults_and_a_rolling_restart_lose_nothing_until_a_safeguard_goes(tmp_path):
     with Cluster(tmp_path) as cluster:
-        async with trial_on(cluster, seed=1) as trial:
+        async with trial_on(cluster, seed=1, beside=(Reports, Feed)) as trial:
             await trial.inflict(FAULTS, runs=50, rate=RATE)
             rolled = map(cluster.replicas, ("trigger", "orchestrator", "model-gateway"))
             assert await trial.roll([first for first, _ in rolled], RATE) == []
@@ -58,6 +60,8 @@ async def test_faults_and_a_rolling_restart_lose_nothing_until_a_safeguard_goes(
         assert found == []
         assert_backs_up_one_moment(cluster)
         assert len(logs["endings"]) >= 50
+        assert logs["filed"]
+        assert logs["feed_endings"]
 
         await without(cluster, "approval", "orchestrator")
         async with trial_on(cluster, seed=1) as trial:

@@ -61,6 +61,17 @@ _PROGRAMS = {
         "unpack Dovecot 2.3, which only the tests need, as programs/dovecot in Sabar's cache",
         pinned=True,
     ),
+    "nft": _Program(
+        (
+            partial(
+                apt.unpack,
+                "nftables",
+                libraries=("libnftables", "libedit"),
+                extras=("libnftnl11", "libmnl0", "libjansson4", "libxtables12"),
+            ),
+        ),
+        "install nftables with nft on PATH, which only `make chaos` needs",
+    ),
     "node": _Program(
         (partial(conda_forge.install, "nodejs=24"),),
         "unpack Node.js 24 as programs/node in Sabar's cache folder",

@@ -1,0 +1,1 @@
+"""The kinds of traffic. Each has an organisation, servers and logs of its own."""
