@@ -10,8 +10,11 @@ _COPIES = 5
 
 
 async def as_bytes(file: StoredFile) -> bytes:
-    await current_memory().take(file.about.size, file.about.size * _COPIES)
-    return await file.read()
+    memory, size = current_memory(), file.about.size
+    await memory.take(size, size * _COPIES)
+    content = await file.read()
+    await memory.give_way(size)
+    return content
 
 
 async def as_base64(file: StoredFile) -> str:

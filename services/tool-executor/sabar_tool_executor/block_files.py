@@ -36,7 +36,9 @@ class BlockFiles:
     async def read(self, file: str) -> bytes:
         stored = await self._open(file)
         await self.traffic.memory.take(stored.about.size)
-        return await retry_on_outage(stored.read)
+        content = await retry_on_outage(stored.read)
+        await self.traffic.memory.give_way(len(content))
+        return content
 
     async def read_held(self, file: str) -> bytes:
         await self.files.check_held(file)

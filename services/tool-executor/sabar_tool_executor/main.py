@@ -92,7 +92,9 @@ def action_contexts(platform: Platform, runner: Runner | None = None) -> ActionC
         ),
         files_of=platform.files.for_call,
         blobs=platform.blobs,
-        lanes=CallLanes(Lane(memory.capacity), memory, Lane(_RESPONSE_DISK_BYTES)),
+        lanes=CallLanes(
+            Lane(memory.capacity), memory, Lane(_RESPONSE_DISK_BYTES), platform.blobs.pacer
+        ),
         sandbox_of=partial(CallSandbox, platform.files, platform.workspaces, settings, runner),
         search_of=search_service(platform).for_call,
         kept_of=partial(CallKeptData, platform.stored_values, platform.table_calls),

@@ -60,6 +60,7 @@ class ResponseBody:
             weight = sum([json_weight(each) async for each in self.pieces()]) if is_text else None
             await self._memory.take(self.size, weight)
             content = await self._spooled().read()
+            await self._memory.give_way(self.size)
         self.close()
         return content
 

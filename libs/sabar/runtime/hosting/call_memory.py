@@ -10,10 +10,11 @@ from contextlib import (
     nullcontext,
 )
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from sabar.runtime.hosting.memory_budget import COPIES, SMALL_BYTES, Hold, Lane
+from sabar.runtime.hosting.pacing import Pacer
 
 STREAM_BYTES = 4 * 1024 * 1024
 """What a file takes while it is streamed, whatever its size."""
@@ -29,6 +30,7 @@ class CallLanes:
     large: Lane
     disk: Lane
     """For responses that are arriving, or waiting for memory."""
+    pacer: Pacer = field(default_factory=Pacer)
 
     def of(self, org: str, *, writes: bool = False) -> "CallMemory":
         return CallMemory(self, org, writes=writes)
@@ -79,6 +81,11 @@ class CallMemory:
                 hold.release()
         if is_large and (modest := self._holds.pop(lanes.modest, None)):
             modest.release()
+
+    async def give_way(self, size: int) -> None:
+        """Call it just before working on `size` bytes, so that small runs get their turns."""
+        if self._lanes is not None:
+            await self._lanes.pacer.give_way(size)
 
     async def take_disk(self, size: int, until: ExitStack) -> bool:
         """Take room for a response on disk. True if that took a wait.

@@ -1,0 +1,19 @@
+"""The gateway's memory for the files that calls show to models, and for long replies."""
+
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+
+from sabar.runtime.hosting.call_memory import CallLanes, current_memory, serving_with
+from sabar.runtime.hosting.memory_budget import Lane
+
+
+class CallMemories:
+    def __init__(self, budget: int) -> None:
+        # A call keeps its images for as long as its model writes, so many need room at once.
+        self._lanes = CallLanes(Lane(budget), Lane(budget // 4), disk=Lane(0))
+
+    def holding(self, org: str) -> AbstractContextManager[None]:
+        return serving_with(self._lanes.of(org))
+
+    def timeout(self, seconds: float) -> AbstractAsyncContextManager[None]:
+        """The timeout of the call that is being served, which its waits for memory do not use."""
+        return current_memory().timeout(seconds)
