@@ -75,6 +75,7 @@ class Condition:
     """The variables that it reads."""
     copied: frozenset[str]
     """Those of which CEL needs its own copy."""
+    called: frozenset[str]
     counts_turns: bool
 
     def holds(self, resolve: Callable[[Placeholder], Json]) -> bool:
@@ -131,7 +132,7 @@ class Condition:
             if not budget.spend(0, weight if self.counts_turns else weight**2 / 10):
                 return None, values, big
             copies = with_pauses(copies) if weight > VALUES_A_PAUSE else copies
-            context = _context(copies, read, big, budget, builds=builds)
+            context = _context(copies, _functions(self.called, read, big, budget))
             return self.program.execute(context), values, big
         except Exception as error:
             if missing and (undefined := _UNDEFINED.search(str(error))):
@@ -195,35 +196,39 @@ class Condition:
         return SabarError("condition_failed", f"Cannot evaluate `{self.text}`: {cause}")
 
 
-def _context(
-    copies: dict[str, Json],
-    read: dict[str, Json],
-    big: BigIntegers,
-    budget: Budget,
-    *,
-    builds: bool,
-) -> Any:
-    """Build CEL's context, with the names that the rewrites add to the source."""
-    import cel
-
-    mismatches = Mismatches(big.exact, read)
-    lists = BuiltLists(budget)
-    functions = {name: budget.counting(each) for name, each in _EXTRA_FUNCTIONS.items()}
-    if builds:
+def _functions(
+    called: frozenset[str], read: dict[str, Json], big: BigIntegers, budget: Budget
+) -> dict[str, Callable[..., Json]]:
+    """What a program calls in Python, with the names that the rewrites add to the source."""
+    functions = {
+        name: budget.counting(_EXTRA_FUNCTIONS[name]) for name in called & {*_EXTRA_FUNCTIONS}
+    }
+    if called & VALUE_FUNCTIONS:
         more = value_functions(budget, big).items()
         functions |= {name: pausing(budget.counting(each)) for name, each in more}
+    mismatches = Mismatches(big.exact, read)
     functions |= {
         "_between": mismatches.between,
         "_among": mismatches.among,
-        "_is_kept": mismatches.is_kept,
         "_for_string": partial(_for_string, big),
-        "_put": lists.put,
-        "_built": pausing(lists.built),
-        "_turn": budget.turn,
-        "_near": Members(read, budget).near,
-        "_matches": Patterns(budget).matches,
     }
-    return cel.Context({**copies, "_false": {"": False}}, functions)
+    if "_turn" in called:
+        lists = BuiltLists(budget)
+        functions |= {
+            "_turn": budget.turn,
+            "_is_kept": mismatches.is_kept,
+            "_put": lists.put,
+            "_built": pausing(lists.built),
+            "_near": Members(read, budget).near,
+            "_matches": Patterns(budget).matches,
+        }
+    return functions
+
+
+def _context(variables: dict[str, Json], functions: dict[str, Callable[..., Json]]) -> Any:
+    import cel
+
+    return cel.Context({**variables, "_false": {"": False}}, functions)
 
 
 def _for_string(big: BigIntegers, *arguments: Json) -> Json:
@@ -268,12 +273,12 @@ def compiled(text: str, dialect: DialectName = "condition") -> Condition:
     for rewrite in rewrites:
         with suppress(ValueError, RecursionError):
             program = cel.compile(rewrite())
-            copied = frozenset(program.variables())
-            return Condition(text, program, tuple(found), literals, fields, names, copied, True)
+            needs = frozenset(program.variables()), frozenset(program.functions())
+            return Condition(text, program, tuple(found), literals, fields, names, *needs, True)
     if dialect == "value":
         raise invalid("it is too deeply nested")
-    names = frozenset(program.variables())
-    return Condition(text, program, tuple(found), literals, {}, names, names, False)
+    names, called = frozenset(program.variables()), frozenset(program.functions())
+    return Condition(text, program, tuple(found), literals, {}, names, names, called, False)
 
 
 def _checked(source: str) -> str:
