@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from pydantic_core import to_json
 from pymongo import IndexModel, UpdateOne
@@ -12,10 +13,11 @@ from sabar.contracts.forks import Fork
 from sabar.contracts.messages import StartRun
 from sabar.contracts.pages import Page
 from sabar.contracts.runs import ENDED, RunError, RunStatus, RunSummary
+from sabar.engine.machine.sizes import rough_size
 from sabar.engine.machine.state import RunState
 from sabar.engine.machine.views import result_of
 from sabar.runtime.storage.batching import Batcher
-from sabar.runtime.storage.blobs import Blobs
+from sabar.runtime.storage.blobs import INLINE_BYTES, Blobs
 from sabar.runtime.storage.database import Database, Document, stamped
 from sabar.runtime.storage.run_log import Head
 from sabar.runtime.storage.summaries.erasure import ErasureMarks
@@ -36,6 +38,8 @@ from sabar.runtime.storage.summaries.turns import Turns
 from sabar.runtime.storage.tombstones import since_generation
 
 _LIGHT = {"start": 0, "said": 0, "reply": 0, "files": 0}
+_SMALL = INLINE_BYTES // 8
+"""An event under this size is not in a blob, however much its JSON escapes."""
 _OF_FORKS = ("forked_from.run", "fork_thread")
 
 
@@ -162,7 +166,18 @@ class Summaries:
         dropped += (name for name, holds in flags.items() if not holds)
         query = {"_id": state.run, "org": state.org, "seq": {"$lte": head.seq}}
         update = UpdateOne(query, {"$set": changes, "$unset": dict.fromkeys(dropped, "")})
+        large = await self._large_start(state)
         await self._updates.submit(update)
+        if large:
+            await self._blobs.discard(large["start"])
+
+    async def _large_start(self, state: RunState) -> Document | None:
+        """The summary, if it names a blob with the start message that the log now has too."""
+        origin = state.origin
+        if not origin or not (origin.fork or rough_size(origin.event, _SMALL) >= _SMALL):
+            return None
+        query = {"_id": state.run, "start.blob": {"$exists": True}}
+        return await self._table.of(state.org).get(query, {"start": 1})
 
     async def start_of(self, document: Document) -> StartRun:
         """Read the start message out of the summary of a run that has not begun."""
@@ -171,7 +186,9 @@ class Summaries:
 
     async def stored_start(self, org: str, run: str) -> StartRun | None:
         document = await self._table.of(org).get({"_id": run, "start": {"$exists": True}})
-        return await self.start_of(document) if document else None
+        with suppress(SabarError):  # The run has just begun, and its blob has gone.
+            return await self.start_of(document) if document else None
+        return None
 
     async def has_answered(self, org: str, run: str) -> bool:
         """Whether it has ended, has a response for its webhook, or waits for someone outside."""
