@@ -7,8 +7,7 @@ from sabar.contracts.messages import CancelRun
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output
 from sabar_orchestrator.main import build_driver
-from sabar_tool_executor.claims import Claims
-from sabar_tool_executor.main import action_contexts, executor
+from sabar_tool_executor.main import action_contexts, build_claims, executor
 from tests.engine.simulation import Simulation, http, start
 from tests.support.bare import ORG, Crash, crash_once, queue_depth, queued, running, store_run
 from tests.support.waiting import until
@@ -20,7 +19,7 @@ def command(**settings):
 
 @pytest.fixture
 def claims(platform):
-    return Claims(platform.database, platform.blobs, platform.settings.lease_seconds)
+    return build_claims(platform)
 
 
 class Write:

@@ -10,8 +10,8 @@ from sabar.contracts.messages import CallFinished, RunAction
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.supervisor import supervise
 from sabar.runtime.storage.batching import Batcher
-from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.database import Database, Document, stamped
+from sabar_tool_executor.stored_results import StoredResults
 
 Write = Callable[[RunAction], Awaitable[CallFinished]]
 
@@ -36,10 +36,10 @@ def _id(command: RunAction) -> str:
 
 
 class Claims:
-    def __init__(self, database: Database, blobs: Blobs, lease_seconds: float) -> None:
+    def __init__(self, database: Database, results: StoredResults, lease_seconds: float) -> None:
         self._table = database.table("claims")
         self._inserts = Batcher(self._table.insert_each)
-        self._blobs = blobs
+        self._results = results
         self._lease = lease_seconds
 
     async def once(self, command: RunAction, write: Write) -> CallFinished:
@@ -67,7 +67,7 @@ class Claims:
         while True:
             claim = await claims.get({"_id": _id(command)})
             if claim and claim["result"] is not None:
-                return await self._result(command, claim)
+                return await self._results.read(command.org, claim)
             if claim and claim["holder"] == holder:
                 return None
             if claim is None and not await self._table.unjournaled.find_one({"_id": _id(command)}):
@@ -83,18 +83,13 @@ class Claims:
     async def _settle(self, command: RunAction, result: CallFinished) -> CallFinished:
         """Store the result before it is published. The first stands, for every delivery."""
         claims = self._table.of(command.org)
-        content = result.model_dump_json().encode()
-        packed = await self._blobs.pack(command.org, command.run, content)
-        if await claims.update({"_id": _id(command), "result": None}, {"$set": {"result": packed}}):
+        fields = await self._results.store(result)
+        if await claims.update({"_id": _id(command), "result": None}, {"$set": fields}):
             return result
-        await self._blobs.discard(packed)
+        await self._results.discard(fields)
         claim = await self._table.unjournaled.find_one({"_id": _id(command)})
         # The claim is gone if the run was cancelled and erased meanwhile.
-        return await self._result(command, claim) if claim else result
-
-    async def _result(self, command: RunAction, claim: Document) -> CallFinished:
-        content = await self._blobs.unpack(command.org, claim["result"])
-        return CallFinished.model_validate_json(content)
+        return await self._results.read(command.org, claim) if claim else result
 
     async def _renew(self, command: RunAction, holder: str) -> None:
         claims, ours = self._table.of(command.org), {"_id": _id(command), "holder": holder}

@@ -33,6 +33,7 @@ from sabar_tool_executor.polls.poller import Poller
 from sabar_tool_executor.search.indexer import Indexer
 from sabar_tool_executor.search.read_document import ReadDocument
 from sabar_tool_executor.search.service import SearchService
+from sabar_tool_executor.stored_results import StoredResults
 from sabar_tool_executor.tool_discovery import ToolDiscovery
 
 _RESPONSE_DISK_BYTES = 4 * 1024**3
@@ -130,6 +131,11 @@ def indexer(platform: Platform) -> Indexer:
     return Indexer(platform.documents, platform.blobs, platform.bus, platform.settings)
 
 
+def build_claims(platform: Platform) -> Claims:
+    results = StoredResults(platform.blobs, platform.log.values, platform.first_release)
+    return Claims(platform.database, results, platform.settings.lease_seconds)
+
+
 def executor(platform: Platform, queue: Queue, contexts: ActionContexts) -> Executor:
     settings = platform.settings
     return Executor(
@@ -143,6 +149,6 @@ def executor(platform: Platform, queue: Queue, contexts: ActionContexts) -> Exec
             REPLY: SendReply,
         },
         contexts,
-        Claims(platform.database, platform.blobs, settings.lease_seconds),
+        build_claims(platform),
         settings.sandbox_slots if queue is Queue.SANDBOX else None,
     )
