@@ -50,21 +50,43 @@ const REQUESTS_AT_ONCE = 5;
 export function Component() {
   const { id = "" } = useParams();
   const path = { run_id: id };
+  const [opened, open] = useState({ id, pages: 1 });
+  const pages = opened.id === id ? opened.pages : 1;
   const query = useQuery({
-    queryKey: ["run", id],
+    queryKey: ["run", id, pages],
     // In this order, so that the steps of a run that has ended are all there.
     queryFn: async () => ({
       run: await read(api.GET("/api/v1/runs/{run_id}", { params: { path } })),
-      steps: (await read(api.GET("/api/v1/runs/{run_id}/steps", { params: { path } }))).items,
+      ...(await firstSteps(id, pages)),
     }),
     meta: LIVE_QUERY.meta,
     refetchInterval: ({ state }) =>
       state.data ? (POLL_INTERVALS[state.data.run.status] ?? false) : 4000,
   });
-  return <QueryResult query={query}>{(data) => <RunView key={id} {...data} />}</QueryResult>;
+  const showMore = () => open({ id, pages: pages + 1 });
+  return (
+    <QueryResult query={query}>
+      {({ run, steps, more }) => (
+        <RunView key={id} run={run} steps={steps} onMore={more ? showMore : undefined} />
+      )}
+    </QueryResult>
+  );
 }
 
-function RunView({ run, steps }: { run: Run; steps: Step[] }) {
+/** A page holds all the steps of most runs. Those of a long loop may not fit in a browser. */
+async function firstSteps(id: string, pages: number) {
+  let steps: Step[] = [];
+  let cursor: string | null | undefined;
+  for (let page = 0; page < pages && cursor !== null; page++) {
+    const params = { path: { run_id: id }, query: { cursor } };
+    const found = await read(api.GET("/api/v1/runs/{run_id}/steps", { params }));
+    steps = steps.concat(found.items);
+    cursor = found.next;
+  }
+  return { steps, more: cursor !== null };
+}
+
+function RunView({ run, steps, onMore }: { run: Run; steps: Step[]; onMore?: () => void }) {
   const messages = useMessages();
   const formats = useFormats();
   const cacheFigures = useCacheFigures(run.usage);
@@ -131,6 +153,14 @@ function RunView({ run, steps }: { run: Run; steps: Step[] }) {
       {run.stalled && (
         <p className="callout warn" role="status">
           {messages.stalled(run.stalled.message)}
+        </p>
+      )}
+      {onMore && (
+        <p className="callout warn row wrap" role="status">
+          {messages.firstSteps(formats.number(steps.length))}
+          <button type="button" onClick={onMore}>
+            {messages.moreSteps}
+          </button>
         </p>
       )}
       <section className="card run-graph" aria-label={messages.graph}>

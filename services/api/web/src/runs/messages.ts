@@ -27,6 +27,8 @@ export const useMessages = defineMessages(
       skipped: "Skipped",
     },
     forConnection: (name: string) => `for the connection “${name}”`,
+    firstSteps: (count: string) => `This run is large. Only its first steps are shown: ${count}.`,
+    moreSteps: "Show more steps",
     moreRequests: (count: number) => `${count} more in Approvals`,
     cancel: "Cancel the run",
     retry: "Retry from the failed step",
@@ -89,6 +91,9 @@ export const useMessages = defineMessages(
       skipped: "Ignorée",
     },
     forConnection: (name) => `de la connexion « ${name} »`,
+    firstSteps: (count) =>
+      `Cette exécution est volumineuse. Seules ses premières étapes sont affichées : ${count}.`,
+    moreSteps: "Afficher plus d’étapes",
     moreRequests: (count) => `${count} de plus dans Approbations`,
     cancel: "Annuler l’exécution",
     retry: "Reprendre à l’étape en échec",
