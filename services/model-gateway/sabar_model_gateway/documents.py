@@ -1,6 +1,5 @@
 """Give a model a request's documents: PDFs as they are where it takes them, and else as text."""
 
-from base64 import b64encode
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 
@@ -16,6 +15,7 @@ from sabar.contracts.transcript import (
     UserMessage,
 )
 from sabar.runtime.storage.blobs import Blobs
+from sabar_model_gateway.stored_files import as_base64
 
 # In one request. These are within the limits of every provider that takes PDFs.
 _MOST_PAGES = 100
@@ -60,8 +60,8 @@ class Documents:
             if not fits or each.file in pdfs or (*model, each.file) in self._refused:
                 continue
             with suppress(SabarError):  # It was erased, and its text is what is left.
-                content = (await self._blobs.get(model[0], each.file, "file")).content
-                pdfs[each.file] = b64encode(content).decode()
+                stored = await self._blobs.open(model[0], each.file, "file")
+                pdfs[each.file] = await as_base64(stored)
                 pages, room = pages - each.pages, room - each.size
         return pdfs
 

@@ -1,6 +1,6 @@
 """Serve the `models` queue. A failure goes back to the run, whose timer decides on another try."""
 
-import asyncio
+from contextlib import AbstractContextManager
 from functools import partial
 
 from opentelemetry.trace import SpanKind, Tracer
@@ -14,6 +14,7 @@ from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.call_server import CallServer
 from sabar.runtime.security.secrets import Credentials
 from sabar.runtime.storage.model_notes import ModelNotes
+from sabar_model_gateway.call_memories import CallMemories
 from sabar_model_gateway.capabilities import CapabilityWatch
 from sabar_model_gateway.connection_slots import ConnectionSlots
 from sabar_model_gateway.documents import Documents
@@ -32,6 +33,7 @@ class Gateway(CallServer[CallModel]):
         calls: CallQueues,
         tracer: Tracer,
         bus: Bus,
+        memories: CallMemories,
         providers: Providers,
         metered: MeteredCalls,
         capabilities: CapabilityWatch,
@@ -41,6 +43,7 @@ class Gateway(CallServer[CallModel]):
     ) -> None:
         super().__init__(calls, tracer, Queue.MODELS, CallModel)
         self._bus = bus
+        self._memories = memories
         self._providers = providers
         self._metered = metered
         self._capabilities = capabilities
@@ -62,6 +65,9 @@ class Gateway(CallServer[CallModel]):
             return command.finished(reply=reply)
         except SabarError as error:
             return failed(command, error)
+
+    def holding(self, command: CallModel) -> AbstractContextManager[None]:
+        return self._memories.holding(command.org)
 
     async def _call_with_documents(
         self, command: CallModel, credentials: Credentials, notes: ModelNotes
@@ -105,7 +111,7 @@ class Gateway(CallServer[CallModel]):
         try:
             async with (
                 TextStream(self._bus, command) as text,
-                asyncio.timeout(command.timeout),
+                self._memories.timeout(command.timeout),
             ):
                 request = await self._images.with_image_data(request, command.org)
                 save = partial(self._images.save, command)

@@ -1,6 +1,5 @@
 """Read the stored images that a request refers to, and store those that a model draws."""
 
-from base64 import b64encode
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from secrets import token_hex
@@ -11,6 +10,7 @@ from sabar.contracts.messages import Command
 from sabar.contracts.transcript import ImagePart, ModelRequest, UserMessage, UserPart
 from sabar.contracts.values import FileRef
 from sabar.runtime.storage.blobs import Blobs, File
+from sabar_model_gateway.stored_files import as_base64
 
 _MOST_TOOL_IMAGES = 10
 _TOOL_IMAGE_BYTES = 12 * 1024 * 1024
@@ -72,14 +72,15 @@ class Images:
         if not isinstance(part, ImagePart) or part.data:
             return part
         try:
-            file = await self._blobs.get(org, part.file or "", "file")
+            stored = await self._blobs.open(org, part.file or "", "file")
         except SabarError:
             message = f"There is no file '{part.file}' to show the model. Upload the image again"
             raise SabarError("image_not_found", message) from None
-        if len(file.content) > self._limits.max_value_bytes:
+        file = stored.about
+        if file.size > self._limits.max_value_bytes:
             raise self._limits.exceeded("max_value_bytes", f"The image '{file.name or part.file}'")
         media_type = file.content_type.partition(";")[0].strip().lower()
-        return ImagePart(media_type=media_type, data=b64encode(file.content).decode())
+        return ImagePart(media_type=media_type, data=await as_base64(stored))
 
 
 def _places(request: ModelRequest) -> int:

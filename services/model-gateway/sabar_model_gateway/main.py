@@ -2,6 +2,7 @@
 
 from sabar.runtime.hosting.platform import Platform, Service
 from sabar.runtime.hosting.wiring import call_queues
+from sabar_model_gateway.call_memories import CallMemories
 from sabar_model_gateway.capabilities import CapabilityWatch
 from sabar_model_gateway.connection_slots import ConnectionSlots
 from sabar_model_gateway.deployments import Deployments
@@ -26,12 +27,14 @@ def build(platform: Platform) -> Service:
     meter = Meter(platform.budgets, prices, platform.database, settings, platform.shutdown.begun)
     capabilities = CapabilityWatch(connections, providers)
     metered = MeteredCalls(connections, providers, capabilities, prices, meter)
+    memories = CallMemories(settings.memory_budget_bytes)
     images = Images(platform.blobs, settings, platform.files.save)
     slots = ConnectionSlots(settings.slots)
     gateway = Gateway(
         calls,
         tracer,
         bus,
+        memories,
         providers,
         metered,
         capabilities,
@@ -49,6 +52,8 @@ def build(platform: Platform) -> Service:
         meter,
         images,
         platform.files,
+        platform.blobs,
+        memories,
     )
     return Service(
         loops=[

@@ -5,7 +5,7 @@ screen each use. Transcriptions always come here.
 """
 
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AbstractContextManager, AsyncExitStack
 from functools import partial
 
 from opentelemetry.trace import Tracer
@@ -20,18 +20,22 @@ from sabar.contracts.messages import CallFinished, RunAction
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import ModelReply, ModelRequest, TextPart, UserMessage
 from sabar.contracts.values import Output
+from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.call_server import CallServer
 from sabar.runtime.observability.metrics import count_usage
 from sabar.runtime.runs.actions import block_of
 from sabar.runtime.runs.files import FileAccess
+from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.connections import Connections
 from sabar_model_gateway.audio_files import as_audio
+from sabar_model_gateway.call_memories import CallMemories
 from sabar_model_gateway.images import Images
 from sabar_model_gateway.meter import Bill, InterruptedCall, Meter, failed
 from sabar_model_gateway.prices import Prices
 from sabar_model_gateway.providers import Providers
 from sabar_model_gateway.providers.audio_api import Audio
+from sabar_model_gateway.stored_files import as_bytes
 
 _INSTRUCTIONS = {
     "web_search": "Search the web for the user's query. Report and cite what the sources say.",
@@ -55,12 +59,16 @@ class ProviderTools(CallServer[RunAction]):
         meter: Meter,
         images: Images,
         files: FileAccess,
+        blobs: Blobs,
+        memories: CallMemories,
     ) -> None:
         super().__init__(calls, tracer, Queue.HOSTED, RunAction)
         self._catalog = catalog
         self._connections = connections
         self._images = images
         self._files = files
+        self._blobs = blobs
+        self._memories = memories
         self._providers = providers
         self._prices = prices
         self._meter = meter
@@ -69,10 +77,13 @@ class ProviderTools(CallServer[RunAction]):
         tool = {"gen_ai.tool.name": command.node, "sabar.block": command.action.type}
         return f"execute_tool {command.node}", {"gen_ai.operation.name": "execute_tool"} | tool
 
+    def holding(self, command: RunAction) -> AbstractContextManager[None]:
+        return self._memories.holding(command.org)
+
     async def perform(self, command: RunAction) -> CallFinished:
         try:
             block = block_of(command.action, self._catalog, CalledTool, Transcribe)
-            async with asyncio.timeout(command.timeout):
+            async with self._memories.timeout(command.timeout):
                 if isinstance(block, Transcribe):
                     return await self._transcribe(command, block)
                 assert isinstance(block, CalledTool)
@@ -104,7 +115,9 @@ class ProviderTools(CallServer[RunAction]):
         # In a conversation, the files of earlier turns are at hand too.
         given = block.file if is_set else [each.model_dump() for each in command.about.attachments]
         file = await chosen_file(files, given, is_set=is_set)
-        audio = as_audio(file.name, await files.read_held(file.file))
+        await files.check_held(file.file)
+        stored = await retry_on_outage(partial(self._blobs.open, command.org, file.file, "file"))
+        audio = as_audio(file.name, await retry_on_outage(partial(as_bytes, stored)))
         credentials, notes = await self._connections.for_models(command.org, block.connection)
         await self._prices.prepare(credentials)
         bill = Bill(command.org, command.payers, notes, block.model, block.hint)

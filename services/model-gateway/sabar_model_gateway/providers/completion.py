@@ -10,6 +10,8 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.models import ListedModel
 from sabar.contracts.transcript import ModelChoice, ModelReply, ModelRequest, Usage
+from sabar.runtime.hosting.call_memory import current_memory
+from sabar.runtime.hosting.memory_budget import COPIES, SMALL_BYTES
 from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.secrets import Credentials
 from sabar.sdk import ProviderTraits, Upload
@@ -242,6 +244,8 @@ async def _read(chunks: Chunks, decoder: Decoder, reader: Reader, on_text: OnTex
         if reader.closed:
             await _drain(chunks)
         builder.check_size(decoder.buffered)
+        if (size := builder.size + decoder.buffered) > SMALL_BYTES:
+            await current_memory().reserve(size * 2 * COPIES)
     if not reader.finished:
         raise faults.bad_reply() if any_event and not reader.recognised else faults.cut_short()
 

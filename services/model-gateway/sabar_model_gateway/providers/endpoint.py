@@ -12,6 +12,7 @@ from sabar.blocks.providers import ANY_MODEL_PROVIDER
 from sabar.contracts.connections import Connection
 from sabar.contracts.failures import SabarError
 from sabar.contracts.transcript import ModelChoice
+from sabar.runtime.hosting.call_memory import current_memory
 from sabar.runtime.security.secrets import Credentials
 from sabar.sdk import HttpRequest, ModelKind, ProviderTraits, VendorCloud
 from sabar_model_gateway.providers import faults, json_fields
@@ -124,6 +125,7 @@ class Endpoint:
                 content += chunk
                 if len(content) > most:
                     raise refusal
+                await current_memory().take(len(chunk))
         try:
             return json_fields.mapping(from_json(content))
         except ValueError:

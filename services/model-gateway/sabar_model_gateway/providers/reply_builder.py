@@ -130,6 +130,10 @@ class ReplyBuilder:
         self._other_size += len(str(value))
         self.check_size(self._other_size)
 
+    @property
+    def size(self) -> int:
+        return self._text_size + self._other_size
+
     def check_size(self, size: int) -> None:
         if size > self._most_bytes:
             raise self._limits.exceeded("max_value_bytes", self._subject)
