@@ -126,7 +126,7 @@ class CallActionContext:
         credentials = self.connections[connection]
         if credentials not in self.borrowed:
             self.borrowed.append(credentials)
-        return ConnectionNetwork(self.egress, self.limits, credentials)
+        return ConnectionNetwork(self.egress, self.limits, credentials, self.traffic.memory)
 
     async def send_message(
         self, connection: str, to: str, text: str, files: Sequence[Download] = ()
@@ -149,10 +149,21 @@ class CallActionContext:
 
     async def http(self, request: HttpRequest) -> HttpResponse:
         credentials = self.connections[request.connection] if request.connection else None
-        if request.body_parts:
+        stored, streamed = self.files if isinstance(self.files, BlockFiles) else None, None
+        if request.body_parts and stored and (not credentials or credentials.kind.takes_streams()):
+            streamed = await stored.streamed(request.body_parts)
+        elif request.body_parts:
             request = replace(request, body=await self._whole(request.body_parts), body_parts=())
-        key, waiting = self.idempotency_key, self.traffic.awaiting_token
-        client = HttpClient(self.egress, self.limits, credentials, key, waiting=waiting)
+        client = HttpClient(
+            self.egress,
+            self.limits,
+            credentials,
+            self.idempotency_key,
+            waiting=self.traffic.awaiting_token,
+            memory=self.traffic.memory,
+            streamed=streamed,
+            save=stored.save_stream if stored else None,
+        )
         connection = credentials.connection if credentials else None
         changes = request.method.upper() not in SAFE_METHODS
         return await self.traffic.send(connection, partial(client.send, request), changes=changes)

@@ -1,11 +1,8 @@
 """Send a block's or a kind's HTTP request, follow its redirects and read the response."""
 
 import time
-import zlib
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from gzip import GzipFile
-from io import BytesIO
+from dataclasses import dataclass, field, replace
 from urllib.parse import urljoin
 
 from aiohttp import ClientResponse
@@ -15,10 +12,13 @@ from sabar.contracts.connections import Connection
 from sabar.contracts.failures import Interrupted, SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.media_types import media_type
-from sabar.contracts.web import Download, HttpRequest, HttpResponse, ReadAs, retry_after
+from sabar.contracts.web import Download, HttpRequest, HttpResponse, retry_after
+from sabar.runtime.connections.response_body import Gunzip, ResponseBody
+from sabar.runtime.connections.streams import SaveStream, StreamedBody
 from sabar.runtime.formats.file_names import file_type, plain_name, with_suffix
-from sabar.runtime.formats.text import body_text
+from sabar.runtime.formats.text import body_text, is_surely_file
 from sabar.runtime.formats.urls import as_written, with_query
+from sabar.runtime.hosting.call_memory import CallMemory
 from sabar.runtime.security.egress import Egress, network_errors
 from sabar.runtime.security.origins import origin, same_origin
 from sabar.runtime.security.secrets import Credentials, Waiting
@@ -40,15 +40,32 @@ class HttpClient:
     allowed: Connection | None = None
     """Whose allowance holds for a request that carries no credentials."""
     waiting: Waiting = nullcontext
+    memory: CallMemory = field(default_factory=CallMemory)
+    streamed: StreamedBody | None = None
+    """What is sent for a request's `body_parts`."""
+    save: SaveStream | None = None
 
     async def send(self, request: HttpRequest) -> HttpResponse:
+        body = ResponseBody(self.memory, 0)
         try:
-            return await self._read(await self._follow(request), request.read_as)
+            return await self._read(await self._fetch(request, body), request, body)
         except SabarError as error:
             # A redirect's address, which errors quote, is the server's text too.
             if self.credentials:
                 self.credentials.scrubber.scrub_error(error)
             raise error from None
+        finally:
+            body.close()
+
+    async def _fetch(self, request: HttpRequest, body: ResponseBody) -> ClientResponse:
+        try:
+            return await self._receive(await self._follow(request), request, body)
+        except Interrupted:
+            if not (body.waited and request.method == "GET"):
+                raise
+        # The server gave up while Sabar had no room for its response. Now there is room.
+        body.empty()
+        return await self._receive(await self._follow(request), request, body)
 
     def _scrub(self, text: str) -> str:
         return self.credentials.scrub(text) if self.credentials else text
@@ -100,13 +117,15 @@ class HttpClient:
         headers = {name.lower(): value for name, value in request.headers.items()}
         if headers.get("accept-encoding") != "identity":
             headers["accept-encoding"] = "gzip"
+        streamed = self.streamed if request.body_parts else None
         plain = HttpRequest(request.method, str(url), headers=headers, body=request.body)
         if not credentials:
-            return await self._transmit(plain, url, None if self.credentials else self.allowed)
+            allowed = None if self.credentials else self.allowed
+            return await self._transmit(plain, url, allowed, streamed)
 
         async def send(signed: HttpRequest) -> ClientResponse:
             target = url if keep_url or signed.url == plain.url else URL(signed.url, encoded=True)
-            return await self._transmit(signed, target, credentials.connection)
+            return await self._transmit(signed, target, credentials.connection, streamed)
 
         signed = await credentials.sign(plain, self.waiting)
         response = await send(signed.request)
@@ -118,45 +137,80 @@ class HttpClient:
         return await send((await credentials.sign(plain, self.waiting)).request)
 
     async def _transmit(
-        self, request: HttpRequest, url: URL, connection: Connection | None
+        self,
+        request: HttpRequest,
+        url: URL,
+        connection: Connection | None,
+        streamed: StreamedBody | None,
     ) -> ClientResponse:
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        if streamed:
+            headers["content-length"] = str(streamed.size)
         return await self.egress.send(
             request.method,
             url,
             connection=connection,
-            headers={name.lower(): value for name, value in request.headers.items()},
-            body=request.body,
-            once=self.once or self.idempotency_key is not None,
+            headers=headers,
+            body=streamed.pieces() if streamed else request.body,
+            # aiohttp could not read a stream a second time.
+            once=self.once or self.idempotency_key is not None or streamed is not None,
             decompress=False,
         )
 
-    async def _read(self, response: ClientResponse, read_as: ReadAs) -> HttpResponse:
-        media = media_type(response.headers.get("content-type"))
+    async def _receive(
+        self, response: ClientResponse, request: HttpRequest, body: ResponseBody
+    ) -> ClientResponse:
+        media, read_as = media_type(response.headers.get("content-type")), request.read_as
         is_text = read_as == "text" or (read_as == "auto" and media.is_text)
-        subject = f"The server answered {response.status}, but its response"
         limit = "max_value_bytes" if is_text else "max_file_bytes"
-        most, received = getattr(self.limits, limit), bytearray()
+        encoding = response.headers.get("content-encoding", "")
+        gzip = Gunzip() if encoding.strip().lower() in ("gzip", "x-gzip") else None
+        most, received = getattr(self.limits, limit), 0
+        body.most = most if gzip else min(response.content_length or most, most)
         with network_errors(response.url):
             async with response:
                 async for chunk in response.content.iter_any():
-                    received += chunk
-                    if len(received) > most:
-                        raise self.limits.exceeded(limit, subject)
-        content = _decompressed(bytes(received), response.headers.get("content-encoding", ""), most)
-        if len(content) > most:
-            raise self.limits.exceeded(limit, subject)
-        text = body_text(content, media, read_as)
-        if text is not None and len(content) > self.limits.max_value_bytes:
-            raise self.limits.exceeded("max_value_bytes", subject)
+                    received += len(chunk)
+                    for piece in gzip.feed(chunk) if gzip else (chunk,):
+                        if max(received, body.size + len(piece)) > most:
+                            raise self._too_large(limit, response)
+                        await body.add(piece)
+        if gzip:
+            gzip.finish()
+        elif received and encoding.strip().lower() in ("deflate", "br", "zstd", "compress"):
+            message = f"The response is compressed with {encoding}, though only gzip was accepted"
+            raise SabarError("unsupported_encoding", message)
+        return response
+
+    def _too_large(self, limit: str, response: ClientResponse) -> SabarError:
+        subject = f"The server answered {response.status}, but its response"
+        return self.limits.exceeded(limit, subject)
+
+    async def _read(
+        self, response: ClientResponse, request: HttpRequest, body: ResponseBody
+    ) -> HttpResponse:
+        media, read_as = media_type(response.headers.get("content-type")), request.read_as
+        is_file = body.is_large and is_surely_file(await body.head(), media, read_as)
+        text = download = file = None
+        if is_file and self.save and request.save_as and response.status // 100 == 2:
+            name, kind = request.save_as(*self._named(response))
+            file = await self.save(name, kind, body.pieces, self.credentials)
+        else:
+            content = await body.take(is_text=not is_file)
+            if (text := body_text(content, media, read_as)) is None:
+                download = self._download(response, content)
+            elif len(content) > self.limits.max_value_bytes:
+                raise self._too_large("max_value_bytes", response)
         headers = self._headers(response)
         return HttpResponse(
             response.status,
             self._scrub(text or ""),
             retry_after(response.headers, time.time()),
-            self._download(response, content) if text is None else None,
+            download,
             headers.get("location"),
             headers,
             self._scrub(str(response.url)),
+            file,
         )
 
     def _headers(self, response: ClientResponse) -> dict[str, str]:
@@ -171,27 +225,13 @@ class HttpClient:
     def _download(self, response: ClientResponse, content: bytes) -> Download:
         if self.credentials:
             self.credentials.check_file(content)
+        return Download(*self._named(response), content)
+
+    def _named(self, response: ClientResponse) -> tuple[str, str]:
         given = response.content_disposition and response.content_disposition.filename
         name = plain_name(self._scrub(given or response.url.name))
         kind = file_type(self._scrub(response.headers.get("content-type", "")), name)
-        return Download(with_suffix(name, kind), kind, content)
-
-
-def _decompressed(content: bytes, encoding: str, most: int) -> bytes:
-    """Up to one byte more than `most`. aiohttp would pass a gzip stream that is cut short."""
-    try:
-        match encoding.strip().lower() if content else "":
-            case "gzip" | "x-gzip":
-                return GzipFile(fileobj=BytesIO(content)).read(most + 1)
-            case "deflate" | "br" | "zstd" | "compress":
-                message = (
-                    f"The response is compressed with {encoding}, though only gzip was accepted"
-                )
-                raise SabarError("unsupported_encoding", message)
-    except (EOFError, OSError, zlib.error):
-        message = "The response's compressed content is cut short or damaged"
-        raise Interrupted("connection_lost", message, retryable=True) from None
-    return content
+        return with_suffix(name, kind), kind
 
 
 def address_of(request: HttpRequest, connection: Connection | None) -> URL:
@@ -219,7 +259,8 @@ def _redirected(
     except ValueError:
         raise SabarError("invalid_url", "The server's new address is not a URL") from None
     if response.status == 303 or (response.status < 303 and request.method == "POST"):
-        request = replace(request, method="HEAD" if request.method == "HEAD" else "GET", body=None)
+        method = "HEAD" if request.method == "HEAD" else "GET"
+        request = replace(request, method=method, body=None, body_parts=())
     if elsewhere:
         kept = {k: value for k, value in request.headers.items() if k.lower() in _HARMLESS_HEADERS}
         request = replace(request, headers=kept)

@@ -12,6 +12,7 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.web import HttpRequest, HttpResponse
 from sabar.runtime.connections.http_client import HttpClient, address_of
+from sabar.runtime.hosting.call_memory import CallMemory
 from sabar.runtime.security.authorities import tls_context
 from sabar.runtime.security.egress import CONNECT_SECONDS, Egress, check_encryption
 from sabar.runtime.security.secrets import Credentials
@@ -19,7 +20,14 @@ from sabar.sdk import Endpoint, Streams
 
 
 class ConnectionNetwork:
-    def __init__(self, egress: Egress, limits: Limits, credentials: Credentials) -> None:
+    def __init__(
+        self,
+        egress: Egress,
+        limits: Limits,
+        credentials: Credentials,
+        memory: CallMemory | None = None,
+    ) -> None:
+        self._memory = memory or CallMemory()
         self._egress = egress
         self._limits = limits
         self._credentials = credentials
@@ -43,7 +51,9 @@ class ConnectionNetwork:
 
     async def http(self, request: HttpRequest) -> HttpResponse:
         once = request.method.upper() not in ("GET", "HEAD")
-        client = HttpClient(self._egress, self._limits, self._credentials, None, once)
+        client = HttpClient(
+            self._egress, self._limits, self._credentials, None, once, memory=self._memory
+        )
         return await client.send(request)
 
     async def status(self, request: HttpRequest) -> int:
