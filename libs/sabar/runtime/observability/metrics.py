@@ -19,6 +19,9 @@ TASKS_DROPPED = Counter("sabar_channel_tasks_dropped", "Tasks given up on", ["ki
 RUN_SECONDS = Histogram("sabar_run_seconds", "A run, waits included", buckets=_SECONDS)
 
 _TOKENS = Counter("sabar_tokens", "Tokens that providers counted", ["org", "model", "kind"])
+_CACHED = Counter(
+    "sabar_cache_tokens", "Input read from or put in a cache", ["org", "model", "kind"]
+)
 _COST = Counter("sabar_cost_dollars", "The cost of calls with a known price", ["org", "model"])
 _UNPRICED = Counter("sabar_unpriced_calls", "Calls with no known price", ["org", "model"])
 
@@ -40,6 +43,10 @@ def _series(counter: Counter, *labels: str) -> Counter:
 def count_usage(org: str, model: str, usage: Usage) -> None:
     _series(_TOKENS, org, model, "input").inc(max(usage.input_tokens, 0))
     _series(_TOKENS, org, model, "output").inc(max(usage.output_tokens, 0))
+    if usage.cached_tokens > 0:
+        _series(_CACHED, org, model, "read").inc(usage.cached_tokens)
+    if usage.cache_write_tokens > 0:
+        _series(_CACHED, org, model, "write").inc(usage.cache_write_tokens)
     if usage.cost is None:
         _series(_UNPRICED, org, model).inc()
     else:
