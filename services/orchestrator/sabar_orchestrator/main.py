@@ -135,7 +135,9 @@ def _sweepers(platform: Platform) -> list[Job]:
         sweeper.watch_signals,
         ParkedSweeper(platform.parked, platform.signals, bus, settings).run,
         build_memory_sweeper(platform).run,
-        QueueMonitor(bus, settings.lease_seconds).run,
+        QueueMonitor(
+            bus, platform.queue_reports, settings.lease_seconds, settings.nats_replicas
+        ).run,
         retention.watch_marked,
         retention.watch_expired,
         partial(finish_deletions, platform.workflow_deleter, settings.lease_seconds / 4),

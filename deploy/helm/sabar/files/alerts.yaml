@@ -13,6 +13,17 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A message has been in {{ $labels.queue }} for 15 minutes. Check or scale its service.
+      - alert: SabarQueueOutOfOrder
+        expr: max by (reason) (sabar_queue_trouble) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: NATS is connected, but a queue does not work ({{ $labels.reason }}). Check its disk. /readyz says more.
+      - alert: SabarQueueReplaced
+        expr: sum by (reason) (increase(sabar_queues_replaced_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Sabar recreated a queue ({{ $labels.reason }}). The orchestrator's log names it.
       - alert: SabarBacklogNearLimit
         expr: max by (org, workflow) (sabar_backlog_runs) > 200000
         for: 5m

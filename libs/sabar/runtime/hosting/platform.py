@@ -60,6 +60,7 @@ from sabar.runtime.storage.memories import Memories
 from sabar.runtime.storage.migrations import migrate
 from sabar.runtime.storage.parked_messages import ParkedMessages
 from sabar.runtime.storage.polls.cursors import PollCursors
+from sabar.runtime.storage.queue_reports import QueueReports
 from sabar.runtime.storage.rates import Rates
 from sabar.runtime.storage.receipts import Receipts
 from sabar.runtime.storage.retention import Retentions
@@ -130,6 +131,7 @@ class Platform:
         self.stored_values = StoredValues(self.database, self.receipts, settings)
         self.masks = Masks(self.database)
         self.parked = ParkedMessages(self.database, self.blobs)
+        self.queue_reports = QueueReports(self.database)
         self.signals = Signals(self.database)
         self.approvals = Approvals(self.database, self.blobs, settings.check_seconds)
         self.evaluations = Evaluations(self.database)

@@ -17,7 +17,7 @@ from faststream.nats.security import NatsSecurity, NatsUserPassword
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js.api import RetentionPolicy, StreamConfig
-from nats.js.errors import NoStreamResponseError, NotFoundError
+from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
 from pydantic import ValidationError
 
 from sabar.contracts.failures import SabarError, TooNew, as_too_new
@@ -26,6 +26,7 @@ from sabar.contracts.subjects import Queue
 from sabar.runtime.hosting.outages import NatsDenied, Outage, is_outage, reason_of, retry_on_outage
 from sabar.runtime.messaging.denials import Denials
 from sabar.runtime.messaging.link import Link
+from sabar.runtime.messaging.troubles import Refusals
 from sabar.runtime.observability.telemetry import current_traceparent
 from sabar.runtime.security.decision_links import without_decision_tokens
 from sabar.runtime.storage.batching import Batcher
@@ -85,6 +86,7 @@ class Bus:
         self._link: Link | None = None
         self._complaint = ""
         self.denials = Denials()
+        self.refusals = Refusals()
         self._dropped = asyncio.Event()
         self._equal_hints = Batcher(self._hint_each)
         self.connected_at = 0.0
@@ -190,9 +192,15 @@ class Bus:
         try:
             await self.link.store(queue.subject, body, headers)
         except nats.errors.TimeoutError as error:
-            raise self.denials.since(began, queue.subject) or error from None
+            if denial := self.denials.since(began, queue.subject):
+                raise denial from None
+            self.refusals.note(queue, error)
+            raise
         except NoStreamResponseError:
             await self.declare(queue)  # NATS lost its store.
+            raise
+        except APIError as error:
+            self.refusals.note(queue, error)
             raise
 
     async def body_of(self, message: Msg) -> bytes | None:

@@ -16,6 +16,7 @@ CALL_SECONDS = Histogram("sabar_call_seconds", "A step's call", ["queue"], bucke
 CALL_FAILURES = Counter("sabar_call_failures", "Tries of a call that failed", ["queue", "code"])
 RUNS_ENDED = Counter("sabar_runs_ended", "Runs that ended", ["status"])
 TASKS_DROPPED = Counter("sabar_channel_tasks_dropped", "Tasks given up on", ["kind", "code"])
+QUEUES_REPLACED = Counter("sabar_queues_replaced", "Stuck queues that were recreated", ["reason"])
 RUN_SECONDS = Histogram("sabar_run_seconds", "A run, waits included", buckets=_SECONDS)
 
 _TOKENS = Counter("sabar_tokens", "Tokens that providers counted", ["org", "model", "kind"])
@@ -27,6 +28,7 @@ _UNPRICED = Counter("sabar_unpriced_calls", "Calls with no known price", ["org",
 
 QUEUE_MESSAGES = Gauge("sabar_queue_messages", "Messages waiting or being handled", ["queue"])
 QUEUE_AGE = Gauge("sabar_queue_oldest_seconds", "The age of the oldest of them", ["queue"])
+QUEUE_TROUBLE = Gauge("sabar_queue_trouble", "1 while a queue is out of order", ["queue", "reason"])
 PARKED = Gauge("sabar_parked_messages", "Messages that wait for a replica that knows them")
 BACKLOG = Gauge("sabar_backlog_runs", "Runs that have yet to start", ["org", "workflow"])
 APPROVALS = Gauge("sabar_approvals_pending", "Requests that wait for a person", ["org", "kind"])

@@ -14,6 +14,7 @@ from sabar.contracts.failures import SabarError
 from sabar.runtime.hosting.outages import is_outage
 from sabar.runtime.hosting.platform import Job, Platform
 from sabar.runtime.hosting.supervisor import failing_loops
+from sabar.runtime.messaging.troubles import explain
 
 log = structlog.get_logger()
 router = APIRouter(tags=["health"])
@@ -58,18 +59,25 @@ async def alive() -> dict[str, str]:
 async def ready(request: Request, serving: bool = False) -> dict[str, str]:
     """The service can do its work: 503 names what it lacks.
 
-    With `serving`, it is enough that it can accept runs, which it can while NATS is down.
+    With `serving`, it is enough that it can accept runs, which it can while NATS is down or a
+    queue is out of order.
     """
     platform: Platform = request.app.state.platform
     try:
-        await asyncio.wait_for(platform.database.ping(), 2)
+        async with asyncio.timeout(2):
+            await platform.database.ping()
+            reported = {} if serving else await platform.queue_reports.standing()
     except (PyMongoError, TimeoutError):
         raise SabarError("unavailable", "MongoDB does not answer") from None
     if not (platform.bus.connected or serving):
         raise SabarError("unavailable", "NATS is not connected")
     if not platform.ready or platform.shutdown.begun.is_set():
         raise SabarError("unavailable", "The service is starting or stopping")
-    if not serving and (name := min(failing_loops(), default=None)):
+    if serving:
+        return {"status": "ok"}
+    if troubles := [*platform.bus.refusals.stated().items(), *reported.items()]:
+        raise SabarError("unavailable", explain(*troubles[0]))
+    if name := min(failing_loops(), default=None):
         raise SabarError("unavailable", f"The background loop '{name}' keeps failing")
     return {"status": "ok"}
 
