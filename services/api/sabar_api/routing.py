@@ -10,6 +10,7 @@ from collections.abc import (
     Iterator,
 )
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -23,6 +24,7 @@ from sabar.contracts.access import Principal, Role
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.values import parse_json
+from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.web.bodies import chunks_of, read_body
 from sabar.runtime.hosting.web.callers import (
@@ -130,9 +132,9 @@ class _BoundedRoute(KeyedRoute):
         read = _ReadRequest(request.scope, request.receive)
         read.content = content
         if self.body_field and content:
-            read.value = parse_json(
-                content.removeprefix(BOM_UTF8), wiring.settings_of(request), "The body"
-            )
+            text, caller = content.removeprefix(BOM_UTF8), getattr(request.state, "caller", None)
+            parse = partial(parse_json, text, wiring.settings_of(request), "The body")
+            read.value = await computed(caller.org if caller else "", parse)
             # It is JSON, whatever `curl -d` called it.
             MutableHeaders(scope=read.scope)["content-type"] = "application/json"
         return read

@@ -1,6 +1,7 @@
 """Start a run: store it, then send it to the orchestrator."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from opentelemetry.trace import SpanKind
 
@@ -15,6 +16,7 @@ from sabar.contracts.subjects import Queue
 from sabar.contracts.tools import Ancestor
 from sabar.contracts.transcript import ChatMessage
 from sabar.engine.evaluation.trials import trial_of
+from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.observability.telemetry import Telemetry, continuing, current_traceparent
 from sabar.runtime.runs.delivery import send_stored
@@ -82,7 +84,7 @@ class RunStarter:
         """Store a run and send it on its way. False if it existed already."""
         release, run, event = request.release, request.run, request.event
         trigger = release.plan.triggers[request.trigger]
-        trigger.check_input(event.get("body"))
+        await computed(release.org, partial(trigger.check_input, event.get("body")))
         conversation, history = request.conversation, request.history
         trial = trial_of(release.plan, request.trigger, event.get("body"), request.trial)
         if trial:

@@ -1,6 +1,7 @@
 """/v1/models and /v1/chat/completions."""
 
 import asyncio
+from functools import partial
 from typing import Literal
 
 import structlog
@@ -13,6 +14,7 @@ from sabar.contracts.access import Role
 from sabar.contracts.base import Contract
 from sabar.contracts.failures import SabarError
 from sabar.contracts.values import as_text
+from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.hosting.web.bodies import read_body
 from sabar.runtime.storage.database import Document
 from sabar.runtime.storage.workflows import Release, Workflows
@@ -100,7 +102,8 @@ async def complete_chat(
 ) -> Response:
     """Run a chat workflow on the last message, with the earlier ones as its history."""
     request.state.key.require(Role.EDITOR)
-    asked = read_request(await read_body(request, settings), settings)
+    read = partial(read_request, await read_body(request, settings), settings)
+    asked = await computed(request.state.key.org, read)
     request.state.key.require_start(asked.model)
     dialogue = dialogue_of(asked, settings)
     release = await _release(workflows, request.state.key.org, asked.model)

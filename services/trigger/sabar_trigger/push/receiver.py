@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 
 from fastapi import Request, Response
 
@@ -13,6 +14,7 @@ from sabar.contracts.base import Json
 from sabar.contracts.failures import Failure, SabarError
 from sabar.contracts.limits import Limits
 from sabar.runtime.channels.envelopes import Envelope, envelope_of
+from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.hosting.web.bodies import read_body
 from sabar.runtime.runs.trigger_events import PendingFiles
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
@@ -69,7 +71,7 @@ class Receiver:
             await (self.rates.check if counts_later else self.rates.take)(buckets)
         body = await read_body(request, self.limits)
         secrets = await self._secrets(release.org, trigger)
-        read = ReceivedRequest(request, body, secrets, self.limits, refusal)
+        read = ReceivedRequest(request, body, secrets, self.limits, refusal, release.org)
         try:
             received = await _call(release, node, trigger, read)
         except SabarError as error:
@@ -103,7 +105,7 @@ async def _call(
     """Raises a SabarError. A fault of the trigger's own is `unavailable`, so senders retry."""
     try:
         async with asyncio.timeout(RECEIVE_SECONDS):
-            return _checked(trigger, await trigger.receive(request), request)
+            return await _checked(release.org, trigger, await trigger.receive(request), request)
     except SabarError as error:
         refusal = request.secrets.scrub_error(error)
         if refusal.failure.retryable:
@@ -120,7 +122,9 @@ async def _call(
         raise SabarError("unavailable", message) from None
 
 
-def _checked(trigger: PushTrigger, result: Json, request: ReceivedRequest) -> Received:
+async def _checked(
+    org: str, trigger: PushTrigger, result: Json, request: ReceivedRequest
+) -> Received:
     """Check every event before any is stored, so that a request is refused whole."""
     single, response, ignored = isinstance(result, Event), None, None
     if isinstance(result, Reply):
@@ -129,6 +133,13 @@ def _checked(trigger: PushTrigger, result: Json, request: ReceivedRequest) -> Re
     given: list[Event] = [result] if single else list(result)
     if len(given) > MAX_EVENTS:
         raise SabarError("too_large", f"A request may hold at most {MAX_EVENTS:,} events")
+    events = await computed(org, partial(_run_events, trigger, given, request))
+    return Received(events, request.files, single, response, ignored)
+
+
+def _run_events(
+    trigger: PushTrigger, given: list[Event], request: ReceivedRequest
+) -> list[tuple[str | None, dict[str, Json], Envelope]]:
     trusted = trigger.forwards_payload and not trigger.is_sent_its_secret()
     events = [
         (
@@ -140,7 +151,7 @@ def _checked(trigger: PushTrigger, result: Json, request: ReceivedRequest) -> Re
     ]
     for _, event, _ in events:
         trigger.check_input(event["body"])
-    return Received(events, request.files, single, response, ignored)
+    return events
 
 
 def _id_of(event: Event) -> str | None:

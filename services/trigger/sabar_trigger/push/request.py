@@ -29,6 +29,7 @@ class ReceivedRequest:
         secrets: TriggerSecrets,
         limits: Limits,
         refusal: SabarError | None = None,
+        org: str = "",
     ) -> None:
         self.method = request.method
         self.headers = request.headers
@@ -39,6 +40,7 @@ class ReceivedRequest:
         self.secrets = secrets
         self._limits = limits
         self._refusal = refusal
+        self._org = org
 
     def secret(self, connection: str, name: str = "secret") -> str:
         credentials = self.secrets.connections.get(connection)
@@ -56,7 +58,9 @@ class ReceivedRequest:
     async def payload(self, read_as: ReadAs = "auto") -> Json:
         if self._refusal:
             raise self._refusal
-        return await read_payload(self.headers, self.body, self._limits, self.files, read_as)
+        return await read_payload(
+            self.headers, self.body, self._limits, self.files, read_as, self._org
+        )
 
     def attach(self, name: str, content_type: str, content: bytes) -> FileRef:
         if len(content) > self._limits.max_file_bytes:
