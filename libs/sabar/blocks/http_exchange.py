@@ -1,7 +1,9 @@
 """Send a block's HTTP request, judge its response, and go on through its pages."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from sabar.blocks.context import ActionContext
 from sabar.blocks.http_settings import HttpSettings, Paginate
@@ -12,6 +14,7 @@ from sabar.contracts.lenient_json import parse_lenient_json
 from sabar.contracts.values import Output
 from sabar.contracts.web import RETRYABLE_STATUSES, HttpRequest, HttpResponse
 
+_QUICK_CHARS = 100_000
 _QUOTED_CHARS = 1000
 _MOVED = 301
 _TOO_MANY = 429
@@ -35,15 +38,16 @@ class HttpExchange(HttpSettings):
         if self.paginate:
             return await self._all_pages(world, request, self.paginate)
         response = await world.http(request)
-        return await _output(world, response, self._judged(world, response))
+        return await _output(world, response, await self._judged(world, response))
 
-    def _judged(self, world: ActionContext, response: HttpResponse) -> Json:
+    async def _judged(self, world: ActionContext, response: HttpResponse) -> Json:
         """Give the JSON of a response that is no failure."""
         if not _is_success(response) and response.status not in self.allow_status:
             raise _failure(response)
-        parsed = _parsed(world, response)
+        parsed = await _parsed(world, response)
         seen = {"status": response.status, "headers": dict(response.headers), "raw": response.text}
-        if self.fail_when and world.response_fits(self.fail_when, seen | {"parsed": parsed}):
+        fits = partial(world.response_fits, self.fail_when or "", seen | {"parsed": parsed})
+        if bool(self.fail_when) and await asyncio.to_thread(fits):
             message = f"The server answered {response.status}, and `fail_when` holds"
             # The server took the request, so a write may be done whatever it says.
             raise SabarError(
@@ -57,7 +61,7 @@ class HttpExchange(HttpSettings):
     async def _all_pages(self, world: ActionContext, first: HttpRequest, how: Paginate) -> Output:
         pager = Pager(how, first, world.limits)
         response = await world.http(pager.request)
-        parsed = self._judged(world, response)
+        parsed = await self._judged(world, response)
         if not _is_success(response):
             return await _output(world, response, parsed)
         patience = _Patience(world)
@@ -68,7 +72,7 @@ class HttpExchange(HttpSettings):
                     break
                 if not _is_success(response):
                     raise _failure(response)
-                parsed = self._judged(world, response)
+                parsed = await self._judged(world, response)
             except SabarError as error:
                 raise _on_page(pager.pages + 1, error) from None
         return pager.output()
@@ -108,7 +112,7 @@ async def response_output(world: ActionContext, response: HttpResponse) -> Outpu
     """Give a response's body, status and headers as an output. Raises unless it is a 2xx."""
     if not _is_success(response):
         raise _failure(response)
-    return await _output(world, response, _parsed(world, response))
+    return await _output(world, response, await _parsed(world, response))
 
 
 async def _output(world: ActionContext, response: HttpResponse, parsed: Json) -> Output:
@@ -125,9 +129,10 @@ def _is_success(response: HttpResponse) -> bool:
     return response.status // 100 == 2
 
 
-def _parsed(world: ActionContext, response: HttpResponse) -> Json:
+async def _parsed(world: ActionContext, response: HttpResponse) -> Json:
+    parse = partial(parse_lenient_json, response.text, world.limits, "The response")
     with suppress(SabarError):
-        return parse_lenient_json(response.text, world.limits, "The response")
+        return parse() if len(response.text) <= _QUICK_CHARS else await asyncio.to_thread(parse)
     return None
 
 

@@ -26,6 +26,7 @@ from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output, check_value
 from sabar.runtime.connections.throttle import is_limited
 from sabar.runtime.hosting.call_memory import serving_with
+from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.hosting.outages import is_outage, retry_on_outage
 from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.call_server import CallServer
@@ -186,7 +187,7 @@ class Executor(CallServer[RunAction]):
                 else:
                     assert isinstance(block, ServedTool)
                     output = await block.call(context, action.offer, action.arguments)
-            output = context.scrub_output(output)
+            output = await computed(command.org, partial(context.scrub_output, output))
         except TimeoutError:
             message = f"No answer came within the timeout of {command.timeout:g} s"
             raise Interrupted("timeout", message, retryable=True) from None
@@ -201,5 +202,5 @@ class Executor(CallServer[RunAction]):
             raise Interrupted("block_error", message, retryable=is_outage(error)) from None
         if len(output.raw) > limits.max_value_bytes:
             raise limits.exceeded("max_value_bytes", "The result")
-        check_value(output.parsed, limits, "The result")
+        await computed(command.org, partial(check_value, output.parsed, limits, "The result"))
         return command.finished(output=output, usage=context.search.usage)

@@ -1,5 +1,6 @@
 """Turn an operation and its arguments into a request."""
 
+import asyncio
 import re
 from urllib.parse import quote
 
@@ -18,7 +19,7 @@ async def request_for(
     body = spec.body and Body(world, spec.body, operation.full_schema["properties"]["body"])
     if body and "body" in given:
         given = given | {"body": await body.with_files_as_text(given["body"])}
-    arguments = checked(operation, given)
+    arguments = await asyncio.to_thread(checked, operation, given)
     path, query, cookies = dict[str, str](), list[tuple[str, str]](), list[tuple[str, str]]()
     headers = {"accept": spec.accept} if spec.accept else {}
     for parameter in operation.parameters:

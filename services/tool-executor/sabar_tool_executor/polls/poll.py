@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 
 import structlog
 from pydantic_core import to_json
@@ -20,6 +21,7 @@ from sabar.contracts.messages import Action, CallContext, RunAction
 from sabar.contracts.polls import SkippedItem
 from sabar.runtime.channels.envelopes import Envelope, envelope_of
 from sabar.runtime.hosting.call_memory import serving_with
+from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.hosting.outages import is_outage
 from sabar.runtime.runs.start import RunRequest
 from sabar.runtime.runs.trigger_events import EventStarter, as_json, run_event
@@ -185,7 +187,9 @@ class PollRunner:
             if not (key := page.run_key(id_, checkpoint)):
                 continue
             try:
-                event, envelope = self._event(poll, page.items[id_])
+                event, envelope = await computed(
+                    release.org, partial(self._event, poll, page.items[id_])
+                )
             except SabarError as error:
                 skipped.append(_skipped(poll, id_, error.failure.message))
                 continue
