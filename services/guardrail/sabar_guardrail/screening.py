@@ -3,7 +3,6 @@
 Nothing is kept between rounds. A screening that comes back with answers is done again.
 """
 
-import asyncio
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -22,6 +21,7 @@ from sabar.contracts.guardrails import (
 )
 from sabar.contracts.limits import Limits
 from sabar.contracts.transcript import CUT_NOTICE
+from sabar.runtime.hosting.heavy_work import in_thread
 from sabar.runtime.storage.masks import MaskedValue, Masks
 from sabar_guardrail import model_prompts
 from sabar_guardrail.detection import Document, Span, with_terms
@@ -181,7 +181,7 @@ class Screening:
 
     async def _computed(self, compute: Callable[[], T]) -> T:
         """Compute in a thread if the text is long, so that other calls are not held up."""
-        return await asyncio.to_thread(compute) if self._is_long else compute()
+        return await in_thread(self._org, compute) if self._is_long else compute()
 
 
 def _located(document: Document, values: Mapping[MaskedValue, Term]) -> list[Span]:
