@@ -15,6 +15,8 @@ import uvicorn
 import uvloop
 
 from sabar.contracts.failures import SabarError
+from sabar.runtime.hosting.heavy_work import Threads
+from sabar.runtime.hosting.loop_lag import LoopLag
 from sabar.runtime.hosting.outages import refusal_of, retry_on_outage
 from sabar.runtime.hosting.platform import Job, Platform, Service
 from sabar.runtime.hosting.settings import Settings
@@ -56,6 +58,7 @@ class _Server(uvicorn.Server):
 
 
 async def _run(names: Sequence[str], settings: Settings, listener: socket.socket) -> None:
+    asyncio.get_running_loop().set_default_executor(Threads())
     platform = Platform(settings)
     services = build_services(names, platform)
     app = build_app(router for service in services for router in service.routers)
@@ -105,7 +108,8 @@ async def _work(platform: Platform, services: Sequence[Service]) -> None:
         for job in (job for service in services for job in service.prepare):
             await retry_on_outage(job)
         await platform.bus.connect()
-        await _run_loops(platform, [loop for service in services for loop in service.loops])
+        loops = [loop for service in services for loop in service.loops]
+        await _run_loops(platform, [*loops, LoopLag().run])
     except Exception as error:
         if refusal := refusal_of(error):
             raise SabarError("server_refused", refusal) from error
