@@ -11,6 +11,11 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600)
 
 MESSAGES = Counter("sabar_messages", "Messages handled", ["queue", "outcome"])
+LOOP_LAG = Histogram(
+    "sabar_event_loop_lag_seconds",
+    "How late the event loop runs a timer",
+    buckets=(0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 10),
+)
 LOOP_FAILURES = Counter("sabar_loop_failures", "Background loops that raised", ["loop"])
 CALL_SECONDS = Histogram("sabar_call_seconds", "A step's call", ["queue"], buckets=_SECONDS)
 CALL_FAILURES = Counter("sabar_call_failures", "Tries of a call that failed", ["queue", "code"])
