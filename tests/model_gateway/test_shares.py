@@ -18,10 +18,10 @@ def fill(shares, held, connection):
 def test_hung_connections_leave_slots_for_another_and_get_theirs_back():
     shares = ConnectionSlots(512)
     with ExitStack() as held:
-        assert [fill(shares, held, name) for name in ("a", "b")] == [448, 56]
+        assert [fill(shares, held, name) for name in ("a", "b")] == [439, 63]
         with pytest.raises(SabarError) as refused, shares.slot("acme", "a"):
             pass
         assert (refused.value.failure.code, refused.value.failure.retryable) == (THROTTLED, True)
-        assert fill(shares, held, "healthy") == 7
+        assert fill(shares, held, "healthy") == 9
     with ExitStack() as held:
-        assert fill(shares, held, "b") == 448
+        assert fill(shares, held, "b") == 439

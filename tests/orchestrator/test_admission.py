@@ -1,7 +1,9 @@
 import asyncio
 
 import pytest
+from nats.js.errors import NoStreamResponseError
 
+from sabar.contracts.messages import BacklogGrew
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output
 from sabar_orchestrator.admission import Admission
@@ -11,6 +13,7 @@ from tests.support.bare import ORG, bare_platform, crash_once, queued, running, 
 from tests.support.waiting import until
 
 FLOW = {"start": start("a"), "a": http()}
+INLINE = {"start": start("a"), "a": {"type": "set_state", "values": {"done": True}}}
 
 
 @pytest.fixture
@@ -59,3 +62,61 @@ async def test_a_run_admitted_just_before_a_crash_is_woken(platform, replica, mo
     await until(build_sweeper(platform).sweep_runs)
     await replica().handle(*await queued(platform, Queue.RESULTS))
     assert [call.run for call in await started(platform)] == [begin.run]
+
+
+async def test_an_unavailable_queue_holds_up_only_the_workflows_that_use_it(
+    platform, replica, monkeypatch
+):
+    send, is_down, tries = platform.bus.send, True, []
+
+    async def unless_down(queue, *more):
+        if is_down and queue == Queue.NETWORK:
+            tries.append(queue)
+            raise NoStreamResponseError
+        await send(queue, *more)
+
+    async def has_ended(run):
+        return (await platform.log.load(ORG, run)).ended
+
+    monkeypatch.setattr(platform.bus, "send", unless_down)
+    stuck, driver = await store_run(platform, FLOW, bulk=True), replica()
+    admitting = admission(platform, driver)
+    async with running(admitting.run, admitting.watch_backlogs):
+        await until(lambda: tries)
+        other = await store_run(platform, INLINE, bulk=True, name="other")
+        admitting.notice(BacklogGrew(org=ORG, workflow="other"))
+        await until(lambda: has_ended(other.run))
+        # A handler that sends to that queue ends too, and frees its slot.
+        later = await store_run(platform, FLOW)
+        await driver.handle(later)
+        await until(lambda: not admitting._served)
+
+    is_down, sweeper = False, build_sweeper(platform)
+
+    async def both_woken():
+        await sweeper.sweep_runs()
+        return len(wakes := await queued(platform, Queue.RESULTS)) == 2 and wakes
+
+    for wake in await until(both_woken):
+        await driver.handle(wake)
+    assert {call.run for call in await started(platform)} == {stuck.run, later.run}
+
+
+async def test_organisations_take_turns_however_many_workflows_one_has(platform, monkeypatch):
+    admitting, served, gate = admission(platform, None), [], asyncio.Event()
+
+    async def admit(backlog):
+        served.append(backlog)
+        await gate.wait()
+        return 0
+
+    monkeypatch.setattr(admitting, "admit", admit)
+    async with running(admitting.run):
+        for number in range(100):
+            admitting.notice(BacklogGrew(org="many", workflow=f"w{number}"))
+        await until(lambda: served)
+        admitting.notice(BacklogGrew(org="one", workflow="w"))
+        await until(lambda: "one/w" in served)
+        assert len(served) <= 16
+        gate.set()
+        await until(lambda: len(served) == 101)

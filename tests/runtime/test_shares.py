@@ -3,7 +3,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from sabar.runtime.messaging.dispatcher import ROUND_SECONDS, next_quota
+from sabar.runtime.hosting.pace import LONG_ROUND_SECONDS, SHORT_ROUND_SECONDS, Pace, next_quota
 from sabar.runtime.messaging.lanes import Lane
 from sabar.runtime.messaging.shares import AWAITED_PER_BULK, Shares
 
@@ -130,6 +130,22 @@ def test_any_history_keeps_the_bounds_and_the_order_and_loses_nothing(seed):
 def test_the_pace_settles_where_a_round_is_short_and_never_stops(cost):
     quota = 64
     for _ in range(50):
-        quota = next_quota(quota, int(quota) * cost)
+        quota = next_quota(quota, int(quota) * cost, 0.005)
     assert quota >= 1
-    assert ROUND_SECONDS / 2 < int(quota) * cost <= max(1.5 * ROUND_SECONDS, cost)
+    assert 0.0025 < int(quota) * cost <= max(0.0075, cost)
+
+
+@pytest.mark.parametrize(
+    ("work", "is_short"),
+    [
+        ([("a", True), ("a", True)], False),
+        ([("a", False), ("b", False)], False),
+        ([("a", True), ("b", True)], True),
+        ([("a", False), ("a", True)], True),
+    ],
+)
+def test_rounds_are_short_only_when_awaited_work_meets_other_work(work, is_short):
+    pace = Pace()
+    for org, awaited in work:
+        pace.note_work(org, awaited=awaited)
+    assert pace.round_seconds == (SHORT_ROUND_SECONDS if is_short else LONG_ROUND_SECONDS)

@@ -7,8 +7,11 @@ from contextlib import contextmanager
 
 from sabar.contracts.failures import THROTTLED, SabarError
 
-_HELD_PER_FREE = 7
-"""One connection can then hold 7/8 of the slots, two 7/15 each, and any number leave some."""
+_HELD_PER_FREE = 6
+"""One connection can then hold 6/7 of the slots, two 6/13 each, and any number leave some.
+
+That is less than a workflow's share, so its calls to a fallback do not queue behind hung ones.
+"""
 _DELAY_SECONDS = (0.5, 30)
 
 

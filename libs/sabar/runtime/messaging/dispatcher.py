@@ -7,22 +7,12 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any, Generic, TypeVar
 
+from sabar.runtime.hosting.pace import MOST_PER_ROUND, PACE, next_quota
 from sabar.runtime.messaging.lanes import Lane
 from sabar.runtime.messaging.shares import Shares, Ticket
 
 T = TypeVar("T")
 _Turn = asyncio.Future[Ticket[Any]]
-
-ROUND_SECONDS = 0.005
-"""How long a round of the event loop should take. Each `await` of each run waits for one."""
-_MOST_PER_ROUND = 64
-
-
-def next_quota(quota: float, round_seconds: float) -> float:
-    """Give the number of starts for a round of the event loop, from how long the last one took."""
-    if round_seconds <= ROUND_SECONDS:
-        return min(quota + 1, _MOST_PER_ROUND)
-    return max(quota * ROUND_SECONDS / round_seconds, 1)
 
 
 class Dispatcher(Generic[T]):
@@ -31,7 +21,7 @@ class Dispatcher(Generic[T]):
     def __init__(self, shares: Shares[T], start: Callable[[T, Ticket[T]], None]) -> None:
         self._shares = shares
         self._start = start
-        self._quota = self._left = float(_MOST_PER_ROUND)
+        self._quota = self._left = float(MOST_PER_ROUND)
         self._round_began: float | None = None
         self._context = contextvars.Context()
         self.is_blocked = False
@@ -43,7 +33,7 @@ class Dispatcher(Generic[T]):
             self._start(item, ticket)
         else:
             self._shares.add(lane, item, size)
-        self._watch_round()
+            self._watch_round()
 
     def finish(self, ticket: Ticket[T]) -> None:
         self._shares.finish(ticket)
@@ -57,18 +47,20 @@ class Dispatcher(Generic[T]):
 
     def _watch_round(self) -> None:
         if self._round_began is None:
-            self._round_began = time.monotonic()
+            self._round_began = time.process_time()
             asyncio.get_running_loop().call_soon(self._begin_round, context=self._context)
 
     def _begin_round(self) -> None:
         assert self._round_began is not None
-        self._quota = self._left = next_quota(self._quota, time.monotonic() - self._round_began)
+        # By CPU time: if other processes make a round long, fewer starts would not shorten it.
+        took = time.process_time() - self._round_began
+        self._quota = self._left = next_quota(self._quota, took, PACE.round_seconds)
         self._round_began = None
         while self._left >= 1 and (turn := self._shares.next()):
             self._left -= 1
             self._start(*turn)
         self.is_blocked = self._left >= 1 and self._shares.waiting > 0
-        if self._left < self._quota:
+        if self._left < 1 and self._shares.waiting:
             self._watch_round()
 
 

@@ -17,6 +17,7 @@ import structlog
 
 from sabar.contracts.subjects import Queue
 from sabar.runtime.hosting.outages import refusal_of, retry_on_outage
+from sabar.runtime.hosting.pace import PACE
 from sabar.runtime.hosting.supervisor import supervise
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.messaging.dispatcher import Dispatcher
@@ -112,6 +113,8 @@ class WaitingRoom:
 
     def add(self, received: Received) -> None:
         lane = received.lane
+        if lane.name:
+            PACE.note_work(lane.org, awaited=lane.awaited)
         self._bytes += len(received.message.data)
         if received.overflow_id and self._may_set_aside:
             surplus = self._surplus_of(lane)
