@@ -260,9 +260,25 @@ class Command(RunMessage):
         return self.finished().model_copy(update=news)
 
 
+class Abridgement(Contract):
+    """What a model call leaves out of its request, which the run's log and plan give."""
+
+    run_started_at: float
+    size: int
+    """Of the whole request, in bytes."""
+    omitted: int
+    """How many are left out of the instructions, which count as the first, and the messages."""
+    transcript: str
+    """The digest of the instructions and of all the messages."""
+    tools: str | None = None
+    """The digest of the tools, if there are any. They are always left out."""
+
+
 class CallModel(Command):
-    kind: Literal["call_model"] = "call_model"
+    kind: Literal["call_model", "call_model_abridged"] = "call_model"
+    """Earlier releases would take an abridged request for a whole one, so they must leave it."""
     request: ModelRequest
+    abridgement: Abridgement | None = Field(None, exclude_if=not_)
     quiet: bool = False
     """Its text is not streamed: a guard must read it first, or it is a check's own answer."""
 
@@ -276,6 +292,8 @@ class RunAction(Command):
     kind: Literal["run_action"] = "run_action"
     action: Action
     about: CallContext
+    for_model: bool = Field(False, exclude_if=not_)
+    """Its result goes to a model, so it may leave out the JSON that its text gives again."""
 
 
 class AskPerson(Command):

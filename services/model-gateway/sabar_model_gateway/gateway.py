@@ -3,12 +3,14 @@
 from contextlib import AbstractContextManager
 from functools import partial
 
+import structlog
 from opentelemetry.trace import SpanKind, Tracer
 
 from sabar.contracts.failures import SabarError
-from sabar.contracts.messages import CallFinished, CallModel
+from sabar.contracts.messages import CallFinished, CallModel, CheckCall
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import ModelReply, ModelRequest
+from sabar.runtime.hosting.memory_budget import Lane
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.call_server import CallServer
@@ -23,6 +25,9 @@ from sabar_model_gateway.meter import failed
 from sabar_model_gateway.metered_calls import MeteredCalls
 from sabar_model_gateway.providers import Providers
 from sabar_model_gateway.streaming import TextStream
+from sabar_model_gateway.whole_requests import WholeRequests
+
+log = structlog.get_logger()
 
 
 class Gateway(CallServer[CallModel]):
@@ -40,6 +45,8 @@ class Gateway(CallServer[CallModel]):
         images: Images,
         documents: Documents,
         slots: ConnectionSlots,
+        requests: WholeRequests,
+        memory: Lane,
     ) -> None:
         super().__init__(calls, tracer, Queue.MODELS, CallModel)
         self._bus = bus
@@ -50,12 +57,36 @@ class Gateway(CallServer[CallModel]):
         self._images = images
         self._documents = documents
         self._slots = slots
+        self._requests = requests
+        self._memory = memory
 
     def describe(self, command: CallModel) -> tuple[str, dict[str, str]]:
         model = command.request.choice.model
         return f"chat {model}", {"gen_ai.operation.name": "chat", "gen_ai.request.model": model}
 
-    async def perform(self, command: CallModel) -> CallFinished:
+    async def perform(self, command: CallModel) -> CallFinished | None:
+        if (about := command.abridgement) is None:
+            return await self._answer(command)
+        # Its small message does not show what it takes: the transcript, and the body that is sent.
+        async with self._memory.hold(command.org, 2 * about.size):
+            if (request := await self._requests.restored(command, about)) is None:
+                await self._ask_for_whole(command)
+                return None
+            result = await self._answer(command.model_copy(update={"request": request}))
+        if result.reply and not result.reply.message.tool_calls:
+            self._requests.forget(command, about)
+        return result
+
+    async def _ask_for_whole(self, command: CallModel) -> None:
+        """Have the run send the call again, unabridged, if it still wants it."""
+        if await self.calls.is_closed(command):
+            return
+        log.warning("a model call could not be restored from its log", node=command.node)
+        id_ = f"{command.run}/{command.call}/{command.attempt}/whole"
+        signal = CheckCall(org=command.org, run=command.run, id=id_, call=command.call)
+        await self._bus.send(Queue.RESULTS, signal, id_)
+
+    async def _answer(self, command: CallModel) -> CallFinished:
         try:
             call = partial(self._call_with_documents, command)
             with self._slots.slot(command.org, command.request.choice.connection):

@@ -1,5 +1,6 @@
 """Wire the model gateway's components together."""
 
+from sabar.runtime.hosting.memory_budget import Lane
 from sabar.runtime.hosting.platform import Platform, Service
 from sabar.runtime.hosting.wiring import call_queues
 from sabar_model_gateway.call_memories import CallMemories
@@ -17,6 +18,7 @@ from sabar_model_gateway.prices import Prices
 from sabar_model_gateway.provider_tools import ProviderTools
 from sabar_model_gateway.providers import Providers
 from sabar_model_gateway.standalone_calls import StandaloneCalls
+from sabar_model_gateway.whole_requests import WholeRequests
 
 
 def build(platform: Platform) -> Service:
@@ -30,6 +32,7 @@ def build(platform: Platform) -> Service:
     memories = CallMemories(settings.memory_budget_bytes)
     images = Images(platform.blobs, settings, platform.files.save)
     slots = ConnectionSlots(settings.slots)
+    requests = WholeRequests(platform.log, platform.workflows)
     gateway = Gateway(
         calls,
         tracer,
@@ -41,6 +44,9 @@ def build(platform: Platform) -> Service:
         images,
         Documents(platform.blobs),
         slots,
+        requests,
+        # A lane of its own, as a call may already have a hold for its message.
+        Lane(settings.memory_budget_bytes // 2),
     )
     tools = ProviderTools(
         calls,
@@ -58,6 +64,7 @@ def build(platform: Platform) -> Service:
     return Service(
         loops=[
             gateway.worker.run,
+            requests.expire,
             platform.budgets.watch,
             tools.worker.run,
             ModelList(bus, connections, providers, prices).run,

@@ -5,9 +5,11 @@ from functools import partial
 
 from sabar.contracts import facts as f
 from sabar.contracts import messages as m
+from sabar.engine.machine.abridged_calls import abridged
 from sabar.engine.machine.commands import command_for
 from sabar.runtime.messaging.bus import DEDUPLICATION_SECONDS, Bus
 from sabar.runtime.messaging.lanes import lane_name
+from sabar.runtime.storage.first_release import FirstRelease
 from sabar.runtime.storage.run_log import Head
 from sabar.runtime.storage.workflows import Workflows
 from sabar_orchestrator.call_sender import CallSender
@@ -16,9 +18,12 @@ from sabar_orchestrator.tracing import traceparent_of
 
 
 class CallPublisher:
-    def __init__(self, workflows: Workflows, bus: Bus, lease_seconds: float) -> None:
+    def __init__(
+        self, workflows: Workflows, bus: Bus, lease_seconds: float, first_release: FirstRelease
+    ) -> None:
         self._workflows = workflows
         self._bus = bus
+        self._first_release = first_release
         self._lease_seconds = lease_seconds
         self._sender = CallSender(lease_seconds / 2)
 
@@ -37,7 +42,11 @@ class CallPublisher:
         for step in state.running:
             if not (step.id in due and step.call and step.queue):
                 continue
-            command = command_for(state, plan, step, seq=head.seq, resent=step.id not in first)
+            command: m.Command = command_for(
+                state, plan, step, seq=head.seq, resent=step.id not in first
+            )
+            if not self._first_release.may_be_running:
+                command = abridged(command, state, step)
             message_id = f"{state.run}/{command.call}/{command.attempt}/{step.call.sent_at}"
             parent, lane = traceparent_of(state, step), lane_name(state.origin)
             send = partial(self._bus.send, step.queue, command, message_id, parent, lane)

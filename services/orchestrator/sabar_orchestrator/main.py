@@ -70,7 +70,7 @@ def build_driver(platform: Platform) -> Driver:
     return Driver(
         platform.log,
         Decider(workflows, summaries, conversations, platform.forks, memory, replies, settings),
-        CallPublisher(workflows, bus, settings.lease_seconds),
+        CallPublisher(workflows, bus, settings.lease_seconds, platform.first_release),
         CommitEffects(
             summaries,
             platform.approvals,

@@ -45,8 +45,8 @@ class CallServer(ABC, Generic[C]):
         calls.on_stopped(self._abort)
 
     @abstractmethod
-    async def perform(self, command: C) -> CallFinished:
-        """Gives the call's result, be it a failure, within `command.timeout`.
+    async def perform(self, command: C) -> CallFinished | None:
+        """Gives the call's result, be it a failure, within `command.timeout`, or None to drop it.
 
         Raises `TooNew`, before any effect or claim, to leave the call to another replica.
         """
