@@ -7,6 +7,7 @@ from contextlib import suppress
 from operator import not_
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import from_json, to_json
 
 from sabar.contracts.base import Contract, Json
@@ -64,6 +65,8 @@ class Output(Contract):
     headers: dict[str, str] = Field(default_factory=dict, exclude_if=not_)
     """By lower-case name."""
     paging: Paging | None = Field(default=None, exclude_if=not_)
+    parsed_omitted: SkipJsonSchema[bool] = Field(default=False, exclude_if=not_)
+    """Sabar's own mark on a tool's result in a log: parsing `raw` gives what `parsed` was."""
 
     @classmethod
     def of(cls, value: Json) -> "Output":

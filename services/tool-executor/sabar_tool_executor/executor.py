@@ -24,6 +24,7 @@ from sabar.contracts.failures import (
 from sabar.contracts.messages import Action, CallFinished, RunAction
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output, check_value
+from sabar.engine.agent.tool_outputs import shortened
 from sabar.runtime.connections.throttle import is_limited
 from sabar.runtime.hosting.call_memory import serving_with
 from sabar.runtime.hosting.heavy_work import computed
@@ -148,7 +149,7 @@ class Executor(CallServer[RunAction]):
 
     async def _run(self, command: RunAction, traffic: CallTraffic) -> CallFinished:
         try:
-            return await self._outcome(command, traffic)
+            return shortened(command, await self._outcome(command, traffic))
         except SabarError as error:
             result = command.finished(failure=error.failure)
             is_in_doubt = isinstance(error, Interrupted) or traffic.is_half_done(error)

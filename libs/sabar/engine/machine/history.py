@@ -22,6 +22,7 @@ from sabar.contracts.transcript import Usage
 from sabar.contracts.values import Output, parse_json
 from sabar.contracts.voice_notes import VoiceNote
 from sabar.contracts.workflow import DEFAULT_PORT
+from sabar.engine.agent.tool_outputs import with_parsed
 from sabar.engine.machine import calls
 from sabar.engine.machine.fold import apply
 from sabar.engine.machine.state import RunState, Step
@@ -132,7 +133,7 @@ class History:
                 if not isinstance(step.call, calls.ActionCall):
                     # The server refused the tool call, or a person settled it.
                     self._begin_call(step, at, _tool_call_view(step))
-                self._end_call(step, at, fact.output, fact.failure)
+                self._end_call(step, at, fact.output and with_parsed(fact.output), fact.failure)
 
     def _read_reply(self, step: Step, fact: f.ModelReplied, at: datetime) -> None:
         reply = fact.reply
