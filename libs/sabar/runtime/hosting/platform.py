@@ -271,6 +271,7 @@ class Platform:
             self.documents,
             self.evaluations,
             self.first_release,
+            self.log.histories,
             self.idempotent_requests,
             self.keys,
             self.mcp_sessions,

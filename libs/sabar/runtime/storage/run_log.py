@@ -27,6 +27,7 @@ from sabar.runtime.storage.commits.pages import (
 )
 from sabar.runtime.storage.database import Database, Document, stamped
 from sabar.runtime.storage.first_release import FirstRelease
+from sabar.runtime.storage.histories import Histories
 from sabar.runtime.storage.shared_values import SharedValues
 
 __all__ = ["Commit", "Head", "RunLog"]
@@ -68,7 +69,10 @@ class RunLog:
         self._table = database.table("commits")
         self._blobs = blobs
         self.values = SharedValues(database)
-        self._codec = Codec(blobs, self.values, first_release or FirstRelease(database, 0))
+        self.histories = Histories(database)
+        self._codec = Codec(
+            blobs, self.values, self.histories, first_release or FirstRelease(database, 0)
+        )
         self._inserts = Batcher(self._table.insert_each)
         self._reads = Batcher(self._read_each)
         self._name, self._writes = secrets.token_hex(8), count()
@@ -76,7 +80,7 @@ class RunLog:
     async def append(self, head: Head, facts: Sequence[Fact], state: RunState) -> Head | None:
         """Store the next commit, and give the new head. None if another writer was first."""
         org, run, seq = state.org, state.run, head.seq + 1
-        encoded = await self._codec.encode(org, run, facts, head.kept or _NOTHING_KEPT, head.size)
+        encoded = await self._codec.encode(state, facts, head.kept or _NOTHING_KEPT, head.size)
         closed = awaited(head.state) - awaited(state)
         document: Document = {
             "_id": commit_id(run, seq),
@@ -84,12 +88,14 @@ class RunLog:
             "facts": await self._blobs.pack(org, run, encoded.content),
             "closes": sorted(closed),
         }
-        if encoded.shared:
+        if encoded.shared or encoded.has_histories:
             document[SHARED] = True
         if seq == 1:
             document["began"] = time.time()
         if not await retry_on_outage(lambda: self._insert(org, document)):
             await self._blobs.discard(document["facts"])
+            if encoded.has_histories and await self._is_sealed(org, run):
+                await self.histories.erase(org, [run])
             return None
         if encoded.shared:
             state = fold(head.state, encoded.shared)
@@ -101,6 +107,10 @@ class RunLog:
         # The place may be taken by our own earlier try, whose confirmation was lost.
         query = {"_id": document["_id"], "writer": document["writer"]}
         return await self._table.unjournaled.find_one(query, {"_id": 1}) is not None
+
+    async def _is_sealed(self, org: str, run: str) -> bool:
+        query = commits_after(run, 0) | {"seal": True}
+        return await self._table.of(org).get(query, {"_id": 1}) is not None
 
     async def read(
         self, org: str, run: str, after: int = 0, kept: KeptValues | None = None
@@ -203,6 +213,7 @@ class RunLog:
         query = _of(runs) | {"seal": None}
         await self._table.of(org).update_all(query, {"$set": {"facts": "[]"}})
         await self.values.release(org, runs)
+        await self.histories.erase(org, runs)
 
     async def delete(self, org: str, runs: Sequence[str]) -> None:
         await self._table.of(org).delete(_of(runs))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from pydantic import TypeAdapter, ValidationError
@@ -11,6 +11,7 @@ from pydantic_core import from_json, to_json
 from sabar.contracts import facts as f
 from sabar.contracts.base import Json
 from sabar.contracts.failures import as_too_new
+from sabar.engine.machine.state import RunState
 from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.storage.blobs import INLINE_BYTES, Blobs, Packed
@@ -20,6 +21,7 @@ from sabar.runtime.storage.commits.pages import PAGE_BYTES, seq_of
 from sabar.runtime.storage.commits.sharing import Described, describe
 from sabar.runtime.storage.database import Document
 from sabar.runtime.storage.first_release import FirstRelease
+from sabar.runtime.storage.histories.store import HISTORIES, Histories, stored_bytes, whole_bytes
 from sabar.runtime.storage.shared_values import SharedValues
 
 _FACT: TypeAdapter[f.Fact] = TypeAdapter(f.Fact)
@@ -56,6 +58,7 @@ class Encoded:
     kept: KeptValues
     shared: list[f.Fact] | None = None
     """If it shares values: the same facts, with one copy in memory of each repeated value."""
+    has_histories: bool = False
 
 
 def plain_content(facts: Sequence[f.Fact]) -> bytes:
@@ -63,12 +66,37 @@ def plain_content(facts: Sequence[f.Fact]) -> bytes:
 
 
 class Codec:
-    def __init__(self, blobs: Blobs, values: SharedValues, first: FirstRelease) -> None:
+    def __init__(
+        self, blobs: Blobs, values: SharedValues, histories: Histories, first: FirstRelease
+    ) -> None:
         self._blobs = blobs
         self._values = values
+        self._histories = histories
         self._first_release = first
 
     async def encode(
+        self, state: RunState, facts: Sequence[f.Fact], kept: KeptValues, log_size: int
+    ) -> Encoded:
+        """Encode the facts that led to a state, with references in place of long histories."""
+        left, references = facts, list[Document]()
+        if not self._first_release.may_be_running:
+            left, references = await self._histories.take_out(state, facts)
+        encoded = await self._encode(state.org, state.run, left, kept, log_size)
+        if not references:
+            return encoded
+        first = to_json({"kind": HISTORIES, "references": references})
+        cut = {each["fact"] for each in references}
+        shared = [facts[at] if at in cut else each for at, each in enumerate(encoded.shared or ())]
+        return replace(
+            encoded,
+            content=b"[%s,%s" % (first, encoded.content[1:]),
+            size=encoded.size + len(first) + 1 + stored_bytes(references),
+            weight=encoded.weight + _OBJECT_OVERHEAD * whole_bytes(references),
+            shared=shared,
+            has_histories=True,
+        )
+
+    async def _encode(
         self, org: str, run: str, facts: Sequence[f.Fact], kept: KeptValues, log_size: int
     ) -> Encoded:
         content = _if_small(facts, INLINE_BYTES if log_size < _PLAIN_LOG_BYTES else _SMALL_FACT)
@@ -102,12 +130,17 @@ class Codec:
         """Read any commit, a fact at a time: the first release wrote some of 100 MB and more."""
         org, seq, now_kept = document["org"], seq_of(document), dict(kept)
         facts: list[f.Fact] = []
-        size = built = 0
+        size = built = at = 0
+        histories = self._histories.reader(org, ())
         async for item, length in objects_in(self._chunks(org, document["facts"])):
-            if built > PAGE_BYTES:
+            if facts and built > PAGE_BYTES:
                 yield Commit(seq, facts, size, _OBJECT_OVERHEAD * built, kept, is_last_piece=False)
                 facts, size, built = [], 0, 0
             size, built = size + length, built + length
+            if item.get("kind") == HISTORIES:
+                histories = self._histories.reader(org, references := item["references"])
+                size, built = size + stored_bytes(references), built + whole_bytes(references)
+                continue
             if item.get("kind") == SHARED:
                 contents = [await self._values.read(org, id_) for id_ in item.get("stored", ())]
                 builder = Builder(now_kept, [from_json(content) for content in contents])
@@ -115,7 +148,8 @@ class Codec:
                 size, built = size + sum(map(len, contents)), built + builder.built
                 if builder.built > INLINE_BYTES:
                     await asyncio.sleep(0)
-            facts.append(_fact_of(item))
+            facts.append(await histories.put_back(at, _fact_of(item)))
+            at += 1
         yield Commit(seq, facts, size + 1, _OBJECT_OVERHEAD * built, now_kept)
 
     async def _chunks(self, org: str, packed: Packed) -> AsyncIterator[bytes]:
