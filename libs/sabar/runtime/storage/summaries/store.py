@@ -174,7 +174,9 @@ class Summaries:
     async def _large_start(self, state: RunState) -> Document | None:
         """The summary, if it names a blob with the start message that the log now has too."""
         origin = state.origin
-        if not origin or not (origin.fork or rough_size(origin.event, _SMALL) >= _SMALL):
+        if not origin:
+            return None
+        if not (origin.fork or origin.history or rough_size(origin.event, _SMALL) >= _SMALL):
             return None
         query = {"_id": state.run, "start.blob": {"$exists": True}}
         return await self._table.of(state.org).get(query, {"start": 1})
