@@ -1,6 +1,6 @@
 """MongoDB. The only module that imports Motor, and the only one that scopes by organisation."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -33,7 +33,6 @@ Document: TypeAlias = dict[str, Any]
 Collection: TypeAlias = "AsyncIOMotorCollection[Document]"
 Bucket: TypeAlias = AsyncIOMotorGridFSBucket
 
-_FEW = 50
 _GROUP_MS = 5000
 _DUPLICATE_KEY = 11000
 _LARGEST_DOCUMENT = 16 * 1024 * 1024
@@ -192,17 +191,6 @@ class Scoped:
         order = [(by, -1 if descending else 1)]
         found = await self.find(query, fields, sort=order, limit=limit + 1)
         return found[:limit], str(found[limit - 1][by]) if len(found) > limit else None
-
-    async def each(self, query: Document, by: str, limit: int) -> AsyncIterator[Document]:
-        """Yield documents in descending order, a few at a time, as a reader may stop early."""
-        after = None
-        while limit > 0:
-            found, more = await self.page(
-                query, None, by=by, after=after, limit=min(limit, _FEW), descending=True
-            )
-            for document in found:
-                yield document
-            limit, after = limit - len(found) if more else 0, found[-1][by] if found else None
 
     async def group(self, query: Document, figures: Document) -> list[Document] | None:
         """Aggregate the matching documents. None if there is too much to read in time."""
