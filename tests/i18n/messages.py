@@ -20,7 +20,7 @@ from tests.i18n.literals import templates_in
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 CATALOGUE = ROOT / "libs/sabar/i18n/fr.po"
-_STATUSES = 400, 401, 402, 403, 404, 405, 409, 410, 412, 413, 415, 422, 429, 500, 502, 503, 504
+_STATUSES = 400, 401, 402, 403, 404, 405, 408, 409, 410, 412, 413, 415, 422, 429, 500, 502, 503, 504
 
 Key = tuple[str, str]
 """A context, which is "" for a message, and the English."""

@@ -64,6 +64,14 @@ async def test_the_typescript_clients_list_and_call_the_tools(author, remote, pa
     assert author.key not in json.dumps(steps)
 
 
+async def test_large_arguments_arrive_whole(user):
+    await user.publish(one_step(type="transform", value="{input}"), "echo")
+    echo = {"type": "workflow_tool", "workflow": "echo", "description": "Hi", "effect": "read"}
+    await user.publish(served({"echo": echo}))
+    text = "é, " * 50_000
+    assert said(await call(user, "echo", {"input": text})) == text
+
+
 async def test_a_call_finds_its_node_among_several_that_list(user, remote):
     await user.publish(served({"gh": mcp_tool(), "Suivi d'équipe": mcp_tool(), "gh_": mcp_tool()}))
     tools = ok(await post(user, "tools/list"))["result"]["tools"]

@@ -1,7 +1,10 @@
+from contextlib import closing
+
 import pytest
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
+from sabar.runtime.hosting.spool import Spooled
 from sabar_api.tables.transfer import _convert_in_subprocess
 from tests.support import evaluations
 from tests.support.flows import one_step
@@ -86,8 +89,9 @@ async def test_a_failed_import_changes_nothing(user):
 
 async def test_a_file_that_needs_too_much_memory_is_refused():
     limits, job = Limits(max_table_file_memory_bytes=200_000_000), {"name": "", "options": {}}
-    with pytest.raises(SabarError, match="SABAR_MAX_TABLE_FILE_MEMORY_BYTES"):
-        await _convert_in_subprocess(job, b"," * 40_000_000, limits)
+    file = Spooled.of(b"," * 40_000_000)
+    with closing(file.spool), pytest.raises(SabarError, match="SABAR_MAX_TABLE_FILE_MEMORY_BYTES"):
+        await _convert_in_subprocess(job, file, limits)
 
 
 async def test_a_run_becomes_a_row_without_its_credentials(user):

@@ -9,6 +9,7 @@ import pytest
 from starlette.requests import Request
 
 from sabar.contracts.connections import Connection
+from sabar.runtime.hosting.spool import Spooled
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
 from sabar.runtime.security.secrets import Credentials
 from sabar.sdk import Batch, Event, HttpResponse, Limits, Reply, SabarError
@@ -29,7 +30,7 @@ def signed_request(payload, key):
     headers = [(b"x-signature", hmac.new(key, body, "sha256").hexdigest().encode())]
     request = Request({"type": "http", "method": "POST", "headers": headers, "query_string": b""})
     desk = Credentials(Connection.model_construct(name="desk", provider="signing"), "right")
-    return ReceivedRequest(request, body, TriggerSecrets({"desk": desk}), Limits())
+    return ReceivedRequest(request, Spooled.of(body), TriggerSecrets({"desk": desk}), Limits())
 
 
 async def test_the_push_trigger(guide):

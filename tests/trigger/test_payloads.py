@@ -5,6 +5,7 @@ from starlette.datastructures import Headers
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
+from sabar.runtime.hosting.spool import Spooled
 from sabar.runtime.runs.trigger_events import PendingFiles
 from sabar_trigger.push.payloads import read_payload, stored_headers
 
@@ -26,7 +27,7 @@ def part(header, content):
 
 async def read(kind, content):
     headers, files = Headers({"content-type": kind} if kind else {}), PendingFiles()
-    body = await read_payload(headers, content, Limits(), files)
+    body = await read_payload(headers, Spooled.of(content), Limits(), files)
     return SimpleNamespace(body=body, files=files.by_id)
 
 

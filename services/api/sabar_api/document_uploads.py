@@ -1,7 +1,8 @@
 """Add documents to a workflow, for its `file_search` to read."""
 
-import asyncio
 import hashlib
+from collections.abc import AsyncIterable, Callable
+from dataclasses import dataclass
 
 from sabar.contracts import subjects
 from sabar.contracts.access import Principal
@@ -11,10 +12,19 @@ from sabar.contracts.messages import Message
 from sabar.contracts.values import FileRef
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.storage.audit import Audit
-from sabar.runtime.storage.blobs import Blobs, File
+from sabar.runtime.storage.blobs import Blobs, IncomingFile
 from sabar.runtime.storage.database import Document
 from sabar.runtime.storage.documents import PARSER_VERSION, Documents, current_upload
 from sabar.runtime.storage.workflows import Workflows
+
+
+@dataclass(frozen=True)
+class DocumentFile:
+    """A file whose content can be read more than once."""
+
+    name: str
+    content_type: str
+    pieces: Callable[[], AsyncIterable[bytes]]
 
 
 class DocumentUploads:
@@ -37,10 +47,10 @@ class DocumentUploads:
         self._limits = limits
 
     async def upload(
-        self, caller: Principal, workflow: str, file: File, replaces: str | None
+        self, caller: Principal, workflow: str, file: DocumentFile, replaces: str | None
     ) -> str:
         """Add a document for a caller, and record that in the audit log."""
-        stored = await self.add(caller.org, workflow, file, replaces)
+        stored = await self._add(caller.org, workflow, file, replaces)
         details = {"document": stored, "name": file.name}
         await self._audit.record(caller.org, caller, "document.added", workflow, details)
         return stored
@@ -54,17 +64,18 @@ class DocumentUploads:
             uploads = await documents.uploads(org, original, file_name)
             if not uploads or current_upload(uploads)["status"] == "failed":
                 continue
-            file = await self._blobs.get(org, current_upload(uploads)["file"], "file")
-            stored = await self.add(org, name, file, replaces=None)
+            found = await self._blobs.open(org, current_upload(uploads)["file"], "file")
+            file = DocumentFile(found.about.name, found.about.content_type, found.pieces)
+            stored = await self._add(org, name, file, replaces=None)
             details = {"document": stored, "name": file.name}
             await self._audit.record(
                 org, caller, "document.added", name, details, once=f"copied/{stored}"
             )
 
-    async def add(self, org: str, workflow: str, file: File, replaces: str | None) -> str:
+    async def _add(self, org: str, workflow: str, file: DocumentFile, replaces: str | None) -> str:
         """Store a file as a document and give its id. The same content is not stored twice."""
         documents, limits = self._documents, self._limits
-        digest = (await asyncio.to_thread(hashlib.sha256, file.content)).hexdigest()
+        digest = await _digest_of(file)
         uploads = await documents.uploads(org, workflow, file.name)
         if uploads and _is_same(kept := current_upload(uploads), digest, file.content_type):
             failed = [each["file"] for each in uploads if each["status"] == "failed"]
@@ -75,10 +86,10 @@ class DocumentUploads:
             raise _name_taken(file)
         if len({*await documents.names(org, workflow), file.name}) - 1 >= limits.max_documents:
             raise limits.exceeded("max_documents", f"With '{file.name}', the workflow")
-        stored = await self._blobs.put(org, "", "file", file)
-        about = FileRef(
-            file=stored, name=file.name, content_type=file.content_type, size=len(file.content)
-        )
+        incoming = IncomingFile(file.pieces(), file.name, file.content_type)
+        put = await self._blobs.put_stream(org, "", "file", incoming)
+        stored = put.file
+        about = FileRef(file=stored, name=file.name, content_type=file.content_type, size=put.size)
         await documents.add(org, about, workflow, digest)
         if replaces is not None:
             # Another upload of that name may have passed the same check at the same time.
@@ -91,11 +102,18 @@ class DocumentUploads:
         return stored
 
 
+async def _digest_of(file: DocumentFile) -> str:
+    digest = hashlib.sha256()
+    async for piece in file.pieces():
+        digest.update(piece)
+    return digest.hexdigest()
+
+
 def _not_failed(uploads: list[Document]) -> list[str]:
     return [each["file"] for each in uploads if each["status"] != "failed"]
 
 
-def _name_taken(file: File) -> SabarError:
+def _name_taken(file: DocumentFile) -> SabarError:
     return SabarError("already_exists", f"The workflow already has a document '{file.name}'")
 
 

@@ -10,8 +10,9 @@ from sabar.contracts.documents import WorkflowDocument
 from sabar.contracts.pages import Page
 from sabar.runtime.hosting.shutdown import Shutdown
 from sabar.runtime.storage.documents import Documents
+from sabar_api.document_uploads import DocumentFile
 from sabar_api.files import UPLOAD_BODY, read_upload
-from sabar_api.routing import PAGE_SIZE, Caller, Cursor, KeyedRoute, Limit, api_router
+from sabar_api.routing import PAGE_SIZE, Caller, Cursor, KeyedRoute, Limit, api_router, intake_of
 from sabar_api.wiring import (
     TheAudit,
     TheDocuments,
@@ -53,7 +54,9 @@ async def upload_document(
     """
     await workflows.get(caller.org, name)
     file = await read_upload(request, settings, file_name, needs="?file_name=")
-    stored = await document_uploads.upload(caller, name, file, replaces)
+    document = DocumentFile(file.name, file.content_type, file.content.pieces)
+    stored = await document_uploads.upload(caller, name, document, replaces)
+    intake_of(request).close()
     return await _get_document(documents, shutdown, caller.org, name, stored, wait)
 
 

@@ -5,6 +5,7 @@ from collections.abc import (
     AsyncGenerator,
     AsyncIterable,
     AsyncIterator,
+    Awaitable,
     Callable,
     Coroutine,
     Iterator,
@@ -26,7 +27,7 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.values import parse_json
 from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.hosting.outages import retry_on_outage
-from sabar.runtime.hosting.web.bodies import chunks_of, read_body
+from sabar.runtime.hosting.web.bodies import Intake
 from sabar.runtime.hosting.web.callers import (
     SESSION_COOKIE,
     refuse_other_sites,
@@ -52,6 +53,14 @@ class _ReadRequest(Request):
         return self.value
 
 
+class Later(Response):
+    """What a route gives if it has yet to wait, so that its request's body is let go first."""
+
+    def __init__(self, finish: Callable[[], Awaitable[Response]]) -> None:
+        super().__init__()
+        self.finish = finish
+
+
 _Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 
@@ -75,15 +84,23 @@ class KeyedRoute(APIRoute):
     def get_route_handler(self) -> _Handler:
         handle = super().get_route_handler()
 
-        async def guarded(request: Request) -> Response:
-            reader.set(translator := translator_of(request))
-            await self.authorise(request)
+        async def answer(request: Request) -> Response:
             admitted = await self.read_request(request)
             if self.creates and request.headers.get(idempotency.HEADER):
                 body = admitted.content if isinstance(admitted, _ReadRequest) else None
-                response = await wiring.idempotency_of(request).handle_once(admitted, body, handle)
-            else:
-                response = await handle(admitted)
+                return await wiring.idempotency_of(request).handle_once(admitted, body, handle)
+            if request.method != "GET":
+                return await handle(admitted)
+            with intake_of(request).reading():
+                return await handle(admitted)
+
+        async def guarded(request: Request) -> Response:
+            reader.set(translator := translator_of(request))
+            await self.authorise(request)
+            with self.intake(request) as request.state.intake:
+                response = await answer(request)
+            if isinstance(response, Later):
+                response = await response.finish()
             # Unlike an answer to a key, one to a cookie could be kept by a proxy for others.
             response.headers.setdefault("cache-control", "no-store")
             if isinstance(response, EventSourceResponse) and hasattr(request.state, "caller"):
@@ -101,6 +118,9 @@ class KeyedRoute(APIRoute):
         caller = request.state.caller = await access.identify(request)
         caller.require(self.least_role)
         await access.check_scope(caller, self.name, request)
+
+    def intake(self, request: Request) -> Intake:
+        return wiring.bodies_of(request).intake(request.state.caller.org)
 
     async def read_request(self, request: Request) -> Request:
         return request
@@ -140,7 +160,7 @@ class _BoundedRoute(KeyedRoute):
         return read
 
     async def read(self, request: Request) -> bytes:
-        return await read_body(request, wiring.settings_of(request))
+        return await intake_of(request).read(request)
 
 
 class SessionRoute(_BoundedRoute):
@@ -148,6 +168,9 @@ class SessionRoute(_BoundedRoute):
 
     def audience(self) -> str:
         return "signed_in"
+
+    def intake(self, request: Request) -> Intake:
+        return wiring.bodies_of(request).intake("")
 
     async def authorise(self, request: Request) -> None:
         request.state.session = await wiring.access_control_of(request).session(request)
@@ -159,12 +182,16 @@ class OpenRoute(_BoundedRoute):
     def audience(self) -> str:
         return "anyone"
 
+    def intake(self, request: Request) -> Intake:
+        return wiring.bodies_of(request).intake("", known=False)
+
     async def authorise(self, request: Request) -> None:
         refuse_other_sites(request)
 
     async def read(self, request: Request) -> bytes:
         refusal = SabarError("too_large", f"This route takes at most {_OPEN_BODY_BYTES:,} bytes")
-        return b"".join([chunk async for chunk in chunks_of(request, _OPEN_BODY_BYTES, refusal)])
+        chunks = intake_of(request).chunks(request, _OPEN_BODY_BYTES, refusal)
+        return b"".join([chunk async for chunk in chunks])
 
 
 def api_router(tag: str, route_class: type[KeyedRoute] = _BoundedRoute) -> APIRouter:
@@ -174,6 +201,11 @@ def api_router(tag: str, route_class: type[KeyedRoute] = _BoundedRoute) -> APIRo
     own: dict[type[KeyedRoute], list[Any]] = {OpenRoute: [], SessionRoute: [cookie]}
     schemes = own.get(route_class, [bearer, cookie])
     return APIRouter(prefix="/api/v1", tags=[tag], route_class=route_class, dependencies=schemes)
+
+
+def intake_of(request: Request) -> Intake:
+    intake: Intake = request.state.intake
+    return intake
 
 
 async def _session(request: Request) -> Session:

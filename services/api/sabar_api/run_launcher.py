@@ -1,5 +1,8 @@
 """Start a run that a caller of the API asks for."""
 
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field, StrictBool
@@ -9,6 +12,7 @@ from sabar.contracts.base import Duration, Json, UserInput
 from sabar.contracts.conversations import ConversationId
 from sabar.contracts.failures import SabarError
 from sabar.contracts.values import as_text
+from sabar.runtime.hosting.memory_budget import Room
 from sabar.runtime.runs.approval_decisions import ApprovalDecisions
 from sabar.runtime.runs.speakers import speaker_of
 from sabar.runtime.runs.start import RunRequest, RunStarter
@@ -38,8 +42,16 @@ class NewRun(UserInput):
     """Answer once the run has ended, or after this long (60 seconds for `true`)."""
 
 
+@dataclass(frozen=True)
+class Launched:
+    run: str
+    """The new run or, if the input answered a question, the run that asked."""
+    wait: Callable[[], Awaitable[object]] | None = None
+    """It must be called, if there is one."""
+
+
 class RunLauncher:
-    """Check a request for a run against its workflow's limits, start it, and wait if asked to."""
+    """Check a request for a run against its workflow's limits, and start it."""
 
     def __init__(
         self,
@@ -70,8 +82,8 @@ class RunLauncher:
         new: NewRun,
         traceparent: str | None,
         idempotency_key: str | None,
-    ) -> str:
-        """Give the new run's id or, if the input answered a question, the asking run's."""
+        memory: Room,
+    ) -> Launched:
         if new.draft and caller.workflows is not None:
             raise SabarError("forbidden", "This key may only run published versions")
         document = await self._workflows.get(caller.org, name)
@@ -105,13 +117,12 @@ class RunLauncher:
         wanted = await self._schedules.manual_request(document, wanted)
         seconds = DEFAULT_WAIT_SECONDS if new.wait is True else new.wait
         if asking := await self._decisions.answer_open_question(wanted):
-            run = asking
-            await self._waiter.wait_for(caller.org, run, seconds)
-        elif seconds:
-            await self._waiter.start_and_wait("api", wanted, seconds)
-        else:
-            await self._starter.start("api", wanted)
-        return run
+            return Launched(asking, partial(self._waiter.wait_for, caller.org, asking, seconds))
+        if seconds:
+            pending = await self._waiter.start("api", wanted)
+            return Launched(run, partial(self._waiter.answer, pending, seconds, memory))
+        await self._starter.start("api", wanted)
+        return Launched(run)
 
 
 def _trigger_for(release: Release, new: NewRun) -> str:

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator
 from sabar.contracts.base import Json
 from sabar.contracts.pages import Page
 from sabar.contracts.runs import Run, RunStatus, RunSummary, StepView
-from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, api_router
+from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Later, Limit, api_router, intake_of
 from sabar_api.run_launcher import NewRun
 from sabar_api.run_reader import RunOrigin
 from sabar_api.wiring import (
@@ -27,23 +27,29 @@ MAY_BE_PENDING: dict[int | str, dict[str, Json]] = {
 """The `responses` of a route that may answer before its run has done what was asked."""
 
 
-@router.post("/workflows/{name}/runs", responses=MAY_BE_PENDING)
+@router.post("/workflows/{name}/runs", response_model=Run, responses=MAY_BE_PENDING)
 async def create_run(
     run_launcher: TheRunLauncher,
     run_reader: TheRunReader,
     caller: Caller,
     name: str,
     request: Request,
-    response: Response,
     new: NewRun = NewRun(),  # noqa: B008 (it is frozen)
     idempotency_key: Annotated[str | None, Header()] = None,
-) -> Run:
-    run = await run_launcher.launch(
-        caller, name, new, request.headers.get("traceparent"), idempotency_key
+) -> Response:
+    intake, traceparent = intake_of(request), request.headers.get("traceparent")
+    launched = await run_launcher.launch(
+        caller, name, new, traceparent, idempotency_key, intake.reading
     )
-    view = await run_reader.view_after_start(caller.org, run)
-    response.status_code = 200 if view.ended_at else 202
-    return view
+
+    async def answer() -> Response:
+        if launched.wait:
+            await launched.wait()
+        with intake.reading():
+            view = await run_reader.view_after_start(caller.org, launched.run)
+            return run_response(view, 200 if view.ended_at else 202)
+
+    return Later(answer) if launched.wait else await answer()
 
 
 @router.get("/runs")

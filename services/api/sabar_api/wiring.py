@@ -15,6 +15,7 @@ from sabar.runtime.hosting.caches import Caches
 from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.hosting.shutdown import Shutdown
+from sabar.runtime.hosting.web.bodies import Bodies
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.runs.approval_decisions import ApprovalDecisions
 from sabar.runtime.runs.erasure.on_request import ErasureRequests
@@ -263,6 +264,11 @@ def idempotency_of(request: Request) -> Idempotency:
 
 def guests_of(request: Request) -> Guests:
     return guests(request.app.state.platform)
+
+
+def bodies_of(request: Request) -> Bodies:
+    bodies: Bodies = request.app.state.platform.bodies
+    return bodies
 
 
 def settings_of(request: Request) -> Settings:

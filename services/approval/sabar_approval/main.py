@@ -44,7 +44,7 @@ def build(platform: Platform) -> Service:
     handlers["grant_command"] = grants.handle
     tasks = ChannelTaskRunner(platform.channel_tasks, handlers, tracer, settings.lease_seconds)
     return Service(
-        routers=[DecisionPage(approvals, platform.decisions, settings).router],
+        routers=[DecisionPage(approvals, platform.decisions, platform.bodies).router],
         loops=[server.worker.run, scheduler.run, checks.run, tasks.run, posts.close_ended],
         gauges=[lambda: measure_requests(approvals), lambda: measure_tasks(platform.channel_tasks)],
     )

@@ -15,7 +15,7 @@ from sabar.contracts.failures import SabarError, explain
 from sabar.contracts.limits import Limits
 from sabar.contracts.values import as_text, parse_json
 from sabar.i18n.translator import Translator
-from sabar.runtime.hosting.web.bodies import read_body
+from sabar.runtime.hosting.web.bodies import Bodies
 from sabar.runtime.hosting.web.language import translator_of
 from sabar.runtime.hosting.web.pages import alert, page
 from sabar.runtime.hosting.web.problems import problem_of
@@ -27,10 +27,11 @@ from sabar_approval import messages
 class DecisionPage:
     """Show a request to whoever holds its link, and take their decision."""
 
-    def __init__(self, approvals: Approvals, decisions: ApprovalDecisions, limits: Limits) -> None:
+    def __init__(self, approvals: Approvals, decisions: ApprovalDecisions, bodies: Bodies) -> None:
         self._approvals = approvals
         self._decisions = decisions
-        self._limits = limits
+        self._bodies = bodies
+        self._limits = bodies.settings
         self.router = APIRouter(prefix="/decide", include_in_schema=False)
         self.router.get("/{org}/{approval}")(self.show_request)
         self.router.post("/{org}/{approval}")(self.take_decision)
@@ -53,13 +54,20 @@ class DecisionPage:
             asked, holder = await self._approvals.by_link(org, approval, token)
         except SabarError as error:
             return page(reader, "No such request", alert(reader.say(str(error))), 404)
-        sent = (await read_body(request, self._limits)).decode(errors="replace")
-        form = dict(parse_qsl(sent, keep_blank_values=True))
+        with self._bodies.intake(org) as intake:
+            sent = (await intake.read(request)).decode(errors="replace")
+            form = dict(parse_qsl(sent, keep_blank_values=True))
+            return await self._decide(request, org, asked, holder, form)
+
+    async def _decide(
+        self, request: Request, org: str, asked: ApprovalRequest, holder: str, form: dict[str, str]
+    ) -> HTMLResponse:
+        reader = translator_of(request).for_screens
         try:
             actor = Actor(kind="link", id=holder, name=holder, role=None)
             asked = await self._decisions.decide(org, asked, actor, _decision(self._limits, form))
         except SabarError as error:
-            asked = await self._approvals.get(org, approval)
+            asked = await self._approvals.get(org, asked.id)
             body = alert(reader.say(str(error))) + _body(reader, asked, form)
             return page(reader, messages.title(asked), body, problem_of(request, error).status)
         return page(reader, messages.title(asked), _body(reader, asked, {}))

@@ -8,7 +8,7 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.runtime.channels.envelopes import incoming_of, sender_of, task_of
 from sabar.runtime.channels.messenger import channel_kind
-from sabar.runtime.hosting.web.bodies import read_body
+from sabar.runtime.hosting.web.bodies import Bodies, Intake
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
 from sabar.runtime.storage.channel_refusals import SET_UP_WRONGLY, ChannelRefusals
 from sabar.runtime.storage.channel_tasks import ChannelTasks
@@ -30,8 +30,13 @@ class ChannelHooks:
     last_heard: LastHeard
     refusals: ChannelRefusals
     limits: Limits
+    bodies: Bodies
 
     async def serve(self, org: str, name: str, request: Request) -> Response:
+        with self.bodies.intake(org, known=False) as intake:
+            return await self._serve(org, name, request, intake)
+
+    async def _serve(self, org: str, name: str, request: Request, intake: Intake) -> Response:
         try:
             credentials = await self.connections.credentials(org, name, *CHANNELS)
         except SabarError as error:
@@ -39,7 +44,7 @@ class ChannelHooks:
                 raise
             raise SabarError("not_found", "No channel listens at this address") from None
         secrets = TriggerSecrets({name: credentials})
-        body = await read_body(request, self.limits)
+        body = await intake.body(request)
         read = ReceivedRequest(request, body, secrets, self.limits)
         try:
             reply = await channel_kind(credentials).receive(read)

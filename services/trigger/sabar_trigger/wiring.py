@@ -7,6 +7,7 @@ from fastapi import Depends, Request
 
 from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.hosting.settings import Settings
+from sabar.runtime.hosting.web.bodies import Bodies
 from sabar.runtime.runs.signals import Signaller
 from sabar.runtime.runs.watcher import Watchers
 from sabar.runtime.storage.keys import Keys
@@ -45,10 +46,12 @@ def push_handler(platform: Platform) -> PushHandler:
             platform.last_heard,
             platform.channel_refusals,
             platform.settings,
+            platform.bodies,
         ),
         platform.conversations,
         platform.last_heard,
         _form_handler(platform),
+        platform.bodies,
     )
 
 
@@ -61,6 +64,7 @@ def _form_handler(platform: Platform) -> FormHandler:
         platform.summaries,
         platform.log,
         platform.settings,
+        platform.bodies,
     )
 
 
@@ -96,6 +100,7 @@ def _provide(get: Callable[[Platform], object]) -> Any:
     return Depends(dependency)
 
 
+TheBodies = Annotated[Bodies, _provide(lambda platform: platform.bodies)]
 TheCompletionStarter = Annotated[CompletionStarter, _provide(_completion_starter)]
 TheKeys = Annotated[Keys, _provide(lambda platform: platform.keys)]
 ThePushHandler = Annotated[PushHandler, _provide(push_handler)]

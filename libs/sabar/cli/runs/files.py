@@ -25,8 +25,8 @@ Output = Annotated[
 
 
 _PIECE_BYTES = 256 * 1024
-_UPLOAD_SECONDS = 600
-"""A busy server has a large upload wait its turn, for five minutes by default."""
+_UPLOAD_SECONDS = 900
+"""A busy server has a large upload wait its turn, for ten minutes by default."""
 
 
 def sending(file: BinaryIO) -> dict[str, Json]:

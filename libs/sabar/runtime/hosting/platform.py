@@ -11,11 +11,12 @@ from sabar.runtime.apis.operations import Operations
 from sabar.runtime.channels.messenger import Messenger
 from sabar.runtime.channels.speaker_limits import SpeakerLimits
 from sabar.runtime.hosting.caches import Caches
-from sabar.runtime.hosting.memory_budget import MemoryBudget
+from sabar.runtime.hosting.memory_budget import Lane, MemoryBudget
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.servers import mongo_options, nats_options
 from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.hosting.shutdown import Shutdown
+from sabar.runtime.hosting.web.bodies import Bodies
 from sabar.runtime.hosting.web.fast_routes import FastRoute
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.oauth.tokens import AccessTokens
@@ -157,6 +158,10 @@ class Platform:
         """The names of the services that this process runs."""
         self.ready = False
         self.shutdown = Shutdown(settings.drain_seconds)
+        disk = Lane(settings.body_disk_bytes)
+        self.bodies = Bodies(
+            self.memory_budget.requests, disk, settings, self.shutdown, self.blobs.pacer
+        )
         cached = self.keys, self.sessions, self.connections, self.workflows, self.tombstones
         self.caches = Caches(
             self.bus,

@@ -57,8 +57,9 @@ class Settings(BaseSettings, Limits):
     lease_seconds: float = Field(10, ge=1)
     drain_seconds: PositiveFloat = 25
     upgrade_wait_seconds: PositiveFloat = 3600
-    memory_budget_bytes: PositiveInt = 256 * 1024 * 1024
-    body_wait_seconds: PositiveFloat = 120
+    memory_budget_bytes: PositiveInt = 192 * 1024 * 1024
+    body_disk_bytes: PositiveInt = 4096 * 1024 * 1024
+    body_wait_seconds: PositiveFloat = 600
     search_cache_bytes: PositiveInt = 512 * 1024 * 1024
 
     session_seconds: int = Field(14 * 86400, ge=1, le=365 * 86400)

@@ -10,8 +10,9 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.values import FileRef, check_value
 from sabar.runtime.channels.speaker_limits import SpeakerLimits
+from sabar.runtime.hosting.spool import Spooled
 from sabar.runtime.runs.start import RunRequest, RunStarter
-from sabar.runtime.storage.blobs import Blobs, File, new_blob_id
+from sabar.runtime.storage.blobs import Blobs, IncomingFile, new_blob_id
 from sabar.runtime.storage.summaries import Summaries
 
 
@@ -36,17 +37,31 @@ def as_json(value: object, limits: Limits, subject: str) -> Json:
     return plain
 
 
+@dataclass(frozen=True)
+class PendingFile:
+    name: str
+    content_type: str
+    source: Spooled
+
+    @property
+    def content(self) -> bytes:
+        return self.source.read_now()
+
+
 class PendingFiles:
-    """Files that are held in memory until it is known which runs they belong to."""
+    """Files that wait, in memory or in a spool, until it is known which runs they belong to."""
 
     def __init__(self) -> None:
-        self.by_id: dict[str, File] = {}
+        self.by_id: dict[str, PendingFile] = {}
         self._stored: set[str] = set()
 
-    def add(self, name: str, content_type: str, content: bytes) -> FileRef:
-        file_id = new_blob_id()
-        self.by_id[file_id] = File(content, name, content_type)
-        return FileRef(file=file_id, name=name, content_type=content_type, size=len(content))
+    def add(self, name: str, content_type: str, content: bytes | Spooled) -> FileRef:
+        file_id, source = (
+            new_blob_id(),
+            content if isinstance(content, Spooled) else Spooled.of(content),
+        )
+        self.by_id[file_id] = PendingFile(name, content_type, source)
+        return FileRef(file=file_id, name=name, content_type=content_type, size=source.size)
 
     async def store(self, blobs: Blobs, org: str, run: str, event: Json) -> Json:
         """Store, as the run's own, the files that its event names. Returns the event to keep."""
@@ -57,7 +72,8 @@ class PendingFiles:
             # Erasing a run erases its files, so a second run gets a copy.
             own_id = new_blob_id() if file_id in self._stored else file_id
             self._stored.add(file_id)
-            await blobs.put(org, run, "file", file, own_id)
+            incoming = IncomingFile(file.source.pieces(), file.name, file.content_type)
+            await blobs.put_stream(org, run, "file", incoming, blob=own_id)
             if own_id != file_id:
                 content = content.replace(file_id.encode(), own_id.encode())
         return event if content is original else from_json(content)

@@ -5,8 +5,10 @@ import math
 import time
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+
+from nats.aio.msg import Msg
 
 from sabar.contracts import subjects
 from sabar.contracts.failures import TooNew
@@ -15,6 +17,7 @@ from sabar.contracts.runs import RunResult
 from sabar.contracts.web import WebhookResponse
 from sabar.engine.machine.state import RunState
 from sabar.engine.machine.views import answer_of
+from sabar.runtime.hosting.memory_budget import Room
 from sabar.runtime.hosting.outages import is_server_error
 from sabar.runtime.hosting.shutdown import Shutdown
 from sabar.runtime.messaging.bus import Bus, read_hint
@@ -22,9 +25,21 @@ from sabar.runtime.runs.start import RunRequest, RunStarter
 from sabar.runtime.storage.backlogs import Backlogs
 from sabar.runtime.storage.run_log import Head, RunLog
 from sabar.runtime.storage.summaries import Summaries
+from sabar.runtime.storage.workflows import Release
 
 DEFAULT_WAIT_SECONDS = 60
 REREAD_SECONDS = 2
+
+
+@dataclass(frozen=True, slots=True)
+class PendingRun:
+    """A run that is stored, and whose answer is being listened for."""
+
+    org: str
+    run: str
+    existed: bool
+    hints: asyncio.Queue[Msg]
+    stack: AsyncExitStack
 
 
 class RunWaiter:
@@ -50,27 +65,37 @@ class RunWaiter:
         self._callers = Counter[tuple[str, str]]()
         """By organisation and workflow, the callers that wait in this process."""
 
-    async def start_and_wait(
+    async def start(self, service: str, request: RunRequest) -> PendingRun:
+        """Start a run, which the caller must then pass to `answer`.
+
+        They are apart so that the caller can let go of a large event before it waits.
+        """
+        async with AsyncExitStack() as stack:
+            if await stack.enter_async_context(self._counted(request.release)):
+                request = replace(request, bulk=True, awaited=True)
+            listening = self._bus.listening(subjects.answered(request.run))
+            hints = await stack.enter_async_context(listening)
+            existed = not await self._starter.start(service, request)
+            return PendingRun(request.release.org, request.run, existed, hints, stack.pop_all())
+
+    async def answer(
         self,
-        service: str,
-        request: RunRequest,
+        pending: PendingRun,
         seconds: float,
+        memory: Room,
         *,
         respond: bool = False,
         patient: bool = False,
     ) -> RunResult | WebhookResponse | None:
-        """Start a run, and give its result or, with `respond`, its response. None if too late.
+        """Give a run's result or, with `respond`, its response. None if too late.
 
-        Only a `patient` caller goes on waiting while the run awaits someone outside.
+        Only a `patient` caller goes on waiting while the run awaits someone outside. The run's
+        log is read within `memory`.
         """
-        org, run = request.release.org, request.run
-        async with (
-            self._counted(request) as request,
-            self._bus.listening(subjects.answered(run)) as hints,
-        ):
-            existed = not await self._starter.start(service, request)
+        org, run = pending.org, pending.run
+        async with pending.stack:
             deadline = time.monotonic() + seconds
-            heard = await self._reread(org, run) if existed else RunAnswered()
+            heard = await self._reread(org, run, memory) if pending.existed else RunAnswered()
             while not (answer := (respond and heard.response) or heard.result):
                 left = self._seconds_left(deadline)
                 if left <= 0 or (heard.asks and not patient):
@@ -78,26 +103,25 @@ class RunWaiter:
                 heard = RunAnswered()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(min(left, REREAD_SECONDS)):
-                        heard = read_hint(RunAnswered, (await hints.get()).data) or heard
+                        heard = read_hint(RunAnswered, (await pending.hints.get()).data) or heard
                 # A hint can be lost, and leaves out what is large.
                 if not (heard.result or heard.response or heard.asks):
-                    heard = await self._reread(org, run)
+                    heard = await self._reread(org, run, memory)
             return answer
 
     @asynccontextmanager
-    async def _counted(self, request: RunRequest) -> AsyncIterator[RunRequest]:
-        """Count a waiting caller. Past the workflow's cap, its run queues like any other."""
-        release, waiters = request.release, self._callers
-        key, cap = (release.org, release.name), self._cap
+    async def _counted(self, release: Release) -> AsyncIterator[bool]:
+        """Count a waiting caller. True past the workflow's cap: its run queues like any other."""
+        key, cap, waiters = (release.org, release.name), self._cap, self._callers
         # Callers who gave up left their runs going. Twice the cap, as queued runs may fill it once.
-        if release.version and (
+        queues = bool(release.version) and (
             await self._backlogs.running(*key, up_to=2 * cap) >= 2 * cap or waiters[key] >= cap
-        ):
+        )
+        if queues:
             await self._backlogs.make_room(*key)
-            request = replace(request, bulk=True, awaited=True)
         waiters[key] += 1
         try:
-            yield request
+            yield queues
         finally:
             waiters[key] -= 1
             if not waiters[key]:
@@ -122,10 +146,11 @@ class RunWaiter:
                     with suppress(TimeoutError):
                         await asyncio.wait_for(hints.get(), REREAD_SECONDS)
 
-    async def _reread(self, org: str, run: str) -> RunAnswered:
+    async def _reread(self, org: str, run: str, memory: Room) -> RunAnswered:
         try:
             if await self._summaries.has_answered(org, run):
-                return answer_of(await self._log.load(org, run))
+                with memory():
+                    return answer_of(await self._log.load(org, run))
         except Exception as error:
             # The run is stored, so a failure now must not look like a refusal.
             if not (is_server_error(error) or isinstance(error, TooNew)):

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
-from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
@@ -30,7 +29,7 @@ from sabar_api.chat.turns import (
     ChatTurn,
     shown_request,
 )
-from sabar_api.files import UPLOAD_BODY, download_response, read_upload
+from sabar_api.files import UPLOAD_BODY, read_upload, stored_file_response
 from sabar_api.routing import PAGE_SIZE, Cursor
 from sabar_api.wiring import (
     TheApprovals,
@@ -205,8 +204,7 @@ async def upload_own_file(
 ) -> FileRef:
     await rates.take(guest.upload_buckets(request))
     file = await read_upload(request, settings, "")
-    stored = await blobs.put(guest.org, UPLOAD, "file", replace(file, sender=guest.prefix))
-    return await blobs.describe(guest.org, stored)
+    return await blobs.put_stream(guest.org, UPLOAD, "file", file.incoming(guest.prefix))
 
 
 @router.get("/runs/{run_id}/files/{file_id}", response_class=Response)
@@ -217,10 +215,10 @@ async def download_own_file(
     if await guest_turns.owns(guest, run_id):
         with suppress(SabarError):
             await blobs.describe(guest.org, file_id, guest.prefix)
-            return download_response(await blobs.get(guest.org, file_id, "file"))
+            return await stored_file_response(blobs, guest.org, file_id)
         shown = await guest_turns.reader(guest, run_id).load()
         if file_id in [each.file for each in shown.files] + [each.file for each in shown.citations]:
-            return download_response(await blobs.get(guest.org, file_id, "file"))
+            return await stored_file_response(blobs, guest.org, file_id)
     raise SabarError("not_found", f"There is no file '{file_id}'")
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from sabar.contracts.failures import SabarError
+from sabar.runtime.hosting.web.bodies import Intake
 from sabar_api import wiring
 from sabar_api.chat.guests import Guest
 from sabar_api.routing import SessionRoute
@@ -19,6 +20,10 @@ class ChatRoute(SessionRoute):
     async def authorise(self, request: Request) -> None:
         guest = await wiring.guests_of(request).admit(request, may_be_new=self.name == "open_chat")
         request.state.guest, request.state.caller = guest, guest.actor
+
+    def intake(self, request: Request) -> Intake:
+        guest: Guest = request.state.guest
+        return wiring.bodies_of(request).intake(guest.org, known=guest.is_member)
 
     async def read_request(self, request: Request) -> Request:
         # An upload is read by its route, within the limit on files.

@@ -6,17 +6,20 @@ from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
 from pydantic_core import from_json, to_json
+from starlette.background import BackgroundTask
 
 from sabar.contracts.base import Contract, Json
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.media_types import media_type
 from sabar.contracts.tables import DataTable
-from sabar.runtime.hosting.subprocess_job import run_in_subprocess
-from sabar.runtime.storage.blobs import File
+from sabar.runtime.hosting.memory_budget import json_weight
+from sabar.runtime.hosting.spool import Spool, Spooled
+from sabar.runtime.hosting.subprocess_job import stream_through_subprocess
+from sabar.runtime.storage.tables import Tables
 from sabar_api.files import UPLOAD_BODY, download_response, read_upload
 from sabar_api.idempotency import CREATES
-from sabar_api.routing import Caller, KeyedRoute, api_router
+from sabar_api.routing import Caller, KeyedRoute, api_router, intake_of
 from sabar_api.tables.append import append_or_create, columns_named_like, columns_of_codes
 from sabar_api.tables.formats.options import Format, ReadingOptions
 from sabar_api.tables.routes import NewName
@@ -59,13 +62,16 @@ async def import_table(
 ) -> Imported:
     """Read CSV, .xlsx or JSON Lines, from the part `file` of a form or else the whole body."""
     org = caller.org
-    file = await read_upload(request, settings, options.file_name)
+    file = await read_upload(request, settings, options.file_name, stores=False)
     reading = options.model_dump(include=set(ReadingOptions.model_fields))
     reading["encoding"] = options.encoding or media_type(file.content_type).charset
     job: dict[str, Json] = {"name": file.name, "options": reading}
     if options.mode == "append":
         job["code_columns"] = await columns_of_codes(tables, org, name)
-    about, lines = await _convert_in_subprocess(job, file.content, settings)
+    about, converted = await _convert_in_subprocess(job, file.content, settings)
+    weight = sum([json_weight(piece) async for piece in converted.pieces()])
+    await intake_of(request).reserve(weight)
+    lines = io.BytesIO(await converted.read())
     columns = about["columns"]
     if options.mode == "append":
         columns = await columns_named_like(tables, org, name, columns)
@@ -91,22 +97,36 @@ async def export_table(
     format: Format = "csv",
 ) -> Response:
     """Give a file that imports as the same rows, and in which no cell is a formula."""
-    limits, lines = settings, io.BytesIO()
-    columns, rows = await tables.contents(caller.org, name)
+    spool = Spool()
+    try:
+        file = await _exported(tables, caller.org, name, format, spool, settings)
+        await audit.record(caller.org, caller, "table.exported", name, {"format": format})
+    except BaseException:
+        spool.close()
+        raise
+    response = download_response(file.pieces(), file.size, f"{name}.{format}", _MEDIA_TYPES[format])
+    response.background = BackgroundTask(spool.close)
+    return response
+
+
+async def _exported(
+    tables: Tables, org: str, name: str, format: Format, spool: Spool, limits: Limits
+) -> Spooled:
+    columns, rows = await tables.contents(org, name)
     async for row in rows:
-        lines.write(to_json([row.cells.get(column) for column in columns]) + b"\n")
-        if lines.tell() > limits.max_file_bytes:
+        await spool.add(to_json([row.cells.get(column) for column in columns]) + b"\n")
+        if spool.size > limits.max_file_bytes:
             raise limits.exceeded("max_file_bytes", "The table's file")
-    _, file = await _convert_in_subprocess(
-        {"format": format, "columns": columns}, lines.getvalue(), limits
-    )
-    await audit.record(caller.org, caller, "table.exported", name, {"format": format})
-    return download_response(File(file.read(), f"{name}.{format}", _MEDIA_TYPES[format]))
+    job: dict[str, Json] = {"format": format, "columns": columns}
+    _, file = await _convert_in_subprocess(job, Spooled(spool, 0, spool.size), limits)
+    return file
 
 
 async def _convert_in_subprocess(
-    job: dict[str, Json], content: bytes, limits: Limits
-) -> tuple[Json, io.BytesIO]:
+    job: dict[str, Json], content: Spooled, limits: Limits
+) -> tuple[Json, Spooled]:
+    """Give the first line of the output, and the rest, which is in the content's spool."""
+    spool, start = content.spool, content.spool.size
     bounds = {
         "limits": limits.model_dump(include=set(Limits.model_fields)),
         "seconds": limits.max_table_file_seconds,
@@ -114,8 +134,8 @@ async def _convert_in_subprocess(
     }
     try:
         async with _AT_ONCE:
-            status, output = await run_in_subprocess(
-                "sabar_api.tables.formats", job | bounds, content
+            status = await stream_through_subprocess(
+                "sabar_api.tables.formats", job | bounds, content.pieces(), spool.add
             )
     except TimeoutError:
         raise limits.exceeded("max_table_file_seconds", "The time for this file") from None
@@ -125,8 +145,13 @@ async def _convert_in_subprocess(
             f"The process for this file crashed (status {status}). The file is damaged, or needs "
             "more memory than it may have (SABAR_MAX_TABLE_FILE_MEMORY_BYTES)",
         )
-    rest = io.BytesIO(output)
-    about = from_json(rest.readline())
+    line = b""
+    async for piece in Spooled(spool, start, spool.size - start).pieces():
+        before, end, _ = piece.partition(b"\n")
+        line += before + end
+        if end:
+            break
+    about, start = from_json(line), start + len(line)
     if failure := about.get("failure"):
         raise SabarError(failure["code"], failure["message"])
-    return about, rest
+    return about, Spooled(spool, start, spool.size - start)

@@ -1,6 +1,7 @@
 """/v1/models and /v1/chat/completions."""
 
 import asyncio
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -13,9 +14,9 @@ from starlette.requests import ClientDisconnect
 from sabar.contracts.access import Role
 from sabar.contracts.base import Contract
 from sabar.contracts.failures import SabarError
+from sabar.contracts.limits import Limits
 from sabar.contracts.values import as_text
 from sabar.runtime.hosting.heavy_work import computed
-from sabar.runtime.hosting.web.bodies import read_body
 from sabar.runtime.storage.database import Document
 from sabar.runtime.storage.workflows import Release, Workflows
 from sabar_trigger.completions import open_webui
@@ -24,7 +25,9 @@ from sabar_trigger.completions.effects import can_ask_people, can_write
 from sabar_trigger.completions.end_users import end_user_of
 from sabar_trigger.completions.errors import ErrorBody, OpenAIRoute, error_response
 from sabar_trigger.completions.messages import dialogue_of, read_request
+from sabar_trigger.completions.start import CompletionStarter
 from sabar_trigger.wiring import (
+    TheBodies,
     TheCompletionStarter,
     TheSettings,
     TheSignaller,
@@ -71,6 +74,17 @@ class ChatWorkflows(Contract):
     data: list[ChatWorkflow]
 
 
+@dataclass(frozen=True)
+class _Started:
+    """All that is kept of a request while its run is awaited."""
+
+    workflow: str
+    run: str
+    answered: str | None
+    streams: bool
+    with_usage: bool
+
+
 @router.get("/models", openapi_extra={"x-role": Role.VIEWER.value})
 async def list_chat_workflows(workflows: TheWorkflows, request: Request) -> ChatWorkflows:
     """The published workflows that have a `chat_trigger`."""
@@ -98,26 +112,21 @@ async def complete_chat(
     watchers: TheWatchers,
     signaller: TheSignaller,
     settings: TheSettings,
+    bodies: TheBodies,
     request: Request,
 ) -> Response:
     """Run a chat workflow on the last message, with the earlier ones as its history."""
     request.state.key.require(Role.EDITOR)
-    read = partial(read_request, await read_body(request, settings), settings)
-    asked = await computed(request.state.key.org, read)
-    request.state.key.require_start(asked.model)
-    dialogue = dialogue_of(asked, settings)
-    release = await _release(workflows, request.state.key.org, asked.model)
-    has_effects = can_write(release.plan) or can_ask_people(release.plan)
-    if has_effects and (text := open_webui.background_answer(asked, dialogue)):
-        log.warning(open_webui.NOTICE, org=release.org, workflow=release.name)
-        return Response(as_text(without_a_run(release.name, text)), media_type="application/json")
-    speaker = end_user_of(request.state.key.actor, request.headers, asked.user)
-    run, answered = await starter.start(request, release, dialogue, speaker)
-    answer = Answer(watchers.open(release.org, run), signaller, release.name, answered)
-    if asked.stream:
-        with_usage = bool(asked.stream_options and asked.stream_options.include_usage)
+    org = request.state.key.org
+    with bodies.intake(org) as intake:
+        started = await _start(workflows, starter, settings, request, await intake.read(request))
+    if isinstance(started, Response):
+        return started
+    run = started.run
+    answer = Answer(watchers.open(org, run), signaller, started.workflow, started.answered)
+    if started.streams:
         response: Response = EventSourceResponse(
-            answer.chunks(with_usage=with_usage),
+            answer.chunks(with_usage=started.with_usage),
             ping=_KEEP_ALIVE_SECONDS,
             sep="\n",
             client_close_handler_callable=lambda _: answer.abandon(),
@@ -131,6 +140,27 @@ async def complete_chat(
 @router.api_route("/{path:path}", methods=["GET", "POST"], include_in_schema=False)
 async def refuse_the_rest() -> None:
     raise SabarError("not_found", "Sabar serves GET /v1/models and POST /v1/chat/completions")
+
+
+async def _start(
+    workflows: Workflows,
+    starter: CompletionStarter,
+    limits: Limits,
+    request: Request,
+    content: bytes,
+) -> _Started | Response:
+    asked = await computed(request.state.key.org, partial(read_request, content, limits))
+    request.state.key.require_start(asked.model)
+    dialogue = dialogue_of(asked, limits)
+    release = await _release(workflows, request.state.key.org, asked.model)
+    has_effects = can_write(release.plan) or can_ask_people(release.plan)
+    if has_effects and (text := open_webui.background_answer(asked, dialogue)):
+        log.warning(open_webui.NOTICE, org=release.org, workflow=release.name)
+        return Response(as_text(without_a_run(release.name, text)), media_type="application/json")
+    speaker = end_user_of(request.state.key.actor, request.headers, asked.user)
+    run, answered = await starter.start(request, release, dialogue, speaker)
+    with_usage = bool(asked.stream_options and asked.stream_options.include_usage)
+    return _Started(release.name, run, answered, bool(asked.stream), with_usage)
 
 
 async def _release(workflows: Workflows, org: str, name: str) -> Release:

@@ -15,13 +15,13 @@ from sabar.blocks.triggers.hosted_form import HostedForm, Sent, WrongAnswers, se
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.engine.machine.views import answer_of
-from sabar.runtime.hosting.web.bodies import read_body
+from sabar.runtime.hosting.web.bodies import Bodies, Intake
 from sabar.runtime.hosting.web.language import translator_of
-from sabar.runtime.hosting.web.problems import problem_of, retry_after_of
+from sabar.runtime.hosting.web.problems import headers_for, problem_of, retry_after_of
 from sabar.runtime.runs.start import RunRequest
 from sabar.runtime.runs.trigger_events import EventStarter, PendingFiles
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
-from sabar.runtime.runs.waiter import DEFAULT_WAIT_SECONDS, RunWaiter
+from sabar.runtime.runs.waiter import DEFAULT_WAIT_SECONDS, PendingRun, RunWaiter
 from sabar.runtime.security.rate_limits import address_of, buckets_of
 from sabar.runtime.storage.backlogs import Backlogs
 from sabar.runtime.storage.rates import Rates
@@ -71,6 +71,7 @@ class FormHandler:
     summaries: Summaries
     log: RunLog
     limits: Limits
+    bodies: Bodies
 
     async def serve(
         self, release: Release, node: str, form: HostedForm, request: Request
@@ -85,41 +86,52 @@ class FormHandler:
         return _blank(visit)
 
     async def _take(self, visit: _Visit) -> Response:
+        release = visit.release
+        with self.bodies.intake(release.org, known=False) as intake:
+            stored = await self._store(visit, intake)
+        if isinstance(stored, Response):
+            return stored
+        receipt, pending = stored
+        if pending:
+            seconds = release.plan.nodes[visit.node].node.timeout or DEFAULT_WAIT_SECONDS
+            await self.waiter.answer(pending, seconds, intake.reading, respond=True)
+        # So that a reload asks for the outcome, and sends nothing.
+        return RedirectResponse(visit.address(receipt), 303)
+
+    async def _store(
+        self, visit: _Visit, intake: Intake
+    ) -> Response | tuple[str, PendingRun | None]:
+        """Give a refusal, or the receipt and the run to wait for."""
         request, read = visit.request, None
         try:
             caller = address_of(request, visit.form.rate())
             await self.rates.take(buckets_of(visit.release, visit.node, caller))
-            read = await self._read(request)
-            receipt = await self._start(visit, read)
+            read = await self._read(request, intake)
+            return await self._start(visit, read)
         except Exception as error:
-            return await self._refuse(visit, error, read)
-        # So that a reload asks for the outcome, and sends nothing.
-        return RedirectResponse(visit.address(receipt), 303)
+            return await self._refuse(visit, error, read, intake)
 
-    async def _read(self, request: Request) -> ReceivedRequest:
-        body = await read_body(request, self.limits)
-        return ReceivedRequest(request, body, TriggerSecrets({}), self.limits)
+    async def _read(self, request: Request, intake: Intake) -> ReceivedRequest:
+        return ReceivedRequest(request, await intake.body(request), TriggerSecrets({}), self.limits)
 
-    async def _start(self, visit: _Visit, read: ReceivedRequest) -> str:
+    async def _start(self, visit: _Visit, read: ReceivedRequest) -> tuple[str, PendingRun | None]:
         release, event = visit.release, await visit.form.receive(read)
         if sum(file.size for file in event.attachments) > visit.pages.most_bytes:
             raise self.limits.exceeded("max_file_bytes", "The file")
-        receipt, traceparent = _receipt(event, read.files), read.headers.get("traceparent")
+        receipt, traceparent = await _receipt(event, read.files), read.headers.get("traceparent")
         whole, waits = read.run_event(event, trusted=False), visit.shows_answer
         wanted = RunRequest(
             release, visit.run_of(receipt), visit.node, whole, traceparent, not waits
         )
         if waits:
-            seconds = release.plan.nodes[visit.node].node.timeout or DEFAULT_WAIT_SECONDS
             wanted = await self.starter.store_files(wanted, read.files)
-            await self.waiter.start_and_wait("trigger", wanted, seconds, respond=True)
-        else:
-            await self.backlogs.make_room(release.org, release.name)
-            await self.starter.start(wanted, read.files)
-        return receipt
+            return receipt, await self.waiter.start("trigger", wanted)
+        await self.backlogs.make_room(release.org, release.name)
+        await self.starter.start(wanted, read.files)
+        return receipt, None
 
     async def _refuse(
-        self, visit: _Visit, error: Exception, read: ReceivedRequest | None
+        self, visit: _Visit, error: Exception, read: ReceivedRequest | None, intake: Intake
     ) -> Response:
         problem, sent = problem_of(visit.request, error), None
         is_wrong = isinstance(error, WrongAnswers)
@@ -129,7 +141,7 @@ class FormHandler:
         is_small = length.isdecimal() and int(length) <= _READ_WHEN_LIMITED
         with suppress(SabarError):
             if problem.code == "rate_limited" and is_small:
-                read = await self._read(visit.request)
+                read = await self._read(visit.request, intake)
             sent = await sent_in(read) if read else None
         if sent is None:
             response = visit.pages.refusal(message, problem.status)
@@ -137,7 +149,7 @@ class FormHandler:
             mistakes = error.by_field if isinstance(error, WrongAnswers) else {}
             typed = {**_from_link(visit), **sent}
             response = visit.pages.fields(typed, message, mistakes, problem.status)
-        response.headers.update(retry_after_of(error))
+        response.headers.update({**headers_for(problem.status), **retry_after_of(error)})
         return response
 
     async def _outcome(self, visit: _Visit, receipt: str) -> Response:
@@ -150,7 +162,8 @@ class FormHandler:
             return pages.refusal("This page is no longer available", 404)
         if not visit.shows_answer:
             return pages.thanks(visit.address())
-        answer = answer_of(await self.log.load(org, run))
+        with self.bodies.memory.reading(org):
+            answer = answer_of(await self.log.load(org, run))
         if answer.response:
             response = pages.thanks(visit.address(), answer.response.body)
         elif answer.result is None:
@@ -183,11 +196,12 @@ def _from_link(visit: _Visit) -> Sent:
     return {name: visit.request.query_params.getlist(name)[-1:] for name in names}
 
 
-def _receipt(event: Event, files: PendingFiles) -> str:
+async def _receipt(event: Event, files: PendingFiles) -> str:
     """The same for the same answers from one page. Going back to change one gives another."""
     answers, digest = to_json([event.id, event.body]), hashlib.sha256()
     for file in event.attachments:
         answers = answers.replace(file.file.encode(), b"")  # Each sending makes new ids.
-        digest.update(files.by_id[file.file].content)
+        async for piece in files.by_id[file.file].source.pieces():
+            digest.update(piece)
     digest.update(answers)
     return digest.hexdigest()[:32]

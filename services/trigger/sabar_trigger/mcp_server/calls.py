@@ -11,12 +11,12 @@ from sabar.contracts.values import FileRef
 from sabar.engine.agent.toolbox import listing_of
 from sabar.engine.definition.bound_node import BoundNode
 from sabar.engine.machine.views import answer_of, awaited_by
+from sabar.runtime.hosting.memory_budget import Room
 from sabar.runtime.hosting.outages import is_server_error
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.messaging.tool_discovery import discover_tools
 from sabar.runtime.runs.children import offer_of
-from sabar.runtime.runs.start import RunRequest
-from sabar.runtime.runs.waiter import RunWaiter
+from sabar.runtime.runs.waiter import PendingRun, RunWaiter
 from sabar.runtime.security.rate_limits import buckets_of
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.rates import Rates
@@ -58,14 +58,16 @@ class ToolCalls:
         """Count a call against the trigger's rate limit. Raises if it is over."""
         await self.rates.take(buckets_of(release, node, caller))
 
-    async def run(self, wanted: RunRequest) -> RunResult | Unfinished:
-        """Start a call's run, and wait for it as long as a client will."""
-        seconds = wanted.release.plan.nodes[wanted.trigger].node.timeout or WAIT_SECONDS
-        result = await self.waiter.start_and_wait("trigger", wanted, seconds, patient=True)
+    async def result(
+        self, pending: PendingRun, timeout: float | None, memory: Room
+    ) -> RunResult | Unfinished:
+        """Wait for a call's run as long as a client will."""
+        result = await self.waiter.answer(pending, timeout or WAIT_SECONDS, memory, patient=True)
         if isinstance(result, RunResult):
             return result
         try:
-            state = await self.log.load(wanted.release.org, wanted.run)
+            with memory():
+                state = await self.log.load(pending.org, pending.run)
         except Exception as error:
             # The run is stored, so a failure to read it must not look like a refusal.
             if not (is_server_error(error) or isinstance(error, TooNew)):

@@ -18,10 +18,9 @@ from sabar_trigger.mcp_server.tools import ServedTools
 
 
 class McpResponse(Response):
-    def __init__(self, tools: ServedTools, block: ToolServerTrigger, body: bytes) -> None:
+    def __init__(self, tools: ServedTools, block: ToolServerTrigger) -> None:
         super().__init__()
         self._tools = tools
-        self._asked = body
         self._retry_after: dict[str, str] = {}
         self._server: Server[Any] = Server(
             tools.release.name,
@@ -33,7 +32,7 @@ class McpResponse(Response):
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        unread: list[Message] = [{"type": "http.request", "body": self._asked}]
+        unread: list[Message] = [{"type": "http.request", "body": self._tools.message.for_sdk}]
 
         async def receive_again() -> Message:
             return unread.pop() if unread else await receive()
@@ -51,8 +50,9 @@ class McpResponse(Response):
             json_response=True,
             max_request_body_size=self._tools.limits.max_body_bytes,
         )
-        async with manager.run():
-            await manager.handle_request(scope, receive_again, send_with_status)
+        with self._tools.message.intake:
+            async with manager.run():
+                await manager.handle_request(scope, receive_again, send_with_status)
 
     async def _list(
         self, _: ServerRequestContext[Any], params: types.PaginatedRequestParams | None

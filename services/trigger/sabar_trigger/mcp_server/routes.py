@@ -9,10 +9,10 @@ from yarl import URL
 from sabar.blocks.triggers.tool_server import ToolServerTrigger
 from sabar.contracts.failures import SabarError
 from sabar.runtime.hosting.settings import Settings
-from sabar.runtime.hosting.web.bodies import read_body
 from sabar.runtime.security.origins import origin
 from sabar_trigger.lookup import key_holder, trigger_at
-from sabar_trigger.wiring import TheKeys, TheSettings, TheToolCalls, TheWorkflows
+from sabar_trigger.mcp_server.received import ReceivedMessage
+from sabar_trigger.wiring import TheBodies, TheKeys, TheSettings, TheToolCalls, TheWorkflows
 
 router = APIRouter(tags=["mcp"])
 
@@ -25,6 +25,7 @@ async def serve_mcp(
     keys: TheKeys,
     calls: TheToolCalls,
     settings: TheSettings,
+    bodies: TheBodies,
     org: str,
     path: str,
     request: Request,
@@ -37,13 +38,18 @@ async def serve_mcp(
     actor = None
     if block.auth_mode() != "none":
         actor = await key_holder(keys, release, request.headers.get("authorization"))
-    body = await read_body(request, settings)
     # The SDK takes a second to import: only once it is needed, and not on the event loop.
     await asyncio.to_thread(import_module, "sabar_trigger.mcp_server.response")
     from sabar_trigger.mcp_server.response import McpResponse
     from sabar_trigger.mcp_server.tools import ServedTools
 
-    return McpResponse(ServedTools(calls, release, node_id, request, actor), block, body)
+    intake = bodies.intake(release.org, known=actor is not None)
+    try:
+        message = ReceivedMessage(await intake.read(request), request.headers, intake)
+        return McpResponse(ServedTools(calls, release, node_id, request, actor, message), block)
+    except BaseException:  # Otherwise the response closes it.
+        intake.close()
+        raise
 
 
 def _check_origin(settings: Settings, header: str | None) -> None:

@@ -15,11 +15,13 @@ from sabar.contracts.runs import RunResult
 from sabar.contracts.values import check_value
 from sabar.engine.agent.toolbox import Toolbox
 from sabar.runtime.runs.start import RunRequest
+from sabar.runtime.runs.waiter import PendingRun
 from sabar.runtime.security.rate_limits import address_of
 from sabar.runtime.storage.summaries import new_run_id
 from sabar.runtime.storage.workflows import Release
 from sabar_trigger.mcp_server import results
 from sabar_trigger.mcp_server.calls import ToolCalls
+from sabar_trigger.mcp_server.received import ReceivedMessage
 from sabar_trigger.push.payloads import grouped, stored_headers
 
 
@@ -30,6 +32,7 @@ class ServedTools:
     node: str
     request: Request
     actor: Actor | None
+    message: ReceivedMessage
 
     @property
     def limits(self) -> Limits:
@@ -63,6 +66,17 @@ class ServedTools:
     async def call(
         self, name: str, arguments: dict[str, Json], traceparent: str | None
     ) -> types.CallToolResult:
+        pending = await self._start(name, self.message.take_arguments(arguments), traceparent)
+        self.message.stored()
+        timeout = self.release.plan.nodes[self.node].node.timeout
+        result = await self.calls.result(pending, timeout, self.message.intake.reading)
+        if isinstance(result, RunResult):
+            return await results.of_ended(self.calls, pending.org, result)
+        return results.of_unfinished(pending.run, result)
+
+    async def _start(
+        self, name: str, arguments: dict[str, Json], traceparent: str | None
+    ) -> PendingRun:
         release, headers = self.release, self.request.headers
         limit = release.plan.triggers[self.node].rate()
         caller = self.actor.id if self.actor else address_of(self.request, limit)
@@ -79,10 +93,7 @@ class ServedTools:
         }
         run, traceparent = self._run_id(body), traceparent or headers.get("traceparent")
         wanted = RunRequest(release, run, self.node, event, traceparent, actor=self.actor)
-        result = await self.calls.run(wanted)
-        if isinstance(result, RunResult):
-            return await results.of_ended(self.calls, release.org, result)
-        return results.of_unfinished(run, result)
+        return await self.calls.waiter.start("trigger", wanted)
 
     def _run_id(self, body: Json) -> str:
         key = self.request.headers.get("idempotency-key")

@@ -8,15 +8,17 @@ from fastapi import HTTPException, Request, Response
 from sabar.blocks.triggers.channel import ChannelTrigger
 from sabar.blocks.triggers.hosted_form import HostedForm
 from sabar.blocks.triggers.push import PushTrigger
+from sabar.contracts.access import Actor
 from sabar.contracts.failures import SabarError
 from sabar.contracts.web import WebhookResponse
 from sabar.runtime.channels.envelopes import Envelope
+from sabar.runtime.hosting.web.bodies import Bodies, Intake
 from sabar.runtime.hosting.web.language import translator_of
 from sabar.runtime.hosting.web.problems import answer_problem
 from sabar.runtime.runs.files import FileAccess
 from sabar.runtime.runs.start import RunRequest
 from sabar.runtime.runs.trigger_events import EventStarter
-from sabar.runtime.runs.waiter import DEFAULT_WAIT_SECONDS, RunWaiter
+from sabar.runtime.runs.waiter import DEFAULT_WAIT_SECONDS, PendingRun, RunWaiter
 from sabar.runtime.storage.backlogs import Backlogs
 from sabar.runtime.storage.channel_tasks import ChannelTasks
 from sabar.runtime.storage.conversations import Conversations
@@ -46,6 +48,7 @@ class PushHandler:
     conversations: Conversations
     last_heard: LastHeard
     forms: FormHandler
+    bodies: Bodies
 
     async def serve(self, org: str, path: str, request: Request) -> Response:
         if _is_from_a_person(request) and not await self._answers_people(org, path, request.method):
@@ -75,12 +78,30 @@ class PushHandler:
         org, actor = release.org, None
         if trigger.auth_mode() == "key":
             actor = await key_holder(self.keys, release, request.headers.get("authorization"))
+        with self.bodies.intake(org, known=actor is not None) as intake:
+            stored = await self._store(release, node, trigger, request, intake, actor)
+        if isinstance(stored, Response):
+            return stored
+        timeout = release.plan.nodes[node].node.timeout or DEFAULT_WAIT_SECONDS
+        return await self._answer(stored, timeout, intake)
+
+    async def _store(
+        self,
+        release: Release,
+        node: str,
+        trigger: PushTrigger,
+        request: Request,
+        intake: Intake,
+        actor: Actor | None,
+    ) -> Response | PendingRun:
+        """Store the request's runs. Nothing of its body outlasts this."""
+        org = release.org
         may_wait = trigger.waits_for_result() or node in release.plan.responding
         full = None
         if trigger.forwards_payload and not may_wait:
             # Its payload can only become a queued run, so a flood need not be parsed.
             full = await self.backlogs.refusal(org, release.name)
-        received = await self.receiver.receive(release, node, trigger, request, actor, full)
+        received = await self.receiver.receive(release, node, trigger, request, intake, actor, full)
         received.events = [e for e in received.events if await self._is_wanted(release, e[2])]
 
         waits = received.single and may_wait
@@ -96,7 +117,8 @@ class PushHandler:
             wanted = RunRequest(release, run, node, event, traceparent, not waits, actor=actor)
             wanted = envelope.onto(wanted)
             if waits:
-                return await self._run(await self.starter.store_files(wanted, received.files))
+                wanted = await self.starter.store_files(wanted, received.files)
+                return await self.waiter.start("trigger", wanted)
             await self.starter.start(wanted, received.files)
             runs.append(run)
         if received.single and runs:
@@ -151,14 +173,16 @@ class PushHandler:
                 return release, node, trigger
         raise HTTPException(HTTPStatus.METHOD_NOT_ALLOWED, headers={"Allow": ", ".join(allowed)})
 
-    async def _run(self, wanted: RunRequest) -> Response:
-        """Start a run, and wait for its result or its `respond` node."""
-        org, run = wanted.release.org, wanted.run
-        timeout = wanted.release.plan.nodes[wanted.trigger].node.timeout or DEFAULT_WAIT_SECONDS
-        answer = await self.waiter.start_and_wait("trigger", wanted, timeout, respond=True)
+    async def _answer(self, pending: PendingRun, timeout: float, intake: Intake) -> Response:
+        """Wait for a run's result or its `respond` node."""
+        org, run = pending.org, pending.run
+        answer = await self.waiter.answer(pending, timeout, intake.reading, respond=True)
         if not isinstance(answer, WebhookResponse):
             return replies.of_run(run, answer)
-        file = await self.files.read_held(org, run, answer.file.file) if answer.file else None
+        file = None
+        if answer.file:
+            with intake.reading():
+                file = await self.files.open_held(org, run, answer.file.file)
         return replies.of_respond_node(run, answer, file)
 
 

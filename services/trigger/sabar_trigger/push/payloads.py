@@ -3,7 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections import deque
-from collections.abc import AsyncGenerator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import islice
@@ -19,9 +19,10 @@ from sabar.contracts.limits import Limits
 from sabar.contracts.media_types import BYTES, FORM, MULTIPART, MediaType, media_type
 from sabar.contracts.web import ReadAs
 from sabar.runtime.formats.file_names import file_type
-from sabar.runtime.formats.text import body_text, decode_text
+from sabar.runtime.formats.text import body_text, decode_text, is_surely_file
 from sabar.runtime.hosting.heavy_work import computed
-from sabar.runtime.hosting.web.bodies import multipart_form
+from sabar.runtime.hosting.spool import Spooled
+from sabar.runtime.hosting.web.multipart import read_parts
 from sabar.runtime.runs.trigger_events import PendingFiles
 
 _CREDENTIAL = re.compile(
@@ -95,24 +96,26 @@ def _recoded(latin: str, charset: str | None = None) -> str:
 
 async def read_payload(
     headers: Headers,
-    content: bytes,
+    body: Spooled,
     limits: Limits,
     files: PendingFiles,
     read_as: ReadAs = "auto",
     org: str = "",
 ) -> Json:
     """Parse a body by its content type. Its files go to `files`, and leave their descriptions."""
-    if not content:
+    if not body.size:
         return None
     declared = headers.get("content-type", "")
     media = media_type(declared)
     if media.kind == MULTIPART and read_as == "auto":
-        return grouped(await _parts(files, headers, content, limits))
-    if (text := await computed(org, partial(_text, content, media, read_as))) is None:
-        return files.add("body", file_type(declared, ""), content).model_dump()
-    if read_as == "text":
-        return text
-    return await computed(org, partial(_parsed, text, content, media, limits))
+        return grouped(await _parts(files, declared, body))
+    if not is_surely_file(await body.head(), media, read_as):
+        content = await body.read()
+        if (text := await computed(org, partial(_text, content, media, read_as))) is not None:
+            if read_as == "text":
+                return text
+            return await computed(org, partial(_parsed, text, content, media, limits))
+    return files.add("body", file_type(declared, ""), body).model_dump()
 
 
 def _text(content: bytes, media: MediaType, read_as: ReadAs) -> str | None:
@@ -134,19 +137,12 @@ def _parsed(text: str, content: bytes, media: MediaType, limits: Limits) -> Json
     return text
 
 
-async def _parts(
-    files: PendingFiles, headers: Headers, content: bytes, limits: Limits
-) -> list[tuple[str, Json]]:
-    async def chunks() -> AsyncGenerator[bytes]:
-        yield content
-
+async def _parts(files: PendingFiles, declared: str, body: Spooled) -> list[tuple[str, Json]]:
     parts: list[tuple[str, Json]] = []
-    async with multipart_form(headers, chunks(), limits) as form:
-        for name, part in form.multi_items():
-            if isinstance(part, str):
-                parts.append((name, part))
-            else:
-                kind = part.content_type or BYTES
-                file = files.add(part.filename or name, kind, await part.read())
-                parts.append((name, file.model_dump()))
+    for part in await read_parts(declared, body.pieces(), body.spool):
+        if (text := await part.text()) is None:
+            file = files.add(part.file_name or part.field, part.content_type or BYTES, part.content)
+            parts.append((part.field, file.model_dump()))
+        else:
+            parts.append((part.field, text))
     return parts

@@ -15,7 +15,7 @@ from sabar.contracts.failures import Failure, SabarError
 from sabar.contracts.limits import Limits
 from sabar.runtime.channels.envelopes import Envelope, envelope_of
 from sabar.runtime.hosting.heavy_work import computed
-from sabar.runtime.hosting.web.bodies import read_body
+from sabar.runtime.hosting.web.bodies import Intake
 from sabar.runtime.runs.trigger_events import PendingFiles
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
 from sabar.runtime.security.rate_limits import address_of, buckets_of
@@ -57,6 +57,7 @@ class Receiver:
         node: str,
         trigger: PushTrigger,
         request: Request,
+        intake: Intake,
         actor: Actor | None,
         refusal: SabarError | None,
     ) -> Received:
@@ -69,7 +70,7 @@ class Receiver:
         counts_later = bool(buckets) and trigger.auth_mode() == "signature"
         if buckets:
             await (self.rates.check if counts_later else self.rates.take)(buckets)
-        body = await read_body(request, self.limits)
+        body = await intake.body(request)
         secrets = await self._secrets(release.org, trigger)
         read = ReceivedRequest(request, body, secrets, self.limits, refusal, release.org)
         try:

@@ -13,7 +13,9 @@ from sabar.contracts.failures import Failure, SabarError
 from sabar.contracts.runs import RunResult
 from sabar.contracts.values import as_text
 from sabar.contracts.web import WebhookResponse
+from sabar.runtime.hosting.web.downloads import streamed
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
+from sabar.runtime.storage.blobs import StoredFile
 
 # A body may quote the caller or a model, so a browser must run nothing in it.
 _INERT = {"content-security-policy": "sandbox", "x-content-type-options": "nosniff"}
@@ -35,9 +37,11 @@ def of_runs(runs: Sequence[str]) -> Response:
     return Response(to_json({"run_ids": runs}), 202, media_type=_JSON)
 
 
-def of_respond_node(run: str, answer: WebhookResponse, file: bytes | None) -> Response:
-    content = encoded(answer.body, declared_type(answer.headers)) if file is None else file
-    return Response(content, answer.status, answer.headers | _INERT | {"sabar-run-id": run})
+def of_respond_node(run: str, answer: WebhookResponse, file: StoredFile | None) -> Response:
+    headers = answer.headers | _INERT | {"sabar-run-id": run}
+    if file:
+        return streamed(file.pieces(), file.about.size, headers, answer.status)
+    return Response(encoded(answer.body, declared_type(answer.headers)), answer.status, headers)
 
 
 def of_trigger(reply: Reply, secrets: TriggerSecrets) -> Response:

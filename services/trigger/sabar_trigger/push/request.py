@@ -14,6 +14,7 @@ from sabar.contracts.values import FileRef
 from sabar.contracts.web import ReadAs
 from sabar.engine.expressions.lookup import in_event
 from sabar.engine.expressions.placeholders import Renderer
+from sabar.runtime.hosting.spool import Spooled
 from sabar.runtime.runs.trigger_events import PendingFiles, as_json, run_event
 from sabar.runtime.runs.trigger_secrets import TriggerSecrets
 from sabar_trigger.push.payloads import form_fields, read_payload, stored_headers
@@ -25,7 +26,7 @@ class ReceivedRequest:
     def __init__(
         self,
         request: Request,
-        body: bytes,
+        body: Spooled,
         secrets: TriggerSecrets,
         limits: Limits,
         refusal: SabarError | None = None,
@@ -35,12 +36,16 @@ class ReceivedRequest:
         self.headers = request.headers
         self.stored_headers: Mapping[str, str] = stored_headers(request.headers)
         self.query = form_fields(request.scope["query_string"])
-        self.body = body
+        self._body = body
         self.files = PendingFiles()
         self.secrets = secrets
         self._limits = limits
         self._refusal = refusal
         self._org = org
+
+    @property
+    def body(self) -> bytes:
+        return self._body.read_now()
 
     def secret(self, connection: str, name: str = "secret") -> str:
         credentials = self.secrets.connections.get(connection)
@@ -59,7 +64,7 @@ class ReceivedRequest:
         if self._refusal:
             raise self._refusal
         return await read_payload(
-            self.headers, self.body, self._limits, self.files, read_as, self._org
+            self.headers, self._body, self._limits, self.files, read_as, self._org
         )
 
     def attach(self, name: str, content_type: str, content: bytes) -> FileRef:

@@ -41,6 +41,7 @@ _STATUSES = {
     "no_organisation": 403,
     "not_found": 404,
     "model_not_found": 404,
+    "request_timeout": 408,
     "already_exists": 409,
     "conflict": 409,
     "not_published": 409,
