@@ -23,13 +23,15 @@ x-service: &service
   pull_policy: never
   restart: unless-stopped
   read_only: true
-  tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   stop_grace_period: 60s
   networks: [inside]
   env_file: [{path: sabar.env, required: false}]
-  volumes: [{type: bind, source: "${SABAR_CA_FILE:-/dev/null}", target: /etc/sabar/ca.pem, read_only: true}]
+  volumes:
+    - {type: bind, source: "${SABAR_CA_FILE:-/dev/null}", target: /etc/sabar/ca.pem, read_only: true}
+    # Not a tmpfs: large bodies wait here so as to stay out of memory.
+    - {type: volume, target: /tmp}
   depends_on:
     nats: {condition: service_healthy}
     mongo: {condition: service_healthy}

@@ -148,7 +148,8 @@ def test_the_proxy_goes_to_those_that_call_out_and_the_authority_to_all(tmp_path
     proxied = {name for name, each in ours.items() if "SABAR_PROXY_URL" in each["environment"]}
     assert proxied == {name for name, each in ours.items() if "outside" in each["networks"]}
     for each in ours.values():
-        [volume] = each["volumes"]
+        volume, temporary = each["volumes"]
+        assert (temporary["type"], temporary["target"]) == ("volume", "/tmp")
         assert volume["source"] == str(tmp_path / "corp.pem")
         assert volume["target"] == each["environment"]["SABAR_CA_FILE"]
     assert not services["api"]["environment"]["SABAR_CA_FILE"]
