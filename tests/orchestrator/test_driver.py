@@ -160,4 +160,4 @@ async def test_a_step_does_not_store_again_what_earlier_steps_stored(platform, r
     first, second = await commits(platform, begin.run)
     assert first.size > 2_000_000 > 2_000 > second.size
     stored = await platform.database.table("commits").unscoped.find().to_list(None)
-    assert [(type(each["facts"]), each["format"]) for each in stored] == [(dict, 1), (str, 1)]
+    assert [(type(each["facts"]), each["format"]) for each in stored] == [(str, 1), (str, 1)]

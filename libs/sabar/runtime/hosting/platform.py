@@ -58,6 +58,7 @@ from sabar.runtime.storage.last_heard import LastHeard
 from sabar.runtime.storage.masks import Masks
 from sabar.runtime.storage.mcp_sessions import McpSessions
 from sabar.runtime.storage.memories import Memories
+from sabar.runtime.storage.message_bodies import MessageBodies
 from sabar.runtime.storage.migrations import migrate
 from sabar.runtime.storage.parked_messages import ParkedMessages
 from sabar.runtime.storage.polls.cursors import PollCursors
@@ -118,7 +119,7 @@ class Platform:
         self.first_release = FirstRelease(self.database, settings.upgrade_wait_seconds)
         self.blobs = Blobs(self.database)
         self.documents = Documents(self.database, self.blobs)
-        self.log = RunLog(self.database, self.blobs)
+        self.log = RunLog(self.database, self.blobs, self.first_release)
         self.summaries = Summaries(self.database, self.blobs, settings.check_seconds)
         self.backlogs = Backlogs(self.summaries.scheduling, settings.max_backlog_runs)
         self.conversations = Conversations(self.database, self.blobs, self.summaries, self.log)
@@ -153,7 +154,8 @@ class Platform:
         self.poll_cursors = PollCursors(self.database)
         self.tombstones = Tombstones(self.database)
         self.idempotent_requests = IdempotentRequests(self.database)
-        self.bus = Bus(nats_options(settings), settings.nats_replicas, self.blobs)
+        bodies = MessageBodies(self.blobs, self.log.values, self.first_release)
+        self.bus = Bus(nats_options(settings), settings.nats_replicas, bodies)
         self.services: set[str] = set()
         """The names of the services that this process runs."""
         self.ready = False
@@ -279,6 +281,7 @@ class Platform:
             self.log.histories,
             self.idempotent_requests,
             self.keys,
+            self.log.values,
             self.mcp_sessions,
             self.memories,
             self.parked,

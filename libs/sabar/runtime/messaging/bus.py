@@ -30,7 +30,8 @@ from sabar.runtime.messaging.troubles import Refusals
 from sabar.runtime.observability.telemetry import current_traceparent
 from sabar.runtime.security.decision_links import without_decision_tokens
 from sabar.runtime.storage.batching import Batcher
-from sabar.runtime.storage.blobs import INLINE_BYTES, Blobs, File
+from sabar.runtime.storage.blobs import INLINE_BYTES
+from sabar.runtime.storage.message_bodies import MessageBodies
 from sabar.runtime.storage.parked_messages import RawMessage
 
 M = TypeVar("M", bound=Message)
@@ -77,11 +78,11 @@ def _read_reply(kind: type[M], body: bytes) -> M:
 
 
 class Bus:
-    def __init__(self, options: Mapping[str, Any], replicas: int, blobs: Blobs) -> None:
+    def __init__(self, options: Mapping[str, Any], replicas: int, bodies: MessageBodies) -> None:
         self.keeps_streams = True
         """Whether this process makes the streams. If not, it needs no right to."""
         self._replicas = replicas
-        self._blobs = blobs
+        self._bodies = bodies
         self._client: Client | None = None
         self._link: Link | None = None
         self._complaint = ""
@@ -184,7 +185,7 @@ class Bus:
         headers = {**headers, "traceparent": message.traceparent, ORG_HEADER: message.org}
         headers[RUN_HEADER] = message.run
         if len(body) > inline:
-            blob = await self._blobs.put(message.org, message.run, "message", File(body))
+            blob = await self._bodies.put(message.org, message.run, body)
             headers[BLOB_BYTES_HEADER] = str(len(body))
             headers[BLOB_HEADER], body = blob, b""
         # Whatever a trigger, a tool or a person gives a run comes this way, or by way of `Blobs`.
@@ -209,19 +210,16 @@ class Bus:
         if BLOB_HEADER not in headers:
             return message.data
         try:
-            file = await self._blobs.get(
-                headers.get(ORG_HEADER, ""), headers[BLOB_HEADER], "message"
-            )
+            return await self._bodies.get(headers.get(ORG_HEADER, ""), headers[BLOB_HEADER])
         except SabarError:
             return None
-        return file.content
 
     async def acknowledge(self, message: Msg) -> None:
         # A lost acknowledgement only means a redelivery, which changes nothing.
         with suppress(Outage, nats.errors.Error):
             self.link.publish(message.reply, b"")
         if blob := (message.headers or {}).get(BLOB_HEADER):
-            await retry_on_outage(lambda: self._blobs.delete(blob))
+            await retry_on_outage(lambda: self._bodies.delete(blob))
 
     async def hint(self, subject: str, message: Message) -> None:
         with suppress(Outage, nats.errors.Error):
