@@ -18,6 +18,8 @@ class Limits(BaseModel):
     max_nodes: PositiveInt = 500
     max_split_items: PositiveInt = 10_000
     max_run_steps: PositiveInt = 100_000
+    max_run_bytes: PositiveInt = 2048 * MB
+    max_state_bytes: PositiveInt = 256 * MB
     max_fork_bytes: PositiveInt = 64 * MB
     max_depth: PositiveInt = 8
     max_history_chars: PositiveInt = 400_000

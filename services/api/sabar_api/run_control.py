@@ -4,11 +4,13 @@ import asyncio
 import secrets
 
 from sabar.contracts.failures import SabarError
+from sabar.contracts.limits import Limits
 from sabar.contracts.messages import RetryRun
 from sabar.contracts.runs import Run
 from sabar.engine.machine.state import RunState
 from sabar.engine.machine.views import view_of
 from sabar.runtime.runs.signals import Signaller
+from sabar.runtime.runs.weights import excess_of, weighed
 from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.run_log import Head, RunLog
 from sabar.runtime.storage.summaries import Summaries
@@ -27,6 +29,7 @@ class RunControl:
         generations: Generations,
         schedules: ScheduleTurns,
         signaller: Signaller,
+        limits: Limits,
     ) -> None:
         self._summaries = summaries
         self._log = log
@@ -34,6 +37,7 @@ class RunControl:
         self._generations = generations
         self._schedules = schedules
         self._signaller = signaller
+        self._limits = limits
 
     async def cancel(self, org: str, run_id: str) -> tuple[Run, bool]:
         """Cancel a run. Gives the run, and whether it has ended yet."""
@@ -55,6 +59,8 @@ class RunControl:
             raise SabarError(
                 "conflict", f"Only a failed run can be retried; this one is {failed.status}"
             )
+        if excess := excess_of(await weighed(head, self._limits), self._limits):
+            raise excess
         await self._generations.refuse_if_deleted(org, summary.workflow, run_id)
         await self._schedules.claim_for_retry(head)
         retry = RetryRun(org=org, run=run_id, id=secrets.token_hex(12), retries=failed.retries)

@@ -1,20 +1,24 @@
 """Read runs from their summaries and logs, as the API shows them."""
 
 import asyncio
+from functools import partial
 
 from sabar.contracts.access import Actor
 from sabar.contracts.base import Contract
 from sabar.contracts.facts import Fact
 from sabar.contracts.failures import TooNew
 from sabar.contracts.forks import Comparison
+from sabar.contracts.pages import Page
 from sabar.contracts.runs import Run, RunError, StepView
 from sabar.contracts.workflow import Workflow
 from sabar.engine.forks.comparison import compare
 from sabar.engine.forks.step_details import StepDetails, read_details
-from sabar.engine.machine.history import History
 from sabar.engine.machine.state import RunState
+from sabar.engine.machine.step_page import StepPage
 from sabar.engine.machine.views import view_of
+from sabar.runtime.hosting.heavy_work import in_thread
 from sabar.runtime.hosting.settings import Settings
+from sabar.runtime.runs.weights import Scale
 from sabar.runtime.storage.parked_messages import ParkedMessages
 from sabar.runtime.storage.run_log import RunLog
 from sabar.runtime.storage.summaries import Summaries
@@ -63,13 +67,13 @@ class RunReader:
         except TooNew:
             return view_of(RunState(org, run_id), await self._summaries.get(org, run_id))
 
-    async def steps(self, org: str, run_id: str) -> list[StepView]:
+    async def steps(self, org: str, run_id: str, first: int, limit: int | None) -> Page[StepView]:
         await self._summaries.get(org, run_id)
-        history = History(RunState(org, run_id))
+        history = StepPage(RunState(org, run_id), first, limit)
         async for commit in self._log.read(org, run_id):
             for fact in commit.facts:
                 history.read(fact)
-        return history.steps()
+        return history.page()
 
     async def origin(self, org: str, run_id: str) -> RunOrigin:
         summary = await self._summaries.get(org, run_id)
@@ -93,7 +97,18 @@ class RunReader:
         return Comparison(left=left, right=right, steps=steps)
 
     async def facts(self, org: str, run_id: str) -> list[Fact]:
-        return [fact async for commit in self._log.read(org, run_id) for fact in commit.facts]
+        """Read a whole log into memory, if it fits: a small one can stand for gigabytes."""
+        most, facts = self._settings.max_state_bytes, list[Fact]()
+        scale, weighed, weight = Scale(most), 0, 0
+        async for commit in self._log.read(org, run_id):
+            facts += commit.facts
+            if (weight := weight + commit.weight) > most:
+                weight = await in_thread(org, partial(scale.add, facts[weighed:]))
+                weighed = len(facts)
+            if weight > most:
+                subject = "The run's history, which a fork or a comparison reads whole,"
+                raise self._settings.exceeded("max_state_bytes", subject)
+        return facts
 
     async def _detailed_steps(
         self, org: str, run_id: str

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import Header, Request, Response
+from fastapi import Header, Query, Request, Response
 from pydantic import BeforeValidator
 
 from sabar.contracts.base import Json
@@ -11,6 +11,7 @@ from sabar.contracts.runs import Run, RunStatus, RunSummary, StepView
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Later, Limit, api_router, intake_of
 from sabar_api.run_launcher import NewRun
 from sabar_api.run_reader import RunOrigin
+from sabar_api.run_response import run_response
 from sabar_api.wiring import (
     TheGenerations,
     TheRunControl,
@@ -67,15 +68,24 @@ async def list_runs(
     return await summaries.page(caller.org, workflow, status, cursor or None, limit, first)
 
 
-@router.get("/runs/{run_id}")
-async def get_run(run_reader: TheRunReader, caller: Caller, run_id: str) -> Run:
-    return await run_reader.view(caller.org, run_id)
+@router.get("/runs/{run_id}", response_model=Run)
+async def get_run(run_reader: TheRunReader, caller: Caller, run_id: str) -> Response:
+    return run_response(await run_reader.view(caller.org, run_id))
 
 
 @router.get("/runs/{run_id}/steps")
-async def list_steps(run_reader: TheRunReader, caller: Caller, run_id: str) -> Page[StepView]:
-    """List the steps in the order that they began, each with its model and tool calls."""
-    return Page(items=await run_reader.steps(caller.org, run_id))
+async def list_steps(
+    run_reader: TheRunReader,
+    caller: Caller,
+    run_id: str,
+    cursor: Annotated[Cursor, Query(pattern="^[0-9]{0,9}$")] = None,
+    limit: Annotated[int | None, Query(ge=1)] = None,
+) -> Page[StepView]:
+    """List the steps in the order that they began, each with its model and tool calls.
+
+    A page holds as many as fit in 32 MB, and at most `limit`.
+    """
+    return await run_reader.steps(caller.org, run_id, int(cursor or 0), limit)
 
 
 @router.get("/runs/{run_id}/origin")
@@ -84,21 +94,15 @@ async def get_origin(run_reader: TheRunReader, caller: Caller, run_id: str) -> R
     return await run_reader.origin(caller.org, run_id)
 
 
-@router.post("/runs/{run_id}/cancel", responses=MAY_BE_PENDING)
-async def cancel_run(
-    run_control: TheRunControl, caller: Caller, run_id: str, response: Response
-) -> Run:
+@router.post("/runs/{run_id}/cancel", response_model=Run, responses=MAY_BE_PENDING)
+async def cancel_run(run_control: TheRunControl, caller: Caller, run_id: str) -> Response:
     """Stop a run. A write that has already begun is left to finish."""
     view, done = await run_control.cancel(caller.org, run_id)
-    response.status_code = 200 if done else 202
-    return view
+    return run_response(view, 200 if done else 202)
 
 
-@router.post("/runs/{run_id}/retry", responses=MAY_BE_PENDING)
-async def retry_run(
-    run_control: TheRunControl, caller: Caller, run_id: str, response: Response
-) -> Run:
+@router.post("/runs/{run_id}/retry", response_model=Run, responses=MAY_BE_PENDING)
+async def retry_run(run_control: TheRunControl, caller: Caller, run_id: str) -> Response:
     """Go on from the failed step, on the same version. Nothing that finished runs again."""
     view, done = await run_control.retry(caller.org, run_id)
-    response.status_code = 200 if done else 202
-    return view
+    return run_response(view, 200 if done else 202)

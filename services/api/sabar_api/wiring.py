@@ -167,6 +167,7 @@ def run_control(platform: Platform) -> RunControl:
         generations(platform),
         schedule_runs(platform),
         platform.signaller,
+        platform.settings,
     )
 
 

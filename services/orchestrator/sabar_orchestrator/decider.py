@@ -12,6 +12,7 @@ from sabar.contracts.limits import Limits
 from sabar.engine.definition.plan import Plan
 from sabar.engine.machine.fold import fold
 from sabar.engine.machine.handlers import Queued, Recalled, handle_message, stop
+from sabar.engine.machine.sizes import COMMIT_BYTES, made_by
 from sabar.engine.machine.state import RunState, Step
 from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.runs.forks import Forks
@@ -31,6 +32,8 @@ class Decision:
     ignored: list[m.Inbound]
     joined: set[str]
     """The steps that took a ticket under a memory key, in this try at the commit or an earlier."""
+    left: Sequence[m.Inbound] = ()
+    """The messages that must wait for the next commit, as this one is full."""
 
 
 def _wants_history(due: set[str], step: Step) -> bool:
@@ -73,7 +76,8 @@ class Decider:
             # The turn before it wakes it. Until then it can only be stopped.
             origin = None if behind else origin
         decision = Decision([], state, [], joined)
-        for message in messages:
+        made = 0
+        for done, message in enumerate(messages, 1):
             facts: list[f.Fact] = []
             if isinstance(message, m.CancelRun | m.FailRun):
                 cancels = isinstance(message, m.CancelRun)
@@ -85,6 +89,9 @@ class Decider:
             decision.facts += facts
             if not facts:
                 decision.ignored.append(message)
+            elif done < len(messages) and (made := made + sum(map(made_by, facts))) > COMMIT_BYTES:
+                decision.left = messages[done:]
+                break
         return decision
 
     async def _handle(

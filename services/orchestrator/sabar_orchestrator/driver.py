@@ -4,21 +4,20 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 
-from cachetools import TTLCache
 from opentelemetry.trace import Tracer
 
 from sabar.contracts import messages as m
+from sabar.contracts.limits import Limits
 from sabar.engine.machine.state import RunState
 from sabar.runtime.observability.telemetry import continuing, span_of_run
+from sabar.runtime.runs.weights import excess_of, weighed
 from sabar.runtime.storage.run_log import Head, RunLog
 from sabar.runtime.storage.signals import Signals
 from sabar_orchestrator.call_publisher import CallPublisher
 from sabar_orchestrator.commit_effects import CommitEffects
 from sabar_orchestrator.decider import Decider, Decision
+from sabar_orchestrator.head_cache import HeadCache
 from sabar_orchestrator.tracing import export_ended, traceparent_of
-
-_CACHE_BYTES = 64 * 1024 * 1024
-_LONG_LOG = 100
 
 
 @dataclass
@@ -30,11 +29,6 @@ class _Batch:
     succeeded: bool = False
 
 
-def _weight(head: Head) -> int:
-    # Capped, so that a very long run stays cached: folding it at each step would be quadratic.
-    return min(4 * head.size + 2048, _CACHE_BYTES // 4)
-
-
 class Driver:
     def __init__(
         self,
@@ -44,6 +38,7 @@ class Driver:
         effects: CommitEffects,
         signals: Signals,
         tracer: Tracer,
+        limits: Limits,
     ) -> None:
         self._log = log
         self._decider = decider
@@ -51,7 +46,8 @@ class Driver:
         self._effects = effects
         self._signals = signals
         self._tracer = tracer
-        self._heads: TTLCache[str, Head] = TTLCache(_CACHE_BYTES, 300, getsizeof=_weight)
+        self._limits = limits
+        self._heads = HeadCache(limits.max_state_bytes)
         self._current: dict[str, _Batch] = {}
         self._next: dict[str, _Batch] = {}
 
@@ -79,25 +75,36 @@ class Driver:
             batch.done.set()
 
     async def _advance(self, org: str, run: str, messages: list[m.Inbound]) -> None:
+        left: list[m.Inbound] | None = messages
+        while left:
+            left = await self._advance_once(org, run, left)
+        for signal in messages if left is not None else ():
+            if isinstance(signal, m.Signal):
+                await self._signals.taken(signal)
+
+    async def _advance_once(
+        self, org: str, run: str, messages: list[m.Inbound]
+    ) -> list[m.Inbound] | None:
+        """Make one commit, and give the messages that need another. None if the run has no log."""
         began = time.time_ns()
         before, head, decision = await self._commit(org, run, messages)
         if head.seq == 0:
-            return
-        state = head.state
-        # A person may take days. Only a long log is kept, as each decision would refold it.
-        if state.ended or (head.seq < _LONG_LOG and state.awaits_person):
-            self._heads.pop(run, None)
-        else:
-            self._heads[run] = head
+            return None
+        state, excess = head.state, None
+        if not state.ended:
+            head = await weighed(head, self._limits)
+            excess = excess_of(head, self._limits)
+        self._heads.keep(head)
         export_ended(self._tracer, before, state)
         parent = continuing(traceparent_of(state))
         attributes = {"sabar.run.id": run, "sabar.message": messages[0].kind}
         with span_of_run(self._tracer, "advance", attributes, parent=parent, began=began):
-            await self._publisher.publish(head, decision)
+            if excess is None:
+                await self._publisher.publish(head, decision)
             await self._effects.apply(before, head, decision)
-        for signal in messages:
-            if isinstance(signal, m.Signal):
-                await self._signals.taken(signal)
+        if excess:
+            return [m.FailRun(org=org, run=run, failure=excess.failure), *decision.left]
+        return list(decision.left)
 
     async def _commit(
         self, org: str, run: str, messages: list[m.Inbound]

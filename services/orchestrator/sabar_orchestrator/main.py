@@ -83,6 +83,7 @@ def build_driver(platform: Platform) -> Driver:
         ),
         platform.signals,
         platform.telemetry.tracer(_SERVICE),
+        settings,
     )
 
 

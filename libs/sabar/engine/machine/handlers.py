@@ -324,6 +324,8 @@ def _advance_ready_steps(transition: Transition) -> None:
         elif transition.is_overdue(step) and not step.holds_frames:
             transition.abandon_calls([step])
             transition.fail(step, transition.timed_out(step).failure)
+        elif transition.is_full and not (step.work or step.call or step.hold or step.resume_at):
+            transition.sleep(step, "yielded", transition.now)
         elif step.resume_at is None and step.hold is None:
             with _fail_step_on_error(transition, step):
                 if step.screening:

@@ -68,7 +68,7 @@ def collect(transition: Transition, step: Step) -> None:
 
 
 def open_frame(transition: Transition, step: Step, index: int) -> None:
-    if len(transition.facts) >= _FACTS_PER_COMMIT:
+    if len(transition.facts) >= _FACTS_PER_COMMIT or transition.is_full:
         transition.sleep(step, "yielded", transition.now)
         return
     transition.record(f.FrameOpened(at=transition.now, step=step.id, index=index))
