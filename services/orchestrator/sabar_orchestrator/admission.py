@@ -103,7 +103,7 @@ class Admission:
     async def _start(self, lane: Lane, run: Document) -> None:
         try:
             async with self._starts.turn(lane):
-                await self._driver.handle(await self._summaries.start_of(run))
+                await self._driver.handle(await self._summaries.opening_of(run))
         except Exception as error:
             if as_too_new(error):
                 await self._offer_to_others(run)

@@ -9,6 +9,7 @@ from opentelemetry.trace import Tracer
 from sabar.contracts import messages as m
 from sabar.contracts.limits import Limits
 from sabar.engine.machine.state import RunState
+from sabar.runtime.hosting.memory_budget import Lane
 from sabar.runtime.observability.telemetry import continuing, span_of_run
 from sabar.runtime.runs.weights import excess_of, weighed
 from sabar.runtime.storage.run_log import Head, RunLog
@@ -39,6 +40,7 @@ class Driver:
         signals: Signals,
         tracer: Tracer,
         limits: Limits,
+        memory: Lane,
     ) -> None:
         self._log = log
         self._decider = decider
@@ -47,6 +49,7 @@ class Driver:
         self._signals = signals
         self._tracer = tracer
         self._limits = limits
+        self._memory = memory
         self._heads = HeadCache(limits.max_state_bytes)
         self._current: dict[str, _Batch] = {}
         self._next: dict[str, _Batch] = {}
@@ -67,7 +70,8 @@ class Driver:
             finally:
                 del self._next[run]
             self._current[run] = batch
-            await self._advance(message.org, run, batch.messages)
+            with self._memory.reading(message.org):
+                await self._advance(message.org, run, batch.messages)
             batch.succeeded = True
         finally:
             if self._current.get(run) is batch:

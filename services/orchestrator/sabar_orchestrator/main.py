@@ -84,6 +84,7 @@ def build_driver(platform: Platform) -> Driver:
         platform.signals,
         platform.telemetry.tracer(_SERVICE),
         settings,
+        platform.memory_budget.runs,
     )
 
 

@@ -23,6 +23,7 @@ from pydantic import ValidationError
 from sabar.contracts.failures import SabarError, TooNew, as_too_new
 from sabar.contracts.messages import Answer, Message, RunMessage
 from sabar.contracts.subjects import Queue
+from sabar.runtime.hosting.memory_budget import COPIES, json_weight
 from sabar.runtime.hosting.outages import NatsDenied, Outage, is_outage, reason_of, retry_on_outage
 from sabar.runtime.messaging.denials import Denials
 from sabar.runtime.messaging.link import Link
@@ -186,7 +187,8 @@ class Bus:
         headers[RUN_HEADER] = message.run
         if len(body) > inline:
             blob = await self._bodies.put(message.org, message.run, body)
-            headers[BLOB_BYTES_HEADER] = str(len(body))
+            # JSON of many small items counts as more, as it takes more memory once parsed.
+            headers[BLOB_BYTES_HEADER] = str(json_weight(body) // COPIES)
             headers[BLOB_HEADER], body = blob, b""
         # Whatever a trigger, a tool or a person gives a run comes this way, or by way of `Blobs`.
         body, began = without_decision_tokens(body), time.monotonic()

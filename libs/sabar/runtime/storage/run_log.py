@@ -16,7 +16,7 @@ from sabar.engine.machine.fold import fold
 from sabar.engine.machine.state import RunState
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.storage.batching import Batcher
-from sabar.runtime.storage.blobs import Blobs
+from sabar.runtime.storage.blobs import Blobs, inline_size
 from sabar.runtime.storage.commits.codec import Codec, Commit, plain_content
 from sabar.runtime.storage.commits.nodes import SHARED, KeptValues, NotKept
 from sabar.runtime.storage.commits.pages import (
@@ -102,7 +102,7 @@ class RunLog:
         return head.after(Commit(seq, [], encoded.size, encoded.weight, encoded.kept), state)
 
     async def _insert(self, org: str, document: Document) -> bool:
-        if await self._inserts.submit(stamped(org, document)):
+        if await self._inserts.submit(stamped(org, document), inline_size(document["facts"])):
             return True
         # The place may be taken by our own earlier try, whose confirmation was lost.
         query = {"_id": document["_id"], "writer": document["writer"]}

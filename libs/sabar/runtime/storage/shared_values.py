@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sabar.contracts.failures import SabarError
+from sabar.runtime.hosting.memory_budget import COPIES, json_weight, make_room
 from sabar.runtime.storage.database import Database, Document
 
 _PART_BYTES = 1024 * 1024
@@ -59,11 +60,16 @@ class SharedValues:
         return id_
 
     async def read(self, org: str, id_: str) -> bytes:
-        parts = await self._parts.of(org).find(_parts_of(id_), sort=[("_id", 1)])
-        content = b"".join(part["data"] for part in parts)
-        if not await self._values.of(org).count({"_id": id_, "size": len(content)}):
-            raise SabarError("not_found", f"There is no value '{id_}'")
-        return content
+        """In a `Reading`, it waits for the memory to parse the value."""
+        if found := await self._values.of(org).get({"_id": id_}, {"size": 1}):
+            size = found["size"]
+            await make_room(size * COPIES)
+            parts = await self._parts.of(org).find(_parts_of(id_), sort=[("_id", 1)])
+            content = b"".join(part["data"] for part in parts)
+            if len(content) == size:
+                await make_room(json_weight(content) - size * COPIES)
+                return content
+        raise SabarError("not_found", f"There is no value '{id_}'")
 
     async def found_in(self, org: str, run: str, content: bytes) -> list[Occurrence]:
         """Find, in order, where some JSON repeats the largest values that a run holds."""

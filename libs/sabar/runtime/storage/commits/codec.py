@@ -13,8 +13,9 @@ from sabar.contracts.base import Json
 from sabar.contracts.failures import as_too_new
 from sabar.engine.machine.state import RunState
 from sabar.runtime.hosting.heavy_work import computed
+from sabar.runtime.hosting.memory_budget import json_weight, make_room
 from sabar.runtime.hosting.outages import retry_on_outage
-from sabar.runtime.storage.blobs import INLINE_BYTES, Blobs, Packed
+from sabar.runtime.storage.blobs import INLINE_BYTES, WEIGHED_CHARS, Blobs, Packed
 from sabar.runtime.storage.commits.json_items import objects_in
 from sabar.runtime.storage.commits.nodes import SHARED, Builder, Kept, KeptValues
 from sabar.runtime.storage.commits.pages import PAGE_BYTES, seq_of
@@ -143,6 +144,7 @@ class Codec:
                 continue
             if item.get("kind") == SHARED:
                 contents = [await self._values.read(org, id_) for id_ in item.get("stored", ())]
+                await self._blobs.pacer.give_way(sum(map(len, contents)))
                 builder = Builder(now_kept, [from_json(content) for content in contents])
                 item = builder.fact(item)
                 size, built = size + sum(map(len, contents)), built + builder.built
@@ -154,9 +156,13 @@ class Codec:
 
     async def _chunks(self, org: str, packed: Packed) -> AsyncIterator[bytes]:
         if isinstance(packed, str):
-            yield packed.encode()
+            content = packed.encode()
+            if len(content) > WEIGHED_CHARS:
+                await make_room(json_weight(content))
+            yield content
             return
         async for piece in (await self._blobs.open(org, packed["blob"], "value")).pieces(4):
+            await make_room(json_weight(piece))
             yield piece
 
 

@@ -10,14 +10,14 @@ from pymongo import IndexModel, UpdateOne
 from sabar.contracts.conversations import ConversationRef
 from sabar.contracts.failures import SabarError
 from sabar.contracts.forks import Fork
-from sabar.contracts.messages import StartRun
+from sabar.contracts.messages import StartRun, WakeRun
 from sabar.contracts.pages import Page
 from sabar.contracts.runs import ENDED, RunError, RunStatus, RunSummary
 from sabar.engine.machine.sizes import rough_size
 from sabar.engine.machine.state import RunState
 from sabar.engine.machine.views import result_of
 from sabar.runtime.storage.batching import Batcher
-from sabar.runtime.storage.blobs import INLINE_BYTES, Blobs
+from sabar.runtime.storage.blobs import INLINE_BYTES, WEIGHED_CHARS, Blobs, inline_size
 from sabar.runtime.storage.database import Database, Document, stamped
 from sabar.runtime.storage.run_log import Head
 from sabar.runtime.storage.summaries.erasure import ErasureMarks
@@ -84,7 +84,7 @@ class Summaries:
     async def create(self, start: StartRun, *, bulk: bool, more: Document | None = None) -> bool:
         """Store a new run. False if it exists, or another has the turn that `more` gives it."""
         now, origin = time.time(), start.origin
-        packed = await self._blobs.pack(start.org, start.run, start.model_dump_json().encode())
+        packed = await self._blobs.pack(start.org, start.run, to_json(start, by_alias=False))
         files = [each["file"] for each in origin.event.get("attachments", ())]
         document = {
             "_id": start.run,
@@ -104,7 +104,7 @@ class Summaries:
             **({"evaluation": origin.trial.evaluation} if origin.trial else {}),
             **self.scheduling.initial_fields(start.org, origin.workflow, bulk=bulk),
         }
-        created = await self._inserts.submit(stamped(start.org, document))
+        created = await self._inserts.submit(stamped(start.org, document), inline_size(packed))
         if not created:
             await self._blobs.discard(packed)
         return created
@@ -167,7 +167,7 @@ class Summaries:
         query = {"_id": state.run, "org": state.org, "seq": {"$lte": head.seq}}
         update = UpdateOne(query, {"$set": changes, "$unset": dict.fromkeys(dropped, "")})
         large = await self._large_start(state)
-        await self._updates.submit(update)
+        await self._updates.submit(update, inline_size(changes.get("reply", "")))
         if large:
             await self._blobs.discard(large["start"])
 
@@ -185,6 +185,15 @@ class Summaries:
         """Read the start message out of the summary of a run that has not begun."""
         content = await self._blobs.unpack(document["org"], document["start"])
         return StartRun.model_validate_json(content)
+
+    async def opening_of(self, document: Document) -> StartRun | WakeRun:
+        """Give the message that starts an admitted run.
+
+        For a large start it is a wake, so that the start is read only once there is memory for it.
+        """
+        if isinstance(start := document["start"], str) and len(start) <= WEIGHED_CHARS:
+            return await self.start_of(document)
+        return WakeRun(org=document["org"], run=document["_id"])
 
     async def stored_start(self, org: str, run: str) -> StartRun | None:
         document = await self._table.of(org).get({"_id": run, "start": {"$exists": True}})
