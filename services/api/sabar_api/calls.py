@@ -18,6 +18,7 @@ from sabar.engine.machine.views import awaited_by, view_of
 from sabar.runtime.runs.approval_decisions import ApprovalDecisions
 from sabar.runtime.storage.approvals import Approvals
 from sabar_api.routing import Caller, api_router
+from sabar_api.run_response import run_response
 from sabar_api.wiring import TheApprovals, TheDecisions, TheLog, TheSignaller, TheSummaries
 
 router = api_router("runs")
@@ -37,6 +38,7 @@ class CallResult(UserInput):
 
 @router.post(
     "/runs/{run_id}/calls/{call}",
+    response_model=Run,
     responses={202: {"model": Run, "description": "Stored, and still to be taken"}},
 )
 async def answer_call(
@@ -49,8 +51,7 @@ async def answer_call(
     run_id: str,
     call: str,
     given: CallResult,
-    response: Response,
-) -> Run:
+) -> Response:
     """Post the result of a call in the run's `awaiting`. Of several results, the first counts."""
 
     def awaits(state: RunState) -> bool:
@@ -60,7 +61,7 @@ async def answer_call(
     state = await log.load(caller.org, run_id)
     if any(each.kind == "question" and each.call == call for each in awaited_by(state)):
         await _answer_question(approvals, decisions, caller.org, caller.actor, state, call, given)
-        return view_of(await log.load(caller.org, run_id), summary)
+        return run_response(view_of(await log.load(caller.org, run_id), summary))
     signal = AnswerCall(
         org=caller.org,
         run=run_id,
@@ -72,12 +73,12 @@ async def answer_call(
     if awaits(state):
         state = await signaller.send_and_wait(signal, lambda state: not awaits(state))
     if awaits(state):
-        response.status_code = 202
-    elif call not in state.answers:
+        return run_response(view_of(state, summary), 202)
+    if call not in state.answers:
         raise SabarError("conflict", f"The run is not waiting for the call '{call}'")
-    elif state.answers[call] != signal.id:
+    if state.answers[call] != signal.id:
         raise SabarError("conflict", f"The call '{call}' already has its result")
-    return view_of(state, summary)
+    return run_response(view_of(state, summary))
 
 
 async def _answer_question(

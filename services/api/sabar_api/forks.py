@@ -15,6 +15,7 @@ from sabar.runtime.security.rate_limits import buckets_of
 from sabar.runtime.storage.summaries import new_run_id
 from sabar_api.fork_planner import NewFork
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, api_router
+from sabar_api.run_response import run_response
 from sabar_api.runs import MAY_BE_PENDING
 from sabar_api.wiring import (
     TheForkPlanner,
@@ -28,7 +29,7 @@ from sabar_api.wiring import (
 router = api_router("runs")
 
 
-@router.post("/runs/{run_id}/fork", responses=MAY_BE_PENDING)
+@router.post("/runs/{run_id}/fork", response_model=Run, responses=MAY_BE_PENDING)
 async def fork_run(
     fork_planner: TheForkPlanner,
     forks: TheForks,
@@ -39,9 +40,8 @@ async def fork_run(
     run_id: str,
     new: NewFork,
     request: Request,
-    response: Response,
     idempotency_key: Annotated[str | None, Header()] = None,
-) -> Run:
+) -> Response:
     """Start a new run that reuses the steps before a node, and calls nothing for them."""
     release, cut, fork = await fork_planner.plan(caller.org, run_id, new)
     source = cut.past.origin
@@ -52,8 +52,7 @@ async def fork_run(
     if seconds := DEFAULT_WAIT_SECONDS if new.wait is True else new.wait:
         await waiter.wait_for(caller.org, run, seconds)
     view = await run_reader.view_after_start(caller.org, run)
-    response.status_code = 200 if view.ended_at else 202
-    return view
+    return run_response(view, 200 if view.ended_at else 202)
 
 
 @router.post("/runs/{run_id}/fork/preview")
