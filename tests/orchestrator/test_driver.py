@@ -10,6 +10,7 @@ from sabar.contracts.messages import CancelRun, FailRun, RetryRun
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output
 from sabar.engine.machine.state import RunState
+from sabar.runtime.hosting import heavy_work
 from sabar.runtime.storage.run_log import Head
 from tests.engine.simulation import http, start
 from tests.support.bare import ORG, Crash, crash_once, queued, store_run
@@ -104,6 +105,8 @@ async def test_messages_that_wait_together_share_one_commit(platform, replica):
 async def test_many_runs_share_one_write_and_only_the_duplicate_loses(
     platform, replica, monkeypatch
 ):
+    # On a busy machine, one decision could move to a thread and miss the write.
+    monkeypatch.setattr(heavy_work, "_SECONDS_ON_THE_LOOP", 60)
     begins = [await store_run(platform, CHAIN) for _ in range(20)]
     await replica().handle(begins[0])
     batches, write = [], platform.log._inserts._write

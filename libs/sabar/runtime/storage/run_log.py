@@ -63,16 +63,12 @@ def _of(runs: Sequence[str]) -> Document:
 
 
 class RunLog:
-    def __init__(
-        self, database: Database, blobs: Blobs, first_release: FirstRelease | None = None
-    ) -> None:
+    def __init__(self, database: Database, blobs: Blobs, first_release: FirstRelease) -> None:
         self._table = database.table("commits")
         self._blobs = blobs
         self.values = SharedValues(database)
         self.histories = Histories(database)
-        self._codec = Codec(
-            blobs, self.values, self.histories, first_release or FirstRelease(database, 0)
-        )
+        self._codec = Codec(blobs, self.values, self.histories, first_release)
         self._inserts = Batcher(self._table.insert_each)
         self._reads = Batcher(self._read_each)
         self._name, self._writes = secrets.token_hex(8), count()
