@@ -5,6 +5,7 @@ import pytest
 from sabar.contracts.failures import Failure, SabarError
 from sabar.contracts.messages import CancelRun
 from sabar.contracts.subjects import Queue
+from sabar.contracts.values import Output
 from sabar.runtime.storage.backlogs import Backlogs
 from sabar.runtime.storage.summaries.scheduling import DueRun
 from sabar_orchestrator.main import build_sweeper
@@ -47,6 +48,18 @@ async def test_a_call_is_left_alone_in_a_backlog_and_resent_once_it_is_lost(
     assert (resent.call, resent.attempt, resent.resent) == (sent.call, sent.attempt, True)
 
 
+async def test_a_call_whose_result_still_waits_is_not_lost(platform, replica, sweep):
+    await replica().handle(await store_run(platform, FLOW))
+    (sent,) = await queued(platform, Queue.NETWORK)
+    result = sent.finished(output=Output())
+    await platform.bus.send(Queue.RESULTS, result)
+    await purge_queue(platform, Queue.NETWORK)
+    assert await sweep() == [result]
+
+    await purge_queue(platform, Queue.RESULTS)
+    assert [wake.kind for wake in await sweep()] == ["wake_run"]
+
+
 async def test_a_call_that_has_long_been_queued_is_looked_at_less_often(platform, replica):
     begin, runs, now = (
         await store_run(platform, FLOW),
@@ -58,7 +71,7 @@ async def test_a_call_that_has_long_been_queued_is_looked_at_less_often(platform
     for age, pause in ((1, 1.5), (10, 5), (3600, 12)):
         await runs.update({"_id": begin.run}, {"$set": {"check_at": run["check_at"]}})
         due = DueRun(ORG, begin.run, run["check_at"], {Queue.NETWORK: now - age})
-        check = await sweeper._check(due, dict.fromkeys(Queue, 0), now, parked=False)
+        check = await sweeper._check(due, dict.fromkeys(Queue, 0), {}, now, parked=False)
         await platform.summaries.scheduling.reschedule([check])
         assert (await runs.get({"_id": begin.run}))["check_at"] == pytest.approx(
             now + pause, abs=0.01

@@ -18,5 +18,7 @@ async def measure_backlogs(bus: Bus, backlogs: Backlogs, parked: ParkedMessages)
     # Last, so that the backlogs are still measured while NATS does not answer.
     for queue in Queue:
         messages, oldest = await bus.depth(queue)
+        set_aside, first = await parked.overflow.depth(queue)
+        messages, oldest = messages + set_aside, min(oldest, first)
         metrics.QUEUE_MESSAGES.labels(queue).set(messages)
         metrics.QUEUE_AGE.labels(queue).set(max(time.time() - oldest, 0) if messages else 0)

@@ -5,7 +5,7 @@ from functools import partial
 from pydantic import TypeAdapter
 
 from sabar.contracts import subjects
-from sabar.contracts.messages import BacklogGrew, Inbound, Message
+from sabar.contracts.messages import BacklogGrew, Inbound, Message, RunStopped
 from sabar.contracts.subjects import Queue
 from sabar.runtime.hosting.platform import Job, Platform, Service
 from sabar.runtime.hosting.wiring import call_queues
@@ -29,6 +29,7 @@ from sabar_orchestrator.leftovers import sweep_leftovers
 from sabar_orchestrator.memory_sweeper import MemorySweeper
 from sabar_orchestrator.memory_turns import MemoryTurns
 from sabar_orchestrator.memory_writer import MemoryWriter
+from sabar_orchestrator.overflow_sweeper import OverflowSweeper
 from sabar_orchestrator.parked_sweeper import ParkedSweeper
 from sabar_orchestrator.partial_replies import PartialReplies
 from sabar_orchestrator.queue_monitor import QueueMonitor
@@ -46,6 +47,8 @@ def build(platform: Platform) -> Service:
     bus.on_hint(subjects.EVALUATION_DUE, Message, evaluator.notice, group=_SERVICE)
     held = build_connection_sweeper(platform)
     bus.on_hint(subjects.CHANGED, Message, held.notice, group=_SERVICE)
+    overflow = OverflowSweeper(platform.overflow, bus, settings.lease_seconds)
+    bus.on_hint(subjects.STOPPED, RunStopped, overflow.notice, group=_SERVICE)
     return Service(
         loops=[
             *_run_workers(platform, driver),
@@ -53,6 +56,7 @@ def build(platform: Platform) -> Service:
             _child_runs(platform).worker.run,
             evaluator.run,
             held.run,
+            overflow.run,
             admission.run,
             admission.watch_backlogs,
             *_sweepers(platform),

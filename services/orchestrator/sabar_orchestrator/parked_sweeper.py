@@ -35,7 +35,8 @@ class ParkedSweeper:
         while overdue := await self._parked.refused_for(self._settings.upgrade_wait_seconds):
             await self._give_up(overdue)
         for queue in await self._parked.due_queues():
-            drained = await self._bus.oldest(queue) - self._settings.lease_seconds / 2
+            oldest = await self._parked.drained(queue, await self._bus.oldest(queue))
+            drained = oldest - self._settings.lease_seconds / 2
             while due := await self._parked.take_due(queue, drained):
                 await self._bus.send_raw(due.message, {PARKED_HEADER: due.id})
 

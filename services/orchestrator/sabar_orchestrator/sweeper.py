@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 
 import nats.errors
 
@@ -18,6 +19,7 @@ _TICK_SECONDS = 0.25
 _BATCH = 100
 _LONGEST_CHECKS = 8
 _BEHIND_CHECKS = 240
+_READINGS = 256
 
 
 class Sweeper:
@@ -34,6 +36,7 @@ class Sweeper:
         self._parked = parked
         self._bus = bus
         self._settings = settings
+        self._readings: deque[tuple[float, dict[Queue, float]]] = deque(maxlen=_READINGS)
 
     async def watch_runs(self) -> None:
         while True:
@@ -54,9 +57,12 @@ class Sweeper:
         if due:
             times = await asyncio.gather(*map(self._drained, Queue))
             drained = dict(zip(Queue, times, strict=True))
+            settled = await self._settled(drained)
             # Read second: a message is parked before it leaves its queue.
             parked = await self._parked.runs_among([each.run for each in due])
-            checks = (self._check(each, drained, now, parked=each.run in parked) for each in due)
+            checks = (
+                self._check(each, drained, settled, now, parked=each.run in parked) for each in due
+            )
             await self._scheduling.reschedule(await asyncio.gather(*checks))
         return len(due)
 
@@ -71,23 +77,44 @@ class Sweeper:
         # The margin covers the way from a decision to its publishing, and clocks that differ.
         try:
             oldest = await self._bus.oldest(queue)
+            if queue == Queue.RESULTS:
+                oldest = await self._parked.drained(queue, oldest)
         except (Outage, nats.errors.Error):
             if queue == Queue.RESULTS:
                 raise
             return 0  # Nothing counts as lost in it, and the other queues' runs still recover.
         return oldest - self._settings.lease_seconds / 2
 
+    async def _settled(self, drained: dict[Queue, float]) -> dict[Queue, float]:
+        """Give the latest reading of the queues whose calls' results have all been handled.
+
+        A wake can overtake a result, whose call would then be made again.
+        """
+        readings = self._readings
+        readings.append((time.time(), drained))
+        handled = await self._bus.oldest(Queue.RESULTS)
+        return next((reading for at, reading in reversed(readings) if at <= handled), {})
+
     async def _check(
-        self, due: DueRun, drained: dict[Queue, float], now: float, *, parked: bool
+        self,
+        due: DueRun,
+        drained: dict[Queue, float],
+        settled: dict[Queue, float],
+        now: float,
+        *,
+        parked: bool,
     ) -> NextCheck:
         """Wake a run if its timer is due or a message of its is lost. A parked one is not lost."""
-        timer, gone = due.wake_at or float("inf"), {} if parked else drained
+        timer, gone = due.wake_at or float("inf"), {} if parked else settled
         lost = any(sent < gone.get(queue, 0) for queue, sent in due.waits.items())
         # A call that has long been in its queue is looked at less often. Otherwise each run of
         # a backlog would cost a write every few seconds, and the backlog would feed itself.
         usual = self._settings.check_seconds
         age = now - min(due.waits.values(), default=now)
         later = now + (usual if lost else min(max(age / 2, usual), _LONGEST_CHECKS * usual))
+        if not (lost or parked) and any(sent < drained[each] for each, sent in due.waits.items()):
+            # It may be lost. That is known once the results that wait now have been handled.
+            later = now + min(max(now - drained[Queue.RESULTS], 1), usual)
         if due.is_behind:  # Or a flood into one conversation would be woken whole, again and again.
             later = now + max(age, _BEHIND_CHECKS * usual)
         check_at = later if timer <= now else min(timer, later)

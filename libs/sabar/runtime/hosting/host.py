@@ -29,6 +29,8 @@ from sabar.runtime.observability.logs import configure_logs
 
 log = structlog.get_logger()
 
+_ACCEPTS_PER_ROUND = 16
+
 
 def build_services(names: Sequence[str], platform: Platform) -> list[Service]:
     points = entry_points(group="sabar.services")
@@ -93,7 +95,9 @@ async def _run(names: Sequence[str], settings: Settings, listener: socket.socket
     work = asyncio.create_task(_work(platform, services))
     work.add_done_callback(lambda _: stop())
     try:
-        await server.serve([listener])
+        # For each socket, uvloop accepts only one connection in a round of the event loop. After
+        # a burst, a new caller would wait for seconds behind the others.
+        await server.serve([listener, *(listener.dup() for _ in range(_ACCEPTS_PER_ROUND - 1))])
     finally:
         work.cancel()
         try:

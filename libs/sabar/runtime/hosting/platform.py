@@ -60,6 +60,7 @@ from sabar.runtime.storage.mcp_sessions import McpSessions
 from sabar.runtime.storage.memories import Memories
 from sabar.runtime.storage.message_bodies import MessageBodies
 from sabar.runtime.storage.migrations import migrate
+from sabar.runtime.storage.overflow import Overflow
 from sabar.runtime.storage.parked_messages import ParkedMessages
 from sabar.runtime.storage.polls.cursors import PollCursors
 from sabar.runtime.storage.queue_reports import QueueReports
@@ -132,7 +133,8 @@ class Platform:
         self.table_calls = TableCalls(self.database, self.tables, self.receipts, settings)
         self.stored_values = StoredValues(self.database, self.receipts, settings)
         self.masks = Masks(self.database)
-        self.parked = ParkedMessages(self.database, self.blobs)
+        self.overflow = Overflow(self.database, self.first_release)
+        self.parked = ParkedMessages(self.database, self.blobs, self.overflow)
         self.queue_reports = QueueReports(self.database)
         self.signals = Signals(self.database)
         self.approvals = Approvals(self.database, self.blobs, settings.check_seconds)

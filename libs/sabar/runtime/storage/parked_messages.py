@@ -9,6 +9,7 @@ from sabar.contracts.failures import Failure
 from sabar.contracts.subjects import Queue
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.database import Database, Document
+from sabar.runtime.storage.overflow import Overflow
 
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.5, 120
 
@@ -34,13 +35,16 @@ class ParkedMessage:
 class ParkedMessages:
     """Store them in MongoDB. In NATS they would use up their deliveries, and hide lost ones."""
 
-    def __init__(self, database: Database, blobs: Blobs) -> None:
+    def __init__(self, database: Database, blobs: Blobs, overflow: Overflow) -> None:
         self._table = database.table("parked_messages")
         self._blobs = blobs
+        self.overflow = overflow
+        """The other messages that wait outside NATS, which are found and erased with these."""
 
     async def prepare(self) -> None:
         for field in ("due", "run", "refused_for"):
             await self._table.unscoped.create_index(field)
+        await self.overflow.prepare()
 
     async def park(self, message: RawMessage, reason: Failure) -> None:
         """Store a message, or note one more refusal. The older it is, the longer it then waits."""
@@ -100,8 +104,16 @@ class ParkedMessages:
         return Failure.model_validate(found["reason"]) if found else None
 
     async def runs_among(self, runs: Sequence[str]) -> set[str]:
-        """Those of the runs that have a parked message."""
-        return set(await self._table.unjournaled.distinct("run", {"run": {"$in": list(runs)}}))
+        """Those of the runs that have a message which is parked, or in the overflow."""
+        # Read first, as a message can go from there to here.
+        set_aside = await self.overflow.runs_among(runs)
+        parked = await self._table.unjournaled.distinct("run", {"run": {"$in": list(runs)}})
+        return set_aside.union(parked)
+
+    async def drained(self, queue: Queue, oldest_in_queue: float) -> float:
+        """Give a time such that the signals, wakes and parked messages sent earlier are handled."""
+        return min(oldest_in_queue, await self.overflow.oldest_unnamed(queue))
 
     async def erase(self, org: str, runs: Sequence[str]) -> None:
+        await self.overflow.erase(org, runs)
         await self._table.of(org).delete({"run": {"$in": list(runs)}})
