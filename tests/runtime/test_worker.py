@@ -6,8 +6,10 @@ from sabar.contracts.messages import CancelRun
 from sabar.contracts.subjects import Queue
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.wiring import call_queues
+from sabar.runtime.messaging import waiting_room
 from sabar.runtime.messaging.bus import ORG_HEADER, RUN_HEADER
 from sabar.runtime.messaging.worker import RETRY_DELAYS
+from sabar_orchestrator.overflow_sweeper import OverflowSweeper
 from tests.support.bare import ORG, queue_depth, queued, running
 from tests.support.waiting import until
 
@@ -33,7 +35,8 @@ async def emptied(platform):
     await until(empty)
 
 
-async def test_a_worker_takes_no_more_messages_than_it_has_slots(platform):
+async def test_what_a_busy_worker_cannot_start_goes_to_another(platform, monkeypatch):
+    monkeypatch.setattr(waiting_room, "STILL_SECONDS", 0.1)
     release, busy, other = asyncio.Event(), [], []
 
     async def hold(message, _):
@@ -45,14 +48,15 @@ async def test_a_worker_takes_no_more_messages_than_it_has_slots(platform):
 
     for number in range(10):
         await send(platform, str(number))
-    async with running(worker(platform, hold, slots=3)):
+    sweeper = OverflowSweeper(platform.overflow, platform.bus, 1)
+    async with running(worker(platform, hold, slots=3), sweeper.run):
         await until(lambda: len(busy) == 3)
         async with running(worker(platform, note)):
             await until(lambda: len(other) == 7)
         release.set()
         await emptied(platform)
     assert busy == ["0", "1", "2"]
-    assert other == [(str(number), 1) for number in range(3, 10)]
+    assert sorted(other) == [(str(number), 1) for number in range(3, 10)]
 
 
 async def test_a_message_that_always_fails_is_dropped_and_fails_its_run(platform):
@@ -149,8 +153,8 @@ async def test_a_second_delivery_of_a_message_in_hand_is_not_handled(platform):
     await send(platform)
     async with running(holder.run):
         await until(lambda: handled)
-        [(message, _)] = holder._held.values()
-        await platform.bus.client.publish(message.reply, b"-NAK")
+        [received] = holder._in_hand.values()
+        await platform.bus.client.publish(received.message.reply, b"-NAK")
         await until(delivered_twice)
         await send(platform, "2")
         await until(lambda: len(handled) == 2)

@@ -5,7 +5,6 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Generic, TypeVar
 
 import nats.errors
@@ -21,7 +20,11 @@ from sabar.runtime.hosting.outages import refusal_of, retry_on_outage
 from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.hosting.supervisor import supervise
 from sabar.runtime.messaging.bus import ORG_HEADER, PARKED_HEADER, RUN_HEADER, Bus
+from sabar.runtime.messaging.lanes import current_lane
 from sabar.runtime.messaging.pull import Pull
+from sabar.runtime.messaging.received import Received
+from sabar.runtime.messaging.shares import Ticket
+from sabar.runtime.messaging.waiting_room import WaitingRoom
 from sabar.runtime.observability.metrics import MESSAGES
 from sabar.runtime.observability.telemetry import continuing
 from sabar.runtime.storage.parked_messages import ParkedMessages, RawMessage
@@ -43,7 +46,7 @@ class Delivery:
     count: int
     sent_at: float
     parked: bool = False
-    """It was parked, so it is older than `sent_at` says."""
+    """It has waited in MongoDB, so it may be older than `sent_at` says, or a second copy."""
 
     @property
     def repeated(self) -> bool:
@@ -55,11 +58,6 @@ Handler = Callable[[M, Delivery], Awaitable[None]]
 
 class _Unhandled(Exception):
     """A message that no further try would help."""
-
-
-def _identity(message: Msg) -> tuple[int, datetime]:
-    """Identify a message by number and time, as numbers restart when NATS loses its store."""
-    return message.metadata.sequence.stream, message.metadata.timestamp
 
 
 class Worker(Generic[M]):
@@ -80,58 +78,72 @@ class Worker(Generic[M]):
         self._schema = schema
         self._handle = handle
         self._lease = settings.lease_seconds
-        self._held: dict[asyncio.Task[None], tuple[Msg, float]] = {}
-        self._in_hand: set[tuple[int, datetime]] = set()
+        self._running: dict[asyncio.Task[None], tuple[Received, Ticket[Received]]] = {}
+        self._in_hand: dict[tuple[int, float], Received] = {}
         slots = slots or settings.slots
-        self._pull = Pull(bus, queue, slots, self._lease, self._take)
+        self._room = WaitingRoom(bus, parked.overflow, queue, slots, self._start, self._forget)
+        self._pull = Pull(bus, queue, slots, self._lease, self._take, self._room)
         self._handled = MESSAGES.labels(queue, "handled")
         # From zero, or Prometheus would not see the first one as an increase.
         self._dead_letters = MESSAGES.labels(queue, "dead_letter")
         self._too_new = MESSAGES.labels(queue, "too_new")
 
     async def run(self) -> None:
-        """Handle messages until cancelled, then finish those in hand within the drain time."""
+        """Handle messages until cancelled, then finish those begun within the drain time."""
         heartbeat = asyncio.create_task(supervise(f"{self._queue}.heartbeat", self._beat))
+        room = asyncio.create_task(self._room.run())
         try:
             # Here, and not only by the host, so that a fault cuts off no message in hand.
             await supervise(f"{self._queue}.pull", self._pull.run)
         finally:
-            if self._held:
-                log.info("draining", queue=self._queue, messages=len(self._held))
-                await asyncio.wait(self._held, timeout=self._drain_seconds)
-            for task in self._held:
+            room.cancel()
+            await asyncio.gather(room, return_exceptions=True)
+            await self._room.close()
+            if self._running:
+                log.info("draining", queue=self._queue, messages=len(self._running))
+                await asyncio.wait(self._running, timeout=self._drain_seconds)
+            for task in self._running:
                 task.cancel()
-            await asyncio.gather(*self._held, return_exceptions=True)
+            await asyncio.gather(*self._running, return_exceptions=True)
             heartbeat.cancel()
 
     def _take(self, message: Msg) -> None:
+        received = Received(message)
         # After a worker's death NATS 2.9 can hand its message over twice at once, and a model
         # call would be paid twice. The first copy's heartbeats and acknowledgement serve both.
-        if _identity(message) in self._in_hand:
+        if self._in_hand.setdefault(received.identity, received) is received:
+            self._room.add(received)
+        else:
             self._pull.release()
-            return
-        self._in_hand.add(_identity(message))
-        task = asyncio.create_task(self._process(message))
-        self._held[task] = message, time.monotonic()
+
+    def _start(self, received: Received, ticket: Ticket[Received]) -> None:
+        task = asyncio.create_task(self._process(received))
+        self._running[task] = received, ticket
         task.add_done_callback(self._let_go)
 
     def _let_go(self, task: "asyncio.Task[None]") -> None:
-        self._in_hand.remove(_identity(self._held.pop(task)[0]))
-        self._pull.release()
+        received, ticket = self._running.pop(task)
+        self._room.finish(ticket)
+        self._forget(received)
         if not task.cancelled() and task.exception():
             log.error("a message was left for redelivery", exc_info=task.exception())
+
+    def _forget(self, received: Received) -> None:
+        del self._in_hand[received.identity]
+        self._pull.release()
 
     async def _beat(self) -> None:
         interval = self._lease / 4
         while True:
             await asyncio.sleep(interval)
-            for message, since in list(self._held.values()):
-                if self._bus.connected and time.monotonic() - since > interval:
+            for received in list(self._in_hand.values()):
+                if self._bus.connected and time.monotonic() - received.since > interval:
                     with suppress(nats.errors.Error):
-                        await message.in_progress()
+                        await received.message.in_progress()
 
-    async def _process(self, message: Msg) -> None:
-        headers = message.headers or {}
+    async def _process(self, received: Received) -> None:
+        message, headers = received.message, received.headers
+        current_lane.set(received.lane)
         traceparent = headers.get("traceparent", "")
         context.attach(continuing(traceparent))
         structlog.contextvars.bind_contextvars(
@@ -142,17 +154,22 @@ class Worker(Generic[M]):
         try:
             if body is not None:
                 decoded = self._decode(body)
-                await self._attempt(decoded, message)
+                await self._attempt(decoded, received)
             self._handled.inc()
         except TooNew as error:
             assert body is not None
-            await self._leave(message, body, error.failure)
+            await self._leave(received, body, error.failure)
             return
         except _Unhandled as error:
             await self._dead_letter(headers, str(error), tell_run=not isinstance(decoded, FailRun))
         if parked := headers.get(PARKED_HEADER):
             await retry_on_outage(lambda: self._parked.remove(headers[ORG_HEADER], parked))
-        await self._bus.acknowledge(message)
+        await self._acknowledge(received)
+
+    async def _acknowledge(self, received: Received) -> None:
+        if id_ := received.overflow_id:
+            await retry_on_outage(lambda: self._parked.overflow.remove(id_))
+        await self._bus.acknowledge(received.message)
 
     def _decode(self, body: bytes) -> M:
         try:
@@ -161,9 +178,9 @@ class Worker(Generic[M]):
             unreadable = _Unhandled(f"it is unreadable ({error.errors()[0]['type']})")
             raise as_too_new(error) or unreadable from None
 
-    async def _attempt(self, decoded: M, message: Msg) -> None:
-        metadata, parked = message.metadata, PARKED_HEADER in (message.headers or {})
-        delivery = Delivery(metadata.num_delivered, metadata.timestamp.timestamp(), parked)
+    async def _attempt(self, decoded: M, received: Received) -> None:
+        parked = received.overflow_id is not None or PARKED_HEADER in received.headers
+        delivery = Delivery(received.deliveries, received.sent_at, parked)
         if delivery.count > MOST_DELIVERIES:
             raise _Unhandled(f"{MOST_DELIVERIES} workers stopped while holding it")
         for delay in (*RETRY_DELAYS, None):
@@ -183,11 +200,11 @@ class Worker(Generic[M]):
                     raise _Unhandled(f"each try failed ({shown})") from None
                 await asyncio.sleep(delay)
 
-    async def _leave(self, message: Msg, body: bytes, reason: Failure) -> None:
+    async def _leave(self, received: Received, body: bytes, reason: Failure) -> None:
         """Offer a message to the next replica, or park it if several have refused it."""
         self._too_new.inc()
-        headers = message.headers or {}
-        if message.metadata.num_delivered < MOST_OFFERS:
+        message, headers = received.message, received.headers
+        if received.deliveries < MOST_OFFERS:
             with suppress(nats.errors.Error):
                 await message.nak(_OFFER_SECONDS)
             return
@@ -199,7 +216,7 @@ class Worker(Generic[M]):
                 log.warning("parked a message that is too new", reason=reason.message)
         else:
             await self._dead_letter(headers, "it names no run", tell_run=False)
-        await self._bus.acknowledge(message)
+        await self._acknowledge(received)
 
     async def _dead_letter(self, headers: dict[str, str], reason: str, *, tell_run: bool) -> None:
         log.error("gave up on a message", reason=reason)
