@@ -79,6 +79,7 @@ def form_fields(content: bytes, charset: str | None = None) -> dict[str, Json]:
 def _pairs(content: bytes) -> Iterator[tuple[str, str]]:
     """As `parse_qsl`, which takes up to eighty times a form's size in memory."""
     for field in _FIELD.finditer(content):
+        expect()
         name, _, text = field[0].replace(b"+", b" ").partition(b"=")
         # Latin-1 hands each byte on, escaped or not, so that the charset is applied once.
         yield _unquoted(name).decode("latin-1"), _unquoted(text).decode("latin-1")
