@@ -15,17 +15,17 @@ from tests.support.provider import Say
 
 _BOTS = ("pushed", "polled")
 _WINDOW = 50
-_TURNS = 400
+_TURNS = 140
 """Then another person writes, before Sabar would leave out the oldest turns."""
 _SECRET = "from-telegram"
 
 
 def _said(chat, turn):
-    return text(f"{chat}/{turn}", 400, plain=True)
+    return text(f"{chat}/{turn}", 1500, plain=True)
 
 
 def _answer(chat, turn):
-    return text(f"{chat}/{turn} answered", 400, plain=True)
+    return text(f"{chat}/{turn} answered", 1500, plain=True)
 
 
 def _turn_in(message):
@@ -54,7 +54,7 @@ class _Bot(TelegramService):
 class Chats(Workload):
     name = "chats"
     seconds = 0.7
-    most_ahead = 8
+    most_ahead = 30
 
     async def prepare(self):
         running = emulator(self.scene.folder / "telegram")

@@ -77,7 +77,7 @@ def _workflow():
 class Reports(Workload):
     name = "reports"
     seconds = 1.5
-    most_ahead = 6
+    most_ahead = 15
 
     async def prepare(self):
         await self.serve_model(self._model)
