@@ -105,8 +105,9 @@ async def _call(
 ) -> Received:
     """Raises a SabarError. A fault of the trigger's own is `unavailable`, so senders retry."""
     try:
-        async with asyncio.timeout(RECEIVE_SECONDS):
-            return await _checked(release.org, trigger, await trigger.receive(request), request)
+        async with asyncio.timeout(RECEIVE_SECONDS) as request.timeout:
+            result = await trigger.receive(request)
+        return await _checked(release.org, trigger, result, request)
     except SabarError as error:
         refusal = request.secrets.scrub_error(error)
         if refusal.failure.retryable:

@@ -1,7 +1,8 @@
 """The request that a push trigger's `receive` is given."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+import asyncio
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 from starlette.requests import Request
 
@@ -42,6 +43,8 @@ class ReceivedRequest:
         self._limits = limits
         self._refusal = refusal
         self._org = org
+        self.timeout: asyncio.Timeout | None = None
+        """The time that the trigger has to answer."""
 
     @property
     def body(self) -> bytes:
@@ -63,9 +66,10 @@ class ReceivedRequest:
     async def payload(self, read_as: ReadAs = "auto") -> Json:
         if self._refusal:
             raise self._refusal
-        return await read_payload(
-            self.headers, self._body, self._limits, self.files, read_as, self._org
-        )
+        with _stopped(self.timeout):
+            return await read_payload(
+                self.headers, self._body, self._limits, self.files, read_as, self._org
+            )
 
     def attach(self, name: str, content_type: str, content: bytes) -> FileRef:
         if len(content) > self._limits.max_file_bytes:
@@ -83,6 +87,21 @@ class ReceivedRequest:
         if trusted:
             return whole
         return self.secrets.scrub_event(as_json(whole, self._limits, "The event"))
+
+
+@contextmanager
+def _stopped(timeout: asyncio.Timeout | None) -> Iterator[None]:
+    """Stop the trigger's clock: a large body may wait for a thread, which is not its doing."""
+    if timeout is None or (when := timeout.when()) is None or timeout.expired():
+        yield
+        return
+    now = asyncio.get_running_loop().time
+    left = when - now()
+    timeout.reschedule(None)
+    try:
+        yield
+    finally:
+        timeout.reschedule(now() + left)
 
 
 def _no_secret() -> SabarError:
