@@ -196,7 +196,7 @@ async def test_a_log_that_would_not_fit_in_memory_is_not_read_whole(servers):
 
 @pytest.fixture
 async def bloated(platform, monkeypatch):
-    """A run whose one commit holds over 64 MB, as the first release wrote it. Reads are scaled down."""
+    """A run with one commit of over 64 MB, as the first release wrote it. Pages are made small."""
     with monkeypatch.context() as patch:
         patch.setattr(platform.first_release, "_gone_at", math.inf)
         patch.setattr(transition, "COMMIT_BYTES", math.inf)

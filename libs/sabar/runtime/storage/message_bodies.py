@@ -33,7 +33,7 @@ class MessageBodies:
         # A token may lie across the edge of a value, where no piece would show it.
         if await asyncio.to_thread(without_decision_tokens, body) != body:
             return None
-        pieces, done = [], 0
+        pieces, done = list[str](), 0
         for each in found:
             pieces += (body[done : each.start].decode(), each.value)
             done = each.end
