@@ -55,6 +55,10 @@ class CallMemory:
         self.waiting: Callable[[], AbstractContextManager[None]] = nullcontext
         """Entered for each wait, to stop the call's clock."""
 
+    @property
+    def is_large(self) -> bool:
+        return self._lanes is not None and self._lanes.large in self._holds
+
     async def take(self, size: int, weight: int | None = None) -> None:
         """Wait for room for `size` more bytes, which take `weight` bytes of memory."""
         self._size += size
@@ -132,7 +136,7 @@ class CallMemory:
                 self.waiting = before
 
     def close(self) -> None:
-        self._lanes = None
+        self._lanes, self.waiting = None, nullcontext
         if self._disk:
             self._disk.release()
         while self._holds:

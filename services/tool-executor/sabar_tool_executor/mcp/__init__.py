@@ -1,5 +1,6 @@
 """An MCP server, as a block reaches it."""
 
+import gc
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -54,7 +55,11 @@ class McpConnection:
         return await (await self._requests()).tools()
 
     async def call(self, tool: str, arguments: dict[str, Json]) -> Output:
-        return await (await self._requests()).call(tool, arguments)
+        output = await (await self._requests()).call(tool, arguments)
+        if self.server.memory.is_large:
+            # The SDK leaves copies of the answer in cycles, and the collector counts no bytes.
+            gc.collect()
+        return output
 
     async def _requests(self) -> "McpRequests":
         # The SDK takes a second to import: only once it is needed, and not on the event loop.
