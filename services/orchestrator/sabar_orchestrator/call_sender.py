@@ -53,7 +53,7 @@ class CallSender:
         self._failing_since.pop(queue, None)
 
     async def _probe(self, queue: Queue, send: Send) -> None:
-        """Send one call at a time, which no handler waits long for, to learn if the fault is over."""
+        """Send one call at a time, which no handler waits long for, to see if the fault ended."""
         try:
             await send()
         except Exception as error:
