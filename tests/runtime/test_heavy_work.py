@@ -1,5 +1,4 @@
 import asyncio
-import sys
 import threading
 
 import pytest
@@ -20,10 +19,8 @@ def heavy(then=threading.current_thread):
 
 
 async def test_quick_work_stays_on_the_loop_and_long_work_leaves_it():
-    usual = sys.getswitchinterval()
     assert await computed("a", threading.current_thread) is threading.current_thread()
     assert await computed("a", heavy()) is not threading.current_thread()
-    assert await computed("a", heavy(sys.getswitchinterval)) < usual == sys.getswitchinterval()
     expect(LONG)
 
 

@@ -128,11 +128,13 @@ def test_any_history_keeps_the_bounds_and_the_order_and_loses_nothing(seed):
 
 @pytest.mark.parametrize("cost", [0.0002, 0.001, 0.05])
 def test_the_pace_settles_where_a_round_is_short_and_never_stops(cost):
-    quota = 64
-    for _ in range(50):
-        quota = next_quota(quota, int(quota) * cost, 0.005)
-    assert quota >= 1
-    assert 0.0025 < int(quota) * cost <= max(0.0075, cost)
+    quota, left, starts = 64, 0, []
+    for _ in range(150):
+        left = left % 1 + quota
+        starts.append(int(left))
+        quota = next_quota(quota, starts[-1] * cost, 0.005)
+    assert sum(starts[50:]) >= 25
+    assert 0.0025 < sum(starts[50:]) * cost / 100 <= max(0.0075, cost / 2)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.values import FileRef
 from sabar.runtime.storage import documents as store
 from sabar.runtime.storage.blobs import File
+from sabar_api.document_uploads import DocumentFile
 from sabar_api.wiring import document_uploads
 from sabar_tool_executor import main
 from sabar_tool_executor.search import indexer
@@ -20,9 +21,11 @@ TEXT = "".join(f"# Part {n}\nNote {n}.\n" for n in range(200)).encode()
 
 
 async def add(platform, name="a.md", content=TEXT):
-    return await document_uploads(platform).add(
-        ORG, "flow", File(content, name, "text/plain"), None
-    )
+    async def pieces():
+        yield content
+
+    file = DocumentFile(name, "text/plain", pieces)
+    return await document_uploads(platform).add(ORG, "flow", file, None)
 
 
 async def held(platform):

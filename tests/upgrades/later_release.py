@@ -2,10 +2,10 @@
 
 import json
 import runpy
-from dataclasses import replace
 from importlib.metadata import EntryPoint
 from typing import Annotated, Literal, get_args
 
+from msgspec.structs import replace
 from pydantic import Field, TypeAdapter
 
 from sabar.blocks.catalog import installed_blocks
@@ -15,6 +15,7 @@ from sabar.contracts import facts, messages
 from sabar.integrations.openai import OpenAi
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.storage import run_log
+from sabar.runtime.storage.commits import codec
 from sabar.runtime.storage.signals import Signals
 from sabar_orchestrator import main as orchestrator
 
@@ -81,18 +82,19 @@ def _add_fields():
 
 
 def _add_facts():
-    run_log._FACTS = TypeAdapter(list[_with(facts.Fact, Noted)])
-    append, commit_in = run_log.RunLog.append, run_log.RunLog._commit_in
+    fact = _with(facts.Fact, Noted)
+    codec._FACT, codec._FACTS = TypeAdapter(fact), TypeAdapter(list[fact])
+    append, commits_in = run_log.RunLog.append, run_log.RunLog._commits_in
 
     def noting(log, head, new, state):
         noted = [Noted(at=0)] if state.origin and state.origin.workflow == NEW_FACTS else []
         return append(log, head, [*new, *noted], state)
 
-    async def folding(log, org, document):
-        commit = await commit_in(log, org, document)
-        return replace(commit, facts=[each for each in commit.facts if type(each) is not Noted])
+    async def folding(log, document, kept):
+        async for commit in commits_in(log, document, kept):
+            yield replace(commit, facts=[each for each in commit.facts if type(each) is not Noted])
 
-    run_log.RunLog.append, run_log.RunLog._commit_in = noting, folding
+    run_log.RunLog.append, run_log.RunLog._commits_in = noting, folding
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ class DocumentUploads:
         self, caller: Principal, workflow: str, file: DocumentFile, replaces: str | None
     ) -> str:
         """Add a document for a caller, and record that in the audit log."""
-        stored = await self._add(caller.org, workflow, file, replaces)
+        stored = await self.add(caller.org, workflow, file, replaces)
         details = {"document": stored, "name": file.name}
         await self._audit.record(caller.org, caller, "document.added", workflow, details)
         return stored
@@ -66,13 +66,13 @@ class DocumentUploads:
                 continue
             found = await self._blobs.open(org, current_upload(uploads)["file"], "file")
             file = DocumentFile(found.about.name, found.about.content_type, found.pieces)
-            stored = await self._add(org, name, file, replaces=None)
+            stored = await self.add(org, name, file, replaces=None)
             details = {"document": stored, "name": file.name}
             await self._audit.record(
                 org, caller, "document.added", name, details, once=f"copied/{stored}"
             )
 
-    async def _add(self, org: str, workflow: str, file: DocumentFile, replaces: str | None) -> str:
+    async def add(self, org: str, workflow: str, file: DocumentFile, replaces: str | None) -> str:
         """Store a file as a document and give its id. The same content is not stored twice."""
         documents, limits = self._documents, self._limits
         digest = await _digest_of(file)

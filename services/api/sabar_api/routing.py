@@ -152,9 +152,9 @@ class _BoundedRoute(KeyedRoute):
         read = _ReadRequest(request.scope, request.receive)
         read.content = content
         if self.body_field and content:
-            text, caller = content.removeprefix(BOM_UTF8), getattr(request.state, "caller", None)
+            text = content.removeprefix(BOM_UTF8)
             parse = partial(parse_json, text, wiring.settings_of(request), "The body")
-            read.value = await computed(caller.org if caller else "", parse)
+            read.value = await computed(intake_of(request).account, parse)
             # It is JSON, whatever `curl -d` called it.
             MutableHeaders(scope=read.scope)["content-type"] = "application/json"
         return read

@@ -78,7 +78,7 @@ async def list_steps(
     run_reader: TheRunReader,
     caller: Caller,
     run_id: str,
-    cursor: Annotated[Cursor, Query(pattern="^[0-9]{0,9}$")] = None,
+    cursor: Annotated[Cursor, Query(pattern=r"^\d{0,9}$")] = None,
     limit: Annotated[int | None, Query(ge=1)] = None,
 ) -> Page[StepView]:
     """List the steps in the order that they began, each with its model and tool calls.

@@ -23,7 +23,7 @@ async def announce(bus: Bus, before: RunState, head: Head) -> None:
     if state.ended or state.awaits_outside or (state.response and not before.response):
         await bus.hint(subjects.answered(state.run), _if_small(answer_of(state)))
     else:
-        await bus.hint(subjects.advanced(state.run), _ADVANCED)
+        bus.hint_soon(subjects.advanced(state.run), _ADVANCED)
     if not state.ended:
         return
     if any(state.steps[step].call for step in state.open):

@@ -8,6 +8,7 @@ import asyncio
 import json
 import re
 import time
+from collections import Counter
 from pathlib import Path
 
 import psutil
@@ -49,7 +50,8 @@ async def measure(options, case):
         if figures["chats failed"] or figures["writes failed"]:
             faults.append("the neighbour's work failed")
         if figures["chat p95 ms"] >= _SLOWEST_P95_MS:
-            faults.append("the neighbour's chat was slow")
+            holders = Counter(re.findall(r'"place": "([^"]+)"', stage.log()))
+            faults.append(f"the neighbour's chat was slow (the loop was held by {dict(holders)})")
         return figures | own, faults
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
-from threading import Event, Lock, get_ident
+from threading import Event, get_ident
 from time import clock_gettime, perf_counter, pthread_getcpuclockid
 from typing import Any, ClassVar, TypeVar
 from weakref import WeakValueDictionary
@@ -21,37 +21,35 @@ from sabar.contracts.effort import WATCHER, Abandoned
 T = TypeVar("T")
 
 _SECONDS_ON_THE_LOOP = 0.005
-_SWITCH_SECONDS = 0.0002
-"""The loop waits this long for the GIL after each system call. Python's 5 ms would starve it."""
+_SWITCH_SECONDS = 0.0003
 _SLICE_SECONDS = 0.001
 _REST_SECONDS = 0.004
-_USUAL_SWITCH_SECONDS = sys.getswitchinterval()
+
+
+def share_the_gil() -> None:
+    """Have whoever holds the GIL give it up soon.
+
+    With Python's 5 ms, a working thread starves the loop, which waits after each system call. A
+    busy loop also starves Motor's threads, as it takes the GIL back before they wake.
+    """
+    sys.setswitchinterval(_SWITCH_SECONDS)
 
 
 class Threads(ThreadPoolExecutor):
-    """Threads that give the GIL back quickly.
-
-    The interval is short only while one works: between the loop and Motor's threads it costs CPU.
-    """
+    """Threads that note what they work on."""
 
     at_work: ClassVar[dict[int, dict[str, Any]]] = {}
     """By thread, what a log line would say of its job, such as its run."""
-    _lock = Lock()
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         about = structlog.contextvars.get_contextvars()
 
         def job() -> T:
-            with self._lock:
-                self.at_work[get_ident()] = about
-                sys.setswitchinterval(_SWITCH_SECONDS)
+            self.at_work[get_ident()] = about
             try:
                 return fn(*args, **kwargs)
             finally:
-                with self._lock:
-                    del self.at_work[get_ident()]
-                    if not self.at_work:
-                        sys.setswitchinterval(_USUAL_SWITCH_SECONDS)
+                del self.at_work[get_ident()]
 
         return super().submit(job)
 

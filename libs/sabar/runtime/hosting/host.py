@@ -16,7 +16,7 @@ import uvloop
 
 from sabar.contracts.failures import SabarError
 from sabar.runtime.hosting.allocator import tune_allocator
-from sabar.runtime.hosting.heavy_work import Threads
+from sabar.runtime.hosting.heavy_work import Threads, share_the_gil
 from sabar.runtime.hosting.loop_lag import LoopLag
 from sabar.runtime.hosting.outages import refusal_of, retry_on_outage
 from sabar.runtime.hosting.platform import Job, Platform, Service
@@ -47,6 +47,7 @@ def build_services(names: Sequence[str], platform: Platform) -> list[Service]:
 def host(names: Sequence[str], settings: Settings, listener: socket.socket) -> None:
     """Run the named services, or all of them, until SIGTERM or SIGINT."""
     tune_allocator()
+    share_the_gil()
     configure_logs(settings)
     with suppress(ValueError, OSError):
         # Each call in flight holds a socket, and the usual soft limit is 1,024.

@@ -9,14 +9,16 @@ import time
 SHORT_ROUND_SECONDS = 0.003
 LONG_ROUND_SECONDS = 0.05
 MOST_PER_ROUND = 64
+FEWEST_PER_ROUND = 0.25
+"""Each of a process's queues starts this many, and what they start lasts several rounds."""
 _SHARED_SECONDS = 60
 
 
 def next_quota(quota: float, round_seconds: float, target_seconds: float) -> float:
     """Give the number of starts for a round, from how long the last one took."""
     if round_seconds <= target_seconds:
-        return min(quota + 1, MOST_PER_ROUND)
-    return max(quota * target_seconds / round_seconds, 1)
+        return min(quota + min(quota / 4, 1), MOST_PER_ROUND)
+    return max(quota * target_seconds / round_seconds, FEWEST_PER_ROUND)
 
 
 class Pace:

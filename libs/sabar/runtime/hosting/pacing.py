@@ -5,6 +5,19 @@ import time
 
 _LARGE_BYTES = 1024 * 1024
 _LONGEST_REST_SECONDS = 0.1
+_STRETCH_SECONDS = 0.001
+
+
+class Stretches:
+    """Cuts a loop of short steps into stretches, between which other work gets its turn."""
+
+    def __init__(self) -> None:
+        self._ends = time.monotonic() + _STRETCH_SECONDS
+
+    async def give_way(self) -> None:
+        if time.monotonic() > self._ends:
+            await asyncio.sleep(0)
+            self._ends = time.monotonic() + _STRETCH_SECONDS
 
 
 class Pacer:

@@ -219,13 +219,18 @@ class Bus:
     async def acknowledge(self, message: Msg) -> None:
         # A lost acknowledgement only means a redelivery, which changes nothing.
         with suppress(Outage, nats.errors.Error):
-            self.link.publish(message.reply, b"")
+            self.link.publish_soon(message.reply, b"")
         if blob := (message.headers or {}).get(BLOB_HEADER):
             await retry_on_outage(lambda: self._bodies.delete(blob))
 
     async def hint(self, subject: str, message: Message) -> None:
         with suppress(Outage, nats.errors.Error):
             self.link.publish(subject, _json_of(message))
+
+    def hint_soon(self, subject: str, message: Message) -> None:
+        """Send a hint that may be some milliseconds late."""
+        with suppress(Outage, nats.errors.Error):
+            self.link.publish_soon(subject, _json_of(message))
 
     async def hint_once(self, subject: str, message: Message) -> None:
         """Send a hint. Equal ones that are given at the same moment travel as one."""

@@ -54,7 +54,8 @@ class Dispatcher(Generic[T]):
         assert self._round_began is not None
         # By CPU time: if other processes make a round long, fewer starts would not shorten it.
         took = time.process_time() - self._round_began
-        self._quota = self._left = next_quota(self._quota, took, PACE.round_seconds)
+        self._quota = next_quota(self._quota, took, PACE.round_seconds)
+        self._left = self._left % 1 + self._quota
         self._round_began = None
         while self._left >= 1 and (turn := self._shares.next()):
             self._left -= 1

@@ -26,6 +26,7 @@ from sabar.runtime.messaging.frames import Frame, FrameReader, headers_in, publi
 log = structlog.get_logger()
 
 CONFIRM_SECONDS = 3
+_SOON_SECONDS = 0.02
 _MOST_UNSENT_BYTES = 32 * 1024 * 1024
 _Receiver = Callable[[Frame], None]
 
@@ -71,6 +72,7 @@ class Link:
         self._numbers = count()
         self._unconfirmed: dict[int, tuple[asyncio.Future[Frame], float]] = {}
         self._timer: asyncio.TimerHandle | None = None
+        self._late_flush: asyncio.TimerHandle | None = None
 
     async def open(self) -> None:
         self._receivers[await self._client.subscribe(f"{self._inbox}*")] = self._confirm
@@ -92,8 +94,30 @@ class Link:
     def publish(
         self, subject: str, body: bytes, reply: str = "", headers: Mapping[str, str] | None = None
     ) -> None:
+        self._add(subject, body, reply, headers)
+        self._flush()
+
+    def publish_soon(self, subject: str, body: bytes) -> None:
+        """Send a message with the next one, or shortly. Each write wakes NATS, which costs CPU."""
+        self._add(subject, body, "", None)
+        self._late_flush = self._late_flush or self._loop.call_later(
+            _SOON_SECONDS, self._flush_late
+        )
+
+    def _flush_late(self) -> None:
+        self._late_flush = None
+        if self._client._pending:
+            self._flush()
+
+    def _flush(self) -> None:
+        if (flushes := self._client._flush_queue) and flushes.empty():
+            flushes.put_nowait(self._unheeded)
+
+    def _add(
+        self, subject: str, body: bytes, reply: str, headers: Mapping[str, str] | None
+    ) -> None:
         client = self._client
-        if not client.is_connected or client._flush_queue is None:
+        if not client.is_connected:
             raise Outage("NATS is not connected")
         if client._pending_data_size > _MOST_UNSENT_BYTES:
             raise Outage("NATS takes no more messages")
@@ -102,8 +126,6 @@ class Link:
         frame = publication(subject, body, reply, headers)
         client._pending.append(frame)
         client._pending_data_size += len(frame)
-        if client._flush_queue.empty():
-            client._flush_queue.put_nowait(self._unheeded)
 
     async def store(self, subject: str, body: bytes, headers: Mapping[str, str]) -> None:
         """Publish to a stream, and wait until it confirms. Raises as nats-py's JetStream does."""

@@ -78,8 +78,7 @@ class Pull:
                     await asyncio.wait_for(subscription.drain(), _EXPIRES_SECONDS)  # type: ignore[no-untyped-call]
 
     async def _subscribe(self) -> Subscription:
-        client = self._bus.client
-        return await client.subscribe(client.new_inbox(), cb=self._receive)
+        return await self._bus.link.subscribe(self._bus.client.new_inbox(), self._receive)
 
     async def _ask(self, inbox: str) -> None:
         if not self._declared:
@@ -101,7 +100,7 @@ class Pull:
         self._credit, self._ran_dry = count, False
         request = json.dumps({"batch": count, **options})
         subject = f"$JS.API.CONSUMER.MSG.NEXT.{self._queue.stream}.{CONSUMER}"
-        await self._bus.client.publish(subject, request.encode(), reply=inbox)
+        self._bus.link.publish(subject, request.encode(), inbox)
         with suppress(TimeoutError):
             async with asyncio.timeout(_EXPIRES_SECONDS + 1):
                 await self._wake.wait()
@@ -125,7 +124,7 @@ class Pull:
             await self._bus.client.jetstream().add_consumer(self._queue.stream, config)
         self._declared = True
 
-    async def _receive(self, message: Msg) -> None:
+    def _receive(self, message: Msg) -> None:
         if message.reply:
             self._free -= 1
             self._credit -= 1

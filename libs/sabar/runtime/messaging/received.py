@@ -25,8 +25,16 @@ from sabar.runtime.storage.parked_messages import RawMessage
 
 OVERFLOW_HEADER = "Sabar-Overflow"
 _KEPT_HEADERS = BLOB_HEADER, BLOB_BYTES_HEADER, LANE_HEADER, PARKED_HEADER, "traceparent"
+_WORDS_WITHOUT_DOMAIN = 9
 _PRESUMED_BLOB_BYTES = 4 * 1024 * 1024
 """Earlier releases do not say how large a blob is."""
+
+
+def _numbers_in(reply: str) -> tuple[int, int, int]:
+    """Read a message's deliveries, number and time, at a fifth of the cost of `Msg.metadata`."""
+    words = reply.split(".")
+    at = 4 if len(words) == _WORDS_WITHOUT_DOMAIN else 6
+    return int(words[at]), int(words[at + 1]), int(words[at + 3])
 
 
 class Received:
@@ -43,13 +51,14 @@ class Received:
     )
 
     def __init__(self, message: Msg) -> None:
-        headers, metadata = message.headers or {}, message.metadata
+        headers = message.headers or {}
+        deliveries, number, nanoseconds = _numbers_in(message.reply)
         self.message = message
         self.headers = headers
         self.since = time.monotonic()
-        self.sent_at = metadata.timestamp.timestamp()
-        self.deliveries = metadata.num_delivered
-        self.identity = metadata.sequence.stream, self.sent_at
+        self.sent_at = nanoseconds / 1e9
+        self.deliveries = deliveries
+        self.identity = number, self.sent_at
         """Its number and time, as numbers restart when NATS loses its store."""
         self.lane = Lane(headers.get(ORG_HEADER, ""), headers.get(LANE_HEADER, ""))
         self.blob_bytes = 0
@@ -57,9 +66,9 @@ class Received:
             self.blob_bytes = int(headers.get(BLOB_BYTES_HEADER, _PRESUMED_BLOB_BYTES))
         self.overflow_id: str | None = None
         if OVERFLOW_HEADER in headers:
-            self.overflow_id, sent_at, deliveries = headers[OVERFLOW_HEADER].split()[:3]
+            self.overflow_id, sent_at, earlier = headers[OVERFLOW_HEADER].split()[:3]
             self.sent_at = float(sent_at)
-            self.deliveries += int(deliveries)
+            self.deliveries += int(earlier)
 
     def set_aside(self, queue: Queue) -> SetAside:
         headers, (number, arrived) = self.headers, self.identity

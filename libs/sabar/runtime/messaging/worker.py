@@ -4,11 +4,11 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import nats.errors
 import structlog
+from msgspec import Struct
 from nats.aio.msg import Msg
 from opentelemetry import context
 from pydantic import TypeAdapter, ValidationError
@@ -41,8 +41,7 @@ _OFFER_SECONDS = 0.05
 """Lets this worker forget the message first, or it would take the redelivery for a twin."""
 
 
-@dataclass(frozen=True, slots=True)
-class Delivery:
+class Delivery(Struct, frozen=True):
     count: int
     sent_at: float
     parked: bool = False
@@ -149,7 +148,9 @@ class Worker(Generic[M]):
         structlog.contextvars.bind_contextvars(
             queue=self._queue, run_id=headers.get(RUN_HEADER), trace_id=traceparent[3:35]
         )
-        body = await retry_on_outage(lambda: self._bus.body_of(message))
+        body: bytes | None = message.data
+        if not body:
+            body = await retry_on_outage(lambda: self._bus.body_of(message))
         decoded: M | None = None
         try:
             if body is not None:

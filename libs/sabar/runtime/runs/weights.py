@@ -1,7 +1,7 @@
 """Measure the memory that a run's state takes, and check a run against its limits."""
 
 from collections.abc import Iterable
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass
 from functools import partial
 from sys import getsizeof
 from typing import Any
@@ -13,6 +13,7 @@ from rpds import HashTrieMap, List
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import MB, Limits
+from sabar.engine.machine.records import replace
 from sabar.runtime.hosting.heavy_work import in_thread
 from sabar.runtime.storage.run_log import Head
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar, cast
 
@@ -12,6 +13,8 @@ R = TypeVar("R")
 
 _LARGEST_BATCH = 200
 """A write that outlasts its timeout is sent again whole, so a slow server must get small ones."""
+_GATHER_SECONDS, _LONGEST_GATHER_SECONDS = 0.002, 0.015
+"""A write costs more CPU than its items, so the next waits this long for each that shared it."""
 _LARGEST_BYTES = 2 * 1024 * 1024
 _SMALL_BYTES = 16 * 1024
 """Items of up to this size pass the larger ones that a write has no room for."""
@@ -24,6 +27,7 @@ class Batcher(Generic[T, R]):
         self._write = write
         self._waiting: list[tuple[T, asyncio.Future[R], int]] = []
         self._writer: asyncio.Task[None] | None = None
+        self._next_at = 0.0
 
     async def submit(self, item: T, size: int = 0) -> R:
         """Give the `size` in bytes of an item that may be large."""
@@ -49,7 +53,10 @@ class Batcher(Generic[T, R]):
 
     async def _drain(self) -> None:
         while self._waiting:
-            batch = self._take()
+            pause = self._next_at - time.monotonic()
+            if pause > 0 and len(self._waiting) < _LARGEST_BATCH:
+                await asyncio.sleep(pause)
+            batch, began = self._take(), time.monotonic()
             results: Sequence[object]
             try:
                 results = await self._write([item for item, _, _ in batch])
@@ -57,6 +64,8 @@ class Batcher(Generic[T, R]):
                 results = error.results
             except Exception as error:
                 results = [error] * len(batch)
+            others = len(batch) - 1  # A caller who is alone never waits.
+            self._next_at = began + min(others * _GATHER_SECONDS, _LONGEST_GATHER_SECONDS)
             for (_, future, _), result in zip(batch, results, strict=True):
                 if future.done():
                     continue

@@ -5,6 +5,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from sabar.contracts.failures import Failure
 from sabar.contracts.subjects import Queue
 from sabar.runtime.storage.blobs import Blobs
@@ -14,8 +16,7 @@ from sabar.runtime.storage.overflow import Overflow
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.5, 120
 
 
-@dataclass(frozen=True, slots=True)
-class RawMessage:
+class RawMessage(Struct, frozen=True):
     """A run's message as it travels, so that a replica can pass on one that it cannot read."""
 
     queue: Queue

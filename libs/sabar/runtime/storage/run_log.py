@@ -1,22 +1,24 @@
 """The run log: append-only commits, unique on (run, sequence number)."""
 
-import asyncio
 import secrets
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from types import MappingProxyType
 
 from sabar.contracts.facts import Fact, RunEnded
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import Command
-from sabar.engine.machine.commands import attempt_key, awaited
+from sabar.engine.machine.commands import awaited
 from sabar.engine.machine.fold import fold
+from sabar.engine.machine.records import Struct
 from sabar.engine.machine.state import RunState
 from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.pacing import Stretches
 from sabar.runtime.storage.batching import Batcher
 from sabar.runtime.storage.blobs import Blobs, inline_size
+from sabar.runtime.storage.commits.closed_calls import which_are_closed
 from sabar.runtime.storage.commits.codec import Codec, Commit, plain_content
 from sabar.runtime.storage.commits.nodes import SHARED, KeptValues, NotKept
 from sabar.runtime.storage.commits.pages import (
@@ -33,14 +35,10 @@ from sabar.runtime.storage.shared_values import SharedValues
 __all__ = ["Commit", "Head", "RunLog"]
 
 _FEW = 20
-_FACTS_BETWEEN_PAUSES = 200
-_SKEW_SECONDS = 60
-"""More than replicas' clocks differ by, and less than the hour for which an erased id is held."""
 _NOTHING_KEPT: KeptValues = MappingProxyType({})
 
 
-@dataclass(frozen=True, slots=True)
-class Head:
+class Head(Struct, frozen=True):
     """A run's state after `seq` commits, which take `size` bytes in the database."""
 
     state: RunState
@@ -71,6 +69,7 @@ class RunLog:
         self._codec = Codec(blobs, self.values, self.histories, first_release)
         self._inserts = Batcher(self._table.insert_each)
         self._reads = Batcher(self._read_each)
+        self._closings = Batcher(partial(which_are_closed, self._table))
         self._name, self._writes = secrets.token_hex(8), count()
 
     async def append(self, head: Head, facts: Sequence[Fact], state: RunState) -> Head | None:
@@ -135,13 +134,11 @@ class RunLog:
     async def _read(
         self, org: str, run: str, after: int, kept: KeptValues
     ) -> AsyncIterator[Commit]:
-        unpaused = 0
+        stretches = Stretches()
         async for document in documents_after(self._table.of(org), run, after):
             async for commit in self._commits_in(document, kept):
                 yield commit
-                if (unpaused := unpaused + len(commit.facts)) > _FACTS_BETWEEN_PAUSES:
-                    unpaused = 0
-                    await asyncio.sleep(0)  # A long log must not hold up other runs.
+                await stretches.give_way()
             kept = commit.kept
 
     async def _commits_in(self, document: Document, kept: KeptValues) -> AsyncIterator[Commit]:
@@ -178,18 +175,8 @@ class RunLog:
         return (await self.catch_up(Head(RunState(org, run)))).state
 
     async def is_closed(self, command: Command) -> bool:
-        """Whether the run has stopped awaiting this call since it was sent, or has been erased.
-
-        A call is sent only once its commit is stored, so a missing log was erased. A log that began
-        after the call is that of a later run, which the same idempotency key gave the same id.
-        """
-        first, key = commit_id(command.run, 1), attempt_key(command.call, command.attempt)
-        own = {"_id": first, "began": {"$not": {"$gt": command.sent_at + _SKEW_SECONDS}}}
-        closing = {**commits_after(command.run, command.seq), "closes": key}
-        # As written: a commit whose confirmation was lost may not have reached a majority yet.
-        commits = self._table.latest(command.org)
-        found = await commits.find({"$or": [own, closing]}, {"_id": 1}, limit=2)
-        return [commit["_id"] for commit in found] != [first]
+        """Whether the run has stopped awaiting this call since it was sent, or has been erased."""
+        return await self._closings.submit(command)
 
     async def seal(self, org: str, heads: Mapping[str, int]) -> list[str]:
         """Close each log for good after the given commit. Gives those that had no later one."""

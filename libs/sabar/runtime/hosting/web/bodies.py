@@ -44,9 +44,10 @@ class Bodies:
 class Intake:
     """One request's disk and memory, which it gives back when its `with` block ends."""
 
-    __slots__ = ("_bodies", "_disk", "_memory", "_seconds", "spool")
+    __slots__ = ("_bodies", "_disk", "_memory", "_seconds", "account", "spool")
 
     def __init__(self, bodies: Bodies, account: str) -> None:
+        self.account = account
         self._bodies = bodies
         self._disk = bodies.disk.hold(account)
         self._memory = bodies.memory.hold(account)

@@ -1,8 +1,6 @@
 """Turn a commit's facts into the content that is stored, and read them out of it."""
 
-import asyncio
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 
 from pydantic import TypeAdapter, ValidationError
@@ -11,10 +9,12 @@ from pydantic_core import from_json, to_json
 from sabar.contracts import facts as f
 from sabar.contracts.base import Json
 from sabar.contracts.failures import as_too_new
+from sabar.engine.machine.records import Struct, replace
 from sabar.engine.machine.state import RunState
 from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.hosting.memory_budget import json_weight, make_room
 from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.hosting.pacing import Stretches
 from sabar.runtime.storage.blobs import INLINE_BYTES, WEIGHED_CHARS, Blobs, Packed
 from sabar.runtime.storage.commits.json_items import objects_in
 from sabar.runtime.storage.commits.nodes import SHARED, Builder, Kept, KeptValues
@@ -36,8 +36,7 @@ _HELD = (f.RunStarted, f.StepEnded, f.RepetitionBegan, f.CallSent, f.ToolReturne
 """The facts whose large values stay in a state."""
 
 
-@dataclass(frozen=True, slots=True)
-class Commit:
+class Commit(Struct, frozen=True):
     """A commit or, if its facts would take much memory, one of several pieces with its `seq`."""
 
     seq: int
@@ -51,8 +50,7 @@ class Commit:
     is_last_piece: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class Encoded:
+class Encoded(Struct, frozen=True):
     content: bytes
     size: int
     weight: int
@@ -132,7 +130,7 @@ class Codec:
         org, seq, now_kept = document["org"], seq_of(document), dict(kept)
         facts: list[f.Fact] = []
         size = built = at = 0
-        histories = self._histories.reader(org, ())
+        histories, stretches = self._histories.reader(org, ()), Stretches()
         async for item, length in objects_in(self._chunks(org, document["facts"])):
             if facts and built > PAGE_BYTES:
                 yield Commit(seq, facts, size, _OBJECT_OVERHEAD * built, kept, is_last_piece=False)
@@ -148,10 +146,9 @@ class Codec:
                 builder = Builder(now_kept, [from_json(content) for content in contents])
                 item = builder.fact(item)
                 size, built = size + sum(map(len, contents)), built + builder.built
-                if builder.built > INLINE_BYTES:
-                    await asyncio.sleep(0)
             facts.append(await histories.put_back(at, _fact_of(item)))
             at += 1
+            await stretches.give_way()
         yield Commit(seq, facts, size + 1, _OBJECT_OVERHEAD * built, now_kept)
 
     async def _chunks(self, org: str, packed: Packed) -> AsyncIterator[bytes]:

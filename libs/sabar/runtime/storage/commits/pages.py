@@ -58,10 +58,10 @@ async def some_documents(table: Table, ids: Sequence[str]) -> dict[str, Document
     cursor = table.unscoped.find({"_id": {"$in": list(ids)}}, batch_size=10_000)
     found: dict[str, Document] = {}
     size = 0
-    while cursor.alive and size <= PAGE_BYTES:
-        for document in await cursor.to_list(4 * _SURE_TO_FIT):
+    while size <= PAGE_BYTES and (page := await cursor.to_list(4 * _SURE_TO_FIT)):
+        for document in page:
             found[document["_id"]] = document
             size += len(document["facts"])
-    if cursor.alive:
+    if size > PAGE_BYTES:
         await cursor.close()
     return found

@@ -61,6 +61,7 @@ class Summaries:
         self._check_seconds = check_seconds
         self._inserts = Batcher(self._table.insert_each)
         self._updates = Batcher(self._table.update_each)
+        self._written = Batcher(self._as_written)
         self._answers = Batcher(self._have_answered)
 
     async def prepare(self) -> None:
@@ -223,8 +224,14 @@ class Summaries:
 
         With `trace_id`, another run under the same id does not count.
         """
-        query = {"_id": run} if trace_id is None else {"_id": run, "trace_id": trace_id}
-        return await self._table.latest(org).get(query, {"_id": 1}) is not None
+        found = await self._written.submit(run)
+        return found.get("org") == org and trace_id in (None, found.get("trace_id"))
+
+    async def _as_written(self, runs: Sequence[str]) -> list[Document]:
+        query = {"_id": {"$in": list(runs)}}
+        found = await self._table.unjournaled.find(query, ["org", "trace_id"]).to_list(None)
+        by_id = {each["_id"]: each for each in found}
+        return [by_id.get(run, {}) for run in runs]
 
     async def statuses(self, org: str, runs: Iterable[str]) -> dict[str, RunStatus]:
         """Give the status of each of these runs that exists."""
