@@ -1,5 +1,6 @@
 """Azure OpenAI, Bedrock and Vertex AI, each against a scripted server with the cloud's rules."""
 
+import asyncio
 import random
 from contextlib import suppress
 
@@ -16,7 +17,18 @@ from sabar_model_gateway.prices import Prices
 from sabar_model_gateway.providers.aws_events import AwsEventDecoder
 from sabar_model_gateway.providers.faults import Fault
 from tests.model_gateway.caller import WEATHER, Caller, answered, user
-from tests.support.provider import KEY, Call, Fail, Raw, Say, Think, converse, embeddings, in_order
+from tests.support.provider import (
+    KEY,
+    Call,
+    Fail,
+    Raw,
+    Say,
+    Think,
+    Wait,
+    converse,
+    embeddings,
+    in_order,
+)
 from tests.support.provider.clouds import (
     ACCESS_KEY_ID,
     PROJECT,
@@ -26,6 +38,7 @@ from tests.support.provider.clouds import (
     ScriptedVertex,
     key_file,
 )
+from tests.support.waiting import until
 
 SKY = {"type": "object", "properties": {"sky": {"type": "string"}}, "required": ["sky"]}
 
@@ -173,14 +186,18 @@ async def test_bedrocks_own_failures(aws, answer, code, said):
 async def test_llamas_rules_are_learnt_from_its_refusals(aws):
     caller = aws.caller
     caller.model = "meta.llama3-3-70b-instruct-v1:0"
-    aws.script = in_order(Call("weather", {"city": "Dakar"}), Say("Hot"), Say('{"sky": "hot"}'))
+    streamed = [Say('{"sky": '), Wait(rest := asyncio.Event()), Say('"hot"}')]
+    aws.script = in_order(Call("weather", {"city": "Dakar"}), Say("Hot"), streamed)
     first = await caller.ask(tools=[WEATHER])
     [call] = first.message.tool_calls
     failed = ToolMessage(call_id=call.id, name="weather", text="No such city", is_error=True)
     assert (
         await caller.ask(first.message, failed, user("So?"), tools=[WEATHER])
     ).message.text == "Hot"
-    assert (await caller.ask(output=SKY)).message.text == '{"sky": "hot"}'
+    asking = asyncio.create_task(caller.ask(output=SKY))
+    await until(lambda: "sky" in "".join(caller.pieces))
+    rest.set()
+    assert (await asking).message.text == '{"sky": "hot"}'
     assert aws.requests[1].tool_results == ["Error: No such city"]
     assert ('"sky"' in aws.requests[2].instructions, len(caller.pieces)) == (True, 2)
     assert len(aws.rejections) == 4

@@ -45,9 +45,7 @@ class HttpExchange(HttpSettings):
         if not _is_success(response) and response.status not in self.allow_status:
             raise _failure(response)
         parsed = await _parsed(world, response)
-        seen = {"status": response.status, "headers": dict(response.headers), "raw": response.text}
-        fits = partial(world.response_fits, self.fail_when or "", seen | {"parsed": parsed})
-        if bool(self.fail_when) and await asyncio.to_thread(fits):
+        if self.fail_when and await _fits(world, self.fail_when, response, parsed):
             message = f"The server answered {response.status}, and `fail_when` holds"
             # The server took the request, so a write may be done whatever it says.
             raise SabarError(
@@ -123,6 +121,11 @@ async def _output(world: ActionContext, response: HttpResponse, parsed: Json) ->
     if file:
         return Output.of(file.model_dump()).model_copy(update=about | {"files": (file,)})
     return Output(raw=response.text, parsed=parsed, **about)
+
+
+async def _fits(world: ActionContext, condition: str, response: HttpResponse, parsed: Json) -> bool:
+    seen = {"status": response.status, "headers": dict(response.headers), "raw": response.text}
+    return await asyncio.to_thread(world.response_fits, condition, seen | {"parsed": parsed})
 
 
 def _is_success(response: HttpResponse) -> bool:
