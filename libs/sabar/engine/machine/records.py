@@ -1,6 +1,6 @@
 """The immutable records that a run's state is made of.
 
-Each fact copies a few. A frozen dataclass takes fifty times as long to copy as msgspec's record.
+Each fact copies a few, and a frozen dataclass is slow to copy.
 """
 
 from typing import TYPE_CHECKING

@@ -31,7 +31,7 @@ _PRESUMED_BLOB_BYTES = 4 * 1024 * 1024
 
 
 def _numbers_in(reply: str) -> tuple[int, int, int]:
-    """Read a message's deliveries, number and time, at a fifth of the cost of `Msg.metadata`."""
+    """Read a message's deliveries, number and time, with less work than `Msg.metadata`."""
     words = reply.split(".")
     at = 4 if len(words) == _WORDS_WITHOUT_DOMAIN else 6
     return int(words[at]), int(words[at + 1]), int(words[at + 3])
