@@ -271,6 +271,7 @@ async def test_a_long_log_is_read_in_pages_of_bytes_and_lets_other_work_run(plat
             await asyncio.sleep(0)
             turns += 1
 
+    monkeypatch.setattr("sabar.runtime.hosting.pacing._STRETCH_SECONDS", 0)
     work = asyncio.create_task(other_work())
     seen = {turns async for _ in platform.log.read(ORG, "run")}
     work.cancel()

@@ -65,7 +65,11 @@ def _renewed(message):
 def _add_messages():
     orchestrator.Inbound = _with(messages.Inbound, CallDone, Recheck)
     send, keep = Bus.send, Signals.keep
-    Bus.send = lambda bus, queue, message, *more: send(bus, queue, _renewed(message), *more)
+
+    def renewing(bus, queue, message, *more, **named):
+        return send(bus, queue, _renewed(message), *more, **named)
+
+    Bus.send = renewing
     Signals.keep = lambda signals, signal: keep(signals, _renewed(signal))
 
 

@@ -54,7 +54,7 @@ async def test_in_french_text_before_a_tool_call_stays_and_errors_lose_nothing(
         await page.route("**/files", lambda route: route.continue_(post_data="no file"), times=1)
         await page.locator("input[type=file]").set_input_files(scan)
         await field.press("Enter")
-        await expect(page.get_by_role("alert")).to_contain_text("est illisible")
+        await expect(page.get_by_role("alert")).to_contain_text("avant son délimiteur final")
         await field.press("Enter")
         await expect(page.get_by_role("alert")).to_contain_text("Trop de messages")
         await expect(page.get_by_text("scan.bin")).to_be_visible()
