@@ -1,5 +1,5 @@
 from sabar.contracts.limits import MB
-from sabar.runtime.hosting.memory_budget import Lane
+from sabar.runtime.hosting.memory_budget import MemoryLane
 from sabar.runtime.storage.summaries.scheduling import backlog_of
 from sabar_orchestrator.admission import Admission
 from tests.engine.simulation import set_state, start
@@ -9,7 +9,7 @@ from tests.support.bare import ORG, store_run
 async def test_large_starts_are_read_one_at_a_time_if_each_fills_the_memory(
     platform, replica, monkeypatch
 ):
-    platform.memory_budget.runs = Lane(MB)
+    platform.memory_budget.runs = MemoryLane(MB)
     nodes = {"start": start("a"), "a": set_state({})}
     runs = [(await store_run(platform, nodes, "x" * MB, bulk=True)).run for _ in range(4)]
     start_of, append, order = platform.summaries.start_of, platform.log.append, []

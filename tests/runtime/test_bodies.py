@@ -9,7 +9,7 @@ from urllib3.filepost import encode_multipart_formdata
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import MB
-from sabar.runtime.hosting.memory_budget import Lane
+from sabar.runtime.hosting.memory_budget import MemoryLane
 from sabar.runtime.hosting.pacing import Pacer
 from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.hosting.shutdown import Shutdown
@@ -26,7 +26,7 @@ STEP = 100_000
 
 
 def bodies_with(**settings):
-    return Bodies(Lane(MB), Lane(100 * MB), Settings(**settings), Shutdown(3), Pacer())
+    return Bodies(MemoryLane(MB), MemoryLane(100 * MB), Settings(**settings), Shutdown(3), Pacer())
 
 
 def sending(content, headers=None, *, stalls=False):

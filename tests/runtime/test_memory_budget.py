@@ -4,7 +4,7 @@ import random
 import pytest
 
 from sabar.contracts.limits import MB
-from sabar.runtime.hosting.memory_budget import SMALL_BYTES, Lane, MemoryBudget, make_room
+from sabar.runtime.hosting.memory_budget import SMALL_BYTES, MemoryBudget, MemoryLane, make_room
 
 
 async def settle():
@@ -20,7 +20,7 @@ async def ask(lane, org, size):
 
 
 async def test_a_hold_larger_than_the_lane_passes_but_only_one_at_a_time():
-    lane = Lane(8 * MB)
+    lane = MemoryLane(8 * MB)
     first, granted = await ask(lane, "a", 100 * MB)
     _, second = await ask(lane, "b", 100 * MB)
     assert (granted.done(), second.done()) == (True, False)
@@ -30,7 +30,7 @@ async def test_a_hold_larger_than_the_lane_passes_but_only_one_at_a_time():
 
 
 async def test_a_flood_leaves_room_for_small_holds_and_for_other_organisations():
-    lane = Lane(8 * MB)
+    lane = MemoryLane(8 * MB)
     flood = [await ask(lane, "a", MB) for _ in range(50)]
     assert lane.waiting == 44
     assert (await ask(lane, "a", SMALL_BYTES))[1].done()
@@ -40,7 +40,7 @@ async def test_a_flood_leaves_room_for_small_holds_and_for_other_organisations()
 
 
 async def test_organisations_take_turns():
-    lane, order = Lane(MB), []
+    lane, order = MemoryLane(MB), []
 
     async def work(org):
         async with lane.hold(org, 2 * MB):
@@ -59,7 +59,7 @@ async def test_a_full_lane_does_not_hold_up_another():
 
 @pytest.mark.parametrize("seed", range(20))
 async def test_holds_that_grow_or_are_cancelled_all_end_within_the_bound(seed):
-    lane, dice, peaks = Lane(8 * MB), random.Random(seed), []
+    lane, dice, peaks = MemoryLane(8 * MB), random.Random(seed), []
 
     async def work():
         async with lane.hold(dice.choice("abc"), dice.randrange(2 * MB)) as hold:
@@ -80,7 +80,7 @@ async def test_holds_that_grow_or_are_cancelled_all_end_within_the_bound(seed):
 
 
 async def test_a_modest_hold_passes_its_own_organisations_flood():
-    lane = Lane(64 * MB)
+    lane = MemoryLane(64 * MB)
     flood = [await ask(lane, "a", 20 * MB) for _ in range(10)]
     assert (await ask(lane, "a", MB))[1].done()
     for _, task in flood:
@@ -88,7 +88,7 @@ async def test_a_modest_hold_passes_its_own_organisations_flood():
 
 
 async def test_a_task_that_outlives_a_reading_holds_nothing():
-    lane = Lane(MB)
+    lane = MemoryLane(MB)
     async with lane.hold("b", 9 * MB):
         with lane.reading("a"):
             waiting = asyncio.create_task(make_room(2 * MB))

@@ -3,8 +3,8 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from sabar.runtime.hosting.pace import LONG_ROUND_SECONDS, SHORT_ROUND_SECONDS, Pace, next_quota
 from sabar.runtime.messaging.lanes import Lane
+from sabar.runtime.messaging.pace import LONG_ROUND_SECONDS, SHORT_ROUND_SECONDS, Pace, next_quota
 from sabar.runtime.messaging.shares import AWAITED_PER_BULK, Shares
 
 MB = 1024 * 1024

@@ -16,7 +16,7 @@ from sabar.contracts.web import HttpRequest
 from sabar.runtime.connections.http_client import HttpClient
 from sabar.runtime.connections.response_body import Gunzip
 from sabar.runtime.hosting.call_memory import CallLanes, serving_with
-from sabar.runtime.hosting.memory_budget import Lane
+from sabar.runtime.hosting.memory_budget import MemoryLane
 from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.secrets import Credentials
 from sabar_tool_executor.block_files import _despite_outages
@@ -29,7 +29,7 @@ TEXT = "sabar " * 200_000
 
 @pytest.fixture
 def lanes():
-    return CallLanes(Lane(8 * MB), Lane(8 * MB), Lane(MB))
+    return CallLanes(MemoryLane(8 * MB), MemoryLane(8 * MB), MemoryLane(MB))
 
 
 @pytest.fixture

@@ -3,13 +3,13 @@
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 
 from sabar.runtime.hosting.call_memory import CallLanes, current_memory, serving_with
-from sabar.runtime.hosting.memory_budget import Lane
+from sabar.runtime.hosting.memory_budget import MemoryLane
 
 
 class CallMemories:
     def __init__(self, budget: int) -> None:
         # A call keeps its images for as long as its model writes, so many need room at once.
-        self._lanes = CallLanes(Lane(budget), Lane(budget // 4), disk=Lane(0))
+        self._lanes = CallLanes(MemoryLane(budget), MemoryLane(budget // 4), disk=MemoryLane(0))
 
     def holding(self, org: str) -> AbstractContextManager[None]:
         return serving_with(self._lanes.of(org))

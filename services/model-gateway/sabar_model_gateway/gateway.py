@@ -10,7 +10,7 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import CallFinished, CallModel, CheckCall
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import ModelReply, ModelRequest
-from sabar.runtime.hosting.memory_budget import Lane
+from sabar.runtime.hosting.memory_budget import MemoryLane
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.call_server import CallServer
@@ -46,7 +46,7 @@ class Gateway(CallServer[CallModel]):
         documents: Documents,
         slots: ConnectionSlots,
         requests: WholeRequests,
-        memory: Lane,
+        memory: MemoryLane,
     ) -> None:
         super().__init__(calls, tracer, Queue.MODELS, CallModel)
         self._bus = bus

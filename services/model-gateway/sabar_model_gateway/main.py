@@ -1,6 +1,6 @@
 """Wire the model gateway's components together."""
 
-from sabar.runtime.hosting.memory_budget import Lane
+from sabar.runtime.hosting.memory_budget import MemoryLane
 from sabar.runtime.hosting.platform import Platform, Service
 from sabar.runtime.hosting.wiring import call_queues
 from sabar_model_gateway.call_memories import CallMemories
@@ -46,7 +46,7 @@ def build(platform: Platform) -> Service:
         slots,
         requests,
         # A lane of its own, as a call may already have a hold for its message.
-        Lane(settings.memory_budget_bytes // 2),
+        MemoryLane(settings.memory_budget_bytes // 2),
     )
     tools = ProviderTools(
         calls,

@@ -9,7 +9,7 @@ from opentelemetry.trace import Tracer
 from sabar.contracts import messages as m
 from sabar.contracts.limits import Limits
 from sabar.engine.machine.state import RunState
-from sabar.runtime.hosting.memory_budget import Lane
+from sabar.runtime.hosting.memory_budget import MemoryLane
 from sabar.runtime.observability.telemetry import continuing, span_of_run
 from sabar.runtime.runs.weights import excess_of, weighed
 from sabar.runtime.storage.run_log import Head, RunLog
@@ -40,7 +40,7 @@ class Driver:
         signals: Signals,
         tracer: Tracer,
         limits: Limits,
-        memory: Lane,
+        memory: MemoryLane,
     ) -> None:
         self._log = log
         self._decider = decider

@@ -9,7 +9,7 @@ from sabar.runtime.connections.network import ConnectionNetwork
 from sabar.runtime.connections.pool import ClientPool
 from sabar.runtime.connections.throttle import Throttle
 from sabar.runtime.hosting.call_memory import CallLanes
-from sabar.runtime.hosting.memory_budget import Lane
+from sabar.runtime.hosting.memory_budget import MemoryLane
 from sabar.runtime.hosting.platform import Job, Platform, Service
 from sabar.runtime.hosting.wiring import call_queues
 from sabar.runtime.messaging.connection_checks import ConnectionChecks
@@ -94,7 +94,10 @@ def action_contexts(platform: Platform, runner: Runner | None = None) -> ActionC
         files_of=platform.files.for_call,
         blobs=platform.blobs,
         lanes=CallLanes(
-            Lane(memory.capacity), memory, Lane(_RESPONSE_DISK_BYTES), platform.blobs.pacer
+            MemoryLane(memory.capacity),
+            memory,
+            MemoryLane(_RESPONSE_DISK_BYTES),
+            platform.blobs.pacer,
         ),
         sandbox_of=partial(CallSandbox, platform.files, platform.workspaces, settings, runner),
         search_of=search_service(platform).for_call,

@@ -13,7 +13,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 
-from sabar.runtime.hosting.memory_budget import COPIES, SMALL_BYTES, Hold, Lane
+from sabar.runtime.hosting.memory_budget import COPIES, SMALL_BYTES, Hold, MemoryLane
 from sabar.runtime.hosting.pacing import Pacer
 
 STREAM_BYTES = 4 * 1024 * 1024
@@ -26,9 +26,9 @@ _MODEST_SHARE = 8
 class CallLanes:
     """A service's memory for calls. Modest ones have their own, which large ones cannot fill."""
 
-    modest: Lane
-    large: Lane
-    disk: Lane
+    modest: MemoryLane
+    large: MemoryLane
+    disk: MemoryLane
     """For responses that are arriving, or waiting for memory."""
     pacer: Pacer = field(default_factory=Pacer)
 
@@ -50,7 +50,7 @@ class CallMemory:
         self._writes = writes
         self._size = self._weight = self._on_disk = 0
         self._disk: Hold | None = None
-        self._holds: dict[Lane, Hold] = {}
+        self._holds: dict[MemoryLane, Hold] = {}
         self._lock: asyncio.Lock | None = None
         self.waiting: Callable[[], AbstractContextManager[None]] = nullcontext
         """Entered for each wait, to stop the call's clock."""

@@ -28,7 +28,7 @@ class Hold:
 
     __slots__ = ("_first", "_lane", "counted", "org")
 
-    def __init__(self, lane: "Lane", org: str, size: int) -> None:
+    def __init__(self, lane: "MemoryLane", org: str, size: int) -> None:
         self._lane = lane
         self._first = size
         self.org = org
@@ -113,7 +113,7 @@ class _Account:
     waiting: dict[Hold, tuple[int, asyncio.Future[None]]] = field(default_factory=dict)
 
 
-class Lane:
+class MemoryLane:
     """Memory for one kind of work: `capacity` bytes, and one more hold of any size.
 
     That one hold never waits, so a hold that is larger than the lane passes, and holds that all
@@ -225,9 +225,9 @@ class MemoryBudget:
     """
 
     def __init__(self, total: int) -> None:
-        self.responses = Lane(total // 3)
+        self.responses = MemoryLane(total // 3)
         """What calls read from other systems."""
-        self.requests = Lane(total // 3)
+        self.requests = MemoryLane(total // 3)
         """The bodies of HTTP requests until they are stored, and the runs that they read."""
-        self.runs = Lane(total // 3)
+        self.runs = MemoryLane(total // 3)
         """What the orchestrator reads from MongoDB to advance a run."""

@@ -11,7 +11,7 @@ from sabar.runtime.apis.operations import Operations
 from sabar.runtime.channels.messenger import Messenger
 from sabar.runtime.channels.speaker_limits import SpeakerLimits
 from sabar.runtime.hosting.caches import Caches
-from sabar.runtime.hosting.memory_budget import Lane, MemoryBudget
+from sabar.runtime.hosting.memory_budget import MemoryBudget, MemoryLane
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.servers import mongo_options, nats_options
 from sabar.runtime.hosting.settings import Settings
@@ -162,7 +162,7 @@ class Platform:
         """The names of the services that this process runs."""
         self.ready = False
         self.shutdown = Shutdown(settings.drain_seconds)
-        disk = Lane(settings.body_disk_bytes)
+        disk = MemoryLane(settings.body_disk_bytes)
         self.bodies = Bodies(
             self.memory_budget.requests, disk, settings, self.shutdown, self.blobs.pacer
         )

@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any, Generic, TypeVar
 
-from sabar.runtime.hosting.pace import MOST_PER_ROUND, PACE, next_quota
 from sabar.runtime.messaging.lanes import Lane
+from sabar.runtime.messaging.pace import MOST_PER_ROUND, PACE, next_quota
 from sabar.runtime.messaging.shares import Shares, Ticket
 
 T = TypeVar("T")

@@ -145,11 +145,6 @@ class Shares(Generic[T]):
         line = self._lines.get(lane)
         return len(line.waiting) if line else 0
 
-    @property
-    def unreserved(self) -> int:
-        """The free slots that any lane may take."""
-        return max(self.free - self._reserve, 0)
-
     def _in_turn(self) -> _Line[T] | None:
         for org in self._ranking:
             # An organisation thus takes at most half of what is left of the reserve.

@@ -17,11 +17,11 @@ import structlog
 
 from sabar.contracts.subjects import Queue
 from sabar.runtime.hosting.outages import refusal_of, retry_on_outage
-from sabar.runtime.hosting.pace import PACE
 from sabar.runtime.hosting.supervisor import supervise
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.messaging.dispatcher import Dispatcher
 from sabar.runtime.messaging.lanes import Lane
+from sabar.runtime.messaging.pace import PACE
 from sabar.runtime.messaging.received import Received, return_to_queue
 from sabar.runtime.messaging.shares import Shares, Ticket
 from sabar.runtime.storage.overflow import Overflow, line_of

@@ -14,7 +14,7 @@ from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 from sabar.contracts.failures import SabarError
-from sabar.runtime.hosting.memory_budget import SMALL_BYTES, Hold, Lane, json_weight
+from sabar.runtime.hosting.memory_budget import SMALL_BYTES, Hold, MemoryLane, json_weight
 from sabar.runtime.hosting.pacing import Pacer
 from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.hosting.shutdown import Shutdown
@@ -30,8 +30,8 @@ _LAST_ANSWER_SECONDS = 3
 
 @dataclass(frozen=True)
 class Bodies:
-    memory: Lane
-    disk: Lane
+    memory: MemoryLane
+    disk: MemoryLane
     settings: Settings
     shutdown: Shutdown
     pacer: Pacer
