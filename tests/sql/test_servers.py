@@ -73,6 +73,17 @@ async def failure(call, match=""):
     return caught.value.failure, isinstance(caught.value, Interrupted)
 
 
+async def under_way(server, text):
+    """A statement also shows while it is prepared, and just after that nothing runs to cancel."""
+    seen = []
+
+    async def stays():
+        seen.append(bool(await server.running(text)))
+        return seen[-4:] == [True] * 4
+
+    await until(stays)
+
+
 async def stops(server, text):
     async def has_stopped():
         return not await server.running(text)
@@ -440,7 +451,7 @@ async def test_a_slow_query_is_stopped_on_the_server_too(db):
 
     # Its own limit is far off, so only Sabar's request can have stopped this one.
     call = asyncio.create_task(db.step(slow, timeout=3000))
-    await until(lambda: db.server.running(slow))
+    await under_way(db.server, slow)
     call.cancel()
     await stops(db.server, slow)
 
@@ -569,7 +580,7 @@ async def test_a_query_and_its_cancellation_go_through_the_proxy(server, tmp_pat
             assert await db.rows("SELECT name FROM salaries") == [["Awa"]]
             slow = f"SELECT sum(b.n + j.n) {TEN_BILLION}"
             call = asyncio.create_task(db.step(slow, timeout=3000))
-            await until(lambda: server.running(slow))
+            await under_way(server, slow)
             call.cancel()
             await stops(server, slow)
             assert proxy.asked() == [f"CONNECT 127.0.0.1:{server.port}"] * 2
