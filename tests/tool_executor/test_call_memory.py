@@ -1,8 +1,10 @@
 """Calls wait for memory, and lose neither their time nor their response."""
 
 import asyncio
+import errno
 import gzip
 import random
+import tempfile
 from contextlib import closing
 
 import pytest
@@ -15,6 +17,7 @@ from sabar.contracts.limits import MB, Limits
 from sabar.contracts.web import HttpRequest
 from sabar.runtime.connections.http_client import HttpClient
 from sabar.runtime.connections.response_body import Gunzip
+from sabar.runtime.hosting import spool
 from sabar.runtime.hosting.call_memory import CallLanes, serving_with
 from sabar.runtime.hosting.memory_budget import MemoryLane
 from sabar.runtime.security.egress import Egress
@@ -76,6 +79,25 @@ async def test_a_write_is_read_to_its_end_while_it_has_no_memory_or_disk(lanes, 
         await until(lambda: lanes.large.waiting)
         assert sent.is_set()
     assert (await write).text == TEXT * 10
+
+
+@pytest.mark.parametrize("room", [None, 500_000], ids=["no folder", "fills halfway"])
+async def test_a_response_that_the_disk_refuses_is_kept_in_counted_memory(
+    lanes, shop, fetch, monkeypatch, tmp_path, room
+):
+    def write(file, content):
+        fits = room - file.tell()
+        real(file, content[:fits])
+        if len(content) > fits:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    real, text = spool._write, random.Random(0).randbytes(1_500_000).hex()
+    monkeypatch.setattr(spool, "_write", write)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path if room else tmp_path / "missing"))
+    shop.answer = lambda _: web.Response(text=text)
+    with closing(lanes.of("shop", writes=True)) as memory:
+        assert (await fetch(memory, "POST")).text == text
+        assert lanes.large.in_hand > 4.5 * len(text)
 
 
 async def test_a_read_whose_server_hung_up_during_a_wait_is_sent_again(lanes, shop, fetch):

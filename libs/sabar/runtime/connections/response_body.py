@@ -26,6 +26,7 @@ class ResponseBody:
         self._chunks: list[bytes] = []
         self._spool: Spool | None = None
         self._disk: ExitStack | None = None
+        self._disk_is_full = False
 
     @property
     def is_large(self) -> bool:
@@ -37,11 +38,17 @@ class ResponseBody:
         if self.size <= SMALL_BYTES:
             return
         self._spool = self._spool or Spool()
-        try:
-            await self._spool.add(self._drained())
-        except SabarError as error:  # The server has had the request.
-            raise Interrupted(error.failure.code, error.failure.message, retryable=True) from None
-        if self._disk is None:
+        content = self._drained()
+        if self._disk_is_full:
+            self._spool.keep(content)
+        else:
+            try:
+                await self._spool.add(content)
+            except SabarError:  # To give up now would leave a write's outcome unknown.
+                self._disk_is_full = True
+        if self._disk_is_full:
+            await self._memory.take(len(content), len(content))
+        elif self._disk is None:
             self._disk = ExitStack()
             self.waited = await self._memory.take_disk(self.most, self._disk)
 

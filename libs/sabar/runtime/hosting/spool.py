@@ -26,7 +26,7 @@ class Spool:
 
     def __init__(self, content: bytes = b"", pacer: Pacer | None = None) -> None:
         self.pacer = pacer
-        self._buffer = content
+        self._buffer: bytes | bytearray = content
         self._file: BinaryIO | None = None
         self._written = 0
 
@@ -35,6 +35,7 @@ class Spool:
         return self._written + len(self._buffer)
 
     async def add(self, content: bytes) -> None:
+        """Raises `unavailable` if the disk refuses. The content is then here, but in memory."""
         self._buffer += content
         if len(self._buffer) <= _BUFFER_BYTES:
             return
@@ -46,6 +47,12 @@ class Spool:
             message = "Sabar has no room for this much data at the moment. Try again"
             raise SabarError("unavailable", message, retryable=True) from None
         self._written, self._buffer = self.size, b""
+
+    def keep(self, content: bytes) -> None:
+        """Add to what is in memory, for a caller that has the room for it."""
+        if isinstance(self._buffer, bytes):
+            self._buffer = bytearray(self._buffer)
+        self._buffer += content
 
     async def add_all(self, pieces: AsyncIterable[bytes]) -> "Spooled":
         start = self.size
@@ -68,7 +75,7 @@ class Spool:
         if end > self.size:
             raise ValueError("the spool is closed")
         written = self._written
-        rest = self._buffer[max(start - written, 0) : max(end - written, 0)]
+        rest = bytes(self._buffer[max(start - written, 0) : max(end - written, 0)])
         return max(min(end, written) - start, 0), rest
 
     def close(self) -> None:
@@ -78,7 +85,7 @@ class Spool:
                 self._file.close()
 
 
-def _write(file: BinaryIO, content: bytes) -> None:
+def _write(file: BinaryIO, content: bytes | bytearray) -> None:
     file.write(content)
     file.flush()
 
