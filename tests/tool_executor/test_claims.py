@@ -3,9 +3,11 @@ import asyncio
 import pytest
 from pymongo.errors import AutoReconnect
 
+from sabar.contracts.limits import MB
 from sabar.contracts.messages import CancelRun
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output
+from sabar.runtime.hosting.call_memory import serving_with
 from sabar_orchestrator.main import build_driver
 from sabar_tool_executor.main import action_contexts, build_claims, executor
 from tests.engine.simulation import Simulation, http, start
@@ -80,3 +82,41 @@ async def test_a_queued_call_of_a_run_that_has_ended_is_dropped(platform, shop, 
     async with running(executor(platform, Queue.NETWORK, action_contexts(platform)).worker.run):
         await until(taken)
     assert await queued(platform, Queue.RESULTS) == []
+
+
+async def test_a_second_delivery_holds_no_memory_that_the_first_needs(platform, claims):
+    lanes, second_has_memory = action_contexts(platform).lanes, asyncio.Event()
+
+    async def deliver():
+        async def write(sent):
+            second.append(asyncio.create_task(deliver()))
+            await second_has_memory.wait()
+            await memory.reserve(60 * MB)
+            return sent.finished(output=Output(raw="done"))
+
+        with serving_with(memory := lanes.of(ORG, writes=True)):
+            await memory.reserve(40 * MB)
+            if second:
+                second_has_memory.set()
+            return await claims.once(command(), write)
+
+    second = []
+    async with asyncio.timeout(20):
+        assert await deliver() == await second[0]
+
+
+async def test_a_stopping_worker_starts_no_write_that_waited_for_memory(
+    platform, shop, monkeypatch
+):
+    monkeypatch.setattr("sabar_tool_executor.executor.memory_for_files", lambda *_: 100 * MB)
+    flow = {"start": start("a"), "a": http(method="POST", url=shop.url)}
+    contexts, driver = action_contexts(platform), build_driver(platform)
+    await driver.handle(await store_run(platform, flow))
+    async with running(executor(platform, Queue.NETWORK, contexts).worker.run):
+        async with contexts.lanes.large.hold("other", 100 * MB):
+            await until(lambda: contexts.lanes.large.waiting)
+            platform.shutdown.begin()
+        [result] = await until(lambda: queued(platform, Queue.RESULTS))
+    await driver.handle(result)
+    state = await platform.log.load(ORG, result.run)
+    assert (result.failure.code, state.ended, bool(state.wake_at)) == ("throttled", False, True)

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 
 from sabar.contracts.failures import OUTCOME_UNKNOWN, Failure
 from sabar.contracts.messages import CallFinished, RunAction
+from sabar.runtime.hosting.call_memory import current_memory
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.supervisor import supervise
 from sabar.runtime.storage.batching import Batcher
@@ -49,6 +50,7 @@ class Claims:
             lambda: self._inserts.submit(stamped(command.org, claim | self._fresh()))
         )
         if not is_first:
+            current_memory().release()  # The claim's holder may be waiting for it.
             result = await retry_on_outage(lambda: self._await_or_take_over(command, holder))
             if result is not None:
                 return result

@@ -63,12 +63,14 @@ class Executor(CallServer[RunAction]):
         catalog: Catalog,
         contexts: ActionContexts,
         claims: Claims,
+        stopping: asyncio.Event,
         slots: int | None = None,
     ) -> None:
         super().__init__(calls, tracer, queue, RunAction, slots)
         self._catalog = catalog
         self._contexts = contexts
         self._claims = claims
+        self._stopping = stopping
         self._extra_seconds = _FILES_SECONDS if queue is Queue.SANDBOX else 0
 
     def describe(self, command: RunAction) -> tuple[str, dict[str, str]]:
@@ -126,8 +128,10 @@ class Executor(CallServer[RunAction]):
                     await traffic.memory.reserve(memory)
                 await traffic.reserve(connections)
                 may_have_waited = memory or any(map(is_limited, connections))
-                if may_have_waited and await self.calls.is_closed(command):
-                    # Its run ended meanwhile. If that is retried, the write is still to be made.
+                # A stopping worker would go on starting those that wait, and cut off the last.
+                is_too_late = memory and self._stopping.is_set()
+                if is_too_late or (may_have_waited and await self.calls.is_closed(command)):
+                    # If its run has ended and is retried, the write is still to be made.
                     raise SabarError(THROTTLED, "The connection's limit held this call back")
             except SabarError as error:
                 # Through the claim, as an earlier delivery may have done the write.

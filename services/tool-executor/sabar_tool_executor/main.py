@@ -153,5 +153,6 @@ def executor(platform: Platform, queue: Queue, contexts: ActionContexts) -> Exec
         },
         contexts,
         build_claims(platform),
+        platform.shutdown.begun,
         settings.sandbox_slots if queue is Queue.SANDBOX else None,
     )

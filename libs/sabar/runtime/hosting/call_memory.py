@@ -139,6 +139,10 @@ class CallMemory:
         self._lanes, self.waiting = None, nullcontext
         if self._disk:
             self._disk.release()
+        self.release()
+
+    def release(self) -> None:
+        """Give back the memory. The call waits for it again if it reads more."""
         while self._holds:
             self._holds.popitem()[1].release()
 
