@@ -85,6 +85,13 @@ def test_large_messages_are_bounded_in_bytes_and_hold_up_nobody_else():
     assert pool.add(Lane("b", "huge"), 5, 100 * MB) == 1
 
 
+def test_one_huge_message_that_is_slow_lets_a_few_modest_ones_of_others_pass():
+    pool = Pool(512)
+    assert pool.add(Lane("a", "huge"), 5, 100 * MB) == 1
+    assert pool.add(Lane("a", "modest"), 1, MB) == pool.add(Lane("b", "large"), 1, 10 * MB) == 0
+    assert sum(pool.add(Lane(f"o{number}", "w"), 2, MB) for number in range(50)) == 16
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_any_history_keeps_the_bounds_and_the_order_and_loses_nothing(seed):
     draw = random.Random(seed)

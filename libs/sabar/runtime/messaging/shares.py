@@ -18,6 +18,7 @@ _RESERVED_PART = 8
 """One slot in this many is in the reserve."""
 _RESERVE_SHARES = 4
 """A lane draws on the reserve while this many times its slots are left for its organisation."""
+_MODEST_PART = 16
 AWAITED_PER_BULK = 4
 
 
@@ -153,13 +154,19 @@ class Shares(Generic[T]):
                 for line in lines:
                     if self.free <= self._reserve and line.running * _RESERVE_SHARES >= room:
                         break
-                    if not line.waiting[0][1] or self._size < self._bytes_open_to(line):
+                    if not (size := line.waiting[0][1]) or self._has_room(line, size):
                         return line
         return None
 
-    def _bytes_open_to(self, line: _Line[T]) -> float:
-        """An item of any size starts while less than this is in hand, so none is too large."""
-        return self._most_bytes * (0.5 if line.size else 0.75 if line.org.size else 1)
+    def _has_room(self, line: _Line[T], size: int) -> bool:
+        """An item of any size starts while little enough is in hand, so none is too large."""
+        if self._size < self._most_bytes * (0.5 if line.size else 0.75 if line.org.size else 1):
+            return True
+        if line.org.size or size * _MODEST_PART > self._most_bytes:
+            return False
+        # One organisation's huge item may be slow, and must not stop everyone's modest ones.
+        largest = max(org.size for org in self._orgs.values())
+        return self._size - largest < self._most_bytes / 4
 
     def _count(self, ticket: Ticket[T], step: int) -> None:
         line, size, reserved = ticket
