@@ -9,7 +9,15 @@ from sabar.contracts.values import Output
 from sabar_orchestrator.admission import Admission
 from sabar_orchestrator.main import build_sweeper
 from tests.engine.simulation import http, start
-from tests.support.bare import ORG, bare_platform, crash_once, queued, running, store_run
+from tests.support.bare import (
+    ORG,
+    bare_platform,
+    crash_once,
+    purge_queue,
+    queued,
+    running,
+    store_run,
+)
 from tests.support.waiting import until
 
 FLOW = {"start": start("a"), "a": http()}
@@ -93,12 +101,14 @@ async def test_an_unavailable_queue_holds_up_only_the_workflows_that_use_it(
 
     is_down, sweeper = False, build_sweeper(platform)
 
-    async def both_woken():
+    async def both_resent():
         await sweeper.sweep_runs()
-        return len(wakes := await queued(platform, Queue.RESULTS)) == 2 and wakes
+        for wake in await queued(platform, Queue.RESULTS):
+            await driver.handle(wake)
+        await purge_queue(platform, Queue.RESULTS)
+        return len(await started(platform)) == 2
 
-    for wake in await until(both_woken):
-        await driver.handle(wake)
+    await until(both_resent)
     assert {call.run for call in await started(platform)} == {stuck.run, later.run}
 
 

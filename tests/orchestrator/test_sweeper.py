@@ -7,6 +7,7 @@ from sabar.contracts.messages import CancelRun
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output
 from sabar.runtime.storage.backlogs import Backlogs
+from sabar.runtime.storage.overflow import SetAside
 from sabar.runtime.storage.summaries.scheduling import DueRun
 from sabar_orchestrator.main import build_sweeper
 from tests.engine.simulation import http, start
@@ -58,6 +59,23 @@ async def test_a_call_whose_result_still_waits_is_not_lost(platform, replica, sw
 
     await purge_queue(platform, Queue.RESULTS)
     assert [wake.kind for wake in await sweep()] == ["wake_run"]
+
+
+async def test_a_call_that_came_back_from_the_overflow_is_not_lost_while_its_result_waits(
+    platform, replica
+):
+    await replica().handle(await store_run(platform, FLOW))
+    (sent,) = await queued(platform, Queue.NETWORK)
+    aside = SetAside("1", Queue.NETWORK, ORG, "flow", sent.run, b"{}", {}, time.time(), 0)
+    await platform.overflow.add([aside])
+    await purge_queue(platform, Queue.NETWORK)
+    await until((sweeper := build_sweeper(platform)).sweep_runs)
+
+    result = sent.finished(output=Output())
+    await platform.bus.send(Queue.RESULTS, result)
+    await platform.overflow.remove(aside.id)
+    await until(sweeper.sweep_runs)
+    assert await queued(platform, Queue.RESULTS) == [result]
 
 
 async def test_a_call_that_has_long_been_queued_is_looked_at_less_often(platform, replica):

@@ -37,6 +37,8 @@ class Sweeper:
         self._bus = bus
         self._settings = settings
         self._readings: deque[tuple[float, dict[Queue, float]]] = deque(maxlen=_READINGS)
+        self._held: list[tuple[float, WakeRun, str]] = []
+        """The wakes for lost messages, each with the time of its finding and its message's id."""
 
     async def watch_runs(self) -> None:
         while True:
@@ -64,6 +66,8 @@ class Sweeper:
                 self._check(each, drained, settled, now, parked=each.run in parked) for each in due
             )
             await self._scheduling.reschedule(await asyncio.gather(*checks))
+        if self._held:
+            await self._send_held()
         return len(due)
 
     async def sweep_signals(self) -> None:
@@ -95,6 +99,18 @@ class Sweeper:
         handled = await self._bus.oldest(Queue.RESULTS)
         return next((reading for at, reading in reversed(readings) if at <= handled), {})
 
+    async def _send_held(self) -> None:
+        """Send the wakes that can no longer overtake a result.
+
+        A call that waited in the overflow during a reading looks lost as soon as it has been made.
+        """
+        handled = await self._bus.oldest(Queue.RESULTS)
+        if ready := [(wake, id_) for at, wake, id_ in self._held if at <= handled]:
+            parked = await self._parked.runs_among([wake.run for wake, _ in ready])
+            wakes = [each for each in ready if each[0].run not in parked]
+            await asyncio.gather(*(self._bus.send(Queue.RESULTS, *each) for each in wakes))
+            self._held = [each for each in self._held if each[0] > handled]
+
     async def _check(
         self,
         due: DueRun,
@@ -120,7 +136,11 @@ class Sweeper:
         check_at = later if timer <= now else min(timer, later)
         if not ((lost or timer <= now) and due.woken_at < drained[Queue.RESULTS]):
             return NextCheck(due, check_at)
-        wake = WakeRun(org=due.org, run=due.run, drained=gone)
         # Replicas that sweep at once send the same id, and JetStream keeps one.
-        await self._bus.send(Queue.RESULTS, wake, f"{due.run}/{due.check_at}")
+        id_ = f"{due.run}/{due.check_at}"
+        if lost:
+            wake = WakeRun(org=due.org, run=due.run, drained=gone)
+            self._held.append((time.time(), wake, f"{id_}/lost"))
+        if timer <= now:
+            await self._bus.send(Queue.RESULTS, WakeRun(org=due.org, run=due.run), id_)
         return NextCheck(due, check_at, woken_at=now)
