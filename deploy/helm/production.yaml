@@ -14,6 +14,7 @@ tracing:
   traceUrl: https://jaeger.example.com/trace/
 keda:
   enabled: true
+  prometheusUrl: http://prometheus-operated.monitoring.svc:9090
 ingress:
   enabled: true
   className: nginx

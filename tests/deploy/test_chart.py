@@ -221,6 +221,7 @@ async def test_its_containers_complete_a_run_over_tls_and_keda_finds_each_consum
             await refund(user, model, shop)
             monitor = f"http://{machine.address('monitor')}/jsz?consumers=true"
             accounts = (await user.anonymous.get(monitor)).json()["account_details"]
+            metrics = (await user.anonymous.get(f"{pods['orchestrator'].url}/metrics")).text
             assert "ermissions" not in machine.logs()
 
             machine.processes["nats"].kill()
@@ -238,3 +239,13 @@ async def test_its_containers_complete_a_run_over_tls_and_keda_finds_each_consum
         if trigger["type"] == "nats-jetstream"
     }
     assert sum(len(account["stream_detail"]) for account in accounts) == len(Queue)
+    assert {
+        trigger["metadata"]["query"].replace('namespace="default",', "")
+        for scaled in of_kind(objects, "ScaledObject").values()
+        for trigger in scaled["triggers"]
+        if trigger["type"] == "prometheus"
+    } == {
+        f"max({line.split()[0]})"
+        for line in metrics.splitlines()
+        if line.startswith("sabar_queue_messages{")
+    }

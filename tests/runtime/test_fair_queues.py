@@ -2,6 +2,7 @@ import asyncio
 import time
 
 import pytest
+from prometheus_client import REGISTRY
 
 from sabar.contracts.messages import CancelRun, RunStopped
 from sabar.contracts.subjects import Queue
@@ -11,6 +12,7 @@ from sabar.runtime.messaging import waiting_room
 from sabar.runtime.messaging.lanes import current_lane
 from sabar.runtime.messaging.received import Received
 from sabar.runtime.messaging.worker import MOST_DELIVERIES
+from sabar_orchestrator.gauges import measure_backlogs
 from sabar_orchestrator.overflow_sweeper import OverflowSweeper
 from tests.support.bare import ORG, purge_queue, queue_depth, queued, running
 from tests.support.waiting import until
@@ -72,6 +74,8 @@ async def test_other_lanes_pass_a_deep_backlog_which_is_then_handled_once(platfo
         assert len(slow.begun) == 16
         await set_aside(platform, 950)
         assert await platform.parked.runs_among(["run_1", "run_2"]) == {"run_1"}
+        await measure_backlogs(platform.bus, platform.backlogs, platform.parked)
+        assert REGISTRY.get_sample_value("sabar_queue_messages", {"queue": QUEUE}) >= 950
         slow.open.set()
         await emptied(platform)
     assert sorted(slow.begun) == sorted([*map(str, range(1000)), "workflow", "org"])

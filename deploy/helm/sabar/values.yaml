@@ -110,6 +110,9 @@ sandbox:
 
 keda:
   enabled: false
+  # A Prometheus that reads Sabar's metrics. Without it, KEDA sees only what waits in NATS, and a
+  # long backlog does not.
+  prometheusUrl: ""
   # For api and trigger, which read no queue: the CPU that each replica should use.
   cpuPerReplica: 600m
 

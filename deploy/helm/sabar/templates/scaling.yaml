@@ -21,6 +21,14 @@ spec:
         stream: SABAR_{{ upper . }}
         consumer: workers
         lagThreshold: {{ $service.messagesPerReplica | int | quote }}
+    {{- if $.Values.keda.prometheusUrl }}
+    # A long backlog moves from NATS to MongoDB, and only Sabar's own gauge counts both.
+    - type: prometheus
+      metadata:
+        serverAddress: {{ quote $.Values.keda.prometheusUrl }}
+        query: max(sabar_queue_messages{namespace="{{ $.Release.Namespace }}",queue="{{ . }}"})
+        threshold: {{ $service.messagesPerReplica | int | quote }}
+    {{- end }}
     {{- else }}
     - type: cpu
       metricType: AverageValue
