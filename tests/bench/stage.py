@@ -137,7 +137,7 @@ async def load(url, runs, in_flight, expected=is_answered):
         answer = json.loads(await reader.readexactly(int(_LENGTH.search(headers)[1])))
         idle.append(link)
         if not expected(order, int(headers[9:12]), answer):
-            raise SystemExit(f"Wrong answer for {order}: {headers[9:12]} {answer}")
+            raise AssertionError(f"Wrong answer for {order}: {headers[9:12]} {answer}")
         return (time.perf_counter() - began) * 1000
 
     async with asyncio.timeout(_LONGEST_LOAD_SECONDS):

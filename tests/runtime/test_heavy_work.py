@@ -1,10 +1,14 @@
 import asyncio
 import threading
+from functools import partial
+from itertools import count
+from unittest.mock import Mock
 
 import pytest
 
 from sabar.contracts.effort import Abandoned, expect
-from sabar.runtime.hosting.heavy_work import computed
+from sabar.runtime.hosting import heavy_work
+from sabar.runtime.hosting.heavy_work import computed, in_thread, use_resting_threads
 from tests.support.waiting import until
 
 LONG = 1_000_000
@@ -56,3 +60,17 @@ async def test_work_that_nobody_awaits_any_more_stops():
     await until(lambda: seen)
     task.cancel()
     await until(lambda: seen == ["begun", "stopped"])
+
+
+@pytest.mark.parametrize("route", [partial(in_thread, "a"), asyncio.to_thread])
+async def test_a_long_stretch_in_a_thread_is_followed_by_many_rests_of_a_busy_loop(
+    route, monkeypatch
+):
+    rests, seconds, ticks = [], iter([0, 0.1, 0.1]), count()
+    monkeypatch.setattr(heavy_work, "thread_time", lambda: next(seconds))
+    monkeypatch.setattr(heavy_work, "perf_counter", count().__next__)
+    monkeypatch.setattr(heavy_work, "clock_gettime", lambda _: next(ticks))
+    monkeypatch.setattr(heavy_work, "Event", lambda: Mock(wait=rests.append, is_set=lambda: False))
+    use_resting_threads()
+    await route(lambda: (expect(), expect()))
+    assert len(rests) == 1 + 100

@@ -1,6 +1,6 @@
 """Answer with a run. A large one is sent value by value, as twenty outputs may be one in memory."""
 
-import asyncio
+import time
 from collections.abc import AsyncIterator
 
 from fastapi import Response
@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from sabar.contracts.runs import Run
 from sabar.engine.machine.sizes import rough_size
+from sabar.runtime.hosting.pacing import rest_after
 from sabar_api.translation import reader, translated
 
 _LARGE = 4 * 1024 * 1024
@@ -29,9 +30,10 @@ async def _pieces(run: Run) -> AsyncIterator[bytes]:
         yield b',"%s":{' % name.encode()
         for index, (key, value) in enumerate(entries.items()):
             yield b"%s%s:" % (b"," if index else b"", to_json(key))
+            began = time.monotonic()
             content = to_json(value, inf_nan_mode="null")
+            await rest_after(time.monotonic() - began)  # A fast reader would never make it wait.
             for start in range(0, len(content), _PIECE):
                 yield content[start : start + _PIECE]
-            await asyncio.sleep(0)  # A fast reader would never make it wait.
         yield b"}"
     yield b"}"

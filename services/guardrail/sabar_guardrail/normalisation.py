@@ -9,6 +9,8 @@ from collections.abc import Callable
 from functools import cached_property, lru_cache
 from urllib.parse import unquote
 
+from sabar.contracts.effort import expect
+
 # Several backslashes, for JSON within JSON. A pair is taken whole, so no escape is ever split.
 _ESCAPED = re.compile(
     r"\\(?:\\{0,3}[nrt\"/]|\\?u[dD][89abAB]\w\w\\{1,2}u[dD][c-fC-F]\w\w|\\?u[0-9a-fA-F]{4}|\\)"
@@ -55,6 +57,7 @@ class View:
                 shift += len(new) - (end - start)
             return new
 
+        expect()
         view.text = pattern.sub(replace, self.text)
         return view
 
@@ -91,6 +94,7 @@ class NormalisedText:
         text = self.decoded.text
         # Most texts have a few accented letters, many times over.
         for sign in list(set(_NOT_ASCII.findall(text)))[:_FEW]:
+            expect()
             text = text.replace(sign, plain) if len(plain := _folded(sign)) == 1 else text
         view = View(text, self.decoded).rewritten(_NOT_ASCII, _folded)
         view.text = view.text.lower()

@@ -21,6 +21,7 @@ from sabar.blocks.scoring import ScoringBlock, TableTrigger
 from sabar.blocks.screens import ScreenBlock
 from sabar.blocks.tools import ToolResource, WrappingTool
 from sabar.contracts.base import Json
+from sabar.contracts.effort import expect
 from sabar.contracts.failures import SabarError, TooNew
 from sabar.contracts.schemas import Schema
 from sabar.contracts.transcript import ModelChoice
@@ -174,6 +175,7 @@ class Plan:
 
 def _bound(node_id: str, node: Node, catalog: Catalog) -> BoundNode:
     """Bind a node, with each renamed setting under its current name, where placeholders look."""
+    expect()
     block = catalog.get(node.type)
     if block and (names := former_names(block)).keys() & node.settings.keys():
         own = {key: getattr(node, key) for key in node.model_fields_set - node.settings.keys()}

@@ -16,7 +16,7 @@ import uvloop
 
 from sabar.contracts.failures import SabarError
 from sabar.runtime.hosting.allocator import tune_allocator
-from sabar.runtime.hosting.heavy_work import Threads, share_the_gil
+from sabar.runtime.hosting.heavy_work import share_the_gil, use_resting_threads
 from sabar.runtime.hosting.loop_lag import LoopLag
 from sabar.runtime.hosting.outages import refusal_of, retry_on_outage
 from sabar.runtime.hosting.platform import Job, Platform, Service
@@ -63,7 +63,7 @@ class _Server(uvicorn.Server):
 
 
 async def _run(names: Sequence[str], settings: Settings, listener: socket.socket) -> None:
-    asyncio.get_running_loop().set_default_executor(Threads())
+    use_resting_threads()
     platform = Platform(settings)
     services = build_services(names, platform)
     app = build_app(router for service in services for router in service.routers)

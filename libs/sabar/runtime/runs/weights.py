@@ -11,6 +11,7 @@ from msgspec.structs import astuple
 from pydantic import BaseModel
 from rpds import HashTrieMap, List
 
+from sabar.contracts.effort import expect
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import MB, Limits
 from sabar.engine.machine.records import replace
@@ -40,6 +41,7 @@ class Scale:
             if isinstance(each, float) or (isinstance(each, str) and len(each) < _LONG_TEXT):
                 total += getsizeof(each)
             elif id(each) not in seen:
+                expect()
                 seen.add(id(each))
                 total += getsizeof(each) + _push_parts(each, pending)
         self.total = total

@@ -14,6 +14,7 @@ from sabar.contracts.failures import SabarError, TooNew
 from sabar.contracts.workflow import workflow_key
 from sabar.engine.definition.dependencies import DependencyKind, dependencies_of
 from sabar.engine.definition.plan import Plan
+from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.storage.cache import Cache
 from sabar.runtime.storage.database import Database, Document
 
@@ -142,4 +143,5 @@ class Workflows:
         return str(document["workflow"])
 
     async def _load_plan(self, key: tuple[str, str]) -> Plan:
-        return Plan.load(from_json(await self.source(*key)), self._catalog)
+        definition = from_json(await self.source(*key))
+        return await computed(key[0], lambda: Plan.load(definition, self._catalog))

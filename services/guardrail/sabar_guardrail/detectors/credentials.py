@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sabar_guardrail.detectors.hits import Hit
+from sabar_guardrail.detectors.hits import Hit, check_deadline
 
 _B = "[A-Za-z0-9_-]"
 _FORMS = re.compile(
@@ -61,14 +61,17 @@ _STAND_IN = re.compile(
 
 def secrets(text: str) -> Iterator[Hit]:
     for pattern in (_FORMS, _WEBHOOK_SECRET):
+        check_deadline()
         for match in pattern.finditer(text):
             value = match[0].rstrip()
             yield Hit(match.start(), match.start() + len(value), "secret", value)
+    check_deadline()
     for match in _IN_URL.finditer(text):
         if not _STAND_IN.match(match["value"]):
             yield Hit(*match.span("value"), "secret", match["value"], elusive=True)
     lowered = text.replace("İ", "i").lower()
     for word in _WORDS:
+        check_deadline()
         position = 0
         while (start := lowered.find(word, position)) >= 0:
             introduced = _INTRODUCED.match(text, start)

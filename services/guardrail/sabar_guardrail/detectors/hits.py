@@ -66,6 +66,7 @@ def scan(
     A refused candidate may overlap a real value, so the search goes on from within it.
     """
     position = 0
+    check_deadline()
     while match := pattern.search(text, position):
         check_deadline()
         hit = judge(match)

@@ -1,4 +1,4 @@
-"""Hundreds of calls at once that each receive or send megabytes."""
+"""Calls that each receive or send megabytes, 60 at once or as many as `CALLS` says."""
 
 import asyncio
 import json
@@ -15,7 +15,7 @@ from tests.support.provider import Raw
 from tests.support.user import ok
 
 _MB = 1024 * 1024
-_CALLS = int(os.environ.get("CALLS", "200"))
+_CALLS = int(os.environ.get("CALLS", "60"))
 _HTTP = {"type": "http", "connection": "shop", "url": "/large"}
 
 

@@ -8,8 +8,10 @@ from pydantic_core import from_json, to_json
 
 from sabar.contracts import facts as f
 from sabar.contracts.base import Json
+from sabar.contracts.effort import expect
 from sabar.contracts.failures import as_too_new
 from sabar.engine.machine.records import Struct, replace
+from sabar.engine.machine.sizes import made_by, rough_size
 from sabar.engine.machine.state import RunState
 from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.hosting.memory_budget import json_weight, make_room
@@ -30,6 +32,7 @@ _FACTS = TypeAdapter(list[f.Fact])
 _PLAIN_LOG_BYTES = 2 * 1024 * 1024
 """Sharing costs CPU, so the small commits of a short log are stored as they are."""
 _SMALL_FACT = 1024
+_LONG_MICROSECONDS = 10_000
 _OBJECT_OVERHEAD = 4
 """About how much more memory facts take than their JSON."""
 _HELD = (f.RunStarted, f.StepEnded, f.RepetitionBegan, f.CallSent, f.ToolReturned)
@@ -167,6 +170,8 @@ def _if_small(facts: Sequence[f.Fact], largest: int) -> bytes | None:
     """Give their JSON unless it is large. One by one, as twenty may each repeat a large value."""
     each_json, room = [], INLINE_BYTES
     for fact in facts:
+        if _holds_much(fact):
+            return None
         each_json.append(_FACT.serializer.to_json(fact))
         room -= len(each_json[-1]) + 1
         if room < 1 or len(each_json[-1]) > largest:
@@ -174,10 +179,18 @@ def _if_small(facts: Sequence[f.Fact], largest: int) -> bytes | None:
     return b"[%s]" % b",".join(each_json)
 
 
+def _holds_much(fact: f.Fact) -> bool:
+    """Tell the usual large facts without writing them, which would hold the loop."""
+    if fact.kind == "run_started":
+        return rough_size(fact.origin.event, INLINE_BYTES) >= INLINE_BYTES
+    return fact.kind == "step_ended" and made_by(fact) > INLINE_BYTES
+
+
 def _share(
     facts: Sequence[f.Fact], kept: KeptValues
 ) -> tuple[list[Described], list[f.Fact], KeptValues, int]:
     """Describe facts and build them again, so that the writer keeps just what a reader will."""
+    expect(_LONG_MICROSECONDS if any(map(_holds_much, facts)) else 0)
     described, rebuilt, built = [], [], 0
     now_kept: dict[int, Kept] = dict(kept)
     for fact in facts:
@@ -187,6 +200,7 @@ def _share(
             rebuilt.append(fact)
             continue
         builder = Builder(now_kept, [value for value, _ in each.stored])
+        expect()
         value = builder.fact(each.document)
         rebuilt.append(_fact_of(value) if isinstance(fact, _HELD) else fact)
         now_kept = {number: now_kept[number] for number in by_last_use}

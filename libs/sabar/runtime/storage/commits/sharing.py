@@ -54,6 +54,7 @@ def describe(fact: Fact, kept: KeptValues) -> tuple[Described, KeptValues]:
     place = _number(0, fact.step.partition("[")[0] if isinstance(fact, StepFact) else "")
     writer = _Writer(kept)
     node = writer.node(tree, place, 0)
+    expect()
     new = b" ".join(writer.new)
     if without_decision_tokens(new) != new:
         # Blanked first, so that no node can rebuild a token from pieces.
@@ -107,6 +108,7 @@ class _Writer:
         if self._searches <= 0 or not _is_large(value):
             return self._literal(value)
         self._searches -= 1
+        expect()
         for other, kept in reversed(self.kept.items()):
             if is_same(value, kept.value):
                 return ["kept", self._used(other)]
@@ -129,6 +131,7 @@ class _Writer:
         return number
 
     def _literal(self, value: Json) -> Node:
+        expect()
         content = to_json(value)
         self.new.append(content)
         if len(content) <= INLINE_BYTES:
@@ -138,7 +141,10 @@ class _Writer:
 
     def _is_json_of(self, number: int, content: bytes) -> bool:
         with suppress(ValueError, TypeError):
-            return to_json(from_json(self.kept[number].value)) == content
+            expect()
+            parsed = from_json(self.kept[number].value)
+            expect()
+            return to_json(parsed) == content
         return False
 
     def _candidates(self, number: int, *kinds: type) -> Iterator[tuple[int, Json]]:
