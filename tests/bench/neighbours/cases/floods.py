@@ -44,4 +44,6 @@ async def queued_agent_runs(stage):
 
 
 async def awaited_agent_runs(stage):
-    await load(stage.hook("orders"), 3000, 1500)
+    # On a slow machine, a caller's turn comes after the usual 30 seconds.
+    await stage.user.publish(order_help(hook={"path": "agents", "timeout": 300}), "agents")
+    await load(stage.hook("agents"), 3000, 1500)
