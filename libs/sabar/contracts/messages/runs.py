@@ -1,4 +1,4 @@
-"""What services send each other."""
+"""The messages that move a run on, and its news."""
 
 from operator import not_
 from typing import Annotated, Literal
@@ -7,16 +7,14 @@ from pydantic import Field
 
 from sabar.contracts.access import Actor
 from sabar.contracts.approvals import PersonRequest, Verdict
-from sabar.contracts.base import FORMAT, Contract, Json, Relayed
+from sabar.contracts.base import Contract, Json, Relayed
 from sabar.contracts.budgets import Payer
 from sabar.contracts.channels import Destination, Incoming, Speaker
 from sabar.contracts.conversations import HistorySource, Turn
-from sabar.contracts.documents import EmbeddingModel
 from sabar.contracts.failures import CONSENT_NEEDED, RECONNECT_NEEDED, THROTTLED, Failure
 from sabar.contracts.forks import Fork
 from sabar.contracts.guardrails import Masking, ScreeningRequest, ScreeningResult
-from sabar.contracts.models import ListedModel
-from sabar.contracts.pages import Page
+from sabar.contracts.messages.base import Message
 from sabar.contracts.runs import AwaitedCall, RunResult
 from sabar.contracts.scores import EvaluationTrial
 from sabar.contracts.subjects import Queue
@@ -25,10 +23,6 @@ from sabar.contracts.transcript import ChatMessage, ModelChoice, ModelReply, Mod
 from sabar.contracts.values import FileRef, Output
 from sabar.contracts.web import WebhookResponse
 from sabar.contracts.workflow import workflow_key
-
-
-class Message(Contract):
-    format: Literal[1] = FORMAT
 
 
 class RunMessage(Message):
@@ -365,97 +359,3 @@ class RunStopped(RunMessage):
 class BacklogGrew(Message):
     org: str
     workflow: str
-
-
-class EmbedTexts(Message):
-    org: str
-    payers: tuple[Payer, ...]
-    by: EmbeddingModel
-    texts: list[str]
-    query: bool
-    """They are searched with, and not searched in."""
-    timeout: float
-    traceparent: str
-
-
-class TextsEmbedded(Message):
-    vectors: str = ""
-    """Base64 of little-endian half floats: a vector of length 1 for each text."""
-    space: str = ""
-    """Vectors can be compared only if this is the same."""
-    usage: Usage = Usage()
-    failure: Failure | None = None
-
-
-class Answer(Message):
-    """To a request made outside any run."""
-
-    failure: Failure | None = None
-
-
-class CheckServer(Message):
-    org: str
-    connection: str
-    path: str = ""
-    """For an HTTP API: where to probe, below its address."""
-
-
-class ServerChecked(Answer):
-    checked: tuple[str, ...] = ()
-    """A sentence for each thing that was found to work."""
-    unchecked: tuple[str, ...] = ()
-    """A sentence for each thing that the test could not find out."""
-    host_key: str | None = None
-    status: int | None = None
-    """This field and the next two are the first release's. The sentences replace them."""
-    encrypted: bool = False
-    secret_accepted: bool = False
-
-
-class ListModels(Message):
-    org: str
-    connection: str
-    cursor: str | None = None
-    limit: int
-    forget_refusals: bool = False
-    """Capabilities that calls found lacking become unverified again."""
-    check_key: bool = False
-
-
-class ModelsListed(Answer):
-    page: Page[ListedModel] = Page[ListedModel](items=[])
-    total: int = 0
-    secret_accepted: bool = False
-    """False if that was not asked, or could not be found out."""
-
-
-class ListOffers(Message):
-    org: str
-    action: Action
-    skip: int = 0
-
-
-class OffersListed(Answer):
-    offers: tuple[Offer, ...] = ()
-    more: bool = False
-
-
-class AskModel(Message):
-    org: str
-    request: ModelRequest
-
-
-class ModelAnswered(Answer):
-    reply: ModelReply | None = None
-
-
-class TryCode(Message):
-    code: str
-    sample: Json
-
-
-class CodeTried(Answer):
-    output: Output = Output()
-
-
-About = CallContext  # Its name in earlier releases.
