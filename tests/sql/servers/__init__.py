@@ -1,0 +1,1 @@
+"""The tests that `test_servers.py` runs, by subject."""
