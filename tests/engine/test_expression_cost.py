@@ -4,6 +4,7 @@ import json
 import random
 import re
 import sys
+from contextvars import copy_context
 from functools import partial
 
 import cel
@@ -57,6 +58,11 @@ def test_a_condition_that_copies_a_list_at_each_turn_is_stopped():
         evaluate("{input.numbers}.all(x, x >= 0 || {input.text} + 'a' == '')", given)
 
 
+def test_a_loop_takes_a_map_s_keys_in_their_order_so_its_cost_is_always_the_same():
+    given = dict.fromkeys("qwertyuiopasdfgh", 1)
+    assert evaluate("{input}.filter(key, true)", given) == list(given)
+
+
 def test_a_condition_reads_a_million_values_and_the_size_of_more():
     given = {"many": [0] * 1_000_001, "commas": "," * 2_000_000}
     assert evaluate("size({input.many}) > 0 && {input.commas}.contains(',')", given)
@@ -70,6 +76,8 @@ def test_a_condition_reads_a_million_values_and_the_size_of_more():
         ("[1].all(x, x in {input.absent})", "{input.absent} has no value"),
         ("[1].all(x, x < size({input.absent}.lines))", "{input.absent} has no value"),
         ("[1].all(x, x < {input.order}.least)", "a value has no field 'least'"),
+        ("[1].all(x, x < {input.numbers}.least)", "types do not fit ({input.numbers} is a list)"),
+        ("[1].all(x, {input.absent} == int('a'))", "{input.absent} has no value"),
         ("['a'].all(x, x.matches('('))", "a valid regular expression"),
         ("['1'].all(x, x in {input.numbers})", "text is compared with an int"),
     ],
@@ -80,17 +88,29 @@ def test_errors_in_a_loop_keep_their_cause(text, message, caplog):
     assert not caplog.records
 
 
-def test_an_interruption_inside_cel_is_not_taken_for_a_result():
-    calls = iter(range(100))
-
-    def watch(_):
-        if next(calls, None) is None:
+@pytest.mark.parametrize(
+    ("text", "dialect"),
+    [
+        ("[1, 2].exists(x, x < 0) || true", "condition"),
+        ("[1].all(x, {input}[x] == 'a') ? 'yes' : 'no'", "condition"),
+        ("[1].exists(x, {input} != []) || false", "condition"),
+        ("size(split(join({input}, ','), ','))", "value"),
+    ],
+)
+def test_no_interruption_inside_cel_is_taken_for_a_result(text, dialect):
+    def watch(allowed, _):
+        if next(allowed, None) is None:
             raise Abandoned
 
-    token = WATCHER.set(watch)
-    with pytest.raises(Abandoned):
-        evaluate("{input.numbers}.exists(x, x < 0) || true", LARGE)
-    WATCHER.reset(token)
+    given = ["a"] * 2001
+    evaluate(text, given, dialect)
+    with announced() as work:
+        evaluate(text, given, dialect)
+    for count in range(len(work)):
+        context = copy_context()
+        context.run(WATCHER.set, partial(watch, iter(range(count))))
+        with pytest.raises(Abandoned):
+            context.run(evaluate, text, given, dialect)
 
 
 @pytest.mark.parametrize("item", ["a", 1.5, [1], {"a": None}])

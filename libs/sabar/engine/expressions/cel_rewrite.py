@@ -63,6 +63,16 @@ def is_variable(token: str) -> bool:
     return _VARIABLE.fullmatch(token) is not None
 
 
+def looped_variables(source: str) -> frozenset[str]:
+    """The variables that a macro goes through. Each stands in one place, so has no other use."""
+    tokens = list(tokens_of(source))
+    return frozenset(
+        name
+        for name, dot, macro, opening in zip(*(tokens[at:] for at in range(4)), strict=False)
+        if (dot, opening) == (".", "(") and macro in MACROS and is_variable(name)
+    )
+
+
 def in_loops(source: str, rewrite: Callable[[list[str]], list[str]]) -> str:
     """Rewrite the arguments of each macro, of which the first is its variable."""
     tokens = tokens_of(source)
@@ -165,7 +175,7 @@ class _Rewriter:
 
     def _passed(self, operand: _Code, variable: str | None) -> str:
         if operand.is_variable:
-            return f"'{operand.written}',null"
+            return f"'{operand.written}',_b{operand.written}"
         # As written: with its own checks, the source would double at each level.
         if variable is None or _reads(operand.tokens, variable):
             return f"0, {operand.written}"

@@ -19,7 +19,12 @@ from sabar.contracts.values import as_text, check_value
 from sabar.engine.expressions.big_integers import BigIntegers
 from sabar.engine.expressions.budget import Budget, weight_of, with_counted_loops
 from sabar.engine.expressions.built_lists import BuiltLists, with_linear_lists
-from sabar.engine.expressions.cel_rewrite import tokens_of, with_checks, without_big_literals
+from sabar.engine.expressions.cel_rewrite import (
+    looped_variables,
+    tokens_of,
+    with_checks,
+    without_big_literals,
+)
 from sabar.engine.expressions.computed_values import VALUE_FUNCTIONS, JsonResult, value_functions
 from sabar.engine.expressions.loop_invariants import (
     MATCHED,
@@ -77,6 +82,7 @@ class Condition:
     """Those of which CEL needs its own copy."""
     called: frozenset[str]
     counts_turns: bool
+    looped: frozenset[str] = frozenset()
 
     def holds(self, resolve: Callable[[Placeholder], Json]) -> bool:
         result = self.value(resolve)
@@ -113,6 +119,8 @@ class Condition:
     ) -> tuple[Json, dict[str, Json], BigIntegers]:
         values, missing = self._bound(resolve)
         read = {name: value for name, value in values.items() if name in self.names}
+        # CEL takes a map's keys in a random order, which would change a loop's cost and result.
+        read |= {name: [*read[name]] for name in self.looped if type(read.get(name)) is dict}
         # A field is part of a placeholder, and a size is a list of nulls, which cost little.
         weight = sum(weight_of(each) for name, each in read.items() if name[1] in "vt")
         weight = max(weight, sum(weight_of(read.get(name)) for name in self.fields))
@@ -139,6 +147,8 @@ class Condition:
                 raise missing.get(undefined[1]) or next(iter(missing.values())) from None
             raise self._failed(self._cause(error, values)) from None
         finally:
+            # CEL takes an interruption in one of our functions for an error, which `||` may drop.
+            expect()
             # Its lists were cut short, so neither its result nor its error means anything.
             if budget.is_spent:
                 raise budget.abandoned or _too_large(builds=builds)
@@ -161,8 +171,8 @@ class Condition:
             value = values.get(whole)
             for field in path:
                 if not (isinstance(value, dict) and field in value):
-                    absent = self._failed(self._cause(KeyError(field), {}))
-                    missing[name] = missing.get(whole, absent)
+                    cause = KeyError(field) if isinstance(value, dict) else TypeError()
+                    missing[name] = missing.get(whole) or self._failed(self._cause(cause, values))
                     break
                 value = value[field]
             else:
@@ -268,13 +278,15 @@ def compiled(text: str, dialect: DialectName = "condition") -> Condition:
         lambda: with_linear_lists(_checked(counted(indexed=True))),
         lambda: with_linear_lists(counted(indexed=False)),
     )
-    names = frozenset(tokens_of(source))
+    names, looped = frozenset(tokens_of(source)), looped_variables(source)
     # One that is nested almost as deep as CEL allows has no room for checks, and must still run.
     for rewrite in rewrites:
         with suppress(ValueError, RecursionError):
             program = cel.compile(rewrite())
             needs = frozenset(program.variables()), frozenset(program.functions())
-            return Condition(text, program, tuple(found), literals, fields, names, *needs, True)
+            return Condition(
+                text, program, tuple(found), literals, fields, names, *needs, True, looped
+            )
     if dialect == "value":
         raise invalid("it is too deeply nested")
     names, called = frozenset(program.variables()), frozenset(program.functions())

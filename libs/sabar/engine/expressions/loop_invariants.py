@@ -64,7 +64,7 @@ def _with_kept_patterns(source: str) -> str:
     tokens = tokens_of(source)
     done: list[str] = []
     for token in tokens:
-        if token == "(" and done[-1:] == ["matches"]:
+        if token == "(" and done[-2:] == [".", "matches"]:
             arguments = ", ".join(map(_with_kept_patterns, arguments_of(tokens)))
             done[-1] = f"_matches({arguments}).{MATCHED}"
         else:
