@@ -17,6 +17,7 @@ from sabar.contracts.values import FileRef, Output
 from sabar.engine.machine.commands import command_for
 from sabar.runtime.messaging.bus import BLOB_HEADER, Bus
 from sabar.runtime.security.decision_links import new_decision_token
+from sabar.runtime.storage import blobs
 from sabar.runtime.storage.first_release import FirstRelease
 from sabar.runtime.storage.run_log import RunLog
 from sabar_model_gateway import main
@@ -209,6 +210,17 @@ async def test_a_call_that_cannot_be_restored_is_sent_again_whole(platform, run)
     again = (await queued(platform, Queue.MODELS))[-1]
     assert (again.kind, again.attempt, again.request.instructions) == ("call_model", 1, PROMPT)
     assert token not in json.dumps(again.model_dump(mode="json"))
+
+
+async def test_a_link_that_the_first_release_logged_is_not_restored(platform, run, monkeypatch):
+    link = f"/approvals/apr_{'0' * 32}?token={'t' * 43}"
+    with monkeypatch.context() as first_release:
+        first_release.setattr(blobs, "without_decision_tokens", lambda content: content)
+        await run.start(flow(), link)
+    await run.uses_tool(run.open.pop())
+    command = run.open.pop()
+    assert link in (await run.whole(command)).messages[0].text
+    assert await gateway_of(platform).restored(command, command.abridgement) is None
 
 
 async def test_small_calls_and_those_beside_the_first_release_are_whole(run, monkeypatch):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from cachetools import TTLCache
+from pydantic_core import to_json
 
 from sabar.contracts.messages import Abridgement, CallModel
 from sabar.contracts.transcript import ChatMessage, ModelRequest, ToolSpec
@@ -150,7 +151,17 @@ def _logged(
     step = state.steps.get(step_id)
     if not (agent := step and step.agent):
         return None
-    return _checked(known, agent.instructions, agent.history + agent.transcript, about)
+    said = _checked(known, agent.instructions, agent.history + agent.transcript, about)
+    return None if said is None or _has_decision_link(said, known) else said
+
+
+def _has_decision_link(said: _Transcript, known: _Transcript | None) -> bool:
+    """The first release logged such links whole. Only a call that goes over the bus is blanked."""
+    seen = set(map(id, known.messages)) if known else set()
+    content = to_json(
+        [said.instructions, *(each for each in said.messages if id(each) not in seen)]
+    )
+    return without_decision_tokens(content) != content
 
 
 def _checked(
