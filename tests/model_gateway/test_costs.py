@@ -63,6 +63,13 @@ async def test_cached_tokens_that_are_only_in_the_total_are_input(provider, call
 
 
 @compatible
+async def test_writes_that_litellm_counts_in_anthropic_s_terms_are_counted(provider, caller):
+    usage = {"prompt_tokens": 105, "completion_tokens": 2, "cache_creation_input_tokens": 100}
+    provider.script = in_order(stream(delta("stop", content="Hi") | {"usage": usage}))
+    assert (await caller.ask()).usage.cache_write_tokens == 100
+
+
+@compatible
 @pytest.mark.parametrize(
     ("billing", "cost"),
     [

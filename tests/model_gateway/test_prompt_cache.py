@@ -5,6 +5,7 @@ from itertools import pairwise
 import pytest
 
 from sabar.contracts.connections import Connection
+from sabar.contracts.models import Price
 from sabar.contracts.transcript import AssistantMessage, HostedTool, Usage
 from sabar.runtime.storage.model_notes import ModelNotes, field_of
 from sabar_model_gateway.prices import Prices
@@ -79,13 +80,31 @@ async def test_a_turn_reads_up_to_the_last_question_though_its_results_were_cut(
 
 
 @pytest.mark.parametrize(("format_", "name"), CHARGING)
-async def test_a_lone_call_caches_its_instructions_and_not_its_message(caller_of, format_, name):
+async def test_lone_calls_cache_their_instructions_once_these_recur(caller_of, format_, name):
     caller = caller_of(format_, name)
-    first, second = [
-        (await caller.ask(opening=f"{city}: {REPORT}", instructions=RULES)).usage for city in "AB"
+    first, second, third = [
+        (await caller.ask(opening=f"{city}: {REPORT}", instructions=RULES)).usage for city in "ABC"
     ]
-    assert len(RULES) / 4 < first.cache_write_tokens < len(RULES) / 4 + 50
-    assert (second.cached_tokens, second.cache_write_tokens) == (first.cache_write_tokens, 0)
+    assert first.cache_write_tokens == 0
+    assert len(RULES) / 4 < second.cache_write_tokens < len(RULES) / 4 + 50
+    assert (third.cached_tokens, third.cache_write_tokens) == (second.cache_write_tokens, 0)
+
+
+@pytest.mark.parametrize(("format_", "name"), CHARGING[:3])
+async def test_a_full_window_of_turns_is_not_written_at_each_turn(caller_of, format_, name):
+    caller, turns = caller_of(format_, name), []
+    for number in range(4):
+        question = user(f"{number}: {REPORT}")
+        reply = await caller.ask(*turns[-2:], question, opening=None, continued=True)
+        turns += question, reply.message
+        assert number < 2 or reply.usage.cache_write_tokens == 0
+
+
+async def test_what_another_account_sent_does_not_count_as_sent(provider, caller_of):
+    caller = caller_of(*CHARGING[0])
+    await caller.ask(instructions=RULES, templated=True)
+    caller.secret = provider.key = "sk-of-another-organisation"
+    assert (await caller.ask(instructions=RULES, templated=True)).usage.cache_write_tokens == 0
 
 
 @pytest.mark.parametrize(("format_", "name"), CHARGING)
@@ -141,6 +160,28 @@ async def test_a_server_that_refuses_markers_is_asked_once(provider, caller_of, 
     assert len(provider.rejections) == 1
 
 
+@pytest.mark.parametrize(("format_", "name"), CHARGING)
+async def test_a_refusal_in_unknown_words_earns_a_try_without_caching(
+    provider, caller_of, format_, name
+):
+    caller, refusal = caller_of(format_, name), Fail(400, message="invalid params")
+    provider.script = lambda seen: refusal if "cache" in str(seen.sent) else Say("Hi")
+    for _ in range(2):
+        assert (await caller.ask(**AGENT)).message.text == "Hi"
+    assert len(provider.requests) == 3
+
+
+@pytest.mark.parametrize(("said", "tries"), [("invalid params", 2), ("prompt is too long", 1)])
+async def test_a_refusal_with_another_cause_leaves_caching_on(provider, caller_of, said, tries):
+    caller = caller_of(*CHARGING[0])
+    provider.script = lambda _: Fail(400, message=said)
+    assert said in (await caller.failure(**AGENT)).message
+    assert len(provider.requests) == tries
+    provider.script = lambda _: Say("Hi")
+    await caller.ask(**AGENT)
+    assert "cache_control" in str(provider.requests[-1].sent)
+
+
 async def test_a_server_that_refuses_the_key_gets_none(provider, caller_of):
     caller = caller_of("chat_completions", "gpt-4o")
     refusal = Fail(400, message="Unrecognized request argument supplied: prompt_cache_key")
@@ -182,10 +223,11 @@ async def test_a_used_up_hosted_tool_stays_declared_and_is_forbidden(provider, c
     assert (provider.requests[1].hosted, len(provider.requests[1].tools)) == ({}, len(tools))
 
 
-async def test_nova_s_writes_cost_no_more_than_other_input():
+async def test_nova_s_writes_cost_as_other_input_unless_the_connection_has_a_price():
     name, usage = "us.amazon.nova-pro-v1:0", Usage(input_tokens=1000, cache_write_tokens=1000)
-    connection = Connection(name="aws", provider="bedrock")
-    notes = ModelNotes(
-        connection, {"prices": {field_of(connection, name): {"input": 1, "output": 4}}}
-    )
-    assert await Prices().cost(notes, name, usage) == 0.001
+    connection, price = Connection(name="aws", provider="bedrock"), Price(input=1, output=4)
+    listed = ModelNotes(connection, {})
+    plain = await Prices().cost(listed, name, Usage(input_tokens=1000))
+    assert await Prices().cost(listed, name, usage) == plain > 0
+    own = ModelNotes(connection, {"prices": {field_of(connection, name): price.model_dump()}})
+    assert await Prices().cost(own, name, usage) == price.of(usage)

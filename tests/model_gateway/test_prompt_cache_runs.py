@@ -14,7 +14,7 @@ RULES = "Answer about orders, and nothing else. " * 200
 QUESTION = "Where is my order? " * 300
 
 
-async def two_runs(user, model, wire, *, remembers, instructions=RULES, **settings):
+async def runs(user, model, wire, count, *, remembers, instructions=RULES, **settings):
     await user.connect_model(model, wire)
     model.script, model.cache = lambda _: Say("On its way"), PrefixCache()
     nodes = agent_with()
@@ -24,24 +24,24 @@ async def two_runs(user, model, wire, *, remembers, instructions=RULES, **settin
         nodes["helper"]["uses"]["memory"] = "notes"
         nodes["notes"] = {"type": "memory", "key": "awa"}
     await user.publish(nodes)
-    return [(await user.run(f"{n}. {QUESTION}"))["usage"] for n in range(2)]
+    return [(await user.run(f"{n}. {QUESTION}"))["usage"] for n in range(count)]
 
 
 @pytest.mark.parametrize("format_", [wire for wire in WIRES if wire != "ollama"])
 async def test_a_turn_reads_the_whole_of_the_last(user, model, format_):
-    first, second = await two_runs(user, model, format_, remembers=True)
-    assert second["cached_tokens"] == first["input_tokens"]
+    _, second, third = await runs(user, model, format_, 3, remembers=True)
+    assert third["cached_tokens"] == second["input_tokens"]
 
 
 async def test_runs_share_their_instructions_and_pay_for_no_other_write(user, model):
-    first, second = await two_runs(user, model, "anthropic", remembers=False)
-    assert second["cached_tokens"] == first["cache_write_tokens"] < len(RULES) / 4 + 50
-    assert "cache_write_tokens" not in second
+    first, second, third = await runs(user, model, "anthropic", 3, remembers=False)
+    assert third["cached_tokens"] == second["cache_write_tokens"] < len(RULES) / 4 + 50
+    assert "cache_write_tokens" not in first | third
 
 
 @pytest.mark.parametrize("change", [{"instructions": RULES + "{input}"}, {"prompt_cache": False}])
 async def test_nothing_is_written_that_would_not_be_read(user, model, change):
-    usages = await two_runs(user, model, "anthropic", remembers=False, **change)
+    usages = await runs(user, model, "anthropic", 2, remembers=False, **change)
     assert [each.get("cache_write_tokens") for each in usages] == [None, None]
 
 

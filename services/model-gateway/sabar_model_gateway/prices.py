@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 # Its addresses are those of its customers' own servers.
 _HOSTS_ANYTHING = ("modal",)
-# What it writes to its cache costs no more than other input.
-_WRITES_AT_NO_CHARGE = "amazon.nova"
 
 
 class Prices:
@@ -42,8 +40,6 @@ class Prices:
         self, notes: ModelNotes, model: str, usage: Usage, stated: float | None = None
     ) -> float | None:
         price = notes.price(model)
-        if _WRITES_AT_NO_CHARGE in model:
-            usage = usage.model_copy(update={"cache_write_tokens": 0})
         if price and (cost := price.of(usage)) is not None:
             return cost
         if stated is not None:

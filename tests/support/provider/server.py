@@ -183,7 +183,7 @@ class ScriptedProvider:
             raise Rejected(None, status=401)
         try:
             body = sent = json.loads(raw)
-            if wire is not images and b"cache" in raw:
+            if wire is not images and (b"cache" in raw or b'"system":[' in raw):
                 model, is_router = (
                     sent.get("model", request.path),
                     isinstance(wire, vendors.OpenRouter),

@@ -150,7 +150,7 @@ class Providers:
         )
         builder = ReplyBuilder(endpoint.credentials, self._limits, subject, answer, text)
         kind = model_kind(endpoint.credentials)
-        body = self._caching.planned(wire.body(request, answer), request, wire.name, kind)
+        body = self._caching.planned(wire.body(request, answer), request, wire.name, kind, key)
         reader = await self._send(endpoint, choice, body, builder, on_text)
         native = replay.as_native(reader.finish(), wire.name, request)
         reply = builder.build(
@@ -170,10 +170,14 @@ class Providers:
         builder: ReplyBuilder,
         on_text: OnText,
     ) -> Reader:
-        """Send the request, and again after each refusal that names a rule of the server's."""
+        """Send the request, and again after each refusal that names a rule of the server's.
+
+        Servers refuse caching in too many words to list, so any other refusal earns a try without.
+        """
         key = key_of(endpoint.credentials, choice.model)
         known = endpoint.wire.rules + prompt_cache.RULES
         amendments = Amendments(body, known, self._quirks.rules(key))
+        suspects_caching = False
         while True:
             reader = endpoint.wire.reader(builder, amendments.body)
             try:
@@ -181,11 +185,20 @@ class Providers:
             except faults.Fault as fault:
                 if reader.recover(fault):
                     return reader
-                if reader.recognised or not amendments.amend(fault):
+                if reader.recognised:
                     raise
-                # At once: on a tight rate limit, only the next attempt has room for the new body.
-                self._quirks.note_rules(key, amendments.rules)
+                if amendments.amend(fault):
+                    # At once: on a tight rate limit, only the next attempt has room for the body.
+                    self._quirks.note_rules(key, amendments.rules)
+                elif suspects_caching or not prompt_cache.may_be_the_cause(fault, amendments.body):
+                    raise
+                else:
+                    suspects_caching = True
+                    unmarked = prompt_cache.NO_CACHING.obey(body)
+                    amendments = Amendments(unmarked, known, amendments.rules)
             else:
+                if suspects_caching:
+                    self._quirks.note_rules(key, (*amendments.rules, prompt_cache.NO_CACHING))
                 return reader
 
 

@@ -11,6 +11,7 @@ from sabar.contracts.transcript import ModelRequest
 from sabar.sdk import ModelKind, WireFormat
 from sabar_model_gateway.providers.prompt_cache import breakpoints, openai_fields
 from sabar_model_gateway.providers.prompt_cache.plan import PLAN, CachePlan
+from sabar_model_gateway.providers.quirks import Key
 from sabar_model_gateway.providers.wire import JsonObject
 
 Writer = Callable[[JsonObject, CachePlan], JsonObject]
@@ -36,7 +37,7 @@ class Planner:
         self._recent: TTLCache[int, bool] = TTLCache(_MOST_PROMPTS, _CACHE_SECONDS)
 
     def planned(
-        self, body: JsonObject, request: ModelRequest, wire: WireFormat, kind: ModelKind
+        self, body: JsonObject, request: ModelRequest, wire: WireFormat, kind: ModelKind, key: Key
     ) -> JsonObject:
         """Return the body with its plan, if its provider has to be asked."""
         choice, is_azure = request.choice, kind.vendor_cloud == "azure"
@@ -48,13 +49,12 @@ class Planner:
         if not choice.prompt_cache:
             # Such a model caches, at a price, unless it is told not to.
             return body | {PLAN: CachePlan(write, breakpoints=True)} if explicit else body
-        recurs = not request.templated or self._was_sent_lately(request)
-        if request.answer_only:
+        if request.tools:
             # At Anthropic, forbidding the tools discards the cached messages. Nothing follows.
-            is_followed = in_openais_terms
+            recurs, is_followed = True, in_openais_terms or not request.answer_only
         else:
-            has_past = any(message.role == "assistant" for message in request.messages)
-            is_followed = bool(request.tools) or (recurs and (request.continued or has_past))
+            recurs = self._was_sent_lately(key, request.instructions)
+            is_followed = self._is_followed(request, key, recurs, in_openais_terms)
         plan = CachePlan(
             write,
             tools=True,
@@ -67,11 +67,24 @@ class Planner:
         )
         return body | {PLAN: plan}
 
-    def _was_sent_lately(self, request: ModelRequest) -> bool:
-        """Instructions with a placeholder may never come again, unless they already have."""
-        key = hash((request.choice.connection, request.choice.model, request.instructions))
-        was_sent = key in self._recent
-        self._recent[key] = True
+    def _is_followed(
+        self, request: ModelRequest, key: Key, recurs: bool, in_openais_terms: bool
+    ) -> bool:
+        """Whether a later turn is likely to read the messages of a call without tools."""
+        has_past = any(message.role == "assistant" for message in request.messages)
+        if not (request.continued or (has_past and not request.answer_only)):
+            return False
+        if in_openais_terms:
+            # As OpenAI does unasked. Its cache outlasts what a gateway remembers.
+            return recurs or not request.templated
+        # Not if turns are hours apart, or a memory's window drops the first at each turn.
+        return self._was_sent_lately(key, request.instructions, request.messages[0].text)
+
+    def _was_sent_lately(self, key: Key, *start: str) -> bool:
+        """A write costs more than other input, so a prompt's start must first come twice."""
+        digest = hash((key, start))
+        was_sent = digest in self._recent
+        self._recent[digest] = True
         return was_sent
 
 

@@ -12,7 +12,10 @@ def read(usage: dict[str, Json], builder: ReplyBuilder, input_name: str, output_
         json_fields.count(usage.get(output_name)),
     )
     cached = json_fields.count(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens"))
-    written = json_fields.count(details.get("cache_write_tokens"))
+    # LiteLLM passes Claude's count on under Anthropic's name.
+    written = json_fields.count(
+        details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
+    )
     if input and (uncounted := json_fields.count(usage.get("total_tokens")) - input - output) > 0:
         if uncounted == cached + written:
             input += uncounted
