@@ -1,6 +1,6 @@
 import asyncio
 
-from pymongo.errors import AutoReconnect
+from pymongo.errors import AutoReconnect, OperationFailure
 
 from sabar.contracts.messages import CancelRun
 from sabar.contracts.subjects import Queue
@@ -121,6 +121,18 @@ async def test_a_large_message_travels_by_reference_and_leaves_nothing_behind(pl
     async with running(worker(platform, measure)):
         await emptied(platform)
     assert (sizes, await files.count_documents({})) == ([3_000_000], 0)
+
+
+async def test_a_large_message_that_can_never_be_read_fails_its_run(platform, monkeypatch):
+    async def refuse(_):
+        raise OperationFailure("refused", 2)
+
+    monkeypatch.setattr("sabar.runtime.messaging.worker.MOST_DELIVERIES", 1)
+    monkeypatch.setattr(platform.bus, "body_of", refuse)
+    await send(platform, "x" * 300_000)
+    async with running(worker(platform, None)):
+        await emptied(platform)
+    assert [each.failure.code for each in await queued(platform, Queue.RESULTS)] == ["dead_letter"]
 
 
 async def test_a_worker_carries_on_after_its_stream_is_deleted(platform):

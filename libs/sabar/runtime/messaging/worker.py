@@ -59,6 +59,11 @@ class _Unhandled(Exception):
     """A message that no further try would help."""
 
 
+def _check_deliveries(received: Received) -> None:
+    if received.deliveries > MOST_DELIVERIES:
+        raise _Unhandled(f"{MOST_DELIVERIES} workers stopped while holding it")
+
+
 class Worker(Generic[M]):
     def __init__(
         self,
@@ -149,10 +154,11 @@ class Worker(Generic[M]):
             queue=self._queue, run_id=headers.get(RUN_HEADER), trace_id=traceparent[3:35]
         )
         body: bytes | None = message.data
-        if not body:
-            body = await retry_on_outage(lambda: self._bus.body_of(message))
         decoded: M | None = None
         try:
+            if not body:
+                _check_deliveries(received)  # Reading a large body may be what stops them.
+                body = await retry_on_outage(lambda: self._bus.body_of(message))
             if body is not None:
                 decoded = self._decode(body)
                 await self._attempt(decoded, received)
@@ -182,8 +188,7 @@ class Worker(Generic[M]):
     async def _attempt(self, decoded: M, received: Received) -> None:
         parked = received.overflow_id is not None or PARKED_HEADER in received.headers
         delivery = Delivery(received.deliveries, received.sent_at, parked)
-        if delivery.count > MOST_DELIVERIES:
-            raise _Unhandled(f"{MOST_DELIVERIES} workers stopped while holding it")
+        _check_deliveries(received)
         for delay in (*RETRY_DELAYS, None):
             try:
                 await retry_on_outage(lambda: self._handle(decoded, delivery))
