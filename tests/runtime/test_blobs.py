@@ -1,11 +1,13 @@
 import asyncio
 import random
 from base64 import encodebytes
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 import pytest
 from motor.motor_asyncio import AsyncIOMotorGridFSBucket
+from pymongo.errors import NetworkTimeout
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import MB, Limits
@@ -104,3 +106,34 @@ async def test_a_blob_that_is_deleted_while_it_is_read_does_not_just_end(platfor
     await platform.blobs.delete(blob)
     with pytest.raises(SabarError, match="no file"):
         [piece async for piece in pieces]
+
+
+@pytest.mark.parametrize("cut", ["cancelled", "timed out"])
+async def test_chunks_that_arrive_after_their_write_was_cut_off_go_with_their_run(
+    platform, monkeypatch, cut
+):
+    table, sent, arrives = platform.blobs._chunks, asyncio.Event(), asyncio.Event()
+    insert, arrivals = table.insert_many, []
+
+    async def arrive(documents):
+        with suppress(TimeoutError):  # A writer that waits for it does not end first.
+            await asyncio.wait_for(arrives.wait(), 0.2)
+        await insert(documents)
+
+    async def on_its_way(documents):
+        arrivals.append(asyncio.create_task(arrive(documents)))
+        sent.set()
+        if cut == "timed out":
+            raise NetworkTimeout
+        await asyncio.shield(arrivals[-1])
+
+    monkeypatch.setattr(table, "insert_many", on_its_way)
+    put = asyncio.create_task(platform.blobs.put("acme", "run", "file", File(b"secret")))
+    await sent.wait()
+    if cut == "cancelled":
+        put.cancel()
+    await asyncio.gather(put, return_exceptions=True)
+    arrives.set()
+    await asyncio.gather(*arrivals)
+    await platform.blobs.erase("acme", ["run"], [])
+    assert await stored(platform) == [0, 0]

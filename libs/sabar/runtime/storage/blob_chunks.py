@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterable
 from contextlib import AbstractAsyncContextManager, nullcontext
 
 from sabar.runtime.security.stream_blanker import StreamBlanker
-from sabar.runtime.storage.database import Collection
+from sabar.runtime.storage.database import Collection, Document
 
 CHUNK_BYTES = 255 * 1024
 """GridFS's own default."""
@@ -52,7 +52,7 @@ class Chunks:
             size += end
             if documents:
                 async with self._turn(size - end):
-                    await self._table.insert_many(documents)
+                    await self._insert(documents)
 
         async for piece in pieces:
             if len(raw) >= _WRITE_BYTES:
@@ -60,6 +60,15 @@ class Chunks:
             raw += piece
         await flush(last=True)
         return size
+
+    async def _insert(self, documents: list[Document]) -> None:
+        """Motor's thread outlasts a cancel, and its chunks would arrive after the clean-up."""
+        insert = asyncio.ensure_future(self._table.insert_many(documents))
+        try:
+            await asyncio.shield(insert)
+        except asyncio.CancelledError:
+            await asyncio.wait([insert])
+            raise
 
     async def read(self, blob: str, size: int, at_once: int) -> AsyncGenerator[bytes]:
         """Yield a blob's content. No cursor stays open, so the reader may be slow."""

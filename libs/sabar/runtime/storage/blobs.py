@@ -180,6 +180,8 @@ class Blobs:
             document |= {"length": size, "metadata": about, "uploadDate": datetime.now(UTC)}
             if not (await self._files.replace_one({"_id": blob}, document)).matched_count:
                 raise Outage("A blob was removed before it was whole")
+        except PyMongoError:
+            raise  # The write may yet arrive, so the blob keeps its name until the sweep.
         except BaseException:
             with suppress(PyMongoError):  # Then the sweep does it.
                 await asyncio.shield(self._delete([blob]))

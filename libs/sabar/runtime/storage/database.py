@@ -7,11 +7,7 @@ from typing import Any, TypeAlias
 import bson
 from bson.errors import InvalidDocument
 from bson.raw_bson import RawBSONDocument
-from motor.motor_asyncio import (
-    AsyncIOMotorClient,
-    AsyncIOMotorCollection,
-    AsyncIOMotorGridFSBucket,
-)
+from motor.motor_asyncio import AsyncIOMotorClient, AsyncIOMotorCollection
 from pymongo import ReadPreference, ReturnDocument, UpdateOne, WriteConcern
 from pymongo.errors import (
     BulkWriteError,
@@ -31,7 +27,6 @@ from sabar.runtime.hosting.outages import Outage, is_outage
 
 Document: TypeAlias = dict[str, Any]
 Collection: TypeAlias = "AsyncIOMotorCollection[Document]"
-Bucket: TypeAlias = AsyncIOMotorGridFSBucket
 
 _GROUP_MS = 5000
 _DUPLICATE_KEY = 11000
@@ -69,9 +64,6 @@ class Database:
 
     def table(self, name: str) -> "Table":
         return Table(self._db[name])
-
-    def bucket(self, name: str) -> Bucket:
-        return AsyncIOMotorGridFSBucket(self._db, name)
 
     async def ping(self) -> None:
         await self._db.command("ping")
