@@ -8,7 +8,7 @@ from sabar.contracts.conversations import HistorySource, Turn
 from sabar.contracts.messages import Origin, StartRun
 from sabar.contracts.transcript import TextPart, UserMessage
 from sabar.runtime.storage.memories import Memories, TurnAddress
-from tests.support.bare import ORG
+from tests.support.bare import ORG, Crash, crash_once
 
 ROOM = 100_000
 LATER = Turn(conversation="c", number=9999)
@@ -125,3 +125,15 @@ async def test_a_conversations_turn_that_is_amended_or_retried_is_read_again(pla
     await chat.runs.update_one({"_id": "r"}, {"$set": {"seq": 5, "reply": '"an answer"'}})
     history = await platform.conversations.transcript(ORG, "flow", LATER, 10, ROOM, "helper")
     assert [each.text for each in history] == ["its words", "an answer"]
+
+
+async def test_a_turn_whose_erasing_stopped_halfway_does_not_fail_the_next(platform, monkeypatch):
+    chat = Conversation(platform)
+    await chat.add("large", "x" * 300_000)
+    await chat.add("small", "kept")
+    await chat.runs.update_many({}, {"$set": {"ended_at": 1}})
+    crash_once(monkeypatch, platform.summaries.erasure, "leave_markers")
+    with pytest.raises(Crash):
+        await platform.erasure_requests.delete_run(ORG, "large")
+    listed = await platform.conversations.turns(ORG, "flow", "c", None, 10)
+    assert await chat.read() == [turn.message for turn in listed.items] == ["kept"]

@@ -13,6 +13,8 @@ from sabar.runtime.storage.tombstones import before_generation
 
 _KEYS = ["org", "workflow", "conversation"]
 _IS_TURN = {"conversation": {"$gt": ""}}
+_KEPT: Document = {"erase_at": None}
+"""A turn that is being erased may have lost its large values, and so cannot be read."""
 
 
 class Turns:
@@ -53,17 +55,17 @@ class Turns:
         return [run["_id"] for run in [run for run in runs if "awaits_person" not in run] or runs]
 
     def before(self, org: str, workflow: str, turn: Turn) -> TurnQuery:
-        """Find the earlier turns, less those that failed and need no note."""
+        """Find the earlier turns, less those that are being erased, or failed and need no note."""
         query = _earlier(workflow, turn) | {"$nor": [{"status": "failed", "needs_note": False}]}
         query["answered"] = None  # The turn that asked has that message among its posts.
         return TurnQuery(
-            self._table.latest(org), query, "turn", ("created_at", "seq", "amended_at")
+            self._table.latest(org), query | _KEPT, "turn", ("created_at", "seq", "amended_at")
         )
 
     async def page(
         self, org: str, workflow: str, conversation: str, after: int | None, limit: int
     ) -> tuple[list[Document], str | None]:
-        query = {"workflow": workflow, "conversation": conversation}
+        query = {"workflow": workflow, "conversation": conversation} | _KEPT
         return await self._table.latest(org).page(
             query, {"start": 0}, by="turn", after=after, limit=limit, descending=True
         )
