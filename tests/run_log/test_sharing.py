@@ -7,7 +7,9 @@ import pytest
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
+from sabar.blocks.catalog import installed_blocks
 from sabar.contracts import facts as f
+from sabar.contracts.base import Json
 from sabar.contracts.failures import TooNew
 from sabar.contracts.values import Output
 from sabar.runtime.security.decision_links import new_decision_token, without_decision_tokens
@@ -15,6 +17,9 @@ from sabar.runtime.storage.commits import sharing
 from sabar.runtime.storage.commits.json_items import objects_in
 from sabar.runtime.storage.commits.nodes import Builder
 from sabar.runtime.storage.commits.sharing import describe
+from sabar.sdk import InlineBlock, Outcome
+from tests.engine import simulation
+from tests.engine.simulation import Simulation, http
 
 FACT = TypeAdapter(f.Fact)
 SCALARS = [0, 1, 1.0, True, False, None, 0.0, -0.0, 1e-7, 1e16, 2**70, "", "1", ["is", 1], {}, []]
@@ -158,6 +163,24 @@ def test_a_decision_token_cannot_be_put_together_from_pieces_of_stored_values():
     left, right = "a" * 2000 + token[:12], token[12:] + " z" * 1000
     log.add(sets(left=left, right=right))
     assert token not in log.add(sets(both=left + right)).values["both"]
+
+
+class Sort(InlineBlock):
+    items: Json
+
+    def evaluate(self, scene):
+        self.items["all"].sort()
+        return Outcome(Output.of(self.items))
+
+
+def test_a_plug_in_that_changes_its_settings_in_place_changes_no_kept_value(monkeypatch):
+    catalog, log = {**installed_blocks(), "sort": Sort}, Log()
+    monkeypatch.setattr(simulation, "installed_blocks", lambda: catalog)
+    sort = {"type": "sort", "items": "{last_output_parsed}"}
+    run = Simulation({"start": simulation.start("get"), "get": http(next="sort"), "sort": sort})
+    run.returns("get", {"all": list(range(1000, 0, -1))})
+    got, ordered = (log.add(fact).output for fact in run.log if fact.kind == "step_ended")
+    assert (got.parsed["all"][0], ordered.parsed["all"][0]) == (1000, 1)
 
 
 def test_a_value_at_the_limit_of_nesting_can_be_read_back():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import assert_never
 
@@ -377,7 +378,11 @@ def _advance_inline(transition: Transition, step: Step, bound: BoundNode) -> Non
     block = bound.block
     match block:
         case InlineBlock():
-            filled = block.model_validate(transition.render(step, bound))
+            settings = transition.render(step, bound)
+            if not type(block).__module__.startswith("sabar."):
+                # Later commits refer to these values, so a plug-in must not change them in place.
+                settings = deepcopy(settings)
+            filled = block.model_validate(settings)
             transition.succeed(step, filled.evaluate(transition.scene(step)))
         case TimerBlock():
             _wait(transition, step, bound, block)
