@@ -102,6 +102,14 @@ async def test_a_crash_between_a_value_and_its_commit_stores_the_value_once(plat
     assert await count(platform, "shared_values") == 1
 
 
+async def test_a_writer_that_loses_to_an_eraser_leaves_no_value(platform):
+    begin = await store_run(platform, chain(STEPS["passed on"], 1), BODY)
+    await build_driver(platform).handle(begin)
+    await platform.erasure_requests.delete_run(ORG, begin.run)
+    await build_driver(platform).handle(begin)
+    assert await count(platform, "shared_value_parts") == 0
+
+
 async def test_a_value_that_was_cut_off_is_never_shared_and_goes_with_its_run(
     platform, monkeypatch
 ):

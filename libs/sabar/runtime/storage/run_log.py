@@ -28,7 +28,7 @@ from sabar.runtime.storage.commits.pages import (
     some_documents,
 )
 from sabar.runtime.storage.database import Database, Document, stamped
-from sabar.runtime.storage.first_release import FirstRelease
+from sabar.runtime.storage.first_release import LATER_WRITER, FirstRelease
 from sabar.runtime.storage.histories import Histories
 from sabar.runtime.storage.shared_values import SharedValues
 
@@ -70,7 +70,7 @@ class RunLog:
         self._inserts = Batcher(self._table.insert_each)
         self._reads = Batcher(self._read_each)
         self._closings = Batcher(partial(which_are_closed, self._table))
-        self._name, self._writes = secrets.token_hex(8), count()
+        self._name, self._writes = LATER_WRITER + secrets.token_hex(8), count()
 
     async def append(self, head: Head, facts: Sequence[Fact], state: RunState) -> Head | None:
         """Store the next commit, and give the new head. None if another writer was first."""
@@ -89,8 +89,8 @@ class RunLog:
             document["began"] = time.time()
         if not await retry_on_outage(lambda: self._insert(org, document)):
             await self._blobs.discard(document["facts"])
-            if encoded.has_histories and await self._is_sealed(org, run):
-                await self.histories.erase(org, [run])
+            if SHARED in document and await self._is_sealed(org, run):
+                await self.blank(org, [run])  # Its eraser may have passed already.
             return None
         if encoded.shared:
             state = fold(head.state, encoded.shared)
