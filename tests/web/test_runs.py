@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from aiohttp import web
 from playwright.async_api import expect
+from yarl import URL
 
 from tests.api.test_forks import post
 from tests.support.approvals import decide, pending
@@ -56,6 +57,37 @@ async def test_a_run_opens_on_what_failed_it_and_a_retry_tells_of_a_fix(page, au
     await page.get_by_role("link", name="Runs").click()
     await expect(page.get_by_role("row")).to_have_count(3)
     await look_on_phone(page, "runs")
+
+
+async def test_a_large_run_adds_pages_of_steps_in_place_and_reads_each_once(page, author):
+    await author.publish(
+        {
+            "start": {"type": "manual", "next": "middle"},
+            "middle": {"type": "transform", "value": "x", "next": "fatal"},
+            "fatal": {"type": "fail", "message": "No"},
+        }
+    )
+    run = await author.run()
+    cursors = []
+
+    async def one_step_a_page(route):
+        url = URL(route.request.url)
+        cursors.append(url.query.get("cursor"))
+        await route.continue_(url=str(url.update_query(limit=1)))
+
+    await page.route(re.compile("/steps"), one_step_a_page)
+    await page.goto(f"/runs/{run['id']}")
+    notice = page.get_by_role("status").filter(has_text="This run is large")
+    await expect(notice).to_contain_text("(1 so far). It failed at a later step, “fatal”.")
+    await look_on_phone(page, "run-large")
+    heading = await page.get_by_role("heading", level=1).element_handle()
+    await page.get_by_role("button", name="Show more steps").click()
+    await expect(notice).to_contain_text("(2 so far)")
+    await page.get_by_role("button", name="Show more steps").click()
+    await expect(page.get_by_role("region", name="fatal")).to_be_visible()
+    await expect(notice).to_have_count(0)
+    assert await heading.evaluate("element => element.isConnected")
+    assert cursors == [None, "1", "2"]
 
 
 async def test_durations_are_in_the_overview_and_in_whole_units(page, author):

@@ -4,7 +4,7 @@ import { ExternalLink, Square } from "lucide-react";
 import { useMemo, useState } from "react";
 import { Link, useParams } from "react-router";
 import { api, read, type Schemas } from "../api/client";
-import { invalidator, LIVE_QUERY, POLL_MS } from "../api/queries";
+import { invalidator } from "../api/queries";
 import { LiveApproval } from "../approvals/LiveApproval";
 import { starterOf } from "../approvals/starter";
 import { useStableList } from "../approvals/useStableList";
@@ -14,7 +14,7 @@ import { WorkflowGraph } from "../editor/canvas/WorkflowGraph";
 import { ForkButton } from "../forks/ForkButton";
 import { ForkList, ForkSource } from "../forks/ForkLinks";
 import { AddToTable } from "../tables/AddToTable";
-import { CopyButton } from "../ui/controls";
+import { Button, CopyButton } from "../ui/controls";
 import { GuardedButton } from "../ui/GuardedButton";
 import { useFormats } from "../ui/messages";
 import { Page } from "../ui/Page";
@@ -34,59 +34,32 @@ import { useMessages } from "./messages";
 import { RetryButton } from "./RetryButton";
 import { StepDetails } from "./StepDetails";
 import { Timeline } from "./Timeline";
+import { useRunWithSteps } from "./useRunWithSteps";
 
 type Run = Schemas["Run"];
 type Step = Schemas["StepView"];
 
-/** How often a run is refetched, by status. Someone else may retry a run that has failed. */
-const POLL_INTERVALS: Partial<Record<Run["status"], number>> = {
-  queued: 1500,
-  running: 1500,
-  waiting: 4000,
-  failed: POLL_MS,
-};
 const REQUESTS_AT_ONCE = 5;
 
 export function Component() {
   const { id = "" } = useParams();
-  const path = { run_id: id };
-  const [opened, open] = useState({ id, pages: 1 });
-  const pages = opened.id === id ? opened.pages : 1;
-  const query = useQuery({
-    queryKey: ["run", id, pages],
-    // In this order, so that the steps of a run that has ended are all there.
-    queryFn: async () => ({
-      run: await read(api.GET("/api/v1/runs/{run_id}", { params: { path } })),
-      ...(await firstSteps(id, pages)),
-    }),
-    meta: LIVE_QUERY.meta,
-    refetchInterval: ({ state }) =>
-      state.data ? (POLL_INTERVALS[state.data.run.status] ?? false) : 4000,
-  });
-  const showMore = () => open({ id, pages: pages + 1 });
+  return <FollowedRun key={id} id={id} />;
+}
+
+function FollowedRun({ id }: { id: string }) {
+  const { query, more } = useRunWithSteps(id);
   return (
     <QueryResult query={query}>
-      {({ run, steps, more }) => (
-        <RunView key={id} run={run} steps={steps} onMore={more ? showMore : undefined} />
+      {({ run, steps, cursor }) => (
+        <RunView run={run} steps={steps} more={cursor === null ? undefined : more} />
       )}
     </QueryResult>
   );
 }
 
-/** A page holds all the steps of most runs. Those of a long loop may not fit in a browser. */
-async function firstSteps(id: string, pages: number) {
-  let steps: Step[] = [];
-  let cursor: string | null | undefined;
-  for (let page = 0; page < pages && cursor !== null; page++) {
-    const params = { path: { run_id: id }, query: { cursor } };
-    const found = await read(api.GET("/api/v1/runs/{run_id}/steps", { params }));
-    steps = steps.concat(found.items);
-    cursor = found.next;
-  }
-  return { steps, more: cursor !== null };
-}
+type More = ReturnType<typeof useRunWithSteps>["more"];
 
-function RunView({ run, steps, onMore }: { run: Run; steps: Step[]; onMore?: () => void }) {
+function RunView({ run, steps, more }: { run: Run; steps: Step[]; more?: More }) {
   const messages = useMessages();
   const formats = useFormats();
   const cacheFigures = useCacheFigures(run.usage);
@@ -155,12 +128,15 @@ function RunView({ run, steps, onMore }: { run: Run; steps: Step[]; onMore?: () 
           {messages.stalled(run.stalled.message)}
         </p>
       )}
-      {onMore && (
+      {more && (
         <p className="callout warn row wrap" role="status">
-          {messages.firstSteps(formats.number(steps.length))}
-          <button type="button" onClick={onMore}>
+          <span>
+            {messages.firstSteps(formats.number(steps.length))}{" "}
+            {run.error?.node && !failed && messages.failedLater(run.error.node)}
+          </span>
+          <Button busy={more.isPending} onClick={() => more.mutate()}>
             {messages.moreSteps}
-          </button>
+          </Button>
         </p>
       )}
       <section className="card run-graph" aria-label={messages.graph}>

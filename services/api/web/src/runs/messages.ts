@@ -27,7 +27,9 @@ export const useMessages = defineMessages(
       skipped: "Skipped",
     },
     forConnection: (name: string) => `for the connection “${name}”`,
-    firstSteps: (count: string) => `This run is large. Only its first steps are shown: ${count}.`,
+    firstSteps: (count: string) =>
+      `This run is large, so the graph and the list show only its first steps (${count} so far).`,
+    failedLater: (node: string) => `It failed at a later step, “${node}”.`,
     moreSteps: "Show more steps",
     moreRequests: (count: number) => `${count} more in Approvals`,
     cancel: "Cancel the run",
@@ -92,7 +94,8 @@ export const useMessages = defineMessages(
     },
     forConnection: (name) => `de la connexion « ${name} »`,
     firstSteps: (count) =>
-      `Cette exécution est volumineuse. Seules ses premières étapes sont affichées : ${count}.`,
+      `Cette exécution est volumineuse : le graphe et la liste ne montrent que ses premières étapes (${count} pour l’instant).`,
+    failedLater: (node) => `Elle a échoué à une étape ultérieure, « ${node} ».`,
     moreSteps: "Afficher plus d’étapes",
     moreRequests: (count) => `${count} de plus dans Approbations`,
     cancel: "Annuler l’exécution",
