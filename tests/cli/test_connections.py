@@ -53,7 +53,7 @@ async def test_a_model_connection_is_tested_listed_priced_and_limited(sabar, aut
     assert "Models listed: 2" in (await sabar("connections", "test", "openai")).out
     price = ("connections", "price", "openai", "a/small")
     assert "--output" in (await sabar(*price, "--input", "1", status=1)).err
-    await sabar(*price, "--input", "0.25", "--output", "2")
+    assert "--cached-input" in (await sabar(*price, "--input", "0.25", "--output", "2")).out
     _, small, large = (await sabar("connections", "models", "openai")).out.splitlines()
     assert small.split()[:2] == ["a/small", "confirmed"]
     assert (small.endswith("$0.25 in, $2 out"), large.endswith("unknown")) == (True, True)

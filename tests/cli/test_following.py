@@ -59,3 +59,10 @@ def test_the_outcome_shows_the_cost(capsys, cost, shown):
     run = {"id": "r", "status": "cancelled", "trace_id": "t", "error": None, "conversation": None}
     show_outcome(run | {"usage": usage})
     assert f"(3 tokens, {shown}, trace t)" in capsys.readouterr().out
+
+
+def test_the_outcome_shows_what_the_cache_gave_and_took(capsys):
+    usage = {"input_tokens": 90, "output_tokens": 10, "cost": 1}
+    run = {"id": "r", "status": "cancelled", "trace_id": "t", "error": None, "conversation": None}
+    show_outcome(run | {"usage": usage | {"cached_tokens": 70, "cache_write_tokens": 15}})
+    assert "(100 tokens, 70 read from cache, 15 written to cache, $1.00," in capsys.readouterr().out

@@ -206,7 +206,10 @@ def price(
     model: str,
     input: Dollars = None,
     output: Dollars = None,
-    cached_input: Dollars = None,
+    cached_input: Annotated[
+        float | None,
+        typer.Option(help="The same, for input read from the cache. By default, as --input."),
+    ] = None,
     audio_minute: Annotated[
         float | None, typer.Option(min=0, help="US dollars for a minute of transcribed speech.")
     ] = None,
@@ -230,6 +233,8 @@ def price(
         show_json(Client.configured().call("PUT", *route, json=given))
     else:
         show(f"{model}: {_rates(Client.configured().call('PUT', *route, json=given)['price'])}")
+        if input and cached_input is None:
+            show("Input read from the cache counts at the full price. --cached-input sets its own.")
 
 
 def _is_signed_in(connection: Json) -> bool:

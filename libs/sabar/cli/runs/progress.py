@@ -180,7 +180,10 @@ def file_lines(run: Json) -> list[str]:
 
 def show_outcome(run: Json) -> None:
     usage = run["usage"]
-    facts = [f"{usage['input_tokens'] + usage['output_tokens']} tokens", _cost(usage["cost"])]
+    facts = [f"{usage['input_tokens'] + usage['output_tokens']} tokens"]
+    cache = {"cached_tokens": "read from cache", "cache_write_tokens": "written to cache"}
+    facts += [f"{usage[kind]} {words}" for kind, words in cache.items() if usage.get(kind)]
+    facts += [_cost(usage["cost"])]
     facts += [f"fork of {run['forked_from']['run']}"] if run.get("forked_from") else []
     facts += [f"conversation {run['conversation']}"] if run["conversation"] else []
     show(f"\nRun {run['id']} {run['status']} ({', '.join(facts)}, trace {run['trace_id']})")
