@@ -24,17 +24,27 @@ const POLL_INTERVALS: Partial<Record<Run["status"], number>> = {
   failed: POLL_MS,
 };
 
+/** A run that is slow to read is read less often, so that an open page cannot load the server. */
+const RESTS_A_READ = 4;
+const LONGEST_REST_MS = 60_000;
+
 /**
  * Follows a run and its first pages of steps. One page holds all the steps of most runs. Those of a
  * long loop may not fit in a browser, so `more` adds a page at a time.
  */
 export function useRunWithSteps(id: string) {
   const wanted = useRef(1);
+  const took = useRef(0);
   const query = useQuery({
     queryKey: ["run", id],
-    queryFn: ({ client, queryKey }) => load(id, wanted.current, client.getQueryData(queryKey)),
+    async queryFn({ client, queryKey }) {
+      const began = performance.now();
+      const loaded = await load(id, wanted.current, client.getQueryData(queryKey));
+      took.current = performance.now() - began;
+      return loaded;
+    },
     meta: LIVE_QUERY.meta,
-    refetchInterval: ({ state }) => (state.data ? pollInterval(state.data) : 4000),
+    refetchInterval: ({ state }) => (state.data ? pollInterval(state.data, took.current) : 4000),
   });
   const more = useMutation({
     mutationFn() {
@@ -45,10 +55,11 @@ export function useRunWithSteps(id: string) {
   return { query, more };
 }
 
-function pollInterval({ run, pages, cursor }: Loaded): number | false {
+function pollInterval({ run, pages, cursor }: Loaded, took: number): number | false {
   // A large run's own values can take tens of megabytes: too much to watch for a retry.
   if (run.ended_at && (pages > 1 || cursor !== null)) return false;
-  return POLL_INTERVALS[run.status] ?? false;
+  const usual = POLL_INTERVALS[run.status];
+  return usual ? Math.max(usual, Math.min(took * RESTS_A_READ, LONGEST_REST_MS)) : false;
 }
 
 async function load(id: string, pages: number, before?: Loaded): Promise<Loaded> {
