@@ -4,12 +4,13 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager
 
 from sabar.runtime.hosting.call_memory import CallLanes, current_memory, serving_with
 from sabar.runtime.hosting.memory_budget import MemoryLane
+from sabar.runtime.hosting.pacing import Pacer
 
 
 class CallMemories:
-    def __init__(self, budget: int) -> None:
+    def __init__(self, budget: int, pacer: Pacer) -> None:
         # A call keeps its images for as long as its model writes, so many need room at once.
-        self._lanes = CallLanes(MemoryLane(budget), MemoryLane(budget // 4), disk=MemoryLane(0))
+        self._lanes = CallLanes(MemoryLane(budget), MemoryLane(budget // 4), MemoryLane(0), pacer)
 
     def holding(self, org: str) -> AbstractContextManager[None]:
         return serving_with(self._lanes.of(org))

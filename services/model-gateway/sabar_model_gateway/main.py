@@ -29,7 +29,7 @@ def build(platform: Platform) -> Service:
     meter = Meter(platform.budgets, prices, platform.database, settings, platform.shutdown.begun)
     capabilities = CapabilityWatch(connections, providers)
     metered = MeteredCalls(connections, providers, capabilities, prices, meter)
-    memories = CallMemories(settings.memory_budget_bytes)
+    memories = CallMemories(settings.memory_budget_bytes, platform.blobs.pacer)
     images = Images(platform.blobs, settings, platform.files.save)
     slots = ConnectionSlots(settings.slots)
     requests = WholeRequests(platform.log, platform.workflows)

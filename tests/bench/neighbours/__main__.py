@@ -7,6 +7,7 @@ writes fails, or if the chat's p95 reaches half a second.
 import asyncio
 import json
 import re
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -20,6 +21,7 @@ from tests.bench.stage import options_of, staged
 
 _SLOWEST_P95_MS = 500
 _LONGEST_CASE_SECONDS = 600
+_LOG_CHARS = 6000
 
 
 def _peak_megabytes(process):
@@ -49,6 +51,8 @@ async def measure(options, case):
             figures["peak MB"] = max(map(_peak_megabytes, workers))
         if figures["chats failed"] or figures["writes failed"]:
             faults.append("the neighbour's work failed")
+        if faults:
+            print(stage.log()[-_LOG_CHARS:], file=sys.stderr)
         if figures["chat p95 ms"] >= _SLOWEST_P95_MS:
             holders = Counter(re.findall(r'"place": "([^"]+)"', stage.log()))
             faults.append(f"the neighbour's chat was slow (the loop was held by {dict(holders)})")

@@ -1,6 +1,7 @@
 """Measure how late the event loop runs its work, and log what held it."""
 
 import asyncio
+import gc
 import signal
 import sys
 from collections import defaultdict
@@ -26,6 +27,14 @@ _Holder = tuple[str | None, str | None, str]
 
 def _is_a_place(module: str) -> bool:
     return module.startswith("sabar") and module != __name__
+
+
+def _frame_of(thread: int) -> FrameType | None:
+    gc.disable()  # Python 3.11 can deadlock if it collects within the call (gh-106883).
+    try:
+        return sys._current_frames().get(thread)
+    finally:
+        gc.enable()
 
 
 class LoopLag:
@@ -67,7 +76,7 @@ class LoopLag:
         if not asyncio.current_task(self._loop) and (threads := Threads.at_work.copy()):
             # No task holds the loop, so a thread holds the GIL.
             thread, known = threads.popitem()
-            frame = sys._current_frames().get(thread)
+            frame = _frame_of(thread)
         while frame and not _is_a_place(frame.f_globals.get("__name__", "")):
             frame = frame.f_back
         place = f"{frame.f_globals['__name__']}.{frame.f_code.co_qualname}" if frame else ""

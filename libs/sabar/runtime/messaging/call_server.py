@@ -11,6 +11,7 @@ from opentelemetry.trace import SpanKind, Tracer
 
 from sabar.contracts.messages import CallFinished, Command, RunStopped
 from sabar.contracts.subjects import Queue
+from sabar.runtime.hosting.call_memory import current_memory
 from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.worker import Delivery
 from sabar.runtime.observability.metrics import CALL_FAILURES, CALL_SECONDS
@@ -21,6 +22,12 @@ log = structlog.get_logger()
 
 FRESH_SECONDS = 2
 """A message older than this may have outlived what it is about."""
+
+
+def _length_of(result: CallFinished) -> int:
+    if result.reply:
+        return len(result.reply.message.text)
+    return len(result.output.raw) if result.output else 0
 
 
 class CallServer(ABC, Generic[C]):
@@ -86,6 +93,7 @@ class CallServer(ABC, Generic[C]):
                 CALL_FAILURES.labels(self._queue, result.failure.code).inc()
                 mark_failed(span, result.failure)
                 log.info("call failed", node=command.node, code=result.failure.code)
+            await current_memory().give_way(_length_of(result))
             await self.calls.send_result(result)
 
     def _in_doubt(self, command: C, delivery: Delivery) -> bool:

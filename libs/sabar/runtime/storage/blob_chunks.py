@@ -11,7 +11,7 @@ CHUNK_BYTES = 255 * 1024
 """GridFS's own default."""
 
 _WRITE_BYTES = 3 * CHUNK_BYTES
-_AT_ONCE = 4
+_AT_ONCE = 2
 
 
 class MissingChunk(Exception):

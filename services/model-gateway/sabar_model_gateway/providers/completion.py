@@ -153,9 +153,9 @@ class Providers:
         body = self._caching.planned(wire.body(request, answer), request, wire.name, kind, key)
         reader = await self._send(endpoint, choice, body, builder, on_text)
         native = replay.as_native(reader.finish(), wire.name, request)
-        reply = builder.build(
-            native, await hosted_tools.as_calls(builder.hosted_results, request.hosted, save)
-        )
+        hosted = await hosted_tools.as_calls(builder.hosted_results, request.hosted, save)
+        await current_memory().give_way(builder.size)
+        reply = builder.build(native, hosted)
         if text.had_reasoning or reply.message.text:
             self._quirks.note_reply(key, reasoned_in_its_text=text.had_reasoning)
         if rest := builder.take_text():

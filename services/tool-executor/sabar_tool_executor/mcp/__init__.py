@@ -58,6 +58,7 @@ class McpConnection:
         output = await (await self._requests()).call(tool, arguments)
         if self.server.memory.is_large:
             # The SDK leaves copies of the answer in cycles, and the collector counts no bytes.
+            await self.server.memory.give_way(len(output.raw))
             gc.collect()
         return output
 

@@ -11,7 +11,7 @@ from sabar.contracts.base import Json
 from sabar.contracts.effort import expect
 from sabar.contracts.failures import as_too_new
 from sabar.engine.machine.records import Struct, replace
-from sabar.engine.machine.sizes import made_by, rough_size
+from sabar.engine.machine.sizes import rough_size
 from sabar.engine.machine.state import RunState
 from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.hosting.memory_budget import json_weight, make_room
@@ -181,9 +181,15 @@ def _if_small(facts: Sequence[f.Fact], largest: int) -> bytes | None:
 
 def _holds_much(fact: f.Fact) -> bool:
     """Tell the usual large facts without writing them, which would hold the loop."""
-    if fact.kind == "run_started":
-        return rough_size(fact.origin.event, INLINE_BYTES) >= INLINE_BYTES
-    return fact.kind == "step_ended" and made_by(fact) > INLINE_BYTES
+    match fact.kind:
+        case "run_started":
+            return rough_size(fact.origin.event, INLINE_BYTES) >= INLINE_BYTES
+        case "step_ended" | "tool_returned" if fact.output:
+            return len(fact.output.raw) > INLINE_BYTES
+        case "model_replied":
+            return len(fact.reply.message.text) > INLINE_BYTES
+        case _:
+            return False
 
 
 def _share(
