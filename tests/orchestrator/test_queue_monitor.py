@@ -178,6 +178,37 @@ async def test_a_queue_that_delivers_nothing_is_replaced_but_not_a_busy_one(plat
     assert [await queue_depth(platform, each) for each in queues] == [2, 2, 2, 0]
 
 
+@pytest.mark.parametrize(
+    ("floors_and_held", "left"),
+    [
+        ([(0, 0), (0, 0), (1, 0), (0, 1), (0, 0)], 0),
+        ([(1, 1), (0, 1), (0, 1), (1, 1), (0, 1), (0, 1)], 0),
+        ([(0, 0), (0, 1), (0, 1), (0, 1), (0, 1), (0, 1)], 2),
+    ],
+    ids=["nobody holds it", "its acknowledgement comes and goes", "a long call holds it"],
+)
+async def test_a_queue_that_skips_its_oldest_message_is_replaced_though_later_ones_pass(
+    platform, clock, monkeypatch, floors_and_held, left
+):
+    monitor, state = monitor_of(platform), None
+
+    async def consumer_info(*_):
+        return state
+
+    monkeypatch.setattr(JetStreamContext, "consumer_info", consumer_info)
+    for _ in range(2):
+        await platform.bus.send(Queue.APPROVALS, WakeRun(org=ORG, run="run_1"))
+    for delivered, (floor, held) in enumerate(floors_and_held, 2):
+        state = SimpleNamespace(
+            ack_floor=SimpleNamespace(stream_seq=floor),
+            delivered=SimpleNamespace(stream_seq=2, consumer_seq=delivered),
+            num_ack_pending=held,
+            num_waiting=1,
+        )
+        await check_after(clock, monitor, 9)
+    assert await queue_depth(platform, Queue.APPROVALS) == left
+
+
 @pytest.mark.parametrize(("may_delete", "left"), [(True, 1), (False, 0)])
 async def test_an_acknowledged_message_that_stays_is_removed_or_else_its_queue_is_replaced(
     platform, clock, monkeypatch, may_delete, left

@@ -46,6 +46,22 @@ class _Symptom:
     detail: str = field(default="", compare=False)
 
 
+@dataclass
+class _Oldest:
+    """What the checks have seen of a queue's oldest message."""
+
+    seq: int
+    was_acknowledged: bool = False
+    times_skipped: int = 0
+
+    def is_skipped(self, *, acknowledged: bool, unclaimed: bool) -> bool:
+        """Note a check. Twice is proof, which holds however well later messages pass this one."""
+        seems_so = not acknowledged and (unclaimed or self.was_acknowledged)
+        self.times_skipped += seems_so
+        self.was_acknowledged |= acknowledged
+        return seems_so or self.times_skipped > 1
+
+
 class QueueMonitor:
     """After a crash or a full disk, NATS can leave a queue leaderless, unwritable or stuck."""
 
@@ -60,6 +76,7 @@ class QueueMonitor:
         self._since: dict[tuple[Queue, _Symptom], float] = {}
         self._troubles: dict[Queue, Trouble] = {}
         self._states: dict[Queue, StreamState] = {}
+        self._oldest: dict[Queue, _Oldest] = {}
         for trouble in Trouble:
             QUEUES_REPLACED.labels(trouble)  # From zero, or the first would show no increase.
         self._show({})
@@ -145,14 +162,22 @@ class QueueMonitor:
             return _symptom_of(error)
         floor, delivered, held = consumer.ack_floor, consumer.delivered, consumer.num_ack_pending
         if not (stream.messages and floor and delivered):
+            self._oldest.pop(queue, None)
             return None
         detail = (
             f"it holds {stream.messages} of messages {stream.first_seq} to {stream.last_seq}; "
             f"delivered to {delivered.stream_seq}, acknowledged to {floor.stream_seq}, "
             f"{held} in workers' hands"
         )
-        # Such a message would also hide from the sweeper that later ones were lost.
-        if stream.first_seq <= floor.stream_seq:
+        oldest = self._oldest.get(queue)
+        if oldest is None or oldest.seq != stream.first_seq:
+            oldest = self._oldest[queue] = _Oldest(stream.first_seq)
+        # A message that stays would also hide from the sweeper that later ones were lost.
+        acknowledged = stream.first_seq <= floor.stream_seq
+        unclaimed = bool(consumer.num_waiting) and not held
+        if oldest.is_skipped(acknowledged=acknowledged, unclaimed=unclaimed):
+            return _Symptom(Trouble.NOT_DELIVERING, stream.first_seq, detail)
+        if acknowledged:
             return _Symptom(Trouble.KEEPS_ACKNOWLEDGED, stream.first_seq, detail)
         if consumer.num_waiting and stream.messages > (held or 0):
             return _Symptom(Trouble.NOT_DELIVERING, delivered.consumer_seq, detail)
@@ -206,6 +231,7 @@ class QueueMonitor:
             seconds=round(time.monotonic() - self._since.pop((queue, symptom))),
         )
         QUEUES_REPLACED.labels(symptom.trouble).inc()
+        self._oldest.pop(queue, None)
         # NATS deletes a stream that has no leader, but does not say so.
         with suppress(Outage, nats.errors.Error):
             await self._bus.client.jetstream().delete_stream(queue.stream)
