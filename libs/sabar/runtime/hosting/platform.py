@@ -45,6 +45,7 @@ from sabar.runtime.storage.budgets import Budgets
 from sabar.runtime.storage.channel_accounts import ChannelAccounts
 from sabar.runtime.storage.channel_refusals import ChannelRefusals
 from sabar.runtime.storage.channel_tasks import ChannelTasks
+from sabar.runtime.storage.connection_health import ConnectionHealth
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.database import Database
@@ -152,6 +153,7 @@ class Platform:
         grants = Grants(self.database, keyring)
         self.tokens = AccessTokens(grants, self.egress, settings, settings.public_url)
         self.connections = Connections(self.database, keyring, self.tokens)
+        self.connection_health = ConnectionHealth(self.database)
         self.workflows = Workflows(self.database, self.catalog)
         self.poll_cursors = PollCursors(self.database)
         self.tombstones = Tombstones(self.database)
