@@ -33,6 +33,7 @@ from sabar.runtime.storage.summaries.received import (
 )
 from sabar.runtime.storage.summaries.scheduled import ScheduledRuns
 from sabar.runtime.storage.summaries.scheduling import INDEXES, RunScheduling
+from sabar.runtime.storage.summaries.search import RunSearch
 from sabar.runtime.storage.summaries.statistics import RunStatistics
 from sabar.runtime.storage.summaries.turns import Turns
 from sabar.runtime.storage.tombstones import since_generation
@@ -56,6 +57,7 @@ class Summaries:
         self.families = RunFamilies(table)
         self.generations = RunGenerations(table)
         self.erasure = ErasureMarks(table)
+        self.search = RunSearch(table, _summary)
         self.statistics = RunStatistics(table)
         self._blobs = blobs
         self._check_seconds = check_seconds
