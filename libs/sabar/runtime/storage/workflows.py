@@ -17,6 +17,7 @@ from sabar.engine.definition.plan import Plan
 from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.storage.cache import Cache
 from sabar.runtime.storage.database import Database, Document
+from sabar.runtime.storage.pauses import Pauses
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Workflows:
         self._catalog = catalog
         self._plans = Cache(self._load_plan, seconds=3600, size=1000)
         self.cache = Cache(self._load_published)
+        self.pauses = Pauses(self.table)
 
     async def prepare(self) -> None:
         await self.table.unscoped.create_index(["org", "name"])
@@ -60,6 +62,11 @@ class Workflows:
         await self.table.unscoped.create_index(
             ["org", "routes"], unique=True, partialFilterExpression={"routes": {"$gt": ""}}
         )
+        await self.pauses.prepare()
+
+    async def is_paused(self, org: str, name: str) -> bool:
+        """Whether a workflow is paused, as of up to a second ago. It is cached."""
+        return await self.pauses.is_paused(org, name)
 
     async def define(self, org: str, data: Json, generation: int = 0) -> str:
         """Store a definition under its digest, which runs then refer to."""
