@@ -2,7 +2,10 @@
 
 from datetime import datetime
 from enum import StrEnum
+from operator import not_
 from typing import Literal
+
+from pydantic import Field
 
 from sabar.contracts.base import Contract, Json
 from sabar.contracts.failures import SabarError
@@ -112,3 +115,5 @@ class AuditEntry(Contract):
     subject: str
     """The thing's name or id."""
     details: dict[str, Json]
+    unconfirmed: bool = Field(False, exclude_if=not_)
+    """The change is under way, or was cut off and may or may not have been made."""

@@ -78,9 +78,9 @@ async def list_organisations(keys: TheKeys, _: Administrator) -> Page[Organisati
 async def create_organisation(
     audit: TheAudit, keys: TheKeys, caller: Administrator, new: NewOrganisation
 ) -> Organisation:
-    if not await keys.add_organisation(new.name):
-        raise SabarError("already_exists", f"There is already an organisation '{new.name}'")
-    await audit.record(new.name, caller, "organisation.created", new.name)
+    async with audit.recording(new.name, caller, "organisation.created", new.name):
+        if not await keys.add_organisation(new.name):
+            raise SabarError("already_exists", f"There is already an organisation '{new.name}'")
     return Organisation(name=new.name)
 
 
@@ -98,11 +98,22 @@ async def create_key(audit: TheAudit, keys: TheKeys, caller: Owner, new: NewKey)
         raise SabarError("forbidden", "Only a platform administrator may make such a key")
     await keys.check_organisation(org)
     key = new_api_key()
-    stored = await keys.add(
-        org, new.name, key, new.granted, workflows=new.workflows, seconds=new.expires_in, by=caller
-    )
-    details = stored.model_dump(mode="json", include={"name", "role", "workflows", "expires_at"})
-    await audit.record(org, caller, "key.created", stored.id, details)
+    async with audit.recording(
+        org, caller, "key.created", new.name, {"role": new.granted}
+    ) as entry:
+        stored = await keys.add(
+            org,
+            new.name,
+            key,
+            new.granted,
+            workflows=new.workflows,
+            seconds=new.expires_in,
+            by=caller,
+        )
+        entry.details = stored.model_dump(
+            mode="json", include={"name", "role", "workflows", "expires_at"}
+        )
+        entry.subject = stored.id
     return IssuedKey(**stored.model_dump(), key=key)
 
 
@@ -112,6 +123,7 @@ async def revoke_key(
 ) -> None:
     if key_id == caller.id:
         raise SabarError("conflict", "A key cannot revoke itself: make another, and use that")
-    revoked = await keys.revoke(caller, key_id)
-    await audit.record(caller.org, caller, "key.revoked", key_id, {"name": revoked.name})
+    async with audit.recording(caller.org, caller, "key.revoked", key_id) as entry:
+        revoked = await keys.revoke(caller, key_id)
+        entry.details = {"name": revoked.name}
     await caches.announce_change()

@@ -90,7 +90,9 @@ async def set_approval_notices(
         if mistake := notice.mistake({"connection": connection.provider}):
             raise SabarError("invalid_request", mistake)
     recipients = [each for notice in given.notify for each in notice.recipients()]
-    await approvals.set_recipients(caller.org, recipients)
     details = {"recipients": [each.to or each.connection for each in recipients]}
-    await audit.record(caller.org, caller.actor, "approval_notices.set", caller.org, details)
+    async with audit.recording(
+        caller.org, caller.actor, "approval_notices.set", caller.org, details
+    ):
+        await approvals.set_recipients(caller.org, recipients)
     return Page(items=recipients)

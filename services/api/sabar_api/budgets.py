@@ -4,11 +4,8 @@ from typing import Annotated
 
 from fastapi import Query
 
-from sabar.contracts.access import Principal
 from sabar.contracts.budgets import Budget, BudgetChange, BudgetView, Period
 from sabar.contracts.pages import Page
-from sabar.runtime.hosting.caches import Caches
-from sabar.runtime.storage.audit import Audit
 from sabar_api.routing import Caller, Owner, api_router
 from sabar_api.wiring import TheAudit, TheBudgets, TheCaches, TheWorkflows
 
@@ -32,8 +29,11 @@ async def set_budget(
     """Add the budget of this period and workflow, or replace it. What was spent stays counted."""
     if budget.workflow:
         await workflows.get(caller.org, budget.workflow)
-    await budgets.set(caller.org, budget)
-    return await _record_change(audit, caches, caller, budget)
+    subject = budget.workflow or caller.org
+    async with audit.recording(caller.org, caller, "budget.set", subject, budget.model_dump()):
+        await budgets.set(caller.org, budget)
+    await caches.announce_change()
+    return budget
 
 
 @router.patch("/budgets")
@@ -48,12 +48,10 @@ async def change_budget(
     """Set the limits that are given, and keep the other. Adds the budget if there is none."""
     if change.workflow:
         await workflows.get(caller.org, change.workflow)
-    return await _record_change(audit, caches, caller, await budgets.change(caller.org, change))
-
-
-async def _record_change(audit: Audit, caches: Caches, caller: Principal, budget: Budget) -> Budget:
-    subject = budget.workflow or caller.org
-    await audit.record(caller.org, caller, "budget.set", subject, budget.model_dump())
+    subject, asked = change.workflow or caller.org, change.model_dump(exclude_unset=True)
+    async with audit.recording(caller.org, caller, "budget.set", subject, asked) as entry:
+        budget = await budgets.change(caller.org, change)
+        entry.details = budget.model_dump()
     await caches.announce_change()
     return budget
 
@@ -69,8 +67,8 @@ async def remove_budget(
         str | None, Query(min_length=1, description="By default, the organisation's")
     ] = None,
 ) -> None:
-    await budgets.remove(caller.org, period, workflow)
-    details = {"period": period, "workflow": workflow}
     subject = workflow or caller.org
-    await audit.record(caller.org, caller, "budget.removed", subject, details)
+    details = {"period": period, "workflow": workflow}
+    async with audit.recording(caller.org, caller, "budget.removed", subject, details):
+        await budgets.remove(caller.org, period, workflow)
     await caches.announce_change()

@@ -79,8 +79,8 @@ async def register_channel_address(
         raise SabarError("wrong_connection", "This service takes its address only by hand")
     check_may_register(caller, await connections.get(org, name), trigger_url, settings)
     wanted = Subscribe(org=org, connection=name, url=address.url)
-    await ask(bus, NETWORK_POOL, subjects.SUBSCRIBE, wanted, ServerChecked, CHECK_SECONDS + 10)
-    await audit.record(org, caller, "connection.subscribed", name, {"url": address.url})
+    async with audit.recording(org, caller, "connection.subscribed", name, {"url": address.url}):
+        await ask(bus, NETWORK_POOL, subjects.SUBSCRIBE, wanted, ServerChecked, CHECK_SECONDS + 10)
     return address
 
 

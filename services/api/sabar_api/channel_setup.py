@@ -181,10 +181,10 @@ async def register_channel(
     if url := _url(base, org, trigger.route()):
         check_may_register(caller, stored, trigger_url, settings)
     wanted = Subscribe(org=org, connection=connection, url=url)
-    answer = await ask(
-        bus, NETWORK_POOL, subjects.SUBSCRIBE, wanted, ServerChecked, CHECK_SECONDS + 10
-    )
-    await audit.record(org, caller, "connection.subscribed", connection, {"url": url})
+    async with audit.recording(org, caller, "connection.subscribed", connection, {"url": url}):
+        answer = await ask(
+            bus, NETWORK_POOL, subjects.SUBSCRIBE, wanted, ServerChecked, CHECK_SECONDS + 10
+        )
     rivals = await _rival_warnings(workflows, org, connection, (name, asked.node))
     doubts = (*answer.unchecked, *(address_warnings(base) if url else ()), *rivals)
     return Registered(

@@ -50,9 +50,11 @@ class DocumentUploads:
         self, caller: Principal, workflow: str, file: DocumentFile, replaces: str | None
     ) -> str:
         """Add a document for a caller, and record that in the audit log."""
-        stored = await self.add(caller.org, workflow, file, replaces)
-        details = {"document": stored, "name": file.name}
-        await self._audit.record(caller.org, caller, "document.added", workflow, details)
+        async with self._audit.recording(
+            caller.org, caller, "document.added", workflow, {"name": file.name}
+        ) as entry:
+            stored = await self.add(caller.org, workflow, file, replaces)
+            entry.details = {"document": stored, "name": file.name}
         return stored
 
     async def copy_all(self, caller: Principal, original: str, name: str) -> None:
@@ -66,11 +68,12 @@ class DocumentUploads:
                 continue
             found = await self._blobs.open(org, current_upload(uploads)["file"], "file")
             file = DocumentFile(found.about.name, found.about.content_type, found.pieces)
-            stored = await self.add(org, name, file, replaces=None)
-            details = {"document": stored, "name": file.name}
-            await self._audit.record(
-                org, caller, "document.added", name, details, once=f"copied/{stored}"
-            )
+            async with self._audit.recording(
+                org, caller, "document.added", name, {"name": file.name}
+            ) as entry:
+                stored = await self.add(org, name, file, replaces=None)
+                entry.details = {"document": stored, "name": file.name}
+                entry.once = f"copied/{stored}"
 
     async def add(self, org: str, workflow: str, file: DocumentFile, replaces: str | None) -> str:
         """Store a file as a document and give its id. The same content is not stored twice."""

@@ -91,9 +91,9 @@ async def delete_document(
 ) -> None:
     """Delete its file, its passages and their embeddings."""
     document = await documents.get(caller.org, name, document_id)
-    await documents.remove(caller.org, name, document)
     details = {"document": document.id, "name": document.name}
-    await audit.record(caller.org, caller, "document.removed", name, details)
+    async with audit.recording(caller.org, caller, "document.removed", name, details):
+        await documents.remove(caller.org, name, document)
 
 
 async def _get_document(

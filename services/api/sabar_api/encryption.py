@@ -43,13 +43,13 @@ async def reseal_secrets(
             "no_encryption_key", "Give Sabar an encryption key first (SABAR_ENCRYPTION_KEYS)"
         )
     resealed, unreadable = 0, set[str]()
-    async for each in connections.sealed():
-        if sealed_by(each.sealed) != keys[0]:
-            try:
-                resealed += await connections.reseal(each)
-            except SabarError:
-                unreadable.add(each.connection_id)
-    details = {"resealed": resealed, "unreadable": len(unreadable)}
-    await audit.record(PLATFORM, caller, "encryption.resealed", keys[0], details)
+    async with audit.recording(PLATFORM, caller, "encryption.resealed", keys[0]) as entry:
+        async for each in connections.sealed():
+            if sealed_by(each.sealed) != keys[0]:
+                try:
+                    resealed += await connections.reseal(each)
+                except SabarError:
+                    unreadable.add(each.connection_id)
+        entry.details = {"resealed": resealed, "unreadable": len(unreadable)}
     now = await get_encryption(connections, settings, caller)
     return Resealed(**now.model_dump(), resealed=resealed, unreadable=sorted(unreadable))

@@ -51,9 +51,9 @@ async def set_price(
     price: Price,
 ) -> ModelPrice:
     """Set what a model costs on this connection, in place of the catalogue's price."""
-    await connections.set_price(caller.org, name, model, price)
     details = {"model": model, "price": price.model_dump()}
-    await audit.record(caller.org, caller, "connection.priced", name, details)
+    async with audit.recording(caller.org, caller, "connection.priced", name, details):
+        await connections.set_price(caller.org, name, model, price)
     await caches.announce_change()
     return ModelPrice(model=model, price=price)
 
@@ -67,9 +67,9 @@ async def delete_price(
     name: str,
     model: Model,
 ) -> None:
-    await connections.set_price(caller.org, name, model, None)
     details = {"model": model, "price": None}
-    await audit.record(caller.org, caller, "connection.priced", name, details)
+    async with audit.recording(caller.org, caller, "connection.priced", name, details):
+        await connections.set_price(caller.org, name, model, None)
     await caches.announce_change()
 
 

@@ -1,5 +1,6 @@
 """Routes with which a person connects or disconnects an OAuth connection, and the callback page."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -84,8 +85,8 @@ async def disconnect_connection(
 
     With `per_user`, it deletes those of every person.
     """
-    await connections.disconnect(caller.org, name)
-    await audit.record(caller.org, caller, "connection.disconnected", name)
+    async with audit.recording(caller.org, caller, "connection.disconnected", name):
+        await connections.disconnect(caller.org, name)
     await caches.announce_change()
 
 
@@ -169,7 +170,10 @@ async def oauth_callback(
             await _check_rights(keys, users, consent)
         asked = FinishConsent(org=consent.org, consent=consent.id)
         seconds = 2 * ANSWER_SECONDS + 10
-        done = await ask(bus, NETWORK_POOL, CONSENT_FINISH, asked, ConsentFinished, seconds)
+        # A person's own consent counts only once they have confirmed it.
+        connected = consent.org, consent.by, "connection.connected", consent.connection
+        async with nullcontext() if consent.speaker else audit.recording(*connected):
+            done = await ask(bus, NETWORK_POOL, CONSENT_FINISH, asked, ConsentFinished, seconds)
     except SabarError as error:
         if consent and await connections.is_current(consent.key):
             await connections.grants.note_attempt(consent.key, str(error))
@@ -180,7 +184,6 @@ async def oauth_callback(
     if consent.speaker:
         return code_page(reader, consent.speaker, done)
     await caches.announce_change()
-    await audit.record(consent.org, consent.by, "connection.connected", consent.connection)
     name = consent.connection
     body = paragraph(reader.say(f"'{name}' is connected. You can close this window."))
     if not done.lasts:

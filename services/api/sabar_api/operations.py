@@ -119,9 +119,9 @@ async def refresh_description(
     name: str,
 ) -> RefreshedDescription:
     """Read the description again. Published workflows use it at once. A failure changes nothing."""
-    changes = await apis.refresh(caller.org, name)
-    counts = {key: len(names) for key, names in changes}
-    await audit.record(caller.org, caller, "connection.refreshed", name, counts)
+    async with audit.recording(caller.org, caller, "connection.refreshed", name) as entry:
+        changes = await apis.refresh(caller.org, name)
+        entry.details = {key: len(names) for key, names in changes}
     await caches.announce_change()
     fields = _described(*await apis.open(caller.org, name))
     fields["warnings"] += tuple(await checks.broken_workflows(caller.org, name, changes.now_writes))

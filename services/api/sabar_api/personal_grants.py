@@ -45,9 +45,11 @@ async def revoke_personal_grant(
 ) -> None:
     """Delete one person's tokens. They are asked again when an agent next needs them."""
     await connections.get(caller.org, name)
-    if not await grants.revoke(caller.org, holder, name):
-        raise SabarError("not_found", f"This person has no account connected on '{name}'")
-    await audit.record(caller.org, caller, "connection.disconnected", name, {"holder": holder})
+    async with audit.recording(
+        caller.org, caller, "connection.disconnected", name, {"holder": holder}
+    ):
+        if not await grants.revoke(caller.org, holder, name):
+            raise SabarError("not_found", f"This person has no account connected on '{name}'")
     await caches.announce_change()
 
 
@@ -56,6 +58,5 @@ async def erase_personal_grants(
     grants: ThePersonalGrants, audit: TheAudit, caches: TheCaches, caller: Editor, holder: str
 ) -> None:
     """Erase one person's tokens, links and name from every connection."""
-    for name in await grants.revoke(caller.org, holder):
-        await audit.record(caller.org, caller, "connection.disconnected", name, {"holder": holder})
+    await grants.revoke_audited(audit, caller.org, caller, holder)
     await caches.announce_change()

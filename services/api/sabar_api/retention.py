@@ -28,9 +28,9 @@ async def set_retention(
     audit: TheAudit, retentions: TheRetentions, caller: Owner, retention: Retention
 ) -> Retention:
     """Set how long runs are kept. What is already older is erased at once."""
-    await retentions.set(caller.org, retention.days)
     details = retention.model_dump()
-    await audit.record(caller.org, caller, "retention.set", caller.org, details)
+    async with audit.recording(caller.org, caller, "retention.set", caller.org, details):
+        await retentions.set(caller.org, retention.days)
     return retention
 
 
@@ -39,8 +39,8 @@ async def delete_run(
     audit: TheAudit, erasure_requests: TheErasureRequests, caller: Caller, run_id: str
 ) -> None:
     """Erase an ended run, with its children, files and memories."""
-    await erasure_requests.delete_run(caller.org, run_id)
-    await audit.record(caller.org, caller, "run.deleted", run_id)
+    async with audit.recording(caller.org, caller, "run.deleted", run_id):
+        await erasure_requests.delete_run(caller.org, run_id)
 
 
 @router.delete(
@@ -57,6 +57,6 @@ async def erase_conversation(
 ) -> Response:
     """Cancel its unfinished turns, and erase every turn with all that it left."""
     thread = ConversationRef(workflow=name, conversation=conversation)
-    done = await erasure_requests.erase_conversation(caller.org, thread)
-    await audit.record(caller.org, caller, "conversation.erased", thread.key)
+    async with audit.recording(caller.org, caller, "conversation.erased", thread.key):
+        done = await erasure_requests.erase_conversation(caller.org, thread)
     return Response(status_code=204 if done else 202)

@@ -57,11 +57,10 @@ async def set_stored_value(
     audit: TheAudit, values: TheStoredValues, workflows: TheWorkflows, caller: Caller, new: NewValue
 ) -> StoredValue:
     slot = Slot(caller.org, await _owner(workflows, caller.org, new.workflow), new.key)
-    stored = await values.put(slot, new.value, new.expires_in)
-    await audit.record(
+    async with audit.recording(
         caller.org, caller, "store.set", new.workflow or caller.org, {"key": new.key}
-    )
-    return stored
+    ):
+        return await values.put(slot, new.value, new.expires_in)
 
 
 @router.delete("/store", status_code=204)
@@ -74,9 +73,11 @@ async def delete_stored_value(
     workflow: Whose = None,
 ) -> None:
     slot = Slot(caller.org, await _owner(workflows, caller.org, workflow), key)
-    if not (await values.delete(slot, None))["deleted"]:
-        raise SabarError("not_found", f"There is no stored value '{key}'")
-    await audit.record(caller.org, caller, "store.deleted", workflow or caller.org, {"key": key})
+    async with audit.recording(
+        caller.org, caller, "store.deleted", workflow or caller.org, {"key": key}
+    ):
+        if not (await values.delete(slot, None))["deleted"]:
+            raise SabarError("not_found", f"There is no stored value '{key}'")
 
 
 async def _owner(workflows: Workflows, org: str, name: str | None) -> str:

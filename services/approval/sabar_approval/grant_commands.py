@@ -33,20 +33,27 @@ class GrantCommands:
         await self._say(org, id_, command, await do(org, command))
 
     async def _confirm(self, org: str, command: GrantCommand) -> str:
+        speaker, details = command.speaker, {"holder": holder_of(command.speaker)}
+        connected = self.audit.recording(org, speaker.visitor, "connection.connected", "", details)
         try:
-            name = await self.grants.confirm(org, command.speaker, command.argument)
+            async with connected as entry:
+                name = entry.subject = await self.grants.confirm(org, speaker, command.argument)
         except SabarError as error:
             if error.failure.retryable:
                 raise
             return error.failure.message
-        await self._record(org, command, "connection.connected", [name])
+        await self.caches.announce_change()
         return (
             f"Your account on '{name}' is connected. To disconnect it, send me 'Sabar disconnect'."
         )
 
     async def _disconnect(self, org: str, command: GrantCommand) -> str:
-        ended = await self.grants.revoke(org, holder_of(command.speaker), command.argument or None)
-        await self._record(org, command, "connection.disconnected", ended)
+        speaker, name = command.speaker, command.argument or None
+        ended = await self.grants.revoke_audited(
+            self.audit, org, speaker.visitor, holder_of(speaker), name
+        )
+        if ended:
+            await self.caches.announce_change()
         lines = [f"Your account on '{name}' is disconnected." for name in ended]
         return "\n".join(lines) or "You have no such account connected."
 
@@ -65,10 +72,3 @@ class GrantCommands:
         source = command.incoming.source
         place = await in_private(self.grants.connections, org, command.speaker, source)
         await self.tasks.add(org, f"{id_}-answer", SendNotice(to=place, text=text))
-
-    async def _record(self, org: str, command: GrantCommand, action: str, names: list[str]) -> None:
-        for name in names:
-            details = {"holder": holder_of(command.speaker)}
-            await self.audit.record(org, command.speaker.visitor, action, name, details)
-        if names:
-            await self.caches.announce_change()

@@ -103,7 +103,8 @@ def audit(
     """Read the audit log, newest first."""
 
     def row(entry: Json) -> tuple[object, ...]:
-        what = entry["action"], one_line(entry["subject"]), one_line(entry["details"] or "")
+        done = entry["action"] + (" (unconfirmed)" if entry.get("unconfirmed") else "")
+        what = done, one_line(entry["subject"]), one_line(entry["details"] or "")
         return format_time(entry["at"]), format_actor(entry["actor"]), *what
 
     path = ("platform", "audit") if platform else ("audit",)

@@ -1,13 +1,16 @@
 """Confirm, list and end the grants that people hold for themselves."""
 
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
+from sabar.contracts.access import Actor
 from sabar.contracts.channels import Speaker
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
 from sabar.contracts.personal_grants import CONSENT_LINK_PATH, PersonalGrant, holder_of
 from sabar.runtime.oauth.states import personal_grant
 from sabar.runtime.runs.speakers import CHAT
+from sabar.runtime.storage.audit import Audit
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.consent_links import ConsentLink, Unconfirmed
 
@@ -62,6 +65,17 @@ class PersonalGrants:
         )
         await self.connections.grants.revoke(org, holder, name)
         return [each for each in held if name in (None, each)]
+
+    async def revoke_audited(
+        self, audit: Audit, org: str, actor: Actor, holder: str, name: str | None = None
+    ) -> list[str]:
+        """As `revoke`, with an entry in the audit log for each connection."""
+        held = [each.connection for each in await self.of_holder(org, holder)]
+        async with AsyncExitStack() as entries:
+            for each in held if name is None else {name}.intersection(held):
+                entry = org, actor, "connection.disconnected", each, {"holder": holder}
+                await entries.enter_async_context(audit.recording(*entry))
+            return await self.revoke(org, holder, name)
 
     async def revoke_member(self, org: str, member: str) -> None:
         """Delete the grants that a member gave on the chat page."""

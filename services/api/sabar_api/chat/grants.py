@@ -70,9 +70,12 @@ async def confirm_own_grant(
 ) -> None:
     """Make a consent count, which shows that the guest is the one who gave it."""
     await rates.take([Bucket(guest.org, (guest.prefix, "codes"), "per_caller", 20, 60.0)])
-    name = await grants.confirm(guest.org, guest.speaker, given.code.strip().upper())
     details = {"holder": holder_of(guest.speaker)}
-    await audit.record(guest.org, guest.actor, "connection.connected", name, details)
+    async with audit.recording(
+        guest.org, guest.actor, "connection.connected", "", details
+    ) as entry:
+        name = await grants.confirm(guest.org, guest.speaker, given.code.strip().upper())
+        entry.subject = name
     await caches.announce_change()
 
 
@@ -81,8 +84,10 @@ async def end_own_grant(
     grants: ThePersonalGrants, audit: TheAudit, caches: TheCaches, guest: TheGuest, connection: str
 ) -> None:
     holder = holder_of(guest.speaker)
-    if not (guest.speaker.verified and await grants.revoke(guest.org, holder, connection)):
-        raise SabarError("not_found", "You have no such account connected.")
     details = {"holder": holder}
-    await audit.record(guest.org, guest.actor, "connection.disconnected", connection, details)
+    async with audit.recording(
+        guest.org, guest.actor, "connection.disconnected", connection, details
+    ):
+        if not (guest.speaker.verified and await grants.revoke(guest.org, holder, connection)):
+            raise SabarError("not_found", "You have no such account connected.")
     await caches.announce_change()

@@ -155,9 +155,9 @@ async def delete_evaluation(
     found = await evaluations.get(caller.org, evaluation)
     if found.ended_at is None:
         raise SabarError("conflict", "The evaluation is still running: cancel it first")
-    await evaluations.delete(caller.org, evaluation)
     details = {"workflow": found.workflow}
-    await audit.record(caller.org, caller, "evaluation.deleted", evaluation, details)
+    async with audit.recording(caller.org, caller, "evaluation.deleted", evaluation, details):
+        await evaluations.delete(caller.org, evaluation)
 
 
 def _page_range(place: str, limit: int, total: int) -> tuple[range, str | None]:

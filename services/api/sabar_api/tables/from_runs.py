@@ -61,8 +61,8 @@ async def add_run(
     cells = _without_credentials(cells, left_out)
     if all(map(is_blank, cells.values())):
         raise SabarError("invalid_input", "The run has no input to make a row of")
-    [row] = await append_or_create(tables, caller.org, name, (), [cells], new.run)
-    await audit.record(caller.org, caller, "table.run_added", name, {"run": new.run})
+    async with audit.recording(caller.org, caller, "table.run_added", name, {"run": new.run}):
+        [row] = await append_or_create(tables, caller.org, name, (), [cells], new.run)
     return AddedRun(row=row, left_out=sorted(left_out))
 
 

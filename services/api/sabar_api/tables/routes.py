@@ -61,8 +61,8 @@ async def save_table(
     replace: Annotated[bool, Query(description="With `false`, a taken name gets 409")] = True,
 ) -> DataTable:
     """Create a table, or replace all its columns and rows."""
-    await tables.replace(caller.org, name, new.columns, new.rows, only_new=not replace)
-    await audit.record(caller.org, caller, "table.saved", name, {"rows": len(new.rows)})
+    async with audit.recording(caller.org, caller, "table.saved", name, {"rows": len(new.rows)}):
+        await tables.replace(caller.org, name, new.columns, new.rows, only_new=not replace)
     return await tables.get(caller.org, name)
 
 
@@ -76,8 +76,8 @@ async def delete_table(
     response: Response,
 ) -> None:
     warn_of(response, await dependents.of_table(caller.org, name))
-    await tables.delete(caller.org, name)
-    await audit.record(caller.org, caller, "table.deleted", name)
+    async with audit.recording(caller.org, caller, "table.deleted", name):
+        await tables.delete(caller.org, name)
 
 
 @router.get("/tables/{name}/rows")
@@ -115,7 +115,7 @@ async def change_columns(
     audit: TheAudit, tables: TheTables, caller: Caller, name: str, changes: ColumnChanges
 ) -> DataTable:
     """Add, rename and remove columns: all of the changes, or none."""
-    await tables.change_columns(caller.org, name, changes.add, changes.rename, changes.remove)
     details = changes.model_dump(exclude_defaults=True)
-    await audit.record(caller.org, caller, "table.columns_changed", name, details)
+    async with audit.recording(caller.org, caller, "table.columns_changed", name, details):
+        await tables.change_columns(caller.org, name, changes.add, changes.rename, changes.remove)
     return await tables.get(caller.org, name)

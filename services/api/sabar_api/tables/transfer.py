@@ -78,12 +78,12 @@ async def import_table(
     rows = await asyncio.to_thread(
         lambda: [dict(zip(columns, from_json(line), strict=True)) for line in lines]
     )
-    if options.mode == "append":
-        await append_or_create(tables, org, name, columns, rows)
-    else:
-        await tables.replace(org, name, columns, rows, only_new=options.mode == "create")
     details = {"file": file.name, "mode": options.mode, "rows": len(rows)}
-    await audit.record(org, caller, "table.imported", name, details)
+    async with audit.recording(org, caller, "table.imported", name, details):
+        if options.mode == "append":
+            await append_or_create(tables, org, name, columns, rows)
+        else:
+            await tables.replace(org, name, columns, rows, only_new=options.mode == "create")
     return Imported(table=await tables.get(org, name), rows=len(rows), notes=about["notes"])
 
 

@@ -22,10 +22,11 @@ export function Audit() {
     { title: messages.who, cell: ({ actor }) => actor.email ?? actor.name },
     {
       title: messages.action,
-      cell: ({ action }) => (
+      cell: ({ action, unconfirmed }) => (
         <div className="field">
           {actions[action]}
           <code className="muted">{action}</code>
+          {unconfirmed && <small className="callout warn">{messages.unconfirmed}</small>}
         </div>
       ),
     },
