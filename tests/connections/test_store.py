@@ -7,6 +7,7 @@ from pymongo import MongoClient
 
 from sabar.contracts.connections import Allowance
 from sabar.contracts.failures import SabarError, TooNew
+from sabar.runtime.security.secret_files import SecretFiles
 from sabar.runtime.security.secrets import Keyring, decode_key, new_key, sealed_by
 from sabar.runtime.storage.backups import write_backup
 from sabar.runtime.storage.connections import Connections
@@ -127,3 +128,16 @@ async def test_a_choice_that_a_later_release_added_is_left_to_others(store, tabl
         await store.for_models(ORG, "safe")
     await store.change(ORG, "safe", {"api": "responses"})
     assert (await store.for_models(ORG, "safe"))[0].kind.wire_format() == "responses"
+
+
+async def test_a_mounted_secret_needs_no_key_and_is_left_to_releases_that_know_it(
+    platform, table, tmp_path
+):
+    (tmp_path / "password").write_text(PASSWORD)
+    store = Connections(platform.database, Keyring([]), files=SecretFiles(tmp_path))
+    mounted = {"password": {"file": "password"}}
+    await store.create(ORG, "safe", "vault", FIELDS | mounted, may_mount=True)
+    assert await secrets_of(store) == {"password": PASSWORD}
+    assert [each async for each in store.sealed()] == []
+    document = await table.get({"name": "safe"})
+    assert "sesame" not in repr(document) and document["provider"] != "vault"

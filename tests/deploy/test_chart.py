@@ -84,6 +84,18 @@ def test_a_large_number_stays_whole_and_a_service_s_value_wins():
     assert of_kind(objects, "Deployment")["api"]["replicas"] == 0
 
 
+def test_secret_files_are_mounted_everywhere_but_in_the_sandbox():
+    source = {"secret": {"secretName": "crm"}}
+    objects = rendered("--set-json", json.dumps({"secretFiles": {"volume": source}}))
+    for name, container in containers(objects).items():
+        env = {each["name"]: each.get("value") for each in container["env"]}
+        mounts = {each["mountPath"] for each in container["volumeMounts"]}
+        volumes = of_kind(objects, "Deployment")[name]["template"]["spec"]["volumes"]
+        is_wanted = name != "tool-sandbox"
+        assert (env["SABAR_SECRETS_DIR"] in mounts) == is_wanted
+        assert ({"name": "secret-files"} | source in volumes) == is_wanted
+
+
 def test_the_proxy_goes_to_those_that_call_out_and_the_authority_to_all():
     values = {"proxy": {"enabled": True, "noProxy": ["corp.test", "10.0.0.0/8"]}}
     objects = rendered(

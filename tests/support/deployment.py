@@ -45,12 +45,14 @@ class Deployment:
         self.folder = DataFolder(path)
         self.nats = NatsServer(self.folder)
         self.mongo = MongoServer(self.folder)
+        self.secrets = Path(path) / "mounted-secrets"
         self.admin_key = new_api_key()
         self.environment = {
             "SABAR_NATS_URL": self.nats.url,
             "SABAR_MONGO_URL": self.mongo.url,
             "SABAR_ENCRYPTION_KEYS": new_key(),
             "SABAR_ADMIN_KEY": self.admin_key,
+            "SABAR_SECRETS_DIR": str(self.secrets),
             "SABAR_BWRAP": str(ensure_program("bwrap")),
             "SABAR_LEASE_SECONDS": str(LEASE_SECONDS),
             **environment,

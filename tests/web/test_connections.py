@@ -74,3 +74,24 @@ async def test_a_test_says_what_it_checked_in_french_too(page, author, model):
         await expect(await tested("mail", "Tester")).to_contain_text("Aucun courrier")
         await look_on_phone(page, "connection-tests")
         assert box.letters == []
+
+
+async def test_an_administrator_takes_a_secret_from_a_mounted_file(page, deployment, user, shop):
+    [account] = ok(await user.api.get("/members"))["items"]
+    ok(await user.admin.patch(f"/users/{account['id']}", json={"platform_admin": True}))
+    deployment.secrets.mkdir(exist_ok=True)
+    (deployment.secrets / user.org).write_text("from-a-vault")
+    await user.connect("crm", "http", base_url=shop.url)
+    await page.goto("/connections")
+    dialog = page.get_by_role("dialog")
+    await button(page, "Edit crm").click()
+    await button(dialog, "Use a mounted file").click()
+    await dialog.get_by_label("Secret", exact=True).fill("absent")
+    await button(dialog, "Save").click()
+    await expect(dialog).to_contain_text("there is no such file")
+    await look_over(page, "connection-mounted")
+    await dialog.get_by_label("Secret", exact=True).fill(user.org)
+    await button(dialog, "Save").click()
+    await expect(dialog).to_have_count(0)
+    await button(page, "Edit crm").click()
+    await expect(dialog).to_contain_text(f"the mounted file {user.org}")

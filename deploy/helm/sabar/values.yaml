@@ -43,6 +43,11 @@ proxy:
   # Give it names, and not checked IP addresses. Read docs/operations/security.md first.
   resolves: false
 
+# Files from which connections may take their secrets: the source of any volume, such as
+# {secret: {secretName: sabar-connections}} or a CSI driver's. The sandbox pool does not get it.
+secretFiles:
+  volume: {}
+
 # Certificate authorities to trust beside the system's: a ConfigMap with them in one PEM file.
 privateCa:
   existingConfigMap: ""

@@ -75,6 +75,8 @@ class Connection(Contract):
     has_secret: bool = False
     secrets: tuple[str, ...] = ()
     """The names of the secrets that are set."""
+    secret_files: dict[str, str] = Field(default_factory=dict, exclude_if=not_)
+    """The mounted file that holds each of those which Sabar does not store."""
     allowance: Allowance = Allowance()
     warnings: tuple[str, ...] = ()
     """About fields that were given and have no effect."""

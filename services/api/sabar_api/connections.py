@@ -53,7 +53,10 @@ def _with_common_fields(schema: dict[str, Json]) -> None:
 
 
 class ConnectionChange(UserInput):
-    """A connection's fields. Its kind says which it has: see `GET /connection-kinds`."""
+    """A connection's fields. Its kind says which it has: see `GET /connection-kinds`.
+
+    A platform administrator may give a secret as `{"file": PATH}`, a file mounted on the server.
+    """
 
     model_config = ConfigDict(extra="allow", json_schema_extra=_with_common_fields)
 
@@ -118,11 +121,16 @@ async def create_connection(
     redirect_url: RedirectUrl,
     new: NewConnection,
 ) -> Connection:
-    connection = await connections.create(
-        caller.org, new.name, new.provider, new.given(), by_owner=caller.may(Role.OWNER)
-    )
-    details = _audited(connection, "provider", "has_secret")
-    await audit.record(caller.org, caller, "connection.created", new.name, details)
+    async with audit.recording(caller.org, caller, "connection.created", new.name) as entry:
+        connection = await connections.create(
+            caller.org,
+            new.name,
+            new.provider,
+            new.given(),
+            by_owner=caller.may(Role.OWNER),
+            may_mount=caller.platform_admin,
+        )
+        entry.details = _audited(connection, "provider", "has_secret")
     return _view(connection, redirect_url)
 
 
@@ -146,12 +154,17 @@ async def change_connection(
     seen_at: SeenAt = None,
 ) -> Connection:
     """Change the fields that are given. A new address drops secrets, allowance and grant."""
-    connection = await connections.change(
-        caller.org, name, change.given(), seen_at, by_owner=caller.may(Role.OWNER)
-    )
-    details = _audited(connection, "has_secret", "allowance")
-    details["changed"] = sorted(change.given())
-    await audit.record(caller.org, caller, "connection.changed", name, details)
+    changed: dict[str, Json] = {"changed": sorted(change.given())}
+    async with audit.recording(caller.org, caller, "connection.changed", name, changed) as entry:
+        connection = await connections.change(
+            caller.org,
+            name,
+            change.given(),
+            seen_at,
+            by_owner=caller.may(Role.OWNER),
+            may_mount=caller.platform_admin,
+        )
+        entry.details = _audited(connection, "has_secret", "allowance") | changed
     await caches.announce_change()
     await retry_failing_polls(workflows.table, caller.org, name)
     return _view(connection, redirect_url)
@@ -169,9 +182,9 @@ async def delete_connection(
     response: Response,
 ) -> None:
     warn_of(response, await dependents.of_connection(caller.org, name))
-    await apis.operations.store.delete(caller.org, name)
-    await connections.delete(caller.org, name)
-    await audit.record(caller.org, caller, "connection.deleted", name)
+    async with audit.recording(caller.org, caller, "connection.deleted", name):
+        await apis.operations.store.delete(caller.org, name)
+        await connections.delete(caller.org, name)
     await caches.announce_change()
 
 
@@ -190,9 +203,11 @@ async def set_allowance(
 ) -> Connection:
     """Let a connection use a private address or plain HTTP. Platform administrators only."""
     org = org or administrator.org
-    connection = await connections.allow(org, name, allowance, seen_at)
-    details = allowance.model_dump() | _audited(connection)
-    await audit.record(org, administrator, "allowance.set", name, details)
+    async with audit.recording(
+        org, administrator, "allowance.set", name, allowance.model_dump()
+    ) as entry:
+        connection = await connections.allow(org, name, allowance, seen_at)
+        entry.details = allowance.model_dump() | _audited(connection)
     await caches.announce_change()
     await retry_failing_polls(workflows.table, org, name)
     return _view(connection, redirect_url)
@@ -211,8 +226,9 @@ async def confirm_connection(
 
     Whoever knows its secrets, or runs its address, can then speak as any of them.
     """
-    connection = await connections.confirm(owner.org, name, seen_at)
-    await audit.record(owner.org, owner, "connection.confirmed", name, _audited(connection))
+    async with audit.recording(owner.org, owner, "connection.confirmed", name) as entry:
+        connection = await connections.confirm(owner.org, name, seen_at)
+        entry.details = _audited(connection)
     await caches.announce_change()
     return connection
 
@@ -233,4 +249,6 @@ def _audited(connection: Connection, *fields: str) -> dict[str, Json]:
         shown.add("address")
     if "has_secret" in shown and set(connection.secrets) - {"secret"}:
         shown.add("secrets")
+    if "has_secret" in shown:
+        shown.add("secret_files")
     return connection.model_dump(mode="json", include=shown)

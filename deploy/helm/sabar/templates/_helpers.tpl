@@ -66,6 +66,9 @@ http{{ if .Values.ingress.tlsSecret }}s{{ end }}://{{ .Values.ingress.host }}
 {{- $_ := set $plain "SABAR_NO_PROXY" (join "," $values.proxy.noProxy) -}}
 {{- $_ := set $plain "SABAR_PROXY_RESOLVES" $values.proxy.resolves -}}
 {{- end -}}
+{{- if $values.secretFiles.volume -}}
+{{- $_ := set $plain "SABAR_SECRETS_DIR" "/etc/sabar/secrets" -}}
+{{- end -}}
 {{- if $values.privateCa.existingConfigMap -}}
 {{- $_ := set $plain "SABAR_CA_FILE" (printf "/etc/sabar/ca/%s" $values.privateCa.key) -}}
 {{- end -}}

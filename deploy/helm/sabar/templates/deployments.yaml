@@ -97,6 +97,9 @@ spec:
             {{- end }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            {{- if and $.Values.secretFiles.volume (not .sandbox) }}
+            - {name: secret-files, mountPath: /etc/sabar/secrets, readOnly: true}
+            {{- end }}
             {{- range $name, $secret := $tls }}
             {{- if $secret }}
             - {name: {{ $name }}, mountPath: /etc/sabar/{{ $name }}, readOnly: true}
@@ -107,6 +110,9 @@ spec:
             {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
+        {{- if and $.Values.secretFiles.volume (not .sandbox) }}
+        - {{ merge (dict "name" "secret-files") $.Values.secretFiles.volume | toJson }}
+        {{- end }}
         {{- range $name, $secret := $tls }}
         {{- if $secret }}
         - {name: {{ $name }}, secret: {secretName: {{ quote $secret }}}}

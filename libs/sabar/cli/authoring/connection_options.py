@@ -30,7 +30,7 @@ _METAVARS = {"integer": "INTEGER", "number": "NUMBER", "array": "JSON", "object"
 class _Option:
     flag: str
     field: str
-    source: Literal["value", "env", "file"]
+    source: Literal["value", "env", "file", "mounted"]
     schemas: dict[str, Json]
     """The field's schema in each kind that has it, by provider."""
 
@@ -123,6 +123,9 @@ def _options(kinds: list[Json], taken: set[str]) -> Iterator[_Option]:
         for source in ("env", "file"):
             if indirect and (flag := f"{flags[field]}-{source}") not in flags.values():
                 yield _Option(flag, field, source, indirect)
+        secret = {provider: each for provider, each in schemas.items() if each.get("writeOnly")}
+        if secret and (flag := f"{flags[field]}-mounted") not in flags.values():
+            yield _Option(flag, field, "mounted", secret)
 
 
 def _params(options: dict[str, _Option], provider: str | None) -> list[Any]:
@@ -155,7 +158,10 @@ def _annotation(option: _Option, provider: str | None) -> object:
     usual = choices or _METAVARS.get(str(schema.get("type")), "TEXT")
     if _is_list_of_texts(schema):
         usual = "A,B"
-    metavar = {"value": usual, "env": "VARIABLE", "file": "PATH"}[option.source]
+    metavar = {
+        "value": usual,
+        "env": "VARIABLE",
+    }.get(option.source, "PATH")
     return Annotated[
         str | None, typer.Option(option.flag, help=text, metavar=metavar, hidden=hidden)
     ]
@@ -163,8 +169,8 @@ def _annotation(option: _Option, provider: str | None) -> object:
 
 def _help(option: _Option, provider: str | None) -> str:
     if option.source != "value":
-        holder = "A variable" if option.source == "env" else "A file"
-        return f"{holder} that holds {option.flag.rpartition('-')[0]}."
+        holders = {"env": "A variable", "file": "A file", "mounted": "A file mounted on the server"}
+        return f"{holders[option.source]} that holds {option.flag.rpartition('-')[0]}."
     schema = option.schema(provider or "")
     schemas = [schema] if provider else list(option.schemas.values())
     is_agreed = len({each.get("description") for each in schemas}) == 1
@@ -199,6 +205,8 @@ def _read(option: _Option, schema: Json, text: str) -> Json:
         if not os.getenv(text):
             raise SabarError("invalid_setting", f"The variable {text} is not set")
         return os.environ[text]
+    if option.source == "mounted":
+        return {"file": text}
     if option.source == "file":
         return _secret_file(Path(text))
     if schema.get("writeOnly") and text == "-":

@@ -271,6 +271,8 @@ def _secrets(connection: Json) -> str | None:
     names = connection.get("secrets") or ["secret"]
     if not connection["has_secret"]:
         return None
+    if files := connection.get("secret_files"):
+        return ", ".join(f"{name} in {files[name]}" if name in files else name for name in names)
     return "set" if names == ["secret"] else ", ".join(names)
 
 

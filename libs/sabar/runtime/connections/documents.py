@@ -16,6 +16,7 @@ from sabar.runtime.connections.kinds import (
     secret_fields,
 )
 from sabar.runtime.connections.validation import instantiate, with_optional_secrets
+from sabar.runtime.security.secret_files import referred_to
 from sabar.runtime.storage.database import Document
 from sabar.sdk import Authenticated, ChannelKind, ConnectionKind, OAuth2
 from sabar.sdk.auth import AUTH_TYPES
@@ -28,7 +29,7 @@ _COMMON_VALUES = tuple(name for name in Connection.model_fields if name in COMMO
 _SIGN_IN = ("auth/authorize_url", "auth/token_url", "auth/issuer")
 """No call goes to these addresses, so that no workflow can send a token there."""
 _WITH_AUTH = "+auth"
-"""Ends the stored provider of a connection that has `auth`.
+"""Ends the stored provider of a connection that has `auth`, or a secret in a mounted file.
 
 A release without `auth` would send its secret as a bearer token. It takes this for a kind that it
 lacks, and leaves the call to another replica.
@@ -41,10 +42,10 @@ def provider_of(document: Document) -> str:
     return str(document["provider"]).removesuffix(_WITH_AUTH)
 
 
-def stored_provider(provider: str, values: Mapping[str, Json]) -> str:
+def stored_provider(provider: str, values: Mapping[str, Json], *, mounts: bool) -> str:
     instance = _without_secrets(provider, values)
     has_auth = isinstance(instance, Authenticated) and isinstance(instance.auth, AUTH_TYPES)
-    return provider + _WITH_AUTH if has_auth else provider
+    return provider + _WITH_AUTH if has_auth or mounts else provider
 
 
 def oauth_of(provider: str, values: Mapping[str, Json]) -> OAuth2 | None:
@@ -57,7 +58,7 @@ def is_per_user(values: Mapping[str, Json]) -> bool:
 
 
 def sealed_secrets(document: Mapping[str, Json]) -> dict[str, str]:
-    """The secrets that are set, by name, still encrypted."""
+    """The secrets that are set, by name: each encrypted, or a reference to a file."""
     found = {"secret": document.get("secret"), **(document.get("secrets") or {})}
     return {name: sealed for name, sealed in found.items() if sealed}
 
@@ -104,7 +105,7 @@ def stored_addresses(addresses: Mapping[str, str]) -> list[list[str]]:
 
 def shown(document: Document) -> Connection:
     """What may be shown. It needs no kind, so a connection lists without its plug-in."""
-    secrets, addresses = tuple(sealed_secrets(document)), addresses_of(document)
+    secrets, addresses = sealed_secrets(document), addresses_of(document)
     instance = _without_secrets(provider_of(document), values_of(document))
     oauth = _oauth_state(_oauth(instance), addresses)
     if oauth and is_per_user(values_of(document)):
@@ -123,7 +124,10 @@ def shown(document: Document) -> Connection:
             "address": " ".join(addresses.values()) or None,
             "other_addresses": others,
             "has_secret": bool(secrets),
-            "secrets": secrets,
+            "secrets": tuple(secrets),
+            "secret_files": {
+                name: path for name, each in secrets.items() if (path := referred_to(each))
+            },
             # A later release may have added a right.
             "allowance": {
                 right: document.get("allowance", {}).get(right, False)

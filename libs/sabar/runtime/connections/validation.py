@@ -46,7 +46,9 @@ def validate_new(provider: str, given: Mapping[str, Json]) -> ValidFields:
         *others, last = installed_kinds()
         first = "', '".join(others)
         rule = f"be '{first}' or '{last}'"
-        raise InvalidFields([_problem("provider", ("body", "provider"), f"Input should {rule}")])
+        raise InvalidFields(
+            [field_problem("provider", ("body", "provider"), f"Input should {rule}")]
+        )
     kind = installed_kinds()[provider]
     valid = _validate(provider, kind, given)
     required = (name for name in secret_fields(kind) if kind.model_fields[name].is_required())
@@ -130,12 +132,12 @@ def _check_oauth(instance: ConnectionKind) -> None:
         try:
             account = SigningKey.read(instance.secret.get_secret_value()).account
         except SabarError as error:
-            raise InvalidFields([_problem("secret", (), str(error))]) from None
+            raise InvalidFields([field_problem("secret", (), str(error))]) from None
         if settings.grant == "jwt_bearer" and not (account or settings.client_id):
             missing.append("client_id")
     if missing:
         message = f"the grant '{settings.grant}' needs it"
-        problems = [_problem(f"auth.{n}", ("body", "auth", n), message) for n in missing]
+        problems = [field_problem(f"auth.{n}", ("body", "auth", n), message) for n in missing]
         raise InvalidFields(problems)
 
 
@@ -145,7 +147,7 @@ def _check_storable(values: Mapping[str, Json]) -> None:
             bson.encode({name: value})
         except (BSONError, OverflowError, ValueError):
             message = "holds a number that is too large, or text that cannot be stored"
-            raise InvalidFields([_problem(name, ("body", name), message)]) from None
+            raise InvalidFields([field_problem(name, ("body", name), message)]) from None
 
 
 def _unused_fields(provider: str, kind: Kind, given: Mapping[str, Json]) -> dict[str, Json]:
@@ -186,7 +188,7 @@ def _worded(provider: str, error: Mapping[str, Any], scrubber: Scrubber) -> Prob
     if field and error["type"] == "missing" and len(place) == 1:
         return _missing(provider, field)
     is_sentence = error["type"] == WRONG_FOR_KIND and field in COMMON_FIELDS
-    return _problem(
+    return field_problem(
         field, () if is_sentence else ("body", *place), scrubber.scrub(message_of(error))
     )
 
@@ -195,8 +197,10 @@ def _missing(provider: str, field: str) -> Problem:
     usual = f"a connection to {provider} needs `{field}`"
     if field == "base_url":
         usual = f"a connection to {provider} needs an address (API: `base_url`)"
-    return _problem(field, ("body",), installed_kinds()[provider].when_missing.get(field, usual))
+    return field_problem(
+        field, ("body",), installed_kinds()[provider].when_missing.get(field, usual)
+    )
 
 
-def _problem(field: str | None, place: tuple[object, ...], message: str) -> Problem:
+def field_problem(field: str | None, place: tuple[object, ...], message: str) -> Problem:
     return {"type": "value_error", "field": field, "loc": place, "msg": message}

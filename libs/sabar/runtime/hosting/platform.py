@@ -35,6 +35,7 @@ from sabar.runtime.runs.trigger_events import EventStarter
 from sabar.runtime.runs.waiter import RunWaiter
 from sabar.runtime.runs.watcher import Watchers
 from sabar.runtime.security.egress import Egress
+from sabar.runtime.security.secret_files import SecretFiles
 from sabar.runtime.security.secrets import Keyring
 from sabar.runtime.storage.api_descriptions import ApiDescriptions
 from sabar.runtime.storage.approvals import Approvals
@@ -152,8 +153,9 @@ class Platform:
         keyring = Keyring(settings.keys)
         grants = Grants(self.database, keyring)
         self.tokens = AccessTokens(grants, self.egress, settings, settings.public_url)
-        self.connections = Connections(self.database, keyring, self.tokens)
         self.connection_health = ConnectionHealth(self.database)
+        self.secret_files = SecretFiles(settings.secrets_dir)
+        self.connections = Connections(self.database, keyring, self.tokens, self.secret_files)
         self.workflows = Workflows(self.database, self.catalog)
         self.poll_cursors = PollCursors(self.database)
         self.tombstones = Tombstones(self.database)

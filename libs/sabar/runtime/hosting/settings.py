@@ -41,6 +41,7 @@ class Settings(BaseSettings, Limits):
     mongo_certificate_file: FilePath | None = None
     mongo_database: str = "sabar"
     encryption_keys: SecretStr | None = None
+    secrets_dir: Path | None = None
     admin_key: SecretStr | None = Field(None, min_length=24)
     public_url: HttpUrl | None = None
     consent_seconds: float = Field(600, gt=0, le=86400)

@@ -168,14 +168,17 @@ class Renewal:
         if refusal.of == "client" and self.key.holder != SHARED:
             # Asking the person to consent again would mend nothing.
             return SabarError("oauth_refused", refusal.message)
-        return self._needs_person(refusal.message)
+        return self._needs_person(refusal.message, is_of_client=refusal.of == "client")
 
-    def _needs_person(self, reason: str) -> SabarError:
+    def _needs_person(self, reason: str, *, is_of_client: bool = False) -> SabarError:
         name = self.key.connection
         message = f"Correct the secret of '{name}', in Connections. {reason}"
         if self._is_personal:
             message = f"Someone must connect '{name}', in Connections. {reason}"
-        return SabarError(RECONNECT_NEEDED, message)
+        # A mounted secret is corrected with no edit of the connection, which would wake the run.
+        is_mounted = "secret" in self.credentials.connection.secret_files
+        again = _REFUSED_CLIENT_SECONDS if is_mounted and is_of_client else None
+        return SabarError(RECONNECT_NEEDED, message, retry_after=again)
 
     @asynccontextmanager
     async def _keeping_lease(self) -> AsyncIterator[None]:

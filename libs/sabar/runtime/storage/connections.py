@@ -20,6 +20,7 @@ from sabar.runtime.connections.edits import (
     with_reset,
 )
 from sabar.runtime.connections.kinds import installed_kinds, kind_of, secret_fields
+from sabar.runtime.connections.mounted_secrets import contents_of, mounted_in
 from sabar.runtime.connections.validation import (
     ValidFields,
     check_known,
@@ -28,6 +29,7 @@ from sabar.runtime.connections.validation import (
 )
 from sabar.runtime.oauth.states import with_grant
 from sabar.runtime.oauth.tokens import AccessTokens
+from sabar.runtime.security.secret_files import SecretFiles, referred_to, stored_reference
 from sabar.runtime.security.secrets import Credentials, Keyring, SealedSecret, new_token
 from sabar.runtime.storage.cache import Cache
 from sabar.runtime.storage.consent_links import ConsentLinks
@@ -42,13 +44,18 @@ _MOST_PRICES = 2000
 
 class Connections:
     def __init__(
-        self, database: Database, keyring: Keyring, tokens: AccessTokens | None = None
+        self,
+        database: Database,
+        keyring: Keyring,
+        tokens: AccessTokens | None = None,
+        files: SecretFiles | None = None,
     ) -> None:
         """Without `tokens`, connections can be managed, but those with OAuth make no calls."""
         installed_kinds()  # So that a faulty one stops the process as it starts.
         self._table = database.table("connections")
         self._keyring = keyring
         self._tokens = tokens
+        self._files = files or SecretFiles()
         self.grants = Grants(database, keyring)
         self.consents = Consents(database, keyring)
         self.consent_links = ConsentLinks(database, keyring)
@@ -68,12 +75,14 @@ class Connections:
         fields: Mapping[str, Json],
         *,
         by_owner: bool = False,
+        may_mount: bool = False,
     ) -> Connection:
-        valid, id_ = validate_new(provider, fields), f"{org}/{name}"
-        sealed = {field: self._seal(id_, field, text) for field, text in valid.secrets.items()}
+        id_, paths = f"{org}/{name}", mounted_in(provider, fields, allowed=may_mount)
+        valid = validate_new(provider, {**fields, **contents_of(paths, self._files)})
+        sealed = {field: self._stored(id_, field, valid, paths) for field in valid.secrets}
         document = documents.new_document(valid.values, sealed)
         document |= {"_id": id_, "name": name, "changed_at": time.time()}
-        document["provider"] = documents.stored_provider(provider, valid.values)
+        document["provider"] = documents.stored_provider(provider, valid.values, mounts=bool(paths))
         if documents.oauth_of(provider, valid.values):
             document["grant_epoch"] = new_token()
         if addresses := documents.stored_addresses(valid.addresses):
@@ -92,12 +101,15 @@ class Connections:
         seen_at: str | None = None,
         *,
         by_owner: bool = False,
+        may_mount: bool = False,
     ) -> Connection:
         """Set the fields that are given. None clears one, except `base_url`, which it keeps."""
         document = await self._document(org, name)
         current = documents.shown(document)
         kind = kind_of(current)
         given = {k: v for k, v in given.items() if not (k == "base_url" and v is None)}
+        paths = mounted_in(current.provider, given, allowed=may_mount)
+        given |= contents_of(paths, self._files)
         stored = documents.values_of(document) | self._readable_secrets(document)
         own = {field: value for field, value in stored.items() if field in kind.model_fields}
         valid = validate_changed(current.provider, own | given)
@@ -110,7 +122,7 @@ class Connections:
         # At the new addresses already, this is a repeat after a lost reply.
         if is_moved or not names_every_address(given, before):
             _check_address(current, seen_at)
-        changes = self._changes(document["_id"], given, valid, secret_fields(kind))
+        changes = self._changes(document["_id"], given, valid, secret_fields(kind), paths)
         if is_moved:
             # Else anyone who may edit a connection could point its secrets at their own server.
             changes = with_reset(changes, kind, valid)
@@ -121,8 +133,11 @@ class Connections:
                 changes[documents.CONFIRMED] = False
             elif given.keys() >= {*kept_secrets, *chosen_addresses(kind, after)}:
                 changes[documents.CONFIRMED] = True
-        if "auth" in given:
-            changes["provider"] = documents.stored_provider(current.provider, valid.values)
+        if paths or "auth" in given:
+            mounts = bool(paths or current.secret_files)
+            changes["provider"] = documents.stored_provider(
+                current.provider, valid.values, mounts=mounts
+            )
         granted = documents.oauth_of(current.provider, documents.values_of(document))
         wanted = documents.oauth_of(current.provider, valid.values)
         was_per_user = documents.is_per_user(documents.values_of(document))
@@ -282,7 +297,8 @@ class Connections:
         wanted = {"org": 1, "secret": 1, "secrets": 1}
         async for document in self._table.unscoped.find(documents.HAS_SECRETS, wanted):
             for field, sealed in documents.sealed_secrets(document).items():
-                yield SealedSecret(document["org"], document["_id"], field, sealed)
+                if referred_to(sealed) is None:
+                    yield SealedSecret(document["org"], document["_id"], field, sealed)
         for store in (self.grants, self.consent_links):
             async for each in store.sealed():
                 yield each
@@ -365,13 +381,18 @@ class Connections:
         return Credentials(notes.connection, secrets.pop("secret", None), secrets, tokens), notes
 
     def _changes(
-        self, id_: str, given: Iterable[str], valid: ValidFields, secrets: Sequence[str]
+        self,
+        id_: str,
+        given: Iterable[str],
+        valid: ValidFields,
+        secrets: Sequence[str],
+        paths: Mapping[str, str],
     ) -> Document:
         changes: Document = {}
         for field in given:
             if field in secrets:
-                text = valid.secrets.get(field)
-                changes[documents.secret_path(field)] = text and self._seal(id_, field, text)
+                stored = self._stored(id_, field, valid, paths) if field in valid.secrets else None
+                changes[documents.secret_path(field)] = stored
             else:
                 changes[documents.value_path(field)] = valid.values.get(field)
         return changes
@@ -384,10 +405,17 @@ class Connections:
                 secrets[field] = self._unseal(document["_id"], field, sealed)
         return secrets
 
+    def _stored(self, id_: str, field: str, valid: ValidFields, paths: Mapping[str, str]) -> str:
+        if field in paths:
+            return stored_reference(paths[field])
+        return self._seal(id_, field, valid.secrets[field])
+
     def _seal(self, id_: str, field: str, secret: str) -> str:
         return self._keyring.seal(secret, owner=documents.secret_owner(id_, field))
 
     def _unseal(self, id_: str, field: str, sealed: str) -> str:
+        if (path := referred_to(sealed)) is not None:
+            return self._files.read(path)
         return self._keyring.open(sealed, owner=documents.secret_owner(id_, field))
 
 

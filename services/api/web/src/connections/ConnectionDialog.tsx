@@ -4,6 +4,7 @@ import { Problem, type Schemas } from "../api/client";
 import { invalidator } from "../api/queries";
 import { useSession } from "../auth/session";
 import { Collapsible } from "../editor/settings/SettingFrame";
+import { Button } from "../ui/controls";
 import { Dialog, FormDialog } from "../ui/dialogs";
 import { useCommonMessages } from "../ui/messages";
 import { NameField } from "../ui/NameField";
@@ -16,6 +17,8 @@ import {
   choiceOf,
   type Edits,
   editsFrom,
+  isMounted,
+  mountKey,
   shownFields,
   textOf,
 } from "./formValues";
@@ -93,6 +96,7 @@ function ConnectionForm({ kinds, first, existing, onClose, onSaved }: FormProps)
     const isShared = (field: KindField) =>
       Object.hasOwn(edits, field.name) &&
       field.control === "text" &&
+      !isMounted(field, edits) &&
       next.some(
         (each) =>
           each.name === field.name && each.control === "text" && each.isSecret === field.isSecret,
@@ -138,7 +142,10 @@ function ConnectionForm({ kinds, first, existing, onClose, onSaved }: FormProps)
   }
 
   function draw(field: KindField) {
-    const secretHint = moves ? <strong>{messages.dropped}</strong> : messages.kept;
+    const file = stored?.secret_files?.[field.name];
+    const kept = file ? messages.keptFile(file) : messages.kept;
+    const secretHint = moves ? <strong>{messages.dropped}</strong> : kept;
+    const isPath = isMounted(field, edits);
     return (
       <Fragment key={field.name}>
         {/* A provider asks for it before it gives a client's ID. */}
@@ -148,13 +155,24 @@ function ConnectionForm({ kinds, first, existing, onClose, onSaved }: FormProps)
           text={textOf(field, stored, edits)}
           required={isRequired(field)}
           isKey={isKey}
-          hint={isSet(field) ? secretHint : undefined}
+          isPath={isPath}
+          hint={isPath ? messages.mountedHint : isSet(field) ? secretHint : undefined}
           errors={errorsOf(field).map((error) => error.message)}
           onChange={(text) => {
             setEdits((typed) => ({ ...typed, [field.name]: text }));
             setErrors(errors.filter((error) => placeOf(error, fields) !== field));
           }}
         />
+        {field.isSecret && isAdministrator && (
+          <Button
+            className="add"
+            onClick={() =>
+              setEdits((typed) => ({ ...typed, [field.name]: "", [mountKey(field)]: `${!isPath}` }))
+            }
+          >
+            {isPath ? messages.typeIt : messages.mountIt}
+          </Button>
+        )}
       </Fragment>
     );
   }

@@ -13,6 +13,8 @@ type ControlProps = {
   required: boolean;
   /** The secret is a private key or a key file, whatever its schema says. */
   isKey?: boolean;
+  /** The text is the path of a file that holds the secret. */
+  isPath?: boolean;
   onChange: (text: string) => void;
 };
 
@@ -34,7 +36,7 @@ export function ConnectionField(props: ControlProps & { hint?: ReactNode; errors
 }
 
 function FieldControl(props: ControlProps & { aria?: Aria }) {
-  const { field, text, required, isKey, onChange, aria } = props;
+  const { field, text, required, isKey, isPath, onChange, aria } = props;
   const messages = useMessages();
   const { label, schema, control, isSecret } = field;
   if (control === "switch") {
@@ -58,6 +60,7 @@ function FieldControl(props: ControlProps & { aria?: Aria }) {
     autoComplete: "off",
     onChange: (event: { target: { value: string } }) => onChange(event.target.value),
   };
+  if (isPath) return <input {...common} placeholder="crm/token" />;
   if (control === "lines" || control === "json") {
     const placeholder = control === "lines" ? messages.oneALine : "JSON";
     return <textarea {...common} rows={3} placeholder={placeholder} />;

@@ -29,6 +29,12 @@ function asText(field: KindField, value: unknown): string {
   return isRecord(value) && !Object.keys(value).length ? "" : JSON.stringify(value, null, 2);
 }
 
+/** The key of the edit that switches a secret between a typed one and a mounted file. */
+export const mountKey = (field: KindField) => `${field.name}/mounted`;
+
+/** Whether a secret's text is the path of a file that is mounted on the server. */
+export const isMounted = (field: KindField, edits: Edits) => edits[mountKey(field)] === "true";
+
 export function textOf(field: KindField, stored: Connection | undefined, edits: Edits): string {
   if (Object.hasOwn(edits, field.name)) return edits[field.name] as string;
   return asText(field, field.isSecret ? null : valueIn(stored, field));
@@ -130,6 +136,9 @@ export function changedFields(form: FormState): Record<string, unknown> {
   const changed = all.flatMap((compared): [string, unknown][] => {
     const { field, text } = compared;
     if (field.variant) return [];
+    if (field.isSecret && text !== "" && isMounted(field, form.edits)) {
+      return [[field.name, { file: text }]];
+    }
     if (!field.tag) return isChanged(compared) ? [[field.name, parseText(field, text)]] : [];
     // The server replaces a union whole.
     const parts = all.filter(

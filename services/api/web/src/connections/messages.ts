@@ -19,6 +19,11 @@ export const useMessages = defineMessages(
     upload: "Upload a file instead",
     uploaded: "Uploaded file",
     removeFile: "Remove the file",
+    mountIt: "Use a mounted file",
+    typeIt: "Type it instead",
+    mountedHint: "The path of a file in the server’s folder of secrets. Sabar follows its changes.",
+    keptFile: (path: string) =>
+      `It is read from the mounted file ${path}. Leave empty to keep that.`,
     readFile: "Read it from a file",
     notAKey: "This file is too large to be a key or a certificate.",
     redirect: "Redirect address",
@@ -106,6 +111,12 @@ export const useMessages = defineMessages(
     upload: "Téléverser plutôt un fichier",
     uploaded: "Fichier téléversé",
     removeFile: "Retirer le fichier",
+    mountIt: "Utiliser un fichier monté",
+    typeIt: "Le saisir plutôt",
+    mountedHint:
+      "Le chemin d’un fichier dans le dossier de secrets du serveur. Sabar suit ses changements.",
+    keptFile: (path: string) =>
+      `Il est lu dans le fichier monté ${path}. Laissez vide pour le garder.`,
     readFile: "Le lire dans un fichier",
     notAKey: "Ce fichier est trop volumineux pour être une clé ou un certificat.",
     redirect: "Adresse de redirection",
