@@ -9,7 +9,7 @@ from collections import Counter
 from itertools import cycle, islice
 
 from sabar.contracts.guardrails import Checks
-from sabar_guardrail.detection import Document, replaced
+from sabar.runtime.detection.document import Document, replaced
 from tests.guardrail import sample
 
 SIZE = 10_000

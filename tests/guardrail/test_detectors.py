@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from sabar.contracts.failures import SabarError
 from sabar.contracts.guardrails import Checks
-from sabar_guardrail.detection import Document, replaced
-from sabar_guardrail.detectors.hits import time_limit
+from sabar.runtime.detection.detectors.hits import time_limit
+from sabar.runtime.detection.document import Document, replaced
 from tests.guardrail import sample
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sabar.contracts.guardrails import Checks
-from sabar_guardrail.detection import Document
+from sabar.runtime.detection.document import Document
 from tests.guardrail.test_detectors import masked
 
 REGIONS = ["SN", "FR", "US"]

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from sabar.contracts.base import Duration
 
-_DAYS_BACK = {"today": 0, "aujourd'hui": 0, "aujourd’hui": 0, "yesterday": 1, "hier": 1}
+_DAYS_BACK = {"today": 0, "aujourd'hui": 0, "yesterday": 1, "hier": 1}
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _DAY_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[t ]\d.*")
 _CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?")
@@ -38,7 +38,7 @@ def read_moment(value: object, *, end: bool = False, zone: tzinfo | None = UTC) 
 
 
 def _read(typed: str, end: bool, zone: tzinfo | None) -> datetime:
-    text, now = " ".join(typed[:100].lower().split()), datetime.now(zone)
+    text, now = " ".join(typed[:100].lower().replace("\u2019", "'").split()), datetime.now(zone)
     word, _, rest = text.partition(" ")
     if text == "now":
         return now

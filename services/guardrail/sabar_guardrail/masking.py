@@ -8,8 +8,8 @@ from sabar.contracts.guardrails import (
     TOKEN,
     Passage,
 )
+from sabar.runtime.detection.document import Span, replaced
 from sabar.runtime.storage.masks import MaskedValue, Masks
-from sabar_guardrail.detection import Span, replaced
 from sabar_guardrail.unmasking import tokens_in
 
 MOST_VALUES = 20_000

@@ -9,8 +9,8 @@ from sabar.contracts.guardrails import TOKEN, Checks, Flag, JudgePrompt
 from sabar.contracts.limits import Limits
 from sabar.contracts.schemas import Schema
 from sabar.engine.agent.structured_output import read_answer
+from sabar.runtime.detection.detectors.terms import Term
 from sabar.runtime.storage.masks import MaskedValue
-from sabar_guardrail.detectors.terms import Term
 
 MOST_QUESTIONS = 50
 # A piece must fit a small model's context: a server may drop the excess without a word.

@@ -21,13 +21,13 @@ from sabar.contracts.guardrails import (
 )
 from sabar.contracts.limits import Limits
 from sabar.contracts.transcript import CUT_NOTICE
+from sabar.runtime.detection.detectors.terms import Term
+from sabar.runtime.detection.document import Document, Span, with_terms
+from sabar.runtime.detection.normalisation import fold
 from sabar.runtime.hosting.heavy_work import in_thread
 from sabar.runtime.storage.masks import MaskedValue, Masks
 from sabar_guardrail import model_prompts
-from sabar_guardrail.detection import Document, Span, with_terms
-from sabar_guardrail.detectors.terms import Term
 from sabar_guardrail.masking import mask_spans, move_tokens
-from sabar_guardrail.normalisation import fold
 
 T = TypeVar("T")
 

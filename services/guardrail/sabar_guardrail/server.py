@@ -6,10 +6,10 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.messages import CallFinished, ScreenText
 from sabar.contracts.subjects import Queue
+from sabar.runtime.detection.detectors.hits import time_limit
 from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.call_server import CallServer
 from sabar.runtime.storage.masks import Masks
-from sabar_guardrail.detectors.hits import time_limit
 from sabar_guardrail.screening import Screening
 from sabar_guardrail.unmasking import restore
 

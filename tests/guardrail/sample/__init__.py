@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from sabar.contracts.guardrails import Checks
-from sabar_guardrail.detection import Document
+from sabar.runtime.detection.document import Document
 
 CHECKS = Checks(pii=True, secrets=True)
 _LABEL = re.compile(r"⟦(\w+)\|(.*?)⟧")

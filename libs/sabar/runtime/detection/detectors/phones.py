@@ -16,8 +16,8 @@ from phonenumbers import (
     ValidationResult,
 )
 
-from sabar_guardrail.detectors.hits import Hit, scan, standalone_pattern
-from sabar_guardrail.detectors.phone_context import (
+from sabar.runtime.detection.detectors.hits import Hit, scan, standalone_pattern
+from sabar.runtime.detection.detectors.phone_context import (
     Hints,
     is_amount,
     is_named,

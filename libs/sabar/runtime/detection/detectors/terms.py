@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
-from sabar_guardrail.normalisation import fold
+from sabar.runtime.detection.normalisation import fold
 
 _GAP = r"[\s,_-]"
 # Thai to Myanmar, Khmer, Hangul, kana and ideographs: no space marks where a word ends.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sabar_guardrail.detectors.hits import Hit, check_deadline
+from sabar.runtime.detection.detectors.hits import Hit, check_deadline
 
 _B = "[A-Za-z0-9_-]"
 _FORMS = re.compile(

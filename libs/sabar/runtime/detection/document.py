@@ -9,11 +9,18 @@ from typing import NamedTuple
 from pydantic_core import from_json
 
 from sabar.contracts.guardrails import TOKEN, Checks, compile_pattern
+from sabar.runtime.detection.detectors import (
+    accounts,
+    addresses,
+    credentials,
+    links,
+    national_ids,
+    phones,
+)
+from sabar.runtime.detection.detectors.hits import Hit, check_deadline
+from sabar.runtime.detection.detectors.terms import Term, keyword
+from sabar.runtime.detection.normalisation import NormalisedText, View, fold
 from sabar.runtime.storage.masks import MaskedValue
-from sabar_guardrail.detectors import accounts, addresses, credentials, links, national_ids, phones
-from sabar_guardrail.detectors.hits import Hit, check_deadline
-from sabar_guardrail.detectors.terms import Term, keyword
-from sabar_guardrail.normalisation import NormalisedText, View, fold
 
 _LEAF = re.compile(r'"((?:[^"\\]++|\\.)*+)"(\s*+:)?|-?[0-9][0-9.eE+-]*+')
 # In this order, the kind with the stronger proof wins a value that fits two.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from stdnum import iban, luhn
 from stdnum.iso7064 import mod_97_10
 
-from sabar_guardrail.detectors.hits import Hit, compact, follows, scan, standalone_pattern
+from sabar.runtime.detection.detectors.hits import Hit, compact, follows, scan, standalone_pattern
 
 _CARD = standalone_pattern(
     "[2-6]",

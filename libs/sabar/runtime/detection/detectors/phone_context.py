@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from functools import cached_property
 
-from sabar_guardrail.detectors.hits import REFERENCE, Hit, check_deadline, follows
+from sabar.runtime.detection.detectors.hits import REFERENCE, Hit, check_deadline, follows
 
 _WORDS = (
     r"phone|(?<![^\W_])(?:t[ée]l|cell|gsm)|mobile|portable|\bfax|\bcall|\bappel|rappel|joi[ng]"

@@ -4,7 +4,7 @@ import ipaddress
 import re
 from collections.abc import Iterator
 
-from sabar_guardrail.detectors.hits import Hit, follows, scan, standalone_pattern
+from sabar.runtime.detection.detectors.hits import Hit, follows, scan, standalone_pattern
 
 # Not `\w`: Chinese and Japanese put no space around an address.
 _LETTER = "A-Za-zÀ-ÖØ-öø-\u024f\u0300-\u052f"

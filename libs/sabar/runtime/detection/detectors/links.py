@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from urllib.parse import unquote, urlsplit
 
-from sabar_guardrail.detectors.hits import Hit
+from sabar.runtime.detection.detectors.hits import Hit
 
 _REST = r"[^\s<>\"`«»]"
 _AFTER_SCHEME = re.compile(rf":(?:[/\\]{{2}}|(?<=http:)|(?<=https:)){_REST}++", re.I)

@@ -14,7 +14,7 @@ from stdnum.it import codicefiscale
 from stdnum.nl import bsn
 from stdnum.us import ssn
 
-from sabar_guardrail.detectors.hits import (
+from sabar.runtime.detection.detectors.hits import (
     REFERENCE,
     Hit,
     compact,

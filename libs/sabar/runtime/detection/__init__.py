@@ -1,0 +1,1 @@
+"""Find personal data, secrets and terms in text, for guardrails and for the index of runs."""
