@@ -84,5 +84,9 @@ class Connection(Contract):
     vouches_for_people: bool | None = Field(default=None, exclude_if=lambda value: value is None)
     """An owner set or confirmed its addresses and secrets. Absent if its kind names nobody."""
 
+    def __hash__(self) -> int:
+        # Clients are kept by connection, and `secret_files` has no hash.
+        return hash((self.name, self.provider, self.address))
+
     def addresses(self) -> tuple[str, ...]:
         return (self.base_url, *self.other_addresses) if self.base_url else self.other_addresses

@@ -20,6 +20,7 @@ from pymongo.errors import OperationFailure
 from sabar.contracts.base import FORMAT
 from sabar.contracts.failures import SabarError
 from sabar.runtime.connections.documents import HAS_SECRETS, sealed_secrets
+from sabar.runtime.security.secret_files import referred_to
 from sabar.runtime.security.secrets import sealed_by
 from sabar.runtime.storage import grants, migrations
 from sabar.runtime.storage.database import Document
@@ -60,7 +61,7 @@ def write_backup(database: Mongo, file: BinaryIO) -> Document:
             "format": record.get("format", FORMAT),
             "release": version("sabar"),
             "created_at": time.time(),
-            "keys": sorted({sealed_by(each) for each in sealed}),
+            "keys": sorted({sealed_by(each) for each in sealed if referred_to(each) is None}),
             "collections": collections,
         }
         archive.writestr(_MANIFEST, json_util.dumps(manifest, indent=1))
