@@ -5,6 +5,7 @@ import socket
 
 import psutil
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from sabar.cli.local.data_folder import DataFolder
 from sabar.cli.local.ports import stable_port
@@ -89,6 +90,20 @@ async def test_up_runs_two_workers_on_servers_that_it_is_given(settings_file, tm
             await user.publish(NOTE)
             runs = await asyncio.gather(*(user.run(n) for n in range(1, 9)))
             assert [run["state"]["n"] for run in runs] == list(range(1, 9))
+
+            async def samples(name):
+                page = (await user.anonymous.get("/metrics")).text
+                found = (s for each in text_string_to_metric_families(page) for s in each.samples)
+                return [each for each in found if each.name == name]
+
+            async def ended():
+                counts = await samples("sabar_runs_ended_total")
+                return sum(each.value for each in counts if each.labels["workflow"] == "flow") == 8
+
+            # Only the orchestrator counts them, and it is not on the public port.
+            await until(ended)
+            assert [each.value for each in await samples("sabar_worker_up")] == [1, 1]
+            assert [each.labels for each in await samples("sabar_parked_messages")] == [{}]
 
 
 async def test_up_stops_quietly_when_interrupted_while_starting(offline, tmp_path, closed_port):

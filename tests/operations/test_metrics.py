@@ -90,11 +90,11 @@ async def test_the_figures_are_right_and_every_panel_has_data(tmp_path, model, s
                 f'sabar_backlog_runs{{org="{user.org}", workflow="flow"}}': 2,
                 'sabar_queue_messages{queue="network"}': 1,
                 'sabar_approvals_pending{kind="tool"}': 1,
-                'sabar_runs_ended_total{status="failed"}': 1,
+                'sabar_runs_ended_total{workflow="flow", status="failed"}': 1,
                 'sabar_call_failures_total{queue="network", code="http_status"}': 1,
                 'sabar_call_seconds_count{queue="models"}': 1,
                 'sabar_tokens_total{model="gpt-5.4-mini", kind="input"}': usage["input_tokens"],
-                "sabar_cost_dollars_total": usage["cost"],
+                'sabar_cost_dollars_total{workflow="refunds"}': usage["cost"],
             }
             for query, value in expected.items():
                 await until(lambda query=f"{query} == {value}": values(query))

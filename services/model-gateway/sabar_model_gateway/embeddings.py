@@ -52,7 +52,7 @@ class EmbeddingRequests:
             try:
                 async with asyncio.timeout(asked.timeout):
                     reply = await self._embed(asked)
-                count_usage(asked.org, model, reply.usage)
+                count_usage(asked.org, asked.payers, model, reply.usage)
                 span.set_attribute("gen_ai.usage.input_tokens", reply.usage.input_tokens)
                 return reply
             except SabarError as error:

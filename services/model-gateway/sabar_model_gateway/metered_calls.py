@@ -57,6 +57,6 @@ class MeteredCalls:
         await self._capabilities.succeeded(org, request, notes, traits, reply)
         cost = await self._prices.of_reply(notes, choice.model, reply)
         reply = reply.model_copy(update={"usage": reply.usage.model_copy(update={"cost": cost})})
-        count_usage(org, choice.model, reply.usage)
+        count_usage(org, payers, choice.model, reply.usage)
         note_reply(reply)
         return reply

@@ -107,7 +107,7 @@ class ProviderTools(CallServer[RunAction]):
         file = await self._images.save(command, *image)
         cost = await self._prices.cost(notes, bill.model, bill.usage)
         usage = bill.usage.model_copy(update={"cost": cost})
-        count_usage(command.org, bill.model, usage)
+        count_usage(command.org, command.payers, bill.model, usage)
         return command.finished(output=Output(files=(file,)), usage=usage)
 
     async def _transcribe(self, command: RunAction, block: Transcribe) -> CallFinished:
@@ -131,7 +131,7 @@ class ProviderTools(CallServer[RunAction]):
             notes, block.model, heard.usage, heard.audio, heard.stated_cost
         )
         usage = heard.usage.model_copy(update={"cost": cost})
-        count_usage(command.org, block.model, usage)
+        count_usage(command.org, command.payers, block.model, usage)
         parsed = {"text": heard.text, "name": file.name, "seconds": heard.audio.seconds}
         return command.finished(output=Output(raw=heard.text, parsed=parsed), usage=usage)
 
@@ -158,7 +158,7 @@ class ProviderTools(CallServer[RunAction]):
             bill.note(reply)
         # Providers charge for their tools apart from tokens, and few say how much.
         usage = reply.usage.model_copy(update={"cost": reply.stated_cost})
-        count_usage(command.org, bill.model, usage)
+        count_usage(command.org, command.payers, bill.model, usage)
         if problem := _problem(reply):
             return command.finished(failure=SabarError("tool_error", problem).failure, usage=usage)
         return command.finished(output=_result(reply), usage=usage)

@@ -59,7 +59,7 @@ class CommitEffects:
             await self._family.announce_waits(before, head, again=again)
         if again or not self._summaries.can_lag(before, state):
             await retry_on_outage(lambda: self._summaries.advance(head))
-        await announce(self._bus, before, head)
+        await announce(self._bus, before, head, origin)
         if facts or state.ended:
             await self._wake_next(state, origin)
 

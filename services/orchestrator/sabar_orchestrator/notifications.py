@@ -4,21 +4,19 @@ import structlog
 
 from sabar.contracts import messages as m
 from sabar.contracts import subjects
-from sabar.contracts.runs import ENDED
 from sabar.engine.machine.state import RunState
 from sabar.engine.machine.views import answer_of
 from sabar.runtime.messaging.bus import Bus
-from sabar.runtime.observability.metrics import RUN_SECONDS, RUNS_ENDED
+from sabar.runtime.observability.metrics import count_end
 from sabar.runtime.storage.run_log import Head
 
 log = structlog.get_logger()
 
 _HINTED_CHARS = 32 * 1024
 _ADVANCED = m.RunAdvanced()
-_ENDED = {status: RUNS_ENDED.labels(status) for status in ENDED}
 
 
-async def announce(bus: Bus, before: RunState, head: Head) -> None:
+async def announce(bus: Bus, before: RunState, head: Head, origin: m.Origin | None) -> None:
     state = head.state
     if state.ended or state.awaits_outside or (state.response and not before.response):
         await bus.hint(subjects.answered(state.run), _if_small(answer_of(state)))
@@ -30,14 +28,14 @@ async def announce(bus: Bus, before: RunState, head: Head) -> None:
         stopped = m.RunStopped(org=state.org, run=state.run, seq=head.seq)
         await bus.hint(subjects.STOPPED, stopped)
     if not before.ended or before.retries != state.retries:
-        _ENDED[state.status].inc()
-        if state.started_at and state.ended_at:
-            RUN_SECONDS.observe(state.ended_at - (state.retried_at or state.started_at))
+        began = state.retried_at or state.started_at
+        seconds = state.ended_at - began if began and state.ended_at else None
+        count_end(state.org, origin.workflow if origin else "", state.status, seconds)
         log.info(
             "run ended",
             run_id=state.run,
-            trace_id=state.origin and state.origin.trace_id,
-            workflow=state.origin and state.origin.workflow,
+            trace_id=origin and origin.trace_id,
+            workflow=origin and origin.workflow,
             status=state.status,
             code=state.failure and state.failure.code,
         )

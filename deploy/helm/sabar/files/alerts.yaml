@@ -32,12 +32,12 @@ groups:
           summary: "{{ $labels.org }}/{{ $labels.workflow }} nears the backlog at which webhooks get 429."
       - alert: SabarRunsFailing
         expr: >-
-          sum(rate(sabar_runs_ended_total{status="failed"}[10m]))
-          / sum(rate(sabar_runs_ended_total[10m])) > 0.1
+          sum by (org, workflow) (rate(sabar_runs_ended_total{status="failed"}[10m]))
+          / sum by (org, workflow) (rate(sabar_runs_ended_total[10m])) > 0.1
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: Over a tenth of runs fail. sabar_call_failures_total has the codes.
+          summary: "Over a tenth of the runs of {{ $labels.org }}/{{ $labels.workflow }} fail. sabar_call_failures_total has the codes."
       - alert: SabarDeadLetters
         expr: sum by (queue) (increase(sabar_messages_total{outcome="dead_letter"}[15m])) > 0
         labels: {severity: warning}

@@ -66,10 +66,14 @@ def run_stack(data: Path, host: str, port: int, workers: int, *, quiet: bool) ->
         if sys.stderr.isatty() and not quiet:
             environment["SABAR_LOG_FORMAT"] = os.getenv("SABAR_LOG_FORMAT", "text")
         processes = []
-        for place, services in enumerate(_roles(workers), 1):
+        roles = _roles(workers)
+        private = [stack.enter_context(listen(LOOPBACK, 0)) for _ in roles]
+        urls = " ".join(map(_url, private))
+        for place, (services, direct) in enumerate(zip(roles, private, strict=True), 1):
             own = (
                 stack.enter_context(listen(LOOPBACK, 0)) if services == _ORCHESTRATOR else listener
             )
+            siblings = {"SABAR_SIBLINGS": f"{direct.fileno()} {urls}"} if workers > 1 else {}
             worker = Process(
                 f"worker-{place}",
                 # -P: a file in the current folder must not stand in for a library.
@@ -81,9 +85,9 @@ def run_stack(data: Path, host: str, port: int, workers: int, *, quiet: bool) ->
                     str(own.fileno()),
                     *services,
                 ],
-                env=environment,
+                env=environment | siblings,
                 log=folder.log_file(f"worker-{place}") if quiet else None,
-                pass_fds=[own.fileno()],
+                pass_fds=[own.fileno(), *([direct.fileno()] if siblings else [])],
                 ready=partial(_is_ready, Client(_url(own), environment["SABAR_ADMIN_KEY"])),
                 grace=2 * drain + 5,
             )

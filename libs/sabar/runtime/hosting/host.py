@@ -7,6 +7,7 @@ import signal
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import entry_points
 
@@ -44,7 +45,21 @@ def build_services(names: Sequence[str], platform: Platform) -> list[Service]:
     return [points[name].load()(platform) for name in names]
 
 
-def host(names: Sequence[str], settings: Settings, listener: socket.socket) -> None:
+@dataclass(frozen=True)
+class Siblings:
+    """How the workers of `sabar up` reach each other, since they share their public port."""
+
+    own: socket.socket
+    urls: Sequence[str]
+    """Of every worker, this one included."""
+
+
+def host(
+    names: Sequence[str],
+    settings: Settings,
+    listener: socket.socket,
+    siblings: Siblings | None = None,
+) -> None:
     """Run the named services, or all of them, until SIGTERM or SIGINT."""
     tune_allocator()
     share_the_gil()
@@ -53,7 +68,7 @@ def host(names: Sequence[str], settings: Settings, listener: socket.socket) -> N
         # Each call in flight holds a socket, and the usual soft limit is 1,024.
         _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 1 << 20), hard))
-    uvloop.run(_run(names, settings, listener))
+    uvloop.run(_run(names, settings, listener, siblings))
 
 
 class _Server(uvicorn.Server):
@@ -62,12 +77,18 @@ class _Server(uvicorn.Server):
         yield  # The workers must outlive the HTTP server, so signals are handled below.
 
 
-async def _run(names: Sequence[str], settings: Settings, listener: socket.socket) -> None:
+async def _run(
+    names: Sequence[str],
+    settings: Settings,
+    listener: socket.socket,
+    siblings: Siblings | None = None,
+) -> None:
     use_resting_threads()
     platform = Platform(settings)
     services = build_services(names, platform)
     app = build_app(router for service in services for router in service.routers)
     app.state.platform = platform
+    app.state.workers = siblings.urls if siblings else ()
     app.state.gauges = Gauges([job for service in services for job in service.gauges])
     platform.bus.keeps_streams = any(service.keeps_streams for service in services)
     server = _Server(
@@ -98,7 +119,8 @@ async def _run(names: Sequence[str], settings: Settings, listener: socket.socket
     try:
         # For each socket, uvloop accepts only one connection in a round of the event loop. After
         # a burst, a new caller would wait for seconds behind the others.
-        await server.serve([listener, *(listener.dup() for _ in range(_ACCEPTS_PER_ROUND - 1))])
+        sockets = [listener, *(listener.dup() for _ in range(_ACCEPTS_PER_ROUND - 1))]
+        await server.serve([*sockets, siblings.own] if siblings else sockets)
     finally:
         work.cancel()
         try:

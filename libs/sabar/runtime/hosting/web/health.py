@@ -15,6 +15,7 @@ from sabar.runtime.hosting.outages import is_outage
 from sabar.runtime.hosting.platform import Job, Platform
 from sabar.runtime.hosting.supervisor import failing_loops
 from sabar.runtime.messaging.troubles import explain
+from sabar.runtime.observability.worker_metrics import of_all_workers
 
 log = structlog.get_logger()
 router = APIRouter(tags=["health"])
@@ -83,9 +84,14 @@ async def ready(request: Request, serving: bool = False) -> dict[str, str]:
 
 
 @router.get("/metrics", response_class=Response)
-async def metrics(request: Request) -> Response:
-    """This process's metrics, for Prometheus. They name workflows, so no proxy gets them."""
+async def metrics(request: Request, own: bool = False) -> Response:
+    """Metrics for Prometheus. They name workflows, so no proxy gets them.
+
+    With `sabar up` they are those of all its workers, unless `own` asks for this process's.
+    """
     if "x-forwarded-for" in request.headers or "forwarded" in request.headers:
         raise SabarError("not_found", "Metrics are not served through a proxy")
+    if (workers := request.app.state.workers) and not own:
+        return Response(await of_all_workers(workers), media_type=CONTENT_TYPE_LATEST)
     await request.app.state.gauges.refresh()
     return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
