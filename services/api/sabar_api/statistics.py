@@ -29,7 +29,7 @@ class Span(Contract):
     runs: int = 0
     failed: int = 0
     median_seconds: float | None = None
-    """Of those that have ended, waits included. Approximate."""
+    """Of those that have ended, waits included. It is within 1%."""
     p95_seconds: float | None = None
     tokens: int = 0
     cost: float = 0
@@ -54,8 +54,7 @@ async def get_statistics(
     if totals is None:
         raise SabarError(
             "limit_exceeded",
-            f"The last {period} has too many runs to add up. Choose a shorter period or one "
-            "workflow, or read the Prometheus metrics",
+            "The runs are still being added up, as after an upgrade. Try again in a minute",
         )
     starts = range(first, first + count * seconds, seconds)
     spans = [Span.model_validate(totals.spans.get(at, {}) | {"start": at}) for at in starts]

@@ -34,6 +34,7 @@ from sabar_orchestrator.parked_sweeper import ParkedSweeper
 from sabar_orchestrator.partial_replies import PartialReplies
 from sabar_orchestrator.queue_monitor import QueueMonitor
 from sabar_orchestrator.retention import RetentionSweeper
+from sabar_orchestrator.rollups import keep_rollups
 from sabar_orchestrator.sweeper import Sweeper
 
 _SERVICE = "orchestrator"
@@ -147,6 +148,7 @@ def _sweepers(platform: Platform) -> list[Job]:
         retention.watch_marked,
         retention.watch_expired,
         partial(finish_deletions, platform.workflow_deleter, settings.lease_seconds / 4),
+        partial(keep_rollups, platform.summaries.rollups, platform.first_release),
         partial(sweep_leftovers, platform.blobs, platform.tables),
     ]
 

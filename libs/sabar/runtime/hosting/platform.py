@@ -123,7 +123,9 @@ class Platform:
         self.blobs = Blobs(self.database)
         self.documents = Documents(self.database, self.blobs)
         self.log = RunLog(self.database, self.blobs, self.first_release)
-        self.summaries = Summaries(self.database, self.blobs, settings.check_seconds)
+        self.summaries = Summaries(
+            self.database, self.blobs, settings.check_seconds, self.first_release
+        )
         self.backlogs = Backlogs(self.summaries.scheduling, settings.max_backlog_runs)
         self.conversations = Conversations(self.database, self.blobs, self.summaries, self.log)
         self.memories = Memories(self.database, self.blobs)

@@ -20,3 +20,8 @@ def in_time_order() -> str:
 def order_at(moment: float) -> str:
     """Give a key that sorts after every `in_time_order` from before that moment."""
     return f"{int(moment * 1e6):014x}"
+
+
+def moment_of(order: str) -> float:
+    """When a key was made."""
+    return int(order[:14], 16) / 1e6

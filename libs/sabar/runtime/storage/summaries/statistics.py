@@ -1,10 +1,16 @@
-"""Add up the summaries of runs over time."""
+"""Give the figures of a period, by span and as a whole."""
 
 import asyncio
+import time
+from collections import defaultdict
 from dataclasses import dataclass
 
-from sabar.runtime.storage.database import Document, Table
-from sabar.runtime.storage.summaries.ids import order_at
+from sabar.runtime.storage.database import Document
+from sabar.runtime.storage.summaries.rollups.figures import added, seconds_within
+from sabar.runtime.storage.summaries.rollups.spans import DAY, SIZES, SLICE, start_of
+from sabar.runtime.storage.summaries.rollups.store import Rollups, Subject
+
+_PATIENCE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -18,39 +24,35 @@ class RunTotals:
 
 
 class RunStatistics:
-    """Compute the figures of the statistics route."""
-
-    def __init__(self, table: Table) -> None:
-        self._table = table
+    def __init__(self, rollups: Rollups) -> None:
+        self._rollups = rollups
 
     async def totals(
         self, org: str, workflow: str | None, since: int, span_seconds: int
     ) -> RunTotals | None:
-        """Add up one workflow's runs, or all but child runs. None if there are too many to read."""
-        query: Document = {"order": {"$gte": order_at(since)}}
-        query |= {"workflow": workflow} if workflow else {"parent": None}
-        runs, figures = self._table.latest(org), _figures(span_seconds)
-        groups, whole = await asyncio.gather(
-            runs.group(query, figures), runs.group(query, {"_id": None, "took": figures["took"]})
-        )
-        if groups is None or whole is None:
+        """Add up one workflow's runs, or all but child runs, of at most the last 31 days.
+
+        `since` is rounded down to two minutes. None if the figures are too far behind to wait for.
+        """
+        subject, since = Subject(org, workflow), start_of(since, SLICE)
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                await self._rollups.refresh(subject)
+        except TimeoutError:
             return None
-        spans = {
-            each["_id"]: each | {"median_seconds": each["took"][0], "p95_seconds": each["took"][1]}
-            for each in groups
-        }
-        median, p95 = whole[0]["took"] if whole else (None, None)
-        return RunTotals(spans, median, p95)
+        parts = defaultdict[int, list[Document]](list)
+        sizes = [size for size in SIZES if size == SLICE or span_seconds % size == 0]
+        for size, larger in zip(sizes, [*sizes[1:], None], strict=True):
+            # Small spans only lead up to where the first larger one starts.
+            end = -start_of(-since, larger) if larger else int(time.time()) + DAY
+            for each in await self._rollups.read(subject, size, since, end):
+                parts[start_of(each["start"], span_seconds)].append(each)
+            since = end
+        spans = {start: _with_durations(added(each)) for start, each in parts.items()}
+        whole = _with_durations(added(spans.values()))
+        return RunTotals(spans, whole["median_seconds"], whole["p95_seconds"])
 
 
-def _figures(seconds: int) -> Document:
-    took = {"$subtract": ["$ended_at", "$created_at"]}
-    return {
-        "_id": {"$multiply": [{"$floor": {"$divide": ["$created_at", seconds]}}, seconds]},
-        "runs": {"$sum": 1},
-        "failed": {"$sum": {"$toInt": {"$eq": ["$status", "failed"]}}},
-        "took": {"$percentile": {"input": took, "p": [0.5, 0.95], "method": "approximate"}},
-        "tokens": {"$sum": {"$add": ["$usage.input_tokens", "$usage.output_tokens"]}},
-        "cost": {"$sum": "$usage.cost"},
-        "unpriced": {"$sum": {"$toInt": {"$eq": [{"$type": "$usage.cost"}, "null"]}}},
-    }
+def _with_durations(figures: Document) -> Document:
+    shares = {"median_seconds": 0.5, "p95_seconds": 0.95}
+    return figures | {name: seconds_within(figures, share) for name, share in shares.items()}

@@ -19,6 +19,7 @@ from sabar.engine.machine.views import result_of
 from sabar.runtime.storage.batching import Batcher
 from sabar.runtime.storage.blobs import INLINE_BYTES, WEIGHED_CHARS, Blobs, inline_size
 from sabar.runtime.storage.database import Database, Document, stamped
+from sabar.runtime.storage.first_release import FirstRelease
 from sabar.runtime.storage.run_log import Head
 from sabar.runtime.storage.summaries.erasure import ErasureMarks
 from sabar.runtime.storage.summaries.families import RunFamilies
@@ -31,6 +32,8 @@ from sabar.runtime.storage.summaries.received import (
     ReceivedMessages,
     received_field,
 )
+from sabar.runtime.storage.summaries.rollups.changes import CHANGES_INDEX
+from sabar.runtime.storage.summaries.rollups.store import Rollups
 from sabar.runtime.storage.summaries.scheduled import ScheduledRuns
 from sabar.runtime.storage.summaries.scheduling import INDEXES, RunScheduling
 from sabar.runtime.storage.summaries.search import RunSearch
@@ -47,7 +50,9 @@ _OF_FORKS = ("forked_from.run", "fork_thread")
 class Summaries:
     """The store of run summaries. Its public attributes hold the queries for each special job."""
 
-    def __init__(self, database: Database, blobs: Blobs, check_seconds: float) -> None:
+    def __init__(
+        self, database: Database, blobs: Blobs, check_seconds: float, first_release: FirstRelease
+    ) -> None:
         self._table = table = database.table("runs")
         self.scheduling = RunScheduling(table, check_seconds)
         self.scheduled = ScheduledRuns(table)
@@ -58,7 +63,8 @@ class Summaries:
         self.generations = RunGenerations(table)
         self.erasure = ErasureMarks(table)
         self.search = RunSearch(table, _summary)
-        self.statistics = RunStatistics(table)
+        self.rollups = Rollups(database, first_release)
+        self.statistics = RunStatistics(self.rollups)
         self._blobs = blobs
         self._check_seconds = check_seconds
         self._inserts = Batcher(self._table.insert_each)
@@ -77,27 +83,29 @@ class Summaries:
                     for by in _OF_FORKS
                 ),
                 *INDEXES,
+                CHANGES_INDEX,
                 HELD_INDEX,
                 RECEIVED_INDEX,
                 IndexModel(["erase_at"], sparse=True),
                 IndexModel(["files"], partialFilterExpression={"files": {"$gt": ""}}),
             ]
         )
+        await self.rollups.prepare()
 
     async def create(self, start: StartRun, *, bulk: bool, more: Document | None = None) -> bool:
         """Store a new run. False if it exists, or another has the turn that `more` gives it."""
-        now, origin = time.time(), start.origin
+        origin = start.origin
         packed = await self._blobs.pack(start.org, start.run, to_json(start, by_alias=False))
         files = [each["file"] for each in origin.event.get("attachments", ())]
         document = {
             "_id": start.run,
+            "created_at": time.time(),
             "order": in_time_order(),
             "workflow": origin.workflow,
             "version": origin.version,
             "status": "queued",
             "seq": 0,
             "trace_id": origin.trace_id,
-            "created_at": now,
             "start": packed,
             **({"generation": origin.generation} if origin.generation else {}),
             **({"files": files} if files else {}),
@@ -146,6 +154,7 @@ class Summaries:
         changes, dropped = self.scheduling.changed_fields(state)
         changes |= {
             "seq": head.seq,
+            "changed_at": time.time(),
             "status": state.shown_status,
             "usage": state.usage.model_dump(),
             "error": error.model_dump() if error else None,
