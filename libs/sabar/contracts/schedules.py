@@ -5,7 +5,7 @@ from typing import Literal
 
 from sabar.contracts.base import Contract
 
-SkipReason = Literal["overlap", "queue_full", "missed", "republished"]
+SkipReason = Literal["overlap", "queue_full", "missed", "republished", "paused"]
 
 
 class SkippedTimes(Contract):
@@ -21,6 +21,6 @@ class SkippedTimes(Contract):
 class ScheduleStatus(Contract):
     last_success_at: datetime | None
     queued: list[datetime]
-    """The planned times that wait for a run to end, oldest first."""
+    """The planned times that wait for a run to end or for a resume, oldest first."""
     skipped: list[SkippedTimes]
     """The latest ten, newest first."""

@@ -1,5 +1,6 @@
 """Tools as a model is offered them, and calls that start a child run."""
 
+from operator import not_
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -50,3 +51,7 @@ class Ancestor(Contract):
     call: str
     workflow: str
     conversation: str | None = None
+    draft: bool = Field(False, exclude_if=not_)
+    """It is a test of its workflow's draft, which no pause of that workflow stops."""
+    called_at: float | None = Field(None, exclude_if=not_)
+    """When it asked for the child run."""

@@ -41,6 +41,7 @@ class ChildRuns(CallServer[m.RunAction]):
         signaller: Signaller,
         family: RunFamily,
         limits: Limits,
+        scheduling: object = None,
     ) -> None:
         super().__init__(calls, tracer, Queue.CHILDREN, m.RunAction)
         self._catalog = catalog

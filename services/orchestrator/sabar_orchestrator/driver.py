@@ -41,6 +41,7 @@ class Driver:
         tracer: Tracer,
         limits: Limits,
         memory: MemoryLane,
+        gate: object = None,
     ) -> None:
         self._log = log
         self._decider = decider

@@ -46,3 +46,26 @@ def with_due_times(
         state = state.skipping(dropped, "queue_full", holder)
         queued = queued[:1] + queued[1 + len(dropped) :]
     return state.model_copy(update={"queued": queued, "seen_until": now})
+
+
+def with_paused_times(
+    state: ScheduleState, schedule: TimedTrigger, next_at: int, now: int, paused_at: float
+) -> ScheduleState:
+    """Note each time from `next_at` to now as skipped for a pause, unless that is done already.
+
+    Under `missed: latest` the last of them is queued, and runs after the resume.
+    """
+    if next_at <= state.seen_until:
+        next_at = next(schedule.times_after(state.seen_until))
+    if next_at > now:
+        return state
+    # What was queued before the pause keeps its place.
+    kept = tuple(at for at in state.queued if at < paused_at)
+    first, last = min((next_at, *state.queued[len(kept) :])), schedule.latest_by(now)
+    if schedule.missed == "latest":
+        kept, last = (*kept, last), schedule.latest_by(last - 1)
+    older = state.skipped
+    if first <= last and older and older[0].reason == "paused" and older[0].last >= paused_at:
+        first, state = older[0].first, state.model_copy(update={"skipped": older[1:]})
+    state = state.skipping([first, last] if first <= last else [], "paused")
+    return state.model_copy(update={"queued": kept, "seen_until": now})

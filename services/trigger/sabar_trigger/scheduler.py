@@ -10,6 +10,7 @@ from sabar.contracts.failures import TooNew
 from sabar.runtime.hosting.outages import is_outage, retry_on_outage
 from sabar.runtime.runs.start import RunRequest, RunStarter
 from sabar.runtime.storage.database import Document
+from sabar.runtime.storage.pauses import pauses_in
 from sabar.runtime.storage.schedule_progress import Progress, progress_in
 from sabar.runtime.storage.schedule_states import (
     CLAIM_SECONDS,
@@ -20,7 +21,7 @@ from sabar.runtime.storage.schedule_states import (
     states_in,
 )
 from sabar.runtime.storage.workflows import Release, Workflows
-from sabar_trigger.schedule_overlap import after_publishing, with_due_times
+from sabar_trigger.schedule_overlap import after_publishing, with_due_times, with_paused_times
 
 log = structlog.get_logger()
 
@@ -28,7 +29,8 @@ _AT_ONCE = 64
 
 
 def due_query(now: int) -> Document:
-    return {"$or": [{"schedules.next_at": {"$lte": now}}, {"schedule_states.queued": {"$gt": 0}}]}
+    queued = {"schedule_states.queued": {"$gt": 0}, "pauses.current": None}
+    return {"$or": [{"schedules.next_at": {"$lte": now}}, queued]}
 
 
 class Scheduler:
@@ -55,9 +57,12 @@ class Scheduler:
         try:
             release = await self._workflows.release(workflow)
             states, published = self._states, progress_in(workflow)
+            pause = pauses_in(workflow).current
             for node, progress in published.items():
                 state = await states.ensure(workflow, release, node)
-                if state and (progress.next_at <= now or state.queued):
+                if state and pause:
+                    await self._pass_over(release, progress, state, now, pause.at)
+                elif state and (progress.next_at <= now or state.queued):
                     await self._fire(release, progress, state, now)
             for node, state in states_in(workflow).items():
                 if state.queued and node not in published:
@@ -102,6 +107,29 @@ class Scheduler:
             await self._start(release, schedule, state, at, state.previous(last_fired))
             last_fired = at
         # After the runs are stored, so a crash in between repeats their ids and loses none.
+        await self._move_on(release, schedule, progress, now, last_fired)
+
+    async def _pass_over(
+        self, release: Release, progress: Progress, old: ScheduleState, now: int, paused_at: float
+    ) -> None:
+        """Note a paused schedule's due times, and start no run."""
+        if progress.next_at > now:
+            return
+        schedule = release.plan.triggers[progress.node]
+        assert isinstance(schedule, TimedTrigger)
+        state = after_publishing(old, schedule)
+        state = with_paused_times(state, schedule, progress.next_at, now, paused_at)
+        if state == old or await self._states.replace(release.org, release.name, old, state):
+            await self._move_on(release, schedule, progress, now, progress.last_fired)
+
+    async def _move_on(
+        self,
+        release: Release,
+        schedule: TimedTrigger,
+        progress: Progress,
+        now: int,
+        last_fired: int | None,
+    ) -> None:
         # It matches nothing if another replica or a changed schedule has moved the entry on.
         same = progress.model_dump(include={"node", "rule", "next_at"})
         moved = {"next_at": next(schedule.times_after(now)), "last_fired": last_fired}

@@ -142,6 +142,8 @@ def _show(result: dict[str, Json], server: str) -> None:
     _show_findings(result)
     if "version" in result:
         show(f"{result['name']}: version {result['version']} is published")
+        if result.get("paused"):
+            show(f"  It is still paused: sabar resume {result['name']}")
         _show_triggers(result, server)
     elif not result["errors"]:
         show(f"{result['file']}: '{result['name']}' is valid")

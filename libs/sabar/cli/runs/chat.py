@@ -20,6 +20,7 @@ from sabar.cli.runs.progress import (
     failure_line,
     file_lines,
     how_to_decide,
+    pause_line,
     progress_line,
 )
 from sabar.contracts.base import Json
@@ -138,6 +139,8 @@ class _Conversation:
         try:
             run = self._client.call("POST", "workflows", self._name, "runs", json=body)
             self.attachments = []
+            if line := pause_line(run):
+                show_error(line)
             events = self._waiting.pop(run["id"], None) or self._client.events(run["id"])
             for kind, event in events:
                 if not self._as_json:
@@ -192,6 +195,8 @@ class _ReplyPrinter:
             self._end_line()
             self._posted = event["post"]["text"]
             show(self._posted)
+        elif kind == "run.paused":
+            self._note("(Paused. It goes on once resumed.)")
         elif kind in ("step.waiting", "step.paused", "step.queued") and not self._mid_line:
             self._note(progress_line(kind, event))
 

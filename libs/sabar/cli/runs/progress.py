@@ -8,8 +8,22 @@ from sabar.contracts.base import Json
 from sabar.contracts.workflow import DEFAULT_PORT
 from sabar.runtime.runs.append_only_text import AppendOnly
 
+_PAUSED = {
+    "workflow": "its workflow is paused",
+    "parent": "the workflow of a run above it is paused",
+    "child": "the workflow of a child run is paused",
+}
+
+
+def pause_line(run: Json) -> str | None:
+    """Say why a run waits, if that is a pause. No event tells of one that has not begun."""
+    cause = run.get("paused")
+    return cause and f"This run waits, as {_PAUSED.get(cause, cause)}. It goes on once resumed."
+
 
 def follow(client: Client, run: str) -> None:
+    if line := pause_line(client.call("GET", "runs", run)):
+        show_error(line)
     view = _StepPrinter()
     statuses: dict[str, str] = {}
     for kind, event in client.events(run):
@@ -43,10 +57,10 @@ class _StepPrinter:
                 self._detail(event["step"], line)
         elif "step" in event and kind != "text.reset":
             self._on_step(kind, event["step"], event)
-        elif kind in ("run.retried", "run.ended"):
+        elif kind in ("run.retried", "run.paused", "run.resumed", "run.ended"):
             self._end_line()
-            if kind == "run.retried":
-                show("> retried")
+            if kind != "run.ended":
+                show(f"> {kind.removeprefix('run.')}")
 
     def _on_step(self, kind: str, step: str, event: Json) -> None:
         # A step can fail without a call, and under `on_error` nothing else would say why.

@@ -13,6 +13,7 @@ _REASONS = {
     "queue_full": "too many times were queued",
     "missed": "Sabar was late",
     "republished": "the schedule was changed",
+    "paused": "the workflow was paused",
 }
 _NEVER_FIRED: dict[str, Json] = {"last_success_at": None, "queued": [], "skipped": []}
 

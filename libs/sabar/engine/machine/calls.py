@@ -19,6 +19,8 @@ class Deferral(Struct, frozen=True):
 
     awaiting: tuple[AwaitedCall, ...] = ()
     """The request, or what the child run awaits from outside."""
+    paused: bool = False
+    """The child run is paused, or awaits a run that is."""
 
 
 class BaseCall(Struct, frozen=True, kw_only=True):

@@ -13,6 +13,7 @@ from sabar.contracts.messages import (
     RunAction,
     RunStopped,
 )
+from sabar.contracts.pauses import HELD_FOR_PAUSE
 from sabar.contracts.subjects import Queue
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.settings import Settings
@@ -21,6 +22,7 @@ from sabar.runtime.messaging.lanes import current_lane
 from sabar.runtime.messaging.worker import Handler, Worker
 from sabar.runtime.runs.signals import Signaller
 from sabar.runtime.storage.parked_messages import ParkedMessages
+from sabar.runtime.storage.pauses import pausing_workflows_of_call
 from sabar.runtime.storage.run_log import RunLog
 from sabar.runtime.storage.tombstones import Tombstones
 from sabar.runtime.storage.workflows import Workflows
@@ -80,6 +82,16 @@ class CallQueues:
             return False
         await self._signaller.cancel_for_deletion(org, run)
         return True
+
+    async def hold_if_paused(self, command: Command) -> CallFinished | None:
+        """Give the result of a call that must not be made, as its run is paused.
+
+        For a write, ask only under its claim, since an earlier delivery may have made it.
+        """
+        pauses = await self._workflows.pauses.of(command.org)
+        if pauses.records and pauses.first_paused(pausing_workflows_of_call(command)):
+            return command.finished(failure=HELD_FOR_PAUSE)
+        return None
 
     async def send_result(self, result: CallFinished) -> None:
         lane = current_lane.get().name

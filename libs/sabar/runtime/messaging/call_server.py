@@ -10,6 +10,7 @@ import structlog
 from opentelemetry.trace import SpanKind, Tracer
 
 from sabar.contracts.messages import CallFinished, Command, RunStopped
+from sabar.contracts.pauses import PAUSING_QUEUES, WORKFLOW_PAUSED
 from sabar.contracts.subjects import Queue
 from sabar.runtime.hosting.call_memory import current_memory
 from sabar.runtime.messaging.call_queues import CallQueues
@@ -74,6 +75,10 @@ class CallServer(ABC, Generic[C]):
             return
         if self.writes(command) and await self.calls.cancel_if_deleted(command):
             return
+        may_hold = self._queue in PAUSING_QUEUES and not self.writes(command)
+        if may_hold and (held := await self.calls.hold_if_paused(command)):
+            await self.calls.send_result(held)
+            return
         name, attributes = self.describe(command)
         about = {"sabar.run.id": command.run, "sabar.node": command.node}
         about["sabar.attempt"] = str(command.attempt)
@@ -89,7 +94,7 @@ class CallServer(ABC, Generic[C]):
                 # The value may be one that a later release added, and no placeholder's fault.
                 await self.calls.check_definition(command)
             self._seconds.observe(time.perf_counter() - began)
-            if result.failure:
+            if result.failure and result.failure.code != WORKFLOW_PAUSED:
                 CALL_FAILURES.labels(self._queue, result.failure.code).inc()
                 mark_failed(span, result.failure)
                 log.info("call failed", node=command.node, code=result.failure.code)

@@ -54,6 +54,7 @@ class RunWaiter:
         bus: Bus,
         shutdown: Shutdown,
         workflow_concurrency: int,
+        pauses: object = None,
     ) -> None:
         self._starter = starter
         self._summaries = summaries

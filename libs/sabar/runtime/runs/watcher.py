@@ -67,6 +67,11 @@ class RunWatcher:
                     async for event in self._poll(hints):
                         yield event
 
+    async def catch_up(self) -> None:
+        """Bring `state` up to the log, passing over the events."""
+        async for _ in self._read_log():
+            pass
+
     async def _poll(self, hints: asyncio.Queue[Msg]) -> AsyncIterator[Logged | TextEvent]:
         """Catch up with whatever was missed, then trust the hints for a while."""
         async for event in self._read_log():

@@ -38,7 +38,9 @@ def _digest(text: str) -> str:
 class Approvals:
     """A request has a `check_at` while it is pending, and until its run is told of its end."""
 
-    def __init__(self, database: Database, blobs: Blobs, check_seconds: float) -> None:
+    def __init__(
+        self, database: Database, blobs: Blobs, check_seconds: float, pauses: object = None
+    ) -> None:
         self.table = database.table("approvals")
         self._defaults = database.table("approval_recipients")
         self._blobs = blobs

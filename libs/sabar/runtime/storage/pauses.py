@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sabar.contracts.access import Actor
 from sabar.contracts.base import Contract
+from sabar.contracts.messages import Command, Origin
 from sabar.contracts.pauses import Span
 from sabar.runtime.storage.cache import Cache
 from sabar.runtime.storage.database import Document, Table
@@ -37,6 +38,16 @@ class PauseRecord(Contract):
 
 def pauses_in(workflow: Document) -> PauseRecord:
     return PauseRecord.model_validate(workflow.get("pauses", {}))
+
+
+def pausing_workflows(origin: Origin) -> list[str]:
+    """Name the workflows whose pause stops a run: its own, then its ancestors'. Not a draft's."""
+    own = [] if origin.version is None else [origin.workflow]
+    return own + [each.workflow for each in origin.ancestors if not each.draft]
+
+
+def pausing_workflows_of_call(command: Command) -> list[str]:
+    return [each.workflow for each in command.payers[1 if command.draft else 0 :]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,13 +94,14 @@ class Pauses:
     async def any_paused(self, org: str, workflows: Sequence[str]) -> bool:
         return (await self.cache.get(org)).first_paused(workflows) is not None
 
-    async def begin(self, org: str, name: str, by: Actor, reason: str | None) -> None:
-        """Pause a workflow. One that is paused keeps the pause that it has."""
+    async def begin(self, org: str, name: str, by: Actor, reason: str | None) -> bool:
+        """Pause a published workflow. False if it is paused already, or is gone."""
         pause = CurrentPause(at=time.time(), by=by.actor, reason=reason)
-        await self._table.of(org).update_all(
-            {"name": name, "pauses.current": None},
+        paused = await self._table.of(org).update(
+            {"name": name, "published": {"$exists": True}, "pauses.current": None},
             {"$set": {"pauses.current": pause.model_dump(mode="json")}},
         )
+        return paused is not None
 
     async def end(self, workflow: Document, pause: CurrentPause, *, latest: bool) -> bool:
         """End this pause. With `latest`, the runs that have not begun get the published version.

@@ -31,6 +31,8 @@ class Release:
     plan: Plan
     generation: int = 0
     """How many deleted workflows had its name before it."""
+    paused: bool = False
+    """A run of it would wait. Only `release` tells: a draft is never paused."""
 
     @property
     def key(self) -> str:
@@ -132,7 +134,8 @@ class Workflows:
             raise SabarError("not_published", f"The workflow '{name}' is only a draft: publish it")
         plan = await self.plan(org, published["definition"])
         generation = document.get("generation", 0)
-        return Release(org, name, published["version"], published["definition"], plan, generation)
+        version, paused = published["version"], "current" in document.get("pauses", ())
+        return Release(org, name, version, published["definition"], plan, generation, paused)
 
     async def _load_published(self, key: tuple[str, str, str]) -> Release:
         org, field, value = key

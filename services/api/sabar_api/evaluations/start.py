@@ -25,6 +25,7 @@ from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.storage.database import Document
 from sabar.runtime.storage.evaluations import Evaluations
+from sabar.runtime.storage.pauses import pauses_in
 from sabar.runtime.storage.summaries import in_time_order
 from sabar.runtime.storage.tables import Tables
 from sabar.runtime.storage.tombstones import Tombstones
@@ -148,6 +149,7 @@ class EvaluationStarter:
             if not new.draft:
                 published = await self._published(document, new.version)
                 if not new.settings:
+                    _refuse_if_paused(document)
                     return published
                 text = await self._workflows.source(org, published.definition)
         generation = await self._tombstones.generation(org, name)
@@ -178,6 +180,14 @@ class EvaluationStarter:
 
 def _input_columns(trigger: TableTrigger) -> set[str]:
     return {trigger.input} if isinstance(trigger.input, str) else set(trigger.input or ())
+
+
+def _refuse_if_paused(workflow: Document) -> None:
+    """Its rows would wait for the resume, which whoever mends the workflow is not ready for."""
+    if pauses_in(workflow).current:
+        name = workflow["name"]
+        message = f"The workflow '{name}' is paused. Evaluate its draft, or resume it first"
+        raise SabarError("conflict", message)
 
 
 def _changed(source: str, settings: dict[str, dict[str, Json]]) -> str:

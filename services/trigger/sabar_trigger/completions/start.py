@@ -30,6 +30,7 @@ class CompletionStarter:
     questions: Questions
     blobs: Blobs
     starter: RunStarter
+    backlogs: object = None
 
     async def start(
         self, request: Request, release: Release, dialogue: Dialogue, speaker: Speaker

@@ -34,9 +34,19 @@ INDEXES = (
 )
 
 
-def backlog_of(org: str, workflow: str) -> str:
-    """Name the backlog in which a workflow's runs queue."""
-    return f"{org}/{workflow}"
+def backlog_of(org: str, workflow: str, paused_by: str | None = None) -> str:
+    """Name the backlog in which a workflow's runs queue.
+
+    Those that the pause of an ancestor's workflow stops have their own, so that the rest go on.
+    """
+    own = f"{org}/{workflow}"
+    return own if paused_by in (None, workflow) else f"{own}/{paused_by}"
+
+
+def parts_of(backlog: str) -> tuple[str, str, str | None]:
+    """Give the arguments of `backlog_of` back."""
+    org, workflow, *above = backlog.split("/")
+    return org, workflow, above[0] if above else None
 
 
 @dataclass(frozen=True)
