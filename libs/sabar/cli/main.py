@@ -19,6 +19,8 @@ _COMMANDS = {
     "validate": ("authoring.workflows:validate", "Check workflow files, without a server."),
     "apply": ("authoring.workflows:apply", "Save and publish workflow files."),
     "delete": ("authoring.workflows:delete", "Delete a workflow, and stop its runs."),
+    "pause": ("authoring.pauses:pause", "Pause a workflow, or list the paused ones."),
+    "resume": ("authoring.pauses:resume", "Resume a paused workflow."),
     "transform": ("authoring.transform:transform", "Have a model write an ai_transform's code."),
     "run": ("runs.commands:run", "Run a workflow and show its steps as they happen."),
     "chat": ("runs.chat:chat", "Talk to a workflow."),

@@ -12,6 +12,7 @@ from sabar.contracts.conversations import HistorySource
 from sabar.contracts.failures import Failure
 from sabar.contracts.guardrails import Flag, JudgePrompt, ScreeningRequest
 from sabar.contracts.messages import Action, Origin
+from sabar.contracts.pauses import Span
 from sabar.contracts.runs import AwaitedCall, EndStatus, Post
 from sabar.contracts.scores import Score
 from sabar.contracts.subjects import Queue
@@ -47,6 +48,24 @@ class RunEnded(Timed):
 class RunRetried(Timed):
     kind: Literal["run_retried"] = "run_retried"
     deadline: float | None = None
+
+
+class RunPaused(Timed):
+    """Its workflow, or that of a run above it, is paused. No step advances until it is resumed."""
+
+    kind: Literal["run_paused"] = "run_paused"
+    workflow: str
+
+
+class RunResumed(Timed):
+    kind: Literal["run_resumed"] = "run_resumed"
+
+
+class TimeoutsExtended(Timed):
+    """The run, or a child run that it awaited, was paused in these spans, which do not count."""
+
+    kind: Literal["timeouts_extended"] = "timeouts_extended"
+    spans: tuple[Span, ...]
 
 
 class StepFact(Timed):
@@ -87,10 +106,10 @@ class StepPaused(StepFact):
 
 
 class StepSlept(StepFact):
-    """Nothing failed: its own timer, a connection's limit, or a pause in long inline work."""
+    """Nothing failed: its timer, a connection's limit, a break in long inline work, or a pause."""
 
     kind: Literal["step_slept"] = "step_slept"
-    reason: Literal["timer", "throttled", "yielded"]
+    reason: Literal["timer", "throttled", "yielded", "paused"]
     until: float
 
 
@@ -253,6 +272,8 @@ class CallDeferred(StepFact):
     child: str | None = None
     awaiting: tuple[AwaitedCall, ...] = ()
     """The request, or what the child awaits."""
+    paused: bool = Field(False, exclude_if=not_)
+    """The child is paused, or awaits a run that is."""
 
 
 class PersonDecided(StepFact):
@@ -369,6 +390,9 @@ Fact = Annotated[
     RunStarted
     | RunEnded
     | RunRetried
+    | RunPaused
+    | RunResumed
+    | TimeoutsExtended
     | StepStarted
     | StepSkipped
     | StepPaused

@@ -9,6 +9,7 @@ from pydantic import Field
 from sabar.contracts.approvals import AskKind
 from sabar.contracts.base import Contract, Json
 from sabar.contracts.failures import Failure
+from sabar.contracts.pauses import PauseCause
 from sabar.contracts.scores import Score
 from sabar.contracts.transcript import Usage
 from sabar.contracts.values import Citation, FileRef, Output
@@ -114,6 +115,8 @@ class Run(RunSummary):
     """What its first `respond` node answered."""
     stalled: RunError | None = Field(None, exclude_if=not_)
     """Why no replica can go on with it, such as a block that is not installed."""
+    paused: PauseCause | None = Field(None, exclude_if=not_)
+    """It waits for a resume: of its own `workflow`, or that of a `parent` or `child` run."""
 
 
 class RunResult(Contract):
@@ -175,6 +178,8 @@ class StepView(Contract):
 EventType = Literal[
     "run.started",
     "run.retried",
+    "run.paused",
+    "run.resumed",
     "run.ended",
     "step.started",
     "step.paused",

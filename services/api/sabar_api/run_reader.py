@@ -18,6 +18,7 @@ from sabar.engine.machine.step_page import StepPage
 from sabar.engine.machine.views import view_of
 from sabar.runtime.hosting.heavy_work import in_thread
 from sabar.runtime.hosting.settings import Settings
+from sabar.runtime.runs.pause_causes import pause_cause_of
 from sabar.runtime.runs.weights import Scale
 from sabar.runtime.storage.parked_messages import ParkedMessages
 from sabar.runtime.storage.run_log import RunLog
@@ -52,7 +53,11 @@ class RunReader:
 
     async def view(self, org: str, run_id: str) -> Run:
         summary = await self._summaries.get(org, run_id)
-        view = view_of(await self._log.load(org, run_id), summary)
+        state = await self._log.load(org, run_id)
+        view = view_of(state, summary)
+        if not state.ended:
+            cause = await pause_cause_of(self._workflows.pauses, self._summaries, summary, state)
+            view = view.model_copy(update={"paused": cause})
         if not view.ended_at and (reason := await self._parked.reason(org, run_id)):
             return view.model_copy(update={"stalled": RunError.of(reason)})
         return view

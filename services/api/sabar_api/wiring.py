@@ -26,6 +26,7 @@ from sabar.runtime.runs.waiter import RunWaiter
 from sabar.runtime.runs.watcher import Watchers
 from sabar.runtime.storage.approvals import Approvals
 from sabar.runtime.storage.audit import Audit
+from sabar.runtime.storage.backlogs import Backlogs
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.budgets import Budgets
 from sabar.runtime.storage.channel_accounts import ChannelAccounts
@@ -68,6 +69,7 @@ from sabar_api.run_launcher import RunLauncher
 from sabar_api.run_reader import RunReader
 from sabar_api.schedules import ScheduleTurns
 from sabar_api.scopes import AccessControl
+from sabar_api.workflow_pauses import WorkflowPauses
 
 
 @cache
@@ -152,6 +154,17 @@ def run_launcher(platform: Platform) -> RunLauncher:
 
 
 @cache
+def workflow_pauses(platform: Platform) -> WorkflowPauses:
+    return WorkflowPauses(
+        platform.workflows,
+        platform.summaries.scheduling,
+        platform.first_release,
+        platform.audit,
+        platform.caches,
+        platform.bus,
+    )
+
+
 def run_reader(platform: Platform) -> RunReader:
     return RunReader(
         platform.summaries, platform.log, platform.workflows, platform.parked, platform.settings
@@ -286,6 +299,7 @@ def _provide(get: Callable[[Platform], object]) -> Any:
 
 TheApprovals = Annotated[Approvals, _provide(lambda platform: platform.approvals)]
 TheAudit = Annotated[Audit, _provide(lambda platform: platform.audit)]
+TheBacklogs = Annotated[Backlogs, _provide(lambda platform: platform.backlogs)]
 TheBlobs = Annotated[Blobs, _provide(lambda platform: platform.blobs)]
 TheBudgets = Annotated[Budgets, _provide(lambda platform: platform.budgets)]
 TheBus = Annotated[Bus, _provide(lambda platform: platform.bus)]
@@ -329,6 +343,7 @@ TheDependents = Annotated[DependentsFinder, _provide(dependents)]
 TheDocumentUploads = Annotated[DocumentUploads, _provide(document_uploads)]
 TheGenerations = Annotated[Generations, _provide(generations)]
 TheRunLauncher = Annotated[RunLauncher, _provide(run_launcher)]
+TheWorkflowPauses = Annotated[WorkflowPauses, _provide(workflow_pauses)]
 TheRunReader = Annotated[RunReader, _provide(run_reader)]
 TheRunControl = Annotated[RunControl, _provide(run_control)]
 TheForkPlanner = Annotated[ForkPlanner, _provide(fork_planner)]

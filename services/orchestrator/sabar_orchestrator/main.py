@@ -32,6 +32,7 @@ from sabar_orchestrator.memory_writer import MemoryWriter
 from sabar_orchestrator.overflow_sweeper import OverflowSweeper
 from sabar_orchestrator.parked_sweeper import ParkedSweeper
 from sabar_orchestrator.partial_replies import PartialReplies
+from sabar_orchestrator.pause_gate import PauseGate
 from sabar_orchestrator.queue_monitor import QueueMonitor
 from sabar_orchestrator.retention import RetentionSweeper
 from sabar_orchestrator.rollups import keep_rollups
@@ -90,6 +91,7 @@ def build_driver(platform: Platform) -> Driver:
         platform.telemetry.tracer(_SERVICE),
         settings,
         platform.memory_budget.runs,
+        PauseGate(workflows, summaries.scheduling, platform.signaller),
     )
 
 
@@ -172,6 +174,7 @@ def _child_runs(platform: Platform) -> ChildRuns:
         signaller=platform.signaller,
         family=RunFamily(platform.summaries, platform.signaller),
         limits=platform.settings,
+        scheduling=platform.summaries.scheduling,
     )
 
 

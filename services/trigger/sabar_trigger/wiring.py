@@ -9,6 +9,7 @@ from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.hosting.web.bodies import Bodies
 from sabar.runtime.runs.signals import Signaller
+from sabar.runtime.runs.waiter import RunWaiter
 from sabar.runtime.runs.watcher import Watchers
 from sabar.runtime.storage.keys import Keys
 from sabar.runtime.storage.schedule_states import ScheduleStates
@@ -71,7 +72,12 @@ def _form_handler(platform: Platform) -> FormHandler:
 def _completion_starter(platform: Platform) -> CompletionStarter:
     questions = Questions(platform.approvals, platform.decisions)
     return CompletionStarter(
-        platform.rates, platform.summaries, questions, platform.blobs, platform.starter
+        platform.rates,
+        platform.summaries,
+        questions,
+        platform.blobs,
+        platform.starter,
+        platform.backlogs,
     )
 
 
@@ -107,5 +113,6 @@ ThePushHandler = Annotated[PushHandler, _provide(push_handler)]
 TheSettings = Annotated[Settings, _provide(lambda platform: platform.settings)]
 TheSignaller = Annotated[Signaller, _provide(lambda platform: platform.signaller)]
 TheToolCalls = Annotated[ToolCalls, _provide(_tool_calls)]
+TheWaiter = Annotated[RunWaiter, _provide(lambda platform: platform.waiter)]
 TheWatchers = Annotated[Watchers, _provide(lambda platform: platform.watchers)]
 TheWorkflows = Annotated[Workflows, _provide(lambda platform: platform.workflows)]

@@ -15,6 +15,7 @@ from sabar.contracts.failures import CONSENT_NEEDED, RECONNECT_NEEDED, THROTTLED
 from sabar.contracts.forks import Fork
 from sabar.contracts.guardrails import Masking, ScreeningRequest, ScreeningResult
 from sabar.contracts.messages.base import Message
+from sabar.contracts.pauses import Span
 from sabar.contracts.runs import AwaitedCall, RunResult
 from sabar.contracts.scores import EvaluationTrial
 from sabar.contracts.subjects import Queue
@@ -110,6 +111,10 @@ class CallFinished(RunMessage):
     screened: ScreeningResult | None = None
     only_read: bool = Field(False, exclude_if=not_)
     """The call was sent as a write, and proved to be a read."""
+    paused: bool = Field(False, exclude_if=not_)
+    """With `deferred`: the child run is paused, or awaits a run that is."""
+    paused_spans: tuple[Span, ...] = Field((), exclude_if=not_)
+    """When the child run was paused, which does not count towards its parent's timeouts."""
 
 
 class WakeRun(RunMessage):
@@ -220,6 +225,8 @@ class Command(RunMessage):
     resent: bool = False
     payers: tuple[Payer, ...] = ()
     """The run's ancestors from the first, then the run itself."""
+    draft: bool = Field(False, exclude_if=not_)
+    """The first of the payers is a test of a draft, which no pause of its workflow stops."""
 
     def finished(
         self,
@@ -318,6 +325,8 @@ class RunAnswered(Message):
     response: WebhookResponse | None = None
     asks: bool = False
     """It waits for its caller or for a person, so its caller should not go on waiting."""
+    paused: bool = Field(False, exclude_if=not_)
+    """It waits for a workflow to be resumed, which even a patient caller does not."""
 
 
 class TextStreamed(Message):

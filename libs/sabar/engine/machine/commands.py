@@ -44,6 +44,7 @@ def command_for(
         "sent_at": call.sent_at,
         "resent": resent,
         "payers": _payers(state),
+        "draft": _began_as_draft(state),
     }
     match call:
         case calls.ModelCall():
@@ -125,6 +126,12 @@ def _payers(state: RunState) -> tuple[Payer, ...]:
     assert state.origin is not None
     above = (Payer(run=each.run, workflow=each.workflow) for each in state.origin.ancestors)
     return (*above, Payer(run=state.run, workflow=state.origin.workflow))
+
+
+def _began_as_draft(state: RunState) -> bool:
+    origin = state.origin
+    assert origin is not None
+    return origin.ancestors[0].draft if origin.ancestors else origin.version is None
 
 
 def _call_context(state: RunState, *, in_pass: bool = False) -> CallContext:

@@ -11,6 +11,7 @@ from sabar.contracts.workflow import DEFAULT_PORT
 from sabar.engine.forks.edits import apply_edits
 from sabar.engine.machine import fold_frames
 from sabar.engine.machine.calls import qualified_name
+from sabar.engine.machine.fold_pauses import PauseFact, apply_pause_fact
 from sabar.engine.machine.fold_steps import ProgressFact, apply_to_step
 from sabar.engine.machine.records import replace
 from sabar.engine.machine.state import BoundInput, Context, Frame, Pass, RunState, Step
@@ -30,7 +31,9 @@ def apply(state: RunState, fact: f.Fact) -> RunState:
             state = (
                 replace(state, partial_reply=fact.partial_reply) if fact.partial_reply else state
             )
-            return replace(state, status=fact.status, failure=fact.failure, ended_at=fact.at)
+            return replace(
+                state, status=fact.status, failure=fact.failure, ended_at=fact.at, pause=None
+            )
         case f.RunRetried():
             return replace(_run_retried(state), deadline=fact.deadline, retried_at=fact.at)
         case f.StepStarted():
@@ -47,7 +50,11 @@ def apply(state: RunState, fact: f.Fact) -> RunState:
         case f.CallAnswered() | f.Posted() | f.MessageReceived():
             return _with_message(state, fact)
         case _:
-            return _progressed(state, fact)
+            return (
+                apply_pause_fact(state, fact)
+                if isinstance(fact, PauseFact)
+                else _progressed(state, fact)
+            )
 
 
 def _with_message(state: RunState, fact: f.CallAnswered | f.Posted | f.MessageReceived) -> RunState:

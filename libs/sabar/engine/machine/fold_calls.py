@@ -77,7 +77,7 @@ def apply_call_fact(step: Step, fact: CallFact) -> Step:
             action = call.action.model_copy(update={"writes": False, "idempotent": False})
             return replace(step, call=replace(call, action=action))
         case f.CallDeferred():
-            deferral = calls.Deferral(fact.awaiting)
+            deferral = calls.Deferral(fact.awaiting, fact.paused)
             return replace(step, call=call and replace(call, deferral=deferral))
         case f.CallCharged():
             total = (tries.charged or Usage()) + fact.usage

@@ -33,7 +33,7 @@ from sabar.engine.evaluation import scoring, simulated_calls, trials
 from sabar.engine.forks.memory import with_source_history
 from sabar.engine.forks.replay import replay_step
 from sabar.engine.guardrails import enforcement, screening
-from sabar.engine.machine import approvals, calls, channels, holds, loops
+from sabar.engine.machine import approvals, calls, channels, holds, loops, pauses
 from sabar.engine.machine.state import RunState, Step, Timer
 from sabar.engine.machine.transition import Transition, unknown_costs
 
@@ -56,9 +56,17 @@ class Queued:
 
 
 def handle_message(
-    state: RunState, message: m.Inbound | Recalled | Queued, plan: Plan, limits: Limits, now: float
+    state: RunState,
+    message: m.Inbound | Recalled | Queued | pauses.PauseNews,
+    plan: Plan,
+    limits: Limits,
+    now: float,
+    news: pauses.PauseNews | None = None,
 ) -> tuple[list[f.Fact], RunState]:
-    """Return the facts that follow, and the state after them. A stale message gives none."""
+    """Return the facts that follow, and the state after them. A stale message gives none.
+
+    `news` is for a run that the message starts or retries, before any of its steps advances.
+    """
     transition = Transition(state, plan, limits, now)
     match message:
         case m.StartRun() if state.status == "queued":
@@ -76,6 +84,9 @@ def handle_message(
         case m.CancelRun() | m.FailRun():
             for fact in stop(state, message, now):
                 transition.record(fact)
+    news = message if isinstance(message, pauses.PauseNews) else news
+    if news and transition.state.status == "running":
+        pauses.take_news(transition, news)
     _advance_ready_steps(transition)
     _end_if_done(transition)
     return transition.facts, transition.state
@@ -149,8 +160,14 @@ def _take_result(transition: Transition, result: m.CallFinished) -> None:
         # Not for an earlier send: its signal may be what made the call go out again.
         if result.deferred == call.sent_at and not call.deferral:
             news: dict[str, Json] = {"child": result.child, "awaiting": result.awaiting}
+            news["paused"] = result.paused
             transition.record(f.CallDeferred(at=transition.now, step=step.id, **news))
         return
+    if pauses.holds_call(transition, step, result):
+        return
+    if result.paused_spans:
+        pauses.extend_timeouts(transition, result.paused_spans)
+        step = transition.state.steps[step.id]
     if result.usage:
         charged = step.tries.charged
         usage = result.usage + -charged if charged else result.usage
@@ -279,6 +296,9 @@ def _answer(
 
 
 def _wake(transition: Transition, wake: m.WakeRun) -> None:
+    if transition.state.pause:
+        pauses.resend_lost_calls(transition, wake)
+        return
     for step in transition.state.running:
         hold = step.hold
         if hold and any(hold.sent_at < wake.changed.get(name, 0) for name in hold.connections):
@@ -311,7 +331,7 @@ def _resume(transition: Transition, step: Step, deadline: float | None) -> None:
 
 
 def _advance_ready_steps(transition: Transition) -> None:
-    while transition.ready and not transition.state.ended:
+    while transition.ready and not (transition.state.ended or transition.state.pause):
         expect()
         step = transition.state.steps.get(transition.ready.popleft())
         # A split or loop is listed for each frame that closes, so it may be over or asleep by now.

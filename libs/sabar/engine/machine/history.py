@@ -9,6 +9,7 @@ from sabar.contracts.base import Json
 from sabar.contracts.channels import RECEIVE
 from sabar.contracts.failures import OUTCOME_UNKNOWN, THROTTLED, Failure, SabarError
 from sabar.contracts.limits import Limits
+from sabar.contracts.pauses import HELD_FOR_PAUSE
 from sabar.contracts.runs import (
     CallView,
     EventType,
@@ -30,6 +31,11 @@ from sabar.engine.machine.views import as_datetime
 
 _SHOWN_OF_ASKS = {"kind", "tool", "effect", "message", "arguments"}
 _THROTTLED = Failure(code=THROTTLED, message="The connection's limit held this call back")
+_RUN_EVENTS: dict[str, EventType] = {
+    "run_retried": "run.retried",
+    "run_paused": "run.paused",
+    "run_resumed": "run.resumed",
+}
 
 
 class History:
@@ -67,8 +73,9 @@ class History:
             case f.VoiceNoteAdvanced():
                 heard = None if fact.note.transcript is None else Output(raw=fact.note.transcript)
                 self._end_call(self.state.steps[fact.step], at, heard, fact.failure)
-            case f.RunRetried():
-                self._emit("run.retried", at)
+            case f.RunRetried() | f.RunPaused() | f.RunResumed() | f.TimeoutsExtended():
+                if event := _RUN_EVENTS.get(fact.kind):
+                    self._emit(event, at)
             case f.RunEnded():
                 self._keep_partial_reply(fact.partial_reply)
                 self._emit("run.ended", at, status=fact.status, error=RunError.of(fact.failure))
@@ -174,7 +181,9 @@ class History:
             case f.HistoryAsked() if fact.queued:
                 self._emit("step.queued", at, step.id)
             case f.StepSlept() if fact.reason != "yielded":
-                self._end_call(step, at, None, _THROTTLED)
+                self._end_call(
+                    step, at, None, HELD_FOR_PAUSE if fact.reason == "paused" else _THROTTLED
+                )
                 self._emit("step.waiting", at, step.id, until=as_datetime(fact.until))
             case f.StepHeld():
                 self._end_call(step, at, None, fact.failure)

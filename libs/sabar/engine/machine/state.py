@@ -15,6 +15,7 @@ from sabar.contracts.facts import TOP, FrameId
 from sabar.contracts.failures import Failure
 from sabar.contracts.guardrails import Judge, JudgePrompt, ScreeningRequest
 from sabar.contracts.messages import Origin
+from sabar.contracts.pauses import PauseCause, Span
 from sabar.contracts.runs import ENDED, AwaitedCall, Post, RunStatus, StepStatus
 from sabar.contracts.subjects import Queue
 from sabar.contracts.tools import Offer
@@ -277,6 +278,10 @@ class Step(Struct, frozen=True):
         return self.call.deferral.awaiting if self.call and self.call.deferral else ()
 
     @property
+    def awaits_paused_child(self) -> bool:
+        return bool(self.call and self.call.deferral and self.call.deferral.paused)
+
+    @property
     def asks_until(self) -> float | None:
         """If the API's caller is to answer its call, by when."""
         call = self.call
@@ -287,7 +292,7 @@ class Step(Struct, frozen=True):
         """True if it waits for a timer, a person, a connection, the API's caller or other steps."""
         match self.work:
             case None | Pass() | VoiceNote():
-                return bool(self.asks_until or self.awaiting)
+                return bool(self.asks_until or self.awaiting or self.awaits_paused_child)
             case HistoryWait():
                 return self.work.queued
             case Repetition():
@@ -360,6 +365,13 @@ class Writes(Struct, frozen=True):
         return bool(self.counts or self.open)
 
 
+class RunPause(Struct, frozen=True):
+    """The paused workflow that a run has met, and when it did."""
+
+    workflow: str
+    at: float
+
+
 class RunState(Struct, frozen=True):
     """All that the engine knows of a run."""
 
@@ -387,6 +399,9 @@ class RunState(Struct, frozen=True):
     tools_used: frozenset[str] = frozenset()
     """The tools that agents called. It is kept in an evaluation only."""
     deadline: float | None = None
+    pause: RunPause | None = None
+    paused_spans: tuple[Span, ...] = ()
+    """The paused time by which its deadlines have been moved on."""
     response: WebhookResponse | None = None
     failure: Failure | None = None
     retries: int = 0
@@ -407,11 +422,23 @@ class RunState(Struct, frozen=True):
         """The status that people see: `waiting` if every open step is idle."""
         if self.status != "running":
             return self.status
+        if self.pause:
+            return "running" if self.waits else "waiting"
         idle = all(self.steps[step_id].is_idle for step_id in self.open)
         return "waiting" if idle else "running"
 
     @property
+    def pause_cause(self) -> PauseCause | None:
+        """Whose pause it waits out, as far as its log tells."""
+        if self.pause and self.origin:
+            return "workflow" if self.pause.workflow == self.origin.workflow else "parent"
+        awaits = any(step.awaits_paused_child for step in self.running)
+        return "child" if awaits and self.shown_status == "waiting" else None
+
+    @property
     def wake_at(self) -> float | None:
+        if self.pause:
+            return None
         return min((t for step in self.running if (t := step.timer) is not None), default=None)
 
     @property
@@ -423,7 +450,7 @@ class RunState(Struct, frozen=True):
     @property
     def held_since(self) -> dict[str, float]:
         """For each connection that holds calls back, when the oldest of them was sent."""
-        holds = (step.hold for step in self.running if step.hold)
+        holds = (step.hold for step in self.running if step.hold and not self.pause)
         sent = ((hold.sent_at, name) for hold in holds for name in hold.connections)
         return {name: at for at, name in sorted(sent, reverse=True)}
 
@@ -445,7 +472,9 @@ class RunState(Struct, frozen=True):
 
     @property
     def awaits_outside(self) -> bool:
-        """True if the run needs the API's caller or a person, so its caller should be told."""
+        """True if the run needs the API's caller, a person or a resume. Its caller is told."""
+        if self.pause_cause:
+            return True
         steps = self.running
         functions = (each.kind == "function" for step in steps for each in step.awaiting)
         return any(step.asks_until for step in steps) or any(functions) or self.awaits_person

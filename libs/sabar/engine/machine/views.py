@@ -100,7 +100,9 @@ def posts_of(state: RunState) -> tuple[Post, ...]:
 
 def answer_of(state: RunState) -> RunAnswered:
     result = result_of(state) if state.ended else None
-    return RunAnswered(result=result, response=state.response, asks=state.awaits_outside)
+    asks = state.awaits_outside
+    paused = asks and state.pause_cause is not None
+    return RunAnswered(result=result, response=state.response, asks=asks, paused=paused)
 
 
 def view_of(state: RunState, summary: RunSummary) -> Run:
@@ -127,4 +129,5 @@ def view_of(state: RunState, summary: RunSummary) -> Run:
         writes=writes_left_by(state),
         partial_reply=partial_reply_of(state),
         response=state.response,
+        paused=state.pause_cause,
     )

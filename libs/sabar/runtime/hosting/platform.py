@@ -141,7 +141,9 @@ class Platform:
         self.parked = ParkedMessages(self.database, self.blobs, self.overflow)
         self.queue_reports = QueueReports(self.database)
         self.signals = Signals(self.database)
-        self.approvals = Approvals(self.database, self.blobs, settings.check_seconds)
+        self.workflows = Workflows(self.database, self.catalog)
+        self.pauses = self.workflows.pauses
+        self.approvals = Approvals(self.database, self.blobs, settings.check_seconds, self.pauses)
         self.evaluations = Evaluations(self.database)
         self.keys = Keys(self.database)
         self.users = Users(self.database)
@@ -158,7 +160,6 @@ class Platform:
         self.connection_health = ConnectionHealth(self.database)
         self.secret_files = SecretFiles(settings.secrets_dir)
         self.connections = Connections(self.database, keyring, self.tokens, self.secret_files)
-        self.workflows = Workflows(self.database, self.catalog)
         self.poll_cursors = PollCursors(self.database)
         self.tombstones = Tombstones(self.database)
         self.idempotent_requests = IdempotentRequests(self.database)
@@ -175,7 +176,11 @@ class Platform:
         cached = self.keys, self.sessions, self.connections, self.workflows, self.tombstones
         self.caches = Caches(
             self.bus,
-            [*(each.cache.clear for each in cached), self.budgets.changed, self.tokens.forget],
+            [
+                *(each.cache.clear for each in (*cached, self.pauses)),
+                self.budgets.changed,
+                self.tokens.forget,
+            ],
         )
         self._build_channel_components()
         self._build_run_components()
@@ -204,6 +209,7 @@ class Platform:
             bus,
             self.shutdown,
             settings.workflow_concurrency,
+            self.pauses,
         )
         self.signaller = Signaller(self.signals, log, bus)
         self.watchers = Watchers(log, self.workflows, bus)

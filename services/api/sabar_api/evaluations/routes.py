@@ -10,6 +10,8 @@ from sabar.contracts.base import Contract, Json
 from sabar.contracts.evaluations import EvaluatedRow, Evaluation, EvaluationComparison, RowChange
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
+from sabar.contracts.pauses import WORKFLOW_PAUSED
+from sabar.contracts.runs import RunError
 from sabar.runtime.storage.evaluations import Evaluations
 from sabar.runtime.storage.workflows import Workflows
 from sabar_api.evaluations.comparison import Comparison, changed_settings
@@ -56,9 +58,14 @@ async def list_evaluations(
 
 @router.get("/evaluations/{evaluation}")
 async def get_evaluation(
-    evaluations: TheEvaluations, caller: Caller, evaluation: str
+    evaluations: TheEvaluations, workflows: TheWorkflows, caller: Caller, evaluation: str
 ) -> Evaluation:
-    return await evaluations.get(caller.org, evaluation)
+    found = await evaluations.get(caller.org, evaluation)
+    may_wait = found.status == "running" and found.version is not None
+    if may_wait and await workflows.is_paused(caller.org, found.workflow):
+        message = "Its workflow is paused. It goes on once that is resumed"
+        return found.model_copy(update={"stalled": RunError(code=WORKFLOW_PAUSED, message=message)})
+    return found
 
 
 @router.get("/evaluations/{evaluation}/source")
