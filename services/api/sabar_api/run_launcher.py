@@ -105,7 +105,8 @@ class RunLauncher:
         elif release.plan.triggers[trigger].converses and not as_text(new.input or "").strip():
             raise SabarError("invalid_input", "A chat message needs some text or an attachment")
         bulk = not (new.wait or new.draft)
-        if bulk and not new.conversation:
+        # A turn does not queue, unless its workflow is paused. The waiter sees to its own runs.
+        if bulk and (release.paused or not new.conversation):
             await self._backlogs.make_room(caller.org, name)
         # A plug-in's trigger may give `{event.user}` a meaning of its own.
         is_taken = "user" in release.plan.triggers[trigger].event_fields

@@ -9,6 +9,7 @@ from fastapi import Path, Query, Request, Response
 from sabar.contracts.base import NAME_PATTERN, Contract, Json, Name, UserInput
 from sabar.contracts.failures import Finding, SabarError
 from sabar.contracts.pages import Page
+from sabar.contracts.pauses import PauseStatus
 from sabar.contracts.polls import PollStatus
 from sabar.contracts.schedules import ScheduleStatus
 from sabar.engine.definition import source
@@ -26,8 +27,10 @@ from sabar_api.wiring import (
     TheDrafts,
     TheSettings,
     TheTriggerUrl,
+    TheWorkflowPauses,
     TheWorkflows,
 )
+from sabar_api.workflow_pauses import NewPause, Resumption, WorkflowPauses
 
 router = api_router("workflows")
 
@@ -73,6 +76,8 @@ class WorkflowSummary(Contract):
     """The last success and the queued and skipped times of each that has fired."""
     polls: dict[str, PollStatus]
     """When each poll trigger of the published version last ran, and why it fails."""
+    paused: PauseStatus | None = None
+    """Who paused it, when and why, and how many of its runs wait."""
 
 
 class WorkflowDraft(WorkflowSummary):
@@ -104,6 +109,7 @@ class DocumentCopy(UserInput):
 
 @router.get("/workflows")
 async def list_workflows(
+    pauses: TheWorkflowPauses,
     trigger_url: TheTriggerUrl,
     workflows: TheWorkflows,
     caller: Caller,
@@ -113,18 +119,22 @@ async def list_workflows(
     found, following = await workflows.table.of(caller.org).page(
         {}, {"draft": 0}, by="name", after=cursor, limit=limit
     )
-    return Page(
-        items=[WorkflowSummary(**_fields(trigger_url, each)) for each in found], next=following
-    )
+    items = [WorkflowSummary(**await _fields(pauses, trigger_url, each)) for each in found]
+    return Page(items=items, next=following)
 
 
 @router.get("/workflows/{name}")
 async def get_workflow(
-    drafts: TheDrafts, trigger_url: TheTriggerUrl, caller: Caller, name: str, check: bool = False
+    drafts: TheDrafts,
+    pauses: TheWorkflowPauses,
+    trigger_url: TheTriggerUrl,
+    caller: Caller,
+    name: str,
+    check: bool = False,
 ) -> WorkflowDraft:
     """Give the draft. With `check`, also its `errors` and `warnings` as they are now."""
     document = await drafts.get(caller.org, name)
-    fields = _fields(trigger_url, document)
+    fields = await _fields(pauses, trigger_url, document)
     if check:
         try:
             report = await drafts.recheck(document)
@@ -138,6 +148,7 @@ async def get_workflow(
 @router.put("/workflows/{name}", openapi_extra=_FILE_BODY)
 async def save_draft(
     drafts: TheDrafts,
+    pauses: TheWorkflowPauses,
     settings: TheSettings,
     trigger_url: TheTriggerUrl,
     caller: Caller,
@@ -147,7 +158,7 @@ async def save_draft(
 ) -> CheckedWorkflow:
     """Save the draft, as JSON or YAML. One with `errors` is kept, but cannot be published."""
     text = source.decode(await request.body(), settings)
-    return _checked(trigger_url, *await drafts.save(caller.org, name, text, revision))
+    return await _checked(pauses, trigger_url, *await drafts.save(caller.org, name, text, revision))
 
 
 @router.delete("/workflows/{name}", status_code=204, responses=MAY_WARN)
@@ -162,26 +173,57 @@ async def delete_workflow(
 ) -> None:
     """Erase its draft, documents and memories, and stop its runs and evaluations."""
     warn_of(response, await dependents.of_workflow(caller.org, name))
-    await drafts.delete(caller.org, name, revision)
-    await audit.record(caller.org, caller, "workflow.deleted", name)
+    async with audit.recording(caller.org, caller, "workflow.deleted", name):
+        await drafts.delete(caller.org, name, revision)
 
 
 @router.post("/workflows/{name}/publish")
 async def publish_workflow(
     audit: TheAudit,
     drafts: TheDrafts,
+    pauses: TheWorkflowPauses,
     trigger_url: TheTriggerUrl,
     caller: Caller,
     name: str,
     revision: _Revision = None,
 ) -> CheckedWorkflow:
-    document, report = await drafts.publish(caller.org, name, revision)
-    checked = _checked(trigger_url, document, report)
-    # Publishing what is already published changes nothing, so it adds no entry.
-    once = f"published/{name}/{document.get('published', {}).get('at')}"
-    details = {"version": checked.version}
-    await audit.record(caller.org, caller, "workflow.published", name, details, once=once)
-    return checked
+    """Publish the draft as the next version. A paused workflow stays paused."""
+    async with audit.recording(caller.org, caller, "workflow.published", name) as entry:
+        document, report = await drafts.publish(caller.org, name, revision)
+        published = document.get("published", {})
+        entry.details = {"version": published.get("version")}
+        # Publishing what is already published changes nothing, so it adds no entry.
+        entry.once = f"published/{name}/{published.get('at')}"
+    return await _checked(pauses, trigger_url, document, report)
+
+
+@router.post("/workflows/{name}/pause")
+async def pause_workflow(
+    pauses: TheWorkflowPauses,
+    trigger_url: TheTriggerUrl,
+    caller: Caller,
+    name: str,
+    new: NewPause = NewPause(),  # noqa: B008 (it is frozen)
+) -> WorkflowSummary:
+    """Go on accepting events, but start nothing. Once this has answered, no write begins.
+
+    The child runs of its runs pause too, and tests of its draft do not. A repeat changes nothing.
+    """
+    document = await pauses.pause(caller, name, new)
+    return WorkflowSummary(**await _fields(pauses, trigger_url, document))
+
+
+@router.post("/workflows/{name}/resume")
+async def resume_workflow(
+    pauses: TheWorkflowPauses,
+    trigger_url: TheTriggerUrl,
+    caller: Caller,
+    name: str,
+    how: Resumption = Resumption(),  # noqa: B008 (it is frozen)
+) -> WorkflowSummary:
+    """Let its runs go on, in order of arrival. A workflow that is not paused is left as it is."""
+    document = await pauses.resume(caller, name, how)
+    return WorkflowSummary(**await _fields(pauses, trigger_url, document))
 
 
 @router.post("/workflows/{name}/documents/copy", status_code=204)
@@ -230,7 +272,9 @@ def _is_changed(document: Document) -> bool:
     return len(texts - {None}) > 1
 
 
-def _fields(trigger_url: str | None, document: Document) -> dict[str, Json]:
+async def _fields(
+    pauses: WorkflowPauses, trigger_url: str | None, document: Document
+) -> dict[str, Json]:
     routes = (route.partition("/") for route in document.get("routes", ()))
     published = document.get("published", {})
     return {
@@ -245,10 +289,12 @@ def _fields(trigger_url: str | None, document: Document) -> dict[str, Json]:
         "schedules": {node: each.next_at for node, each in progress_in(document).items()},
         "schedule_status": statuses_in(document),
         "polls": poll_statuses(document, time.time()),
+        "paused": await pauses.status_of(document),
     }
 
 
-def _checked(trigger_url: str | None, document: Document, report: Report) -> CheckedWorkflow:
-    return CheckedWorkflow(
-        **_fields(trigger_url, document), errors=report.errors, warnings=report.warnings
-    )
+async def _checked(
+    pauses: WorkflowPauses, trigger_url: str | None, document: Document, report: Report
+) -> CheckedWorkflow:
+    fields = await _fields(pauses, trigger_url, document)
+    return CheckedWorkflow(**fields, errors=report.errors, warnings=report.warnings)

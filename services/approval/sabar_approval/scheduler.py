@@ -16,6 +16,7 @@ from sabar_approval.notices import NOTICE_SECONDS, Notifier
 log = structlog.get_logger()
 
 _TICK_SECONDS = 0.5
+_LONGEST_PAUSED_CHECK = 60
 _AT_ONCE = 64
 
 
@@ -71,12 +72,16 @@ class RequestScheduler:
         request = await approvals.view(document)
         if request.status != "pending":
             await self._decisions.deliver(org, request)
-        elif document["expires_at"] <= time.time():
+        elif (expiry := await approvals.expiry_of(document)) <= (now := time.time()):
             if expired := await approvals.end(org, request, Verdict(status="expired")):
                 await self._decisions.deliver(org, expired)
         else:
             again = await self._notifier.send_due(document, request)
-            check = {"check_at": min(document["expires_at"], again or float("inf"))}
+            # Or one with a moment left would be looked at all through the pause.
+            if await approvals.is_paused(document):
+                overdue = now - document["expires_at"]
+                expiry = max(expiry, now + min(max(overdue / 2, 1), _LONGEST_PAUSED_CHECK))
+            check = {"check_at": min(expiry, again or float("inf"))}
             # Not if it was withdrawn and asked again meanwhile, with notices still to send.
             same = {"_id": request.id, "status": "pending", "expires_at": document["expires_at"]}
             await self._table.update_one(same, {"$set": check})

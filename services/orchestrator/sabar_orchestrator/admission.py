@@ -1,4 +1,4 @@
-"""Start the runs that nobody waits for, under a cap per workflow. The rest stay in MongoDB."""
+"""Start queued runs and resume paused ones, under a cap per workflow. The rest stay in MongoDB."""
 
 import asyncio
 from contextlib import suppress
@@ -8,7 +8,7 @@ import nats.errors
 import structlog
 
 from sabar.contracts.failures import as_too_new
-from sabar.contracts.messages import BacklogGrew, WakeRun
+from sabar.contracts.messages import BacklogGrew, StartRun, WakeRun
 from sabar.contracts.subjects import Queue
 from sabar.runtime.hosting.outages import Outage, retry_on_outage
 from sabar.runtime.messaging.bus import Bus
@@ -16,7 +16,7 @@ from sabar.runtime.messaging.dispatcher import Turns
 from sabar.runtime.messaging.lanes import Lane
 from sabar.runtime.storage.database import Document
 from sabar.runtime.storage.summaries import Summaries
-from sabar.runtime.storage.summaries.scheduling import backlog_of
+from sabar.runtime.storage.summaries.scheduling import backlog_of, parts_of
 from sabar_orchestrator.driver import Driver
 
 log = structlog.get_logger()
@@ -29,7 +29,7 @@ _RESCAN_SECONDS = 2
 
 
 def _lane_of(backlog: str) -> Lane:
-    org, _, workflow = backlog.partition("/")
+    org, workflow, _ = parts_of(backlog)
     return Lane(org, workflow)
 
 
@@ -86,6 +86,8 @@ class Admission:
 
     async def admit(self, backlog: str) -> int:
         """Start as many of a backlog's oldest runs as its cap allows, and give their number."""
+        if await self._driver.gate.is_closed(backlog):
+            return 0
         lane = _lane_of(backlog)
         waiting = await self._scheduling.oldest_in(backlog, _BATCH)
         if not waiting:
@@ -103,13 +105,18 @@ class Admission:
     async def _start(self, lane: Lane, run: Document) -> None:
         try:
             async with self._starts.turn(lane):
-                await self._driver.handle(await self._summaries.opening_of(run))
+                await self._driver.handle(await self._opening_of(run))
         except Exception as error:
             if as_too_new(error):
                 await self._offer_to_others(run)
             else:
                 # The sweeper wakes it, and then a worker retries it or fails it with a reason.
                 log.exception("a run did not start", run_id=run["_id"])
+
+    async def _opening_of(self, run: Document) -> StartRun | WakeRun:
+        if "start" in run:
+            return await self._summaries.opening_of(run)
+        return WakeRun(org=run["org"], run=run["_id"])  # It had begun, and any message resumes it.
 
     async def _offer_to_others(self, run: Document) -> None:
         """Send a wake, so that a replica that knows the run's blocks starts it."""

@@ -22,6 +22,7 @@ from sabar.runtime.runs.signals import Signaller
 from sabar.runtime.runs.start import RunRequest, RunStarter
 from sabar.runtime.storage.run_log import RunLog
 from sabar.runtime.storage.summaries import new_run_id
+from sabar.runtime.storage.summaries.scheduling import RunScheduling
 from sabar.runtime.storage.tombstones import Tombstones
 from sabar.runtime.storage.workflows import Workflows
 from sabar_orchestrator.family import RunFamily
@@ -41,7 +42,7 @@ class ChildRuns(CallServer[m.RunAction]):
         signaller: Signaller,
         family: RunFamily,
         limits: Limits,
-        scheduling: object = None,
+        scheduling: RunScheduling,
     ) -> None:
         super().__init__(calls, tracer, Queue.CHILDREN, m.RunAction)
         self._catalog = catalog
@@ -52,6 +53,7 @@ class ChildRuns(CallServer[m.RunAction]):
         self._signaller = signaller
         self._family = family
         self._limits = limits
+        self._scheduling = scheduling
 
     def describe(self, command: m.RunAction) -> tuple[str, dict[str, str]]:
         return f"child {command.node}", {"sabar.block": command.action.type}
@@ -93,9 +95,13 @@ class ChildRuns(CallServer[m.RunAction]):
             return _result(command, child, await self._deleted_workflow_of(child))
         if child.ended:
             return _result(command, child)
+        paused = child.pause_cause is not None
         if child.origin is None:
-            await self._start(command, block, run)
-        return command.deferred(run, awaited_by(child))
+            paused = command.resent and await self._scheduling.is_held(org, run)
+            if not paused:
+                await self._start(command, block, run)
+        deferred = command.deferred(run, awaited_by(child))
+        return deferred.model_copy(update={"paused": True}) if paused else deferred
 
     async def _deleted_workflow_of(self, child: RunState) -> Failure | None:
         """The cause to give its parent, if the child's workflow has been deleted."""
@@ -113,7 +119,12 @@ class ChildRuns(CallServer[m.RunAction]):
         about, action = command.about, command.action
         conversation = about.turn.conversation if about.turn else None
         parent = Ancestor(
-            run=command.run, call=command.call, workflow=about.workflow, conversation=conversation
+            run=command.run,
+            call=command.call,
+            workflow=about.workflow,
+            conversation=conversation,
+            draft=command.draft and not about.ancestors,
+            called_at=command.sent_at,
         )
         ancestors, child = (*about.ancestors, parent), block.child(action.arguments)
         if len(ancestors) > self._limits.max_depth:
@@ -163,7 +174,7 @@ def _is_to_retry(command: m.RunAction, child: RunState) -> bool:
 
 
 def _result(command: m.RunAction, child: RunState, cause: Failure | None = None) -> m.CallFinished:
-    about = {"child": child.run, "usage": child.usage}
+    about = {"child": child.run, "usage": child.usage, "paused_spans": child.paused_spans}
     if child.status == "succeeded":
         return command.finished(output=output_of(child)).model_copy(update=about)
     cause = cause or child.failure or Failure(code="cancelled", message="It was cancelled")

@@ -18,6 +18,7 @@ from sabar_orchestrator.call_publisher import CallPublisher
 from sabar_orchestrator.commit_effects import CommitEffects
 from sabar_orchestrator.decider import Decider, Decision
 from sabar_orchestrator.head_cache import HeadCache
+from sabar_orchestrator.pause_gate import PauseGate
 from sabar_orchestrator.tracing import export_ended, traceparent_of
 
 
@@ -41,8 +42,9 @@ class Driver:
         tracer: Tracer,
         limits: Limits,
         memory: MemoryLane,
-        gate: object = None,
+        gate: PauseGate,
     ) -> None:
+        self.gate = gate
         self._log = log
         self._decider = decider
         self._publisher = publisher
@@ -94,6 +96,7 @@ class Driver:
         began = time.time_ns()
         before, head, decision = await self._commit(org, run, messages)
         if head.seq == 0:
+            await self._hold_start(head, decision)
             return None
         state, excess = head.state, None
         if not state.ended:
@@ -107,9 +110,14 @@ class Driver:
             if excess is None:
                 await self._publisher.publish(head, decision)
             await self._effects.apply(before, head, decision)
+        await self._hold_start(head, decision)  # A run that failed before it began, and is retried.
         if excess:
             return [m.FailRun(org=org, run=run, failure=excess.failure), *decision.left]
         return list(decision.left)
+
+    async def _hold_start(self, head: Head, decision: Decision) -> None:
+        if decision.held and not head.state.ended:
+            await self.gate.hold(head, decision.held)
 
     async def _commit(
         self, org: str, run: str, messages: list[m.Inbound]
@@ -126,7 +134,7 @@ class Driver:
             head = await self._log.catch_up(head)
         joined: set[str] = set()
         while True:
-            decision = await self._decider.decide(head.state, messages, joined)
+            decision = await self._decider.decide(head.state, messages, joined, self.gate)
             # A stale cache can make an awaited result look late, so only the log may discard one.
             if current or not decision.ignored:
                 await self._decider.start_passes(decision, head.seq + 1, messages)

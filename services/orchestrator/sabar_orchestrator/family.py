@@ -34,12 +34,16 @@ class RunFamily:
                 )
 
     async def announce_waits(self, before: RunState, head: Head, *, again: bool) -> None:
-        """Tell a run's parent what it awaits from outside, which its ancestors show too."""
+        """Tell a run's parent what it awaits from outside, a resume included. Ancestors show it."""
         state = head.state
         if not (state.origin and state.origin.ancestors):
             return
         parent, awaited = state.origin.ancestors[-1], awaited_by(state)
-        if awaited != awaited_by(before) or (again and awaited):
+        # A run that begins with paused time behind it was held back, and its parent was told so.
+        was_paused = bool(before.pause_cause or (before.origin is None and state.paused_spans))
+        paused = state.pause_cause is not None
+        is_news = awaited != awaited_by(before) or paused != was_paused
+        if is_news or (again and (awaited or paused or state.paused_spans)):
             id_ = f"{state.run}/awaits/{head.seq}"
             signal = m.CheckCall(org=state.org, run=parent.run, id=id_, call=parent.call)
             await self._signaller.send(signal)

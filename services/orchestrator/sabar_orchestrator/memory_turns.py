@@ -2,7 +2,8 @@
 
 A pass has a ticket from when it asks for its history until its turn is stored, but for while it
 waits for a person, a connection, a function or a child run. So whoever has the turn waits for no
-other run. A pass that its conversation already orders has none.
+other run. A pass that its conversation already orders has none. Nor has one that its parent's
+pause stops, since the other runs of its workflow go on.
 """
 
 from collections.abc import Collection
@@ -101,4 +102,6 @@ def has_ticket(step: Step) -> bool:
 
 
 def _ticketed(state: RunState) -> dict[str, Step]:
+    if state.pause and state.pause_cause == "parent":
+        return {}
     return {step.id: step for step in state.running if has_ticket(step)}

@@ -35,8 +35,9 @@ class ScorecardBuilder:
         self._refused = False
 
     def read(self, fact: f.Fact) -> None:
-        # Time in which only judges were at work is not the workflow's.
-        if any(not (self._scores_row(step) or step.holds_frames) for step in self.state.running):
+        # Time in which only judges were at work, or the run was paused, is not the workflow's.
+        running = [] if self.state.pause_cause else self.state.running
+        if any(not (self._scores_row(step) or step.holds_frames) for step in running):
             self._seconds += max(0, fact.at - self._at)
         self._at = fact.at
         self._refused |= _is_refusal(fact)

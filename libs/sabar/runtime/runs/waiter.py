@@ -21,8 +21,10 @@ from sabar.runtime.hosting.memory_budget import Room
 from sabar.runtime.hosting.outages import is_server_error
 from sabar.runtime.hosting.shutdown import Shutdown
 from sabar.runtime.messaging.bus import Bus, read_hint
+from sabar.runtime.runs.pause_causes import pause_cause_of
 from sabar.runtime.runs.start import RunRequest, RunStarter
 from sabar.runtime.storage.backlogs import Backlogs
+from sabar.runtime.storage.pauses import Pauses
 from sabar.runtime.storage.run_log import Head, RunLog
 from sabar.runtime.storage.summaries import Summaries
 from sabar.runtime.storage.workflows import Release
@@ -40,6 +42,8 @@ class PendingRun:
     existed: bool
     hints: asyncio.Queue[Msg]
     stack: AsyncExitStack
+    workflow: str | None
+    """The workflow whose pause ends the wait. None for a draft."""
 
 
 class RunWaiter:
@@ -54,7 +58,7 @@ class RunWaiter:
         bus: Bus,
         shutdown: Shutdown,
         workflow_concurrency: int,
-        pauses: object = None,
+        pauses: Pauses,
     ) -> None:
         self._starter = starter
         self._summaries = summaries
@@ -63,6 +67,7 @@ class RunWaiter:
         self._bus = bus
         self._shutdown = shutdown
         self._cap = workflow_concurrency
+        self._pauses = pauses
         self._callers = Counter[tuple[str, str]]()
         """By organisation and workflow, the callers that wait in this process."""
 
@@ -71,13 +76,18 @@ class RunWaiter:
 
         They are apart so that the caller can let go of a large event before it waits.
         """
+        release = request.release
         async with AsyncExitStack() as stack:
-            if await stack.enter_async_context(self._counted(request.release)):
+            if release.paused:
+                await self._backlogs.make_room(release.org, release.name)
+                request = replace(request, bulk=True)
+            elif await stack.enter_async_context(self._counted(release)):
                 request = replace(request, bulk=True, awaited=True)
             listening = self._bus.listening(subjects.answered(request.run))
             hints = await stack.enter_async_context(listening)
             existed = not await self._starter.start(service, request)
-            return PendingRun(request.release.org, request.run, existed, hints, stack.pop_all())
+            workflow = release.name if release.version else None
+            return PendingRun(release.org, request.run, existed, hints, stack.pop_all(), workflow)
 
     async def answer(
         self,
@@ -88,7 +98,7 @@ class RunWaiter:
         respond: bool = False,
         patient: bool = False,
     ) -> RunResult | WebhookResponse | None:
-        """Give a run's result or, with `respond`, its response. None if too late.
+        """Give a run's result or, with `respond`, its response. None if too late, or paused.
 
         Only a `patient` caller goes on waiting while the run awaits someone outside. The run's
         log is read within `memory`.
@@ -99,7 +109,9 @@ class RunWaiter:
             heard = await self._reread(org, run, memory) if pending.existed else RunAnswered()
             while not (answer := (respond and heard.response) or heard.result):
                 left = self._seconds_left(deadline)
-                if left <= 0 or (heard.asks and not patient):
+                if left <= 0 or heard.paused or (heard.asks and not patient):
+                    return None
+                if await self.is_paused(org, pending.workflow):
                     return None
                 heard = RunAnswered()
                 with suppress(TimeoutError):
@@ -109,6 +121,16 @@ class RunWaiter:
                 if not (heard.result or heard.response or heard.asks):
                     heard = await self._reread(org, run, memory)
             return answer
+
+    async def is_paused(self, org: str, workflow: str | None) -> bool:
+        """A run learns of a pause only with its next message, so its caller looks for itself."""
+        try:
+            return workflow is not None and await self._pauses.is_paused(org, workflow)
+        except Exception as error:
+            # The run is stored, so a failure now must not look like a refusal.
+            if not is_server_error(error):
+                raise
+            return False
 
     @asynccontextmanager
     async def _counted(self, release: Release) -> AsyncIterator[bool]:
@@ -144,8 +166,16 @@ class RunWaiter:
                     head = await self._log.catch_up(head)
                     if head.state.ended or head.state.awaits_outside:
                         return
+                    if await self._waits_for_resume(head.state):
+                        return
                     with suppress(TimeoutError):
                         await asyncio.wait_for(hints.get(), REREAD_SECONDS)
+
+    async def _waits_for_resume(self, state: RunState) -> bool:
+        if not (await self._pauses.of(state.org)).records:
+            return False
+        summary = await self._summaries.get(state.org, state.run)
+        return await pause_cause_of(self._pauses, self._summaries, summary, state) is not None
 
     async def _reread(self, org: str, run: str, memory: Room) -> RunAnswered:
         try:

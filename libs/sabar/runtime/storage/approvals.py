@@ -19,9 +19,11 @@ from sabar.contracts.channels import RequestPost, Speaker
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import AskPerson
 from sabar.contracts.pages import Page
+from sabar.contracts.pauses import joined
 from sabar.runtime.security.decision_links import new_decision_token
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.database import Database, Document
+from sabar.runtime.storage.pauses import Pauses, pausing_workflows_of_call
 from sabar.runtime.storage.summaries import in_time_order
 
 _WITH_POSTS = {"posts": {"$exists": True}}
@@ -35,12 +37,21 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
+def _pausing_workflows(document: Document) -> list[str]:
+    # A request of an earlier release names only its own workflow.
+    return list(document.get("paused_by", [document["workflow"]]))
+
+
 class Approvals:
-    """A request has a `check_at` while it is pending, and until its run is told of its end."""
+    """A request has a `check_at` while it is pending, and until its run is told of its end.
+
+    Its stored `expires_at` leaves out the pauses of its run, which are added as it is read.
+    """
 
     def __init__(
-        self, database: Database, blobs: Blobs, check_seconds: float, pauses: object = None
+        self, database: Database, blobs: Blobs, check_seconds: float, pauses: Pauses
     ) -> None:
+        self._pauses = pauses
         self.table = database.table("approvals")
         self._defaults = database.table("approval_recipients")
         self._blobs = blobs
@@ -79,6 +90,8 @@ class Approvals:
             "status": "pending",
             "seq": command.seq,
             "expires_at": now + command.timeout,
+            "opened_at": now,
+            "paused_by": pausing_workflows_of_call(command),
             "check_at": now if notices else now + command.timeout,
             "notices": [each.stored() for each in notices],
             "traceparent": traceparent,
@@ -112,11 +125,18 @@ class Approvals:
         """End a request. None if it had ended already. Past its time it can only expire."""
         now = time.time()
         packed = await self._blobs.pack(org, request.run_id, verdict.model_dump_json().encode())
-        in_time = {"$lte" if verdict.status == "expired" else "$gt": now}
+        paused = 0.0
+        if (await self._pauses.of(org)).records:
+            stored = await self.table.of(org).get({"_id": request.id}, {"ask": 0})
+            paused = await self._paused_seconds(stored, now) if stored else 0
+        in_time = {"$lte" if verdict.status == "expired" else "$gt": now - paused}
         ending = {"status": verdict.status, "verdict": packed, "decided_at": now}
         ended = await self.table.of(org).update(
             {"_id": request.id, "status": "pending", "expires_at": in_time},
-            {"$set": ending | {"message_id": message, "check_at": now + self._check_seconds}},
+            {
+                "$set": ending | {"message_id": message, "check_at": now + self._check_seconds},
+                "$inc": {"expires_at": paused},
+            },
         )
         if ended is None:
             await self._blobs.discard(packed)
@@ -183,12 +203,13 @@ class Approvals:
 
     async def questions(self, org: str, threads: list[str], message: str) -> list[ApprovalRequest]:
         """List the question that a message has answered, or else the open ones, oldest first."""
-        open_ = {"status": "pending", "expires_at": {"$gt": time.time()}}
+        open_, now = {"status": "pending"}, time.time()
         query = {"kind": "question", "thread": {"$in": threads}}
         found = await self.table.of(org).find(
             query | {"$or": [open_, {"message_id": message}]}, sort=[("order", 1)], limit=1000
         )
         answered = [each for each in found if each["status"] != "pending"]
+        found = [each for each in found if await self.expiry_of(each) > now]
         return [await self.view(each) for each in answered or found[:20]]
 
     async def page(
@@ -233,4 +254,23 @@ class Approvals:
                 await self._blobs.unpack(org, document["verdict"])
             )
         place = {"id": document["_id"], "run_id": runs[-1], "ancestors": runs[:-1]}
-        return ApprovalRequest.model_validate(document | dict(ask) | place | {"verdict": verdict})
+        own = {"verdict": verdict, "expires_at": await self.expiry_of(document)}
+        return ApprovalRequest.model_validate(document | dict(ask) | place | own)
+
+    async def expiry_of(self, document: Document) -> float:
+        """When a request expires. While its run is paused, that moves on with the clock."""
+        return float(document["expires_at"]) + await self._paused_seconds(document, time.time())
+
+    async def is_paused(self, document: Document) -> bool:
+        return await self._pauses.any_paused(document["org"], _pausing_workflows(document))
+
+    async def _paused_seconds(self, document: Document, now: float) -> float:
+        """How long a pending request's run has been paused, in pauses that began in time."""
+        if document["status"] != "pending":
+            return 0
+        pauses, seconds = await self._pauses.of(document["org"]), 0.0
+        since = document.get("opened_at") or document["created_at"]
+        for start, end in joined(pauses.spans(_pausing_workflows(document), since, now)):
+            if start < document["expires_at"] + seconds:
+                seconds += end - start
+        return seconds

@@ -33,6 +33,7 @@ from sabar_api.files import UPLOAD_BODY, read_upload, stored_file_response
 from sabar_api.routing import PAGE_SIZE, Cursor
 from sabar_api.wiring import (
     TheApprovals,
+    TheBacklogs,
     TheBlobs,
     TheConversations,
     TheDecisions,
@@ -131,6 +132,7 @@ async def stop_own_conversation(
 
 @router.post("/messages", status_code=202)
 async def send_chat_message(
+    backlogs: TheBacklogs,
     blobs: TheBlobs,
     decisions: TheDecisions,
     rates: TheRates,
@@ -166,6 +168,8 @@ async def send_chat_message(
         asking := await decisions.answer_open_question(wanted, only_as=guest.actor)
     ):
         return ChatMessageTaken(run_id=asking)
+    if release.paused:
+        await backlogs.make_room(guest.org, release.name)
     await starter.start("api", wanted)
     return ChatMessageTaken(run_id=run)
 

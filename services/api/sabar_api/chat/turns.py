@@ -76,6 +76,8 @@ class ChatProgress(Contract):
     """What a turn that failed or was stopped had already done."""
     awaits_connection: bool = False
     """It waits until someone reconnects a service. Which one is not the guest's to know."""
+    paused: bool = False
+    """It waits until a workflow is resumed. Why that is paused is not the guest's to know."""
 
 
 class ChatText(Contract):
@@ -207,7 +209,8 @@ class TurnReader:
             use = ChatToolUse(type="tool", name=call.name, status=_status_of(call))
             self._parts[at : at + 1] = [use]
         else:
-            return call is not None and call.kind == "person"
+            is_news = event.type in ("run.paused", "run.resumed")
+            return is_news or (call is not None and call.kind == "person")
         return True
 
     async def _progress(self) -> ChatProgress:
@@ -249,7 +252,13 @@ class TurnReader:
             partial_reply=partial_reply_of(state),
             writes=writes,
             awaits_connection=any(each.connection for each in awaited_by(state)),
+            paused=await self._is_paused(),
         )
+
+    async def _is_paused(self) -> bool:
+        if self._state.ended or self._state.pause_cause:
+            return not self._state.ended
+        return await self._workflows.is_paused(self._guest.org, self._guest.release.name)
 
 
 class GuestTurns:

@@ -1,8 +1,9 @@
 """Turn a run into a chat completion, whole or streamed in chunks."""
 
+import asyncio
 import time
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager
 from secrets import token_hex
 
 from sabar.contracts.base import Json
@@ -15,6 +16,7 @@ from sabar.engine.machine.writes import with_what_was_done
 from sabar.runtime.runs.append_only_text import AppendOnly
 from sabar.runtime.runs.signals import Signaller
 from sabar.runtime.runs.watcher import Logged, RunWatcher
+from sabar.runtime.storage.cache import FRESH_SECONDS
 from sabar_trigger.completions.errors import ErrorBody
 from sabar_trigger.completions.questions import describe_awaited
 
@@ -45,7 +47,12 @@ class _Content:
         self._step, self._call, self._attempt = event.step, event.call, event.attempt
         return self._spaced(self._text.add(event.offset, event.text))
 
-    def finish(self, state: RunState) -> str | None:
+    def finish(self, state: RunState, *, paused: bool = False) -> str | None:
+        if paused:
+            return self.paragraph(
+                f"The workflow is paused. This message waits as the run {state.run}, which goes on "
+                "once it is resumed. Sending it again would run it twice."
+            )
         answer = (result_of(state).last_output or "") if state.ended else describe_awaited(state)
         if not state.ended:
             return "" if answer == self._posted else self.paragraph(answer)
@@ -85,14 +92,26 @@ class _Content:
 
 class Answer:
     def __init__(
-        self, watcher: RunWatcher, signaller: Signaller, model: str, answered: str | None
+        self,
+        watcher: RunWatcher,
+        signaller: Signaller,
+        model: str,
+        answered: str | None,
+        is_paused: Callable[[], Awaitable[bool]],
     ) -> None:
         """`answered` is the id of a question just answered. What came before it is left out."""
         self._signaller = signaller
         self._answered = answered
+        self._is_paused = is_paused
+        self._met_pause = asyncio.Event()
         self._watcher = watcher
         run = watcher.state.run
         self._about = {"id": f"chatcmpl-{run}", "created": int(time.time()), "model": model}
+
+    @property
+    def paused(self) -> bool:
+        """Whether the run was left waiting for a resume."""
+        return self._met_pause.is_set() and not self._watcher.state.ended
 
     async def whole(self) -> dict[str, Json] | ErrorBody:
         content, said = _Content(), ""
@@ -101,7 +120,8 @@ class Answer:
                 if isinstance(event, Logged) and event.event.post:
                     said += content.take(event) or ""
         state = self._watcher.state
-        completion = _completion(said + (content.finish(state) or ""), state.usage)
+        said += content.finish(state, paused=self.paused) or ""
+        completion = _completion(said, state.usage)
         return _failure(state) or self._about | completion
 
     async def chunks(self, *, with_usage: bool) -> AsyncIterator[str]:
@@ -118,7 +138,7 @@ class Answer:
         state = self._watcher.state
         if new is not None and (failure := _failure(state)):
             yield failure.model_dump_json()
-        elif new is None or (new := content.finish(state)) is None:
+        elif new is None or (new := content.finish(state, paused=self.paused)) is None:
             yield _RESTARTED.model_dump_json()
         else:
             if new:
@@ -131,7 +151,7 @@ class Answer:
     async def _events(self) -> AsyncGenerator[Logged | TextEvent]:
         """Follow the run until it ends or waits for someone."""
         past = self._answered is not None
-        async with aclosing(self._watcher.watch()) as events:
+        async with self._watching() as events:
             async for event in events:
                 awaiting = event.event.awaiting if isinstance(event, Logged) else None
                 if past:
@@ -139,15 +159,34 @@ class Answer:
                     continue
                 yield event
                 state = self._watcher.state
-                if state.awaits_outside and isinstance(event, Logged):
+                if state.awaits_outside and isinstance(event, Logged) and not state.pause_cause:
                     ids = {each.approval for each in awaited_by(state)}
                     if self._answered is None or self._answered not in ids:
                         return
 
+    @asynccontextmanager
+    async def _watching(self) -> AsyncIterator[AsyncIterator[Logged | TextEvent]]:
+        """Give the run's events until it meets a pause, which its log need not show."""
+        if await self._is_paused():
+            await self._watcher.catch_up()  # A repeated request's run may have ended.
+            self._met_pause.set()
+        lookout = asyncio.create_task(self._look_for_pause())
+        try:
+            async with aclosing(self._watcher.watch(self._met_pause)) as events:
+                yield events
+        finally:
+            lookout.cancel()
+
+    async def _look_for_pause(self) -> None:
+        while not self._met_pause.is_set():
+            await asyncio.sleep(FRESH_SECONDS)
+            if self._watcher.state.pause_cause or await self._is_paused():
+                self._met_pause.set()
+
     async def abandon(self) -> None:
         """Cancel the run, as nobody will read the rest, unless it waits for someone."""
         state = self._watcher.state
-        if not (state.ended or state.awaits_outside):
+        if not (state.ended or state.awaits_outside or self.paused):
             await self._signaller.cancel_and_wait(state.org, state.run)
 
     def _delta(self, delta: dict[str, str], finish_reason: str | None = None) -> str:

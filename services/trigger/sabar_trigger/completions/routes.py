@@ -31,6 +31,7 @@ from sabar_trigger.wiring import (
     TheCompletionStarter,
     TheSettings,
     TheSignaller,
+    TheWaiter,
     TheWatchers,
     TheWorkflows,
 )
@@ -110,6 +111,7 @@ async def complete_chat(
     workflows: TheWorkflows,
     starter: TheCompletionStarter,
     watchers: TheWatchers,
+    waiter: TheWaiter,
     signaller: TheSignaller,
     settings: TheSettings,
     bodies: TheBodies,
@@ -123,10 +125,13 @@ async def complete_chat(
     if isinstance(started, Response):
         return started
     run = started.run
-    answer = Answer(watchers.open(org, run), signaller, started.workflow, started.answered)
+    is_paused = partial(waiter.is_paused, org, started.workflow)
+    watcher = watchers.open(org, run)
+    answer = Answer(watcher, signaller, started.workflow, started.answered, is_paused)
     if started.streams:
         response: Response = EventSourceResponse(
             answer.chunks(with_usage=started.with_usage),
+            status_code=202 if await is_paused() else 200,
             ping=_KEEP_ALIVE_SECONDS,
             sep="\n",
             client_close_handler_callable=lambda _: answer.abandon(),
@@ -191,4 +196,4 @@ async def _unstreamed(request: Request, answer: Answer) -> Response:
     body = answering.result()
     if isinstance(body, ErrorBody):
         return error_response(502, body)
-    return Response(as_text(body), media_type="application/json")
+    return Response(as_text(body), 202 if answer.paused else 200, media_type="application/json")

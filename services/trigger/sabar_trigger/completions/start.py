@@ -14,6 +14,7 @@ from sabar.engine.agent.document_files import unread
 from sabar.engine.agent.prompts import user_message
 from sabar.runtime.runs.start import RunRequest, RunStarter
 from sabar.runtime.security.rate_limits import buckets_of
+from sabar.runtime.storage.backlogs import Backlogs
 from sabar.runtime.storage.blobs import Blobs, File
 from sabar.runtime.storage.rates import Rates
 from sabar.runtime.storage.summaries import Summaries, new_run_id
@@ -30,7 +31,7 @@ class CompletionStarter:
     questions: Questions
     blobs: Blobs
     starter: RunStarter
-    backlogs: object = None
+    backlogs: Backlogs
 
     async def start(
         self, request: Request, release: Release, dialogue: Dialogue, speaker: Speaker
@@ -59,6 +60,8 @@ class CompletionStarter:
         for each in threads:
             if question := await self.questions.answer(org, each, actor, dialogue, run):
                 return question.first_run, question.id
+        if release.paused:
+            await self.backlogs.make_room(org, release.name)
         event: dict[str, Json] = {"body": dialogue.message.text, "headers": {}, "query": {}}
         if sent := [part for part in dialogue.message.parts if not isinstance(part, TextPart)]:
             event["attachments"] = [

@@ -32,6 +32,7 @@ class Unfinished:
     awaits_person: bool = False
     connection: str | None = None
     """The one that it waits for."""
+    paused: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ class ToolCalls:
                 raise
             return Unfinished()
         answer, held = answer_of(state), (each.connection for each in awaited_by(state))
-        return answer.result or Unfinished(bool(answer.asks), next(filter(None, held), None))
+        paused = answer.paused or await self.waiter.is_paused(pending.org, pending.workflow)
+        return answer.result or Unfinished(answer.asks, next(filter(None, held), None), paused)
 
     async def read(self, org: str, file: FileRef) -> bytes:
         return (await self.blobs.get(org, file.file, "file")).content

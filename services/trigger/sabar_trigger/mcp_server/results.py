@@ -42,7 +42,9 @@ async def of_ended(calls: ToolCalls, org: str, run: RunResult) -> types.CallTool
 
 def of_unfinished(run: str, unfinished: Unfinished) -> types.CallToolResult:
     code, state = "still_running", "has not finished yet"
-    if name := unfinished.connection:
+    if unfinished.paused:
+        code, state = "workflow_paused", "waits until a paused workflow is resumed"
+    elif name := unfinished.connection:
         code, state = "awaiting_connection", f"waits for a person to connect '{name}'"
     elif unfinished.awaits_person:
         code, state = "awaiting_approval", "awaits approval, or another decision of a person"

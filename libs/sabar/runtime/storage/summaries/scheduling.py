@@ -2,7 +2,7 @@
 
 | Field | Meaning |
 |---|---|
-| `backlog` | The run is queued under its workflow's cap |
+| `backlog` | The run waits under its workflow's cap, to start or to go on after a pause |
 | `memory_backlog` | It waits for its turn under a memory key |
 | `turn_backlog` | It is a turn that nobody follows, behind another of its conversation |
 | `admitter` | Which claim took it out of the backlog |
@@ -23,7 +23,8 @@ from pymongo import IndexModel, UpdateOne
 from sabar.contracts.subjects import Queue
 from sabar.engine.machine.state import RunState
 from sabar.runtime.storage.database import Document, Table
-from sabar.runtime.storage.tombstones import before_generation
+from sabar.runtime.storage.summaries.filters import UNFINISHED
+from sabar.runtime.storage.tombstones import before_generation, since_generation
 
 _BACKLOGS = "backlog", "memory_backlog", "turn_backlog"
 _DUE_FIELDS = dict.fromkeys(("org", "check_at", "waits", "wake_at", "woken_at", "turn_backlog"), 1)
@@ -90,14 +91,35 @@ class RunScheduling:
         change = {"$set": self._starting(), "$unset": {"turn_backlog": ""}}
         await self._table.latest(org).update_all(query, change)
 
+    async def hold_start(self, org: str, run: str, seq: int, backlog: str) -> None:
+        """Put a run that has not begun in a backlog, unless its log has grown past `seq`."""
+        change = {
+            "$set": {"backlog": backlog, "status": "queued"},
+            "$unset": dict.fromkeys(("check_at", "waits", "woken_at", "turn_backlog"), ""),
+        }
+        await self._table.latest(org).update_all({"_id": run, "seq": seq} | UNFINISHED, change)
+
+    async def hold_turn(self, org: str, run: str, workflow: str) -> None:
+        """Note that a turn is behind another, so that the sweeper leaves it alone."""
+        query = {"_id": run, "status": "queued", "backlog": None}
+        change = {"$set": {"turn_backlog": backlog_of(org, workflow)}}
+        await self._table.latest(org).update_all(query, change)
+
+    async def is_held(self, org: str, run: str) -> bool:
+        """Whether a child run that has not begun waits out a pause."""
+        found = await self._table.latest(org).get({"_id": run}, dict.fromkeys(_BACKLOGS, 1)) or {}
+        return any(field in found for field in _BACKLOGS)
+
     def changed_fields(self, state: RunState) -> tuple[Document, list[str]]:
         """Give the fields to set, and those to remove, once a run has reached this state."""
         changes: Document = {"waits": state.waits, "wake_at": state.wake_at}
-        dropped = ["backlog", "turn_backlog", "woken_at"]
-        if state.origin and state.awaits_memory:
-            changes["memory_backlog"] = backlog_of(state.org, state.origin.workflow)
-        else:
-            dropped.append("memory_backlog")
+        if origin := state.origin:
+            changes["version"] = origin.version  # A resume may have started it on a later one.
+        if origin and state.pause:
+            changes["backlog"] = backlog_of(state.org, origin.workflow, state.pause.workflow)
+        elif origin and state.awaits_memory:
+            changes["memory_backlog"] = backlog_of(state.org, origin.workflow)
+        dropped = ["woken_at", *(field for field in _BACKLOGS if field not in changes)]
         checks = [state.wake_at, time.time() + self._check_seconds if state.waits else None]
         if due := [check for check in checks if check is not None]:
             changes["check_at"] = min(due)
@@ -173,6 +195,14 @@ class RunScheduling:
         query = {"$or": [{field: backlog} for field in _BACKLOGS]}
         return await self._table.unjournaled.count_documents(query, limit=up_to)
 
+    async def count_unfinished(self, org: str, workflow: str, generation: int) -> tuple[int, int]:
+        """Count the runs of published versions that have yet to begin, and those under way."""
+        runs, own = self._table.latest(org), {"workflow": workflow}
+        # An index counts the queued ones, which may be many. A draft's run is so only briefly.
+        queued = await runs.count(own | {"status": "queued"})
+        begun = {"status": {"$in": ["running", "waiting"]}, "version": {"$ne": None}}
+        return queued, await runs.count(own | begun | since_generation(generation))
+
     async def backlog_sizes(self) -> dict[tuple[str, ...], int]:
         """Count the queued runs by organisation and workflow."""
         sizes = Counter[tuple[str, ...]]()
@@ -182,7 +212,7 @@ class RunScheduling:
                 {"$sortByCount": f"${field}"},
             ]
             async for each in self._table.unjournaled.aggregate(steps):
-                sizes[tuple(each["_id"].split("/"))] += each["count"]
+                sizes[parts_of(each["_id"])[:2]] += each["count"]
         return sizes
 
     def _starting(self) -> Document:
