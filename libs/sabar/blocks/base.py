@@ -12,16 +12,19 @@ from typing import Annotated, Any, ClassVar, Literal, Protocol
 
 from pydantic import (
     Field,
+    GetJsonSchemaHandler,
     ValidationError,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     field_validator,
 )
+from pydantic_core import CoreSchema
 
 from sabar.blocks.context import ActionContext as ActionContext
 from sabar.blocks.context import World as World
 from sabar.blocks.rate_limit import RateLimit
 from sabar.blocks.settings import ConnectionOf, Fixed, Templated, Text
+from sabar.blocks.trigger_tags import TagSetting, takes_tags
 from sabar.contracts.base import Json, UserInput
 from sabar.contracts.guardrails import Guard
 from sabar.contracts.subjects import Queue
@@ -148,6 +151,16 @@ class TriggerBlock(Block):
 
     def check_input(self, value: Json) -> None:
         """Raise a SabarError to refuse a run before it is stored."""
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Json]:
+        described = handler(schema)
+        if takes_tags(cls):
+            settings = handler.resolve_ref_schema(described)["properties"]
+            settings |= TagSetting.model_json_schema()["properties"]
+        return described
 
 
 class StepBlock(Block):

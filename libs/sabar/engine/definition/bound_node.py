@@ -1,9 +1,11 @@
 """Pair a workflow's node with an instance of its block."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from sabar.blocks.base import Block, Catalog
+from sabar.blocks.base import Block, Catalog, TriggerBlock
 from sabar.blocks.tools import WrappingTool
+from sabar.blocks.trigger_tags import TagSetting, takes_tags
 from sabar.contracts.failures import SabarError
 from sabar.contracts.workflow import Node
 from sabar.engine.expressions.placeholders import has_placeholder
@@ -16,13 +18,19 @@ class BoundNode:
     id: str
     node: Node
     block: Block
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """A trigger's, with their placeholders. They are not among the settings of `node`."""
 
 
 def bind_node(node_id: str, node: Node, catalog: Catalog) -> BoundNode:
     if node.type not in catalog:
         raise SabarError("unknown_block", f"The block '{node.type}' is not installed here")
-    block = catalog[node.type].model_validate(node.settings, context=has_placeholder)
-    return BoundNode(node_id, node, block)
+    kind, tags = catalog[node.type], {}
+    if "tags" in node.settings and issubclass(kind, TriggerBlock) and takes_tags(kind):
+        node = node.model_copy()
+        tags = TagSetting(tags=node.settings.pop("tags")).tags
+    block = kind.model_validate(node.settings, context=has_placeholder)
+    return BoundNode(node_id, node, block, tags)
 
 
 def inner_node(tool: WrappingTool) -> Node:

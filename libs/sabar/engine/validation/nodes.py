@@ -63,7 +63,9 @@ def _check_block(report: Report, path: Path, node: Node, catalog: Catalog) -> Bl
     try:
         bound = bind_node(path[1], node, catalog)
     except ValidationError as error:
-        report.add_validation_errors(path, error, catalog[node.type], Node.model_fields)
+        kind = catalog[node.type]
+        also = [*Node.model_fields, *(["tags"] if issubclass(kind, TriggerBlock) else ())]
+        report.add_validation_errors(path, error, kind, also)
         return None
     report.blocks[path] = bound
     for setting, message in bound.block.setting_warnings().items():

@@ -1,7 +1,7 @@
 """Check what settings refer to: values, through placeholders, and connections."""
 
 from collections.abc import Iterator, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sabar.blocks.base import AgentBlock, Block, ResourceBlock, TriggerBlock
 from sabar.blocks.expressions import RESPONSE_FIELDS, Dialect, DialectName
@@ -30,6 +30,7 @@ from sabar.engine.validation.braces import brace_warnings
 from sabar.engine.validation.paths import check_paths
 from sabar.engine.validation.report import Report
 from sabar.engine.validation.shapes import Shapes
+from sabar.engine.validation.tags import check_tag_reference
 from sabar.engine.validation.visibility import item_fields, readable_nodes
 
 _FIELDS = {
@@ -50,6 +51,7 @@ class _Scope:
     item: Set[str]
     arguments: dict[str, Json] | None = None
     event_only: bool = False
+    in_tag: bool = False
 
 
 def placed_blocks(plan: Plan) -> Iterator[tuple[Path, BoundNode]]:
@@ -106,6 +108,9 @@ def check_placeholders(report: Report, plan: Plan, limits: Limits) -> None:
         on_run = ((place, text) for place, text, dialect in cel if dialect != "response")
         for place, text in (*_templates(bound), *on_run):
             _check_text(report, (*path, *place), text, scope, plan, shapes, limits)
+        for name, text in bound.tags.items():
+            in_tag = replace(scope, in_tag=True)
+            _check_text(report, (*path, "tags", name), text, in_tag, plan, shapes, limits)
         for name in bound.block.templates():
             for place, key in filled_keys(bound.node.settings.get(name), (name,)):
                 if not report.takes_warnings:
@@ -164,7 +169,10 @@ def _check_text(
         errors = len(report.errors)
         _check_default(report, path, placeholder, limits)
         for reference in placeholder.references:
-            _check(report, path, reference, scope, plan)
+            if scope.in_tag:
+                check_tag_reference(report, path, reference)
+            if not scope.in_tag or reference.root == "event":
+                _check(report, path, reference, scope, plan)
         if len(report.errors) == errors and report.takes_warnings:
             check_paths(report, path, placeholder, plan, shapes)
 
