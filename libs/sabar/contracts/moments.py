@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta
 
 from pydantic import TypeAdapter
 
@@ -20,15 +20,15 @@ _SECONDS = TypeAdapter[float](Duration)
 _YEARS = range(1970, 3000)
 
 
-def read_moment(value: object, *, end: bool = False, zone: tzinfo | None = UTC) -> datetime:
+def read_moment(value: object, *, end: bool = False) -> datetime:
     """Give the instant that a value names, in UTC. A day means its start or, with `end`, its end.
 
-    A time with no offset is in `zone`, where None is this machine's.
+    A time with no offset is in UTC.
     """
     moment = None
     with suppress(ValueError, OverflowError):
-        moment = value if isinstance(value, datetime) else _read(str(value), end, zone)
-        moment = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
+        moment = value if isinstance(value, datetime) else _read(str(value), end)
+        moment = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC)
     if moment is None or moment.tzinfo is not UTC or moment.year not in _YEARS:
         raise ValueError(
             "write a date such as 2026-03-14 or 2026-03-14 09:30, an age such as 2h or 7d, "
@@ -37,8 +37,8 @@ def read_moment(value: object, *, end: bool = False, zone: tzinfo | None = UTC) 
     return moment
 
 
-def _read(typed: str, end: bool, zone: tzinfo | None) -> datetime:
-    text, now = " ".join(typed[:100].lower().replace("\u2019", "'").split()), datetime.now(zone)
+def _read(typed: str, end: bool) -> datetime:
+    text, now = " ".join(typed[:100].lower().replace("\u2019", "'").split()), datetime.now(UTC)
     word, _, rest = text.partition(" ")
     if text == "now":
         return now
@@ -59,7 +59,7 @@ def _read(typed: str, end: bool, zone: tzinfo | None) -> datetime:
     if _UNIX_SECONDS.fullmatch(text):
         return datetime.fromtimestamp(float(text), UTC)
     if age := _AGO.fullmatch(text):
-        return datetime.now(UTC) - timedelta(seconds=_SECONDS.validate_python(age[1]))
+        return now - timedelta(seconds=_SECONDS.validate_python(age[1]))
     raise ValueError(text)
 
 

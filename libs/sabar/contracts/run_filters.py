@@ -2,13 +2,15 @@
 
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Self
+from operator import not_
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from sabar.contracts.base import UserInput
+from sabar.contracts.base import Contract, UserInput
 from sabar.contracts.moments import read_moment
-from sabar.contracts.runs import RunStatus
+from sabar.contracts.pages import Page
+from sabar.contracts.runs import RunError, RunStatus, RunSummary
 
 MAX_QUERY_CHARS = 500
 
@@ -24,7 +26,7 @@ def _listed(tags: object) -> object:
     return [tags] if isinstance(tags, str) else tags
 
 
-_Text = Annotated[str, Field(max_length=MAX_QUERY_CHARS, pattern=r"^[^\x00]*$")]
+_Text = Annotated[str, Field(max_length=MAX_QUERY_CHARS)]
 _Tag = Annotated[_Text, AfterValidator(_named_value)]
 _TYPED = WithJsonSchema({"type": "string", "examples": ["2026-03-14", "2026-03-14T09:30Z", "2h"]})
 _Start = Annotated[datetime, BeforeValidator(read_moment), _TYPED]
@@ -68,3 +70,37 @@ class RunFilter(UserInput):
         if self.since and self.until and self.since > self.until:
             raise ValueError("The period ends before it starts")
         return self
+
+
+SearchGap = Literal["unindexed", "withheld", "masked", "cut"]
+
+
+class SearchNote(Contract):
+    """Why a search may have missed some runs."""
+
+    code: SearchGap
+    message: str
+
+
+class FoundRuns(Page[RunSummary]):
+    notes: list[SearchNote] = Field(default_factory=list, exclude_if=not_)
+
+
+class FailureGroup(Contract):
+    """The runs of one workflow that failed at one node, with one code."""
+
+    workflow: str
+    error: RunError
+    """With the message of the latest of them."""
+    count: int
+    first_at: datetime
+    """When the earliest of them started."""
+    last_at: datetime
+
+
+class FailureGroups(Contract):
+    items: list[FailureGroup]
+    """The 100 largest."""
+    total: int
+    """How many runs failed, those of smaller groups included."""
+    notes: list[SearchNote] = Field(default_factory=list, exclude_if=not_)

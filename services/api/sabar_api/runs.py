@@ -1,17 +1,19 @@
 """The routes that start, read, cancel and retry runs."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import Header, Query, Request, Response
-from pydantic import BeforeValidator
 
 from sabar.contracts.base import Json
 from sabar.contracts.pages import Page
-from sabar.contracts.runs import Run, RunStatus, RunSummary, StepView
-from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Later, Limit, api_router, intake_of
+from sabar.contracts.run_filters import FailureGroups, FoundRuns
+from sabar.contracts.runs import Run, StepView
+from sabar_api.routing import Caller, Cursor, Later, api_router, intake_of
 from sabar_api.run_launcher import NewRun
 from sabar_api.run_reader import RunOrigin
 from sabar_api.run_response import run_response
+from sabar_api.run_search import FilterQuery, ListQuery, notes_on
 from sabar_api.wiring import (
     TheGenerations,
     TheRunControl,
@@ -58,14 +60,33 @@ async def list_runs(
     generations: TheGenerations,
     summaries: TheSummaries,
     caller: Caller,
-    workflow: str | None = None,
-    status: Annotated[RunStatus | None, BeforeValidator(lambda text: text or None)] = None,
-    cursor: Cursor = None,
-    limit: Limit = PAGE_SIZE,
-) -> Page[RunSummary]:
-    """List the runs, newest first."""
-    first = await generations.first_visible(caller, workflow)
-    return await summaries.page(caller.org, workflow, status, cursor or None, limit, first)
+    query: Annotated[ListQuery, Query()],
+) -> FoundRuns:
+    """List the runs that meet every condition, newest first.
+
+    A search that takes over 2 seconds gives what it has, with a `next` that goes on from there.
+    """
+    first, search = await generations.first_visible(caller, query.workflow), summaries.search
+    page, gaps = await asyncio.gather(
+        search.page(caller.org, query, query.cursor, query.limit, first),
+        search.gaps(caller.org, query, first),
+    )
+    return FoundRuns(items=page.items, next=page.next, notes=notes_on(gaps))
+
+
+@router.get("/runs/failures")
+async def group_failures(
+    generations: TheGenerations,
+    summaries: TheSummaries,
+    caller: Caller,
+    query: Annotated[FilterQuery, Query()],
+) -> FailureGroups:
+    """Group the failed runs that meet every condition by workflow, error code and node."""
+    first, search = await generations.first_visible(caller, query.workflow), summaries.search
+    groups, gaps = await asyncio.gather(
+        search.failures(caller.org, query, first), search.gaps(caller.org, query, first)
+    )
+    return groups.model_copy(update={"notes": notes_on(gaps)})
 
 
 @router.get("/runs/{run_id}", response_model=Run)

@@ -195,8 +195,21 @@ class Scoped:
     async def count(self, query: Document) -> int:
         return await self._collection.count_documents(self._where(query))
 
-    async def distinct(self, field: str, query: Document) -> list[Any]:
-        return await self._collection.distinct(field, self._where(query))
+    async def distinct(self, field: str, query: Document, *, index: str | None = None) -> list[Any]:
+        hint: Document = {"hint": index} if index else {}
+        return await self._collection.distinct(field, self._where(query), **hint)
+
+    async def scan(self, index: str, query: Document, *stages: Document) -> list[Document]:
+        """Aggregate what a query finds through this index. Raises if that takes too long."""
+        pipeline = [{"$match": self._where(query)}, *stages]
+        cursor = self._collection.aggregate(
+            pipeline, hint=index, maxTimeMS=_GROUP_MS, batchSize=999
+        )
+        try:
+            return await cursor.to_list(None)
+        except ExecutionTimeout:  # No outage: asking again would take as long.
+            message = "There are too many runs to read. Choose a workflow or a shorter period"
+            raise SabarError("limit_exceeded", message) from None
 
     async def insert(self, document: Document) -> bool:
         """Insert a document. False if a unique key was already taken."""

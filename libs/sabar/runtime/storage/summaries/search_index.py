@@ -1,0 +1,106 @@
+"""The indexes that the search reads, and the fields of a summary that fill them.
+
+| Field | Meaning |
+|---|---|
+| `terms` | The run's words and tags. Without it, the run has yet to be indexed |
+| `tags`, `sender`, `input_start` | What a list shows |
+
+A healthy run writes each index once, as it is stored: no key or filter has a field that changes
+with its progress. Only a run that has an error is in the partial ones.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pymongo import HASHED, IndexModel, UpdateOne
+
+from sabar.contracts.messages import Origin
+from sabar.engine.machine.state import RunState
+from sabar.runtime.finding.listings import Listings
+from sabar.runtime.storage.database import Document, Table
+
+HAS_ERROR: Document = {"error.code": {"$gt": ""}}
+_SHOWN = ("tags", "sender", "input_start")
+
+
+@dataclass(frozen=True)
+class Index:
+    name: str
+    keys: tuple[str, ...]
+    only: Document | None = None
+    """What a run must match to be in it."""
+
+    @classmethod
+    def of(cls, *keys: str) -> "Index":
+        """Name an index that another module makes."""
+        return cls("_".join(f"{key}_1" for key in keys), keys)
+
+
+_PLACE = ("org", "workflow", "order")
+# With these in the index, failures are filtered and grouped without reading a summary.
+_CAUSE = ("status", "error.node", "version", "replaced_by")
+
+BY_TERM = Index("find_term", ("terms", *_PLACE))
+BY_VERSION = Index("find_version", ("version", *_PLACE))
+BY_TRACE = Index("find_trace", ("trace_id",))
+FAILURES = Index("find_failure", (*_PLACE, "error.code", *_CAUSE), HAS_ERROR)
+FAILURES_BY_CODE = Index("find_failure_code", ("error.code", *_PLACE, *_CAUSE), HAS_ERROR)
+FAILURES_BY_TERM = Index("find_failure_term", ("terms", *_PLACE, "error.code", *_CAUSE), HAS_ERROR)
+
+
+class SearchIndex:
+    def __init__(self, table: Table, listings: Listings) -> None:
+        self._table = table
+        self._listings = listings
+
+    async def build(self) -> None:
+        """Make the indexes. It can take minutes, so no service waits for it to start."""
+        ordered = BY_TERM, BY_VERSION, FAILURES, FAILURES_BY_CODE, FAILURES_BY_TERM
+        models = [
+            IndexModel(
+                list(index.keys),
+                name=index.name,
+                **({"partialFilterExpression": index.only} if index.only else {}),
+            )
+            for index in ordered
+        ]
+        by_trace = IndexModel([("trace_id", HASHED)], name=BY_TRACE.name)
+        await self._table.unscoped.create_indexes([*models, by_trace])
+
+    async def first_fields(self, org: str, origin: Origin) -> Document:
+        return await self._listings.if_possible(org, origin)
+
+    async def follow(self, before: RunState, state: RunState, *, again: bool) -> None:
+        """Index a channel's message anew, once it has its transcript, files and sender's name.
+
+        `again` is for a message that came twice, as it does after a crash just before this.
+        """
+        org, run, origin = state.org, state.run, state.origin
+        if not (origin and origin.turn and origin.speaker) or origin.incoming:
+            return
+        first = before.origin if before.origin and before.origin.incoming else None
+        if not (first or again):
+            return
+        fields = await self._listings.if_possible(org, origin)
+        if first and fields == await self._listings.if_possible(org, first):
+            return
+        gone = dict.fromkeys({"terms", *_SHOWN} - fields.keys(), "")
+        change = {"$set": fields, "$unset": gone}
+        await self._table.of(org).update_all({"_id": run, "erased": None}, change)
+
+    async def unindexed(self, limit: int) -> list[tuple[str, str]]:
+        """List runs of all organisations that have no terms, each workflow's newest first."""
+        query = {"terms": None, "workflow": {"$gt": ""}}
+        backwards = [(key, -1) for key in BY_TERM.keys]
+        found = self._table.unjournaled.find(
+            query, {"org": 1}, hint=BY_TERM.name, sort=backwards, limit=limit
+        )
+        return [(each["org"], each["_id"]) async for each in found]
+
+    async def fill(self, fields: Mapping[tuple[str, str], Document]) -> None:
+        """Index these runs, unless they have been indexed or erased meanwhile."""
+        updates = [
+            UpdateOne({"_id": run, "org": org, "terms": None, "erased": None}, {"$set": given})
+            for (org, run), given in fields.items()
+        ]
+        await self._table.update_each(updates)
