@@ -11,8 +11,9 @@ from sabar.runtime.hosting.call_memory import current_memory
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.hosting.supervisor import supervise
 from sabar.runtime.storage.batching import Batcher
+from sabar.runtime.storage.cut_off_writes import claim_id
 from sabar.runtime.storage.database import Database, Document, stamped
-from sabar_tool_executor.stored_results import StoredResults
+from sabar.runtime.storage.stored_results import StoredResults
 
 Write = Callable[[RunAction], Awaitable[CallFinished]]
 
@@ -32,8 +33,7 @@ def may_have_written(result: CallFinished) -> CallFinished:
 
 
 def _id(command: RunAction) -> str:
-    # The engine raises the attempt only once it has recorded how the previous one ended.
-    return f"{command.run}/{command.call}/{command.attempt}"
+    return claim_id(command.run, command.call, command.attempt)
 
 
 class Claims:

@@ -110,7 +110,7 @@ def _sent(writes: Writes, step: Step) -> Writes:
 def _ended(state: RunState, step: Step, fact: _Ending) -> Writes:
     writes, before = state.writes, state.steps[step.id]
     sent, closed = writes.open[step.id], replace(writes, open=writes.open.remove(step.id))
-    if fact.failure and not sent.doubted and _changed_nothing(before.call, fact.failure):
+    if fact.failure and not sent.doubted and changed_nothing(before.call, fact.failure):
         return closed
     fails_the_run = isinstance(fact, f.StepEnded) and not (fact.ports or fact.contained)
     if fails_the_run or isinstance(fact, f.StepPaused):
@@ -124,7 +124,7 @@ def _ended(state: RunState, step: Step, fact: _Ending) -> Writes:
     return writes
 
 
-def _changed_nothing(call: Call | None, failure: Failure) -> bool:
+def changed_nothing(call: Call | None, failure: Failure) -> bool:
     """True if the write never left, or was refused. A child run may fail after its own writes."""
     if not (isinstance(call, WorkerCall | FunctionCall) and call.action.writes):
         return False
