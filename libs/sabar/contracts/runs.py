@@ -54,6 +54,12 @@ class RunSummary(Contract):
     evaluation: str | None = None
     awaited_connections: tuple[str, ...] = Field((), exclude_if=not_)
     """The connections that hold back its own calls, until a person sees to them."""
+    tags: dict[str, str] = Field(default_factory=dict, exclude_if=not_)
+    """Those of its trigger that could be worked out."""
+    input_start: str | None = Field(None, exclude_if=not_)
+    """The start of its input, on one line, without secrets or masked values."""
+    sender: str | None = Field(None, exclude_if=not_)
+    """Whose message started it."""
     created_at: datetime
     ended_at: datetime | None = None
 

@@ -20,7 +20,7 @@ _ALLOWED_ROUTES: dict[str, _Scope] = {
     **dict.fromkeys(("who_am_i", "upload_file", "download_file"), "any"),
     **dict.fromkeys(("create_run", "list_conversations", "get_conversation"), "path"),
     **dict.fromkeys(("list_turns", "stop_conversation"), "path"),
-    "list_runs": "query",
+    **dict.fromkeys(("list_runs", "group_failures"), "query"),
     **dict.fromkeys(("get_run", "list_steps", "stream_events"), "run"),
     **dict.fromkeys(("cancel_run", "retry_run", "answer_call"), "run"),
 }

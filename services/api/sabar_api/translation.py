@@ -41,6 +41,7 @@ MESSAGES: Mapping[str, tuple[str, ...]] = {
     "RunError": ("message",),
     "Score": ("reason",),
     "Scorecard": ("unwritten",),
+    "SearchNote": ("message",),
     "SkippedItem": ("reason",),
     "SkippedOperation": ("reason",),
     "TypedCells": ("notes",),

@@ -57,6 +57,7 @@ class CommitEffects:
             await self._family.announce_end(state)
         else:
             await self._family.announce_waits(before, head, again=again)
+        await self._summaries.index.follow(before, state, again=again)
         if again or not self._summaries.can_lag(before, state):
             await retry_on_outage(lambda: self._summaries.advance(head))
         await announce(self._bus, before, head, origin)

@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 from sabar.contracts import subjects
 from sabar.contracts.messages import BacklogGrew, Inbound, Message, RunStopped
 from sabar.contracts.subjects import Queue
+from sabar.runtime.finding.backfill import Backfill
 from sabar.runtime.hosting.platform import Job, Platform, Service
 from sabar.runtime.hosting.wiring import call_queues
 from sabar.runtime.messaging.worker import Delivery, Worker
@@ -148,6 +149,7 @@ def _sweepers(platform: Platform) -> list[Job]:
             bus, platform.queue_reports, settings.lease_seconds, settings.nats_replicas
         ).run,
         retention.watch_marked,
+        Backfill(platform.database, platform.summaries, platform.log, platform.listings).run,
         retention.watch_expired,
         partial(finish_deletions, platform.workflow_deleter, settings.lease_seconds / 4),
         partial(keep_rollups, platform.summaries.rollups, platform.first_release),

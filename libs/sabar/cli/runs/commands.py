@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from sabar.cli.common.client import Client
-from sabar.cli.common.output import AsJson, show, show_error, show_json, show_table
-from sabar.cli.runs import files
+from sabar.cli.common.output import AsJson, show, show_error, show_json
+from sabar.cli.runs import files, search
 from sabar.cli.runs.progress import follow, show_outcome
 from sabar.contracts.base import Json
 from sabar.contracts.failures import OUTCOME_UNKNOWN, SabarError
@@ -83,28 +83,12 @@ def read_input(given: str | None, subject: str) -> Json:
     return parse_json(given, load_settings(), subject) if is_json else given
 
 
-@app.callback(invoke_without_command=True)
-def runs(
-    context: typer.Context,
-    workflow: Annotated[str, typer.Option(help="Only this workflow's.")] = "",
-    status: Annotated[str, typer.Option(help="Only those with this status.")] = "",
-    limit: Annotated[int, typer.Option(min=1, max=500)] = 20,
-    as_json: AsJson = False,
-) -> None:
-    """List the latest runs; or show, cancel, retry, fork or delete one."""
-    if context.invoked_subcommand:
-        return
-    filters = {"workflow": workflow, "status": status.lower(), "limit": limit}
-    page = Client.configured().page("runs", **filters)
-    if as_json:
-        show_json(page)
-        return
-    columns = ("id", "workflow", "version", "status")
-    rows = (
-        (*map(each.get, columns), each["created_at"][:19], (each["error"] or {}).get("code"))
-        for each in page["items"]
-    )
-    show_table(("RUN", "WORKFLOW", "VERSION", "STATUS", "CREATED (UTC)", "ERROR"), rows)
+app.callback(
+    invoke_without_command=True,
+    help="List the latest runs; or show, cancel, retry, fork or delete one.",
+)(search.list_runs)
+app.command("list")(search.list_runs)
+app.command("failures")(search.group_failures)
 
 
 @app.command("show")

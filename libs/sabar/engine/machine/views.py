@@ -20,7 +20,7 @@ from sabar.engine.machine.state import Context, Frame, RunState, Step
 from sabar.engine.machine.writes import writes_of
 
 _UNCHANGING = {"id", "workflow", "version", "trace_id", "conversation", "parent", "created_at"}
-_UNCHANGING |= {"forked_from", "evaluation"}
+_UNCHANGING |= {"forked_from", "evaluation", "tags", "input_start", "sender"}
 
 
 def as_datetime(at: float) -> datetime:

@@ -10,6 +10,7 @@ from sabar.blocks.catalog import installed_blocks
 from sabar.runtime.apis.operations import Operations
 from sabar.runtime.channels.messenger import Messenger
 from sabar.runtime.channels.speaker_limits import SpeakerLimits
+from sabar.runtime.finding.listings import Listings
 from sabar.runtime.hosting.caches import Caches
 from sabar.runtime.hosting.memory_budget import MemoryBudget, MemoryLane
 from sabar.runtime.hosting.outages import retry_on_outage
@@ -123,8 +124,11 @@ class Platform:
         self.blobs = Blobs(self.database)
         self.documents = Documents(self.database, self.blobs)
         self.log = RunLog(self.database, self.blobs, self.first_release)
+        self.workflows = Workflows(self.database, self.catalog)
+        self.masks = Masks(self.database)
+        self.listings = Listings(self.workflows, self.masks)
         self.summaries = Summaries(
-            self.database, self.blobs, settings.check_seconds, self.first_release
+            self.database, self.blobs, settings.check_seconds, self.first_release, self.listings
         )
         self.backlogs = Backlogs(self.summaries.scheduling, settings.max_backlog_runs)
         self.conversations = Conversations(self.database, self.blobs, self.summaries, self.log)
@@ -136,7 +140,6 @@ class Platform:
         self.receipts = Receipts(self.database)
         self.table_calls = TableCalls(self.database, self.tables, self.receipts, settings)
         self.stored_values = StoredValues(self.database, self.receipts, settings)
-        self.masks = Masks(self.database)
         self.overflow = Overflow(self.database, self.first_release)
         self.parked = ParkedMessages(self.database, self.blobs, self.overflow)
         self.queue_reports = QueueReports(self.database)

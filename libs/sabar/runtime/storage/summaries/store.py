@@ -16,6 +16,7 @@ from sabar.contracts.runs import ENDED, RunError, RunStatus, RunSummary
 from sabar.engine.machine.sizes import rough_size
 from sabar.engine.machine.state import RunState
 from sabar.engine.machine.views import result_of
+from sabar.runtime.finding.listings import Listings
 from sabar.runtime.storage.batching import Batcher
 from sabar.runtime.storage.blobs import INLINE_BYTES, WEIGHED_CHARS, Blobs, inline_size
 from sabar.runtime.storage.database import Database, Document, stamped
@@ -37,11 +38,12 @@ from sabar.runtime.storage.summaries.rollups.store import Rollups
 from sabar.runtime.storage.summaries.scheduled import ScheduledRuns
 from sabar.runtime.storage.summaries.scheduling import INDEXES, RunScheduling
 from sabar.runtime.storage.summaries.search import RunSearch
+from sabar.runtime.storage.summaries.search_index import SearchIndex
 from sabar.runtime.storage.summaries.statistics import RunStatistics
 from sabar.runtime.storage.summaries.turns import Turns
 from sabar.runtime.storage.tombstones import since_generation
 
-_LIGHT = {"start": 0, "said": 0, "reply": 0, "files": 0}
+_LIGHT = {"start": 0, "said": 0, "reply": 0, "files": 0, "terms": 0}
 _SMALL = INLINE_BYTES // 8
 """An event under this size is not in a blob, however much its JSON escapes."""
 _OF_FORKS = ("forked_from.run", "fork_thread")
@@ -51,7 +53,12 @@ class Summaries:
     """The store of run summaries. Its public attributes hold the queries for each special job."""
 
     def __init__(
-        self, database: Database, blobs: Blobs, check_seconds: float, first_release: FirstRelease
+        self,
+        database: Database,
+        blobs: Blobs,
+        check_seconds: float,
+        first_release: FirstRelease,
+        listings: Listings,
     ) -> None:
         self._table = table = database.table("runs")
         self.scheduling = RunScheduling(table, check_seconds)
@@ -63,6 +70,7 @@ class Summaries:
         self.generations = RunGenerations(table)
         self.erasure = ErasureMarks(table)
         self.search = RunSearch(table, _summary)
+        self.index = SearchIndex(table, listings)
         self.rollups = Rollups(database, first_release)
         self.statistics = RunStatistics(self.rollups)
         self._blobs = blobs
@@ -97,6 +105,7 @@ class Summaries:
         origin = start.origin
         packed = await self._blobs.pack(start.org, start.run, to_json(start, by_alias=False))
         files = [each["file"] for each in origin.event.get("attachments", ())]
+        listing = await self.index.first_fields(start.org, origin)
         document = {
             "_id": start.run,
             "created_at": time.time(),
@@ -110,6 +119,7 @@ class Summaries:
             **({"generation": origin.generation} if origin.generation else {}),
             **({"files": files} if files else {}),
             **received_field(start),
+            **listing,
             **(more or {}),
             **({"parent": origin.ancestors[-1].run} if origin.ancestors else {}),
             **({"evaluation": origin.trial.evaluation} if origin.trial else {}),
