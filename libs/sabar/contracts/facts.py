@@ -13,10 +13,11 @@ from sabar.contracts.failures import Failure
 from sabar.contracts.guardrails import Flag, JudgePrompt, ScreeningRequest
 from sabar.contracts.messages import Action, Origin
 from sabar.contracts.pauses import Span
+from sabar.contracts.replacements import CarriedStep
 from sabar.contracts.runs import AwaitedCall, EndStatus, Post
 from sabar.contracts.scores import Score
 from sabar.contracts.subjects import Queue
-from sabar.contracts.tools import Offer
+from sabar.contracts.tools import Ancestor, Offer
 from sabar.contracts.transcript import ChatMessage, DocumentPart, ModelReply, Usage, UserMessage
 from sabar.contracts.values import Output
 from sabar.contracts.voice_notes import VoiceNote
@@ -66,6 +67,27 @@ class TimeoutsExtended(Timed):
 
     kind: Literal["timeouts_extended"] = "timeouts_extended"
     spans: tuple[Span, ...]
+
+
+class RunReplaced(Timed):
+    """Another run goes on for this failed one. A retry would take the same place in the log."""
+
+    kind: Literal["run_replaced"] = "run_replaced"
+    by: str
+    version: int | None
+    definition: str
+    job: str | None = None
+    """The bulk job that asked for it."""
+    ancestors: tuple[Ancestor, ...] = ()
+    deadline: float | None = None
+    """With `ancestors`, for a child run: those of the replacement."""
+
+
+class RunInherited(Timed):
+    """The facts so far are those of the run that this one replaces. It now waits to start."""
+
+    kind: Literal["run_inherited"] = "run_inherited"
+    steps: tuple[CarriedStep, ...]
 
 
 class StepFact(Timed):
@@ -148,7 +170,7 @@ class StepEnded(StepFact):
     contained: bool = False
     """A split or loop around the step deals with its failure."""
     reused: bool = Field(False, exclude_if=not_)
-    """In a fork: it ended so in the source."""
+    """In a fork or a replacement: it ended so in the earlier run."""
 
 
 class RepetitionBegan(StepFact):
@@ -189,6 +211,13 @@ class PassStarted(StepFact):
     """Under a mask or a guard: the table of its tokens."""
     guards: tuple[str, ...] = ()
     """What its guard is for."""
+
+
+class PassRevised(StepFact):
+    """A pass that a replacement goes on with has the instructions of its version."""
+
+    kind: Literal["pass_revised"] = "pass_revised"
+    instructions: str
 
 
 class ScreeningBegan(StepFact):
@@ -393,6 +422,8 @@ Fact = Annotated[
     | RunPaused
     | RunResumed
     | TimeoutsExtended
+    | RunReplaced
+    | RunInherited
     | StepStarted
     | StepSkipped
     | StepPaused
@@ -405,6 +436,7 @@ Fact = Annotated[
     | FrameClosed
     | HistoryAsked
     | PassStarted
+    | PassRevised
     | ScreeningBegan
     | QuestionsRaised
     | QuestionAnswered

@@ -51,6 +51,10 @@ class RunSummary(Contract):
     parent: str | None = None
     """The run that started it."""
     forked_from: ForkPoint | None = None
+    replaces: str | None = Field(None, exclude_if=not_)
+    """The failed run that this one goes on for."""
+    replaced_by: str | None = Field(None, exclude_if=not_)
+    """The run that goes on for this one, which then cannot be retried."""
     evaluation: str | None = None
     awaited_connections: tuple[str, ...] = Field((), exclude_if=not_)
     """The connections that hold back its own calls, until a person sees to them."""
@@ -175,7 +179,7 @@ class StepView(Contract):
     usage: Usage = Usage()
     calls: tuple[CallView, ...] = ()
     reused: bool = False
-    """Its result is that of the run which this one was forked from."""
+    """Its result is that of the run which this one was forked from, or replaces."""
     scores: dict[str, Score] = Field(default_factory=dict)
     started_at: datetime
     ended_at: datetime | None = None

@@ -46,6 +46,8 @@ class CommitEffects:
     async def apply(self, before: RunState, head: Head, decision: Decision) -> None:
         """Each step can be repeated, as an ignored message may be a redelivery after a crash."""
         state, facts, again = head.state, decision.facts, bool(decision.ignored)
+        if state.replaced_by:  # Its turn and its memories are now another run's.
+            return
         origin = await self._origin_of(state)
         await withdraw_dropped(self._approvals, before, head, facts)
         # Before the summary, which lets the conversation's next turn start.

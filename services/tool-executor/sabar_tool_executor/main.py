@@ -16,6 +16,7 @@ from sabar.runtime.messaging.connection_checks import ConnectionChecks
 from sabar.runtime.oauth.consent import ConsentRequests
 from sabar.runtime.sandbox.runner import Runner
 from sabar.runtime.storage.polls.timers import PollTimers
+from sabar.runtime.storage.stored_results import StoredResults
 from sabar_tool_executor.action_context import ActionContexts
 from sabar_tool_executor.apis.reader import DescriptionReader
 from sabar_tool_executor.channels.incoming import ReceiveMessage
@@ -33,7 +34,6 @@ from sabar_tool_executor.polls.poller import Poller
 from sabar_tool_executor.search.indexer import Indexer
 from sabar_tool_executor.search.read_document import ReadDocument
 from sabar_tool_executor.search.service import SearchService
-from sabar_tool_executor.stored_results import StoredResults
 from sabar_tool_executor.tool_discovery import ToolDiscovery
 
 _RESPONSE_DISK_BYTES = 4 * 1024**3

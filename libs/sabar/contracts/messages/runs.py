@@ -16,6 +16,7 @@ from sabar.contracts.forks import Fork
 from sabar.contracts.guardrails import Masking, ScreeningRequest, ScreeningResult
 from sabar.contracts.messages.base import Message
 from sabar.contracts.pauses import Span
+from sabar.contracts.replacements import Predecessor
 from sabar.contracts.runs import AwaitedCall, RunResult
 from sabar.contracts.scores import EvaluationTrial
 from sabar.contracts.subjects import Queue
@@ -67,6 +68,7 @@ class Origin(Relayed):
     """Set until its own message is complete."""
     awaited: bool = Field(False, exclude_if=not_)
     """Someone waits for it, so its messages go before its organisation's bulk work."""
+    replaces: Predecessor | None = Field(None, exclude_if=not_)
 
     @property
     def workflow_key(self) -> str:
@@ -227,6 +229,13 @@ class Command(RunMessage):
     """The run's ancestors from the first, then the run itself."""
     draft: bool = Field(False, exclude_if=not_)
     """The first of the payers is a test of a draft, which no pause of its workflow stops."""
+    stands_for: str | None = Field(None, exclude_if=not_)
+    """In a replacement: the first run of its line."""
+
+    @property
+    def first_run(self) -> str:
+        """The id in the run's idempotency keys, and under which its files are kept."""
+        return self.stands_for or self.run
 
     def finished(
         self,

@@ -46,6 +46,8 @@ def command_for(
         "payers": _payers(state),
         "draft": _began_as_draft(state),
     }
+    if state.origin and state.origin.replaces:
+        common["stands_for"] = state.first_run
     match call:
         case calls.ModelCall():
             assert agent is not None

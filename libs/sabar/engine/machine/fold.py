@@ -9,7 +9,7 @@ from sabar.contracts.runs import Post, RunStatus, StepStatus
 from sabar.contracts.values import Output
 from sabar.contracts.workflow import DEFAULT_PORT
 from sabar.engine.forks.edits import apply_edits
-from sabar.engine.machine import fold_frames
+from sabar.engine.machine import fold_frames, fold_replacements
 from sabar.engine.machine.calls import qualified_name
 from sabar.engine.machine.fold_pauses import PauseFact, apply_pause_fact
 from sabar.engine.machine.fold_steps import ProgressFact, apply_to_step
@@ -34,8 +34,8 @@ def apply(state: RunState, fact: f.Fact) -> RunState:
             return replace(
                 state, status=fact.status, failure=fact.failure, ended_at=fact.at, pause=None
             )
-        case f.RunRetried():
-            return replace(_run_retried(state), deadline=fact.deadline, retried_at=fact.at)
+        case f.RunRetried() | f.RunReplaced() | f.RunInherited():
+            return _after_failure(state, fact)
         case f.StepStarted():
             return apply_edits(_step_started(state, fact), fact.step)
         case f.StepSkipped():
@@ -55,6 +55,16 @@ def apply(state: RunState, fact: f.Fact) -> RunState:
                 if isinstance(fact, PauseFact)
                 else _progressed(state, fact)
             )
+
+
+def _after_failure(
+    state: RunState, fact: f.RunRetried | f.RunReplaced | f.RunInherited
+) -> RunState:
+    if isinstance(fact, f.RunReplaced):
+        return replace(state, replaced_by=fact.by)
+    if isinstance(fact, f.RunInherited):
+        return fold_replacements.inherited(state, fact)
+    return replace(_run_retried(state), deadline=fact.deadline, retried_at=fact.at)
 
 
 def _with_message(state: RunState, fact: f.CallAnswered | f.Posted | f.MessageReceived) -> RunState:

@@ -25,6 +25,7 @@ _PassFact = (
     | f.RepairAsked
     | f.ToolReturned
     | f.PassScreened
+    | f.PassRevised
     | f.DocumentsFound
     | f.DocumentRead
 )
@@ -135,6 +136,10 @@ def _apply_pass_fact(step: Step, fact: _PassFact) -> Step:
             return call_done(step, _with_result(agent, fact, step.call.node if step.call else None))
         case f.PassScreened():
             return replace(step, work=_screened(agent, fact))
+        case f.PassRevised():
+            revised = agent.revised or fact.instructions != agent.instructions
+            agent = replace(agent, instructions=fact.instructions, outdated=False, revised=revised)
+            return replace(step, work=agent)
         case f.DocumentsFound():
             return replace(step, work=fold_documents.with_found(agent, fact))
         case f.DocumentRead():
@@ -163,6 +168,7 @@ def _screened(agent: Pass, fact: f.PassScreened) -> Pass:
         history=agent.history if fact.history is None else fact.history,
         transcript=transcript,
         screened=len(transcript),
+        revised=agent.revised and fact.instructions is None,
     )
 
 

@@ -36,6 +36,7 @@ from sabar.engine.guardrails import enforcement, screening
 from sabar.engine.machine import approvals, calls, channels, holds, loops, pauses
 from sabar.engine.machine.state import RunState, Step, Timer
 from sabar.engine.machine.transition import Transition, unknown_costs
+from sabar.engine.replacements.resume import follow_new_links
 
 
 @dataclass(frozen=True)
@@ -266,6 +267,8 @@ def _take_verdict(
 
 
 def _take_signal(transition: Transition, signal: m.AnswerCall | m.CheckCall) -> None:
+    if _starts_replacement(transition):
+        return
     for step in transition.state.running:
         if not step.call or step.call.id != signal.call:
             continue
@@ -296,6 +299,8 @@ def _answer(
 
 
 def _wake(transition: Transition, wake: m.WakeRun) -> None:
+    if _starts_replacement(transition):
+        return
     if transition.state.pause:
         pauses.resend_lost_calls(transition, wake)
         return
@@ -315,13 +320,26 @@ def _wake(transition: Transition, wake: m.WakeRun) -> None:
             transition.ready.append(step.id)
 
 
+def _starts_replacement(transition: Transition) -> bool:
+    """Only a replacement has a log while it is queued. Its start is a retry of what it copied."""
+    origin = transition.state.origin
+    if origin is None or transition.state.status != "queued":
+        return False
+    _retry(transition, origin.deadline)
+    return True
+
+
 def _retry(transition: Transition, deadline: float | None) -> None:
+    if transition.state.replaced_by:
+        return
     transition.record(f.RunRetried(at=transition.now, deadline=deadline))
     for step in transition.state.running:
         _resume(transition, step, transition.deadline(step.node, step.frame))
         if step.call:
             # Same call, same attempt: a write that was done meanwhile gives its stored result.
             transition.record(f.CallResent(at=transition.now, step=step.id))
+    if transition.state.origin and transition.state.origin.replaces:
+        follow_new_links(transition)
 
 
 def _resume(transition: Transition, step: Step, deadline: float | None) -> None:

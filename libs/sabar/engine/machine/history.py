@@ -36,6 +36,7 @@ _RUN_EVENTS: dict[str, EventType] = {
     "run_paused": "run.paused",
     "run_resumed": "run.resumed",
 }
+_CUT_OFF = Failure(code="cancelled", message="The run failed while this call was under way")
 
 
 class History:
@@ -73,9 +74,8 @@ class History:
             case f.VoiceNoteAdvanced():
                 heard = None if fact.note.transcript is None else Output(raw=fact.note.transcript)
                 self._end_call(self.state.steps[fact.step], at, heard, fact.failure)
-            case f.RunRetried() | f.RunPaused() | f.RunResumed() | f.TimeoutsExtended():
-                if event := _RUN_EVENTS.get(fact.kind):
-                    self._emit(event, at)
+            case _ if not isinstance(fact, f.StepFact | f.RunEnded):
+                self._read_run_fact(fact, at)
             case f.RunEnded():
                 self._keep_partial_reply(fact.partial_reply)
                 self._emit("run.ended", at, status=fact.status, error=RunError.of(fact.failure))
@@ -94,6 +94,12 @@ class History:
         self._forget_closed(fact)
         self.state = after
         return self._events
+
+    def _read_run_fact(self, fact: f.Fact, at: datetime) -> None:
+        if event := _RUN_EVENTS.get(fact.kind):
+            self._emit(event, at)
+        for each in fact.steps if isinstance(fact, f.RunInherited) else ():
+            self._end_call(self.state.steps[each.step], at, None, _CUT_OFF)
 
     def _forget_closed(self, fact: f.Fact) -> None:
         if isinstance(fact, f.FrameClosed) and not self._keeps_closed:
@@ -163,8 +169,10 @@ class History:
                 flags = fact.model_dump(mode="json", include={"masked", "blocked"})
                 found = {name: each for name, each in flags.items() if each}
                 self._end_call(step, at, Output.of(found) if found else None, fact.failure)
-            case f.PassScreened() if fact.instructions is not None:
-                sent = {"instructions": fact.instructions, "message": fact.messages[0].text}
+            case f.PassScreened() | f.PassRevised() if fact.instructions is not None:
+                sent = {"instructions": fact.instructions}
+                if isinstance(fact, f.PassScreened) and not (step.agent and step.agent.screened):
+                    sent["message"] = fact.messages[0].text
                 self._update_step(step.id, input=self._steps[step.id].input | sent)
 
     def _update_call(self, step: Step, **changes: Json) -> CallView:

@@ -112,6 +112,10 @@ class Pass(Struct, frozen=True):
     """How much text it has read from documents."""
     document_room: int | None = None
     """The most characters that their tool allows each of the unread ones."""
+    outdated: bool = False
+    """In a replacement: its instructions are still those of the earlier version."""
+    revised: bool = False
+    """Its instructions are newer than its last screening."""
 
     @property
     def quiet(self) -> bool:
@@ -408,6 +412,12 @@ class RunState(Struct, frozen=True):
     retried_at: float | None = None
     started_at: float | None = None
     ended_at: float | None = None
+    replaced_by: str | None = None
+
+    @property
+    def first_run(self) -> str:
+        """Its own id or, in a replacement, that of the first run of its line."""
+        return self.origin.replaces.first_run if self.origin and self.origin.replaces else self.run
 
     @property
     def ended(self) -> bool:

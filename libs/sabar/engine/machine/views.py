@@ -20,7 +20,7 @@ from sabar.engine.machine.state import Context, Frame, RunState, Step
 from sabar.engine.machine.writes import writes_of
 
 _UNCHANGING = {"id", "workflow", "version", "trace_id", "conversation", "parent", "created_at"}
-_UNCHANGING |= {"forked_from", "evaluation", "tags", "input_start", "sender"}
+_UNCHANGING |= {"forked_from", "evaluation", "tags", "input_start", "sender", "replaces"}
 
 
 def as_datetime(at: float) -> datetime:
@@ -114,6 +114,7 @@ def view_of(state: RunState, summary: RunSummary) -> Run:
     return Run(
         **summary.model_dump(include=_UNCHANGING),
         status=state.shown_status,
+        replaced_by=state.replaced_by,
         error=RunError.of(state.failure),
         usage=state.usage,
         ended_at=as_datetime(state.ended_at) if state.ended_at else None,

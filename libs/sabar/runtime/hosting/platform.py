@@ -30,6 +30,8 @@ from sabar.runtime.runs.erasure.stored_data import StoredData
 from sabar.runtime.runs.erasure.workflows import WorkflowDeleter
 from sabar.runtime.runs.files import FileAccess
 from sabar.runtime.runs.forks import Forks
+from sabar.runtime.runs.replacements.checks import ReplacementChecks
+from sabar.runtime.runs.replacements.replacer import Replacer
 from sabar.runtime.runs.signals import Signaller
 from sabar.runtime.runs.start import RunStarter
 from sabar.runtime.runs.trigger_events import EventStarter
@@ -50,6 +52,7 @@ from sabar.runtime.storage.channel_tasks import ChannelTasks
 from sabar.runtime.storage.connection_health import ConnectionHealth
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.conversations import Conversations
+from sabar.runtime.storage.cut_off_writes import CutOffWrites
 from sabar.runtime.storage.database import Database
 from sabar.runtime.storage.documents import Documents
 from sabar.runtime.storage.evaluations import Evaluations
@@ -74,6 +77,7 @@ from sabar.runtime.storage.run_log import RunLog
 from sabar.runtime.storage.sent_parts import SentParts
 from sabar.runtime.storage.sessions import Sessions
 from sabar.runtime.storage.signals import Signals
+from sabar.runtime.storage.stored_results import StoredResults
 from sabar.runtime.storage.stored_values import StoredValues
 from sabar.runtime.storage.summaries import Summaries
 from sabar.runtime.storage.table_calls import TableCalls
@@ -187,6 +191,7 @@ class Platform:
         )
         self._build_channel_components()
         self._build_run_components()
+        self._build_replacer()
         self._build_erasure_components()
 
     def _build_channel_components(self) -> None:
@@ -230,6 +235,22 @@ class Platform:
             self.signaller,
             bus,
             self.telemetry,
+        )
+
+    def _build_replacer(self) -> None:
+        summaries, log, workflows = self.summaries, self.log, self.workflows
+        results = StoredResults(self.blobs, log.values, self.first_release)
+        writes = CutOffWrites(self.database, results)
+        self.replacer = Replacer(
+            ReplacementChecks(summaries, log, workflows, writes, self.settings),
+            summaries,
+            log,
+            workflows,
+            self.memories,
+            self.signaller,
+            self.bus,
+            self.first_release,
+            self.settings.lease_seconds,
         )
 
     def _build_erasure_components(self) -> None:

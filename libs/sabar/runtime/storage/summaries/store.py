@@ -33,6 +33,7 @@ from sabar.runtime.storage.summaries.received import (
     ReceivedMessages,
     received_field,
 )
+from sabar.runtime.storage.summaries.replacements import REPLACEMENT_INDEXES, RunReplacements
 from sabar.runtime.storage.summaries.rollups.changes import CHANGES_INDEX
 from sabar.runtime.storage.summaries.rollups.store import Rollups
 from sabar.runtime.storage.summaries.scheduled import ScheduledRuns
@@ -66,6 +67,7 @@ class Summaries:
         self.held = HeldRuns(table)
         self.received = ReceivedMessages(table)
         self.turns = Turns(table)
+        self.replacements = RunReplacements(table, self.scheduling, self.turns)
         self.families = RunFamilies(table)
         self.generations = RunGenerations(table)
         self.erasure = ErasureMarks(table)
@@ -94,6 +96,7 @@ class Summaries:
                 CHANGES_INDEX,
                 HELD_INDEX,
                 RECEIVED_INDEX,
+                *REPLACEMENT_INDEXES,
                 IndexModel(["erase_at"], sparse=True),
                 IndexModel(["files"], partialFilterExpression={"files": {"$gt": ""}}),
             ]
@@ -213,7 +216,7 @@ class Summaries:
 
         For a large start it is a wake, so that the start is read only once there is memory for it.
         """
-        if isinstance(start := document["start"], str) and len(start) <= WEIGHED_CHARS:
+        if isinstance(start := document.get("start"), str) and len(start) <= WEIGHED_CHARS:
             return await self.start_of(document)
         return WakeRun(org=document["org"], run=document["_id"])
 
