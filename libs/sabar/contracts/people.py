@@ -75,3 +75,9 @@ class Member(Membership):
     joined_at: datetime
     platform_admin: bool = False
     """If so, they keep every right in the organisation, whatever their role, even once removed."""
+    given_role: Role | None = None
+    """The role that an invitation or an owner gave."""
+    mapped_role: Role | None = None
+    """The role that their groups give, under single sign-on. `role` is the higher of the two."""
+    suspended: bool = False
+    """They have only a mapped role, and no access until the provider confirms them again."""

@@ -17,6 +17,7 @@ from sabar.contracts.subjects import SUBSCRIBE
 from sabar.contracts.subscriptions import Subscribe
 from sabar.runtime.connections.network import ConnectionNetwork
 from sabar.runtime.messaging.bus import Bus
+from sabar.runtime.messaging.shared_subjects import OtherRequest, answer_either
 from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.secrets import Credentials
 from sabar.runtime.storage.connections import Connections
@@ -40,8 +41,8 @@ class ConnectionChecks:
         self._subject = subject
         self._slots = asyncio.Semaphore(_AT_ONCE)
 
-    async def run(self) -> None:
-        await self._bus.answer(self._subject, CheckServer, self._check)
+    async def run(self, other: OtherRequest | None = None) -> None:
+        await answer_either(self._bus, self._subject, CheckServer, self._check, other)
 
     async def serve_subscriptions(self) -> None:
         await self._bus.answer(SUBSCRIBE, Subscribe, self._subscribe)

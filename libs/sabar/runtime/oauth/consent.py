@@ -20,6 +20,7 @@ from sabar.contracts.subjects import CONSENT_FINISH, CONSENT_START
 from sabar.runtime.formats.urls import as_written, with_query
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.messaging.bus import Bus
+from sabar.runtime.messaging.shared_subjects import OtherRequest, answer_either
 from sabar.runtime.oauth.discovery import discover, settings_of
 from sabar.runtime.oauth.network import SignInNetwork
 from sabar.runtime.oauth.token_server import TokenServer
@@ -40,10 +41,12 @@ class ConsentRequests:
         self._egress = egress
         self._limits = limits
 
-    async def run(self) -> None:
+    async def run(self, other: OtherRequest | None = None) -> None:
         async with asyncio.TaskGroup() as group:
             group.create_task(self._bus.answer(CONSENT_START, StartConsent, self.start))
-            group.create_task(self._bus.answer(CONSENT_FINISH, FinishConsent, self.finish))
+            group.create_task(
+                answer_either(self._bus, CONSENT_FINISH, FinishConsent, self.finish, other)
+            )
 
     async def start(self, asked: StartConsent) -> ConsentStarted:
         try:

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from sabar.contracts.access import SYSTEM, Actor, ApiKey, Principal, Role
 from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
+from sabar.contracts.people import Member
 from sabar.runtime.security.secrets import digest_of
 from sabar.runtime.storage.cache import Cache
 from sabar.runtime.storage.database import Database, Document
+from sabar.runtime.storage.users import Users
 
 
 def _with_role(document: Document) -> Document:
@@ -26,6 +28,7 @@ class Keys:
     def __init__(self, database: Database) -> None:
         self._keys = database.table("keys")
         self._organisations = database.table("organisations")
+        self._users = Users(database)
         self.cache = Cache(self._load)
 
     async def prepare(self) -> None:
@@ -65,6 +68,7 @@ class Keys:
             "created_by": by.actor.model_dump(mode="json"),
             "expires_at": None if seconds is None else now + seconds,
             "revoked_at": None,
+            "follows": await self._followed_by_keys_of(org, by),
         }
         await self._keys.of(org).insert(document)
         return _shown({**document, "org": org})
@@ -91,7 +95,20 @@ class Keys:
     async def is_valid(self, key_id: str) -> bool:
         """True if the key, of whichever organisation, is neither revoked nor expired."""
         query = {"id": key_id, "revoked_at": None, "expires_at": {"$not": {"$lte": time.time()}}}
-        return await self._keys.unscoped.find_one(query) is not None
+        document = await self._keys.unscoped.find_one(query)
+        return document is not None and await self._role_of(document) is not None
+
+    async def make_follow(self, member: Member) -> None:
+        """From now on, the keys that a member made can do no more than they can."""
+        keys, makers = self._keys.of(member.org), [member.id]
+        while makers:  # A key can make keys.
+            query = {"created_by.id": {"$in": makers}, "platform_admin": False}
+            await keys.update_all(query, {"$set": {"follows": _person(member)}})
+            makers = await keys.distinct("id", query)
+
+    async def following(self, org: str, user: str) -> list[str]:
+        """The ids of the keys that follow a user."""
+        return await self._keys.of(org).distinct("id", {"follows.id": user})
 
     async def revoke(self, caller: Principal, key_id: str) -> ApiKey:
         query: Document = {"id": key_id, "revoked_at": None}
@@ -116,4 +133,32 @@ class Keys:
             raise SabarError("unauthenticated", "The API key is wrong, or was revoked")
         if (end := document.get("expires_at")) and end <= time.time():
             raise SabarError("unauthenticated", "The API key has expired")
-        return Principal.model_validate({**_with_role(document), "kind": "key"})
+        if (role := await self._role_of(document)) is None:
+            raise SabarError(
+                "unauthenticated",
+                "The API key follows a person whose groups give them no access, or who must sign "
+                "in again",
+            )
+        return Principal.model_validate({**document, "role": role, "kind": "key"})
+
+    async def _role_of(self, document: Document) -> Role | None:
+        """The key's own role, lowered to that of the person whom it follows."""
+        own = Role(_with_role(document)["role"])
+        if not (person := document.get("follows")):
+            return own
+        if (member := await self._users.member(document["org"], person["id"])) is None:
+            return None
+        return own if member.role.covers(own) else member.role
+
+    async def _followed_by_keys_of(self, org: str, maker: Actor) -> Document | None:
+        """Whoever owns an organisation only by their groups must not outlast them by a key."""
+        if maker.may(Role.PLATFORM_ADMIN) or maker.kind not in ("key", "user"):
+            return None
+        if maker.kind == "key":
+            return (await self._keys.of(org).get({"id": maker.id}) or {}).get("follows")
+        member = await self._users.member(org, maker.id)
+        return None if member and member.given_role is Role.OWNER else _person(member or maker)
+
+
+def _person(person: Member | Actor) -> Document:
+    return {"kind": "user", "id": person.id, "name": person.name, "email": person.email}

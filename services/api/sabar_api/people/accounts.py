@@ -5,7 +5,7 @@ from pydantic import SecretStr
 from sabar.contracts.access import PLATFORM, Role
 from sabar.runtime.hosting.caches import Caches
 from sabar.runtime.storage.audit import Audit
-from sabar.runtime.storage.users import Account, Users
+from sabar.runtime.storage.users import Account, Users, new_account
 from sabar_api.people.links import Kind, Link, Links, invalid_link
 from sabar_api.people.passwords import SignInAttempts, hash_new
 
@@ -40,23 +40,27 @@ class Accounts:
             return account
         hashed = await hash_new(password, email)
         await self._links.consume(link)
-        account = await self._users.add(email, name or email.partition("@")[0], hashed)
-        await self._audit.record(PLATFORM, account.acting(), "user.created", email)
-        return account
+        return await self.add(email, name, hashed)
+
+    async def add(self, email: str, name: str | None, hashed: str) -> Account:
+        new = new_account(email, name or email.partition("@")[0], hashed)
+        async with self._audit.recording(PLATFORM, new.acting(), "user.created", email):
+            await self._users.store(new)
+        return new
 
     async def join(self, link: Link, account: Account, org: str, role: Role) -> None:
         """Make an account a member of an organisation, unless it is one."""
-        if await self._users.join(org, account, role):
-            details = {"role": role, "invited_by": link.created_by.id}
-            await self._audit.record(
-                org, account.acting(role), "member.joined", account.email, details
-            )
+        details = {"role": role, "invited_by": link.created_by.id}
+        async with self._audit.recording(
+            org, account.acting(role), "member.joined", account.email, details
+        ) as entry:
+            entry.changed = await self._users.join(org, account, role)
 
     async def replace_password(self, seen: Account, hashed: str, action: str) -> Account:
         """Set a password, which ends the account's sessions and voids its reset links."""
-        account = await self._users.set_password(seen, hashed)
+        async with self._audit.recording(PLATFORM, seen.acting(), action, seen.email):
+            account = await self._users.set_password(seen, hashed)
         await self._links.revoke_matching(PLATFORM, {"email": account.email})
         await self._attempts.forget(account.email)
-        await self._audit.record(PLATFORM, account.acting(), action, account.email)
         await self._caches.announce_change()
         return account

@@ -8,12 +8,14 @@ from sabar.contracts.people import Membership, User
 from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.hosting.web.callers import SESSION_COOKIE, is_secure
 from sabar.runtime.security.secrets import digest_of, new_token
+from sabar.runtime.storage.identities import Identity
 from sabar.runtime.storage.keys import Keys
-from sabar.runtime.storage.sessions import Session, Sessions
+from sabar.runtime.storage.sessions import Method, Session, Sessions
 from sabar.runtime.storage.users import Account, Users
 
 DEVICE_COOKIE = "sabar_device"
 _DEVICE_SECONDS = 365 * 86400
+_RECOVERY_SECONDS = 3600
 
 
 class SignedIn(Contract):
@@ -25,6 +27,9 @@ class SignedIn(Contract):
     """Those that can be chosen."""
     csrf_token: str
     """Send it as `X-CSRF-Token` with every request but a GET. It changes with `org`."""
+    method: Method
+    """How the session began."""
+    has_password: bool
 
 
 class BrowserSessions:
@@ -37,9 +42,20 @@ class BrowserSessions:
         self._settings = settings
 
     async def begin(
-        self, request: Request, response: Response, account: Account, org: str | None
+        self,
+        request: Request,
+        response: Response,
+        account: Account,
+        org: str | None,
+        method: Method = "password",
+        *,
+        identity: Identity | None = None,
+        secure: bool = False,
     ) -> SignedIn:
-        """Sign a browser in, in `org` if the user has a place there."""
+        """Sign a browser in, in `org` if the user has a place there.
+
+        `secure` is for a request that follows a redirect, and so does not say that it uses HTTPS.
+        """
 
         def set_cookie(name: str, value: str, seconds: int, path: str) -> None:
             # Lax, so that a link in an e-mail opens signed in. No GET changes anything.
@@ -48,7 +64,7 @@ class BrowserSessions:
                 value,
                 seconds,
                 path=path,
-                secure=is_secure(request),
+                secure=secure or is_secure(request),
                 httponly=True,
                 samesite="lax",
             )
@@ -58,8 +74,8 @@ class BrowserSessions:
         org = next((name for name in (org, DEFAULT_ORGANISATION, *names) if name in names), None)
         if replaced := request.cookies.get(SESSION_COOKIE):
             await self._sessions.end(replaced)
-        seconds = self._settings.session_seconds
-        session = await self._sessions.begin(account, org, seconds)
+        seconds = _RECOVERY_SECONDS if method == "recovery" else self._settings.session_seconds
+        session = await self._sessions.begin(account, org, seconds, method, identity)
         set_cookie(SESSION_COOKIE, session.token, seconds, "/")
         if digest_of(request.cookies.get(DEVICE_COOKIE, "")) not in account.devices:
             device = new_token()
@@ -83,4 +99,6 @@ def session_view(session: Session, choices: list[Membership]) -> SignedIn:
         role=principal.role if principal else None,
         organisations=choices,
         csrf_token=session.csrf_token,
+        method=session.method,
+        has_password=bool(session.account.password_hash),
     )

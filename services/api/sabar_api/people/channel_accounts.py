@@ -6,7 +6,7 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.pages import Page
 from sabar.contracts.people import Member
 from sabar.runtime.storage.audit import Audit
-from sabar.runtime.storage.channel_accounts import acting
+from sabar.runtime.storage.channel_accounts import ChannelAccounts, acting
 from sabar.runtime.storage.sessions import Session
 from sabar.runtime.storage.users import Users
 from sabar_api.people.members import IdOrEmail, member_named
@@ -55,8 +55,7 @@ async def unlink_own_channel_account(
     account: str,
 ) -> None:
     member = await _signed_in(users, session)
-    link = await accounts.unlink(member.org, member.id, account)
-    await _record_removal(audit, member.org, acting(member), link)
+    await _unlink(accounts, audit, member.org, acting(member), member.id, account)
 
 
 @router.post("/members/{user}/link-code", status_code=201)
@@ -85,8 +84,7 @@ async def list_channel_accounts(
 async def unlink_channel_account(
     accounts: TheChannelAccounts, audit: TheAudit, caller: Owner, account: str
 ) -> None:
-    link = await accounts.unlink(caller.org, None, account)
-    await _record_removal(audit, caller.org, caller, link)
+    await _unlink(accounts, audit, caller.org, caller, None, account)
 
 
 async def _signed_in(users: Users, session: Session) -> Member:
@@ -96,6 +94,9 @@ async def _signed_in(users: Users, session: Session) -> Member:
     raise SabarError("forbidden", "Only a member of this organisation can link an account")
 
 
-async def _record_removal(audit: Audit, org: str, actor: Actor, link: ChannelAccount) -> None:
-    details = link.model_dump(include={"channel", "user"})
-    await audit.record(org, actor, "channel_account.unlinked", link.member, details)
+async def _unlink(
+    accounts: ChannelAccounts, audit: Audit, org: str, actor: Actor, member: str | None, id_: str
+) -> None:
+    async with audit.recording(org, actor, "channel_account.unlinked", id_) as entry:
+        link = await accounts.unlink(org, member, id_)
+        entry.subject, entry.details = link.member, link.model_dump(include={"channel", "user"})

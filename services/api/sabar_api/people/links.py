@@ -1,4 +1,4 @@
-"""One-time links: set-up, invitations and new passwords. Only a token's digest is stored."""
+"""One-time links: set-up, invitations, new passwords and recovery. Only a digest is stored."""
 
 import secrets
 import time
@@ -17,10 +17,11 @@ from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.security.secrets import digest_of, new_token
 from sabar.runtime.storage.database import Database, Document
 
-Kind = Literal["setup", "join", "reset"]
-"""Also the name of the web app's page."""
+Kind = Literal["setup", "join", "reset", "recover"]
 
-_DAYS: dict[Kind, int] = {"setup": 1, "join": 7, "reset": 1}
+_HOURS: dict[Kind, int] = {"setup": 24, "join": 7 * 24, "reset": 24, "recover": 1}
+_PAGES: dict[Kind, str] = {"setup": "setup", "join": "join", "reset": "reset", "recover": "reset"}
+_MOST_INVITATIONS = 100
 
 
 class Link(Contract):
@@ -49,13 +50,14 @@ class Links:
     async def prepare(self) -> None:
         await self._table.unscoped.create_index("digest")
         await self._table.unscoped.create_index(["org", "email"])
+        await self._table.unscoped.create_index("email")
         await self._table.unscoped.create_index("drop_at", expireAfterSeconds=0)
 
     async def issue(
         self, kind: Kind, org: str, by: Actor, email: str | None = None, role: Role | None = None
     ) -> IssuedLink:
         """Make a link. It replaces any earlier one of its kind for that address."""
-        token, end = new_token(), time.time() + _DAYS[kind] * 86400
+        token, end = new_token(), time.time() + _HOURS[kind] * 3600
         fields = {
             "id": f"lnk_{secrets.token_hex(8)}",
             "digest": digest_of(token),
@@ -74,7 +76,7 @@ class Links:
                 )
         address = str(self._settings.public_url or "").rstrip("/")
         # A browser sends no fragment, so the token reaches no proxy's log and no Referer.
-        return IssuedLink.model_validate({**stored, "link": f"{address}/{kind}#{token}"})
+        return IssuedLink.model_validate({**stored, "link": f"{address}/{_PAGES[kind]}#{token}"})
 
     async def read(self, token: SecretStr, kind: Kind | None = None) -> Link:
         query = _live({"digest": digest_of(token.get_secret_value().strip())})
@@ -93,6 +95,17 @@ class Links:
             _live({}), None, by="email", after=after, limit=limit
         )
         return Page(items=[Link.model_validate(each) for each in found], next=cursor)
+
+    async def invitation(self, id_: str) -> Link:
+        if stored := await self._table.unscoped.find_one(_live({"id": id_, "kind": "join"})):
+            return Link.model_validate(stored)
+        raise invalid_link()
+
+    async def invitations_to(self, email: str) -> list[Link]:
+        """List the open invitations to an address, from every organisation."""
+        query = _live({"email": email, "kind": "join"})
+        found = self._table.unscoped.find(query, sort=[("org", 1)], limit=_MOST_INVITATIONS)
+        return [Link.model_validate(each) async for each in found]
 
     async def withdraw(self, org: str, invitation: str) -> Link:
         """Delete an invitation, by its id or by its address."""

@@ -64,7 +64,7 @@ async def hash_new(password: SecretStr, email: str) -> str:
 
 
 def _matches(account: Account | None, password: str) -> bool:
-    if account is None:
+    if account is None or not account.password_hash:
         _hasher.hash(password)  # As slow as a wrong password, so time tells nothing either.
         return False
     try:
