@@ -44,6 +44,7 @@ class DependentsFinder:
         evaluations: Evaluations,
         keys: Keys,
         approvals: Approvals,
+        alert_rules: object = None,
     ) -> None:
         self._workflows = workflows
         self._connections = connections

@@ -19,6 +19,7 @@ _SECTIONS = (
     "workflows",
     "runs",
     "approvals",
+    "alerts",
     "tables",
     "store",
     "evaluations",

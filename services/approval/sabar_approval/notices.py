@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 
 import structlog
 from opentelemetry.trace import SpanKind, Tracer
-from standardwebhooks import Webhook
 
 from sabar.contracts.approvals import ApprovalRequest, Recipient
 from sabar.contracts.failures import THROTTLED, SabarError
@@ -25,6 +24,7 @@ from sabar.sdk import CHANNELS
 from sabar_approval.links import decision_link, web_app_link
 from sabar_approval.mail import letter
 from sabar_approval.posts import RequestPosts
+from sabar_approval.signatures import signed_headers
 
 log = structlog.get_logger()
 
@@ -121,25 +121,12 @@ class Notifier:
         self, credentials: Credentials, request: ApprovalRequest, link: str, delivery: str
     ) -> None:
         connection, now = credentials.connection, datetime.now(UTC)
-        if not (connection.base_url and credentials.secret):
-            message = f"The connection '{connection.name}' needs an address and a secret"
-            raise SabarError("invalid_setting", message)
         data = request.model_dump(mode="json", exclude={"notices"}) | {"link": link}
         body = as_text({"type": "approval.requested", "timestamp": now.isoformat(), "data": data})
-        try:
-            signature = Webhook(credentials.secret).sign(delivery, now, body)
-        except ValueError:
-            message = f"The secret of '{connection.name}' is not base64, as in whsec_…"
-            raise SabarError("invalid_setting", message) from None
-        headers = {
-            "content-type": "application/json",
-            "webhook-id": delivery,
-            "webhook-timestamp": str(int(now.timestamp())),
-            "webhook-signature": signature,
-        }
+        headers = signed_headers(credentials, delivery, now, body)
         response = await self._egress.send(
             "POST",
-            as_written(connection.base_url),
+            as_written(connection.base_url or ""),
             connection=connection,
             headers=headers,
             body=body.encode(),

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from sabar.integrations.imap import Imap
 from sabar.sdk import (
+    ALERT_MAIL_ID,
     ActionContext,
     Batch,
     ChannelTrigger,
@@ -88,6 +89,11 @@ class EmailTrigger(ChannelTrigger, PollTrigger):
         own = await self._own_addresses(session.account, context) if letters else []
         events, notices = dict[str, Event](), reader.notices
         for uid, letter in letters.items():
+            if letter.message_id.startswith(ALERT_MAIL_ID):
+                notices[letter.message_id] = (
+                    "This mail is an alert of Sabar's, so it started no run"
+                )
+                continue
             if not self.include_automatic and (reason := _why_it_could_loop(letter, own)):
                 notices[letter.message_id or letter.id] = reason
                 continue

@@ -19,6 +19,6 @@ class Signing(ConnectionKind):
     base_url: WebAddress | None = Field(
         None, title="Address", examples=["https://example.com/hook"]
     )
-    """Only for notices of approvals, which are sent to this address."""
+    """Only for alerts and notices of approvals, which are sent to this address."""
     secret: Secret
     """The secret that the other side has too."""

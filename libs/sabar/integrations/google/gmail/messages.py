@@ -11,10 +11,11 @@ from sabar.integrations.google.errors import Refusal
 from sabar.integrations.google.files import save
 from sabar.integrations.google.gmail import mime
 from sabar.integrations.google.gmail.labels import MAILBOX, names_by_id
-from sabar.sdk import Json, Output
+from sabar.sdk import ALERT_MAIL_ID, Json, Output, SabarError
 
 _AT_ONCE = 4
 """Gmail refuses a user's requests beyond about 50 a second."""
+OWN_ALERT = "own_alert"
 _HEADERS = ["From", "To", "Cc", "Reply-To", "Subject", "Message-ID", "References"]
 
 
@@ -47,11 +48,13 @@ async def with_headers(api: Api) -> tuple[Json, dict[str, str]]:
     return message, mime.header_map((each["name"], each["value"]) for each in pairs)
 
 
-async def read(api: Api) -> Output:
+async def read(api: Api, *, for_trigger: bool = False) -> Output:
     # The raw form, as only the mail itself says for sure which charset each part is in.
     path = f"{MAILBOX}/messages/{segment(api.subject)}"
     message = await api.get(path, {"format": "raw"}, large=True)
     mail = await asyncio.to_thread(lambda: mime.parse(urlsafe_b64decode(message["raw"] + "==")))
+    if for_trigger and mail.headers.get("message-id", "").startswith(ALERT_MAIL_ID):
+        raise SabarError(OWN_ALERT, "This mail is an alert of Sabar's, so it started no run")
     labels = await names_by_id(api)
     files = [
         await save(api.world, each.name, each.content_type, each.content)

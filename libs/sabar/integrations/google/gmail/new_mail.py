@@ -82,10 +82,10 @@ async def _read(
         if done == _MAILS_AT_ONCE or size > context.limits.max_file_bytes or clock() > halfway:
             return events, unreadable, True
         try:
-            mail = await messages.read(api.about(id_))
+            mail = await messages.read(api.about(id_), for_trigger=True)
         except SabarError as error:
             is_deleted = isinstance(error, Refusal) and error.status == 404
-            if not is_deleted and error.failure.code != "too_large":
+            if not is_deleted and error.failure.code not in ("too_large", messages.OWN_ALERT):
                 raise
             unreadable[id_] = error.failure.message
             continue
