@@ -6,6 +6,7 @@ import time
 from pymongo.errors import DuplicateKeyError
 
 from sabar.blocks.base import Catalog
+from sabar.blocks.run_failed import RunFailed
 from sabar.blocks.triggers.chat import ChatPageTrigger
 from sabar.contracts.failures import InvalidWorkflow, SabarError
 from sabar.contracts.limits import Limits
@@ -158,6 +159,11 @@ class WorkflowDrafts:
                 "chat_page": any(
                     isinstance(each, ChatPageTrigger) for each in release.plan.triggers.values()
                 ),
+                "failure_triggers": [
+                    node
+                    for node, each in release.plan.triggers.items()
+                    if isinstance(each, RunFailed)
+                ],
                 "memories": memories,
                 "uses": dependencies_of(release.plan),
                 "polls": new_poll_timers(release.plan, now),

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from sabar.blocks.run_failed import RunFailed
 from sabar.engine.definition.dependencies import dependencies_of, table_triggers
 from sabar.engine.definition.plan import Plan
 from sabar.engine.validation import Report
@@ -46,6 +47,7 @@ class OrganisationChecks:
         if callers := {caller: each for caller, each in loaded.items() if each and caller != name}:
             await asyncio.to_thread(check_callers, report, plan, callers)
         await self._check_tables(org, plan, report)
+        await self._check_watched(org, plan, report)
         draft = Release(org, name, None, "", plan, workflow.get("generation", 0))
         await self._check_poll_sources(draft, report)
         if workflow.get("generation") and "published" not in workflow:
@@ -74,6 +76,14 @@ class OrganisationChecks:
             if trigger.table not in tables:
                 message = f"there is no table '{trigger.table}', so an evaluation must name another"
                 report.warn(("nodes", node, "table"), message)
+
+    async def _check_watched(self, org: str, plan: Plan, report: Report) -> None:
+        for node, trigger in plan.triggers.items():
+            if isinstance(trigger, RunFailed) and trigger.workflows:
+                named = {"name": {"$in": list(trigger.workflows)}}
+                known = await self._workflows.table.of(org).distinct("name", named)
+                for name in sorted(set(trigger.workflows) - set(known)):
+                    report.warn(("nodes", node, "workflows"), f"there is no workflow '{name}'")
 
     async def _check_poll_sources(self, draft: Release, report: Report) -> None:
         try:

@@ -1,0 +1,1 @@
+"""Start the workflows whose `run_failed` trigger watches a run that has failed."""
