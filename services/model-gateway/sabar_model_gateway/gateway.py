@@ -10,6 +10,7 @@ from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import CallFinished, CallModel, CheckCall
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import ModelReply, ModelRequest
+from sabar.runtime.circuits.gate import Gate
 from sabar.runtime.hosting.memory_budget import MemoryLane
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.messaging.call_queues import CallQueues
@@ -47,6 +48,7 @@ class Gateway(CallServer[CallModel]):
         slots: ConnectionSlots,
         requests: WholeRequests,
         memory: MemoryLane,
+        gate: Gate | None = None,
     ) -> None:
         super().__init__(calls, tracer, Queue.MODELS, CallModel)
         self._bus = bus
@@ -59,6 +61,7 @@ class Gateway(CallServer[CallModel]):
         self._slots = slots
         self._requests = requests
         self._memory = memory
+        self._gate = gate
 
     def describe(self, command: CallModel) -> tuple[str, dict[str, str]]:
         model = command.request.choice.model

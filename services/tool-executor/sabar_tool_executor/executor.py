@@ -25,6 +25,7 @@ from sabar.contracts.messages import Action, CallFinished, RunAction
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output, check_value
 from sabar.engine.agent.tool_outputs import shortened
+from sabar.runtime.circuits.gate import Gate
 from sabar.runtime.connections.throttle import is_limited
 from sabar.runtime.hosting.call_memory import serving_with
 from sabar.runtime.hosting.heavy_work import computed
@@ -65,11 +66,13 @@ class Executor(CallServer[RunAction]):
         claims: Claims,
         stopping: asyncio.Event,
         slots: int | None = None,
+        gate: Gate | None = None,
     ) -> None:
         super().__init__(calls, tracer, queue, RunAction, slots)
         self._catalog = catalog
         self._contexts = contexts
         self._claims = claims
+        self._gate = gate
         self._stopping = stopping
         self._extra_seconds = _FILES_SECONDS if queue is Queue.SANDBOX else 0
 
@@ -146,6 +149,9 @@ class Executor(CallServer[RunAction]):
         return block_of(command.action, self._catalog, ActionBlock, ServedTool)
 
     async def _run_claimed(self, traffic: CallTraffic, command: RunAction) -> CallFinished:
+        # After the claim, so that no write begins once a pause has been answered.
+        if held := await self.calls.hold_if_paused(command):
+            return held
         try:
             return await self._run(command, traffic)
         except TooNew as error:  # Its connection was replaced just now. Nothing was sent.

@@ -1,6 +1,7 @@
 """One call's requests: hold each to its connection's limits, and note which may take effect."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -13,6 +14,8 @@ from sabar.contracts.connections import Connection
 from sabar.contracts.failures import RECONNECT_NEEDED, THROTTLED, Interrupted, SabarError
 from sabar.contracts.mcp import RemoteTool
 from sabar.contracts.values import Output
+from sabar.runtime.circuits.requests import SAFE_METHODS as SAFE_METHODS
+from sabar.runtime.circuits.requests import Requests
 from sabar.runtime.connections.throttle import Release, Throttle, is_limited
 from sabar.runtime.hosting.call_memory import current_memory
 
@@ -21,7 +24,6 @@ T = TypeVar("T")
 _HELD_BACK = frozenset({RECONNECT_NEEDED, THROTTLED})
 _NO_EFFECT = _HELD_BACK | {"oauth_discovery", "oauth_unavailable", "unavailable", "unreachable"}
 """A request that fails so had no effect, and its run may make the whole call again."""
-SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 
 _RESERVED_SECONDS = 1
 """An older place is given up: requests that used theirs late could begin together."""
@@ -33,6 +35,7 @@ class CallTraffic:
     def __init__(self, throttle: Throttle, org: str, *, may_postpone: bool = False) -> None:
         self.memory = current_memory()
         self.memory.waiting = self.held_back
+        self.requests = Requests()
         self._throttle = throttle
         self._org = org
         self._may_postpone = may_postpone
@@ -53,6 +56,11 @@ class CallTraffic:
         """True if making the call again would repeat a request that can change something."""
         codes = _NO_EFFECT if self._stopped_halfway else _HELD_BACK
         return self._changes > 0 and error.failure.code in codes
+
+    @property
+    def may_have_acted(self) -> bool:
+        """True if any request has left, or a client was handed out, whatever the block says."""
+        return self._changes > 0 or self.requests.left > 0
 
     @asynccontextmanager
     async def timeout(self, seconds: float) -> AsyncIterator[None]:
@@ -138,6 +146,8 @@ class CallTraffic:
             release = self._reserved.pop(connection.name, None)
             release = release or await self._wait(self._admit(connection))
             self._places.append(release)
+        if connection:
+            self.requests.use(connection.name, time.time())
         self._count(in_flight=1)
         try:
             yield

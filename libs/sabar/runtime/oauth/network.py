@@ -8,6 +8,7 @@ from sabar.contracts.connections import Connection
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
 from sabar.contracts.web import HttpRequest, HttpResponse
+from sabar.runtime.circuits.requests import noting
 from sabar.runtime.connections.http_client import REDIRECTS, HttpClient, address_of
 from sabar.runtime.connections.network import ConnectionNetwork
 from sabar.runtime.security.egress import Egress
@@ -33,7 +34,8 @@ class SignInNetwork(ConnectionNetwork):
         # A redirect would take the body, with its secrets, to an address that nobody chose.
         stop_at = request.stop_at if is_read else REDIRECTS
         try:
-            return await client.send(replace(request, url=str(url), query=(), stop_at=stop_at))
+            with noting(None):  # It is none of the call's own requests.
+                return await client.send(replace(request, url=str(url), query=(), stop_at=stop_at))
         except SabarError as error:
             if error.failure.code != "egress_denied" or allowed:
                 raise

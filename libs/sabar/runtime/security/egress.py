@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import ssl
+import time
 from collections.abc import AsyncIterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -16,6 +17,7 @@ from yarl import URL
 
 from sabar.contracts.connections import Allowance, Connection
 from sabar.contracts.failures import Interrupted, SabarError
+from sabar.runtime.circuits.requests import Requests, current_requests
 from sabar.runtime.security.addresses import AddressRefused
 from sabar.runtime.security.addresses import may_connect as may_connect
 from sabar.runtime.security.authorities import tls_context
@@ -116,6 +118,22 @@ def _tcp_errors(connection: Connection, host: str, port: int) -> Iterator[None]:
         raise SabarError("unreachable", message, retryable=True) from None
 
 
+@contextmanager
+def _noted(method: str, connection: Connection | None) -> Iterator[Requests | None]:
+    """Note a request to a connection's own address, for the call that is being watched."""
+    if not (connection and (requests := current_requests.get())):
+        yield None
+        return
+    requests.use(connection.name, time.time())
+    requests.sending(method)
+    try:
+        yield requests
+    except SabarError as error:
+        if error.failure.code == "unreachable":
+            requests.never_left(method, error.failure.message)
+        raise
+
+
 class Egress:
     def __init__(
         self,
@@ -155,9 +173,9 @@ class Egress:
             private = allowance.private or _is_plainly_private(url.host)
             raise _denied(f"{url.origin()} uses plain HTTP", own, private=private, plain=True)
         session = self._session(allowance.private, once)
-        with network_errors(url):
+        with _noted(method, own) as note, network_errors(url):
             try:
-                return await session.request(
+                response = await session.request(
                     method,
                     url,
                     headers=headers,
@@ -168,12 +186,16 @@ class Egress:
             except aiohttp.ClientConnectorError as error:
                 if not isinstance(error.os_error, AddressRefused):
                     raise
+            else:
+                if note:
+                    note.answered(response.status)
+                return response
         raise _refused(url, own, private=allowance.private)
 
     async def connect(self, connection: Connection, host: str, port: int) -> socket.socket:
         """Open a socket to a connection's own address, for a protocol other than HTTP."""
         private = connection.allowance.private
-        with _tcp_errors(connection, host, port):
+        with _noted("GET", connection), _tcp_errors(connection, host, port):
             if self._routes:
                 return await self._routes.connect(host, port, private=private)
             checked = partial(_checked_socket, private=private)

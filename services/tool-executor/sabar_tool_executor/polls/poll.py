@@ -20,6 +20,7 @@ from sabar.contracts.limits import Limits
 from sabar.contracts.messages import Action, CallContext, RunAction
 from sabar.contracts.polls import SkippedItem
 from sabar.runtime.channels.envelopes import Envelope, envelope_of
+from sabar.runtime.circuits.gate import Gate
 from sabar.runtime.hosting.call_memory import serving_with
 from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.hosting.outages import is_outage
@@ -92,7 +93,9 @@ class PollRunner:
         starter: EventStarter,
         tasks: ChannelTasks,
         limits: Limits,
+        gate: Gate | None = None,
     ) -> None:
+        self._gate = gate
         self._tasks = tasks
         self._cursors = cursors
         self._contexts = contexts
