@@ -34,6 +34,7 @@ _COMMANDS = {
     "conversations": ("admin.retention:conversations", "List or erase conversations."),
     "retention": ("admin.retention:retention", "Show or set how long runs and files are kept."),
     "approvals": ("runs.approvals:app", "List or decide the requests that wait for a person."),
+    "alerts": ("admin.alerts:app", "List, set, test or remove alert rules; list incidents."),
     "budgets": ("admin.budgets:app", "List, set or remove budgets in tokens and money."),
     "files": ("runs.files:app", "Upload or download a file."),
     "documents": ("authoring.documents:app", "Add, list or remove a workflow's documents."),

@@ -4,6 +4,7 @@ from sabar.contracts.access import DEFAULT_ORGANISATION, Role
 from sabar.runtime.hosting.platform import Platform, Service
 from sabar_api import (
     access,
+    alerts,
     approvals,
     audit,
     blocks,
@@ -49,6 +50,7 @@ ROUTERS = [
         runs,
         forks,
         statistics,
+        alerts,
         calls,
         approvals,
         events,

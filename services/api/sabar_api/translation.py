@@ -19,6 +19,8 @@ reader: ContextVar[Translator] = ContextVar("reader", default=ENGLISH)
 
 # By the class's name, as most of these classes' modules import this one.
 MESSAGES: Mapping[str, tuple[str, ...]] = {
+    "AlertNotice": ("error",),
+    "AlertRuleView": ("warnings",),
     "ApprovalRequest": ("message",),
     "AwaitedCall": ("message",),
     "ChannelAddress": ("warnings",),
@@ -32,6 +34,7 @@ MESSAGES: Mapping[str, tuple[str, ...]] = {
     "Finding": ("message",),
     "ForkNotice": ("message",),
     "Imported": ("notes",),
+    "IncidentProblem": ("title", "message"),
     "NoticeView": ("error",),
     "OAuthState": ("reason", "attempt_error"),
     "PersonalGrant": ("reason",),
@@ -45,6 +48,7 @@ MESSAGES: Mapping[str, tuple[str, ...]] = {
     "SkippedItem": ("reason",),
     "SkippedOperation": ("reason",),
     "TypedCells": ("notes",),
+    "Undelivered": ("error",),
     "WorkflowDocument": ("error", "notes", "replacement_error"),
 }
 _USERS_OWN: Mapping[str, Callable[[Any], bool]] = {

@@ -24,6 +24,7 @@ from sabar.runtime.runs.signals import Signaller
 from sabar.runtime.runs.start import RunStarter
 from sabar.runtime.runs.waiter import RunWaiter
 from sabar.runtime.runs.watcher import Watchers
+from sabar.runtime.storage.alerts import Alerts
 from sabar.runtime.storage.approvals import Approvals
 from sabar.runtime.storage.audit import Audit
 from sabar.runtime.storage.backlogs import Backlogs
@@ -48,6 +49,7 @@ from sabar.runtime.storage.tables import Tables
 from sabar.runtime.storage.tombstones import Tombstones
 from sabar.runtime.storage.users import Users
 from sabar.runtime.storage.workflows import Workflows
+from sabar_api.alert_rules import AlertRuleManager
 from sabar_api.chat.guests import Guests
 from sabar_api.chat.turns import GuestTurns
 from sabar_api.deletion_impact import DependentsFinder
@@ -118,6 +120,15 @@ def dependents(platform: Platform) -> DependentsFinder:
         platform.evaluations,
         platform.keys,
         platform.approvals,
+        platform.alerts.rules,
+    )
+
+
+@cache
+def alert_rules(platform: Platform) -> AlertRuleManager:
+    has_links = platform.settings.public_url is not None
+    return AlertRuleManager(
+        platform.alerts, platform.workflows, platform.connections, platform.caches, has_links
     )
 
 
@@ -304,6 +315,8 @@ TheBlobs = Annotated[Blobs, _provide(lambda platform: platform.blobs)]
 TheBudgets = Annotated[Budgets, _provide(lambda platform: platform.budgets)]
 TheBus = Annotated[Bus, _provide(lambda platform: platform.bus)]
 TheCaches = Annotated[Caches, _provide(lambda platform: platform.caches)]
+TheAlerts = Annotated[Alerts, _provide(lambda platform: platform.alerts)]
+TheAlertRules = Annotated[AlertRuleManager, _provide(alert_rules)]
 TheCatalog = Annotated[Catalog, _provide(lambda platform: platform.catalog)]
 TheChannelAccounts = Annotated[
     ChannelAccounts, _provide(lambda platform: platform.channel_accounts)

@@ -16,6 +16,7 @@ from sabar_approval.posts import RequestPosts
 from sabar_approval.presses import Presses
 from sabar_approval.requests import RequestServer
 from sabar_approval.scheduler import RequestScheduler
+from sabar_approval.wiring import alert_loops
 
 
 def build(platform: Platform) -> Service:
@@ -45,6 +46,13 @@ def build(platform: Platform) -> Service:
     tasks = ChannelTaskRunner(platform.channel_tasks, handlers, tracer, settings.lease_seconds)
     return Service(
         routers=[DecisionPage(approvals, platform.decisions, platform.bodies).router],
-        loops=[server.worker.run, scheduler.run, checks.run, tasks.run, posts.close_ended],
+        loops=[
+            server.worker.run,
+            scheduler.run,
+            checks.run,
+            tasks.run,
+            posts.close_ended,
+            *alert_loops(platform),
+        ],
         gauges=[lambda: measure_requests(approvals), lambda: measure_tasks(platform.channel_tasks)],
     )

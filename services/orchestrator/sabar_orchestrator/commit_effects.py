@@ -33,7 +33,9 @@ class CommitEffects:
         bus: Bus,
         record_success: Callable[[RunState], Awaitable[None]],
         channel_tasks: ChannelTasks,
+        report_failure: Callable[[RunState, m.Origin | None], Awaitable[None]],
     ) -> None:
+        self._report_failure = report_failure
         self._channel_tasks = channel_tasks
         self._summaries = summaries
         self._approvals = approvals
@@ -52,6 +54,11 @@ class CommitEffects:
         await withdraw_dropped(self._approvals, before, head, facts)
         # Before the summary, which lets the conversation's next turn start.
         await self._memory.follow_commit(before, head, facts, decision.joined, again=again)
+        if before.status == "failed" and before.retries != state.retries:
+            # A crash may have cut off the effects of the failure that is being retried.
+            await self._report_failure(before, before.origin or origin)
+        if state.status == "failed":
+            await self._report_failure(state, origin)
         if state.ended:
             await self._conversations.mark_ended(state)
             await self._record_success(state)

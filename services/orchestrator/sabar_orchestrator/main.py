@@ -38,6 +38,7 @@ from sabar_orchestrator.queue_monitor import QueueMonitor
 from sabar_orchestrator.retention import RetentionSweeper
 from sabar_orchestrator.rollups import keep_rollups
 from sabar_orchestrator.sweeper import Sweeper
+from sabar_orchestrator.wiring import build_failure_reporter
 
 _SERVICE = "orchestrator"
 
@@ -87,6 +88,7 @@ def build_driver(platform: Platform) -> Driver:
             bus,
             succeeded,
             platform.channel_tasks,
+            build_failure_reporter(platform).report,
         ),
         platform.signals,
         platform.telemetry.tracer(_SERVICE),

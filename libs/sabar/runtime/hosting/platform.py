@@ -40,6 +40,7 @@ from sabar.runtime.runs.watcher import Watchers
 from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.secret_files import SecretFiles
 from sabar.runtime.security.secrets import Keyring
+from sabar.runtime.storage.alerts import Alerts
 from sabar.runtime.storage.api_descriptions import ApiDescriptions
 from sabar.runtime.storage.approvals import Approvals
 from sabar.runtime.storage.audit import Audit
@@ -56,6 +57,7 @@ from sabar.runtime.storage.cut_off_writes import CutOffWrites
 from sabar.runtime.storage.database import Database
 from sabar.runtime.storage.documents import Documents
 from sabar.runtime.storage.evaluations import Evaluations
+from sabar.runtime.storage.failure_reports import FailureReports
 from sabar.runtime.storage.first_release import FirstRelease
 from sabar.runtime.storage.grants import Grants
 from sabar.runtime.storage.idempotency import IdempotentRequests
@@ -152,6 +154,8 @@ class Platform:
         self.pauses = self.workflows.pauses
         self.approvals = Approvals(self.database, self.blobs, settings.check_seconds, self.pauses)
         self.evaluations = Evaluations(self.database)
+        self.alerts = Alerts(self.database)
+        self.failure_reports = FailureReports(self.database, self.summaries.erasure)
         self.keys = Keys(self.database)
         self.users = Users(self.database)
         self.sessions = Sessions(self.database, self.users)
@@ -267,6 +271,7 @@ class Platform:
             parked=self.parked,
             memories=self.memories,
             budgets=self.budgets,
+            failure_reports=self.failure_reports,
             masks=self.masks,
             workspaces=self.workspaces,
             tables=self.tables,
@@ -304,6 +309,7 @@ class Platform:
 
     def _indexed_stores(self) -> Sequence[_Indexed]:
         return (
+            self.alerts,
             self.api_descriptions,
             self.approvals,
             self.audit,
@@ -315,6 +321,7 @@ class Platform:
             self.conversations,
             self.documents,
             self.evaluations,
+            self.failure_reports,
             self.first_release,
             self.log.histories,
             self.idempotent_requests,

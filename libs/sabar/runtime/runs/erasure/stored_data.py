@@ -12,6 +12,7 @@ from sabar.runtime.storage.consent_links import ConsentLinks
 from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.database import Table
 from sabar.runtime.storage.documents import Documents
+from sabar.runtime.storage.failure_reports import FailureReports
 from sabar.runtime.storage.masks import Masks
 from sabar.runtime.storage.memories import Memories
 from sabar.runtime.storage.parked_messages import ParkedMessages
@@ -58,6 +59,7 @@ class StoredData:
     parked: ParkedMessages
     memories: Memories
     budgets: Budgets
+    failure_reports: FailureReports
     masks: Masks
     workspaces: Workspaces
     tables: Tables
@@ -79,6 +81,7 @@ class StoredData:
         await self.parked.erase(org, runs)
         await self.memories.erase_runs(org, runs)
         await self.budgets.erase(org, runs)
+        await self.failure_reports.erase(org, runs)
         await self.masks.erase(org, gone.owners)
         await self._erase_workspaces(gone)
         await self.tables.forget_runs(org, runs)
