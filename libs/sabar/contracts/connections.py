@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from sabar.contracts.base import Contract, Json, UserInput
+from sabar.contracts.health import Health
 from sabar.contracts.patterns import HEADER_NAME as HEADER_NAME
 from sabar.contracts.released_connections import DEFAULT_ADDRESSES as DEFAULT_ADDRESSES
 from sabar.contracts.released_connections import MODEL_PROVIDERS as MODEL_PROVIDERS
@@ -81,6 +82,8 @@ class Connection(Contract):
     warnings: tuple[str, ...] = ()
     """About fields that were given and have no effect."""
     oauth: OAuthState | None = Field(default=None, exclude_if=not_)
+    outage: Health | None = Field(default=None, exclude_if=not_)
+    """Set while its service is down or limits its rate, and while it recovers."""
     vouches_for_people: bool | None = Field(default=None, exclude_if=lambda value: value is None)
     """An owner set or confirmed its addresses and secrets. Absent if its kind names nobody."""
 

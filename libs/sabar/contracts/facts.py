@@ -144,6 +144,8 @@ class StepHeld(StepFact):
     """One for each connection whose change ends the wait."""
     until: float | None = None
     """When it is made again even without a change."""
+    turns: tuple[str, ...] = Field((), exclude_if=not_)
+    """In an outage: each `connection/route` on which it waits to be woken."""
 
 
 class StepResumed(StepFact):

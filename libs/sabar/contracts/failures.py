@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from sabar.contracts.base import Contract
+from sabar.contracts.health import Trouble
 from sabar.contracts.patterns import message_of
 
 OUTCOME_UNKNOWN = "outcome_unknown"
@@ -37,6 +38,7 @@ class Failure(Contract):
     """The message is the workflow's own, so it is never translated."""
     may_have_written: bool = Field(False, exclude_if=not_)
     """An idempotent write may be done, or partly done, whatever the code says."""
+    trouble: Trouble | None = Field(None, exclude_if=not_)
 
     def as_output(self) -> dict[str, Any]:
         """What later nodes read of it."""

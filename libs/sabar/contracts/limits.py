@@ -49,6 +49,7 @@ class Limits(BaseModel):
     max_description_bytes: PositiveInt = 100 * MB
     max_description_seconds: PositiveInt = 120
     max_description_memory_bytes: PositiveInt = 2048 * MB
+    outage_wait_seconds: float = Field(3600, ge=0, le=30 * 86400)
 
     def exceeded(self, limit: str, subject: str) -> SabarError:
         value = getattr(self, limit)

@@ -57,7 +57,7 @@ class RunSummary(Contract):
     """The run that goes on for this one, which then cannot be retried."""
     evaluation: str | None = None
     awaited_connections: tuple[str, ...] = Field((), exclude_if=not_)
-    """The connections that hold back its own calls, until a person sees to them."""
+    """The connections that hold back its own calls, until they recover or are seen to."""
     tags: dict[str, str] = Field(default_factory=dict, exclude_if=not_)
     """Those of its trigger that could be worked out."""
     input_start: str | None = Field(None, exclude_if=not_)

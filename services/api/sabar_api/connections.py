@@ -33,6 +33,7 @@ from sabar_api.translation import reader, translated_schema
 from sabar_api.wiring import (
     TheAudit,
     TheCaches,
+    TheConnectionOutages,
     TheConnections,
     TheDependents,
     TheDescribedApis,
@@ -104,13 +105,15 @@ def _replaced(schema: Json, texts: Mapping[str, str]) -> Json:
 @router.get("/connections")
 async def list_connections(
     connections: TheConnections,
+    outages: TheConnectionOutages,
     caller: Caller,
     redirect_url: RedirectUrl,
     cursor: Cursor = None,
     limit: Limit = PAGE_SIZE,
 ) -> Page[Connection]:
     page = await connections.page(caller.org, cursor, limit)
-    return Page(items=[_view(each, redirect_url) for each in page.items], next=page.next)
+    items = await outages.added_to(caller.org, page.items)
+    return Page(items=[_view(each, redirect_url) for each in items], next=page.next)
 
 
 @router.post("/connections", status_code=201)
@@ -136,9 +139,14 @@ async def create_connection(
 
 @router.get("/connections/{name}")
 async def get_connection(
-    connections: TheConnections, caller: Caller, redirect_url: RedirectUrl, name: str
+    connections: TheConnections,
+    outages: TheConnectionOutages,
+    caller: Caller,
+    redirect_url: RedirectUrl,
+    name: str,
 ) -> Connection:
-    return _view(await connections.get(caller.org, name), redirect_url)
+    [connection] = await outages.added_to(caller.org, [await connections.get(caller.org, name)])
+    return _view(connection, redirect_url)
 
 
 @router.patch("/connections/{name}")

@@ -33,6 +33,7 @@ MESSAGES: Mapping[str, tuple[str, ...]] = {
     "Failure": ("message",),
     "Finding": ("message",),
     "ForkNotice": ("message",),
+    "Health": ("message",),
     "Imported": ("notes",),
     "IncidentProblem": ("title", "message"),
     "NoticeView": ("error",),

@@ -52,6 +52,7 @@ from sabar.runtime.storage.workflows import Workflows
 from sabar_api.alert_rules import AlertRuleManager
 from sabar_api.chat.guests import Guests
 from sabar_api.chat.turns import GuestTurns
+from sabar_api.connection_outages import ConnectionOutages
 from sabar_api.deletion_impact import DependentsFinder
 from sabar_api.described_apis import DescribedApis
 from sabar_api.document_uploads import DocumentUploads
@@ -320,6 +321,10 @@ TheAlertRules = Annotated[AlertRuleManager, _provide(alert_rules)]
 TheCatalog = Annotated[Catalog, _provide(lambda platform: platform.catalog)]
 TheChannelAccounts = Annotated[
     ChannelAccounts, _provide(lambda platform: platform.channel_accounts)
+]
+TheConnectionOutages = Annotated[
+    ConnectionOutages,
+    _provide(lambda p: ConnectionOutages(p.connection_health, p.summaries.outages)),
 ]
 TheConnections = Annotated[Connections, _provide(lambda platform: platform.connections)]
 TheConversations = Annotated[Conversations, _provide(lambda platform: platform.conversations)]

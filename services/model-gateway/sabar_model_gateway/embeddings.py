@@ -7,9 +7,11 @@ from base64 import b64encode
 from opentelemetry.trace import SpanKind, Tracer
 
 from sabar.contracts import subjects
-from sabar.contracts.failures import Failure, SabarError
+from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import EmbedTexts, TextsEmbedded
 from sabar.contracts.transcript import Usage
+from sabar.runtime.circuits.gate import Gate
+from sabar.runtime.circuits.route import Caller, route_of
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.observability.metrics import count_usage
@@ -29,12 +31,14 @@ class EmbeddingRequests:
         providers: Providers,
         prices: Prices,
         meter: Meter,
+        gate: Gate,
     ) -> None:
         self._bus = bus
         self._connections = connections
         self._providers = providers
         self._prices = prices
         self._meter = meter
+        self._gate = gate
         self._tracer = tracer
 
     async def run(self) -> None:
@@ -50,18 +54,26 @@ class EmbeddingRequests:
             record_exception=False,
         ) as span:
             try:
-                async with asyncio.timeout(asked.timeout):
-                    reply = await self._embed(asked)
+                reply = await self._watched(asked)
                 count_usage(asked.org, asked.payers, model, reply.usage)
                 span.set_attribute("gen_ai.usage.input_tokens", reply.usage.input_tokens)
                 return reply
             except SabarError as error:
                 failure = error.failure
-            except TimeoutError:
-                message = f"The model '{model}' gave no embeddings within {asked.timeout:.0f} s"
-                failure = Failure(code="timeout", message=message)
             mark_failed(span, failure)
             return TextsEmbedded(failure=failure)
+
+    async def _watched(self, asked: EmbedTexts) -> TextsEmbedded:
+        """A search goes on by keywords alone, so its request is never held."""
+        model, run = asked.by.model, asked.payers[-1].run if asked.payers else ""
+        caller = Caller(route_of("", "", model), run, model)
+        async with self._gate.watching(asked.org, asked.by.connection, caller):
+            try:
+                async with asyncio.timeout(asked.timeout):
+                    return await self._embed(asked)
+            except TimeoutError:
+                message = f"The model '{model}' gave no embeddings within {asked.timeout:.0f} s"
+                raise SabarError("timeout", message) from None
 
     async def _embed(self, asked: EmbedTexts) -> TextsEmbedded:
         connections, model = self._connections, asked.by.model

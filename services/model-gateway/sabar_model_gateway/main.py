@@ -47,6 +47,7 @@ def build(platform: Platform) -> Service:
         requests,
         # A lane of its own, as a call may already have a hold for its message.
         MemoryLane(settings.memory_budget_bytes // 2),
+        platform.gate,
     )
     tools = ProviderTools(
         calls,
@@ -60,6 +61,7 @@ def build(platform: Platform) -> Service:
         platform.files,
         platform.blobs,
         memories,
+        platform.gate,
     )
     return Service(
         loops=[
@@ -68,7 +70,9 @@ def build(platform: Platform) -> Service:
             platform.budgets.watch,
             tools.worker.run,
             ModelList(bus, connections, providers, prices).run,
-            EmbeddingRequests(bus, tracer, connections, providers, prices, meter).run,
+            EmbeddingRequests(
+                bus, tracer, connections, providers, prices, meter, platform.gate
+            ).run,
             StandaloneCalls(bus, providers, metered).run,
         ]
     )

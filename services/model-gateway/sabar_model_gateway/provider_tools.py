@@ -10,7 +10,7 @@ from functools import partial
 
 from opentelemetry.trace import Tracer
 
-from sabar.blocks.base import Catalog
+from sabar.blocks.base import Block, Catalog
 from sabar.blocks.file_choice import chosen_file
 from sabar.blocks.image_generation import ImageGeneration
 from sabar.blocks.tools import CalledTool
@@ -20,6 +20,8 @@ from sabar.contracts.messages import CallFinished, RunAction
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import ModelReply, ModelRequest, TextPart, UserMessage
 from sabar.contracts.values import Output
+from sabar.runtime.circuits.gate import Gate
+from sabar.runtime.circuits.route import Caller
 from sabar.runtime.hosting.outages import retry_on_outage
 from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.call_server import CallServer
@@ -47,6 +49,14 @@ async def _discard_text(_: str) -> None:
     """Stream nothing: the text is a tool's result, and no part of the agent's answer."""
 
 
+def _model_of(command: RunAction, block: Block) -> tuple[str, str] | None:
+    """Name the connection and the model that serve a call."""
+    if isinstance(block, Transcribe | ImageGeneration) and block.connection:
+        return block.connection, block.model or ""
+    choice = command.action.model
+    return (choice.connection, choice.model) if choice else None
+
+
 class ProviderTools(CallServer[RunAction]):
     def __init__(
         self,
@@ -61,6 +71,7 @@ class ProviderTools(CallServer[RunAction]):
         files: FileAccess,
         blobs: Blobs,
         memories: CallMemories,
+        gate: Gate,
     ) -> None:
         super().__init__(calls, tracer, Queue.HOSTED, RunAction)
         self._catalog = catalog
@@ -72,6 +83,7 @@ class ProviderTools(CallServer[RunAction]):
         self._providers = providers
         self._prices = prices
         self._meter = meter
+        self._gate = gate
 
     def describe(self, command: RunAction) -> tuple[str, dict[str, str]]:
         tool = {"gen_ai.tool.name": command.node, "sabar.block": command.action.type}
@@ -83,6 +95,17 @@ class ProviderTools(CallServer[RunAction]):
     async def perform(self, command: RunAction) -> CallFinished:
         try:
             block = block_of(command.action, self._catalog, CalledTool, Transcribe)
+            if (choice := _model_of(command, block)) is None:
+                return await self._in_time(command, block)
+            connection, model = choice
+            caller = Caller.of(command, model=model)
+            async with self._gate.watching(command.org, connection, caller):
+                return await self._in_time(command, block)
+        except SabarError as error:
+            return failed(command, error)
+
+    async def _in_time(self, command: RunAction, block: Block) -> CallFinished:
+        try:
             async with self._memories.timeout(command.timeout):
                 if isinstance(block, Transcribe):
                     return await self._transcribe(command, block)
@@ -92,9 +115,7 @@ class ProviderTools(CallServer[RunAction]):
                 return await self._ask_model(command, block)
         except TimeoutError:
             message = f"The provider did not finish within the timeout of {command.timeout:g} s"
-            return failed(command, InterruptedCall(SabarError("timeout", message, retryable=True)))
-        except SabarError as error:
-            return failed(command, error)
+            raise InterruptedCall(SabarError("timeout", message, retryable=True)) from None
 
     async def _draw(self, command: RunAction, block: ImageGeneration, name: str) -> CallFinished:
         credentials, notes = await self._connections.for_models(command.org, name)

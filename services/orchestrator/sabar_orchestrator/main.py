@@ -30,6 +30,8 @@ from sabar_orchestrator.leftovers import sweep_leftovers
 from sabar_orchestrator.memory_sweeper import MemorySweeper
 from sabar_orchestrator.memory_turns import MemoryTurns
 from sabar_orchestrator.memory_writer import MemoryWriter
+from sabar_orchestrator.outage_gauges import measure_outages
+from sabar_orchestrator.outage_sweeper import OutageSweeper
 from sabar_orchestrator.overflow_sweeper import OverflowSweeper
 from sabar_orchestrator.parked_sweeper import ParkedSweeper
 from sabar_orchestrator.partial_replies import PartialReplies
@@ -65,7 +67,10 @@ def build(platform: Platform) -> Service:
             admission.watch_backlogs,
             *_sweepers(platform),
         ],
-        gauges=[partial(measure_backlogs, bus, platform.backlogs, platform.parked)],
+        gauges=[
+            partial(measure_outages, platform.connection_health, platform.summaries.outages),
+            partial(measure_backlogs, bus, platform.backlogs, platform.parked),
+        ],
         keeps_streams=True,
     )
 
@@ -147,6 +152,9 @@ def _sweepers(platform: Platform) -> list[Job]:
         sweeper.watch_signals,
         ParkedSweeper(platform.parked, platform.signals, bus, settings).run,
         build_memory_sweeper(platform).run,
+        OutageSweeper(
+            platform.summaries.outages, platform.connection_health, bus, settings.check_seconds
+        ).run,
         QueueMonitor(
             bus, platform.queue_reports, settings.lease_seconds, settings.nats_replicas
         ).run,

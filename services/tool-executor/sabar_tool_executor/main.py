@@ -75,6 +75,7 @@ def poller(platform: Platform, contexts: ActionContexts) -> Poller:
         starter,
         platform.channel_tasks,
         settings,
+        platform.gate,
     )
     timers = PollTimers(workflows.table, settings.lease_seconds)
     return Poller(timers, workflows, platform.catalog, runner)
@@ -155,4 +156,5 @@ def executor(platform: Platform, queue: Queue, contexts: ActionContexts) -> Exec
         build_claims(platform),
         platform.shutdown.begun,
         settings.sandbox_slots if queue is Queue.SANDBOX else None,
+        gate=platform.gate,
     )

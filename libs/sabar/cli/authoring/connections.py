@@ -10,6 +10,7 @@ import typer
 from sabar.cli.authoring import consent, operations
 from sabar.cli.authoring.connection_options import KindOptionsCommand, given_fields
 from sabar.cli.authoring.nested_fields import errors_by_option, option_name
+from sabar.cli.authoring.outages import outage_line
 from sabar.cli.common.client import Client
 from sabar.cli.common.deletion_warning import Yes, delete_after_warning
 from sabar.cli.common.output import AsJson, show, show_error, show_json, show_table
@@ -299,6 +300,8 @@ def _table(items: list[Json]) -> None:
     for each in items:
         for warning in each.get("warnings", ()):
             show_error(f"{each['name']}: warning: {warning}")
+        if outage := each.get("outage"):
+            show_error(f"{each['name']}: {outage_line(outage)}")
         if (oauth := each.get("oauth")) and (need := _NEEDS.get(oauth["state"])):
             command = f"sabar connections authorize {each['name']}"
             remedy = command if oauth["grant"] == "authorization_code" else oauth["reason"]

@@ -14,6 +14,7 @@ from sabar.contracts.conversations import HistorySource, Turn
 from sabar.contracts.failures import CONSENT_NEEDED, RECONNECT_NEEDED, THROTTLED, Failure
 from sabar.contracts.forks import Fork
 from sabar.contracts.guardrails import Masking, ScreeningRequest, ScreeningResult
+from sabar.contracts.health import Patience
 from sabar.contracts.messages.base import Message
 from sabar.contracts.pauses import Span
 from sabar.contracts.replacements import Predecessor
@@ -127,6 +128,8 @@ class WakeRun(RunMessage):
     """For each queue, a time such that nothing sent earlier is still in it."""
     changed: dict[str, float] = Field(default_factory=dict, exclude_if=not_)
     """For a connection, a time such that the held calls sent earlier are to be made again."""
+    turns: dict[str, int] = Field(default_factory=dict, exclude_if=not_)
+    """For a `connection/route`, how many of the calls that wait out its outage may go."""
 
 
 class Signal(RunMessage):
@@ -224,6 +227,8 @@ class Command(RunMessage):
     seq: int
     """The length of the run's log when this was sent."""
     sent_at: float
+    patience: Patience | None = Field(None, exclude_if=not_)
+    """Set if its run waits when its connection is down."""
     resent: bool = False
     payers: tuple[Payer, ...] = ()
     """The run's ancestors from the first, then the run itself."""

@@ -23,6 +23,7 @@ from sabar.engine.expressions.user_reads import speaker_for_child
 from sabar.engine.forks.memory import history_scope_of
 from sabar.engine.guardrails.passages import masking_at
 from sabar.engine.machine import calls
+from sabar.engine.machine.outages import patience_of
 from sabar.engine.machine.state import Pass, RunState, Step
 
 
@@ -42,6 +43,7 @@ def command_for(
         "timeout": call.timeout,
         "seq": seq,
         "sent_at": call.sent_at,
+        "patience": patience_of(state, plan, step),
         "resent": resent,
         "payers": _payers(state),
         "draft": _began_as_draft(state),

@@ -152,6 +152,9 @@ def _run_started(state: RunState, fact: f.RunStarted) -> RunState:
 def _run_retried(state: RunState) -> RunState:
     steps = state.steps
     for step in (state.steps[step_id] for step_id in state.open):
+        if step.tries.outage:
+            step = replace(step, tries=replace(step.tries, outage=None))
+            steps = steps.insert(step.id, step)
         if step.status == "failed":
             work, tries = step.work, replace(step.tries, retries=0)
             if isinstance(work, Pass):

@@ -92,7 +92,7 @@ def _decided(step: Step, verdict: Verdict) -> Step:
     if verdict.status == "approved":
         return replace(step, call=None, tries=replace(step.tries, approval=verdict))
     if verdict.status == "retried":
-        return replace(step, call=None)
+        return replace(step, call=None, tries=replace(step.tries, outage=None))
     # Any other verdict is the call's result, and the next fact ends the call.
     return replace(step, call=step.call and replace(step.call, deferral=None))
 

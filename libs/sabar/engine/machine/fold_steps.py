@@ -11,6 +11,7 @@ from sabar.engine.machine.records import replace
 from sabar.engine.machine.state import (
     HistoryWait,
     Hold,
+    OutageWait,
     Pass,
     Repetition,
     Screening,
@@ -95,9 +96,7 @@ def _apply_sleep_fact(step: Step, fact: _SleepFact) -> Step:
             work = Timer(fact.until) if fact.reason == "timer" else step.work
             return replace(step, work=work, call=None, resume_at=fact.until)
         case f.StepHeld():
-            assert step.call is not None
-            hold, work = Hold(fact.awaiting, step.call.sent_at), _from_first_model(step.work)
-            return replace(step, work=work, call=None, hold=hold, resume_at=fact.until)
+            return _held(step, fact)
         case f.StepResumed():
             return replace(step, hold=None, resume_at=None, deadline=fact.deadline)
         case _:
@@ -176,6 +175,18 @@ def _from_first_model(work: Work | None) -> Work | None:
     if isinstance(work, Pass) and work.failures:
         return replace(work, switches=0, failures=())
     return work
+
+
+def _held(step: Step, fact: f.StepHeld) -> Step:
+    assert step.call is not None
+    hold, tries = Hold(fact.awaiting, step.call.sent_at, fact.turns), step.tries
+    if trouble := fact.failure.trouble:
+        wait = tries.outage or OutageWait(fact.at)
+        if trouble.sent_at and not trouble.limited:
+            wait = replace(wait, failed_at=trouble.sent_at)
+        tries = replace(tries, outage=wait)
+    work = _from_first_model(step.work)
+    return replace(step, work=work, call=None, hold=hold, tries=tries, resume_at=fact.until)
 
 
 def _paused(step: Step, fact: f.StepPaused) -> Step:

@@ -33,7 +33,7 @@ from sabar.engine.evaluation import scoring, simulated_calls, trials
 from sabar.engine.forks.memory import with_source_history
 from sabar.engine.forks.replay import replay_step
 from sabar.engine.guardrails import enforcement, screening
-from sabar.engine.machine import approvals, calls, channels, holds, loops, pauses
+from sabar.engine.machine import approvals, calls, channels, holds, loops, outages, pauses
 from sabar.engine.machine.state import RunState, Step, Timer
 from sabar.engine.machine.transition import Transition, unknown_costs
 from sabar.engine.replacements.resume import follow_new_links
@@ -304,6 +304,7 @@ def _wake(transition: Transition, wake: m.WakeRun) -> None:
     if transition.state.pause:
         pauses.resend_lost_calls(transition, wake)
         return
+    outages.take_turns(transition, wake)
     for step in transition.state.running:
         hold = step.hold
         if hold and any(hold.sent_at < wake.changed.get(name, 0) for name in hold.connections):

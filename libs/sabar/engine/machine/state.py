@@ -14,6 +14,7 @@ from sabar.contracts.conversations import HistorySource
 from sabar.contracts.facts import TOP, FrameId
 from sabar.contracts.failures import Failure
 from sabar.contracts.guardrails import Judge, JudgePrompt, ScreeningRequest
+from sabar.contracts.health import OUTAGE_CODES
 from sabar.contracts.messages import Origin
 from sabar.contracts.pauses import PauseCause, Span
 from sabar.contracts.runs import ENDED, AwaitedCall, Post, RunStatus, StepStatus
@@ -188,6 +189,8 @@ class Hold(Struct, frozen=True):
     awaiting: tuple[AwaitedCall, ...]
     sent_at: float
     """When the call was last sent. Any later change of the connection may have mended it."""
+    turns: tuple[str, ...] = ()
+    """As in `StepHeld`."""
 
     @property
     def connections(self) -> list[str]:
@@ -196,6 +199,14 @@ class Hold(Struct, frozen=True):
 
 Work = HistoryWait | Pass | Repetition | Timer | VoiceNote
 """What a step is in the middle of. A step that makes one call, or none, needs no such record."""
+
+
+class OutageWait(Struct, frozen=True):
+    """A call has been held because its connection is down or rate limited."""
+
+    since: float
+    failed_at: float = 0
+    """When it was last sent in vain."""
 
 
 class Tries(Struct, frozen=True):
@@ -211,6 +222,7 @@ class Tries(Struct, frozen=True):
     """A person has approved this tool call."""
     charged: Usage | None = None
     """What its child run has been counted for."""
+    outage: OutageWait | None = None
 
 
 class Step(Struct, frozen=True):
@@ -284,6 +296,11 @@ class Step(Struct, frozen=True):
     @property
     def awaits_paused_child(self) -> bool:
         return bool(self.call and self.call.deferral and self.call.deferral.paused)
+
+    @property
+    def awaits_outage(self) -> bool:
+        """True if it, or its child run, waits for a connection to recover."""
+        return any(each.code in OUTAGE_CODES for each in self.awaiting)
 
     @property
     def asks_until(self) -> float | None:
@@ -472,7 +489,8 @@ class RunState(Struct, frozen=True):
     @property
     def awaits_person(self) -> bool:
         """True if the run is idle and waiting for a person."""
-        kinds = {each.kind for step in self.running for each in step.awaiting}
+        awaited = (each for step in self.running for each in step.awaiting)
+        kinds = {each.kind for each in awaited if each.code not in OUTAGE_CODES}
         return bool(kinds - {"function"}) and self.shown_status == "waiting"
 
     @property

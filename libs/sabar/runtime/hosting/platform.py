@@ -10,6 +10,7 @@ from sabar.blocks.catalog import installed_blocks
 from sabar.runtime.apis.operations import Operations
 from sabar.runtime.channels.messenger import Messenger
 from sabar.runtime.channels.speaker_limits import SpeakerLimits
+from sabar.runtime.circuits.gate import Gate
 from sabar.runtime.finding.listings import Listings
 from sabar.runtime.hosting.caches import Caches
 from sabar.runtime.hosting.memory_budget import MemoryBudget, MemoryLane
@@ -171,6 +172,7 @@ class Platform:
         self.connection_health = ConnectionHealth(self.database)
         self.secret_files = SecretFiles(settings.secrets_dir)
         self.connections = Connections(self.database, keyring, self.tokens, self.secret_files)
+        self.gate = Gate(self.connection_health, self.connections, self.first_release, settings)
         self.poll_cursors = PollCursors(self.database)
         self.tombstones = Tombstones(self.database)
         self.idempotent_requests = IdempotentRequests(self.database)
@@ -317,6 +319,7 @@ class Platform:
             self.budgets,
             self.channel_accounts,
             self.channel_tasks,
+            self.connection_health,
             self.connections,
             self.conversations,
             self.documents,

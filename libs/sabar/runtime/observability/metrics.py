@@ -21,9 +21,7 @@ LOOP_LAG = Histogram(
 )
 LOOP_FAILURES = Counter("sabar_loop_failures", "Background loops that raised", ["loop"])
 CALL_SECONDS = Histogram("sabar_call_seconds", "A step's call", ["queue"], buckets=_SECONDS)
-CALL_FAILURES = Counter(
-    "sabar_call_failures", "Tries of a call that failed", ["queue", "code"]
-)
+CALL_FAILURES = Counter("sabar_call_failures", "Tries of a call that failed", ["queue", "code"])
 TASKS_DROPPED = Counter("sabar_channel_tasks_dropped", "Tasks given up on", ["kind", "code"])
 QUEUES_REPLACED = Counter("sabar_queues_replaced", "Stuck queues that were recreated", ["reason"])
 
@@ -42,6 +40,12 @@ QUEUE_AGE = Gauge("sabar_queue_oldest_seconds", "The age of the oldest of them",
 QUEUE_TROUBLE = Gauge("sabar_queue_trouble", "1 while a queue is out of order", ["queue", "reason"])
 PARKED = Gauge("sabar_parked_messages", "Messages that wait for a replica that knows them")
 BACKLOG = Gauge("sabar_backlog_runs", "Runs that have yet to start", ["org", "workflow"])
+CONNECTION_STATE = Gauge(
+    "sabar_connection_state", "1 while a connection is in trouble", ["org", "connection", "state"]
+)
+OUTAGE_RUNS = Gauge(
+    "sabar_connection_waiting_runs", "Runs that wait for it to recover", ["org", "connection"]
+)
 APPROVALS = Gauge("sabar_approvals_pending", "Requests that wait for a person", ["org", "kind"])
 APPROVAL_AGE = Gauge("sabar_approval_oldest_seconds", "The age of the oldest", ["org", "kind"])
 CHANNEL_TASKS = Gauge("sabar_channel_tasks", "Notices and presses not yet done", ["org", "kind"])

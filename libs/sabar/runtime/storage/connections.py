@@ -32,6 +32,7 @@ from sabar.runtime.oauth.tokens import AccessTokens
 from sabar.runtime.security.secret_files import SecretFiles, referred_to, stored_reference
 from sabar.runtime.security.secrets import Credentials, Keyring, SealedSecret, new_token
 from sabar.runtime.storage.cache import Cache
+from sabar.runtime.storage.connection_health import CIRCUIT
 from sabar.runtime.storage.consent_links import ConsentLinks
 from sabar.runtime.storage.consents import Consents
 from sabar.runtime.storage.database import Database, Document
@@ -60,6 +61,8 @@ class Connections:
         self.consents = Consents(database, keyring)
         self.consent_links = ConsentLinks(database, keyring)
         self.cache = Cache(self._open)
+        self.troubled: set[tuple[str, str]] = set()
+        """The connections whose documents had a circuit when they were last opened."""
 
     async def prepare(self) -> None:
         await self._table.unscoped.create_index(["org", "name"])
@@ -360,7 +363,9 @@ class Connections:
         return document
 
     async def _open(self, key: tuple[str, str]) -> tuple[Credentials, ModelNotes]:
-        return self._opened(key[0], await self._document(*key))
+        document = await self._document(*key)
+        (self.troubled.add if CIRCUIT in document else self.troubled.discard)(key)
+        return self._opened(key[0], document)
 
     async def _reload(self, org: str, name: str) -> Credentials:
         return (await self._open((org, name)))[0]

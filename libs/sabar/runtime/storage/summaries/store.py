@@ -28,6 +28,12 @@ from sabar.runtime.storage.summaries.filters import UNFINISHED, any_of
 from sabar.runtime.storage.summaries.generations import RunGenerations
 from sabar.runtime.storage.summaries.held import HELD_INDEX, HeldRuns, held_field, held_on
 from sabar.runtime.storage.summaries.ids import in_time_order
+from sabar.runtime.storage.summaries.outages import (
+    OUTAGE_FIELDS,
+    OUTAGE_INDEXES,
+    OutageWaits,
+    outage_fields,
+)
 from sabar.runtime.storage.summaries.received import (
     RECEIVED_INDEX,
     ReceivedMessages,
@@ -65,6 +71,7 @@ class Summaries:
         self.scheduling = RunScheduling(table, check_seconds)
         self.scheduled = ScheduledRuns(table)
         self.held = HeldRuns(table)
+        self.outages = OutageWaits(table)
         self.received = ReceivedMessages(table)
         self.turns = Turns(table)
         self.replacements = RunReplacements(table, self.scheduling, self.turns)
@@ -95,6 +102,7 @@ class Summaries:
                 *INDEXES,
                 CHANGES_INDEX,
                 HELD_INDEX,
+                *OUTAGE_INDEXES,
                 RECEIVED_INDEX,
                 *REPLACEMENT_INDEXES,
                 IndexModel(["erase_at"], sparse=True),
@@ -187,12 +195,16 @@ class Summaries:
             changes["held"] = held
         else:
             dropped.append("held")
+        changes |= (outages := outage_fields(state))
+        dropped += (name for name in OUTAGE_FIELDS if name not in outages)
         dropped += ["start"] if state.origin else []
         dropped += (name for name, holds in flags.items() if not holds)
         query = {"_id": state.run, "org": state.org, "seq": {"$lte": head.seq}}
         update = UpdateOne(query, {"$set": changes, "$unset": dict.fromkeys(dropped, "")})
         large = await self._large_start(state)
         await self._updates.submit(update, inline_size(changes.get("reply", "")))
+        if outages:
+            self.outages.grew.set()
         if large:
             await self._blobs.discard(large["start"])
 
