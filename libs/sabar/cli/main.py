@@ -49,6 +49,7 @@ _COMMANDS = {
         "List, link or remove members' accounts in channels.",
     ),
     "users": ("admin.people:users", "Administer accounts: passwords and platform administrators."),
+    "sso": ("admin.sso:app", "Set up single sign-on, map its groups, or turn passwords off."),
     "organisations": ("admin.access:organisations", "List or add organisations."),
     "whoami": ("admin.access:whoami", "Show the key in use, its organisation and its role."),
     "audit": ("admin.access:audit", "Read the audit log."),

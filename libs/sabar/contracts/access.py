@@ -104,6 +104,8 @@ class ApiKey(Contract):
     created_at: datetime
     created_by: Actor | None = None
     expires_at: datetime | None = None
+    follows: Actor | None = None
+    """It can do no more than this person can now, as their groups made them an owner."""
 
 
 class AuditEntry(Contract):

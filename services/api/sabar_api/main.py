@@ -95,6 +95,8 @@ def build(platform: Platform) -> Service:
             platform.sessions,
             wiring.links(platform),
             wiring.attempts(platform),
+            wiring.sso_secrets(platform).identities,
+            wiring.code_flow(platform).attempts,
         ):
             await store.prepare()
         if key := platform.settings.admin_key:
@@ -102,4 +104,4 @@ def build(platform: Platform) -> Service:
             secret = key.get_secret_value().strip()
             await platform.keys.add(DEFAULT_ORGANISATION, "admin", secret, Role.PLATFORM_ADMIN)
 
-    return Service(routers=ROUTERS, prepare=[prepare_access])
+    return Service(routers=ROUTERS, prepare=[prepare_access], loops=[wiring.rechecks(platform).run])

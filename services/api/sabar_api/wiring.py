@@ -16,7 +16,9 @@ from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.hosting.shutdown import Shutdown
 from sabar.runtime.hosting.web.bodies import Bodies
+from sabar.runtime.hosting.wiring import sso_secrets as build_sso_secrets
 from sabar.runtime.messaging.bus import Bus
+from sabar.runtime.oauth.personal_grants import PersonalGrants
 from sabar.runtime.runs.approval_decisions import ApprovalDecisions
 from sabar.runtime.runs.erasure.on_request import ErasureRequests
 from sabar.runtime.runs.forks import Forks
@@ -24,6 +26,8 @@ from sabar.runtime.runs.signals import Signaller
 from sabar.runtime.runs.start import RunStarter
 from sabar.runtime.runs.waiter import RunWaiter
 from sabar.runtime.runs.watcher import Watchers
+from sabar.runtime.security.secrets import Keyring
+from sabar.runtime.security.sso_secrets import SsoSecrets
 from sabar.runtime.storage.alerts import Alerts
 from sabar.runtime.storage.approvals import Approvals
 from sabar.runtime.storage.audit import Audit
@@ -35,6 +39,7 @@ from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.conversations import Conversations
 from sabar.runtime.storage.documents import Documents
 from sabar.runtime.storage.evaluations import Evaluations
+from sabar.runtime.storage.identities import Identities
 from sabar.runtime.storage.keys import Keys
 from sabar.runtime.storage.memories import Memories
 from sabar.runtime.storage.rates import Rates
@@ -42,6 +47,7 @@ from sabar.runtime.storage.retention import Retentions
 from sabar.runtime.storage.run_log import RunLog
 from sabar.runtime.storage.schedule_states import ScheduleStates
 from sabar.runtime.storage.sessions import Sessions
+from sabar.runtime.storage.sso_config import SsoConfigs
 from sabar.runtime.storage.stored_values import StoredValues
 from sabar.runtime.storage.summaries import Summaries
 from sabar.runtime.storage.table_edits import TableEdits
@@ -65,6 +71,8 @@ from sabar_api.operation_checks import OperationChecks
 from sabar_api.organisation_checks import OrganisationChecks
 from sabar_api.people.accounts import Accounts
 from sabar_api.people.browser_sessions import BrowserSessions
+from sabar_api.people.departures import Departures
+from sabar_api.people.invitation_mail import InvitationMailer
 from sabar_api.people.links import Links
 from sabar_api.people.passwords import SignInAttempts
 from sabar_api.run_control import RunControl
@@ -72,6 +80,13 @@ from sabar_api.run_launcher import RunLauncher
 from sabar_api.run_reader import RunReader
 from sabar_api.schedules import ScheduleTurns
 from sabar_api.scopes import AccessControl
+from sabar_api.sso.administration import SsoAdministration
+from sabar_api.sso.admission import Admission
+from sabar_api.sso.attempts import SsoAttempts
+from sabar_api.sso.code_flow import CodeFlow
+from sabar_api.sso.confirmations import Confirmations
+from sabar_api.sso.mapped_roles import MappedRoles
+from sabar_api.sso.rechecks import Rechecks
 from sabar_api.workflow_pauses import WorkflowPauses
 
 
@@ -249,6 +264,96 @@ def browser_sessions(platform: Platform) -> BrowserSessions:
 
 
 @cache
+def departures(platform: Platform) -> Departures:
+    grants = PersonalGrants(platform.connections)
+    return Departures(platform.channel_accounts, grants, platform.keys, links(platform))
+
+
+@cache
+def invitation_mailer(platform: Platform) -> InvitationMailer:
+    keyring = Keyring(platform.settings.keys)
+    return InvitationMailer(
+        platform.connections, keyring, platform.rates, platform.audit, platform.bus
+    )
+
+
+@cache
+def sso_secrets(platform: Platform) -> SsoSecrets:
+    return build_sso_secrets(platform)
+
+
+@cache
+def code_flow(platform: Platform) -> CodeFlow:
+    return CodeFlow(SsoAttempts(platform.database), sso_secrets(platform), platform.bus)
+
+
+@cache
+def mapped_roles(platform: Platform) -> MappedRoles:
+    sso = sso_secrets(platform)
+    return MappedRoles(
+        sso.configs,
+        sso.identities,
+        platform.users,
+        departures(platform),
+        platform.audit,
+        platform.caches,
+    )
+
+
+@cache
+def confirmations(platform: Platform) -> Confirmations:
+    roles = mapped_roles(platform)
+    return Confirmations(roles.identities, platform.users, links(platform), roles, platform.audit)
+
+
+@cache
+def admission(platform: Platform) -> Admission:
+    return Admission(
+        sso_secrets(platform).identities,
+        platform.users,
+        accounts(platform),
+        links(platform),
+        confirmations(platform),
+        departures(platform),
+        platform.audit,
+        platform.caches,
+    )
+
+
+@cache
+def rechecks(platform: Platform) -> Rechecks:
+    roles = mapped_roles(platform)
+    return Rechecks(
+        roles.configs,
+        roles.identities,
+        platform.users,
+        confirmations(platform),
+        roles,
+        departures(platform),
+        platform.audit,
+        platform.caches,
+        platform.bus,
+    )
+
+
+@cache
+def sso_administration(platform: Platform) -> SsoAdministration:
+    sso = sso_secrets(platform)
+    return SsoAdministration(
+        sso.configs,
+        sso.identities,
+        sso,
+        platform.users,
+        platform.keys,
+        platform.sessions,
+        platform.first_release,
+        rechecks(platform),
+        platform.audit,
+        platform.caches,
+    )
+
+
+@cache
 def access_control(platform: Platform) -> AccessControl:
     return AccessControl(
         platform.keys, platform.sessions, platform.summaries, generations(platform)
@@ -370,6 +475,15 @@ TheGuestTurns = Annotated[GuestTurns, _provide(guest_turns)]
 TheLinks = Annotated[Links, _provide(links)]
 TheAttempts = Annotated[SignInAttempts, _provide(attempts)]
 TheAccounts = Annotated[Accounts, _provide(accounts)]
+TheDepartures = Annotated[Departures, _provide(departures)]
+TheInvitationMailer = Annotated[InvitationMailer, _provide(invitation_mailer)]
+TheSsoSecrets = Annotated[SsoSecrets, _provide(sso_secrets)]
+TheSsoConfigs = Annotated[SsoConfigs, _provide(lambda platform: sso_secrets(platform).configs)]
+TheIdentities = Annotated[Identities, _provide(lambda platform: sso_secrets(platform).identities)]
+TheCodeFlow = Annotated[CodeFlow, _provide(code_flow)]
+TheMappedRoles = Annotated[MappedRoles, _provide(mapped_roles)]
+TheAdmission = Annotated[Admission, _provide(admission)]
+TheSsoAdministration = Annotated[SsoAdministration, _provide(sso_administration)]
 TheBrowserSessions = Annotated[BrowserSessions, _provide(browser_sessions)]
 TheTriggerUrl = Annotated[str | None, _provide(_trigger_url)]
 """What goes before a trigger's path: empty for this API's own address, and None if unknown."""

@@ -1,15 +1,21 @@
 """The approval service: wires its queue, its scheduler and its page."""
 
+from functools import partial
+
+from sabar.contracts.invitations import MailInvitation
 from sabar.contracts.subjects import MAIL_CHECK
 from sabar.runtime.hosting.platform import Platform, Service
 from sabar.runtime.hosting.wiring import call_queues
 from sabar.runtime.messaging.connection_checks import ConnectionChecks
+from sabar.runtime.messaging.shared_subjects import OtherRequest
 from sabar.runtime.oauth.personal_grants import PersonalGrants
+from sabar.runtime.security.secrets import Keyring
 from sabar_approval.account_links import AccountLinks
 from sabar_approval.channel_notices import ChannelNotices
 from sabar_approval.channel_tasks import ChannelTaskRunner, Handler
 from sabar_approval.gauges import measure_requests, measure_tasks
 from sabar_approval.grant_commands import GrantCommands
+from sabar_approval.invitations import InvitationSender
 from sabar_approval.notices import Notifier
 from sabar_approval.page import DecisionPage
 from sabar_approval.posts import RequestPosts
@@ -28,6 +34,8 @@ def build(platform: Platform) -> Service:
     scheduler = RequestScheduler(approvals, platform.decisions, notifier, settings.lease_seconds)
     server = RequestServer(call_queues(platform), tracer, approvals, scheduler)
     checks = ConnectionChecks(platform.bus, connections, platform.egress, settings, MAIL_CHECK)
+    invitations = InvitationSender(connections, Keyring(settings.keys), platform.egress, settings)
+    serve_mail = partial(checks.run, OtherRequest(MailInvitation, "invitation", invitations.send))
     accounts = platform.channel_accounts
     handlers: dict[str, Handler] = {
         "send_notice": channels.send_notice,
@@ -49,7 +57,7 @@ def build(platform: Platform) -> Service:
         loops=[
             server.worker.run,
             scheduler.run,
-            checks.run,
+            serve_mail,
             tasks.run,
             posts.close_ended,
             *alert_loops(platform),

@@ -4,6 +4,7 @@ from functools import partial
 
 from sabar.contracts.channels import RECEIVE, REPLY
 from sabar.contracts.documents import READ_DOCUMENT
+from sabar.contracts.sso import AskProvider
 from sabar.contracts.subjects import SERVER_CHECK, Queue
 from sabar.runtime.connections.network import ConnectionNetwork
 from sabar.runtime.connections.pool import ClientPool
@@ -11,8 +12,9 @@ from sabar.runtime.connections.throttle import Throttle
 from sabar.runtime.hosting.call_memory import CallLanes
 from sabar.runtime.hosting.memory_budget import MemoryLane
 from sabar.runtime.hosting.platform import Job, Platform, Service
-from sabar.runtime.hosting.wiring import call_queues
+from sabar.runtime.hosting.wiring import call_queues, sso_secrets
 from sabar.runtime.messaging.connection_checks import ConnectionChecks
+from sabar.runtime.messaging.shared_subjects import OtherRequest
 from sabar.runtime.oauth.consent import ConsentRequests
 from sabar.runtime.sandbox.runner import Runner
 from sabar.runtime.storage.polls.timers import PollTimers
@@ -34,6 +36,7 @@ from sabar_tool_executor.polls.poller import Poller
 from sabar_tool_executor.search.indexer import Indexer
 from sabar_tool_executor.search.read_document import ReadDocument
 from sabar_tool_executor.search.service import SearchService
+from sabar_tool_executor.sso.requests import SsoRequests
 from sabar_tool_executor.tool_discovery import ToolDiscovery
 
 _RESPONSE_DISK_BYTES = 4 * 1024**3
@@ -53,7 +56,9 @@ def build(platform: Platform) -> Service:
         loops += [ToolDiscovery(bus, network).run, indexer(platform).run]
         loops.append(session_closer(platform).run)
         loops.append(partial(contexts.descriptions.serve, bus))
-        loops.append(ConsentRequests(bus, platform.connections, platform.egress, settings).run)
+        consents = ConsentRequests(bus, platform.connections, platform.egress, settings)
+        sso = SsoRequests(sso_secrets(platform), platform.egress)
+        loops.append(partial(consents.run, OtherRequest(AskProvider, "sso", sso.answer)))
         polls = poller(platform, contexts)
         prepare.append(polls.prepare)
         loops.append(polls.run)

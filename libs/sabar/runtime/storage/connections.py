@@ -90,7 +90,7 @@ class Connections:
             document["grant_epoch"] = new_token()
         if addresses := documents.stored_addresses(valid.addresses):
             document["addresses"] = addresses
-        if by_owner and installed_kinds()[provider].names_people:
+        if by_owner:
             document[documents.CONFIRMED] = True
         if not await self._table.of(org).insert(document):
             raise SabarError("already_exists", f"There is already a connection '{name}'")
@@ -130,7 +130,7 @@ class Connections:
             # Else anyone who may edit a connection could point its secrets at their own server.
             changes = with_reset(changes, kind, valid)
             changes["addresses"] = documents.stored_addresses(after)
-        if kind.names_people and (is_moved or given.keys() & secret_fields(kind)):
+        if is_moved or given.keys() & secret_fields(kind):
             kept_secrets = () if is_moved else documents.sealed_secrets(document)
             if not by_owner:
                 changes[documents.CONFIRMED] = False
@@ -215,6 +215,10 @@ class Connections:
             raise SabarError("wrong_connection", message)
         _check_address(current, seen_at)
         return await self._set(org, document, {documents.CONFIRMED: True})
+
+    async def is_confirmed(self, org: str, name: str) -> bool:
+        """True if no editor has set an address or a secret since an owner set them all."""
+        return bool(await self._table.of(org).count({"name": name, documents.CONFIRMED: True}))
 
     async def delete(self, org: str, name: str) -> None:
         key = _grant_key(org, await self._document(org, name))
