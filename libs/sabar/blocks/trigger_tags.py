@@ -37,11 +37,11 @@ def _are_distinct(tags: dict[str, str]) -> dict[str, str]:
 
 
 _Template = Annotated[str, Field(min_length=1, max_length=500), BeforeValidator(_as_text)]
+_READ = ["input.", "input", "event.query.", "event.user.id", "event.user.email"]
 _FORM = {
     "type": "object",
-    "additionalProperties": {"type": "string"},
+    "additionalProperties": {"type": "string", "x-placeholders": True, "x-suggests": _READ},
     "maxProperties": MAX_TAGS,
-    "x-placeholders": True,
 }
 
 

@@ -1,37 +1,82 @@
-import { Activity } from "lucide-react";
-import { Link, useSearchParams } from "react-router";
-import { api, type Schemas } from "../api/client";
-import { usePagedList } from "../api/queries";
-import { Filter } from "../ui/Filter";
+import { Activity, SearchX } from "lucide-react";
+import { Link } from "react-router";
+import type { Schemas } from "../api/client";
 import { useFormats } from "../ui/messages";
 import { Page } from "../ui/Page";
-import { Badge, EmptyState, LoadMore, QueryResult } from "../ui/states";
+import { Badge, EmptyState, ErrorMessage, LoadMore, QueryResult } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
-import { StatusBadge, secondsBetween, tokensOf, WorkflowFilter } from "./common";
+import { StatusBadge, secondsBetween, tokensOf } from "./common";
 import { useMessages } from "./messages";
+import { FailureGroups } from "./search/FailureGroups";
+import { useRunFilter } from "./search/filter";
+import { useMessages as useSearchMessages } from "./search/messages";
+import { useFailureGroups, useFoundRuns } from "./search/queries";
+import { SearchForm } from "./search/SearchForm";
+import { Tags } from "./search/Tags";
+import { usePlace } from "./search/usePlace";
 
 type Run = Schemas["RunSummary"];
 
-const STATUSES = ["queued", "running", "waiting", "succeeded", "failed", "cancelled"] as const;
-
 export function Component() {
   const messages = useMessages();
-  const formats = useFormats();
-  const [params] = useSearchParams();
-  const query = {
-    workflow: params.get("workflow") ?? undefined,
-    status: STATUSES.find((each) => each === params.get("status")),
-  };
-  const runs = usePagedList(
-    ["runs", query],
-    (cursor) => api.GET("/api/v1/runs", { params: { query: { ...query, cursor } } }),
-    5000,
+  const { filter } = useRunFilter();
+  const runs = useFoundRuns(filter);
+  const failures = useFailureGroups(filter);
+  const columns = useColumns();
+  const mayLoad = runs.hasNextPage && !runs.isFetchingNextPage && !runs.isError;
+  usePlace({
+    rows: failures.isPending ? undefined : runs.data?.length,
+    loadMore: mayLoad ? runs.fetchNextPage : undefined,
+    isLoadingMore: runs.isFetchingNextPage,
+  });
+  return (
+    <Page title={messages.runs}>
+      <SearchForm />
+      {runs.notes.map(({ code, message }) => (
+        <p key={code} className={code === "unindexed" ? "callout warn" : "callout"} role="status">
+          {message}.
+        </p>
+      ))}
+      {failures.error && !runs.error && <ErrorMessage error={failures.error} />}
+      {failures.data && <FailureGroups groups={failures.data} />}
+      <QueryResult query={runs}>
+        {(rows) =>
+          rows.length ? (
+            <Table label={messages.runs} rows={rows} id={(run) => run.id} columns={columns} />
+          ) : (
+            <NoRuns />
+          )
+        }
+      </QueryResult>
+      {runs.data && <LoadMore query={runs} />}
+    </Page>
   );
-  const statuses = STATUSES.map((each): [string, string] => [each, messages.statuses[each]]);
-  const columns: Column<Run>[] = [
+}
+
+function NoRuns() {
+  const messages = useMessages();
+  const { noMatch, noMatchHint } = useSearchMessages();
+  const { workflow: _workflow, status: _status, ...searched } = useRunFilter().filter;
+  return Object.keys(searched).length ? (
+    <EmptyState icon={SearchX} title={noMatch} hint={noMatchHint} />
+  ) : (
+    <EmptyState icon={Activity} title={messages.none} hint={messages.noneHint} />
+  );
+}
+
+function useColumns(): Column<Run>[] {
+  const messages = useMessages();
+  const words = useSearchMessages();
+  const formats = useFormats();
+  const { params } = useRunFilter();
+  return [
     {
       title: messages.started,
-      cell: (run) => <Link to={`/runs/${run.id}`}>{formats.time(run.created_at)}</Link>,
+      cell: (run) => (
+        <Link className="run-started" to={`/runs/${run.id}`}>
+          {formats.time(run.created_at)}
+        </Link>
+      ),
     },
     {
       title: messages.workflow,
@@ -45,11 +90,34 @@ export function Component() {
       ),
     },
     {
+      title: words.input,
+      cell: (run) =>
+        (run.sender || run.input_start || run.tags) && (
+          <div className="run-input">
+            <p title={run.input_start ?? undefined}>
+              {run.sender && (
+                <b>
+                  <bdi>{run.sender}</bdi>{" "}
+                </b>
+              )}
+              {run.input_start && <bdi>{run.input_start}</bdi>}
+            </p>
+            <span className="row wrap">
+              <Tags tags={run.tags} within={params} />
+            </span>
+          </div>
+        ),
+    },
+    {
       title: messages.status,
       cell: (run) => (
         <span className="row wrap">
           <StatusBadge status={run.status} />
-          {run.error && <code className="muted">{run.error.code}</code>}
+          {run.error && (
+            <span className="muted" title={run.error.message}>
+              <code>{run.error.code}</code> {run.error.node && words.atNode(run.error.node)}
+            </span>
+          )}
           {run.awaited_connections?.map((name) => (
             <Link key={name} to={`/connections#${encodeURIComponent(name)}`}>
               {messages.forConnection(name)}
@@ -66,28 +134,4 @@ export function Component() {
     { title: messages.tokens, number: true, cell: (run) => formats.number(tokensOf(run.usage)) },
     { title: messages.cost, number: true, cell: (run) => formats.cost(run.usage.cost) },
   ];
-  const filters = (
-    <>
-      <WorkflowFilter />
-      <Filter
-        name="status"
-        label={messages.status}
-        options={[["", messages.anyStatus], ...statuses]}
-      />
-    </>
-  );
-  return (
-    <Page title={messages.runs} actions={filters}>
-      <QueryResult query={runs}>
-        {(rows) =>
-          rows.length ? (
-            <Table label={messages.runs} rows={rows} id={(run) => run.id} columns={columns} />
-          ) : (
-            <EmptyState icon={Activity} title={messages.none} hint={messages.noneHint} />
-          )
-        }
-      </QueryResult>
-      <LoadMore query={runs} />
-    </Page>
-  );
 }

@@ -27,7 +27,8 @@ export function useCodeEditorProps({ schema, path, label, aria }: ControlProps) 
   );
   const tables = useTables(readsTable).data;
   const own = path.at(-1) === "fail_when" ? RESPONSE_PLACEHOLDERS : [];
-  const suggest = () => [...own, ...placeholdersOf(useDraft.getState().nodes, id, tables)];
+  const suggest = () =>
+    schema["x-suggests"] ?? [...own, ...placeholdersOf(useDraft.getState().nodes, id, tables)];
   // A statement takes its values from `params`.
   const takesPlaceholders = schema["x-placeholders"] && schema["x-editor"] !== "sql";
   return {

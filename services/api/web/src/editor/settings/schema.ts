@@ -25,6 +25,8 @@ export type Schema = {
   "x-labels"?: Record<string, string>;
   "x-picker"?: string;
   "x-placeholders"?: boolean;
+  /** The placeholders to offer, where those of a step do not apply. */
+  "x-suggests"?: string[];
   "x-ports"?: string | true;
   "x-providers"?: string[];
   "x-required-by"?: string[];
