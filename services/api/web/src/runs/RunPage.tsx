@@ -33,6 +33,7 @@ import { failedStep } from "./failedStep";
 import { useMessages } from "./messages";
 import { RetryButton } from "./RetryButton";
 import { StepDetails } from "./StepDetails";
+import { Tags } from "./search/Tags";
 import { Timeline } from "./Timeline";
 import { useRunWithSteps } from "./useRunWithSteps";
 
@@ -104,6 +105,7 @@ function RunView({ run, steps, more }: { run: Run; steps: Step[]; more?: More })
         <CopyButton text={run.id} />
         {run.parent && <Link to={`/runs/${run.parent}`}>{messages.parent}</Link>}
         {run.evaluation && <Link to={`/evaluations/${run.evaluation}`}>{messages.evaluation}</Link>}
+        <Tags tags={run.tags} />
       </p>
       <ForkSource run={run} />
       <StatTiles
