@@ -12,6 +12,7 @@ BODIES = {
     "answer_call": {"result": 1},
     "send_chat_message": {"conversation": "talk", "text": "Hello"},
     "save_draft": {"format": 1, "nodes": {"start": {"type": "manual"}}},
+    "start_bulk_job": {"action": "cancel", "filter": {"workflow": "flow"}, "dry_run": True},
     "import_table": {"text": "Hello"},
     "complete_chat": {"model": "flow", "messages": [{"role": "user", "content": "Hello"}]},
 }

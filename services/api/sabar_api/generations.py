@@ -15,10 +15,13 @@ class Generations:
         self._summaries = summaries
         self._workflows = workflows
 
+    async def is_deleted(self, org: str, workflow: str, run: str) -> bool:
+        current = await self._tombstones.generation(org, workflow)
+        return bool(current) and await self._summaries.generations.of_run(org, run) < current
+
     async def refuse_if_deleted(self, org: str, workflow: str, run: str) -> None:
         """Refuse a retry or a fork that would write for a workflow that someone has deleted."""
-        current = await self._tombstones.generation(org, workflow)
-        if current and await self._summaries.generations.of_run(org, run) < current:
+        if await self.is_deleted(org, workflow, run):
             message = f"This run cannot go on: its workflow, '{workflow}', has been deleted"
             raise SabarError("conflict", message)
 

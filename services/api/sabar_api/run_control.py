@@ -9,6 +9,7 @@ from sabar.contracts.messages import RetryRun
 from sabar.contracts.runs import Run
 from sabar.engine.machine.state import RunState
 from sabar.engine.machine.views import view_of
+from sabar.runtime.runs.replacements.checks import already_replaced
 from sabar.runtime.runs.signals import Signaller
 from sabar.runtime.runs.weights import excess_of, weighed
 from sabar.runtime.storage.conversations import Conversations
@@ -55,19 +56,28 @@ class RunControl:
         summary = await self._summaries.get(org, run_id)
         head = await self._log.catch_up(Head(RunState(org, run_id)))
         failed = head.state
-        if failed.status != "failed":
-            raise SabarError(
-                "conflict", f"Only a failed run can be retried; this one is {failed.status}"
-            )
-        if excess := excess_of(await weighed(head, self._limits), self._limits):
-            raise excess
-        await self._generations.refuse_if_deleted(org, summary.workflow, run_id)
+        await self.check_retry(head, summary.workflow)
         await self._schedules.claim_for_retry(head)
         retry = RetryRun(org=org, run=run_id, id=secrets.token_hex(12), retries=failed.retries)
         state = await self._signaller.send_and_wait(
-            retry, lambda state: state.retries > failed.retries, head
+            retry, lambda state: state.retries > failed.retries or bool(state.replaced_by), head
         )
+        if state.replaced_by and state.retries == failed.retries:
+            raise already_replaced(state.replaced_by)
         return view_of(state, summary), state.retries > failed.retries
+
+    async def check_retry(self, head: Head, workflow: str) -> None:
+        """Raise unless the run can go on, on any version."""
+        state = head.state
+        if state.replaced_by:
+            raise already_replaced(state.replaced_by)
+        if state.status != "failed":
+            raise SabarError(
+                "conflict", f"Only a failed run can be retried; this one is {state.status}"
+            )
+        if excess := excess_of(await weighed(head, self._limits), self._limits):
+            raise excess
+        await self._generations.refuse_if_deleted(state.org, workflow, state.run)
 
     async def stop_conversation(self, org: str, name: str, conversation: str) -> list[Run]:
         """Cancel a conversation's unfinished turns, and give their runs, the latest first."""

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from sabar.blocks.triggers.timed import TimedTrigger
 from sabar.contracts.failures import SabarError
+from sabar.contracts.replacements import Skipped
 from sabar.runtime.runs.start import RunRequest
 from sabar.runtime.storage.database import Document
 from sabar.runtime.storage.run_log import Head
@@ -19,6 +20,10 @@ from sabar.runtime.storage.schedule_states import (
 )
 from sabar.runtime.storage.summaries import Summaries
 from sabar.runtime.storage.workflows import Workflows
+
+
+class ScheduleBusy(SabarError):
+    """Another run has the schedule's turn, for now."""
 
 
 class ScheduleTurns:
@@ -53,22 +58,34 @@ class ScheduleTurns:
 
     async def claim_for_retry(self, head: Head) -> None:
         """Take the turn for a failed run, if it is of a schedule whose runs must not overlap."""
+        if found := await self._turn_for(head):
+            name, state, since = found
+            org, run = head.state.org, head.state.run
+            await self._claim(org, name, state.id, run, after_seq=head.seq, since=since)
+
+    async def check_retry(self, head: Head) -> None:
+        """Raise if `claim_for_retry` would refuse for good, and take nothing."""
+        if found := await self._turn_for(head):
+            _refuse_if_covered(*found[1:])
+
+    async def _turn_for(self, head: Head) -> tuple[str, ScheduleState, int | None] | None:
+        """Give the workflow and the schedule whose turn a run needs, and its window's start."""
         org, run, origin = head.state.org, head.state.run, head.state.origin
         if origin is None and (start := await self._summaries.stored_start(org, run)):
             origin = start.origin  # It failed before it began.
         if not (origin and "scheduled_at" in origin.event):
-            return
+            return None
         state_id = await self._states.id_for(org, run)
         if not (state_id and (found := await self._states.find(org, origin.workflow, state_id))):
-            return
+            return None
         workflow, state = found
         schedule = (await self._workflows.release(workflow)).plan.triggers.get(state.node)
         if not isinstance(schedule, TimedTrigger) or schedule.overlap == "allow":
-            return
+            return None
         since, source = None, await self._workflows.source(org, origin.definition)
         if "last_success_at" in source and "last_success_at" in origin.event:
             since = int(datetime.fromisoformat(origin.event["last_success_at"]).timestamp())
-        await self._claim(org, origin.workflow, state_id, run, after_seq=head.seq, since=since)
+        return origin.workflow, state, since
 
     async def _claim(
         self,
@@ -84,19 +101,23 @@ class ScheduleTurns:
         states = self._states
         while found := await self._states.find(org, name, state_id):
             state, now = found[1], time.time()
-            if since is not None and state.since > since:
-                raise SabarError(
-                    "conflict",
-                    "Another run of this schedule has succeeded since, and a retry would cover "
-                    "the same time again. Start a new run to cover what is left",
-                )
+            _refuse_if_covered(state, since)
             holder = await states.holder(org, state, now)
             if holder != run and (holder or state.queued):
                 busy = f"{holder} has not ended" if holder else "a planned one is about to start"
                 message = f"The schedule '{state.node}' has one run at a time, and {busy}"
-                raise SabarError("conflict", f"{message}. Try again once it has ended")
+                raise ScheduleBusy("conflict", f"{message}. Try again once it has ended")
             claim = Claim(run=run, expires=now + CLAIM_SECONDS, after_seq=after_seq)
             wanted = state.model_copy(update={"claim": claim})
             if claimed := await states.replace(org, name, state, wanted):
                 return claimed
         raise SabarError("not_found", f"There is no workflow '{name}'")
+
+
+def _refuse_if_covered(state: ScheduleState, since: int | None) -> None:
+    if since is not None and state.since > since:
+        raise Skipped(
+            "schedule",
+            "Another run of this schedule has succeeded since, and a retry would cover "
+            "the same time again. Start a new run to cover what is left",
+        )

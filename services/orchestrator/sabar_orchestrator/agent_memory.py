@@ -112,12 +112,13 @@ class AgentMemory:
         state, memories = head.state, self._memories
         retried = state.retries != before.retries or (state.retries and state.ended)
         if retried and (state.memories or state.writes):
-            await memories.withdraw_notes(state.org, state.run, [*state.memories.values()])
+            await memories.withdraw_notes(state.org, state.first_run, [*state.memories.values()])
         if state.origin is None or state.status not in ("failed", "cancelled"):
             return
         ended = (state.steps.get(id_) for id_ in state.memories.values() if id_ not in state.open)
         if steps := [step.id for step in ended if step and step.frame == TOP]:
-            await memories.annotate(state.org, state.run, steps, unfinished_turns.note_on(state))
+            note = unfinished_turns.note_on(state)
+            await memories.annotate(state.org, state.first_run, steps, note)
         if state.origin.turn and state.writes:
             # A run can be ended though its workflow cannot be loaded.
             with suppress(SabarError, TooNew):
@@ -130,10 +131,12 @@ class AgentMemory:
         plan = await self._workflows.plan(state.org, origin.definition)
         for memory in unfinished_turns.unreached_memories(state, plan, self._limits):
             named = await self._names.resolved(state.org, origin, memory)
-            entry = TurnAddress(state.run, f"/{memory.memory}", history_scope_of(state), named)
+            entry = TurnAddress(
+                state.first_run, f"/{memory.memory}", history_scope_of(state), named
+            )
             turn = (unfinished_turns.chat_message(state, plan),)
             note = unfinished_turns.note_on(state)
-            await self._memories.remember(state.org, entry, turn, note, until_after=head.seq)
+            await self._memories.remember(state.org, entry, turn, note, until_after=_place(head))
 
     async def _remember_ended(self, head: Head, step: Step) -> None:
         """A failed pass that did nothing is forgotten: its message could fail the next one too."""
@@ -142,7 +145,9 @@ class AgentMemory:
         if stopped or unfinished_turns.must_pass_be_remembered(state, step):
             await self._remember(head, step)
         else:
-            await self._memories.forget_unfinished(state.org, state.run, step.id, head.seq)
+            await self._memories.forget_unfinished(
+                state.org, state.first_run, step.id, _place(head)
+            )
 
     async def _remember(self, head: Head, step: Step) -> None:
         state = head.state
@@ -150,11 +155,17 @@ class AgentMemory:
         assert step.agent.memory is not None
         await self._memories.remember(
             state.org,
-            TurnAddress(state.run, step.id, history_scope_of(state), step.agent.memory),
+            TurnAddress(state.first_run, step.id, history_scope_of(state), step.agent.memory),
             unfinished_turns.unfinished_pass(state, step),
             unfinished_turns.note_on(state, step),
-            until_after=head.seq if step.id in state.open else None,
+            until_after=_place(head) if step.id in state.open else None,
         )
+
+
+def _place(head: Head) -> int:
+    """Number a commit after those of the runs that its own replaces, whose turns it takes over."""
+    origin = head.state.origin
+    return head.seq + (origin.replaces.commits if origin and origin.replaces else 0)
 
 
 def _waits(state: RunState) -> dict[str, tuple[str, frozenset[str]]]:

@@ -26,7 +26,7 @@ class MemoryWriter(CallServer[RememberTurn]):
 
     async def perform(self, command: RememberTurn) -> CallFinished:
         org = command.org
-        entry = TurnAddress(command.run, command.step, command.workflow, command.recall)
+        entry = TurnAddress(command.first_run, command.step, command.workflow, command.recall)
         await self._memories.remember(org, entry, command.messages)
         if not command.recall.ordered:
             queue = queue_of(org, command.workflow, command.recall)

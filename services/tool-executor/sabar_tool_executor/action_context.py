@@ -139,7 +139,7 @@ class CallActionContext:
         credentials, command = self.connections[connection], self.command
         # The parts that were sent are stored, so making the call again repeats none of them.
         through = partial(self.traffic.send, credentials.connection, changes=False)
-        key, network = f"{command.run}-{command.call}", self.network(connection)
+        key, network = f"{command.first_run}-{command.call}", self.network(connection)
         return await self.channels.messenger.send(
             Sending(self.org, key, credentials, network, address, message, through, self.pause)
         )
@@ -263,7 +263,9 @@ class ActionContexts:
             files=BlockFiles(files, self.blobs, self.limits, command, traffic, borrowed),
             egress=self.egress,
             connections=await self.credentials(command, block),
-            idempotency_key=f"{command.run}-{command.call}" if command.action.writes else None,
+            idempotency_key=f"{command.first_run}-{command.call}"
+            if command.action.writes
+            else None,
             sandbox=self.sandbox_of(command),
             search=self.search_of(command),
             kept=self.kept_of(command),

@@ -64,7 +64,7 @@ class BlockFiles:
 
         async def store() -> FileRef:
             file = IncomingFile(_without_secrets(pieces(), suspects), name, content_type)
-            org, run = self.command.org, self.command.run
+            org, run = self.command.org, self.command.first_run
             return await self.blobs.put_stream(org, run, "file", file, self.limits)
 
         await self.traffic.memory.reserve(STREAM_BYTES)

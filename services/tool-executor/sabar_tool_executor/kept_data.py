@@ -82,4 +82,4 @@ class CallKeptData:
     @property
     def _call(self) -> str:
         # A poll belongs to no run, and is never repeated.
-        return receipt_id(self.command.run, self.command.call or token_hex(8))
+        return receipt_id(self.command.first_run, self.command.call or token_hex(8))

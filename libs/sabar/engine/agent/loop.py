@@ -35,6 +35,9 @@ def advance(transition: Transition, step: Step, block: AgentBlock | ScoringBlock
     if agent is None:
         if tool_calls.has_listed(transition, step):
             start_pass(transition, step, None)
+    elif agent.outdated:
+        if tool_calls.has_listed(transition, step):
+            _revise_pass(transition, step)
     elif agent.unread:
         documents.read_next(transition, step, agent)
     elif agent.has_answer:
@@ -91,6 +94,16 @@ def start_pass(
             guards=protection.on,
         )
     )
+    transition.ready.append(step.id)
+
+
+def _revise_pass(transition: Transition, step: Step) -> None:
+    """Give a pass that began on another version the instructions of this one."""
+    bound = transition.plan.nodes[step.node]
+    assert isinstance(bound.block, AgentBlock)
+    prompt = bound.block.model_validate(transition.render(step, bound)).brief()
+    text = take_data_urls(prompt.instructions)[0] if prompt.images else prompt.instructions
+    transition.record(f.PassRevised(at=transition.now, step=step.id, instructions=text))
     transition.ready.append(step.id)
 
 

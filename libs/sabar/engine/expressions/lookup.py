@@ -84,7 +84,7 @@ def _root(state: RunState, step: Step, root: str) -> Json:
         case "run":
             started = datetime.fromtimestamp(state.started_at or 0, UTC)
             return {
-                "id": state.run,
+                "id": state.first_run,
                 "started_at": started.isoformat(timespec="milliseconds"),
                 "usage": state.usage.model_dump(),
             }

@@ -96,7 +96,7 @@ def flag_kinds(flags: Iterable[Flag]) -> str:
 def _own_table(state: RunState) -> str:
     assert state.origin is not None
     turn = state.origin.turn
-    return table_of(state.run, state.origin.workflow, turn.conversation if turn else None)
+    return table_of(state.first_run, state.origin.workflow, turn.conversation if turn else None)
 
 
 class _PassWalker:
@@ -129,6 +129,8 @@ class _PassWalker:
         else:
             if not agent.screened:
                 instructions, history = self._instructions(), tuple(self._history())
+            elif agent.revised:
+                instructions = self._instructions()
             new = tuple(map(self._new_message, new))
         return f.PassScreened(
             at=at, step=self._step.id, instructions=instructions, history=history, messages=new

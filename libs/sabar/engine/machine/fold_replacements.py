@@ -17,6 +17,7 @@ def inherited(state: RunState, fact: f.RunInherited) -> RunState:
     return replace(
         state,
         status="queued",
+        pause=None,
         steps=steps,
         writes=replace(state.writes, open=writes),
         usage=Usage(),

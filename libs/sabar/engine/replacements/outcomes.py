@@ -7,6 +7,7 @@ from sabar.contracts import facts as f
 from sabar.contracts.channels import REPLY
 from sabar.contracts.failures import OUTCOME_UNKNOWN, THROTTLED
 from sabar.contracts.messages import CallFinished
+from sabar.contracts.pauses import WORKFLOW_PAUSED
 from sabar.contracts.replacements import Skipped
 from sabar.contracts.values import Output
 from sabar.engine.agent import tool_calls
@@ -75,7 +76,7 @@ def _settle(transition: Transition, step: Step, call: WorkerCall, result: CallFi
     at, failure = transition.now, result.failure
     if failure and failure.code == OUTCOME_UNKNOWN:
         raise unknown(call.name)
-    if failure and failure.code in (THROTTLED, *HOLDING_CODES):
+    if failure and failure.code in (THROTTLED, WORKFLOW_PAUSED, *HOLDING_CODES):
         transition.record(f.StepHeld(at=at, step=step.id, failure=failure, awaiting=()))
     elif failure:
         # Often for the very fault that has been mended, so the call is made again.

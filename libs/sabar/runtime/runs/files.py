@@ -39,7 +39,7 @@ class FileAccess:
         if (size := len(file.content)) > self._settings.max_file_bytes:
             raise self._settings.exceeded("max_file_bytes", f"The file '{file.name}'")
         stored = await retry_on_outage(
-            lambda: self._blobs.put(command.org, command.run, "file", file)
+            lambda: self._blobs.put(command.org, command.first_run, "file", file)
         )
         return FileRef(file=stored, name=file.name, content_type=file.content_type, size=size)
 
@@ -77,7 +77,7 @@ class FileAccess:
         if file in state.files or any(each["file"] == file for each in attached):
             return True
         others = [
-            *await self._blobs.files_of(org, state.run),
+            *await self._blobs.files_of(org, state.first_run),
             *await self._workspaces.inherited(org, state.run),
         ]
         if origin and origin.turn:
@@ -133,5 +133,5 @@ class CallFiles:
             earlier = await self._access.attached_before(org, about.workflow, about.turn)
         else:
             earlier = list((await self._workspaces.of(self._command)).inherited)
-        own = await self._blobs.files_of(org, self._command.run)
+        own = await self._blobs.files_of(org, self._command.first_run)
         return list(dict.fromkeys((*earlier, *about.attachments, *own)))

@@ -108,7 +108,8 @@ class Forks:
         return False
 
     async def _inheritance(self, org: str, source: Origin, fork: Fork) -> _Inheritance:
-        run, turn, workspaces = fork.point.run, source.turn, self._workspaces
+        turn, workspaces = source.turn, self._workspaces
+        run = source.replaces.first_run if source.replaces else fork.point.run
         owner = thread_of(source.workflow, turn.conversation) if turn else run
         changes = await workspaces.changes(org, owner, run, turn.number if turn else 0, fork.steps)
         if turn:
@@ -144,7 +145,7 @@ def _origin(request: ForkRequest) -> Origin:
     }
     cleared: dict[str, object] = {"turn": None, "thread": None, "ancestors": (), "deadline": None}
     # It answers in no channel.
-    cleared |= dict.fromkeys(("reply_to", "incoming"))
+    cleared |= dict.fromkeys(("reply_to", "incoming", "replaces"))
     return source.model_copy(update=own | cleared)
 
 

@@ -86,11 +86,12 @@ class Workspaces:
         """Apply a change in one write, path by path, so parallel branches keep their files."""
         noted = Change(step=command.step, kept=kept, removed=removed, taken=taken).model_dump()
         turn = command.about.turn.number if command.about.turn else 0
-        place = {"owner": _id(command), "run": command.run, "turn": turn, "order": in_time_order()}
+        run = command.first_run
+        place = {"owner": _id(command), "run": run, "turn": turn, "order": in_time_order()}
         await self._changes.of(command.org).insert(noted | place)
         updates: Document = {_key(each.path): each.model_dump() for each in kept}
         change = {
-            "$set": updates | {"run": command.run},
+            "$set": updates | {"run": run},
             "$unset": {_key(path): "" for path in removed if _key(path) not in updates},
             "$addToSet": {"taken": {"$each": taken}},
         }
@@ -151,7 +152,7 @@ class Workspaces:
 
 def _id(command: RunAction) -> str:
     turn = command.about.turn
-    owner = f"{command.about.workflow}/{turn.conversation}" if turn else command.run
+    owner = f"{command.about.workflow}/{turn.conversation}" if turn else command.first_run
     return f"{command.org}/{owner}"
 
 

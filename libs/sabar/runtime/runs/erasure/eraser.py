@@ -46,9 +46,15 @@ class RunEraser:
             return []
         await self._marks.mark(org, sealed)
         await self._marks.mark_children(org, sealed)
-        await self._erase_data(org, [run for run in runs if run.id in sealed])
+        gone = [run for run in runs if run.id in sealed]
+        # A run and its replacement share their masks, files and memories, so they go together.
+        if line := [id_ for run in gone for id_ in (run.replaces, run.replaced_by) if id_]:
+            await self._marks.mark(org, line)
+        await self._erase_data(org, gone)
         await self._marks.leave_markers(org, sealed)
         await self._erase_batches(org, partial(self._marks.marked_children, org, sealed))
+        if line:
+            await self._erase_batches(org, partial(self._marks.marked_among, org, line))
         return sealed
 
     async def erase_marked_turns(self, org: str, thread: ConversationRef) -> None:

@@ -34,6 +34,9 @@ class ErasureRequests:
         if parent := run.parent:
             # A retry of the parent would find no child, and have its writes made again.
             raise SabarError("conflict", f"A child run goes with its parent: delete {parent}")
+        if run.replaced_by:
+            message = f"A replaced run goes with its replacement: delete {run.replaced_by}"
+            raise SabarError("conflict", message)
         families = self._summaries.families
         at_work = await families.unfinished_descendants(org, [run_id]) if run.ended else [run_id]
         if at_work:

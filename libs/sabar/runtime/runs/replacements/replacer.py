@@ -7,7 +7,7 @@
 """
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 from sabar.contracts import facts as f
 from sabar.contracts import subjects
@@ -71,13 +71,19 @@ class Replacer:
         release: Release,
         *,
         job: str | None = None,
+        before: Callable[[Head], Awaitable[None]] | None = None,
         ancestors: tuple[Ancestor, ...] = (),
         deadline: float | None = None,
     ) -> str:
-        """Give the id of the run that now goes on under `release`, or raise `Skipped`."""
+        """Give the id of the run that now goes on under `release`, or raise `Skipped`.
+
+        `before` is called once the run has passed the checks, and may still refuse it.
+        """
         head, now = failed.head, time.time()
         org, run = head.state.org, head.state.run
         takeover = await self.checks.check(failed, release, now, forestall=True)
+        if before:
+            await before(head)
         if not await self._marks.begin(org, run, self._lease_seconds):
             raise Skipped("gone", "The run has been erased")
         fact = f.RunReplaced(

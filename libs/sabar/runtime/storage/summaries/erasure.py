@@ -23,7 +23,10 @@ LEASE_SECONDS = 60
 MARKER_SECONDS = 3600
 
 _FIELDS = dict.fromkeys(
-    ("org", "order", "seq", "status", "parent", "workflow", "conversation", "turn", "files", "was"),
+    (
+        *("org", "order", "seq", "status", "parent", "workflow", "conversation", "turn"),
+        *("files", "was", "replaces", "replaced_by"),
+    ),
     1,
 )
 
@@ -43,6 +46,8 @@ class ErasableRun:
     turn: int | None
     files: Sequence[str]
     """The files that it holds but did not make, such as its attachments."""
+    replaces: str | None = None
+    replaced_by: str | None = None
 
     @classmethod
     def of(cls, summary: Document) -> Self:
@@ -58,6 +63,8 @@ class ErasableRun:
             thread=ConversationRef.model_validate(place) if place.get("conversation") else None,
             turn=summary.get("turn"),
             files=summary.get("files", ()),
+            replaces=summary.get("replaces"),
+            replaced_by=summary.get("replaced_by"),
         )
 
 
@@ -72,10 +79,14 @@ class ErasureMarks:
         return ErasableRun.of(summary) if summary else None
 
     async def expired(self, org: str, before: float, after: str | None) -> list[ErasableRun]:
-        """List a batch of the runs that ended before a time, past a cursor. None is a child."""
+        """List a batch of the runs that ended before a time, past a cursor.
+
+        None is a child or has been replaced, as such a run goes with its parent or replacement.
+        """
         # `order` is the time of creation, so the indexes of the lists serve here too.
         old: Document = {"order": {"$gt": after or "", "$lt": order_at(before)}}
         query = old | HAS_ENDED | {"ended_at": {"$lt": before}, "parent": None}
+        query["replaced_by"] = None
         return await self._find(org, query, sort=[("order", 1)], limit=BATCH)
 
     async def of_conversation(self, org: str, thread: ConversationRef) -> list[ErasableRun]:
@@ -110,6 +121,13 @@ class ErasureMarks:
     ) -> list[ErasableRun]:
         """List a batch of their children that are marked and have ended."""
         return await self._marked(org, {"parent": any_of(parents)}, skipped)
+
+    async def marked_among(
+        self, org: str, runs: Sequence[str], skipped: Sequence[str]
+    ) -> list[ErasableRun]:
+        """List a batch of these runs that are marked, have ended and still have their data."""
+        query = {"$and": [{"_id": {"$in": list(runs)}}], "erased": None}
+        return await self._marked(org, query, skipped)
 
     async def marked_in_conversation(
         self, org: str, thread: ConversationRef, skipped: Sequence[str]

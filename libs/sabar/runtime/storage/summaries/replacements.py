@@ -72,7 +72,7 @@ class RunReplacements:
             "version": origin.version,
             "status": "queued",
             "seq": head.seq,
-            "created_at": time.time(),
+            **dict.fromkeys(("created_at", "changed_at"), time.time()),
             "replaces": origin.replaces.run,
             **({"bulk_job": job} if job else {}),
             **({"parent": origin.ancestors[-1].run} if origin.ancestors else {}),
@@ -116,6 +116,11 @@ class RunReplacements:
         query = {"_id": run, "erased": None, "$or": [{"bulk_seq": {"$ne": seq}}, {"bulk_job": job}]}
         change = {"$set": {"bulk_job": job, "bulk_seq": seq}}
         return await self._table.of(org).update(query, change) is not None
+
+    async def drop_retry(self, org: str, run: str, job: str) -> None:
+        """Undo `claim_retry`, for a run that was replaced before it could take the retry."""
+        change = {"$unset": {"bulk_job": "", "bulk_seq": ""}}
+        await self._table.of(org).update_all({"_id": run, "bulk_job": job}, change)
 
     async def was_retried_by(self, org: str, run: str, job: str) -> bool:
         return bool(await self._table.of(org).count({"_id": run, "bulk_job": job}))
