@@ -52,11 +52,20 @@ class AgentMemory:
         asked = await self._names.resolved(state.org, state.origin, step.recall)
         if asked.memory is not None and not asked.ordered:
             joined.add(step.id)
-            if not (step.queued or await self.turns.take_turn(state, step.id, asked, seq)):
+            has_turn = step.queued or await self.turns.take_turn(state, step.id, asked, seq)
+            if not (has_turn or await self._tests_paused_workflow(state)):
                 return Queued(step.id)
         if asked.window and (asked, step.node) not in known:
             known[asked, step.node] = await self._recall(state, asked, step.node)
         return Recalled(step.id, known.get((asked, step.node), ()), asked.stored_as)
+
+    async def _tests_paused_workflow(self, state: RunState) -> bool:
+        """A draft's run does not queue behind its workflow's paused runs."""
+        origin = state.origin
+        assert origin is not None
+        return origin.version is None and await self._workflows.is_paused(
+            state.org, origin.workflow
+        )
 
     async def follow_commit(
         self, before: RunState, head: Head, facts: Sequence[Fact], joined: set[str], *, again: bool
