@@ -33,6 +33,7 @@ class RunEraser:
         data: StoredData,
     ) -> None:
         self._marks = summaries.erasure
+        self._changes = summaries.rollups.changes
         self._families = summaries.families
         self._log = log
         self._blobs = blobs
@@ -51,6 +52,7 @@ class RunEraser:
         if line := [id_ for run in gone for id_ in (run.replaces, run.replaced_by) if id_]:
             await self._marks.mark(org, line)
         await self._erase_data(org, gone)
+        await self._changes.note_erasing(org, sealed)
         await self._marks.leave_markers(org, sealed)
         await self._erase_batches(org, partial(self._marks.marked_children, org, sealed))
         if line:
