@@ -37,6 +37,8 @@ from sabar_api import (
     wiring,
     workflows,
 )
+from sabar_api.bulk import routes as bulk
+from sabar_api.bulk import wiring as bulk_wiring
 from sabar_api.chat import embedding
 from sabar_api.chat import grants as own_grants
 from sabar_api.chat import routes as chat
@@ -49,6 +51,7 @@ ROUTERS = [
     for feature in (
         runs,
         forks,
+        bulk,
         statistics,
         alerts,
         calls,
@@ -104,4 +107,6 @@ def build(platform: Platform) -> Service:
             secret = key.get_secret_value().strip()
             await platform.keys.add(DEFAULT_ORGANISATION, "admin", secret, Role.PLATFORM_ADMIN)
 
-    return Service(routers=ROUTERS, prepare=[prepare_access], loops=[wiring.rechecks(platform).run])
+    prepare = [prepare_access, bulk_wiring.jobs(platform).prepare]
+    loops = [wiring.rechecks(platform).run, *bulk_wiring.loops(platform)]
+    return Service(routers=ROUTERS, prepare=prepare, loops=loops)

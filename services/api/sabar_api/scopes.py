@@ -23,6 +23,11 @@ _ALLOWED_ROUTES: dict[str, _Scope] = {
     **dict.fromkeys(("list_runs", "group_failures"), "query"),
     **dict.fromkeys(("get_run", "list_steps", "stream_events"), "run"),
     **dict.fromkeys(("cancel_run", "retry_run", "answer_call"), "run"),
+    "list_bulk_jobs": "query",
+    # These check the workflow that the job's filter names.
+    **dict.fromkeys(
+        ("start_bulk_job", "get_bulk_job", "list_skipped_runs", "stop_bulk_job"), "any"
+    ),
 }
 
 
