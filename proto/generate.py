@@ -12,7 +12,7 @@ from pydantic.json_schema import models_json_schema
 from sabar.blocks.base import Block, CalledBlock
 from sabar.blocks.catalog import installed_blocks
 from sabar.blocks.tools import WrappingTool
-from sabar.contracts import apis, consents, subjects, subscriptions
+from sabar.contracts import apis, consents, invitations, sso, subjects, subscriptions
 from sabar.contracts import messages as m
 from sabar.contracts.base import Json
 from sabar.contracts.subjects import Queue
@@ -182,8 +182,8 @@ CHANNELS = {
     ),
     "consent_finish": Channel(
         subjects.CONSENT_FINISH,
-        "Exchange a consent's code for tokens.",
-        (consents.FinishConsent, consents.ConsentFinished),
+        "Exchange a consent's code for tokens, or ask the provider of single sign-on.",
+        (consents.FinishConsent, consents.ConsentFinished, sso.AskProvider, sso.ProviderAnswer),
         ("api",),
         ("tool-executor",),
         is_request=True,
@@ -198,8 +198,8 @@ CHANNELS = {
     ),
     "mail_check": Channel(
         subjects.MAIL_CHECK,
-        "Whether an SMTP connection works.",
-        (m.CheckServer, m.ServerChecked),
+        "Whether an SMTP connection works, or mail an invitation through one.",
+        (m.CheckServer, m.ServerChecked, invitations.MailInvitation, invitations.InvitationMailed),
         ("api",),
         ("approval",),
         is_request=True,
@@ -301,7 +301,7 @@ def _channel(channel: Channel) -> Document:
     delivery = (
         f"Delivered at least once, from the JetStream stream {channel.stream}."
         if channel.stream
-        else "The first message is a request, and the second its reply."
+        else "The messages are in pairs: a request, and then its reply."
         if channel.is_request
         else "A hint, which may be lost."
     )

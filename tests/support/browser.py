@@ -36,7 +36,7 @@ class Browser(httpx.AsyncClient):
 
     async def join(self, user, role, email=None):
         """Invite a new person to `user`'s organisation and accept, which signs this client in."""
-        invitation = {"email": email or new_address(), "role": role}
+        invitation = {"email": email or new_address(), "role": role, "mail": False}
         token = token_of(ok(await user.api.post("/invitations", json=invitation)))
         return ok(await self.post("/auth/join", json={"token": token, "password": PASSWORD}))
 

@@ -23,6 +23,11 @@ def oidc_provider(path):
     return _running(path, "oidc", lambda port: [*node_command("oidc.js"), port])
 
 
+def identity_provider(path):
+    """The same, set up for single sign-on: see tests/support/sso.py."""
+    return _running(path, "identity", lambda port: [*node_command("identity.js"), port])
+
+
 def mock_server(path):
     """A context that runs oauth2-mock-server, and gives its address. It accepts any client."""
     script = "node_modules/oauth2-mock-server/dist/oauth2-mock-server.mjs"
@@ -110,7 +115,7 @@ async def consent(url, login="ada", *, agree=True):
         while True:
             if response.is_redirect:
                 target = response.url.join(response.headers["location"])
-                if target.path == CALLBACK_PATH:
+                if target.path.endswith("/callback"):
                     return str(target)
                 response = await browser.get(target)
                 continue

@@ -24,22 +24,48 @@ def list_members(context: typer.Context, org: Org = "", as_json: AsJson = False)
     show_items(
         Client.configured(org).items("members"),
         as_json,
-        ("EMAIL", "NAME", "ROLE", "JOINED"),
-        lambda each: (each["email"], each["name"], each["role"], format_time(each["joined_at"])),
+        ("EMAIL", "NAME", "ROLE", "JOINED", "GIVEN BY"),
+        lambda it: (it["email"], it["name"], it["role"], format_time(it["joined_at"]), _source(it)),
     )
+
+
+def _source(member: Json) -> str:
+    given, mapped = member.get("given_role"), member.get("mapped_role")
+    if given and mapped:
+        return f"hand ({given}), groups ({mapped})"
+    if member.get("suspended"):
+        return "groups (suspended)"
+    return "groups" if mapped else "hand"
 
 
 @members.command()
 def invite(
     email: str,
     role: Annotated[str, typer.Option(help=_ROLES)] = "viewer",
+    mail: Annotated[bool, typer.Option(help="Also mail the link.")] = True,
+    connection: Annotated[str | None, typer.Option(help="The SMTP connection to use.")] = None,
+    language: Annotated[str | None, typer.Option(help="The mail's: en or fr.")] = None,
     org: Org = "",
     as_json: AsJson = False,
 ) -> None:
-    """Print a one-time link for you to pass on."""
+    """Mail a one-time link, and print it."""
     client = Client.configured(org)
-    issued = client.call("POST", "invitations", json={"email": email, "role": role.lower()})
+    # Only what was given, which a server of an earlier release would refuse.
+    chosen = {"mail": None if mail else False, "connection": connection, "language": language}
+    body = {"email": email, "role": role.lower()} | {
+        k: v for k, v in chosen.items() if v is not None
+    }
+    issued = client.call("POST", "invitations", json=body)
+    if mail and not as_json and "mail" in issued:
+        show_error(_how_mailed(issued["mail"]))
     _show_link(client, issued, f"{email} can join {issued['org']} as {issued['role']}", as_json)
+
+
+def _how_mailed(mail: Json) -> str:
+    if mail["status"] == "sent":
+        return f"Mailed through '{mail['connection']}'."
+    outcome = "No mail was sent" if mail["status"] == "not_sent" else "The mail may not have gone"
+    return f"{outcome}, so pass the link on. {mail['reason']}"
 
 
 @members.command()
@@ -79,6 +105,13 @@ def change_role(
     else:
         show(f"{member['email']} is now {member['role']} in {member['org']}")
         _warn_if_administrator(member)
+
+
+@members.command()
+def follow_groups(email: str, org: Org = "") -> None:
+    """Drop the role that was given by hand, so that the member's groups alone decide."""
+    member = Client.configured(org).call("DELETE", "members", email, "given-role")
+    show(f"{member['email']} is {member['role']} in {member['org']}, by their groups")
 
 
 @members.command("remove")
@@ -130,6 +163,21 @@ def reset(email: str, as_json: AsJson = False) -> None:
     client = Client.configured()
     issued = client.call("POST", "users", email, "reset-link")
     _show_link(client, issued, f"{issued['email']} can set a new password", as_json)
+
+
+@users.command()
+def recover(email: str, as_json: AsJson = False) -> None:
+    """Print a one-time link that signs a platform administrator in, when single sign-on cannot."""
+    client = Client.configured()
+    issued = client.call("POST", "users", email, "recovery-link")
+    _show_link(client, issued, f"{issued['email']} can sign in for an hour", as_json)
+
+
+@users.command()
+def unlink(email: str) -> None:
+    """Unlink an account from its person at the provider of single sign-on."""
+    Client.configured().call("DELETE", "users", email, "identity")
+    show(f"Unlinked {email}. Whoever next signs in with that address, verified, gets the account")
 
 
 @users.command()

@@ -185,9 +185,6 @@ class Users:
             return await members.delete(query)
         return bool(await members.update(query, {"$set": fields}))
 
-    async def set_role(self, member: Member, role: Role) -> None:
-        await self._members.of(member.org).update({"id": member.id}, {"$set": {"role": role.value}})
-
     async def remove(self, member: Member) -> None:
         await self._members.of(member.org).delete({"id": member.id})
 

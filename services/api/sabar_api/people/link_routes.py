@@ -9,10 +9,17 @@ from sabar.contracts.access import DEFAULT_ORGANISATION, PLATFORM, Role
 from sabar.contracts.base import Contract, UserInput
 from sabar.contracts.people import Email, Label, Password
 from sabar_api.people.browser_sessions import DEVICE_COOKIE, SignedIn
-from sabar_api.people.links import Kind
+from sabar_api.people.links import Kind, invalid_link
 from sabar_api.people.passwords import hash_new
 from sabar_api.routing import OpenRoute, api_router
-from sabar_api.wiring import TheAccounts, TheAudit, TheBrowserSessions, TheLinks, TheUsers
+from sabar_api.wiring import (
+    TheAccounts,
+    TheAudit,
+    TheBrowserSessions,
+    TheLinks,
+    TheSsoConfigs,
+    TheUsers,
+)
 
 router = api_router("auth", OpenRoute)
 
@@ -43,15 +50,21 @@ class Offer(Contract):
     email: str | None
     role: Role | None
     has_account: bool
+    has_password: bool
 
 
 @router.post("/auth/link")
 async def read_link(accounts: TheAccounts, users: TheUsers, given: LinkToken) -> Offer:
     """Say what a link is for. This does not use it up."""
     link = await accounts.usable_link(given.token, None)
-    known = bool(link.email and await users.find(link.email))
+    account = await users.find(link.email) if link.email else None
     return Offer(
-        kind=link.kind, org=link.org or None, email=link.email, role=link.role, has_account=known
+        kind=link.kind,
+        org=link.org or None,
+        email=link.email,
+        role=link.role,
+        has_account=account is not None,
+        has_password=bool(account and account.password_hash),
     )
 
 
@@ -61,16 +74,18 @@ async def set_up(
     audit: TheAudit,
     browser_sessions: TheBrowserSessions,
     users: TheUsers,
+    sso: TheSsoConfigs,
     given: SetUp,
     request: Request,
     response: Response,
 ) -> SignedIn:
     """Make the first platform administrator, who also owns the organisation `default`."""
+    await sso.require_passwords()
     link = await accounts.usable_link(given.token, "setup")
     device = request.cookies.get(DEVICE_COOKIE, "")
     account = await accounts.open_by_link(link, given.email, given.name, given.password, device)
-    account = await users.set_administrator(account, True)
-    await audit.record(PLATFORM, link.created_by, "user.promoted", account.email)
+    async with audit.recording(PLATFORM, link.created_by, "user.promoted", account.email):
+        account = await users.set_administrator(account, True)
     await accounts.join(link, account, DEFAULT_ORGANISATION, Role.OWNER)
     return await browser_sessions.begin(request, response, account, DEFAULT_ORGANISATION)
 
@@ -79,10 +94,12 @@ async def set_up(
 async def accept_invitation(
     accounts: TheAccounts,
     browser_sessions: TheBrowserSessions,
+    sso: TheSsoConfigs,
     given: Join,
     request: Request,
     response: Response,
 ) -> SignedIn:
+    await sso.require_passwords()
     link = await accounts.usable_link(given.token, "join")
     assert link.email
     assert link.role
@@ -98,14 +115,38 @@ async def reset_password(
     browser_sessions: TheBrowserSessions,
     links: TheLinks,
     users: TheUsers,
+    sso: TheSsoConfigs,
     given: Reset,
     request: Request,
     response: Response,
 ) -> SignedIn:
     """Set a new password, and sign out every other browser."""
+    await sso.require_passwords()
     link = await accounts.usable_link(given.token, "reset")
     seen = await users.get(link.email or "")
     hashed = await hash_new(given.password, seen.email)
     await links.consume(link)
     account = await accounts.replace_password(seen, hashed, "user.password_reset")
     return await browser_sessions.begin(request, response, account, None)
+
+
+@router.post("/auth/recover")
+async def recover_access(
+    accounts: TheAccounts,
+    audit: TheAudit,
+    browser_sessions: TheBrowserSessions,
+    links: TheLinks,
+    users: TheUsers,
+    given: LinkToken,
+    request: Request,
+    response: Response,
+) -> SignedIn:
+    """Sign a platform administrator in for an hour, with no password and no provider."""
+    link = await accounts.usable_link(given.token, "recover")
+    account = await users.get(link.email or "")
+    if not account.platform_admin:
+        raise invalid_link()
+    await links.consume(link)
+    details = {"issued_by": link.created_by.id}
+    await audit.record(PLATFORM, account.acting(), "user.recovered", account.email, details)
+    return await browser_sessions.begin(request, response, account, None, "recovery")

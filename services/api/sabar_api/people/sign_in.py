@@ -17,6 +17,7 @@ from sabar_api.wiring import (
     TheBrowserSessions,
     TheCaches,
     TheSessions,
+    TheSsoConfigs,
 )
 
 open_router = api_router("auth", OpenRoute)
@@ -44,10 +45,12 @@ async def sign_in(
     attempts: TheAttempts,
     audit: TheAudit,
     browser_sessions: TheBrowserSessions,
+    sso: TheSsoConfigs,
     given: SignIn,
     request: Request,
     response: Response,
 ) -> SignedIn:
+    await sso.require_passwords()
     device = request.cookies.get(DEVICE_COOKIE, "")
     account = await attempts.verify(given.email, given.password, device)
     await audit.record(PLATFORM, account.acting(), "user.signed_in", account.email)
@@ -89,12 +92,14 @@ async def change_password(
     accounts: TheAccounts,
     attempts: TheAttempts,
     browser_sessions: TheBrowserSessions,
+    sso: TheSsoConfigs,
     session: TheSession,
     change: PasswordChange,
     request: Request,
     response: Response,
 ) -> SignedIn:
     """Change the password and sign out every other browser. This one gets new tokens."""
+    await sso.require_passwords()
     email, device = session.account.email, request.cookies.get(DEVICE_COOKIE, "")
     hashed = await hash_new(change.new, email)
     proven = await attempts.verify(email, change.current, device)

@@ -43,11 +43,8 @@ class Admission:
 
     async def sign_in(self, proof: Proof, purpose: Purpose) -> Admitted:
         account, taken_over = await self._linked_account(proof), False
-        if purpose.user and (account is None or account.id != purpose.user):
-            message = (
-                "You signed in at the provider as someone else. Use the same account as before"
-            )
-            raise SabarError("sso_other_person", message)
+        if purpose.user:
+            await self._check_same(purpose.user, account, proof.profile)
         link = await self.links.invitation(purpose.invitation) if purpose.invitation else None
         if account is None:
             account, taken_over = await self._account_by_address(proof, link)
@@ -82,6 +79,16 @@ class Admission:
             await self._add_identity(account, proof)
         await self.confirmations.at_sign_in(account, proof)
         return Admitted(await self.users.get(account.id), await self._identity_of(account))
+
+    async def _check_same(self, user: str, linked: Account | None, profile: Profile) -> None:
+        """Another person's session would take the place of a page that has unsaved work."""
+        email = profile.verified_email
+        account = linked or (await self.users.find(email) if email else None)
+        if account is None or account.id != user:
+            raise SabarError(
+                "sso_other_person",
+                "You signed in at the provider as someone else. Use the same account as before",
+            )
 
     async def _linked_account(self, proof: Proof) -> Account | None:
         issuer = proof.config.settings.issuer

@@ -85,14 +85,14 @@ class ProviderClient:
             return verified_claims(token, await self.keys.get(place), self.settings, nonce)
 
     async def _ask(self, asked: Mapping[str, str]) -> Tokens:
-        proof, basic = self._client_proof()
-        headers = {"authorization": f"Basic {basic}"} if basic else {}
+        proof, token = self._client_proof()
+        headers = {"authorization": f"Basic {token}"} if token else {}
         reply = await self.network.post(self.metadata.token_endpoint, headers, {**asked, **proof})
         answer = reply.fields
         tokens = Tokens(*(_token(answer.get(f"{k}_token")) for k in ("id", "access", "refresh")))
         if reply.status == 200 and (tokens.id or tokens.access):
             return tokens
-        sent = filter(None, (self.secret, basic, *map(asked.get, _SECRET_FIELDS)))
+        sent = filter(None, (self.secret, token, *map(asked.get, _SECRET_FIELDS)))
         words = (answer.get("error"), answer.get("error_description"))
         said = ": ".join(each[:2000] for each in words if each and isinstance(each, str))
         said = quotable(Scrubber([*sent]).scrub(said)) or f"HTTP {reply.status}"
