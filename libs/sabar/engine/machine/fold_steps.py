@@ -182,8 +182,9 @@ def _held(step: Step, fact: f.StepHeld) -> Step:
     hold, tries = Hold(fact.awaiting, step.call.sent_at, fact.turns), step.tries
     if trouble := fact.failure.trouble:
         wait = tries.outage or OutageWait(fact.at)
-        if trouble.sent_at and not trouble.limited:
-            wait = replace(wait, failed_at=trouble.sent_at)
+        if sent_at := trouble.sent_at:
+            failed_at = wait.failed_at if trouble.limited else sent_at
+            wait = OutageWait(wait.since, failed_at, sent_at)
         tries = replace(tries, outage=wait)
     work = _from_first_model(step.work)
     return replace(step, work=work, call=None, hold=hold, tries=tries, resume_at=fact.until)

@@ -206,7 +206,9 @@ class OutageWait(Struct, frozen=True):
 
     since: float
     failed_at: float = 0
-    """When it was last sent in vain."""
+    """When it was last sent, and failed."""
+    tried_at: float = 0
+    """The same, but a 429 counts too."""
 
 
 class Tries(Struct, frozen=True):
