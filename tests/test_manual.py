@@ -34,6 +34,7 @@ CASES = {
     "new-orders": (None, "shipped"),
     "order-status": ({"id": "A-1"}, "shipped"),
     "pass-on": ({"scan": "A scan", "order": "A-1"}, "shipped"),
+    "report-failures": ({"workflow": "a", "code": "failed", "link": None}, "shipped"),
     "total": ({"lines": [{"price": 2}, {"price": 3}]}, "5"),
     "until-ready": ({"id": "A-1"}, "shipped"),
 }

@@ -19,6 +19,7 @@ MARK = "quokka"
 async def furnish(user, model):
     """Gives the ids, by the place that they take in a route's path."""
     api = user.api
+    incident = await _past_incident(user)
     model.script = lambda seen: Say(MARK) if seen.user == MARK else Call("ask", {})
     model.models = {MARK: {}}
     await user.connect_model(model)
@@ -64,6 +65,8 @@ async def furnish(user, model):
         "approvals/{approval}": approval["id"],
         "evaluations/{evaluation}": evaluation,
         "comparisons/{baseline}": evaluation,
+        "alerts/{name}": "failing",
+        "incidents/{incident_id}": incident,
         "blocks/{type}": "agent",
         "connections/{name}": "openai",
         "grants/{holder}": "nobody",
@@ -85,6 +88,21 @@ async def furnish(user, model):
         "mcp/{org}": user.org,
         "{org}/{path}": "in",
     }
+
+
+async def _past_incident(user):
+    """Its rule is then turned off, so that no later check changes what is stored."""
+    await user.publish(one_step(type="fail", code=MARK), "broken")
+    await user.run(name="broken")
+
+    async def latest(status):
+        return ok(await user.api.get("/incidents", params={"status": status}))["items"]
+
+    rule = {"failure_rate": {"least_runs": 1}}
+    ok(await user.api.put("/alerts/failing", json=rule))
+    await until(lambda: latest("open"))
+    ok(await user.api.put("/alerts/failing", json=rule | {"enabled": False}))
+    return (await until(lambda: latest("over")))[0]["id"]
 
 
 def stored(deployment, query=None):

@@ -6,6 +6,7 @@ from email.message import EmailMessage
 
 import pytest
 
+from sabar.contracts.alerts import ALERT_MAIL_ID
 from sabar.integrations.google.gmail import new_mail
 from sabar.integrations.google.sheets import records
 from sabar.integrations.google.sheets import tab as tabs
@@ -25,10 +26,14 @@ async def polls(servers, google):
         yield polls
 
 
-async def receive(google, subject, sender="bo@example.com", *, ago=0, file=None, route="import"):
+async def receive(
+    google, subject, sender="bo@example.com", *, ago=0, file=None, route="import", id_=None
+):
     mail = EmailMessage()
     mail["From"], mail["To"], mail["Subject"] = sender, "me@example.com", subject
     mail.set_content("Hello")
+    if id_:
+        mail["Message-ID"] = id_
     if file:
         mail.add_attachment(file, "application", "pdf", filename="bill.pdf")
     body = {
@@ -55,6 +60,14 @@ async def test_each_new_mail_comes_whole_and_in_order(google, polls, monkeypatch
     assert (event["body"]["text"], event["attachments"][0]["name"]) == ("Hello", "bill.pdf")
     google.calls.clear()
     assert (await subjects(polls), len(google.calls)) == ([], 1)
+
+
+async def test_an_alert_of_sabar_s_starts_no_run(google, polls):
+    await polls.publish(GMAIL)
+    await subjects(polls)
+    await receive(google, "alert", id_=f"{ALERT_MAIL_ID}1@example.com>")
+    await receive(google, "other")
+    assert [await subjects(polls), await subjects(polls)] == [["other"], []]
 
 
 async def test_a_wider_search_loses_no_mail_and_starts_no_old_one(google, polls):

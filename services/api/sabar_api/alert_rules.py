@@ -143,9 +143,8 @@ class AlertRuleManager:
             spent = around.notes.spent.get(spent_key(rule.workflow, rule.spend.period))
             if spent and spent.unpriced:
                 yield (
-                    f"Runs left out of the cost, as a price is unknown: {spent.unpriced:,}"
-                    + ". "
-                    + "Set the model's price, or a limit in tokens"
+                    f"Runs left out of the cost, as a price is unknown: {spent.unpriced:,}. "
+                    "Set the model's price, or a limit in tokens"
                 )
         if rule.notify and not self.has_public_url:
             yield (

@@ -2,6 +2,7 @@
 
 from sabar.contracts.base import Contract
 from sabar.engine.definition.dependencies import DependencyKind
+from sabar.runtime.storage.alerts.rules import AlertRules
 from sabar.runtime.storage.approvals import Approvals
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.evaluations import Evaluations
@@ -28,6 +29,8 @@ class Dependents(Contract):
     """Of a workflow: the API keys that are limited to it. They would reach the next of its name."""
     notices: bool = False
     """Of a connection: the organisation's notices of approval requests go through it."""
+    alerts: tuple[str, ...] = ()
+    """The alert rules that watch a workflow, or that send through a connection."""
     warnings: list[str] = []  # noqa: RUF012 (pydantic copies it)
     """The same, in English sentences."""
 
@@ -44,8 +47,9 @@ class DependentsFinder:
         evaluations: Evaluations,
         keys: Keys,
         approvals: Approvals,
-        alert_rules: object = None,
+        alert_rules: AlertRules,
     ) -> None:
+        self._alert_rules = alert_rules
         self._workflows = workflows
         self._connections = connections
         self._tables = tables
@@ -56,11 +60,13 @@ class DependentsFinder:
 
     async def of_workflow(self, org: str, name: str) -> Dependents:
         since = (await self._workflows.get(org, name)).get("generation", 0)
+        rules = [each for each in await self._alert_rules.all(org) if each.generation == since]
         found = Dependents(
             workflows=[each for each in await self._users(org, "workflows", name) if each != name],
             unfinished_runs=await self._summaries.generations.count_unfinished(org, name, since),
             running_evaluations=await self._evaluations.count_running(org, name, since),
             keys=await self._keys.count_limited_to(org, name),
+            alerts=tuple(each.name for each in rules if each.rule.workflow == name),
         )
         return _with_warnings("workflows", found)
 
@@ -68,7 +74,13 @@ class DependentsFinder:
         await self._connections.get(org, name)
         workflows = await self._users(org, "connections", name)
         notices = any(each.connection == name for each in await self._approvals.recipients(org))
-        return _with_warnings("connections", Dependents(workflows=workflows, notices=notices))
+        alerts = tuple(
+            each.name
+            for each in await self._alert_rules.all(org)
+            if any(to.connection == name for to in each.rule.notify)
+        )
+        found = Dependents(workflows=workflows, notices=notices, alerts=alerts)
+        return _with_warnings("connections", found)
 
     async def of_table(self, org: str, name: str) -> Dependents:
         await self._tables.get(org, name)
@@ -84,6 +96,7 @@ def _with_warnings(kind: DependencyKind, found: Dependents) -> Dependents:
     if (others := len(found.workflows) - _MOST_NAMED) > 0:
         names += f" and {others:,} more"
     runs, evaluations = found.unfinished_runs, found.running_evaluations
+    rules = ", ".join(found.alerts[:_MOST_NAMED])
     notices = "The organisation's notices of approval requests go through it, and will fail"
     sentences = {
         f"{_CONSEQUENCES[kind]}: {names}": found.workflows,
@@ -91,6 +104,7 @@ def _with_warnings(kind: DependencyKind, found: Dependents) -> Dependents:
         f"Evaluations that will be cancelled: {evaluations:,}": evaluations,
         f"API keys that will also reach the next workflow of this name: {found.keys:,}": found.keys,
         notices: found.notices,
+        f"Alert rules that depend on it: {rules}": found.alerts,
     }
     warnings = [text for text, holds in sentences.items() if holds]
     return found.model_copy(update={"warnings": warnings})

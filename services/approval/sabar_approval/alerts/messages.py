@@ -71,4 +71,4 @@ def alert_message(
 
 
 def _time(at: float) -> str:
-    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d} {datetime.fromtimestamp(at, UTC):%H:%M} UTC"
+    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M %Z")

@@ -78,7 +78,7 @@ class RunConditions:
             watch.symptom(
                 workflow,
                 "No run has started" if limits.of == "runs" else "No run has succeeded",
-                title=f"The workflow '{workflow}' is silent" if workflow else "All is silent",
+                title=f"The workflow '{workflow}' is silent" if workflow else "All workflows are silent",
                 path=screen("/runs", workflow=workflow),
                 since=since,
             )

@@ -69,7 +69,8 @@ class Watch:
             # Runs wait for a connection that needs a person, so it explains no failure.
             troubles = [each for each in troubles if each.state != "needs_person"]
         if troubles:
-            message += ". " + f"A likely cause is the connection '{troubles[0].connection}'"
+            hint = f"A likely cause is the connection '{troubles[0].connection}'"
+            message = f"{message}. {hint}"
         uses = {f"connection:{name}" for each in family for name in each.connections}
         uses |= {f"workflow:{each.name}" for each in family}
         causes = sorted({each.cause for each in troubles})

@@ -14,6 +14,7 @@ const SEARCH_WORDS = new Map(
     gmail: "google email e-mail inbox label reply courriel courrier boîte",
     http: "api rest url fetch get post pagination pages graphql",
     poll: "watch new row file email gmail drive sheets feed changes surveiller nouveau ligne fichier",
+    run_failed: "error failure alert handler on error erreur échec alerte panne",
     send_email: "smtp e-mail notify attachment courriel courrier pièce jointe",
     send_message: "slack telegram whatsapp chat notify post channel prévenir publier canal",
     sheets: "google spreadsheet excel rows tableur feuille lignes",

@@ -16,6 +16,7 @@ const useMessages = defineMessages(
     keys: (count: string) =>
       `API keys that will also reach the next workflow of this name: ${count}`,
     notices: "The organisation’s notices of approval requests go through it, and will fail.",
+    alerts: (names: string) => `Alert rules that depend on it: ${names}`,
   },
   {
     workflows: "Ces workflows publiés l’appellent, et ces appels échoueront :",
@@ -26,6 +27,7 @@ const useMessages = defineMessages(
     keys: (count) =>
       `Clés d’API qui donneront aussi accès au prochain workflow de ce nom : ${count}`,
     notices: "Les avis de demande d’approbation de l’organisation passent par elle, et échoueront.",
+    alerts: (names) => `Règles d’alerte qui en dépendent : ${names}`,
   },
 );
 
@@ -52,6 +54,7 @@ export function Dependents({ kind, query }: Props) {
   if (query.error) return <ErrorMessage error={query.error} onRetry={() => query.refetch()} />;
   if (!query.data) return <Loading />;
   const { workflows, unfinished_runs, running_evaluations, keys, notices, warnings } = query.data;
+  const { alerts } = query.data;
   if (!warnings.length) return null;
   return (
     <div className="callout warn stack" role="alert">
@@ -72,6 +75,7 @@ export function Dependents({ kind, query }: Props) {
         <p>{messages.evaluations(formats.number(running_evaluations))}</p>
       )}
       {keys > 0 && <p>{messages.keys(formats.number(keys))}</p>}
+      {alerts.length > 0 && <p>{messages.alerts(alerts.join(", "))}</p>}
       {notices && <p>{messages.notices}</p>}
     </div>
   );

@@ -1,12 +1,14 @@
 /** Lists the placeholders that make sense in a node's settings, the likeliest first. */
 import { isRecord } from "../../api/json";
 import { getOwn } from "../links";
+import { sampleFailure } from "../testPanel/failedRun";
 import { type Nodes, nextOf, usesOf, type WorkflowNode } from "../workflow";
 
 type Table = { name: string; columns: string[] };
 
 const ALWAYS = ["last_output", "last_output_parsed.", "event.body.", "event.headers."];
 const SCHEDULE_TIMES = ["event.scheduled_at", "event.last_success_at", "event.previous_at"];
+const FAILURE = { ...sampleFailure([]), tags: {} };
 const RARE = ["event.query.", "run.id", "run.started_at", "run.usage"];
 
 export function usersOf(nodes: Nodes, id: string): string[] {
@@ -109,6 +111,7 @@ export function placeholdersOf(nodes: Nodes, id: string, tables: Table[] = []): 
         : undefined;
     return [
       ...times,
+      ...under("event.body", node.type === "run_failed" ? inValue(FAILURE) : []),
       ...under("event.body", table?.columns.map(step) ?? []),
       ...under("event.body", [...inSchema(node.input_schema), ...inValue(node.payload)]),
       ...under(`outputs${step(each)}`, [".raw", ...parsed, ...responseOf(node)]),

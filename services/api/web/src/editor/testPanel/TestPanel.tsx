@@ -14,6 +14,7 @@ import { isChannel, useCatalog } from "../catalog";
 import { useDraft } from "../draft";
 import { getOwn } from "../links";
 import { useConversation } from "./conversation";
+import { sampleFailure } from "./failedRun";
 import { useMessages } from "./messages";
 import { blankAnswers, parseInput, sampleOf } from "./sampleInput";
 import { TestRun } from "./TestRun";
@@ -108,7 +109,8 @@ function Panel({ name }: { name: string }) {
     ) : null;
   }
   const payload = node.type === "form_trigger" ? blankAnswers(node.fields) : node.payload;
-  const sample = node.input_schema ? sampleOf(node.input_schema) : (payload ?? {});
+  const usual = node.type === "run_failed" ? sampleFailure(node.workflows) : (payload ?? {});
+  const sample = node.input_schema ? sampleOf(node.input_schema) : usual;
   const typed = getOwn(samples, trigger) ?? JSON.stringify(sample, null, 2);
   const type = (text: string) =>
     setConversation((known) => ({ ...known, samples: { ...known.samples, [trigger]: text } }));
