@@ -18,6 +18,7 @@ from sabar.runtime.messaging.lanes import current_lane
 from sabar.runtime.observability.telemetry import current_traceparent
 from sabar.runtime.runs.actions import block_of
 from sabar.runtime.runs.children import child_target, offer_of
+from sabar.runtime.runs.replacements.children import InheritedChildren
 from sabar.runtime.runs.signals import Signaller
 from sabar.runtime.runs.start import RunRequest, RunStarter
 from sabar.runtime.storage.run_log import RunLog
@@ -43,6 +44,7 @@ class ChildRuns(CallServer[m.RunAction]):
         family: RunFamily,
         limits: Limits,
         scheduling: RunScheduling,
+        inherited: InheritedChildren | None = None,
     ) -> None:
         super().__init__(calls, tracer, Queue.CHILDREN, m.RunAction)
         self._catalog = catalog
@@ -54,6 +56,7 @@ class ChildRuns(CallServer[m.RunAction]):
         self._family = family
         self._limits = limits
         self._scheduling = scheduling
+        self._inherited = inherited
 
     def describe(self, command: m.RunAction) -> tuple[str, dict[str, str]]:
         return f"child {command.node}", {"sabar.block": command.action.type}
@@ -73,8 +76,12 @@ class ChildRuns(CallServer[m.RunAction]):
             return command.finished(failure=error.failure)
 
     async def _follow(self, command: m.RunAction, block: StartsChild) -> m.CallFinished:
-        org, run = command.org, new_run_id(command.run, command.call)
-        child = await self._log.load(org, run)
+        org = command.org
+        if command.stands_for and self._inherited:
+            child = await self._inherited.child_of(command, _ancestors_for(command))
+        else:
+            child = await self._log.load(org, new_run_id(command.run, command.call))
+        run = child.run
         if child.status == "cancelled" and command.attempt > 1:
             run = new_run_id(command.run, command.call, str(command.attempt))
             child = await self._log.load(org, run)
@@ -117,16 +124,7 @@ class ChildRuns(CallServer[m.RunAction]):
 
     async def _start(self, command: m.RunAction, block: StartsChild, run: str) -> None:
         about, action = command.about, command.action
-        conversation = about.turn.conversation if about.turn else None
-        parent = Ancestor(
-            run=command.run,
-            call=command.call,
-            workflow=about.workflow,
-            conversation=conversation,
-            draft=command.draft and not about.ancestors,
-            called_at=command.sent_at,
-        )
-        ancestors, child = (*about.ancestors, parent), block.child(action.arguments)
+        ancestors, child = _ancestors_for(command), block.child(action.arguments)
         if len(ancestors) > self._limits.max_depth:
             raise self._limits.exceeded("max_depth", f"A run of '{child.workflow}' here")
         threads = {(each.workflow, each.conversation) for each in ancestors}
@@ -157,6 +155,19 @@ class ChildRuns(CallServer[m.RunAction]):
         # A cancel that came meanwhile looked for children before this one was stored.
         if await self._log.is_closed(command):
             await self._family.announce_end(await self._log.load(command.org, command.run))
+
+
+def _ancestors_for(command: m.RunAction) -> tuple[Ancestor, ...]:
+    about = command.about
+    parent = Ancestor(
+        run=command.run,
+        call=command.call,
+        workflow=about.workflow,
+        conversation=about.turn.conversation if about.turn else None,
+        draft=command.draft and not about.ancestors,
+        called_at=command.sent_at,
+    )
+    return (*about.ancestors, parent)
 
 
 def _speaker_of(about: m.CallContext) -> Speaker | None:
