@@ -181,8 +181,13 @@ class RunScheduling:
         return bool(found)
 
     async def count_running(self, org: str, workflow: str) -> int:
-        """Count the runs that take a place under the workflow's cap."""
-        return await self._table.latest(org).count({"workflow": workflow, "status": "running"})
+        """Count the runs that take a place under the workflow's cap.
+
+        One that waits out an outage keeps its place, or the whole backlog would start and wait too.
+        """
+        running = {"org": org, "workflow": workflow, "status": "running"}
+        query = {"$or": [running, {"outage_backlog": backlog_of(org, workflow)}]}
+        return await self._table.unjournaled.count_documents(query)
 
     async def count_active(self, org: str, workflow: str, up_to: int) -> int:
         """Count the runs that are running, or waiting for their turn under a memory key."""
