@@ -92,8 +92,7 @@ class Decider:
             elif origin and pauses.records and isinstance(message, m.StartRun):
                 facts, decision.state = await self._start(decision, message, gate, pauses, now)
             elif origin and (plan := await self._plan(decision.state, origin, message)):
-                # A retry pauses the run before any of its steps advances.
-                news = news_for_retry(decision.state, pauses) if decision.state.ended else None
+                news = news_for_retry(decision.state, pauses)
                 facts, decision.state = await self._handle(decision.state, message, plan, now, news)
             decision.facts += facts
             if not facts:

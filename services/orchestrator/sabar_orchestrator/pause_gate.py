@@ -46,7 +46,10 @@ def news_for(state: RunState, pauses: OrgPauses, now: float) -> PauseNews | None
 
 
 def news_for_retry(state: RunState, pauses: OrgPauses) -> PauseNews | None:
-    paused = state.origin and pauses.first_paused(pausing_workflows(state.origin))
+    """Pause a run that is retried, or a replacement that begins, before any step advances."""
+    if state.status == "running" or state.origin is None:
+        return None
+    paused = pauses.first_paused(pausing_workflows(state.origin))
     return PauseNews(paused) if paused else None
 
 
