@@ -195,7 +195,7 @@ class _ReplyPrinter:
             self._end_line()
             self._posted = event["post"]["text"]
             show(self._posted)
-        elif kind == "run.paused":
+        elif kind == "run.paused" or event.get("paused"):
             self._note("(Paused. It goes on once resumed.)")
         elif kind in ("step.waiting", "step.paused", "step.queued") and not self._mid_line:
             self._note(progress_line(kind, event))

@@ -138,7 +138,8 @@ def progress_line(kind: str, event: Json) -> str | None:
 def post_and_wait_lines(event: Json) -> list[str]:
     if post := event.get("post"):
         return [f"  {post['role']}: {post['text']}"]
-    return [f"  {how_to_decide(each)}" for each in event.get("awaiting", ())]
+    paused = ["  waiting for a paused workflow to be resumed"] if event.get("paused") else []
+    return paused + [f"  {how_to_decide(each)}" for each in event.get("awaiting", ())]
 
 
 def how_to_decide(awaited: Json) -> str:

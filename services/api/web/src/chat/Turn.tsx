@@ -59,6 +59,7 @@ export function Turn({ turn, followed, onProgress }: Props) {
   const atWork = !failure && (status === "queued" || status === "running");
   const waits = !failure && status === "waiting";
   const asks = parts.some((each) => each.type === "request" && each.status === "pending");
+  const isPaused = (atWork || waits) && progress.paused;
   const isHeld = waits && progress.awaits_connection;
   // A held call is tried again now and then, which must not clear a code that is being typed.
   const [wasHeld, setWasHeld] = useState(false);
@@ -68,7 +69,7 @@ export function Turn({ turn, followed, onProgress }: Props) {
   const shownParts = failure ? parts.flatMap(asLastKnown) : parts;
   const isEmpty = !reply && !parts.length && !progress.files.length;
   return (
-    <article className="stack" aria-busy={atWork}>
+    <article className="stack" aria-busy={atWork && !isPaused}>
       <Files files={turn.attachments} address={address} sent />
       <UserMessage text={turn.message} />
       {shownParts.map((part, at) => (
@@ -92,7 +93,15 @@ export function Turn({ turn, followed, onProgress }: Props) {
           )}
         </OwnConsent>
       )}
-      {(atWork || (waits && !asks && !isHeld)) && !answer && !usesTool && <WorkingIndicator />}
+      {isPaused && (
+        <p className="chat-note row muted" role="status">
+          <Hourglass />
+          <span className="grow">{messages.paused}</span>
+        </p>
+      )}
+      {(atWork || (waits && !asks && !isHeld)) && !isPaused && !answer && !usesTool && (
+        <WorkingIndicator />
+      )}
       {status === "cancelled" && <p className="muted">{messages.stopped}</p>}
       {status === "failed" && (
         <p className="callout bad">

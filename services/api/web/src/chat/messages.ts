@@ -32,6 +32,7 @@ export const useMessages = defineMessages(
     silent: "Done, with nothing to say.",
     tool: { running: "Using", done: "Used", failed: "Could not use", unknown: "May have used" },
     held: "A service must be reconnected by the people who run this assistant. The answer will then go on.",
+    paused: "This assistant is paused. Your message is kept, and will be answered once it resumes.",
     waits: "Waiting for someone else to decide.",
     tooMany: "Too many messages or files. Wait a moment, and try again.",
     missing: "There is no chat at this address",
@@ -84,6 +85,8 @@ export const useMessages = defineMessages(
       unknown: "A peut-être utilisé",
     },
     held: "Un service doit être reconnecté par les responsables de cet assistant. La réponse reprendra ensuite.",
+    paused:
+      "Cet assistant est en pause. Votre message est conservé, et recevra une réponse à la reprise.",
     waits: "En attente de la décision d’une autre personne.",
     tooMany: "Trop de messages ou de fichiers. Patientez un instant, puis réessayez.",
     missing: "Il n’y a pas de chat à cette adresse",

@@ -12,6 +12,7 @@ import { Canvas } from "./canvas/Canvas";
 import { type Catalog, useCatalog } from "./catalog";
 import { useDraft } from "./draft";
 import { useMessages } from "./messages";
+import { PauseBanner } from "./PauseBanner";
 import { SaveError } from "./SaveError";
 import { SidePanel } from "./SidePanel";
 import { TopBar } from "./TopBar";
@@ -72,6 +73,7 @@ function Editor({ stored, catalog }: { stored: StoredDraft; catalog: Catalog }) 
       <title>{`${stored.name} · Sabar`}</title>
       <TopBar />
       <SaveError />
+      <PauseBanner />
       <div className="editor-body">
         <div className="editor-stage">
           <div inert={yaml}>

@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { MessageCircle } from "lucide-react";
 import { useMemo } from "react";
+import { useMessages as usePauseMessages } from "../pauses/messages";
 import { Polls } from "../schedules/Polls";
 import { Schedules } from "../schedules/Schedules";
 import { Dialog } from "../ui/dialogs";
@@ -16,6 +17,7 @@ import { versionQuery } from "./versions";
 /** Lists the published version's addresses, and what a caller needs at each. */
 export function EndpointsDialog({ onClose }: { onClose: () => void }) {
   const messages = useMessages();
+  const { stillPaused } = usePauseMessages();
   const { org, stored } = useAutosave();
   const warnings = useDraft((each) => each.warnings.length);
   // The draft may no longer say what is served.
@@ -30,6 +32,7 @@ export function EndpointsDialog({ onClose }: { onClose: () => void }) {
   const widget = `<script src="${location.origin}/embed/${org}/${stored.name}/widget.js" defer></script>`;
   return (
     <Dialog title={messages.published(stored.version ?? 0)} onClose={onClose}>
+      {stored.paused && <p className="callout warn">{stillPaused}</p>}
       {warnings > 0 && !stored.changed && (
         <section className="field">
           <h3>{messages.publishedWith(messages.warnings(warnings))}</h3>

@@ -8,6 +8,7 @@ import {
   Download,
   Ellipsis,
   Link2,
+  Pause,
   Redo2,
   Rocket,
   TriangleAlert,
@@ -18,6 +19,7 @@ import { useState } from "react";
 import { Link, useNavigate } from "react-router";
 import { toast } from "sonner";
 import { Problem } from "../api/client";
+import { useMessages as usePauseMessages } from "../pauses/messages";
 import { Button, IconButton, Menu, MenuItem } from "../ui/controls";
 import { Dialog } from "../ui/dialogs";
 import { Badge } from "../ui/states";
@@ -28,6 +30,7 @@ import { Findings } from "./Findings";
 import { History } from "./History";
 import { chooseFile, download, useSourceCheck } from "./importExport";
 import { useMessages } from "./messages";
+import { EditorPauseDialog } from "./PauseBanner";
 import { UnappliedDialog } from "./UnappliedDialog";
 import { useUnapplied } from "./unappliedText";
 import { showYaml, useView } from "./viewState";
@@ -35,9 +38,10 @@ import { withName } from "./yamlDocument";
 
 export function TopBar() {
   const messages = useMessages();
+  const pauseMessages = usePauseMessages();
   const navigate = useNavigate();
   const checked = useSourceCheck();
-  const { name, version, changed } = useAutosave((each) => each.stored);
+  const { name, version, changed, paused } = useAutosave((each) => each.stored);
   const isDeleted = useAutosave((each) => each.theirs === null);
   const isLive = version !== null && !isDeleted;
   const readOnly = useDraft((each) => each.readOnly);
@@ -46,7 +50,7 @@ export function TopBar() {
   const canUndo = useDraft((each) => each.past.length > 0);
   const canRedo = useDraft((each) => each.future.length > 0);
   const yaml = useView((each) => each.yaml);
-  const [shown, show] = useState<"addresses" | "history" | "errors" | "unapplied">();
+  const [shown, show] = useState<"addresses" | "history" | "errors" | "unapplied" | "pause">();
   const close = () => show(undefined);
   const publishing = useMutation({
     mutationFn: publish,
@@ -121,6 +125,9 @@ export function TopBar() {
         {isLive && (
           <IconButton label={messages.addresses} icon={Link2} onClick={() => show("addresses")} />
         )}
+        {isLive && !readOnly && !paused && (
+          <IconButton label={pauseMessages.pause} icon={Pause} onClick={() => show("pause")} />
+        )}
         <Menu button={<IconButton label={messages.more} icon={Ellipsis} />}>
           <MenuItem icon={Activity} onSelect={() => navigate(`/runs?workflow=${name}`)}>
             {messages.runs}
@@ -164,6 +171,7 @@ export function TopBar() {
       )}
       {shown === "addresses" && <EndpointsDialog onClose={close} />}
       {shown === "history" && <History onClose={close} onPublish={publishing.mutate} />}
+      {shown === "pause" && <EditorPauseDialog onClose={close} />}
       {shown === "unapplied" && <UnappliedDialog onClose={close} />}
       {shown === "errors" && (
         <Dialog

@@ -206,9 +206,9 @@ async function refresh() {
   const isSame = seen.revision === stored.revision && seen.version === stored.version;
   if (isSame) {
     // These move on with no new revision.
-    const { polls, schedules, schedule_status } = seen;
+    const { paused, polls, schedules, schedule_status } = seen;
     useAutosave.setState((now) => ({
-      stored: { ...now.stored, polls, schedules, schedule_status },
+      stored: { ...now.stored, paused, polls, schedules, schedule_status },
     }));
   }
   // Errors may have gone by themselves, as when a missing connection was added.

@@ -7,7 +7,7 @@ export const useMessages = defineMessages(
     lastSuccess: (time: string) => `Last successful run: ${time}`,
     queued: (count: number) => `${count} queued`,
     waiting: (count: number, time: string) =>
-      `Waiting for the current run to end: ${count}, since ${time}`,
+      `Waiting for the current run to end, or for a resume: ${count}, since ${time}`,
     skippedAgo: (ago: string) => `Skipped ${ago}`,
     skippedOne: (time: string, why: string) => `Skipped ${time}: ${why}.`,
     skippedMany: (first: string, last: string, why: string) =>
@@ -16,6 +16,7 @@ export const useMessages = defineMessages(
     queue_full: "too many times were queued",
     missed: "Sabar was late",
     republished: "the schedule was changed",
+    paused: "the workflow was paused",
     openRun: "Open that run",
     polls: (name: string) => `Polls of ${name}`,
     poll: (node: string) => `Polling of ${node}`,
@@ -41,7 +42,7 @@ export const useMessages = defineMessages(
     lastSuccess: (time) => `Dernière exécution réussie : ${time}`,
     queued: (count) => `${count} en attente`,
     waiting: (count, time) =>
-      `En attente de la fin de l’exécution en cours : ${count}, depuis le ${time}`,
+      `En attente de la fin de l’exécution en cours, ou d’une reprise : ${count}, depuis le ${time}`,
     skippedAgo: (ago) => `Ignorée ${ago}`,
     skippedOne: (time, why) => `Ignorée le ${time} : ${why}.`,
     skippedMany: (first, last, why) => `Ignorées du ${first} au ${last} : ${why}.`,
@@ -49,6 +50,7 @@ export const useMessages = defineMessages(
     queue_full: "trop d’exécutions attendaient",
     missed: "Sabar était en retard",
     republished: "la planification a été modifiée",
+    paused: "le workflow était en pause",
     openRun: "Ouvrir cette exécution",
     polls: (name) => `Relèves de ${name}`,
     poll: (node) => `Relève de ${node}`,

@@ -1,6 +1,16 @@
 import "./workflows.css";
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { Activity, CopyPlus, Download, Ellipsis, SearchX, Trash2, Workflow } from "lucide-react";
+import {
+  Activity,
+  CopyPlus,
+  Download,
+  Ellipsis,
+  Pause,
+  Play,
+  SearchX,
+  Trash2,
+  Workflow,
+} from "lucide-react";
 import { useState } from "react";
 import { Link, useNavigate } from "react-router";
 import { api, Problem, type Schemas } from "../api/client";
@@ -9,6 +19,8 @@ import { useSession } from "../auth/session";
 import { fetchDraft } from "../editor/autosave";
 import { download } from "../editor/importExport";
 import { freeId } from "../editor/workflow";
+import { useMessages as usePauseMessages } from "../pauses/messages";
+import { PauseDialog } from "../pauses/PauseDialog";
 import { PollBadge } from "../schedules/Polls";
 import { ScheduleBadge } from "../schedules/Schedules";
 import { IconButton, Menu, MenuItem } from "../ui/controls";
@@ -100,14 +112,17 @@ function List({ items, onStart }: { items: Summary[]; onStart: (start: Template)
 }
 
 function Row({ workflow, onStart }: { workflow: Summary; onStart: (start: Template) => void }) {
-  const { name, version, changed, chat, urls, schedules, saved_at } = workflow;
+  const { name, version, changed, chat, urls, schedules, saved_at, paused } = workflow;
   const messages = useMessages();
+  const pauseMessages = usePauseMessages();
   const common = useCommonMessages();
   const formats = useFormats();
   const navigate = useNavigate();
   const { org, may } = useSession();
   // The revision that was listed when the dialog opened. A later one is not what was meant.
   const [deleting, setDeleting] = useState<number>();
+  const [pausing, setPausing] = useState(false);
+  const waiting = paused ? paused.queued_runs + paused.begun_runs : 0;
   const source = async () => (await fetchDraft(name, false)).source;
   const exporting = useMutation({ mutationFn: async () => download(name, await source()) });
   const erase = async () => {
@@ -130,6 +145,11 @@ function Row({ workflow, onStart }: { workflow: Summary; onStart: (start: Templa
           <Badge tone={version ? "good" : undefined}>
             {version ? messages.version(version) : messages.draft}
           </Badge>
+          {paused && (
+            <Badge tone="bad">
+              {waiting ? pauseMessages.pausedWith(formats.number(waiting)) : pauseMessages.paused}
+            </Badge>
+          )}
           {version !== null && changed && <Badge tone="warn">{messages.changed}</Badge>}
         </div>
       </td>
@@ -157,6 +177,11 @@ function Row({ workflow, onStart }: { workflow: Summary; onStart: (start: Templa
           </MenuItem>
           {may("editor") && (
             <>
+              {version !== null && (
+                <MenuItem icon={paused ? Play : Pause} onSelect={() => setPausing(true)}>
+                  {paused ? pauseMessages.resume : pauseMessages.pause}
+                </MenuItem>
+              )}
               <MenuItem
                 icon={CopyPlus}
                 onSelect={() =>
@@ -171,6 +196,9 @@ function Row({ workflow, onStart }: { workflow: Summary; onStart: (start: Templa
             </>
           )}
         </Menu>
+        {pausing && may("editor") && (
+          <PauseDialog workflow={workflow} onClose={() => setPausing(false)} />
+        )}
         {deleting !== undefined && may("editor") && (
           <DeleteDialog
             kind="workflows"

@@ -6,6 +6,7 @@ import { LiveApproval } from "../../approvals/LiveApproval";
 import { Markdown } from "../../chat/Markdown";
 import { Choices, UserMessage } from "../../chat/thread";
 import { AwaitedConnection } from "../../connections/AwaitedConnection";
+import { useMessages as usePauseMessages } from "../../pauses/messages";
 import { Field } from "../../ui/controls";
 import { Form } from "../../ui/dialogs";
 import { useFormats } from "../../ui/messages";
@@ -31,6 +32,8 @@ export const EntryView = memo(function EntryView({ entry, run, ended, inChat }: 
     }
     case "call":
       return <CallEntry call={entry.call} ended={ended} />;
+    case "paused":
+      return entry.open && <PausedChild />;
     case "error":
       return <RunErrorNote error={{ ...entry.error, node: entry.node }} again={entry.again} />;
     case "ask":
@@ -43,6 +46,10 @@ export const EntryView = memo(function EntryView({ entry, run, ended, inChat }: 
       return entry.open ? <FunctionResult ask={entry.ask} run={entry.ask.run_id || run} /> : null;
   }
 });
+
+function PausedChild() {
+  return <p className="callout warn">{usePauseMessages().runWaits.child}</p>;
+}
 
 export function Reply({ node, text }: { node: string; text: string }) {
   return (

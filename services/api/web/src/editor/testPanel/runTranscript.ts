@@ -9,6 +9,7 @@ type Content =
   | { kind: "post"; post: Schemas["Post"] }
   | { kind: "call"; call: Schemas["CallView"] }
   | { kind: "ask"; ask: AwaitedCall; open: boolean }
+  | { kind: "paused"; open: boolean }
   | { kind: "error"; error: Schemas["RunError"]; again: boolean };
 export type Entry = Content & { key: string; step: string; node: string };
 
@@ -62,6 +63,9 @@ export class RunTranscript {
       case "run.retried":
         this.status = "running";
         return;
+      case "run.paused":
+      case "run.resumed":
+        return;
       case "run.ended":
         return this.end(event.status as Trace["status"]);
       case "step.started":
@@ -92,10 +96,11 @@ export class RunTranscript {
           { ...own, kind: "function", approval: null, message: "", choices: [] },
         ];
         this.close(step);
+        if (event.paused) put(`paused/${step}`, { kind: "paused", open: true });
         for (const ask of asks) {
           put(`ask/${ask.run_id}/${ask.call}`, { kind: "ask", ask, open: true });
         }
-        return mark(asks.length ? "waiting" : "running");
+        return mark(asks.length || event.paused ? "waiting" : "running");
       }
       default: {
         const call = event.call as Schemas["CallView"];
@@ -121,8 +126,9 @@ export class RunTranscript {
 
   private close(step?: string, kind?: AwaitedCall["kind"]) {
     for (const entry of this.entries.values()) {
-      if (entry.kind !== "ask" || !entry.open) continue;
-      if ((step ?? entry.step) === entry.step && (kind ?? entry.ask.kind) === entry.ask.kind) {
+      if (!("open" in entry && entry.open)) continue;
+      const isOfKind = !kind || (entry.kind === "ask" && entry.ask.kind === kind);
+      if ((step ?? entry.step) === entry.step && isOfKind) {
         this.entries.set(entry.key, { ...entry, open: false });
       }
     }
