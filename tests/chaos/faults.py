@@ -27,7 +27,7 @@ _POISONS = (
 
 
 class Faults:
-    def __init__(self, scene, random):
+    def __init__(self, scene, random, switch):
         cluster = self._cluster = scene.cluster
         self._scene, self._random = scene, random
         self.by_name = {
@@ -40,6 +40,7 @@ class Faults:
             "MongoDB restarts": partial(self._restart, cluster.mongo),
             "MongoDB loses a node": partial(self._lose_one, cluster.mongo),
             "MongoDB's primary steps down": partial(asyncio.to_thread, self._step_down),
+            "a pause, and SIGKILL of an orchestrator at the resume": partial(self._pause, switch),
             "poison messages": self._poison,
             **{f"provider {how}": partial(self._spoil, how) for how in ("hangs", "resets", "429")},
         }
@@ -80,6 +81,12 @@ class Faults:
 
     async def _kill(self, service):
         await self._lose_one(self._cluster.replicas(service), 1)
+
+    async def _pause(self, switch):
+        await switch("pause")
+        await self._a_while(3)
+        await switch("resume")
+        await self._kill("orchestrator")
 
     async def _lose_one(self, processes, longest=None):
         await self._restart([self._random.choice(processes)], longest or 2 * self._cluster.lease)

@@ -22,7 +22,7 @@ _USUAL_RATE = 6
 
 class Trial:
     def __init__(self, scene, orders, others, random, say):
-        self.faults = Faults(scene, random)
+        self.faults = Faults(scene, random, orders.switch)
         self._scene, self._orders, self._others, self._say = scene, orders, others, say
         self._began = time.monotonic()
 

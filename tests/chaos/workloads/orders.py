@@ -95,6 +95,13 @@ class Orders(Workload):
         await asyncio.sleep(0.1)
         return web.Response(text=f"{tool} of {amount} for {order}")
 
+    async def switch(self, action):
+        """Pause or resume the workflows."""
+        for name in ("accepted", "result"):
+            path = f"/api/v1/workflows/{name}/{action}"
+            status, body = await self.client.request("api", "POST", path)
+            assert status == 200, body
+
     async def approve(self):
         """Until cancelled. It approves, edits and rejects in turn, and settles no unknown write."""
         while True:
