@@ -15,8 +15,8 @@ class Mailbox:
     With a `tls` context, it offers STARTTLS.
     """
 
-    def __init__(self, tls=None):
-        self._tls = tls
+    def __init__(self, tls=None, *, port=0):
+        self._tls, self._port = tls, port
         self.letters, self.logins = [], []
         self.answer = lambda: "250 OK"
         self.password = None
@@ -26,7 +26,8 @@ class Mailbox:
         options = {"hostname": "mail", "authenticator": self._login, "auth_require_tls": False}
         options["tls_context"] = self._tls
         loop = asyncio.get_running_loop()
-        self._server = await loop.create_server(lambda: SMTP(self, **options), "127.0.0.1")
+        address = "127.0.0.1", self._port
+        self._server = await loop.create_server(lambda: SMTP(self, **options), *address)
         self.url = f"smtp://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
         return self
 

@@ -22,7 +22,13 @@ from sabar_api.mcp_tools import tools_of
 from sabar_api.models import ask_gateway
 from sabar_api.routing import Caller, api_router
 from sabar_api.translation import reader
-from sabar_api.wiring import TheBus, TheCaches, TheConnections, TheDescribedApis
+from sabar_api.wiring import (
+    TheBus,
+    TheCaches,
+    TheConnectionOutages,
+    TheConnections,
+    TheDescribedApis,
+)
 
 router = api_router("models")
 
@@ -49,6 +55,7 @@ class ConnectionTest(Contract):
 @router.post("/connections/{name}/test", name="test_connection")
 async def check_connection(
     connections: TheConnections,
+    outages: TheConnectionOutages,
     apis: TheDescribedApis,
     bus: TheBus,
     caches: TheCaches,
@@ -58,7 +65,8 @@ async def check_connection(
 ) -> ConnectionTest:
     """Try its address and its secret, with no cost, write or mail.
 
-    For a model provider, it also forgets which capabilities calls found lacking.
+    For a model provider, it also forgets which capabilities calls found lacking. If it passes
+    while runs wait for the connection to recover, one of them is tried at once.
     """
     connection = await connections.get(caller.org, name)
     kind = kind_of(connection)
@@ -84,6 +92,7 @@ async def check_connection(
         count = stored.description.operations
         described = f"The description was read. Operations listed: {count}"
         result = result.model_copy(update={"checked": [*(result.checked or ()), described]})
+    await outages.test_passed(caller.org, name)
     return result if details else result.model_copy(update={"checked": None})
 
 

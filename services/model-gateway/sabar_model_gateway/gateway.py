@@ -11,6 +11,7 @@ from sabar.contracts.messages import CallFinished, CallModel, CheckCall
 from sabar.contracts.subjects import Queue
 from sabar.contracts.transcript import ModelReply, ModelRequest
 from sabar.runtime.circuits.gate import Gate
+from sabar.runtime.circuits.route import Caller
 from sabar.runtime.hosting.memory_budget import MemoryLane
 from sabar.runtime.messaging.bus import Bus
 from sabar.runtime.messaging.call_queues import CallQueues
@@ -48,7 +49,7 @@ class Gateway(CallServer[CallModel]):
         slots: ConnectionSlots,
         requests: WholeRequests,
         memory: MemoryLane,
-        gate: Gate | None = None,
+        gate: Gate,
     ) -> None:
         super().__init__(calls, tracer, Queue.MODELS, CallModel)
         self._bus = bus
@@ -90,12 +91,13 @@ class Gateway(CallServer[CallModel]):
         await self._bus.send(Queue.RESULTS, signal, id_)
 
     async def _answer(self, command: CallModel) -> CallFinished:
+        org, choice = command.org, command.request.choice
+        caller = Caller.of(command, model=choice.model)
         try:
             call = partial(self._call_with_documents, command)
-            with self._slots.slot(command.org, command.request.choice.connection):
-                reply = await self._metered.reply(
-                    command.org, command.payers, command.request, call
-                )
+            async with self._gate.watching(org, choice.connection, caller):
+                with self._slots.slot(org, choice.connection):
+                    reply = await self._metered.reply(org, command.payers, command.request, call)
             return command.finished(reply=reply)
         except SabarError as error:
             return failed(command, error)

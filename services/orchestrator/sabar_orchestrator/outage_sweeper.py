@@ -17,7 +17,6 @@ from sabar.runtime.storage.summaries.outages import OutageWaits, Waiter
 
 _BUSY_TICK_SECONDS = 0.1
 _BLOCKED_TICK_SECONDS = 0.4
-_MOST_A_TICK = 25
 
 
 class OutageSweeper:
@@ -53,8 +52,7 @@ class OutageSweeper:
             if key_to_probe := circuit.route_to_probe(routes, now):
                 await self._probe(org, name, key_to_probe)
             for route in routes:
-                known = circuit.routes.get(route)
-                if not (known and (known.is_blocked or now < known.not_before)):
+                if circuit.is_flowing(route, now):
                     await self._resume(org, name, route, circuit)
                     pause = _BUSY_TICK_SECONDS
         return pause
@@ -70,20 +68,13 @@ class OutageSweeper:
             await self._wake(org, f"{name}/{route}", waiters, 1)
 
     async def _resume(self, org: str, name: str, route: str, seen: Circuit) -> None:
-        pace, now = seen.pace_of(route, time.time()), time.time()
-        most = min(pace.room(now), 4 * _MOST_A_TICK) if pace else _MOST_A_TICK
+        # One more than there is room for shows whether a queue is left.
+        most = seen.room(route, time.time())
         waiters = await self._waits.next_in_line(org, f"{name}/{route}", most + 1)
-        wanted = sum(each.calls for each in waiters)
-
-        def take(circuit: Circuit, now: float) -> int:
-            if (current := circuit.pace_of(route, now)) is None:
-                return min(wanted, most)
-            if calls := min(wanted, most, current.room(now)):
-                current.take(calls, now)
-            current.note_queue(now, is_empty=calls == wanted)
-            return calls
-
-        calls = (await self._health.change(org, name, take))[1] if pace else min(wanted, most)
+        waiting = sum(each.calls for each in waiters)
+        _, calls = await self._health.change(
+            org, name, lambda circuit, now: circuit.take_turns(route, waiting, now)
+        )
         await self._wake(org, f"{name}/{route}", waiters, calls)
 
     async def _wake(self, org: str, turn: str, waiters: list[Waiter], calls: int) -> None:

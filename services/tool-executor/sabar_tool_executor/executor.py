@@ -9,7 +9,6 @@ from opentelemetry.trace import Tracer
 
 from sabar.blocks.base import ActionBlock, ActionContext, Block, Catalog
 from sabar.blocks.tools import ServedTool
-from sabar.contracts.connections import Connection
 from sabar.contracts.failures import (
     CONSENT_EXPIRED,
     CONSENT_REFUSED,
@@ -26,6 +25,9 @@ from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output, check_value
 from sabar.engine.agent.tool_outputs import shortened
 from sabar.runtime.circuits.gate import Gate
+from sabar.runtime.circuits.requests import noting
+from sabar.runtime.circuits.route import Caller
+from sabar.runtime.connections.network import ConnectionNetwork
 from sabar.runtime.connections.throttle import is_limited
 from sabar.runtime.hosting.call_memory import serving_with
 from sabar.runtime.hosting.heavy_work import computed
@@ -33,8 +35,10 @@ from sabar.runtime.hosting.outages import is_outage, retry_on_outage
 from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.call_server import CallServer
 from sabar.runtime.runs.actions import block_of
+from sabar.runtime.security.secrets import Credentials
 from sabar_tool_executor.action_context import ActionContexts
 from sabar_tool_executor.claims import Claims, may_have_written, outcome_unknown
+from sabar_tool_executor.outages import WatchedCall
 from sabar_tool_executor.personal_consent import missing_grant, stand_in_tool
 from sabar_tool_executor.sent_files import memory_for_files
 from sabar_tool_executor.traffic import CallTraffic
@@ -43,6 +47,7 @@ log = structlog.get_logger()
 
 _FILES_SECONDS = 60
 """The sandbox times the code itself. This much more is for reading and storing its files."""
+_OWN_BLOCKS = "sabar.", "sabar_tool_executor."
 
 
 async def _refused(failure: Failure, command: RunAction) -> CallFinished:
@@ -65,8 +70,8 @@ class Executor(CallServer[RunAction]):
         contexts: ActionContexts,
         claims: Claims,
         stopping: asyncio.Event,
-        slots: int | None = None,
-        gate: Gate | None = None,
+        slots: int | None,
+        gate: Gate,
     ) -> None:
         super().__init__(calls, tracer, queue, RunAction, slots)
         self._catalog = catalog
@@ -92,14 +97,13 @@ class Executor(CallServer[RunAction]):
     async def perform(self, command: RunAction) -> CallFinished:
         if not command.action.writes:
             with closing(self._traffic(command)) as traffic:
-                return await self._run(command, traffic)
+                return await self._run(command, traffic, self._watch(command, traffic))
         # `TooNew` must come before the claim. Any other failure comes again, and is the result.
-        connections: list[Connection] = []
+        connections: list[Credentials] = []
         memory = 0
         try:
             block = self._block(command)
-            found = await self._contexts.credentials(command, block)
-            connections = [each.connection for each in found.values()]
+            connections = list((await self._contexts.credentials(command, block)).values())
             memory = memory_for_files(block, command.action, self._contexts.limits)
             if await self._only_reads(command, block):
                 action = command.action.model_copy(update={"writes": False, "may_only_read": False})
@@ -122,53 +126,78 @@ class Executor(CallServer[RunAction]):
         return False
 
     async def _write(
-        self, command: RunAction, connections: list[Connection], memory: int
+        self, command: RunAction, found: list[Credentials], memory: int
     ) -> CallFinished:
         """Wait for memory and limits before the claim, where a crash leaves no doubt."""
+        connections = [each.connection for each in found]
         with closing(self._traffic(command)) as traffic:
+            watch = self._watch(command, traffic)
             try:
+                await watch.enter(found)
                 if memory:
                     await traffic.memory.reserve(memory)
                 await traffic.reserve(connections)
-                may_have_waited = memory or any(map(is_limited, connections))
+                may_have_waited = memory or watch.was_tested or any(map(is_limited, connections))
                 # A stopping worker would go on starting those that wait, and cut off the last.
                 is_too_late = memory and self._stopping.is_set()
                 if is_too_late or (may_have_waited and await self.calls.is_closed(command)):
                     # If its run has ended and is retried, the write is still to be made.
                     raise SabarError(THROTTLED, "The connection's limit held this call back")
             except SabarError as error:
+                await watch.not_tried()
                 # Through the claim, as an earlier delivery may have done the write.
                 return await self._claims.once(command, partial(_refused, error.failure))
-            return await self._claims.once(command, partial(self._run_claimed, traffic))
+            return await self._claims.once(command, partial(self._run_claimed, traffic, watch))
 
     def _traffic(self, command: RunAction) -> CallTraffic:
         # A request that belongs to no run has nowhere else to wait.
         return CallTraffic(self._contexts.throttle, command.org, may_postpone=bool(command.run))
 
+    def _watch(self, command: RunAction, traffic: CallTraffic) -> WatchedCall:
+        action, contexts = command.action, self._contexts
+        once = action.writes and not action.idempotent
+        caller = Caller.of(command, tool=action.offer, once=once)
+        network_of = partial(ConnectionNetwork, contexts.egress, contexts.limits)
+        return WatchedCall(self._gate, command.org, caller, traffic.requests, network_of)
+
     def _block(self, command: RunAction) -> Block:
         return block_of(command.action, self._catalog, ActionBlock, ServedTool)
 
-    async def _run_claimed(self, traffic: CallTraffic, command: RunAction) -> CallFinished:
+    async def _run_claimed(
+        self, traffic: CallTraffic, watch: WatchedCall, command: RunAction
+    ) -> CallFinished:
         # After the claim, so that no write begins once a pause has been answered.
         if held := await self.calls.hold_if_paused(command):
+            await watch.not_tried()
             return held
         try:
-            return await self._run(command, traffic)
+            return await self._run(command, traffic, watch)
         except TooNew as error:  # Its connection was replaced just now. Nothing was sent.
             return command.finished(failure=error.failure)
 
-    async def _run(self, command: RunAction, traffic: CallTraffic) -> CallFinished:
+    async def _run(
+        self, command: RunAction, traffic: CallTraffic, watch: WatchedCall
+    ) -> CallFinished:
         try:
-            return shortened(command, await self._outcome(command, traffic))
+            with noting(traffic.requests):
+                result = shortened(command, await self._outcome(command, traffic, watch))
         except SabarError as error:
-            result = command.finished(failure=error.failure)
             is_in_doubt = isinstance(error, Interrupted) or traffic.is_half_done(error)
             is_in_doubt = is_in_doubt and command.action.writes
+            may_have_left = is_in_doubt or (traffic.may_have_acted and not self._is_own(command))
+            failure = await watch.failed(error, may_have_left=may_have_left)
+            result = command.finished(failure=failure)
             if is_in_doubt and not command.action.idempotent:
                 return outcome_unknown(command, error.failure.message)
             if error.failure.code == RECONNECT_NEEDED:
                 result = await retry_on_outage(partial(self._ask_speaker, command, error.failure))
             return may_have_written(result) if is_in_doubt else result
+        await watch.succeeded()
+        return result
+
+    def _is_own(self, command: RunAction) -> bool:
+        """Sabar's blocks say `unreachable` only if nothing took effect. A plug-in's may not."""
+        return self._catalog[command.action.type].__module__.startswith(_OWN_BLOCKS)
 
     async def _ask_speaker(self, command: RunAction, failure: Failure) -> CallFinished:
         """If the grant that is missing is the speaker's own, it is they who must see to it."""
@@ -182,9 +211,14 @@ class Executor(CallServer[RunAction]):
             return command.finished(offers=(stand_in_tool(failure),))
         return command.finished(failure=failure)
 
-    async def _outcome(self, command: RunAction, traffic: CallTraffic) -> CallFinished:
+    async def _outcome(
+        self, command: RunAction, traffic: CallTraffic, watch: WatchedCall
+    ) -> CallFinished:
         limits, action, block = self._contexts.limits, command.action, self._block(command)
         context = await self._contexts.open(command, block, traffic)
+        # A request that belongs to no run is a person's, who is to hear from the service itself.
+        if command.run and not action.writes:
+            await watch.enter(context.connections.values())
         try:
             async with traffic.timeout(command.timeout + self._extra_seconds):
                 if not (action.writes or action.lists):

@@ -17,7 +17,7 @@ from sabar.engine.agent import documents, tool_permissions
 from sabar.engine.agent.toolbox import Tool, is_named_after, listing_of
 from sabar.engine.evaluation import simulated_calls
 from sabar.engine.guardrails import enforcement
-from sabar.engine.machine import approvals
+from sabar.engine.machine import approvals, outages
 from sabar.engine.machine.calls import ActionCall, ListingCall, PersonCall, qualified_name
 from sabar.engine.machine.state import Pass, Step
 from sabar.engine.machine.transition import Transition
@@ -49,7 +49,8 @@ def take_listing(
         transition.ready.append(step.id)
         return
     failure = result.failure.model_copy(update={"node": node_id})
-    retry = transition.plan.nodes[node_id].node.retry or LISTING_RETRY
+    usual = None if outages.is_hopeless(transition, [failure]) else LISTING_RETRY
+    retry = transition.plan.nodes[node_id].node.retry or usual
     if not transition.back_off(step, failure, retry, "call"):
         transition.fail(step, failure)
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from sabar.blocks.screens import ScreenBlock
 from sabar.contracts.conversations import HistorySource
 from sabar.contracts.facts import TOP
+from sabar.contracts.health import OUTAGE_CODES
 from sabar.contracts.limits import Limits
 from sabar.contracts.transcript import (
     AssistantMessage,
@@ -158,15 +159,21 @@ def chat_message(state: RunState, plan: Plan) -> UserMessage:
 
 
 def waits_outside(step: Step) -> bool:
-    """Whether a step waits for a person, a connection, a function or a child run."""
-    return step.hold is not None or (step.call is not None and calls.waits_outside(step.call))
+    """Whether a step waits for a person, a connection, a function or a child run.
+
+    An outage does not count: the next pass would meet it too, and they would lose their order.
+    """
+    if step.hold:
+        return not step.awaits_outage
+    return step.call is not None and calls.waits_outside(step.call)
 
 
 def asked_of_people(step: Step) -> frozenset[str]:
     """The kinds of request that a step, or its child run, waits on."""
     if isinstance(step.call, calls.PersonCall):
         return frozenset({step.call.ask.kind})
-    return frozenset(each.kind for each in step.awaiting) - {"function"}
+    asked = (each.kind for each in step.awaiting if each.code not in OUTAGE_CODES)
+    return frozenset(asked) - {"function"}
 
 
 def _open_calls(state: RunState, step: Step) -> Iterator[tuple[ToolCallPart, ToolMessage]]:

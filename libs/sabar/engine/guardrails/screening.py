@@ -5,7 +5,7 @@ from sabar.contracts.failures import BUDGET_EXCEEDED, THROTTLED, Failure
 from sabar.contracts.guardrails import Judge, ScreeningRequest
 from sabar.contracts.messages import CallFinished
 from sabar.contracts.subjects import Queue
-from sabar.engine.machine import holds
+from sabar.engine.machine import holds, outages
 from sabar.engine.machine.state import Screening, Step
 from sabar.engine.machine.transition import MODEL_RETRY, MODEL_TIMEOUT, Transition
 
@@ -52,6 +52,8 @@ def _tries_again(transition: Transition, step: Step, judge: Judge, failure: Fail
         return True
     assert step.screening is not None
     is_last = (step.screening.switches + 1) % len(judge.choices) == 0
+    if is_last and outages.outlasts(transition, step, [failure]):
+        return True
     if is_last and holds.holds(transition, step, [(step.screening.choice.connection, failure)]):
         return True
     transition.record(f.QuestionFailed(at=transition.now, step=step.id, failure=failure))
@@ -60,4 +62,5 @@ def _tries_again(transition: Transition, step: Step, judge: Judge, failure: Fail
     if screening.switches % len(judge.choices):
         transition.ready.append(step.id)
         return True
-    return transition.back_off(step, failure, judge.retry or MODEL_RETRY, "call")
+    usual = None if outages.is_hopeless(transition, [failure]) else MODEL_RETRY
+    return transition.back_off(step, failure, judge.retry or usual, "call")

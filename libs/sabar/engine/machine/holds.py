@@ -11,6 +11,7 @@ from sabar.contracts.channels import REPLY
 from sabar.contracts.failures import CONSENT_NEEDED, RECONNECT_NEEDED, THROTTLED, Failure
 from sabar.contracts.runs import AwaitedCall
 from sabar.contracts.subjects import Queue
+from sabar.engine.machine import outages
 from sabar.engine.machine.calls import ActionCall, ListingCall, WorkerCall
 from sabar.engine.machine.state import Step
 from sabar.engine.machine.transition import Transition
@@ -29,6 +30,9 @@ def holds_action(
     if failure.code == THROTTLED:
         throttle(transition, step, failure)
         return True
+    if failure.trouble:
+        is_held = outages.outlasts(transition, step, [failure])
+        return is_held or outages.retries_own_fault(transition, step, failure)
     plan = transition.plan
     names = list(_connections(plan.actions.get(call.node, plan.nodes[call.node]).block))
     if call.action.type == REPLY:

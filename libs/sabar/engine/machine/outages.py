@@ -111,14 +111,18 @@ def is_hopeless(transition: Transition, failures: Sequence[Failure]) -> bool:
 
 
 def take_turns(transition: Transition, wake: WakeRun) -> None:
-    """Send again as many held calls as the wake has turns for, the longest held first."""
+    """Send again as many held calls as the wake has turns for, those least lately tried first."""
     for turn, calls in wake.turns.items():
         held = [step for step in transition.state.running if step.hold and turn in step.hold.turns]
-        for step in sorted(held, key=lambda step: step.hold.sent_at if step.hold else 0)[:calls]:
+        for step in sorted(held, key=_tried_at)[:calls]:
             transition.record(
                 f.StepResumed(at=transition.now, step=step.id, deadline=step.deadline)
             )
             transition.ready.append(step.id)
+
+
+def _tried_at(step: Step) -> float:
+    return step.tries.outage.tried_at if step.tries.outage else 0
 
 
 def _may_wait(transition: Transition, step: Step) -> bool:

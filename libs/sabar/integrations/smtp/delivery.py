@@ -9,6 +9,8 @@ from sabar.integrations.smtp import Smtp
 from sabar.integrations.smtp.session import FAILURES, open_session, reason_of
 from sabar.sdk import ComposedMail, Interrupted, Network, SabarError
 
+_NOT_AVAILABLE = 421
+
 
 class Delivery:
     def __init__(self, mail: ComposedMail, *, require_all: bool) -> None:
@@ -65,6 +67,8 @@ class Delivery:
 
     def _failure(self, error: Exception, host: str | None, reason: str) -> SabarError:
         code = error.code if isinstance(error, aiosmtplib.SMTPResponseException) else 0
+        if code == _NOT_AVAILABLE and not self.in_doubt:
+            return SabarError("unreachable", f"{host} takes no mail for now (421)", retryable=True)
         if 400 <= code < 600:  # An answer, even to the whole mail, that it was not taken.
             message = f"{host} did not take the mail: {reason}"
             return SabarError("mail_refused", message, retryable=code < 500)

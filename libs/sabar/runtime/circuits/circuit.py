@@ -20,10 +20,12 @@ RELAPSE_SECONDS = 120
 _HELD_PROBE_SECONDS = 3
 _AWAITED_PROBE_SECONDS = 2
 _NEGLECT_SECONDS = 15
+_SILENCE_SECONDS = 3
 _READ_TRUST_SECONDS = 20
 _SUCCESS_TRUST_SECONDS = 600
 _SHOWN_REFUSALS = 3
 _MOST_ROUTES = 500
+_UNPACED_TURNS = 25
 
 Admission = Literal["go", "probe", "risk", "test"]
 """A `risk` is a probe by a write. With `test`, it goes only if the kind's test passes first."""
@@ -48,6 +50,8 @@ class Circuit(BaseModel):
     """Those that have failed lately."""
     well_at: float = 0
     """When the latest success of any route was sent."""
+    answered_at: float = 0
+    """When the latest success ended."""
     held_probe_at: float = 0
     awaited_probe_at: float = 0
     woken_at: float = 0
@@ -64,7 +68,9 @@ class Circuit(BaseModel):
         return not self.routes and self.since is None
 
     def state(self, now: float) -> HealthState | None:
-        if any(not route.is_limited for route in self._failing(now)):
+        # Slow successes tell only later that they began after the failures.
+        is_silent = self.since is not None or now > self.answered_at + _SILENCE_SECONDS
+        if is_silent and any(not route.is_limited for route in self._failing(now)):
             return "down"
         paces = [pace for route in self.routes.values() if (pace := route.current_pace(now))]
         confirmed = [route for route in self.routes.values() if route.confirmed]
@@ -161,7 +167,7 @@ class Circuit(BaseModel):
 
     def succeeded(self, key: str, began_at: float, now: float, *, is_probe: bool = False) -> None:
         """Count a call that the service answered, be it with a refusal of that one call."""
-        self.well_at = max(self.well_at, began_at)
+        self.well_at, self.answered_at = max(self.well_at, began_at), now
         for other_key, other in self.routes.items():
             is_news = other.doubted_at is None and began_at >= other.began_at + SETTLING_SECONDS
             if is_news and other_key != key and (other.failures or other.presumed):
@@ -194,6 +200,23 @@ class Circuit(BaseModel):
         routes = {key: self.routes[key] for key in waiting if key in self.routes}
         due = [k for k, each in routes.items() if each.is_blocked and self._due(each, now) <= now]
         return min(due, key=lambda key: (routes[key].once, routes[key].probed_at), default=None)
+
+    def is_flowing(self, key: str, now: float) -> bool:
+        """True if the calls that wait on a route are to go on, and not only to probe."""
+        route = self.routes.get(key)
+        return not (route and (route.is_blocked or now < route.not_before))
+
+    def room(self, key: str, now: float) -> int:
+        """How many of them may be woken at one look."""
+        pace = self.pace_of(key, now)
+        return (pace.room(now) if pace else _UNPACED_TURNS) if self.is_flowing(key, now) else 0
+
+    def take_turns(self, key: str, waiting: int, now: float) -> int:
+        calls = min(waiting, self.room(key, now))
+        if pace := self.pace_of(key, now):
+            pace.take(calls, now)
+            pace.note_queue(now, is_empty=calls == waiting)
+        return calls
 
     def _failing(self, now: float) -> list[Route]:
         """The routes whose outage is confirmed, while no other is known to work."""

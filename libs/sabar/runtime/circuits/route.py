@@ -25,6 +25,8 @@ _LONGEST_PROBE_SECONDS = 15
 _LONGEST_WRITE_SECONDS = 600
 _UNTESTED_SECONDS = 300
 _LONG_RETRY_AFTER = 5
+_BLAMELESS_FAILURES = 20
+"""So many in a row were an outage, however short, and not so many bad requests."""
 _KEPT_SECONDS = {False: 120, True: 600}
 
 
@@ -82,6 +84,7 @@ class Route(BaseModel):
     well_at: float = 0
     """When its latest success was sent."""
     recovered_at: float = 0
+    """No failure before then is held against its call."""
     relapses: int = 0
 
     not_before: float = 0
@@ -106,6 +109,10 @@ class Route(BaseModel):
         return self.symptom.kind == "limited"
 
     @property
+    def _may_be_one_request(self) -> bool:
+        return self.only_call is not None and self.symptom.kind in ("unavailable", "unclear")
+
+    @property
     def untested_at(self) -> float:
         """When a write is risked whatever the test says, as a test can fail for good."""
         return self.failed_at + _UNTESTED_SECONDS * 2.0 ** min(self.risked_writes, 10)
@@ -116,8 +123,7 @@ class Route(BaseModel):
         if caller.patience is None:
             # A lone call keeps the tries that its node gives it.
             return self.refuses and self.only_call != caller.call
-        may_be_one_request = self.symptom.kind in ("unavailable", "unclear")
-        return not (may_be_one_request and self.only_call not in (None, caller.call))
+        return not self._may_be_one_request or self.only_call == caller.call
 
     def current_pace(self, now: float) -> Pace | None:
         return self.pace if self.pace and now < self.pace.until else None
@@ -174,16 +180,18 @@ class Route(BaseModel):
             if not self.failures:
                 self._recover(now)
         if pace := self.current_pace(now):
-            pace.succeeded()
+            pace.succeeded(now)
 
     def _recover(self, now: float) -> None:
-        if self.confirmed or self.presumed or self.failures >= REFUSING_FAILURES:
+        has_queue = self.confirmed or self.presumed or self.failures >= REFUSING_FAILURES
+        if has_queue and not self._may_be_one_request:
             if self.is_limited and self.pace:
+                self.pace.cut_at = now
                 self.pace.extend(now)
             else:
                 self.pace = Pace.beginning(now, self.relapses)
                 self.relapses += 1
-        if self.confirmed:
+        if self.confirmed or self.failures >= _BLAMELESS_FAILURES:
             self.recovered_at = now
         self.unblock()
 

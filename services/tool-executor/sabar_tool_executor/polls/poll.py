@@ -21,6 +21,8 @@ from sabar.contracts.messages import Action, CallContext, RunAction
 from sabar.contracts.polls import SkippedItem
 from sabar.runtime.channels.envelopes import Envelope, envelope_of
 from sabar.runtime.circuits.gate import Gate
+from sabar.runtime.circuits.requests import noting
+from sabar.runtime.circuits.route import Caller, route_of
 from sabar.runtime.hosting.call_memory import serving_with
 from sabar.runtime.hosting.heavy_work import computed
 from sabar.runtime.hosting.outages import is_outage
@@ -35,6 +37,7 @@ from sabar.runtime.storage.polls.sources import poll_sources
 from sabar.runtime.storage.summaries import new_run_id
 from sabar.runtime.storage.workflows import Release, digest_of
 from sabar_tool_executor.action_context import ActionContexts, CallActionContext
+from sabar_tool_executor.outages import WatchedCall
 from sabar_tool_executor.polls.context import PollActionContext
 from sabar_tool_executor.polls.files import PollFiles
 
@@ -93,7 +96,7 @@ class PollRunner:
         starter: EventStarter,
         tasks: ChannelTasks,
         limits: Limits,
-        gate: Gate | None = None,
+        gate: Gate,
     ) -> None:
         self._gate = gate
         self._tasks = tasks
@@ -135,7 +138,7 @@ class PollRunner:
         )
         if before is None:
             return None
-        page = await self._read(poll, before.cursor, PollActionContext.of(context, before))
+        page = await self._watched_read(poll, before.cursor, PollActionContext.of(context, before))
         new = [id_ for id_ in page.items if not before.has_seen(id_, page.revisions.get(id_))]
         # A page that moves nothing would be read again and again, without a pause.
         more = page.more and (bool(new) or page.cursor != before.cursor)
@@ -150,6 +153,26 @@ class PollRunner:
         if after != before and not await self._cursors.save(release.org, after):
             return None
         return PollResult(after, more)
+
+    async def _watched_read(self, poll: _Poll, cursor: Json, context: PollActionContext) -> _Page:
+        """A poll has its own back-off, so it is never held, and it probes like any other read."""
+        route, requests = route_of(poll.release.name, poll.node), context.traffic.requests
+        watch = WatchedCall(
+            self._gate,
+            context.org,
+            Caller(route, f"{route}/{time.time()}"),
+            requests,
+            lambda credentials: context.network(credentials.connection.name),
+        )
+        await watch.enter(context.connections.values())
+        try:
+            with noting(requests):
+                page = await self._read(poll, cursor, context)
+        except SabarError as error:
+            await watch.failed(poll.secrets.scrub_error(error))
+            raise
+        await watch.succeeded()
+        return page
 
     async def _read(self, poll: _Poll, cursor: Json, context: PollActionContext) -> _Page:
         try:

@@ -141,6 +141,7 @@ class SearchEmbeddings:
             tries += failure.code != THROTTLED
             pause = failure.retry_after or _PAUSE_SECONDS * tries
             late = time.monotonic() + pause > self._last_start
-            if late or tries == _TRIES or not failure.retryable:
+            is_down = failure.trouble and failure.trouble.down
+            if late or is_down or tries == _TRIES or not failure.retryable:
                 raise SabarError(failure.code, failure.message)
             await asyncio.sleep(pause)

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from pymongo import IndexModel
 
 from sabar.contracts.failures import CONSENT_NEEDED
+from sabar.contracts.health import OUTAGE_CODES
 from sabar.contracts.personal_grants import holder_of
 from sabar.engine.machine.state import RunState
 from sabar.runtime.storage.database import Document, Table
@@ -15,18 +16,20 @@ HELD_INDEX = IndexModel(["held.on", "held.since"], sparse=True)
 def held_field(state: RunState) -> list[Document]:
     """A wait for the speaker's own grant is on `name/holder`, so nobody else's ends it."""
     speaker = state.origin.speaker if state.origin else None
-    awaited = (each for step in state.running if step.hold for each in step.hold.awaiting)
+    awaited = [each for step in state.running if step.hold for each in step.hold.awaiting]
     personal = {each.connection for each in awaited if each.code == CONSENT_NEEDED}
     holder = f"/{holder_of(speaker)}" if speaker and personal else ""
     return [
         {"on": f"{state.org}/{name}{holder if name in personal else ''}", "since": since}
         for name, since in state.held_since.items()
+        if any(each.connection == name and each.code not in OUTAGE_CODES for each in awaited)
     ]
 
 
 def held_on(summary: Document) -> list[str]:
-    """The names of the connections in a summary's field."""
-    return [each["on"].split("/")[1] for each in summary.get("held", ())]
+    """The names of the connections that a summary's run waits for, be it for an outage."""
+    waits = (*summary.get("held", ()), *summary.get("outage_waits", ()))
+    return list(dict.fromkeys(each["on"].split("/")[1] for each in waits))
 
 
 class HeldRuns:

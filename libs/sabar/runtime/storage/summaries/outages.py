@@ -2,7 +2,7 @@
 
 | Field | Meaning |
 |---|---|
-| `outage_waits` | By route of a connection: how many calls wait, and when the oldest was sent |
+| `outage_waits` | By route of a connection: how many calls wait, and when they were last tried |
 | `outage_backlog` | It or its child waits, and it keeps its place under its workflow's cap |
 | `outage_woken_at` | It was given a turn, and has not taken it yet |
 """
@@ -37,11 +37,14 @@ def outage_fields(state: RunState) -> Document:
     if not (steps and state.origin) or state.pause_cause:
         return {}
     waits: dict[str, Document] = {}
-    for hold in (step.hold for step in steps if step.hold):
+    for step in steps:
+        if not ((hold := step.hold) and (outage := step.tries.outage)):
+            continue
         for turn in hold.turns or [f"{name}/" for name in hold.connections]:
-            first = {"on": f"{state.org}/{turn}", "since": hold.sent_at, "calls": 0}
+            first = {"on": f"{state.org}/{turn}", "tried_at": outage.tried_at, "calls": 0}
             wait = waits.setdefault(turn, first)
-            wait |= {"since": min(wait["since"], hold.sent_at), "calls": wait["calls"] + 1}
+            wait["tried_at"] = min(wait["tried_at"], outage.tried_at)
+            wait["calls"] += 1
     fields: Document = {"outage_backlog": backlog_of(state.org, state.origin.workflow)}
     return fields | ({"outage_waits": list(waits.values())} if waits else {})
 
@@ -73,11 +76,11 @@ class OutageWaits:
     async def next_in_line(
         self, org: str, turn: str, limit: int, *, to_probe: bool = False
     ) -> list[Waiter]:
-        """Give the oldest runs. Probes go by turns instead, as one run's call may always fail."""
+        """Give the oldest runs or, to probe, the one least lately tried: a call may always fail."""
         on = f"{org}/{turn}"
         query: Document = {"outage_waits.on": {"$eq": on, "$gt": ""}}
         query["outage_woken_at"] = {"$not": {"$gt": time.time() - _WAKE_SECONDS}}
-        order = [("outage_waits.since" if to_probe else "order", 1)]
+        order = [("outage_waits.tried_at", 1), ("order", 1)] if to_probe else [("order", 1)]
         found = self._table.unjournaled.find(
             query, ["seq", "outage_waits"], sort=order, limit=limit
         )
