@@ -92,6 +92,7 @@ def searches(oldest):
         "a day, weeks ago": {"since": "21d", "until": "20d", "q": common},
         "old version": {"version": 1},
         "old version and word": {"version": 1, "workflow": "flow-1", "q": common},
+        "old version, failed": {"version": 1, "status": "failed"},
         "rare error": {"error": "rate_limited"},
         "error, node, tag, word": {
             "error": "timeout",
@@ -108,7 +109,7 @@ def searches(oldest):
         "none replaced": {"replaced": True},
         "another workflow's word": {"workflow": "flow-0", "q": "invoice"},
         "words of two workflows": {"q": "refund invoice"},
-        "tags that never meet": {"tag": ["plan:free", "plan:pro"]},
+        "words that never meet": {"q": "free pro"},
     }
     grouped = {
         "failures, all": {},
@@ -116,6 +117,7 @@ def searches(oldest):
         "failures, a workflow": {"workflow": "flow-0"},
         "failures, a tag": {"tag": "plan:free"},
         "failures, tag and word": {"tag": "plan:pro", "q": common},
+        "failures, two common terms": {"tag": "plan:free", "q": common},
     }
     return (
         {title: ("/runs", query, True) for title, query in listed.items()}

@@ -50,6 +50,7 @@ async def listed(body, tags=None, then=None, event=None, known=(), **about):
     listings = Listings(SimpleNamespace(plan=give_plan), SimpleNamespace(known=give_known))
     about |= {"workflow": "flow", "version": 1, "definition": "", "traceparent": ""}
     event = {"body": body} | (event or {})
+    event |= {"user": about["speaker"].as_event()} if "speaker" in about else {}
     return await listings.of("acme", Origin(trigger="start", event=event, **about))
 
 

@@ -10,7 +10,7 @@ from sabar.engine.machine.state import RunState
 from sabar.runtime.finding.backfill import Backfill
 from sabar.runtime.finding.listings import listing
 from sabar.runtime.storage.run_log import Head
-from sabar.runtime.storage.summaries import order_at, search, search_plans
+from sabar.runtime.storage.summaries import order_at, search, search_scans
 from tests.support.bare import ORG, store_run
 
 BEGAN = 1_800_000_000
@@ -26,7 +26,7 @@ CHOICES = {
     "node": ["ask", "send"],
     "conversation": ["red", "c2"],
     "tag": ["plan:free", "plan:pro"],
-    "q": ["red", "blue", "red blue", "green red", "nowhere", "0" * 31 + "7"],
+    "q": ["red", "blue", "red blue", "green red", "nowhere", "plan:pro", "0" * 31 + "7"],
     "replaced": [True, False],
     "since": [BEGAN + 40],
     "until": [BEGAN + 110],
@@ -55,7 +55,7 @@ def matches(run, asked):
         "since": lambda at: run["created_at"] >= at,
         "until": lambda at: run["created_at"] < at,
         "q": lambda q: (
-            q in (run.get("conversation"), run["trace_id"])
+            q in (run.get("conversation"), run["trace_id"], has["tag"])
             or set(q.split()) <= set(run["input_start"].split())
         ),
     }
@@ -79,8 +79,8 @@ async def test_any_filter_gives_what_it_means_however_the_work_is_cut(platform, 
     await platform.conversations.prepare()
     await platform.database.table("runs").unjournaled.insert_many([*runs, *strangers])
     await platform.summaries.erasure.leave_markers(ORG, [runs.pop(3)["_id"]])
-    monkeypatch.setattr(search_plans, "_SAMPLE", 8)
-    monkeypatch.setattr(search_plans, "_MOST_MERGED", 2)
+    monkeypatch.setattr(search_scans, "_SAMPLE", 3)
+    monkeypatch.setattr(search_scans, "_MOST_MERGED", 2)
 
     for turn in range(70):
         if turn == 15:  # Until here, the indexes are not built.
@@ -105,6 +105,30 @@ async def test_any_filter_gives_what_it_means_however_the_work_is_cut(platform, 
     assert await all_ids(finder, RunFilter(q=f"https://x.test/runs/{runs[9]['_id']}"), 0) == [
         runs[9]["_id"]
     ]
+
+
+async def test_no_search_sorts_or_reads_runs_that_it_could_have_skipped(platform):
+    chance, finder = random.Random(2), platform.summaries.search
+    await platform.summaries.prepare()
+    await platform.summaries.index.build()
+    runs = platform.database.table("runs").unjournaled
+    await runs.insert_many([summary(n, chance) for n in range(150)])
+    await runs.database.command("profile", 2)
+
+    async def runs_read(search):
+        profile = runs.database["system.profile"].with_options(read_concern=runs.read_concern)
+        before = await profile.count_documents({"ns": runs.full_name})
+        await search
+        done = [each async for each in profile.find({"ns": runs.full_name}, skip=before)]
+        assert done
+        assert not [each["planSummary"] for each in done if each.get("hasSortStage")]
+        return sum(each["docsExamined"] for each in done if "aggregate" in each["command"])
+
+    failed = {"status": "failed", "replaced": False}
+    for asked in ({"tag": "plan:pro"}, {"version": 1}, {"error": "timeout", "node": "ask"}, failed):
+        assert await runs_read(finder.page(ORG, RunFilter(**asked), None, 2)) == 3, asked
+    for asked in ({}, {"tag": "plan:pro", "error": "timeout"}, {"node": "ask", "workflow": "a"}):
+        assert await runs_read(finder.failures(ORG, RunFilter(**asked | failed))) == 0, asked
 
 
 async def test_runs_without_terms_are_announced_and_then_indexed(platform, monkeypatch):

@@ -13,6 +13,7 @@ from sabar.runtime.finding.masked_events import HIDDEN, masked_event, masks_of
 from sabar.runtime.finding.tags import filled_tags
 from sabar.runtime.finding.terms import CUT, EMPTY, MASKED, WITHHELD, one_line, tag_term, terms_of
 from sabar.runtime.hosting.heavy_work import computed
+from sabar.runtime.runs.speakers import API
 from sabar.runtime.storage.database import Document
 from sabar.runtime.storage.masks import Masks
 from sabar.runtime.storage.workflows import Workflows
@@ -33,13 +34,12 @@ class Listings:
     async def of(self, org: str, origin: Origin) -> Document:
         plan = await self._workflows.plan(org, origin.definition)
         event, tags = origin.event, plan.nodes[origin.trigger].tags
-        sender = origin.speaker.as_event() if origin.speaker else {}
+        sender = _sender_of(origin)
         if not (masks := masks_of(plan, origin)):
             return listing(event, tags, sender)
         # An earlier turn's words may have given away a value that no detector sees alone.
         table = _earlier_table(origin)
         known = await self._masks.known(org, table) if table else []
-        event = event | {"user": sender} if sender else event
         masked = await computed(org, partial(masked_event, event, masks, known))
         if masked is None:
             return listing({}, tags, {}, WITHHELD)
@@ -52,6 +52,14 @@ class Listings:
         except Exception as error:
             log.warning("a run is stored unindexed", org=org, reason=type(error).__name__)
             return {}
+
+
+def _sender_of(origin: Origin) -> dict[str, Json]:
+    """A key is nobody, and its name would match every run that it starts."""
+    speaker = origin.speaker
+    if speaker is None or (speaker.channel == API and not speaker.account):
+        return {}
+    return speaker.as_event()
 
 
 def _earlier_table(origin: Origin) -> str | None:

@@ -12,17 +12,14 @@ from sabar.contracts.run_filters import FailureGroup, FailureGroups, RunFilter, 
 from sabar.contracts.runs import RunSummary
 from sabar.runtime.finding.terms import CUT, MASKED, WITHHELD
 from sabar.runtime.storage.database import Document, Scoped, Table
-from sabar.runtime.storage.summaries.search_index import BY_TERM
-from sabar.runtime.storage.summaries.search_plans import (
-    NEWEST_FIRST,
+from sabar.runtime.storage.summaries.ids import moment_of
+from sabar.runtime.storage.summaries.search_conditions import (
     Conditions,
     Period,
     alternatives,
-    is_unbuilt,
-    rarest,
-    scans_for,
-    stretches,
 )
+from sabar.runtime.storage.summaries.search_index import BY_TERM
+from sabar.runtime.storage.summaries.search_scans import NEWEST_FIRST, is_unbuilt, stretches
 from sabar.runtime.storage.tombstones import since_generation
 
 _PAGE_SECONDS = 2
@@ -34,14 +31,13 @@ _GAPS: dict[SearchGap, str | None] = {
     "masked": MASKED,
     "cut": CUT,
 }
-_BY_CAUSE: Document = {
-    "$group": {
-        "_id": {"workflow": "$workflow", "code": "$error.code", "node": "$error.node"},
-        "count": {"$sum": 1},
-        "first": {"$min": "$order"},
-        "last": {"$max": "$order"},
-    }
-}
+_CAUSE = {"workflow": "$workflow", "code": "$error.code", "node": "$error.node"}
+_FIGURES = {"count": {"$sum": 1}, "first": {"$min": "$order"}, "last": {"$max": "$order"}}
+# MongoDB 8.0 groups these flat documents in half the time that it takes over nested keys.
+_BY_CAUSE: tuple[Document, ...] = (
+    {"$replaceWith": _CAUSE | {"order": "$order"}},
+    {"$group": {"_id": {name: f"${name}" for name in _CAUSE}, **_FIGURES}},
+)
 
 
 class RunSearch:
@@ -69,7 +65,7 @@ class RunSearch:
     async def count(self, org: str, wanted: RunFilter, first_generation: int = 0) -> int:
         runs, total = self._table.latest(org), 0
         for way in alternatives(wanted, first_generation):
-            async for scan, period in stretches(runs, way, Period.of(wanted)):
+            async for scan, period in stretches(runs, way, Period.of(wanted), to_the_end=True):
                 total += sum(
                     each["runs"] for each in await scan.read(runs, period, {"$count": "runs"})
                 )
@@ -131,14 +127,16 @@ async def _newest(
 
 
 async def _causes(runs: Scoped, conditions: Conditions, period: Period) -> list[Document]:
-    scan, _ = await rarest(runs, await scans_for(runs, conditions), period)
-    return await scan.read(runs, period, _BY_CAUSE)
+    groups: list[Document] = []
+    async for scan, stretch in stretches(runs, conditions, period, to_the_end=True):
+        groups += await scan.read(runs, stretch, *_BY_CAUSE)
+    return groups
 
 
 def _merged(groups: list[Document]) -> list[Document]:
     merged: dict[tuple[str | None, ...], Document] = {}
     for group in groups:
-        key = tuple(map(group["_id"].get, ("workflow", "code", "node")))
+        key = tuple(map(group["_id"].get, _CAUSE))
         if (known := merged.setdefault(key, group)) is not group:
             known["count"] += group["count"]
             known["first"] = min(known["first"], group["first"])
@@ -153,10 +151,6 @@ def _group(group: Document, latest: Document) -> FailureGroup:
         workflow=cause["workflow"],
         error=error | {"code": cause["code"], "node": cause.get("node")},
         count=group["count"],
-        first_at=_time_of(group["first"]),
-        last_at=_time_of(group["last"]),
+        first_at=datetime.fromtimestamp(moment_of(group["first"]), UTC),
+        last_at=datetime.fromtimestamp(moment_of(group["last"]), UTC),
     )
-
-
-def _time_of(order: str) -> datetime:
-    return datetime.fromtimestamp(int(order[:14], 16) / 1e6, UTC)

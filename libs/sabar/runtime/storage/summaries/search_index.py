@@ -11,6 +11,7 @@ with its progress. Only a run that has an error is in the partial ones.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 
 from pymongo import HASHED, IndexModel, UpdateOne
 
@@ -19,7 +20,6 @@ from sabar.engine.machine.state import RunState
 from sabar.runtime.finding.listings import Listings
 from sabar.runtime.storage.database import Document, Table
 
-HAS_ERROR: Document = {"error.code": {"$gt": ""}}
 _SHOWN = ("tags", "sender", "input_start")
 
 
@@ -35,17 +35,31 @@ class Index:
         """Name an index that another module makes."""
         return cls("_".join(f"{key}_1" for key in keys), keys)
 
+    @property
+    def leading(self) -> tuple[str, ...]:
+        """The keys whose values say where a scan starts and ends."""
+        return tuple(takewhile(lambda key: key != "order", self.keys))
+
 
 _PLACE = ("org", "workflow", "order")
-# With these in the index, failures are filtered and grouped without reading a summary.
-_CAUSE = ("status", "error.node", "version", "replaced_by")
+
+
+def _of_failures(name: str, *first: str) -> Index:
+    """With the cause in its keys, failures are filtered and grouped without reading a summary."""
+    cause = ("error.code", "error.node", "status", "version", "replaced_by")
+    return Index(name, tuple(dict.fromkeys((*first, *_PLACE, *cause))), {"error.code": {"$gt": ""}})
+
 
 BY_TERM = Index("find_term", ("terms", *_PLACE))
 BY_VERSION = Index("find_version", ("version", *_PLACE))
 BY_TRACE = Index("find_trace", ("trace_id",))
-FAILURES = Index("find_failure", (*_PLACE, "error.code", *_CAUSE), HAS_ERROR)
-FAILURES_BY_CODE = Index("find_failure_code", ("error.code", *_PLACE, *_CAUSE), HAS_ERROR)
-FAILURES_BY_TERM = Index("find_failure_term", ("terms", *_PLACE, "error.code", *_CAUSE), HAS_ERROR)
+REPLACED = Index("find_replaced", _PLACE, {"replaced_by": {"$gt": ""}})
+FAILURES = _of_failures("find_failure")
+FAILURES_BY_TERM = _of_failures("find_failure_term", "terms")
+BY_CAUSE = {
+    "error.code": _of_failures("find_failure_code", "error.code"),
+    "error.node": _of_failures("find_failure_node", "error.node"),
+}
 
 
 class SearchIndex:
@@ -55,7 +69,7 @@ class SearchIndex:
 
     async def build(self) -> None:
         """Make the indexes. It can take minutes, so no service waits for it to start."""
-        ordered = BY_TERM, BY_VERSION, FAILURES, FAILURES_BY_CODE, FAILURES_BY_TERM
+        ordered = BY_TERM, BY_VERSION, REPLACED, FAILURES, FAILURES_BY_TERM, *BY_CAUSE.values()
         models = [
             IndexModel(
                 list(index.keys),
