@@ -12,8 +12,12 @@ from tests.bulk.orders import (
     post,
     refuse_broken,
     retry_latest,
+    settled,
     writes,
 )
+from tests.channels.contract import ended_runs, publish, texts
+from tests.channels.service import FIRST
+from tests.channels.whatsapp_server import WhatsAppServer
 from tests.support.chats import chat
 from tests.support.provider import Call, Fail, Say
 from tests.support.user import ok, refusal
@@ -183,3 +187,47 @@ async def test_a_file_that_the_failed_run_made_can_still_be_sent(author, shop):
     await author.publish(flow("/ship"))
     assert (await mended(author, run["id"]))["status"] == "succeeded"
     assert (shop.paths.count("/file"), shop.received[-1].body) == (1, b"\x00\x01")
+
+
+async def test_the_workspace_is_as_the_failed_run_left_it(author):
+    def flow(name):
+        code = {"type": "code", "workspace": True}
+        return {
+            "start": {"type": "manual", "next": "save"},
+            "save": code | {"code": "def main(_): open('note', 'a').write('kept')", "next": "read"},
+            "read": code | {"code": f"def main(_): return open('{name}').read()"},
+        }
+
+    await author.publish(flow("typo"))
+    run = await author.run()
+    assert run["error"]["node"] == "read", run["error"]
+    await author.publish(flow("note"))
+    assert (await mended(author, run["id"]))["last_output"] == "kept"
+
+
+async def test_the_answer_reaches_the_channel_of_the_failed_run(author, model):
+    model.script = lambda seen: Fail(400) if "Old" in seen.instructions else Say(seen.instructions)
+    async with WhatsAppServer() as service:
+        await publish(author, service, chat(instructions="Old"))
+        await service.say(FIRST, "Hello")
+        [failed] = await ended_runs(author, 1)
+        await texts(service, FIRST, 1)
+        nodes = chat(instructions="Hello {event.user.name}")
+        await author.publish(nodes | {"chat": service.trigger | {"next": "helper"}})
+        assert (await mended(author, failed["id"]))["status"] == "succeeded"
+        assert (await texts(service, FIRST, 2))[1:] == [f"Hello {FIRST.name}"]
+
+
+async def test_a_schedule_s_runs_take_turns_and_cover_no_time_twice(author, shop):
+    def flow(path):
+        every = {"type": "schedule", "cron": "0 0 1 1 *", "overlap": "queue", "next": "send"}
+        return {"every": every, "send": post(path, body="{event.last_success_at}")}
+
+    shop.answer = refuse_broken
+    await author.publish(flow("/broken"))
+    runs = [(await author.ended((await author.start())["id"]))["id"]]
+    runs.append((await author.ended((await author.start())["id"]))["id"])
+    await author.publish(flow("/send"))
+    job = await settled(author, ok(await bulk(author, latest=True)))
+    assert (job["outcomes"], shop.paths.count("/send")) == ({"succeeded": 1}, 1)
+    assert [(each["code"], each["example"]) for each in job["reasons"]] == [("schedule", runs[1])]

@@ -18,7 +18,7 @@ def jobs(platform: Platform) -> BulkJobs:
 
 
 @cache
-def _actions(platform: Platform) -> RunActions:
+def actions(platform: Platform) -> RunActions:
     return RunActions(
         platform.summaries,
         platform.workflows,
@@ -34,7 +34,7 @@ def _actions(platform: Platform) -> RunActions:
 def requests(platform: Platform) -> BulkRequests:
     return BulkRequests(
         jobs(platform),
-        _actions(platform),
+        actions(platform),
         platform.summaries,
         platform.workflows,
         generations(platform),
@@ -46,7 +46,7 @@ def requests(platform: Platform) -> BulkRequests:
 def runner(platform: Platform) -> BulkRunner:
     return BulkRunner(
         jobs(platform),
-        _actions(platform),
+        actions(platform),
         platform.summaries,
         platform.workflows,
         platform.replacer,

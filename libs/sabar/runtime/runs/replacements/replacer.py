@@ -125,13 +125,7 @@ class Replacer:
 
     async def _hand_over(self, replaced: Head, fact: f.RunReplaced, takeover: Takeover) -> None:
         org, origin = replaced.state.org, _origin_after(replaced, fact)
-        head, number = Head(RunState(org, fact.by)), 0
-        async for facts in self._commits(replaced, takeover, origin):
-            # Whoever else copies this log makes the same commits.
-            number += 1
-            while head.seq < number:
-                appended = await self._log.append(head, facts, fold(head.state, facts))
-                head = appended or await self._log.catch_up(head)
+        head = await self._copy(org, fact.by, self._commits(replaced, takeover, origin))
         assert origin.replaces is not None
         for each in takeover.steps:
             if each.restarts and replaced.state.steps[each.step].agent:
@@ -141,6 +135,20 @@ class Replacer:
         if head.state.status == "queued":  # Else it has its summary, and has started.
             await self._marks.create(head, fact.job)
         await self._conclude(replaced, fact)
+
+    async def _copy(self, org: str, run: str, commits: AsyncIterator[list[f.Fact]]) -> Head:
+        """Write a log, of which another replica may have written any first part."""
+        head, stored, wanted = Head(RunState(org, run)), 0, 0
+        async for facts in commits:
+            wanted += len(facts)
+            while stored < wanted:
+                missing = facts[stored - wanted :]
+                if appended := await self._log.append(head, missing, fold(head.state, missing)):
+                    head, stored = appended, wanted
+                    continue
+                async for commit in self._log.read(org, run, head.seq, head.kept):
+                    head, stored = head.after(commit), stored + len(commit.facts)
+        return head
 
     async def _commits(
         self, replaced: Head, takeover: Takeover, origin: Origin

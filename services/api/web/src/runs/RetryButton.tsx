@@ -1,12 +1,15 @@
 import { useMutation } from "@tanstack/react-query";
 import { RotateCw } from "lucide-react";
 import { useState } from "react";
+import { useNavigate } from "react-router";
 import { api, read, type Schemas } from "../api/client";
 import { invalidator } from "../api/queries";
 import { LazyForkDialog } from "../forks/ForkButton";
 import { Button } from "../ui/controls";
 import { FormDialog } from "../ui/dialogs";
 import { GuardedButton } from "../ui/GuardedButton";
+import { ErrorMessage } from "../ui/states";
+import { useMessages as useBulkMessages } from "./bulk/messages";
 import { useMessages } from "./messages";
 
 type Run = Schemas["Run"];
@@ -26,6 +29,10 @@ async function fetchWarnings({ id, workflow: name }: Run) {
   return {
     inDoubt: unknown.length > 0 || run.error?.code === "outcome_unknown",
     writes: unknown.join(", ") || (run.error?.node ?? ""),
+    newer:
+      workflow.version !== run.version && !(run.parent || run.forked_from || run.evaluation)
+        ? workflow.version
+        : null,
     outdated: run.version
       ? workflow.version !== run.version || workflow.changed
       : Date.parse(workflow.saved_at) > Date.parse(run.created_at),
@@ -37,6 +44,8 @@ async function fetchWarnings({ id, workflow: name }: Run) {
  */
 export function RetryButton({ run, failed }: { run: Run; failed?: Step }) {
   const messages = useMessages();
+  const bulk = useBulkMessages();
+  const navigate = useNavigate();
   const [warnings, setWarnings] = useState<Warnings>();
   const [forkFrom, setForkFrom] = useState<Step>();
   const retry = () =>
@@ -50,11 +59,30 @@ export function RetryButton({ run, failed }: { run: Run; failed?: Step }) {
       else await retry();
     },
   });
-  const close = () => setWarnings(undefined);
+  const replace = useMutation({
+    meta: { showsFailure: true },
+    mutationFn: () =>
+      read(
+        api.POST("/api/v1/runs/{run_id}/retry", {
+          params: { path: { run_id: run.id } },
+          body: { latest: true },
+        }),
+      ),
+    onSuccess(replacement) {
+      setWarnings(undefined);
+      navigate(`/runs/${replacement.id}`);
+      invalidator("run", run.id)();
+    },
+  });
+  function close() {
+    setWarnings(undefined);
+    replace.reset();
+  }
   function fork() {
     close();
     setForkFrom(failed);
   }
+  if (run.replaced_by) return null;
   return (
     <>
       <GuardedButton
@@ -75,6 +103,15 @@ export function RetryButton({ run, failed }: { run: Run; failed?: Step }) {
         >
           {warnings.inDoubt && <p className="callout warn">{messages.inDoubt(warnings.writes)}</p>}
           {warnings.outdated && <p className="callout warn">{messages.outdated(run.version)}</p>}
+          {warnings.outdated && warnings.newer && (
+            <>
+              <p>{bulk.canGoOn(warnings.newer)}</p>
+              <Button busy={replace.isPending} onClick={() => replace.mutate()}>
+                {bulk.onVersion(warnings.newer)}
+              </Button>
+              {replace.error && <ErrorMessage error={replace.error} />}
+            </>
+          )}
           {warnings.outdated && failed && <Button onClick={fork}>{messages.forkOnDraft}</Button>}
         </FormDialog>
       )}
