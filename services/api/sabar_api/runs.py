@@ -9,6 +9,8 @@ from sabar.contracts.base import Json
 from sabar.contracts.pages import Page
 from sabar.contracts.run_filters import FailureGroups, FoundRuns
 from sabar.contracts.runs import Run, StepView
+from sabar_api.bulk.single_run import RetryOptions
+from sabar_api.bulk.wiring import TheLatestRetries
 from sabar_api.routing import Caller, Cursor, Later, api_router, intake_of
 from sabar_api.run_launcher import NewRun
 from sabar_api.run_reader import RunOrigin
@@ -123,7 +125,21 @@ async def cancel_run(run_control: TheRunControl, caller: Caller, run_id: str) ->
 
 
 @router.post("/runs/{run_id}/retry", response_model=Run, responses=MAY_BE_PENDING)
-async def retry_run(run_control: TheRunControl, caller: Caller, run_id: str) -> Response:
-    """Go on from the failed step, on the same version. Nothing that finished runs again."""
+async def retry_run(
+    run_control: TheRunControl,
+    latest_retries: TheLatestRetries,
+    run_reader: TheRunReader,
+    caller: Caller,
+    run_id: str,
+    options: RetryOptions = RetryOptions(),  # noqa: B008 (it is frozen)
+) -> Response:
+    """Go on from the failed step. Nothing that finished runs again.
+
+    With `latest`, the answer is the run that replaces this one, on the published version.
+    """
+    if options.latest:
+        replacement = await latest_retries.replace(caller, run_id)
+        view = await run_reader.view_after_start(caller.org, replacement)
+        return run_response(view, 200 if view.ended_at else 202)
     view, done = await run_control.retry(caller.org, run_id)
     return run_response(view, 200 if done else 202)
