@@ -19,7 +19,7 @@ from sabar.engine.expressions.lookup import attachments, current_input, key_look
 from sabar.engine.expressions.placeholders import Renderer
 from sabar.engine.guardrails import enforcement
 from sabar.engine.guardrails.passages import mask_table_of, protection_at
-from sabar.engine.machine import holds
+from sabar.engine.machine import holds, outages
 from sabar.engine.machine.state import Pass, Step
 from sabar.engine.machine.transition import MODEL_RETRY, MODEL_TIMEOUT, Transition
 
@@ -169,8 +169,11 @@ def _model_failed(transition: Transition, step: Step, agent: Pass, failure: Fail
         tried = [(resources.choice(first + n).connection, each) for n, each in enumerate(failures)]
         failure, retry = _combined_failure(*failures), resources.model.node.retry or MODEL_RETRY
         may_pass = any(each.code not in holds.HOLDING_CODES for each in failures)
+        if not resources.model.node.retry and outages.is_hopeless(transition, failures):
+            may_pass = False
         if not (
-            (may_pass and transition.back_off(step, failure, retry, "call"))
+            outages.outlasts(transition, step, failures)
+            or (may_pass and transition.back_off(step, failure, retry, "call"))
             or holds.holds(transition, step, tried)
         ):
             transition.fail(step, failure)

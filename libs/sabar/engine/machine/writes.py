@@ -130,6 +130,8 @@ def changed_nothing(call: Call | None, failure: Failure) -> bool:
         return False
     if failure.may_have_written:
         return False
+    if failure.trouble and not failure.trouble.sent_at:
+        return True
     return failure.code in _NEVER_SENT or (failure.code == "http_status" and not failure.retryable)
 
 
