@@ -27,7 +27,7 @@ def orders(ship="/ship", **keys):
 
 
 def refuse_broken(received):
-    return web.Response(status=500) if received.path == "/broken" else {"ok": True}
+    return web.Response(status=404) if received.path == "/broken" else {"ok": True}
 
 
 def writes(shop):

@@ -4,7 +4,9 @@ import asyncio
 
 from tests.bulk.orders import bulk, failed_runs, job_when, orders, settled, writes
 from tests.support.approvals import decide, pending
+from tests.support.chats import chat
 from tests.support.flows import one_step
+from tests.support.provider import Fail, Say
 from tests.support.user import ok, refusal
 from tests.support.waiting import until
 
@@ -78,7 +80,7 @@ async def test_jobs_and_a_plain_retry_at_once_make_each_write_once(author, shop)
 async def test_a_plain_retry_leaves_unknown_outcomes_and_takes_no_later_failure(author, shop):
     await failed_runs(author, shop, 2)
     shop.answer = lambda got: got.request.transport.abort() if got.path == "/broken" else {}
-    in_doubt = (await author.start("doubt"))["id"]
+    in_doubt = (await author.run("doubt"))["id"]
     ok(await decide(author, await pending(author, in_doubt), "fail"))
     await author.ended(in_doubt)
     await failed_runs(author, shop, 1, name="other")
@@ -172,3 +174,26 @@ async def test_a_limited_key_has_only_the_jobs_of_its_workflows(author, shop):
     assert await seen() == (0, [404, 404])
     reasons = ok(await bulk(author, latest=True, dry_run=True))["reasons"]
     assert [each["code"] for each in reasons] == ["gone"]
+
+
+async def test_the_failed_turns_of_a_conversation_go_on_one_after_another(author, model):
+    model.script = lambda seen: Fail(400) if seen.instructions == "Old" else Say(f"Re {seen.user}")
+    await author.publish(chat(instructions="Old"))
+    for text in ("One", "Two"):
+        await author.run(text, conversation="talk")
+    await author.publish(chat(instructions="New"))
+    assert (await settled(author, ok(await bulk(author, latest=True))))["done"] == 2
+    assert [text for _, text in model.requests[-1].history] == ["One", "Re One", "Two"]
+
+
+async def test_a_parent_is_skipped_if_a_retry_would_start_its_child_afresh(author, shop):
+    await author.publish(orders() | {"ship": {"type": "wait", "duration": 3600}}, "child")
+    await author.publish(one_step(type="call_workflow", workflow="child"))
+    parent = await author.start("o")
+    [child] = await until(lambda: author.runs(workflow="child", status="waiting"))
+    ok(await author.api.post(f"/runs/{child['id']}/cancel"))
+    await author.ended(parent["id"])
+    for latest in (False, True):
+        job = await settled(author, ok(await bulk(author, latest=latest)))
+        assert "was stopped" in job["reasons"][0]["message"]
+    assert shop.paths == ["/charge"]

@@ -46,7 +46,8 @@ async def test_the_runs_of_a_line_link_to_each_other_and_are_erased_together(aut
     assert (await author.get(first))["replaced_by"] == second["id"]
     assert len(await author.runs(tag="order:o0")) == 3
     assert shop.paths == ["/charge", "/broken", "/broken", "/ship"]
-    assert len({each.headers["idempotency-key"] for each in shop.received[1:]}) == 1
+    keys = [each.headers["idempotency-key"] for each in shop.received[1:]]
+    assert keys[0] == keys[1] != keys[2], "A refused write takes a new key once it has changed"
     events = [kind async for _, kind, _ in author.events(third["id"])]
     assert (events.count("run.ended"), events[-1]) == (1, "run.ended")
 
@@ -231,3 +232,13 @@ async def test_a_schedule_s_runs_take_turns_and_cover_no_time_twice(author, shop
     job = await settled(author, ok(await bulk(author, latest=True)))
     assert (job["outcomes"], shop.paths.count("/send")) == ({"succeeded": 1}, 1)
     assert [(each["code"], each["example"]) for each in job["reasons"]] == [("schedule", runs[1])]
+
+
+async def test_a_write_that_a_server_s_error_answered_keeps_its_key(author, shop):
+    shop.answer = lambda got: web.Response(status=500) if got.path == "/broken" else {}
+    await author.publish(orders("/broken"))
+    run = await author.run("o")
+    await author.publish(orders())
+    assert (await mended(author, run["id"]))["status"] == "succeeded"
+    keys = {each.path: each.headers.get("idempotency-key") for each in shop.received}
+    assert keys["/charge"] != keys["/broken"] == keys["/ship"]

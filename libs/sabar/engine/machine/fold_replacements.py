@@ -27,7 +27,8 @@ def inherited(state: RunState, fact: f.RunInherited) -> RunState:
 def _carried(step: Step, how: CarriedStep) -> Step:
     # A child's attempts count its retries, and a call that was only cut off asks for none.
     attempts = step.tries.attempts - isinstance(step.call, ChildRunCall)
-    tries = Tries(step.tries.call_number, attempts, 0, None if how.changed else step.tries.approval)
+    approval = None if how.changed else step.tries.approval
+    tries = Tries(step.tries.call_number, attempts=attempts, approval=approval)
     work = None if how.restarts else step.work
     return replace(
         step,

@@ -84,5 +84,8 @@ class Survey:
         if not (failure and isinstance(call, ActionCall) and call.action.writes):
             return
         was_held = isinstance(fact, f.StepHeld) and not failure.may_have_written
+        if isinstance(fact, f.StepHeld) and failure.trouble and failure.code == "http_status":
+            # An outage marks every write that was sent. This one was answered, and not cut off.
+            failure = failure.model_copy(update={"may_have_written": False})
         if not (was_held or isinstance(call, ChildRunCall) or changed_nothing(call, failure)):
             self._sent[step.id] = SentAction(call, (*self._sent[step.id].doubts, failure))

@@ -65,6 +65,10 @@ class StoredJob(Contract):
         return BulkJob.model_validate(self, from_attributes=True)
 
 
+def _expiry_of(job: StoredJob) -> datetime:
+    return datetime.fromtimestamp(job.created_at, UTC) + _KEPT
+
+
 class BulkJobs:
     """A job has a `due_at` until it ends. Whoever moves that on has the job until then."""
 
@@ -89,6 +93,7 @@ class BulkJobs:
         """False if it exists already."""
         document = job.model_dump(mode="json")
         document |= {"_id": job.id, "order": in_time_order(), "due_at": 0}
+        document["expires_at"] = _expiry_of(job)
         return await self._jobs.of(job.org).insert(document | {"workflow": job.filter.workflow})
 
     async def find(self, org: str, id_: str) -> StoredJob | None:
@@ -140,11 +145,10 @@ class BulkJobs:
     async def end(self, job: StoredJob, status: BulkStatus, *, listed: bool) -> None:
         """Count again, as a crash may have come between an item's outcome and its job's count."""
         items, own = self._items.of(job.org), {"job": job.id}
-        await items.update_all(own, {"$set": {"expires_at": (expiry := datetime.now(UTC) + _KEPT)}})
         fields: Document = {"status": status, "waiting": None, "ended_at": time.time()}
         fields |= {each: await items.count(own | {"outcome": each}) for each in ("done", "skipped")}
         fields |= {"matched": await items.count(own)} if listed else {}
-        change = {"$set": fields | {"expires_at": expiry}, "$unset": {"due_at": ""}}
+        change = {"$set": fields, "$unset": {"due_at": ""}}
         await self._jobs.of(job.org).update_all({"_id": job.id, "ended_at": None}, change)
 
     async def add_items(self, job: StoredJob, runs: Sequence[RunSummary]) -> None:
@@ -157,6 +161,8 @@ class BulkJobs:
                 "workflow": run.workflow,
                 "order": order_at(run.created_at.timestamp()) + run.id,
                 "outcome": "pending",
+                # A day after its job, which must never find its list cut short.
+                "expires_at": _expiry_of(job) + timedelta(days=1),
             }
             for run in runs
         )

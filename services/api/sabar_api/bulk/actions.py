@@ -9,7 +9,6 @@ from sabar.contracts.messages import CancelRun, RetryRun
 from sabar.contracts.replacements import Skipped
 from sabar.contracts.runs import RunSummary
 from sabar.engine.machine.state import RunState
-from sabar.engine.replacements.outcomes import check_outcomes
 from sabar.runtime.runs.replacements.checks import DELETED, ReadRun, already_replaced, check_summary
 from sabar.runtime.runs.replacements.replacer import Replacer
 from sabar.runtime.runs.signals import Signaller
@@ -138,7 +137,8 @@ class RunActions:
             raise excess
         if state.origin:  # Raises if a plug-in that it needs is gone, so no retry would be taken.
             await self._workflows.plan(job.org, state.origin.definition)
-        check_outcomes(failed.survey)
+        if not job.latest:
+            await self._checks.check_plain_retry(failed)
 
     async def _send_retry(self, job: StoredJob, failed: ReadRun) -> None:
         head, retries = failed.head, failed.head.state.retries

@@ -117,14 +117,12 @@ class BulkRunner:
             return False
         # The end of a chat's turn lets the next one start, so the latest is cancelled first.
         runs = await self._jobs.pending(job, workflow, room, newest_first=job.action == "cancel")
+        if job.action == "retry":
+            runs = await self._summaries.replacements.first_in_line(job.org, workflow, runs)
         outcomes: dict[str, Skipped | None] = {}
-        # The first goes alone: a schedule that takes one run at a time must get its oldest.
-        for part in (runs,) if job.action == "cancel" else (runs[:1], runs[1:]):
-            await asyncio.gather(*(self._apply(job, run, outcomes) for run in part))
-            if not outcomes:
-                return False
+        await asyncio.gather(*(self._apply(job, run, outcomes) for run in runs))
         await self._jobs.record(job, outcomes)
-        return True
+        return bool(outcomes)
 
     async def _room(self, job: StoredJob, workflow: str) -> int:
         if job.action == "cancel":

@@ -1,6 +1,8 @@
 """Read a failed run, and check that it and its children can go on without repeating a write."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,8 +11,10 @@ from sabar.contracts.limits import Limits
 from sabar.contracts.replacements import Skipped
 from sabar.contracts.runs import RunSummary
 from sabar.engine.definition.plan import Plan
+from sabar.engine.machine.calls import ChildRunCall
 from sabar.engine.machine.state import RunState
 from sabar.engine.replacements.fit import unfit
+from sabar.engine.replacements.outcomes import check_outcomes
 from sabar.engine.replacements.survey import Survey
 from sabar.engine.replacements.takeover import Takeover
 from sabar.runtime.hosting.heavy_work import computed
@@ -88,6 +92,21 @@ class ReplacementChecks:
                 await self._check_child(state.org, child, call.node, changed=each.changed)
         return takeover
 
+    async def check_plain_retry(self, failed: ReadRun) -> None:
+        """Raise `Skipped` if a retry on the run's own version could repeat a write."""
+        state, survey = failed.head.state, failed.survey
+        check_outcomes(survey)
+        for step in (state.steps[id_] for id_ in state.open):
+            sent = survey.sent_by(step)
+            if not (sent and isinstance(sent.call, ChildRunCall)):
+                continue
+            child = await self._latest(state.org, new_run_id(state.first_run, sent.call.id))
+            if child.head.state.status == "cancelled":  # A retry would start it afresh.
+                raise _stopped(sent.call.node, child.head.state.run)
+            if child.head.state.status == "failed":
+                with _in_child(sent.call.node, child.head.state.run):
+                    await self.check_plain_retry(child)
+
     async def takeover(
         self, failed: ReadRun, plan: Plan, now: float, *, forestall: bool = False
     ) -> Takeover:
@@ -107,11 +126,15 @@ class ReplacementChecks:
             raise Skipped("does_not_fit", f"The workflow '{workflow}' has no published version")
         return await self._workflows.release(document)
 
+    async def _latest(self, org: str, run: str) -> ReadRun:
+        found = await self.read(org, run)
+        while found.head.state.replaced_by:
+            found = await self.read(org, found.head.state.replaced_by)
+        return found
+
     async def _check_child(self, org: str, run: str, node: str, *, changed: bool) -> None:
         """Its parent's replacement will take its result, or replace it in turn."""
-        child = await self.read(org, run)
-        while child.head.state.replaced_by:
-            child = await self.read(org, child.head.state.replaced_by)
+        child = await self._latest(org, run)
         state = child.head.state
         if child.head.seq == 0 and not await self._summaries.is_written(org, state.run):
             return
@@ -122,13 +145,22 @@ class ReplacementChecks:
             if state.writes or child.survey.has_children:
                 raise unfit(f"'{node}' has changed, and a new child run would repeat its writes")
         elif state.status == "cancelled" or state.origin is None:
-            message = f"The child run of '{node}' was stopped, and cannot go on"
-            raise Skipped("does_not_fit", message, state.run)
+            raise _stopped(node, state.run)
         elif state.status == "failed":
-            try:
-                await self.check(
-                    child, await self.published(org, state.origin.workflow), time.time()
-                )
-            except Skipped as why:
-                message = f"The child run of '{node}' cannot go on. {why.cause}"
-                raise Skipped(why.reason, message, why.run or state.run) from None
+            with _in_child(node, state.run):
+                release = await self.published(org, state.origin.workflow)
+                await self.check(child, release, time.time())
+
+
+def _stopped(node: str, child: str) -> Skipped:
+    message = f"The child run of '{node}' was stopped, and cannot go on"
+    return Skipped("child_run", message, child)
+
+
+@contextmanager
+def _in_child(node: str, child: str) -> Iterator[None]:
+    try:
+        yield
+    except Skipped as why:
+        message = f"The child run of '{node}' cannot go on. {why.cause}"
+        raise Skipped(why.reason, message, why.run or child) from None

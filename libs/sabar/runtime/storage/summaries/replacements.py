@@ -9,11 +9,12 @@
 """
 
 import time
+from collections.abc import Sequence
 
 from pymongo import IndexModel, InsertOne, UpdateOne
 from pymongo.errors import BulkWriteError
 
-from sabar.contracts.conversations import ConversationRef
+from sabar.contracts.conversations import ConversationRef, Turn
 from sabar.contracts.messages import Origin
 from sabar.contracts.runs import RunStatus
 from sabar.runtime.storage.database import Document, Table, stamped
@@ -25,7 +26,7 @@ from sabar.runtime.storage.summaries.turns import Turns
 
 REPLACEMENT_INDEXES = (
     IndexModel(["replace_at"], sparse=True),
-    IndexModel(["bulk_job", "status"], partialFilterExpression={"bulk_job": {"$gt": ""}}),
+    IndexModel(["bulk_job", "org", "status"], partialFilterExpression={"bulk_job": {"$gt": ""}}),
 )
 
 _INHERITED = (
@@ -110,6 +111,26 @@ class RunReplacements:
         """Mark a run as replaced. Only with its log's new length can it be erased again."""
         change = {"$set": {"replaced_by": by, "seq": seq}, "$unset": {"replace_at": ""}}
         await self._table.of(org).update_all({"_id": run, "erased": None}, change)
+
+    async def first_in_line(self, org: str, workflow: str, runs: Sequence[str]) -> list[str]:
+        """Of these runs, oldest first, leave out those that must follow another.
+
+        That is all but the first of a schedule or a conversation, and a turn behind one at work.
+        """
+        fields = dict.fromkeys(("conversation", "turn", "schedule"), 1)
+        found = await self._table.latest(org).find({"_id": {"$in": list(runs)}}, fields)
+        by_id, taken, first = {each["_id"]: each for each in found}, set[object](), list[str]()
+        for run in runs:
+            summary = by_id.get(run, {})
+            conversation, number = summary.get("conversation"), summary.get("turn")
+            line = conversation, summary.get("schedule")
+            if any(line) and line in taken:
+                continue
+            taken.add(line)
+            turn = Turn(conversation=conversation, number=number) if conversation else None
+            if not (turn and await self._turns.is_behind(org, workflow, turn)):
+                first.append(run)
+        return first
 
     async def claim_retry(self, org: str, run: str, job: str, seq: int) -> bool:
         """Count the retry that follows commit `seq` for a job. False if another job has it."""

@@ -103,12 +103,14 @@ function Findings({ action, found }: { action: Action; found: Preview }) {
   const sentences = [
     ...Object.entries(found.versions).map(([name, version]) => messages.goesOnWith(name, version)),
     found.examined < found.matched ? messages.sample(formats.number(found.examined)) : "",
-    found.skipped ? messages.wouldSkip(formats.number(found.skipped)) : messages.noneSkipped,
   ];
   return (
     <>
       <p>
         {matches} {sentences.join(" ")}
+      </p>
+      <p>
+        {found.skipped ? messages.wouldSkip(formats.number(found.skipped)) : messages.noneSkipped}
       </p>
       {found.skipped > 0 && <Reasons reasons={found.reasons} />}
       {found.paused.map((name) => (
