@@ -1,24 +1,34 @@
 """How paused runs wait, and how they go on."""
 
 import math
+import time
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
 from sabar.contracts.access import SYSTEM, Principal, Role
+from sabar.contracts.approvals import Verdict
 from sabar.contracts.failures import SabarError
 from sabar.contracts.messages import RetryRun
 from sabar.contracts.subjects import Queue
 from sabar.contracts.values import Output
+from sabar.runtime.channels.messenger import Sending
+from sabar.runtime.hosting.wiring import call_queues
+from sabar.runtime.messaging.pause_checks import checking_with
 from sabar.runtime.storage.backlogs import Backlogs
+from sabar.sdk import ChannelMessage
 from sabar_api.wiring import workflow_pauses
 from sabar_api.workflow_pauses import NewPause
 from sabar_orchestrator.main import build_driver, build_memory_writer, build_sweeper
 from sabar_tool_executor.main import action_contexts, build_claims, executor
-from tests.engine.simulation import http, reply, start
+from tests.channels.test_pacing import Slow
+from tests.engine.simulation import Simulation, http, reply, start
 from tests.orchestrator.test_memory_turns import KEYED
 from tests.pauses.bare import accept, admit, deliver, pause, publish, request_for, resume, take
 from tests.support.bare import ORG, Crash, crash_once, queued, running, store_run
 from tests.support.waiting import until
+from tests.trigger.polling import polling
 from tests.trigger.test_schedule_overlap import Daily
 
 TWO_CALLS = {"start": start("a"), "a": http(next="b"), "b": http(method="POST")}
@@ -131,6 +141,24 @@ async def test_a_queued_call_is_held_back_but_a_write_that_was_made_gives_its_re
     assert codes == {"read": "workflow_paused", "write": "workflow_paused", "made": None}
 
 
+async def test_a_message_whose_turn_comes_after_the_pause_is_not_sent(platform):
+    await publish(platform, TWO_CALLS)
+    await accept(platform)
+    await deliver(platform)
+    [call] = await take(platform, Queue.NETWORK)
+    credentials = SimpleNamespace(kind=Slow(), connection=SimpleNamespace(name="slow"))
+
+    async def send(key):
+        sending = Sending(ORG, key, credentials, None, "chat", ChannelMessage("Hello"))
+        return await platform.messenger.send(sending)
+
+    with checking_with(partial(call_queues(platform).hold_if_paused, call)):
+        assert await send("early") == ["early-0"]
+        await pause(platform)
+        with pytest.raises(SabarError, match="A pause held"):
+            await send("late")
+
+
 async def test_passes_under_one_key_keep_their_order_and_a_draft_does_not_wait_for_them(platform):
     async def at_work():
         return await take(platform, Queue.MODELS)
@@ -213,3 +241,41 @@ async def test_a_schedule_notes_the_times_of_a_pause_and_runs_only_the_latest(
     assert await daily.tick(4.5, 4.6) == then
     assert await daily.skipped() == [(*skipped, "paused")]
     assert [until for _, until in await daily.tick(5)] == [5]
+
+
+async def test_a_poll_goes_on_and_its_items_wait_as_runs(servers, shop):
+    listed = [{"id": 1}]
+    shop.answer = lambda _: listed
+    async with polling(servers) as world:
+        await world.connect("shop", "http", base_url=shop.url)
+        await world.publish({"type": "http", "connection": "shop", "url": "/orders"})
+        await world.found()
+        await pause(world.platform)
+        listed.append({"id": 2})
+        assert (await world.found(), await admit(world.platform)) == ([{"id": 2}], 0)
+        await resume(world.platform)
+        assert (await world.found(), await admit(world.platform)) == ([], 1)
+
+
+async def test_a_request_keeps_the_time_that_it_had_left_and_then_expires(platform):
+    async def seconds_left():
+        asked = await platform.approvals.get(ORG, opened.id)
+        return round(asked.expires_at.timestamp() - time.time(), -1)
+
+    async def set_pauses(**pauses):
+        await platform.workflows.table.of(ORG).update_all({}, {"$set": {"pauses": pauses}})
+        platform.pauses.cache.clear()
+
+    ask = {"type": "approval", "message": "Go on?", "expires": 100}
+    nodes = {"start": start("ask"), "ask": ask}
+    await publish(platform, nodes)
+    opened, now = await platform.approvals.open(Simulation(nodes).call("ask"), ""), time.time()
+    earlier = {"$inc": dict.fromkeys(("opened_at", "expires_at"), -1000)}
+    await platform.approvals.table.of(ORG).update_all({}, earlier)
+    await set_pauses(current={"at": now - 960, "by": SYSTEM.model_dump()})
+    assert await seconds_left() == 60
+    assert await platform.approvals.end(ORG, opened, Verdict(status="expired")) is None
+    await set_pauses(past=[[now - 960, now - 80], [now - 10, now]])
+    assert await seconds_left() == -20
+    assert await platform.approvals.end(ORG, opened, Verdict(status="approved")) is None
+    assert await platform.approvals.end(ORG, opened, Verdict(status="expired"))

@@ -9,6 +9,7 @@ from functools import partial
 from sabar.contracts.base import Json
 from sabar.contracts.failures import RECONNECT_NEEDED, THROTTLED, Interrupted, SabarError
 from sabar.runtime.hosting.outages import retry_on_outage
+from sabar.runtime.messaging.pause_checks import raise_if_paused
 from sabar.runtime.security.secrets import Credentials
 from sabar.runtime.storage.last_heard import LastHeard
 from sabar.runtime.storage.rates import Bucket, Rates
@@ -71,6 +72,8 @@ class Messenger:
         sent, place = await retry_on_outage(lambda: self.sent_parts.of(org, key))
         for index in range(len(sent), len(parts)):
             await self._keep_pace(sending, kind, sent, place)
+            if not sent:  # Its turn may have come seconds after its claim.
+                await raise_if_paused()
             part, network, place = parts[index], sending.network, None
             request = partial(kind.send, part, sending.address, f"{key}-{index}", network)
             try:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Generic, TypeVar
 
 import structlog
@@ -14,6 +15,7 @@ from sabar.contracts.pauses import PAUSING_QUEUES, WORKFLOW_PAUSED
 from sabar.contracts.subjects import Queue
 from sabar.runtime.hosting.call_memory import current_memory
 from sabar.runtime.messaging.call_queues import CallQueues
+from sabar.runtime.messaging.pause_checks import checking_with
 from sabar.runtime.messaging.worker import Delivery
 from sabar.runtime.observability.metrics import CALL_FAILURES, CALL_SECONDS
 from sabar.runtime.observability.telemetry import mark_failed, span_of_run
@@ -110,7 +112,8 @@ class CallServer(ABC, Generic[C]):
 
     async def _until_stopped(self, command: C) -> CallFinished | None:
         if self.writes(command):
-            return await self.perform(command)  # Cutting a write off would lose its outcome.
+            with checking_with(partial(self.calls.hold_if_paused, command)):
+                return await self.perform(command)  # Cutting a write off would lose its outcome.
         scope = asyncio.timeout(None)
         calls = self._abortable.setdefault(command.run, {})
         try:
