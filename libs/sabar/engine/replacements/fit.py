@@ -41,14 +41,15 @@ def settled_nodes(state: RunState, old: Plan) -> set[str]:
 def _trigger_conflicts(survey: Survey, old: Plan, new: Plan) -> Iterator[str]:
     origin = survey.state.origin
     assert origin is not None
-    node = origin.trigger
-    if node not in new.triggers or new.nodes[node].node.type != old.nodes[node].node.type:
-        yield f"its trigger '{node}' is gone"
+    trigger = origin.trigger
+    kind = old.nodes[trigger].node.type
+    if trigger not in new.triggers or new.nodes[trigger].node.type != kind:
+        yield f"its trigger '{trigger}' is gone"
         return
     try:
-        new.triggers[node].check_input(origin.event.get("body"))
+        new.triggers[trigger].check_input(origin.event.get("body"))
     except SabarError:  # Its message may quote the input.
-        yield f"the trigger '{node}' now refuses the run's input"
+        yield f"the trigger '{trigger}' now refuses the run's input"
 
 
 def _node_conflicts(survey: Survey, old: Plan, new: Plan) -> Iterator[str]:

@@ -158,12 +158,12 @@ class RunActions:
             raise _moved_on()
 
     async def _release(self, job: StoredJob, summary: RunSummary) -> Release:
-        name = summary.workflow
-        fixed = next((each for each in job.versions if each.workflow == name), None)
+        workflow = summary.workflow
+        fixed = next((each for each in job.versions if each.workflow == workflow), None)
         if fixed is None:
-            raise Skipped("does_not_fit", f"The workflow '{name}' has no published version")
+            raise Skipped("does_not_fit", f"The workflow '{workflow}' has no published version")
         plan = await self._workflows.plan(job.org, fixed.definition)
-        return Release(job.org, name, fixed.version, fixed.definition, plan, fixed.generation)
+        return Release(job.org, workflow, fixed.version, fixed.definition, plan, fixed.generation)
 
 
 def _has_moved(job: StoredJob, state: RunState) -> bool:
