@@ -3,6 +3,7 @@
 import bson
 from pymongo import MongoClient
 
+from tests.bulk.orders import bulk, settled
 from tests.support.browser import Browser
 from tests.support.chats import chat
 from tests.support.documents import upload
@@ -52,6 +53,8 @@ async def furnish(user, model):
     async with Browser(user.url) as browser:
         member = (await browser.join(user, "viewer", f"{MARK}@{user.org}.example"))["user"]
     ok(await api.put("/tables/cases", json={"rows": [{MARK: MARK}]}))
+    nothing = {"workflow": "flow", "q": MARK}
+    job = await settled(user, ok(await bulk(user, filter=nothing)))
     invited = {"email": f"{MARK}-2@example.com", "role": "viewer"}
     return {
         "workflows/{name}": "flow",
@@ -67,6 +70,7 @@ async def furnish(user, model):
         "comparisons/{baseline}": evaluation,
         "alerts/{name}": "failing",
         "incidents/{incident_id}": incident,
+        "bulk-jobs/{job_id}": job["id"],
         "blocks/{type}": "agent",
         "connections/{name}": "openai",
         "grants/{holder}": "nobody",
