@@ -8,9 +8,10 @@ from aiohttp import web
 from pydantic import ValidationError
 from standardwebhooks import Webhook
 
-from sabar.contracts.alerts import AlertRule
+from sabar.contracts.alerts import ALERT_HEADER, AlertRule
 from tests.cli.terminal import Terminal
-from tests.support.flows import one_step
+from tests.support.flows import agent_with, one_step
+from tests.support.provider import Say
 from tests.support.user import ok, refusal
 from tests.support.waiting import until
 
@@ -86,6 +87,7 @@ async def test_an_incident_reaches_each_destination_once_and_feeds_no_other(auth
     [incident], [letter] = await incidents(author, status="open"), mailbox.letters
     assert await counts(author) == (1, 0)
     assert letter["Subject"] == "[Sabar] New incident: Runs of 'flow' are failing"
+    assert letter[ALERT_HEADER] == "alert.opened"
     assert "Its last run failed. The main error is 'no_stock'" in letter.get_content()
     assert f"{author.url}/runs?workflow=flow&status=failed&since=" in letter.get_content()
     assert len(ok(await author.api.get(incident["problems"][0]["path"]))["items"]) == 1
@@ -126,6 +128,27 @@ async def test_a_test_shows_what_fails_and_no_secret(author, mailbox, shop, slac
     shown = [await author.api.get(path) for path in ("/alerts", "/connections", "/audit")]
     assert ok(shown[0])["items"][0]["undelivered"][0]["connection"] == "hidden"
     assert not any(TOKEN in each.text for each in (tested, *shown))
+
+
+async def test_spend_says_in_french_what_has_no_price(author, model, mailbox):
+    model.script = lambda _: Say("Yes")
+    await author.publish(agent_with())
+    await author.ended((await author.start("Hello"))["id"])
+    notify = {"connection": "mail", "to": "ops@example.com"}
+    await until(lambda: author.runs(status="succeeded"))
+    ok(await put(author, notify=notify, language="fr", spend={"cost": 5, "tokens": 1}))
+
+    [letter] = await until(lambda: mailbox.letters)
+
+    assert " ".join(letter["Subject"].split()) == (
+        "[Sabar] Nouvel incident : La dépense du jour a atteint sa limite"
+    )
+    assert "faute de prix connu\u00a0: 1" in letter.get_content()
+
+    async def warnings():
+        return ok(await author.api.get("/alerts/ops"))["warnings"]
+
+    assert "as a price is unknown: 1" in (await until(warnings))[0]
 
 
 async def test_a_rule_is_checked_against_its_organisation(author, mailbox):

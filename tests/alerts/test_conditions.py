@@ -115,6 +115,26 @@ async def test_an_old_incident_hides_no_new_fault(rig):
     assert await rig.told() == [OPENED] * 4
 
 
+async def test_a_connection_needs_a_person_once_a_run_waits_for_it(rig):
+    urls = {"token_url": "https://crm.test/token", "authorize_url": "https://crm.test/authorize"}
+    auth = {"type": "oauth2", "grant": "authorization_code", "client_id": "sabar"} | urls
+    fields = {"base_url": "https://crm.test", "auth": auth, "secret": "dummy"}
+    await rig.platform.connections.create(rig.org, "crm", "http", fields)
+    await rig.workflow("flow", ["crm"])
+    await rig.workflow("other")
+    await rig.rule()
+    await rig.rule("unrelated", to="pager", workflow="other")
+    assert await rig.check() == []
+
+    await rig.runs(1, "waiting", held=[{"on": f"{rig.org}/crm", "since": rig.now}])
+    await rig.runs(1, "queued")
+    assert await rig.check() == [["The connection 'crm' needs a person"]]
+    await rig.check(1000)
+    await rig.runs(5, "failed")
+    assert await rig.check() == [["The connection 'crm' needs a person", BACKLOG], [FAILING]]
+    assert await rig.told() == [OPENED, OPENED]
+
+
 async def test_silence_outlasts_retention_and_a_pause_counts_for_nothing(rig):
     await rig.workflow("flow")
     await rig.rule(workflow="flow", silence={"after": "2d"}, backlog={"size": 2})

@@ -6,7 +6,7 @@ from email.message import EmailMessage
 
 import pytest
 
-from sabar.contracts.alerts import ALERT_MAIL_ID
+from sabar.contracts.alerts import ALERT_HEADER
 from sabar.integrations.google.gmail import new_mail
 from sabar.integrations.google.sheets import records
 from sabar.integrations.google.sheets import tab as tabs
@@ -27,13 +27,13 @@ async def polls(servers, google):
 
 
 async def receive(
-    google, subject, sender="bo@example.com", *, ago=0, file=None, route="import", id_=None
+    google, subject, sender="bo@example.com", *, ago=0, file=None, route="import", alert=False
 ):
     mail = EmailMessage()
     mail["From"], mail["To"], mail["Subject"] = sender, "me@example.com", subject
     mail.set_content("Hello")
-    if id_:
-        mail["Message-ID"] = id_
+    if alert:
+        mail[ALERT_HEADER] = "alert.opened"
     if file:
         mail.add_attachment(file, "application", "pdf", filename="bill.pdf")
     body = {
@@ -65,7 +65,7 @@ async def test_each_new_mail_comes_whole_and_in_order(google, polls, monkeypatch
 async def test_an_alert_of_sabar_s_starts_no_run(google, polls):
     await polls.publish(GMAIL)
     await subjects(polls)
-    await receive(google, "alert", id_=f"{ALERT_MAIL_ID}1@example.com>")
+    await receive(google, "alert", alert=True)
     await receive(google, "other")
     assert [await subjects(polls), await subjects(polls)] == [["other"], []]
 

@@ -9,7 +9,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from sabar.contracts.alerts import ALERT_MAIL_ID
 from sabar.contracts.connections import Allowance, Connection
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import MB, Limits
@@ -235,7 +234,7 @@ async def test_machines_start_runs_unanswered_and_their_replies_start_none(inbox
     inbox.deliver(mail("bounce", from_="MAILER-DAEMON@example.com"))
     inbox.deliver(mail("own", from_=inbox.address.upper()))
     inbox.deliver(mail("to itself", reply_to=inbox.address))
-    inbox.deliver(mail("alert", message_id=f"{ALERT_MAIL_ID}1@example.com>"))
+    inbox.deliver(mail("alert", x_sabar_alert="alert.opened"))
 
     found = [(e.fields["text"], e.address, e.fields["unanswered"]) for e in await polls.events()]
     assert found == [("invoice", None, "automatic"), ("to itself", None, "own_address")]

@@ -19,8 +19,8 @@ USUAL_CONDITIONS: Final[tuple[Condition, ...]] = (
 
 WEBHOOK_PROVIDERS: Final = ("webhook", "signing", "http")
 
-ALERT_MAIL_ID: Final = "<sabar.alert."
-"""Begins the Message-ID of an alert, by which the triggers that read mail leave it alone."""
+ALERT_HEADER: Final = "X-Sabar-Alert"
+"""Marks the mail of an alert, which the triggers that read mail leave alone."""
 
 _DAY = 86400
 

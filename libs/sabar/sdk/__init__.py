@@ -48,7 +48,7 @@ from sabar.blocks.triggers.push import PushRequest, PushTrigger, Reply
 from sabar.blocks.triggers.timed import TimedTrigger
 from sabar.blocks.triggers.tool_server import ToolServerTrigger
 from sabar.blocks.triggers.voice_notes import VoiceNotes
-from sabar.contracts.alerts import ALERT_MAIL_ID
+from sabar.contracts.alerts import ALERT_HEADER
 from sabar.contracts.apis import Encoding, Operation, Parameter, RequestBody
 from sabar.contracts.base import Duration, Json, UserInput
 from sabar.contracts.channels import Button, Speaker
@@ -117,7 +117,7 @@ from sabar.sdk.models import (
 from sabar.sdk.network import Endpoint, Network, Streams
 
 __all__ = [
-    "ALERT_MAIL_ID",
+    "ALERT_HEADER",
     "ANY_MODEL_PROVIDER",
     "CHANNELS",
     "CHECK_SECONDS",

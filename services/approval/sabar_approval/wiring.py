@@ -40,5 +40,7 @@ def build_alerts(platform: Platform) -> tuple[AlertChecker, AlertSender]:
         "old_approvals": others.old_approvals,
         "connection": others.connection,
     }
-    surveyor = Surveyor(platform.workflows, connections, platform.connection_health, summaries.held)
+    surveyor = Surveyor(
+        platform.workflows, connections, platform.connection_health, summaries.held, alerts.checks
+    )
     return AlertChecker(alerts, surveyor, finders, sender.due.set, seconds), sender

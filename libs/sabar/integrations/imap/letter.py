@@ -13,7 +13,7 @@ from sabar.integrations.imap import headers
 from sabar.integrations.imap.automatic import Automatic, automatic_kind
 from sabar.integrations.imap.content import Content
 from sabar.integrations.imap.quotes import without_history
-from sabar.sdk import Attachment, Limits, Mailbox
+from sabar.sdk import ALERT_HEADER, Attachment, Limits, Mailbox
 
 NAMING_HEADERS = ("Message-ID", "From", "To", "Date", "Subject")
 _POLICY = headers.TextHeaders()
@@ -47,6 +47,7 @@ class Letter:
     files: Sequence[Attachment]
     inline_images: Sequence[Attachment]
     automatic: Automatic | None
+    is_alert: bool
     problems: Sequence[str]
 
 
@@ -89,6 +90,7 @@ def read_letter(raw: bytes, limits: Limits, cut: str | None = None) -> Letter:
         files=files,
         inline_images=images,
         automatic=automatic_kind(head),
+        is_alert=ALERT_HEADER in head,
         problems=[cut] if cut else content.problems,
     )
 

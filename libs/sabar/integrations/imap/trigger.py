@@ -9,7 +9,6 @@ from pydantic import BeforeValidator, Field
 
 from sabar.integrations.imap import Imap
 from sabar.sdk import (
-    ALERT_MAIL_ID,
     ActionContext,
     Batch,
     ChannelTrigger,
@@ -89,8 +88,8 @@ class EmailTrigger(ChannelTrigger, PollTrigger):
         own = await self._own_addresses(session.account, context) if letters else []
         events, notices = dict[str, Event](), reader.notices
         for uid, letter in letters.items():
-            if letter.message_id.startswith(ALERT_MAIL_ID):
-                notices[letter.message_id] = (
+            if letter.is_alert:
+                notices[letter.message_id or letter.id] = (
                     "This mail is an alert of Sabar's, so it started no run"
                 )
                 continue

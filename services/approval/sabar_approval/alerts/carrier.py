@@ -7,7 +7,9 @@ from datetime import UTC, datetime
 from email.message import EmailMessage
 from email.utils import formatdate
 
-from sabar.contracts.alerts import ALERT_MAIL_ID, WEBHOOK_PROVIDERS
+import structlog
+
+from sabar.contracts.alerts import ALERT_HEADER, WEBHOOK_PROVIDERS
 from sabar.contracts.channels import Destination
 from sabar.contracts.failures import SabarError
 from sabar.contracts.limits import Limits
@@ -17,6 +19,7 @@ from sabar.integrations.smtp import Smtp
 from sabar.runtime.channels.messenger import channel_kind
 from sabar.runtime.connections.http_client import REDIRECTS
 from sabar.runtime.connections.network import ConnectionNetwork
+from sabar.runtime.hosting.outages import is_outage
 from sabar.runtime.security.egress import Egress
 from sabar.runtime.security.secrets import Credentials
 from sabar.runtime.storage.alerts.checks import AlertChecks
@@ -26,6 +29,8 @@ from sabar.sdk import CHANNELS, ChannelMessage
 from sabar_approval.alerts.messages import AlertMessage
 from sabar_approval.channel_notices import ChannelNotices
 from sabar_approval.signatures import signed_headers
+
+log = structlog.get_logger()
 
 _MENTION_OR_LINK = re.compile(r"(@(?=\w)|\](?=\())")
 _ANGLES = str.maketrans("<>", "\u2039\u203a")
@@ -52,10 +57,21 @@ class AlertCarrier:
             else:
                 address = channel_kind(credentials).address_of(notice.to)
                 to = Destination(connection=notice.connection, address=address)
-                text = ChannelMessage(message.text, plain=True)
-                await self.channels.send(org, f"alert-{notice.id}", to, text)
+                plain = ChannelMessage(message.text, plain=True)
+                await self.channels.send(org, f"alert-{notice.id}", to, plain)
         except SabarError as error:
             raise credentials.scrubber.scrub_error(error) from None
+        except Exception as error:
+            if is_outage(error):
+                raise
+            trace = credentials.scrubber.scrub_traceback(error)
+            log.error("an alert failed", org=org, connection=notice.connection, exception=trace)
+            connection = notice.connection
+            text = (
+                f"The connection '{connection}' failed ({type(error).__name__}). "
+                "Sabar's administrator can find the cause in its log"
+            )
+            raise SabarError("block_error", text) from None
 
     async def _post(
         self,
@@ -92,7 +108,8 @@ def _letter(server: Smtp, notice: Notice, message: AlertMessage) -> EmailMessage
     letter["To"] = server.address_of(notice.to or "")["to"]
     letter["Subject"] = f"[Sabar] {message.subject}"
     letter["Date"] = formatdate(usegmt=True)
-    letter["Message-ID"] = f"{ALERT_MAIL_ID}{notice.id}@{domain}>"
+    letter["Message-ID"] = f"<alert.{notice.id}@{domain}>"
+    letter[ALERT_HEADER] = message.type
     letter["Auto-Submitted"] = "auto-generated"
     letter["X-Auto-Response-Suppress"] = "All"
     letter.set_content(message.text, cte="quoted-printable")

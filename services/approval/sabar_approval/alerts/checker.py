@@ -84,7 +84,7 @@ class AlertChecker:
         rules = [each for each in await alerts.rules.all(org) if each.rule.enabled]
         if not (rules or incidents):
             return False
-        survey = await self._surveyor.survey(org, now, await alerts.checks.mark(org), check.notes)
+        survey = await self._surveyor.survey(check, now, rules)
         unsettled, found = unsettled_in(incidents), []
         for stored in rules:
             if survey.has(stored.rule.workflow, stored.generation):

@@ -13,7 +13,7 @@ from sabar.runtime.storage.alerts.incidents import Incident, Problem
 
 _MOST_LISTED = 8
 _ENDINGS = {
-    "recovered": "All is well again",
+    "recovered": "Sabar no longer sees a problem",
     "rule_changed": "It is no longer watched, as its rule was changed",
     "workflow_deleted": "It is no longer watched, as its workflow was deleted",
 }

@@ -75,13 +75,11 @@ class OtherConditions:
 
     async def old_approvals(self, watch: Watch, limits: OldApprovals) -> list[Problem]:
         survey, workflow = watch.survey, watch.stored.rule.workflow
-        query: Document = {"workflow": workflow} if workflow else {}
-        query |= {"status": "pending", "order": {"$lt": order_at(survey.now - limits.age)}}
-        # A chat's question waits for its user, who may simply have left.
-        query["$or"] = [{"kind": {"$ne": "question"}}, {"thread": None}]
-        old = await self.approvals.of(survey.org).find(
-            query, {"created_at": 1}, sort=[("order", 1)], limit=_MOST_COUNTED
-        )
+        before = survey.now - limits.age
+        # Mostly the whole organisation has none, which one query tells all its rules.
+        old = await survey.once(self._pending, survey.org, None, before)
+        if old and workflow:
+            old = await survey.once(self._pending, survey.org, workflow, before)
         if not (count := len(old)):
             return []
         message = f"{count:,} requests have waited too long"
@@ -93,6 +91,15 @@ class OtherConditions:
             title = f"Approvals of '{workflow}' are waiting for a decision"
         since, path = old[0]["created_at"], screen("/approvals", workflow=workflow)
         return [watch.problem(workflow, title=title, message=message, path=path, since=since)]
+
+    async def _pending(self, org: str, workflow: str | None, before: float) -> list[Document]:
+        query: Document = {"workflow": workflow} if workflow else {}
+        query |= {"status": "pending", "order": {"$lt": order_at(before)}}
+        # A chat's question waits for its user, who may simply have left.
+        query["$or"] = [{"kind": {"$ne": "question"}}, {"thread": None}]
+        return await self.approvals.of(org).find(
+            query, {"created_at": 1}, sort=[("order", 1)], limit=_MOST_COUNTED
+        )
 
     async def connection(self, watch: Watch, limits: ConnectionTrouble) -> list[Problem]:
         survey, found = watch.survey, []

@@ -21,7 +21,7 @@ class RunConditions:
     async def failure_rate(self, watch: Watch, limits: FailureRate) -> list[Problem]:
         survey, known = watch.survey, {each.workflow: each for each in watch.known()}
         names, since = survey.watched_by(watch.stored), survey.now - limits.window
-        failing = await survey.once(self.vitals.failing, survey.org, names, since)
+        failing = await survey.once(self.vitals.failing, survey.org, survey.watched, since)
         found = [
             await self._failures(watch, limits, name, known.get(name))
             for name in names
@@ -78,7 +78,9 @@ class RunConditions:
             watch.symptom(
                 workflow,
                 "No run has started" if limits.of == "runs" else "No run has succeeded",
-                title=f"The workflow '{workflow}' is silent" if workflow else "All workflows are silent",
+                title=f"The workflow '{workflow}' is silent"
+                if workflow
+                else "All workflows are silent",
                 path=screen("/runs", workflow=workflow),
                 since=since,
             )
@@ -87,7 +89,7 @@ class RunConditions:
     async def backlog(self, watch: Watch, limits: Backlog) -> list[Problem]:
         survey, known = watch.survey, {each.workflow for each in watch.known()}
         names = survey.watched_by(watch.stored)
-        queuing = await survey.once(self.vitals.queuing, survey.org, names)
+        queuing = await survey.once(self.vitals.queuing, survey.org, survey.watched)
         found = [
             await self._queue(watch, limits, name, is_known=name in known)
             for name in names

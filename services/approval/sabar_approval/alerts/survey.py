@@ -1,6 +1,6 @@
 """What one check reads of an organisation, once for all its rules."""
 
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -8,7 +8,7 @@ from yarl import URL
 
 from sabar.contracts.connections import Connection
 from sabar.runtime.oauth.states import NOT_CONNECTED
-from sabar.runtime.storage.alerts.checks import Notes
+from sabar.runtime.storage.alerts.checks import AlertChecks, Check, Notes
 from sabar.runtime.storage.alerts.rules import StoredRule
 from sabar.runtime.storage.alerts.vitals import RealRuns
 from sabar.runtime.storage.connection_health import ConnectionHealth
@@ -54,6 +54,8 @@ class Survey:
     workflows: dict[str, WatchedWorkflow]
     troubles: list[Trouble]
     earlier: Notes
+    watched: tuple[str, ...]
+    """The workflows that any rule watches, so that one query serves them all."""
     notes: Notes = field(default_factory=Notes)
     """For the next check. What no rule asks for any longer drops out."""
     _read: dict[Hashable, Any] = field(default_factory=dict)
@@ -109,10 +111,15 @@ class Surveyor:
     connections: Connections
     health: ConnectionHealth
     held: HeldRuns
+    checks: AlertChecks
 
-    async def survey(self, org: str, now: float, mark: str | None, earlier: Notes) -> Survey:
+    async def survey(self, check: Check, now: float, rules: Sequence[StoredRule]) -> Survey:
+        org = check.org
         workflows = {each["name"]: _watched(each, now) for each in await self._workflows(org)}
-        return Survey(org, now, mark, workflows, await self._troubles(org, now), earlier)
+        named = {each.rule.workflow for each in rules}
+        watched = tuple(name for name in workflows if name in named or None in named)
+        mark, troubles = await self.checks.mark(org), await self._troubles(org, now)
+        return Survey(org, now, mark, workflows, troubles, check.notes, watched)
 
     async def _workflows(self, org: str) -> list[Document]:
         found = await self.workflows.table.of(org).find({}, _FIELDS)

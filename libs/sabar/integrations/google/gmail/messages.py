@@ -11,7 +11,7 @@ from sabar.integrations.google.errors import Refusal
 from sabar.integrations.google.files import save
 from sabar.integrations.google.gmail import mime
 from sabar.integrations.google.gmail.labels import MAILBOX, names_by_id
-from sabar.sdk import ALERT_MAIL_ID, Json, Output, SabarError
+from sabar.sdk import ALERT_HEADER, Json, Output, SabarError
 
 _AT_ONCE = 4
 """Gmail refuses a user's requests beyond about 50 a second."""
@@ -53,7 +53,7 @@ async def read(api: Api, *, for_trigger: bool = False) -> Output:
     path = f"{MAILBOX}/messages/{segment(api.subject)}"
     message = await api.get(path, {"format": "raw"}, large=True)
     mail = await asyncio.to_thread(lambda: mime.parse(urlsafe_b64decode(message["raw"] + "==")))
-    if for_trigger and mail.headers.get("message-id", "").startswith(ALERT_MAIL_ID):
+    if for_trigger and ALERT_HEADER.lower() in mail.headers:
         raise SabarError(OWN_ALERT, "This mail is an alert of Sabar's, so it started no run")
     labels = await names_by_id(api)
     files = [

@@ -95,7 +95,9 @@ class RunVitals:
             {"$project": {"created_at": 1, "ended_at": 1, "error.code": 1, "error.node": 1}},
         ]
         return [
-            FailedAt(run["created_at"], run["ended_at"], run["error"]["code"], run["error"]["node"])
+            FailedAt(
+                run["created_at"], run["ended_at"], run["error"]["code"], run["error"].get("node")
+            )
             async for run in self._runs.aggregate(steps, hint=_FAILED)
         ]
 
