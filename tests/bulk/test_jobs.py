@@ -2,7 +2,7 @@
 
 import asyncio
 
-from tests.bulk.orders import bulk, failed_runs, job_when, orders, settled, writes
+from tests.bulk.orders import bulk, failed_runs, job_when, orders, post, settled, writes
 from tests.support.approvals import decide, pending
 from tests.support.chats import chat
 from tests.support.flows import one_step
@@ -13,8 +13,9 @@ from tests.support.waiting import until
 
 async def test_one_job_mends_every_run_and_a_second_does_nothing(author, shop):
     runs = await failed_runs(author, shop, 3)
-    await author.publish(orders())
+    await author.publish(orders() | {"charge": post("/pay", next="ship")})
     preview = ok(await bulk(author, latest=True, dry_run=True))
+    assert [each["node"] for each in preview.pop("notices")] == ["charge"]
     assert preview == {
         "matched": 3,
         "examined": 3,

@@ -7,6 +7,7 @@ from pydantic import StrictBool, model_validator
 
 from sabar.contracts.access import Actor
 from sabar.contracts.base import Contract, UserInput
+from sabar.contracts.forks import ForkNotice
 from sabar.contracts.replacements import SkipCode
 from sabar.contracts.run_filters import RunFilter
 from sabar.contracts.runs import ENDED, RunStatus
@@ -67,6 +68,8 @@ class BulkPreview(Contract):
     """With `latest`, by workflow: the version that the examined runs would go on with."""
     paused: tuple[str, ...]
     """Those of their workflows that are paused, whose runs a retry would wait with."""
+    notices: tuple[ForkNotice, ...]
+    """With `latest`: changes that will have no effect, as their steps have ended."""
 
 
 class BulkJob(Contract):

@@ -184,6 +184,7 @@ def _preview_lines(action: str, preview: Json) -> Iterator[str]:
         among = f" (of the newest {examined:,}, a sample)" if examined < matched else ""
         yield f"Would be skipped: {preview['skipped']:,}{among}"
         yield from _reason_lines(preview)
+        yield from (f"note: {each['message']}" for each in preview["notices"])
         for workflow in preview["paused"]:
             yield f"'{workflow}' is paused, so the job waits until it is resumed"
 

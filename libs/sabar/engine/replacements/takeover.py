@@ -8,6 +8,7 @@ from sabar.contracts.messages import CallFinished, Origin
 from sabar.engine.definition.plan import Plan
 from sabar.engine.machine.calls import ChildRunCall
 from sabar.engine.machine.transition import Transition
+from sabar.engine.replacements.changes import has_changed
 from sabar.engine.replacements.fit import check_fit, settled_nodes
 from sabar.engine.replacements.open_steps import carried
 from sabar.engine.replacements.outcomes import check_outcomes, settle
@@ -58,6 +59,9 @@ class Takeover:
             if (sent := survey.sent_by(step)) and isinstance(sent.call, ChildRunCall)
         }
         """By step, the calls whose child runs have not given their result."""
+        ended = {step.node for step in state.steps.values() if step.ports} - old.triggers.keys()
+        self.kept_though_changed = {node for node in ended if has_changed(old, new, node)}
+        """The nodes whose results are kept, although the new version changes their settings."""
         settled = settled_nodes(state, old)
         skipped = (step for step in state.steps.values() if step.status == "skipped")
         self._undecided = {step.id for step in skipped if step.node not in settled}

@@ -2,6 +2,7 @@
 
 from sabar.contracts.failures import THROTTLED, Failure
 from sabar.contracts.messages import CallFinished
+from sabar.contracts.subjects import Queue
 from sabar.engine.machine.state import RunState
 from sabar.engine.replacements.outcomes import cut_off_writes
 from sabar.runtime.storage.database import Database
@@ -28,6 +29,9 @@ class CutOffWrites:
         """
         org, claims, found = state.org, self._table.of(state.org), dict[str, CallFinished | None]()
         for step, call in cut_off_writes(state):
+            if call.queue == Queue.HOSTED:  # The gateway keeps no claims.
+                found[step.id] = None
+                continue
             key = {"_id": claim_id(state.run, call.id, call.attempt)}
             held = CallFinished(
                 kind="call_held",

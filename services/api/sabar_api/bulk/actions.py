@@ -66,16 +66,18 @@ class RunActions:
         self._signaller = signaller
         self._limits = limits
 
-    async def check(self, job: StoredJob, summary: RunSummary) -> None:
-        """Change nothing."""
+    async def check(self, job: StoredJob, summary: RunSummary) -> set[str]:
+        """Change nothing. Gives the nodes whose results would be kept though they have changed."""
         if job.action == "cancel":
-            return
+            return set()
         with _as_skips():
             failed = await self._checks.read(job.org, summary.id)
             await self._check_retry(job, summary, failed)
-            if job.latest:
-                await self._checks.check(failed, await self._release(job, summary), job.created_at)
             await self._schedules.check_retry(failed.head)
+            if not job.latest:
+                return set()
+            release = await self._release(job, summary)
+            return (await self._checks.check(failed, release, job.created_at)).kept_though_changed
 
     async def apply(self, job: StoredJob, run: str) -> None:
         with _as_skips():

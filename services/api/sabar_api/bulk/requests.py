@@ -8,6 +8,7 @@ from contextlib import suppress
 from sabar.contracts.access import Principal
 from sabar.contracts.bulk import BulkJobDetails, BulkPreview, BulkRequest, SkipReason
 from sabar.contracts.failures import SabarError
+from sabar.contracts.forks import ForkNotice
 from sabar.contracts.replacements import SkipCode, Skipped
 from sabar.contracts.runs import RunSummary
 from sabar.runtime.runs.replacements.replacer import Replacer
@@ -25,6 +26,11 @@ _PREVIEW_SECONDS = 10
 _VERSION_FIELDS = dict.fromkeys(
     ("name", "generation", "published.version", "published.definition"), 1
 )
+
+
+def _kept_notice(node: str) -> ForkNotice:
+    message = f"The published version changes '{node}', whose earlier result is kept all the same"
+    return ForkNotice(kind="changed", node=node, message=message)
 
 
 class BulkRequests:
@@ -90,11 +96,12 @@ class BulkRequests:
         deadline = time.monotonic() + _PREVIEW_SECONDS
         sample, examined = await self._sample(job, deadline), 0
         found = defaultdict[tuple[SkipCode, str], list[str]](list)
+        kept = set[str]()
 
         async def check(run: RunSummary) -> None:
             try:
                 with suppress(NotYet):
-                    await self._actions.check(job, run)
+                    kept.update(await self._actions.check(job, run))
             except Skipped as why:
                 found[why.reason, why.cause].append(run.id)
 
@@ -110,6 +117,7 @@ class BulkRequests:
         return BulkPreview(
             matched=max(job.matched, examined),
             examined=examined,
+            notices=tuple(map(_kept_notice, sorted(kept))),
             skipped=sum(each.count for each in reasons),
             reasons=tuple(sorted(reasons, key=lambda each: (-each.count, each.message))),
             versions={

@@ -113,6 +113,11 @@ function Findings({ action, found }: { action: Action; found: Preview }) {
         {found.skipped ? messages.wouldSkip(formats.number(found.skipped)) : messages.noneSkipped}
       </p>
       {found.skipped > 0 && <Reasons reasons={found.reasons} />}
+      {found.notices.map(({ message }) => (
+        <p key={message} className="callout warn">
+          {message}.
+        </p>
+      ))}
       {found.paused.map((name) => (
         <p key={name} className="callout warn">
           {messages.isPaused(name)}
