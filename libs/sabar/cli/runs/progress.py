@@ -200,6 +200,8 @@ def show_outcome(run: Json) -> None:
     facts += [f"{usage[kind]} {words}" for kind, words in cache.items() if usage.get(kind)]
     facts += [_cost(usage["cost"])]
     facts += [f"fork of {run['forked_from']['run']}"] if run.get("forked_from") else []
+    facts += [f"replaces {run['replaces']}"] if run.get("replaces") else []
+    facts += [f"replaced by {run['replaced_by']}"] if run.get("replaced_by") else []
     facts += [f"conversation {run['conversation']}"] if run["conversation"] else []
     show(f"\nRun {run['id']} {run['status']} ({', '.join(facts)}, trace {run['trace_id']})")
     if run["error"]:
