@@ -20,8 +20,8 @@ from sabar.cli.runs.progress import (
     failure_line,
     file_lines,
     how_to_decide,
-    pause_line,
     progress_line,
+    warn_if_paused,
 )
 from sabar.contracts.base import Json
 from sabar.contracts.failures import SabarError
@@ -139,8 +139,7 @@ class _Conversation:
         try:
             run = self._client.call("POST", "workflows", self._name, "runs", json=body)
             self.attachments = []
-            if line := pause_line(run):
-                show_error(line)
+            warn_if_paused(run)
             events = self._waiting.pop(run["id"], None) or self._client.events(run["id"])
             for kind, event in events:
                 if not self._as_json:

@@ -15,15 +15,13 @@ _PAUSED = {
 }
 
 
-def pause_line(run: Json) -> str | None:
-    """Say why a run waits, if that is a pause. No event tells of one that has not begun."""
-    cause = run.get("paused")
-    return cause and f"This run waits, as {_PAUSED.get(cause, cause)}. It goes on once resumed."
+def warn_if_paused(run: Json) -> None:
+    """No event tells of a paused run that has not begun, and following would wait in silence."""
+    if cause := run.get("paused"):
+        show_error(f"This run waits, as {_PAUSED.get(cause, cause)}. It goes on once resumed.")
 
 
 def follow(client: Client, run: str) -> None:
-    if line := pause_line(client.call("GET", "runs", run)):
-        show_error(line)
     view = _StepPrinter()
     statuses: dict[str, str] = {}
     for kind, event in client.events(run):
