@@ -1,9 +1,10 @@
 """Queues runs while their provider is down, brings it back, and counts what it was sent.
 
-It fails unless every run succeeds.
+It fails unless every run succeeds. The alert is due after a minute, or a quarter of a short outage.
 """
 
 import asyncio
+import json
 import sys
 import time
 from collections import Counter
@@ -37,7 +38,9 @@ class Vendor:
     def __init__(self, options):
         self.back = asyncio.Event()
         self.refused_at, self.answered_at = [], []
+        self.limited = 0
         self._options = options
+        self._full_at = 0
 
     def server(self, port=0):
         if self._options.call == "model":
@@ -46,6 +49,9 @@ class Vendor:
 
     async def _status(self):
         if self.back.is_set():
+            if self._is_over_its_limit():
+                self.limited += 1
+                return 429
             self.answered_at.append(time.monotonic())
             return 200
         self.refused_at.append(time.monotonic())
@@ -54,11 +60,30 @@ class Vendor:
         await self.back.wait()
         return 504
 
+    def _is_over_its_limit(self):
+        """It has a bucket of one second's requests."""
+        now, rate = time.monotonic(), self._options.limit
+        if not rate:
+            return False
+        if (full_at := max(self._full_at, now) + 1 / rate) <= now + 1:
+            self._full_at = full_at
+        return full_at > now + 1
+
     async def _script(self, _):
         return Say("Done.") if (status := await self._status()) == 200 else Fail(status)
 
     async def _answer(self, _):
         return web.json_response({}, status=await self._status())
+
+
+async def watch(stage, down_for):
+    """Make a rule with the usual conditions. Give the list that its alerts are added to."""
+    alerts = []
+    stage.shop.answer = lambda received: alerts.append(json.loads(received.body)["type"])
+    conditions = {"connection": {"down_for": down_for}, "failure_rate": {}, "backlog": {}}
+    rule = {"notify": [{"connection": "shop"}], **conditions}
+    ok(await stage.user.api.put("/alerts/ops", json=rule))
+    return alerts
 
 
 async def all_runs(user, **filters):
@@ -106,6 +131,7 @@ async def benchmark(options):
             await user.connect("vendor", "http", base_url=server.url)
         if options.outage == "refused":
             await serving.aclose()
+        alerts = await watch(stage, min(60, options.seconds / 4))
         await user.publish({"hook": _HOOK, **_STEPS[options.call]}, "night")
 
         began = time.monotonic()
@@ -129,6 +155,7 @@ async def benchmark(options):
     print(f"Before it came back, the connection showed: {shown}", file=sys.stderr)
     figures = {
         "runs that failed": statuses["failed"],
+        "alerts": alerts.count("alert.opened"),
         "runs begun and held": len(held),
         "calls held back": sum(is_held for is_held, _ in calls),
         "requests in the first burst": burst,
@@ -138,6 +165,8 @@ async def benchmark(options):
         "seconds to the first answer": first - back_at,
         "requests in the next 2 s": sum(each < first + 2 for each in vendor.answered_at),
         "seconds to the last answer": vendor.answered_at[-1] - back_at,
+        "answers a second": options.runs / (vendor.answered_at[-1] - first),
+        "429s after its return": vendor.limited,
     }
     return {options.outage: figures}
 
@@ -148,4 +177,5 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, default=300)
     parser.add_argument("--outage", choices=("refused", "503", "429", "hang"), default="503")
     parser.add_argument("--call", choices=list(_STEPS), default="model")
+    parser.add_argument("--limit", type=int, help="requests a second that it takes once back")
     report(benchmark, parser.parse_args())

@@ -75,18 +75,21 @@ async def test_without_nats_runs_and_cancels_are_stored_and_happen_later(
     assert (await author.ended(bulk["id"]))["last_output"] == answer_to("A-2")
 
 
-async def test_a_backoff_timer_outlives_every_process(deployment, author, model):
+async def test_a_backoff_timer_and_a_hold_outlive_every_process(deployment, author, model):
     model.script = lambda _: Fail(429, retry_after=3)
-    await author.publish(order_help())
-    run_id = (await author.start(question("A-1")))["id"]
-    async for _, kind, _ in author.events(run_id):
-        if kind == "step.paused":
-            break
+    await author.publish(order_help(helper={"timeout": 120}))
+    await author.publish(order_help(hook={"path": "held"}), "held")
+    runs = [(await author.start(question("A-1"), name))["id"] for name in ("flow", "held")]
+    for run_id, waits in zip(runs, ("step.paused", "step.waiting"), strict=True):
+        async for _, kind, _ in author.events(run_id):
+            if kind == waits:
+                break
     deployment.kill()
     model.script = look_up_then_answer
     for process in (deployment.nats, deployment.mongo, *deployment.services):
         await asyncio.to_thread(process.start)
-    assert (await author.ended(run_id))["last_output"] == answer_to("A-1")
+    for run_id in runs:
+        assert (await author.ended(run_id))["last_output"] == answer_to("A-1")
 
 
 async def test_sigterm_lets_calls_in_flight_finish_so_none_is_repeated(deployment, author, model):

@@ -29,9 +29,10 @@ def limited_to(world, rate, retry_after=None):
 def test_an_outage_is_one_incident_with_few_probes_and_a_gentle_return(status):
     world = World(always(status))
     world.start(256)
-    world.run(300)
+    world.run(60)
     assert world.state == ("rate_limited" if status == 429 else "down")
-    assert (world.ended, len(world.sent) < 285) == ({}, True)
+    world.run(240)
+    assert (world.state, world.ended, len(world.sent) < 285) == ("down", {}, True)
 
     world.answer, back_at = always(OK), world.now
     world.run(40)

@@ -156,7 +156,7 @@ class Executor(CallServer[RunAction]):
     def _watch(self, command: RunAction, traffic: CallTraffic) -> WatchedCall:
         action, contexts = command.action, self._contexts
         once = action.writes and not action.idempotent
-        caller = Caller.of(command, tool=action.offer, once=once)
+        caller = Caller.of(command, tool=action.offer or action.type, once=once)
         network_of = partial(ConnectionNetwork, contexts.egress, contexts.limits)
         return WatchedCall(self._gate, command.org, caller, traffic.requests, network_of)
 
@@ -184,7 +184,7 @@ class Executor(CallServer[RunAction]):
         except SabarError as error:
             is_in_doubt = isinstance(error, Interrupted) or traffic.is_half_done(error)
             is_in_doubt = is_in_doubt and command.action.writes
-            may_have_left = is_in_doubt or (traffic.may_have_acted and not self._is_own(command))
+            may_have_left = is_in_doubt or self._may_have_left(command, traffic)
             failure = await watch.failed(error, may_have_left=may_have_left)
             result = command.finished(failure=failure)
             if is_in_doubt and not command.action.idempotent:
@@ -195,9 +195,11 @@ class Executor(CallServer[RunAction]):
         await watch.succeeded()
         return result
 
-    def _is_own(self, command: RunAction) -> bool:
+    def _may_have_left(self, command: RunAction, traffic: CallTraffic) -> bool:
         """Sabar's blocks say `unreachable` only if nothing took effect. A plug-in's may not."""
-        return self._catalog[command.action.type].__module__.startswith(_OWN_BLOCKS)
+        if not traffic.may_have_acted:
+            return False
+        return not self._catalog[command.action.type].__module__.startswith(_OWN_BLOCKS)
 
     async def _ask_speaker(self, command: RunAction, failure: Failure) -> CallFinished:
         """If the grant that is missing is the speaker's own, it is they who must see to it."""

@@ -68,8 +68,12 @@ class WatchedCall:
                 await attempt.succeeded(requests)
         if not (trouble and self._caller.once):
             return marked(error.failure, trouble)
-        is_sent = may_have_left or trouble.sent_at or requests.changing
-        return marked(error.failure, None if is_sent or isinstance(error, Interrupted) else trouble)
+        is_sent = requests.carried_write
+        if is_sent is None:
+            is_sent = bool(trouble.sent_at or requests.changing)
+        if is_sent or may_have_left or isinstance(error, Interrupted):
+            return error.failure
+        return marked(error.failure, trouble.model_copy(update={"sent_at": None}))
 
 
 async def _test_first(attempt: Attempt, credentials: Credentials, network: Network) -> None:

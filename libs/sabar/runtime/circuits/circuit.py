@@ -21,6 +21,7 @@ _HELD_PROBE_SECONDS = 3
 _AWAITED_PROBE_SECONDS = 2
 _NEGLECT_SECONDS = 15
 _SILENCE_SECONDS = 3
+_SHUT_SECONDS = 90
 _READ_TRUST_SECONDS = 20
 _SUCCESS_TRUST_SECONDS = 600
 _SHOWN_REFUSALS = 3
@@ -70,7 +71,9 @@ class Circuit(BaseModel):
     def state(self, now: float) -> HealthState | None:
         # Slow successes tell only later that they began after the failures.
         is_silent = self.since is not None or now > self.answered_at + _SILENCE_SECONDS
-        if is_silent and any(not route.is_limited for route in self._failing(now)):
+        # Nothing but 429s, for longer than a limit's window, is an outage too.
+        is_down = (not r.is_limited or now > r.began_at + _SHUT_SECONDS for r in self._failing(now))
+        if is_silent and any(is_down):
             return "down"
         paces = [pace for route in self.routes.values() if (pace := route.current_pace(now))]
         confirmed = [route for route in self.routes.values() if route.confirmed]

@@ -117,8 +117,12 @@ class Gate:
             with noting(requests):
                 yield
         except SabarError as error:
-            error.failure = marked(error.failure, await attempt.failed(error, requests))
-            raise
+            if (trouble := await attempt.failed(error, requests)) is None:
+                raise
+            # A copy, as the calls that await one token share its error.
+            own = type(error).__new__(type(error), *error.args)
+            own.failure = marked(error.failure, trouble)
+            raise own from None
         await attempt.succeeded(requests)
 
 

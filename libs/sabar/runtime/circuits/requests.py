@@ -28,6 +28,8 @@ class Requests:
     """The latest status that said the server failed or was busy."""
     unreachable: str | None = None
     """Why the latest could not leave."""
+    carried_write: bool | None = None
+    """Whether the one that makes a write may have left, where a protocol tells it from others."""
 
     def use(self, connection: str, now: float) -> None:
         self.used.pop(connection, None)

@@ -19,6 +19,7 @@ from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 
 from sabar.contracts.base import Json
 from sabar.contracts.failures import Interrupted, SabarError
+from sabar.runtime.circuits.requests import current_requests
 from sabar.runtime.storage.mcp_sessions import OpenSession
 from sabar_tool_executor.mcp import McpServer
 from sabar_tool_executor.mcp.transport import FAREWELL_SECONDS, SESSION_HEADER, McpTransport
@@ -112,6 +113,8 @@ async def _run(
                 transport.scope.deadline = anyio.current_time() + FAREWELL_SECONDS
     except Exception as raised:
         error = raised
+    if requests := current_requests.get():
+        requests.carried_write = requests.carried_write or transport.called
     # Whatever went wrong while closing, the result stands.
     if results:
         return results[0]

@@ -3,6 +3,7 @@ import { Link } from "react-router";
 import { LIVE_QUERY } from "../api/queries";
 import { Consent } from "./Consent";
 import { useMessages } from "./messages";
+import { Outage } from "./Outage";
 import { fetchConnection } from "./useConsent";
 
 /** Says why a run waits for a connection, and offers to connect it. */
@@ -17,6 +18,7 @@ export function AwaitedConnection({ name, reason }: { name: string; reason?: str
     <section className="card stack" aria-label={messages.awaited(name)}>
       <h2>{messages.awaited(name)}</h2>
       {reason && <p className="callout warn">{reason}</p>}
+      {connection && <Outage connection={connection} />}
       {connection && <Consent connection={connection} />}
       <small className="muted">
         {messages.goesOn}{" "}

@@ -17,6 +17,7 @@ import { Consent } from "./Consent";
 import { type ConnectionKind, useConnectionKinds } from "./kinds";
 import { ModelsDialog } from "./ModelsDialog";
 import { useMessages } from "./messages";
+import { Outage } from "./Outage";
 import { TestResult } from "./TestResult";
 import { Vouching } from "./Vouching";
 
@@ -88,12 +89,13 @@ function ConnectionCard({ connection, kind, onEdit }: CardProps) {
           params: { ...params, query: { details: true } },
         }),
       ),
+    onSuccess: invalidator("connections"),
     meta: { showsFailure: true },
   });
   const remove = () =>
     api.DELETE("/api/v1/connections/{name}", { params }).then(invalidator("connections"));
   // A result says nothing about the connection that someone has made of it since.
-  const settings = JSON.stringify(connection);
+  const settings = JSON.stringify({ ...connection, outage: null });
   const isCurrent = test.variables === settings;
   const card = useRef<HTMLElement>(null);
   const isLinkedTo = useLocation().hash === `#${name}`;
@@ -151,6 +153,7 @@ function ConnectionCard({ connection, kind, onEdit }: CardProps) {
           </>
         )}
       </div>
+      <Outage connection={connection} withError />
       <Consent connection={connection} canDisconnect />
       {connection.warnings.map((warning) => (
         <p key={warning} className="callout warn">
