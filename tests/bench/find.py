@@ -7,7 +7,7 @@ import asyncio
 import random
 import statistics
 import time
-from itertools import accumulate, islice
+from itertools import accumulate, count, islice
 
 from pymongo import IndexModel, MongoClient, UpdateOne
 
@@ -24,20 +24,24 @@ _WORDS = [f"w{a}{b}{c}" for a in "bcdfgklmnprstvz" for b in "aeiou" for c in "bc
 _TAGS = {"customer": "{input.customer}", "plan": "{input.plan}"}
 _CODES = ["http_error", "timeout", "provider_error", "missing_value"]
 _TRIES = 5
-_SMALL_RUNS = 20_000
+_SMALL_RUNS = 10_000
 _BATCH = 20
 
 
-def _zipf(count):
-    return list(accumulate(1 / rank for rank in range(1, count + 1)))
+def _zipf(size):
+    return list(accumulate(1 / rank for rank in range(1, size + 1)))
 
 
-def summaries(org, count, now):
+def _trace_id(at, chance):
+    return f"{int(at):08x}{chance.getrandbits(96):024x}"
+
+
+def summaries(org, size, now):
     """Ended runs, oldest first. Each has two tags, an order, an address and a few words."""
     chance = random.Random(1)
     of_workflows, of_words = _zipf(len(_WORKFLOWS)), _zipf(len(_WORDS))
-    for n in range(count):
-        at, customer = now - MONTH * (1 - n / count), chance.randrange(count // 20 + 1)
+    for n in range(size):
+        at, customer = now - MONTH * (1 - n / size), chance.randrange(size // 20 + 1)
         [workflow] = chance.choices(_WORKFLOWS, cum_weights=of_workflows)
         said = chance.choices(_WORDS, cum_weights=of_words, k=6)
         said += {"flow-0": ["refund"], "flow-1": ["invoice"]}.get(workflow, [])
@@ -51,10 +55,10 @@ def summaries(org, count, now):
             "_id": f"run_{order}",
             "order": order,
             "workflow": workflow,
-            "version": 1 + n * 10 // count,
+            "version": 1 + n * 10 // size,
             "status": "failed" if error else "cancelled" if n % 500 == 2 else "succeeded",
             "seq": 6,
-            "trace_id": f"{chance.getrandbits(128):032x}",
+            "trace_id": _trace_id(at, chance),
             "created_at": at,
             "ended_at": at + chance.random() * 3,
             "usage": {"input_tokens": 300, "output_tokens": 40, "cost": 0.001},
@@ -67,8 +71,8 @@ def summaries(org, count, now):
         yield stamped(org, run | listing({"body": body}, _TAGS, {}))
 
 
-def seed(runs, org, count):
-    pending = summaries(org, count, time.time())
+def seed(runs, org, size):
+    pending = summaries(org, size, time.time())
     while batch := list(islice(pending, 5000)):
         runs.insert_many(batch, ordered=False)
 
@@ -144,18 +148,21 @@ async def timed_search(api, client, route, query, finds):
     return times | {"keys read": keys, "runs read": documents}
 
 
-def _write_small_runs(runs, org, usage, *, indexed):
-    """Store and advance summaries as small runs do. Give the CPU for each, in microseconds."""
-    chance, admin = random.Random(2), runs.database.client.admin
+def _write_small_runs(runs, org, usage, numbers=None):
+    """Store and advance summaries as small runs do. Give the CPU for each, in microseconds.
+
+    They are indexed if they have order `numbers`.
+    """
+    admin = runs.database.client.admin
     admin.command("fsync")
     mongo, own = usage.cpu_seconds()["mongodb"], time.thread_time()
-    for first in range(0, _SMALL_RUNS, _BATCH):
+    for _ in range(_SMALL_RUNS // _BATCH):
         batch = []
-        for n in range(first, first + _BATCH):
-            order, trace = in_time_order(), f"{chance.getrandbits(128):032x}"
+        for _ in range(_BATCH):
+            order, trace = in_time_order(), _trace_id(time.time(), random)
             run = {"_id": f"run_{order}", "order": order, "workflow": "orders", "version": 1}
             run |= {"status": "queued", "trace_id": trace, "created_at": time.time()}
-            run |= listing({"body": question(f"A-{n}")}, {}, {}) if indexed else {}
+            run |= listing({"body": question(f"A-{next(numbers)}")}, {}, {}) if numbers else {}
             batch.append(stamped(org, run))
         runs.insert_many(batch, ordered=False)
         for status in ("running", "succeeded"):
@@ -166,19 +173,31 @@ def _write_small_runs(runs, org, usage, *, indexed):
     return [seconds * 1e6 / _SMALL_RUNS for seconds in spent]
 
 
-def added_cpu(runs, org, usage):
-    """Compare with an empty collection without those indexes, which can only overstate."""
-    bare, rounds = runs.database["runs_unindexed"], []
-    for index in runs.list_indexes():
-        if not index["name"].startswith(("find_", "_id_")):
-            options = {key: value for key, value in index.items() if key not in ("v", "key")}
-            bare.create_indexes([IndexModel(list(index["key"].items()), **options)])
-    for _ in range(3):
-        without = _write_small_runs(bare, org, usage, indexed=False)
-        with_it = _write_small_runs(runs, org, usage, indexed=True)
-        rounds.append([more - less for more, less in zip(with_it, without, strict=True)])
-    mongo, own = map(statistics.median, zip(*rounds, strict=True))
-    return {"CPU µs added, mongodb": mongo, "CPU µs added, sabar": own}
+def added_cpu(runs, org, usage, size):
+    """Compare with a copy of the collection that lacks the search's indexes.
+
+    A word that is like no recent one changes a page of the index all by itself, which costs more.
+    """
+    bare = runs.database["runs_unindexed"]
+    runs.aggregate([{"$unset": "terms"}, {"$out": bare.name}])
+    others = (
+        each for each in runs.list_indexes() if not each["name"].startswith(("find_", "_id_"))
+    )
+    bare.create_indexes([IndexModel([*each.pop("key").items()], **each) for each in others])
+    orders = {
+        "in sequence": count(size * 10),
+        "at random": iter(lambda: random.randrange(size), -1),
+    }
+    figures = {}
+    for title, numbers in orders.items():
+        rounds = []
+        for _ in range(3):
+            without = _write_small_runs(bare, org, usage)
+            with_it = _write_small_runs(runs, org, usage, numbers)
+            rounds.append([more - less for more, less in zip(with_it, without, strict=True)])
+        mongo, own = map(statistics.median, zip(*rounds, strict=True))
+        figures |= {f"CPU µs added, orders {title}": mongo + own}
+    return figures
 
 
 async def benchmark(options):
@@ -195,7 +214,9 @@ async def benchmark(options):
             sizes = client["sabar"].command("collStats", "runs")["indexSizes"]
             size = sum(size for name, size in sizes.items() if name.startswith("find_"))
             columns["cost"] = {"index bytes a run": size / options.runs}
-            columns["cost"] |= await asyncio.to_thread(added_cpu, runs, org, stage.usage)
+            columns["cost"] |= await asyncio.to_thread(
+                added_cpu, runs, org, stage.usage, options.runs
+            )
     return columns
 
 

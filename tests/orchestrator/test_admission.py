@@ -51,7 +51,7 @@ async def test_a_flood_waits_in_mongodb_oldest_first_and_holds_up_no_other_workf
         assert {call.run for call in calls} == {*flood[:3], other}
         await replica().handle(next(c for c in calls if c.run != other).finished(output=Output()))
         assert (await until(lambda: started(platform, 5)))[4].run == flood[3]
-    assert len((await platform.summaries.page(ORG, "flow", "queued", None, 50)).items) == 6
+    assert await platform.database.table("runs").of(ORG).count({"status": "queued"}) == 6
 
 
 async def test_replicas_that_admit_at_once_keep_to_the_cap(platform, replica):

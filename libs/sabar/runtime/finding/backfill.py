@@ -2,12 +2,12 @@
 
 import asyncio
 import time
-from contextlib import aclosing
 
 import structlog
 
-from sabar.contracts.facts import RunStarted
 from sabar.contracts.messages import Origin
+from sabar.engine.machine.fold import fold
+from sabar.engine.machine.state import RunState
 from sabar.runtime.finding.listings import Listings, listing
 from sabar.runtime.finding.terms import WITHHELD
 from sabar.runtime.hosting.outages import is_server_error, retry_on_outage
@@ -81,11 +81,10 @@ class Backfill:
         return origin
 
     async def _logged_origin(self, org: str, run: str) -> Origin | None:
-        async with aclosing(self._log.read(org, run)) as commits:  # type: ignore[type-var]
-            async for commit in commits:
-                for fact in commit.facts:
-                    if isinstance(fact, RunStarted) and fact.origin.incoming:
-                        return (await self._log.load(org, run)).origin
-                    if isinstance(fact, RunStarted):
-                        return fact.origin
-        return None
+        """Read no further than it takes to have the event, and a channel's completed message."""
+        state = RunState(org, run)
+        async for commit in self._log.read(org, run):
+            state = fold(state, commit.facts)
+            if state.origin and not state.origin.incoming:
+                break
+        return state.origin

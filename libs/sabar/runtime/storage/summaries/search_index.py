@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 
-from pymongo import HASHED, IndexModel, UpdateOne
+from pymongo import IndexModel, UpdateOne
 
 from sabar.contracts.messages import Origin
 from sabar.engine.machine.state import RunState
@@ -60,6 +60,7 @@ BY_CAUSE = {
     "error.code": _of_failures("find_failure_code", "error.code"),
     "error.node": _of_failures("find_failure_node", "error.node"),
 }
+_ALL = BY_TERM, BY_VERSION, BY_TRACE, REPLACED, FAILURES, FAILURES_BY_TERM, *BY_CAUSE.values()
 
 
 class SearchIndex:
@@ -69,17 +70,15 @@ class SearchIndex:
 
     async def build(self) -> None:
         """Make the indexes. It can take minutes, so no service waits for it to start."""
-        ordered = BY_TERM, BY_VERSION, REPLACED, FAILURES, FAILURES_BY_TERM, *BY_CAUSE.values()
         models = [
             IndexModel(
                 list(index.keys),
                 name=index.name,
                 **({"partialFilterExpression": index.only} if index.only else {}),
             )
-            for index in ordered
+            for index in _ALL
         ]
-        by_trace = IndexModel([("trace_id", HASHED)], name=BY_TRACE.name)
-        await self._table.unscoped.create_indexes([*models, by_trace])
+        await self._table.unscoped.create_indexes(models)
 
     async def first_fields(self, org: str, origin: Origin) -> Document:
         return await self._listings.if_possible(org, origin)

@@ -5,6 +5,7 @@ import { useFormats } from "../ui/messages";
 import { Page } from "../ui/Page";
 import { Badge, EmptyState, ErrorMessage, LoadMore, QueryResult } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
+import { BulkActions } from "./bulk/BulkActions";
 import { StatusBadge, secondsBetween, tokensOf } from "./common";
 import { useMessages } from "./messages";
 import { FailureGroups } from "./search/FailureGroups";
@@ -30,7 +31,7 @@ export function Component() {
     isLoadingMore: runs.isFetchingNextPage,
   });
   return (
-    <Page title={messages.runs}>
+    <Page title={messages.runs} actions={<BulkActions filter={filter} />}>
       <SearchForm />
       {runs.notes.map(({ code, message }) => (
         <p key={code} className={code === "unindexed" ? "callout warn" : "callout"} role="status">
@@ -85,6 +86,7 @@ function useColumns(): Column<Run>[] {
           {run.workflow}{" "}
           <span className="muted">{run.version ? `v${run.version}` : messages.draft}</span>{" "}
           {run.forked_from && <Badge>{messages.fork}</Badge>}
+          {run.replaces && <Badge>{words.replacement}</Badge>}
           {run.evaluation && <Badge>{messages.evaluation}</Badge>}
         </>
       ),
@@ -118,6 +120,7 @@ function useColumns(): Column<Run>[] {
               <code>{run.error.code}</code> {run.error.node && words.atNode(run.error.node)}
             </span>
           )}
+          {run.replaced_by && <Link to={`/runs/${run.replaced_by}`}>{words.replaced}</Link>}
           {run.awaited_connections?.map((name) => (
             <Link key={name} to={`/connections#${encodeURIComponent(name)}`}>
               {messages.forConnection(name)}

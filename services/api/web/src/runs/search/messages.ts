@@ -31,7 +31,8 @@ export const useMessages = defineMessages(
     replacement: "Replacement",
     input: "Input",
     noMatch: "No run matches",
-    noMatchHint: "Try fewer filters, or other words. Parts of words and names of fields find nothing.",
+    noMatchHint:
+      "Try fewer filters, or other words. Parts of words and names of fields find nothing.",
     byCause: "Failures by cause",
     failedRuns: (count: number, text: string) => `${text} ${count === 1 ? "run" : "runs"}`,
     atNode: (node: string) => `at “${node}”`,
@@ -69,7 +70,8 @@ export const useMessages = defineMessages(
     replacement: "Remplaçante",
     input: "Entrée",
     noMatch: "Aucune exécution ne correspond",
-    noMatchHint: "Essayez moins de filtres, ou d’autres mots. Une partie de mot ou un nom de champ ne trouve rien.",
+    noMatchHint:
+      "Essayez moins de filtres, ou d’autres mots. Une partie de mot ou un nom de champ ne trouve rien.",
     byCause: "Échecs par cause",
     failedRuns: (count, text) => `${text} ${count < 2 ? "exécution" : "exécutions"}`,
     atNode: (node) => `à « ${node} »`,
