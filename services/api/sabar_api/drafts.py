@@ -20,6 +20,7 @@ from sabar.runtime.hosting.heavy_work import in_thread
 from sabar.runtime.runs.erasure.workflows import WorkflowDeleter
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.database import Document, stamped
+from sabar.runtime.storage.first_release import FirstRelease
 from sabar.runtime.storage.memory_names import names_on_publishing
 from sabar.runtime.storage.polls.timers import new_poll_timers
 from sabar.runtime.storage.schedule_progress import on_publishing
@@ -43,7 +44,9 @@ class WorkflowDrafts:
         caches: Caches,
         catalog: Catalog,
         limits: Limits,
+        first_release: FirstRelease | None = None,
     ) -> None:
+        self._first_release = first_release
         self._workflows = workflows
         self._tombstones = tombstones
         self._connections = connections
@@ -132,6 +135,14 @@ class WorkflowDrafts:
         org, generation = document["org"], document.get("generation", 0)
         report = await self.check(org, document["draft"], may_read=True)
         plan = report.valid_plan()
+        is_upgrading = self._first_release and self._first_release.may_be_running
+        if is_upgrading and any(bound.tags for bound in plan.nodes.values()):
+            # Its replicas would fail every run of the workflow.
+            raise SabarError(
+                "conflict",
+                "Tags cannot be used until the upgrade from the first release is over "
+                "(SABAR_UPGRADE_WAIT_SECONDS). Try again then",
+            )
         definition = await self._workflows.define(org, report.source.data, generation)
         return Release(org, document["name"], None, definition, plan, generation), report
 
