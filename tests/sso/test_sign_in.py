@@ -7,6 +7,7 @@ from yarl import URL
 
 from tests.api.test_access import bearer
 from tests.cli.terminal import Terminal
+from tests.sso.screens import walk_through
 from tests.support.browser import PASSWORD, new_address, token_of
 from tests.support.oauth import consent
 from tests.support.sso import Company, refused, said
@@ -43,7 +44,7 @@ async def test_a_person_signs_in_and_lands_where_they_were_going(company, browse
     assert (back.status_code, back.headers["location"]) == (303, place)
     session = ok(await browser.get("/auth/session"))
     assert (session["org"], session["role"]) == (company.user.org, "editor")
-    assert (session["method"], session["has_password"]) == ("sso", False)
+    assert (session["method"], session["sso_only"]) == ("sso", True)
     assert (session["user"]["email"], session["user"]["name"]) == (awa.email, "Awa <b>")
     assert (await company.audited("user.signed_in"))[0]["details"] == {"method": "sso"}
     assert refusal(await browser.sign_in(awa.email, "")) == (401, "wrong_password")
@@ -51,6 +52,10 @@ async def test_a_person_signs_in_and_lands_where_they_were_going(company, browse
     other = await company.hire("staff")
     refused(await company.sign_in(browser, other, user=session["user"]["id"]), "someone else")
     assert await company.member(other) is None
+
+
+async def test_it_all_works_in_a_browser(registered):
+    await walk_through(registered)
 
 
 async def test_a_token_that_is_not_for_this_sign_in_is_refused(company, browser):
@@ -158,7 +163,7 @@ async def test_a_person_links_their_own_account(company, open_browser):
     assert "give you no role" in said(await company.sign_in(browser, awa, LINK, password=PASSWORD))
     assert ok(await browser.get("/auth/sso/identity")) == {"linked": True}
     assert (await role_of(browser), await role_of(elsewhere)) == ("viewer", 401)
-    assert not ok(await browser.get("/auth/session"))["has_password"]
+    assert ok(await browser.get("/auth/session"))["sso_only"]
     await company.update(awa, "leads")
     await company.sign_in(browser, awa)
     assert ok(await browser.get("/me")).items() >= {"role": "owner", "email": awa.email}.items()
@@ -199,6 +204,7 @@ async def test_a_removed_group_is_refused_and_hand_roles_are_kept_apart(company,
     refused(await company.sign_in(browser, awa), "None of your groups")
     assert (await company.user.admin.delete(f"/users/{awa.email}")).status_code == 404
 
+    await invite(company.user, awa.email)  # Left open, it must not let her back in.
     await company.update(awa, "builders")
     await company.sign_in(browser, awa)
     assert refusal(await api.delete(route)) == (409, "conflict")
@@ -267,7 +273,6 @@ async def test_access_lapses_while_the_provider_is_down_and_then_resumes(company
     [linked] = ok(await company.user.admin.get("/platform/sso/identities"))["items"]
     assert (linked["confirmed"], "HTTP 503" in linked["problem"]) == (False, True)
 
-    ok(await company.change(recheck_every=1, lifetime=2))
     await company.steer()
     await becomes("owner", browser, **key)
     assert await company.member(awa) == before
@@ -307,7 +312,7 @@ async def test_passwords_go_off_and_there_is_a_way_back(
     assert "has signed in" in (await sabar("sso", "passwords", "off", status=1)).err
     # No group admits the administrator, who needs none.
     await company.sign_in(root, chief, LINK, password=PASSWORD)
-    assert ok(await root.get("/auth/session"))["has_password"]
+    assert not ok(await root.get("/auth/session"))["sso_only"]
     ok(await root.put("/platform/sso/passwords", json={"enabled": False}))
 
     assert ok(await member.get("/auth/methods"))["passwords"] is False
@@ -385,11 +390,13 @@ async def test_the_secrets_follow_a_new_key_or_come_from_a_file(
     company, browser, deployment, secrets_dir
 ):
     admin, awa = company.user.admin, await company.hire("staff")
+    before = ok(await admin.get("/platform/encryption"))
     await company.sign_in(browser, awa)
-    old, new = ok(await admin.get("/platform/encryption"))["keys"]
-    assert ok(await admin.get("/platform/encryption"))["secrets"] == {old: 2}
+    old, new = before["keys"]
+    count = before["secrets"][old] + 1
+    assert ok(await admin.get("/platform/encryption"))["secrets"] == {old: count}
     second = f"{deployment.services[1].url}/api/v1"
-    assert ok(await admin.post(f"{second}/platform/encryption/reseal"))["secrets"] == {new: 2}
+    assert ok(await admin.post(f"{second}/platform/encryption/reseal"))["secrets"] == {new: count}
     await company.update(awa, "builders")
     ok(await company.change(recheck_every=1))
     await becomes("editor", browser)

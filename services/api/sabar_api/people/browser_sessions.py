@@ -1,6 +1,7 @@
 """Begin a browser's session and set its cookies."""
 
 from fastapi import Request, Response
+from pydantic import Field
 
 from sabar.contracts.access import DEFAULT_ORGANISATION, Role
 from sabar.contracts.base import Contract
@@ -27,9 +28,10 @@ class SignedIn(Contract):
     """Those that can be chosen."""
     csrf_token: str
     """Send it as `X-CSRF-Token` with every request but a GET. It changes with `org`."""
-    method: Method
-    """How the session began."""
-    has_password: bool
+    method: Method = Field("password", exclude_if=lambda method: method == "password")
+    """How the session began, unless it was with a password."""
+    sso_only: bool
+    """The account has no password."""
 
 
 class BrowserSessions:
@@ -100,5 +102,5 @@ def session_view(session: Session, choices: list[Membership]) -> SignedIn:
         organisations=choices,
         csrf_token=session.csrf_token,
         method=session.method,
-        has_password=bool(session.account.password_hash),
+        sso_only=not session.account.password_hash,
     )

@@ -24,3 +24,7 @@ class Departures:
         """Else they could come back through a link that they kept."""
         makers = [owner.id, *await self.keys.following(owner.org, owner.id)]
         await self.links.revoke_matching(owner.org, {"created_by.id": {"$in": makers}})
+
+    async def withdraw_invitation_to(self, member: Member) -> None:
+        """Their groups may have let them in before they used it."""
+        await self.links.revoke_matching(member.org, {"email": member.email})

@@ -1,5 +1,6 @@
 """What the holder of a one-time link can do. Each of these signs the browser in."""
 
+from operator import not_
 from typing import Annotated
 
 from fastapi import Request, Response
@@ -50,7 +51,8 @@ class Offer(Contract):
     email: str | None
     role: Role | None
     has_account: bool
-    has_password: bool
+    sso_only: bool = Field(False, exclude_if=not_)
+    """The account has no password."""
 
 
 @router.post("/auth/link")
@@ -64,7 +66,7 @@ async def read_link(accounts: TheAccounts, users: TheUsers, given: LinkToken) ->
         email=link.email,
         role=link.role,
         has_account=account is not None,
-        has_password=bool(account and account.password_hash),
+        sso_only=account is not None and not account.password_hash,
     )
 
 

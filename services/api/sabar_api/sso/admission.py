@@ -60,11 +60,13 @@ class Admission:
         if not await self._has_place(account):
             raise no_place(proof.profile)
         org = invitations[0].org if invitations else None
-        return Admitted(account, await self._identity_of(account), org, taken_over)
+        return Admitted(account, await self._identity_of(account, proof), org, taken_over)
 
     async def link(self, proof: Proof, account: Account) -> Admitted:
         """Link an account by the act of a person who is signed in to it, whatever its address."""
         other, email = await self._linked_account(proof), proof.profile.verified_email
+        if other and other.id == account.id:
+            return await self.sign_in(proof, Purpose())
         other = other or (await self.users.find(email) if email else None)
         if other and other.id != account.id:
             message = f"At the provider you are {other.email}, which is another account here"
@@ -78,7 +80,7 @@ class Admission:
                 await self._drop_password(account)
             await self._add_identity(account, proof)
         await self.confirmations.at_sign_in(account, proof)
-        return Admitted(await self.users.get(account.id), await self._identity_of(account))
+        return Admitted(await self.users.get(account.id), await self._identity_of(account, proof))
 
     async def _check_same(self, user: str, linked: Account | None, profile: Profile) -> None:
         """Another person's session would take the place of a page that has unsaved work."""
@@ -179,8 +181,9 @@ class Admission:
         # No group makes or unmakes a platform administrator, so no mapping can lock one out.
         return account.platform_admin or bool(await self.users.memberships(account))
 
-    async def _identity_of(self, account: Account) -> Identity:
-        if identity := await self.identities.of_user(account.id):
+    async def _identity_of(self, account: Account, proof: Proof) -> Identity:
+        identity = await self.identities.of_user(account.id)
+        if identity and identity.subject == proof.profile.subject:
             return identity
         raise _linked_meanwhile()
 

@@ -26,7 +26,7 @@ class Confirmations:
     async def at_sign_in(self, account: Account, proof: Proof) -> None:
         settings, token = proof.config.settings, proof.sealed_refresh_token
         account = await self._follow_address(account, proof.profile)
-        while seen := await self.identities.of_user(account.id):
+        while seen := await self.identities.of_subject(settings.issuer, proof.profile.subject):
             fields = _confirmed(seen, account, proof.profile, settings)
             fields |= {"signed_in_at": time.time(), "client_id": settings.client_id}
             # Google gives a refresh token only at the first consent, so an earlier one is kept.

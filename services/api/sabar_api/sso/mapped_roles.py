@@ -115,6 +115,7 @@ class MappedRoles:
                 await self.departures.withdraw_invitations(member)
             if member and new.role is None:
                 await self.departures.unlink_accounts(org, member.id)
+                await self.departures.withdraw_invitation_to(member)
             done = await self.users.set_roles(
                 org, account, member, given=new.given, mapped=new.mapped, suspended=new.suspended
             )

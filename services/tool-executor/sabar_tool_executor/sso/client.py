@@ -22,8 +22,11 @@ from sabar_tool_executor.sso.network import ProviderNetwork
 KeyCache = Cache[tuple[ProviderNetwork, str], list[Key]]
 
 _TOKEN = re.compile(r"[\x20-\x7e]{1,131072}")
-# The standard's word, then those of Entra ID and Okta for a person whom a policy now refuses.
-_GRANT_GONE = frozenset({"invalid_grant", "interaction_required", "access_denied"})
+NO_TOKEN = "oauth_unavailable"
+_CODES = {
+    **dict.fromkeys(("invalid_grant", "interaction_required", "access_denied"), GRANT_GONE),
+    **dict.fromkeys(("invalid_client", "unauthorized_client"), "oauth_refused"),
+}
 _SECRET_FIELDS = ("code", "code_verifier", "refresh_token")
 
 
@@ -96,9 +99,8 @@ class ProviderClient:
         words = (answer.get("error"), answer.get("error_description"))
         said = ": ".join(each[:2000] for each in words if each and isinstance(each, str))
         said = quotable(Scrubber([*sent]).scrub(said)) or f"HTTP {reply.status}"
-        is_gone = reply.status < 500 and str(answer.get("error")) in _GRANT_GONE
-        code = GRANT_GONE if is_gone else "provider_bad_reply"
-        raise SabarError(code, f"The provider gave no token: {said}")
+        code = _CODES.get(str(answer.get("error"))) if reply.status < 500 else None
+        raise SabarError(code or NO_TOKEN, f"The provider gave no token: {said}")
 
     def _client_proof(self) -> tuple[dict[str, str], str | None]:
         """The fields and the Basic token that say which client asks."""

@@ -10,7 +10,7 @@ from sabar.runtime.security.secrets import new_token
 from sabar.runtime.security.sso_secrets import SsoSecrets
 from sabar.runtime.storage.cache import Cache
 from sabar.runtime.storage.sso_config import changed_meanwhile
-from sabar_tool_executor.sso.client import KeyCache, ProviderClient
+from sabar_tool_executor.sso.client import NO_TOKEN, KeyCache, ProviderClient
 from sabar_tool_executor.sso.discovery import read_keys, read_metadata
 from sabar_tool_executor.sso.network import ProviderNetwork
 
@@ -84,11 +84,11 @@ class SsoRequests:
 
 
 async def _test(client: ProviderClient, redirect_url: str) -> None:
-    """A provider that knows the client and its secret refuses only the made-up code."""
+    """A provider that knows the client and its secret refuses the made-up code, in any words."""
     await client.keys.get((client.network, client.metadata.jwks_uri))
     code = Code(code=new_token(), verifier=new_token(), nonce="", issuer=client.settings.issuer)
     try:
         await client.exchange(code, redirect_url)
     except SabarError as error:
-        if error.failure.code != GRANT_GONE:
+        if error.failure.code not in (GRANT_GONE, NO_TOKEN):
             raise

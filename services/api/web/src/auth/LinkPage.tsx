@@ -8,10 +8,11 @@ import { ErrorMessage, Loading } from "../ui/states";
 import { useMessages } from "./messages";
 import { AuthLayout } from "./SignIn";
 import { switchSession } from "./session";
+import { SsoButton, useSignInMethods } from "./sso";
 
 const isUsedLink = (error: unknown) => error instanceof Problem && error.code === "invalid_link";
 
-/** The page of a one-time link: the first administrator's, an invitation, or a password reset. */
+/** The page of a one-time link: set-up, an invitation, a password reset or a recovery. */
 export function LinkPage() {
   const messages = useMessages();
   const token = useLocation().hash.slice(1);
@@ -34,6 +35,7 @@ export function LinkPage() {
 function LinkForm({ offer, token }: { offer: Schemas["Offer"]; token: string }) {
   const messages = useMessages();
   const navigate = useNavigate();
+  const methods = useSignInMethods();
   const isNew = offer.kind === "reset" || !offer.has_account;
 
   async function submit({ email = "", password = "", name }: Record<string, string>) {
@@ -42,6 +44,7 @@ function LinkForm({ offer, token }: { offer: Schemas["Offer"]; token: string }) 
       setup: () => read(api.POST("/api/v1/auth/setup", { body: { ...body, email } })),
       join: () => read(api.POST("/api/v1/auth/join", { body })),
       reset: () => read(api.POST("/api/v1/auth/reset", { body })),
+      recover: () => read(api.POST("/api/v1/auth/recover", { body: { token } })),
     };
     const session = await calls[offer.kind]().catch(async (error) => {
       // A first try may have used it, and its reply been lost.
@@ -52,38 +55,55 @@ function LinkForm({ offer, token }: { offer: Schemas["Offer"]; token: string }) 
     navigate("/", { replace: true });
   }
 
+  if (offer.kind === "recover") {
+    return (
+      <AuthLayout title={messages.recover}>
+        <Form action={messages.proceed} onSubmit={submit}>
+          <p>{messages.recoverHint(offer.email ?? "")}</p>
+        </Form>
+      </AuthLayout>
+    );
+  }
+  if (!methods) return <Loading />;
+  const bySso = methods.sso && offer.kind === "join";
+  const byPassword = methods.passwords && (!offer.sso_only || !bySso);
   return (
     <AuthLayout
       title={offer.kind === "join" ? messages.join(offer.org ?? "") : messages[offer.kind]}
     >
-      <Form action={messages.proceed} onSubmit={submit}>
-        <Field label={messages.email}>
-          <input
-            name="email"
-            type="email"
-            autoComplete="username"
-            required
-            defaultValue={offer.email ?? ""}
-            readOnly={Boolean(offer.email)}
-          />
-        </Field>
-        {!offer.has_account && (
-          <Field label={messages.name}>
-            <input name="name" autoComplete="name" />
+      {bySso && <SsoButton label={methods.sso_label} start={() => ({ invitation: token })} />}
+      {bySso && byPassword && <p className="muted">{messages.orPassword}</p>}
+      {!bySso && !byPassword && <p>{messages.passwordsOff}</p>}
+      {byPassword && (
+        <Form action={messages.proceed} onSubmit={submit}>
+          <Field label={messages.email}>
+            <input
+              name="email"
+              type="email"
+              autoComplete="username"
+              required
+              defaultValue={offer.email ?? ""}
+              readOnly={Boolean(offer.email)}
+            />
           </Field>
-        )}
-        <Field
-          label={isNew ? messages.newPassword : messages.password}
-          hint={isNew ? messages.passwordHint : messages.hasAccount}
-        >
-          <input
-            name="password"
-            type="password"
-            autoComplete={isNew ? "new-password" : "current-password"}
-            required
-          />
-        </Field>
-      </Form>
+          {!offer.has_account && (
+            <Field label={messages.name}>
+              <input name="name" autoComplete="name" />
+            </Field>
+          )}
+          <Field
+            label={isNew ? messages.newPassword : messages.password}
+            hint={isNew ? messages.passwordHint : messages.hasAccount}
+          >
+            <input
+              name="password"
+              type="password"
+              autoComplete={isNew ? "new-password" : "current-password"}
+              required
+            />
+          </Field>
+        </Form>
+      )}
     </AuthLayout>
   );
 }

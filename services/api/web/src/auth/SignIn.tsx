@@ -7,6 +7,7 @@ import { Form } from "../ui/dialogs";
 import logo from "../ui/logo.svg";
 import { useMessages } from "./messages";
 import { switchSession } from "./session";
+import { currentPath, SsoButton, useSignInMethods } from "./sso";
 
 /** The frame of the pages that are shown before sign-in. */
 export function AuthLayout({ title, children }: { title: string; children: ReactNode }) {
@@ -28,19 +29,26 @@ export function AuthLayout({ title, children }: { title: string; children: React
 
 export function SignIn({ org }: { org?: string }) {
   const messages = useMessages();
+  const methods = useSignInMethods();
   const signIn = ({ email = "", password = "" }: Record<string, string>) =>
     read(api.POST("/api/v1/auth/sign-in", { body: { email, password, org } })).then(switchSession);
   return (
     <AuthLayout title={messages.signIn}>
-      <Form action={messages.signIn} onSubmit={signIn}>
-        <Field label={messages.email}>
-          <input name="email" type="email" autoComplete="username" required />
-        </Field>
-        <Field label={messages.password}>
-          <input name="password" type="password" autoComplete="current-password" required />
-        </Field>
-      </Form>
-      <p className="muted">{messages.firstTime}</p>
+      {methods?.sso && (
+        <SsoButton label={methods.sso_label} start={() => ({ return_to: currentPath(), org })} />
+      )}
+      {methods?.sso && methods.passwords && <p className="muted">{messages.orPassword}</p>}
+      {methods?.passwords && (
+        <Form action={messages.signIn} onSubmit={signIn}>
+          <Field label={messages.email}>
+            <input name="email" type="email" autoComplete="username" required />
+          </Field>
+          <Field label={messages.password}>
+            <input name="password" type="password" autoComplete="current-password" required />
+          </Field>
+        </Form>
+      )}
+      {methods && !methods.sso && <p className="muted">{messages.firstTime}</p>}
     </AuthLayout>
   );
 }

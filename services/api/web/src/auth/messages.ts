@@ -17,6 +17,13 @@ export const useMessages = defineMessages(
     usedLink: "If you have already chosen a password with this link, sign in with it.",
     lapsed: "You have been signed out",
     lapsedHint: (email: string) => `Sign in again as ${email} to keep what is not saved yet.`,
+    continueWith: (label: string | null) =>
+      label ? `Continue with ${label}` : "Continue with single sign-on",
+    openProvider: "Open the provider’s page",
+    orPassword: "Or use a password.",
+    recover: "Recover access",
+    recoverHint: (email: string) => `This link signs you in as ${email}, for one hour.`,
+    passwordsOff: "Passwords are turned off, so this link cannot be used.",
     noOrganisation: "You are in no organisation. Ask an owner for an invitation.",
   },
   {
@@ -36,6 +43,13 @@ export const useMessages = defineMessages(
     lapsed: "Votre session a pris fin",
     lapsedHint: (email) =>
       `Reconnectez-vous avec ${email} pour garder ce qui n’est pas encore enregistré.`,
+    continueWith: (label) =>
+      label ? `Continuer avec ${label}` : "Continuer avec l’authentification unique",
+    openProvider: "Ouvrir la page du fournisseur",
+    orPassword: "Ou utilisez un mot de passe.",
+    recover: "Retrouver l’accès",
+    recoverHint: (email) => `Ce lien vous connecte comme ${email}, pendant une heure.`,
+    passwordsOff: "Les mots de passe sont désactivés : ce lien ne peut pas servir.",
     noOrganisation: "Vous n’êtes dans aucune organisation. Demandez une invitation.",
   },
 );

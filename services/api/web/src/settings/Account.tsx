@@ -3,6 +3,8 @@ import { toast } from "sonner";
 import { api, read } from "../api/client";
 import { invalidator, SESSION_KEY } from "../api/queries";
 import { switchSession, useSession } from "../auth/session";
+import { useSignInMethods } from "../auth/sso";
+import { OwnLink } from "../sso/OwnLink";
 import { Field } from "../ui/controls";
 import { Form } from "../ui/dialogs";
 import { NameField } from "../ui/NameField";
@@ -10,7 +12,8 @@ import { useMessages } from "./messages";
 
 export function Account() {
   const messages = useMessages();
-  const { may } = useSession();
+  const { may, sso_only } = useSession();
+  const methods = useSignInMethods();
   // A new key empties its form, and leaves what is typed in the other.
   const [passwords, setPasswords] = useState(0);
   const [organisations, setOrganisations] = useState(0);
@@ -27,16 +30,19 @@ export function Account() {
   }
   return (
     <div className="stack" style={{ maxWidth: 440 }}>
-      <section className="card">
-        <Form key={passwords} action={messages.changePassword} onSubmit={changePassword}>
-          <Field label={messages.current}>
-            <input name="current" type="password" autoComplete="current-password" required />
-          </Field>
-          <Field label={messages.next}>
-            <input name="next" type="password" autoComplete="new-password" required />
-          </Field>
-        </Form>
-      </section>
+      {methods?.sso && <OwnLink />}
+      {!sso_only && methods?.passwords !== false && (
+        <section className="card">
+          <Form key={passwords} action={messages.changePassword} onSubmit={changePassword}>
+            <Field label={messages.current}>
+              <input name="current" type="password" autoComplete="current-password" required />
+            </Field>
+            <Field label={messages.next}>
+              <input name="next" type="password" autoComplete="new-password" required />
+            </Field>
+          </Form>
+        </section>
+      )}
       {may("platform_admin") && (
         <section className="card">
           <Form key={organisations} action={messages.newOrganisation} onSubmit={addOrganisation}>

@@ -6,6 +6,7 @@ import { DeleteButton } from "../ui/DeleteButton";
 import { useFormats } from "../ui/messages";
 import { EmptyState, LoadMore, QueryResult } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
+import { useMemberMessages } from "./memberMessages";
 import { useMessages } from "./messages";
 import { SecretIssuer } from "./SecretIssuer";
 import { type MemberRole, RoleSelect, WorkflowSelect } from "./selects";
@@ -17,9 +18,10 @@ async function add({ name = "", role, workflow, days }: Record<string, string>) 
     workflows: workflow ? [workflow] : null,
     expires_in: days ? `${days}d` : null,
   };
-  const { key } = await read(api.POST("/api/v1/keys", { body }));
+  const { key, follows } = await read(api.POST("/api/v1/keys", { body }));
   invalidator("keys")();
-  return { subject: name, secret: key };
+  const note = follows && <p className="callout warn">{useMemberMessages.now().followsWarning}</p>;
+  return { subject: name, secret: key, note };
 }
 
 const revoke = (key_id: string) =>
@@ -27,13 +29,24 @@ const revoke = (key_id: string) =>
 
 export function Keys() {
   const messages = useMessages();
+  const memberMessages = useMemberMessages();
   const formats = useFormats();
   const keys = usePagedList(["keys"], (cursor) =>
     api.GET("/api/v1/keys", { params: { query: { cursor } } }),
   );
   const columns: Column<Schemas["ApiKey"]>[] = [
     { title: messages.name, cell: (key) => key.name },
-    { title: messages.role, cell: (key) => messages.roles[key.role] },
+    {
+      title: messages.role,
+      cell: ({ role, follows }) => (
+        <span className="row wrap">
+          {messages.roles[role]}
+          {follows && (
+            <small className="muted">{memberMessages.follows(follows.email ?? follows.name)}</small>
+          )}
+        </span>
+      ),
+    },
     { title: messages.workflow, cell: (key) => key.workflows?.join(", ") ?? messages.allWorkflows },
     { title: messages.created, cell: (key) => formats.time(key.created_at) },
     {

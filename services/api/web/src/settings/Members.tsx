@@ -4,10 +4,14 @@ import { useSession } from "../auth/session";
 import { Field } from "../ui/controls";
 import { DeleteButton } from "../ui/DeleteButton";
 import { useFormats } from "../ui/messages";
+import type { Language } from "../ui/preferences";
 import { Badge, ErrorMessage, LoadMore, QueryResult } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
+import { MailFields, MailOutcome } from "./InvitationMail";
+import { useMemberMessages } from "./memberMessages";
 import { useMessages } from "./messages";
 import { RoleEditor } from "./RoleEditor";
+import { RoleSource } from "./RoleSource";
 import { SecretIssuer } from "./SecretIssuer";
 import { type MemberRole, RoleSelect } from "./selects";
 
@@ -16,6 +20,7 @@ const refresh = () => Promise.all([invalidator("members")(), invalidator(...SESS
 
 export function Members() {
   const messages = useMessages();
+  const memberMessages = useMemberMessages();
   const session = useSession();
   const manages = session.may("owner");
   const members = usePagedList(["members"], (cursor) =>
@@ -31,12 +36,29 @@ export function Members() {
   };
   const remove = (user: string) =>
     api.DELETE("/api/v1/members/{user}", { params: { path: { user } } }).then(refresh);
-  async function invite({ email = "", role }: Record<string, string>) {
-    const body = { email, role: role as MemberRole };
-    const { link } = await read(api.POST("/api/v1/invitations", { body }));
+  const followGroups = (user: string) =>
+    api.DELETE("/api/v1/members/{user}/given-role", { params: { path: { user } } }).then(refresh);
+  async function invite({ email = "", role, connection, language }: Record<string, string>) {
+    const mail = connection ? { connection, language: language as Language } : { mail: false };
+    const body = { email, role: role as MemberRole, ...mail };
+    const invitation = await read(api.POST("/api/v1/invitations", { body }));
     invalidator("invitations")();
-    return { subject: email, secret: new URL(link, location.origin).href };
+    return {
+      subject: email,
+      secret: new URL(invitation.link, location.origin).href,
+      note: connection && <MailOutcome invitation={invitation} />,
+      delivered: invitation.mail.status === "sent" ? memberMessages.mailedLink : undefined,
+    };
   }
+  const source: Column<Schemas["Member"]> = {
+    title: memberMessages.source,
+    cell: (member) => (
+      <RoleSource
+        member={member}
+        onFollowGroups={manages ? () => followGroups(member.id) : undefined}
+      />
+    ),
+  };
   const columns: Column<Schemas["Member"]>[] = [
     {
       title: messages.name,
@@ -57,10 +79,12 @@ export function Members() {
           messages.roles[member.role]
         ),
     },
+    ...(members.data?.some((member) => member.mapped_role) ? [source] : []),
     {
       title: "",
       cell: (member) =>
-        manages && (
+        manages &&
+        (!member.mapped_role || member.suspended) && (
           <DeleteButton
             name={member.name}
             warning={removalWarning(member)}
@@ -84,6 +108,7 @@ export function Members() {
           <Field label={messages.role}>
             <RoleSelect defaultValue="editor" />
           </Field>
+          <MailFields />
         </SecretIssuer>
       ) : (
         <p className="muted">{messages.membersHint}</p>

@@ -6,7 +6,13 @@ import { Dialog, FormDialog } from "../ui/dialogs";
 import { useUnsaved } from "../ui/UnsavedGuard";
 import { useMessages } from "./messages";
 
-type Issued = { subject: string; secret: string };
+type Issued = {
+  subject: string;
+  secret: string;
+  note?: ReactNode;
+  /** Said in place of `once` if it has gone by another way too, and so need not be copied. */
+  delivered?: string;
+};
 
 type Props = {
   hint: string;
@@ -37,7 +43,7 @@ export function SecretIssuer({ hint, title, once, onIssue, children }: Props) {
     wasDismissed.current = false;
     try {
       const issued = await onIssue(given);
-      setUncopied((others) => [...others, issued]);
+      if (!issued.delivered) setUncopied((others) => [...others, issued]);
       setShown(issued);
     } catch (error) {
       // The form that would show this is gone.
@@ -76,7 +82,8 @@ export function SecretIssuer({ hint, title, once, onIssue, children }: Props) {
       )}
       {shown && !asking && (
         <Dialog title={title} onClose={() => setShown(undefined)}>
-          <p>{once}</p>
+          {shown.note}
+          <p>{shown.delivered ?? once}</p>
           <div className="row">
             <input
               readOnly
