@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from sabar.contracts.failures import SabarError
 from sabar.contracts.run_filters import RunFilter
 from sabar.contracts.runs import RunStatus, RunSummary
 from sabar.runtime.storage.bulk_jobs import StoredJob
@@ -27,6 +28,12 @@ def listing_searches(job: StoredJob) -> list[RunFilter]:
 
 async def count_matches(summaries: Summaries, job: StoredJob) -> int:
     search, first = summaries.search, job.first_generation
+    if "unindexed" in await search.gaps(job.org, job.filter, first):
+        raise SabarError(
+            "conflict",
+            "Some runs are still being indexed, so words and tags would miss them. Try again "
+            "later, or choose the runs by workflow, time and error",
+        )
     return sum([await search.count(job.org, each, first) for each in searches_of(job)])
 
 
