@@ -44,12 +44,15 @@ class Admission:
         self._concurrency = concurrency
         self._due: set[str] = set()
         self._served: set[str] = set()
+        self._held_by: dict[str, set[str]] = {}
+        """By a paused workflow's backlog, those of its runs' children, which open with it."""
         self._noticed = asyncio.Event()
         self._batches = Turns(_BATCHES_AT_ONCE)
         self._starts = Turns(_STARTS_AT_ONCE)
 
     def notice(self, hint: BacklogGrew) -> None:
-        self._due.add(backlog_of(hint.org, hint.workflow))
+        backlog = backlog_of(hint.org, hint.workflow)
+        self._due.update((backlog, *self._held_by.pop(backlog, ())))
         self._noticed.set()
 
     async def watch_backlogs(self) -> None:
@@ -87,6 +90,9 @@ class Admission:
     async def admit(self, backlog: str) -> int:
         """Start as many of a backlog's oldest runs as its cap allows, and give their number."""
         if await self._driver.gate.is_closed(backlog):
+            org, _, above = parts_of(backlog)
+            if above:
+                self._held_by.setdefault(backlog_of(org, above), set()).add(backlog)
             return 0
         lane = _lane_of(backlog)
         waiting = await self._scheduling.oldest_in(backlog, _BATCH)
