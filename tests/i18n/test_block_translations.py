@@ -35,7 +35,7 @@ def in_french(name, block):
 
 def test_its_title_help_labels_and_choices_are_translated_but_no_value():
     block = in_french("new_mail", NewMail)
-    which, extra = block.settings_schema["properties"].values()
+    which, extra, _tags = block.settings_schema["properties"].values()
     assert (block.title, block.description) == ("Nouveau courriel", "Lit le courrier.")
     assert (which["x-label"], which["x-labels"]) == ("Lesquels", {"not_read": "Non lus"})
     assert (which["enum"], extra["default"]) == (["all", "not_read"], {"description": "Not read"})
