@@ -19,6 +19,7 @@ const pages = [
   { path: "runs/:id", lazy: () => import("./runs/RunPage") },
   { path: "runs/:id/compare/:other", lazy: () => import("./forks/ComparePage") },
   { path: "approvals", lazy: () => import("./approvals/InboxPage") },
+  { path: "alerts", lazy: () => import("./alerts/AlertsPage") },
   { path: "tables", lazy: () => import("./tables/TablesPage") },
   { path: "tables/:name", lazy: () => import("./tables/TablePage") },
   { path: "store", lazy: () => import("./store/StorePage") },

@@ -3,6 +3,9 @@ import { defineMessages } from "../ui/messages";
 /** The audit log's actions in words. Any other is shown by its code alone. */
 export const useAuditActions = defineMessages<Record<string, string>>(
   {
+    "alert.removed": "Alert rule removed",
+    "alert.set": "Alert rule set",
+    "alert.tested": "Alert rule tested",
     "allowance.set": "Allowance set",
     "approval.approved": "Request approved",
     "approval.rejected": "Request rejected",
@@ -48,6 +51,9 @@ export const useAuditActions = defineMessages<Record<string, string>>(
     "workflow.published": "Workflow published",
   },
   {
+    "alert.removed": "Règle d’alerte retirée",
+    "alert.set": "Règle d’alerte enregistrée",
+    "alert.tested": "Règle d’alerte testée",
     "allowance.set": "Autorisation fixée",
     "approval.approved": "Demande approuvée",
     "approval.rejected": "Demande refusée",

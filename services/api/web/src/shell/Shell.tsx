@@ -12,6 +12,7 @@ import { Button, Menu, MenuItem } from "../ui/controls";
 import logo from "../ui/logo.svg";
 import { EmptyState, ErrorMessage, QueryResult } from "../ui/states";
 import { confirmLeave, UnsavedGuard } from "../ui/UnsavedGuard";
+import { LinkedOrganisation } from "./LinkedOrganisation";
 import { useMessages } from "./messages";
 import { SECTIONS } from "./sections";
 
@@ -61,7 +62,9 @@ function SignedIn({ session }: { session: Session }) {
         </div>
       </nav>
       <main id="main" tabIndex={-1}>
-        <Outlet />
+        <LinkedOrganisation>
+          <Outlet />
+        </LinkedOrganisation>
       </main>
     </div>
   );

@@ -1,6 +1,7 @@
 import {
   Activity,
   Archive,
+  BellRing,
   ChartColumn,
   ClipboardCheck,
   Inbox,
@@ -11,6 +12,7 @@ import {
   Workflow,
 } from "lucide-react";
 import type { ComponentType } from "react";
+import { AlertCount } from "../alerts/AlertCount";
 import { PendingCount } from "../approvals/PendingCount";
 import { ReconnectCount } from "../connections/ToReconnect";
 import type { useMessages } from "./messages";
@@ -29,6 +31,7 @@ export const SECTIONS: Section[] = [
   { name: "workflows", icon: Workflow },
   { name: "runs", icon: Activity },
   { name: "approvals", icon: Inbox, Count: PendingCount },
+  { name: "alerts", icon: BellRing, Count: AlertCount },
   { name: "tables", icon: Table2 },
   { name: "store", icon: Archive },
   { name: "evaluations", icon: ClipboardCheck },
