@@ -218,6 +218,8 @@ class RunEvent(Contract):
     awaiting: tuple[AwaitedCall, ...] | None = None
     post: Post | None = None
     reused: bool = Field(False, exclude_if=not_)
+    paused: bool = Field(False, exclude_if=not_)
+    """With `call.waiting`: the call's child run waits for a workflow to be resumed."""
 
 
 class TextEvent(Contract):

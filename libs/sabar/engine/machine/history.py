@@ -127,7 +127,14 @@ class History:
                 self._read_reply(step, fact, at)
             case f.CallDeferred():
                 call = self._update_call(step, child=fact.child)
-                self._emit("call.waiting", at, step.id, call=call, awaiting=fact.awaiting)
+                self._emit(
+                    "call.waiting",
+                    at,
+                    step.id,
+                    call=call,
+                    awaiting=fact.awaiting,
+                    paused=fact.paused,
+                )
             case f.PersonDecided():
                 self._end_call(step, at, Output.of(fact.verdict.model_dump(mode="json")), None)
             case f.CallCharged():

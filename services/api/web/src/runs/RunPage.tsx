@@ -13,6 +13,7 @@ import { AwaitedConnection } from "../connections/AwaitedConnection";
 import { WorkflowGraph } from "../editor/canvas/WorkflowGraph";
 import { ForkButton } from "../forks/ForkButton";
 import { ForkList, ForkSource } from "../forks/ForkLinks";
+import { PausedRun } from "../pauses/PausedRun";
 import { AddToTable } from "../tables/AddToTable";
 import { Button, CopyButton } from "../ui/controls";
 import { GuardedButton } from "../ui/GuardedButton";
@@ -65,7 +66,8 @@ function RunView({ run, steps, more }: { run: Run; steps: Step[]; more?: More })
   const formats = useFormats();
   const cacheFigures = useCacheFigures(run.usage);
   const { data: about } = useQuery({
-    queryKey: ["run-origin", run.id],
+    // A resume may start a queued run on a later version.
+    queryKey: ["run-origin", run.id, run.version],
     staleTime: Number.POSITIVE_INFINITY,
     queryFn: () =>
       read(api.GET("/api/v1/runs/{run_id}/origin", { params: { path: { run_id: run.id } } })),
@@ -125,6 +127,7 @@ function RunView({ run, steps, more }: { run: Run; steps: Step[]; more?: More })
         <AwaitedConnection key={name} {...{ name, reason }} />
       ))}
       {run.error && <ErrorNote error={run.error} />}
+      <PausedRun run={run} />
       {run.stalled && (
         <p className="callout warn" role="status">
           {messages.stalled(run.stalled.message)}

@@ -48,7 +48,9 @@ export const useAuditActions = defineMessages<Record<string, string>>(
     "table.run_added": "Run added to a table",
     "table.saved": "Table saved",
     "workflow.deleted": "Workflow deleted",
+    "workflow.paused": "Workflow paused",
     "workflow.published": "Workflow published",
+    "workflow.resumed": "Workflow resumed",
   },
   {
     "alert.removed": "Règle d’alerte retirée",
@@ -96,6 +98,8 @@ export const useAuditActions = defineMessages<Record<string, string>>(
     "table.run_added": "Exécution ajoutée à une table",
     "table.saved": "Table enregistrée",
     "workflow.deleted": "Workflow supprimé",
+    "workflow.paused": "Workflow mis en pause",
     "workflow.published": "Workflow publié",
+    "workflow.resumed": "Workflow repris",
   },
 );
