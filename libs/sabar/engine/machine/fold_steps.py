@@ -186,6 +186,8 @@ def _held(step: Step, fact: f.StepHeld) -> Step:
             failed_at = wait.failed_at if trouble.limited else sent_at
             wait = OutageWait(wait.since, failed_at, sent_at)
         tries = replace(tries, outage=wait)
+        if step.screening:  # Its judge's first model may be back before the last.
+            step = replace(step, screening=replace(step.screening, switches=0))
     work = _from_first_model(step.work)
     return replace(step, work=work, call=None, hold=hold, tries=tries, resume_at=fact.until)
 
