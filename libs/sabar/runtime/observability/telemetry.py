@@ -1,6 +1,7 @@
 """Export spans. Each service has its own provider, to keep its name in a shared process."""
 
 import os
+import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
@@ -33,6 +34,13 @@ _CHOSEN_ID: ContextVar[int] = ContextVar("span id", default=0)
 class _Ids(RandomIdGenerator):
     def generate_span_id(self) -> int:
         return _CHOSEN_ID.get() or super().generate_span_id()
+
+    def generate_trace_id(self) -> int:
+        """Begin with the time, so that the index of runs by trace grows at its end.
+
+        Samplers read only the last 64 bits, which stay random.
+        """
+        return int(time.time()) << 96 | super().generate_trace_id() >> 32
 
 
 class Telemetry:
