@@ -24,6 +24,7 @@ _COMMANDS = {
     "transform": ("authoring.transform:transform", "Have a model write an ai_transform's code."),
     "run": ("runs.commands:run", "Run a workflow and show its steps as they happen."),
     "chat": ("runs.chat:chat", "Talk to a workflow."),
+    "bulk": ("runs.bulk:app", "Cancel or retry every run that a filter matches."),
     "runs": ("runs.forks:app", "List, show, cancel, retry, fork, compare or delete runs."),
     "schedules": (
         "runs.schedules:schedules",

@@ -11,6 +11,7 @@ from sabar.runtime.finding.backfill import Backfill
 from sabar.runtime.hosting.platform import Job, Platform, Service
 from sabar.runtime.hosting.wiring import call_queues
 from sabar.runtime.messaging.worker import Delivery, Worker
+from sabar.runtime.runs.replacements.children import InheritedChildren
 from sabar.runtime.storage.schedule_states import ScheduleStates
 from sabar_orchestrator.admission import Admission
 from sabar_orchestrator.agent_memory import AgentMemory
@@ -185,6 +186,7 @@ def _child_runs(platform: Platform) -> ChildRuns:
         starter=platform.starter,
         signaller=platform.signaller,
         family=RunFamily(platform.summaries, platform.signaller),
+        inherited=InheritedChildren(platform.replacer, platform.summaries),
         limits=platform.settings,
         scheduling=platform.summaries.scheduling,
     )

@@ -124,9 +124,19 @@ def delete(run_id: RunId) -> None:
 
 
 @app.command()
-def retry(run_id: RunId, as_json: AsJson = False) -> None:
+def retry(
+    run_id: RunId,
+    latest: Annotated[
+        bool, typer.Option("--latest", help="Go on with the published version, as a new run.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Go on from a run's failed step."""
     client = Client.configured()
+    if latest:
+        replacement = client.call("POST", "runs", run_id, "retry", json={"latest": True})
+        follow_to_end(client, replacement["id"], as_json)
+        return
     failed = client.call("GET", "runs", run_id)
     failed_at = failed["ended_at"]
     in_doubt = (failed.get("error") or {}).get("code") == OUTCOME_UNKNOWN
@@ -135,7 +145,7 @@ def retry(run_id: RunId, as_json: AsJson = False) -> None:
         raise SabarError("cancelled", "Nothing was sent")
     answer = client.call("POST", "runs", run_id, "retry")
     # Until a busy platform takes the retry, the run still shows its old failure.
-    while answer["ended_at"] == failed_at:
+    while answer["ended_at"] == failed_at and not answer.get("replaced_by"):
         time.sleep(0.5)
         answer = client.call("GET", "runs", run_id)
     follow_to_end(client, run_id, as_json)

@@ -16,6 +16,8 @@ const pages = [
     lazy: async () => ({ Component: (await import("./editor/EditorPage")).EditorPage }),
   },
   { path: "runs", lazy: () => import("./runs/RunsPage") },
+  { path: "runs/bulk", lazy: () => import("./runs/bulk/JobsPage") },
+  { path: "runs/bulk/:id", lazy: () => import("./runs/bulk/JobPage") },
   { path: "runs/:id", lazy: () => import("./runs/RunPage") },
   { path: "runs/:id/compare/:other", lazy: () => import("./forks/ComparePage") },
   { path: "approvals", lazy: () => import("./approvals/InboxPage") },

@@ -21,6 +21,7 @@ import { useFormats } from "../ui/messages";
 import { Page } from "../ui/Page";
 import { StatTiles } from "../ui/StatTiles";
 import { QueryResult } from "../ui/states";
+import { ReplacementLinks } from "./bulk/ReplacementLinks";
 import {
   ErrorNote,
   StatusBadge,
@@ -110,6 +111,7 @@ function RunView({ run, steps, more }: { run: Run; steps: Step[]; more?: More })
         <Tags tags={run.tags} />
       </p>
       <ForkSource run={run} />
+      <ReplacementLinks run={run} />
       <StatTiles
         figures={[
           [messages.status, <StatusBadge key="status" status={run.status} />],
