@@ -10,7 +10,7 @@ import typer
 from sabar.cli.common.client import Client
 from sabar.cli.common.output import AsJson, show, show_error, show_json
 from sabar.cli.runs import files, search
-from sabar.cli.runs.progress import follow, show_outcome
+from sabar.cli.runs.progress import follow, show_outcome, warn_if_paused
 from sabar.contracts.base import Json
 from sabar.contracts.failures import OUTCOME_UNKNOWN, SabarError
 from sabar.contracts.media_types import media_type
@@ -47,6 +47,7 @@ def run(
 
 def follow_to_end(client: Client, run_id: str, as_json: bool) -> None:
     """Follow a run to its end, and exit with 1 unless it succeeds."""
+    warn_if_paused(client.call("GET", "runs", run_id))
     try:
         if as_json:
             for _ in client.events(run_id):
@@ -100,7 +101,8 @@ def show_run(run_id: RunId, as_json: AsJson = False) -> None:
         show_json(client.call("GET", "runs", run_id) | {"steps": steps})
     else:
         # No event announces a stall, and following would wait in silence.
-        if stalled := client.call("GET", "runs", run_id).get("stalled"):
+        warn_if_paused(found := client.call("GET", "runs", run_id))
+        if stalled := found.get("stalled"):
             show_error(f"warning: this run cannot go on for now: {stalled['message']}")
         follow(client, run_id)
         show_outcome(client.call("GET", "runs", run_id))
