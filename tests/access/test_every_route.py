@@ -16,6 +16,7 @@ HERE = "tests/access/test_every_route.py"
 PUBLIC = {
     *("/healthz", "/readyz", "/metrics"),
     *(f"/api/v1/auth/{step}" for step in ("sign-in", "link", "setup", "join", "reset")),
+    *(f"/api/v1/auth/{step}" for step in ("methods", "recover", "sso/start")),
 }
 # The workflow chooses how these are guarded. In `furnish`, it asks for a key.
 AUTHOR_S_CHOICE = {"/hooks/{org}/{path}": Role.EDITOR, "/mcp/{org}/{path}": Role.EDITOR}

@@ -27,8 +27,9 @@ from tests.support.flows import agent_with, one_step, order_help, question
 from tests.support.google import GoogleServer
 from tests.support.mail import ACCOUNT, Mailbox
 from tests.support.mcp_peers import ScriptedMcp, text, tool
-from tests.support.oauth import App, consent, oidc_provider
+from tests.support.oauth import App, consent, identity_provider, oidc_provider
 from tests.support.provider import Call, Fail, Say, in_order
+from tests.support.sso import Company
 from tests.support.user import User, ok
 from tests.support.waiting import until
 
@@ -268,6 +269,43 @@ async def use_passwords(user, browser):
     return [token, *browser.cookies.values()]
 
 
+async def use_sso(user, path, hooks):
+    """Gives the client's secret, the code, the provider's tokens and the browser's cookies."""
+    with identity_provider(path) as server:
+        company = await Company.register(user, server)
+        assert (await company.change(client_secret=MISTYPED, lifetime=0)).status_code == 422
+        await company.set_up(recheck_every=1)
+        async with Browser(user.url) as browser:
+            browser.event_hooks["response"] += hooks
+            back = await company.way_back(browser, await company.hire("staff"))
+            assert [(await browser.get(back)).status_code for _ in range(2)] == [303, 403]
+            cookies = list(browser.cookies.values())
+
+        async def refreshed():
+            return (await company.tokens())[4:]
+
+        # The reply of the provider's control route is not Sabar's.
+        watching, user.anonymous.event_hooks = user.anonymous.event_hooks, {}
+        await until(refreshed)
+        ok(await company.change())
+        tokens = await company.tokens()
+        user.anonymous.event_hooks = watching
+    return [company.app.secret, URL(back).query["code"], *tokens, *cookies]
+
+
+async def use_invitation(user):
+    """Gives the link's token. The server refuses the mail, and quotes its link."""
+    async with Mailbox() as box:
+        box.answer = lambda: f"554 Not with {box.letters[0].get_content().split('#')[1][:64]}"
+        await user.connect("invites", "smtp", base_url=box.url, secret=MAIL_SECRET, **ACCOUNT)
+        watching, user.api.event_hooks = user.api.event_hooks, {}
+        invitation = {"email": "b@example.com", "role": "owner", "connection": "invites"}
+        issued = ok(await user.api.post("/invitations", json=invitation))
+        user.api.event_hooks = watching
+    assert "Not with [secret]" in issued["mail"]["reason"]
+    return token_of(issued)
+
+
 async def test_a_planted_secret_is_nowhere(tmp_path, model, shop):
     replies, messages = [], []
 
@@ -302,7 +340,8 @@ async def test_a_planted_secret_is_nowhere(tmp_path, model, shop):
                 tokens += await use_telegram(user, tmp_path / "telegram")
                 tokens += [*await use_slack(user), *await use_whatsapp(user)]
                 tokens += [*await use_imap(user, tmp_path / "imap"), *await use_widget(user)]
-                tokens += await use_passwords(user, browser)
+                tokens += await use_sso(user, tmp_path / "sso", [keep_reply])
+                tokens += [await use_invitation(user), *await use_passwords(user, browser)]
                 for run, connection in zip(runs, ("shop", "openai"), strict=True):
                     ids |= {"runs/{run_id}": run, "connections/{name}": connection}
                     for each in operations():

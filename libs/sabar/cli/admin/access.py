@@ -24,7 +24,14 @@ def list_keys(context: typer.Context, org: Org = "", as_json: AsJson = False) ->
 
     def row(key: Json) -> tuple[object, ...]:
         limits = ", ".join(key["workflows"] or ["all"]), format_time(key["expires_at"])
-        return key["id"], key["name"], key["role"], *limits, format_actor(key["created_by"])
+        follows = f", follows {format_actor(key['follows'])}" if key.get("follows") else ""
+        return (
+            key["id"],
+            key["name"],
+            key["role"] + follows,
+            *limits,
+            format_actor(key["created_by"]),
+        )
 
     header = "ID", "NAME", "ROLE", "WORKFLOWS", "EXPIRES", "MADE BY"
     show_items(Client.configured(org).items("keys"), as_json, header, row)

@@ -1,5 +1,6 @@
 import { Navigate, NavLink, useParams } from "react-router";
 import { useSession } from "../auth/session";
+import { SingleSignOn } from "../sso/SingleSignOn";
 import { Page } from "../ui/Page";
 import { Account } from "./Account";
 import { Audit } from "./Audit";
@@ -15,6 +16,7 @@ const TABS = [
   { name: "budgets", least: "viewer", Content: Budgets },
   { name: "audit", least: "owner", Content: Audit },
   { name: "channels", least: "viewer", Content: ChannelAccounts },
+  { name: "sso", least: "platform_admin", Content: SingleSignOn },
   { name: "account", least: "viewer", Content: Account },
 ] as const;
 

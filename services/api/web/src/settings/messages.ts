@@ -9,6 +9,7 @@ export const useMessages = defineMessages(
       budgets: "Budgets",
       audit: "Audit log",
       channels: "Linked accounts",
+      sso: "Single sign-on",
       account: "Your account",
     },
     roles: {
@@ -91,6 +92,7 @@ export const useMessages = defineMessages(
       budgets: "Budgets",
       audit: "Journal d’audit",
       channels: "Comptes liés",
+      sso: "Authentification unique",
       account: "Votre compte",
     },
     roles: {
