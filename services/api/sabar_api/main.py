@@ -38,7 +38,6 @@ from sabar_api import (
     workflows,
 )
 from sabar_api.bulk import routes as bulk
-from sabar_api.bulk import wiring as bulk_wiring
 from sabar_api.chat import embedding
 from sabar_api.chat import grants as own_grants
 from sabar_api.chat import routes as chat
@@ -107,6 +106,7 @@ def build(platform: Platform) -> Service:
             secret = key.get_secret_value().strip()
             await platform.keys.add(DEFAULT_ORGANISATION, "admin", secret, Role.PLATFORM_ADMIN)
 
-    prepare = [prepare_access, bulk_wiring.jobs(platform).prepare]
-    loops = [wiring.rechecks(platform).run, *bulk_wiring.loops(platform)]
+    runner = wiring.bulk_runner(platform)
+    prepare = [prepare_access, wiring.bulk_jobs(platform).prepare]
+    loops = [wiring.rechecks(platform).run, runner.run, runner.finish_replacements]
     return Service(routers=ROUTERS, prepare=prepare, loops=loops)

@@ -34,6 +34,7 @@ from sabar.runtime.storage.audit import Audit
 from sabar.runtime.storage.backlogs import Backlogs
 from sabar.runtime.storage.blobs import Blobs
 from sabar.runtime.storage.budgets import Budgets
+from sabar.runtime.storage.bulk_jobs import BulkJobs
 from sabar.runtime.storage.channel_accounts import ChannelAccounts
 from sabar.runtime.storage.connections import Connections
 from sabar.runtime.storage.conversations import Conversations
@@ -56,6 +57,10 @@ from sabar.runtime.storage.tombstones import Tombstones
 from sabar.runtime.storage.users import Users
 from sabar.runtime.storage.workflows import Workflows
 from sabar_api.alert_rules import AlertRuleManager
+from sabar_api.bulk.actions import RunActions
+from sabar_api.bulk.requests import BulkRequests
+from sabar_api.bulk.runner import BulkRunner
+from sabar_api.bulk.single_run import LatestRetries
 from sabar_api.chat.guests import Guests
 from sabar_api.chat.turns import GuestTurns
 from sabar_api.connection_outages import ConnectionOutages
@@ -209,6 +214,54 @@ def run_control(platform: Platform) -> RunControl:
         platform.signaller,
         platform.settings,
     )
+
+
+@cache
+def bulk_jobs(platform: Platform) -> BulkJobs:
+    return BulkJobs(platform.database)
+
+
+@cache
+def bulk_actions(platform: Platform) -> RunActions:
+    return RunActions(
+        platform.summaries,
+        platform.workflows,
+        generations(platform),
+        schedule_runs(platform),
+        platform.replacer,
+        platform.signaller,
+        platform.settings,
+    )
+
+
+@cache
+def bulk_requests(platform: Platform) -> BulkRequests:
+    return BulkRequests(
+        bulk_jobs(platform),
+        bulk_actions(platform),
+        platform.summaries,
+        platform.workflows,
+        generations(platform),
+        platform.replacer,
+    )
+
+
+@cache
+def bulk_runner(platform: Platform) -> BulkRunner:
+    return BulkRunner(
+        bulk_jobs(platform),
+        bulk_actions(platform),
+        platform.summaries,
+        platform.workflows,
+        platform.replacer,
+        platform.settings,
+    )
+
+
+@cache
+def latest_retries(platform: Platform) -> LatestRetries:
+    control, schedules = run_control(platform), schedule_runs(platform)
+    return LatestRetries(platform.summaries, control, schedules, platform.replacer, platform.audit)
 
 
 @cache
@@ -469,6 +522,10 @@ TheRunLauncher = Annotated[RunLauncher, _provide(run_launcher)]
 TheWorkflowPauses = Annotated[WorkflowPauses, _provide(workflow_pauses)]
 TheRunReader = Annotated[RunReader, _provide(run_reader)]
 TheRunControl = Annotated[RunControl, _provide(run_control)]
+TheBulkJobs = Annotated[BulkJobs, _provide(bulk_jobs)]
+TheBulkRequests = Annotated[BulkRequests, _provide(bulk_requests)]
+TheBulkRunner = Annotated[BulkRunner, _provide(bulk_runner)]
+TheLatestRetries = Annotated[LatestRetries, _provide(latest_retries)]
 TheForkPlanner = Annotated[ForkPlanner, _provide(fork_planner)]
 TheEvaluationStarter = Annotated[EvaluationStarter, _provide(evaluation_starter)]
 TheGuestTurns = Annotated[GuestTurns, _provide(guest_turns)]
