@@ -128,6 +128,7 @@ def drafts(platform: Platform) -> WorkflowDrafts:
         platform.caches,
         platform.catalog,
         platform.settings,
+        platform.first_release,
     )
 
 
