@@ -48,7 +48,6 @@ from sabar.runtime.storage.summaries.search import RunSearch
 from sabar.runtime.storage.summaries.search_index import SearchIndex
 from sabar.runtime.storage.summaries.statistics import RunStatistics
 from sabar.runtime.storage.summaries.turns import Turns
-from sabar.runtime.storage.tombstones import since_generation
 
 _LIGHT = {"start": 0, "said": 0, "reply": 0, "files": 0, "terms": 0}
 _SMALL = INLINE_BYTES // 8
@@ -285,18 +284,6 @@ class Summaries:
         if document is None:
             raise SabarError("not_found", f"There is no run '{run}'")
         return _summary(document)
-
-    async def page(
-        self,
-        org: str,
-        workflow: str | None,
-        status: RunStatus | None,
-        after: str | None,
-        limit: int,
-        first_generation: int = 0,
-    ) -> Page[RunSummary]:
-        query = {k: value for k, value in (("workflow", workflow), ("status", status)) if value}
-        return await self._page(org, query | since_generation(first_generation), after, limit)
 
     async def forks_of(self, org: str, run: str, after: str | None, limit: int) -> Page[RunSummary]:
         return await self._page(org, {"forked_from.run": any_of([run])}, after, limit)
