@@ -91,7 +91,7 @@ async def test_the_figures_are_right_and_every_panel_has_data(tmp_path, model, s
                 'sabar_queue_messages{queue="network"}': 1,
                 'sabar_approvals_pending{kind="tool"}': 1,
                 'sabar_runs_ended_total{workflow="flow", status="failed"}': 1,
-                'sabar_call_failures_total{queue="network", code="http_status"}': 1,
+                'sabar_call_failures_total{workflow="flow", code="http_status"}': 1,
                 'sabar_call_seconds_count{queue="models"}': 1,
                 'sabar_tokens_total{model="gpt-5.4-mini", kind="input"}': usage["input_tokens"],
                 'sabar_cost_dollars_total{workflow="refunds"}': usage["cost"],

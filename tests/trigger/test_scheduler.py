@@ -122,9 +122,10 @@ async def test_two_replicas_fire_once_on_a_day_that_the_clocks_change(
 
 
 async def test_republishing_stops_the_old_schedule_on_every_replica(platform):
-    nine = await publish(platform, timed("0 9 1 1 *"))
+    later = time.gmtime(time.time() + 100 * DAY).tm_mon
+    nine = await publish(platform, timed(f"0 9 1 {later} *"))
     await on_two_replicas(platform, nine)
-    await publish(platform, timed("0 10 1 1 *"))
+    await publish(platform, timed(f"0 10 1 {later} *"))
     for now in (nine + 3600, nine + 7200):
         await on_two_replicas(platform, now)
     assert [run[:2] for run in await fired(platform)] == [(1, nine), (2, nine + 3600)]

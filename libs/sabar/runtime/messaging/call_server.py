@@ -17,7 +17,7 @@ from sabar.runtime.hosting.call_memory import current_memory
 from sabar.runtime.messaging.call_queues import CallQueues
 from sabar.runtime.messaging.pause_checks import checking_with
 from sabar.runtime.messaging.worker import Delivery
-from sabar.runtime.observability.metrics import CALL_FAILURES, CALL_SECONDS
+from sabar.runtime.observability.metrics import CALL_FAILURES, CALL_SECONDS, workflow_of
 from sabar.runtime.observability.telemetry import mark_failed, span_of_run
 
 C = TypeVar("C", bound=Command)
@@ -97,7 +97,8 @@ class CallServer(ABC, Generic[C]):
                 await self.calls.check_definition(command)
             self._seconds.observe(time.perf_counter() - began)
             if result.failure and result.failure.code != WORKFLOW_PAUSED:
-                CALL_FAILURES.labels(self._queue, result.failure.code).inc()
+                labels = command.org, workflow_of(command.payers), self._queue, result.failure.code
+                CALL_FAILURES.labels(*labels).inc()
                 mark_failed(span, result.failure)
                 log.info("call failed", node=command.node, code=result.failure.code)
             await current_memory().give_way(_length_of(result))
