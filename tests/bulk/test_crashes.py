@@ -10,7 +10,7 @@ from sabar.contracts.failures import SabarError
 from sabar.runtime.hosting.platform import Platform
 from sabar.runtime.hosting.settings import Settings
 from sabar.runtime.runs.replacements import replacer as replacer_module
-from sabar_api.bulk import wiring
+from sabar_api import wiring
 from sabar_api.bulk.runner import BulkRunner
 from tests.bulk.orders import failed_runs, orders, refuse_broken, writes
 from tests.support.bare import ORG, Crash, crash_once, store_run
@@ -36,7 +36,7 @@ def editor(org):
 
 async def job_for(platform, org, **fields):
     asked = BulkRequest.model_validate({"action": "retry", "filter": {"workflow": "flow"}} | fields)
-    return await wiring.requests(platform).job_for(editor(org), asked, "job_1")
+    return await wiring.bulk_requests(platform).job_for(editor(org), asked, "job_1")
 
 
 def crash_after(monkeypatch, platform, count):
@@ -93,7 +93,7 @@ async def test_a_job_that_died_before_noting_a_run_does_not_act_on_it_again(
     author, shop, doomed, latest
 ):
     [run] = await failed_runs(author, shop, 1)
-    job, actions = await job_for(doomed, author.org, latest=latest), wiring.actions(doomed)
+    job, actions = await job_for(doomed, author.org, latest=latest), wiring.bulk_actions(doomed)
     await actions.apply(job, run)
 
     async def failed_again():
@@ -116,7 +116,7 @@ async def test_no_run_moves_to_another_version_while_the_first_release_may_run(
 
 @pytest.mark.parametrize(("latest", "most"), [(True, 4), (False, 3)])
 async def test_a_job_keeps_to_half_the_backlog_or_to_the_cap(platform, monkeypatch, latest, most):
-    runs, jobs = platform.database.table("runs").of(ORG), wiring.jobs(platform)
+    runs, jobs = platform.database.table("runs").of(ORG), wiring.bulk_jobs(platform)
     await platform.summaries.index.build()
     await platform.summaries.prepare()
     for _ in range(10):

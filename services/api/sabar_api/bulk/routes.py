@@ -8,9 +8,8 @@ from fastapi import Header, Request, Response
 
 from sabar.contracts.bulk import BulkJob, BulkJobDetails, BulkPreview, BulkRequest, SkippedRun
 from sabar.contracts.pages import Page
-from sabar_api.bulk.wiring import TheBulkJobs, TheBulkRequests, TheBulkRunner
 from sabar_api.routing import PAGE_SIZE, Caller, Cursor, Limit, api_router
-from sabar_api.wiring import TheAudit, TheGenerations
+from sabar_api.wiring import TheAudit, TheBulkJobs, TheBulkRequests, TheBulkRunner, TheGenerations
 
 router = api_router("runs")
 
