@@ -44,7 +44,7 @@ class ChildRuns(CallServer[m.RunAction]):
         family: RunFamily,
         limits: Limits,
         scheduling: RunScheduling,
-        inherited: InheritedChildren | None = None,
+        inherited: InheritedChildren,
     ) -> None:
         super().__init__(calls, tracer, Queue.CHILDREN, m.RunAction)
         self._catalog = catalog
@@ -77,7 +77,7 @@ class ChildRuns(CallServer[m.RunAction]):
 
     async def _follow(self, command: m.RunAction, block: StartsChild) -> m.CallFinished:
         org = command.org
-        if command.stands_for and self._inherited:
+        if command.stands_for:
             child = await self._inherited.child_of(command, _ancestors_for(command))
         else:
             child = await self._log.load(org, new_run_id(command.run, command.call))
