@@ -1,5 +1,7 @@
 """The `run_failed` trigger, on the running platform."""
 
+from tests.bulk.orders import bulk
+from tests.bulk.orders import settled as settled_job
 from tests.support.flows import one_step
 from tests.support.user import ok
 from tests.support.waiting import until
@@ -68,6 +70,11 @@ async def test_each_real_failure_starts_one_run_with_its_facts(user):
     assert len(await reports(user, "named")) == 3  # The child's too.
     assert [each["run"] for each in await reports(user, "once")] == [run["id"]]
 
+    nodes["step"]["message"] = "Still none"
+    await user.publish(nodes)
+    await settled_job(user, ok(await bulk(user, filter={"id": run["id"]}, latest=True)))
+    assert [each["message"] for each in (await reports(user, "any"))[3:]] == ["Still none"]
+
 
 async def test_nothing_that_a_report_led_to_is_reported(user):
     await user.connect("sabar", "http", base_url=user.url)
@@ -94,6 +101,10 @@ async def test_nothing_that_a_report_led_to_is_reported(user):
             run = ok(await user.api.post(f"/runs/{run}/fork", json={"from_node": "step"}))["id"]
             await settled(user, run)
     await fail(user, name="fails")
+    await user.publish(handler(FAIL | {"code": "other"}, workflows=everything), "fails")
+    for name, latest in ("fails", True), ("calls", False):
+        job = ok(await bulk(user, filter={"workflow": name}, latest=latest))
+        assert (await settled_job(user, job))["outcomes"]["failed"] >= 1
 
     assert len(await user.runs(workflow="posts")) == 1
 

@@ -143,6 +143,13 @@ class WorkflowDrafts:
                 "Tags cannot be used until the upgrade from the first release is over "
                 "(SABAR_UPGRADE_WAIT_SECONDS). Try again then",
             )
+        if is_upgrading and any(isinstance(each, RunFailed) for each in plan.triggers.values()):
+            # Its replicas would report no failure, and would fail the reports of others.
+            raise SabarError(
+                "conflict",
+                "`run_failed` cannot be used until the upgrade from the first release is over "
+                "(SABAR_UPGRADE_WAIT_SECONDS). Try again then",
+            )
         definition = await self._workflows.define(org, report.source.data, generation)
         return Release(org, document["name"], None, definition, plan, generation), report
 

@@ -69,7 +69,7 @@ class Lineage:
 
 
 def _sources(origin: Origin) -> set[str]:
-    """Its first ancestor, the run that it was forked from, and the run that called its webhook."""
+    """Its first ancestor, the run that it forks or replaces, and the one that called its hook."""
     headers = origin.event.get("headers")
     # Each write of an `http` step carries its run's id in this header.
     key = headers.get("idempotency-key") if isinstance(headers, dict) else None
@@ -77,5 +77,6 @@ def _sources(origin: Origin) -> set[str]:
     return {
         *(each.run for each in origin.ancestors[:1]),
         *([origin.fork.point.run] if origin.fork else []),
+        *([origin.replaces.run] if origin.replaces else []),
         *([caller[0]] if caller else []),
     }
