@@ -33,6 +33,18 @@ def _issuer(text: str) -> str:
     return text
 
 
+def _word(text: str) -> str:
+    if not (text.isascii() and text.isprintable() and text.split() == [text]):
+        raise ValueError("write one word, without accents")
+    return text
+
+
+def _domain(text: str) -> str:
+    if text.split() != [text] or set(text) & set("@*"):
+        raise ValueError("write a whole domain, such as example.com")
+    return text.lower()
+
+
 def _with_openid(scopes: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(("openid", *scopes)))
 
@@ -46,8 +58,8 @@ def _not_sabars(parameters: dict[str, str]) -> dict[str, str]:
 _Text = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_GROUP)
 ]
-_Word = Annotated[str, Field(pattern=r"^[!-~]+$", max_length=200)]
-_Domain = Annotated[str, StringConstraints(to_lower=True, pattern=r"^[^\s@*]+$", max_length=253)]
+_Word = Annotated[str, Field(max_length=200), AfterValidator(_word)]
+_Domain = Annotated[str, Field(max_length=253), AfterValidator(_domain)]
 
 
 class GroupRole(UserInput):

@@ -69,8 +69,8 @@ class SsoStart(UserInput):
     org: Name | None = None
     invitation: Annotated[SecretStr, Field(max_length=200)] | None = None
     """The token of an invitation to accept."""
-    user: Annotated[str, Field(pattern=r"^usr_[0-9a-f]{16}$")] | None = None
-    """Refuse anyone but this user."""
+    user: Name | None = None
+    """Refuse anyone but the user of this id."""
     login_hint: Email | None = None
 
 

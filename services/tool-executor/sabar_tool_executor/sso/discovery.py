@@ -5,6 +5,7 @@ from pydantic import ValidationError
 
 from sabar.contracts.base import Contract
 from sabar.contracts.failures import SabarError
+from sabar.runtime.formats.urls import as_written
 from sabar.runtime.oauth.token_server import quotable
 from sabar_tool_executor.sso.id_tokens import signing_keys
 from sabar_tool_executor.sso.network import ProviderNetwork
@@ -34,7 +35,9 @@ async def read_metadata(network: ProviderNetwork) -> Metadata:
         raise SabarError("invalid_setting", message)
     # A browser is sent there, so the egress policy never sees it.
     schemes = ("https://", "http://") if network.allowance.http else ("https://",)
-    if not found.authorization_endpoint.startswith(schemes):
+    if not (
+        found.authorization_endpoint.startswith(schemes) and _is_url(found.authorization_endpoint)
+    ):
         raise SabarError("provider_bad_reply", "The provider's sign-in page does not use HTTPS")
     return found
 
@@ -45,3 +48,10 @@ async def read_keys(network: ProviderNetwork, address: str) -> list[Key]:
         return keys
     message = f"The provider lists no signing key that Sabar can use (HTTP {reply.status})"
     raise SabarError("provider_bad_reply", message)
+
+
+def _is_url(text: str) -> bool:
+    try:
+        return bool(as_written(text).host)
+    except ValueError:
+        return False
