@@ -7,7 +7,8 @@ from pymongo import MongoClient
 
 from tests.cli.terminal import Terminal
 from tests.support.deployment import Deployment
-from tests.support.user import User
+from tests.support.user import User, ok, refusal
+from tests.support.waiting import until
 from tests.upgrades.waiting_runs import RELEASES, check, script
 
 _NESTED = {"budgets": "budget", "connections": "allowance"}
@@ -35,3 +36,24 @@ async def test_each_kind_of_waiting_run_goes_on(tmp_path, model, shop, folder):
         (worker := empty.all_in_one()).start()
         async with User(worker.url, empty.admin_key, org="acme") as user:
             await check(user, model, shop, facts)
+            await check_search(user)
+
+
+async def check_search(user):
+    """Its runs are found once they are indexed, and tags wait for its replicas to go."""
+
+    async def gaps():
+        found = ok(await user.api.get("/runs", params={"q": "anything"}))
+        return {note["code"] for note in found.get("notes", ())}
+
+    async def is_indexed():
+        return "unindexed" not in await gaps()
+
+    await until(is_indexed)
+    assert "withheld" not in await gaps()
+    oldest = [run for run in await user.runs() if run.get("input_start")][-1]
+    assert oldest["id"] in [
+        run["id"] for run in await user.runs(q=oldest["input_start"].split()[-1])
+    ]
+    ok(await user.save({"start": {"type": "manual", "tags": {"a": "b"}}}, "tagged"))
+    assert refusal(await user.api.post("/workflows/tagged/publish")) == (409, "conflict")

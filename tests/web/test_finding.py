@@ -27,7 +27,7 @@ async def test_a_run_is_found_and_the_list_keeps_its_place(page, user):
     await page.get_by_role("textbox", name="Tags 1: value").fill("{input.customer}")
 
     async def is_saved():
-        return "{input.customer}" in (await user.api.get("/workflows/flow")).text
+        return (await user.api.get("/workflows/flow")).text.count("{input.customer}") == 2
 
     await until(is_saved)
     ok(await user.api.post("/workflows/flow/publish"))
