@@ -116,7 +116,8 @@ def searches(oldest):
         "words that never meet": {"q": "free pro"},
     }
     grouped = {
-        "failures, all": {},
+        "failures, no period": {},
+        "failures, the month": {"since": "31d"},
         "failures, a day": {"since": "1d"},
         "failures, a workflow": {"workflow": "flow-0"},
         "failures, a tag": {"tag": "plan:free"},

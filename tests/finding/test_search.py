@@ -102,6 +102,13 @@ async def test_any_filter_gives_what_it_means_however_the_work_is_cut(platform, 
         groups = (await finder.failures(ORG, wanted, first)).items
         assert {causes[g.error.message]: g.count for g in groups} == Counter(causes.values()), asked
     assert await finder.gaps(ORG, RunFilter(q="red")) == []
+    monkeypatch.setattr(search, "_ENOUGH_FAILURES", 10)
+    monkeypatch.setattr(search_scans, "_LONGEST_STRETCH", 12)
+    failed = [run["created_at"] for run in runs if "error" in run]
+    latest, whole = [await finder.failures(ORG, RunFilter(since=at)) for at in (None, BEGAN)]
+    assert 10 <= latest.total < len(failed)
+    assert latest.counted_since.timestamp() == failed[latest.total - 1]
+    assert (whole.total, whole.counted_since) == (len(failed), None)
     assert await all_ids(finder, RunFilter(q=f"https://x.test/runs/{runs[9]['_id']}"), 0) == [
         runs[9]["_id"]
     ]

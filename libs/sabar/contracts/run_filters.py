@@ -103,4 +103,6 @@ class FailureGroups(Contract):
     """The 100 largest."""
     total: int
     """How many runs failed, those of smaller groups included."""
+    counted_since: datetime | None = None
+    """Set if earlier failures were left out. With no `since`, counting stops past 5,000."""
     notes: list[SearchNote] = Field(default_factory=list, exclude_if=not_)

@@ -100,6 +100,8 @@ def group_failures(
     show_table(header, map(_group_row, groups["items"]))
     if others := groups["total"] - sum(group["count"] for group in groups["items"]):
         show(f"{others:,} more are in smaller groups")
+    if since := groups["counted_since"]:
+        show_error(f"note: only failures since {since[:19]} are counted. For more, give --since")
     _show_notes(groups)
 
 

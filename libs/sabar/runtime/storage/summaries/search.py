@@ -24,6 +24,7 @@ from sabar.runtime.storage.tombstones import since_generation
 
 _PAGE_SECONDS = 2
 _MOST_GROUPS = 100
+_ENOUGH_FAILURES = 5000
 _LIGHT: Document = {"$unset": ["start", "said", "reply", "files", "terms"]}
 _GAPS: dict[SearchGap, str | None] = {
     "unindexed": None,
@@ -80,14 +81,19 @@ class RunSearch:
         runs, wanted = self._table.latest(org), wanted.model_copy(update={"status": "failed"})
         ways, period = alternatives(wanted, first_generation), Period.of(wanted)
         found = await asyncio.gather(*(_causes(runs, way, period) for way in ways))
-        groups = _merged([group for groups in found for group in groups])
+        groups = _merged([group for groups, _ in found for group in groups])
+        reached = max((start for _, start in found), default=period.start)
         shown = sorted(groups, key=lambda g: (g["count"], g["last"]), reverse=True)[:_MOST_GROUPS]
         latest = await runs.find(
             {"order": {"$in": [g["last"] for g in shown]}}, {"order": 1, "error": 1}
         )
         by_order = {each["order"]: each for each in latest}
         items = [_group(group, by_order.get(group["last"], {})) for group in shown]
-        return FailureGroups(items=items, total=sum(group["count"] for group in groups))
+        return FailureGroups(
+            items=items,
+            total=sum(group["count"] for group in groups),
+            counted_since=_time(reached) if reached > period.start else None,
+        )
 
     async def gaps(self, org: str, wanted: RunFilter, first_generation: int = 0) -> list[SearchGap]:
         """Say why a search by words or tags may miss runs of this workflow and period."""
@@ -126,11 +132,16 @@ async def _newest(
     return found, period.start
 
 
-async def _causes(runs: Scoped, conditions: Conditions, period: Period) -> list[Document]:
+async def _causes(
+    runs: Scoped, conditions: Conditions, period: Period
+) -> tuple[list[Document], str]:
+    """Group the failures, and say how far back. A period with no start ends when it has enough."""
     groups: list[Document] = []
     async for scan, stretch in stretches(runs, conditions, period, to_the_end=True):
         groups += await scan.read(runs, stretch, *_BY_CAUSE)
-    return groups
+        if not period.start and sum(group["count"] for group in groups) >= _ENOUGH_FAILURES:
+            return groups, stretch.start
+    return groups, period.start
 
 
 def _merged(groups: list[Document]) -> list[Document]:
@@ -151,6 +162,10 @@ def _group(group: Document, latest: Document) -> FailureGroup:
         workflow=cause["workflow"],
         error=error | {"code": cause["code"], "node": cause.get("node")},
         count=group["count"],
-        first_at=datetime.fromtimestamp(moment_of(group["first"]), UTC),
-        last_at=datetime.fromtimestamp(moment_of(group["last"]), UTC),
+        first_at=_time(group["first"]),
+        last_at=_time(group["last"]),
     )
+
+
+def _time(order: str) -> datetime:
+    return datetime.fromtimestamp(moment_of(order), UTC)

@@ -19,7 +19,7 @@ from sabar.runtime.storage.summaries.search_index import Index
 NEWEST_FIRST: Document = {"$sort": {"order": -1}}
 
 _SAMPLE = 250
-_LONGEST_STRETCH = 16_000
+_LONGEST_STRETCH = 10_000
 _MOST_MEASURED = 8
 _KEYS_FOR_A_READ = 8
 _MOST_MERGED = 200
@@ -92,8 +92,9 @@ async def stretches(
     """
     scans = await _scans_for(runs, conditions)
     keys = _LONGEST_STRETCH if to_the_end else _SAMPLE
-    if to_the_end and len(scans) == 1 and scans[0].index.only:
-        yield scans[0], period  # Failures are few, and their index answers alone.
+    if to_the_end and period.start and len(scans) == 1 and scans[0].index.only:
+        # An index of failures answers alone, and measuring it first would double the work.
+        yield scans[0], period
         return
     while period.start < period.end:
         reaches = await asyncio.gather(*(scan.reach(runs, period, _SAMPLE) for scan in scans))

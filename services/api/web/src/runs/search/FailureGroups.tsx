@@ -25,6 +25,9 @@ export function FailureGroups({ groups }: { groups: Schemas["FailureGroups"] }) 
         <h2 id={title}>{messages.byCause}</h2>
         <span className="muted">{messages.failedRuns(total, formats.number(total))}</span>
       </header>
+      {groups.counted_since && (
+        <p className="muted">{messages.countedSince(formats.time(groups.counted_since))}</p>
+      )}
       <ul>
         {items.slice(0, showsAll ? undefined : AT_FIRST).map((group) => {
           const { workflow, error } = group;

@@ -38,6 +38,8 @@ export const useMessages = defineMessages(
     atNode: (node: string) => `at “${node}”`,
     allCauses: (count: number) => `Show all ${count} causes`,
     fewerCauses: "Show fewer",
+    countedSince: (time: string) =>
+      `Only those since ${time} are counted. To count earlier ones, set “From” in “More filters”.`,
     others: (count: string) => `Runs with rarer causes: ${count}`,
   },
   {
@@ -77,6 +79,8 @@ export const useMessages = defineMessages(
     atNode: (node) => `à « ${node} »`,
     allCauses: (count) => `Afficher les ${count} causes`,
     fewerCauses: "Afficher moins",
+    countedSince: (time) =>
+      `Seuls ceux survenus depuis le ${time} sont comptés. Pour remonter plus loin, renseignez « À partir de » dans « Plus de filtres ».`,
     others: (count) => `Exécutions aux causes plus rares : ${count}`,
   },
 );
