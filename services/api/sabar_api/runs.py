@@ -10,7 +10,6 @@ from sabar.contracts.pages import Page
 from sabar.contracts.run_filters import FailureGroups, FoundRuns
 from sabar.contracts.runs import Run, StepView
 from sabar_api.bulk.single_run import RetryOptions
-from sabar_api.bulk.wiring import TheLatestRetries
 from sabar_api.routing import Caller, Cursor, Later, api_router, intake_of
 from sabar_api.run_launcher import NewRun
 from sabar_api.run_reader import RunOrigin
@@ -18,6 +17,7 @@ from sabar_api.run_response import run_response
 from sabar_api.run_search import FilterQuery, ListQuery, notes_on
 from sabar_api.wiring import (
     TheGenerations,
+    TheLatestRetries,
     TheRunControl,
     TheRunLauncher,
     TheRunReader,
