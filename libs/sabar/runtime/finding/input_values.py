@@ -16,10 +16,10 @@ class Value(NamedTuple):
     text: str
 
 
-def values_in(given: Json) -> tuple[list[Value], bool]:
+def values_in(given: Json, most: int = MOST_VALUES) -> tuple[list[Value], bool]:
     """Give the first values, and whether there are more."""
     walk = _walk(given, "")
-    found = [value for value in islice(walk, MOST_VALUES) if value]
+    found = [value for value in islice(walk, most) if value]
     return found, next(walk, False) is not False
 
 

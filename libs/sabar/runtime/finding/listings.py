@@ -6,6 +6,7 @@ from functools import partial
 import structlog
 
 from sabar.contracts.base import Json
+from sabar.contracts.effort import expect
 from sabar.contracts.guardrails import TOKEN, table_of
 from sabar.contracts.messages import Origin
 from sabar.runtime.finding.input_values import Value, values_in
@@ -36,14 +37,15 @@ class Listings:
         event, tags = origin.event, plan.nodes[origin.trigger].tags
         sender = _sender_of(origin)
         if not (masks := masks_of(plan, origin)):
-            return listing(event, tags, sender)
+            return await computed(org, partial(listing, event, tags, sender))
         # An earlier turn's words may have given away a value that no detector sees alone.
         table = _earlier_table(origin)
         known = await self._masks.known(org, table) if table else []
         masked = await computed(org, partial(masked_event, event, masks, known))
         if masked is None:
             return listing({}, tags, {}, WITHHELD)
-        return listing(masked, tags, masked.get("user", {}) if sender else {}, MASKED)
+        sender = masked.get("user", {}) if sender else {}
+        return await computed(org, partial(listing, masked, tags, sender, MASKED))
 
     async def if_possible(self, org: str, origin: Origin) -> Document:
         """Never stand in a run's way: one that is stored without these fields gets them later."""
@@ -100,6 +102,8 @@ def _words_of(texts: list[str]) -> tuple[dict[str, None], bool]:
     room = MOST_CHARS
     for text in _short_first(texts):
         start = text[:room]
+        if len(start) > _SHORT_CHARS:
+            expect(len(start))
         for term in terms_of(TOKEN.sub(HIDDEN, start) if "<" in start else start):
             if len(words) == MOST_TERMS and term not in words:
                 return words, True

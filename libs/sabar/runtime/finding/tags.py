@@ -35,4 +35,5 @@ def _text_of(placeholder: Placeholder, event: dict[str, Json]) -> str | None:
     value = next((each for each in found if each is not MISSING and each is not None), MISSING)
     if value is MISSING and (value := placeholder.fallback(_LIMITS)) is MISSING:
         return None
-    return ", ".join(one_line(each.text, MAX_TAG_CHARS) for each in values_in(value)[0])
+    values, _ = values_in(value, most=MAX_TAG_CHARS // 2)
+    return ", ".join(one_line(each.text, MAX_TAG_CHARS) for each in values)

@@ -76,7 +76,7 @@ export const useMessages = defineMessages(
       "Essayez moins de filtres, ou d’autres mots. Une partie de mot ou un nom de champ ne trouve rien.",
     byCause: "Échecs par cause",
     failedRuns: (count, text) => `${text} ${count < 2 ? "exécution" : "exécutions"}`,
-    atNode: (node) => `à « ${node} »`,
+    atNode: (node) => `à\u00a0«\u00a0${node}\u00a0»`,
     allCauses: (count) => `Afficher les ${count} causes`,
     fewerCauses: "Afficher moins",
     countedSince: (time) =>
