@@ -44,7 +44,7 @@ export const useMessages = defineMessages(
     lapsedHint: (email) =>
       `Reconnectez-vous avec ${email} pour garder ce qui n’est pas encore enregistré.`,
     continueWith: (label) =>
-      label ? `Continuer avec ${label}` : "Continuer avec l’authentification unique",
+      label ? `Continuer avec ${label}` : "Utiliser l’authentification unique",
     openProvider: "Ouvrir la page du fournisseur",
     orPassword: "Ou utilisez un mot de passe.",
     recover: "Retrouver l’accès",

@@ -47,7 +47,9 @@ export function Mappings({ view }: { view: View }) {
     <>
       <h2>{messages.mappings}</h2>
       <div className="row wrap">
-        <p className="grow muted">{messages.mappingsHint}</p>
+        <p className="grow muted" style={{ flexBasis: 240 }}>
+          {messages.mappingsHint}
+        </p>
         <Button icon={Plus} onClick={() => setAdding(true)}>
           {messages.addMapping}
         </Button>

@@ -63,8 +63,8 @@ export function ProviderDialog({ view, onClose }: { view: View; onClose: () => v
         <input name="client_id" required autoComplete="off" defaultValue={stored?.client_id} />
       </Field>
       {fromFile ? (
-        <Field key="file" label={messages.secretFile}>
-          <input name="file" required defaultValue={seen.secret_file ?? ""} />
+        <Field key={`file ${isMoved}`} label={messages.secretFile}>
+          <input name="file" required defaultValue={isMoved ? "" : (seen.secret_file ?? "")} />
         </Field>
       ) : (
         <Field label={messages.secret} hint={seen.has_secret && !seen.secret_file && secretHint}>
@@ -93,7 +93,7 @@ export function ProviderDialog({ view, onClose }: { view: View; onClose: () => v
       ))}
       <details>
         <summary>{messages.more}</summary>
-        <div className="stack">
+        <div className="stack" style={{ marginTop: 12 }}>
           <Field label={messages.scopes}>
             <input
               name="scopes"

@@ -138,7 +138,7 @@ function Passwords({ view }: { view: View }) {
     <>
       <h2>{messages.passwords}</h2>
       <div className="row wrap">
-        <p className="grow muted">
+        <p className="grow muted" style={{ flexBasis: 240 }}>
           {view.passwords ? messages.passwordsOn : messages.passwordsOff}{" "}
           {view.passwords && !view.seen_to_work && messages.notSeen}
         </p>
