@@ -18,7 +18,6 @@ from sabar.engine.machine.calls import GuardrailModelCall, WorkerCall
 from sabar.engine.machine.state import RunState, Step
 from sabar.engine.machine.transition import Transition
 
-_OWN_HANDLING = frozenset({"retry", "timeout", "on_error"})
 _OWN_FAULT_RETRY = Retry(times=2, delay=1)
 """For a call that fails while others succeed, as it may only have been unlucky."""
 _AGAIN_SECONDS = 1
@@ -57,7 +56,7 @@ def _nodes_over(plan: Plan, step_node: str, call_node: str) -> Iterator[Node]:
 
 
 def _handles_failure(node: Node) -> bool:
-    return not _OWN_HANDLING.isdisjoint(node.model_fields_set)
+    return bool(node.retry or node.timeout) or "on_error" in node.model_fields_set
 
 
 def outlasts(transition: Transition, step: Step, failures: Sequence[Failure]) -> bool:
