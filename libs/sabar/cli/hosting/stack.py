@@ -73,7 +73,7 @@ def run_stack(data: Path, host: str, port: int, workers: int, *, quiet: bool) ->
             own = (
                 stack.enter_context(listen(LOOPBACK, 0)) if services == _ORCHESTRATOR else listener
             )
-            siblings = {"SABAR_SIBLINGS": f"{direct.fileno()} {urls}"} if workers > 1 else {}
+            siblings = {"WORKER_SIBLINGS": f"{direct.fileno()} {urls}"} if workers > 1 else {}
             worker = Process(
                 f"worker-{place}",
                 # -P: a file in the current folder must not stand in for a library.

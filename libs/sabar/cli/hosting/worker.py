@@ -13,7 +13,7 @@ if __name__ == "__main__":
     from sabar.runtime.hosting.settings import load_settings
 
     siblings = None
-    if given := os.environ.pop("SABAR_SIBLINGS", ""):
+    if given := os.environ.pop("WORKER_SIBLINGS", ""):
         own, *urls = given.split()
         siblings = Siblings(socket.socket(fileno=int(own)), urls)
     host(sys.argv[2:], load_settings(), socket.socket(fileno=int(sys.argv[1])), siblings)
