@@ -114,7 +114,7 @@ async def test_a_plug_ins_own_auth_field_keeps_its_meaning(install, platform):
 def test_a_release_without_auth_leaves_such_a_connection_alone():
     """It looks a stored provider up among its kinds, and would send the secret as a token."""
     values = {"base_url": "https://api.example", "auth": {"type": "query", "name": "key"}}
-    stored = documents.stored_provider("http", values)
+    stored = documents.stored_provider("http", values, mounts=False)
     assert stored not in installed_kinds()
     assert documents.provider_of({"provider": stored}) == "http"
     assert documents.stored_provider("http", values | {"auth": None}) == "http"

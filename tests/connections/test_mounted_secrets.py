@@ -58,7 +58,8 @@ async def test_a_mounted_secret_is_followed_and_only_an_administrator_names_it(
     assert len(shop.received) == sent
 
     moved = ok(await user.api.patch("/connections/crm", json={"base_url": f"{shop.url}/mine"}))
-    assert not moved["has_secret"] and "secret_files" not in moved
+    assert not moved["has_secret"]
+    assert "secret_files" not in moved
     (entry,) = ok(await user.api.get("/audit", params={"action": "connection.created"}))["items"]
     assert entry["details"]["secret_files"] == {"secret": path}
 

@@ -140,4 +140,5 @@ async def test_a_mounted_secret_needs_no_key_and_is_left_to_releases_that_know_i
     assert await secrets_of(store) == {"password": PASSWORD}
     assert [each async for each in store.sealed()] == []
     document = await table.get({"name": "safe"})
-    assert "sesame" not in repr(document) and document["provider"] != "vault"
+    assert "sesame" not in repr(document)
+    assert document["provider"] != "vault"

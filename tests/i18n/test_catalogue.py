@@ -24,7 +24,7 @@ ENTRIES = {(each.context or "", each.id): each for each in read_catalogue() if e
 NOT_OURS = {
     *("ChatRequest.message", "ChatTurn.message", "TurnView.message"),
     *("CallResult.error", "RememberedTurn.note", "ApiError.message", "SkippedTimes.reason"),
-    "RunFilter.error",
+    *("RunFilter.error", "NewPause.reason", "PauseStatus.reason"),
     "Problem.detail",  # Translated where it is made.
 }
 

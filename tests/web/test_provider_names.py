@@ -6,7 +6,7 @@ from sabar.runtime.connections.schemas import describe_kinds
 from tests.support.flows import ROOT
 
 # Blocks, allowances and endpoints have these names too.
-_SHARED = {"http", "mcp"}
+_SHARED = {"http", "mcp", "webhook"}
 _COMPARISON = r"""provider\w*\s*(?:[!=]==?|\?\?|\.includes\()\s*["']"""
 
 

@@ -18,7 +18,7 @@ MAX_QUERY_CHARS = 500
 def _named_value(tag: str) -> str:
     name, _, value = tag.partition(":")
     if not (name.strip() and value.strip()):
-        raise ValueError("write a tag as NAME:VALUE, such as customer:1042")
+        raise ValueError("write a tag as its name, a colon and its value, such as customer:1042")
     return f"{name.strip()}:{value.strip()}"
 
 

@@ -3,12 +3,14 @@
 from functools import cache
 from inspect import cleandoc
 
+from sabar.contracts.alerts import WEBHOOK_PROVIDERS
 from sabar.contracts.base import Json
 from sabar.contracts.connections import ConnectionType
 from sabar.runtime.connections.kinds import installed_kinds
 from sabar.sdk import ConnectionKind, ModelKind
 
 _FIRST = ("base_url", "secret")
+_CARRIES_ALERTS = dict.fromkeys(WEBHOOK_PROVIDERS, "post") | {"smtp": "mail"}
 
 
 def describe_kinds() -> list[ConnectionType]:
@@ -33,6 +35,8 @@ def describe_kind(provider: str) -> ConnectionType:
         "x-models": issubclass(kind, ModelKind),
         "x-testable": kind.has_test(),
     }
+    if provider in _CARRIES_ALERTS:
+        schema["x-alerts"] = _CARRIES_ALERTS[provider]
     return ConnectionType(provider=provider, title=kind.title, fields_schema=schema)
 
 

@@ -20,6 +20,7 @@ from nats.js.api import RetentionPolicy, StreamConfig
 from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
 from pydantic import ValidationError
 
+from sabar.contracts.base import Contract
 from sabar.contracts.failures import SabarError, TooNew, as_too_new
 from sabar.contracts.messages import Answer, Message, RunMessage
 from sabar.contracts.subjects import Queue
@@ -35,6 +36,7 @@ from sabar.runtime.storage.blobs import INLINE_BYTES
 from sabar.runtime.storage.message_bodies import MessageBodies
 from sabar.runtime.storage.parked_messages import RawMessage
 
+Asked = TypeVar("Asked", bound=Contract)
 M = TypeVar("M", bound=Message)
 log = structlog.get_logger()
 
@@ -297,7 +299,7 @@ class Bus:
         raise TooNew(failure.code, failure.message)
 
     async def answer(
-        self, subject: str, kind: type[M], handle: Callable[[M], Awaitable[Message]]
+        self, subject: str, kind: type[Asked], handle: Callable[[Asked], Awaitable[Message]]
     ) -> None:
         """Serve requests until cancelled. One replica gets each, and handles many at once."""
 

@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 
 from pydantic import ConfigDict
 
+from sabar.contracts.base import Contract
 from sabar.contracts.messages import Message
 from sabar.runtime.messaging.bus import Bus
 
 M = TypeVar("M", bound=Message)
 
 
-class _AnyRequest(Message):
+class _AnyRequest(Contract):
     model_config = ConfigDict(extra="allow")
 
 

@@ -21,7 +21,9 @@ LOOP_LAG = Histogram(
 )
 LOOP_FAILURES = Counter("sabar_loop_failures", "Background loops that raised", ["loop"])
 CALL_SECONDS = Histogram("sabar_call_seconds", "A step's call", ["queue"], buckets=_SECONDS)
-CALL_FAILURES = Counter("sabar_call_failures", "Tries of a call that failed", ["org", "workflow", "queue", "code"])
+CALL_FAILURES = Counter(
+    "sabar_call_failures", "Tries of a call that failed", ["org", "workflow", "queue", "code"]
+)
 TASKS_DROPPED = Counter("sabar_channel_tasks_dropped", "Tasks given up on", ["kind", "code"])
 QUEUES_REPLACED = Counter("sabar_queues_replaced", "Stuck queues that were recreated", ["reason"])
 

@@ -1,5 +1,6 @@
 import { Plus, X } from "lucide-react";
 import { Link } from "react-router";
+import { useConnectionKinds } from "../connections/kinds";
 import { useCatalog } from "../editor/catalog";
 import { useConnections } from "../editor/settings/pickerQueries";
 import type { Schema } from "../editor/settings/schema";
@@ -9,20 +10,21 @@ import { useMessages } from "./messages";
 
 export type Destination = { id: number; connection: string; to: string };
 
-const WEBHOOKS = ["webhook", "signing", "http"];
 const MOST = 10;
 
-/** The provider of each connection that can carry an alert. */
+/** The connections that can carry an alert, each with its way of doing so. */
 function useCarriers() {
   const connections = useConnections();
   const sender = useCatalog().data?.send_message?.schema as Schema | undefined;
   const channels = sender?.properties?.connection?.["x-providers"] ?? [];
+  const kinds = useConnectionKinds().data;
+  const wayOf = (provider: string) => kinds?.find((each) => each.provider === provider)?.alertsBy;
   const fitting = connections.data?.filter(({ provider, base_url }) =>
-    WEBHOOKS.includes(provider) ? base_url : channels.includes(provider),
+    wayOf(provider) === "post" ? base_url : channels.includes(provider),
   );
   return {
-    providers: new Map(fitting?.map(({ name, provider }) => [name, provider])),
-    isNone: Boolean(sender) && fitting?.length === 0,
+    ways: new Map(fitting?.map(({ name, provider }) => [name, wayOf(provider) ?? "chat"])),
+    isNone: Boolean(sender && kinds) && fitting?.length === 0,
     error: connections.error,
   };
 }
@@ -31,8 +33,8 @@ type Props = { value: Destination[]; onChange: (value: Destination[]) => void };
 
 export function DestinationFields({ value, onChange }: Props) {
   const messages = useMessages();
-  const { providers, isNone, error } = useCarriers();
-  const isWebhook = (name: string) => WEBHOOKS.includes(providers.get(name) ?? "");
+  const { ways, isNone, error } = useCarriers();
+  const isWebhook = (name: string) => ways.get(name) === "post";
   const id = Math.max(0, ...value.map((each) => each.id)) + 1;
   return (
     <fieldset className="alert-group stack">
@@ -41,9 +43,9 @@ export function DestinationFields({ value, onChange }: Props) {
       {value.map((each, at) => {
         const change = (fields: Partial<Destination>) =>
           onChange(value.with(at, { ...each, ...fields }));
-        const provider = providers.get(each.connection);
+        const way = ways.get(each.connection);
         // A connection that was deleted stays listed, or another would take its place.
-        const names = new Set([...providers.keys(), each.connection].filter(Boolean));
+        const names = new Set([...ways.keys(), each.connection].filter(Boolean));
         return (
           <div key={each.id} className="alert-destination">
             <div className="alert-fields">
@@ -61,9 +63,9 @@ export function DestinationFields({ value, onChange }: Props) {
                   ))}
                 </select>
               </Field>
-              {(each.to || (provider && !isWebhook(each.connection))) && (
+              {(each.to || (way && !isWebhook(each.connection))) && (
                 <Field
-                  label={provider === "smtp" ? messages.addresses : messages.chats}
+                  label={way === "mail" ? messages.addresses : messages.chats}
                   hint={messages.listHint}
                 >
                   <input

@@ -56,6 +56,8 @@ export type ConnectionKind = {
   isTestable: boolean;
   /** It has an API's description, and so operations. */
   isDescribed: boolean;
+  /** How it carries an alert, unless it is a channel. */
+  alertsBy?: "post" | "mail";
   /** Where a provider sends a person back, if the kind can ask for consent. */
   redirectUri?: string;
 };
@@ -131,6 +133,7 @@ export function readKind({ provider, title, schema }: Schemas["ConnectionType"])
     servesModels: schema["x-models"] === true,
     isTestable: schema["x-testable"] !== false,
     isDescribed: listed.some((field) => field.control === "description"),
+    alertsBy: schema["x-alerts"] as ConnectionKind["alertsBy"],
     redirectUri: schema["x-redirect-uri"] as string | undefined,
   };
 }
