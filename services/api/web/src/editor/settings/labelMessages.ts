@@ -329,6 +329,7 @@ export const useKnownLabels = defineMessages<
       time_zone: "Fuseau horaire",
       timeout: "Délai maximal",
       times: "Nombre",
+      tags: "Étiquettes",
       timestamp_header: "En-tête de l’horodatage",
       timezone: "Fuseau horaire",
       title: "Titre",
