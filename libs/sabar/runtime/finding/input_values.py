@@ -5,8 +5,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from sabar.contracts.base import Json
+from sabar.runtime.security.decision_links import without_decision_tokens
 from sabar.contracts.secret_fields import is_secret_field
 
+_LONGEST_CHARS = 12_000
+"""More than is indexed, so that a longer text still counts as cut."""
 MOST_VALUES = 1000
 
 
@@ -23,10 +26,16 @@ def values_in(given: Json, most: int = MOST_VALUES) -> tuple[list[Value], bool]:
     return found, next(walk, False) is not False
 
 
+def _start_of(text: str) -> str:
+    """Split into words, an approval's link would get past the blanking of what is stored."""
+    start = text[:_LONGEST_CHARS].encode(errors="replace")
+    return without_decision_tokens(start).decode()
+
+
 def _walk(given: Json, name: str) -> Iterator[Value | None]:
     """Yield once for each item, with or without a value, so that the limit bounds the work."""
     if isinstance(given, str):
-        yield Value(name, given) if given else None
+        yield Value(name, _start_of(given)) if given else None
     elif not given and not isinstance(given, int | float):
         yield None
     elif isinstance(given, dict):
