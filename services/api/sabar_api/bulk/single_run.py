@@ -1,6 +1,6 @@
 """Retry one run on the published version."""
 
-from pydantic import StrictBool
+from pydantic import ConfigDict, StrictBool
 
 from sabar.contracts.access import Principal
 from sabar.contracts.base import UserInput
@@ -13,6 +13,9 @@ from sabar_api.schedules import ScheduleTurns
 
 
 class RetryOptions(UserInput):
+    # The first release ignored this route's body, so a program may send any.
+    model_config = ConfigDict(extra="ignore")
+
     latest: StrictBool = False
     """Go on with the published version, in a new run that replaces this one."""
 
