@@ -29,6 +29,7 @@ WHATSAPP |= {"phone_number_id": "1234567890"}
 ACCOUNT = {"username": "desk@example.com", "secret": "dummy"}
 # By workflow: its input, and part of its last output.
 CASES = {
+    "tagged-orders": ({"customer": {"id": "c_81"}, "order": "A-1042"}, "A-1042"),
     "file-issue": ("The skin is torn", "shipped"),
     "intent": ("I want one", '"buy"'),
     "new-orders": (None, "shipped"),

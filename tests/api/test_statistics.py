@@ -23,6 +23,7 @@ from tests.support.waiting import until
 @pytest.fixture
 async def platform(platform):
     await platform.summaries.prepare()
+    await platform.summaries.rollups.prepare()
     return platform
 
 

@@ -117,4 +117,4 @@ def test_a_release_without_auth_leaves_such_a_connection_alone():
     stored = documents.stored_provider("http", values, mounts=False)
     assert stored not in installed_kinds()
     assert documents.provider_of({"provider": stored}) == "http"
-    assert documents.stored_provider("http", values | {"auth": None}) == "http"
+    assert documents.stored_provider("http", values | {"auth": None}, mounts=False) == "http"

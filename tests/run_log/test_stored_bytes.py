@@ -66,7 +66,11 @@ async def test_a_body_that_goes_through_many_steps_is_stored_once(
         assert [json.loads(each.body) for each in shop.received] == [{"body": body}] * 6
     # The server's six echoes are one more text.
     copies = 2.3 if kind == "posted" else 1.15
-    await until(lambda: stored(database, author.org) < copies * size)
+    # Each run has up to 300 words in the search's index, however large its input.
+    indexed = [each["terms"] for each in database.runs.find({"org": author.org})]
+    assert max(map(len, indexed)) <= 301
+    words = len(bson.encode({"terms": indexed}))
+    await until(lambda: stored(database, author.org) - words < copies * size)
 
 
 @pytest.mark.parametrize(

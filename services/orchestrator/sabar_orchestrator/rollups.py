@@ -16,6 +16,8 @@ _REST = 20
 
 async def keep_rollups(rollups: Rollups, first_release: FirstRelease) -> None:
     """While no run changes it writes nothing, as a write fails the backup of a lone MongoDB."""
+    # Here, so that no service waits to start while a large collection is indexed.
+    await retry_on_outage(rollups.prepare)
     since, was_upgrading, pause = time.time(), None, 0.0
     while True:
         if was_upgrading != first_release.may_be_running:

@@ -5,8 +5,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from sabar.contracts.base import Json
-from sabar.runtime.security.decision_links import without_decision_tokens
 from sabar.contracts.secret_fields import is_secret_field
+from sabar.runtime.security.decision_links import without_decision_tokens
 
 _LONGEST_CHARS = 12_000
 """More than is indexed, so that a longer text still counts as cut."""

@@ -40,7 +40,6 @@ from sabar.runtime.storage.summaries.received import (
     received_field,
 )
 from sabar.runtime.storage.summaries.replacements import REPLACEMENT_INDEXES, RunReplacements
-from sabar.runtime.storage.summaries.rollups.changes import CHANGES_INDEX
 from sabar.runtime.storage.summaries.rollups.store import Rollups
 from sabar.runtime.storage.summaries.scheduled import ScheduledRuns
 from sabar.runtime.storage.summaries.scheduling import INDEXES, RunScheduling
@@ -99,7 +98,6 @@ class Summaries:
                     for by in _OF_FORKS
                 ),
                 *INDEXES,
-                CHANGES_INDEX,
                 HELD_INDEX,
                 *OUTAGE_INDEXES,
                 RECEIVED_INDEX,
@@ -108,7 +106,6 @@ class Summaries:
                 IndexModel(["files"], partialFilterExpression={"files": {"$gt": ""}}),
             ]
         )
-        await self.rollups.prepare()
 
     async def create(self, start: StartRun, *, bulk: bool, more: Document | None = None) -> bool:
         """Store a new run. False if it exists, or another has the turn that `more` gives it."""

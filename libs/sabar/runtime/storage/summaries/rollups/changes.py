@@ -10,7 +10,7 @@ from sabar.runtime.storage.database import Database, Document
 from sabar.runtime.storage.summaries.rollups.spans import SLICE, expiry_of, start_of
 
 _KEYS = [(name, 1) for name in ("org", "workflow", "changed_at", "created_at")]
-CHANGES_INDEX = IndexModel(_KEYS, partialFilterExpression={"changed_at": {"$gt": 0}})
+_INDEX = IndexModel(_KEYS, partialFilterExpression={"changed_at": {"$gt": 0}})
 _ERASING_SECONDS = 60
 
 
@@ -24,7 +24,8 @@ class RunChanges:
 
     async def prepare(self) -> None:
         expiry = IndexModel(["expires_at"], expireAfterSeconds=0)
-        await self._notes.unscoped.create_indexes([CHANGES_INDEX, expiry])
+        await self._notes.unscoped.create_indexes([_INDEX, expiry])
+        await self._runs.unscoped.create_indexes([_INDEX])
 
     async def note_erasing(self, org: str, runs: Sequence[str]) -> None:
         """Call it first. The notes are dated ahead, so they outlast the erasure or a crash."""
@@ -55,10 +56,12 @@ class RunChanges:
 
     async def workflows(self, since: float) -> set[tuple[str, str]]:
         """The workflows of all organisations that have a run which has changed since a time."""
-        found = await self._grouped({"changed_at": {"$gt": since}}, ["$org", "$workflow"])
+        # With a condition on `org`, the index serves.
+        query = {"org": {"$gt": ""}, "changed_at": {"$gt": since}}
+        found = await self._grouped(query, ["$org", "$workflow"])
         return {(org, workflow) for org, workflow in found}
 
     async def _grouped(self, query: Document, by: object) -> list[Any]:
         stages: list[Document] = [{"$match": query}, {"$group": {"_id": by}}]
-        found = (source.aggregate(stages, hint=dict(_KEYS)) for source in self._sources)
+        found = (source.aggregate(stages) for source in self._sources)
         return [each["_id"] for cursor in found async for each in cursor]
