@@ -129,11 +129,11 @@ async def test_a_cookie_alone_changes_nothing(user, ids, browser):
 async def test_another_organisation_s_ids_are_like_ids_that_do_not_exist(user, ids, deployment):
     def belongings():
         found = stored(deployment, {"org": user.org})
-        # The sweeper moves a waiting run's next check.
+        # The sweeper moves a waiting run's next check, and rollups are added up at any time.
         return {
             name: [bson.decode(each) | {"check_at": None} for each in documents]
             for name, documents in found.items()
-            if documents
+            if documents and name != "rollups"
         }
 
     before = belongings()
