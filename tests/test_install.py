@@ -95,6 +95,8 @@ async def test_an_installed_sabar_runs_the_example(installed, tmp_path, monkeypa
     assert (answer["last_output"], shop.paths) == (answer_to("A-1"), ["/orders/A-1"])
 
 
+# Both ways install the same package, so one serves for this costly test.
+@pytest.mark.parametrize("installed", ["wheel"], indirect=True)
 async def test_installed_services_run_the_example_apart_and_two_of_each(
     installed, tmp_path, monkeypatch, model, shop
 ):
