@@ -151,7 +151,6 @@ class Platform:
         self.parked = ParkedMessages(self.database, self.blobs, self.overflow)
         self.queue_reports = QueueReports(self.database)
         self.signals = Signals(self.database)
-        self.workflows = Workflows(self.database, self.catalog)
         self.pauses = self.workflows.pauses
         self.approvals = Approvals(self.database, self.blobs, settings.check_seconds, self.pauses)
         self.evaluations = Evaluations(self.database)
