@@ -3,18 +3,18 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import structlog
 
 from sabar.contracts.alerts import Condition
-from sabar.runtime.hosting.outages import is_outage, retry_on_outage
+from sabar.runtime.hosting.outages import is_outage
 from sabar.runtime.storage.alerts import Alerts
 from sabar.runtime.storage.alerts.checks import Check
 from sabar.runtime.storage.alerts.incidents import Incident, Problem, ProblemKey
 from sabar.runtime.storage.alerts.rules import StoredRule
+from sabar_approval.alerts.due_work import serve_when_due
 from sabar_approval.alerts.grouping import Grouping, unsettled_in
 from sabar_approval.alerts.survey import Survey, Surveyor
 from sabar_approval.alerts.watch import Watch
@@ -47,25 +47,11 @@ class AlertChecker:
         self.due = asyncio.Event()
 
     async def run(self) -> None:
-        checks, slots = self._alerts.checks, asyncio.Semaphore(_AT_ONCE)
+        lease = partial(self._alerts.checks.lease_due, 2 * self._seconds)
+        await serve_when_due(self._due_in, lease, self._serve, self.due, _AT_ONCE)
 
-        lease = partial(checks.lease_due, 2 * self._seconds)
-
-        def release(_: object) -> None:
-            slots.release()
-            self.due.set()
-
-        async with asyncio.TaskGroup() as group:
-            while True:
-                await slots.acquire()
-                self.due.clear()
-                due_in = (await retry_on_outage(checks.next_due)) - time.time()
-                if due_in <= 0 and (check := await retry_on_outage(lease)):
-                    group.create_task(self._serve(check)).add_done_callback(release)
-                    continue
-                slots.release()
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self.due.wait(), min(max(due_in, 0.01), self._seconds))
+    async def _due_in(self) -> float:
+        return min(await self._alerts.checks.next_due() - time.time(), self._seconds)
 
     async def _serve(self, check: Check) -> None:
         try:

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import suppress
 
 import structlog
 from pydantic import HttpUrl
@@ -13,6 +12,7 @@ from sabar.runtime.storage.alerts import Alerts
 from sabar.runtime.storage.alerts.incidents import Incident, Notice, Problem
 from sabar.runtime.storage.database import Document
 from sabar_approval.alerts.carrier import AlertCarrier
+from sabar_approval.alerts.due_work import serve_when_due
 from sabar_approval.alerts.messages import alert_message
 from sabar_approval.notices import NOTICE_SECONDS
 
@@ -34,23 +34,9 @@ class AlertSender:
         self.due = asyncio.Event()
 
     async def run(self) -> None:
-        slots = asyncio.Semaphore(_AT_ONCE)
-
-        def release(_: object) -> None:
-            slots.release()
-            self.due.set()
-
-        async with asyncio.TaskGroup() as group:
-            while True:
-                await slots.acquire()
-                self.due.clear()
-                wait = await retry_on_outage(self._due_in)
-                if wait <= 0 and (taken := await retry_on_outage(self.lease)):
-                    group.create_task(self._serve(*taken)).add_done_callback(release)
-                    continue
-                slots.release()
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self.due.wait(), max(wait, 0.01))
+        await serve_when_due(
+            self._due_in, self.lease, lambda taken: self._serve(*taken), self.due, _AT_ONCE
+        )
 
     async def _due_in(self) -> float:
         latest = time.time() + self._seconds

@@ -90,8 +90,10 @@ class Survey:
         return [self.workflows[name] for name in names]
 
     def troubles_of(self, workflow: str | None) -> list[Trouble]:
+        if workflow is None:
+            return list(self.troubles)
         used = {name for each in self.family_of(workflow) for name in each.connections}
-        return [each for each in self.troubles if workflow is None or each.connection in used]
+        return [each for each in self.troubles if each.connection in used]
 
     def latest(self, key: str, seen: float | None = None) -> float | None:
         """Note a time, and give the latest of those noted. Retention may erase the run itself."""
